@@ -1,0 +1,41 @@
+package topics
+
+import "time"
+
+// Ack is the bridge's word on records that it has heard.
+type Ack struct {
+	// Time is the bridge's clock.
+	Time time.Time `json:"time"`
+	// Stored records may leave the device.
+	Stored []Range `json:"stored,omitempty"`
+	// Rejected records will never be stored. The device counts them as dropped.
+	Rejected []Range `json:"rejected,omitempty"`
+	// Retry records were heard and not stored.
+	Retry []Range `json:"retry,omitempty"`
+	// RetryAfterSeconds holds the backlog back. With no range at all, it answers
+	// a batch that the bridge was too busy to open.
+	RetryAfterSeconds float64 `json:"retryAfterSeconds,omitempty"`
+	// Reason explains a rejection or a retry to a person.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Range is the records of one run from First to Last, both included.
+type Range struct {
+	RunID string `json:"runId"`
+	First uint64 `json:"first"`
+	Last  uint64 `json:"last"`
+}
+
+// Contains reports whether the range names the given record.
+func (r Range) Contains(runID string, seq uint64) bool {
+	return r.RunID == runID && r.First <= seq && seq <= r.Last
+}
+
+// AppendRange adds one record to ranges, extending the last range if it can.
+func AppendRange(ranges []Range, runID string, seq uint64) []Range {
+	if n := len(ranges) - 1; n >= 0 && ranges[n].RunID == runID && ranges[n].Last+1 == seq {
+		ranges[n].Last = seq
+		return ranges
+	}
+	return append(ranges, Range{RunID: runID, First: seq, Last: seq})
+}

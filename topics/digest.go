@@ -1,0 +1,49 @@
+package topics
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"strconv"
+)
+
+// Digest identifies a payload, byte for byte. The digest of a set of payloads
+// is the XOR of theirs, so the empty set's is zero. In JSON it is hexadecimal.
+type Digest uint64
+
+// DigestOf returns the first eight bytes of the payload's SHA-256.
+func DigestOf(payload []byte) Digest {
+	sum := sha256.Sum256(payload)
+	return Digest(binary.BigEndian.Uint64(sum[:]))
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Digest) MarshalText() ([]byte, error) { return strconv.AppendUint(nil, uint64(d), 16), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Digest) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 16, 64)
+	*d = Digest(n)
+	return err
+}
+
+// Digests say what a device holds. Where the bridge's view differs, the bridge
+// asks again or sends again.
+type Digests struct {
+	State       Digest `json:"state,omitempty"`
+	Reports     Digest `json:"reports,omitempty"`
+	Assignments Digest `json:"assignments,omitempty"`
+}
+
+// Index opens a resend of reports or assignments. The receiver forgets every
+// key that it does not list.
+type Index struct {
+	Keys []string `json:"keys"`
+	// Digest is that of the whole set, once the messages that follow have arrived.
+	Digest Digest `json:"digest"`
+}
+
+// Resync asks a device to send again.
+type Resync struct {
+	State   bool `json:"state,omitempty"`
+	Reports bool `json:"reports,omitempty"`
+}

@@ -1,0 +1,65 @@
+package topics
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+const (
+	dnsLabel = `[a-z0-9]([-a-z0-9]*[a-z0-9])?`
+	dnsName  = dnsLabel + `(\.` + dnsLabel + `)*`
+	keyName  = `[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?`
+)
+
+var (
+	dnsPattern       = regexp.MustCompile(`^` + dnsName + `$`)
+	keyPattern       = regexp.MustCompile(`^` + keyName + `$`)
+	conditionPattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+)
+
+func isDNS(s string, limit int) bool { return len(s) <= limit && dnsPattern.MatchString(s) }
+func isKey(s string) bool            { return len(s) <= 63 && keyPattern.MatchString(s) }
+
+// CheckName says why name cannot name a fleet or a device.
+func CheckName(name string) error {
+	if !isDNS(name, 63) {
+		return fmt.Errorf("%.80q is not a valid name: use at most 63 of a-z, 0-9, '-' and '.', with a letter or digit at each end", name)
+	}
+	return nil
+}
+
+// CheckLabel says why a device cannot claim this label.
+func CheckLabel(key, value string) error {
+	if !isKey(key) || value != "" && !isKey(value) {
+		return fmt.Errorf("%.140q is not a valid label: on each side of '=' use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end", key+"="+value)
+	}
+	return nil
+}
+
+// CheckResourceName says why name cannot name an extended resource.
+func CheckResourceName(name string) error {
+	domain, key, _ := strings.Cut(name, "/")
+	// Kubernetes also validates the name with "requests." before it.
+	valid := isDNS(domain, 253-len("requests.")) && isKey(key)
+	if !valid || strings.HasSuffix(domain, "kubernetes.io") || strings.HasPrefix(domain, "requests.") {
+		return fmt.Errorf("%.80q is not a valid resource name: use a domain of your own and a name, as in example.com/camera", name)
+	}
+	return nil
+}
+
+// CheckConditionName says why name cannot be a condition's type or reason.
+func CheckConditionName(name string) error {
+	if len(name) > 48 || !conditionPattern.MatchString(name) {
+		return fmt.Errorf("%.80q is not a valid condition name: use at most 48 letters and digits, starting with a capital, as in CameraOnline", name)
+	}
+	return nil
+}
+
+// CheckSource says why name cannot name the source of a report.
+func CheckSource(name string) error {
+	if len(name) > 253 || !keyPattern.MatchString(name) {
+		return fmt.Errorf("%.80q is not a valid source: use at most 253 letters, digits, '-', '_' and '.', with a letter or digit at each end", name)
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package topics
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// ObjectRef names a Kubernetes object. As text it is kind/namespace/name, with
+// "_" for no namespace.
+type ObjectRef struct {
+	// Kind is the lower-case kind and group, as in "deployment.apps" or "service".
+	Kind      string
+	Namespace string
+	Name      string
+}
+
+// ParseObjectRef is the inverse of [ObjectRef.String].
+func ParseObjectRef(text string) (ObjectRef, error) {
+	parts := strings.SplitN(text, "/", 3)
+	if len(parts) != 3 {
+		return ObjectRef{}, fmt.Errorf("object: %.80q is not kind/namespace/name", text)
+	}
+	ref := ObjectRef{Kind: parts[0], Namespace: parts[1], Name: parts[2]}
+	if ref.Namespace == "_" {
+		ref.Namespace = ""
+	} else if !isDNS(ref.Namespace, 63) {
+		return ObjectRef{}, fmt.Errorf("namespace: %.80q is not a valid namespace: use a lower-case DNS name, or _ for none", ref.Namespace)
+	}
+	if !isDNS(ref.Kind, 317) {
+		return ObjectRef{}, fmt.Errorf("kind: %.80q is not a valid kind: use the lower-case kind and group, as in deployment.apps", ref.Kind)
+	}
+	if !isDNS(ref.Name, 253) {
+		return ObjectRef{}, fmt.Errorf("name: %.80q is not a valid object name: use a lower-case DNS name", ref.Name)
+	}
+	return ref, nil
+}
+
+// String returns kind/namespace/name.
+func (r ObjectRef) String() string {
+	if r.Namespace == "" {
+		return r.Kind + "/_/" + r.Name
+	}
+	return r.Kind + "/" + r.Namespace + "/" + r.Name
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (r ObjectRef) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (r *ObjectRef) UnmarshalText(text []byte) (err error) {
+	*r, err = ParseObjectRef(string(text))
+	return err
+}
+
+// Assignment gives a device an object or takes it away, or opens a resend.
+type Assignment struct {
+	Object ObjectRef `json:"object,omitzero"`
+	// Manifest is the object's type, metadata and spec, as Kubernetes JSON.
+	Manifest json.RawMessage `json:"manifest,omitempty"`
+	Removed  bool            `json:"removed,omitempty"`
+	// Index stands alone. Its keys are objects.
+	Index *Index `json:"index,omitempty"`
+}

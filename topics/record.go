@@ -1,0 +1,71 @@
+package topics
+
+import "time"
+
+// Stamp numbers and dates a record: a sample or an event.
+type Stamp struct {
+	// RunID is random for each run of the agent, and Seq counts its records from 1.
+	RunID string    `json:"runId"`
+	Seq   uint64    `json:"seq"`
+	Time  time.Time `json:"time"`
+	// BootID and MonotonicMillis, the time since that boot, date a record whose clock was wrong.
+	BootID          string `json:"bootId,omitempty"`
+	MonotonicMillis int64  `json:"monotonicMillis,omitempty"`
+}
+
+// Sample is one reading of a device, and its heartbeat.
+type Sample struct {
+	Stamp
+	Readings
+	// ResourcesUsed is how much of each extended resource is in use, where that is known.
+	ResourcesUsed map[string]float64 `json:"resourcesUsed,omitempty"`
+	// Conditions lists the types of those that are true.
+	Conditions []string `json:"conditions,omitempty"`
+	// Buffer covers the records before this one.
+	Buffer  Accounts `json:"buffer"`
+	Digests Digests  `json:"digests,omitzero"`
+}
+
+// Event is something that happened on a device. In a backlog, the field
+// "event" tells it from a sample.
+type Event struct {
+	Stamp
+	Type    EventType `json:"event"`
+	Message string    `json:"message,omitempty"`
+	// Condition is the new value, for ConditionChanged.
+	Condition *Condition `json:"condition,omitempty"`
+}
+
+// EventType says what kind of thing happened.
+type EventType string
+
+// The types of [Event].
+const (
+	ConditionChanged EventType = "ConditionChanged"
+	Rebooted         EventType = "Rebooted"
+	UncleanStop      EventType = "UncleanStop"
+	BufferLoss       EventType = "BufferLoss"
+)
+
+// Accounts say what became of a device's records. Always,
+// Produced = Acked + Pending + Dropped.
+type Accounts struct {
+	Produced  uint64                `json:"produced"`
+	Acked     uint64                `json:"acked"`
+	Pending   uint64                `json:"pending"`
+	Dropped   uint64                `json:"dropped"`
+	DroppedBy map[DropReason]uint64 `json:"droppedBy,omitempty"`
+}
+
+// DropReason says why records were given up.
+type DropReason string
+
+// The reasons for a drop.
+const (
+	DropBufferFull DropReason = "bufferFull" // thinned at the buffer's cap
+	DropDiskFailed DropReason = "diskFailed" // thinned in memory while the disk took no writes
+	DropDamaged    DropReason = "damaged"    // unreadable on the disk
+	DropClock      DropReason = "clock"      // its true time cannot be known
+	DropTooLarge   DropReason = "tooLarge"   // the broker does not carry it
+	DropRejected   DropReason = "rejected"   // the bridge or its history sink refused it for good
+)

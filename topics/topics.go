@@ -1,0 +1,100 @@
+// Package topics is Outvane's wire contract: the MQTT topic names, the JSON
+// payloads that travel on them, and their limits.
+//
+// A reading that a device lacks is absent, never zero, and readers ignore
+// fields that they do not know.
+package topics
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+const root = "outvane/v1/"
+
+// Kind says what a topic carries.
+type Kind string
+
+// The kinds of topic. Each is named after its payload type.
+const (
+	KindPresence   Kind = "presence"
+	KindState      Kind = "state"
+	KindSample     Kind = "sample"
+	KindEvent      Kind = "event"
+	KindReport     Kind = "report"
+	KindBacklog    Kind = "backlog" // gzipped JSON Lines of samples and events
+	KindAck        Kind = "ack"
+	KindResync     Kind = "resync"
+	KindAssignment Kind = "assignment"
+)
+
+// Retained reports whether the broker keeps the last message of this kind.
+func (k Kind) Retained() bool { return k == KindPresence || k == KindState }
+
+// branch is the topic level that follows the fleet. ACLs are written against it.
+func (k Kind) branch() string {
+	switch k {
+	case KindPresence, KindState, KindSample, KindEvent, KindReport:
+		return "devices"
+	case KindAck, KindResync, KindAssignment:
+		return "control"
+	case KindBacklog:
+		return "backlog"
+	}
+	return ""
+}
+
+// Topic is one topic of one device. With the Device "+" it is a filter for the fleet.
+type Topic struct {
+	Fleet  string
+	Device string
+	Kind   Kind
+}
+
+// String returns the topic as MQTT spells it.
+func (t Topic) String() string {
+	base := root + t.Fleet + "/" + t.Kind.branch() + "/" + t.Device
+	if t.Kind == KindBacklog {
+		return base
+	}
+	return base + "/" + string(t.Kind)
+}
+
+// Parse is the inverse of [Topic.String]. It refuses invalid names.
+func Parse(topic string) (Topic, error) {
+	rest, ours := strings.CutPrefix(topic, root)
+	levels := strings.SplitN(rest, "/", 4)
+	if !ours || len(levels) < 3 {
+		return Topic{}, errUnknownTopic
+	}
+	t := Topic{Fleet: levels[0], Device: levels[2], Kind: KindBacklog}
+	if len(levels) == 4 {
+		t.Kind = Kind(levels[3])
+	}
+	if t.Kind.branch() == "" || t.String() != topic {
+		return Topic{}, errUnknownTopic
+	}
+	if err := CheckName(t.Fleet); err != nil {
+		return Topic{}, fmt.Errorf("fleet %w", err)
+	}
+	if err := CheckName(t.Device); err != nil {
+		return Topic{}, fmt.Errorf("device %w", err)
+	}
+	return t, nil
+}
+
+var errUnknownTopic = errors.New("not an Outvane topic")
+
+// FromDevices returns the filters that match all that a fleet's devices publish.
+func FromDevices(fleet string) []string {
+	return []string{root + fleet + "/devices/+/+", root + fleet + "/backlog/+"}
+}
+
+// ToDevice returns the filter that matches all that the bridge sends to one device.
+func ToDevice(fleet, device string) string {
+	return root + fleet + "/control/" + device + "/+"
+}
+
+// Probe returns the topic on which a fleet's bridge tests its own path through the broker.
+func Probe(fleet string) string { return root + fleet + "/bridge/probe" }
