@@ -1,0 +1,40 @@
+// Package v1alpha1 holds the Kubernetes objects of the API group outvane.dev.
+//
+// +kubebuilder:object:generate=true
+// +groupName=outvane.dev
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is the API group and version of these objects.
+var GroupVersion = schema.GroupVersion{Group: "outvane.dev", Version: "v1alpha1"}
+
+// AddToScheme registers these objects.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion,
+		&EdgeDevice{}, &EdgeDeviceList{},
+		&EdgeGroup{}, &EdgeGroupList{},
+		&EdgeService{}, &EdgeServiceList{},
+		&EdgeReport{}, &EdgeReportList{},
+	)
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}
+
+// Labels and annotations.
+const (
+	// FleetLabel gives an object to a fleet's bridge. Without it, the kinds of
+	// this package belong to DefaultFleet, and other kinds to none.
+	FleetLabel   = "outvane.dev/fleet"
+	DefaultFleet = "default"
+	// DeviceLabelPrefix starts the labels that a device claims for itself.
+	DeviceLabelPrefix = "device.outvane.dev/"
+	// DevicesAnnotation assigns an object to devices by name, comma-separated.
+	DevicesAnnotation = "outvane.dev/devices"
+	// SelectorAnnotation assigns an object to the EdgeDevices that a label selector matches.
+	SelectorAnnotation = "outvane.dev/selector"
+)

@@ -1,0 +1,47 @@
+package history
+
+import (
+	"context"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// Record is one sample or one event of one device.
+type Record struct {
+	Device string
+	Sample *topics.Sample // nil for an event
+	Event  *topics.Event  // nil for a sample
+	// Reports are the device's fresh ones. Only a live sample has them.
+	Reports []topics.Report
+}
+
+// Stamp returns the record's number and time.
+func (r Record) Stamp() topics.Stamp {
+	if r.Sample != nil {
+		return r.Sample.Stamp
+	}
+	return r.Event.Stamp
+}
+
+// Sink keeps history. It is called from several goroutines.
+type Sink interface {
+	// Store returns one verdict for each record, in order. Storing a record again is harmless.
+	Store(ctx context.Context, records []Record) []Verdict
+}
+
+// Verdict is what became of one record.
+type Verdict struct {
+	Fate Fate
+	// Reason tells a person why the record was not stored, and what to do.
+	Reason string
+}
+
+// Fate says whether a record may leave its device.
+type Fate int
+
+// The zero Fate is the safe one: the device keeps the record.
+const (
+	Retry Fate = iota
+	Stored
+	Rejected // for good
+)
