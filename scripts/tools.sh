@@ -1,0 +1,116 @@
+#!/usr/bin/env bash
+# Gets servers and tools into .tools/ and links them from .tools/bin. It needs no
+# root and installs nothing elsewhere. A tool comes from PATH if it is there.
+#
+# usage: scripts/tools.sh [servers] [prometheus] [lint] [generate] [helm]
+set -euo pipefail
+
+kubernetes_version=1.34
+controller_gen=sigs.k8s.io/controller-tools/cmd/controller-gen@v0.22.0
+setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
+golangci_lint=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@latest
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+bin=$tools/bin
+mkdir -p "$bin"
+PATH=$PATH:/usr/sbin:/usr/local/sbin # where packages put mosquitto
+
+say() { echo "tools: $*" >&2; }
+die() { say "$@" && exit 1; }
+on_path() { command -v "$1" >/dev/null; }
+
+linked() {
+  local name
+  for name; do [ -x "$bin/$name" ] || return 1; done
+}
+
+# link DIRS NAME...: links all of the names, found in colon-separated DIRS, or none.
+link() {
+  local dirs=$1 name found=()
+  shift
+  for name; do found+=("$(PATH=$dirs type -P "$name")") || return 1; done
+  for name in "${found[@]}"; do [ "$name" -ef "$bin/${name##*/}" ] || ln -sf "$name" "$bin/"; done
+}
+
+# get ENV PACKAGES NAME...: links the names from PATH, or else from conda-forge.
+# They come as a set, so that a client always matches its server.
+get() {
+  local env=$tools/conda/$1 packages
+  read -ra packages <<<"$2"
+  shift 2
+  if linked "$@" || link "$PATH" "$@"; then return; fi
+  on_path micromamba || return 1
+  say "installing ${packages[*]} from conda-forge"
+  rm -rf "$env" # an interrupted install
+  MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$tools/mamba} \
+    micromamba create -q -y -p "$env" --override-channels -c conda-forge "${packages[@]}" >&2 &&
+    link "$env/bin:$env/sbin" "$@"
+}
+
+go_install() {
+  say "building $1"
+  GOBIN=$bin go install "$1"
+}
+
+get_servers() {
+  get mosquitto mosquitto mosquitto mosquitto_pub mosquitto_sub mosquitto_passwd ||
+    die "mosquitto is missing: install micromamba, or your system's mosquitto and mosquitto-clients"
+
+  get kubernetes "kubernetes-server=$kubernetes_version kubernetes-client=$kubernetes_version etcd" \
+    etcd kube-apiserver kube-controller-manager kube-scheduler kubectl && return
+  linked etcd kube-apiserver kubectl || link "$PATH" etcd kube-apiserver kubectl ||
+    link "$(go run "$setup_envtest" use "$kubernetes_version" --bin-dir "$tools/envtest" -p path)" etcd kube-apiserver kubectl ||
+    die "etcd, kube-apiserver and kubectl are missing: install micromamba, or put them on PATH"
+  link "$PATH" kube-controller-manager kube-scheduler ||
+    say "kube-controller-manager and kube-scheduler are missing: the demo runs without them, but some tests fail"
+}
+
+# Older versions cannot take a backlog: they refuse samples that come out of order.
+recent_prometheus() {
+  local version
+  version=$("$1" --version 2>&1 | sed -n 's/^prometheus, version \([0-9.]*\).*/\1/p') &&
+    printf '2.42\n%s\n' "$version" | sort -CV
+}
+
+get_prometheus() {
+  linked prometheus promtool && return
+  on_path prometheus && recent_prometheus prometheus && link "$PATH" prometheus promtool && return
+  local cure="put prometheus and promtool 2.42 or later on PATH" dir=$tools/prometheus
+  on_path apt-get || die "Prometheus is missing: $cure"
+
+  say "unpacking Debian's prometheus package"
+  rm -rf "$dir"
+  mkdir -p "$dir/apt/lists/partial"
+  # Package lists of our own need no root, and need none on the system.
+  local apt=(apt-get -qq -o "Dir::State::Lists=$dir/apt/lists" -o "Dir::Cache=$dir/apt" -o "APT::Sandbox::User=$(id -un)")
+  (
+    cd "$dir/apt"
+    "${apt[@]}" update || say "some package lists could not be fetched"
+    "${apt[@]}" download prometheus
+    # Since Debian 12, promtool is a package of its own.
+    "${apt[@]}" download promtool || true
+    for deb in *.deb; do dpkg-deb -x "$deb" "$dir"; done
+  ) >&2
+  rm -rf "$dir/apt"
+  recent_prometheus "$dir/usr/bin/prometheus" || die "this system's prometheus package is too old: $cure"
+  link "$dir/usr/bin" prometheus promtool || die "this system's packages lack promtool: $cure"
+}
+
+get_lint() {
+  get lint "golangci-lint>=2.9" golangci-lint || go_install "$golangci_lint"
+}
+
+# The generated files name their generator's version, so no other will do.
+get_generate() {
+  [ "$("$bin/controller-gen" --version 2>/dev/null)" = "Version: ${controller_gen#*@}" ] || go_install "$controller_gen"
+}
+
+get_helm() {
+  get helm kubernetes-helm helm || die "helm is missing: install micromamba, or put helm on PATH"
+}
+
+[ $# -gt 0 ] || set -- servers prometheus
+for group; do
+  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, lint, generate or helm"
+  "get_$group"
+done
