@@ -1,0 +1,89 @@
+package sandbox
+
+import (
+	"fmt"
+	"net"
+	"strings"
+)
+
+// BrokerOptions configures mosquitto. The zero value is its defaults, open to
+// anyone on plain TCP. It keeps nothing across a restart.
+type BrokerOptions struct {
+	Config      string            // more lines for mosquitto.conf, after the listener
+	ACL         string            // the text of an acl_file
+	Passwords   map[string]string // by user; if there are any, nobody else gets in
+	TLS         *PKI              // serve TLS, with its Server certificate
+	ClientCerts bool              // with TLS: require one, and take its name as the user
+	WebSocket   bool              // serve MQTT over WebSocket
+}
+
+// Broker is a running mosquitto.
+type Broker struct {
+	*Process
+	URL     string // mqtt://, mqtts://, ws:// or wss://, then Addr
+	Addr    string
+	ACLFile string // with an ACL: rewrite it and send SIGHUP to change the rules
+}
+
+// StartBroker starts mosquitto and waits until it takes connections.
+func StartBroker(t T, options BrokerOptions) *Broker {
+	t.Helper()
+	b := &Broker{Addr: FreeAddr(t)}
+	host, port, err := net.SplitHostPort(b.Addr)
+	must(t, err)
+	config := []string{
+		// Started as root it would change user, and then neither read our files nor
+		// die with us. For other users this line does nothing.
+		"user root",
+		"log_dest stderr",
+		"set_tcp_nodelay true",
+		fmt.Sprint("allow_anonymous ", len(options.Passwords) == 0),
+	}
+	if len(options.Passwords) > 0 {
+		config = append(config, "password_file "+passwordFile(t, options.Passwords))
+	}
+	if options.ACL != "" {
+		b.ACLFile = WriteFile(t, "acl", options.ACL+"\n")
+		config = append(config, "acl_file "+b.ACLFile)
+	}
+
+	scheme := "mqtt"
+	config = append(config, "listener "+port+" "+host)
+	if options.WebSocket {
+		scheme = "ws"
+		config = append(config, "protocol websockets", "socket_domain ipv4")
+	}
+	if pki := options.TLS; pki != nil {
+		scheme += "s"
+		config = append(config, "cafile "+pki.CAFile, "certfile "+pki.Server.CertFile, "keyfile "+pki.Server.KeyFile)
+	}
+	if options.ClientCerts {
+		config = append(config, "require_certificate true", "use_identity_as_username true")
+	}
+	config = append(config, options.Config, "")
+
+	b.URL = scheme + "://" + b.Addr
+	b.Process = Command{
+		Path:  Tool(t, "mosquitto"),
+		Args:  []string{"-c", WriteFile(t, "mosquitto.conf", strings.Join(config, "\n"))},
+		Ready: Listening(b.Addr),
+	}.Start(t)
+	return b
+}
+
+// URLVia returns the URL that reaches the broker through a proxy.
+func (b *Broker) URLVia(proxy *Proxy) string {
+	return strings.TrimSuffix(b.URL, b.Addr) + proxy.Addr
+}
+
+func passwordFile(t T, passwords map[string]string) string {
+	t.Helper()
+	var plain strings.Builder
+	for name, password := range passwords {
+		fmt.Fprintf(&plain, "%s:%s\n", name, password)
+	}
+	path := WriteFile(t, "passwords", plain.String())
+	_, err := Command{Path: Tool(t, "mosquitto_passwd"), Args: []string{"-U", path}}.Output(t)
+	must(t, err)
+	return path
+}
