@@ -1,0 +1,21 @@
+package conditions
+
+import (
+	"github.com/outvane/outvane/agent/internal/checks"
+	"github.com/outvane/outvane/topics"
+)
+
+// check is the condition of an operator's check. It keeps the last run's verdict
+// until this run has one, and the first error for as long as the check fails.
+func (j *Judge) check(result checks.Result) (c topics.Condition, judged bool) {
+	before, known := j.last[result.Name]
+	switch {
+	case result.Pending:
+		return before, known
+	case result.Err == nil:
+		return topics.Condition{Type: result.Name, Check: true, Status: true, Reason: "CheckPassed"}, true
+	case known && !before.Status:
+		return before, true
+	}
+	return topics.Condition{Type: result.Name, Check: true, Reason: "CheckFailed", Message: message(result.Err.Error())}, true
+}

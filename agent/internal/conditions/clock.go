@@ -1,0 +1,29 @@
+package conditions
+
+import (
+	"fmt"
+	"time"
+)
+
+// clockGrace lets time synchronisation, or the bridge, answer after a start.
+const clockGrace = 2 * time.Minute
+
+// clock trusts a measured offset over the kernel's flag, which stays unset where
+// something other than NTP keeps good time.
+func clock(j *Judge, in Input) []finding {
+	kernel := finding{subject: "clock", reason: "NoTimeSource", detail: "the kernel says that nothing keeps it in time"}
+	if in.ClockOffset != nil {
+		limit := j.limits.ClockOffset
+		return []finding{kernel, {
+			subject: "clock", reason: "ClockOffset", steady: true,
+			level:  above(in.ClockOffset.Abs().Seconds(), limit.Seconds(), limit.Seconds()/2),
+			detail: fmt.Sprintf("its distance from the bridge's reached %s", limit),
+		}}
+	}
+	synchronized := in.Readings.ClockSynchronized
+	if synchronized == nil || !*synchronized && in.Now.Sub(j.started) < clockGrace {
+		return nil
+	}
+	kernel.level = badIf(!*synchronized)
+	return []finding{kernel}
+}

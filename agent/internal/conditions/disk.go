@@ -1,0 +1,19 @@
+package conditions
+
+func disk(j *Judge, in Input) (findings []finding) {
+	for _, fs := range in.Readings.Filesystems {
+		// As in df, root's reserve counts for neither side.
+		used := float64(fs.UsedBytes)
+		found := j.share(fs.Mount, "LowDiskSpace", "space in use", used, used+float64(fs.AvailableBytes), j.limits.DiskUsedPercent)
+		if n := fs.Inodes; n != nil {
+			found = append(found, j.share(fs.Mount, "LowInodes", "inodes in use", float64(n.Total-n.Free), float64(n.Total), j.limits.InodesUsedPercent)...)
+		}
+		for _, f := range found {
+			if fs.ReadOnly { // an image is always full
+				f.level = fine
+			}
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}

@@ -1,0 +1,13 @@
+package conditions
+
+func gpu(_ *Judge, in Input) []finding {
+	r := in.Readings
+	if r.GPUFault == "" && len(r.GPUs) == 0 {
+		return nil
+	}
+	findings := []finding{{subject: "GPU driver", reason: "DriverFault", level: badIf(r.GPUFault != ""), detail: r.GPUFault}}
+	for _, g := range r.GPUs {
+		findings = append(findings, finding{subject: g.UUID, reason: "GPULost", level: badIf(g.Fault != ""), detail: g.Fault})
+	}
+	return findings
+}

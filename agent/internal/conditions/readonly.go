@@ -1,0 +1,79 @@
+package conditions
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// watching opens the list of mounts in the condition's message. Conditions are
+// all that outlives the agent, so this list is how the next run knows that a
+// file system that comes up read-only used to be writable.
+const watching = "watching"
+
+func readOnly(j *Judge, in Input) (findings []finding) {
+	j.writable.update(in, j.limits.ReadOnlyMounts)
+	note := j.writable.String()
+	for _, fs := range in.Readings.Filesystems {
+		_, wasWritable := j.writable[fs.Mount]
+		findings = append(findings, finding{
+			subject: fs.Mount, reason: "TurnedReadOnly", level: badIf(fs.ReadOnly && wasWritable), steady: true,
+			detail: "was writable and is now read-only; " + note, note: note,
+		})
+	}
+	return findings
+}
+
+// writableMounts maps each mount that has been writable to when it went missing, or to zero.
+type writableMounts map[string]time.Time
+
+func (w writableMounts) update(in Input, exempt []string) {
+	present := map[string]bool{}
+	for _, fs := range in.Readings.Filesystems {
+		present[fs.Mount] = true
+		if !fs.ReadOnly {
+			w[fs.Mount] = time.Time{}
+		}
+	}
+	for mount, since := range w {
+		switch {
+		case slices.Contains(exempt, mount):
+			delete(w, mount)
+		case present[mount]:
+			w[mount] = time.Time{}
+		case since.IsZero():
+			w[mount] = in.Now
+		case in.Now.Sub(since) >= forgetAfter:
+			delete(w, mount)
+		}
+	}
+}
+
+func (w writableMounts) String() string {
+	if len(w) == 0 {
+		return ""
+	}
+	words := []string{watching}
+	for _, mount := range slices.Sorted(maps.Keys(w)) {
+		words = append(words, strconv.Quote(mount))
+	}
+	return strings.Join(words, " ")
+}
+
+// recallWritable reads the list back from a message, as far as it was not cut off.
+func recallWritable(message string) writableMounts {
+	w := writableMounts{}
+	_, rest, _ := strings.Cut(message, watching+` "`)
+	rest = `"` + rest
+	for {
+		quoted, err := strconv.QuotedPrefix(rest)
+		if err != nil {
+			return w
+		}
+		mount, _ := strconv.Unquote(quoted)
+		w[mount] = time.Time{}
+		rest = strings.TrimPrefix(rest[len(quoted):], " ")
+	}
+}

@@ -1,0 +1,48 @@
+package conditions
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func thermal(j *Judge, in Input) (findings []finding) {
+	t, r := j.limits, in.Readings
+	sensor := func(name string, celsius, limit float64) {
+		f := finding{subject: name, reason: "Hot", steady: true, detail: fmt.Sprintf("temperature reached %.4g °C", limit)}
+		if !slices.Contains(t.IgnoreSensors, name) {
+			f.level = above(celsius, limit, t.HysteresisCelsius)
+		}
+		findings = append(findings, f)
+	}
+	for _, s := range r.Temperatures {
+		limit := t.Celsius
+		// Some drivers give zero for a critical point that they do not know.
+		if s.CriticalCelsius != nil && *s.CriticalCelsius > t.CriticalMarginCelsius {
+			limit = min(limit, *s.CriticalCelsius-t.CriticalMarginCelsius)
+		}
+		sensor(s.Sensor, s.Celsius, limit)
+	}
+	for _, g := range r.GPUs {
+		if g.Celsius != nil {
+			sensor(g.UUID, *g.Celsius, t.Celsius)
+		}
+		if g.Fault == "" && (g.Celsius != nil || len(g.ThrottleReasons) > 0) {
+			findings = append(findings, throttled(g.UUID, slices.ContainsFunc(g.ThrottleReasons, isThermal)))
+		}
+	}
+	if r.Throttled != nil {
+		// A Raspberry Pi also throttles when it is short of power.
+		starved := r.UnderVoltage != nil && *r.UnderVoltage
+		findings = append(findings, throttled("board", *r.Throttled && !starved))
+	}
+	return findings
+}
+
+func throttled(subject string, slowed bool) finding {
+	return finding{subject: subject, reason: "Throttled", level: badIf(slowed), flickers: true, detail: "slowed down to shed heat"}
+}
+
+func isThermal(throttleReason string) bool {
+	return strings.Contains(strings.ToLower(throttleReason), "thermal")
+}
