@@ -1,0 +1,146 @@
+package remotewrite
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/outvane/outvane/bridge/internal/history"
+)
+
+const (
+	maxAnswerBytes = 16 << 10
+	maxDetailRunes = 300
+)
+
+// An outcome is what the receiver's answer means for the records of a request.
+type outcome int
+
+const (
+	unavailable outcome = iota // it says nothing about them
+	taken
+	tooOld     // one is older than the receiver will ever take
+	outOfOrder // one would be taken, if the receiver were set up for backlogs
+	invalid    // one will never be taken
+	tooLarge
+	failed // the receiver broke down, perhaps over one of them
+	outcomes
+)
+
+type answer struct {
+	outcome outcome
+	// reason goes to devices, so it holds only our own words.
+	reason string
+	// detail is for the bridge's log.
+	detail string
+}
+
+// verdict is for a record that was alone in its request.
+func (a answer) verdict() history.Verdict {
+	switch a.outcome {
+	case taken:
+		return history.Verdict{Fate: history.Stored}
+	case tooOld, invalid, tooLarge:
+		return history.Verdict{Fate: history.Rejected, Reason: a.reason}
+	default:
+		return history.Verdict{Fate: history.Retry, Reason: a.reason}
+	}
+}
+
+// aboutAge reports whether an older record would get the same answer.
+func (o outcome) aboutAge() bool { return o == tooOld || o == outOfOrder }
+
+func (s *Sink) newRequest(ctx context.Context, body []byte) (req *http.Request, secrets []string, err error) {
+	if req, err = http.NewRequestWithContext(ctx, http.MethodPost, s.config.URL, bytes.NewReader(body)); err != nil {
+		return nil, nil, withoutURL(err)
+	}
+	maps.Copy(req.Header, protocolHeader)
+	req.Header.Set("User-Agent", "outvane-bridge")
+	// This is not sent. It lets net/http try again when an idle connection has gone dead.
+	req.Header["Idempotency-Key"] = nil
+	secrets, err = s.config.authorize(req)
+	return req, secrets, err
+}
+
+func (s *Sink) post(ctx context.Context, body []byte) answer {
+	req, secrets, err := s.newRequest(ctx, body)
+	if err != nil {
+		return answer{unavailable, "the bridge cannot read its secret for the history store", err.Error()}
+	}
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return answer{unavailable, "the bridge cannot reach the history store", redact(withoutURL(err).Error(), secrets)}
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
+	if err != nil { // half an answer must not condemn a record
+		return answer{unavailable, "the history store's answer broke off", redact(err.Error(), secrets)}
+	}
+	a := interpret(resp.StatusCode, resp.Header.Get("Content-Type"), string(text))
+	a.detail = redact(string(text), secrets)
+	return a
+}
+
+func interpret(status int, contentType, body string) answer {
+	say := func(o outcome, reason string) answer {
+		return answer{outcome: o, reason: fmt.Sprintf("%s (HTTP %d)", reason, status)}
+	}
+	body = strings.ReplaceAll(strings.ToLower(body), "-", " ")
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return say(unavailable, "the history store refuses the bridge's credentials")
+	case http.StatusNotFound, http.StatusMethodNotAllowed:
+		return say(unavailable, "the history store takes no writes there: check --remote-write, and that Prometheus has --web.enable-remote-write-receiver")
+	case http.StatusTooManyRequests:
+		return say(unavailable, "the history store is limiting the rate of writes")
+	case http.StatusRequestEntityTooLarge:
+		return say(tooLarge, "too large for the history store")
+	case http.StatusBadRequest, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusInternalServerError:
+		switch {
+		case strings.Contains(body, "too old"): // Prometheus 2.42 says so with a 500
+			return say(tooOld, "older than the history store's out_of_order_time_window")
+		case strings.Contains(body, "out of order"), strings.Contains(body, "out of bounds"):
+			return say(outOfOrder, "the history store takes no late records: set storage.tsdb.out_of_order_time_window in Prometheus")
+		case strings.Contains(body, "duplicate sample"):
+			return say(invalid, "the history store has other values for this device and time")
+		case status == http.StatusInternalServerError:
+			return say(failed, "the history store failed")
+		}
+		return say(invalid, "the history store refused the write")
+	}
+	switch {
+	case status/100 == 3:
+		return say(unavailable, "the history store redirects: give --remote-write the final URL")
+	case status/100 != 2:
+		return say(unavailable, "the history store is not taking writes")
+	case strings.HasPrefix(contentType, "text/html") && strings.TrimSpace(body) != "":
+		return say(unavailable, "a web page answers in place of the history store: check --remote-write")
+	}
+	return answer{outcome: taken}
+}
+
+func withoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}
+
+// redact is for receivers and proxies that quote the request in their errors.
+func redact(text string, secrets []string) string {
+	var pairs []string
+	// The longest first, as one secret may begin with another.
+	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
+		if secret != "" {
+			pairs = append(pairs, secret, "***")
+		}
+	}
+	return fmt.Sprintf("%.*s", maxDetailRunes, strings.TrimSpace(strings.NewReplacer(pairs...).Replace(text)))
+}
