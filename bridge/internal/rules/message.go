@@ -1,0 +1,57 @@
+package rules
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	maxMessageBytes = topics.MaxTextBytes
+	maxQuoteBytes   = 200 // of a device's own words within a message
+	maxNamesBytes   = 400 // of a list of devices within a message
+)
+
+// clip makes s one printable line of at most limit bytes.
+func clip(s string, limit int) string {
+	if len(s) > limit {
+		s = strings.ToValidUTF8(s[:limit-len("...")], "") + "..."
+	}
+	return strings.Map(func(r rune) rune {
+		if unprintable(r) {
+			return ' '
+		}
+		return r
+	}, s)
+}
+
+// enumerate lists the first few names and counts the rest.
+func enumerate(names []string) string {
+	shown, size := 0, 0
+	for shown < len(names) && (shown == 0 || size+len(names[shown]) <= maxNamesBytes) {
+		size += len(names[shown]) + len(", ")
+		shown++
+	}
+	list := strings.Join(names[:shown], ", ")
+	if shown < len(names) {
+		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return list
+}
+
+// quoting returns the name of a device with what it said, if it said anything.
+func quoting(device, words string) string {
+	if words = strings.TrimSpace(clip(words, maxQuoteBytes)); words == "" {
+		return device
+	}
+	return device + " (" + words + ")"
+}
+
+// clause returns "; label: names", or nothing if there are no names.
+func clause(label string, names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return "; " + label + ": " + enumerate(names)
+}
