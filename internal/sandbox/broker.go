@@ -14,7 +14,9 @@ type BrokerOptions struct {
 	Passwords   map[string]string // by user; if there are any, nobody else gets in
 	TLS         *PKI              // serve TLS, with its Server certificate
 	ClientCerts bool              // with TLS: require one, and take its name as the user
-	WebSocket   bool              // serve MQTT over WebSocket
+	// WebSocket puts a gateway in front of the broker, as an ingress would, because
+	// many builds of mosquitto lack the protocol. TLS then ends at the gateway.
+	WebSocket bool
 }
 
 // Broker is a running mosquitto.
@@ -28,8 +30,12 @@ type Broker struct {
 // StartBroker starts mosquitto and waits until it takes connections.
 func StartBroker(t T, options BrokerOptions) *Broker {
 	t.Helper()
-	b := &Broker{Addr: FreeAddr(t)}
-	host, port, err := net.SplitHostPort(b.Addr)
+	if options.ClientCerts && (options.TLS == nil || options.WebSocket) {
+		t.Fatalf("BrokerOptions.ClientCerts needs TLS and no WebSocket")
+	}
+	addr := FreeAddr(t)
+	b := &Broker{Addr: addr}
+	host, port, err := net.SplitHostPort(addr)
 	must(t, err)
 	config := []string{
 		// Started as root it would change user, and then neither read our files nor
@@ -51,10 +57,8 @@ func StartBroker(t T, options BrokerOptions) *Broker {
 	config = append(config, "listener "+port+" "+host)
 	if options.WebSocket {
 		scheme = "ws"
-		config = append(config, "protocol websockets", "socket_domain ipv4")
-	}
-	if pki := options.TLS; pki != nil {
-		scheme += "s"
+		b.Addr = startGateway(t, addr, options.TLS)
+	} else if pki := options.TLS; pki != nil {
 		config = append(config, "cafile "+pki.CAFile, "certfile "+pki.Server.CertFile, "keyfile "+pki.Server.KeyFile)
 	}
 	if options.ClientCerts {
@@ -62,11 +66,14 @@ func StartBroker(t T, options BrokerOptions) *Broker {
 	}
 	config = append(config, options.Config, "")
 
+	if options.TLS != nil {
+		scheme += "s"
+	}
 	b.URL = scheme + "://" + b.Addr
 	b.Process = Command{
 		Path:  Tool(t, "mosquitto"),
 		Args:  []string{"-c", WriteFile(t, "mosquitto.conf", strings.Join(config, "\n"))},
-		Ready: Listening(b.Addr),
+		Ready: Listening(addr),
 	}.Start(t)
 	return b
 }
