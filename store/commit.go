@@ -1,0 +1,255 @@
+package store
+
+import (
+	"bytes"
+	"slices"
+)
+
+// bbolt holds a whole transaction in memory, so big jobs go in pieces.
+const (
+	deletesPerWrite = 512
+	copyBytes       = 256 << 10
+)
+
+// Dirty reports whether Commit has work to do. Accounts alone are no work.
+func (s *Store) Dirty() bool {
+	return len(s.memory) > 0 || len(s.dirtyState) > 0 || s.hasGone() ||
+		s.diskErr != nil || s.damaged || !s.loaded
+}
+
+func (s *Store) hasGone() bool {
+	return slices.ContainsFunc(s.runs, func(r run) bool { return len(r.gone) > 0 })
+}
+
+// Commit writes new records, removals, accounts and state in one transaction, and
+// then tidies the disk. After an error the store goes on in memory, and stays
+// dirty so that a later Commit tries again.
+func (s *Store) Commit() error {
+	if s.closed {
+		return errClosed
+	}
+	if !s.Dirty() {
+		return nil
+	}
+	s.diskErr = s.save()
+	s.boundMemory()
+	return s.diskErr
+}
+
+func (s *Store) save() error {
+	if !s.loaded {
+		if err := s.load(); err != nil {
+			return err
+		}
+	}
+	err := s.write()
+	if isDamage(err) {
+		if err = s.recount(); err == nil {
+			err = s.write()
+		}
+	}
+	return err
+}
+
+func (s *Store) write() error {
+	if !s.damaged {
+		if err := s.checkHeader(); err != nil {
+			return err
+		}
+	}
+	if err := s.writeChanges(); err != nil {
+		return err
+	}
+	if err := s.boundDisk(); err != nil {
+		return err
+	}
+	for s.hasGone() {
+		if err := s.update(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) writeChanges() error {
+	if s.damaged {
+		return s.rebuild()
+	}
+	// bbolt never shrinks a file. With no room for a new one, the old one serves.
+	if s.oversized() {
+		if err := s.rebuild(); err == nil || isDamage(err) {
+			return err
+		}
+	}
+	return s.update()
+}
+
+func (s *Store) oversized() bool {
+	live := s.diskBytes.total() + s.memoryBytes
+	for name, value := range s.state {
+		live += int64(len(name)+len(value)) + 32
+	}
+	return s.disk.Size() > max(1<<20, 16*live)
+}
+
+// checkHeader notices a disk that is not as the last commit left it: a file was
+// removed or swapped, or a write that failed went through after all.
+func (s *Store) checkHeader() error {
+	value, err := s.read(headerKey)
+	if err == nil && !bytes.Equal(value, s.header) {
+		return errDamaged
+	}
+	return err
+}
+
+func (s *Store) read(key string) (value []byte, err error) {
+	err = s.disk.Scan(key, func(found string, v []byte) bool {
+		if found == key {
+			value = bytes.Clone(v)
+		}
+		return false
+	})
+	return value, err
+}
+
+// draft is a commit that has not happened: the store changes only if it is written.
+type draft struct {
+	batch map[string][]byte
+	runs  []run
+	bytes tally
+}
+
+func (s *Store) newDraft() *draft {
+	return &draft{batch: map[string][]byte{}, runs: slices.Clone(s.runs), bytes: s.diskBytes}
+}
+
+// update commits in place. Gone records that it has no room to delete stay listed in their runs.
+func (s *Store) update() error {
+	d := s.newDraft()
+	for i := 0; i < len(d.runs) && len(d.batch) < deletesPerWrite; i++ {
+		r := &d.runs[i]
+		if len(r.gone) == 0 {
+			continue
+		}
+		var rest spans
+		err := s.visit(*r, r.gone, func(e entry) bool {
+			if len(d.batch) == deletesPerWrite {
+				rest = r.gone.within(e.Seq, r.last)
+				return false
+			}
+			d.batch[recordKey(r.ordinal, e.Seq)] = nil
+			return true
+		})
+		if err != nil {
+			return err
+		}
+		r.gone, r.changed = rest, true
+	}
+	s.complete(d, s.header == nil)
+	if err := s.disk.Write(d.batch); err != nil {
+		return err
+	}
+	s.accept(d)
+	return nil
+}
+
+// rebuild commits by copying what is pending to a new file.
+func (s *Store) rebuild() error {
+	d := s.newDraft()
+	for i := range d.runs {
+		d.runs[i].gone, d.runs[i].changed = nil, true
+	}
+	s.complete(d, true)
+	err := s.disk.Replace(s.damaged, func(write func(map[string][]byte) error) error {
+		if err := s.copyRecords(write); err != nil {
+			return err
+		}
+		return write(d.batch)
+	})
+	if err == nil {
+		s.accept(d)
+	}
+	return err
+}
+
+func (s *Store) copyRecords(write func(map[string][]byte) error) (writeErr error) {
+	batch, size := map[string][]byte{}, int64(0)
+	readErr := s.eachOnDisk(func(r *run, e entry) bool {
+		key := recordKey(r.ordinal, e.Seq)
+		batch[key] = e.encode(key)
+		if size += e.size(); size >= copyBytes {
+			writeErr = write(batch)
+			batch, size = map[string][]byte{}, 0
+		}
+		return writeErr == nil
+	})
+	switch {
+	case writeErr != nil:
+		return writeErr
+	case readErr != nil && !s.known(readErr):
+		return readErr
+	case len(batch) > 0:
+		return write(batch)
+	}
+	return nil
+}
+
+// complete adds all that is new to a draft, and for an empty disk all the state.
+func (s *Store) complete(d *draft, emptyDisk bool) {
+	for _, e := range s.memory {
+		r := d.run(e.RunID)
+		r.pending, r.last, r.changed = r.pending+1, max(r.last, e.Seq), true
+		key := recordKey(r.ordinal, e.Seq)
+		d.batch[key] = e.encode(key)
+		d.bytes.add(e.rank, e.size())
+	}
+	kept := d.runs[:0]
+	for _, r := range d.runs {
+		if r.pending == 0 && len(r.gone) == 0 {
+			d.batch[r.key()] = nil
+			continue
+		}
+		if r.changed {
+			d.batch[r.key()], r.changed = r.encode(), false
+		}
+		kept = append(kept, r)
+	}
+	d.runs = kept
+
+	for name := range s.dirtyState {
+		d.batch[stateKey(name)] = nil
+	}
+	for name, value := range s.state {
+		if _, dirty := s.dirtyState[name]; dirty || emptyDisk {
+			d.batch[stateKey(name)] = encodeState(name, value)
+		}
+	}
+	if emptyDisk {
+		d.batch[formatKey] = encodeFormat(formatVersion)
+	}
+	d.batch[headerKey] = header{
+		Commit: s.commits + 1, Clean: s.closed, Accounts: s.accounts,
+		Samples: s.samples, StateKeys: len(s.state), Bytes: d.bytes,
+	}.encode()
+}
+
+// run returns the run with this id, which it adds if need be.
+func (d *draft) run(id string) *run {
+	var highest uint32
+	for i := range slices.Backward(d.runs) {
+		if d.runs[i].id == id {
+			return &d.runs[i]
+		}
+		highest = max(highest, d.runs[i].ordinal)
+	}
+	d.runs = append(d.runs, run{id: id, ordinal: highest + 1})
+	return &d.runs[len(d.runs)-1]
+}
+
+func (s *Store) accept(d *draft) {
+	s.runs, s.diskBytes, s.header = d.runs, d.bytes, d.batch[headerKey]
+	s.memory, s.memoryBytes = nil, 0
+	clear(s.dirtyState)
+	s.commits++
+	s.damaged = false
+}

@@ -1,0 +1,197 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// errMiscount is damage that the accounts do not reflect yet.
+var errMiscount = fmt.Errorf("%w: it does not hold the records that it should", errDamaged)
+
+func isDamage(err error) bool { return errors.Is(err, errDamaged) }
+
+// known reports whether err is only the damage that has been counted already.
+func (s *Store) known(err error) bool {
+	return s.damaged && isDamage(err) && !errors.Is(err, errMiscount)
+}
+
+// readFailed deals with an error met outside a commit.
+func (s *Store) readFailed(err error) {
+	if err == nil || s.known(err) {
+		return
+	}
+	if isDamage(err) {
+		err = s.recount()
+	}
+	if err != nil {
+		s.diskErr = err
+		s.boundMemory()
+	}
+}
+
+// summary is all that a disk holds besides its records.
+type summary struct {
+	format    int
+	header    header
+	rawHeader []byte // nil if there is no sound one
+	runs      []run
+	state     map[string][]byte
+	entries   int
+	damaged   bool
+}
+
+func readSummary(d Disk) (summary, error) {
+	sum := summary{state: map[string][]byte{}}
+	for _, from := range []string{"", runPrefix} {
+		err := d.Scan(from, func(key string, value []byte) bool {
+			sum.entries++
+			if from == "" && key >= recordPrefix {
+				return false
+			}
+			sum.damaged = !sum.add(key, value) || sum.damaged
+			return true
+		})
+		if err != nil && !isDamage(err) {
+			return summary{}, err
+		}
+		sum.damaged = sum.damaged || err != nil
+	}
+	var pending uint64
+	for _, r := range sum.runs {
+		pending += r.pending
+	}
+	whole := sum.format == formatVersion && sum.rawHeader != nil &&
+		pending == sum.header.Accounts.Pending && len(sum.state) == sum.header.StateKeys
+	sum.damaged = sum.damaged || sum.entries > 0 && !whole
+	return sum, nil
+}
+
+// add takes in one entry, if it is sound.
+func (sum *summary) add(key string, value []byte) (ok bool) {
+	switch {
+	case key == formatKey:
+		sum.format, ok = decodeFormat(value)
+	case key == headerKey:
+		if h, sound := decodeHeader(value); sound {
+			sum.header, sum.rawHeader, ok = h, bytes.Clone(value), true
+		}
+	case strings.HasPrefix(key, statePrefix):
+		if name, content, sound := decodeState(key, value); sound {
+			sum.state[name], ok = bytes.Clone(content), true
+		}
+	case strings.HasPrefix(key, runPrefix):
+		if r, sound := decodeRun(key, value); sound {
+			sum.runs, ok = append(sum.runs, r), true
+		}
+	}
+	return ok
+}
+
+// load adds what the disk holds to what is in memory, which is nothing unless
+// the disk could not be read at the start.
+func (s *Store) load() error {
+	sum, err := readSummary(s.disk)
+	if err != nil {
+		return err
+	}
+	if sum.format > formatVersion {
+		return fmt.Errorf("format %d, where this release reads %d: %w", sum.format, formatVersion, ErrNewerFormat)
+	}
+	h := sum.header
+	s.runs, s.diskBytes = sum.runs, h.Bytes
+	var found census
+	if sum.damaged {
+		if found, err = s.survey(true); err != nil {
+			s.runs, s.diskBytes = nil, tally{}
+			return err
+		}
+	}
+
+	s.loaded, s.header, s.commits = true, sum.rawHeader, h.Commit
+	s.samples += h.Samples
+	s.accounts.Produced += h.Accounts.Produced
+	s.accounts.Acked += h.Accounts.Acked
+	s.accounts.Pending += h.Accounts.Pending + h.Accounts.Dropped
+	for reason, n := range h.Accounts.DroppedBy {
+		s.countDrops(n, reason)
+	}
+	for name, value := range sum.state {
+		if _, newer := s.dirtyState[name]; !newer {
+			s.state[name] = value
+		}
+	}
+	s.losses.unclean = sum.rawHeader != nil && !h.Clean
+	if sum.damaged {
+		s.losses.accountsReset = sum.rawHeader == nil
+		s.losses.damagedState = max(0, h.StateKeys-len(sum.state))
+		s.writeOff(found)
+	}
+	return nil
+}
+
+// census is the pending records that can really be read.
+type census struct {
+	runs    []run
+	bytes   tally
+	records uint64
+}
+
+// survey reads every record. With adopt it takes in those of unknown runs too,
+// because the list of runs may be what was damaged.
+func (s *Store) survey(adopt bool) (census, error) {
+	c := census{runs: slices.Clone(s.runs)}
+	for i := range c.runs {
+		c.runs[i].pending = 0
+	}
+	err := s.disk.Scan(recordPrefix, func(key string, value []byte) bool {
+		ordinal, e, ok := decodeEntry(key, value)
+		if !ok {
+			return true
+		}
+		i, listed := slices.BinarySearchFunc(c.runs, ordinal, func(r run, o uint32) int { return cmp.Compare(r.ordinal, o) })
+		if !listed && !adopt {
+			return true
+		} else if !listed {
+			c.runs = slices.Insert(c.runs, i, run{id: e.RunID, ordinal: ordinal})
+		}
+		if r := &c.runs[i]; r.id == e.RunID && (adopt || e.Seq <= r.last) && !r.gone.contains(e.Seq) {
+			r.pending, r.last = r.pending+1, max(r.last, e.Seq)
+			c.bytes.add(e.rank, e.size())
+			c.records++
+		}
+		return true
+	})
+	if err != nil && !isDamage(err) {
+		return census{}, err
+	}
+	return c, nil
+}
+
+// recount finds out what damage has cost. The next commit rebuilds the file.
+func (s *Store) recount() error {
+	found, err := s.survey(false)
+	if err == nil {
+		s.writeOff(found)
+	}
+	return err
+}
+
+// writeOff makes the accounts agree with what was found.
+func (s *Store) writeOff(found census) {
+	expected := s.accounts.Pending - uint64(len(s.memory))
+	if found.records < expected {
+		s.countDrops(expected-found.records, topics.DropDamaged)
+		s.losses.damaged += expected - found.records
+	} else {
+		s.accounts.Produced += found.records - expected
+		s.accounts.Pending += found.records - expected
+	}
+	s.losses.damage = s.losses.damage || !s.damaged || found.records < expected
+	s.runs, s.diskBytes, s.damaged = found.runs, found.bytes, true
+}

@@ -1,0 +1,53 @@
+package store
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// Loss is something that the operator should be told, as an event.
+type Loss struct {
+	Type    topics.EventType
+	Message string
+}
+
+// losses add up until they are asked for.
+type losses struct {
+	unclean       bool
+	damage        bool
+	accountsReset bool
+	damaged       uint64 // records
+	damagedState  int
+	thinnedDisk   uint64
+	thinnedMemory uint64
+}
+
+// Losses returns what was lost since the last call: at most one Loss of each type.
+func (s *Store) Losses() []Loss {
+	l := s.losses
+	s.losses = losses{}
+
+	var out []Loss
+	if l.unclean {
+		out = append(out, Loss{topics.UncleanStop, "the last run did not stop cleanly: an unknown number of records made after its last commit may be lost, and are not in the accounts"})
+	}
+	var parts []string
+	switch {
+	case l.accountsReset:
+		parts = append(parts, "the buffer file was damaged: an unknown number of records and state entries are lost, and the accounts start again from what could be read")
+	case l.damage:
+		parts = append(parts, fmt.Sprintf("the buffer file was damaged: at least %d records and %d state entries are lost", l.damaged, l.damagedState))
+	}
+	if l.thinnedDisk > 0 {
+		parts = append(parts, fmt.Sprintf("the buffer reached its cap of %d bytes: %d records were thinned out", s.opts.MaxBytes, l.thinnedDisk))
+	}
+	if l.thinnedMemory > 0 {
+		parts = append(parts, fmt.Sprintf("the disk took no writes and memory reached its cap of %d bytes: %d records were thinned out", s.opts.MemoryBytes, l.thinnedMemory))
+	}
+	if len(parts) > 0 {
+		out = append(out, Loss{topics.BufferLoss, strings.Join(parts, "; ")})
+	}
+	return out
+}

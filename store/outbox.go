@@ -1,0 +1,191 @@
+package store
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// Record is a sample or an event that waits for an ack.
+type Record struct {
+	RunID   string
+	Seq     uint64
+	Event   bool // events outlast samples in a full buffer
+	Payload []byte
+}
+
+// Append adds a copy of the record, in memory. The seqs of a run must ascend from 1.
+func (s *Store) Append(r Record) {
+	r.Payload = bytes.Clone(r.Payload)
+	e := entry{r, eventRank}
+	if !r.Event {
+		s.samples++
+		e.rank = sampleRank(s.samples)
+	}
+	s.memory = append(s.memory, e)
+	s.memoryBytes += e.size()
+	s.accounts.Produced++
+	s.accounts.Pending++
+	s.boundMemory()
+}
+
+// Uncommitted counts the pending records that are only in memory.
+func (s *Store) Uncommitted() int { return len(s.memory) }
+
+// Ack removes delivered records, and returns how many of them were pending.
+func (s *Store) Ack(ranges []topics.Range) int {
+	return s.settle(ranges, func(n uint64) {
+		s.accounts.Pending -= n
+		s.accounts.Acked += n
+	})
+}
+
+// Drop gives records up, and returns how many of them were pending.
+func (s *Store) Drop(ranges []topics.Range, reason topics.DropReason) int {
+	return s.settle(ranges, func(n uint64) { s.countDrops(n, reason) })
+}
+
+func (s *Store) settle(ranges []topics.Range, count func(n uint64)) int {
+	named := map[string]spans{}
+	for _, r := range ranges {
+		named[r.RunID] = append(named[r.RunID], span{r.First, r.Last})
+	}
+	for id, list := range named {
+		named[id] = merged(list)
+	}
+	n := s.removeFromMemory(func(e entry) bool { return named[e.RunID].contains(e.Seq) })
+	var failure error
+	for i := range s.runs {
+		r := &s.runs[i]
+		removed, err := s.removeFromRun(r, named[r.id].within(0, r.last).without(r.gone))
+		if n += removed; err != nil {
+			failure = err
+		}
+	}
+	count(n)
+	s.readFailed(failure)
+	return int(n)
+}
+
+func (s *Store) removeFromMemory(remove func(entry) bool) uint64 {
+	before := len(s.memory)
+	s.memory = slices.DeleteFunc(s.memory, func(e entry) bool {
+		if !remove(e) {
+			return false
+		}
+		s.memoryBytes -= e.size()
+		return true
+	})
+	return uint64(before - len(s.memory))
+}
+
+// removeFromRun marks seqs as gone, for the next commit to delete, and counts the records among them.
+func (s *Store) removeFromRun(r *run, seqs spans) (n uint64, err error) {
+	var reached uint64
+	err = s.visit(*r, seqs, func(e entry) bool {
+		s.diskBytes.add(e.rank, -e.size())
+		reached = e.Seq
+		n++
+		return true
+	})
+	if n == 0 {
+		return 0, err
+	}
+	if err != nil {
+		seqs = seqs.within(0, reached)
+	}
+	r.pending -= min(n, r.pending)
+	r.forget(seqs)
+	return n, err
+}
+
+func (r *run) forget(seqs []span) {
+	r.gone, r.changed = merged(slices.Concat(r.gone, seqs)), true
+}
+
+// held returns the seqs among which the run's pending records are.
+func (r run) held() spans { return spans{{0, r.last}}.without(r.gone) }
+
+// Pending yields the records that wait for an ack, oldest first. The payloads are
+// the caller's. The loop must not change the store, and may stop early at no cost.
+// What the disk cannot read just now is left out, and stays pending.
+func (s *Store) Pending() iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		more := true
+		give := func(e entry) bool {
+			e.Payload = bytes.Clone(e.Payload)
+			more = yield(e.Record)
+			return more
+		}
+		s.readFailed(s.eachOnDisk(func(_ *run, e entry) bool { return give(e) }))
+		for i := 0; more && i < len(s.memory); i++ {
+			give(s.memory[i])
+		}
+	}
+}
+
+// eachOnDisk yields the disk's pending records, and reads on past damage.
+func (s *Store) eachOnDisk(yield func(*run, entry) bool) (failure error) {
+	for i := range s.runs {
+		r := &s.runs[i]
+		if r.pending == 0 {
+			continue
+		}
+		more, seen := true, uint64(0)
+		err := s.visit(*r, r.held(), func(e entry) bool {
+			seen++
+			more = yield(r, e)
+			return more
+		})
+		switch {
+		case err != nil && !isDamage(err):
+			return err
+		case more && seen != r.pending:
+			failure = errMiscount
+		case failure == nil:
+			failure = err
+		}
+		if !more {
+			break
+		}
+	}
+	return failure
+}
+
+// seekAfter is how many unwanted records cost as much to pass as one seek.
+const seekAfter = 16
+
+// visit yields the sound records on the disk that a run has among seqs. Their
+// payloads are valid only during the call.
+func (s *Store) visit(r run, seqs spans, yield func(entry) bool) (failure error) {
+	for len(seqs) > 0 {
+		end, passed := recordKey(r.ordinal, seqs[len(seqs)-1].last), 0
+		err := s.disk.Scan(recordKey(r.ordinal, seqs[0].first), func(key string, value []byte) bool {
+			if key > end {
+				return false
+			}
+			_, e, ok := decodeEntry(key, value)
+			if !ok || e.RunID != r.id {
+				failure = errDamaged
+				return true
+			}
+			if seqs = seqs.reaching(e.Seq); e.Seq < seqs[0].first {
+				passed++
+				return passed < seekAfter
+			}
+			passed = 0
+			return yield(e) && key < end
+		})
+		if err != nil && !isDamage(err) {
+			return err
+		} else if err != nil {
+			failure = err
+		}
+		if passed < seekAfter {
+			break
+		}
+	}
+	return failure
+}

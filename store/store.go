@@ -1,0 +1,165 @@
+// Package store keeps an agent's outbox and its latest state.
+//
+// Changes are made in memory and reach the disk at [Store.Commit], so a record
+// that is acked promptly is never written. A full buffer is thinned, a failing
+// disk is replaced by bounded memory and a damaged file is rebuilt. Every record
+// that this costs is counted in [Store.Accounts].
+//
+// A Store is not safe for concurrent use. It has no goroutines, clock or
+// randomness: the same calls give the same results.
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+
+	"github.com/outvane/outvane/store/internal/boltfile"
+	"github.com/outvane/outvane/topics"
+)
+
+var (
+	// ErrLocked means that another store has the directory open.
+	ErrLocked = boltfile.ErrLocked
+	// ErrNewerFormat means that a later release wrote the buffer. It is left untouched.
+	ErrNewerFormat = errors.New("the buffer was written by a newer release: upgrade the agent, or move the file away to start with an empty one")
+
+	errDamaged = boltfile.ErrDamaged
+	errClosed  = errors.New("the store is closed")
+)
+
+// Disk is an ordered map of keys to values that outlives a Store.
+type Disk interface {
+	// Scan yields the entries from a key on, in order, until yield returns false.
+	// A value is valid only during the call.
+	Scan(from string, yield func(key string, value []byte) bool) error
+	// Write applies all of a batch, durably, or none of it. A nil value deletes.
+	Write(batch map[string][]byte) error
+	// Replace swaps the whole content for the batches that fill writes, or changes
+	// nothing. Until then Scan reads the old content, which setAside keeps for a person.
+	Replace(setAside bool, fill func(write func(batch map[string][]byte) error) error) error
+	// Size is the space taken, some of which Replace may win back.
+	Size() int64
+	Close() error
+}
+
+// Options bound a store. A record counts as its payload, its run id and 19 bytes.
+type Options struct {
+	// MaxBytes bounds the records on the disk. Zero means 64 MiB.
+	MaxBytes int64
+	// MemoryBytes bounds the records in memory while the disk fails. Zero means
+	// 4 MiB, or MaxBytes if that is less.
+	MemoryBytes int64
+}
+
+// Store is an outbox of records and a map of state.
+type Store struct {
+	disk Disk
+	opts Options
+
+	accounts topics.Accounts
+	samples  uint64 // how many were ever appended, which ranks the next
+	losses   losses
+
+	runs        []run // those with records on the disk, oldest first
+	diskBytes   tally
+	memory      []entry // records since the last commit, oldest first
+	memoryBytes int64
+
+	state      map[string][]byte
+	dirtyState map[string]struct{}
+
+	commits uint64
+	header  []byte // as the disk should have it
+	diskErr error  // stands until a commit succeeds
+	loaded  bool   // the disk has been read
+	damaged bool   // the next commit must rebuild the file
+	closed  bool
+}
+
+// Open opens the store in dir, creating both if need be. A disk that is full,
+// read-only or failing is no error here: see [Store.Health].
+func Open(dir string, o Options) (*Store, error) {
+	file, err := boltfile.Open(dir)
+	if err != nil {
+		return nil, openError(dir, err)
+	}
+	s, err := New(file, o)
+	if err != nil {
+		file.Close()
+		return nil, openError(dir, err)
+	}
+	return s, nil
+}
+
+func openError(dir string, err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("data directory %q: %w: let the agent's user write to it and its files, or choose another", dir, err)
+	}
+	return fmt.Errorf("data directory %q: %w", dir, err)
+}
+
+// New is [Open] over any disk.
+func New(d Disk, o Options) (*Store, error) {
+	if o.MaxBytes < 0 || o.MemoryBytes < 0 {
+		return nil, errors.New("a buffer size is negative: give a number of bytes, or zero for the default")
+	}
+	o.MaxBytes = cmp.Or(o.MaxBytes, 64<<20)
+	o.MemoryBytes = cmp.Or(o.MemoryBytes, min(4<<20, o.MaxBytes))
+	s := &Store{disk: d, opts: o, state: map[string][]byte{}, dirtyState: map[string]struct{}{}}
+	// The first commit loads the disk and marks it as in use.
+	err := s.Commit()
+	if errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrLocked) || errors.Is(err, fs.ErrPermission) {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close commits, marks a clean stop and releases the disk. Closing again does nothing.
+func (s *Store) Close() error {
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	return errors.Join(s.save(), s.disk.Close())
+}
+
+// Accounts say what became of every record in the life of the buffer. After an
+// unclean stop they resume from the last commit.
+func (s *Store) Accounts() topics.Accounts {
+	a := s.accounts
+	a.DroppedBy = maps.Clone(a.DroppedBy)
+	return a
+}
+
+func (s *Store) countDrops(n uint64, reason topics.DropReason) {
+	if n == 0 {
+		return
+	}
+	if s.accounts.DroppedBy == nil {
+		s.accounts.DroppedBy = map[topics.DropReason]uint64{}
+	}
+	s.accounts.Pending -= n
+	s.accounts.Dropped += n
+	s.accounts.DroppedBy[reason] += n
+}
+
+// Health says how near the store is to losing records.
+type Health struct {
+	// Fill runs from 0 to 1, where thinning starts and takes it back to 0.9.
+	// While the disk fails, it covers the bound on memory too.
+	Fill float64
+	// DiskError is why the disk is out of use, until a commit succeeds.
+	DiskError error
+}
+
+// Health returns the store's health now.
+func (s *Store) Health() Health {
+	fill := float64(s.diskBytes.total()+s.memoryBytes) / float64(s.opts.MaxBytes)
+	if s.diskErr != nil {
+		fill = max(fill, float64(s.memoryBytes)/float64(s.opts.MemoryBytes))
+	}
+	return Health{Fill: min(fill, 1), DiskError: s.diskErr}
+}

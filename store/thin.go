@@ -1,0 +1,90 @@
+package store
+
+import (
+	"math/bits"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// Thinning takes the lowest ranks first. Every second sample has rank 0, every
+// fourth rank 1, and so on, so each rank that goes halves the resolution evenly.
+const eventRank = 32
+
+func sampleRank(ordinal uint64) uint8 {
+	return uint8(min(bits.TrailingZeros64(ordinal), eventRank-1))
+}
+
+// tally is the bytes of records of each rank.
+type tally [eventRank + 1]int64
+
+func (t *tally) add(rank uint8, bytes int64) { t[rank] += bytes }
+
+func (t *tally) total() (sum int64) {
+	for _, bytes := range t {
+		sum += bytes
+	}
+	return sum
+}
+
+// excess returns the bytes of each rank that must go to leave a tenth of limit free.
+func (t *tally) excess(limit int64) (quota tally) {
+	need := t.total() - (limit - limit/10)
+	for rank := 0; rank < len(t) && need > 0; rank++ {
+		quota[rank] = min(t[rank], need)
+		need -= quota[rank]
+	}
+	return quota
+}
+
+// take reports whether a quota has room for the entry, and charges it.
+func (t *tally) take(e entry) bool {
+	if t[e.rank] <= 0 {
+		return false
+	}
+	t[e.rank] = max(0, t[e.rank]-e.size())
+	return true
+}
+
+// boundMemory thins the records in memory, if the disk cannot relieve it.
+func (s *Store) boundMemory() {
+	if s.diskErr == nil || s.memoryBytes <= s.opts.MemoryBytes {
+		return
+	}
+	var held tally
+	for _, e := range s.memory {
+		held.add(e.rank, e.size())
+	}
+	quota := held.excess(s.opts.MemoryBytes)
+	n := s.removeFromMemory(quota.take)
+	s.countDrops(n, topics.DropDiskFailed)
+	s.losses.thinnedMemory += n
+}
+
+// boundDisk thins the records on the disk, if they are over the cap. It only
+// marks them as gone: the commit that calls it deletes them.
+func (s *Store) boundDisk() error {
+	if s.diskBytes.total() <= s.opts.MaxBytes {
+		return nil
+	}
+	quota := s.diskBytes.excess(s.opts.MaxBytes)
+	victims := map[*run][]span{}
+	err := s.eachOnDisk(func(r *run, e entry) bool {
+		if !quota.take(e) {
+			return true
+		}
+		s.diskBytes.add(e.rank, -e.size())
+		victims[r] = append(victims[r], span{e.Seq, e.Seq})
+		return quota.total() > 0
+	})
+	for r, seqs := range victims {
+		n := uint64(len(seqs))
+		r.pending -= min(n, r.pending)
+		r.forget(seqs)
+		s.countDrops(n, topics.DropBufferFull)
+		s.losses.thinnedDisk += n
+	}
+	if err == nil && quota.total() > 0 {
+		return errMiscount
+	}
+	return err
+}
