@@ -1,0 +1,113 @@
+// Package config loads a program's settings. Each is declared once, as a flag.
+// Flags beat OUTVANE_* variables, which beat the YAML file.
+package config
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/outvane/outvane/internal/version"
+)
+
+// ErrDone means that the program has printed its help or version, and has nothing more to do.
+var ErrDone = errors.New("nothing more to do")
+
+// Set is the settings of one program.
+type Set struct {
+	*flag.FlagSet
+	summary string
+	file    string
+	version bool
+	given   map[string]bool
+}
+
+// NewSet returns a set with --config and --version. The summary opens its help.
+func NewSet(program, summary string) *Set {
+	s := &Set{FlagSet: flag.NewFlagSet(program, flag.ContinueOnError), summary: summary, given: map[string]bool{}}
+	s.SetOutput(io.Discard)
+	s.StringVar(&s.file, "config", "", "a YAML `file` whose keys are these flags in camelCase")
+	s.BoolVar(&s.version, "version", false, "print the version and exit")
+	return s
+}
+
+// Given reports whether a flag, a variable or the file gave the named setting.
+func (s *Set) Given(name string) bool { return s.given[name] }
+
+// Load fills s from args, the environment and the file. The file's keys that
+// are no flags go to sections, a struct with yaml tags.
+func Load[S any](s *Set, sections *S, args []string, stdout io.Writer) error {
+	switch err := s.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		s.printHelp(stdout)
+		return ErrDone
+	case err != nil:
+		// The flag package spells flags with one dash, and the manual with two.
+		return fmt.Errorf("%s (see --help)", strings.NewReplacer("flag -", "--", ": -", ": --").Replace(err.Error()))
+	case s.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q: every setting is a flag, as in --broker URL (see --help)", s.Arg(0))
+	case s.version:
+		fmt.Fprintln(stdout, s.Name(), version.String())
+		return ErrDone
+	}
+	s.Visit(func(f *flag.Flag) { s.given[f.Name] = true })
+	if err := s.loadEnvironment(); err != nil || s.file == "" {
+		return err
+	}
+	text, err := ReadText(s.file)
+	if err != nil {
+		return fmt.Errorf("--config: %w", err)
+	}
+	if err := loadYAML(s, sections, text); err != nil {
+		return fmt.Errorf("%s: %w", s.file, err)
+	}
+	return nil
+}
+
+func (s *Set) loadEnvironment() (err error) {
+	s.VisitAll(func(f *flag.Flag) {
+		name := "OUTVANE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		value := strings.TrimSpace(os.Getenv(name))
+		// Images and install scripts use OUTVANE_VERSION for other ends.
+		if err != nil || value == "" || s.given[f.Name] || f.Name == "version" {
+			return
+		}
+		s.given[f.Name] = true
+		if setErr := set(f, value); setErr != nil {
+			err = fmt.Errorf("%s: %w", name, setErr)
+		}
+	})
+	return err
+}
+
+func set(f *flag.Flag, value string) error {
+	err := f.Value.Set(value)
+	if _, isBool := f.Value.(interface{ IsBoolFlag() bool }); err != nil && isBool {
+		return fmt.Errorf("%q: use true or false", value)
+	}
+	return err
+}
+
+// Key returns a flag's name in the YAML file.
+func Key(flagName string) string {
+	words := strings.Split(flagName, "-")
+	for i, word := range words[1:] {
+		words[i+1] = strings.ToUpper(word[:1]) + word[1:]
+	}
+	return strings.Join(words, "")
+}
+
+func (s *Set) printHelp(w io.Writer) {
+	fmt.Fprintf(w, "%s\n\nUsage: %s [flags]\n\n", s.summary, s.Name())
+	s.VisitAll(func(f *flag.Flag) {
+		argument, usage := flag.UnquoteUsage(f)
+		if f.DefValue != "" && f.DefValue != "false" {
+			usage += " (default " + f.DefValue + ")"
+		}
+		fmt.Fprintf(w, "  %s\n      %s\n", strings.TrimSpace("--"+f.Name+" "+strings.ToUpper(argument)), usage)
+	})
+	fmt.Fprintln(w, "\nEach flag is also a variable: --log-level is OUTVANE_LOG_LEVEL.")
+}

@@ -1,0 +1,61 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+)
+
+// TLS names the PEM files of a TLS client.
+type TLS struct {
+	CAFile, CertFile, KeyFile string
+}
+
+// Declare adds --PREFIXca-file, --PREFIXcert-file and --PREFIXkey-file.
+func (t *TLS) Declare(s *Set, prefix, peer string) {
+	s.StringVar(&t.CAFile, prefix+"ca-file", "", "a PEM `file` with the authorities that vouch for "+peer+"; without it, the system's")
+	s.StringVar(&t.CertFile, prefix+"cert-file", "", "a PEM `file` with the client certificate to show "+peer)
+	s.StringVar(&t.KeyFile, prefix+"key-file", "", "a PEM `file` with that certificate's key")
+}
+
+// Load reads the files. Call it again to pick up renewed ones.
+func (t TLS) Load() (*tls.Config, error) {
+	if (t.CertFile == "") != (t.KeyFile == "") {
+		return nil, errors.New("a client certificate needs both its cert-file and its key-file")
+	}
+	var pems [3][]byte
+	for i, path := range []string{t.CAFile, t.CertFile, t.KeyFile} {
+		if path == "" {
+			continue
+		}
+		text, err := ReadText(path)
+		if err != nil {
+			return nil, err
+		}
+		if pems[i] = text; len(text) == 0 {
+			return nil, fmt.Errorf("%s is empty: it should hold PEM text", path)
+		}
+	}
+	return ClientTLS(pems[0], pems[1], pems[2])
+}
+
+// ClientTLS builds a client's settings from PEM text. The authority, or the
+// certificate and its key, may be empty.
+func ClientTLS(ca, cert, key []byte) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if len(ca) > 0 {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(ca) {
+			return nil, errors.New("the CA holds no certificate: it should be PEM text, starting with -----BEGIN CERTIFICATE-----")
+		}
+	}
+	if len(cert) > 0 {
+		pair, err := tls.X509KeyPair(cert, key)
+		if err != nil {
+			return nil, fmt.Errorf("the client certificate and its key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}

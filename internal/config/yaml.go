@@ -1,0 +1,116 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+func loadYAML[S any](s *Set, sections *S, text []byte) error {
+	file := struct {
+		Sections S                    `yaml:",inline"`
+		Settings map[string]yaml.Node `yaml:",inline"`
+	}{Sections: *sections}
+	if err := DecodeYAML(text, &file); err != nil || len(file.Settings) == 0 {
+		*sections = file.Sections
+		return err
+	}
+	*sections = file.Sections
+
+	// Only the node tree knows the keys' own lines and order.
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return err
+	}
+	for i, key := range document.Content[0].Content {
+		if value, ok := file.Settings[key.Value]; ok && i%2 == 0 {
+			if err := s.setKey(key.Value, &value); err != nil {
+				return fmt.Errorf("line %d: %w", key.Line, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Set) setKey(key string, value *yaml.Node) error {
+	f := s.resembling(key)
+	switch {
+	case f == nil:
+		return fmt.Errorf("unknown key %q: the keys are those of --help, in camelCase", key)
+	case Key(f.Name) != key:
+		return fmt.Errorf("unknown key %q: write %s", key, Key(f.Name))
+	case s.given[f.Name] || value.ShortTag() == "!!null":
+		return nil
+	}
+	s.given[f.Name] = true
+	if err := setNode(f, value); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	return nil
+}
+
+// resembling finds the flag that key means, whatever its letter case and dashes.
+func (s *Set) resembling(key string) (found *flag.Flag) {
+	key = strings.NewReplacer("-", "", "_", "").Replace(key)
+	s.VisitAll(func(f *flag.Flag) {
+		if strings.EqualFold(Key(f.Name), key) && f.Name != "config" && f.Name != "version" {
+			found = f
+		}
+	})
+	return found
+}
+
+func setNode(f *flag.Flag, node *yaml.Node) error {
+	var scalar string
+	if node.Decode(&scalar) == nil {
+		return set(f, strings.TrimSpace(scalar))
+	}
+	if collection, ok := f.Value.(yaml.Unmarshaler); ok {
+		return explain(collection.UnmarshalYAML(node))
+	}
+	return errors.New("give one value, not a list or a map")
+}
+
+// DecodeYAML reads one document strictly. Its errors take one line, and name the line at fault.
+func DecodeYAML[T any](text []byte, into *T) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	err := decoder.Decode(into)
+	for err == nil {
+		var next yaml.Node
+		if err = decoder.Decode(&next); err == nil && next.Content[0].ShortTag() != "!!null" {
+			return fmt.Errorf("line %d: a second document starts here: remove the ---", next.Line)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return explain(err)
+}
+
+// explain rewords the decoder's errors, which speak of Go types.
+func explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
+		message = typeErr.Errors[0]
+	}
+	for _, rewording := range [][2]string{
+		{`(?s)field (.*) not found in type .*`, `unknown key "$1": keys are in camelCase`},
+		{`(?s)cannot unmarshal !!\w+ (.*) into time.Duration`, `$1 is not a duration: give a unit, as in 10s`},
+		{`(?s)cannot unmarshal !!\w+ (.*)into \[\].*`, `${1}is not a list: write [a, b]`},
+		{`(?s)cannot unmarshal !!\w+ (.*)into (struct .*|map.*|\w+\.\w+)$`, `${1}is not a map: write key: value`},
+		{`cannot start any token`, `cannot start any token: indent with spaces, not tabs, and quote a value that starts with @ or %`},
+	} {
+		message = regexp.MustCompile(rewording[0]).ReplaceAllString(message, rewording[1])
+	}
+	return errors.New(strings.Join(strings.Fields(message), " "))
+}

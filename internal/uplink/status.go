@@ -1,0 +1,48 @@
+package uplink
+
+import (
+	"errors"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// The errors of a local program's request.
+var (
+	ErrTooMany  = errors.New("too many")
+	ErrTooLarge = errors.New("too large")
+	// ErrNotDurable means that the request took effect, but would not outlive a restart.
+	ErrNotDurable = errors.New("held in memory only")
+)
+
+// Status is what the agent tells local programs about itself.
+type Status struct {
+	Fleet        string             `json:"fleet"`
+	Device       string             `json:"device"`
+	RunID        string             `json:"runId"`
+	AgentVersion string             `json:"agentVersion"`
+	Link         LinkStatus         `json:"link"`
+	Buffer       topics.Accounts    `json:"buffer"`
+	BufferError  string             `json:"bufferError,omitempty"`
+	Conditions   []topics.Condition `json:"conditions"`
+	Reports      []ReportStatus     `json:"reports"`
+}
+
+// LinkStatus says how far records get.
+type LinkStatus struct {
+	Connected bool `json:"connected"`
+	// Answered is true while acks come back on this connection.
+	Answered    bool      `json:"answered"`
+	LastAckTime time.Time `json:"lastAckTime,omitzero"`
+	// Error says why the device is not connected, or why its records are not stored.
+	Error string `json:"error,omitempty"`
+}
+
+// ReportStatus describes one report that the device holds.
+type ReportStatus struct {
+	Object topics.ObjectRef `json:"object"`
+	Source string           `json:"source"`
+	// Assigned is false for a report that changes nothing in the cluster.
+	Assigned bool `json:"assigned"`
+	Expired  bool `json:"expired,omitempty"`
+}

@@ -1,0 +1,217 @@
+package topics
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+)
+
+// Clip makes text valid UTF-8 of at most [MaxTextBytes].
+func Clip(text string) string {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if len(text) > MaxTextBytes {
+		return strings.ToValidUTF8(text[:MaxTextBytes-len("…")], "") + "…"
+	}
+	return text
+}
+
+// Validate says why the presence cannot be used.
+func (p Presence) Validate() error {
+	return cmp.Or(checkID("runId", p.RunID), checkID("connectionId", p.ConnectionID))
+}
+
+// Heartbeat returns the period at which the device promises to speak.
+func (s State) Heartbeat() time.Duration {
+	return time.Duration(math.Round(s.HeartbeatSeconds * float64(time.Second)))
+}
+
+// Validate says why the state cannot be used.
+func (s State) Validate() error {
+	if s.HeartbeatSeconds < MinHeartbeat.Seconds() || s.HeartbeatSeconds > MaxHeartbeat.Seconds() {
+		return fmt.Errorf("heartbeatSeconds: must be from %g to %g", MinHeartbeat.Seconds(), MaxHeartbeat.Seconds())
+	}
+	inv := s.Inventory
+	err := cmp.Or(
+		checkItems("state", len(s.Labels), len(s.ResourceHealth), len(s.Conditions), len(inv.Addresses), len(inv.GPUs)),
+		checkText("state", s.AgentVersion, s.StorageMount),
+		checkText("inventory", inv.Hostname, inv.OperatingSystem, inv.OSImage, inv.KernelVersion, inv.Architecture,
+			inv.Board, inv.CPUModel, inv.BootID, inv.ContainerRuntimeVersion, inv.InternalIP),
+		checkText("inventory.addresses", inv.Addresses...),
+		in("capacity", s.Capacity.validate()),
+		in("allocatable", s.Allocatable.validate()),
+	)
+	for key, value := range s.Labels {
+		err = cmp.Or(err, in("labels", CheckLabel(key, value)))
+	}
+	for name, health := range s.ResourceHealth {
+		err = cmp.Or(err, in("resourceHealth", CheckResourceName(name)), checkText("resourceHealth", health))
+	}
+	for _, gpu := range inv.GPUs {
+		err = cmp.Or(err, checkText("inventory.gpus", gpu.UUID, gpu.Model, gpu.DriverVersion, gpu.Fault), in("inventory.gpus", checkAmounts(gpu.MemoryBytes)))
+	}
+	seen := map[string]bool{}
+	for _, c := range s.Conditions {
+		if seen[c.Type] {
+			return fmt.Errorf("conditions: %.80q comes twice", c.Type)
+		}
+		seen[c.Type] = true
+		err = cmp.Or(err, in("conditions", c.validate()))
+	}
+	return err
+}
+
+func (r Resources) validate() error {
+	err := cmp.Or(checkItems("extended", len(r.Extended)), checkAmounts(r.CPUCores, r.MemoryBytes, r.StorageBytes))
+	for name, amount := range r.Extended {
+		err = cmp.Or(err, CheckResourceName(name), checkAmounts(amount))
+	}
+	return err
+}
+
+func (c Condition) validate() error {
+	return cmp.Or(CheckConditionName(c.Type), CheckConditionName(c.Reason), checkText("message", c.Message))
+}
+
+// Validate says why the stamp names no record.
+func (s Stamp) Validate() error {
+	if s.Seq == 0 {
+		return errors.New("seq: must count from 1")
+	}
+	return cmp.Or(checkID("runId", s.RunID), checkText("bootId", s.BootID))
+}
+
+// Validate says why the sample cannot be used.
+func (s Sample) Validate() error {
+	a := s.Buffer
+	if max(a.Produced, a.Acked, a.Pending, a.Dropped) > maxAmount || a.Produced != a.Acked+a.Pending+a.Dropped {
+		return errors.New("buffer: produced must equal acked + pending + dropped")
+	}
+	err := cmp.Or(s.Stamp.Validate(), checkItems("sample", len(s.Filesystems), len(s.Disks), len(s.Networks),
+		len(s.Temperatures), len(s.GPUs), len(s.ResourcesUsed), len(s.Conditions), len(a.DroppedBy)))
+	for reason, count := range a.DroppedBy {
+		if count > a.Dropped || len(reason) > 63 {
+			return fmt.Errorf("buffer.droppedBy: %.80q is not a reason with a part of dropped", reason)
+		}
+	}
+	return err
+}
+
+// Validate says why the event cannot be used.
+func (e Event) Validate() error {
+	err := cmp.Or(e.Stamp.Validate(), in("event", CheckConditionName(string(e.Type))), checkText("message", e.Message))
+	if e.Condition != nil {
+		err = cmp.Or(err, in("condition", e.Condition.validate()))
+	}
+	return err
+}
+
+// Validate says why the report, which is no index, cannot be used.
+func (r Report) Validate() error {
+	if r.Object == (ObjectRef{}) {
+		return errors.New("object: is missing")
+	}
+	return cmp.Or(in("source", CheckSource(r.Source)), checkText("uid", r.UID), r.ReportBody.Validate())
+}
+
+// Validate says which field of the body is wrong. Size and depth have settings,
+// and are the caller's to check.
+func (b ReportBody) Validate() error {
+	switch {
+	case b.ObservedGeneration < 0:
+		return errors.New("observedGeneration: must not be negative")
+	case b.TTLSeconds != nil && (*b.TTLSeconds < 0 || *b.TTLSeconds > maxTTLSeconds):
+		return fmt.Errorf("ttlSeconds: must be from 0 to %d; leave it out for no limit", maxTTLSeconds)
+	}
+	return cmp.Or(checkObject("status", b.Status), checkObject("indicators", b.Indicators),
+		checkValues("metrics", b.Metrics), checkValues("counters", b.Counters))
+}
+
+// Depth returns how deeply valid JSON nests: 0 for a scalar, 1 for a flat object.
+func Depth(valid []byte) (deepest int) {
+	depth, quoted := 0, false
+	for i := 0; i < len(valid); i++ {
+		switch c := valid[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			depth++
+			deepest = max(deepest, depth)
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return deepest
+}
+
+const (
+	maxAmount     = 1 << 53 // the whole numbers that every JSON reader holds exactly
+	maxTTLSeconds = 365 * 24 * 60 * 60
+)
+
+func in(field string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", field, err)
+	}
+	return nil
+}
+
+func checkID(field, id string) error {
+	if !isKey(id) {
+		return fmt.Errorf("%s: must be 1 to 63 letters, digits, '-', '_' and '.'", field)
+	}
+	return nil
+}
+
+func checkText(field string, texts ...string) error {
+	for _, text := range texts {
+		if len(text) > MaxTextBytes {
+			return fmt.Errorf("%s: a text is longer than %d bytes", field, MaxTextBytes)
+		}
+	}
+	return nil
+}
+
+func checkItems(field string, lengths ...int) error {
+	for _, n := range lengths {
+		if n > MaxItems {
+			return fmt.Errorf("%s: a list or map has more than %d entries", field, MaxItems)
+		}
+	}
+	return nil
+}
+
+func checkAmounts(amounts ...int64) error {
+	for _, n := range amounts {
+		if n < 0 || n > maxAmount {
+			return fmt.Errorf("%d is not from 0 to 2^53", n)
+		}
+	}
+	return nil
+}
+
+func checkObject(field string, raw json.RawMessage) error {
+	if raw = bytes.TrimSpace(raw); len(raw) > 0 && raw[0] != '{' && string(raw) != "null" {
+		return fmt.Errorf("%s: must be a JSON object", field)
+	}
+	return nil
+}
+
+func checkValues(field string, values map[string]float64) error {
+	for name, value := range values {
+		if name == "" || len(name) > 253 {
+			return fmt.Errorf("%s: the name %.80q must have 1 to 253 bytes", field, name)
+		}
+		if math.IsNaN(value) || math.IsInf(value, 0) {
+			return fmt.Errorf("%s: %.80q must be a finite number", field, name)
+		}
+	}
+	return nil
+}
