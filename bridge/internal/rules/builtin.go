@@ -17,5 +17,8 @@ func Builtin(options Options) []Rule {
 		daemonSet(options),
 		service(),
 		ingress(),
+		jointInferenceService(),
+		featureExtractionService(),
+		serviceProfileDescriptor(),
 	}
 }

@@ -69,20 +69,34 @@ func setList[T any](object *unstructured.Unstructured, list []T, path ...string)
 	}
 }
 
+// budget is the room in one list.
+type budget struct {
+	bytes         int
+	used, refused int
+}
+
+func (b *budget) admits(entry any) bool {
+	size := len(encode(entry)) + len(",")
+	if b.used+size > b.bytes {
+		b.refused++
+		return false
+	}
+	b.used += size
+	return true
+}
+
+func (b *budget) explain(out *Outcome, field string) {
+	if b.refused > 0 {
+		out.warn("TooManyEntries", "%s holds %d KiB and has no room for %d of its entries: report fewer or smaller ones", field, b.bytes>>10, b.refused)
+	}
+}
+
 // fit returns the entries that there is room for, and warns of the rest.
 func fit[T any](out *Outcome, field string, entries []T, maxBytes int) []T {
-	all, room := len(entries), maxBytes
-	var kept []T
-	for _, entry := range entries {
-		if size := len(encode(entry)) + 1; size <= room {
-			kept, room = append(kept, entry), room-size
-		}
-	}
-	if len(kept) < all {
-		out.warn("TooManyEntries", "Left %d of %d entries out of %s, which holds %d KiB: report fewer or smaller ones",
-			all-len(kept), all, field, maxBytes>>10)
-	}
-	return kept
+	room := budget{bytes: maxBytes}
+	entries = slices.DeleteFunc(entries, func(entry T) bool { return !room.admits(entry) })
+	room.explain(out, field)
+	return entries
 }
 
 func (o *Outcome) warn(reason, format string, args ...any) {

@@ -1,0 +1,71 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// sharedList is a list keyed by "name", in which other writers have entries
+// too. Theirs keep their order, and ours follow, sorted.
+type sharedList struct {
+	section, field string
+	maxBytes       int
+	// adopts says that another writer's entry becomes ours, to remove, once we overwrite it.
+	adopts bool
+}
+
+// upsert writes entries, and notes in out which are ours. It removes the other
+// entries that written names, unless hold is set.
+func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string]any, written []string, hold bool, out *Outcome) {
+	prefix := l.field + "/"
+	ours := map[string]bool{}
+	for _, key := range written {
+		if name, ok := strings.CutPrefix(key, prefix); ok {
+			ours[name] = true
+		}
+	}
+	if len(entries) == 0 && len(ours) == 0 {
+		return
+	}
+	old := get[[]any](object, l.section, l.field)
+	wanted := map[string]any{}
+	for _, entry := range old {
+		if name := text(entry, "name"); hold && ours[name] {
+			wanted[name] = entry
+		}
+	}
+	maps.Copy(wanted, entries)
+	names := slices.Sorted(maps.Keys(wanted))
+	room := budget{bytes: l.maxBytes}
+	names = slices.DeleteFunc(names, func(name string) bool {
+		if room.admits(wanted[name]) {
+			return false
+		}
+		delete(wanted, name)
+		return true
+	})
+	room.explain(out, l.section+"."+l.field)
+
+	var list []any
+	theirs := map[string]bool{}
+	for _, entry := range old {
+		name := text(entry, "name")
+		replacement, replaced := wanted[name]
+		switch {
+		case ours[name] || replaced && l.adopts:
+		case replaced:
+			list, theirs[name] = append(list, replacement), true
+		default:
+			list = append(list, entry)
+		}
+	}
+	for _, name := range names {
+		if !theirs[name] {
+			list, out.Written = append(list, wanted[name]), append(out.Written, prefix+name)
+		}
+	}
+	setList(object, list, l.section, l.field)
+}
