@@ -1,0 +1,66 @@
+package hw
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/outvane/outvane/topics"
+)
+
+type netInterface struct {
+	name      string
+	addresses []netip.Prefix
+}
+
+func addressesProbe(h *host) probe {
+	return func() (result, error) {
+		interfaces, err := h.interfaces()
+		if err != nil {
+			return nil, err
+		}
+		var all []netip.Addr
+		for i := range interfaces {
+			in := &interfaces[i]
+			in.addresses = slices.DeleteFunc(in.addresses, func(p netip.Prefix) bool { return !p.Addr().IsGlobalUnicast() })
+			for _, p := range in.addresses {
+				all = append(all, p.Addr())
+			}
+		}
+		slices.SortFunc(all, netip.Addr.Compare)
+		all = slices.Compact(all)
+		var addresses []string
+		for _, a := range all[:min(len(all), topics.MaxItems)] {
+			addresses = append(addresses, a.String())
+		}
+		routed := defaultRouteIP(h, interfaces)
+		return func(s *snapshot) { s.inventory.Addresses, s.defaultRouteIP = addresses, routed }, nil
+	}
+}
+
+// upInterfaces filters before it asks for addresses, since the kernel lists
+// all of them for each question, and a node can have hundreds of interfaces.
+func upInterfaces() ([]netInterface, error) {
+	all, err := net.Interfaces()
+	if err != nil {
+		return nil, err
+	}
+	var up []netInterface
+	for _, in := range all {
+		if in.Flags&net.FlagUp == 0 || internalInterface(in.Name) {
+			continue
+		}
+		addresses, err := in.Addrs()
+		if err != nil {
+			return nil, err
+		}
+		found := netInterface{name: in.Name}
+		for _, a := range addresses {
+			if p, err := netip.ParsePrefix(a.String()); err == nil {
+				found.addresses = append(found.addresses, p)
+			}
+		}
+		up = append(up, found)
+	}
+	return up, nil
+}

@@ -1,0 +1,46 @@
+package hw
+
+import (
+	"bytes"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// cpuTicks is the time that all cores have spent, in clock ticks.
+type cpuTicks struct{ busy, idle, iowait float64 }
+
+func cpuProbe(h *host) probe {
+	path, buf := h.proc("stat"), make([]byte, 256)
+	var before cpuTicks
+	var primed bool
+	return func() (result, error) {
+		data, err := h.files.head(path, buf)
+		if err != nil {
+			return nil, err
+		}
+		now, ok := parseCPUTicks(data)
+		if !ok {
+			return nil, malformed(path)
+		}
+		// The kernel moves time between idle and iowait, so only their sum must rise.
+		busy, waiting := now.busy-before.busy, now.idle+now.iowait-before.idle-before.iowait
+		iowait := max(0, min(waiting, now.iowait-before.iowait))
+		usable := primed && busy >= 0 && waiting >= 0 && busy+waiting > 0
+		before, primed = now, true
+		if !usable {
+			return nil, nil
+		}
+		use := &topics.CPU{UsagePercent: percent(busy, busy+waiting), IOWaitPercent: percent(iowait, busy+waiting)}
+		return func(s *snapshot) { s.CPU = use }, nil
+	}
+}
+
+func parseCPUTicks(stat []byte) (cpuTicks, bool) {
+	line, _, _ := bytes.Cut(stat, []byte("\n"))
+	name, line := field(line)
+	var n [8]uint64 // user nice system idle iowait irq softirq steal; guest time is within user
+	if string(name) != "cpu" || !counters(line, n[:]) {
+		return cpuTicks{}, false
+	}
+	return cpuTicks{busy: float64(n[0] + n[1] + n[2] + n[5] + n[6] + n[7]), idle: float64(n[3]), iowait: float64(n[4])}, true
+}

@@ -1,0 +1,78 @@
+package hw
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/outvane/outvane/topics"
+)
+
+const sectorBytes = 512 // in diskstats, whatever the device's own size
+
+func disksProbe(h *host) probe {
+	path := h.proc("diskstats")
+	var buf []byte
+	var m meter
+	return func() (_ result, err error) {
+		if buf, err = h.files.whole(path, buf); err != nil {
+			return nil, err
+		}
+		m.begin(h.now())
+		var disks []topics.Disk
+		for key, now := range diskTotals(buf) {
+			if name, rate, ok := m.rates(key, now); ok {
+				disks = append(disks, topics.Disk{
+					Name:                name,
+					ReadBytesPerSecond:  round(rate[0]*sectorBytes, 0),
+					WriteBytesPerSecond: round(rate[1]*sectorBytes, 0),
+					BusyPercent:         percent(rate[2], 1000),
+				})
+			}
+		}
+		return func(s *snapshot) { s.Disks = disks }, nil
+	}
+}
+
+// diskTotals yields each whole disk's sectors read, sectors written and milliseconds busy.
+func diskTotals(diskstats []byte) iter.Seq2[[]byte, totals] {
+	return func(yield func([]byte, totals) bool) {
+		var disk []byte // partitions follow their disk
+		for line := range bytes.Lines(diskstats) {
+			_, line = field(line) // major
+			_, line = field(line) // minor
+			name, line := field(line)
+			if virtualDisk(name) || partitionOf(disk, name) {
+				continue
+			}
+			disk = name
+			var n [10]uint64
+			if counters(line, n[:]) && !yield(name, totals{n[2], n[6], n[9]}) {
+				return
+			}
+		}
+	}
+}
+
+// virtualDisk reports whether a device is memory, or repeats another's traffic.
+func virtualDisk(name []byte) bool {
+	for _, prefix := range [...]string{"loop", "ram", "zram", "dm-"} {
+		if bytes.HasPrefix(name, []byte(prefix)) {
+			return true
+		}
+	}
+	// The firmware areas of an eMMC chip.
+	return bytes.Contains(name, []byte("boot")) || bytes.HasSuffix(name, []byte("rpmb"))
+}
+
+// partitionOf follows the kernel's naming: sda1 of sda, but nvme0n1p1 of nvme0n1.
+func partitionOf(disk, name []byte) bool {
+	number, ok := bytes.CutPrefix(name, disk)
+	if !ok || len(disk) == 0 {
+		return false
+	}
+	if last := disk[len(disk)-1]; '0' <= last && last <= '9' {
+		number, ok = bytes.CutPrefix(number, []byte("p"))
+	}
+	var n [1]uint64
+	return ok && counters(number, n[:])
+}

@@ -1,0 +1,70 @@
+package hw
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/shirou/gopsutil/v3/common"
+	"github.com/shirou/gopsutil/v3/disk"
+	"golang.org/x/sys/unix"
+)
+
+// A host is the machine as probes see it: where its files are, and the calls
+// that no file stands for, which tests replace.
+type host struct {
+	Options
+	env     context.Context // points gopsutil at the same trees
+	files   files
+	onClose []func()
+
+	now        func() time.Time
+	usage      func(path string) (*disk.UsageStat, error)
+	adjtimex   func(*unix.Timex) (int, error)
+	interfaces func() ([]netInterface, error)
+}
+
+func newHost(o Options) *host {
+	o.Proc = filepath.Clean(cmp.Or(o.Proc, os.Getenv("HOST_PROC"), "/proc"))
+	o.Sys = filepath.Clean(cmp.Or(o.Sys, os.Getenv("HOST_SYS"), "/sys"))
+	o.Etc = filepath.Clean(cmp.Or(o.Etc, os.Getenv("HOST_ETC"), "/etc"))
+	o.Root = filepath.Clean(cmp.Or(o.Root, os.Getenv("HOST_ROOT"), "/"))
+	if o.Timeout <= 0 {
+		o.Timeout = 2 * time.Second
+	}
+	return &host{
+		Options: o,
+		env: context.WithValue(context.Background(), common.EnvKey, common.EnvMap{
+			common.HostProcEnvKey: o.Proc,
+			common.HostSysEnvKey:  o.Sys,
+			common.HostEtcEnvKey:  o.Etc,
+			common.HostRootEnvKey: o.Root,
+		}),
+		files:      files{open: unix.Open, kept: map[string]int{}},
+		now:        time.Now,
+		usage:      disk.Usage,
+		adjtimex:   unix.Adjtimex,
+		interfaces: upInterfaces,
+	}
+}
+
+func (h *host) proc(name string) string { return filepath.Join(h.Proc, name) }
+func (h *host) sys(name string) string  { return filepath.Join(h.Sys, name) }
+
+func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
+
+// entries returns the paths in dir whose names match pattern, with 2 before 10.
+func entries(dir, pattern string) []string {
+	list, _ := os.ReadDir(dir) // no directory, no such hardware
+	var paths []string
+	for _, e := range list {
+		if ok, _ := filepath.Match(pattern, e.Name()); ok {
+			paths = append(paths, dir+"/"+e.Name())
+		}
+	}
+	slices.SortStableFunc(paths, func(a, b string) int { return len(a) - len(b) })
+	return paths
+}

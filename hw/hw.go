@@ -1,0 +1,166 @@
+// Package hw reads a Linux device's hardware.
+//
+// Hardware that is absent gives no reading and no error. A source that fails,
+// panics or hangs is logged once and costs only its own readings.
+package hw
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// Options configure a [Reader]. The zero value reads this machine.
+type Options struct {
+	// Proc, Sys, Etc and Root say where the host's /proc, /sys, /etc and / are.
+	// Empty means HOST_PROC, HOST_SYS, HOST_ETC and HOST_ROOT, else the real ones.
+	Proc, Sys, Etc, Root string
+	// Mounts are the file systems to report, as paths under Root.
+	// Empty means / and every local file system.
+	Mounts []string
+	// ExtraMounts are paths as this process sees them, such as its data
+	// directory. The file system of each is reported too, unless it already is.
+	ExtraMounts []string
+	// NVMLHelper is the path of outvane-nvml, or "off".
+	// Empty means beside this executable, else on PATH.
+	NVMLHelper string
+	// Timeout is how long Read waits for a source. Zero means two seconds.
+	// A source that overruns is not waited for again until it is quick.
+	Timeout time.Duration
+	// Log hears when a source fails and when it recovers. The zero value is silent.
+	Log zerolog.Logger
+}
+
+// A Reader reads hardware. It is safe for concurrent use.
+type Reader struct {
+	host   *host
+	runner *runner
+
+	mu      sync.Mutex
+	surveys []*task
+	probes  []*task
+	found   map[string]*task // the probes that surveys found, by name
+	latest  *snapshot
+	closed  bool
+}
+
+// New returns a Reader, which touches no hardware until it is asked to.
+func New(opts Options) *Reader {
+	return newReader(newHost(opts), sources)
+}
+
+func newReader(h *host, table []source) *Reader {
+	r := &Reader{
+		host:   h,
+		runner: &runner{timeout: h.Timeout, log: h.Log},
+		found:  map[string]*task{},
+	}
+	for _, s := range table {
+		t := newTask(s.name, s.every, s.open(h))
+		if s.every == eachSample {
+			r.probes = append(r.probes, t)
+		} else {
+			r.surveys = append(r.surveys, t)
+		}
+	}
+	return r
+}
+
+// Read takes one sample. Rates cover the time since the call before, so the
+// first call has none. If ctx ends, Read returns what it has by then.
+func (r *Reader) Read(ctx context.Context) topics.Readings {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return topics.Readings{}
+	}
+	s := r.survey(ctx)
+	tasks := r.tasksFor(s.found)
+	r.runner.run(ctx, tasks, r.host.now(), s)
+	s.finish()
+	r.latest = s
+	return s.Readings
+}
+
+// Inventory says what the device was at the latest Read, and is equal from
+// call to call while nothing changes. Before the first Read it lacks GPUs.
+// InternalIP and ContainerRuntimeVersion are left to the caller.
+func (r *Reader) Inventory(ctx context.Context) topics.Inventory {
+	inv := r.current(ctx).inventory
+	inv.Addresses = slices.Clone(inv.Addresses)
+	inv.GPUs = slices.Clone(inv.GPUs)
+	return inv
+}
+
+// DefaultRouteIP returns this device's address on its default route, or ""
+// if it has none. It comes from the routing table: nothing is sent.
+func (r *Reader) DefaultRouteIP() string {
+	return r.current(context.Background()).defaultRouteIP
+}
+
+// Close stops outvane-nvml and waits for calls in progress. A call that is
+// stuck in the kernel cannot be ended, and is abandoned after the timeout.
+func (r *Reader) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return
+	}
+	r.closed = true
+	for _, stop := range r.host.onClose {
+		stop()
+	}
+	r.runner.wait(slices.Concat(r.surveys, r.probes, slices.Collect(maps.Values(r.found))))
+	r.host.files.close()
+}
+
+func (r *Reader) current(ctx context.Context) *snapshot {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.latest == nil && !r.closed {
+		r.latest = r.survey(ctx)
+	}
+	return cmp.Or(r.latest, &snapshot{})
+}
+
+// survey starts a snapshot with what seldom changes.
+func (r *Reader) survey(ctx context.Context) *snapshot {
+	s := &snapshot{found: make([]namedProbe, 0, len(r.found))}
+	r.runner.run(ctx, r.surveys, r.host.now(), s)
+	return s
+}
+
+// tasksFor returns the fixed tasks and one for each found probe. A name keeps
+// its task while a call is outstanding, so that a dead mount which comes and
+// goes is still called only once.
+func (r *Reader) tasksFor(found []namedProbe) []*task {
+	tasks := append(make([]*task, 0, len(r.probes)+len(found)), r.probes...)
+	for _, t := range r.found {
+		t.probe = nil
+	}
+	for _, p := range found {
+		t := r.found[p.name]
+		if t == nil {
+			t = newTask(p.name, eachSample, nil)
+			r.found[p.name] = t
+		}
+		if t.probe == nil {
+			t.probe = p.probe
+			tasks = append(tasks, t)
+		}
+	}
+	for name, t := range r.found {
+		if t.probe == nil && !t.running() {
+			delete(r.found, name)
+			r.host.files.forget() // some belong to the hardware that went
+		}
+	}
+	return tasks
+}

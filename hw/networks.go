@@ -1,0 +1,66 @@
+package hw
+
+import (
+	"bytes"
+	"iter"
+	"strings"
+
+	"github.com/outvane/outvane/topics"
+)
+
+func networksProbe(h *host) probe {
+	path := h.proc("net/dev")
+	var buf []byte
+	var m meter
+	return func() (_ result, err error) {
+		if buf, err = h.files.whole(path, buf); err != nil {
+			return nil, err
+		}
+		m.begin(h.now())
+		var networks []topics.Network
+		for key, now := range networkTotals(buf) {
+			if name, rate, ok := m.rates(key, now); ok {
+				networks = append(networks, topics.Network{
+					Name:                   name,
+					ReceiveBytesPerSecond:  round(rate[0], 0),
+					TransmitBytesPerSecond: round(rate[1], 0),
+					ErrorsPerSecond:        round(rate[2], 3),
+				})
+			}
+		}
+		return func(s *snapshot) { s.Networks = networks }, nil
+	}
+}
+
+// networkTotals yields each interface's bytes received, bytes sent and errors both ways.
+func networkTotals(netdev []byte) iter.Seq2[[]byte, totals] {
+	return func(yield func([]byte, totals) bool) {
+		for line := range bytes.Lines(netdev) {
+			name, line, ok := bytes.Cut(line, []byte(":"))
+			if name = bytes.TrimSpace(name); !ok || internalInterface(string(name)) {
+				continue
+			}
+			var n [11]uint64
+			if counters(line, n[:]) && !yield(name, totals{n[0], n[8], n[2] + n[10]}) {
+				return
+			}
+		}
+	}
+}
+
+// Interfaces of containers and virtual machines, which come and go and repeat the traffic of real ones.
+var internalPrefixes = []string{
+	"veth", "docker", "podman", "cni", "flannel", "cali", "vxlan.calico", "cilium_", "lxc", "lxdbr",
+	"kube-", "nodelocaldns", "tunl", "virbr", "vnet", "ifb", "dummy",
+}
+
+func internalInterface(name string) bool {
+	for _, prefix := range internalPrefixes {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	// Docker names a bridge br- and twelve hex digits; OpenWrt's br-lan is real.
+	id, bridge := strings.CutPrefix(name, "br-")
+	return name == "lo" || bridge && len(id) == 12 && strings.Trim(id, "0123456789abcdef") == ""
+}

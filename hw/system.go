@@ -1,0 +1,81 @@
+package hw
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// systemProbe reads files directly: gopsutil's host.Info runs lsb_release,
+// counts processes, and ignores HOST_PROC for the kernel and the hostname.
+func systemProbe(h *host) probe {
+	var last topics.Inventory
+	return func() (result, error) {
+		// A file that cannot be read this once must not look like a reboot or a new name.
+		now := topics.Inventory{
+			Hostname:      cmp.Or(h.files.text(h.proc("sys/kernel/hostname")), last.Hostname),
+			KernelVersion: cmp.Or(h.files.text(h.proc("sys/kernel/osrelease")), last.KernelVersion),
+			BootID:        cmp.Or(h.files.text(h.proc("sys/kernel/random/boot_id")), last.BootID),
+			OSImage:       cmp.Or(osImage(h), last.OSImage),
+			Board:         cmp.Or(boardModel(h), last.Board),
+		}
+		last = now
+		return func(s *snapshot) {
+			inv := &s.inventory
+			inv.OperatingSystem, inv.Architecture = runtime.GOOS, runtime.GOARCH
+			inv.Hostname, inv.KernelVersion, inv.BootID = now.Hostname, now.KernelVersion, now.BootID
+			inv.OSImage, inv.Board = now.OSImage, now.Board
+		}, nil
+	}
+}
+
+func osImage(h *host) string {
+	data, err := os.ReadFile(filepath.Join(h.Etc, "os-release"))
+	if err != nil {
+		data, _ = os.ReadFile(filepath.Join(h.Root, "usr/lib/os-release"))
+	}
+	return parseOSRelease(string(data))
+}
+
+var shellEscapes = strings.NewReplacer(`\"`, `"`, `\$`, `$`, "\\`", "`", `\\`, `\`)
+
+func parseOSRelease(text string) string {
+	values := map[string]string{}
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		if n := len(value); n >= 2 && value[0] == value[n-1] && (value[0] == '"' || value[0] == '\'') {
+			value = value[1 : n-1]
+		}
+		values[key] = value
+	}
+	return clean(shellEscapes.Replace(cmp.Or(values["PRETTY_NAME"], values["NAME"]+" "+values["VERSION_ID"])))
+}
+
+// What makers leave in DMI fields that they do not fill in.
+var dmiPlaceholders = []string{"to be filled by o.e.m.", "default string", "system product name", "system manufacturer", "o.e.m.", "not specified"}
+
+func boardModel(h *host) string {
+	if model := cmp.Or(h.files.text(h.sys("firmware/devicetree/base/model")), h.files.text(h.proc("device-tree/model"))); model != "" {
+		return model
+	}
+	dmi := func(name string) string {
+		value := h.files.text(h.sys("class/dmi/id/" + name))
+		if slices.Contains(dmiPlaceholders, strings.ToLower(value)) {
+			return ""
+		}
+		return value
+	}
+	vendor, product := dmi("sys_vendor"), dmi("product_name")
+	if product == "" {
+		vendor, product = dmi("board_vendor"), dmi("board_name")
+	}
+	if product == "" || strings.HasPrefix(product, vendor) {
+		return product
+	}
+	return clean(vendor + " " + product)
+}
