@@ -87,8 +87,8 @@ get_prometheus() {
     cd "$dir/apt"
     "${apt[@]}" update || say "some package lists could not be fetched"
     "${apt[@]}" download prometheus
-    # Since Debian 12, promtool is a package of its own.
-    "${apt[@]}" download promtool || true
+    # Some releases make promtool a package of its own.
+    "${apt[@]}" download promtool 2>/dev/null || true
     for deb in *.deb; do dpkg-deb -x "$deb" "$dir"; done
   ) >&2
   rm -rf "$dir/apt"

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -19,6 +20,7 @@ type Scope struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	log    *log.Logger
+	loud   bool // log a failure when it happens
 
 	mu       sync.Mutex
 	err      error
@@ -28,9 +30,9 @@ type Scope struct {
 
 // Run calls body, and then the cleanups however body ended. Logf writes to out.
 //
-// Ctrl-C, SIGTERM and SIGHUP end the scope's Context, which body must watch; the
-// sandbox's own waits do. The result is nil if body returned, the context's
-// error if it was cut short, and otherwise the first message given to Fatalf.
+// Ctrl-C, SIGTERM and SIGHUP end the scope's Context, which body must watch, as
+// Eventually does. The result is nil if body returned, the context's error if it
+// was cut short, and otherwise the first message given to Fatalf.
 func Run(ctx context.Context, out io.Writer, body func(*Scope)) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -46,26 +48,19 @@ func Run(ctx context.Context, out io.Writer, body func(*Scope)) error {
 //	}
 func Main(m interface{ Run() int }, setup func(T)) {
 	s := newScope(context.Background(), os.Stderr)
-	// Said at once, because a Fatalf on a test's goroutine ends the process.
-	s.do(func() { setup(loudScope{s}) })
+	s.loud = true // a Fatalf on a test's goroutine ends the process before we could say why
+	s.do(func() { setup(s) })
 	code := 1
 	if !s.Failed() {
 		code = m.Run()
 	}
 	if code != 0 {
-		s.fail(fmt.Errorf("exit status %d", code))
+		s.fail(errors.New("the tests failed"))
 	}
 	if s.close() != nil {
 		os.Exit(max(code, 1))
 	}
 	os.Exit(0)
-}
-
-type loudScope struct{ *Scope }
-
-func (s loudScope) Fatalf(format string, args ...any) {
-	s.Logf(format, args...)
-	s.Scope.Fatalf(format, args...)
 }
 
 func newScope(ctx context.Context, out io.Writer) *Scope {
@@ -107,6 +102,9 @@ func (s *Scope) close() error {
 func (s *Scope) fail(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.loud {
+		s.log.Print(err)
+	}
 	if s.err != nil {
 		return
 	}
