@@ -85,12 +85,11 @@ func (b *Broker) URLVia(proxy *Proxy) string {
 
 func passwordFile(t T, passwords map[string]string) string {
 	t.Helper()
-	var plain strings.Builder
+	path := WriteFile(t, "passwords", "")
+	// One at a time: -U, which hashes a whole file, cuts a password at a colon.
 	for name, password := range passwords {
-		fmt.Fprintf(&plain, "%s:%s\n", name, password)
+		_, err := Command{Path: Tool(t, "mosquitto_passwd"), Args: []string{"-b", path, name, password}}.Output(t)
+		must(t, err)
 	}
-	path := WriteFile(t, "passwords", plain.String())
-	_, err := Command{Path: Tool(t, "mosquitto_passwd"), Args: []string{"-U", path}}.Output(t)
-	must(t, err)
 	return path
 }

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const tailLines = 40
+const tailLines = 30
 
 // Process is a child that can be stopped and started again. It is killed when
 // its T ends, and a T that has failed is shown the end of its log.
@@ -50,7 +50,7 @@ func (c Command) Start(t T) *Process {
 	t.Cleanup(func() {
 		p.Kill()
 		if t.Failed() {
-			t.Logf("the log of %s ends:\n%s", c, tail(p.Log(), tailLines))
+			t.Logf("the log of %.200s ends:\n%s", c, tail(p.Log(), tailLines))
 		}
 	})
 	p.awaitReady()

@@ -42,6 +42,7 @@ func TestAServiceAccountMayDoOnlyWhatIsGranted(t *testing.T) {
 	}
 	shared.Kubectl(t, "create", "clusterrole", "reader", "--verb=list", "--resource=edgegroups")
 	shared.Kubectl(t, "create", "clusterrolebinding", "reader", "--clusterrole=reader", "--serviceaccount=default:reader")
+	t.Cleanup(func() { shared.Kubectl(t, "delete", "clusterrole,clusterrolebinding", "reader") })
 	sandbox.Eventually(t, "the grant", func() error {
 		_, err := shared.TryKubectl(t, as, "get", "edgegroups")
 		return err
@@ -50,6 +51,7 @@ func TestAServiceAccountMayDoOnlyWhatIsGranted(t *testing.T) {
 
 func TestControllersAndSchedulerAct(t *testing.T) {
 	shared.Kubectl(t, "create", "deployment", "web", "--image=none")
+	t.Cleanup(func() { shared.Kubectl(t, "delete", "deployment", "web") })
 	sandbox.Eventually(t, "a pod that fits no node", func() error {
 		reason := shared.Kubectl(t, "get", "pods", "-o", "jsonpath={.items[*].status.conditions[*].reason}")
 		if reason != "Unschedulable" {
