@@ -20,6 +20,8 @@ linters:
     - wastedassign
     - zerologlint
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true

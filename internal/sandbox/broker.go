@@ -1,9 +1,12 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
+	"time"
 )
 
 // BrokerOptions configures mosquitto. The zero value is its defaults, open to
@@ -73,9 +76,24 @@ func StartBroker(t T, options BrokerOptions) *Broker {
 	b.Process = Command{
 		Path:  Tool(t, "mosquitto"),
 		Args:  []string{"-c", WriteFile(t, "mosquitto.conf", strings.Join(config, "\n"))},
-		Ready: Listening(addr),
+		Ready: func() error { return hangUp(addr) },
 	}.Start(t)
 	return b
+}
+
+// hangUp connects, hangs up, and waits for the broker to do the same. A connection
+// alone proves too little: mosquitto listens before it handles signals.
+func hangUp(addr string) error {
+	conn, err := net.DialTimeout("tcp", addr, Patience)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(Patience)), conn.(*net.TCPConn).CloseWrite()); err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, conn)
+	return err
 }
 
 // URLVia returns the URL that reaches the broker through a proxy.
