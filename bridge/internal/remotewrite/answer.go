@@ -36,6 +36,7 @@ const (
 
 type answer struct {
 	outcome outcome
+	status  int // zero if there was no answer
 	// reason goes to devices, so it holds only our own words.
 	reason string
 	// detail is for the bridge's log.
@@ -52,6 +53,14 @@ func (a answer) verdict() history.Verdict {
 	default:
 		return history.Verdict{Fate: history.Retry, Reason: a.reason}
 	}
+}
+
+// ofEverything turns the refusal of a faultless request into an outage.
+func (a answer) ofEverything() answer {
+	if a.outcome != unavailable {
+		a.outcome, a.reason = unavailable, fmt.Sprintf("the history store refuses every write: see the bridge's log (HTTP %d)", a.status)
+	}
+	return a
 }
 
 // aboutAge reports whether an older record would get the same answer.
@@ -72,16 +81,16 @@ func (s *Sink) newRequest(ctx context.Context, body []byte) (req *http.Request, 
 func (s *Sink) post(ctx context.Context, body []byte) answer {
 	req, secrets, err := s.newRequest(ctx, body)
 	if err != nil {
-		return answer{unavailable, "the bridge cannot read its secret for the history store", err.Error()}
+		return answer{reason: "the bridge cannot read its secret for the history store", detail: err.Error()}
 	}
 	resp, err := s.client.Do(req)
 	if err != nil {
-		return answer{unavailable, "the bridge cannot reach the history store", redact(withoutURL(err).Error(), secrets)}
+		return answer{reason: "the bridge cannot reach the history store", detail: redact(withoutURL(err).Error(), secrets)}
 	}
 	defer resp.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
 	if err != nil { // half an answer must not condemn a record
-		return answer{unavailable, "the history store's answer broke off", redact(err.Error(), secrets)}
+		return answer{reason: "the history store's answer broke off", detail: redact(err.Error(), secrets)}
 	}
 	a := interpret(resp.StatusCode, resp.Header.Get("Content-Type"), string(text))
 	a.detail = redact(string(text), secrets)
@@ -90,7 +99,7 @@ func (s *Sink) post(ctx context.Context, body []byte) answer {
 
 func interpret(status int, contentType, body string) answer {
 	say := func(o outcome, reason string) answer {
-		return answer{outcome: o, reason: fmt.Sprintf("%s (HTTP %d)", reason, status)}
+		return answer{outcome: o, status: status, reason: fmt.Sprintf("%s (HTTP %d)", reason, status)}
 	}
 	body = strings.ReplaceAll(strings.ToLower(body), "-", " ")
 	switch status {

@@ -90,6 +90,7 @@ func (c Config) authorize(req *http.Request) (secrets []string, err error) {
 	if host := req.Header.Get("Host"); host != "" {
 		req.Host = host // net/http ignores the header
 	}
+	secrets = append(secrets, req.URL.RawQuery)
 	for _, values := range req.URL.Query() {
 		secrets = append(secrets, values...)
 	}

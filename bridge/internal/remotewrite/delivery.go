@@ -11,14 +11,11 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-const (
-	// maxRefusals bounds the search among the records of one device. Each device
-	// has its own allowance, so that none can use up another's.
-	maxRefusals = 200
-	// maxFailures in a row are more than the search for one bad record takes, so
-	// it is the receiver that is broken.
-	maxFailures = 32
-)
+// maxRefusals bounds the search among the records of one device. Each device has
+// its own allowance, so that none can use up another's.
+const maxRefusals = 200
+
+var probeMetric = series.Metric{Name: "outvane_bridge_write_probe"}
 
 var (
 	fromTheFuture = history.Verdict{Fate: history.Retry, Reason: "dated after the bridge's clock"}
@@ -36,7 +33,6 @@ type delivery struct {
 	outage   *answer // once set, nothing more is sent
 	stored   bool    // the receiver took a record
 	probed   bool
-	failures int // in a row
 	refusals map[string]int
 }
 
@@ -114,22 +110,24 @@ func (d *delivery) send(items []*item) {
 // ask posts a request, and tells a refusal of its records from a refusal of everything.
 func (d *delivery) ask(req *request) answer {
 	a := d.post(req.encode())
-	if a.outcome == failed {
-		d.failures++
-	} else {
-		d.failures = 0
-	}
-	broken := a.outcome == unavailable || d.failures >= maxFailures
-	if !broken && a.outcome != taken && !a.outcome.aboutAge() && !d.probed {
-		// A wrong URL can answer 400 to anything, and must not cost the fleet its history.
+	if a.outcome != taken && a.outcome != unavailable && a.outcome != outOfOrder && !d.probed {
 		d.probed = true
-		broken = d.post(newRequest().encode()).outcome != taken
+		if probe := d.probe(); probe.outcome != taken && probe.outcome != outOfOrder {
+			a = probe.ofEverything()
+		}
 	}
-	if broken {
-		a.outcome = unavailable
+	if a.outcome == unavailable {
 		d.outage = &a
 	}
 	return a
+}
+
+// probe writes a point that no working receiver refuses. A wrong URL can answer
+// 400 to anything, and that must not cost the fleet its history.
+func (d *delivery) probe() answer {
+	req := newRequest()
+	req.add(series.Point{Metric: &probeMetric, Labels: []series.Label{{Name: "fleet", Value: d.fleet}}, Value: 1, Time: time.Now()})
+	return d.post(req.encode())
 }
 
 // conclude acts on the answer to a request that held exactly these items.

@@ -1,0 +1,23 @@
+package configs_test
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/outvane/outvane/internal/sandbox"
+)
+
+func runPromtool(t *testing.T, args ...string) {
+	t.Helper()
+	if out, err := exec.CommandContext(t.Context(), sandbox.Tool(t, "promtool"), args...).CombinedOutput(); err != nil {
+		t.Errorf("promtool: %v\n%s", err, out)
+	}
+}
+
+func TestPrometheusConfig(t *testing.T) {
+	runPromtool(t, "check", "config", "prometheus/prometheus.yml")
+}
+
+func TestPrometheusAlerts(t *testing.T) {
+	runPromtool(t, "test", "rules", "prometheus/testdata/alerts_test.yml")
+}
