@@ -1,0 +1,165 @@
+// Package localapi is the HTTP API through which programs on a device report
+// on Kubernetes objects, read their assignments and announce resources.
+package localapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/outvane/outvane/agent/internal/uplink"
+	"github.com/outvane/outvane/topics"
+)
+
+// Device is the agent, as the API sees it. No method waits for the network.
+type Device interface {
+	// Report stores what edit makes of the source's previous report, which is
+	// zero if there is none. edit does not alter previous or call the Device.
+	Report(object topics.ObjectRef, source string, edit func(previous topics.ReportBody) topics.ReportBody) error
+	// Withdraw removes a report. It is no error if there is none.
+	Withdraw(object topics.ObjectRef, source string) error
+	// Assignments returns the assigned objects, and a channel that is closed when they next change.
+	Assignments() (sorted []topics.Assignment, changed <-chan struct{})
+	// Announce adds or changes an extended resource.
+	Announce(name string, quantity int64, health string) error
+	// Retract removes an extended resource. It is no error if there is none.
+	Retract(name string) error
+	Status() uplink.Status
+}
+
+// Options are the API's limits. Zero means the default in package topics.
+type Options struct {
+	MaxReportBytes int
+	MaxReportDepth int
+}
+
+type api struct {
+	device Device
+	Options
+}
+
+// An endpoint returns the value to send as JSON, or why it refuses.
+type endpoint func(http.ResponseWriter, *http.Request) (reply any, err error)
+
+// methods are the endpoints of one path.
+type methods map[string]endpoint
+
+// Handler serves the API for d.
+func Handler(d Device, o Options) http.Handler {
+	a := &api{d, Options{cmp.Or(o.MaxReportBytes, topics.MaxReportBytes), cmp.Or(o.MaxReportDepth, topics.MaxReportDepth)}}
+	mux := http.NewServeMux()
+	mux.Handle("/v1/reports/{kind}/{namespace}/{name}", methods{"PUT": a.putReport, "DELETE": a.deleteReport})
+	mux.Handle("/v1/assignments", methods{"GET": a.listAssignments})
+	mux.Handle("/v1/assignments/{kind}/{namespace}/{name}", methods{"GET": a.getAssignment})
+	mux.Handle("/v1/resources/{domain}/{name}", methods{"PUT": a.putResource, "DELETE": a.deleteResource})
+	mux.Handle("/v1/resources/{name}", methods{"PUT": a.putResource, "DELETE": a.deleteResource})
+	mux.Handle("/v1/status", methods{"GET": a.getStatus})
+	mux.Handle("/sedna/workers/{worker}/info", methods{"POST": a.postWorkerInfo})
+	mux.HandleFunc("/", noRoute)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The mux would redirect, which curl takes for success. An unset shell variable is the usual cause.
+		if path.Clean(r.URL.Path) != r.URL.Path {
+			writeError(w, refuse(http.StatusNotFound, "path: %.200q has an empty part; _ stands for no namespace", r.URL.Path))
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func noRoute(w http.ResponseWriter, r *http.Request) {
+	writeError(w, refuse(http.StatusNotFound, "path: %.200q is no route: use /v1/reports/KIND/NAMESPACE/NAME, "+
+		"/v1/assignments[/KIND/NAMESPACE/NAME], /v1/resources/DOMAIN/NAME, /v1/status or /sedna/workers/NAME/info", r.URL.Path))
+}
+
+func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	serve, ok := m[r.Method]
+	if !ok {
+		allowed := slices.Sorted(maps.Keys(m))
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		writeError(w, refuse(http.StatusMethodNotAllowed, "method: use %s here", strings.Join(allowed, " or ")))
+		return
+	}
+	switch reply, err := serve(w, r); {
+	case errors.Is(err, errNotModified):
+		w.WriteHeader(http.StatusNotModified)
+	case err != nil:
+		writeError(w, err)
+	default:
+		writeJSON(w, http.StatusOK, reply)
+	}
+}
+
+func (a *api) getStatus(http.ResponseWriter, *http.Request) (any, error) {
+	return a.device.Status(), nil
+}
+
+// parameter returns the one query parameter that a route takes, and refuses others.
+func parameter(r *http.Request, name string) (value string, given bool, err error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return "", false, invalid("query: %v", err)
+	}
+	for key, values := range query {
+		if key != name || len(values) > 1 {
+			return "", false, invalid("query: %.80q is unknown or repeated: this route takes only %s, once", key, name)
+		}
+	}
+	return query.Get(name), query.Has(name), nil
+}
+
+// A refusal is an error with its HTTP status.
+type refusal struct {
+	code int
+	text string
+}
+
+func (r *refusal) Error() string { return r.text }
+
+func refuse(code int, format string, args ...any) error {
+	return &refusal{code, fmt.Sprintf(format, args...)}
+}
+
+func invalid(format string, args ...any) error { return refuse(http.StatusBadRequest, format, args...) }
+
+func writeError(w http.ResponseWriter, err error) {
+	code := http.StatusInternalServerError
+	switch r, ok := errors.AsType[*refusal](err); {
+	case ok:
+		code = r.code
+	case errors.Is(err, uplink.ErrTooLarge):
+		code = http.StatusRequestEntityTooLarge
+	case errors.Is(err, uplink.ErrTooMany):
+		code = http.StatusConflict
+	case errors.Is(err, uplink.ErrNotDurable):
+		code = http.StatusInsufficientStorage
+	}
+	writeJSON(w, code, map[string]string{"error": err.Error()})
+}
+
+func writeJSON(w http.ResponseWriter, code int, reply any) {
+	body, err := marshal(reply)
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(code)
+	_, _ = w.Write(append(body, '\n')) // a client that left needs no answer
+}
+
+// marshal leaves <, > and & as they were typed.
+func marshal(value any) (json.RawMessage, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return json.RawMessage(strings.TrimSuffix(text.String(), "\n")), err
+}
