@@ -192,3 +192,11 @@ func FuzzAnswer(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkEncodeABacklog(b *testing.B) {
+	records := recent("pi", 1000)
+	d := delivery{fleet: "f", post: func([]byte) answer { return answer{outcome: taken} }}
+	for b.Loop() {
+		d.run(records, time.Now())
+	}
+}

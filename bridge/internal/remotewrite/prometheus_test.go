@@ -106,7 +106,8 @@ func TestTooOldIsRejectedAndTheRestStored(t *testing.T) {
 	r.store(strings.Repeat("R", 2000), backlog("pi", 2000, now.Add(-48*time.Hour))...)
 	r.atMost(40)
 
-	verdicts := r.store(strings.Repeat("R", 333)+strings.Repeat("S", 1667), backlog("pi", 2000, now.Add(-2*time.Hour-333*time.Second))...)
+	mixed := append(backlog("pi", 333, now.Add(-3*time.Hour)), backlog("pi", 1667, now.Add(-90*time.Minute))...)
+	verdicts := r.store(strings.Repeat("R", 333)+strings.Repeat("S", 1667), mixed...)
 	r.atMost(30)
 	if !strings.Contains(verdicts[0].Reason, "out_of_order_time_window") {
 		t.Errorf("the reason is %q", verdicts[0].Reason)
@@ -183,17 +184,18 @@ func TestConcurrentBacklogsOfOneDevice(t *testing.T) {
 
 func TestRecordsWaitWhilePrometheusIsDown(t *testing.T) {
 	p, r, now := start(t, 0)
-	records := backlog("pi", 3, now.Add(-time.Minute))
-	r.store("S", records[0])
+	records := backlog("pi", 100, now.Add(-5*time.Hour))
+	r.store("S", sampleAt("pi", 101, now))
+	r.store(strings.Repeat("S", 98), records[:98]...)
 	p.Kill()
 	for range 3 {
-		r.store("KK", records[1:]...)
+		r.store("KK", records[98:]...)
 		r.atMost(1)
 	}
 	p.Restart()
-	r.store("SS", records[1:]...)
+	r.store("SS", records[98:]...)
 
-	if n := len(points(t, p, `outvane_device_sample_sequence{device="pi"}`)); n != 3 {
+	if n := len(points(t, p, `outvane_device_sample_sequence{device="pi"}`)); n != 101 {
 		t.Errorf("Prometheus has %d samples", n)
 	}
 	lines := slices.Collect(strings.Lines(r.logged.String()))
