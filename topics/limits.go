@@ -23,3 +23,6 @@ const (
 	MinHeartbeat = 50 * time.Millisecond
 	MaxHeartbeat = 24 * time.Hour
 )
+
+// Plausible reports whether t could be a true time. Clocks that were never set start years earlier.
+func Plausible(t time.Time) bool { return t.Year() >= 2020 }

@@ -97,3 +97,14 @@ func (l *Ledger[V]) Outdated() (keys []string) {
 	slices.Sort(keys)
 	return keys
 }
+
+// Values yields the values in no order, which is cheaper than [Ledger.All].
+func (l *Ledger[V]) Values() iter.Seq[V] {
+	return func(yield func(V) bool) {
+		for _, e := range l.entries {
+			if !yield(e.value) {
+				return
+			}
+		}
+	}
+}

@@ -1,3 +1,5 @@
+// Package history answers each sample and event, once the sink, if there is one,
+// has it. It keeps no state: a record that it loses is sent again.
 package history
 
 import (

@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// Liveness says whether a device is there, and if not, why.
+type Liveness int
+
+// The values of Liveness.
+const (
+	Pending     Liveness = iota // expected, and not yet heard or overdue
+	Live                        // heard lately
+	Stopped                     // its agent said goodbye
+	Lost                        // its connection broke, or it fell silent
+	Unreachable                 // the bridge itself has long been cut off
+)
+
+// Stale reports whether what the device said of "now" has stopped counting.
+func (l Liveness) Stale() bool { return l > Live }
+
+const (
+	// willGrace lets a device whose connection broke come straight back.
+	willGrace = 3 * time.Second
+	// reconnectGrace is for devices to find a broker that has just come back.
+	reconnectGrace = 5 * time.Second
+	// minPatience keeps a hiccup from looking like death where the heartbeat is very short.
+	minPatience = 3 * time.Second
+	// slowHeartbeat is the period past which a new bridge asks rather than waits.
+	slowHeartbeat = 15 * time.Second
+)
+
+// pulse is the evidence for a device's liveness.
+type pulse struct {
+	expected     time.Time // when the cluster first named it
+	connectionID string
+	will         time.Time // when the broker said that the connection broke
+	stoppedRun   string    // the run that said goodbye
+	// goodbye is a retained hint, good only for choosing between Stopped and Lost.
+	goodbye bool
+	asked   bool
+}
+
+func (d *device) patience() time.Duration { return max(3*d.heartbeat, minPatience) }
+
+// heard notes a live message. RunID is empty for the kinds that carry none.
+func (f *Fleet) heard(d *device, runID string, now time.Time) {
+	// MQTT orders each topic alone, so a run's last words can follow its goodbye.
+	if d.stoppedRun != "" && (runID == "" || runID == d.stoppedRun) {
+		return
+	}
+	d.LastSeen, d.will, d.stoppedRun, d.goodbye = now, time.Time{}, "", false
+	f.setLiveness(d, Live)
+}
+
+func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
+	switch {
+	case p.Online:
+		d.connectionID, d.stoppedRun = p.ConnectionID, ""
+		d.askAgain, d.sendAgain = backoff{}, backoff{}
+		f.heard(d, p.RunID, now)
+	case p.Reason == topics.Stopped:
+		d.LastSeen, d.stoppedRun = now, p.RunID
+		f.setLiveness(d, Stopped)
+	case d.connectionID == "" || d.connectionID == p.ConnectionID:
+		d.will = now
+	}
+}
+
+// judge looks at a device as of a moment up to which the bridge has heard all.
+func (f *Fleet) judge(d *device, asOf time.Time) {
+	if d.Duplicate && asOf.Sub(d.runs.lastClash) > max(3*d.patience(), time.Minute) {
+		d.Duplicate = false
+		f.deviceChanged(d)
+	}
+	if d.Liveness == Stopped || d.Liveness == Lost {
+		return
+	}
+	if d.Liveness == Pending && d.heartbeat > slowHeartbeat && !d.asked {
+		d.asked = true
+		f.send(d.Name, topics.KindResync, encode(topics.Resync{State: true, Reports: true}))
+	}
+	f.ageReports(d, asOf)
+
+	graceOver := asOf.Sub(f.path.since) > d.patience()+reconnectGrace && asOf.Sub(d.expected) > d.patience()+reconnectGrace
+	// One that has spoken since the path came back needs no grace.
+	silent := asOf.Sub(d.LastSeen) > d.patience() && (graceOver || d.LastSeen.After(f.path.since))
+	broke := d.will.After(f.path.since) && asOf.Sub(d.will) > willGrace
+	switch {
+	case silent && d.goodbye:
+		f.setLiveness(d, Stopped)
+	case silent || broke:
+		f.setLiveness(d, Lost)
+	}
+}
+
+func (f *Fleet) setLiveness(d *device, liveness Liveness) {
+	if d.Liveness == liveness {
+		return
+	}
+	if liveness.Stale() {
+		d.Sample, d.reports.announced, d.reports.complete, d.reports.settled = nil, nil, false, true
+	} else {
+		d.reports.settled, d.reports.awaited = d.reports.settled || d.Liveness.Stale(), d.LastSeen
+	}
+	d.Liveness = liveness
+	f.deviceChanged(d)
+	f.holdingsChanged(d)
+}
+
+// runs notices two agents with one name. One agent's runs follow each other on
+// the sample topic, so a return to an earlier run takes two.
+type runs struct {
+	recent    []string // the current run is last
+	seq       uint64   // the newest in the current run
+	lastClash time.Time
+}
+
+// admit reports whether a sample is the newest, and whether it shows a clash.
+func (r *runs) admit(s topics.Stamp) (newest, clash bool) {
+	at := slices.Index(r.recent, s.RunID)
+	if at >= 0 && at == len(r.recent)-1 {
+		newest, r.seq = s.Seq > r.seq, max(r.seq, s.Seq)
+		return newest, false
+	}
+	if at >= 0 {
+		r.recent = slices.Delete(r.recent, at, at+1)
+	}
+	r.recent, r.seq = append(r.recent[max(0, len(r.recent)-7):], s.RunID), s.Seq
+	return true, at >= 0
+}

@@ -1,0 +1,126 @@
+package fleet
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	// TickPeriod is how often the fleet probes its path and judges its devices.
+	TickPeriod = 500 * time.Millisecond
+	// maxProbeGap is the longest silence of the bridge's own probes that counts as an unbroken path.
+	maxProbeGap = 5 * time.Second
+	// blindLimit is how long the bridge, cut off, leaves the last word standing.
+	blindLimit = 5 * time.Minute
+)
+
+// path is what the bridge knows of its own way through the broker. A probe
+// queues behind the devices' messages, so when it comes back, all that reached
+// the broker before it has been heard. Silence is measured up to that moment,
+// and so a slow or absent broker makes no device look dead.
+type path struct {
+	verified time.Time // when the last probe that came back was sent
+	since    time.Time // from when the path has been unbroken
+	sighted  bool
+	probes   []time.Time // sent and not yet back, oldest first
+}
+
+// maxProbes bounds the notes on probes that may never come back.
+const maxProbes = 256
+
+// Sighted reports whether the view is fit to aggregate: the path through the
+// broker works, or has been broken for so long that every device is Unreachable.
+func (f *Fleet) Sighted() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.path.sighted || f.gaveUp(f.o.Now())
+}
+
+func (f *Fleet) gaveUp(now time.Time) bool { return now.Sub(f.path.verified) > blindLimit }
+
+// Will implements [link.Session].
+func (f *Fleet) Will() *link.Message { return nil }
+
+// Goodbye implements [link.Session].
+func (f *Fleet) Goodbye() *link.Message { return nil }
+
+// Connected implements [link.Session].
+func (f *Fleet) Connected(out link.Publisher) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.out = out
+	f.o.History.Attach(out)
+	f.probe(f.o.Now())
+}
+
+// Disconnected implements [link.Session].
+func (f *Fleet) Disconnected(error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.out, f.path.probes = nil, nil
+	f.setSighted(false)
+}
+
+// Tick lets time pass. It returns true while the bridge is connected and yet hears none of its probes.
+func (f *Fleet) Tick() (deaf bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := f.o.Now()
+	f.probe(now)
+	if now.Sub(f.path.verified) > maxProbeGap {
+		f.setSighted(false)
+	}
+	if f.gaveUp(now) {
+		for _, d := range f.devices {
+			if !d.Liveness.Stale() {
+				f.setLiveness(d, Unreachable)
+			}
+		}
+	}
+	return len(f.path.probes) > int(maxProbeGap/TickPeriod)
+}
+
+func (f *Fleet) probe(now time.Time) {
+	if f.out != nil && f.out.Publish(link.Message{Topic: topics.Probe(f.o.Name), Payload: []byte(probeID(now))}) {
+		f.path.probes = append(f.path.probes[max(0, len(f.path.probes)-maxProbes):], now)
+	}
+}
+
+func probeID(sent time.Time) string { return strconv.FormatInt(sent.UnixNano(), 10) }
+
+func (f *Fleet) probeReturned(id string, now time.Time) {
+	for i, sent := range f.path.probes {
+		if probeID(sent) != id {
+			continue
+		}
+		// Where an earlier probe went missing, devices' messages may have too.
+		if i > 0 || !f.path.sighted {
+			f.path.since = now
+		}
+		f.path.verified, f.path.probes = sent, f.path.probes[i+1:]
+		f.setSighted(now.Sub(sent) <= maxProbeGap)
+		for _, d := range f.devices {
+			f.judge(d, sent)
+		}
+		return
+	}
+}
+
+func (f *Fleet) setSighted(sighted bool) {
+	if f.path.sighted == sighted {
+		return
+	}
+	if f.path.sighted = sighted; !sighted {
+		f.o.Metrics.BrokerConnected.Set(0)
+		return
+	}
+	f.o.Metrics.BrokerConnected.Set(1)
+	for _, w := range f.watchers {
+		if w.Sight != nil {
+			w.Sight()
+		}
+	}
+}

@@ -1,0 +1,173 @@
+package fleet
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/bridge/internal/metrics"
+	"github.com/outvane/outvane/internal/ledger"
+	"github.com/outvane/outvane/topics"
+)
+
+// Holding is what one device says of one object.
+type Holding struct {
+	// Reports are sorted by source.
+	Reports []Report
+	// Settled is false while the device is expected to speak soon, as after the
+	// bridge's start. An aggregate made without it would be partial.
+	Settled bool
+	// Complete is true if the device is live and all its reports are here, so that
+	// one which is absent has been withdrawn.
+	Complete bool
+}
+
+// Report is one source's word. Its maps and bytes are shared, and never change.
+type Report struct {
+	topics.Report
+	// Fresh is false once the device is stale or the ttl has passed.
+	Fresh bool
+	// Changed is when the bridge first heard this content.
+	Changed time.Time
+	// Refused, if set, says why the report has no body.
+	Refused string
+
+	expires time.Time
+	expired bool
+}
+
+// reports is all that one device holds.
+type reports struct {
+	ledger.Ledger[*Report]
+	announced *topics.Digest // what the device last said that the set's digest is
+	complete  bool           // the digests have agreed since the device was last stale
+	settled   bool
+	awaited   time.Time // since when a live device's reports have been incomplete
+}
+
+// Holding returns a device's reports on the object with this uid.
+func (f *Fleet) Holding(device string, object topics.ObjectRef, uid string) Holding {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	d := f.devices[device]
+	if d == nil {
+		return Holding{Settled: true}
+	}
+	h := Holding{Settled: d.reports.settled || d.Liveness.Stale(), Complete: d.reports.complete}
+	for r := range d.reports.Values() {
+		if r.Object == object && r.UID == uid {
+			report := *r
+			report.Fresh = d.reports.complete && !r.expired
+			h.Reports = append(h.Reports, report)
+		}
+	}
+	slices.SortFunc(h.Reports, func(a, b Report) int { return cmp.Compare(a.Source, b.Source) })
+	return h
+}
+
+// countingReports returns the fresh reports on objects that the device is assigned.
+func (f *Fleet) countingReports(d *device) (counting []topics.Report) {
+	for _, r := range d.reports.All() {
+		m := f.assigned[d.Name][r.Object]
+		if m != nil && m.uid == r.UID && d.reports.complete && !r.expired && r.Refused == "" {
+			counting = append(counting, r.Report)
+		}
+	}
+	return counting
+}
+
+func (f *Fleet) receiveReport(d *device, payload []byte, now time.Time) (metrics.Refusal, error) {
+	var r topics.Report
+	err := json.Unmarshal(payload, &r)
+	if err == nil && r.Index == nil {
+		err = topics.Report{Object: r.Object, Source: r.Source, UID: r.UID}.Validate()
+	}
+	if err != nil {
+		d.reports.Refuse(payload)
+		return metrics.Malformed, err
+	}
+	f.heard(d, "", now)
+	defer f.checkReports(d)
+	_, held := d.reports.Get(r.Key())
+	switch {
+	case r.Index != nil:
+		d.reports.announced = &r.Index.Digest
+		f.removeReports(d, d.reports.BeginResend(*r.Index)...)
+	case r.Withdrawn:
+		f.removeReports(d, r.Key())
+	case !held && d.reports.Len() >= f.o.Limits.Reports:
+		d.reports.Refuse(payload)
+		return metrics.TooManyReports, fmt.Errorf("the device has over %d reports: raise --max-reports", f.o.Limits.Reports)
+	default:
+		return f.putReport(d, r, payload, now)
+	}
+	return "", nil
+}
+
+// envelopeBytes is room for what the agent adds to a report's body.
+const envelopeBytes = 2 << 10
+
+func (f *Fleet) putReport(d *device, r topics.Report, payload []byte, now time.Time) (metrics.Refusal, error) {
+	reason, err := metrics.Malformed, r.ReportBody.Validate()
+	if limits := f.o.Limits; int64(len(payload)) > limits.ReportBytes+envelopeBytes {
+		reason, err = metrics.TooLarge, fmt.Errorf("%d bytes is over the bridge's --max-report-bytes", len(payload))
+	} else if topics.Depth(payload) > limits.ReportDepth+1 { // a Sedna worker's message gains a level
+		reason, err = metrics.TooLarge, fmt.Errorf("it nests deeper than the bridge's --max-report-depth, %d", limits.ReportDepth)
+	}
+	next := &Report{Report: r, Changed: now}
+	if err != nil {
+		next.ReportBody, next.Refused = topics.ReportBody{}, err.Error()
+	} else if r.TTLSeconds != nil {
+		next.expires = now.Add(time.Duration(*r.TTLSeconds * float64(time.Second)))
+		next.expired, next.TTLSeconds = *r.TTLSeconds == 0, nil
+	}
+	old, held := d.reports.Get(r.Key())
+	same := held && old.Refused == next.Refused && reflect.DeepEqual(old.Report, next.Report)
+	if same {
+		next.Changed = old.Changed
+	}
+	d.reports.Put(r.Key(), next, payload)
+	if !same || old.expired != next.expired {
+		f.objectChanged(d, r.Object)
+	}
+	return reason, err
+}
+
+func (f *Fleet) removeReports(d *device, keys ...string) {
+	for _, key := range keys {
+		if r, held := d.reports.Get(key); held {
+			d.reports.Remove(key)
+			f.objectChanged(d, r.Object)
+		}
+	}
+}
+
+func (f *Fleet) checkReports(d *device) {
+	r := &d.reports
+	if d.Liveness != Live || r.announced == nil || *r.announced != r.Digest() {
+		return
+	}
+	r.announced = nil
+	f.removeReports(d, r.Outdated()...)
+	if !r.complete {
+		r.complete, r.settled = true, true
+		f.holdingsChanged(d)
+	}
+}
+
+func (f *Fleet) ageReports(d *device, asOf time.Time) {
+	// One device that never gets its reports through must not hold up the others' totals.
+	if d.Liveness == Live && !d.reports.settled && asOf.Sub(d.reports.awaited) > d.patience()+reconnectGrace {
+		d.reports.settled = true
+		f.holdingsChanged(d)
+	}
+	for r := range d.reports.Values() {
+		if !r.expired && !r.expires.IsZero() && asOf.After(r.expires) {
+			r.expired = true
+			f.objectChanged(d, r.Object)
+		}
+	}
+}

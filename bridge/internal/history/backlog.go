@@ -1,0 +1,93 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/outvane/outvane/bridge/internal/metrics"
+	"github.com/outvane/outvane/topics"
+)
+
+// maxBatchLines bounds the memory of a batch of tiny lines, each of which
+// becomes a whole record. No real record is short enough to reach it.
+const maxBatchLines = 32 << 10
+
+// Backlog takes a batch, unless the queue is full or the device already has one in it.
+func (r *Recorder) Backlog(device string, payload []byte) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.draining[device] {
+		return false
+	}
+	select {
+	case r.backlog <- batch{device, payload}:
+		r.draining[device] = true
+		return true
+	default:
+		return false
+	}
+}
+
+// Busy tells a device that its batch was not opened.
+func (r *Recorder) Busy(device string) {
+	r.send(device, topics.Ack{RetryAfterSeconds: retryAfterSeconds, Reason: "the bridge is busy with other backlogs"})
+}
+
+func (r *Recorder) storeBatch(ctx context.Context, b batch) {
+	r.o.Metrics.QueueDepth.WithLabelValues("backlog").Set(float64(len(r.backlog)))
+	var ack topics.Ack
+	records := r.open(b, &ack)
+	for i, verdict := range r.store(ctx, records) {
+		r.note(&ack, records[i].Stamp(), verdict)
+	}
+	// The ack calls forth the next batch, so the device's place must be free first.
+	r.mu.Lock()
+	delete(r.draining, b.device)
+	r.mu.Unlock()
+	// Unanswered, a batch that could not be opened comes again at half the size.
+	if len(ack.Stored)+len(ack.Rejected)+len(ack.Retry) > 0 {
+		r.send(b.device, ack)
+	}
+}
+
+// open returns the records that are fit for the sink, and answers the others in ack.
+func (r *Recorder) open(b batch, ack *topics.Ack) (records []Record) {
+	topic := topics.Topic{Fleet: r.o.Fleet, Device: b.device, Kind: topics.KindBacklog}.String()
+	lines, err := topics.UnpackBacklog(b.payload, r.o.UnpackedBytes)
+	if errors.Is(err, topics.ErrTooLarge) {
+		r.o.Metrics.Refuse(metrics.TooLarge, topic, err)
+		return nil
+	} else if err != nil {
+		r.o.Metrics.Refuse(metrics.Malformed, topic, err)
+		return nil
+	}
+	latest := r.o.Now().Add(topics.MaxClockSkew)
+	count := 0
+	for line := range lines {
+		if count++; count > maxBatchLines || len(line) > topics.MaxMessageBytes {
+			r.o.Metrics.Refuse(metrics.TooLarge, topic, errors.New("the batch has too many lines, or too long a one"))
+			break
+		}
+		record := Record{Device: b.device}
+		if record.Sample, record.Event, err = topics.ParseRecord(line); err != nil {
+			r.o.Metrics.Refuse(metrics.Malformed, topic, err)
+			var stamp topics.Stamp
+			if json.Unmarshal(line, &stamp) == nil && stamp.Validate() == nil {
+				r.note(ack, stamp, Verdict{Rejected, err.Error()})
+			}
+			continue
+		}
+		r.noteEvent(record)
+		switch stamp := record.Stamp(); {
+		case stamp.Time.After(latest):
+			// A receiver that took it might then refuse every other device's present.
+			r.note(ack, stamp, Verdict{Retry, "the record is dated after the bridge's clock"})
+		case !topics.Plausible(stamp.Time):
+			r.note(ack, stamp, Verdict{Rejected, "the record was dated by a clock that was never set"})
+		default:
+			records = append(records, record)
+		}
+	}
+	return records
+}

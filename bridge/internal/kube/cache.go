@@ -1,0 +1,101 @@
+package kube
+
+import (
+	"context"
+	"iter"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Source is the part of a typed or dynamic client that a [Cache] reads.
+type Source[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// Cache mirrors one resource. Its objects are shared: copy before changing one.
+type Cache[T Object] struct {
+	informer cache.SharedIndexInformer
+	synced   []cache.InformerSynced
+}
+
+// NewCache mirrors the objects that match a label selector. The example gives their type.
+func NewCache[T Object, L runtime.Object](c *Client, resource string, source Source[L], example T, selector string) *Cache[T] {
+	trouble := &Trouble{Log: c.Log.With().Str("resource", resource).Logger()}
+	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			o.LabelSelector = selector
+			return source.List(ctx, o)
+		},
+		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			o.LabelSelector = selector
+			watcher, err := source.Watch(ctx, o)
+			if err == nil {
+				trouble.Worked()
+			}
+			return watcher, err
+		},
+	}, example, 0, nil)
+	// These fail only on an informer that has started.
+	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
+		if ctx.Err() == nil {
+			trouble.Failed("watching", err)
+		}
+	})
+	_ = informer.SetTransform(func(object any) (any, error) {
+		if o, ok := object.(metav1.Object); ok {
+			o.SetManagedFields(nil) // often larger than all the rest, and an update keeps them
+		}
+		return object, nil
+	})
+	return &Cache[T]{informer: informer, synced: []cache.InformerSynced{informer.HasSynced}}
+}
+
+// OnChange calls changed for each change. Old is nil for a new object, and
+// current for a deleted one. Call it before [Cache.Run].
+func (c *Cache[T]) OnChange(changed func(old, current T)) {
+	as := func(object any) T {
+		if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+			object = tombstone.Obj
+		}
+		typed, _ := object.(T)
+		return typed
+	}
+	registration, err := c.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(current any) { changed(as(nil), as(current)) },
+		UpdateFunc: func(old, current any) { changed(as(old), as(current)) },
+		DeleteFunc: func(old any) { changed(as(old), as(nil)) },
+	})
+	if err == nil { // it fails only on an informer that has stopped
+		c.synced = append(c.synced, registration.HasSynced)
+	}
+}
+
+// Run keeps the cache current until ctx ends.
+func (c *Cache[T]) Run(ctx context.Context) { c.informer.RunWithContext(ctx) }
+
+// WaitSynced waits until the first list has reached every [Cache.OnChange]. It returns false if ctx ends first.
+func (c *Cache[T]) WaitSynced(ctx context.Context) bool {
+	return cache.WaitForCacheSync(ctx.Done(), c.synced...)
+}
+
+// Get returns the object whose key is namespace/name, or name alone; or nil.
+func (c *Cache[T]) Get(key string) T {
+	object, _, _ := c.informer.GetStore().GetByKey(key) // a store in memory has no errors
+	typed, _ := object.(T)
+	return typed
+}
+
+// All yields the objects in no order.
+func (c *Cache[T]) All() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, object := range c.informer.GetStore().List() {
+			if typed, ok := object.(T); ok && !yield(typed) {
+				return
+			}
+		}
+	}
+}

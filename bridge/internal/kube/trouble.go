@@ -1,0 +1,52 @@
+package kube
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Explain adds the cure to an error from listing or creating, where the operator has something to apply.
+func Explain(err error) error {
+	switch {
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("%w: if this is one of Outvane's kinds, install the CRDs with kubectl apply -f configs/crds", err)
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("%w: grant the bridge this, as configs/rbac.yaml does", err)
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("%w: the API server does not accept the bridge's credentials; check --kubeconfig", err)
+	}
+	return err
+}
+
+// Trouble logs a repeated failure once a minute, and the recovery once.
+type Trouble struct {
+	Log zerolog.Logger
+
+	mu     sync.Mutex
+	logged time.Time
+	open   bool
+}
+
+// Failed notes a failure of what doing names, such as "writing".
+func (t *Trouble) Failed(doing string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if time.Since(t.logged) > time.Minute {
+		t.logged, t.open = time.Now(), true
+		t.Log.Error().Str("doing", doing).Err(Explain(err)).Msg("a request to the API server failed; will keep trying")
+	}
+}
+
+// Worked notes a success.
+func (t *Trouble) Worked() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.open {
+		t.open = false
+		t.Log.Info().Msg("requests to the API server work again")
+	}
+}
