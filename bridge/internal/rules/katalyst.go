@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 var (
@@ -50,9 +51,16 @@ type levelIndicator struct {
 }
 
 type extendedIndicator struct {
-	Name            string         `json:"name"`
-	BaselinePercent *int32         `json:"baselinePercent,omitempty"`
-	Indicators      map[string]any `json:"indicators,omitempty"`
+	Name            string   `json:"name"`
+	BaselinePercent *int32   `json:"baselinePercent,omitempty"`
+	Indicators      freeForm `json:"indicators,omitempty"`
+}
+
+// freeForm is any JSON object, read as the API server reads it: whole numbers keep all their digits.
+type freeForm map[string]any
+
+func (f *freeForm) UnmarshalJSON(raw []byte) error {
+	return utiljson.Unmarshal(raw, (*map[string]any)(f))
 }
 
 // applyProfile never looks at a generation, so the one that its own spec write adds starts no loop.

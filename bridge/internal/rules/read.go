@@ -107,8 +107,10 @@ func describe(t reflect.Type) string {
 		return "an object"
 	case reflect.Int32:
 		return "a whole number of 32 bits"
-	default:
+	case reflect.Float32, reflect.Float64:
 		return fmt.Sprintf("a number that fits %d bits", t.Bits())
+	default:
+		return t.String()
 	}
 }
 
