@@ -128,6 +128,9 @@ func (s *snapshot) addJetson(model string) {
 		gpu.Celsius, gpu.PowerWatts = nonZero(n.Celsius), nonZero(n.PowerWatts)
 		gpu.ClockHertz, gpu.MemoryClockHertz = nonZero(n.ClockHertz), nonZero(n.MemoryClockHertz)
 		gpu.ThrottleReasons = n.ThrottleReasons
+		if n.Fault != s.GPUFault { // the GPU's own
+			gpu.Fault, info.Fault = n.Fault, n.Fault
+		}
 		if gpu.UsagePercent = nonZero(n.UsagePercent); gpu.Celsius != nil {
 			gpu.UsagePercent = n.UsagePercent // this NVML measures, so its zero means idle
 		}

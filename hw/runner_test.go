@@ -1,0 +1,105 @@
+package hw
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// withProbe puts p at the head of the table, where it can hold up the most.
+func withProbe(t *testing.T, every time.Duration, p probe) *rig {
+	r := newRig(t, "x86")
+	r.Reader = newReader(r.host, append([]source{{"odd", every, func(*host) probe { return p }}}, sources...))
+	t.Cleanup(r.Close)
+	return r
+}
+
+func setThrottled(s *snapshot) { s.Throttled = new(true) }
+
+func TestFailuresAreLoggedOnce(t *testing.T) {
+	var step func() (result, error)
+	r := withProbe(t, eachSample, func() (result, error) { return step() })
+	for _, step = range []func() (result, error){
+		func() (result, error) { panic("odd") },
+		func() (result, error) { return nil, errors.New("odd") },
+		func() (result, error) { panic("odd") },
+	} {
+		if got := r.after(time.Second); got.Memory == nil || got.Throttled != nil {
+			t.Errorf("want only the other readings, got %+v", got)
+		}
+	}
+	step = func() (result, error) { return setThrottled, nil }
+	r.after(time.Second)
+	equal(t, "once it works", r.after(time.Second).Throttled, new(true))
+	r.wantLogs("warn odd", "info odd")
+}
+
+func TestASlowSourceIsWaitedForOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var delay atomic.Int64
+		r := withProbe(t, eachSample, func() (result, error) {
+			time.Sleep(time.Duration(delay.Load()))
+			return setThrottled, nil
+		})
+		interval := 3 * r.host.Timeout
+		delay.Store(int64(2 * r.host.Timeout))
+		got, took := timed(r, 0)
+		equal(t, "first wait", took, r.host.Timeout)
+		equal(t, "first reading", got.Throttled, nil)
+		for i := range 8 {
+			if i == 4 {
+				r.wantLogs("warn odd")
+				delay.Store(0)
+			}
+			time.Sleep(interval)
+			got, took = timed(r, interval)
+			equal(t, "later wait", took, 0)
+			equal(t, "later reading", got.Throttled, new(true))
+		}
+		r.wantLogs("warn odd", "info odd")
+	})
+}
+
+func TestASurveyThatHangsKeepsItsLastResult(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stuck, first := &trap{release: make(chan struct{})}, true
+		r := withProbe(t, time.Minute, func() (result, error) {
+			if !first {
+				stuck.catch()
+			}
+			first = false
+			return setThrottled, nil
+		})
+		for range 5 {
+			equal(t, "reading", r.after(time.Minute).Throttled, new(true))
+		}
+		equal(t, "calls", stuck.calls.Load(), 1)
+		close(stuck.release)
+	})
+}
+
+func TestCancelAndCloseDuringAHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stuck := &trap{release: make(chan struct{})}
+		r := withProbe(t, eachSample, func() (result, error) { stuck.catch(); return nil, nil })
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		start := time.Now()
+		r.Read(ctx)
+		equal(t, "wait", time.Since(start), time.Second)
+
+		synctest.Wait()
+		if r.after(time.Second).Memory == nil {
+			t.Error("the sources queued behind the hung one never ran")
+		}
+		r.Close()
+		equal(t, "wait until closed", time.Since(start), r.host.Timeout)
+		equal(t, "after Close", r.after(time.Second), topics.Readings{})
+		close(stuck.release)
+	})
+}
