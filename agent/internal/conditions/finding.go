@@ -3,6 +3,7 @@ package conditions
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -71,7 +72,12 @@ func (j *Judge) share(subject, reason, what string, used, total, limit float64) 
 
 // prefix opens the message of a true condition. It is how the judge knows the
 // culprit again, also after a restart.
-func (f finding) prefix() string { return plain(f.subject, maxSubjectBytes) + ": " }
+func (f finding) prefix() string {
+	if plain(f.subject, maxSubjectBytes) != f.subject {
+		return plain(strconv.Quote(f.subject), maxSubjectBytes) + ": "
+	}
+	return f.subject + ": "
+}
 
 func (f finding) condition(conditionType string) topics.Condition {
 	return topics.Condition{Type: conditionType, Status: true, Reason: f.reason, Message: message(f.prefix() + f.detail)}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/outvane/outvane/topics"
 )
 
 // watching opens the list of mounts in the condition's message. Conditions are
@@ -17,11 +19,15 @@ func readOnly(j *Judge, in Input) (findings []finding) {
 	j.writable.update(in, j.limits.ReadOnlyMounts)
 	note := j.writable.String()
 	for _, fs := range in.Readings.Filesystems {
-		_, wasWritable := j.writable[fs.Mount]
-		findings = append(findings, finding{
-			subject: fs.Mount, reason: "TurnedReadOnly", level: badIf(fs.ReadOnly && wasWritable), steady: true,
+		f := finding{
+			subject: fs.Mount, reason: "TurnedReadOnly", steady: true,
 			detail: "was writable and is now read-only; " + note, note: note,
-		})
+		}
+		_, listed := j.writable[fs.Mount]
+		// A long list is cut off, perhaps before the mount that is at fault.
+		blamed := strings.HasPrefix(j.last[topics.ReadOnlyFilesystem].Message, f.prefix())
+		f.level = badIf(fs.ReadOnly && (listed || blamed) && !slices.Contains(j.limits.ReadOnlyMounts, fs.Mount))
+		findings = append(findings, f)
 	}
 	return findings
 }

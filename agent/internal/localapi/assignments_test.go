@@ -1,0 +1,55 @@
+package localapi
+
+import (
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestReadAssignments(t *testing.T) {
+	expect(t, newDevice().call("GET /v1/assignments", ""), 200, `{"apiVersion":"v1","kind":"List","items":[]}`)
+	d := newDevice("job.batch/a/x")
+	const manifest = `{"metadata":{"name":"x","generation":1}}`
+	list := d.call("GET /v1/assignments", "")
+	expect(t, list, 200, `{"apiVersion":"v1","kind":"List","items":[`+manifest+`]}`)
+	expect(t, d.call("GET /v1/assignments/job/a/x", ""), 200, manifest)
+	expect(t, d.call("GET /v1/assignments/job/a/y", ""), 404, "object: is not assigned")
+	tag := list.Header().Get("ETag")
+	for _, held := range []string{tag, "W/" + tag, strings.Trim(tag, `"`), `"other", ` + tag} {
+		expect(t, d.call("GET /v1/assignments", "", "If-None-Match", held), 304, "")
+	}
+}
+
+func TestWaitForAssignments(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const object, get = "widget.example.com/a/w", "GET /v1/assignments/widget/a/w?wait=60"
+		d := newDevice()
+		// ask makes a request, runs meanwhile a second later, and expects the answer after the given time.
+		ask := func(line, held string, after time.Duration, meanwhile func()) *httptest.ResponseRecorder {
+			t.Helper()
+			began := time.Now()
+			defer time.AfterFunc(time.Second, meanwhile).Stop()
+			reply := d.call(line, "", "If-None-Match", held)
+			if took := time.Since(began); took != after {
+				t.Errorf("answered after %s, want %s", took, after)
+			}
+			return reply
+		}
+		expect(t, ask(get, "", time.Minute, func() { d.assign(1, "job.batch/a/other") }), 404, "object:")
+
+		first := ask(get, "", time.Second, func() { d.assign(1, object) })
+		expect(t, first, 200, `{"metadata":{"name":"w","generation":1}}`)
+		tag := first.Header().Get("ETag")
+		expect(t, ask(get, tag, time.Minute, func() { d.assign(1, "job.batch/a/other", object) }), 304, "")
+
+		second := ask(get, tag, time.Second, func() { d.assign(2, object) })
+		expect(t, second, 200, `{"metadata":{"name":"w","generation":2}}`)
+		expect(t, ask(get, tag, 0, func() {}), 200, second.Body.String())
+
+		listTag := d.call("GET /v1/assignments", "").Header().Get("ETag")
+		expect(t, ask("GET /v1/assignments?wait=1m", listTag, time.Second, func() { d.assign(2, "job.batch/a/new", object) }), 200, `{"apiVersion"`)
+		expect(t, ask(get, second.Header().Get("ETag"), time.Second, func() { d.assign(2) }), 404, "object:")
+	})
+}
