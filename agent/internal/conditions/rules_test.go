@@ -81,7 +81,7 @@ func TestThermal(t *testing.T) {
 		return Input{Readings: topics.Readings{GPUs: []topics.GPU{{UUID: "GPU-a", ThrottleReasons: []string{reason}}}}}
 	}
 	play(t, fresh(), topics.ThermalPressure,
-		step{slowed("idle"), "healthy"}, step{slowed("hwThermal"), "! Throttled GPU-a: slowed down to shed heat"})
+		step{slowed("SwPowerCap"), "healthy"}, step{slowed("HwThermalSlowdown"), "! Throttled GPU-a: slowed down to shed heat"})
 }
 
 func TestUnderVoltageMustStayAway(t *testing.T) {
@@ -120,7 +120,9 @@ func TestGPU(t *testing.T) {
 		step{with("no answer for 5s"), "! DriverFault GPU driver: no answer for 5s"},
 		step{with("no answer for 15s"), "DriverFault GPU driver: no answer for 5s"},
 		step{with("", a, topics.GPU{UUID: "GPU-b", Fault: "lost"}), "GPULost GPU-b: lost"},
-		step{with("", a, topics.GPU{UUID: "GPU-b"}), "! healthy"})
+		step{with("", a, topics.GPU{UUID: "GPU-b", UncorrectedECCErrors: new(int64(0))}), "! healthy"},
+		step{with("", topics.GPU{UUID: "GPU-b", UncorrectedECCErrors: new(int64(1))}),
+			"! MemoryErrors GPU-b: has had uncorrected ECC errors since the driver loaded"})
 }
 
 func TestClock(t *testing.T) {
