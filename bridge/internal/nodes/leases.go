@@ -1,0 +1,175 @@
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/gentype"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/kube"
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	// leaseHolder cannot be a Node's name, which is what a kubelet puts there.
+	leaseHolder = "outvane.dev/bridge"
+	// leaseSlots is how many parts of a period the renewals are spread over.
+	leaseSlots = 100
+	// renewal carries its own guards, so it needs neither a read nor a cache of Leases.
+	renewal = `[{"op":"test","path":"/spec/holderIdentity","value":%q},` +
+		`{"op":"test","path":"/metadata/ownerReferences/0/uid","value":%q},` +
+		`{"op":"add","path":"/spec/renewTime","value":%q}]`
+)
+
+func (w *Writer) leases() *gentype.ClientWithList[*coordinationv1.Lease, *coordinationv1.LeaseList] {
+	return w.options.Client.Leases(corev1.NamespaceNodeLease)
+}
+
+func heldByBridge(lease *coordinationv1.Lease) bool {
+	return lease.Spec.HolderIdentity != nil && *lease.Spec.HolderIdentity == leaseHolder
+}
+
+func (w *Writer) refuseLease(device *v1alpha1.EdgeDevice) {
+	w.tell(device, reasonNameTaken, "the Lease of this name in %s is not the bridge's and is left alone: rename the device, or delete the Lease if its kubelet is gone", corev1.NamespaceNodeLease)
+}
+
+// leaseIsDue reports whether a change to a Node should not wait for its Lease's turn.
+func leaseIsDue(old, current *corev1.Node) bool {
+	was, is := registered(old), registered(current)
+	if !was || !is {
+		return was != is
+	}
+	before, after := findCondition(old, corev1.NodeReady), findCondition(current, corev1.NodeReady)
+	return old.UID != current.UID || before != nil && after != nil && before.Status != after.Status
+}
+
+// paceLeases gives each device a turn in each period, at a moment fixed by its name.
+func (w *Writer) paceLeases(ctx context.Context) {
+	ticker := time.NewTicker(w.options.LeasePeriod / leaseSlots)
+	defer ticker.Stop()
+	for {
+		var slots [leaseSlots][]string
+		for device := range w.options.Devices.All() {
+			if w.options.Client.Owns(device) {
+				slot := uint64(topics.DigestOf([]byte(device.Name))) % leaseSlots
+				slots[slot] = append(slots[slot], device.Name)
+			}
+		}
+		// By the clock rather than by ticks, which a busy process drops.
+		for start, done := time.Now(), 0; done < leaseSlots; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			}
+			for due := min(leaseSlots, int(time.Since(start)*leaseSlots/w.options.LeasePeriod)); done < due; done++ {
+				for _, name := range slots[done] {
+					w.takeTurn(name)
+				}
+			}
+		}
+	}
+}
+
+func (w *Writer) takeTurn(name string) {
+	switch node := w.nodes.Get(name); {
+	case node == nil:
+		w.nodeQueue.Add(name) // nothing tells us when a Lease that was in the way goes
+	case registered(node):
+		w.leaseQueue.Add(name)
+	}
+}
+
+// findLeases queues the Leases whose Nodes went, or got a kubelet, while no bridge ran.
+func (w *Writer) findLeases(ctx context.Context) {
+	trouble := kube.Trouble{Log: w.options.Client.Log}
+	_ = wait.PollUntilContextCancel(ctx, w.options.LeasePeriod, true, func(ctx context.Context) (bool, error) { // it fails only when ctx ends
+		list, err := w.leases().List(ctx, metav1.ListOptions{LabelSelector: registeredLabel + "=" + w.options.Client.Fleet})
+		if err != nil {
+			if ctx.Err() == nil {
+				trouble.Failed("listing Leases", err)
+			}
+			return false, ctx.Err()
+		}
+		trouble.Worked()
+		for _, lease := range list.Items {
+			if !registered(w.nodes.Get(lease.Name)) {
+				w.leaseQueue.Add(lease.Name)
+			}
+		}
+		return true, nil
+	})
+}
+
+func (w *Writer) syncLease(ctx context.Context, name string) error {
+	device, node := w.device(name), w.nodes.Get(name)
+	switch {
+	case !registered(node):
+		return kube.IgnoreGone(w.releaseLease(ctx, name, node))
+	case device == nil || stale(device):
+		return nil
+	}
+	patch := fmt.Appendf(nil, renewal, leaseHolder, node.UID, time.Now().UTC().Format(metav1.RFC3339Micro))
+	_, err := w.leases().Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		_, err = w.leases().Create(ctx, w.newLease(node), metav1.CreateOptions{})
+	case apierrors.IsInvalid(err): // a guard failed
+		err = w.adoptLease(ctx, device, node)
+	}
+	return err
+}
+
+func (w *Writer) newLease(node *corev1.Node) *coordinationv1.Lease {
+	return &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: node.Name, Labels: map[string]string{registeredLabel: w.options.Client.Fleet},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
+		},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity:       new(leaseHolder),
+			LeaseDurationSeconds: new(int32(max(1, 4*w.options.LeasePeriod/time.Second))),
+			RenewTime:            new(metav1.NowMicro()),
+		},
+	}
+}
+
+// adoptLease takes up the Lease of an earlier registered Node of the same name.
+func (w *Writer) adoptLease(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node) error {
+	old, err := w.leases().Get(ctx, node.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if !heldByBridge(old) {
+		w.refuseLease(device)
+		return nil
+	}
+	lease := w.newLease(node)
+	lease.UID, lease.ResourceVersion = old.UID, old.ResourceVersion
+	_, err = w.leases().Update(ctx, lease, metav1.UpdateOptions{})
+	return err
+}
+
+// releaseLease deletes our Lease if its Node has gone, and otherwise names the
+// Node as its holder: a kubelet renews the Lease that it finds without doing so.
+func (w *Writer) releaseLease(ctx context.Context, name string, node *corev1.Node) error {
+	lease, err := w.leases().Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case err != nil || !heldByBridge(lease):
+		return err
+	case node == nil || len(lease.OwnerReferences) == 0 || lease.OwnerReferences[0].UID != node.UID:
+		return w.leases().Delete(ctx, name, asSeen(lease))
+	}
+	lease.Spec.HolderIdentity = &name
+	delete(lease.Labels, registeredLabel)
+	_, err = w.leases().Update(ctx, lease, metav1.UpdateOptions{})
+	return err
+}

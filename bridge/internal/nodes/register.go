@@ -1,0 +1,161 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/kube"
+)
+
+const (
+	// registeredLabel holds the fleet, on the Nodes and Leases that the bridge made.
+	registeredLabel = "outvane.dev/registered"
+	// versionPrefix starts a registered Node's kubeletVersion, and no kubelet's.
+	versionPrefix = "outvane-"
+	// attachAnnotation is the first thing that a kubelet writes to a Node that already exists.
+	attachAnnotation = "volumes.kubernetes.io/controller-managed-attach-detach"
+)
+
+// hasKubelet looks only at fields that a device cannot choose.
+func hasKubelet(node *corev1.Node) bool {
+	info := node.Status.NodeInfo
+	_, attaches := node.Annotations[attachAnnotation]
+	return attaches || info.MachineID != "" || info.SystemUUID != "" ||
+		info.KubeletVersion != "" && !strings.HasPrefix(info.KubeletVersion, versionPrefix)
+}
+
+// registered reports whether the Node is there, was made by a bridge, and has no kubelet.
+func registered(node *corev1.Node) bool { return readLedger(node).Registered && !hasKubelet(node) }
+
+// create makes the Node whole in one request, so that the scheduler never sees it untainted.
+//
+// The Node gets no owner reference: the garbage collector would follow it even
+// after a kubelet had taken the Node over, if no bridge was running to notice.
+func (w *Writer) create(ctx context.Context, device *v1alpha1.EdgeDevice) error {
+	if readiness(device) == nil {
+		return nil // its first status is on the way
+	}
+	// A kubelet keeps its Lease even while it has no Node.
+	lease, err := w.leases().Get(ctx, device.Name, metav1.GetOptions{})
+	if err == nil && !heldByBridge(lease) {
+		w.refuseLease(device)
+		return nil
+	}
+	if kube.IgnoreGone(err) != nil {
+		return err
+	}
+
+	node, book := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: device.Name}}, ledger{Registered: true}
+	w.setSpec(node, &book)
+	w.setStatus(node, &book, device)
+	_, err = w.options.Client.Nodes().Create(ctx, node, metav1.CreateOptions{})
+	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
+		w.tell(device, reasonNotCreated, "%v", err)
+	}
+	return err
+}
+
+func (w *Writer) update(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node, book ledger) error {
+	if readiness(device) == nil {
+		return nil
+	}
+	next := node.DeepCopy()
+	w.setStatus(next, &book, device)
+	node, err := w.patch(ctx, node, next, "status")
+	if err != nil {
+		return err
+	}
+	next = node.DeepCopy()
+	w.setSpec(next, &book)
+	_, err = w.patch(ctx, node, next)
+	return err
+}
+
+// setSpec sets no operating system label, since the DaemonSets that tolerate every
+// taint mostly select on it, and would wait for ever for their pod here.
+func (w *Writer) setSpec(node *corev1.Node, book *ledger) {
+	book.Fleet = w.options.Client.Fleet
+	metav1.SetMetaDataLabel(&node.ObjectMeta, registeredLabel, book.Fleet)
+	metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelHostname, node.Name)
+	// A device chooses its address, so no Service's traffic may be sent there.
+	metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, "true")
+	swapTaint(node, book.Taint, w.options.Taint)
+	book.Taint = w.options.Taint
+	book.writeTo(node)
+}
+
+func (w *Writer) setStatus(node *corev1.Node, book *ledger, device *v1alpha1.EdgeDevice) {
+	from, to, now := &device.Status, &node.Status, time.Now()
+	to.Phase = corev1.NodeRunning
+	to.DaemonEndpoints.KubeletEndpoint.Port = int32(w.options.KubeletPort)
+	to.NodeInfo = corev1.NodeSystemInfo{
+		KubeletVersion:          versionPrefix + kube.Plain(cmp.Or(from.AgentVersion, "unknown")),
+		KernelVersion:           kube.Plain(from.NodeInfo.KernelVersion),
+		OSImage:                 kube.Plain(from.NodeInfo.OSImage),
+		OperatingSystem:         kube.Plain(from.NodeInfo.OperatingSystem),
+		Architecture:            kube.Plain(from.NodeInfo.Architecture),
+		BootID:                  kube.Plain(from.NodeInfo.BootID),
+		ContainerRuntimeVersion: kube.Plain(from.NodeInfo.ContainerRuntimeVersion),
+	}
+	to.Addresses = nil
+	for _, address := range from.Addresses {
+		if address.Address = kube.Plain(address.Address); !slices.Contains(to.Addresses, address) { // a Node refuses duplicates
+			to.Addresses = append(to.Addresses, address)
+		}
+	}
+	w.setHardware(&to.Capacity, from.Capacity)
+	w.setHardware(&to.Allocatable, from.Allocatable)
+	book.shareResources(node, resourcesOf(device), now)
+	book.shareConditions(node, conditionsOf(device), now)
+	standInForKubelet(node, device, now)
+	book.writeTo(node)
+}
+
+func (w *Writer) setHardware(to *corev1.ResourceList, from corev1.ResourceList) {
+	setResource(to, corev1.ResourcePods, count(int64(w.options.Pods)))
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+		if quantity, known := from[name]; known {
+			(*to)[name] = quantity.DeepCopy()
+		} else {
+			delete(*to, name)
+		}
+	}
+}
+
+// remove deletes the Node only as it was seen, so never one that a kubelet has just taken.
+func (w *Writer) remove(ctx context.Context, node *corev1.Node) error {
+	if node.DeletionTimestamp != nil {
+		return nil
+	}
+	return w.options.Client.Nodes().Delete(ctx, node.Name, asSeen(node))
+}
+
+func asSeen(object metav1.Object) metav1.DeleteOptions {
+	return metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}}
+}
+
+// letGo gives a registered Node to its kubelet. The next pass finds a Node that
+// is not ours, and withdraws the conditions and resources left in the ledger.
+func (w *Writer) letGo(ctx context.Context, node *corev1.Node, book ledger) error {
+	next := node.DeepCopy()
+	delete(next.Labels, registeredLabel)
+	delete(next.Labels, corev1.LabelNodeExcludeBalancers)
+	swapTaint(next, book.Taint, noTaint)
+	book.Fleet, book.Registered, book.Taint = w.options.Client.Fleet, false, ""
+	book.writeTo(next)
+	if _, err := w.patch(ctx, node, next); err != nil {
+		return err
+	}
+	if device := w.device(node.Name); device != nil {
+		w.tell(device, reasonLetGo, "a kubelet has taken over the Node of this name, so the bridge has removed its taint and will not delete it")
+	}
+	return nil
+}

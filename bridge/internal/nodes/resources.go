@@ -1,0 +1,92 @@
+package nodes
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/topics"
+)
+
+// A kubelet zeroes every extended resource once when it starts, but zeroes a
+// device plugin's again in each status, by default every 10 s.
+const zeroedAgainWithin = time.Minute
+
+type resourceSet map[corev1.ResourceName]amount
+
+func extended(name corev1.ResourceName) bool { return topics.CheckResourceName(string(name)) == nil }
+
+// resourcesOf returns the device's extended resources.
+func resourcesOf(device *v1alpha1.EdgeDevice) resourceSet {
+	wanted := resourceSet{}
+	for name := range device.Status.Capacity {
+		if a := amountIn(device.Status.Capacity, device.Status.Allocatable, name); extended(name) && min(a.Capacity, a.Allocatable) >= 0 {
+			wanted[name] = a
+		}
+	}
+	return wanted
+}
+
+func amountIn(capacity, allocatable corev1.ResourceList, name corev1.ResourceName) amount {
+	all := capacity[name]
+	free, listed := allocatable[name]
+	if !listed {
+		free = all
+	}
+	return amount{Capacity: all.Value(), Allocatable: free.Value()}
+}
+
+// shareResources makes the Node's extended resources the wanted ones, as far as
+// they are ours or absent. It returns those that another writer holds.
+func (l *ledger) shareResources(node *corev1.Node, wanted resourceSet, now time.Time) (taken []string) {
+	status, ours := &node.Status, l.Resources
+	for name, written := range ours {
+		_, present := status.Capacity[name]
+		current := amountIn(status.Capacity, status.Allocatable, name)
+		switch {
+		case !extended(name):
+			delete(ours, name)
+		case !present, l.Registered, current.Capacity == written.Capacity && current.Allocatable == written.Allocatable:
+		case current == amount{} && now.Sub(time.Unix(written.Restored, 0)) > zeroedAgainWithin:
+			written.Restored = now.Unix()
+			ours[name] = written
+		default:
+			delete(ours, name)
+		}
+	}
+	for name := range ours {
+		if _, keep := wanted[name]; !keep {
+			delete(status.Capacity, name)
+			delete(status.Allocatable, name)
+		}
+	}
+
+	l.Resources = resourceSet{}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		_, present := status.Capacity[name]
+		written, held := ours[name]
+		if present && !held && !l.Registered {
+			taken = append(taken, string(name))
+			continue
+		}
+		a := wanted[name]
+		a.Restored = written.Restored
+		l.Resources[name] = a
+		setResource(&status.Capacity, name, count(a.Capacity))
+		setResource(&status.Allocatable, name, count(a.Allocatable))
+	}
+	return taken
+}
+
+func count(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.DecimalSI) }
+
+func setResource(list *corev1.ResourceList, name corev1.ResourceName, quantity resource.Quantity) {
+	if *list == nil {
+		*list = corev1.ResourceList{}
+	}
+	(*list)[name] = quantity
+}
