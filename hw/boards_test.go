@@ -102,7 +102,7 @@ func TestMixedCoresComingOnline(t *testing.T) {
 
 	r.write("proc/cpuinfo", little+"processor : 2\nCPU implementer : 0x41\nCPU part : 0xd0b\n\nprocessor : 3\nCPU implementer : 0x41\nCPU part : 0xfff\n")
 	r.write("sys/devices/system/cpu/online", "0-3\n")
-	r.after(10 * time.Second)
+	r.after(time.Minute)
 	equal(t, "model", r.inventory().CPUModel, "Cortex-A55 + Cortex-A76 + ARM 0xfff")
 	equal(t, "cores", r.inventory().LogicalCores, 4)
 }

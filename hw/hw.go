@@ -114,10 +114,14 @@ func (r *Reader) Close() {
 		return
 	}
 	r.closed = true
+	tasks := slices.Concat(r.surveys, r.probes, slices.Collect(maps.Values(r.found)))
 	for _, stop := range r.host.onClose {
-		stop()
+		t := newTask("close", eachSample, func() (result, error) { stop(); return nil, nil })
+		t.started = time.Now()
+		go call{t.probe, t.done}.run() // it can be held up by its source's stuck call
+		tasks = append(tasks, t)
 	}
-	r.runner.wait(slices.Concat(r.surveys, r.probes, slices.Collect(maps.Values(r.found))))
+	r.runner.wait(tasks)
 	r.host.files.close()
 }
 

@@ -155,6 +155,7 @@ func (n *nvmlSupervisor) retire() {
 	}
 }
 
+// stop ends the process, and waits a while for it to go.
 func (n *nvmlSupervisor) stop() {
 	n.mu.Lock()
 	defer n.mu.Unlock()

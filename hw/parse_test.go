@@ -26,6 +26,13 @@ func TestOSRelease(t *testing.T) {
 	}
 }
 
+func TestJustBelowFreezingIsNotMinusZero(t *testing.T) {
+	c, _ := celsius(-20)
+	text, err := json.Marshal(c)
+	must(t, err)
+	equal(t, "JSON", string(text), "0")
+}
+
 func TestPartitionsAreLeftOut(t *testing.T) {
 	var diskstats, got []string
 	for name := range strings.FieldsSeq("sda sda1 sda10 sdaa nvme0n1 nvme0n1p1 nvme0n10 md1 md1p1 md12") {
@@ -70,7 +77,7 @@ func TestDefaultRouteIP(t *testing.T) {
 	} {
 		r.write("proc/net/route", c.v4)
 		r.write("proc/net/ipv6_route", c.v6)
-		r.after(10 * time.Second)
+		r.after(time.Minute)
 		equal(t, name, r.DefaultRouteIP(), c.want)
 	}
 	equal(t, "addresses", r.inventory().Addresses, []string{"192.0.2.7", "198.51.100.7", "203.0.113.9", "2001:db8::7"})

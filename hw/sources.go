@@ -5,9 +5,9 @@ import "time"
 // sources is everything that is read. Results are applied in this order.
 var sources = []source{
 	{"system", time.Minute, systemProbe},
-	{"processor", 10 * time.Second, processorProbe},
+	{"processor", 30 * time.Second, processorProbe},
 	{"memory size", time.Minute, memorySizeProbe},
-	{"addresses", 10 * time.Second, addressesProbe},
+	{"addresses", 30 * time.Second, addressesProbe},
 	{"mounts", 10 * time.Second, finder(findFilesystems)},
 	{"sensors", 30 * time.Second, finder(findSensors)},
 	{"Raspberry Pi", 30 * time.Second, finder(findRaspberryPi)},
