@@ -13,7 +13,10 @@ import (
 // A gRPC message follows a compression flag and a four-byte length.
 const framePrefix = 5
 
-var errBadReply = errors.New("CRI Version: the reply is not a VersionResponse")
+var (
+	errBadReply   = errors.New("CRI Version: the reply is not a VersionResponse")
+	errCRIRefused = errors.New("CRI Version: the runtime refused")
+)
 
 // criVersion asks containerd or CRI-O. One call by hand spares the agent a gRPC library.
 func criVersion(ctx context.Context, socket string) (string, error) {
@@ -32,7 +35,7 @@ func criVersion(ctx context.Context, socket string) (string, error) {
 	}
 	if status := header.Get("Grpc-Status"); status != "0" {
 		message, _ := url.PathUnescape(header.Get("Grpc-Message"))
-		return "", fmt.Errorf("CRI Version: gRPC status %.8q: %.200s", status, message)
+		return "", fmt.Errorf("%w with gRPC status %.8q: %.200s", errCRIRefused, status, message)
 	}
 	return parseVersionResponse(body)
 }

@@ -39,6 +39,9 @@ func runtimeProbe(address string, found func(version string)) probe {
 		if e, ok := errors.AsType[*net.OpError](err); ok && e.Op == "dial" {
 			return e
 		}
+		if errors.Is(err, errCRIRefused) { // it speaks gRPC, so the other protocol would only add noise
+			return err
+		}
 		if err != nil {
 			var again error
 			if version, again = second(ctx, path); again != nil {
