@@ -101,8 +101,8 @@ func TestNVMLEndsItsProcess(t *testing.T) {
 	r.after(0)
 	r.switchOn("crash")
 	equal(t, "fault", r.after(time.Second).GPUFault, "outvane-nvml ended: exit status 127 stub gives up")
-	for i, wait := range []time.Duration{1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300} {
-		r.after(wait*time.Second - time.Millisecond)
+	for i, seconds := range []int{1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300} {
+		r.after(time.Duration(seconds)*time.Second - time.Millisecond)
 		equal(t, "processes before the backoff ends", len(r.starts()), i+1)
 		r.after(time.Millisecond)
 		equal(t, "processes after it", len(r.starts()), i+2)
