@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -15,8 +16,12 @@ import (
 
 // commands holds every command but help and completion, which cobra adds.
 var commands = []func(*settings) *cobra.Command{
+	topCommand,
+	watchCommand,
 	versionCommand,
 }
+
+var errInterrupted = errors.New("interrupted")
 
 // Run runs one command and returns the exit status.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {

@@ -25,8 +25,8 @@ func Text(s string) string {
 func Line(s string) string { return Text(strings.Join(strings.Fields(s), " ")) }
 
 // JSON does what [Text] does to compact JSON, without changing its meaning.
-func JSON(compact []byte) string {
-	return escape(string(compact), func(character string) (escaped string) {
+func JSON(compact string) string {
+	return escape(compact, func(character string) (escaped string) {
 		for _, unit := range utf16.Encode([]rune(character)) {
 			escaped += fmt.Sprintf(`\u%04x`, unit)
 		}

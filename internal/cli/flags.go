@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+// choiceFlag declares a flag that takes one of a few words, and completes them. The first is the default.
+func choiceFlag(cmd *cobra.Command, target *string, name, shorthand string, choices []string, usage string) {
+	*target = choices[0]
+	cmd.Flags().VarP(choice{target, choices}, name, shorthand, usage+": "+strings.Join(choices, ", "))
+	completeFlag(cmd, name, choices)
+}
+
+func completeFlag(cmd *cobra.Command, name string, choices []string) {
+	// It fails only for a flag that has not been declared.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+type choice struct {
+	target  *string
+	choices []string
+}
+
+func (c choice) String() string { return *c.target }
+func (c choice) Type() string   { return "word" }
+
+func (c choice) Set(text string) error {
+	if !slices.Contains(c.choices, text) {
+		return fmt.Errorf("use one of %s", strings.Join(c.choices, ", "))
+	}
+	*c.target = text
+	return nil
+}
+
+// waitFlag declares how long a command that prints once may listen. The default covers three usual heartbeats.
+func waitFlag(cmd *cobra.Command) *time.Duration {
+	return cmd.Flags().Duration("wait", 35*time.Second, "the longest to wait for heartbeats before printing")
+}
+
+// terminalWidth returns the columns of the terminal that w is, and false if it is none.
+func terminalWidth(w io.Writer) (int, bool) {
+	file, ok := w.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	width, _, err := term.GetSize(int(file.Fd()))
+	return width, err == nil
+}

@@ -1,0 +1,158 @@
+package monitor
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// Status is the viewer's verdict on a device.
+type Status string
+
+// The values of Status.
+const (
+	Ready    Status = "Ready"    // heard lately, and Ready by its own account
+	NotReady Status = "NotReady" // heard lately, and not Ready
+	Waiting  Status = "Waiting"  // said to be online, and neither heard nor overdue yet
+	Lost     Status = "Lost"     // its connection broke, or it fell silent
+	Stopped  Status = "Stopped"  // its agent said goodbye
+	Unknown  Status = "Unknown"  // not heard, but the viewer's own link may be at fault
+)
+
+// Live reports whether the device's readings speak of now.
+func (s Status) Live() bool { return s == Ready || s == NotReady }
+
+// Device is what is known of one device. What it points to never changes.
+type Device struct {
+	Name   string
+	Status Status
+	// Reason explains any status but Ready. It may hold the device's own words.
+	Reason string
+	// Since is when the status changed, or zero if it was so when first judged.
+	Since time.Time
+	// LastSeen is when the last live message came, or zero.
+	LastSeen time.Time
+	State    *topics.State
+	Sample   *topics.Sample
+	Usage    Usage
+	Drain    Drain
+	// Problems are the types of the unhealthy conditions, Ready aside.
+	Problems []string
+}
+
+// Detail is a device with its recent past, oldest first.
+type Detail struct {
+	Device
+	History []Usage
+	Events  []topics.Event
+}
+
+const (
+	keptSamples = 60
+	keptEvents  = 5
+)
+
+type device struct {
+	Device
+	pulse
+	history []Usage
+	events  []topics.Event
+}
+
+// keep appends item, and forgets the oldest beyond limit.
+func keep[T any](items []T, item T, limit int) []T {
+	if len(items) == limit {
+		items = slices.Delete(items, 0, 1)
+	}
+	return append(items, item)
+}
+
+// Usage sums up one sample. A reading that the device lacks is NaN.
+type Usage struct {
+	// CPU, Memory, Disk and GPU are percentages: of the fullest writable file system, and the busiest GPU.
+	CPU, Memory, Disk, GPU float32
+	// Celsius is that of the hottest sensor.
+	Celsius float32
+	Pending float32
+}
+
+// NoUsage is that of a device of which nothing is known.
+func NoUsage() Usage {
+	none := float32(math.NaN())
+	return Usage{none, none, none, none, none, none}
+}
+
+func usageOf(s *topics.Sample) Usage {
+	u := NoUsage()
+	raise := func(highest *float32, value float64) {
+		if !(*highest >= float32(value)) && math.Abs(value) < 1000 {
+			*highest = float32(value)
+		}
+	}
+	if s.CPU != nil {
+		raise(&u.CPU, s.CPU.UsagePercent)
+	}
+	if m := s.Memory; m != nil {
+		raise(&u.Memory, 100-100*float64(m.AvailableBytes)/float64(m.TotalBytes))
+	}
+	for _, fs := range s.Filesystems {
+		if !fs.ReadOnly {
+			raise(&u.Disk, fullness(fs))
+		}
+	}
+	for _, sensor := range s.Temperatures {
+		raise(&u.Celsius, sensor.Celsius)
+	}
+	for _, gpu := range s.GPUs {
+		if gpu.UsagePercent != nil {
+			raise(&u.GPU, *gpu.UsagePercent)
+		}
+		if gpu.Celsius != nil {
+			raise(&u.Celsius, *gpu.Celsius)
+		}
+	}
+	u.Pending = float32(s.Buffer.Pending)
+	return u
+}
+
+// fullness is the percentage that df gives.
+func fullness(fs topics.Filesystem) float64 {
+	return 100 * float64(fs.UsedBytes) / (float64(fs.UsedBytes) + float64(fs.AvailableBytes))
+}
+
+// Drain is the progress of a device's latest backlog, as its samples tell it.
+type Drain struct {
+	// Peak is the most records that waited, or zero if there has been no backlog.
+	Peak, Left uint64
+	// Started is when the peak was seen, and Updated when Left was.
+	Started, Updated time.Time
+}
+
+// inFlight is how many records may await their ack without being called a backlog.
+const inFlight = 2
+
+// Active reports whether records still wait.
+func (d Drain) Active() bool { return d.Left > 0 }
+
+// Remaining estimates how long the rest will take, or returns zero if it cannot.
+func (d Drain) Remaining() time.Duration {
+	if d.Left == d.Peak {
+		return 0
+	}
+	seconds := d.Updated.Sub(d.Started).Seconds() * float64(d.Left) / float64(d.Peak-d.Left)
+	return time.Duration(min(seconds, 1e9) * float64(time.Second))
+}
+
+func (d *Drain) update(pending uint64, now time.Time) {
+	switch {
+	case pending <= inFlight && !d.Active():
+	case pending <= inFlight:
+		d.Left, d.Updated = 0, now
+	case pending >= d.Peak || !d.Active():
+		*d = Drain{Peak: pending, Left: pending, Started: now, Updated: now}
+	default:
+		d.Left, d.Updated = pending, now
+	}
+}

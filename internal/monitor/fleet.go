@@ -1,0 +1,80 @@
+package monitor
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// maxDevices bounds the memory that a broker full of junk can take.
+const maxDevices = 100_000
+
+// Fleet is what has been heard of the devices. It does no I/O.
+type Fleet struct {
+	feed *Feed // may be nil
+
+	mu       sync.Mutex
+	devices  map[string]*device
+	hearing  hearing
+	refused  int
+	retained time.Time // when the last retained message came
+}
+
+// NewFleet returns an empty fleet, which tells feed of its changes unless that is nil.
+func NewFleet(feed *Feed) *Fleet { return &Fleet{feed: feed, devices: map[string]*device{}} }
+
+// Snapshot is the fleet at one moment.
+type Snapshot struct {
+	Time time.Time
+	// Devices are in no order.
+	Devices []Device
+	// LinkError says why the viewer has no link to the broker.
+	LinkError error
+	// Refused counts the messages that could not be used.
+	Refused int
+}
+
+// Snapshot copies the fleet.
+func (f *Fleet) Snapshot() Snapshot {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s := Snapshot{Time: time.Now(), Devices: make([]Device, 0, len(f.devices)), LinkError: f.hearing.broken, Refused: f.refused}
+	for _, d := range f.devices {
+		s.Devices = append(s.Devices, d.Device)
+	}
+	return s
+}
+
+// Detail returns one device with its recent past, if it is known.
+func (f *Fleet) Detail(name string) (Detail, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	d, known := f.devices[name]
+	if !known {
+		return Detail{}, false
+	}
+	return Detail{d.Device, slices.Clone(d.history), slices.Clone(d.events)}, true
+}
+
+// settled reports whether waiting longer would tell no more.
+func (f *Fleet) settled() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// Some brokers send retained messages at their leisure.
+	if f.hearing.broken == nil && time.Since(later(f.retained, f.hearing.since)) < 2*tickPeriod {
+		return false
+	}
+	for _, d := range f.devices {
+		if d.Status == Waiting || d.Status.Live() && d.Sample == nil {
+			return false
+		}
+	}
+	return true
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
