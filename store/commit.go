@@ -53,7 +53,7 @@ func (s *Store) save() error {
 
 func (s *Store) write() error {
 	if !s.damaged {
-		if err := s.checkHeader(); err != nil {
+		if err := s.check(); err != nil {
 			return err
 		}
 	}
@@ -92,11 +92,22 @@ func (s *Store) oversized() bool {
 	return s.disk.Size() > max(1<<20, 16*live)
 }
 
-// checkHeader notices a disk that is not as the last commit left it: a file was
+// check notices a disk that is not as the last commit left it: a file was
 // removed or swapped, or a write that failed went through after all.
-func (s *Store) checkHeader() error {
+func (s *Store) check() error {
 	value, err := s.read(headerKey)
-	if err == nil && !bytes.Equal(value, s.header) {
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(value, s.header) {
+		return errDamaged
+	}
+	if !s.closed {
+		return nil
+	}
+	// Nothing else reads the state back, and this is the last chance to mend it from memory.
+	sum, err := readSummary(s.disk)
+	if sum.damaged {
 		return errDamaged
 	}
 	return err

@@ -85,8 +85,11 @@ func decodeHeader(value []byte) (h header, ok bool) {
 	if !ok || json.Unmarshal(body, &h) != nil {
 		return header{}, false
 	}
-	a := h.Accounts
-	return h, a.Produced == a.Acked+a.Pending+a.Dropped
+	a, dropped := h.Accounts, uint64(0)
+	for _, n := range a.DroppedBy {
+		dropped += n
+	}
+	return h, a.Dropped == dropped && a.Produced == a.Acked+a.Pending+a.Dropped
 }
 
 // stateKey hashes the name, because bbolt limits the length of a key.

@@ -83,6 +83,18 @@ func (f *File) lock() error {
 	return nil
 }
 
+// relock follows a directory that was removed or mounted over.
+func (f *File) relock() error {
+	if f.dir != nil {
+		held, _ := f.dir.Stat()
+		if now, _ := os.Stat(filepath.Dir(f.path)); !os.SameFile(held, now) {
+			f.dir.Close()
+			f.dir = nil
+		}
+	}
+	return f.lock()
+}
+
 // Close releases the directory.
 func (f *File) Close() error {
 	if f.dir == nil {
@@ -144,7 +156,7 @@ func (f *File) Write(batch map[string][]byte) error {
 // Replace fills a new file and renames it into place. So the file is never
 // empty or half made, and one that is must have been damaged.
 func (f *File) Replace(setAside bool, fill func(write func(batch map[string][]byte) error) error) error {
-	if err := f.lock(); err != nil {
+	if err := f.relock(); err != nil {
 		return err
 	}
 	next := f.path + newSuffix

@@ -185,8 +185,7 @@ func (t *tree) checkForWrite(keys []string) {
 }
 
 func (t *tree) checkFreelist() {
-	var start uint64
-	var end uint64
+	var start, end uint64
 	p := t.load(t.meta.freelist, make(page, pageSize), func(p page) (uint64, bool) {
 		count := uint64(p.count())
 		if start = headerSize; count == 0xFFFF { // the count is then the first element
