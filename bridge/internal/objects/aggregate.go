@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -34,9 +33,10 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 		}
 	}
 
+	// Gathering takes time, so the view must be sound on both sides of it.
 	sighted := c.o.Fleet.Sighted()
 	in, settled := c.gather(k, object, devices, remembered)
-	if !sighted || !settled {
+	if !sighted || !settled || !c.o.Fleet.Sighted() {
 		return nil // the fleet's watcher brings on another pass
 	}
 	w := c.newWrite(k, object, remembered)
@@ -96,7 +96,7 @@ func (c *Controller) release(ctx context.Context, k *kind, ref topics.ObjectRef,
 	if served.resource != nil {
 		object, err := served.resource.Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 		switch {
-		case objectNotFound(err, ref):
+		case vanished(err):
 		case err != nil:
 			return err
 		case k.optsIn(object):
@@ -111,11 +111,4 @@ func (c *Controller) release(ctx context.Context, k *kind, ref topics.ObjectRef,
 		c.memory.discard(record)
 	}
 	return nil
-}
-
-// objectNotFound is false for the 404 of an API server that does not serve the kind just now.
-func objectNotFound(err error, ref topics.ObjectRef) bool {
-	status, ok := err.(apierrors.APIStatus)
-	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
-		status.Status().Details != nil && status.Status().Details.Name == ref.Name
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -164,9 +163,4 @@ func (m *memory) deleteVersion(ctx context.Context, v version) error {
 		return nil // the change brings another pass
 	}
 	return kube.IgnoreGone(err)
-}
-
-// vanished reports whether a write failed because its object, or its namespace, is on the way out.
-func vanished(err error) bool {
-	return apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -139,4 +140,14 @@ func (c *Controller) explain(object *unstructured.Unstructured, what string, err
 		c.warn(object, rules.Warning{Reason: "WriteRefused", Message: fmt.Sprintf("The API server refuses %s: %v", what, err)})
 	}
 	return err
+}
+
+// vanished reports whether an object or its namespace is gone or going. The 404
+// of an API server that does not serve the kind just now names no object.
+func vanished(err error) bool {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) {
+		details := status.ErrStatus.Details
+		return details != nil && details.Name != "" && !apierrors.IsUnexpectedServerError(err)
+	}
+	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
