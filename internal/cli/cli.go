@@ -18,6 +18,8 @@ import (
 var commands = []func(*settings) *cobra.Command{
 	topCommand,
 	watchCommand,
+	describeCommand,
+	explainCommand,
 	versionCommand,
 }
 

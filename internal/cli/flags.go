@@ -2,14 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
 
 // choiceFlag declares a flag that takes one of a few words, and completes them. The first is the default.
@@ -43,14 +40,4 @@ func (c choice) Set(text string) error {
 // waitFlag declares how long a command that prints once may listen. The default covers three usual heartbeats.
 func waitFlag(cmd *cobra.Command) *time.Duration {
 	return cmd.Flags().Duration("wait", 35*time.Second, "the longest to wait for heartbeats before printing")
-}
-
-// terminalWidth returns the columns of the terminal that w is, and false if it is none.
-func terminalWidth(w io.Writer) (int, bool) {
-	file, ok := w.(*os.File)
-	if !ok {
-		return 0, false
-	}
-	width, _, err := term.GetSize(int(file.Fd()))
-	return width, err == nil
 }

@@ -1,0 +1,94 @@
+package inspect
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	discovery "k8s.io/api/apidiscovery/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+)
+
+// kind is one kind that the cluster serves, at its preferred version.
+type kind struct {
+	resource schema.GroupVersionResource
+	// name is as in a report: the lower-case kind and group.
+	name       string
+	aliases    []string
+	namespaced bool
+}
+
+var (
+	devices = v1alpha1.GroupVersion.WithResource("edgedevices")
+	reports = v1alpha1.GroupVersion.WithResource("edgereports")
+	events  = schema.GroupVersionResource{Version: "v1", Resource: "events"}
+)
+
+// kinds lists the cluster's kinds in kubectl's order of preference. It asks by
+// hand, since the discovery client would bring in every built-in type.
+func (c *Cluster) kinds(ctx context.Context) (kinds []kind, err error) {
+	for _, path := range []string{"/api", "/apis"} {
+		var groups discovery.APIGroupDiscoveryList
+		body, err := c.REST.Get().AbsPath(path).SetHeader("Accept", "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList").DoRaw(ctx)
+		if err == nil {
+			err = json.Unmarshal(body, &groups)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("asking the cluster for its kinds: %w", err)
+		}
+		for _, group := range groups.Items {
+			for _, version := range group.Versions {
+				for _, r := range version.Resources {
+					if r.ResponseKind == nil {
+						continue
+					}
+					kinds = append(kinds, kind{
+						resource:   schema.GroupVersionResource{Group: group.Name, Version: version.Version, Resource: r.Resource},
+						name:       strings.ToLower(schema.GroupKind{Group: group.Name, Kind: r.ResponseKind.Kind}.String()),
+						aliases:    append(r.ShortNames, r.Resource, strings.ToLower(r.ResponseKind.Kind)),
+						namespaced: r.Scope == discovery.ScopeNamespace,
+					})
+				}
+			}
+		}
+	}
+	return kinds, nil
+}
+
+// findKind takes what kubectl does: a kind, a plural or a short name, with or without its group.
+func findKind(kinds []kind, typed string) (kind, bool) {
+	alias, group, grouped := strings.Cut(strings.ToLower(typed), ".")
+	i := slices.IndexFunc(kinds, func(k kind) bool {
+		return slices.Contains(k.aliases, alias) && (!grouped || group == k.resource.Group)
+	})
+	if i < 0 {
+		return kind{}, false
+	}
+	return kinds[i], true
+}
+
+// list returns typed objects, a page at a time.
+func list[T any](ctx context.Context, c *Cluster, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) (items []T, err error) {
+	for options.Limit = 1000; ; {
+		page, err := c.Dynamic.Resource(resource).Namespace(namespace).List(ctx, options)
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
+		}
+		for _, object := range page.Items {
+			var item T
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &item); err != nil {
+				return nil, fmt.Errorf("reading %s %s: %w", resource.GroupResource(), object.GetName(), err)
+			}
+			items = append(items, item)
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return items, nil
+		}
+	}
+}
