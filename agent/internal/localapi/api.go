@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/outvane/outvane/agent/internal/uplink"
+	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
 

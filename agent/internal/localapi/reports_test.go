@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/agent/internal/uplink"
+	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/outvane/outvane/agent/internal/uplink"
+	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/agent/internal/uplink"
+	"github.com/outvane/outvane/internal/uplink"
 )
 
 const (
