@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"syscall"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -103,6 +105,38 @@ func TestFaultInsideBoltIsDamage(t *testing.T) {
 	}
 	must(t, f.Replace(true, func(write func(map[string][]byte) error) error { return write(content) }))
 	must(t, f.Write(content))
+}
+
+// badSectors fails the reads that start in the pages from first to last.
+type badSectors struct {
+	io.ReaderAt
+	first, last int64
+}
+
+func (b badSectors) ReadAt(p []byte, offset int64) (int, error) {
+	if id := offset / pageSize; b.first <= id && id <= b.last {
+		return 0, syscall.EIO
+	}
+	return b.ReaderAt.ReadAt(p, offset)
+}
+
+func TestBadSectorsAreDamageUnlessNothingCanBeRead(t *testing.T) {
+	f, _ := filled(t, 60)
+	content, err := os.ReadFile(f.path)
+	must(t, err)
+	for _, c := range []struct {
+		first, last int64
+		want        error
+	}{{0, 0, ErrDamaged}, {1, 1, ErrDamaged}, {6, 6, ErrDamaged}, {0, 1, syscall.EIO}} {
+		tree, err := newTree(badSectors{bytes.NewReader(content), c.first, c.last}, int64(len(content)))
+		if err == nil {
+			tree.scan(nil, func(string, []byte) bool { return true })
+			err = tree.damage
+		}
+		if !errors.Is(err, c.want) {
+			t.Errorf("pages %d to %d: got %v, want %v", c.first, c.last, err, c.want)
+		}
+	}
 }
 
 func TestLockOfAnotherProgramIsNotDamage(t *testing.T) {

@@ -32,10 +32,14 @@ func openTree(file *os.File) (*tree, error) {
 
 func newTree(file io.ReaderAt, size int64) (*tree, error) {
 	t := &tree{file: file}
+	unreadable := 0
 	for id := range uint64(2) {
 		p := make(page, headerSize+64)
 		if _, err := file.ReadAt(p, int64(id)*pageSize); err != nil && !errors.Is(err, io.EOF) {
-			return nil, err
+			// One bad sector is damage. With neither root, the disk itself may be away.
+			if unreadable++; unreadable == 2 {
+				return nil, err
+			}
 		}
 		// bbolt would go back one commit in silence. This goes back too, and says so.
 		if m, ok := p.meta(id); !ok {
@@ -58,7 +62,7 @@ func (t *tree) bad(id uint64) {
 }
 
 // load reads a page into buf, or into new memory if it overflows. It returns nil
-// for a bad page. One that the disk cannot read is bad, since the first two could be read.
+// for a bad page. One that the disk cannot read is bad, since a root could be read.
 func (t *tree) load(id uint64, buf page, length func(page) (uint64, bool)) page {
 	if id < 2 || id >= t.meta.pages || !t.fill(buf, id) || buf.id() != id || buf.overflow() >= t.meta.pages-id {
 		t.bad(id)
