@@ -58,7 +58,7 @@ func listenTCP(address string, hasToken bool) (net.Listener, error) {
 		return nil, fmt.Errorf("%w: use host:port, as in 127.0.0.1:9100", err)
 	}
 	if !resolved.IP.IsLoopback() && !hasToken {
-		return nil, errors.New("other machines could reach this address: set an API token, or use 127.0.0.1")
+		return nil, errors.New("other machines could reach this address: set --api-token-file, or use 127.0.0.1")
 	}
 	return net.Listen("tcp", resolved.String())
 }

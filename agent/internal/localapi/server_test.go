@@ -94,8 +94,8 @@ func TestListenExplains(t *testing.T) {
 		{socket: file, want: "not a socket"},
 		{socket: file + strings.Repeat("x", 108), want: "choose a shorter"},
 		{tcp: "9100", want: "use host:port"},
-		{tcp: ":0", want: "set an API token"},
-		{tcp: "0.0.0.0:0", token: " \n", want: "set an API token"},
+		{tcp: ":0", want: "set --api-token-file"},
+		{tcp: "0.0.0.0:0", token: " \n", want: "set --api-token-file"},
 	} {
 		if _, err := Listen(c.socket, c.tcp, c.token); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v", c, err)
