@@ -70,6 +70,7 @@ const (
 	GPUFault            = "GPUFault"
 	ClockUnsynchronized = "ClockUnsynchronized"
 	BufferPressure      = "BufferPressure"
+	CertificateExpiring = "CertificateExpiring"
 )
 
 // The reasons of the Ready condition.

@@ -88,7 +88,7 @@ var errUnknownTopic = errors.New("not an Outvane topic")
 
 // FromDevices returns the filters that match all that a fleet's devices publish.
 func FromDevices(fleet string) []string {
-	return []string{root + fleet + "/devices/+/+", root + fleet + "/backlog/+"}
+	return []string{root + fleet + "/devices/#", root + fleet + "/backlog/#"}
 }
 
 // ToDevice returns the filter that matches all that the bridge sends to one device.

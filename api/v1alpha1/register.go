@@ -31,6 +31,8 @@ const (
 	// this package belong to DefaultFleet, and other kinds to none.
 	FleetLabel   = "outvane.dev/fleet"
 	DefaultFleet = "default"
+	// MaintenanceLabel, on an EdgeDevice, silences its alerts.
+	MaintenanceLabel = "outvane.dev/maintenance"
 	// DeviceLabelPrefix starts the labels that a device claims for itself.
 	DeviceLabelPrefix = "device.outvane.dev/"
 	// DevicesAnnotation assigns an object to devices by name, comma-separated.

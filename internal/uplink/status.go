@@ -46,3 +46,25 @@ type ReportStatus struct {
 	Assigned bool `json:"assigned"`
 	Expired  bool `json:"expired,omitempty"`
 }
+
+// Status returns the present status.
+func (u *Uplink) Status() Status {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	s := Status{
+		Fleet: u.o.Fleet, Device: u.o.Device, RunID: u.runID, AgentVersion: u.state.AgentVersion,
+		Link:   LinkStatus{Connected: u.conn.out != nil, Answered: u.live.answered, LastAckTime: u.live.lastAck, Error: u.live.trouble},
+		Buffer: u.store.Accounts(), Conditions: u.state.Conditions, Reports: []ReportStatus{},
+	}
+	if u.conn.err != nil {
+		s.Link.Error = u.conn.err.Error()
+	}
+	if err := u.store.Health().DiskError; err != nil {
+		s.BufferError = err.Error()
+	}
+	for _, r := range u.sortedReports() {
+		left := u.remaining(r)
+		s.Reports = append(s.Reports, ReportStatus{Object: r.Object, Source: r.Source, Assigned: u.isAssigned(r), Expired: left != nil && *left == 0})
+	}
+	return s
+}

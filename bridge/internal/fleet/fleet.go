@@ -72,6 +72,8 @@ type Fleet struct {
 	path     path
 	devices  map[string]*device
 	watchers []Watcher
+	// goodbyes are hints from retained messages, good only for choosing between Stopped and Lost.
+	goodbyes map[string]bool
 	// assigned is keyed by device, then by object. It also covers devices that are unknown.
 	assigned  map[string]map[topics.ObjectRef]*Manifest
 	assigning bool
@@ -81,7 +83,7 @@ type Fleet struct {
 func New(o Options) *Fleet {
 	return &Fleet{
 		o: o, path: path{verified: o.Now(), since: o.Now()},
-		devices: map[string]*device{}, assigned: map[string]map[topics.ObjectRef]*Manifest{},
+		devices: map[string]*device{}, goodbyes: map[string]bool{}, assigned: map[string]map[topics.ObjectRef]*Manifest{},
 	}
 }
 
@@ -99,8 +101,12 @@ type Device struct {
 	LastSeen time.Time      // zero if this bridge has never heard it
 	State    *topics.State  // nil until it is heard
 	Sample   *topics.Sample // the newest; nil while the device is stale
+	// Buffer is from the newest sample, and stays while the device is stale.
+	Buffer topics.Accounts
 	// Duplicate is true while two agents use this name.
 	Duplicate bool
+	// Expected is true once the cluster has an object for the device.
+	Expected bool
 }
 
 // device is a Device with the protocol's own notes.
@@ -156,6 +162,7 @@ func (f *Fleet) Expect(name string, heartbeat time.Duration, liveness Liveness) 
 		d.Liveness, d.expected = liveness, f.o.Now()
 		f.deviceChanged(d)
 	}
+	d.Expected = true
 	if d.State == nil && heartbeat > 0 {
 		d.heartbeat = heartbeat
 	}

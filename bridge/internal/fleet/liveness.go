@@ -39,9 +39,7 @@ type pulse struct {
 	connectionID string
 	will         time.Time // when the broker said that the connection broke
 	stoppedRun   string    // the run that said goodbye
-	// goodbye is a retained hint, good only for choosing between Stopped and Lost.
-	goodbye bool
-	asked   bool
+	asked        bool
 }
 
 func (d *device) patience() time.Duration { return max(3*d.heartbeat, minPatience) }
@@ -52,7 +50,8 @@ func (f *Fleet) heard(d *device, runID string, now time.Time) {
 	if d.stoppedRun != "" && (runID == "" || runID == d.stoppedRun) {
 		return
 	}
-	d.LastSeen, d.will, d.stoppedRun, d.goodbye = now, time.Time{}, "", false
+	d.LastSeen, d.will, d.stoppedRun = now, time.Time{}, ""
+	delete(f.goodbyes, d.Name)
 	f.setLiveness(d, Live)
 }
 
@@ -90,7 +89,7 @@ func (f *Fleet) judge(d *device, asOf time.Time) {
 	silent := asOf.Sub(d.LastSeen) > d.patience() && (graceOver || d.LastSeen.After(f.path.since))
 	broke := d.will.After(f.path.since) && asOf.Sub(d.will) > willGrace
 	switch {
-	case silent && d.goodbye:
+	case silent && f.goodbyes[d.Name]:
 		f.setLiveness(d, Stopped)
 	case silent || broke:
 		f.setLiveness(d, Lost)

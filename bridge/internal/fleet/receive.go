@@ -38,9 +38,12 @@ func (f *Fleet) Received(m link.Message) {
 
 // retained messages can be of any age, so they decide nothing.
 func (f *Fleet) retained(topic topics.Topic, payload []byte) {
-	if d := f.devices[topic.Device]; d != nil && topic.Kind == topics.KindPresence {
-		p, err := decode[topics.Presence](payload)
-		d.goodbye = err == nil && p.Reason == topics.Stopped
+	if topic.Kind != topics.KindPresence || int64(len(payload)) > f.o.Limits.MessageBytes {
+		return
+	}
+	delete(f.goodbyes, topic.Device)
+	if p, err := decode[topics.Presence](payload); err == nil && p.Reason == topics.Stopped && len(f.goodbyes) < f.o.Limits.Devices {
+		f.goodbyes[topic.Device] = true
 	}
 }
 
@@ -112,7 +115,7 @@ func decode[P interface{ Validate() error }](payload []byte) (p P, err error) {
 
 func (f *Fleet) receivePresence(d *device, payload []byte, now time.Time) error {
 	p, err := decode[topics.Presence](payload)
-	stranger := d.LastSeen.IsZero() && d.expected.IsZero()
+	stranger := d.LastSeen.IsZero() && !d.Expected
 	if err == nil && (p.Online || !stranger) {
 		f.presence(d, p, now)
 	}
@@ -148,10 +151,7 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 		}
 	}
 	if newest && d.Liveness == Live {
-		if d.Sample == nil {
-			f.deviceChanged(d)
-		}
-		d.Sample = &sample
+		d.Sample, d.Buffer = &sample, sample.Buffer
 		f.heal(d, sample.Digests, now)
 		f.usageChanged(d)
 		record.Reports = f.countingReports(d)

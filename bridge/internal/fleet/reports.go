@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"time"
 
+	"github.com/outvane/outvane/bridge/internal/history"
 	"github.com/outvane/outvane/bridge/internal/metrics"
 	"github.com/outvane/outvane/internal/ledger"
 	"github.com/outvane/outvane/topics"
@@ -66,6 +68,23 @@ func (f *Fleet) Holding(device string, object topics.ObjectRef, uid string) Hold
 	}
 	slices.SortFunc(h.Reports, func(a, b Report) int { return cmp.Compare(a.Source, b.Source) })
 	return h
+}
+
+// Newest yields each live device's newest sample, with the reports that count.
+func (f *Fleet) Newest() iter.Seq[history.Record] {
+	return func(yield func(history.Record) bool) {
+		for d := range f.Devices() {
+			record := history.Record{Device: d.Name, Sample: d.Sample}
+			f.mu.Lock()
+			if d := f.devices[d.Name]; d != nil {
+				record.Reports = f.countingReports(d)
+			}
+			f.mu.Unlock()
+			if d.Sample != nil && !yield(record) {
+				return
+			}
+		}
+	}
 }
 
 // countingReports returns the fresh reports on objects that the device is assigned.

@@ -1,0 +1,183 @@
+// Package agent is the process on a device. It samples the hardware, judges its
+// conditions, takes reports from local programs, and delivers all of it over MQTT.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/outvane/outvane/agent/internal/checks"
+	"github.com/outvane/outvane/agent/internal/localapi"
+	"github.com/outvane/outvane/hw"
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/version"
+	"github.com/outvane/outvane/store"
+	"github.com/outvane/outvane/topics"
+)
+
+// Run runs an agent until ctx ends, which is a clean stop and no error. Args
+// are those of outvane-agent, without the program's name. The log goes to stderr.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	c, err := load(args, stdout)
+	if errors.Is(err, config.ErrDone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	log := c.log.Logger(stderr)
+	hardware := hw.New(c.hardware(log))
+	defer hardware.Close()
+	if c.once {
+		return printSample(ctx, hardware, stdout)
+	}
+	token, err := c.apiToken()
+	if err != nil {
+		return err
+	}
+	if c.checkConfig {
+		fmt.Fprintf(stdout, "The settings are valid: device %s of fleet %s, broker %s.\n", c.name, c.fleet, c.broker.URL)
+		return nil
+	}
+
+	// The store's lock comes first, so that a second agent cannot take the first one's socket.
+	outbox, err := store.Open(c.dataDir, store.Options{MaxBytes: c.bufferBytes})
+	if err != nil {
+		return fmt.Errorf("data-dir: %w", err)
+	}
+	api, err := localapi.Listen(c.socket, c.apiListen, token)
+	if err != nil && outbox.Health().DiskError != nil {
+		log.Error().Err(err).Msg("running without the socket, since the disk has failed; --socket can put it elsewhere")
+		api, err = localapi.Listen("", c.apiListen, token)
+	}
+	if err != nil {
+		return errors.Join(err, outbox.Close())
+	}
+	log.Info().Str("device", c.name).Str("fleet", c.fleet).Str("version", version.String()).Str("dataDir", c.dataDir).Msg("starting")
+	return newAgent(ctx, c, log, hardware, outbox).run(ctx, api)
+}
+
+// agent wires the parts together.
+type agent struct {
+	*uplink.Uplink
+	*resources
+	settings *settings
+	log      zerolog.Logger
+	checks   *checks.Runner
+	sampler  *sampler
+	wake     nudge
+}
+
+func newAgent(ctx context.Context, c *settings, log zerolog.Logger, hardware *hw.Reader, outbox *store.Store) *agent {
+	a := &agent{settings: c, log: log, wake: newNudge()}
+	wantSample := newNudge()
+	a.Uplink = uplink.New(outbox, uplink.Options{
+		Fleet: c.fleet, Device: c.name, BootID: hardware.Inventory(ctx).BootID,
+		Interval: c.interval, SendInterval: c.sendInterval, CommitInterval: c.commitInterval, BrokerDelivery: c.delivery == "broker",
+		MaxMessageBytes: int(c.maxMessageBytes), MaxReportBytes: int(c.maxReportBytes), MaxReports: c.maxReports,
+		Clock: systemClock{}, Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: log,
+		Wake: a.wake.send, WantSample: wantSample.send,
+	})
+	a.resources = newResources(c.resources, a.Uplink, wantSample.send)
+	a.checks = checks.New(c.Checks, c.containerRuntime, wantSample.send)
+	a.sampler = newSampler(a, hardware, wantSample)
+	return a
+}
+
+func (a *agent) run(ctx context.Context, api *localapi.Server) error {
+	ctx, stop := context.WithCancel(a.log.WithContext(ctx))
+	defer stop()
+	c := a.settings
+	a.sampler.prime(ctx)
+
+	var parts sync.WaitGroup
+	parts.Go(func() { a.checks.Run(ctx) })
+	parts.Go(func() { a.sampler.run(ctx) })
+	parts.Go(func() { a.tick(ctx) })
+	parts.Go(func() {
+		options := link.ForDevice(c.broker, c.fleet, c.name, max(c.interval, c.sendInterval))
+		options.Log = a.log
+		link.Run(ctx, options, session{a.Uplink, a.sampler})
+	})
+	err := api.Serve(ctx, localapi.Handler(a, localapi.Options{MaxReportBytes: int(c.maxReportBytes), MaxReportDepth: c.maxReportDepth}))
+	stop()
+	parts.Wait()
+
+	pending := a.Status().Buffer.Pending
+	if closeErr := a.Close(); closeErr != nil {
+		return errors.Join(err, fmt.Errorf("the buffer could not be saved, and up to %d records are lost: %w", pending, closeErr))
+	}
+	a.log.Info().Uint64("pending", pending).Msg("stopped")
+	return err
+}
+
+// tick gives the uplink its sense of time.
+func (a *agent) tick(ctx context.Context) {
+	timer := time.NewTimer(0)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.wake:
+		case <-timer.C:
+		}
+		timer.Reset(a.Tick())
+	}
+}
+
+func (c *settings) hardware(log zerolog.Logger) hw.Options {
+	o := hw.Options{Mounts: c.mounts, NVMLHelper: c.nvmlHelper, Log: log}
+	if len(c.mounts) > 0 {
+		o.Mounts = append([]string{c.storageMount}, c.mounts...)
+	} else if c.dataDir != "" {
+		o.ExtraMounts = []string{c.dataDir}
+	}
+	return o
+}
+
+func (c *settings) apiToken() (string, error) {
+	if c.apiTokenFile == "" {
+		return "", nil
+	}
+	token, err := config.ReadSecret(c.apiTokenFile)
+	if err != nil {
+		return "", fmt.Errorf("api-token-file: %w", err)
+	}
+	return token, nil
+}
+
+// printSample reads twice, since rates need a span of time.
+func printSample(ctx context.Context, hardware *hw.Reader, stdout io.Writer) error {
+	hardware.Read(ctx)
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(time.Second):
+	}
+	stamp := topics.Stamp{RunID: "once", Seq: 1, Time: time.Now().UTC().Truncate(time.Millisecond)}
+	payload, err := topics.Encode(topics.Sample{Stamp: stamp, Readings: hardware.Read(ctx)})
+	if err == nil {
+		_, err = fmt.Fprintf(stdout, "%s\n", payload)
+	}
+	return err
+}
+
+// nudge wakes one goroutine. Nudges that come before it wakes count as one.
+type nudge chan struct{}
+
+func newNudge() nudge { return make(nudge, 1) }
+
+func (n nudge) send() {
+	select {
+	case n <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,187 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/outvane/outvane/agent/internal/checks"
+	"github.com/outvane/outvane/agent/internal/conditions"
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/topics"
+)
+
+// settings are the agent's flags, variables and file.
+type settings struct {
+	sections
+	broker      link.Broker
+	log         config.Log
+	fleet, name string
+	labels      map[string]string
+
+	interval, sendInterval, commitInterval time.Duration
+	delivery                               string
+	dataDir                                string
+	bufferBytes                            int64
+
+	socket, apiListen, apiTokenFile string
+
+	mounts                       []string
+	storageMount, internalIP     string
+	reservedMemory               int64
+	resources                    map[string]string
+	nvmlHelper, containerRuntime string
+
+	maxMessageBytes, maxReportBytes int64
+	maxReports, maxReportDepth      int
+
+	checkConfig, once bool
+}
+
+// sections are the parts of the file that have no flag.
+type sections struct {
+	Thresholds conditions.Thresholds `yaml:"thresholds"`
+	Checks     []checks.Config       `yaml:"checks"`
+}
+
+func declare() (*settings, *config.Set) {
+	c := &settings{
+		sections: sections{Thresholds: conditions.Defaults()},
+		fleet:    "default", interval: 10 * time.Second, commitInterval: 30 * time.Second, delivery: "bridge",
+		bufferBytes: 64 << 20, storageMount: "/", reservedMemory: 100 << 20,
+		maxMessageBytes: topics.MaxMessageBytes, maxReportBytes: topics.MaxReportBytes,
+		maxReports: topics.MaxReports, maxReportDepth: topics.MaxReportDepth,
+	}
+	s := config.NewSet("outvane-agent", "Reads this device's hardware, takes reports from local programs, and publishes both to MQTT.")
+	c.broker.Declare(s)
+	c.log.Declare(s)
+	s.CheckedVar(&c.fleet, "fleet", topics.CheckName, "the fleet's `name`")
+	s.CheckedVar(&c.name, "name", topics.CheckName, "this device's `name`; without it, the client certificate's name, or else the hostname")
+	s.MapVar(&c.labels, "labels", topics.CheckLabel, "`pairs` such as site=lyon, which become labels under device.outvane.dev/")
+
+	s.PeriodVar(&c.interval, "interval", topics.MinHeartbeat, topics.MaxHeartbeat, "the `duration` between samples")
+	s.PeriodVar(&c.sendInterval, "send-interval", 0, topics.MaxHeartbeat, "the `duration` between sendings, for metered links; 0 sends each sample at once")
+	s.PeriodVar(&c.commitInterval, "commit-interval", 0, time.Hour, "the longest `duration` for which an undelivered record is only in memory")
+	s.ChoiceVar(&c.delivery, "delivery", []string{"bridge", "broker"}, "`who` must confirm a record: bridge, or broker where no bridge runs")
+	s.StringVar(&c.dataDir, "data-dir", "", "the `directory` of the buffer; without it, /var/lib/outvane for root and ~/.local/state/outvane for others")
+	s.BytesVar(&c.bufferBytes, "buffer-bytes", 64<<10, 512<<20, "the `size` past which old samples are thinned")
+
+	s.StringVar(&c.socket, "socket", "", "the `path` of the local API's socket; without it, agent.sock in the data directory")
+	s.StringVar(&c.apiListen, "api-listen", "", "a TCP `address` for the local API too, such as 127.0.0.1:9100")
+	s.StringVar(&c.apiTokenFile, "api-token-file", "", "a `file` with the token that TCP clients must show; needed beyond loopback")
+
+	s.ListVar(&c.mounts, "mounts", "the `paths` of the file systems to report; without it, every local one")
+	s.StringVar(&c.storageMount, "storage-mount", c.storageMount, "the `path` of the file system that counts as ephemeral-storage")
+	s.CheckedVar(&c.internalIP, "internal-ip", checkIP, "the `address` to report; without it, the one used towards the broker")
+	s.BytesVar(&c.reservedMemory, "reserved-memory", 0, 1<<40, "the `size` that allocatable memory leaves to the system")
+	s.MapVar(&c.resources, "resources", checkResource, "extended resources, as `pairs` such as example.com/camera=2")
+	s.StringVar(&c.nvmlHelper, "nvml-helper", "", "the `path` of outvane-nvml, or off; without it, beside the agent or on PATH")
+	s.CheckedVar(&c.containerRuntime, "container-runtime", checks.ValidateRuntime, "the `socket` of a container runtime that must answer for the device to be Ready")
+
+	s.BytesVar(&c.maxMessageBytes, "max-message-bytes", 8<<10, 16<<20, "the largest `size` of one MQTT message")
+	s.BytesVar(&c.maxReportBytes, "max-report-bytes", 1<<10, 4<<20, "the largest `size` of one report")
+	s.CountVar(&c.maxReports, "max-reports", 1, 4096, "the `number` of reports that the device may hold")
+	s.CountVar(&c.maxReportDepth, "max-report-depth", 2, 256, "the `number` of levels that a report may nest")
+
+	s.BoolVar(&c.checkConfig, "check-config", false, "check the settings and exit")
+	s.BoolVar(&c.once, "once", false, "print one sample and exit")
+	return c, s
+}
+
+func load(args []string, stdout io.Writer) (*settings, error) {
+	c, s := declare()
+	if err := config.Load(s, &c.sections, args, stdout); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(c.Thresholds.Validate(), checks.Validate(c.Checks), c.validate()); err != nil || c.once {
+		return c, err
+	}
+	endpoint, err := c.broker.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(c.chooseName(endpoint), c.chooseDataDir()); err != nil {
+		return nil, err
+	}
+	c.socket = cmp.Or(c.socket, filepath.Join(c.dataDir, "agent.sock"))
+	return c, nil
+}
+
+func (c *settings) validate() error {
+	if c.sendInterval != 0 && c.sendInterval < c.interval {
+		return fmt.Errorf("send-interval: %v is shorter than the interval, %v: lengthen it, or leave it out", c.sendInterval, c.interval)
+	}
+	if len(c.labels) > topics.MaxItems || len(c.resources) > maxResources {
+		return fmt.Errorf("labels and resources: a device may have %d and %d", topics.MaxItems, maxResources)
+	}
+	for _, mount := range append([]string{c.storageMount}, c.mounts...) {
+		if !filepath.IsAbs(mount) {
+			return fmt.Errorf("mounts and storage-mount: %q must start with /", mount)
+		}
+	}
+	c.storageMount = filepath.Clean(c.storageMount)
+	return nil
+}
+
+// chooseName prefers the certificate's name, since a broker that takes it as
+// the username drops in silence all that is published under another.
+func (c *settings) chooseName(endpoint link.Endpoint) error {
+	if cert := endpoint.Certificate(); cert != nil && c.broker.Username == "" && topics.CheckName(cert.Subject.CommonName) == nil {
+		if c.name != "" && c.name != cert.Subject.CommonName {
+			return fmt.Errorf("name: %q differs from the client certificate's name, %q: leave --name out, or set --username if the broker goes by that", c.name, cert.Subject.CommonName)
+		}
+		c.name = cert.Subject.CommonName
+	}
+	if c.name != "" {
+		return nil
+	}
+	hostname, err := os.Hostname()
+	if c.name = validName(hostname); err != nil || c.name == "" {
+		return fmt.Errorf("name: the hostname %q gives no usable name: set --name", hostname)
+	}
+	return nil
+}
+
+// validName turns a hostname such as Jetson_01 into a device's name.
+func validName(hostname string) string {
+	name := regexp.MustCompile(`[^a-z0-9.]+`).ReplaceAllString(strings.ToLower(hostname), "-")
+	name = regexp.MustCompile(`[-.]*\.[-.]*`).ReplaceAllString(name, ".")
+	name = strings.TrimLeft(name, "-.")
+	return strings.TrimRight(name[:min(len(name), 63)], "-.")
+}
+
+func (c *settings) chooseDataDir() error {
+	switch home, err := os.UserHomeDir(); {
+	case c.dataDir != "":
+	case os.Geteuid() == 0:
+		c.dataDir = "/var/lib/outvane"
+	case err != nil:
+		return errors.New("data-dir: this user has no home directory: set --data-dir")
+	default:
+		c.dataDir = filepath.Join(home, ".local", "state", "outvane")
+	}
+	return nil
+}
+
+func checkIP(text string) error {
+	if ip, err := netip.ParseAddr(text); text != "" && (err != nil || ip.Zone() != "") {
+		return errors.New("use an IP address, as in 192.0.2.7")
+	}
+	return nil
+}
+
+func checkResource(name, quantity string) error {
+	if _, err := strconv.ParseUint(quantity, 10, 53); err != nil {
+		return fmt.Errorf("the quantity of %.80q must be a whole number, as in example.com/camera=2", name)
+	}
+	return topics.CheckResourceName(name)
+}

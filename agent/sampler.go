@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"github.com/outvane/outvane/agent/internal/conditions"
+	"github.com/outvane/outvane/hw"
+	"github.com/outvane/outvane/internal/version"
+	"github.com/outvane/outvane/topics"
+)
+
+// conditionsNote keeps the conditions across a restart, so that it repeats no event.
+const conditionsNote = "conditions"
+
+// sampler turns each reading into the state, any events, and a sample. Its
+// goroutine owns every field but connection.
+type sampler struct {
+	agent      *agent
+	hardware   *hw.Reader
+	judge      *conditions.Judge
+	wanted     nudge
+	connection atomic.Pointer[connectionFacts]
+
+	version     string
+	state       topics.State
+	lastTrouble string
+}
+
+func newSampler(a *agent, hardware *hw.Reader, wanted nudge) *sampler {
+	var previous []topics.Condition
+	_ = json.Unmarshal(a.Recall(conditionsNote), &previous) // without it, each is judged afresh
+	s := &sampler{agent: a, hardware: hardware, judge: conditions.NewJudge(a.settings.Thresholds, previous), wanted: wanted, version: version.String()}
+	s.connection.Store(&connectionFacts{certificateExpiry: certificateExpiry(a.settings.broker)})
+	return s
+}
+
+// prime takes the reading that rates are measured from, and sets the first state.
+func (s *sampler) prime(ctx context.Context) {
+	s.complain(s.updateState(ctx, s.hardware.Read(ctx)))
+}
+
+func (s *sampler) run(ctx context.Context) {
+	interval := s.agent.settings.interval
+	// Rates over a shorter span would be noise.
+	rest := time.NewTimer(min(interval, time.Second))
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	s.wanted.send()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-s.wanted:
+			select {
+			case <-ctx.Done():
+				return
+			case <-rest.C:
+			}
+			ticker.Reset(interval)
+		}
+		select { // this sample serves whoever has asked so far
+		case <-s.wanted:
+		default:
+		}
+		rest.Reset(min(interval, time.Second))
+		s.complain(s.sample(ctx))
+	}
+}
+
+func (s *sampler) sample(ctx context.Context) error {
+	readings := s.hardware.Read(ctx)
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // a reading that was cut short would show hardware as missing
+	}
+	stateErr := s.updateState(ctx, readings)
+	sample := topics.Sample{Readings: readings, ResourcesUsed: resourcesUsed(readings)}
+	for _, c := range s.state.Conditions {
+		if c.Status {
+			sample.Conditions = append(sample.Conditions, c.Type)
+		}
+	}
+	return cmp.Or(s.agent.Sample(sample), stateErr)
+}
+
+func (s *sampler) updateState(ctx context.Context, readings topics.Readings) error {
+	health := s.agent.Health()
+	all, changed := s.judge.Judge(conditions.Input{
+		Now: time.Now(), Readings: readings, BufferFill: health.Fill, BufferError: health.DiskError,
+		ClockOffset: s.agent.ClockOffset(), CertificateExpiry: s.connection.Load().certificateExpiry, Checks: s.agent.checks.Results(),
+	})
+	state := s.describe(ctx, readings, all)
+	if reflect.DeepEqual(state, s.state) {
+		return nil
+	}
+	conditionsChanged := !reflect.DeepEqual(all, s.state.Conditions)
+	s.state = state
+	err := s.agent.SetState(state)
+	for _, c := range changed {
+		message := fmt.Sprintf("%s is %t: %s", c.Type, c.Status, cmp.Or(c.Message, c.Reason))
+		s.agent.Event(topics.Event{Type: topics.ConditionChanged, Message: message, Condition: &c})
+	}
+	if conditionsChanged {
+		note, _ := json.Marshal(all)
+		_ = s.agent.Remember(conditionsNote, note) // a failing disk is logged, and is itself a condition
+	}
+	return err
+}
+
+func (s *sampler) complain(err error) {
+	if err != nil && err.Error() != s.lastTrouble {
+		s.lastTrouble = err.Error()
+		s.agent.log.Error().Err(err).Msg("a reading cannot be published")
+	}
+}

@@ -1,0 +1,107 @@
+// Package bridge is the process in the cloud. It keeps a view of one fleet, acks
+// its records into history, and writes its state into Kubernetes. It has no disk.
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/go-logr/logr/funcr"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/outvane/outvane/bridge/internal/history"
+	"github.com/outvane/outvane/bridge/internal/kube"
+	"github.com/outvane/outvane/bridge/internal/leader"
+	"github.com/outvane/outvane/bridge/internal/metrics"
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/version"
+)
+
+// bridge is what outlasts a term of leadership.
+type bridge struct {
+	settings *settings
+	log      zerolog.Logger
+	registry *prometheus.Registry
+	metrics  *metrics.Metrics
+	sink     history.Sink    // nil without history
+	client   *kube.Client    // nil without Kubernetes
+	elector  *leader.Elector // nil without an election
+	term     atomic.Pointer[term]
+}
+
+// Run runs a bridge until ctx ends, which is a clean stop and no error. Args
+// are those of outvane-bridge, without the program's name. The log goes to stderr.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	c, err := load(args, stdout)
+	if errors.Is(err, config.ErrDone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	b := &bridge{settings: c, log: c.log.Logger(stderr), registry: prometheus.NewRegistry()}
+	b.metrics = metrics.New(prometheus.WrapRegistererWith(prometheus.Labels{"fleet": c.fleet}, b.registry), b.log)
+	if c.remoteWrite.URL != "" {
+		sink, err := c.newSink(b.log)
+		if err != nil {
+			return err
+		}
+		defer sink.Close()
+		b.sink = sink
+	}
+	if c.checkConfig {
+		fmt.Fprintf(stdout, "The settings are valid: fleet %s, broker %s.\n", c.fleet, c.broker.URL)
+		return nil
+	}
+	if c.kubernetes {
+		if err := b.findCluster(); err != nil {
+			return err
+		}
+	}
+	if c.metricsListen != "" {
+		stop, err := b.serveHTTP()
+		if err != nil {
+			return fmt.Errorf("metrics-listen: %w", err)
+		}
+		defer stop()
+	}
+
+	b.log.Info().Str("fleet", c.fleet).Str("version", version.String()).Msg("starting")
+	// What client-go has to say of a failure, the bridge says itself, with the cure.
+	ctx = klog.NewContext(ctx, funcr.New(func(_, line string) { b.log.Debug().Str("line", line).Msg("client-go") }, funcr.Options{}))
+	if b.elector == nil {
+		b.lead(ctx)
+	} else {
+		b.elector.Run(ctx, b.lead)
+	}
+	b.log.Info().Msg("stopped")
+	return nil
+}
+
+func (b *bridge) findCluster() error {
+	c := b.settings
+	search := clientcmd.NewDefaultClientConfigLoadingRules()
+	search.ExplicitPath, search.MigrationRules = c.kubeconfig, nil
+	found := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(search, nil)
+	restConfig, err := found.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return errors.New("kubeconfig: no cluster is configured: give --kubeconfig, or --kubernetes=false to run without one")
+	} else if err != nil {
+		return fmt.Errorf("kubeconfig: %w", err)
+	}
+	namespace, _, err := found.Namespace()
+	if err != nil {
+		return fmt.Errorf("kubeconfig: %w", err)
+	}
+	b.client, err = kube.NewClient(restConfig, kube.Options{Fleet: c.fleet, RefreshesPerSecond: c.refreshBudget, Metrics: b.metrics, Log: b.log})
+	if err == nil && c.leaderElect {
+		b.elector = leader.New(b.client, cmp.Or(c.leaseNamespace, namespace), c.leaseDuration)
+	}
+	return err
+}

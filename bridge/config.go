@@ -1,0 +1,140 @@
+package bridge
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/outvane/outvane/bridge/internal/fleet"
+	"github.com/outvane/outvane/bridge/internal/nodes"
+	"github.com/outvane/outvane/bridge/internal/remotewrite"
+	"github.com/outvane/outvane/bridge/internal/rules"
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/topics"
+)
+
+// settings are the bridge's flags, variables and file.
+type settings struct {
+	sections
+	broker link.Broker
+	log    config.Log
+	fleet  string
+
+	kubernetes       bool
+	kubeconfig       string
+	refreshBudget    int
+	workloadCounters bool
+	rules            []rules.Rule
+
+	leaderElect    bool
+	leaseNamespace string
+	leaseDuration  time.Duration
+
+	nodes, nodeTaint          string
+	nodePods, nodeKubeletPort int
+
+	remoteWrite    remotewrite.Config
+	remoteWriteTLS config.TLS
+
+	metricsListen   string
+	metricsReadings bool
+
+	limits        fleet.Limits
+	unpackedBytes int64
+	checkConfig   bool
+}
+
+// sections are the parts of the file that have no flag.
+type sections struct {
+	Rules []rules.Custom `yaml:"rules"`
+}
+
+func declare() (*settings, *config.Set) {
+	c := &settings{
+		fleet: "default", refreshBudget: 10, leaseDuration: 15 * time.Second, nodes: "off", nodeTaint: nodes.DefaultTaint,
+		limits: fleet.DefaultLimits(), unpackedBytes: topics.MaxUnpackedBytes,
+	}
+	s := config.NewSet("outvane-bridge", "Subscribes to a fleet's devices, acks their records, and writes their state into Kubernetes.")
+	c.broker.Declare(s)
+	c.log.Declare(s)
+	s.CheckedVar(&c.fleet, "fleet", topics.CheckName, "the fleet's `name`")
+
+	s.BoolVar(&c.kubernetes, "kubernetes", true, "write to a cluster; with --kubernetes=false, serve history and metrics alone")
+	s.StringVar(&c.kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file`; without it, as kubectl and pods find theirs")
+	s.CountVar(&c.refreshBudget, "refresh-budget", 1, 10_000, "the `number` of writes a second that may refresh usage and counters")
+	s.BoolVar(&c.workloadCounters, "workload-counters", false, "write the replica counters of workloads, where no controller manager does")
+
+	s.BoolVar(&c.leaderElect, "leader-elect", true, "take turns with the fleet's other bridges, by a Lease")
+	s.StringVar(&c.leaseNamespace, "lease-namespace", "", "the Lease's `namespace`; without it, the pod's or the kubeconfig's")
+	s.PeriodVar(&c.leaseDuration, "lease-duration", 2*time.Second, 10*time.Minute, "the `duration` after which a dead leader is replaced")
+
+	s.ChoiceVar(&c.nodes, "nodes", []string{"off", "register", "augment"}, "the `mode` for Nodes: off, register or augment")
+	s.CheckedVar(&c.nodeTaint, "node-taint", nodes.CheckTaint, "the NoSchedule `taint` of a registered Node, or none")
+	s.CountVar(&c.nodePods, "node-pods", 0, 10_000, "the `number` of pods that a registered Node offers")
+	s.CountVar(&c.nodeKubeletPort, "node-kubelet-port", 0, 65535, "the kubelet `port` that a registered Node publishes; 0 for none")
+
+	w := &c.remoteWrite
+	s.StringVar(&w.URL, "remote-write", "", "the `URL` of a Prometheus remote-write receiver, to keep history in")
+	s.StringVar(&w.BearerTokenFile, "remote-write-token-file", "", "a `file` with the receiver's bearer token")
+	s.StringVar(&w.Username, "remote-write-username", "", "the `name` for the receiver's basic authentication")
+	s.StringVar(&w.PasswordFile, "remote-write-password-file", "", "a `file` with that name's password")
+	s.MapVar(&w.Headers, "remote-write-header", func(_, _ string) error { return nil }, "more headers for the receiver, as `pairs` such as X-Scope-OrgID=edge")
+	c.remoteWriteTLS.Declare(s, "remote-write-", "the receiver")
+
+	s.StringVar(&c.metricsListen, "metrics-listen", "", "the `address` of /metrics, /healthz and /readyz, such as :9464")
+	s.BoolVar(&c.metricsReadings, "metrics-readings", false, "also serve each device's newest readings on /metrics")
+
+	l := &c.limits
+	s.CountVar(&l.Devices, "max-devices", 1, 10_000_000, "the `number` of devices that the bridge takes")
+	s.CountVar(&l.MessagesPerSec, "max-message-rate", 1, 1_000_000, "the `number` of messages a second that one device may send")
+	s.BytesVar(&l.MessageBytes, "max-message-bytes", 8<<10, 16<<20, "the largest `size` of one MQTT message")
+	s.BytesVar(&c.unpackedBytes, "max-unpacked-bytes", 64<<10, 256<<20, "the largest `size` of one backlog batch, unpacked")
+	s.BytesVar(&l.ReportBytes, "max-report-bytes", 1<<10, 4<<20, "the largest `size` of one report")
+	s.CountVar(&l.Reports, "max-reports", 1, 4096, "the `number` of reports that one device may hold")
+	s.CountVar(&l.ReportDepth, "max-report-depth", 2, 256, "the `number` of levels that a report may nest")
+
+	s.BoolVar(&c.checkConfig, "check-config", false, "check the settings and exit")
+	return c, s
+}
+
+func load(args []string, stdout io.Writer) (*settings, error) {
+	c, s := declare()
+	if err := config.Load(s, &c.sections, args, stdout); err != nil {
+		return nil, err
+	}
+	if _, err := c.broker.Resolve(); err != nil {
+		return nil, err
+	}
+	switch {
+	case !c.kubernetes && c.nodes != "off":
+		return nil, errors.New("nodes: needs a cluster: leave out --kubernetes=false")
+	case c.metricsReadings && c.metricsListen == "":
+		return nil, errors.New("metrics-readings: needs an address: add --metrics-listen :9464")
+	}
+	c.rules = rules.Builtin(rules.Options{WorkloadCounters: c.workloadCounters})
+	for i, custom := range c.Rules {
+		rule, err := custom.Rule()
+		if err != nil {
+			return nil, fmt.Errorf("rules[%d]: %w", i, err)
+		}
+		if slices.ContainsFunc(c.rules, func(r rules.Rule) bool { return r.Kind.GroupKind() == rule.Kind.GroupKind() }) {
+			return nil, fmt.Errorf("rules[%d]: %s already has a rule: remove this one", i, rule.Kind.GroupKind())
+		}
+		c.rules = append(c.rules, rule)
+	}
+	return c, nil
+}
+
+func (c *settings) newSink(log zerolog.Logger) (sink *remotewrite.Sink, err error) {
+	if c.remoteWriteTLS != (config.TLS{}) {
+		if c.remoteWrite.TLS, err = c.remoteWriteTLS.Load(); err != nil {
+			return nil, fmt.Errorf("the receiver's TLS files: %w", err)
+		}
+	}
+	return remotewrite.New(c.remoteWrite, c.fleet, log)
+}

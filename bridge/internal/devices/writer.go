@@ -1,0 +1,167 @@
+// Package devices keeps an EdgeDevice for each device in the fleet view.
+package devices
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/fleet"
+	"github.com/outvane/outvane/bridge/internal/kube"
+)
+
+// Cache holds the EdgeDevices of every fleet.
+type Cache = kube.Cache[*v1alpha1.EdgeDevice]
+
+// Writer has two queues, so that a change of condition never waits behind the
+// refreshes of usage, which share the client's budget.
+type Writer struct {
+	client  *kube.Client
+	fleet   *fleet.Fleet
+	cache   *Cache
+	events  *kube.Events
+	changes *kube.Queue[string]
+	refresh *kube.Queue[string]
+	// happenings wait here until their device has an object to be about.
+	happenings happenings
+}
+
+// NewWriter returns a writer, and makes the cache tell the fleet whom to expect.
+func NewWriter(client *kube.Client, view *fleet.Fleet, cache *Cache, events *kube.Events) *Writer {
+	w := &Writer{client: client, fleet: view, cache: cache, events: events}
+	w.changes = kube.NewQueue(client, "devices", 250*time.Millisecond, w.writeChange)
+	w.refresh = kube.NewQueue(client, "device_usage", 2*time.Second, w.writeUsage)
+	view.Watch(fleet.Watcher{Device: w.changes.Add, Usage: w.refresh.Add})
+	cache.OnChange(w.objectChanged)
+	return w
+}
+
+func (w *Writer) objectChanged(old, current *v1alpha1.EdgeDevice) {
+	if old != nil && w.client.Owns(old) && (current == nil || current.UID != old.UID || !w.client.Owns(current)) {
+		w.fleet.Forget(old.Name)
+	}
+	if current == nil || !w.client.Owns(current) {
+		return
+	}
+	liveness := Liveness(&current.Status)
+	if !liveness.Stale() {
+		liveness = fleet.Pending
+	}
+	var heartbeat time.Duration
+	if period := current.Status.HeartbeatPeriod; period != nil {
+		heartbeat = period.Duration
+	}
+	w.fleet.Expect(current.Name, heartbeat, liveness)
+	w.changes.Add(current.Name)
+}
+
+// Run writes until ctx ends. The cache must have synced.
+func (w *Writer) Run(ctx context.Context) {
+	var queues sync.WaitGroup
+	queues.Go(func() { w.changes.Run(ctx, 4) })
+	queues.Go(func() { w.refresh.Run(ctx, 1) })
+	queues.Wait()
+}
+
+func (w *Writer) writeChange(ctx context.Context, name string) error {
+	d, known := w.fleet.Device(name)
+	if !known {
+		w.happenings.take(name)
+		return nil
+	}
+	object, err := w.claim(ctx, d)
+	if object == nil || err != nil {
+		return err
+	}
+	w.emitHappenings(object)
+	status := withState(&object.Status, d, time.Now())
+	if equality.Semantic.DeepEqual(status, &object.Status) {
+		return nil
+	}
+	setUsage(status, d) // it rides along for free
+	return w.write(ctx, object, status)
+}
+
+// claim returns the device's object, made and labelled as need be, or nil if there is none to write to.
+func (w *Writer) claim(ctx context.Context, d fleet.Device) (*v1alpha1.EdgeDevice, error) {
+	object := w.cache.Get(d.Name)
+	if object == nil {
+		// An expected device without an object is being deleted.
+		if d.State == nil || d.Expected {
+			return nil, nil
+		}
+		meta := metav1.ObjectMeta{Name: d.Name, Labels: withLabels(nil, w.client.Fleet, d.State)}
+		return w.client.Devices().Create(ctx, &v1alpha1.EdgeDevice{ObjectMeta: meta}, metav1.CreateOptions{})
+	}
+	if other, labelled := object.Labels[v1alpha1.FleetLabel]; labelled && other != w.client.Fleet {
+		w.events.Emit(kube.Event{
+			Object: reference(object), Reason: "NameTaken",
+			Message: "A device of the fleet " + w.client.Fleet + " has this name too, and is left out. Device names must be unique in a cluster.",
+		})
+		return nil, nil
+	}
+	if d.State == nil {
+		if !w.client.Owns(object) {
+			return nil, nil
+		}
+		return object, nil
+	}
+	labels := withLabels(object.Labels, w.client.Fleet, d.State)
+	if maps.Equal(labels, object.Labels) {
+		return object, nil
+	}
+	object = object.DeepCopy()
+	object.Labels = labels
+	object, err := w.client.Devices().Update(ctx, object, metav1.UpdateOptions{})
+	if err != nil {
+		return nil, kube.IgnoreGone(err)
+	}
+	return object, nil
+}
+
+func (w *Writer) writeUsage(ctx context.Context, name string) error {
+	if _, status := w.refreshed(name); status == nil {
+		return nil
+	}
+	if err := w.client.Budget.Wait(ctx); err != nil {
+		return err
+	}
+	if object, status := w.refreshed(name); status != nil {
+		return w.write(ctx, object, status)
+	}
+	return nil
+}
+
+// refreshed returns a device's object and its new status, which is nil if usage has not changed.
+func (w *Writer) refreshed(name string) (*v1alpha1.EdgeDevice, *v1alpha1.EdgeDeviceStatus) {
+	d, _ := w.fleet.Device(name)
+	object := w.cache.Get(name)
+	if object == nil || !w.client.Owns(object) || Liveness(&object.Status) != fleet.Live {
+		return nil, nil
+	}
+	status := object.Status.DeepCopy()
+	if setUsage(status, d); equality.Semantic.DeepEqual(status, &object.Status) {
+		return nil, nil
+	}
+	return object, status
+}
+
+func (w *Writer) write(ctx context.Context, object *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus) error {
+	updated := *object
+	updated.Status = *status
+	if _, err := w.client.Devices().UpdateStatus(ctx, &updated, metav1.UpdateOptions{}); err != nil {
+		return kube.IgnoreGone(err)
+	}
+	w.emitLiveness(object, status)
+	return nil
+}
+
+func reference(object *v1alpha1.EdgeDevice) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "EdgeDevice", Name: object.Name, UID: object.UID}
+}

@@ -1,0 +1,157 @@
+// Package leader elects one of a fleet's bridges with a Lease.
+//
+// Unlike client-go's elector, a leader that cannot reach the API server keeps
+// leading until it learns of a successor, since devices need their acks
+// meanwhile. That is safe: every write is guarded by a resourceVersion, and the
+// replicas share one MQTT client id, so the broker admits only one.
+package leader
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"sync/atomic"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/outvane/outvane/bridge/internal/kube"
+)
+
+// Elector is one replica's part in the election.
+type Elector struct {
+	client    *kube.Client
+	namespace string
+	name      string
+	identity  string
+	duration  time.Duration
+	trouble   kube.Trouble
+	inTouch   atomic.Bool
+
+	// Another's lease has run out when this replica's own clock has seen it unchanged for its duration.
+	seenVersion string
+	seenAt      time.Time
+}
+
+// New returns an elector for the client's fleet. Duration is how long a dead leader goes unreplaced.
+func New(client *kube.Client, namespace string, duration time.Duration) *Elector {
+	host, _ := os.Hostname() // it only helps people to read the Lease
+	return &Elector{
+		client: client, namespace: namespace, name: "outvane-bridge-" + client.Fleet, duration: duration,
+		identity: host + "_" + rand.Text()[:8], trouble: kube.Trouble{Log: client.Log},
+	}
+}
+
+// InTouch reports whether the last look at the Lease succeeded.
+func (e *Elector) InTouch() bool { return e.inTouch.Load() }
+
+// Run calls lead for each term that this replica wins, until ctx ends. Lead
+// must return when its context ends, and resigns by returning earlier.
+func (e *Elector) Run(ctx context.Context, lead func(context.Context)) {
+	defer e.release(ctx)
+	standingBy := false
+	for ctx.Err() == nil {
+		switch err := e.hold(ctx); {
+		case err == nil:
+			e.client.Log.Info().Str("lease", e.namespace+"/"+e.name).Msg("leading")
+			e.term(ctx, lead)
+			standingBy = false
+		case errors.Is(err, errHeld) && !standingBy:
+			e.client.Log.Info().Str("lease", e.namespace+"/"+e.name).Msg("standing by, since another bridge holds the lease")
+			standingBy = true
+		}
+		e.pause(ctx)
+	}
+}
+
+func (e *Elector) term(ctx context.Context, lead func(context.Context)) {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer end()
+		lead(ctx)
+	}()
+	for e.pause(ctx); ctx.Err() == nil; e.pause(ctx) {
+		e.seenVersion = "" // so that a successor is never taken for dead at first sight
+		if errors.Is(e.hold(ctx), errHeld) {
+			e.client.Log.Warn().Msg("another bridge has taken the lease")
+			end()
+		}
+	}
+	<-done
+}
+
+func (e *Elector) pause(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(e.duration / 8):
+	}
+}
+
+var errHeld = errors.New("another bridge holds the lease")
+
+// hold takes or renews the Lease.
+func (e *Elector) hold(ctx context.Context) error {
+	try, cancel := context.WithTimeout(ctx, e.duration)
+	defer cancel()
+	err := e.write(try)
+	switch {
+	case err == nil || errors.Is(err, errHeld):
+		e.inTouch.Store(true)
+		e.trouble.Worked()
+	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || ctx.Err() != nil:
+	default:
+		e.inTouch.Store(false)
+		e.seenVersion = "" // after an outage the holder gets a whole duration to renew
+		e.trouble.Failed("electing a leader (--leader-elect=false does without)", err)
+	}
+	return err
+}
+
+func (e *Elector) write(ctx context.Context) error {
+	leases := e.client.Leases(e.namespace)
+	lease, err := leases.Get(ctx, e.name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.name}}
+		e.sign(lease)
+		_, err = leases.Create(ctx, lease, metav1.CreateOptions{})
+		return err
+	} else if err != nil {
+		return err
+	}
+	if lease.ResourceVersion != e.seenVersion {
+		e.seenVersion, e.seenAt = lease.ResourceVersion, time.Now()
+	}
+	holder, lasts := ptr.Deref(lease.Spec.HolderIdentity, ""), time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 1))*time.Second
+	if holder != "" && holder != e.identity && time.Since(e.seenAt) < lasts {
+		return errHeld
+	}
+	e.sign(lease)
+	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	return err
+}
+
+func (e *Elector) sign(lease *coordinationv1.Lease) {
+	spec, now := &lease.Spec, metav1.NowMicro()
+	if ptr.Deref(spec.HolderIdentity, "") != e.identity {
+		spec.HolderIdentity, spec.AcquireTime, spec.LeaseTransitions = &e.identity, &now, new(ptr.Deref(spec.LeaseTransitions, -1)+1)
+	}
+	spec.RenewTime, spec.LeaseDurationSeconds = &now, new(int32(e.duration.Round(time.Second).Seconds()))
+}
+
+// release spares the successor the wait. If it fails, the Lease runs out.
+func (e *Elector) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	leases := e.client.Leases(e.namespace)
+	if lease, err := leases.Get(ctx, e.name, metav1.GetOptions{}); err == nil && ptr.Deref(lease.Spec.HolderIdentity, "") == e.identity {
+		lease.Spec.HolderIdentity = nil
+		_, _ = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	}
+}

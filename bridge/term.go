@@ -1,0 +1,137 @@
+package bridge
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/devices"
+	"github.com/outvane/outvane/bridge/internal/fleet"
+	"github.com/outvane/outvane/bridge/internal/groups"
+	"github.com/outvane/outvane/bridge/internal/history"
+	"github.com/outvane/outvane/bridge/internal/kube"
+	"github.com/outvane/outvane/bridge/internal/nodes"
+	"github.com/outvane/outvane/bridge/internal/objects"
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/topics"
+)
+
+// term is one spell of leading. Each starts from nothing, as a new process would.
+type term struct {
+	*fleet.Fleet
+	bridge *bridge
+	resign context.CancelFunc
+	parts  sync.WaitGroup
+
+	// These are nil without Kubernetes.
+	devices *devices.Cache
+	writer  *devices.Writer
+
+	synced    atomic.Bool
+	connected atomic.Bool
+	evictions int
+}
+
+func (b *bridge) lead(ctx context.Context) {
+	ctx, resign := context.WithCancel(ctx)
+	defer resign()
+	c, t := b.settings, &term{bridge: b, resign: resign}
+	recorder := history.NewRecorder(history.Options{
+		Fleet: c.fleet, Sink: b.sink, UnpackedBytes: int(c.unpackedBytes), Event: t.happened, Metrics: b.metrics, Now: time.Now,
+	})
+	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics, Now: time.Now})
+	if b.client != nil {
+		t.startWriters(ctx)
+	}
+	b.term.Store(t)
+	b.metrics.Leader.Set(1)
+
+	t.parts.Go(func() { recorder.Run(ctx) })
+	t.parts.Go(func() { t.tick(ctx) })
+	link.Run(ctx, link.Options{
+		Broker: c.broker, ClientID: "outvane-bridge_" + c.fleet, Subscribe: append(topics.FromDevices(c.fleet), topics.Probe(c.fleet)),
+		KeepAlive: 15 * time.Second, MaxBackoff: 3 * time.Second, QueueBytes: 64 << 20, Log: b.log,
+	}, t)
+
+	b.term.Store(nil)
+	b.metrics.Leader.Set(0)
+	t.parts.Wait()
+}
+
+// startWriters does not wait for the cluster, so that records are acked while it is down.
+func (t *term) startWriters(ctx context.Context) {
+	c, client := t.bridge.settings, t.bridge.client
+	events := kube.NewEvents(client)
+	t.devices = kube.NewCache(client, "edgedevices", client.Devices(), &v1alpha1.EdgeDevice{}, "")
+	t.writer = devices.NewWriter(client, t.Fleet, t.devices, events)
+	writers := []func(context.Context){
+		events.Run,
+		t.writer.Run,
+		groups.NewWriter(client, t.Fleet, t.devices).Run,
+		objects.New(objects.Options{Client: client, Fleet: t.Fleet, Devices: t.devices, Events: events, Rules: c.rules}).Run,
+	}
+	if c.nodes != "off" {
+		writers = append(writers, nodes.New(nodes.Options{
+			Client: client, Devices: t.devices, Events: events,
+			Mode: nodes.Mode(c.nodes), Taint: c.nodeTaint, Pods: c.nodePods, KubeletPort: c.nodeKubeletPort,
+		}).Run)
+	}
+	t.parts.Go(func() { t.devices.Run(ctx) })
+	t.parts.Go(func() {
+		if !t.devices.WaitSynced(ctx) {
+			return
+		}
+		t.synced.Store(true)
+		for _, run := range writers {
+			t.parts.Go(func() { run(ctx) })
+		}
+	})
+}
+
+func (t *term) happened(device string, event topics.Event) {
+	if t.writer != nil {
+		t.writer.Happened(device, event)
+	}
+}
+
+func (t *term) tick(ctx context.Context) {
+	wasDeaf := false
+	for tick := time.Tick(fleet.TickPeriod); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		deaf := t.Tick()
+		if deaf && !wasDeaf {
+			t.bridge.log.Warn().Str("topic", topics.Probe(t.bridge.settings.fleet)).
+				Msg("the bridge's probes do not come back, so it judges no device: the broker is overloaded, or its ACL does not let the bridge read and write this topic")
+		}
+		wasDeaf = deaf
+	}
+}
+
+// Connected implements [link.Session].
+func (t *term) Connected(out link.Publisher) {
+	t.connected.Store(true)
+	t.Fleet.Connected(out)
+}
+
+// maxEvictions tells a successor, which throws this bridge off the broker again
+// and again, from a broker that has restarted.
+const maxEvictions = 3
+
+// Disconnected implements [link.Session]. A leader that cannot see the Lease learns of its successor here.
+func (t *term) Disconnected(err error) {
+	t.Fleet.Disconnected(err)
+	if elector := t.bridge.elector; !t.connected.Swap(false) || elector == nil {
+		return
+	} else if elector.InTouch() {
+		t.evictions = 0
+	} else if t.evictions++; t.evictions >= maxEvictions {
+		t.bridge.log.Warn().Msg("standing down: the lease cannot be renewed, and another bridge seems to have taken over")
+		t.resign()
+	}
+}

@@ -1,0 +1,200 @@
+package uplink
+
+import (
+	"bytes"
+	"compress/gzip"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// A batch starts small, so that it does not starve the heartbeat on a slow
+// link, and doubles while acks come quickly. Sizes are before compression.
+const (
+	firstBatchBytes = 32 << 10
+	maxBatchBytes   = 512 << 10
+	// soloTries is how often one record alone must fail before it may be given up.
+	soloTries  = 5
+	maxBackoff = 2 * time.Minute
+)
+
+// backlog sends what was not acked live, one batch at a time.
+type backlog struct {
+	open      bool // a live record has just been stored, and there may be more to send
+	notBefore time.Duration
+	inFlight  *batch
+	limit     int
+	failures  int // in a row
+	solo      int // failures in a row of a batch of one
+	// After each failure, more quick acks are needed before the limit grows again.
+	quick, quickNeeded int
+	largestCarried     int // the largest payload that was ever answered
+	lastReason         string
+}
+
+func newBacklog() backlog { return backlog{limit: firstBatchBytes, quickNeeded: 1} }
+
+type batch struct {
+	records          []topics.Range
+	count            int
+	unpacked, packed int
+	at               time.Duration
+}
+
+func (u *Uplink) tickBacklog() time.Duration {
+	b := &u.backlog
+	if b.inFlight != nil {
+		if left := b.inFlight.at + u.ackTimeout() - u.now(); left > 0 {
+			return left
+		}
+		u.batchFailed()
+	}
+	if !b.open {
+		return never
+	}
+	if left := b.notBefore - u.now(); left > 0 {
+		return left
+	}
+	if u.sendBatch(); b.inFlight == nil && b.open {
+		return 0 // it found only records to drop
+	}
+	return u.ackTimeout()
+}
+
+func (u *Uplink) sendBatch() {
+	if u.store.Accounts().Pending <= uint64(len(u.live.waiting)) {
+		u.backlog.open = false
+		u.forgetOtherBoots()
+		return
+	}
+	next, text, hopeless := u.gather()
+	for _, reason := range []topics.DropReason{topics.DropClock, topics.DropDamaged} {
+		if n := u.store.Drop(hopeless[reason], reason); n > 0 {
+			u.o.Log.Warn().Int("records", n).Str("reason", string(reason)).Msg("dropped records from the backlog")
+			u.commit()
+		}
+	}
+	if next.count == 0 {
+		u.backlog.open = len(hopeless) > 0
+		return
+	}
+	payload := pack(text)
+	next.packed, next.at = len(payload), u.now()
+	if len(payload) > u.o.MaxMessageBytes && next.count > 1 {
+		u.backlog.limit = next.unpacked / 2
+		return
+	}
+	if u.backlog.open = u.publish(u.confirmable(u.message(topics.KindBacklog, payload), next.records)); u.backlog.open {
+		u.backlog.inFlight = &next
+	}
+}
+
+// gather takes the oldest records that are not awaiting a live ack, up to the limit.
+func (u *Uplink) gather() (next batch, text []byte, hopeless map[topics.DropReason][]topics.Range) {
+	hopeless = map[topics.DropReason][]topics.Range{}
+	scanned := 0
+	for record := range u.store.Pending() {
+		if record.RunID == u.runID && slices.ContainsFunc(u.live.waiting, func(s sent) bool { return s.seq == record.Seq }) {
+			continue
+		}
+		if scanned += len(record.Payload); scanned > maxBatchBytes && len(hopeless) > 0 ||
+			next.count > 0 && len(text)+len(record.Payload) >= u.backlog.limit {
+			break
+		}
+		line, drop := u.dated(record.Payload)
+		if drop != "" {
+			hopeless[drop] = topics.AppendRange(hopeless[drop], record.RunID, record.Seq)
+			continue
+		}
+		text = append(append(text, line...), '\n')
+		next.records = topics.AppendRange(next.records, record.RunID, record.Seq)
+		next.count++
+	}
+	next.unpacked = len(text)
+	return next, text, hopeless
+}
+
+func pack(text []byte) []byte {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = writer.Write(text) // a Buffer takes everything
+	_ = writer.Close()
+	return packed.Bytes()
+}
+
+func (u *Uplink) batchAnswered(ack topics.Ack) {
+	b := &u.backlog
+	if b.inFlight == nil {
+		return
+	}
+	last := b.inFlight.records[len(b.inFlight.records)-1]
+	answered, _ := verdictOn(ack, last.RunID, last.Last)
+	busy := ack.RetryAfterSeconds > 0 && len(ack.Stored)+len(ack.Rejected)+len(ack.Retry) == 0
+	if !answered && !busy {
+		return
+	}
+	done := b.inFlight
+	b.inFlight, b.solo, b.largestCarried = nil, 0, max(b.largestCarried, done.packed)
+	u.disk.urgent = true // so that the next batch does not wade through what was just removed
+
+	retryAfter := time.Duration(min(ack.RetryAfterSeconds, maxBackoff.Seconds()) * float64(time.Second))
+	switch {
+	case busy:
+		b.notBefore = u.now() + u.jitter(2*retryAfter)
+	case len(ack.Retry) > 0:
+		u.backOff(retryAfter)
+		if reason := topics.Clip(ack.Reason); reason != b.lastReason {
+			b.lastReason = reason
+			u.o.Log.Warn().Str("cause", reason).Msg("the bridge cannot store the backlog yet")
+		}
+	default:
+		b.failures, b.lastReason = 0, ""
+		b.resize(done, u.now()-done.at, u.o.Heartbeat())
+	}
+}
+
+// resize keeps the time that a batch holds up the link well under a heartbeat.
+func (b *backlog) resize(done *batch, took, heartbeat time.Duration) {
+	switch room := min(max(heartbeat, time.Second), 10*time.Second); {
+	case took > room:
+		b.limit = max(b.limit/2, firstBatchBytes/8)
+	case took < room/3 && 2*done.unpacked > b.limit:
+		if b.quick++; b.quick >= b.quickNeeded {
+			b.quick, b.limit = 0, min(2*max(b.limit, done.unpacked), maxBatchBytes)
+		}
+	}
+}
+
+// batchFailed halves the batch, since a broker drops one that is too large without a word.
+func (u *Uplink) batchFailed() {
+	b := &u.backlog
+	failed := b.inFlight
+	if failed == nil {
+		return
+	}
+	b.inFlight, b.open = nil, false
+	b.limit, b.quick = failed.unpacked/2, 0
+	// Size is to blame only if nothing so large has ever got through.
+	tooLarge := failed.packed > b.largestCarried
+	if tooLarge {
+		b.quickNeeded = min(2*b.quickNeeded, 64)
+	}
+	u.backOff(0)
+	if failed.count > 1 {
+		return
+	}
+	if b.solo++; b.solo >= soloTries && tooLarge {
+		b.solo = 0
+		u.store.Drop(failed.records, topics.DropTooLarge)
+		u.o.Log.Warn().Int("bytes", failed.packed).Msg("dropped a record that the broker does not carry: raise its packet limit")
+	} else if b.solo == soloTries {
+		u.o.Log.Warn().Msg("live records are acked, but the backlog is not: check that the broker's ACL covers the backlog topic")
+	}
+}
+
+func (u *Uplink) backOff(atLeast time.Duration) {
+	b := &u.backlog
+	b.failures = min(b.failures+1, 12)
+	b.notBefore = u.now() + max(atLeast, u.jitter(min(100*time.Millisecond<<b.failures, maxBackoff)))
+}

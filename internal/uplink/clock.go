@@ -1,0 +1,129 @@
+package uplink
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// Clock is a device's two clocks.
+type Clock interface {
+	// Now may be years out, and may jump.
+	Now() time.Time
+	// Monotonic is the time since boot, and never jumps.
+	Monotonic() time.Duration
+}
+
+// An anchor is the true time at which a boot began, learned from acks. With it,
+// any record of that boot can be dated, whatever the wall clock said.
+const (
+	anchorPrefix = "anchor/"
+	bootKey      = "boot"
+	// anchorSlack keeps the anchor, and so every record's time, from moving with each ack.
+	anchorSlack = 2 * time.Second
+)
+
+func (u *Uplink) bootID() string { return cmp.Or(u.o.BootID, u.runID) }
+
+func (u *Uplink) loadBoots() {
+	u.anchors = map[string]time.Time{}
+	for key, value := range u.store.All(anchorPrefix) {
+		var anchor time.Time
+		if anchor.UnmarshalText(value) == nil {
+			u.anchors[strings.TrimPrefix(key, anchorPrefix)] = anchor
+		}
+	}
+	if u.o.BootID == "" {
+		return
+	}
+	if last := u.store.Get(bootKey); last != nil && string(last) != u.o.BootID {
+		u.event(topics.Event{Type: topics.Rebooted, Message: "the device has booted since the agent last ran"})
+	}
+	u.store.Put(bootKey, []byte(u.o.BootID))
+}
+
+// forgetOtherBoots is for when no record of theirs is left.
+func (u *Uplink) forgetOtherBoots() {
+	for boot := range u.anchors {
+		if boot != u.bootID() {
+			delete(u.anchors, boot)
+			u.store.Delete(anchorPrefix + boot)
+		}
+	}
+}
+
+// learnTime takes the bridge's time from the ack of a record. It reports whether the anchor moved.
+func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
+	if !topics.Plausible(bridge) {
+		return false
+	}
+	// The bridge read its clock at some moment between the sending and now.
+	earliest, latest := bridge.Add(-u.now()), bridge.Add(-sentAt)
+	anchor, known := u.anchors[u.bootID()]
+	if known && !anchor.Before(earliest.Add(-anchorSlack)) && !anchor.After(latest.Add(anchorSlack)) {
+		return false
+	}
+	// Queues on the way up and the sink make most of a long round trip.
+	anchor = earliest.Add(min(latest.Sub(earliest)/2, time.Second)).UTC().Truncate(time.Millisecond)
+	text, err := anchor.MarshalText()
+	if err != nil {
+		return false
+	}
+	u.anchors[u.bootID()] = anchor
+	u.store.Put(anchorPrefix+u.bootID(), text)
+	u.disk.urgent = true // a record that is sent again after a crash must get the same time
+	return true
+}
+
+// ClockOffset returns how far the wall clock is ahead of the bridge's, or nil if that is unknown.
+func (u *Uplink) ClockOffset() *time.Duration {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	anchor, known := u.anchors[u.bootID()]
+	if !known {
+		return nil
+	}
+	return new(u.o.Clock.Now().Sub(anchor.Add(u.now())))
+}
+
+func (u *Uplink) nextStamp() topics.Stamp {
+	s := topics.Stamp{
+		RunID: u.runID, Seq: u.seq + 1, Time: u.o.Clock.Now().UTC().Truncate(time.Millisecond),
+		BootID: u.bootID(), MonotonicMillis: u.now().Milliseconds(),
+	}
+	// Half the limit, so that neither the bridge nor a later resend sees cause to date it anew.
+	if truth, known := u.trueTime(s); known && truth.Sub(s.Time).Abs() > topics.MaxClockSkew/2 {
+		s.Time = truth
+	}
+	return s
+}
+
+func (u *Uplink) trueTime(s topics.Stamp) (time.Time, bool) {
+	anchor, known := u.anchors[s.BootID]
+	return anchor.Add(time.Duration(s.MonotonicMillis) * time.Millisecond), known
+}
+
+// dated returns a record with its true time, or why it must be dropped.
+func (u *Uplink) dated(payload []byte) ([]byte, topics.DropReason) {
+	var s topics.Stamp
+	if json.Unmarshal(payload, &s) != nil || s.Validate() != nil {
+		return nil, topics.DropDamaged
+	}
+	if truth, known := u.trueTime(s); known {
+		if truth.Sub(s.Time).Abs() <= topics.MaxClockSkew {
+			return payload, ""
+		}
+		// The stamp comes first, and editing the text keeps the fields that another release wrote.
+		return bytes.Replace(payload, []byte(s.Time.Format(time.RFC3339Nano)), []byte(truth.Format(time.RFC3339Nano)), 1), ""
+	}
+	// That boot never learned the time. If this one knows it, the record's can at least be judged.
+	now, known := u.trueTime(topics.Stamp{BootID: u.bootID(), MonotonicMillis: u.now().Milliseconds()})
+	if known && (!topics.Plausible(s.Time) || s.Time.After(now.Add(topics.MaxClockSkew))) {
+		return nil, topics.DropClock
+	}
+	return payload, ""
+}

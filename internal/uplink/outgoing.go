@@ -1,0 +1,104 @@
+package uplink
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// However fast programs report, the bridge gets the latest values at a pace
+// that stays under its limit on a device's messages.
+const (
+	flushGap     = 250 * time.Millisecond
+	gapPerReport = 20 * time.Millisecond
+)
+
+// outgoing tracks what the bridge should hold of the reports.
+type outgoing struct {
+	sent      map[string]topics.Digest
+	digest    topics.Digest            // of all in sent
+	unsent    map[string]topics.Report // only the object and source
+	nextFlush time.Duration
+}
+
+func (u *Uplink) markUnsent(r topics.Report) {
+	_, held := u.reports.held[r.Key()]
+	if _, sent := u.reports.sent[r.Key()]; !held && !sent {
+		delete(u.reports.unsent, r.Key()) // withdrawn before it ever left
+		return
+	}
+	u.reports.unsent[r.Key()] = topics.Report{Object: r.Object, Source: r.Source}
+}
+
+func (u *Uplink) tickReports() time.Duration {
+	if len(u.reports.unsent) == 0 || u.conn.out == nil {
+		return never
+	}
+	if u.now() >= u.reports.nextFlush {
+		u.flushReports()
+	}
+	return u.reports.nextFlush - u.now()
+}
+
+func (u *Uplink) flushReports() {
+	u.commitState() // or a power cut could take back what the cluster has already shown
+	o := &u.reports.outgoing
+	o.nextFlush = u.now() + max(flushGap, gapPerReport*time.Duration(len(o.unsent)))
+	for _, key := range slices.Sorted(maps.Keys(o.unsent)) {
+		payload, digest := u.encodeReport(o.unsent[key])
+		if !u.publish(u.message(topics.KindReport, payload)) {
+			return
+		}
+		o.noteSent(key, digest)
+	}
+}
+
+// encodeReport returns the key's report, or its withdrawal, whose digest is zero.
+func (u *Uplink) encodeReport(key topics.Report) ([]byte, topics.Digest) {
+	r, held := u.reports.held[key.Key()]
+	if !held {
+		key.Withdrawn = true
+		payload, _ := topics.Encode(key)
+		return payload, 0
+	}
+	travelling := r.Report
+	travelling.TTLSeconds = u.remaining(r)
+	payload, _ := topics.Encode(travelling) // it has been checked
+	return payload, topics.DigestOf(payload)
+}
+
+func (o *outgoing) noteSent(key string, digest topics.Digest) {
+	o.digest ^= o.sent[key] ^ digest
+	if o.sent[key] = digest; digest == 0 {
+		delete(o.sent, key)
+	}
+	delete(o.unsent, key)
+}
+
+// resendReports sends the list of keys, and then every report.
+func (u *Uplink) resendReports() {
+	o := &u.reports.outgoing
+	u.commitState()
+	all := u.sortedReports()
+	index := topics.Index{Keys: []string{}}
+	payloads := make([][]byte, len(all))
+	for i, r := range all {
+		var digest topics.Digest
+		payloads[i], digest = u.encodeReport(r.Report)
+		index.Keys, index.Digest = append(index.Keys, r.Key()), index.Digest^digest
+	}
+	opening, _ := topics.Encode(topics.Report{Index: &index})
+	if !u.publish(u.message(topics.KindReport, opening)) {
+		return
+	}
+	*o = outgoing{sent: map[string]topics.Digest{}, unsent: map[string]topics.Report{}}
+	for i, r := range all {
+		if u.publish(u.message(topics.KindReport, payloads[i])) {
+			o.noteSent(r.Key(), topics.DigestOf(payloads[i]))
+		} else {
+			u.markUnsent(r.Report)
+		}
+	}
+}
