@@ -68,20 +68,31 @@ func (s *Store) write() error {
 			return err
 		}
 	}
-	return nil
+	// On a full disk there may be room only now, after the deletes.
+	_, err := s.shrink()
+	return err
 }
 
 func (s *Store) writeChanges() error {
 	if s.damaged {
 		return s.rebuild()
 	}
-	// bbolt never shrinks a file. With no room for a new one, the old one serves.
-	if s.oversized() {
-		if err := s.rebuild(); err == nil || isDamage(err) {
-			return err
-		}
+	if done, err := s.shrink(); done || err != nil {
+		return err
 	}
 	return s.update()
+}
+
+// shrink commits to a new file if the old one is mostly empty, which bbolt never
+// mends. With no room for a new one the old one serves, so only damage is an error.
+func (s *Store) shrink() (done bool, err error) {
+	if !s.oversized() {
+		return false, nil
+	}
+	if err = s.rebuild(); isDamage(err) {
+		return false, err
+	}
+	return err == nil, nil
 }
 
 func (s *Store) oversized() bool {

@@ -178,7 +178,11 @@ func decodeRun(key string, value []byte) (r run, ok bool) {
 	r.ordinal = binary.BigEndian.Uint32([]byte(key[1:]))
 	r.pending, r.last = binary.BigEndian.Uint64(body), binary.BigEndian.Uint64(body[8:])
 	for body = body[16:]; len(body) > 0; body = body[16:] {
-		r.gone = append(r.gone, span{binary.BigEndian.Uint64(body), binary.BigEndian.Uint64(body[8:])})
+		p := span{binary.BigEndian.Uint64(body), binary.BigEndian.Uint64(body[8:])}
+		if p.first > p.last {
+			return run{}, false
+		}
+		r.gone = append(r.gone, p)
 	}
 	r.gone = merged(r.gone)
 	return r, true

@@ -166,6 +166,8 @@ func (f *File) Replace(setAside bool, fill func(write func(batch map[string][]by
 		// The evidence is a courtesy: a file system without links goes without.
 		os.Remove(f.path + damagedSuffix)
 		_ = os.Link(f.path, f.path+damagedSuffix)
+	} else {
+		_ = f.release() // not every file system can
 	}
 	if err := fill(func(batch map[string][]byte) error { return update(next, batch, false) }); err != nil {
 		return err
@@ -177,6 +179,31 @@ func (f *File) Replace(setAside bool, fill func(write func(batch map[string][]by
 		return err
 	}
 	return syncPath(filepath.Dir(f.path))
+}
+
+// release hands the free pages back to the file system. Without it, a buffer
+// that has filled its disk would never find room for its smaller successor.
+func (f *File) release() error {
+	var free []uint64
+	if err := f.read(func(t *tree) { free = t.freePages() }); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(f.path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for len(free) > 0 {
+		n := 1
+		for n < len(free) && free[n] == free[n-1]+1 {
+			n++
+		}
+		if err := punchHole(file, int64(free[0])*pageSize, int64(n)*pageSize); err != nil {
+			return err
+		}
+		free = free[n:]
+	}
+	return nil
 }
 
 func syncPath(path string) error {

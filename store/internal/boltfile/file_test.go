@@ -107,6 +107,29 @@ func TestFaultInsideBoltIsDamage(t *testing.T) {
 	must(t, f.Write(content))
 }
 
+func TestReleaseTakesOnlyFreePages(t *testing.T) {
+	f, content := filled(t, 400)
+	batch := map[string][]byte{}
+	for i := range 400 {
+		if i%100 > 0 {
+			batch[longKey(i)] = nil
+		}
+	}
+	must(t, f.Write(batch))
+	released := f.release()
+	file, err := os.ReadFile(f.path)
+	must(t, err)
+	if used := len(file) - bytes.Count(file, []byte{0}); !errors.Is(released, errors.ErrUnsupported) && used > 4*pageSize {
+		t.Errorf("%d bytes are left after release gave %v", used, released)
+	}
+	entries := 0
+	must(t, f.Scan("", func(string, []byte) bool { entries++; return true }))
+	if entries != 4 {
+		t.Errorf("%d of 4 entries are left", entries)
+	}
+	must(t, f.Write(content))
+}
+
 // badSectors fails the reads that start in the pages from first to last.
 type badSectors struct {
 	io.ReaderAt

@@ -167,7 +167,7 @@ func (t *tree) scan(from []byte, yield func(key string, value []byte) bool) {
 // checkForWrite reads every page that bbolt may follow to change the sorted keys:
 // the free list, the paths to the keys, and the neighbours that it may merge them with.
 func (t *tree) checkForWrite(keys []string) {
-	t.checkFreelist()
+	t.freePages()
 	t.walk(walker{
 		enter: func(p page, i int, limit []byte) bool {
 			if i == 0 || i+1 == p.count() {
@@ -188,7 +188,8 @@ func (t *tree) checkForWrite(keys []string) {
 	})
 }
 
-func (t *tree) checkFreelist() {
+// freePages returns the free list, in order.
+func (t *tree) freePages() (ids []uint64) {
 	var start, end uint64
 	p := t.load(t.meta.freelist, make(page, pageSize), func(p page) (uint64, bool) {
 		count := uint64(p.count())
@@ -199,15 +200,16 @@ func (t *tree) checkFreelist() {
 		return end, p.kind() == freelistPage && count < t.meta.pages
 	})
 	if p == nil {
-		return
+		return nil
 	}
 	previous := uint64(1)
 	for at := start; at < end; at += 8 {
 		id := native.Uint64(p[at:])
 		if id <= previous || id >= t.meta.pages {
 			t.bad(t.meta.freelist)
-			return
+			return nil
 		}
-		previous = id
+		ids, previous = append(ids, id), id
 	}
+	return ids
 }
