@@ -65,7 +65,8 @@ func (f *Fleet) settled() bool {
 		return false
 	}
 	for _, d := range f.devices {
-		if d.Status == Waiting || d.Status.Live() && d.Sample == nil {
+		doubted := d.Status == Unknown && f.hearing.broken == nil && time.Since(f.hearing.since) <= d.patience()
+		if d.Status == Waiting || doubted || d.Status.Live() && d.Sample == nil {
 			return false
 		}
 	}

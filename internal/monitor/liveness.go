@@ -68,10 +68,15 @@ func (f *Fleet) LinkDown(cause error) {
 		f.feed.add(Change{Time: now, Type: LinkChange, Message: "lost the broker, and will keep trying: " + cause.Error()})
 	}
 	f.hearing.broken = cause
+	f.doubt("this viewer has lost its link to the broker", now)
+}
+
+// doubt makes every device that was not known to be gone prove itself again.
+func (f *Fleet) doubt(why string, now time.Time) {
 	for _, d := range f.devices {
 		// A broker that shuts down sends every client's will.
 		if d.will = (time.Time{}); !d.gone() {
-			f.setStatus(d, Unknown, "this viewer has lost its link to the broker", now)
+			f.setStatus(d, Unknown, why, now)
 		}
 	}
 }
@@ -86,6 +91,7 @@ func (f *Fleet) Tick() {
 	}
 	if now.Sub(p.ticked) > maxStall {
 		p.since = now
+		f.doubt("this viewer was suspended", now)
 	}
 	proven := later(p.proven, now.Add(-deadLinkNoticed))
 	p.proven, p.ticked = p.heard, now
