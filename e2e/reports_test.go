@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -31,13 +32,24 @@ func TestAFloodOfReportsCostsFewWritesAndRepeatsCostNone(t *testing.T) {
 		}
 		return int(n)
 	}
-	const reports = 3000
+	const reports, senders = 3000, 16 // several, because each waits for the disk
+	const body = `{"status": {"phase": "Ready"}, "metrics": {"fps": %[1]d}, "counters": {"frames": %[1]d}}`
 	flood := func(value func(i int) int) time.Duration {
 		start := time.Now()
-		for i := 1; i <= reports; i++ {
-			time.Sleep(time.Until(start.Add(time.Duration(i) * time.Millisecond))) // a pace, not a wait
-			o.report(agent, `{"status": {"phase": "Ready"}, "metrics": {"fps": %[1]d}, "counters": {"frames": %[1]d}}`, value(i))
+		var sending sync.WaitGroup
+		for first := range senders {
+			sending.Go(func() {
+				for i := first; i < reports; i += senders {
+					time.Sleep(time.Until(start.Add(time.Duration(i) * time.Millisecond))) // a pace, not a wait
+					if code, reply, err := agent.Try("PUT", "/v1/reports/"+o.path(), fmt.Sprintf(body, value(i))); code != http.StatusOK {
+						t.Errorf("report %d: %d %s %v", i, code, reply, err)
+						return
+					}
+				}
+			})
 		}
+		sending.Wait()
+		o.report(agent, body, reports)
 		return time.Since(start)
 	}
 
@@ -58,10 +70,11 @@ func TestAFloodOfReportsCostsFewWritesAndRepeatsCostNone(t *testing.T) {
 		fence.shows(t, fmt.Sprintf(`status: {succeeded: %d}`, n))
 	}
 	passFence(1)
-	before = writes("edgeservices")
+	before = writes("edgeservices") + writes("edgereports")
 	flood(func(int) int { return reports })
 	passFence(2)
-	if more := writes("edgeservices") - before; more != 0 {
+	const fenceCheckpoint = 1
+	if more := writes("edgeservices") + writes("edgereports") - before - fenceCheckpoint; more > 0 {
 		t.Errorf("identical reports caused %d writes", more)
 	}
 }

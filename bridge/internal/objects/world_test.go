@@ -2,6 +2,7 @@ package objects
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,6 +27,10 @@ import (
 var shared func() *cluster.Cluster
 
 func TestMain(m *testing.M) {
+	// These tests mostly wait, so more of them can run at once than there are cores.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
 	sandbox.Main(m, func(t sandbox.T) {
 		shared = sync.OnceValue(func() *cluster.Cluster { return cluster.Start(t, cluster.Options{}) })
 	})
