@@ -21,7 +21,6 @@ import (
 	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/internal/version"
 	"github.com/outvane/outvane/store"
-	"github.com/outvane/outvane/topics"
 )
 
 // Run runs an agent until ctx ends, which is a clean stop and no error. Args
@@ -32,6 +31,9 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return nil
 	} else if err != nil {
 		return err
+	}
+	if c.reset {
+		return reset(c.dataDir, stdout)
 	}
 	log := c.log.Logger(stderr)
 	hardware := hw.New(c.hardware(log))
@@ -99,6 +101,7 @@ func (a *agent) run(ctx context.Context, api *localapi.Server) error {
 	a.sampler.prime(ctx)
 
 	var parts sync.WaitGroup
+	parts.Go(func() { a.reassureSystemd(ctx) })
 	parts.Go(func() { a.checks.Run(ctx) })
 	parts.Go(func() { a.sampler.run(ctx) })
 	parts.Go(func() { a.tick(ctx) })
@@ -152,22 +155,6 @@ func (c *settings) apiToken() (string, error) {
 		return "", fmt.Errorf("api-token-file: %w", err)
 	}
 	return token, nil
-}
-
-// printSample reads twice, since rates need a span of time.
-func printSample(ctx context.Context, hardware *hw.Reader, stdout io.Writer) error {
-	hardware.Read(ctx)
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(time.Second):
-	}
-	stamp := topics.Stamp{RunID: "once", Seq: 1, Time: time.Now().UTC().Truncate(time.Millisecond)}
-	payload, err := topics.Encode(topics.Sample{Stamp: stamp, Readings: hardware.Read(ctx)})
-	if err == nil {
-		_, err = fmt.Fprintf(stdout, "%s\n", payload)
-	}
-	return err
 }
 
 // nudge wakes one goroutine. Nudges that come before it wakes count as one.

@@ -44,7 +44,9 @@ type settings struct {
 	maxMessageBytes, maxReportBytes int64
 	maxReports, maxReportDepth      int
 
-	checkConfig, once bool
+	homeAssistant bool
+
+	checkConfig, once, reset bool
 }
 
 // sections are the parts of the file that have no flag.
@@ -92,6 +94,9 @@ func declare() (*settings, *config.Set) {
 	s.CountVar(&c.maxReports, "max-reports", 1, 4096, "the `number` of reports that the device may hold")
 	s.CountVar(&c.maxReportDepth, "max-report-depth", 2, 256, "the `number` of levels that a report may nest")
 
+	s.BoolVar(&c.homeAssistant, "home-assistant", false, "also publish MQTT discovery for Home Assistant")
+
+	s.BoolVar(&c.reset, "reset", false, "delete the buffer, reports and assignments, as before a disk is imaged, and exit")
 	s.BoolVar(&c.checkConfig, "check-config", false, "check the settings and exit")
 	s.BoolVar(&c.once, "once", false, "print one sample and exit")
 	return c, s
@@ -104,6 +109,9 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 	}
 	if err := cmp.Or(c.Thresholds.Validate(), checks.Validate(c.Checks), c.validate()); err != nil || c.once {
 		return c, err
+	}
+	if c.reset {
+		return c, c.chooseDataDir()
 	}
 	endpoint, err := c.broker.Resolve()
 	if err != nil {

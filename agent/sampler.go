@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/agent/internal/conditions"
+	"github.com/outvane/outvane/agent/internal/homeassistant"
 	"github.com/outvane/outvane/hw"
+	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/internal/version"
 	"github.com/outvane/outvane/topics"
 )
@@ -19,24 +21,30 @@ import (
 const conditionsNote = "conditions"
 
 // sampler turns each reading into the state, any events, and a sample. Its
-// goroutine owns every field but connection.
+// goroutine owns every field that is not atomic.
 type sampler struct {
-	agent      *agent
-	hardware   *hw.Reader
-	judge      *conditions.Judge
-	wanted     nudge
-	connection atomic.Pointer[connectionFacts]
+	agent    *agent
+	hardware *hw.Reader
+	judge    *conditions.Judge
+	wanted   nudge
+	// localIP is the address towards the broker. It is empty where that is over loopback.
+	localIP atomic.Pointer[string]
+	// busySince is when the sample in progress began, on the monotonic clock, or zero.
+	busySince atomic.Int64
+	// announce says that Home Assistant has yet to hear of the device on this connection.
+	announce atomic.Pointer[link.Publisher]
 
-	version     string
-	state       topics.State
-	lastTrouble string
+	version                 string
+	state                   topics.State
+	lastTrouble             string
+	expiry, certificateRead time.Time
 }
 
 func newSampler(a *agent, hardware *hw.Reader, wanted nudge) *sampler {
 	var previous []topics.Condition
 	_ = json.Unmarshal(a.Recall(conditionsNote), &previous) // without it, each is judged afresh
 	s := &sampler{agent: a, hardware: hardware, judge: conditions.NewJudge(a.settings.Thresholds, previous), wanted: wanted, version: version.String()}
-	s.connection.Store(&connectionFacts{certificateExpiry: certificateExpiry(a.settings.broker)})
+	s.localIP.Store(new(""))
 	return s
 }
 
@@ -75,11 +83,17 @@ func (s *sampler) run(ctx context.Context) {
 }
 
 func (s *sampler) sample(ctx context.Context) error {
+	s.busySince.Store(int64(systemClock{}.Monotonic()))
+	defer s.busySince.Store(0)
 	readings := s.hardware.Read(ctx)
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // a reading that was cut short would show hardware as missing
 	}
 	stateErr := s.updateState(ctx, readings)
+	if out := s.announce.Swap(nil); out != nil {
+		c := s.agent.settings
+		(*out).Publish(homeassistant.Discovery(c.fleet, c.name, s.state, readings))
+	}
 	sample := topics.Sample{Readings: readings, ResourcesUsed: resourcesUsed(readings)}
 	for _, c := range s.state.Conditions {
 		if c.Status {
@@ -93,7 +107,7 @@ func (s *sampler) updateState(ctx context.Context, readings topics.Readings) err
 	health := s.agent.Health()
 	all, changed := s.judge.Judge(conditions.Input{
 		Now: time.Now(), Readings: readings, BufferFill: health.Fill, BufferError: health.DiskError,
-		ClockOffset: s.agent.ClockOffset(), CertificateExpiry: s.connection.Load().certificateExpiry, Checks: s.agent.checks.Results(),
+		ClockOffset: s.agent.ClockOffset(), CertificateExpiry: s.certificateExpiry(), Checks: s.agent.checks.Results(),
 	})
 	state := s.describe(ctx, readings, all)
 	if reflect.DeepEqual(state, s.state) {

@@ -5,12 +5,9 @@ import (
 	"context"
 	"maps"
 	"math"
-	"net"
 	"slices"
 	"time"
 
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -40,11 +37,12 @@ func (s *sampler) describe(ctx context.Context, readings topics.Readings, condit
 	return topics.State{
 		AgentVersion: s.version, Labels: c.labels, Inventory: inventory,
 		Capacity: capacity, Allocatable: allocatable, StorageMount: c.storageMount, ResourceHealth: health, Conditions: conditions,
+		CertificateExpiry: s.certificateExpiry(),
 	}
 }
 
 func (s *sampler) internalIP(inventory topics.Inventory) string {
-	if ip := cmp.Or(s.agent.settings.internalIP, s.connection.Load().localIP); ip != "" {
+	if ip := cmp.Or(s.agent.settings.internalIP, *s.localIP.Load()); ip != "" {
 		return ip
 	}
 	// The routing table is read again only when the addresses have changed.
@@ -77,32 +75,14 @@ func resourcesUsed(readings topics.Readings) map[string]float64 {
 	return map[string]float64{topics.ResourceGPU: math.Round(percent) / 100}
 }
 
-// connectionFacts are what the latest connection showed of the device.
-type connectionFacts struct {
-	localIP           string // empty where the broker is reached over loopback
-	certificateExpiry time.Time
-}
-
-// session is the uplink's session, with a look at each new connection.
-type session struct {
-	*uplink.Uplink
-	sampler *sampler
-}
-
-func (s session) Connected(out link.Publisher) {
-	facts := connectionFacts{certificateExpiry: certificateExpiry(s.sampler.agent.settings.broker)}
-	if conn, ok := out.(*link.Conn); ok {
-		if addr, ok := conn.LocalAddr().(*net.TCPAddr); ok && addr.IP.IsGlobalUnicast() {
-			facts.localIP = addr.IP.String()
-		}
+// certificateExpiry reads the certificate once a minute, so that a renewal shows with no restart.
+func (s *sampler) certificateExpiry() time.Time {
+	if time.Since(s.certificateRead) < min(time.Minute, 10*s.agent.settings.interval) {
+		return s.expiry
 	}
-	s.sampler.connection.Store(&facts)
-	s.Uplink.Connected(out)
-}
-
-func certificateExpiry(broker link.Broker) time.Time {
-	if endpoint, err := broker.Resolve(); err == nil && endpoint.Certificate() != nil {
-		return endpoint.Certificate().NotAfter
+	s.certificateRead = time.Now()
+	if endpoint, err := s.agent.settings.broker.Resolve(); err == nil && endpoint.Certificate() != nil {
+		s.expiry = endpoint.Certificate().NotAfter
 	}
-	return time.Time{}
+	return s.expiry
 }

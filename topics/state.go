@@ -1,5 +1,7 @@
 package topics
 
+import "time"
+
 // Presence says whether a device is connected. It is also the device's will.
 // A retained copy can outlive the truth, so treat it as a hint.
 type Presence struct {
@@ -33,6 +35,8 @@ type State struct {
 	// ResourceHealth is what local programs say of the extended resources that they announce.
 	ResourceHealth map[string]string `json:"resourceHealth,omitempty"`
 	Conditions     []Condition       `json:"conditions,omitempty"`
+	// CertificateExpiry is when the device's client certificate ends, if it has one.
+	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
 }
 
 // Resources is an amount of each kind of hardware.

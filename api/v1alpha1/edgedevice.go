@@ -36,6 +36,7 @@ const ConditionDuplicateName = "DuplicateName"
 // +kubebuilder:printcolumn:name="Arch",type=string,priority=1,JSONPath=`.status.nodeInfo.architecture`
 // +kubebuilder:printcolumn:name="OS-Image",type=string,priority=1,JSONPath=`.status.nodeInfo.osImage`
 // +kubebuilder:printcolumn:name="Board",type=string,priority=1,JSONPath=`.status.board`
+// +kubebuilder:printcolumn:name="Cert-Expiry",type=string,priority=1,JSONPath=`.status.certificateExpiry`
 // +kubebuilder:printcolumn:name="Agent",type=string,priority=1,JSONPath=`.status.agentVersion`
 type EdgeDevice struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -64,6 +65,8 @@ type EdgeDeviceStatus struct {
 	HeartbeatPeriod *metav1.Duration `json:"heartbeatPeriod,omitempty"`
 	// The version of the agent.
 	AgentVersion string `json:"agentVersion,omitempty"`
+	// When the device's client certificate ends, if it has one.
+	CertificateExpiry *metav1.Time `json:"certificateExpiry,omitempty"`
 	// The operating system, as a Node gives it.
 	// +optional
 	NodeInfo NodeInfo `json:"nodeInfo,omitzero"`

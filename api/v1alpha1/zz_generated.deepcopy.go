@@ -114,6 +114,10 @@ func (in *EdgeDeviceStatus) DeepCopyInto(out *EdgeDeviceStatus) {
 		*out = new(v1.Duration)
 		**out = **in
 	}
+	if in.CertificateExpiry != nil {
+		in, out := &in.CertificateExpiry, &out.CertificateExpiry
+		*out = (*in).DeepCopy()
+	}
 	out.NodeInfo = in.NodeInfo
 	if in.Addresses != nil {
 		in, out := &in.Addresses, &out.Addresses

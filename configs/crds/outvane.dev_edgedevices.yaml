@@ -66,6 +66,10 @@ spec:
       name: Board
       priority: 1
       type: string
+    - jsonPath: .status.certificateExpiry
+      name: Cert-Expiry
+      priority: 1
+      type: string
     - jsonPath: .status.agentVersion
       name: Agent
       priority: 1
@@ -173,6 +177,11 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: The hardware that the device has.
                 type: object
+              certificateExpiry:
+                description: When the device's client certificate ends, if it has
+                  one.
+                format: date-time
+                type: string
               conditions:
                 description: |-
                   Ready, pressures, faults and the operator's own checks. While the device

@@ -47,7 +47,7 @@ type Config struct {
 var reserved = []string{
 	topics.Ready, topics.MemoryPressure, topics.DiskPressure, topics.PIDPressure, topics.ThermalPressure,
 	topics.UnderVoltage, topics.ReadOnlyFilesystem, topics.GPUFault, topics.ClockUnsynchronized,
-	topics.BufferPressure, "CertificateExpiring", "NetworkUnavailable", runtimeCheck,
+	topics.BufferPressure, topics.CertificateExpiring, "NetworkUnavailable", runtimeCheck,
 }
 
 // Validate says what is wrong with the first bad check.

@@ -21,7 +21,7 @@ var rules = []rule{
 	{topics.GPUFault, "GPUsAnswer", gpu},
 	{topics.ClockUnsynchronized, "ClockSynchronized", clock},
 	{topics.BufferPressure, "SufficientBuffer", buffer},
-	{"CertificateExpiring", "CertificateValid", certificate},
+	{topics.CertificateExpiring, "CertificateValid", certificate},
 }
 
 type rule struct {

@@ -130,6 +130,10 @@ func describe(status *v1alpha1.EdgeDeviceStatus, state *topics.State) {
 	}
 	status.Capacity, status.Allocatable = resourceList(state.Capacity), resourceList(state.Allocatable)
 
+	status.CertificateExpiry = nil
+	if expiry := state.CertificateExpiry.UTC(); topics.Plausible(expiry) && expiry.Year() <= 9999 {
+		status.CertificateExpiry = new(metav1.NewTime(expiry).Rfc3339Copy())
+	}
 	status.Addresses, status.GPUs, status.ResourceHealth = nil, nil, map[string]string{}
 	if ip, err := netip.ParseAddr(inventory.InternalIP); err == nil {
 		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip.WithZone("").String()})

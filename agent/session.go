@@ -1,0 +1,28 @@
+package agent
+
+import (
+	"net"
+
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/uplink"
+)
+
+// session is the uplink's session, and also shows each new connection to the sampler.
+type session struct {
+	*uplink.Uplink
+	sampler *sampler
+}
+
+func (s session) Connected(out link.Publisher) {
+	localIP := ""
+	if conn, ok := out.(*link.Conn); ok {
+		if addr, ok := conn.LocalAddr().(*net.TCPAddr); ok && addr.IP.IsGlobalUnicast() {
+			localIP = addr.IP.String()
+		}
+	}
+	s.sampler.localIP.Store(&localIP)
+	if s.sampler.agent.settings.homeAssistant {
+		s.sampler.announce.Store(&out)
+	}
+	s.Uplink.Connected(out)
+}

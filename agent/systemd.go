@@ -1,0 +1,42 @@
+package agent
+
+import (
+	"context"
+	"net"
+	"os"
+	"strconv"
+	"time"
+)
+
+// reassureSystemd speaks for a unit of Type=notify. The agent is ready once it
+// samples, whatever the broker does.
+func (a *agent) reassureSystemd(ctx context.Context) {
+	socket := os.Getenv("NOTIFY_SOCKET")
+	if socket == "" {
+		return
+	}
+	conn, err := net.Dial("unixgram", socket)
+	if err != nil {
+		a.log.Warn().Err(err).Msg("cannot notify systemd")
+		return
+	}
+	defer conn.Close()
+	notify := func(state string) { _, _ = conn.Write([]byte(state)) } // systemd acts on silence
+	notify("READY=1")
+	defer notify("STOPPING=1")
+
+	micros, _ := strconv.ParseInt(os.Getenv("WATCHDOG_USEC"), 10, 64)
+	limit := time.Duration(micros) * time.Microsecond
+	for tick := time.Tick(limit / 4); ; { // without a watchdog it never ticks
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		a.Health() // it hangs if the uplink is stuck
+		since := time.Duration(a.sampler.busySince.Load())
+		if since == 0 || (systemClock{}).Monotonic()-since < limit {
+			notify("WATCHDOG=1")
+		}
+	}
+}
