@@ -55,6 +55,7 @@ go_install() {
 get_servers() {
   get mosquitto mosquitto mosquitto mosquitto_pub mosquitto_sub mosquitto_passwd ||
     die "mosquitto is missing: install micromamba, or your system's mosquitto and mosquitto-clients"
+  get jq jq jq || say "jq is missing: the demo runs without it, but the test of the manual's recipes fails"
 
   get kubernetes "kubernetes-server=$kubernetes_version kubernetes-client=$kubernetes_version etcd" \
     etcd kube-apiserver kube-controller-manager kube-scheduler kubectl && return

@@ -38,43 +38,45 @@ it adds since when, the objects assigned and the recent Events. Either will do a
 		}
 		var sheet show.Sheet
 		sheet.Add("Device", "%s, in the fleet %s", name, s.fleet)
-		heard, brokerErr := s.describeFromBroker(ctx, &sheet, name, *wait)
+		device, heard, brokerErr := s.listenTo(ctx, name, *wait)
+		switch {
+		case brokerErr != nil:
+			sheet.Add("State", "not shown: %v", brokerErr)
+		case heard:
+			device.DescribeStatus(&sheet, time.Now())
+		default:
+			sheet.Add("State", "the broker has retained nothing of it")
+		}
 		recorded, clusterErr := false, inspect.ErrNoCluster
 		if *kubernetes {
 			recorded, clusterErr = s.describeFromCluster(ctx, &sheet, name)
 		}
+		device.DescribeRest(&sheet, time.Now())
 
 		switch {
 		case ctx.Err() != nil:
 			return errInterrupted
 		case heard || recorded:
 			return printLines(cmd.OutOrStdout(), sheetLines(cmd.OutOrStdout(), &sheet))
-		case brokerErr != nil && (clusterErr != nil || s.hasBroker()):
+		case brokerErr != nil && (s.broker != link.Broker{} || errors.Is(clusterErr, inspect.ErrNoCluster)):
 			return brokerErr
+		case clusterErr != nil && brokerErr != nil:
+			return fmt.Errorf("no --broker is given, and the cluster did not answer: %w", clusterErr)
 		}
 		return fmt.Errorf("nothing is known of %s in the fleet %s: check the name and --fleet, or see outvane top", name, s.fleet)
 	}
 	return cmd
 }
 
-func (s *settings) hasBroker() bool { return s.broker != link.Broker{} }
-
-func (s *settings) describeFromBroker(ctx context.Context, sheet *show.Sheet, name string, wait time.Duration) (known bool, err error) {
+func (s *settings) listenTo(ctx context.Context, name string, wait time.Duration) (device monitor.Detail, known bool, err error) {
 	m, err := monitor.Connect(ctx, monitor.Options{Broker: s.broker, Fleet: s.fleet, Device: name})
 	if err != nil {
-		sheet.Add("State", "not shown: %v", err)
-		return false, err
+		return device, false, err
 	}
 	defer m.Close()
 	m.Settle(ctx, wait)
-	device, known := m.Detail(name)
-	if !known {
-		sheet.Add("State", "the broker has retained nothing of it")
-		return false, nil
-	}
-	device.DescribeStatus(sheet, time.Now())
-	device.DescribeRest(sheet, time.Now())
-	return true, nil
+	device, known = m.Detail(name)
+	return device, known, nil
 }
 
 func (s *settings) describeFromCluster(ctx context.Context, sheet *show.Sheet, name string) (known bool, err error) {

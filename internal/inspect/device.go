@@ -40,7 +40,7 @@ func (c *Cluster) DescribeDevice(ctx context.Context, sheet *show.Sheet, fleet, 
 	}
 	assigned := c.addAssigned(ctx, sheet, fleet, name, device)
 	if device != nil {
-		c.addEvents(ctx, sheet, "Its Events", device)
+		c.addEvents(ctx, sheet, "K8s Events", device)
 	}
 	return device != nil || assigned, nil
 }

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/placement"
@@ -55,20 +54,7 @@ func (c *Cluster) Explain(ctx context.Context, typed topics.ObjectRef) (*Explana
 		return nil, err
 	}
 	j := judge{fleet: fleet, job: ref.Kind == "job.batch", checkpoints: checkpoints}
-	unseen := place.Names.Clone()
-	for i := range all {
-		d := &all[i]
-		if unseen.Has(d.Name) || fleetOf(d) == fleet && place.Wants(d.Name, d) {
-			e.Devices = append(e.Devices, j.verdict(d.Name, d))
-		}
-		unseen.Delete(d.Name)
-	}
-	for name := range unseen {
-		e.Devices = append(e.Devices, j.verdict(name, nil))
-	}
-	slices.SortFunc(e.Devices, func(a, b Verdict) int {
-		return cmp.Or(cmp.Compare(a.Standing, b.Standing), strings.Compare(a.Device, b.Device))
-	})
+	e.Devices = j.verdicts(place, all, conditionsOf(object))
 	c.addEvents(ctx, sheet, "Events", object)
 	sheet.Add("Devices", "%s", tally(e.Devices))
 	return &e, nil
@@ -116,7 +102,6 @@ func addPlacement(sheet *show.Sheet, ref topics.ObjectRef, object *unstructured.
 }
 
 func groupPlacement(object *unstructured.Unstructured) (p placement.Placement) {
-	p.Names = sets.New[string]()
 	var group v1alpha1.EdgeGroup
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &group)
 	if err == nil {
@@ -128,8 +113,6 @@ func groupPlacement(object *unstructured.Unstructured) (p placement.Placement) {
 	return p
 }
 
-// addStatus adds the counts and conditions. The bridge's conditions name the
-// devices that it waits for, from reports that only it has.
 func addStatus(sheet *show.Sheet, object *unstructured.Unstructured) {
 	status, _, _ := unstructured.NestedMap(object.Object, "status")
 	var counts []string
@@ -145,13 +128,20 @@ func addStatus(sheet *show.Sheet, object *unstructured.Unstructured) {
 	if seen, has := status["observedGeneration"].(int64); has && seen < object.GetGeneration() {
 		sheet.Add("Status", "speaks of generation %d, and the object is at %d", seen, object.GetGeneration())
 	}
-	conditions, _ := status["conditions"].([]any)
-	for _, item := range conditions {
+	for _, condition := range conditionsOf(object) {
+		sheet.Add("Conditions", "%s", conditionLine(condition))
+	}
+}
+
+func conditionsOf(object *unstructured.Unstructured) (conditions []metav1.Condition) {
+	items, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
+	for _, item := range items {
 		var condition metav1.Condition
 		if fields, ok := item.(map[string]any); ok && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &condition) == nil {
-			sheet.Add("Conditions", "%s", conditionLine(condition))
+			conditions = append(conditions, condition)
 		}
 	}
+	return conditions
 }
 
 // checkpoints returns what the bridge has saved about the object, by device.

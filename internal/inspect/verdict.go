@@ -11,8 +11,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/placement"
 	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
 )
@@ -21,18 +23,19 @@ import (
 type Standing int
 
 const (
-	failed    Standing = iota // its Job failed
+	failed    Standing = iota // it reports a failure
 	unseen                    // it has never spoken to the bridge
 	stale                     // what it says of "now" does not count
 	elsewhere                 // it is named, but in another fleet
 	notReady                  // it is live, and not Ready
-	waiting                   // it is live, and its Job has not ended
-	live
-	complete // its Job is done, whatever has become of the device
+	waiting                   // it is live, and the status waits for its report
+	live                      // the cluster proves no more than that
+	ready                     // it reports that all is well
+	complete                  // its Job is done, whatever has become of the device
 )
 
 func (s Standing) String() string {
-	return [...]string{"Failed", "Unseen", "Stale", "OtherFleet", "NotReady", "Waiting", "Live", "Complete"}[s]
+	return [...]string{"Failed", "Unseen", "Stale", "OtherFleet", "NotReady", "Waiting", "Live", "Ready", "Complete"}[s]
 }
 
 // Verdict is one device's standing, and the evidence, which may hold the device's own words.
@@ -46,6 +49,38 @@ type judge struct {
 	fleet       string
 	job         bool
 	checkpoints map[string][]v1alpha1.SourceCheckpoint
+	roll        roll
+}
+
+// verdicts judges every device that the object names or selects, and puts the worst first.
+func (j judge) verdicts(place placement.Placement, all []v1alpha1.EdgeDevice, conditions []metav1.Condition) (verdicts []Verdict) {
+	wanted := map[string]*v1alpha1.EdgeDevice{}
+	for name := range place.Names {
+		wanted[name] = nil
+	}
+	for i, d := range all {
+		if place.Names.Has(d.Name) || fleetOf(&d) == j.fleet && place.Wants(d.Name, &d) {
+			wanted[d.Name] = &all[i]
+		}
+	}
+	assigned := sets.New[string]()
+	for name, d := range wanted {
+		if d == nil || fleetOf(d) == j.fleet {
+			assigned.Insert(name)
+		}
+	}
+	for _, condition := range conditions {
+		if r, ok := readRoll(condition.Message, assigned); ok {
+			j.roll = r
+		}
+	}
+	for name, d := range wanted {
+		verdicts = append(verdicts, j.verdict(name, d))
+	}
+	slices.SortFunc(verdicts, func(a, b Verdict) int {
+		return cmp.Or(cmp.Compare(a.Standing, b.Standing), strings.Compare(a.Device, b.Device))
+	})
+	return verdicts
 }
 
 // verdict takes a nil device for one that has no EdgeDevice.
@@ -56,6 +91,12 @@ func (j judge) verdict(name string, device *v1alpha1.EdgeDevice) Verdict {
 	}
 	saved := j.checkpoints[name]
 	if !j.job {
+		switch named, isNamed := j.roll.named[name]; {
+		case isNamed && standing >= notReady:
+			standing, evidence = min(standing, named.Standing), show.Join("; ", evidence, named.Evidence)
+		case j.roll.whole && standing == live:
+			standing = ready
+		}
 		return Verdict{name, standing, show.Join("; ", evidence, counters(saved))}
 	}
 	end, result := jobResult(saved)
@@ -72,13 +113,13 @@ func (j judge) liveness(device *v1alpha1.EdgeDevice) (Standing, string) {
 	if fleet := fleetOf(device); fleet != j.fleet {
 		return elsewhere, "left out, because it is in the fleet " + fleet
 	}
-	switch ready := meta.FindStatusCondition(device.Status.Conditions, topics.Ready); {
-	case ready == nil:
+	switch c := meta.FindStatusCondition(device.Status.Conditions, topics.Ready); {
+	case c == nil:
 		return unseen, "its EdgeDevice has no status yet"
-	case ready.Status == metav1.ConditionUnknown || ready.Reason == v1alpha1.ReasonAgentStopped:
-		return stale, ready.Reason + lasting(*ready)
-	case ready.Status == metav1.ConditionFalse:
-		return notReady, cmp.Or(ready.Message, ready.Reason)
+	case c.Status == metav1.ConditionUnknown || c.Reason == v1alpha1.ReasonAgentStopped:
+		return stale, c.Reason + lasting(*c)
+	case c.Status == metav1.ConditionFalse:
+		return notReady, cmp.Or(c.Message, c.Reason)
 	}
 	return live, device.Status.Problems
 }

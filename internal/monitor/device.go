@@ -145,10 +145,10 @@ func (d Drain) Remaining() time.Duration {
 	return time.Duration(min(seconds, 1e9) * float64(time.Second))
 }
 
-func (d *Drain) update(pending uint64, now time.Time) {
+func (d *Drain) update(pending, usual uint64, now time.Time) {
 	switch {
-	case pending <= inFlight && !d.Active():
-	case pending <= inFlight:
+	case pending <= usual && !d.Active():
+	case pending <= usual:
 		d.Left, d.Updated = 0, now
 	case pending >= d.Peak || !d.Active():
 		*d = Drain{Peak: pending, Left: pending, Started: now, Updated: now}

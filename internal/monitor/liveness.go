@@ -136,9 +136,10 @@ func (f *Fleet) judge(d *device, proven, now time.Time) {
 }
 
 const (
-	brokeReason   = "the broker says that its connection broke"
-	stoppedReason = "its agent was stopped, and said goodbye"
-	waitingReason = "the broker last knew it as online, and its next heartbeat is not due yet"
+	connectedReason = "it has connected, and not yet said how it is"
+	brokeReason     = "the broker says that its connection broke"
+	stoppedReason   = "its agent was stopped, and said goodbye"
+	waitingReason   = "the broker last knew it as online, and its next heartbeat is not due yet"
 )
 
 // heard notes a live message. RunID is empty for the kinds that carry none.
@@ -156,7 +157,7 @@ func (f *Fleet) heard(d *device, runID string, now time.Time) {
 			return
 		}
 	case d.Sample == nil:
-		f.setStatus(d, Waiting, "it has connected, and not yet said how it is", now)
+		f.setStatus(d, Waiting, connectedReason, now)
 		return
 	case !slices.Contains(d.Sample.Conditions, topics.Ready):
 		f.setStatus(d, NotReady, "its samples say so", now)
@@ -175,8 +176,11 @@ func (f *Fleet) presence(d *device, p topics.Presence, retained bool, now time.T
 		}
 		d.connectionID = p.ConnectionID
 	case p.Online:
-		d.connectionID, d.stoppedRun, d.Sample = p.ConnectionID, "", nil
-		f.heard(d, p.RunID, now)
+		// Its state follows at once, and what it said before may no longer hold.
+		d.connectionID, d.Sample, d.LastSeen, d.will = p.ConnectionID, nil, now, time.Time{}
+		if !d.Status.Live() {
+			f.setStatus(d, Waiting, connectedReason, now)
+		}
 	case p.Reason == topics.Stopped:
 		if d.stoppedRun = p.RunID; !retained {
 			d.LastSeen = now

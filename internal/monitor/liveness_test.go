@@ -184,6 +184,8 @@ func TestWillsAndGoodbyes(t *testing.T) {
 		r.expect("stopped", Stopped)
 
 		send(r, "stopped", topics.KindPresence, false, presence(topics.Connected, "c2"))
+		r.expect("stopped", Waiting)
+		r.sample("stopped", 0)
 		r.expect("stopped", Ready)
 		r.raw("stopped", topics.KindPresence, false, "")
 		r.raw("stopped", topics.KindState, false, "")
@@ -216,6 +218,11 @@ func TestDrainFollowsTheSamples(t *testing.T) {
 			if d := r.expect("a", Ready).Drain; d.Peak != step.peak || d.Remaining() != step.remaining || d.Active() != (step.pending > inFlight) {
 				t.Errorf("at %d pending: %+v, with %v remaining", step.pending, d, d.Remaining())
 			}
+		}
+		r.seq += 5
+		r.sample("a", 5)
+		if r.expect("a", Ready).Drain.Active() {
+			t.Error("records that wait for the send interval count as a backlog")
 		}
 	})
 }

@@ -111,16 +111,19 @@ func (d *device) setState(state *topics.State) {
 }
 
 func (d *device) setSample(sample *topics.Sample, now time.Time) {
+	usual := uint64(inFlight)
 	if d.Sample != nil && d.Sample.RunID == sample.RunID {
 		if sample.Seq <= d.Sample.Seq {
 			return
 		}
 		d.sampleGap = now.Sub(d.sampled)
+		// On a metered link, the records between two live samples wait on purpose.
+		usual += sample.Seq - d.Sample.Seq - 1
 	}
 	if d.verdict == Lost || d.verdict == Stopped || d.Sample == nil && len(d.history) > 0 {
 		d.history = keep(d.history, NoUsage(), keptSamples) // a gap in the sparklines
 	}
 	d.Sample, d.sampled, d.Usage = sample, now, usageOf(sample)
 	d.history = keep(d.history, d.Usage, keptSamples)
-	d.Drain.update(sample.Buffer.Pending, now)
+	d.Drain.update(sample.Buffer.Pending, usual, now)
 }

@@ -116,10 +116,11 @@ func TestTheCursorFollowsItsDeviceIntoTheDetails(t *testing.T) {
 		m.keys("down", "j", "j")
 		add(f, "another", "1.0", `{"type":"Ready","reason":"EdgeNotReady"}`, 0, 0)
 		time.Sleep(10 * time.Second)
+		f.Received(message("draining", topics.KindPresence, `{"online":true,"connectionId":"c","runId":"r"}`))
 		f.Received(sample("draining", 2, 100, 300))
 		m.Update(refresh{})
 		m.keys("enter")
-		for _, want := range []string{"\ndraining\n", "CPU:          100%  ▂█\n", "Backlog:      300   █▇\n", "█████░░░░░░░░░░░░░░░ 100 of 400, about 30s left"} {
+		for _, want := range []string{"\ndraining\n", "CPU:          100%  ▂ █\n", "Backlog:      300   █ ▇\n", "█████░░░░░░░░░░░░░░░ 100 of 400, about 30s left"} {
 			if !strings.Contains(m.screen(), want) {
 				t.Errorf("no %q in\n%s", want, m.screen())
 			}
