@@ -32,7 +32,7 @@ const (
 	defaultLeasePeriod = 10 * time.Second
 	nodeRest           = 250 * time.Millisecond
 	nodeWorkers        = 8
-	// With 20 ms a write, these renew 16,000 Leases in the default period.
+	// At 20 ms a write, that is room for 16,000 Leases in the default period.
 	leaseWorkers = 32
 )
 
