@@ -1,0 +1,22 @@
+{{- /* Mistakes that the schema could refuse only with a message that names no cure. */}}
+{{- $broker := .Values.broker }}
+{{- $receiver := .Values.remoteWrite }}
+{{- if not (and .Values.image.repository .Values.image.tag) }}
+{{- fail "image: no image is published: build configs/containers/bridge.Containerfile, push it, and set image.repository and image.tag" }}
+{{- else if not (or $broker.bundleSecret $broker.url) }}
+{{- fail "broker: set broker.bundleSecret to a Secret with the key bundle.yaml, or set broker.url" }}
+{{- else if and $broker.bundleSecret (or $broker.caSecret $broker.certSecret) }}
+{{- fail "broker.bundleSecret: a bundle holds the certificates: leave out broker.caSecret and broker.certSecret" }}
+{{- else if and (regexMatch "^(mqtt|tcp|ws):" $broker.url) (or $broker.bundleSecret $broker.caSecret $broker.certSecret) }}
+{{- fail "broker.url: certificates need TLS: start it with mqtts:// or wss://" }}
+{{- else if and $broker.passwordSecret (not $broker.username) }}
+{{- fail "broker.passwordSecret: a password needs a name: set broker.username" }}
+{{- else if and (not $receiver.url) (compact (values $receiver)) }}
+{{- fail "remoteWrite: without an address no history is kept: set remoteWrite.url" }}
+{{- else if and $receiver.passwordSecret (not $receiver.username) }}
+{{- fail "remoteWrite.passwordSecret: a password needs a name: set remoteWrite.username" }}
+{{- else if and $receiver.tokenSecret $receiver.username }}
+{{- fail "remoteWrite: tokenSecret and username each say how to log in: keep one" }}
+{{- else if and .Values.mosquitto.enabled (not .Values.mosquitto.secret) }}
+{{- fail "mosquitto.secret: set it to a Secret made of the broker's folder from outvane init" }}
+{{- end }}

@@ -1,0 +1,85 @@
+# One release serves one fleet. docs/cluster.md explains these values.
+# Each value that ends in Secret names a Secret in the release's namespace.
+
+# No image is published. Build configs/containers/bridge.Containerfile and push it.
+image:
+  repository: ""
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: [] # such as {name: registry}
+
+fleet: default
+replicas: 2
+
+# auto: this release installs and upgrades the CRDs, unless they are someone else's.
+# own: it always does; add --take-ownership to take them over. skip: it never does.
+crds: auto
+
+# Give bundleSecret, or url and whatever else the broker asks for.
+broker:
+  bundleSecret: "" # key bundle.yaml
+  url: "" # with a bundle, it replaces the bundle's address
+  username: ""
+  passwordSecret: "" # key password
+  caSecret: "" # key ca.crt
+  certSecret: "" # keys tls.crt and tls.key
+
+# The kinds beside Outvane's own that the bridge may read, and whose status it may write.
+kinds:
+  jobs: false
+  deployments: false
+  statefulsets: false
+  daemonsets: false
+  services: false
+  ingresses: false
+  sedna: false
+  katalyst: false
+
+# Rules for other custom resources, as in the bridge's file, each with its plural for the role:
+#   - apiVersion: example.com/v1
+#     kind: Camera
+#     resource: cameras
+#     fields: [{from: counters.frames, to: status.frames, combine: sum}]
+rules: []
+
+nodes: "off" # or register, or augment
+
+remoteWrite:
+  url: ""
+  tokenSecret: "" # key token
+  username: ""
+  passwordSecret: "" # key password
+  caSecret: "" # key ca.crt
+  certSecret: "" # keys tls.crt and tls.key
+  headers: {}
+
+# The bridge's other settings, as in its file: logLevel, refreshBudget, nodeTaint and so on.
+config: {}
+env: []
+
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+mosquitto:
+  enabled: false
+  secret: "" # every file of the broker's folder from `outvane init`
+  image: docker.io/library/eclipse-mosquitto:2.0.20
+  service:
+    type: LoadBalancer
+    port: 8883
+    nodePort: 0 # 0 lets Kubernetes choose
+    annotations: {}
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
