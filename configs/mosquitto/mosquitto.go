@@ -1,0 +1,52 @@
+// Package mosquitto is the broker's production configuration, as outvane init writes it.
+package mosquitto
+
+import (
+	"bytes"
+	"embed"
+	"text/template"
+)
+
+//go:embed *.tmpl
+var templates embed.FS
+
+// Config fills in mosquitto.conf.
+type Config struct {
+	// Dir starts each path. It is empty, or ends with a slash.
+	Dir    string
+	Fleets []Listener
+}
+
+// Listener is one fleet's port.
+type Listener struct {
+	Name string
+	Port int
+	// Bind is the one address to listen on, or empty for all.
+	Bind string
+}
+
+// Render returns the file.
+func (c Config) Render() ([]byte, error) { return render("mosquitto.conf.tmpl", c) }
+
+// ACL fills in one fleet's acl_file. Devices need no entry.
+type ACL struct {
+	Fleet   string
+	Users   []User
+	Retired []string
+}
+
+// User is a bridge, an operator or a viewer.
+type User struct{ Name, Role string }
+
+// Render returns the file.
+func (a ACL) Render() ([]byte, error) { return render("acl.tmpl", a) }
+
+func render[T Config | ACL](name string, data T) ([]byte, error) {
+	t, err := template.ParseFS(templates, name)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	err = t.Execute(&out, data)
+	return out.Bytes(), err
+}

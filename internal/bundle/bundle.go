@@ -1,0 +1,153 @@
+// Package bundle reads and writes the one file that a client needs to join a fleet.
+package bundle
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/topics"
+)
+
+// Format is the newest format that this release reads, and the one that it writes.
+const Format = 1
+
+const maxBytes = 1 << 20
+
+// Role says whom a bundle is for. The broker goes by the certificate alone: a
+// role only lets a program refuse a bundle that could not work for it.
+type Role string
+
+// The roles.
+const (
+	Device   Role = "device"
+	Bridge   Role = "bridge"
+	Operator Role = "operator"
+	Viewer   Role = "viewer"
+)
+
+// Bundle is the file's content. All but Format and Broker is optional.
+type Bundle struct {
+	Format int               `yaml:"format"`
+	Broker string            `yaml:"broker"`
+	Fleet  string            `yaml:"fleet,omitempty"`
+	Role   Role              `yaml:"role,omitempty"`
+	Name   string            `yaml:"name,omitempty"`
+	Labels map[string]string `yaml:"labels,omitempty"`
+	// KeyFile stands in for Key. A relative path starts at the bundle's folder.
+	KeyFile string `yaml:"keyFile,omitempty"`
+	// These are PEM text.
+	CA          string `yaml:"ca,omitempty"`
+	Certificate string `yaml:"certificate,omitempty"`
+	Key         string `yaml:"key,omitempty"`
+}
+
+// Read reads a bundle, and makes its KeyFile usable from any directory. It does not read that file.
+func Read(path string) (Bundle, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxBytes {
+		return Bundle{}, fmt.Errorf("%s: is over 1 MiB, so it is no bundle", path)
+	}
+	text, err := config.ReadText(path)
+	if err != nil {
+		return Bundle{}, err
+	}
+	b, err := Parse(text)
+	if err != nil {
+		return Bundle{}, fmt.Errorf("%s: %w", path, err)
+	}
+	if b.KeyFile != "" && !filepath.IsAbs(b.KeyFile) {
+		b.KeyFile = filepath.Join(filepath.Dir(path), b.KeyFile)
+	}
+	return b, nil
+}
+
+// Parse reads a bundle's text.
+func Parse(text []byte) (b Bundle, err error) {
+	// The format comes first, since a newer one may have keys that this release would call unknown.
+	var head struct {
+		Format int `yaml:"format"`
+	}
+	if yaml.Unmarshal(text, &head) == nil && head.Format > Format {
+		return Bundle{}, fmt.Errorf("has the format %d, and this release reads up to %d: upgrade this program", head.Format, Format)
+	}
+	if err := config.DecodeYAML(text, &b); err != nil {
+		return Bundle{}, fmt.Errorf("is no bundle, or was damaged on the way: %w", err)
+	}
+	return b, b.validate()
+}
+
+func (b Bundle) validate() error {
+	switch {
+	case b.Format < 1:
+		return errors.New(`is no bundle, since it lacks the line "format: 1": outvane enroll makes one`)
+	case b.Broker == "":
+		return errors.New("broker: is missing: give the broker's URL, as in mqtts://broker.example.com")
+	case !slices.Contains([]Role{"", Device, Bridge, Operator, Viewer}, b.Role):
+		return fmt.Errorf("role: %.40q is unknown: use device, bridge, operator or viewer", b.Role)
+	case b.Key != "" && b.KeyFile != "":
+		return errors.New("key and keyFile are both given: keep one")
+	case b.Certificate == "" && (b.Key != "" || b.KeyFile != ""):
+		return errors.New("certificate: is missing, though there is a key: copy the whole file again")
+	}
+	if err := topics.CheckName(cmp.Or(b.Fleet, "default")); err != nil {
+		return fmt.Errorf("fleet: %w", err)
+	}
+	for key, value := range b.Labels {
+		if err := topics.CheckLabel(key, value); err != nil {
+			return fmt.Errorf("labels: %w", err)
+		}
+	}
+	for _, field := range [][2]string{{"ca", b.CA}, {"certificate", b.Certificate}, {"key", b.Key}} {
+		if block, _ := pem.Decode([]byte(field[1])); block == nil && field[1] != "" {
+			return fmt.Errorf("%s: is cut short or damaged: copy the whole file again", field[0])
+		}
+	}
+	return b.checkName()
+}
+
+// checkName catches an edited name, under which the broker would drop everything in silence.
+func (b Bundle) checkName() error {
+	block, _ := pem.Decode([]byte(b.Certificate))
+	if block == nil {
+		return nil
+	}
+	cert, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return fmt.Errorf("certificate: %w: copy the whole file again", err)
+	}
+	if b.Name != "" && b.Name != cert.Subject.CommonName {
+		return fmt.Errorf("name: %.80q differs from the certificate's name, %.80q: each name needs its own bundle, from outvane enroll", b.Name, cert.Subject.CommonName)
+	}
+	return nil
+}
+
+// Suits says why the program of a role cannot use this bundle.
+func (b Bundle) Suits(role Role) error {
+	if b.Role != "" && b.Role != role {
+		return fmt.Errorf("is the %s's, and the broker would drop what a %s sends with it: give the %[2]s its own", b.Role, role)
+	}
+	return nil
+}
+
+// Encode returns the file's text.
+func (b Bundle) Encode() ([]byte, error) {
+	var out bytes.Buffer
+	out.WriteString("# An Outvane bundle, for --bundle.")
+	if b.Key != "" {
+		out.WriteString(" It holds a private key: keep it secret.")
+	}
+	out.WriteString("\n")
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(b), encoder.Close())
+	return out.Bytes(), err
+}
