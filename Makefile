@@ -8,10 +8,10 @@ ldflags = -s -w -X github.com/outvane/outvane/internal/version.Version=$(VERSION
 programs := $(patsubst cmd/%/,bin/%,$(wildcard cmd/*/))
 controller_gen := .tools/bin/controller-gen paths=./api/... object crd:allowDangerousTypes=true
 
-.PHONY: help demo test soak lint check-generated generate build tools clean $(programs)
+.PHONY: help demo test test-packages soak bench lint check-generated generate build dist tools clean $(programs)
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
 
 # Not `go run`, which would leave the demo running if it were sent SIGTERM.
 demo: ## Run the whole system on this machine until Ctrl-C, or for DEMO_FOR=20s
@@ -24,15 +24,22 @@ demo: ## Run the whole system on this machine until Ctrl-C, or for DEMO_FOR=20s
 test: tools ## Run every test, with the race detector, against real servers
 	go test -race -count=1 -timeout 20m ./...
 
+test-packages: ## As root: test the packages under systemd, and the ARM builds under qemu-user
+	@scripts/tools.sh servers nfpm compilers debian
+	go test -tags packages -count=1 -timeout 45m ./e2e/packages
+
 soak: tools ## Run the long fault tests
 	go test -tags soak -run Soak -count=1 -timeout 2h -v ./e2e
+
+bench: tools ## Measure the agent and the bridge
+	go run ./internal/bench
 
 lint: check-generated ## Check formatting, vet, lint rules and generated files
 	@scripts/tools.sh lint
 	@unformatted=$$(gofmt -l */) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go build ./...
-	go vet -tags soak ./...
-	.tools/bin/golangci-lint run
+	go vet -tags soak,packages ./...
+	.tools/bin/golangci-lint run --build-tags packages
 
 check-generated:
 	@scripts/tools.sh generate
@@ -50,6 +57,9 @@ build: $(programs) ## Build every program into bin/
 # Only the NVIDIA helper needs cgo. The others are static.
 $(programs): bin/%:
 	CGO_ENABLED=$(if $(filter outvane-nvml,$*),1,0) go build -trimpath -ldflags '$(ldflags)' -o $@ ./cmd/$*
+
+dist: ## Build packages and tarballs into dist/; ARCHS=arm64 PROGRAMS=outvane-agent builds fewer
+	scripts/dist.sh
 
 tools: ## Fetch the servers that tests need into .tools/
 	@scripts/tools.sh servers prometheus $(if $(wildcard configs/helm),helm)

@@ -2,13 +2,14 @@
 # Gets servers and tools into .tools/ and links them from .tools/bin. It needs no
 # root and installs nothing elsewhere. A tool comes from PATH if it is there.
 #
-# usage: scripts/tools.sh [servers] [prometheus] [lint] [generate] [helm]
+# usage: scripts/tools.sh [servers] [prometheus] [lint] [generate] [helm] [nfpm] [compilers] [debian]
 set -euo pipefail
 
 kubernetes_version=1.34
 controller_gen=sigs.k8s.io/controller-tools/cmd/controller-gen@v0.22.0
 setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
 golangci_lint=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@latest
+nfpm=github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 bin=$tools/bin
@@ -110,8 +111,30 @@ get_helm() {
   get helm kubernetes-helm helm || die "helm is missing: install micromamba, or put helm on PATH"
 }
 
+get_nfpm() {
+  linked nfpm || link "$PATH" nfpm || go_install "$nfpm"
+}
+
+# They link against glibc 2.17, whatever this machine has.
+get_compilers() {
+  get compilers "gcc_impl_linux-64 sysroot_linux-64=2.17 gcc_impl_linux-aarch64 sysroot_linux-aarch64=2.17" \
+    x86_64-conda-linux-gnu-gcc aarch64-conda-linux-gnu-gcc ||
+    die "the compilers for outvane-nvml are missing: install micromamba, or build with NVML=no"
+}
+
+# A small system for the package tests to boot. This group alone needs root.
+get_debian() {
+  local root=$tools/debian
+  [ -d "$root" ] && return
+  on_path mmdebstrap || die "mmdebstrap is missing: install your system's package"
+  say "bootstrapping Debian"
+  rm -rf --one-file-system "$root.partial"
+  mmdebstrap --quiet --mode=root --variant=essential --include=systemd,openrc,passwd,rpm,curl,busybox bookworm "$root.partial" >&2
+  mv "$root.partial" "$root"
+}
+
 [ $# -gt 0 ] || set -- servers prometheus
 for group; do
-  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, lint, generate or helm"
+  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, lint, generate, helm, nfpm, compilers or debian"
   "get_$group"
 done

@@ -1,0 +1,44 @@
+# The deb, rpm and apk of the agent. scripts/dist.sh sets the variables.
+name: outvane-agent
+version: ${VERSION}
+version_schema: none
+arch: ${ARCH}
+section: admin
+maintainer: The Outvane authors
+license: Apache-2.0
+description: |
+  Outvane's agent for edge devices
+  It reads the hardware, takes reports from local programs, and publishes both to MQTT.
+
+contents:
+  - {src: configs/packaging/outvane-prepare, dst: /usr/libexec/outvane-prepare, file_info: {mode: 0755}}
+  - {src: configs/packaging/agent.yaml, dst: /etc/outvane/agent.yaml, type: config|noreplace, file_info: {mode: 0644}}
+  - {src: LICENSE, dst: /usr/share/doc/outvane-agent/copyright, file_info: {mode: 0644}}
+
+  # The pattern adds outvane-nvml where it was built. It needs glibc, which Alpine lacks.
+  - {packager: deb, src: "${STAGE}/outvane-*", dst: /usr/bin/, expand: true}
+  - {packager: rpm, src: "${STAGE}/outvane-*", dst: /usr/bin/, expand: true}
+  - {packager: apk, src: "${STAGE}/outvane-agent", dst: /usr/bin/outvane-agent, expand: true}
+
+  - {packager: deb, src: configs/systemd/outvane-agent.service, dst: /lib/systemd/system/, file_info: {mode: 0644}}
+  - {packager: rpm, src: configs/systemd/outvane-agent.service, dst: /usr/lib/systemd/system/, file_info: {mode: 0644}}
+  - {packager: apk, src: configs/openrc/outvane-agent, dst: /etc/init.d/, file_info: {mode: 0755}}
+
+overrides:
+  deb:
+    depends: [passwd]
+    scripts: &systemd
+      postinstall: configs/packaging/systemd-postinstall
+      preremove: configs/packaging/systemd-preremove
+      postremove: configs/packaging/systemd-postremove
+  rpm:
+    scripts: *systemd
+  apk:
+    depends: [openrc]
+    scripts:
+      postinstall: configs/packaging/openrc-postinstall
+      preremove: configs/packaging/openrc-preremove
+
+apk:
+  scripts:
+    postupgrade: configs/packaging/openrc-postinstall
