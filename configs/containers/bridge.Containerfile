@@ -1,0 +1,23 @@
+# From the top of the checkout:
+#   docker build -f configs/containers/bridge.Containerfile --build-arg VERSION=v1 -t REPOSITORY:v1 .
+FROM --platform=$BUILDPLATFORM docker.io/library/golang:1.26-trixie AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+# By name, so that no key lying in the checkout gets into a layer.
+COPY api api
+COPY bridge bridge
+COPY cmd cmd
+COPY configs configs
+COPY internal internal
+COPY topics topics
+ARG TARGETARCH VERSION=dev
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o bin/ \
+      -ldflags "-s -w -X github.com/outvane/outvane/internal/version.Version=$VERSION" ./cmd/outvane-bridge
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /src/bin/ /usr/bin/
+USER 65532:65532
+EXPOSE 9464
+ENTRYPOINT ["/usr/bin/outvane-bridge"]
