@@ -40,7 +40,7 @@ func (d Detail) DescribeRest(sheet *show.Sheet, now time.Time) {
 		describeSample(sheet, d.Sample)
 	}
 	if d.State != nil {
-		describeState(sheet, d.State)
+		describeState(sheet, d.State, d.Status.Live())
 	}
 	for _, event := range slices.Backward(d.Events) {
 		sheet.Add("Events", "%s %s", moment(event.Time, now), eventSummary(&event))
@@ -67,7 +67,7 @@ func describeSample(sheet *show.Sheet, s *topics.Sample) {
 	}
 }
 
-func describeState(sheet *show.Sheet, s *topics.State) {
+func describeState(sheet *show.Sheet, s *topics.State, live bool) {
 	inv := s.Inventory
 	sheet.Add("Agent", "%s, with a heartbeat of %s", s.AgentVersion, s.Heartbeat())
 	sheet.AddList("System", inv.OSImage, inv.KernelVersion, inv.Architecture)
@@ -81,7 +81,7 @@ func describeState(sheet *show.Sheet, s *topics.State) {
 	sheet.AddList("Labels", pairs(s.Labels))
 	healthy := map[string]bool{}
 	for _, c := range s.Conditions {
-		if c.Healthy() && c.Type != topics.Ready {
+		if live && c.Healthy() && c.Type != topics.Ready {
 			healthy[c.Type] = c.Status
 		}
 	}

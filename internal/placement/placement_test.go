@@ -1,0 +1,61 @@
+package placement
+
+import (
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/topics"
+)
+
+func annotated(annotations map[string]string) Placement {
+	return Of(&metav1.ObjectMeta{Annotations: annotations}, []string{"fallback"})
+}
+
+func TestAnnotationsAsPeopleTypeThem(t *testing.T) {
+	const list, selector = v1alpha1.DevicesAnnotation, v1alpha1.SelectorAnnotation
+	for _, c := range []struct {
+		annotations map[string]string
+		want        string
+	}{
+		{nil, "fallback"},
+		{map[string]string{list: "\uFEFFa ,\r\n b,"}, "a b"},
+		{map[string]string{list: "a,B"}, "a InvalidDeviceName"},
+		{map[string]string{list: " "}, "NoDevices"},
+		{map[string]string{list: "a", selector: "name=b,\n"}, "a b"},
+		{map[string]string{selector: ""}, "a b fallback"},
+		{map[string]string{selector: ","}, "InvalidSelector"},
+	} {
+		p := annotated(c.annotations)
+		var got []string
+		for _, name := range []string{"a", "b", "fallback"} {
+			if p.Wants(name, &v1alpha1.EdgeDevice{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"name": name}}}) {
+				got = append(got, name)
+			}
+		}
+		for _, problem := range p.Problems {
+			got = append(got, problem.Reason)
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%q: got %v, want %s", c.annotations, got, c.want)
+		}
+	}
+}
+
+func FuzzOf(f *testing.F) {
+	f.Add("a, b", "site in (x,y)")
+	f.Add("a/#", "\x00")
+	f.Fuzz(func(t *testing.T, list, selector string) {
+		p := annotated(map[string]string{v1alpha1.DevicesAnnotation: list, v1alpha1.SelectorAnnotation: selector})
+		for name := range p.Names {
+			if err := topics.CheckName(name); err != nil {
+				t.Error(err)
+			}
+		}
+		if p.Selector != nil && p.Selector.Empty() && strings.TrimFunc(selector, blank) != "" {
+			t.Errorf("%q selects every device", selector)
+		}
+	})
+}
