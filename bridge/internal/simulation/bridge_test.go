@@ -1,0 +1,236 @@
+package simulation
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/outvane/outvane/bridge/internal/fleet"
+	"github.com/outvane/outvane/bridge/internal/history"
+	"github.com/outvane/outvane/bridge/internal/metrics"
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/topics"
+)
+
+var figures = metrics.New(nil, zerolog.Nop())
+
+// bridge is the bridge's process, and the cluster that outlives it.
+type bridge struct {
+	w    *world
+	wire wire
+	term *term // nil while none runs
+	// shown is what the cluster shows of each device. Like the real writers, it learns only when a watcher is called.
+	shown   map[string]*shown
+	changed bool
+}
+
+type shown struct {
+	liveness fleet.Liveness
+	// heardOf is when the newest sample that the bridge has shown was made.
+	heardOf  time.Duration
+	state    int
+	holdings map[topics.ObjectRef]fleet.Holding
+	numbers  map[shownKey]int // the highest that a fresh report has had
+
+	deviceChanged bool
+	objectChanged map[topics.ObjectRef]bool
+}
+
+type shownKey struct {
+	reportKey
+	uid int
+}
+
+// term is one run of the bridge.
+type term struct {
+	*fleet.Fleet
+	b        *bridge
+	recorder *history.Recorder
+	client   *client
+	flushing bool
+	synced   bool
+}
+
+func (b *bridge) start() {
+	if b.term != nil {
+		return
+	}
+	w := b.w
+	if b.shown == nil {
+		b.wire = wire{latency: w.upTo(20 * time.Millisecond), room: 1 << 20}
+		b.shown = map[string]*shown{}
+		for _, d := range w.devices {
+			b.shown[d.name] = &shown{holdings: map[topics.ObjectRef]fleet.Holding{}, numbers: map[shownKey]int{}, objectChanged: map[topics.ObjectRef]bool{}}
+		}
+	}
+	w.tell("the bridge starts")
+	t := &term{b: b}
+	t.recorder = history.NewRecorder(history.Options{Fleet: fleetName, Sink: w.sink, UnpackedBytes: topics.MaxUnpackedBytes, Metrics: figures, Now: w.time})
+	t.Fleet = fleet.New(fleet.Options{Name: fleetName, Limits: fleet.DefaultLimits(), History: t.recorder, Metrics: figures, Now: w.time})
+	deviceChanged := func(name string) { b.shown[name].deviceChanged, b.changed = true, true }
+	t.Watch(fleet.Watcher{Device: deviceChanged, Usage: deviceChanged, Object: b.objectChanged})
+	t.client = &client{w: w, id: bridgeID, wire: &b.wire, session: t, maxBackoff: 2 * time.Second, keepAlive: 10 * time.Second}
+	b.term = t
+	w.after(w.upTo(time.Second), t.client.dial)
+	w.after(w.upTo(4*time.Second), t.sync)
+	t.tick()
+}
+
+func (b *bridge) crash() {
+	if b.term != nil {
+		b.term.client.vanish()
+		b.term = nil
+	}
+}
+
+// sync is the moment at which the caches of the cluster have filled.
+func (t *term) sync() {
+	if t.b.term != t {
+		return
+	}
+	t.synced = true
+	for _, d := range t.b.w.devices {
+		if s := t.b.shown[d.name]; s.liveness.Stale() {
+			t.Expect(d.name, d.options.Heartbeat(), s.liveness)
+		} else {
+			t.Expect(d.name, d.options.Heartbeat(), fleet.Pending)
+		}
+	}
+	for _, o := range t.b.w.objects {
+		t.b.assign(o)
+	}
+	t.StartAssigning()
+}
+
+func (t *term) tick() {
+	if t.b.term == t {
+		t.Tick()
+		t.b.w.after(fleet.TickPeriod, t.tick)
+	}
+}
+
+// Received plays the recorder's workers too.
+func (t *term) Received(m link.Message) {
+	t.Fleet.Received(m)
+	if t.flushing || m.Topic == probeTopic {
+		return
+	}
+	t.flushing = true
+	w := t.b.w
+	w.after(w.sink.delay(), func() {
+		if t.flushing = false; t.b.term == t {
+			t.recorder.Flush(context.Background())
+		}
+	})
+}
+
+var probeTopic = topics.Probe(fleetName)
+
+func (b *bridge) assign(o *object) {
+	if b.term == nil || !b.term.synced {
+		return
+	}
+	manifest, err := b.term.NewManifest(o.ref, strconv.Itoa(o.uid), o.manifest())
+	if err != nil {
+		b.w.failf("%v", err)
+		return
+	}
+	for _, d := range b.w.devices {
+		if o.devices[d.name] {
+			b.term.Assign(d.name, manifest)
+		} else {
+			b.term.Unassign(d.name, o.ref)
+		}
+	}
+	b.objectChanged(o.ref)
+}
+
+func (b *bridge) objectChanged(ref topics.ObjectRef) {
+	b.changed = true
+	for _, s := range b.shown {
+		s.objectChanged[ref] = true
+	}
+}
+
+// observe follows every step, and judges what the bridge would write.
+func (b *bridge) observe() {
+	if !b.changed || b.term == nil || !b.term.synced {
+		return
+	}
+	b.changed = false
+	for _, d := range b.w.devices {
+		s := b.shown[d.name]
+		if view, ok := b.term.Device(d.name); ok && s.deviceChanged {
+			b.showDevice(d, s, view)
+		}
+		for _, o := range b.w.objects {
+			if s.objectChanged[o.ref] && o.devices[d.name] {
+				b.showHolding(d, s, o)
+			}
+		}
+		s.deviceChanged = false
+		clear(s.objectChanged)
+	}
+}
+
+func (b *bridge) showDevice(d *device, s *shown, view fleet.Device) {
+	w := b.w
+	if view.Liveness != s.liveness {
+		w.tell("%s: shown as liveness %d", d.name, view.Liveness)
+		healthy := s.heardOf > d.troubleEnds
+		switch {
+		case view.Liveness == fleet.Unreachable && !w.longOutage:
+			w.failf("%s is called unreachable after a short outage", d.name)
+		case healthy && (view.Liveness == fleet.Lost || view.Liveness == fleet.Stopped):
+			w.failf("%s is blamed, and nothing is wrong with it", d.name)
+		}
+		s.liveness = view.Liveness
+	}
+	if view.Duplicate {
+		w.failf("%s is taken for two devices", d.name)
+	}
+	if view.Sample != nil {
+		made := w.sink.truth(view.Sample.Stamp).Sub(epoch)
+		if made < s.heardOf-time.Millisecond {
+			w.failf("%s: its sample went back from %v to %v", d.name, s.heardOf, made)
+		}
+		s.heardOf = made
+	}
+	if view.State != nil {
+		number, _ := strconv.Atoi(view.State.AgentVersion)
+		if number < s.state {
+			w.failf("%s: its state went back from %d to %d", d.name, s.state, number)
+		}
+		s.state = number
+	}
+}
+
+func (b *bridge) showHolding(d *device, s *shown, o *object) {
+	h := b.term.Holding(d.name, o.ref, strconv.Itoa(o.uid))
+	s.holdings[o.ref] = h
+	present := map[string]bool{}
+	for _, r := range h.Reports {
+		present[r.Source] = true
+		key, number := shownKey{reportKey{o.ref, r.Source}, o.uid}, int(r.Counters["number"])
+		if knew := int(r.Counters["uid"]); knew != 0 && knew != o.uid {
+			b.w.failf("%s: report %d, made for uid %d, counts for uid %d", d.name, number, knew, o.uid)
+		}
+		if !r.Fresh {
+			continue
+		}
+		if before := s.numbers[key]; number < before && before > d.forgiven {
+			b.w.failf("%s: %v went back from report %d to %d", d.name, key, before, number)
+		}
+		s.numbers[key] = number
+	}
+	// The writers take a report that is absent from a complete holding for withdrawn, and delete its checkpoint.
+	for _, source := range sources {
+		key := reportKey{o.ref, source}
+		said, ok := d.said[key]
+		if ok && h.Complete && !present[source] && !said.withdrawn && s.numbers[shownKey{key, o.uid}] >= said.heldSince {
+			b.w.failf("%s: %v looks withdrawn, and is not", d.name, key)
+		}
+	}
+}

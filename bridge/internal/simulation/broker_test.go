@@ -1,0 +1,249 @@
+package simulation
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/outvane/outvane/internal/link"
+)
+
+// broker is MQTT with clean sessions. What a client publishes arrives in order,
+// as over TCP. What a subscriber receives is in order only within each topic.
+type broker struct {
+	w         *world
+	downUntil time.Duration
+	conns     map[string]*conn // by client id
+	retained  map[string][]byte
+	// packetLimit, if set, bounds a payload. Some brokers hang up on a larger one, and some only drop it.
+	packetLimit int
+	hangsUp     bool
+
+	published map[string]int // by topic
+	bytes     int
+}
+
+func newBroker(w *world) *broker {
+	return &broker{
+		w: w, conns: map[string]*conn{}, retained: map[string][]byte{}, published: map[string]int{},
+		packetLimit: pick(w, 0, 0, 800), hangsUp: w.chance(0.5),
+	}
+}
+
+const bridgeID = "bridge"
+
+// wire is the way between one machine and the broker. Each fault lasts until its time.
+type wire struct {
+	latency time.Duration
+	room    int // bytes that may wait to be written
+
+	cut, lossy, doubling, deaf, denied time.Duration
+	stalledUp, stalledDown             time.Duration
+	deniedTopics                       string // the ACL drops topics that contain this
+	hungUp                             func()
+}
+
+// client does for a session what [link.Run] does.
+type client struct {
+	w          *world
+	id         string
+	wire       *wire
+	session    link.Session
+	maxBackoff time.Duration
+	keepAlive  time.Duration
+
+	backoff time.Duration
+	conn    *conn
+	gone    bool
+}
+
+// conn has two ends, and either can close without the other's knowing.
+type conn struct {
+	*client
+	will               *link.Message
+	atClient, atBroker bool
+	queued             int
+	lastUp             time.Duration
+	lastDown           map[string]time.Duration // by topic
+}
+
+var errLink = errors.New("the link is down")
+
+func (c *client) dial() {
+	if c.gone {
+		return
+	}
+	w, b := c.w, c.w.broker
+	will := c.session.Will()
+	if w.now < max(b.downUntil, c.wire.cut) {
+		c.retry()
+		return
+	}
+	if old := b.conns[c.id]; old != nil {
+		old.hangUp()
+	}
+	c.conn = &conn{client: c, will: will, atClient: true, atBroker: true, lastDown: map[string]time.Duration{}}
+	b.conns[c.id] = c.conn
+	for _, topic := range slices.Sorted(maps.Keys(b.retained)) {
+		if subscriber(topic) == c.id {
+			c.conn.deliver(link.Message{Topic: topic, Payload: b.retained[topic], Retained: true})
+		}
+	}
+	c.session.Connected(c.conn)
+}
+
+func (c *client) retry() {
+	c.session.Disconnected(errLink)
+	c.backoff = max(500*time.Millisecond, min(2*c.backoff, c.maxBackoff))
+	c.w.after(c.backoff/2+c.w.upTo(c.backoff/2), c.dial)
+}
+
+// leave ends the client politely.
+func (c *client) leave() {
+	if conn := c.conn; conn != nil && conn.atClient {
+		if goodbye := c.session.Goodbye(); goodbye != nil && conn.Publish(*goodbye) {
+			conn.upward(func() { conn.will = nil })
+		}
+	}
+	c.vanish()
+}
+
+// vanish ends the client's process. What it has written still arrives.
+func (c *client) vanish() {
+	c.gone = true
+	if conn := c.conn; conn != nil {
+		conn.atClient = false
+		conn.upward(func() { c.w.after(pick(c.w, 0, c.keepAlive), conn.closeAtBroker) })
+	}
+}
+
+// cut breaks the wire. Each end finds out in its own time.
+func (c *client) cut() {
+	if conn := c.conn; conn != nil {
+		conn.lastUp = forever
+		conn.lastDown = nil
+		c.w.after(c.w.upTo(c.keepAlive), conn.closeAtClient)
+		c.w.after(c.w.upTo(c.keepAlive), conn.closeAtBroker)
+	}
+}
+
+const forever = 1000 * time.Hour
+
+func (c *conn) hangUp() {
+	c.closeAtBroker()
+	c.w.after(c.wire.latency, c.closeAtClient)
+}
+
+func (c *conn) closeAtClient() {
+	if c.atClient {
+		c.atClient = false
+		c.retry()
+	}
+}
+
+func (c *conn) closeAtBroker() {
+	if !c.atBroker {
+		return
+	}
+	c.atBroker = false
+	delete(c.w.broker.conns, c.id)
+	if c.will != nil {
+		c.w.broker.route(*c.will)
+	}
+}
+
+// Publish implements [link.Publisher].
+func (c *conn) Publish(m link.Message) bool {
+	if !c.atClient || c.queued >= c.wire.room {
+		return false
+	}
+	c.queued += len(m.Payload)
+	c.w.broker.published[m.Topic]++
+	c.w.broker.bytes += len(m.Payload)
+	c.upward(func() {
+		if c.queued -= len(m.Payload); c.atBroker {
+			c.accept(m)
+		}
+	})
+	return true
+}
+
+func (c *conn) upward(arrive func()) {
+	c.lastUp = max(c.lastUp, max(c.w.now, c.wire.stalledUp)+c.wire.latency)
+	c.w.after(c.lastUp-c.w.now, arrive)
+}
+
+func (c *conn) accept(m link.Message) {
+	w, b := c.w, c.w.broker
+	switch {
+	case b.packetLimit > 0 && len(m.Payload) > b.packetLimit:
+		if b.hangsUp {
+			c.wire.hungUp()
+			c.hangUp()
+		}
+	case w.now < c.wire.denied && strings.Contains(m.Topic, c.wire.deniedTopics):
+	case w.now < c.wire.lossy && w.chance(0.4):
+	default:
+		b.route(m)
+	}
+}
+
+func subscriber(topic string) string {
+	if _, rest, ok := strings.Cut(topic, "/control/"); ok {
+		device, _, _ := strings.Cut(rest, "/")
+		return device
+	}
+	return bridgeID
+}
+
+func (b *broker) route(m link.Message) {
+	if m.Retained {
+		b.retained[m.Topic] = m.Payload
+	}
+	c := b.conns[subscriber(m.Topic)]
+	if c == nil || b.w.now < c.wire.deaf || b.w.now < c.wire.lossy && b.w.chance(0.4) {
+		return
+	}
+	m.Retained = false
+	if c.deliver(m); b.w.now < c.wire.doubling {
+		c.deliver(m)
+	}
+}
+
+// shuffle is how far one topic can overtake another.
+const shuffle = 150 * time.Millisecond
+
+func (c *conn) deliver(m link.Message) {
+	if c.lastDown == nil {
+		return // the wire is cut
+	}
+	at := max(c.lastDown[m.Topic], max(c.w.now, c.wire.stalledDown)+c.wire.latency+c.w.upTo(shuffle))
+	c.lastDown[m.Topic] = at
+	c.w.after(at-c.w.now, func() {
+		if c.atClient && c.lastDown != nil {
+			c.session.Received(m)
+		}
+	})
+}
+
+// restart takes the broker away. One that stops in good order first sends its devices' wills.
+func (b *broker) restart(span time.Duration) {
+	b.downUntil = max(b.downUntil, b.w.now+span+time.Second)
+	orderly := b.w.chance(0.5)
+	for _, id := range slices.Sorted(maps.Keys(b.conns)) {
+		c := b.conns[id]
+		if !orderly {
+			c.will = nil
+		}
+		if orderly && id == bridgeID {
+			b.w.after(time.Second, c.hangUp)
+		} else {
+			c.hangUp()
+		}
+	}
+	if b.w.chance(0.5) {
+		clear(b.retained)
+	}
+}

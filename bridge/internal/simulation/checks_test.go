@@ -1,0 +1,212 @@
+package simulation
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/outvane/outvane/bridge/internal/fleet"
+	"github.com/outvane/outvane/topics"
+)
+
+// convergeWithin allows for the longest backoff, and for giving up records that the broker does not carry.
+const convergeWithin = 30 * time.Minute
+
+// converge waits until the bridge and the devices agree on everything.
+func (w *world) converge() {
+	deadline := w.now + convergeWithin
+	for w.failure == "" {
+		w.pass(2*time.Second + w.upTo(time.Second))
+		difference := ""
+		for _, d := range w.devices {
+			if text := d.difference(); text != "" {
+				difference = d.name + ": " + text
+			}
+		}
+		if difference == "" {
+			w.tell("converged")
+			return
+		}
+		if w.now > deadline {
+			w.failf("no convergence: %s", difference)
+		}
+	}
+}
+
+func (d *device) difference() string {
+	t, s := d.w.bridge.term, d.w.bridge.shown[d.name]
+	if t == nil || !t.synced || !t.Sighted() {
+		return "the bridge is blind"
+	}
+	if d.agent == nil {
+		for _, o := range d.w.objects {
+			if o.devices[d.name] && slices.ContainsFunc(s.holdings[o.ref].Reports, func(r fleet.Report) bool { return r.Fresh }) {
+				return "it is dead, and has a fresh report"
+			}
+		}
+		if !s.liveness.Stale() || s.liveness == fleet.Unreachable {
+			return "it is dead, and not shown so"
+		}
+		return ""
+	}
+	switch accounts := d.agent.store.Accounts(); {
+	case s.liveness != fleet.Live || s.heardOf < max(d.w.calmAt, d.troubleEnds):
+		return "it is not shown as live"
+	case accounts.Pending > 0 || d.agent.Health().DiskError != nil:
+		return fmt.Sprintf("its buffer has %+v", accounts)
+	case s.state != d.stateNumber:
+		return "its state is old"
+	}
+	for _, o := range d.w.objects {
+		uid, generation := d.known(o.ref)
+		switch {
+		case !o.devices[d.name] && uid != 0:
+			return fmt.Sprintf("it still has %v", o.ref)
+		case !o.devices[d.name]:
+		case uid != o.uid || generation != o.generation:
+			return fmt.Sprintf("it has %v at uid %d and generation %d", o.ref, uid, generation)
+		default:
+			if text := d.reportDifference(o, s.holdings[o.ref]); text != "" {
+				return fmt.Sprintf("on %v, %s", o.ref, text)
+			}
+		}
+	}
+	return ""
+}
+
+func (d *device) reportDifference(o *object, h fleet.Holding) string {
+	onDevice, onBridge := map[string]bool{}, map[string]bool{} // whether each source is fresh
+	for _, r := range d.agent.Status().Reports {
+		if r.Object == o.ref {
+			onDevice[r.Source] = !r.Expired
+		}
+	}
+	for _, r := range h.Reports {
+		onBridge[r.Source] = r.Fresh
+		if said, ok := d.said[reportKey{o.ref, r.Source}]; ok && said.number != int(r.Counters["number"]) {
+			return fmt.Sprintf("the bridge has report %v, and the last word was %+v", r.Counters["number"], said)
+		}
+	}
+	for _, source := range sources {
+		_, held := onDevice[source]
+		// Only a new uid removes a report that nobody withdrew.
+		if said, ok := d.said[reportKey{o.ref, source}]; ok && !said.withdrawn && !held && o.uid == 1 {
+			return fmt.Sprintf("report %d is gone", said.number)
+		}
+	}
+	if !h.Complete || !h.Settled || !maps.Equal(onDevice, onBridge) {
+		return fmt.Sprintf("the device has %v and the bridge %v (complete: %v)", onDevice, onBridge, h.Complete)
+	}
+	return ""
+}
+
+// checkQuiet shows that the digests are equal: nothing is asked for or sent again, and only samples and acks flow.
+func (w *world) checkQuiet() {
+	var heartbeat time.Duration
+	for _, d := range w.devices {
+		heartbeat = max(heartbeat, d.options.Heartbeat())
+	}
+	// What agrees in content can still differ in a digest, and be mended once.
+	var noise string
+	for range 3 {
+		clear(w.broker.published)
+		w.pass(2 * heartbeat)
+		if noise = w.noise(2 * heartbeat); noise == "" {
+			return
+		}
+	}
+	w.failf("no quiet after convergence: %s", noise)
+}
+
+func (w *world) noise(span time.Duration) string {
+	for _, name := range slices.Sorted(maps.Keys(w.broker.published)) {
+		topic, err := topics.Parse(name)
+		if err != nil {
+			continue // a probe
+		}
+		o := w.devices[slices.IndexFunc(w.devices, func(d *device) bool { return d.name == topic.Device })].options
+		samples := int(span/o.Interval) + 1
+		allowed := map[topics.Kind]int{topics.KindSample: int(span/o.Heartbeat()) + 1, topics.KindAck: samples + 1}
+		if o.SendInterval > 0 {
+			allowed[topics.KindBacklog] = samples
+		}
+		if n := w.broker.published[name]; n > allowed[topic.Kind] {
+			return fmt.Sprintf("%d messages on %s", n, name)
+		}
+	}
+	return ""
+}
+
+// checkSurvivors compares what a run made with the accounts that the next one finds.
+func (d *device) checkSurvivors(a *agent, found topics.Accounts) {
+	w := d.w
+	a.counted = found.Produced - a.before
+	if found.Produced < a.before || a.counted > uint64(len(a.made)) || a.clean && a.counted != uint64(len(a.made)) {
+		w.failf("%s: run %s began at %d records and made %d, and the accounts say %+v", d.name, a.runID, a.before, len(a.made), found)
+		return
+	}
+	var overdue []string
+	for i := a.counted; i < uint64(len(a.made)); i++ {
+		id := recordID{a.runID, i + 1}
+		if _, stored := w.sink.stored[id]; !stored && !w.sink.rejected[id] && a.ended-a.made[i] >= d.options.CommitInterval {
+			overdue = append(overdue, fmt.Sprint(id))
+		}
+	}
+	// A drop since the last commit is in the unknown tail too.
+	if !a.diskFailed && uint64(len(overdue)) > a.dropped-found.Dropped {
+		w.failf("%s: a crash took records older than the commit interval: %s", d.name, strings.Join(overdue, " "))
+	}
+}
+
+// checkAccounts shows that what is counted as acked is in the sink, and that each drop had its cause.
+func (d *device) checkAccounts() {
+	w := d.w
+	if w.failure != "" {
+		return
+	}
+	accounts := d.agent.store.Accounts()
+	d.agent.counted = accounts.Produced - d.agent.before
+	var stored, rejected uint64
+	for _, a := range d.runs {
+		for seq := range a.counted {
+			id := recordID{a.runID, seq + 1}
+			if _, ok := w.sink.stored[id]; ok {
+				stored++
+			}
+			if w.sink.rejected[id] {
+				rejected++
+			}
+		}
+	}
+	if stored < accounts.Acked {
+		w.failf("%s: the sink has %d records, and the accounts say %+v", d.name, stored, accounts)
+	}
+
+	allowed := map[topics.DropReason]uint64{topics.DropRejected: rejected}
+	if w.broker.packetLimit > 0 {
+		allowed[topics.DropTooLarge] = d.hugeEvents
+	}
+	if d.buffer.MaxBytes > 0 {
+		allowed[topics.DropBufferFull] = accounts.Produced
+		if d.diskFailed {
+			allowed[topics.DropDiskFailed] = accounts.Produced
+		}
+	}
+	for _, a := range d.runs {
+		if !a.boot.learned || a.boot.shaky {
+			allowed[topics.DropClock] += a.counted
+		}
+	}
+	var sum uint64
+	for _, reason := range slices.Sorted(maps.Keys(accounts.DroppedBy)) {
+		n := accounts.DroppedBy[reason]
+		if sum += n; n > allowed[reason] {
+			w.failf("%s: %d records were dropped as %s, with cause for %d", d.name, n, reason, allowed[reason])
+		}
+	}
+	if sum != accounts.Dropped {
+		w.failf("%s: the drops do not add up: %+v", d.name, accounts)
+	}
+}

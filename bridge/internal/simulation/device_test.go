@@ -1,0 +1,257 @@
+package simulation
+
+import (
+	"encoding/base64"
+	"errors"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/outvane/outvane/internal/memdisk"
+	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/store"
+	"github.com/outvane/outvane/topics"
+)
+
+// device is a machine, which outlives its boots and the runs of its agent.
+type device struct {
+	w       *world
+	name    string
+	options uplink.Options
+	buffer  store.Options
+	disk    *memdisk.Disk
+	wire    wire
+
+	boot       *boot
+	clockError time.Duration
+	agent      *agent // nil while none runs
+	runs       []*agent
+
+	diskBadUntil time.Duration
+	diskFailed   bool // ever
+	hugeEvents   uint64
+	// troubleEnds is when its own last fault stops showing.
+	troubleEnds time.Duration
+	stateNumber int
+	programs
+}
+
+type boot struct {
+	id    string
+	began time.Duration
+	// learned is true once the true time is on the disk. Shaky is true if a failing disk may have lost it.
+	learned, shaky bool
+}
+
+// agent is one run.
+type agent struct {
+	*uplink.Uplink
+	store  *store.Store
+	client *client
+	boot   *boot
+	runID  string
+	timer  int // counts the ticks that were planned, so that only the last one fires
+
+	before uint64          // records that the accounts held at the start
+	made   []time.Duration // when each of its own was made
+	// These are set when it ends.
+	ended      time.Duration
+	clean      bool
+	diskFailed bool
+	dropped    uint64
+	counted    uint64 // how many of its records the accounts kept
+}
+
+func newDevice(w *world, name string) *device {
+	d := &device{w: w, name: name, disk: memdisk.New(), programs: newPrograms()}
+	interval := pick(w, 2*time.Second, 5*time.Second, 5*time.Second, 10*time.Second)
+	d.options = uplink.Options{
+		Fleet: fleetName, Device: name, Clock: d, Log: zerolog.Nop(),
+		Interval: interval, SendInterval: pick(w, 0, 0, 0, 2*interval), CommitInterval: pick(w, 0, 5*time.Second, 30*time.Second),
+	}
+	d.buffer.MaxBytes = pick[int64](w, 0, 0, 6<<10)
+	d.wire = wire{
+		latency: w.upTo(200 * time.Millisecond), room: pick(w, 1<<20, 1<<20, 1200),
+		hungUp: func() { d.trouble(0) },
+	}
+	d.reboot()
+	w.tell("%s: interval %v, send %v, commit %v, buffer %d, room %d", name, interval, d.options.SendInterval, d.options.CommitInterval, d.buffer.MaxBytes, d.wire.room)
+	return d
+}
+
+// Now implements [uplink.Clock].
+func (d *device) Now() time.Time { return d.w.time().Add(d.clockError) }
+
+// Monotonic implements [uplink.Clock].
+func (d *device) Monotonic() time.Duration { return d.w.now - d.boot.began }
+
+func (d *device) reboot() {
+	w := d.w
+	d.boot = &boot{id: "boot-" + strconv.Itoa(len(w.sink.boots)), began: w.now - time.Second}
+	w.sink.boots[d.boot.id] = d.boot
+	if d.clockError = 0; w.chance(0.3) {
+		d.clockError = time.Unix(0, 0).Sub(w.time())
+	} else if w.chance(0.3) {
+		d.jumpClock()
+	}
+}
+
+func (d *device) jumpClock() {
+	reach := pick(d.w, 0, 15*time.Second, 15*time.Second, 48*time.Hour)
+	d.clockError = d.w.upTo(2*reach) - reach
+	d.w.tell("%s: the clock is out by %v", d.name, d.clockError)
+}
+
+func (d *device) start() {
+	if d.agent != nil {
+		return
+	}
+	w := d.w
+	d.trouble(0)
+	d.disk.FailReads(nil)
+	s, err := store.New(d.disk, d.buffer)
+	if err != nil {
+		w.failf("%s: %v", d.name, err)
+		return
+	}
+	if len(d.runs) > 0 {
+		d.checkSurvivors(d.runs[len(d.runs)-1], s.Accounts())
+	}
+	a := &agent{store: s, boot: d.boot, before: s.Accounts().Produced, diskFailed: w.now < d.diskBadUntil}
+	d.agent, d.runs = a, append(d.runs, a)
+
+	o := d.options
+	o.BootID, o.Rand = d.boot.id, rand.New(rand.NewPCG(w.rand.Uint64(), 0))
+	o.Wake = func() { d.planTick(a, 0) }
+	o.WantSample = func() { w.after(time.Millisecond, func() { d.sample(a) }) }
+	a.Uplink = uplink.New(s, o)
+	a.runID = a.Status().RunID
+	w.tell("%s: starts run %s in %s, with the clock out by %v", d.name, a.runID, d.boot.id, d.clockError)
+	d.changeState()
+
+	a.client = &client{
+		w: w, id: d.name, wire: &d.wire, session: a,
+		maxBackoff: 2 * o.Heartbeat(), keepAlive: 3 * o.Heartbeat(),
+	}
+	w.after(w.upTo(time.Second), a.client.dial)
+	var sampler func()
+	sampler = func() {
+		if d.sample(a); d.agent == a {
+			w.after(o.Interval, sampler)
+		}
+	}
+	sampler()
+}
+
+func (d *device) planTick(a *agent, wait time.Duration) {
+	a.timer++
+	timer := a.timer
+	if wait > time.Hour {
+		return
+	}
+	d.w.after(max(wait, 0), func() {
+		if d.agent != a || a.timer != timer {
+			return
+		}
+		if wait := a.Tick(); a.timer == timer {
+			d.planTick(a, wait)
+		}
+		d.takeStock(a)
+	})
+}
+
+// takeStock follows each tick, and so each record.
+func (d *device) takeStock(a *agent) {
+	accounts := a.store.Accounts()
+	if accounts.Produced != accounts.Acked+accounts.Pending+accounts.Dropped {
+		d.w.failf("%s: the accounts do not balance: %+v", d.name, accounts)
+	}
+	for a.before+uint64(len(a.made)) < accounts.Produced {
+		a.made = append(a.made, d.w.now)
+	}
+	if !d.boot.learned && a.ClockOffset() != nil && a.Health().DiskError == nil {
+		d.boot.learned = true
+	}
+}
+
+func (d *device) sample(a *agent) {
+	if d.agent != a {
+		return
+	}
+	if err := a.Sample(topics.Sample{}); err != nil {
+		d.w.failf("%s: %v", d.name, err)
+	}
+	d.checkAssignments()
+}
+
+func (d *device) changeState() {
+	d.stateNumber++
+	if err := d.agent.SetState(topics.State{AgentVersion: strconv.Itoa(d.stateNumber)}); err != nil {
+		d.w.failf("%s: %v", d.name, err)
+	}
+}
+
+// event is sometimes too large for a broker with a packet limit, even when packed.
+func (d *device) event() {
+	noise := make([]byte, pick(d.w, 9, 9, 9, 750))
+	for i := range noise {
+		noise[i] = byte(d.w.rand.Uint32())
+	}
+	if len(noise) > 9 {
+		d.hugeEvents++
+	}
+	d.agent.Event(topics.Event{Type: topics.ConditionChanged, Message: base64.StdEncoding.EncodeToString(noise)})
+}
+
+func (d *device) stop() {
+	if a := d.agent; a != nil {
+		d.w.tell("%s: stops", d.name)
+		a.client.leave()
+		a.clean = a.Close() == nil
+		d.end(a)
+	}
+}
+
+func (d *device) crash() {
+	if a := d.agent; a != nil {
+		d.w.tell("%s: crashes", d.name)
+		a.client.vanish()
+		d.end(a)
+	}
+}
+
+func (d *device) end(a *agent) {
+	d.takeStock(a)
+	a.ended, a.dropped = d.w.now, a.store.Accounts().Dropped
+	if !a.clean && (a.Health().DiskError != nil || d.w.now < d.diskBadUntil) {
+		d.boot.shaky = true
+		d.forgive()
+	}
+	d.agent = nil
+	d.trouble(0)
+}
+
+var errDisk = errors.New("the disk fails")
+
+func (d *device) failDisk(span time.Duration) {
+	d.diskBadUntil, d.diskFailed = max(d.diskBadUntil, d.w.now+span), true
+	if d.agent != nil {
+		d.agent.diskFailed = true
+	}
+	if d.disk.Fail(errDisk); d.w.chance(0.3) {
+		d.disk.FailReads(errDisk)
+	}
+	d.w.after(span, func() {
+		if d.w.now >= d.diskBadUntil {
+			d.disk.Fail(nil)
+			d.disk.FailReads(nil)
+		}
+	})
+}
+
+// trouble notes a fault of the device's own, for which the bridge may blame it.
+func (d *device) trouble(span time.Duration) {
+	d.troubleEnds = max(d.troubleEnds, d.w.now+span+time.Second)
+}

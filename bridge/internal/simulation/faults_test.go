@@ -1,0 +1,123 @@
+package simulation
+
+import (
+	"time"
+)
+
+const (
+	stormy  = 80 * time.Second // how long faults keep starting
+	maxSpan = 30 * time.Second // how long one lasts
+)
+
+// A fault happens to a device, or to what all share, and lasts for span where that means something.
+type fault struct {
+	name  string
+	apply func(w *world, d *device, span time.Duration)
+}
+
+var faults = []fault{
+	{"stops for a while", func(w *world, d *device, span time.Duration) { d.stop(); w.after(span, d.start) }},
+	{"crashes", func(w *world, d *device, span time.Duration) { d.crash(); w.after(span/4, d.start) }},
+	{"loses power", func(w *world, d *device, span time.Duration) { d.crash(); d.reboot(); w.after(span, d.start) }},
+	{"reboots", func(w *world, d *device, span time.Duration) { d.stop(); d.reboot(); w.after(span/4, d.start) }},
+	{"has its clock set", func(_ *world, d *device, _ time.Duration) { d.jumpClock() }},
+	{"has a failing disk", func(_ *world, d *device, span time.Duration) { d.failDisk(span) }},
+	{"is cut off", func(w *world, d *device, span time.Duration) {
+		d.trouble(span + 3*d.options.Heartbeat())
+		if w.extend(&d.wire.cut, span); d.agent != nil {
+			d.agent.client.cut()
+		}
+	}},
+	{"has a lossy link", onWire(func(w *wire) *time.Duration { return &w.lossy })},
+	{"hears nothing", onWire(func(w *wire) *time.Duration { return &w.deaf })},
+	{"is held up on the way up", onWire(func(w *wire) *time.Duration { return &w.stalledUp })},
+	{"is held up on the way down", onWire(func(w *wire) *time.Duration { return &w.stalledDown })},
+	{"hears everything twice", func(w *world, d *device, span time.Duration) { w.extend(&d.wire.doubling, span) }},
+	{"is denied by the ACL", func(w *world, d *device, span time.Duration) {
+		d.trouble(span)
+		d.wire.deniedTopics = pick(w, "/", "/backlog/", "/report", "/state", "/presence")
+		w.extend(&d.wire.denied, span)
+	}},
+
+	{"sees the broker restart", func(w *world, _ *device, span time.Duration) { w.broker.restart(span) }},
+	{"sees the bridge restart", func(w *world, _ *device, span time.Duration) { w.bridge.crash(); w.after(span/2, w.bridge.start) }},
+	{"sees the bridge cut off", func(w *world, _ *device, span time.Duration) {
+		if w.extend(&w.bridge.wire.cut, span); w.bridge.term != nil {
+			w.bridge.term.client.cut()
+		}
+	}},
+	{"sees the bridge hear nothing", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.deaf, span) }},
+	{"sees the bridge fall behind", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.stalledDown, span) }},
+	{"sees the bridge hear twice", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.doubling, span) }},
+	{"sees the bridge lose messages", func(w *world, _ *device, span time.Duration) {
+		w.extend(&w.bridge.wire.lossy, span)
+		for _, d := range w.devices {
+			d.trouble(span) // bad luck can take three heartbeats and no probe
+		}
+	}},
+
+	{"sees the sink go down", func(w *world, _ *device, span time.Duration) { w.extend(&w.sink.down, span) }},
+	{"sees the sink lose answers", func(w *world, _ *device, span time.Duration) { w.extend(&w.sink.unsure, span) }},
+	{"sees the sink reject", func(w *world, _ *device, span time.Duration) { w.extend(&w.sink.rejecting, span) }},
+	{"sees the sink slow down", func(w *world, _ *device, span time.Duration) { w.extend(&w.sink.slow, span) }},
+}
+
+func onWire(until func(*wire) *time.Duration) func(*world, *device, time.Duration) {
+	return func(w *world, d *device, span time.Duration) {
+		d.trouble(span)
+		w.extend(until(&d.wire), span)
+	}
+}
+
+func (w *world) extend(until *time.Duration, span time.Duration) { *until = max(*until, w.now+span) }
+
+// planFaults draws on a few kinds only, so that they meet each other often.
+func (w *world) planFaults() {
+	var kinds []fault
+	for range 1 + w.rand.IntN(6) {
+		kinds = append(kinds, pick(w, faults...))
+	}
+	for range 2 + w.rand.IntN(12) {
+		f, d, at, span := pick(w, kinds...), pick(w, w.devices...), w.upTo(stormy), w.upTo(maxSpan)
+		w.calmAt = max(w.calmAt, at+span+time.Second)
+		w.after(at, func() {
+			w.tell("%s %s (%.1f s)", d.name, f.name, span.Seconds())
+			f.apply(w, d, span)
+		})
+	}
+	if w.longOutage = w.chance(0.02); w.longOutage {
+		at, span := w.upTo(stormy), 6*time.Minute
+		w.calmAt = at + span + time.Second
+		w.after(at, func() {
+			w.tell("the broker is gone for %v", span)
+			w.broker.restart(span)
+		})
+	}
+	for range w.rand.IntN(40) {
+		w.after(w.upTo(w.calmAt), w.work)
+	}
+}
+
+// work is what programs and operators do meanwhile.
+func (w *world) work() {
+	d := pick(w, w.devices...)
+	if w.chance(0.25) {
+		w.changeObject(d)
+	} else if d.agent != nil {
+		pick(w, d.report, d.report, d.report, d.report, d.withdraw, d.changeState, d.event)()
+	}
+}
+
+func (w *world) changeObject(d *device) {
+	o := pick(w, w.objects...)
+	switch {
+	case o == w.objects[0] || w.chance(0.2):
+		o.generation++
+	case w.chance(0.4):
+		o.uid, o.generation = o.uid+1, 1
+	default:
+		o.devices[d.name] = !o.devices[d.name]
+	}
+	w.tell("%v has uid %d and generation %d, on %v", o.ref, o.uid, o.generation, o.devices)
+	w.bridge.assign(o)
+}

@@ -1,0 +1,129 @@
+package simulation
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/topics"
+)
+
+// object is in the cluster. The first is never deleted, and stays on every device.
+type object struct {
+	ref        topics.ObjectRef
+	uid        int
+	generation int
+	devices    map[string]bool
+}
+
+func newObjects(w *world) (objects []*object) {
+	for _, name := range []string{"steady", "fickle"} {
+		o := &object{ref: topics.ObjectRef{Kind: "job.batch", Namespace: "a", Name: name}, uid: 1, generation: 1, devices: map[string]bool{}}
+		for _, d := range w.devices {
+			o.devices[d.name] = true
+		}
+		objects = append(objects, o)
+	}
+	return objects
+}
+
+func (o *object) manifest() []byte {
+	return fmt.Appendf(nil, `{"metadata":{"uid":"%d","generation":%d}}`, o.uid, o.generation)
+}
+
+var sources = []string{"a", "b", "c", "d"}
+
+type reportKey struct {
+	object topics.ObjectRef
+	source string
+}
+
+// programs is what a device's local programs have said and seen. Each report
+// carries a number that counts up, and the uid that the device knew.
+type programs struct {
+	number     int
+	said       map[reportKey]saying
+	generation int // of the steady object, as last seen
+	// forgiven is the last number that a crash on a failing disk may have taken back.
+	forgiven int
+}
+
+type saying struct {
+	number    int
+	heldSince int // the number from which the device has held the key without a break
+	withdrawn bool
+}
+
+func newPrograms() programs { return programs{said: map[reportKey]saying{}} }
+
+func (p *programs) forgive() {
+	p.forgiven, p.generation = p.number, 0
+	clear(p.said)
+}
+
+// known returns the uid and generation of the object as the device has it, or zeros.
+func (d *device) known(ref topics.ObjectRef) (uid, generation int) {
+	assignments, _ := d.agent.Assignments()
+	for _, a := range assignments {
+		if a.Object != ref {
+			continue
+		}
+		var manifest struct {
+			Metadata struct {
+				UID        string
+				Generation int
+			}
+		}
+		if err := json.Unmarshal(a.Manifest, &manifest); err != nil {
+			d.w.failf("%s: %v", d.name, err)
+		}
+		uid, _ = strconv.Atoi(manifest.Metadata.UID)
+		return uid, manifest.Metadata.Generation
+	}
+	return 0, 0
+}
+
+func (d *device) holds(key reportKey) bool {
+	return slices.ContainsFunc(d.agent.Status().Reports, func(r uplink.ReportStatus) bool { return key == reportKey{r.Object, r.Source} })
+}
+
+func (d *device) report() {
+	key := reportKey{pick(d.w, d.w.objects...).ref, pick(d.w, sources...)}
+	d.number++
+	said := saying{number: d.number, heldSince: d.number}
+	if before, ok := d.said[key]; ok && d.holds(key) {
+		said.heldSince = before.heldSince
+	}
+	uid, _ := d.known(key.object)
+	body := topics.ReportBody{
+		Counters:   map[string]float64{"number": float64(d.number), "uid": float64(uid)},
+		TTLSeconds: pick(d.w, nil, nil, new(4.0), new(40.0)),
+	}
+	d.w.tell("%s: report %d on %v, knowing uid %d", d.name, d.number, key, uid)
+	d.said[key] = said
+	d.checkRequest(d.agent.Report(key.object, key.source, func(topics.ReportBody) topics.ReportBody { return body }))
+}
+
+func (d *device) withdraw() {
+	key := reportKey{pick(d.w, d.w.objects...).ref, pick(d.w, sources...)}
+	d.w.tell("%s: withdraws %v", d.name, key)
+	d.said[key] = saying{withdrawn: true}
+	d.checkRequest(d.agent.Withdraw(key.object, key.source))
+}
+
+func (d *device) checkRequest(err error) {
+	if err != nil && (!errors.Is(err, uplink.ErrNotDurable) || !d.diskFailed) {
+		d.w.failf("%s: a program was refused: %v", d.name, err)
+	}
+}
+
+func (d *device) checkAssignments() {
+	_, generation := d.known(d.w.objects[0].ref)
+	if generation < d.generation {
+		d.w.failf("%s: its steady assignment went back from generation %d to %d", d.name, d.generation, generation)
+	}
+	d.generation = generation
+}

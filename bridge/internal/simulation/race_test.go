@@ -1,0 +1,6 @@
+//go:build race
+
+package simulation
+
+// The race detector makes a schedule ten times slower, and has little to find in one goroutine.
+const defaultSeeds = 200

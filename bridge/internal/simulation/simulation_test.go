@@ -1,0 +1,199 @@
+// Package simulation runs the real protocol code of the agent and the bridge
+// against a model broker and a model sink, under seeded schedules of faults.
+// Time is simulated and a schedule has one goroutine, so a seed replays exactly:
+//
+//	OUTVANE_SEED=17 go test ./bridge/internal/simulation       # one schedule, with its story
+//	OUTVANE_SEEDS=100000 go test ./bridge/internal/simulation  # a longer search
+package simulation
+
+import (
+	"container/heap"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func TestSchedules(t *testing.T) {
+	if seed, set := setting(t, "OUTVANE_SEED"); set {
+		w := run(seed)
+		t.Log("\n" + strings.Join(w.story, "\n"))
+		if w.failure != "" {
+			t.Fatal(w.failure)
+		}
+		return
+	}
+	seeds, set := setting(t, "OUTVANE_SEEDS")
+	if !set {
+		seeds = defaultSeeds
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // little lives long here
+
+	var next, failures atomic.Uint64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for seed := next.Add(1); seed <= seeds && failures.Load() < 5; seed = next.Add(1) {
+				if w := run(seed); w.failure != "" {
+					failures.Add(1)
+					t.Errorf("replay with OUTVANE_SEED=%d: %s", seed, w.failure)
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(10) {
+		a, b := run(seed), run(seed)
+		if !slices.Equal(a.story, b.story) || a.steps != b.steps || a.broker.bytes != b.broker.bytes {
+			t.Errorf("seed %d took %d steps and %d bytes, and then %d and %d", seed, a.steps, a.broker.bytes, b.steps, b.broker.bytes)
+		}
+	}
+}
+
+func setting(t *testing.T, name string) (n uint64, set bool) {
+	text := os.Getenv(name)
+	if text == "" {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	return n, true
+}
+
+const (
+	fleetName = "default"
+	// maxSteps is several times what the busiest schedule takes.
+	maxSteps = 200_000
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// world is one schedule.
+type world struct {
+	rand   *rand.Rand
+	now    time.Duration // since the epoch
+	agenda agenda
+	serial int
+	steps  int
+
+	broker  *broker
+	bridge  *bridge
+	sink    *sink
+	devices []*device
+	objects []*object
+	// calmAt is when the last fault so far ends.
+	calmAt     time.Duration
+	longOutage bool
+
+	story   []string
+	failure string
+}
+
+// run plays a schedule: faults, then calm with perhaps one device dead, then calm with all back.
+func run(seed uint64) *world {
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0))}
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.failf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	w.broker, w.sink = newBroker(w), newSink(w)
+	for i := range 1 + w.rand.IntN(3) {
+		w.devices = append(w.devices, newDevice(w, "edge-"+strconv.Itoa(i)))
+	}
+	w.objects, w.bridge = newObjects(w), &bridge{w: w}
+	w.bridge.start()
+	for _, d := range w.devices {
+		w.after(w.upTo(2*time.Second), d.start)
+	}
+	w.planFaults()
+	for w.now < w.calmAt && w.failure == "" {
+		w.pass(w.calmAt - w.now)
+	}
+
+	victim := pick(w, w.devices...)
+	if w.chance(0.3) {
+		pick(w, victim.stop, victim.crash)()
+		w.converge()
+		victim.start()
+	}
+	w.converge()
+	w.checkQuiet()
+	for _, d := range w.devices {
+		d.checkAccounts()
+	}
+	return w
+}
+
+func (w *world) time() time.Time { return epoch.Add(w.now) }
+
+func (w *world) after(wait time.Duration, do func()) {
+	w.serial++
+	heap.Push(&w.agenda, step{w.now + wait, w.serial, do})
+}
+
+func (w *world) pass(span time.Duration) {
+	end := w.now + span
+	for w.failure == "" && len(w.agenda) > 0 && w.agenda[0].at <= end {
+		next := heap.Pop(&w.agenda).(step)
+		w.now = next.at
+		next.do()
+		w.bridge.observe()
+		if w.steps++; w.steps > maxSteps {
+			w.failf("a storm: over %d steps", maxSteps)
+		}
+	}
+	w.now = end
+}
+
+func (w *world) tell(format string, args ...any) {
+	w.story = append(w.story, fmt.Sprintf("%9.3f ", w.now.Seconds())+fmt.Sprintf(format, args...))
+}
+
+func (w *world) failf(format string, args ...any) {
+	if w.failure == "" {
+		w.failure = fmt.Sprintf("at %.3f s: ", w.now.Seconds()) + fmt.Sprintf(format, args...)
+	}
+}
+
+func (w *world) chance(p float64) bool { return w.rand.Float64() < p }
+
+func (w *world) upTo(limit time.Duration) time.Duration {
+	return time.Duration(w.rand.Int64N(int64(limit) + 1))
+}
+
+func pick[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+
+type step struct {
+	at     time.Duration
+	serial int
+	do     func()
+}
+
+// agenda is a heap of steps, by time and then by the order in which they were planned.
+type agenda []step
+
+func (a agenda) Len() int      { return len(a) }
+func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a agenda) Less(i, j int) bool {
+	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].serial < a[j].serial
+}
+func (a *agenda) Push(s any) { *a = append(*a, s.(step)) }
+func (a *agenda) Pop() any {
+	last := (*a)[len(*a)-1]
+	*a = (*a)[:len(*a)-1]
+	return last
+}

@@ -1,0 +1,82 @@
+package simulation
+
+import (
+	"context"
+	"time"
+
+	"github.com/outvane/outvane/bridge/internal/history"
+	"github.com/outvane/outvane/topics"
+)
+
+// sink remembers each record's time, and knows the true one.
+type sink struct {
+	w *world
+	// Each fault lasts until its time. An unsure sink stores a record and says that it did not.
+	down, unsure, rejecting, slow time.Duration
+
+	boots    map[string]*boot
+	stored   map[recordID]time.Time
+	rejected map[recordID]bool
+	excused  map[recordID]bool
+}
+
+type recordID struct {
+	runID string
+	seq   uint64
+}
+
+func newSink(w *world) *sink {
+	return &sink{w: w, boots: map[string]*boot{}, stored: map[recordID]time.Time{}, rejected: map[recordID]bool{}, excused: map[recordID]bool{}}
+}
+
+func (s *sink) delay() time.Duration {
+	if s.w.now < s.slow {
+		return s.w.upTo(8 * time.Second)
+	}
+	return s.w.upTo(20 * time.Millisecond)
+}
+
+func (s *sink) truth(stamp topics.Stamp) time.Time {
+	return epoch.Add(s.boots[stamp.BootID].began + time.Duration(stamp.MonotonicMillis)*time.Millisecond)
+}
+
+// Store implements [history.Sink].
+func (s *sink) Store(_ context.Context, records []history.Record) []history.Verdict {
+	verdicts := make([]history.Verdict, len(records))
+	for i, record := range records {
+		stamp := record.Stamp()
+		switch now := s.w.now; {
+		case now < s.down:
+		case now < s.rejecting && s.w.chance(0.5):
+			s.rejected[recordID{stamp.RunID, stamp.Seq}], verdicts[i].Fate = true, history.Rejected
+		case now < s.unsure && s.w.chance(0.5):
+			s.keep(stamp)
+		default:
+			s.keep(stamp)
+			verdicts[i].Fate = history.Stored
+		}
+	}
+	return verdicts
+}
+
+func (s *sink) keep(stamp topics.Stamp) {
+	id, boot, truth, now := recordID{stamp.RunID, stamp.Seq}, s.boots[stamp.BootID], s.truth(stamp), s.w.time()
+	// Nobody can tell a clock that is ahead from a true one, if its record is held up for about as long.
+	if ahead := stamp.Time.Sub(truth); ahead > 8*time.Second && now.Sub(truth) > 3*time.Second && stamp.Time.Sub(now).Abs() < 2*topics.MaxClockSkew {
+		s.excused[id] = true
+	}
+	before, again := s.stored[id]
+	switch {
+	case !topics.Plausible(stamp.Time) || stamp.Time.Sub(now) > topics.MaxClockSkew:
+		s.w.failf("record %v reached the sink dated %v", id, stamp.Time)
+	case boot.shaky || s.excused[id]:
+	case again && !before.Equal(stamp.Time):
+		s.w.failf("record %v has two times, out by %v and by %v", id, before.Sub(truth), stamp.Time.Sub(truth))
+	case boot.learned && stamp.Time.Sub(truth).Abs() > topics.MaxClockSkew+anchorError:
+		s.w.failf("record %v is out by %v", id, stamp.Time.Sub(truth))
+	}
+	s.stored[id] = stamp.Time
+}
+
+// anchorError is how well a device can know the bridge's time: half a round trip.
+const anchorError = 2 * time.Second
