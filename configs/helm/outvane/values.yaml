@@ -78,8 +78,7 @@ mosquitto:
   image: docker.io/library/eclipse-mosquitto:2.0.20
   service:
     type: LoadBalancer
-    port: 8883
-    nodePort: 0 # 0 lets Kubernetes choose
+    ports: [{port: 8883}] # each listener of mosquitto.conf, with a nodePort if you like
     annotations: {}
   resources:
     requests: {cpu: 50m, memory: 64Mi}

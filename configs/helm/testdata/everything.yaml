@@ -41,4 +41,4 @@ affinity:
 mosquitto:
   enabled: true
   secret: broker
-  service: {type: NodePort, nodePort: 30883, annotations: {example.com/team: edge}}
+  service: {type: NodePort, ports: [{port: 8883, nodePort: 30883}, {port: 8884}], annotations: {example.com/team: edge}}

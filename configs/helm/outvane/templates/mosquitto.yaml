@@ -29,10 +29,13 @@ spec:
             - sh
             - -c
             - | {{- .Files.Get "mosquitto.sh" | trim | nindent 14 }}
-          ports: [{name: mqtts, containerPort: 8883}]
+          ports:
+            {{- range .Values.mosquitto.service.ports }}
+            - containerPort: {{ .port }}
+            {{- end }}
           # Each probe is a failed handshake in the log, so there are none once it listens.
           startupProbe:
-            tcpSocket: {port: mqtts}
+            tcpSocket: {port: {{ (first .Values.mosquitto.service.ports).port }}}
             periodSeconds: 2
             failureThreshold: 60
           resources: {{- toYaml .Values.mosquitto.resources | nindent 12 }}
@@ -57,10 +60,7 @@ spec:
   type: {{ .Values.mosquitto.service.type }}
   selector: {{- include "outvane.brokerLabels" . | nindent 4 }}
   ports:
-    - name: mqtts
-      port: {{ .Values.mosquitto.service.port }}
-      targetPort: mqtts
-      {{- with .Values.mosquitto.service.nodePort }}
-      nodePort: {{ . }}
-      {{- end }}
+    {{- range .Values.mosquitto.service.ports }}
+    - {{ merge (dict "name" (print "mqtts-" .port)) . | toJson }}
+    {{- end }}
 {{- end }}

@@ -1,0 +1,263 @@
+package configs_test
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/sandbox"
+)
+
+// helm runs a command on the chart, among the files of values, with least.yaml first.
+func helm(t *testing.T, command string, args ...string) (string, error) {
+	t.Helper()
+	args = slices.Concat(strings.Fields(command), []string{"../outvane", "--namespace", "outvane", "--values", "least.yaml"}, args)
+	return sandbox.Command{Path: sandbox.Tool(t, "helm"), Args: args, Dir: "helm/testdata"}.Output(t)
+}
+
+// manifests holds objects by KIND/NAME.
+type manifests map[string]map[string]any
+
+func parseManifests(t *testing.T, text string) manifests {
+	t.Helper()
+	all := manifests{}
+	for document := range strings.SplitSeq(text, "\n---\n") {
+		var object unstructured.Unstructured
+		check(t, yaml.UnmarshalStrict([]byte(document), &object.Object))
+		if object.Object != nil {
+			all[object.GetKind()+"/"+object.GetName()] = object.Object
+		}
+	}
+	return all
+}
+
+func render(t *testing.T, args ...string) manifests {
+	t.Helper()
+	text, err := helm(t, "template outvane", args...)
+	check(t, err)
+	return parseManifests(t, text)
+}
+
+// typed refuses fields that Kubernetes does not know.
+func typed[T any](t *testing.T, m manifests, key string) (object T) {
+	t.Helper()
+	if m[key] == nil {
+		t.Fatalf("there is no %s among %q", key, slices.Sorted(maps.Keys(m)))
+	}
+	check(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(m[key], &object, true))
+	return object
+}
+
+func readText(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	check(t, err)
+	return string(text)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// secrets holds the keys of each Secret.
+type secrets map[string]map[string]string
+
+// bridgeCommand does the kubelet's part: it lays out the pod's volume, and returns its command.
+func bridgeCommand(t *testing.T, m manifests, known secrets) sandbox.Command {
+	t.Helper()
+	pod := typed[appsv1.Deployment](t, m, "Deployment/outvane-bridge").Spec.Template.Spec
+	dir := t.TempDir()
+	moved := strings.NewReplacer(pod.Containers[0].VolumeMounts[0].MountPath, dir)
+	write := func(path, text string) {
+		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, path)), 0o700))
+		check(t, os.WriteFile(filepath.Join(dir, path), []byte(text), 0o600))
+	}
+	for _, source := range pod.Volumes[0].Projected.Sources {
+		if source.Secret != nil {
+			write(source.Secret.Items[0].Path, known[source.Secret.Name][source.Secret.Items[0].Key])
+			continue
+		}
+		for name, text := range typed[corev1.ConfigMap](t, m, "ConfigMap/"+source.ConfigMap.Name).Data {
+			write(name, moved.Replace(text))
+		}
+	}
+	command := sandbox.Command{Path: sandbox.Build(t, "outvane-bridge")}
+	for _, arg := range pod.Containers[0].Args {
+		command.Args = append(command.Args, moved.Replace(arg))
+	}
+	return command
+}
+
+func TestTheBridgeTakesWhatTheChartRenders(t *testing.T) {
+	t.Parallel()
+	pki := sandbox.NewPKI(t)
+	client := pki.Client("bridge")
+	known := secrets{
+		"login": {"password": "word\n", "token": "token\n"},
+		"tls":   {"ca.crt": readText(t, pki.CAFile), "tls.crt": readText(t, client.CertFile), "tls.key": readText(t, client.KeyFile)},
+	}
+	for _, c := range []struct{ name, args, want string }{
+		{"the least", "", "fleet default, broker mqtt://broker.example.com."},
+		{"everything", "--values rights.yaml,camera.yaml,everything.yaml", "fleet eu.west-1, broker wss://broker.example.com/mqtt."},
+		{"a token", "--set remoteWrite.url=http://prometheus:9090/api/v1/write,remoteWrite.tokenSecret=login", "fleet default,"},
+		{"what YAML takes for no string", "--set nodes=false,replicas=1 --set-string fleet=010", "fleet 010,"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			args := strings.Fields(c.args)
+			if out, err := helm(t, "lint --strict", args...); err != nil {
+				t.Errorf("%v\n%s", err, out)
+			}
+			bridge := bridgeCommand(t, render(t, args...), known)
+			bridge.Args = append(bridge.Args, "--check-config")
+			if out, err := bridge.Output(t); err != nil || !strings.Contains(out, c.want) {
+				t.Errorf("got %q, %v; want %q", out, err, c.want)
+			}
+		})
+	}
+}
+
+func TestTheChartRefusesMistakes(t *testing.T) {
+	t.Parallel()
+	for set, want := range map[string]string{
+		"replica=3":                                 "replica",
+		"kinds.deployment=true":                     "deployment",
+		"kinds.secrets=true":                        "secrets",
+		"config.loglevel=debug":                     "loglevel",
+		"config.leaderElect=false":                  "leaderElect",
+		"remoteWrite.tokenFile=/a":                  "tokenFile",
+		"mosquitto.service.port=1":                  "port",
+		"nodes=on":                                  "nodes",
+		"fleet=Lyon":                                "fleet",
+		"rules[0].resource=*":                       "resource",
+		"rules[0].apiVersion=v1":                    "apiVersion",
+		"broker.url=broker:1883":                    "url",
+		"broker.url=mqtt://a:word@b":                "url",
+		"image.tag=":                                "no image is published",
+		"broker.url=":                               "set broker.bundleSecret",
+		"broker.caSecret=tls":                       "start it with mqtts://",
+		"broker.passwordSecret=login":               "set broker.username",
+		"remoteWrite.tokenSecret=a":                 "set remoteWrite.url",
+		"mosquitto.enabled=true":                    "mosquitto.secret",
+		"broker.bundleSecret=a,broker.certSecret=b": "a bundle holds the certificates",
+	} {
+		_, err := helm(t, "template outvane", "--values", "camera.yaml", "--set", set)
+		if err == nil {
+			t.Errorf("%s is taken", set)
+		} else if _, said, _ := strings.Cut(err.Error(), "Error:"); !strings.Contains(said, want) {
+			t.Errorf("%s: got %v, want %q", set, err, want)
+		}
+	}
+}
+
+func TestTheChartReachesEverySetting(t *testing.T) {
+	t.Parallel()
+	var schema struct {
+		Properties struct {
+			Config struct{ Properties map[string]json.RawMessage }
+		}
+	}
+	check(t, json.Unmarshal([]byte(readText(t, "helm/outvane/values.schema.json")), &schema))
+	helpers := readText(t, "helm/outvane/templates/_helpers.tpl")
+	fixedInAPod := []string{"check-config", "config", "kubeconfig", "kubernetes", "leader-elect", "lease-namespace", "metrics-listen", "version"}
+	help, err := sandbox.Command{Path: sandbox.Build(t, "outvane-bridge"), Args: []string{"--help"}}.Output(t)
+	check(t, err)
+	unmatched := schema.Properties.Config.Properties
+	for _, flag := range regexp.MustCompile(`(?m)^  --(\S+)`).FindAllStringSubmatch(help, -1) {
+		key := config.Key(flag[1])
+		if unmatched[key] == nil && !strings.Contains(helpers, `"`+key+`"`) && !slices.Contains(fixedInAPod, flag[1]) {
+			t.Errorf("no value sets --%s: add %s to config in values.schema.json", flag[1], key)
+		}
+		delete(unmatched, key)
+	}
+	for key := range unmatched {
+		t.Errorf("the bridge has no setting %s: remove it from values.schema.json", key)
+	}
+}
+
+func TestOnlyAChangedFileRestartsTheBridge(t *testing.T) {
+	t.Parallel()
+	pod := func(set string) corev1.PodTemplateSpec {
+		return typed[appsv1.Deployment](t, render(t, "--set", set), "Deployment/outvane-bridge").Spec.Template
+	}
+	before := pod("replicas=2")
+	if cmp.Equal(before, pod("config.logLevel=debug")) {
+		t.Error("a new setting leaves the pods as they are")
+	}
+	if diff := cmp.Diff(before, pod("kinds.jobs=true")); diff != "" {
+		t.Errorf("a wider role replaces the pods:\n%s", diff)
+	}
+}
+
+func TestTheChartsCRDsAreTheGeneratedOnes(t *testing.T) {
+	t.Parallel()
+	paths, err := filepath.Glob("crds/*.yaml")
+	check(t, err)
+	want := manifests{}
+	for _, path := range paths {
+		maps.Copy(want, parseManifests(t, readText(t, path)))
+	}
+	for _, crd := range want {
+		check(t, unstructured.SetNestedField(crd, "keep", "metadata", "annotations", "helm.sh/resource-policy"))
+	}
+	if diff := cmp.Diff(want, render(t, "--show-only", "templates/crds.yaml")); diff != "" {
+		t.Errorf("run cp configs/crds/*.yaml configs/helm/outvane/definitions/\n%s", diff)
+	}
+	for key := range render(t, "--set", "crds=skip") {
+		if want[key] != nil {
+			t.Errorf("crds=skip renders %s", key)
+		}
+	}
+}
+
+func TestThePlainRBACIsTheCharts(t *testing.T) {
+	t.Parallel()
+	plain := readText(t, "rbac.yaml")
+	switchedOn := regexp.MustCompile(`(?m)^#(\S)`).ReplaceAllString(plain, "$1")
+	for values, text := range map[string]string{"least.yaml": plain, "rights.yaml": switchedOn} {
+		want := render(t, "--show-only", "templates/rbac.yaml", "--values", values)
+		for _, object := range want {
+			unstructured.RemoveNestedField(object, "metadata", "labels")
+		}
+		if diff := cmp.Diff(want, parseManifests(t, text)); diff != "" {
+			t.Errorf("with %s (-chart +rbac.yaml):\n%s", values, diff)
+		}
+	}
+}
+
+func TestContainerfilesCopyWhatTheyBuild(t *testing.T) {
+	t.Parallel()
+	for _, path := range []string{"containers/agent.Containerfile", "containers/bridge.Containerfile"} {
+		text := readText(t, path)
+		goVersion := regexp.MustCompile(`(?m)^go (\d+\.\d+)`).FindStringSubmatch(readText(t, "../go.mod"))[1]
+		if !strings.Contains(text, "golang:"+goVersion+"-") {
+			t.Errorf("%s does not build with Go %s", path, goVersion)
+		}
+		list := exec.CommandContext(t.Context(), "go", append([]string{"list", "-deps"}, regexp.MustCompile(`\./cmd/\S+`).FindAllString(text, -1)...)...)
+		list.Dir = ".."
+		packages, err := list.Output()
+		check(t, err)
+		for _, folder := range regexp.MustCompile(`(?m)^github.com/outvane/outvane/(\w+)`).FindAllStringSubmatch(string(packages), -1) {
+			if line := "COPY " + folder[1] + " " + folder[1] + "\n"; !strings.Contains(text, line) {
+				t.Fatalf("%s lacks the line %s", path, line)
+			}
+		}
+	}
+}
