@@ -79,6 +79,9 @@ func describeState(sheet *show.Sheet, s *topics.State, live bool) {
 	sheet.AddList("Health", pairs(s.ResourceHealth))
 	sheet.AddList("Addresses", inv.Addresses...)
 	sheet.AddList("Labels", pairs(s.Labels))
+	if !s.CertificateExpiry.IsZero() {
+		sheet.Add("Certificate", "valid until %s", s.CertificateExpiry.Local().Format(time.DateTime))
+	}
 	healthy := map[string]bool{}
 	for _, c := range s.Conditions {
 		if live && c.Healthy() && c.Type != topics.Ready {
