@@ -13,15 +13,6 @@ oldest_glibc=2.27 # a Jetson Nano's
 say() { echo "dist: $*" >&2; }
 die() { say "$@" && exit 1; }
 
-# Numbers and dots are all that dpkg, rpm and apk accept and order alike. So the
-# fifth commit after v1.2.0 is 1.2.0.5, and a pre-release tag counts for nothing.
-version_from_git() {
-  local tag commits
-  tag=$(git describe --tags --abbrev=0 --match 'v[0-9]*.*.*' --exclude 'v*[!0-9.]*' 2>/dev/null) || tag=
-  commits=$(git rev-list --count "${tag:+$tag..}HEAD" 2>/dev/null) || commits=0
-  if [ "$commits" = 0 ]; then echo "${tag:-0.0.0}"; else echo "${tag:-0.0.0}.$commits"; fi
-}
-
 # go_build PROGRAM [LINKER_FLAG] builds for $arch into $stage.
 go_build() {
   local target=(GOARCH="$arch")
@@ -74,7 +65,7 @@ build() {
   tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -c "$name" | gzip -n >"$work/out/$name.tar.gz"
 }
 
-version=${VERSION:-$(version_from_git)}
+version=${VERSION:-$(scripts/version.sh)}
 version=${version#v}
 [[ $version =~ ^[0-9]+(\.[0-9]+)*$ ]] || die "VERSION: dpkg, rpm and apk agree only on numbers and dots, as in 1.2.0, not '$version'"
 for arch in $archs; do

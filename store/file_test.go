@@ -75,7 +75,11 @@ const childDir = "OUTVANE_STORE_TEST_DIR"
 
 // child returns a command that runs the calling test alone, with childDir set.
 func child(t *testing.T, dir string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	args := []string{os.Args[0], "-test.run=^" + t.Name() + "$"}
+	if emulator := os.Getenv("OUTVANE_TEST_EMULATOR"); emulator != "" { // qemu-user does not follow an exec
+		args = append([]string{emulator}, args...)
+	}
+	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), childDir+"="+dir)
 	return cmd
 }

@@ -8,4 +8,4 @@
 # fleet: default
 # labels: {site: lyon}
 # interval: 10s
-# bufferBytes: 64MiB
+# bufferBytes: 64Mi
