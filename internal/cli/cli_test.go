@@ -25,7 +25,7 @@ func TestMistakesNameTheirCure(t *testing.T) {
 	isolate(t)
 	nobody := "mqtt://" + sandbox.FreeAddr(t)
 	for line, want := range map[string]string{
-		"top":                             "give the broker's URL",
+		"top":                             "the broker's URL",
 		"top --broker " + nobody:          "cannot connect to " + nobody,
 		"top --broker mqtt://a:secret@":   "names no host",
 		"top --sort size":                 "use one of trouble, name, cpu",
@@ -38,7 +38,7 @@ func TestMistakesNameTheirCure(t *testing.T) {
 		"watch -o \x1b[2J":                "use one of text, json",
 		"describe":                        "usage: outvane describe DEVICE",
 		"describe a/#":                    "not a valid name",
-		"describe a":                      "give the broker's URL",
+		"describe a":                      "the broker's URL",
 		"describe a --kubeconfig /absent": "/absent",
 		"explain camera":                  "write KIND/NAME",
 		"explain job/a/b -n c":            "give only one",

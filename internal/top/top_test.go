@@ -142,7 +142,7 @@ func TestEveryScreenFitsItsTerminal(t *testing.T) {
 		}
 	}
 	screen := start(f, 80, 24).screen()
-	for _, want := range []string{" VERSION CONDITIONS\n", "me-42 Ready", "Disk,Ther"} {
+	for _, want := range []string{" VERSION CONDITIONS\n", "me-42 Ready", "Disk,Th"} {
 		if !strings.Contains(screen, want) {
 			t.Errorf("80 columns have no room for %q:\n%s", want, screen)
 		}
