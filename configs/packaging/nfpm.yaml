@@ -6,9 +6,7 @@ arch: ${ARCH}
 section: admin
 maintainer: The Outvane authors
 license: Apache-2.0
-description: |
-  Outvane's agent for edge devices
-  It reads the hardware, takes reports from local programs, and publishes both to MQTT.
+description: Publishes an edge device's hardware readings and reports to MQTT
 
 contents:
   - {src: configs/packaging/outvane-prepare, dst: /usr/libexec/outvane-prepare, file_info: {mode: 0755}}
