@@ -2,6 +2,7 @@ package configs_test
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"os"
 	"os/exec"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -18,8 +20,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/pki"
 	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/topics"
 )
 
 // helm runs a command on the chart, among the files of values, with least.yaml first.
@@ -107,11 +114,11 @@ func bridgeCommand(t *testing.T, m manifests, known secrets) sandbox.Command {
 
 func TestTheBridgeTakesWhatTheChartRenders(t *testing.T) {
 	t.Parallel()
-	pki := sandbox.NewPKI(t)
-	client := pki.Client("bridge")
+	ca := sandbox.NewPKI(t)
+	client := ca.Client("bridge")
 	known := secrets{
 		"login": {"password": "word\n", "token": "token\n"},
-		"tls":   {"ca.crt": readText(t, pki.CAFile), "tls.crt": readText(t, client.CertFile), "tls.key": readText(t, client.KeyFile)},
+		"tls":   {"ca.crt": readText(t, ca.CAFile), "tls.crt": readText(t, client.CertFile), "tls.key": readText(t, client.KeyFile)},
 	}
 	for _, c := range []struct{ name, args, want string }{
 		{"the least", "", "fleet default, broker mqtt://broker.example.com."},
@@ -132,6 +139,87 @@ func TestTheBridgeTakesWhatTheChartRenders(t *testing.T) {
 			}
 		})
 	}
+}
+
+// mountSecret shows a folder's files in dir as a kubelet does: through one link, which it swaps.
+func mountSecret(t *testing.T, folder, dir string) {
+	t.Helper()
+	version := t.TempDir()
+	check(t, os.CopyFS(version, os.DirFS(folder)))
+	// Started as root, unlike in its pod, mosquitto would change user.
+	conf := filepath.Join(version, "mosquitto.conf")
+	check(t, os.WriteFile(conf, []byte("user root\n"+readText(t, conf)), 0o600))
+	check(t, os.Symlink(version, filepath.Join(dir, "..next")))
+	check(t, os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
+	files, err := os.ReadDir(version)
+	check(t, err)
+	for _, file := range files {
+		if err := os.Symlink(filepath.Join("..data", file.Name()), filepath.Join(dir, file.Name())); !os.IsExist(err) {
+			check(t, err)
+		}
+	}
+}
+
+func TestTheChartsBrokerServesItsBridgeAndDropsARetiredDevice(t *testing.T) {
+	t.Parallel()
+	folder, mounted := t.TempDir(), t.TempDir()
+	_, err := pki.Init(folder, pki.InitOptions{Fleet: "default", Hosts: []string{sandbox.FreeAddr(t)}})
+	check(t, err)
+	authority, err := pki.Open(folder, "default")
+	check(t, err)
+	defer authority.Close()
+	_, err = authority.Enroll(bundle.Device, []pki.Request{{Name: "kept"}, {Name: "retired"}}, 30)
+	check(t, err)
+	login := func(name string) link.Broker { return link.Broker{Bundle: authority.PathOf(name)} }
+
+	m := render(t, "--set", "broker.url=,broker.bundleSecret=bridge,mosquitto.enabled=true,mosquitto.secret=broker")
+	command := typed[appsv1.Deployment](t, m, "Deployment/outvane-broker").Spec.Template.Spec.Containers[0].Command
+	if script := strings.Join(command, " "); strings.Contains(script, "$$") {
+		t.Errorf("Kubernetes would halve the $$ in %s", script)
+	}
+	mountSecret(t, authority.BrokerDir(), mounted)
+	path := "PATH=" + filepath.Dir(sandbox.Tool(t, "mosquitto")) + ":" + os.Getenv("PATH")
+	broker := sandbox.Command{Path: command[0], Args: command[1:], Dir: mounted, Env: []string{path}}.Start(t)
+
+	bridge := bridgeCommand(t, m, secrets{"bridge": {"bundle.yaml": readText(t, authority.PathOf(authority.NameOf(bundle.Bridge)))}})
+	addr := sandbox.FreeAddr(t)
+	bridge.Args = append(bridge.Args, "--kubernetes=false", "--metrics-listen", addr)
+	bridge.Ready = sandbox.Healthy("http://" + addr + "/readyz")
+	bridge.Start(t)
+
+	s := &stack.Stack{T: t, Fleet: "default"}
+	operator := s.TapAs(login(authority.NameOf(bundle.Operator)), s.Topic("+", topics.KindEvent))
+	kept, retired := s.TapAs(login("kept")), s.TapAs(login("retired"))
+	expectHeard := func(fromKept, fromRetired int) {
+		t.Helper()
+		retired.Publish(s.Topic("retired", topics.KindEvent), []byte("{}"))
+		kept.Publish(s.Topic("kept", topics.KindEvent), []byte("{}"))
+		sandbox.Eventually(t, "the kept device is heard", func() error {
+			if len(operator.Payloads("kept", topics.KindEvent)) < fromKept {
+				return errors.New("it is not")
+			}
+			return nil
+		})
+		if got := len(operator.Payloads("retired", topics.KindEvent)); got != fromRetired {
+			t.Errorf("the retired device was heard %d times, want %d", got, fromRetired)
+		}
+	}
+	expectHeard(1, 1)
+
+	endpoint, err := login("retired").Resolve()
+	check(t, err)
+	check(t, authority.Revoke([]string{"retired"}))
+	mountSecret(t, authority.BrokerDir(), mounted)
+	sandbox.Eventually(t, "the broker refuses the retired certificate", func() error {
+		if err := endpoint.Knock(t.Context()); !link.Revoked(err) {
+			return errors.Join(errors.New("it does not"), err)
+		}
+		return nil
+	})
+	expectHeard(2, 1)
+
+	broker.Signal(syscall.SIGTERM)
+	check(t, broker.Wait())
 }
 
 func TestTheChartRefusesMistakes(t *testing.T) {

@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: [] # such as {name: registry}
 
-fleet: default
+fleet: default # the bundle's, if there is one
 replicas: 2
 
 # auto: this release installs and upgrades the CRDs, unless they are someone else's.

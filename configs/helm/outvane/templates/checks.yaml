@@ -20,3 +20,13 @@
 {{- else if and .Values.mosquitto.enabled (not .Values.mosquitto.secret) }}
 {{- fail "mosquitto.secret: set it to a Secret made of the broker's folder from outvane init" }}
 {{- end }}
+
+{{- /* The broker would drop, in silence, all that a bridge does in a fleet that is not its bundle's. */}}
+{{- with and $broker.bundleSecret (lookup "v1" "Secret" .Release.Namespace $broker.bundleSecret) }}
+{{- $bundle := dig "data" "bundle.yaml" "" . | b64dec | fromYaml }}
+{{- if not $bundle }}
+{{- fail (printf "broker.bundleSecret: the Secret %s has no key bundle.yaml: make it with --from-file=bundle.yaml=PATH" $broker.bundleSecret) }}
+{{- else if and $bundle.fleet (ne (toString $bundle.fleet) $.Values.fleet) }}
+{{- fail (printf "fleet: is %s, and the bundle is for another: add --set-string fleet=%v" $.Values.fleet $bundle.fleet) }}
+{{- end }}
+{{- end }}
