@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"time"
 
@@ -120,6 +121,13 @@ func (a *agent) run(ctx context.Context, api *localapi.Server) error {
 	}
 	a.log.Info().Uint64("pending", pending).Msg("stopped")
 	return err
+}
+
+// Status implements [localapi.Device].
+func (a *agent) Status() uplink.Status {
+	status := a.Uplink.Status()
+	status.Goroutines = runtime.NumGoroutine()
+	return status
 }
 
 // tick gives the uplink its sense of time.

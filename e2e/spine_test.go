@@ -132,8 +132,8 @@ func awaitEvent(s *stack.Stack, object, reason string) {
 	})
 }
 
-// arrived returns the seqs of each run that the tap has seen, live or in a backlog.
-func arrived(t *testing.T, tap *stack.Tap, device string) map[string]map[uint64]bool {
+// recordLines returns every sample and event that the tap has seen, live or in a backlog.
+func recordLines(t *testing.T, tap *stack.Tap, device string) [][]byte {
 	t.Helper()
 	lines := append(tap.Payloads(device, topics.KindSample), tap.Payloads(device, topics.KindEvent)...)
 	for _, batch := range tap.Payloads(device, topics.KindBacklog) {
@@ -145,8 +145,14 @@ func arrived(t *testing.T, tap *stack.Tap, device string) map[string]map[uint64]
 			lines = append(lines, line)
 		}
 	}
+	return lines
+}
+
+// arrived returns the seqs of each run that the tap has seen.
+func arrived(t *testing.T, tap *stack.Tap, device string) map[string]map[uint64]bool {
+	t.Helper()
 	runs := map[string]map[uint64]bool{}
-	for _, line := range lines {
+	for _, line := range recordLines(t, tap, device) {
 		var stamp topics.Stamp
 		if err := json.Unmarshal(line, &stamp); err != nil {
 			t.Fatal(err)

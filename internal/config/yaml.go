@@ -2,12 +2,16 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -17,22 +21,27 @@ func loadYAML[S any](s *Set, sections *S, text []byte) error {
 		Sections S                    `yaml:",inline"`
 		Settings map[string]yaml.Node `yaml:",inline"`
 	}{Sections: *sections}
-	if err := DecodeYAML(text, &file); err != nil || len(file.Settings) == 0 {
-		*sections = file.Sections
+	err := DecodeYAML(text, &file)
+	if *sections = file.Sections; err != nil || len(file.Settings) == 0 {
 		return err
 	}
-	*sections = file.Sections
 
-	// Only the node tree knows the keys' own lines and order.
+	// Only the node tree knows the keys' own lines. A merged key has its value's.
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
-		return err
+		return explain(err)
 	}
-	for i, key := range document.Content[0].Content {
-		if value, ok := file.Settings[key.Value]; ok && i%2 == 0 {
-			if err := s.setKey(key.Value, &value); err != nil {
-				return fmt.Errorf("line %d: %w", key.Line, err)
-			}
+	lines := map[string]int{}
+	for key, value := range file.Settings {
+		lines[key] = value.Line
+	}
+	for pair := range slices.Chunk(document.Content[0].Content, 2) {
+		lines[pair[0].Value] = pair[0].Line
+	}
+	inOrder := func(a, b string) int { return cmp.Or(cmp.Compare(lines[a], lines[b]), cmp.Compare(a, b)) }
+	for _, key := range slices.SortedFunc(maps.Keys(file.Settings), inOrder) {
+		if err := s.setKey(key, new(file.Settings[key])); err != nil {
+			return fmt.Errorf("line %d: %w", lines[key], err)
 		}
 	}
 	return nil
@@ -112,5 +121,5 @@ func explain(err error) error {
 	} {
 		message = regexp.MustCompile(rewording[0]).ReplaceAllString(message, rewording[1])
 	}
-	return errors.New(strings.Join(strings.Fields(message), " "))
+	return errors.New(strings.Join(strings.FieldsFunc(message, unicode.IsControl), " "))
 }

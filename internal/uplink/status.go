@@ -26,6 +26,8 @@ type Status struct {
 	BufferError  string             `json:"bufferError,omitempty"`
 	Conditions   []topics.Condition `json:"conditions"`
 	Reports      []ReportStatus     `json:"reports"`
+	// Goroutines is for the process to fill in. It shows a leak, as from hardware that never answers.
+	Goroutines int `json:"goroutines"`
 }
 
 // LinkStatus says how far records get.
