@@ -15,16 +15,24 @@ import (
 type Ledger[V any] struct {
 	entries map[string]entry[V]
 	digest  topics.Digest
+	// The last resend ends at the digest announced, and has yet to bring this many of the keys.
+	announced topics.Digest
+	awaited   int
 }
 
 type entry[V any] struct {
-	value V
-	// digest is zero from the start of a resend until the key comes again.
-	digest topics.Digest
+	value   V
+	digest  topics.Digest
+	awaited bool // from the start of a resend until the key comes again
 }
 
 // Digest equals the sender's when both hold the same set.
-func (l *Ledger[V]) Digest() topics.Digest { return l.digest }
+func (l *Ledger[V]) Digest() topics.Digest {
+	if l.awaited > 0 {
+		return ^l.digest // it holds a value that the digest does not cover
+	}
+	return l.digest
+}
 
 // Len returns the number of keys.
 func (l *Ledger[V]) Len() int { return len(l.entries) }
@@ -55,14 +63,17 @@ func (l *Ledger[V]) Put(key string, value V, payload []byte) {
 	if l.entries == nil {
 		l.entries = map[string]entry[V]{}
 	}
-	e := entry[V]{value, topics.DigestOf(payload)}
+	e := entry[V]{value: value, digest: topics.DigestOf(payload)}
 	l.entries[key] = e
 	l.digest ^= e.digest
 }
 
 // Remove forgets a key.
 func (l *Ledger[V]) Remove(key string) {
-	l.digest ^= l.entries[key].digest
+	e := l.entries[key]
+	if l.digest ^= e.digest; e.awaited {
+		l.awaited--
+	}
 	delete(l.entries, key)
 }
 
@@ -76,9 +87,9 @@ func (l *Ledger[V]) BeginResend(index topics.Index) (gone []string) {
 	for _, key := range index.Keys {
 		listed[key] = true
 	}
-	l.digest = 0
+	l.digest, l.announced, l.awaited = 0, index.Digest, len(l.entries)
 	for key, value := range l.All() {
-		l.entries[key] = entry[V]{value: value}
+		l.entries[key] = entry[V]{value: value, awaited: true}
 		if !listed[key] {
 			gone = append(gone, key)
 		}
@@ -86,11 +97,14 @@ func (l *Ledger[V]) BeginResend(index topics.Index) (gone []string) {
 	return gone
 }
 
-// Outdated returns the keys that the last resend has not brought. Once the
-// digests agree, those are keys whose newest value was refused.
+// Outdated returns the keys that a resend has ended without bringing, for the
+// caller to remove. Their newest values were refused.
 func (l *Ledger[V]) Outdated() (keys []string) {
+	if l.awaited == 0 || l.digest != l.announced {
+		return nil
+	}
 	for key, e := range l.entries {
-		if e.digest == 0 {
+		if e.awaited {
 			keys = append(keys, key)
 		}
 	}

@@ -14,8 +14,7 @@ const assignmentPrefix = "assignment/"
 // assignments are the objects that the device holds, by [topics.ObjectRef.String].
 type assignments struct {
 	ledger.Ledger[assignment]
-	announced *topics.Digest // where the resend in progress will end
-	changed   chan struct{}  // nil until someone waits
+	changed chan struct{} // nil until someone waits
 }
 
 type assignment struct {
@@ -69,17 +68,13 @@ func (u *Uplink) receiveAssignment(payload []byte) (err error) {
 	case err != nil:
 		all.Refuse(payload)
 	case a.Index != nil:
-		all.announced = &a.Index.Digest
 		u.removeAssignments(all.BeginResend(*a.Index)...)
 	case a.Removed:
 		u.removeAssignments(a.Object.String())
 	default:
 		u.putAssignment(a, payload)
 	}
-	if all.announced != nil && *all.announced == all.Digest() {
-		all.announced = nil
-		u.removeAssignments(all.Outdated()...)
-	}
+	u.removeAssignments(all.Outdated()...)
 	return err
 }
 

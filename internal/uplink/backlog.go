@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/outvane/outvane/topics"
@@ -14,6 +15,8 @@ import (
 const (
 	firstBatchBytes = 32 << 10
 	maxBatchBytes   = 512 << 10
+	// smallBatchBytes is the size below which a slow ack shows latency, and not a narrow link.
+	smallBatchBytes = 4 << 10
 	// soloTries is how often one record alone must fail before it may be given up.
 	soloTries  = 5
 	maxBackoff = 2 * time.Minute
@@ -63,11 +66,12 @@ func (u *Uplink) tickBacklog() time.Duration {
 }
 
 func (u *Uplink) sendBatch() {
-	if u.store.Accounts().Pending <= uint64(len(u.live.waiting)) {
+	if u.store.Accounts().Pending == 0 {
 		u.backlog.open = false
 		u.forgetOtherBoots()
 		return
 	}
+	u.commitState() // a record that is sent again after a crash must get the same time
 	next, text, hopeless := u.gather()
 	for _, reason := range []topics.DropReason{topics.DropClock, topics.DropDamaged} {
 		if n := u.store.Drop(hopeless[reason], reason); n > 0 {
@@ -115,9 +119,14 @@ func (u *Uplink) gather() (next batch, text []byte, hopeless map[topics.DropReas
 	return next, text, hopeless
 }
 
+// A compressor takes most of a megabyte. The pool lets go of it after the drain.
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 func pack(text []byte) []byte {
 	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
+	writer := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(writer)
+	writer.Reset(&packed)
 	_, _ = writer.Write(text) // a Buffer takes everything
 	_ = writer.Close()
 	return packed.Bytes()
@@ -158,8 +167,8 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 func (b *backlog) resize(done *batch, took, heartbeat time.Duration) {
 	switch room := min(max(heartbeat, time.Second), 10*time.Second); {
 	case took > room:
-		b.limit = max(b.limit/2, firstBatchBytes/8)
-	case took < room/3 && 2*done.unpacked > b.limit:
+		b.limit = max(b.limit/2, smallBatchBytes)
+	case (took < room/3 || b.limit < smallBatchBytes) && 2*done.unpacked > b.limit:
 		if b.quick++; b.quick >= b.quickNeeded {
 			b.quick, b.limit = 0, min(2*max(b.limit, done.unpacked), maxBatchBytes)
 		}
@@ -185,7 +194,7 @@ func (u *Uplink) batchFailed() {
 		return
 	}
 	if b.solo++; b.solo >= soloTries && tooLarge {
-		b.solo = 0
+		b.solo, b.failures = 0, 0 // the records behind it are not to blame
 		u.store.Drop(failed.records, topics.DropTooLarge)
 		u.o.Log.Warn().Int("bytes", failed.packed).Msg("dropped a record that the broker does not carry: raise its packet limit")
 	} else if b.solo == soloTries {

@@ -25,6 +25,8 @@ const (
 	bootKey      = "boot"
 	// anchorSlack keeps the anchor, and so every record's time, from moving with each ack.
 	anchorSlack = 2 * time.Second
+	// slowLinkAfter is how long acks must stay too slow to tell the time before they are taken anyway.
+	slowLinkAfter = time.Minute
 )
 
 func (u *Uplink) bootID() string { return cmp.Or(u.o.BootID, u.runID) }
@@ -61,6 +63,12 @@ func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 	if !topics.Plausible(bridge) {
 		return false
 	}
+	// An ack that was held up could be wrong by as much, and would misdate the whole backlog.
+	if u.now()-sentAt <= 2*anchorSlack {
+		u.live.lastQuickAck = u.now()
+	} else if sentAt-u.live.lastQuickAck < slowLinkAfter {
+		return false
+	}
 	// The bridge read its clock at some moment between the sending and now.
 	earliest, latest := bridge.Add(-u.now()), bridge.Add(-sentAt)
 	anchor, known := u.anchors[u.bootID()]
@@ -68,15 +76,21 @@ func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 		return false
 	}
 	// Queues on the way up and the sink make most of a long round trip.
-	anchor = earliest.Add(min(latest.Sub(earliest)/2, time.Second)).UTC().Truncate(time.Millisecond)
+	anchor = earliest.Add(min(latest.Sub(earliest)/2, anchorSlack)).UTC().Truncate(time.Millisecond)
 	text, err := anchor.MarshalText()
 	if err != nil {
 		return false
 	}
 	u.anchors[u.bootID()] = anchor
 	u.store.Put(anchorPrefix+u.bootID(), text)
-	u.disk.urgent = true // a record that is sent again after a crash must get the same time
+	u.disk.urgent = true
 	return true
+}
+
+// canDate reports whether the backlog's times are as good as they will get. A broker's ack tells no time.
+func (u *Uplink) canDate(ack topics.Ack) bool {
+	_, known := u.anchors[u.bootID()]
+	return known || !topics.Plausible(ack.Time)
 }
 
 // ClockOffset returns how far the wall clock is ahead of the bridge's, or nil if that is unknown.
@@ -95,8 +109,8 @@ func (u *Uplink) nextStamp() topics.Stamp {
 		RunID: u.runID, Seq: u.seq + 1, Time: u.o.Clock.Now().UTC().Truncate(time.Millisecond),
 		BootID: u.bootID(), MonotonicMillis: u.now().Milliseconds(),
 	}
-	// Half the limit, so that neither the bridge nor a later resend sees cause to date it anew.
-	if truth, known := u.trueTime(s); known && truth.Sub(s.Time).Abs() > topics.MaxClockSkew/2 {
+	// Well within the limit, so that neither the bridge nor a later resend sees cause to date it anew.
+	if truth, known := u.trueTime(s); known && truth.Sub(s.Time).Abs() > topics.MaxClockSkew/4 {
 		s.Time = truth
 	}
 	return s

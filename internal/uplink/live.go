@@ -16,11 +16,12 @@ type live struct {
 	// fresh holds the events made just now while disconnected, such as at the start.
 	fresh []sent
 
-	answered    bool // acks come on this connection
-	lastAck     time.Time
-	missed      int    // records in a row that got no ack
-	trouble     string // why records are not stored, once logged
-	lastRefused topics.Kind
+	answered     bool // acks come on this connection
+	lastAck      time.Time
+	lastQuickAck time.Duration // or the start of the connection
+	missed       int           // records in a row that got no ack
+	trouble      string        // why records are not stored, once logged
+	lastRefused  topics.Kind
 }
 
 type sent struct {
@@ -52,7 +53,7 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	defer u.mu.Unlock()
 	u.commitState() // the digest tells the bridge that the assignments are safe
 	sample.Stamp, sample.Buffer = u.nextStamp(), u.store.Accounts()
-	sample.Digests = topics.Digests{State: u.stateDigest, Reports: u.reports.digest, Assignments: u.assignments.Digest()}
+	sample.Digests = topics.Digests{State: u.stateDigest, Reports: u.reports.announced(), Assignments: u.assignments.Digest()}
 	payload, err := topics.Encode(sample)
 	if err = cmp.Or(err, sample.Validate()); err != nil {
 		return err
@@ -125,11 +126,11 @@ func (u *Uplink) liveAnswered(ack topics.Ack) {
 		}
 		u.live.answered, u.live.missed, u.live.lastAck = true, 0, u.o.Clock.Now()
 		u.backlog.largestCarried = max(u.backlog.largestCarried, len(record.payload))
-		// While the bridge cannot store the present, sending it the past would waste the link.
-		u.backlog.open = settled
 		if u.learnTime(ack.Time, record.at) && !settled {
 			u.wantLiveSample()
 		}
+		// While the bridge cannot store the present, sending it the past would waste the link.
+		u.backlog.open = settled && u.canDate(ack)
 		if settled {
 			u.setTrouble("")
 		} else {

@@ -21,11 +21,31 @@ type outgoing struct {
 	digest    topics.Digest            // of all in sent
 	unsent    map[string]topics.Report // only the object and source
 	nextFlush time.Duration
+	// owed holds the unsent keys that the bridge may have from before a restart or a resend.
+	owed map[string]bool
+}
+
+func newOutgoing() outgoing {
+	return outgoing{sent: map[string]topics.Digest{}, unsent: map[string]topics.Report{}, owed: map[string]bool{}}
+}
+
+// announced returns the digest for a sample. While a full link holds back part
+// of the set it matches nothing, or the bridge would take that part for withdrawn.
+func (o *outgoing) announced() topics.Digest {
+	if len(o.owed) > 0 {
+		return o.digest + 1
+	}
+	return o.digest
+}
+
+func (u *Uplink) markOwed(r topics.Report) {
+	u.markUnsent(r)
+	u.reports.owed[r.Key()] = true
 }
 
 func (u *Uplink) markUnsent(r topics.Report) {
 	_, held := u.reports.held[r.Key()]
-	if _, sent := u.reports.sent[r.Key()]; !held && !sent {
+	if _, sent := u.reports.sent[r.Key()]; !held && !sent && !u.reports.owed[r.Key()] {
 		delete(u.reports.unsent, r.Key()) // withdrawn before it ever left
 		return
 	}
@@ -46,7 +66,11 @@ func (u *Uplink) flushReports() {
 	u.commitState() // or a power cut could take back what the cluster has already shown
 	o := &u.reports.outgoing
 	o.nextFlush = u.now() + max(flushGap, gapPerReport*time.Duration(len(o.unsent)))
-	for _, key := range slices.Sorted(maps.Keys(o.unsent)) {
+	// Those owed go first, so that a busy program cannot keep the set incomplete.
+	for _, key := range slices.Concat(slices.Sorted(maps.Keys(o.owed)), slices.Sorted(maps.Keys(o.unsent))) {
+		if _, unsent := o.unsent[key]; !unsent {
+			continue
+		}
 		payload, digest := u.encodeReport(o.unsent[key])
 		if !u.publish(u.message(topics.KindReport, payload)) {
 			return
@@ -75,11 +99,15 @@ func (o *outgoing) noteSent(key string, digest topics.Digest) {
 		delete(o.sent, key)
 	}
 	delete(o.unsent, key)
+	delete(o.owed, key)
 }
 
 // resendReports sends the list of keys, and then every report.
 func (u *Uplink) resendReports() {
 	o := &u.reports.outgoing
+	if len(o.owed) > 0 {
+		return // on a narrow link, starting over would never end
+	}
 	u.commitState()
 	all := u.sortedReports()
 	index := topics.Index{Keys: []string{}}
@@ -93,12 +121,12 @@ func (u *Uplink) resendReports() {
 	if !u.publish(u.message(topics.KindReport, opening)) {
 		return
 	}
-	*o = outgoing{sent: map[string]topics.Digest{}, unsent: map[string]topics.Report{}}
+	*o = newOutgoing()
 	for i, r := range all {
 		if u.publish(u.message(topics.KindReport, payloads[i])) {
 			o.noteSent(r.Key(), topics.DigestOf(payloads[i]))
 		} else {
-			u.markUnsent(r.Report)
+			u.markOwed(r.Report)
 		}
 	}
 }

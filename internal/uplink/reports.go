@@ -38,7 +38,7 @@ func (u *Uplink) remaining(r *report) *float64 {
 }
 
 func (u *Uplink) loadReports() {
-	u.reports = reports{map[string]*report{}, outgoing{sent: map[string]topics.Digest{}, unsent: map[string]topics.Report{}}}
+	u.reports = reports{map[string]*report{}, newOutgoing()}
 	for key, value := range u.store.All(reportPrefix) {
 		r := &report{}
 		if err := cmp.Or(json.Unmarshal(value, r), r.Validate()); err != nil {
@@ -47,15 +47,15 @@ func (u *Uplink) loadReports() {
 			continue
 		}
 		if r.BootID != u.bootID() && r.TTLSeconds != nil {
-			// Only the wall clock spans a reboot. If it has gone backwards, the age is unknown.
+			// Only the wall clock spans a reboot. If it was never set or has gone backwards, the age is unknown.
 			age := u.o.Clock.Now().Sub(r.Made)
-			if ttl := time.Duration(*r.TTLSeconds * float64(time.Second)); age < 0 || age > ttl {
+			if ttl := time.Duration(*r.TTLSeconds * float64(time.Second)); age < 0 || age > ttl || !topics.Plausible(r.Made) {
 				age = ttl + time.Millisecond
 			}
 			r.BootID, r.MadeAt = u.bootID(), u.now()-age
 		}
 		u.reports.held[r.Key()] = r
-		u.markUnsent(r.Report)
+		u.markOwed(r.Report)
 	}
 }
 

@@ -138,7 +138,7 @@ func (u *Uplink) Will() *link.Message {
 func (u *Uplink) Connected(out link.Publisher) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.conn.out, u.conn.err = out, nil
+	u.conn.out, u.conn.err, u.live.lastQuickAck = out, nil, u.now()
 	u.publish(*u.presence(topics.Connected))
 	u.publish(u.message(topics.KindState, u.statePayload))
 	u.flushReports()

@@ -29,6 +29,9 @@ type backoff struct {
 
 func (b *backoff) due(differs bool, now time.Time) bool {
 	if !differs {
+		if b.wait > time.Second {
+			b.next = now // the next difference is a new one
+		}
 		b.wait = 0
 		return false
 	}

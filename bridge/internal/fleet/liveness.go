@@ -61,6 +61,7 @@ func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 		d.connectionID, d.stoppedRun = p.ConnectionID, ""
 		d.askAgain, d.sendAgain = backoff{}, backoff{}
 		f.heard(d, p.RunID, now)
+	case d.runs.superseded(p.RunID): // the next run's sample has overtaken it
 	case p.Reason == topics.Stopped:
 		d.LastSeen, d.stoppedRun = now, p.RunID
 		f.setLiveness(d, Stopped)
@@ -116,6 +117,11 @@ type runs struct {
 	recent    []string // the current run is last
 	seq       uint64   // the newest in the current run
 	lastClash time.Time
+}
+
+func (r *runs) superseded(runID string) bool {
+	at := slices.Index(r.recent, runID)
+	return at >= 0 && at < len(r.recent)-1
 }
 
 // admit reports whether a sample is the newest, and whether it shows a clash.

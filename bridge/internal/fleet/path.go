@@ -25,6 +25,7 @@ type path struct {
 	verified time.Time // when the last probe that came back was sent
 	since    time.Time // from when the path has been unbroken
 	sighted  bool
+	givenUp  bool
 	probes   []time.Time // sent and not yet back, oldest first
 }
 
@@ -36,10 +37,8 @@ const maxProbes = 256
 func (f *Fleet) Sighted() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.path.sighted || f.gaveUp(f.o.Now())
+	return f.path.sighted || f.path.givenUp
 }
-
-func (f *Fleet) gaveUp(now time.Time) bool { return now.Sub(f.path.verified) > blindLimit }
 
 // Will implements [link.Session].
 func (f *Fleet) Will() *link.Message { return nil }
@@ -73,14 +72,25 @@ func (f *Fleet) Tick() (deaf bool) {
 	if now.Sub(f.path.verified) > maxProbeGap {
 		f.setSighted(false)
 	}
-	if f.gaveUp(now) {
-		for _, d := range f.devices {
-			if !d.Liveness.Stale() {
-				f.setLiveness(d, Unreachable)
-			}
-		}
+	if now.Sub(f.path.verified) > blindLimit {
+		f.giveUp(now)
 	}
 	return len(f.path.probes) > int(maxProbeGap/TickPeriod)
+}
+
+// giveUp stops waiting for the path. Where only the probes are lost, as to an
+// ACL, the devices that are still heard stay live.
+func (f *Fleet) giveUp(now time.Time) {
+	for _, d := range f.devices {
+		if !d.Liveness.Stale() && (f.out == nil || now.Sub(d.LastSeen) > d.patience()) {
+			f.setLiveness(d, Unreachable)
+		}
+		f.ageReports(d, now)
+	}
+	if !f.path.givenUp {
+		f.path.givenUp = true
+		f.sightChanged()
+	}
 }
 
 func (f *Fleet) probe(now time.Time) {
@@ -100,7 +110,7 @@ func (f *Fleet) probeReturned(id string, now time.Time) {
 		if i > 0 || !f.path.sighted {
 			f.path.since = now
 		}
-		f.path.verified, f.path.probes = sent, f.path.probes[i+1:]
+		f.path.verified, f.path.probes, f.path.givenUp = sent, f.path.probes[i+1:], false
 		f.setSighted(now.Sub(sent) <= maxProbeGap)
 		for _, d := range f.devices {
 			f.judge(d, sent)
@@ -118,6 +128,10 @@ func (f *Fleet) setSighted(sighted bool) {
 		return
 	}
 	f.o.Metrics.BrokerConnected.Set(1)
+	f.sightChanged()
+}
+
+func (f *Fleet) sightChanged() {
 	for _, w := range f.watchers {
 		if w.Sight != nil {
 			w.Sight()

@@ -61,6 +61,9 @@ func (f *Fleet) live(topic topics.Topic, payload []byte, now time.Time) (metrics
 			}
 		}()
 	}
+	if topic.Kind == topics.KindReport {
+		defer f.checkReports(d) // a refused one can end a resend too
+	}
 	oversized := int64(len(payload)) > f.o.Limits.MessageBytes
 	// A backlog is paced by its acks instead.
 	if topic.Kind == topics.KindBacklog && !oversized && f.o.History.Backlog(d.Name, payload) {

@@ -109,7 +109,6 @@ func (f *Fleet) receiveReport(d *device, payload []byte, now time.Time) (metrics
 		return metrics.Malformed, err
 	}
 	f.heard(d, "", now)
-	defer f.checkReports(d)
 	_, held := d.reports.Get(r.Key())
 	switch {
 	case r.Index != nil:
@@ -166,11 +165,11 @@ func (f *Fleet) removeReports(d *device, keys ...string) {
 
 func (f *Fleet) checkReports(d *device) {
 	r := &d.reports
+	f.removeReports(d, r.Outdated()...)
 	if d.Liveness != Live || r.announced == nil || *r.announced != r.Digest() {
 		return
 	}
 	r.announced = nil
-	f.removeReports(d, r.Outdated()...)
 	if !r.complete {
 		r.complete, r.settled = true, true
 		f.holdingsChanged(d)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/outvane/outvane/bridge/internal/metrics"
 	"github.com/outvane/outvane/topics"
@@ -46,8 +47,8 @@ func (r *Recorder) storeBatch(ctx context.Context, b batch) {
 	delete(r.draining, b.device)
 	r.mu.Unlock()
 	// Unanswered, a batch that could not be opened comes again at half the size.
-	if len(ack.Stored)+len(ack.Rejected)+len(ack.Retry) > 0 {
-		r.send(b.device, ack)
+	for _, part := range split(ack, len(b.payload)) {
+		r.send(b.device, part)
 	}
 }
 
@@ -65,13 +66,13 @@ func (r *Recorder) open(b batch, ack *topics.Ack) (records []Record) {
 	latest := r.o.Now().Add(topics.MaxClockSkew)
 	count := 0
 	for line := range lines {
-		if count++; count > maxBatchLines || len(line) > topics.MaxMessageBytes {
-			r.o.Metrics.Refuse(metrics.TooLarge, topic, errors.New("the batch has too many lines, or too long a one"))
+		if count++; count > maxBatchLines {
+			r.o.Metrics.Refuse(metrics.TooLarge, topic, errors.New("the batch has too many lines"))
 			break
 		}
-		record := Record{Device: b.device}
-		if record.Sample, record.Event, err = topics.ParseRecord(line); err != nil {
-			r.o.Metrics.Refuse(metrics.Malformed, topic, err)
+		record, reason, err := parse(b.device, line)
+		if err != nil {
+			r.o.Metrics.Refuse(reason, topic, err)
 			var stamp topics.Stamp
 			if json.Unmarshal(line, &stamp) == nil && stamp.Validate() == nil {
 				r.note(ack, stamp, Verdict{Rejected, err.Error()})
@@ -90,4 +91,12 @@ func (r *Recorder) open(b batch, ack *topics.Ack) (records []Record) {
 		}
 	}
 	return records
+}
+
+func parse(device string, line []byte) (Record, metrics.Refusal, error) {
+	if len(line) > topics.MaxMessageBytes {
+		return Record{}, metrics.TooLarge, fmt.Errorf("the record takes %d bytes, and the limit is %d", len(line), topics.MaxMessageBytes)
+	}
+	sample, event, err := topics.ParseRecord(line)
+	return Record{Device: device, Sample: sample, Event: event}, metrics.Malformed, err
 }

@@ -6,12 +6,20 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
+// A device dates a record anew if it is out by more than [topics.MaxClockSkew].
+// A live one is taken only well within that, so that none is stored under two
+// times. Its time in flight hides a clock that is ahead, so that side is narrower.
+const (
+	maxLiveAge  = topics.MaxClockSkew * 8 / 10
+	maxLiveLead = topics.MaxClockSkew / 2
+)
+
 // Live takes a record that was published as it was made.
 func (r *Recorder) Live(record Record) {
 	h := heard{record, r.o.Now()}
 	r.noteEvent(record)
-	switch {
-	case h.at.Sub(record.Stamp().Time).Abs() > topics.MaxClockSkew:
+	switch age := h.at.Sub(record.Stamp().Time); {
+	case age > maxLiveAge || age < -maxLiveLead:
 		r.answerLive(h, Verdict{Retry, "the record's time is far from the bridge's, and will be corrected"})
 	case r.o.Sink == nil:
 		r.answerLive(h, Verdict{Fate: Stored})

@@ -59,7 +59,7 @@ func (b *bridge) start() {
 	}
 	w := b.w
 	if b.shown == nil {
-		b.wire = wire{latency: w.upTo(20 * time.Millisecond), room: 1 << 20}
+		b.wire = wire{latency: w.upTo(20 * time.Millisecond), room: 1 << 20, hungUp: func() { w.failf("the broker hung up on the bridge") }}
 		b.shown = map[string]*shown{}
 		for _, d := range w.devices {
 			b.shown[d.name] = &shown{holdings: map[topics.ObjectRef]fleet.Holding{}, numbers: map[shownKey]int{}, objectChanged: map[topics.ObjectRef]bool{}}

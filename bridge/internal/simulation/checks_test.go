@@ -54,7 +54,7 @@ func (d *device) difference() string {
 	switch accounts := d.agent.store.Accounts(); {
 	case s.liveness != fleet.Live || s.heardOf < max(d.w.calmAt, d.troubleEnds):
 		return "it is not shown as live"
-	case accounts.Pending > 0 || d.agent.Health().DiskError != nil:
+	case d.hasBacklog() || d.agent.Health().DiskError != nil:
 		return fmt.Sprintf("its buffer has %+v", accounts)
 	case s.state != d.stateNumber:
 		return "its state is old"
@@ -74,6 +74,15 @@ func (d *device) difference() string {
 		}
 	}
 	return ""
+}
+
+// hasBacklog overlooks only what is on its way, or waits for the next send interval.
+func (d *device) hasBacklog() bool {
+	a := d.agent
+	for oldest := range a.store.Pending() {
+		return oldest.RunID != a.runID || a.made[oldest.Seq-1] < max(d.w.calmAt, d.w.now-d.options.SendInterval-time.Second)
+	}
+	return a.store.Accounts().Pending > 0
 }
 
 func (d *device) reportDifference(o *object, h fleet.Holding) string {

@@ -73,7 +73,7 @@ func newDevice(w *world, name string) *device {
 	}
 	d.buffer.MaxBytes = pick[int64](w, 0, 0, 6<<10)
 	d.wire = wire{
-		latency: w.upTo(200 * time.Millisecond), room: pick(w, 1<<20, 1<<20, 1200),
+		latency: w.upTo(200 * time.Millisecond), room: pick(w, 1<<20, 1<<20, 600),
 		hungUp: func() { d.trouble(0) },
 	}
 	d.reboot()

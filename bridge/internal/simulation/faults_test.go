@@ -104,7 +104,7 @@ func (w *world) work() {
 	if w.chance(0.25) {
 		w.changeObject(d)
 	} else if d.agent != nil {
-		pick(w, d.report, d.report, d.report, d.report, d.withdraw, d.changeState, d.event)()
+		pick(w, d.report, d.report, d.report, d.reportOften, d.withdraw, d.changeState, d.event)()
 	}
 }
 

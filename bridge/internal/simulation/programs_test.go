@@ -107,6 +107,12 @@ func (d *device) report() {
 	d.checkRequest(d.agent.Report(key.object, key.source, func(topics.ReportBody) topics.ReportBody { return body }))
 }
 
+func (d *device) reportOften() {
+	for range 6 {
+		d.report()
+	}
+}
+
 func (d *device) withdraw() {
 	key := reportKey{pick(d.w, d.w.objects...).ref, pick(d.w, sources...)}
 	d.w.tell("%s: withdraws %v", d.name, key)

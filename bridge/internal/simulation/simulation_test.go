@@ -103,8 +103,8 @@ type world struct {
 }
 
 // run plays a schedule: faults, then calm with perhaps one device dead, then calm with all back.
-func run(seed uint64) *world {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 0))}
+func run(seed uint64) (w *world) {
+	w = &world{rand: rand.New(rand.NewPCG(seed, 0))}
 	defer func() {
 		if cause := recover(); cause != nil {
 			w.failf("panic: %v\n%s", cause, debug.Stack())
