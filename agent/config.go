@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/outvane/outvane/agent/internal/checks"
 	"github.com/outvane/outvane/agent/internal/conditions"
+	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/topics"
@@ -67,7 +69,7 @@ func declare() (*settings, *config.Set) {
 	c.broker.Declare(s)
 	c.log.Declare(s)
 	s.CheckedVar(&c.fleet, "fleet", topics.CheckName, "the fleet's `name`")
-	s.CheckedVar(&c.name, "name", topics.CheckName, "this device's `name`; without it, the client certificate's name, or else the hostname")
+	s.CheckedVar(&c.name, "name", topics.CheckName, "this device's `name`; without it, the bundle's or the client certificate's name, or else the hostname")
 	s.MapVar(&c.labels, "labels", topics.CheckLabel, "`pairs` such as site=lyon, which become labels under device.outvane.dev/")
 
 	s.PeriodVar(&c.interval, "interval", topics.MinHeartbeat, topics.MaxHeartbeat, "the `duration` between samples")
@@ -117,7 +119,7 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(c.chooseName(endpoint), c.chooseDataDir()); err != nil {
+	if err := cmp.Or(c.adopt(endpoint.Bundle), c.chooseName(endpoint), c.chooseDataDir()); err != nil {
 		return nil, err
 	}
 	c.socket = cmp.Or(c.socket, filepath.Join(c.dataDir, "agent.sock"))
@@ -138,6 +140,24 @@ func (c *settings) validate() error {
 	}
 	c.storageMount = filepath.Clean(c.storageMount)
 	return nil
+}
+
+// adopt takes from the bundle what the settings leave out.
+func (c *settings) adopt(b bundle.Bundle) error {
+	if err := b.Suits(bundle.Device); err != nil {
+		return fmt.Errorf("bundle: %s %w", c.broker.Bundle, err)
+	}
+	if c.name == "" && b.Name != "" {
+		if err := topics.CheckName(b.Name); err != nil {
+			return fmt.Errorf("bundle: name: %w", err)
+		}
+		c.name = b.Name
+	}
+	if len(b.Labels) > 0 {
+		maps.Copy(b.Labels, c.labels)
+		c.labels = b.Labels
+	}
+	return c.validate()
 }
 
 // chooseName prefers the certificate's name, since a broker that takes it as

@@ -13,6 +13,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/nodes"
 	"github.com/outvane/outvane/bridge/internal/remotewrite"
 	"github.com/outvane/outvane/bridge/internal/rules"
+	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/topics"
@@ -107,8 +108,12 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 	if err := config.Load(s, &c.sections, args, stdout); err != nil {
 		return nil, err
 	}
-	if _, err := c.broker.Resolve(); err != nil {
+	endpoint, err := c.broker.Resolve()
+	if err != nil {
 		return nil, err
+	}
+	if err := endpoint.Bundle.Suits(bundle.Bridge); err != nil {
+		return nil, fmt.Errorf("bundle: %s %w", c.broker.Bundle, err)
 	}
 	switch {
 	case !c.kubernetes && c.nodes != "off":

@@ -12,8 +12,6 @@ var templates embed.FS
 
 // Config fills in mosquitto.conf.
 type Config struct {
-	// Dir starts each path. It is empty, or ends with a slash.
-	Dir    string
 	Fleets []Listener
 }
 
@@ -23,6 +21,8 @@ type Listener struct {
 	Port int
 	// Bind is the one address to listen on, or empty for all.
 	Bind string
+	// Dir starts each path. It is empty, or ends with a slash.
+	Dir string
 }
 
 // Render returns the file.

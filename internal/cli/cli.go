@@ -16,6 +16,13 @@ import (
 
 // commands holds every command but help and completion, which cobra adds.
 var commands = []func(*settings) *cobra.Command{
+	initCommand,
+	crdsCommand,
+	enrollCommand,
+	listCommand,
+	renewCommand,
+	retireCommand,
+	doctorCommand,
 	topCommand,
 	watchCommand,
 	describeCommand,

@@ -2,14 +2,18 @@ package link
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"net/url"
 	"strconv"
+	"strings"
 
+	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
 )
 
@@ -19,21 +23,58 @@ type Broker struct {
 	Username     string
 	PasswordFile string
 	TLS          config.TLS
+	// Bundle is a file that supplies whatever the fields above leave out.
+	Bundle string
+	// InMemory stands in for that file.
+	InMemory *bundle.Bundle
+
+	// urlIsCopy marks a URL that was copied from the bundle, for messages to name.
+	urlIsCopy bool
+	// holder is the fleet and name that the bundle had when the program started.
+	holder string
 }
 
 // Declare adds the broker's flags.
 func (b *Broker) Declare(s *config.Set) {
-	s.StringVar(&b.URL, "broker", "", "the MQTT broker's `URL`: mqtt://, mqtts://, ws:// or wss://")
+	s.CheckedVar(&b.URL, "broker", func(string) error { b.urlIsCopy = false; return nil }, "the MQTT broker's `URL`: mqtt://, mqtts://, ws:// or wss://")
+	s.CheckedVar(&b.Bundle, "bundle", func(path string) error { return b.adopt(s, path) },
+		"a bundle `file` with the broker, fleet, name and certificates; other settings beat it")
 	s.StringVar(&b.Username, "username", "", "the `name` to log in to the broker with")
 	s.StringVar(&b.PasswordFile, "password-file", "", "a `file` that holds the password")
 	b.TLS.Declare(s, "", "the broker")
+}
+
+// adopt makes a bundle's broker and fleet the defaults. What is wrong with the
+// file is for Resolve to say, since not every command needs it.
+func (b *Broker) adopt(s *config.Set, path string) error {
+	file, err := bundle.Read(path)
+	if err != nil {
+		return nil //nolint:nilerr // see above
+	}
+	b.holder = holder(file)
+	if b.URL == "" || b.urlIsCopy {
+		if _, err := parseURL(file.Broker); err == nil {
+			b.URL, b.urlIsCopy = file.Broker, true
+		}
+	}
+	given := s.Given("fleet")
+	s.Visit(func(f *flag.Flag) { given = given || f.Name == "fleet" }) // while flags are being parsed, only this knows
+	if fleet := s.Lookup("fleet"); fleet != nil && !given && file.Fleet != "" {
+		return fleet.Value.Set(file.Fleet)
+	}
+	return nil
+}
+
+func holder(file bundle.Bundle) string {
+	return fmt.Sprintf("%q of the fleet %q", file.Name, file.Fleet)
 }
 
 // Endpoint is a broker's settings with their files read.
 type Endpoint struct {
 	URL                *url.URL // always with a port
 	Username, Password string
-	TLS                *tls.Config // nil on a plain link
+	TLS                *tls.Config   // nil on a plain link
+	Bundle             bundle.Bundle // zero without one
 }
 
 // Certificate returns the client certificate, or nil.
@@ -56,6 +97,12 @@ var schemes = map[string]struct {
 // Resolve checks the settings and reads their files. Every attempt to connect
 // does so anew, so renewed credentials need no restart.
 func (b Broker) Resolve() (e Endpoint, err error) {
+	if e.Bundle, err = b.readBundle(); err != nil {
+		return Endpoint{}, fmt.Errorf("bundle: %w", err)
+	}
+	if b.URL == "" || b.urlIsCopy {
+		b.URL = e.Bundle.Broker
+	}
 	if e.URL, err = parseURL(b.URL); err != nil {
 		return Endpoint{}, fmt.Errorf("broker: %w", err)
 	}
@@ -69,22 +116,85 @@ func (b Broker) Resolve() (e Endpoint, err error) {
 		}
 	}
 	if !schemes[e.URL.Scheme].secure {
-		if b.TLS != (config.TLS{}) {
+		if b.TLS != (config.TLS{}) || e.Bundle.CA+e.Bundle.Certificate != "" {
 			return Endpoint{}, fmt.Errorf("broker: certificates are given, but %s:// does not use TLS: write mqtts:// or wss://", e.URL.Scheme)
 		}
 		return e, nil
 	}
-	if e.TLS, err = b.TLS.Load(); err != nil {
+	if e.TLS, err = b.loadTLS(e.Bundle); err != nil {
 		return Endpoint{}, fmt.Errorf("the broker's TLS files: %w", err)
 	}
 	return e, nil
+}
+
+func (b Broker) readBundle() (bundle.Bundle, error) {
+	if b.InMemory != nil {
+		return *b.InMemory, nil
+	} else if b.Bundle == "" {
+		return bundle.Bundle{}, nil
+	}
+	file, err := bundle.Read(b.Bundle)
+	// Under the old name, all that is sent with the new certificate would be dropped in silence.
+	if err == nil && b.holder != "" && b.holder != holder(file) {
+		err = fmt.Errorf("was for %s, and is now for %s: restart this program", b.holder, holder(file))
+	}
+	return file, err
+}
+
+func (b Broker) loadTLS(file bundle.Bundle) (*tls.Config, error) {
+	if file.CA+file.Certificate == "" {
+		return b.TLS.Load()
+	}
+	pems := [3][]byte{[]byte(file.CA), []byte(file.Certificate), []byte(file.Key)}
+	for i, path := range []string{b.TLS.CAFile, b.TLS.CertFile, cmp.Or(b.TLS.KeyFile, file.KeyFile)} {
+		if path == "" {
+			continue
+		}
+		text, err := config.ReadText(path)
+		if err != nil {
+			return nil, err
+		}
+		if pems[i] = text; len(text) == 0 {
+			return nil, fmt.Errorf("%s is empty: it should hold PEM text", path)
+		}
+	}
+	if len(pems[1]) > 0 && len(pems[2]) == 0 {
+		return nil, errors.New("the bundle has a certificate and no key: copy the whole file again, or give --key-file")
+	}
+	return config.ClientTLS(pems[0], pems[1], pems[2])
+}
+
+// Knock makes the TLS handshake, and reports whether the broker takes the client
+// certificate. It does not log in, so it evicts nobody who has the same name.
+func (e Endpoint) Knock(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	socket, err := (&tls.Dialer{Config: e.TLS}).DialContext(ctx, "tcp", e.URL.Host)
+	if err != nil {
+		return explain(err)
+	}
+	defer socket.Close()
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	// In TLS 1.3 a refusal comes after the handshake. Hanging up draws out either that, or a hang-up in return.
+	_ = socket.(*tls.Conn).CloseWrite() // it fails if the refusal is already here
+	_, err = socket.Read(make([]byte, 1))
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return op
+	}
+	return ctx.Err()
+}
+
+// Revoked reports whether an error from [Endpoint.Knock] says that the certificate is revoked.
+func Revoked(err error) bool {
+	// crypto/tls does not export the type of an alert that it has received.
+	return err != nil && strings.HasSuffix(err.Error(), "tls: revoked certificate")
 }
 
 // parseURL never repeats the text in its errors, since it may hold a password.
 func parseURL(text string) (*url.URL, error) {
 	const example = "as in --broker mqtt://broker.example.com:1883"
 	if text == "" {
-		return nil, errors.New("is not set: give the broker's URL, " + example)
+		return nil, errors.New("is not set: give the broker's URL, " + example + ", or a --bundle")
 	}
 	u, err := url.Parse(text)
 	if err != nil {
