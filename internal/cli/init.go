@@ -56,6 +56,9 @@ a name to the broker's certificate. Another --fleet adds a fleet, on its own por
 		if filepath.Ext(made.Config) == ".new" {
 			fmt.Fprintf(w, "mosquitto.conf has been edited, and is left alone: merge %s into it.\n", shellWord(made.Config))
 		}
+		if made.Restart {
+			fmt.Fprintf(w, "If the broker is running, give it %s and restart it: a reload does not change its listeners.\n", broker)
+		}
 		if !made.New {
 			return nil
 		}

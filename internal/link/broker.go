@@ -8,6 +8,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"strconv"
@@ -178,10 +179,10 @@ func (e Endpoint) Knock(ctx context.Context) error {
 	// In TLS 1.3 a refusal comes after the handshake. Hanging up draws out either that, or a hang-up in return.
 	_ = socket.(*tls.Conn).CloseWrite() // it fails if the refusal is already here
 	_, err = socket.Read(make([]byte, 1))
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-		return op
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil
 	}
-	return ctx.Err()
+	return cmp.Or(ctx.Err(), err)
 }
 
 // Revoked reports whether an error from [Endpoint.Knock] says that the certificate is revoked.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"maps"
 	"math/big"
@@ -75,11 +74,7 @@ func (a *Authority) crlNumber() *big.Int { return big.NewInt(int64(len(a.ledger.
 
 func (a *Authority) crlIsCurrent() bool {
 	text, _ := os.ReadFile(a.brokerPath(".crl"))
-	block, _ := pem.Decode(text)
-	if block == nil {
-		return false
-	}
-	crl, err := x509.ParseRevocationList(block.Bytes)
+	crl, err := x509.ParseRevocationList(decodePEM(text))
 	return err == nil && crl.CheckSignatureFrom(a.cert) == nil && slices.EqualFunc(crl.RevokedCertificateEntries, a.ledger.Revoked,
 		func(entry x509.RevocationListEntry, r revocation) bool {
 			return entry.SerialNumber.Cmp(r.Serial.number()) == 0

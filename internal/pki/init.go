@@ -37,6 +37,8 @@ type Made struct {
 	Issued
 	// Config is the mosquitto.conf that was written, if any. It ends with .new where the old one had been edited.
 	Config string
+	// Restart means that a running broker needs more than a reload, since its listeners have changed.
+	Restart bool
 	// BrokerUser was given the broker's folder, if root made it.
 	BrokerUser string
 }
@@ -87,7 +89,7 @@ func Init(dir string, o InitOptions) (made Made, err error) {
 	}
 	made.URL = a.ledger.url()
 	made.Config, err = a.writeConfig(before)
-	made.BrokerChanged = made.BrokerChanged || made.Config != ""
+	made.Restart = made.Config != "" && (!made.New || len(a.others) > 0)
 	return made, err
 }
 

@@ -17,7 +17,7 @@ const maxListed = 100_000
 
 var (
 	nameHeading = regexp.MustCompile(`^((device|host)[-_]?(name|id)?s?|names?)$`)
-	comment     = regexp.MustCompile(`(?m)(^|[ \t])#.*$`)
+	comment     = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
 )
 
 // ParseList reads devices, one a line. Either each line is a name and then
@@ -93,7 +93,9 @@ const nameColumn = "NAME"
 func parseRow(headings, cells []string) (r Request, err error) {
 	var pairs []string
 	if headings == nil {
-		pairs = strings.FieldsFunc(strings.Join(cells, " "), func(c rune) bool { return strings.ContainsRune(" \t\n,;", c) })
+		// Only here can a comment end a line: in a table, "Hall #2" must not become "Hall".
+		line, _, _ := strings.Cut(strings.Join(cells, " "), " #")
+		pairs = strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(" \t\n,;", c) })
 		if len(pairs) > 0 {
 			r.Name, pairs = pairs[0], pairs[1:]
 		}
@@ -109,6 +111,9 @@ func parseRow(headings, cells []string) (r Request, err error) {
 				pairs = append(pairs, headings[i]+"="+cell)
 			}
 		}
+	}
+	if r.Name == "" {
+		return r, errors.New("has no device's name: fill it in, or remove the line")
 	}
 	if nameHeading.MatchString(r.Name) {
 		return r, fmt.Errorf("%q looks like a heading, which only the first line can be: remove what is above it, or this line", r.Name)

@@ -40,17 +40,23 @@ func newKey() (crypto.Signer, []byte, error) {
 }
 
 func parseKey(text []byte) (crypto.Signer, error) {
-	if block, _ := pem.Decode(text); block != nil {
-		key, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
-		if signer, ok := key.(crypto.Signer); ok {
-			return signer, nil
-		}
+	key, _ := x509.ParsePKCS8PrivateKey(decodePEM(text))
+	if signer, ok := key.(crypto.Signer); ok {
+		return signer, nil
 	}
 	return nil, errors.New("holds no key that outvane made")
 }
 
 func encodePEM(kind string, der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+}
+
+// decodePEM returns the first block's bytes, or nil.
+func decodePEM(text []byte) []byte {
+	if block, _ := pem.Decode(text); block != nil {
+		return block.Bytes
+	}
+	return nil
 }
 
 func (a *Authority) caPEM() []byte { return encodePEM("CERTIFICATE", a.cert.Raw) }

@@ -1,0 +1,91 @@
+package pki
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/outvane/outvane/topics"
+)
+
+func TestAListAsPeopleSaveIt(t *testing.T) {
+	const want = "pi-7 map[rack-no:3 site:lyon]; pi-8 map[]; "
+	for _, text := range []string{
+		"pi-7 site=lyon rack-no=3\npi-8",
+		"# Lyon, and Oslo\r\n\r\n  pi-7\tsite=lyon,rack-no=3  # by the door\r\npi-8  \r\n",
+		"pi-7, site=lyon, rack-no=3\rpi-8\r",
+		"name,site,rack-no\npi-7,lyon,3\npi-8\n",
+		"Site;Device Name;Rack No;\r\nlyon;pi-7;3;\r\n;;;\r\n;pi-8;;\r\n",
+		"\"Hostname\"\t\"site\"\t\"rack no\"\n\"pi-7\"\t\"lyon\"\t\"3\"\n\"pi-8\"\t\t\n",
+		"name, site, rack-no\npi-7\u00a0, \"lyon\", 3\npi-8, ,",
+	} {
+		requests, err := ParseList([]byte(text))
+		var got string
+		for _, r := range requests {
+			got += fmt.Sprint(r.Name, " ", r.Labels, "; ")
+		}
+		if err != nil || got != want {
+			t.Errorf("%q: got %q and %v", text, got, err)
+		}
+	}
+}
+
+func TestABadListNamesTheLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                         "names no device",
+		"name,site\n":              "names no device",
+		"a\n\nb\na":                "line 4: a is on line 1 too",
+		"a\nPi_8":                  `line 2: "Pi_8" is not a valid name`,
+		"a\nbridge_default":        "line 2: ",
+		"a b":                      `line 1: "b" has no '='`,
+		"Our fleet\nname\na":       "a title needs a #",
+		"inventory\nname\na":       `line 2: "name" looks like a heading`,
+		"name,site\na,lyon,3":      `line 2: "3" is in a column with no heading`,
+		"name,site\n,lyon":         "line 2: has no device's name",
+		"name,site\na,New York":    `line 2: "site=New York" is not a valid label`,
+		"name,site,Site\na,x,y":    "given twice",
+		"name,site\na,Building #2": "is not a valid label",
+	} {
+		if _, err := ParseList([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func FuzzParseList(f *testing.F) {
+	for _, seed := range []string{"a b=c\nd", "name;x\n\"a\";1", "#\n,,\n", "host\t\n\"\n"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		requests, _ := ParseList(text)
+		for _, r := range requests {
+			if topics.CheckName(r.Name) != nil || checkLabels(r.Labels) != nil {
+				t.Errorf("took %+v", r)
+			}
+		}
+	})
+}
+
+func FuzzParseHosts(f *testing.F) {
+	for _, seed := range []string{"Broker.example.com.", "[::1]:8883", "mqtts://192.0.2.7/", "a\nlistener 1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		// A host goes into mosquitto.conf and a URL as it is.
+		if hosts, _, err := parseHosts([]string{text}); err == nil && strings.Trim(hosts[0], "abcdefghijklmnopqrstuvwxyz0123456789.:-") != "" {
+			t.Errorf("took %q", hosts)
+		}
+	})
+}
+
+func FuzzParseLedger(f *testing.F) {
+	f.Add([]byte(`{"format":1,"hosts":["a"],"identities":{"a":{"role":"device","serials":["AQ=="]}}}`))
+	f.Add([]byte(`{"hosts":["a"],"identities":{"a":null}}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if l, err := parseLedger(text); err == nil {
+			if _, err := (&Authority{ledger: l}).acl().Render(); err != nil || l.url() == "" {
+				t.Error(err)
+			}
+		}
+	})
+}
