@@ -71,6 +71,7 @@ func TestARMAgentsDeliverAcrossAnOutage(t *testing.T) {
 }
 
 func TestEachPackageHoldsItsArchitecture(t *testing.T) {
+	s := boot(t, "sleep", "infinity")
 	for arch, want := range map[string]string{
 		"amd64": "amd64 amd64 x86_64 x86_64", "arm64": "arm64 arm64 aarch64 aarch64",
 		"armv7": "arm7 armhf armv7hl armv7", "armv6": "arm6 armhf armv6hl armhf",
@@ -83,7 +84,7 @@ func TestEachPackageHoldsItsArchitecture(t *testing.T) {
 		for _, setting := range info.Settings {
 			built[setting.Key] = setting.Value
 		}
-		labels := boot(t, "sleep", "infinity").run(`dpkg-deb -f $1.deb Architecture
+		labels := s.run(`dpkg-deb -f $1.deb Architecture
 			rpm -qp --qf '%{ARCH}\n' $1.rpm
 			tar -Ozxf $1.apk .PKGINFO 2>/dev/null | sed -n 's/^arch = //p'`, "/dists"+strings.TrimPrefix(stem, dists))
 		equal(t, arch+": the program, deb, rpm and apk", built["GOARCH"]+built["GOARM"]+" "+strings.ReplaceAll(labels, "\n", " "), want)

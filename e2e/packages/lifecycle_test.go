@@ -96,8 +96,8 @@ func TestInstallIntoAnImageStartsAtBoot(t *testing.T) {
 func TestTheAPKRunsUnderOpenRC(t *testing.T) {
 	s := boot(t, "sh", "-c", "sleep infinity & wait")
 	s.write("/etc/outvane/bundle.yaml", enrol(t, "pi-01"))
-	s.run(`for name in adduser addgroup; do ln -s /bin/busybox /usr/local/bin/$name; done
-		cp -a /lib/rc/init.d /run/openrc 2>/dev/null || mkdir /run/openrc
+	s.run(`useradd --system outvane # Debian's BusyBox has no adduser
+		mkdir /run/openrc
 		echo default >/run/openrc/softlevel`)
 	const extract = `tar -C / --ignore-zeros --warning=no-unknown-keyword --keep-directory-symlink -xzf "$1"; shift; `
 

@@ -40,13 +40,7 @@ func boot(t *testing.T, init ...string) *system {
 	must(t, err)
 	args := []string{script, filepath.Join(sandbox.Root(t), ".tools", "debian"), t.TempDir(), dists, newCgroup(t)}
 	s := &system{t, sandbox.Start(t, "sh", append(args, init...)...)}
-	sandbox.Eventually(t, "the system to boot", func() error {
-		if !s.unshare.Running() {
-			t.Fatal("the system did not boot")
-		}
-		_, err := s.try("true")
-		return err
-	})
+	s.unshare.AwaitLog("booted") // a process that entered sooner could become PID 1
 	t.Cleanup(func() {
 		if t.Failed() {
 			log, _ := s.try("journalctl --no-pager -n 60; tail /var/log/outvane-agent.log")
@@ -80,15 +74,14 @@ func newCgroup(t *testing.T) string {
 	return top
 }
 
-// try runs a script as the system's root. Until the system has booted, the
-// namespaces are still this machine's, and the first line keeps it from running there.
+// try runs a script as the system's root. The first line makes sure that it never runs on this machine's.
 func (s *system) try(script string, args ...string) (string, error) {
 	s.t.Helper()
 	ns := fmt.Sprintf("/proc/%d/ns/", s.unshare.Pid())
 	enter := []string{"--mount=" + ns + "mnt", "--pid=" + ns + "pid_for_children", "--uts=" + ns + "uts", "--ipc=" + ns + "ipc"}
 	out, err := sandbox.Command{
 		Path: "nsenter", Args: slices.Concat(enter, []string{"/bin/sh", "-ec", "test -e /throwaway\n" + script, "sh"}, args),
-		Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "TMPDIR=/tmp"},
+		Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "TMPDIR=/tmp"},
 	}.Output(s.t)
 	return strings.TrimSpace(out), err
 }

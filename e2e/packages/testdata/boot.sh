@@ -36,5 +36,6 @@ pivot_root . old
 umount --lazy /old
 mount --make-rshared /
 : >/throwaway
+echo booted
 export container=outvane-test
 exec setpriv --bounding-set -net_admin,-sys_boot,-sys_module,-sys_rawio,-sys_time "$@"
