@@ -25,6 +25,7 @@ func TestMain(m *testing.M) {
 		sandbox.Build(t, "outvane-agent")
 		sandbox.Build(t, "outvane-bridge")
 		shared = cluster.Start(t, cluster.Options{})
+		chartAccount = renderChartAccount(t)
 	})
 }
 
@@ -38,11 +39,17 @@ func newStack(t *testing.T) *stack.Stack {
 	return newStackWith(t, shared, sandbox.BrokerOptions{})
 }
 
-// newStackWith is newStack on any cluster, or on none.
+// newStackWith is newStack on any cluster, or on none. Its bridges have the
+// rights of the Helm chart's service account. A test that starts a cluster
+// later hands it to [joinCluster].
 func newStackWith(t *testing.T, c *cluster.Cluster, broker sandbox.BrokerOptions) *stack.Stack {
 	t.Helper()
 	t.Parallel()
-	return &stack.Stack{T: t, Fleet: fmt.Sprint("f", fleets.Add(1)), Broker: sandbox.StartBroker(t, broker), Cluster: c}
+	s := &stack.Stack{T: t, Fleet: fmt.Sprint("f", fleets.Add(1)), Broker: sandbox.StartBroker(t, broker)}
+	if c != nil {
+		joinCluster(s, c)
+	}
+	return s
 }
 
 // named returns a name that no other test uses.
