@@ -52,6 +52,10 @@ func TestTheInstallPageWorksAsWritten(t *testing.T) {
 		}
 	}
 
+	early := sandbox.WriteFile(t, "bridge.yaml", "format: 1\nrole: bridge\nbroker: "+sandbox.StartBroker(t, sandbox.BrokerOptions{}).URL)
+	awaitFailure(t, sandbox.Command{Path: sandbox.Build(t, "outvane"), Args: []string{"doctor", "--bundle", early, "--kubeconfig", c.Kubeconfig}},
+		"^BROKEN +CRDs .*outvane crds")
+
 	// One shell takes the commands in turn, and stops at the first that fails.
 	const separator = "--- next block ---"
 	blocks := readPageBlocks(t, "install.md")

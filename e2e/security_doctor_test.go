@@ -48,6 +48,8 @@ func TestDoctorNamesEachBrokenLinkInTurn(t *testing.T) {
 	f.run("enroll", "--viewer", "v") // and the broker has not reloaded
 	f.fails(doctor(append(brief, "--bundle", f.bundle("viewers/v"))...), "^ok +TLS", "^BROKEN +ACL +logged in, and hears nothing")
 	awaitFailure(t, f.tool(doctor(brief...)...), "^ok +ACL", "^BROKEN +bridge +no bridge")
+	powerless := []string{"--kubeconfig", shared.Kubeconfig, "--as", "system:serviceaccount:nowhere:nobody"}
+	awaitFailure(t, f.tool(doctor(append(powerless, brief...)...)...), "^BROKEN +bridge .* may not get leases")
 
 	f.fails(doctor("--bundle", device, "--socket", "absent.sock"), "^BROKEN +agent .*no agent answers")
 	agent := f.StartAgent(name, "--bundle", device)
@@ -60,7 +62,7 @@ func TestDoctorNamesEachBrokenLinkInTurn(t *testing.T) {
 	awaitPrinted(t, f.tool(onDevice...), "^(ok|warn) +ack +the bridge acks")
 	awaitPrinted(t, f.tool(doctor("--bundle", f.bundle("bridge"))...), "^- +ACL +logging in would evict")
 	awaitPrinted(t, f.tool(inCluster...), "^ok +ack +the bridge acks "+name, "^ok +CRDs", "^ok +RBAC")
-	f.fails(append(inCluster, "--as", "system:serviceaccount:nowhere:nobody"), "^BROKEN +RBAC .* may not get leases")
+	f.fails(doctor(powerless...), "^BROKEN +RBAC .* may not get leases")
 
 	for _, client := range []string{name, "bridge_" + f.Fleet} {
 		if n := strings.Count(f.Broker.Log(), " as "+client+" ("); n != 1 {

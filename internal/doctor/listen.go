@@ -128,7 +128,12 @@ func (e *exam) bridge(ctx context.Context) Finding {
 	switch _, err := e.ear.await(ctx, e.probeWait(), func(h heard) bool { return h.probe }); {
 	case errors.Is(err, errSilence):
 		// Only the leader connects, so missing rights look like a missing bridge.
-		return found(Broken, "no bridge of the fleet %s is heard: start outvane-bridge. If it runs, see its log: it connects only once it holds its Lease, and its ACL must let it write %s", e.Fleet, topics.Probe(e.Fleet))
+		if e.Cluster != nil && e.BridgeUser != "" && e.crds(ctx).Verdict == Sound {
+			if rights := e.rbac(ctx); rights.Verdict == Broken {
+				return found(Broken, "no bridge of the fleet %s is heard, and %s", e.Fleet, rights.Text)
+			}
+		}
+		return found(Broken, "no bridge of the fleet %s is heard: start outvane-bridge. If it runs, see its log: it connects only once it holds its Lease (--as checks its rights), and its ACL must let it write %s", e.Fleet, topics.Probe(e.Fleet))
 	case err != nil:
 		return lost(err)
 	}
