@@ -1,0 +1,80 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/topics"
+)
+
+var hostnames = map[string]string{
+	"RaspberryPi": "raspberrypi", "jetson_01": "jetson-01", "Till 7.Shop.example.": "till-7.shop.example",
+	"-a_.-_b..c-": "a.b.c", "café": "caf", "___": "", strings.Repeat("a", 62) + "_b": strings.Repeat("a", 62),
+}
+
+func TestHostnameIsMadeValid(t *testing.T) {
+	for hostname, want := range hostnames {
+		if got := validName(hostname); got != want {
+			t.Errorf("validName(%q) = %q, want %q", hostname, got, want)
+		}
+	}
+}
+
+func FuzzValidName(f *testing.F) {
+	for hostname := range hostnames {
+		f.Add(hostname)
+	}
+	f.Fuzz(func(t *testing.T, hostname string) {
+		if name := validName(hostname); name != "" && topics.CheckName(name) != nil {
+			t.Errorf("validName(%q) = %q", hostname, name)
+		}
+	})
+}
+
+func TestBadSettingsGetOneLineWithTheFieldAndTheCure(t *testing.T) {
+	pki := sandbox.NewPKI(t)
+	cert := pki.Client("till-7")
+	for want, args := range map[string][]string{
+		`--name: "Till_7" is not a valid name: use at most 63`:     {"--name", "Till_7"},
+		"broker: must start with mqtt://":                          {"--broker", "http://localhost"},
+		"--interval: use a duration from 50ms":                     {"--interval", "10"},
+		"send-interval: 1s is shorter than the interval":           {"--send-interval", "1s"},
+		"--delivery: use one of bridge, broker":                    {"--delivery", "never"},
+		`--resources: "camera" is not a valid resource name`:       {"--resources", "camera=1"},
+		"must be a whole number, as in example.com/camera=2":       {"--resources", "example.com/camera=0.5"},
+		"--internal-ip: use an IP address":                         {"--internal-ip", "eth0"},
+		`"data" must start with /`:                                 {"--mounts", "data"},
+		`line 2: unknown key "datadir": write dataDir`:             {"--config", sandbox.WriteFile(t, "a.yaml", "fleet: a\ndatadir: /x\n")},
+		`differs from the client certificate's name, "till-7"`:     {"--broker", "mqtts://localhost", "--cert-file", cert.CertFile, "--key-file", cert.KeyFile, "--name", "till-8"},
+		"api-token-file: open /nowhere: no such file or directory": {"--api-token-file", "/nowhere"},
+	} {
+		args = append([]string{"--check-config", "--broker", "mqtt://localhost"}, args...)
+		if err := Run(t.Context(), args, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%v: got %v, want %q", args, err, want)
+		}
+	}
+}
+
+func TestNameComesFromTheCertificate(t *testing.T) {
+	cert := sandbox.NewPKI(t).Client("till-7")
+	var out strings.Builder
+	args := []string{"--check-config", "--broker", "mqtts://localhost", "--cert-file", cert.CertFile, "--key-file", cert.KeyFile}
+	if err := Run(t.Context(), args, &out, io.Discard); err != nil || !strings.Contains(out.String(), "device till-7 ") {
+		t.Errorf("got %q, %v", &out, err)
+	}
+}
+
+func TestOnceNeedsNoBroker(t *testing.T) {
+	var out bytes.Buffer
+	if err := Run(t.Context(), []string{"--once", "--nvml-helper", "off"}, &out, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	var sample topics.Sample
+	if err := json.Unmarshal(out.Bytes(), &sample); err != nil || sample.Validate() != nil || sample.Memory == nil || sample.CPU == nil {
+		t.Errorf("got %s, %v", &out, err)
+	}
+}
