@@ -74,7 +74,9 @@ unpack() {
   { mkdir -p "$bin" && [ -w "$bin" ]; } || die "cannot write to $bin: run this as root, or give --prefix"
   for name in outvane outvane-bridge outvane-agent outvane-nvml; do
     [ -e "$work/${file%.tar.gz}/$name" ] || continue
-    install -m 755 "$work/${file%.tar.gz}/$name" "$bin/$name"
+    # A program that is running can be replaced, but not written to.
+    cp "$work/${file%.tar.gz}/$name" "$bin/.$name.new"
+    mv -f "$bin/.$name.new" "$bin/$name"
     say "installed $bin/$name"
   done
 }
@@ -129,9 +131,9 @@ say "checked $file"
 
 umask 022
 if [ -n "$bundle" ]; then
-  # By way of a copy, in case FILE is the installed bundle itself.
-  cp -- "$bundle" "$work/bundle"
-  install -D -m 600 "$work/bundle" /etc/outvane/bundle.yaml
+  cp -- "$bundle" "$work/bundle" # it may be the installed bundle itself
+  mkdir -p /etc/outvane
+  (umask 077 && cat "$work/bundle" >/etc/outvane/bundle.yaml) # an existing one keeps its owner
 fi
 
 # Each of these also upgrades and rolls back.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/uplink"
 )
 
@@ -62,9 +63,16 @@ func TestUpgradeRollbackAndRemovalKeepEverything(t *testing.T) {
 
 func TestPurgeLeavesNothing(t *testing.T) {
 	s := bootSystemd(t)
-	s.write("/etc/outvane/bundle.yaml", enrol(t, "pi-01"))
+	b, err := bundle.Parse([]byte(enrol(t, "pi-01")))
+	must(t, err)
+	s.write("/etc/outvane/device.key", b.Key)
+	b.Key, b.KeyFile = "", "/etc/outvane/device.key"
+	text, err := b.Encode()
+	must(t, err)
+	s.write("/etc/outvane/bundle.yaml", string(text))
+
 	s.run("dpkg -i " + artifact(newer, "deb"))
-	s.awaitAgent("connects", connected)
+	s.awaitAgent("connects with a key of its own", connected)
 	s.run("dpkg --purge outvane-agent")
 	equal(t, "what is left", s.run("find /etc /usr /var /run/outvane* -name '*outvane*' 2>/dev/null || true"), "")
 }
@@ -97,8 +105,9 @@ func TestTheAPKRunsUnderOpenRC(t *testing.T) {
 	s := boot(t, "sh", "-c", "sleep infinity & wait")
 	s.write("/etc/outvane/bundle.yaml", enrol(t, "pi-01"))
 	s.run(`useradd --system outvane # Debian's BusyBox has no adduser
-		mkdir /run/openrc
-		echo default >/run/openrc/softlevel`)
+		rm /etc/runlevels/sysinit/* # they are for real hardware
+		openrc sysinit
+		openrc default`)
 	const extract = `tar -C / --ignore-zeros --warning=no-unknown-keyword --keep-directory-symlink -xzf "$1"; shift; `
 
 	s.run(extract+`sh /.post-install "$@"`, artifact(older, "apk"), older)

@@ -129,3 +129,12 @@ func TestTheUnitIsHardenedAndWatched(t *testing.T) {
 	s.await("journalctl -u outvane-agent | grep -c 'Watchdog timeout'", "1")
 	s.awaitAgent("has replaced the frozen one", func(now uplink.Status) bool { return now.RunID != frozen.RunID })
 }
+
+func TestTheBufferMovesAsTheManualSays(t *testing.T) {
+	s := startService(t, "", "")
+	dropIn := output(t, "sed", "-n", "/^```ini$/,/^```$/{/```/!p}", filepath.Join(sandbox.Root(t), "docs", "packages.md"))
+	s.write("/etc/systemd/system/outvane-agent.service.d/override.conf", dropIn)
+	s.run("install -d -o outvane /data/outvane; systemctl daemon-reload; systemctl restart outvane-agent")
+	equal(t, "the buffer's error", s.awaitAgent("connects", connected).BufferError, "")
+	s.run("systemctl stop outvane-agent; test -s /data/outvane/buffer.db")
+}
