@@ -43,7 +43,8 @@ func parseAssignment(payload []byte) (a assignment, err error) {
 		return a, errors.New("manifest: is not an object with a uid")
 	}
 	a.uid, a.generation = manifest.Metadata.UID, manifest.Metadata.Generation
-	return a, nil
+	// Reports take on both, and must stay valid.
+	return a, topics.Report{Object: a.Object, Source: topics.DefaultSource, UID: a.uid, ReportBody: topics.ReportBody{ObservedGeneration: a.generation}}.Validate()
 }
 
 func (u *Uplink) loadAssignments() {

@@ -60,7 +60,7 @@ func (u *Uplink) forgetOtherBoots() {
 
 // learnTime takes the bridge's time from the ack of a record. It reports whether the anchor moved.
 func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
-	if !topics.Plausible(bridge) {
+	if !tellsTime(bridge) {
 		return false
 	}
 	// An ack that was held up could be wrong by as much, and would misdate the whole backlog.
@@ -87,10 +87,13 @@ func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 	return true
 }
 
+// tellsTime also rules out the years near 9999, past which no record could be encoded.
+func tellsTime(bridge time.Time) bool { return topics.Plausible(bridge) && bridge.Year() < 9000 }
+
 // canDate reports whether the backlog's times are as good as they will get. A broker's ack tells no time.
 func (u *Uplink) canDate(ack topics.Ack) bool {
 	_, known := u.anchors[u.bootID()]
-	return known || !topics.Plausible(ack.Time)
+	return known || !tellsTime(ack.Time)
 }
 
 // ClockOffset returns how far the wall clock is ahead of the bridge's, or nil if that is unknown.

@@ -1,0 +1,128 @@
+package uplink
+
+import (
+	"encoding/hex"
+	"testing"
+	"time"
+
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/topics"
+)
+
+func withBacklog(t *testing.T, samples int) *rig {
+	r := newRig(t)
+	r.sampleOffline(samples)
+	r.connect().beat()
+	return r
+}
+
+func near(t *testing.T, what string, got, want int) {
+	t.Helper()
+	if got > want || got < want-600 {
+		t.Errorf("%s: got %d bytes, want just under %d", what, got, want)
+	}
+}
+
+func TestTheBacklogWaitsForALiveAck(t *testing.T) {
+	r := newRig(t)
+	r.sampleOffline(3)
+	s := r.connect().sample()
+	r.pass(time.Second)
+	equal(t, "batches", len(r.take(topics.KindBacklog)), 0)
+	r.ack(s.Stamp)
+	stamps, _ := r.batch()
+	equal(t, "batched", len(stamps), 3)
+}
+
+func TestBatchesDoubleWhileAcksAreQuick(t *testing.T) {
+	r := withBacklog(t, 7500)
+	for _, kib := range []int{32, 64, 128, 256, 512, 512} {
+		stamps, size := r.batch()
+		near(t, "batch", size, kib<<10)
+		r.ack(stamps...)
+	}
+}
+
+func TestBatchesHalveOnATimeoutAndOnASlowAck(t *testing.T) {
+	r := withBacklog(t, 500)
+	r.batch()
+	r.pass(time.Minute)
+	equal(t, "batches before the next live ack", len(r.take(topics.KindBacklog)), 0)
+	r.beat()
+	stamps, size := r.batch()
+	near(t, "after a timeout", size, 16<<10)
+	r.pass(11 * time.Second)
+	r.ack(stamps...)
+	_, size = r.batch()
+	near(t, "after a slow ack", size, 8<<10)
+}
+
+func TestSmallBatchesGrowDespiteLatency(t *testing.T) {
+	r := newRig(t)
+	r.sampleOffline(500)
+	r.backlog.limit = 1
+	r.connect().beat()
+	stamps, _ := r.batch()
+	for range 8 {
+		r.pass(5 * time.Second)
+		r.ack(stamps...)
+		stamps, _ = r.batch()
+	}
+	if len(stamps) < 10 {
+		t.Errorf("a batch still has only %d records", len(stamps))
+	}
+}
+
+func TestABusyBridgeIsLeftAlone(t *testing.T) {
+	r := withBacklog(t, 500)
+	_, first := r.batch()
+	tell(r, topics.KindAck, topics.Ack{RetryAfterSeconds: 2})
+	r.pass(2*time.Second - time.Millisecond)
+	equal(t, "batches too soon", len(r.take(topics.KindBacklog)), 0)
+	r.pass(2*time.Second + time.Millisecond)
+	_, second := r.batch()
+	equal(t, "size", second, first)
+}
+
+// carry plays a broker that drops the batches for which carries is false, for an hour.
+func (r *rig) carry(carries func(link.Message) bool) (batches int) {
+	for range 360 {
+		for r.beat(); len(r.out) > 0; {
+			m := r.out[len(r.out)-1]
+			stamps, _ := r.batch()
+			if r.out = nil; len(stamps) > 0 {
+				if batches++; carries(m) {
+					r.ack(stamps...)
+				}
+			}
+		}
+		r.pass(10 * time.Second)
+	}
+	return batches
+}
+
+func TestARecordThatTheBrokerNeverCarriesIsDroppedAlone(t *testing.T) {
+	r := newRig(t)
+	r.sampleOffline(50)
+	noise := make([]byte, 500)
+	for i := range noise {
+		noise[i] = byte(r.options.Rand.Uint32())
+	}
+	r.Event(topics.Event{Type: topics.ConditionChanged, Message: hex.EncodeToString(noise)})
+	r.sampleOffline(50)
+	r.connect().carry(func(m link.Message) bool { return len(m.Payload) < 500 })
+	accounts := r.Status().Buffer
+	equal(t, "pending", accounts.Pending, 0)
+	equal(t, "dropped", accounts.Dropped, 1)
+	equal(t, "too large", accounts.DroppedBy[topics.DropTooLarge], 1)
+}
+
+func TestAnACLOnTheBacklogDropsNothing(t *testing.T) {
+	r := newRig(t)
+	r.sampleOffline(50)
+	if batches := r.connect().carry(func(link.Message) bool { return false }); batches > 50 {
+		t.Errorf("%d batches in an hour", batches)
+	}
+	equal(t, "pending", r.Status().Buffer.Pending, 50)
+	equal(t, "warnings", r.logged("ACL covers the backlog"), 1)
+}

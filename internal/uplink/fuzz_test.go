@@ -1,0 +1,46 @@
+package uplink
+
+import (
+	"bytes"
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// FuzzReceived gives a busy Uplink a few lines from the bridge. RUN stands for its run id.
+func FuzzReceived(f *testing.F) {
+	kinds := []topics.Kind{topics.KindAck, topics.KindResync, topics.KindAssignment}
+	f.Add(uint8(0), []byte(`{"time":"2030-01-01T00:00:30Z","stored":[{"runId":"RUN","first":1,"last":18446744073709551615}]}`))
+	f.Add(uint8(0), []byte(`{"time":"9999-12-31T23:59:59Z","retry":[{"runId":"RUN","first":0,"last":9}],"retryAfterSeconds":-1e300}`))
+	f.Add(uint8(0), []byte(`{"rejected":[{"runId":"RUN","first":3,"last":1}]}`+"\n"+`{"retryAfterSeconds":1e300}`))
+	f.Add(uint8(1), []byte(`{"state":true,"reports":true}`))
+	f.Add(uint8(2), []byte(`{"object":"job.batch/a/a","manifest":{"metadata":{"uid":"1","generation":2}}}`+"\n"+`{"index":{"keys":["job.batch/a/a"],"digest":"0"}}`))
+	f.Add(uint8(2), []byte(`{"object":"job.batch/a/a","manifest":{"metadata":{"uid":"1","generation":-2}}}`))
+	f.Add(uint8(2), []byte(`{"object":"job.batch/a/a","removed":true}`))
+	f.Fuzz(func(t *testing.T, kind uint8, lines []byte) {
+		r := newRig(t)
+		r.must(r.report("a", counting(1)))
+		r.sampleOffline(3)
+		r.connect().beat()
+		r.sample()
+		for line := range bytes.Lines(bytes.ReplaceAll(lines, []byte("RUN"), []byte(r.runID))) {
+			r.Received(r.message(kinds[int(kind)%len(kinds)], line))
+			r.pass(time.Second)
+		}
+		r.pass(time.Minute)
+		r.must(r.sample().Validate())
+		for _, payload := range r.take(topics.KindReport) {
+			var report topics.Report
+			if r.must(json.Unmarshal(payload, &report)); report.Index == nil {
+				r.must(report.Validate())
+			}
+		}
+		held := r.assign()
+		r.must(r.Close())
+		r.restart()
+		equal(t, "assignments after a restart", r.assign(), held)
+		equal(t, "unreadable reports", r.logged("unreadable"), 0)
+	})
+}
