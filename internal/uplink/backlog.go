@@ -144,7 +144,11 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 		return
 	}
 	done := b.inFlight
-	b.inFlight, b.solo, b.largestCarried = nil, 0, max(b.largestCarried, done.packed)
+	b.inFlight, b.solo = nil, 0
+	// A late ack of the last record alone does not show that the broker carried the batch.
+	if whole, _ := verdictOn(ack, done.records[0].RunID, done.records[0].First); whole && answered {
+		b.largestCarried = max(b.largestCarried, done.packed)
+	}
 	u.disk.urgent = true // so that the next batch does not wade through what was just removed
 
 	retryAfter := time.Duration(min(ack.RetryAfterSeconds, maxBackoff.Seconds()) * float64(time.Second))

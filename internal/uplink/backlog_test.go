@@ -126,3 +126,11 @@ func TestAnACLOnTheBacklogDropsNothing(t *testing.T) {
 	equal(t, "pending", r.Status().Buffer.Pending, 50)
 	equal(t, "warnings", r.logged("ACL covers the backlog"), 1)
 }
+
+func TestALateLiveAckDoesNotVouchForABatch(t *testing.T) {
+	r := withBacklog(t, 100)
+	stamps, _ := r.batch()
+	carried := r.backlog.largestCarried
+	r.ack(stamps[len(stamps)-1])
+	equal(t, "largest carried", r.backlog.largestCarried, carried)
+}
