@@ -51,6 +51,7 @@ check-generated:
 generate: ## Write the CRDs and deep copies from the types in api/
 	@scripts/tools.sh generate
 	$(controller_gen) output:crd:dir=configs/crds
+	cp configs/crds/*.yaml configs/helm/outvane/definitions/
 
 build: $(programs) ## Build every program into bin/
 

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -65,6 +66,9 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return errors.Join(err, outbox.Close())
 	}
 	log.Info().Str("device", c.name).Str("fleet", c.fleet).Str("version", version.String()).Str("dataDir", c.dataDir).Msg("starting")
+	if c.homeAssistant && strings.Contains(c.name, ".") {
+		log.Warn().Msg("Home Assistant's topic has _ where this device's name has a dot, so an ACL that goes by the name will drop the discovery")
+	}
 	return newAgent(ctx, c, log, hardware, outbox).run(ctx, api)
 }
 

@@ -68,7 +68,7 @@ func (r *resources) save(changed bool) error {
 	return r.notes.Remember(resourcesNote, note)
 }
 
-func (r *resources) all() (quantities map[string]int64, health map[string]string) {
+func (r *resources) extendedResources() (quantities map[string]int64, health map[string]string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	quantities, health = map[string]int64{}, map[string]string{}

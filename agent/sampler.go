@@ -87,7 +87,7 @@ func (s *sampler) sample(ctx context.Context) error {
 	defer s.busySince.Store(0)
 	readings := s.hardware.Read(ctx)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // a reading that was cut short would show hardware as missing
+		return nil // a reading that was cut short would show hardware as missing
 	}
 	stateErr := s.updateState(ctx, readings)
 	if out := s.announce.Swap(nil); out != nil {

@@ -74,7 +74,7 @@ func TestASelectorFollowsLabelsAndWakesAWaitingProgram(t *testing.T) {
 
 func TestAnAPIServerOutageTakesNothingFromDevices(t *testing.T) {
 	s := newStackWith(t, nil, sandbox.BrokerOptions{})
-	s.Cluster = cluster.Start(t, cluster.Options{})
+	joinCluster(s, cluster.Start(t, cluster.Options{}))
 	bridge := s.StartBridge("--leader-elect=false")
 	agent := s.StartAgent(named(s, "a"))
 	service, job := assignObject(t, s, "service", edgeServiceYAML, agent), assignObject(t, s, "job", managedJobYAML, agent)

@@ -226,7 +226,7 @@ func TestTwoFleetsShareAClusterAndNoDevice(t *testing.T) {
 
 func TestBridgeSaysWhatToApplyAndThenCarriesOn(t *testing.T) {
 	s := newStackWith(t, nil, sandbox.BrokerOptions{})
-	s.Cluster = cluster.Start(t, cluster.Options{NoCRDs: true})
+	joinCluster(s, cluster.Start(t, cluster.Options{NoCRDs: true}))
 	powerless := s.LaunchBridge("--kubeconfig", s.Cluster.KubeconfigFor(t, "nobody"))
 	powerless.AwaitLog("configs/rbac.yaml")
 	if _, err := sandbox.Get(powerless.URL + "/readyz"); err == nil {

@@ -25,7 +25,7 @@ func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
 // killAtRandom kills every process once a round, in a seeded order, and then audits Prometheus and the cluster.
 func killAtRandom(t *testing.T, s *stack.Stack, seed uint64, rounds int) {
 	t.Helper()
-	s.Cluster = cluster.Start(t, cluster.Options{})
+	joinCluster(s, cluster.Start(t, cluster.Options{}))
 	prometheus := sandbox.StartPrometheus(t, sandbox.PrometheusOptions{})
 	bridge := s.StartBridge("--remote-write", prometheus.WriteURL)
 	group := applyGroup(s, "all", "{}")

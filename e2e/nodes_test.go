@@ -29,9 +29,9 @@ func awaitNode(s *stack.Stack, name, template, want string) {
 func TestARegisteredNodeStaysReadyGetsNoPodAndFollowsItsDevice(t *testing.T) {
 	const grace = 15 * time.Second // longer than the bridge's time between renewals
 	s := newStackWith(t, nil, sandbox.BrokerOptions{})
-	s.Cluster = cluster.Start(t, cluster.Options{ControllerManager: true, Scheduler: true, ControllerFlags: []string{
+	joinCluster(s, cluster.Start(t, cluster.Options{ControllerManager: true, Scheduler: true, ControllerFlags: []string{
 		"--controllers=node-lifecycle-controller", "--node-monitor-grace-period=" + grace.String(), "--node-monitor-period=500ms",
-	}})
+	}}))
 	s.StartBridge("--nodes", "register")
 	agent := s.StartAgent(named(s, "a"), "--internal-ip", "192.0.2.7")
 	const state = "{" + nodeReady + ".status} {.spec.taints[*].key}"

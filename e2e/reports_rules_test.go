@@ -190,7 +190,7 @@ func TestEveryRuleFromTheLocalAPIToKubectl(t *testing.T) {
 	if folder := os.Getenv("OUTVANE_TEST_CRDS"); folder != "" {
 		t.Run("published CRDs", func(t *testing.T) {
 			s := newStackWith(t, nil, sandbox.BrokerOptions{})
-			s.Cluster = cluster.Start(t, cluster.Options{})
+			joinCluster(s, cluster.Start(t, cluster.Options{}))
 			tellStories(t, s, folder, neighbourStories())
 		})
 	}

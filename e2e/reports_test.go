@@ -154,7 +154,7 @@ func TestAStockSednaWorkerReportsOverTCP(t *testing.T) {
 
 func TestWorkloadsBesideTheControllerManager(t *testing.T) {
 	s := newStackWith(t, nil, sandbox.BrokerOptions{})
-	s.Cluster = cluster.Start(t, cluster.Options{ControllerManager: true})
+	joinCluster(s, cluster.Start(t, cluster.Options{ControllerManager: true}))
 	bridge := s.StartBridge()
 	agents := startThreeAgents(s)
 	// With no kubelet, the controllers' own counters show nothing ready.

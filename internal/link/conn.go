@@ -10,6 +10,7 @@ import (
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
 const (
@@ -74,6 +75,12 @@ func Dial(ctx context.Context, o Options, will *Message, received func(Message))
 	if err := c.handshake(ctx, o.Subscribe); err != nil {
 		c.end(err)
 		c.Close()
+		// The reset that follows a refused certificate can overtake the alert that explains it.
+		if errors.Is(err, packets.ErrorNetworkError) && endpoint.Certificate() != nil && ctx.Err() == nil {
+			if refusal := endpoint.Knock(ctx); Revoked(refusal) {
+				return nil, fmt.Errorf("%w: this identity has been retired", refusal)
+			}
+		}
 		return nil, explain(err)
 	}
 	c.workers.Go(c.write)

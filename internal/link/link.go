@@ -59,6 +59,7 @@ type Options struct {
 
 const (
 	firstBackoff = 500 * time.Millisecond
+	maxCauses    = 16
 	// A shorter connection does not reset the backoff, so that two clients with
 	// one id, which evict each other, slow down.
 	steadyConnection = 30 * time.Second
@@ -67,7 +68,7 @@ const (
 // Run keeps the session connected until ctx ends.
 func Run(ctx context.Context, o Options, session Session) {
 	backoff := firstBackoff
-	var lastCause string
+	logged := map[string]bool{} // the causes of this outage
 	for {
 		conn, err := Dial(ctx, o, session.Will(), session.Received)
 		switch {
@@ -77,11 +78,11 @@ func Run(ctx context.Context, o Options, session Session) {
 			if err = serve(ctx, conn, session); ctx.Err() == nil {
 				o.Log.Warn().Err(err).Msg("lost the broker; if this repeats at once, another client has this name")
 			}
-			if lastCause = ""; time.Since(start) > steadyConnection {
+			if clear(logged); time.Since(start) > steadyConnection {
 				backoff = firstBackoff
 			}
-		case ctx.Err() == nil && cause(err) != lastCause:
-			lastCause = cause(err)
+		case ctx.Err() == nil && !logged[cause(err)] && len(logged) < maxCauses:
+			logged[cause(err)] = true
 			o.Log.Warn().Err(err).Str("broker", o.Broker.URL).Msg("cannot connect to the broker; will keep trying")
 		}
 		session.Disconnected(err)

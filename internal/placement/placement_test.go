@@ -27,6 +27,9 @@ func TestAnnotationsAsPeopleTypeThem(t *testing.T) {
 		{map[string]string{list: "a", selector: "name=b,\n"}, "a b"},
 		{map[string]string{selector: ""}, "a b fallback"},
 		{map[string]string{selector: ","}, "InvalidSelector"},
+		{map[string]string{selector: "\x00name=b"}, "InvalidSelector"},
+		{map[string]string{list: "a", selector: "a in b"}, "a InvalidSelector"},
+		{map[string]string{list: "b\u00a0a"}, "a b"},
 	} {
 		p := annotated(c.annotations)
 		var got []string

@@ -59,6 +59,7 @@ func (w *Writer) objectChanged(old, current *v1alpha1.EdgeDevice) {
 	}
 	w.fleet.Expect(current.Name, heartbeat, liveness)
 	w.changes.Add(current.Name)
+	w.refresh.Add(current.Name) // a sample may have come before the object did
 }
 
 // Run writes until ctx ends. The cache must have synced.

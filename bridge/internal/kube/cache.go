@@ -2,10 +2,15 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"iter"
+	"net/url"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 )
@@ -28,11 +33,13 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 			o.LabelSelector = selector
-			return source.List(ctx, o)
+			return persist(ctx, trouble, func() (runtime.Object, error) { return source.List(ctx, o) }, func(err error) bool {
+				return unanswered(err) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
+			})
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 			o.LabelSelector = selector
-			watcher, err := source.Watch(ctx, o)
+			watcher, err := persist(ctx, trouble, func() (watch.Interface, error) { return source.Watch(ctx, o) }, unanswered)
 			if err == nil {
 				trouble.Worked()
 			}
@@ -52,6 +59,28 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 		return object, nil
 	})
 	return &Cache[T]{informer: informer, synced: []cache.InformerSynced{informer.HasSynced}}
+}
+
+// persist tries again at a steady pace while an error is worth waiting out.
+// The informer's own backoff would leave the cache behind for up to a minute afterwards.
+func persist[R any](ctx context.Context, trouble *Trouble, try func() (R, error), waitOut func(error) bool) (R, error) {
+	for {
+		result, err := try()
+		if err == nil || ctx.Err() != nil || !waitOut(err) {
+			return result, err
+		}
+		trouble.Failed("watching", err)
+		select {
+		case <-ctx.Done():
+			return result, err
+		case <-time.After(wait.Jitter(time.Second, 1)):
+		}
+	}
+}
+
+func unanswered(err error) bool {
+	_, failedOnTheWay := errors.AsType[*url.Error](err)
+	return failedOnTheWay
 }
 
 // OnChange calls changed for each change. Old is nil for a new object, and

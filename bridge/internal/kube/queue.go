@@ -28,7 +28,7 @@ type Queue[K comparable] struct {
 func NewQueue[K comparable](c *Client, name string, rest time.Duration, pass func(context.Context, K) error) *Queue[K] {
 	return &Queue[K]{
 		keys: workqueue.NewTyped[K](), rest: rest, pass: pass,
-		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](100*time.Millisecond, 15*time.Second),
+		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](100*time.Millisecond, 5*time.Second),
 		depth:   c.Metrics.QueueDepth.WithLabelValues(name),
 		trouble: Trouble{Log: c.Log.With().Str("queue", name).Logger()},
 	}

@@ -12,6 +12,9 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
+// maxWarnings bounds the Events of one sort on one object, in one pass.
+const maxWarnings = 10
+
 // aggregate is the pass over one object.
 func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error {
 	_, granted := c.granted.LoadAndDelete(ref)

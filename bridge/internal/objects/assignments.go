@@ -15,6 +15,7 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/fleet"
 	"github.com/outvane/outvane/bridge/internal/rules"
+	"github.com/outvane/outvane/internal/placement"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -30,7 +31,7 @@ type assignments struct {
 
 // assignment is one object that has opted in.
 type assignment struct {
-	placement
+	placement.Placement
 	object   *unstructured.Unstructured
 	manifest *fleet.Manifest // nil if it cannot be sent
 	devices  sets.Set[string]
@@ -45,28 +46,32 @@ func newAssignments(o Options, changed func(topics.ObjectRef)) *assignments {
 
 func (a *assignments) put(k *kind, object *unstructured.Unstructured) {
 	ref := k.ref(object)
-	next := &assignment{placement: placementOf(object, k.Rule), object: object, devices: sets.New[string](), foreign: sets.New[string]()}
+	var defaults []string
+	if k.DefaultDevices != nil {
+		defaults = k.DefaultDevices(object)
+	}
+	next := &assignment{Placement: placement.Of(object, defaults), object: object, devices: sets.New[string](), foreign: sets.New[string]()}
 	manifest, err := manifestOf(object)
 	if err == nil {
 		next.manifest, err = a.o.Fleet.NewManifest(ref, string(object.GetUID()), manifest)
 	}
 	if err != nil {
-		next.problem("TooLarge", "No device is assigned: %v", err)
+		next.Problems = append(next.Problems, placement.Problem{Reason: "TooLarge", Message: fmt.Sprintf("No device is assigned: %v", err)})
 	}
 
 	defer a.changed(ref)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	old := cmp.Or(a.objects[ref], &assignment{})
-	if reflect.DeepEqual(old.manifest, next.manifest) && reflect.DeepEqual(old.placement, next.placement) {
+	if reflect.DeepEqual(old.manifest, next.manifest) && reflect.DeepEqual(old.Placement, next.Placement) {
 		old.object = object
 		return
 	}
 	a.objects[ref] = next
-	for name := range next.names {
+	for name := range next.Names {
 		a.place(ref, next, name, a.o.Devices.Get(name))
 	}
-	if next.selector != nil {
+	if next.Selector != nil {
 		for device := range a.o.Devices.All() {
 			a.place(ref, next, device.Name, device)
 		}
@@ -78,9 +83,9 @@ func (a *assignments) put(k *kind, object *unstructured.Unstructured) {
 
 // place decides for one device, which is nil until it first speaks, and reports whether that changed anything.
 func (a *assignments) place(ref topics.ObjectRef, to *assignment, name string, device *v1alpha1.EdgeDevice) bool {
-	named := to.names.Has(name)
+	named := to.Names.Has(name)
 	foreign := device != nil && !a.o.Client.Owns(device)
-	selected := device != nil && to.selector != nil && to.selector.Matches(labels.Set(device.Labels))
+	selected := device != nil && to.Selector != nil && to.Selector.Matches(labels.Set(device.Labels))
 	wanted := (named || selected) && !foreign && to.manifest != nil
 
 	noted := setMember(to.foreign, name, named && foreign)
@@ -162,7 +167,9 @@ func (a *assignments) get(ref topics.ObjectRef) (object *unstructured.Unstructur
 	if found == nil {
 		return nil, nil, nil
 	}
-	problems = slices.Clone(found.problems)
+	for _, problem := range found.Problems {
+		problems = append(problems, rules.Warning(problem))
+	}
 	for _, name := range sets.List(found.foreign)[:min(len(found.foreign), maxWarnings)] {
 		problems = append(problems, rules.Warning{
 			Reason:  "OtherFleet",

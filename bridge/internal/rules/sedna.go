@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/outvane/outvane/internal/placement"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -30,15 +31,10 @@ var sednaVersion = schema.GroupVersion{Group: "sedna.io", Version: "v1alpha1"}
 
 func jointInferenceService() Rule {
 	return Rule{
-		Kind:  sednaVersion.WithKind("JointInferenceService"),
-		Apply: applySedna,
-		Clear: clearSedna,
-		DefaultDevices: func(object *unstructured.Unstructured) []string {
-			if node := get[string](object, "spec", "edgeWorker", "template", "spec", "nodeName"); node != "" {
-				return []string{node}
-			}
-			return nil
-		},
+		Kind:           sednaVersion.WithKind("JointInferenceService"),
+		Apply:          applySedna,
+		Clear:          clearSedna,
+		DefaultDevices: placement.EdgeWorkerNode,
 	}
 }
 

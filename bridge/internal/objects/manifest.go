@@ -1,0 +1,40 @@
+package objects
+
+import (
+	"encoding/json"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+)
+
+// manifestOf returns what devices receive. No status write changes it.
+func manifestOf(object *unstructured.Unstructured) ([]byte, error) {
+	metadata := map[string]any{}
+	for _, field := range []string{"name", "namespace", "uid", "generation", "creationTimestamp", "labels"} {
+		if value, found, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", field); found {
+			metadata[field] = value
+		}
+	}
+	annotations := object.GetAnnotations()
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	// Or each device would be sent the names of all, and again whenever one is added.
+	delete(annotations, v1alpha1.DevicesAnnotation)
+	delete(annotations, v1alpha1.SelectorAnnotation)
+	if len(annotations) > 0 {
+		metadata["annotations"] = annotations
+	}
+
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(struct {
+		APIVersion string         `json:"apiVersion"`
+		Kind       string         `json:"kind"`
+		Metadata   map[string]any `json:"metadata"`
+		Spec       any            `json:"spec,omitempty"`
+	}{object.GetAPIVersion(), object.GetKind(), metadata, object.Object["spec"]})
+	return []byte(text.String()), err
+}
