@@ -2,7 +2,7 @@
 # Gets servers and tools into .tools/ and links them from .tools/bin. It needs no
 # root and installs nothing elsewhere. A tool comes from PATH if it is there.
 #
-# usage: scripts/tools.sh [servers] [prometheus] [lint] [generate] [helm] [nfpm] [compilers] [debian]
+# usage: scripts/tools.sh [servers] [prometheus] [peers] [lint] [generate] [helm] [nfpm] [compilers] [debian]
 set -euo pipefail
 
 kubernetes_version=1.34
@@ -53,6 +53,24 @@ go_install() {
   GOBIN=$bin go install "$1"
 }
 
+# unpack DIR PACKAGE...: unpacks those of the system's packages that exist, without their dependencies.
+unpack() {
+  local dir=$1 name
+  shift
+  say "unpacking the packages $*"
+  rm -rf "$dir"
+  mkdir -p "$dir/apt/lists/partial"
+  # Package lists of our own need no root, and need none on the system.
+  local apt=(apt-get -qq -o "Dir::State::Lists=$dir/apt/lists" -o "Dir::Cache=$dir/apt" -o "APT::Sandbox::User=$(id -un)")
+  (
+    cd "$dir/apt"
+    "${apt[@]}" update || say "some package lists could not be fetched"
+    for name; do "${apt[@]}" download "$name" || say "there is no package $name"; done
+    for deb in *.deb; do dpkg-deb -x "$deb" "$dir"; done
+  ) >&2
+  rm -rf "$dir/apt"
+}
+
 get_servers() {
   get mosquitto mosquitto mosquitto mosquitto_pub mosquitto_sub mosquitto_passwd ||
     die "mosquitto is missing: install micromamba, or your system's mosquitto and mosquitto-clients"
@@ -80,22 +98,18 @@ get_prometheus() {
   local cure="put prometheus and promtool 2.42 or later on PATH" dir=$tools/prometheus
   on_path apt-get || die "Prometheus is missing: $cure"
 
-  say "unpacking Debian's prometheus package"
-  rm -rf "$dir"
-  mkdir -p "$dir/apt/lists/partial"
-  # Package lists of our own need no root, and need none on the system.
-  local apt=(apt-get -qq -o "Dir::State::Lists=$dir/apt/lists" -o "Dir::Cache=$dir/apt" -o "APT::Sandbox::User=$(id -un)")
-  (
-    cd "$dir/apt"
-    "${apt[@]}" update || say "some package lists could not be fetched"
-    "${apt[@]}" download prometheus
-    # Some releases make promtool a package of its own.
-    "${apt[@]}" download promtool 2>/dev/null || true
-    for deb in *.deb; do dpkg-deb -x "$deb" "$dir"; done
-  ) >&2
-  rm -rf "$dir/apt"
+  unpack "$dir" prometheus promtool # some releases make promtool a package of its own
   recent_prometheus "$dir/usr/bin/prometheus" || die "this system's prometheus package is too old: $cure"
   link "$dir/usr/bin" prometheus promtool || die "this system's packages lack promtool: $cure"
+}
+
+# The agents that the benchmark measures beside ours. It finds collectd's plugins beside the program.
+get_peers() {
+  linked collectd prometheus-node-exporter && return
+  on_path apt-get || die "the benchmark's peers are Debian's packages: run it on Debian"
+  unpack "$tools/peers" collectd-core libmosquitto1 prometheus-node-exporter
+  link "$tools/peers/usr/sbin:$tools/peers/usr/bin" collectd prometheus-node-exporter ||
+    die "this system's packages lack collectd-core or prometheus-node-exporter"
 }
 
 get_lint() {
@@ -135,6 +149,6 @@ get_debian() {
 
 [ $# -gt 0 ] || set -- servers prometheus
 for group; do
-  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, lint, generate, helm, nfpm, compilers or debian"
+  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, peers, lint, generate, helm, nfpm, compilers or debian"
   "get_$group"
 done
