@@ -113,8 +113,8 @@ func TestALiveRecordIsAckedOnlyOnceStored(t *testing.T) {
 
 func TestALiveRecordFromAWrongClockIsNotStored(t *testing.T) {
 	r := newRig(t)
-	for i, seconds := range []time.Duration{-9, 6, -8, 5} {
-		r.Live(live("edge", uint64(i+1), seconds*time.Second))
+	for i, seconds := range []int{-9, 6, -8, 5} {
+		r.Live(live("edge", uint64(i+1), time.Duration(seconds)*time.Second))
 	}
 	r.Flush(t.Context())
 	r.expect("retry:1-1 retry:2-2 stored:3-3 stored:4-4")

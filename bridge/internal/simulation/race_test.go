@@ -2,5 +2,5 @@
 
 package simulation
 
-// The race detector makes a schedule ten times slower, and has little to find in one goroutine.
-const defaultSeeds = 200
+// The race detector makes a schedule many times slower, and has little to find in one goroutine.
+const defaultSeeds = 100
