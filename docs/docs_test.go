@@ -1,0 +1,136 @@
+// Package docs holds the manual to the code.
+package docs
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/outvane/outvane/agent"
+	"github.com/outvane/outvane/bridge"
+)
+
+var update = flag.Bool("update", false, "rewrite the tables of flags in configuration.md")
+
+type program func(ctx context.Context, args []string, stdout, stderr io.Writer) error
+
+var programs = map[string]program{"agent": agent.Run, "bridge": bridge.Run}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func flagRows(t *testing.T, run program) string {
+	t.Helper()
+	var help, rows strings.Builder
+	if err := run(t.Context(), []string{"--help"}, &help, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	for _, m := range regexp.MustCompile(`(?m)^  (--.*)\n +(.)(.*?)(?: \(default (.*)\))?$`).FindAllStringSubmatch(help.String(), -1) {
+		if m[4] != "" {
+			m[4] = "`" + m[4] + "`"
+		}
+		fmt.Fprintf(&rows, "| `%s` | %s | %s%s |\n", m[1], m[4], strings.ToUpper(m[2]), m[3])
+	}
+	return rows.String()
+}
+
+func TestConfigurationListsEveryFlag(t *testing.T) {
+	page := read(t, "configuration.md")
+	want := page
+	for name, run := range programs {
+		table := regexp.MustCompile(`(?s)## The ` + name + `\n.*?\|---\|---\|---\|\n((?:\|[^\n]*\n)*)`).FindStringSubmatchIndex(want)
+		want = want[:table[2]] + flagRows(t, run) + want[table[3]:]
+	}
+	if *update {
+		if err := os.WriteFile("configuration.md", []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	} else if page != want {
+		t.Error("configuration.md differs from --help: run go test ./docs -update")
+	}
+}
+
+func TestExampleConfigsAreValid(t *testing.T) {
+	for name, run := range programs {
+		if err := run(t.Context(), []string{"--check-config", "--config", "../configs/" + name + ".yaml"}, io.Discard, io.Discard); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func pages(t *testing.T) []string {
+	t.Helper()
+	paths, err := filepath.Glob("*.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return append(paths, "../README.md", "../CONTRIBUTING.md")
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	punctuation := regexp.MustCompile(`[^\w\n# -]`)
+	for _, page := range pages(t) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(read(t, page), -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s links to %s, which does not exist", page, link[1])
+			} else if link[2] != "" {
+				anchors := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(read(t, target)), ""), " ", "-")
+				if !strings.Contains(anchors, "#-"+link[2]+"\n") {
+					t.Errorf("%s links to %s#%s, which is no heading", page, link[1], link[2])
+				}
+			}
+		}
+	}
+}
+
+// source returns the text of every Go file whose name has the suffix.
+func source(t *testing.T, suffix string) string {
+	t.Helper()
+	var all strings.Builder
+	err := filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != ".." && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+		if err == nil && strings.HasSuffix(path, suffix) {
+			all.WriteString(read(t, path))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return all.String()
+}
+
+func TestNamedTestsAndFilesExist(t *testing.T) {
+	tests := source(t, "_test.go")
+	for _, page := range pages(t) {
+		for _, name := range regexp.MustCompile("`(Test[A-Z]\\w+)`").FindAllStringSubmatch(read(t, page), -1) {
+			if !strings.Contains(tests, "func "+name[1]+"(") {
+				t.Errorf("%s names %s, which does not exist", page, name[1])
+			}
+		}
+	}
+	for _, path := range regexp.MustCompile("`((?:agent|bridge|internal)/[\\w/.]+)`").FindAllStringSubmatch(read(t, "architecture.md"), -1) {
+		if _, err := os.Stat(filepath.Join("..", path[1])); err != nil {
+			t.Errorf("architecture.md names %s, which does not exist", path[1])
+		}
+	}
+}
