@@ -31,15 +31,16 @@ test-packages: ## As root: test the packages under systemd, and the ARM builds u
 soak: tools ## Run the long fault tests
 	go test -tags soak -run Soak -count=1 -timeout 2h -v ./e2e
 
-bench: tools ## Measure the agent and the bridge
-	go run ./internal/bench
+bench: tools ## Print the tables of docs/performance.md; PARTS="agent metered bridge" picks among them
+	@scripts/tools.sh peers
+	go run ./internal/bench $(PARTS)
 
 lint: check-generated ## Check formatting, vet, lint rules and generated files
 	@scripts/tools.sh lint
 	@unformatted=$$(gofmt -l */) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go build ./...
 	go vet -tags soak,packages ./...
-	.tools/bin/golangci-lint run --build-tags packages
+	.tools/bin/golangci-lint run --build-tags soak,packages
 
 check-generated:
 	@scripts/tools.sh generate

@@ -1,0 +1,47 @@
+package agent
+
+import (
+	"fmt"
+	"strconv"
+)
+
+type bound string
+
+const (
+	atMost  bound = "at most"
+	atLeast bound = "at least"
+)
+
+// row is one figure of the agent's, held against another.
+type row struct {
+	measure      string
+	unit         func(float64) string
+	ours, theirs float64
+	against      string
+	bound        bound
+	target       float64
+}
+
+func (r row) String() string {
+	ratio, verdict := r.ours/r.theirs, "**missed**"
+	if r.bound == atMost && ratio <= r.target || r.bound == atLeast && ratio >= r.target {
+		verdict = "met"
+	}
+	return fmt.Sprintf("| %s | %s | %s: %s | %.3f | %s %g | %s |", r.measure, r.unit(r.ours), r.against, r.unit(r.theirs), ratio, r.bound, r.target, verdict)
+}
+
+func micros(seconds float64) string  { return whole(seconds*1e6) + " µs" }
+func millis(seconds float64) string  { return fmt.Sprintf("%.1f ms", seconds*1e3) }
+func byteCount(bytes float64) string { return whole(bytes) + " B" }
+func megabytes(bytes float64) string { return fmt.Sprintf("%.2f MB", bytes/1e6) }
+func mebibytes(bytes float64) string { return fmt.Sprintf("%.1f MiB", bytes/(1<<20)) }
+func perSecond(rate float64) string  { return whole(rate) + " records/s" }
+
+// whole rounds a number that is not negative, and groups its digits.
+func whole(n float64) string {
+	text := strconv.FormatFloat(n, 'f', 0, 64)
+	for i := len(text) - 3; i > 0; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
