@@ -53,39 +53,63 @@ func New(o Options) (*Device, error) {
 	})
 	for left := o.Backlog; left > 0; left-- {
 		clock.rewound = time.Duration(left) * o.Interval
-		d.sample()
+		d.TakeSample()
 	}
 	clock.rewound = 0
-	return d, d.SetState(d.hardware.state(o.Name, o.Labels))
+	return d, d.SetPressure(false)
+}
+
+// Name returns the device's name.
+func (d *Device) Name() string { return d.o.Name }
+
+// SetPressure sets the device's MemoryPressure condition.
+func (d *Device) SetPressure(pressed bool) error {
+	return d.SetState(d.o.Board.state(d.o.Name, d.o.Labels, pressed))
 }
 
 // Run connects and samples until ctx ends, and then says goodbye.
 func (d *Device) Run(ctx context.Context) {
 	var connection sync.WaitGroup
 	defer connection.Wait()
+	connection.Go(func() { link.Run(ctx, d.linkOptions(), d.Uplink) })
+	d.work(ctx, make(chan struct{}, 1))
+}
+
+func (d *Device) linkOptions() link.Options {
 	options := link.ForDevice(d.o.Broker, d.o.Fleet, d.o.Name, d.o.Interval)
 	options.Log = d.o.Log
-	connection.Go(func() { link.Run(ctx, options, d.Uplink) })
+	return options
+}
 
+// work samples until ctx ends. Real devices have a processor each, so those
+// that share one take turns at packing backlogs, and leave room for sampling.
+func (d *Device) work(ctx context.Context, turns chan struct{}) {
 	// A random phase, as in a real fleet, where devices did not start together.
 	next, timer := time.NewTimer(rand.N(d.o.Interval)), time.NewTimer(0)
+	var turn chan<- struct{} // nil until a tick is due
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-next.C:
 			next.Reset(d.o.Interval)
-			d.sample()
+			d.TakeSample()
 		case <-d.wantSample:
-			d.sample()
+			d.TakeSample()
 		case <-d.wake:
+			turn = turns
 		case <-timer.C:
+			turn = turns
+		case turn <- struct{}{}:
+			timer.Reset(d.Tick())
+			turn = nil
+			<-turns
 		}
-		timer.Reset(d.Tick())
 	}
 }
 
-func (d *Device) sample() {
+// TakeSample makes a reading and records it. A device that runs does so itself.
+func (d *Device) TakeSample() {
 	if err := d.Sample(d.hardware.sample()); err != nil {
 		d.o.Log.Error().Err(err).Msg("a reading cannot be published")
 	}

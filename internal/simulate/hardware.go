@@ -36,21 +36,21 @@ func newHardware(b Board) hardware {
 	return hardware{Board: b, boot: time.Now().Add(-rand.N(1000 * time.Hour)), load: 0.1 + 0.5*rand.Float64()}
 }
 
-func (h *hardware) state(name string, labels map[string]string) topics.State {
+func (b Board) state(name string, labels map[string]string, pressed bool) topics.State {
 	s := topics.State{
 		AgentVersion: version.String(), Labels: labels, StorageMount: "/",
 		Inventory: topics.Inventory{
-			Hostname: name, OperatingSystem: "linux", OSImage: "Simulated", Architecture: h.Architecture,
-			Board: h.Model, LogicalCores: h.Cores, MemoryBytes: h.MemoryGiB << 30,
+			Hostname: name, OperatingSystem: "linux", OSImage: "Simulated", Architecture: b.Architecture,
+			Board: b.Model, LogicalCores: b.Cores, MemoryBytes: b.MemoryGiB << 30,
 		},
-		Capacity:   topics.Resources{CPUCores: h.Cores, MemoryBytes: h.MemoryGiB << 30, StorageBytes: storageBytes},
+		Capacity:   topics.Resources{CPUCores: b.Cores, MemoryBytes: b.MemoryGiB << 30, StorageBytes: storageBytes},
 		Conditions: []topics.Condition{{Type: topics.Ready, Status: true, Reason: topics.EdgeReady}},
 	}
 	for _, condition := range []string{topics.MemoryPressure, topics.DiskPressure, topics.PIDPressure, topics.ThermalPressure, topics.BufferPressure} {
-		s.Conditions = append(s.Conditions, topics.Condition{Type: condition, Reason: "Simulated"})
+		s.Conditions = append(s.Conditions, topics.Condition{Type: condition, Status: pressed && condition == topics.MemoryPressure, Reason: "Simulated"})
 	}
-	if h.GPU != "" {
-		s.Inventory.GPUs = []topics.GPUInfo{{UUID: "simulated", Model: h.GPU, SharedMemory: true}}
+	if b.GPU != "" {
+		s.Inventory.GPUs = []topics.GPUInfo{{UUID: "simulated", Model: b.GPU, SharedMemory: true}}
 		s.Capacity.Extended = map[string]int64{topics.ResourceGPU: 1}
 	}
 	s.Allocatable = s.Capacity

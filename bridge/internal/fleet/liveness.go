@@ -93,6 +93,7 @@ func (f *Fleet) judge(d *device, asOf time.Time) {
 	case silent && f.goodbyes[d.Name]:
 		f.setLiveness(d, Stopped)
 	case silent || broke:
+		f.o.Metrics.DevicesLost.Inc()
 		f.setLiveness(d, Lost)
 	}
 }

@@ -13,6 +13,7 @@ import (
 type Metrics struct {
 	Leader          prometheus.Gauge
 	BrokerConnected prometheus.Gauge
+	DevicesLost     prometheus.Counter
 	Messages        *prometheus.CounterVec // by kind
 	Records         *prometheus.CounterVec // by fate
 	AckSeconds      prometheus.Histogram
@@ -38,6 +39,7 @@ func New(registerer prometheus.Registerer, log zerolog.Logger) *Metrics {
 	return &Metrics{
 		Leader:          with.NewGauge(prometheus.GaugeOpts{Name: "leader", Help: "1 if this replica serves the fleet."}),
 		BrokerConnected: with.NewGauge(prometheus.GaugeOpts{Name: "broker_connected", Help: "1 if the bridge's probes come back through the broker."}),
+		DevicesLost:     with.NewCounter(prometheus.CounterOpts{Name: "devices_lost_total", Help: "Times that a device's connection broke, or it fell silent."}),
 		Messages:        counter("messages_total", "Messages from devices.", "kind"),
 		Records:         counter("records_total", "Samples and events answered.", "fate"),
 		AckSeconds:      with.NewHistogram(prometheus.HistogramOpts{Name: "ack_seconds", Help: "Time from hearing a live record to answering it.", Buckets: latency}),

@@ -1,0 +1,111 @@
+package scale
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/outvane/outvane/configs/mosquitto"
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/sandbox/cluster"
+	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/simulate"
+)
+
+const (
+	fleetName = "default"
+	interval  = 10 * time.Second
+)
+
+// site is a broker, a cluster and a bridge.
+type site struct {
+	*stack.Stack
+	bridge *stack.Bridge
+}
+
+func startSite(t sandbox.T, broker *sandbox.Broker, bridgeArgs ...string) *site {
+	s := &site{Stack: &stack.Stack{T: t, Fleet: fleetName, Broker: broker, Cluster: cluster.Start(t, cluster.Options{})}}
+	s.bridge = s.StartBridge(append(bridgeArgs, "--lease-duration", "15s")...) // the default, which tests shorten
+	return s
+}
+
+// startMosquitto starts a broker with the production limits, on plain TCP.
+func startMosquitto(t sandbox.T) *sandbox.Broker {
+	production, err := mosquitto.Config{}.Render()
+	check(t, err)
+	config := "connection_messages false\n"
+	for line := range strings.Lines(string(production)) {
+		if strings.HasPrefix(line, "max_") {
+			config += line
+		}
+	}
+	return sandbox.StartBroker(t, sandbox.BrokerOptions{Config: config})
+}
+
+// startBare starts the bare subscriber, in a process of its own as the bridge is.
+func startBare(t sandbox.T, broker *sandbox.Broker) *sandbox.Process {
+	path := filepath.Join(t.TempDir(), "bare")
+	build := exec.CommandContext(lifetime(t), "go", "build", "-buildvcs=false", "-o", path, "./internal/bench/scale/bare")
+	build.Dir, build.Env = sandbox.Root(t), append(build.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the bare subscriber: %v\n%s", err, out)
+	}
+	bare := sandbox.Start(t, path, broker.URL, fleetName)
+	bare.AwaitLog("subscribed")
+	return bare
+}
+
+// fleetOf describes devices that have a connection each, and open them over one interval.
+func fleetOf(broker *sandbox.Broker, devices int) simulate.FleetOptions {
+	return simulate.FleetOptions{Devices: devices, Ramp: interval, Options: simulate.Options{
+		Broker: link.Broker{URL: broker.URL}, Fleet: fleetName, Name: "sim", Interval: interval, Labels: map[string]string{"kind": "simulated"},
+	}}
+}
+
+func newFleet(t sandbox.T, o simulate.FleetOptions) *simulate.Fleet {
+	fleet, err := simulate.NewFleet(lifetime(t), o)
+	check(t, err)
+	return fleet
+}
+
+// background runs work until stop is called, or t ends.
+func background(t sandbox.T, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(lifetime(t))
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	stop = func() { cancel(); running.Wait() }
+	t.Cleanup(stop)
+	return stop
+}
+
+func settle(t sandbox.T, fleet *simulate.Fleet, limit time.Duration) simulate.Tally {
+	ctx, cancel := context.WithTimeout(lifetime(t), limit)
+	defer cancel()
+	return fleet.Settle(ctx)
+}
+
+func (s *site) metric(name string, labels ...string) int {
+	value, err := s.bridge.Metric("outvane_bridge_"+name, labels...)
+	check(s.T, err)
+	return int(value)
+}
+
+// markedLost returns how often the bridge has taken a device for lost.
+func (s *site) markedLost() int { return s.metric("devices_lost_total") }
+
+// awaitWritten waits until the bridge has so many devices in a state, and no change of theirs left to write.
+func (s *site) awaitWritten(devices int, state string) {
+	sandbox.Eventually(s.T, "the devices are "+state, func() error {
+		pass(s.T, time.Second) // a scrape counts the whole fleet
+		counted, queued := s.metric("devices", `state="`+state+`"`), s.metric("queue_depth", `queue="devices"`)
+		if counted != devices || queued > 0 {
+			return fmt.Errorf("%d of %d are, and %d wait to be written", counted, devices, queued)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,125 @@
+package simulate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/outvane/outvane/internal/link"
+)
+
+// FleetOptions configure a [Fleet].
+type FleetOptions struct {
+	// Options are every device's. Each adds its number to the name, and takes the next of [Boards].
+	Options
+	Devices int
+	// PerConnection is how many devices share a connection. Zero means one.
+	PerConnection int
+	// Ramp is the time over which the connections open. Zero opens all at once.
+	Ramp time.Duration
+}
+
+// Fleet is many devices, and a tally of what became of their records.
+type Fleet struct {
+	o       FleetOptions
+	meters  []*meter
+	latency stopwatch
+}
+
+// NewFleet returns a fleet that has yet to connect. Large backlogs take a while to make.
+func NewFleet(ctx context.Context, o FleetOptions) (*Fleet, error) {
+	o.PerConnection = max(o.PerConnection, 1)
+	f := &Fleet{o: o, meters: make([]*meter, o.Devices)}
+	errs := make([]error, runtime.GOMAXPROCS(0))
+	var makers sync.WaitGroup
+	for maker := range errs {
+		makers.Go(func() {
+			for i := maker; i < o.Devices && errs[maker] == nil && ctx.Err() == nil; i += len(errs) {
+				errs[maker] = f.add(i)
+			}
+		})
+	}
+	makers.Wait()
+	return f, errors.Join(append(errs, ctx.Err())...)
+}
+
+func (f *Fleet) add(i int) error {
+	o := f.o.Options
+	o.Name, o.Board = DeviceName(o.Name, i), Boards[i%len(Boards)]
+	device, err := New(o)
+	f.meters[i] = &meter{Device: device, latency: &f.latency}
+	return err
+}
+
+// DeviceName returns the name of a fleet's device, counting from 0.
+func DeviceName(prefix string, i int) string { return fmt.Sprintf("%s-%06d", prefix, i+1) }
+
+// Device returns one device, counting from 0.
+func (f *Fleet) Device(i int) *Device { return f.meters[i].Device }
+
+// Run connects and samples until ctx ends, and then every device says goodbye.
+func (f *Fleet) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	turns := make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
+	start, started := time.Now(), 0
+	for sharers := range slices.Chunk(f.meters, f.o.PerConnection) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Until(start.Add(f.o.Ramp / time.Duration(len(f.meters)) * time.Duration(started)))):
+		}
+		started += len(sharers)
+		options, session := share(sharers)
+		running.Go(func() { link.Run(ctx, options, session) })
+		for _, m := range sharers {
+			running.Go(func() { m.work(ctx, turns) })
+		}
+	}
+}
+
+// Tally is what has become of a fleet's records so far.
+type Tally struct {
+	Connected                         int
+	Produced, Acked, Pending, Dropped uint64
+	// Missed counts the live samples that got no ack in time, and so went again in a backlog.
+	Missed uint64
+	// Latency is from publishing a live sample to hearing its ack.
+	Latency Histogram
+	// Trouble is why some device is not connected or not acked, if one is not.
+	Trouble string
+}
+
+// Tally adds up the devices as they are now.
+func (f *Fleet) Tally() Tally {
+	t := Tally{Latency: f.latency.read()}
+	for _, m := range f.meters {
+		m.addTo(&t, m.Status())
+	}
+	return t
+}
+
+// Settle waits until each device has been seen with nothing pending, or ctx
+// ends, and adds them up as they were then. The devices go on sampling.
+func (f *Fleet) Settle(ctx context.Context) (t Tally) {
+	for unsettled := slices.Clone(f.meters); len(unsettled) > 0; {
+		select {
+		case <-ctx.Done():
+		case <-time.After(100 * time.Millisecond):
+		}
+		unsettled = slices.DeleteFunc(unsettled, func(m *meter) bool {
+			status := m.Status()
+			done := status.Buffer.Pending == 0 && status.Link.Answered || ctx.Err() != nil
+			if done {
+				m.addTo(&t, status)
+			}
+			return done
+		})
+	}
+	t.Latency = f.latency.read()
+	return t
+}

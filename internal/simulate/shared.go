@@ -1,0 +1,67 @@
+package simulate
+
+import (
+	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/topics"
+)
+
+// shared is the session of several devices on one connection. MQTT gives a
+// connection one will, so the others are missed only by their silence.
+type shared struct {
+	first  *meter
+	others map[string]*meter // by name
+	out    link.Publisher
+}
+
+// share returns one connection's options and session.
+func share(sharers []*meter) (link.Options, link.Session) {
+	s := &shared{first: sharers[0], others: map[string]*meter{}}
+	options := s.first.linkOptions()
+	if len(sharers) == 1 {
+		return options, s.first
+	}
+	for _, m := range sharers[1:] {
+		s.others[m.Name()] = m
+		options.Subscribe = append(options.Subscribe, m.linkOptions().Subscribe...)
+	}
+	options.QueueBytes *= len(sharers)
+	return options, s
+}
+
+func (s *shared) Will() *link.Message {
+	for _, m := range s.others {
+		m.Will() // it also names the connection
+	}
+	return s.first.Will()
+}
+
+func (s *shared) Connected(out link.Publisher) {
+	s.out = out
+	s.first.Connected(out)
+	for _, m := range s.others {
+		m.Connected(out)
+	}
+}
+
+func (s *shared) Received(message link.Message) {
+	topic, err := topics.Parse(message.Topic)
+	if m, ok := s.others[topic.Device]; ok {
+		m.Received(message)
+	} else if err == nil {
+		s.first.Received(message)
+	}
+}
+
+func (s *shared) Disconnected(err error) {
+	s.first.Disconnected(err)
+	for _, m := range s.others {
+		m.Disconnected(err)
+	}
+}
+
+func (s *shared) Goodbye() *link.Message {
+	for _, m := range s.others {
+		s.out.Publish(*m.Goodbye())
+	}
+	return s.first.Goodbye()
+}
