@@ -18,6 +18,7 @@ import (
 	"github.com/outvane/outvane/agent/internal/conditions"
 	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/topics"
 )
@@ -68,9 +69,9 @@ func declare() (*settings, *config.Set) {
 	s := config.NewSet("outvane-agent", "Reads this device's hardware, takes reports from local programs, and publishes both to MQTT.")
 	c.broker.Declare(s)
 	c.log.Declare(s)
-	s.CheckedVar(&c.fleet, "fleet", topics.CheckName, "the fleet's `name`")
-	s.CheckedVar(&c.name, "name", topics.CheckName, "this device's `name`; without it, the bundle's or the client certificate's name, or else the hostname")
-	s.MapVar(&c.labels, "labels", topics.CheckLabel, "`pairs` such as site=lyon, which become labels under device.outvane.dev/")
+	s.CheckedVar(&c.fleet, "fleet", input.CheckName, "the fleet's `name`")
+	s.CheckedVar(&c.name, "name", input.CheckName, "this device's `name`; without it, the bundle's or the client certificate's name, or else the hostname")
+	s.MapVar(&c.labels, "labels", input.CheckLabel, "`pairs` such as site=lyon, which become labels under device.outvane.dev/")
 
 	s.PeriodVar(&c.interval, "interval", topics.MinHeartbeat, topics.MaxHeartbeat, "the `duration` between samples")
 	s.PeriodVar(&c.sendInterval, "send-interval", 0, topics.MaxHeartbeat, "the `duration` between sendings, for metered links; 0 sends each sample at once")
@@ -148,7 +149,7 @@ func (c *settings) adopt(b bundle.Bundle) error {
 		return fmt.Errorf("bundle: %s %w", c.broker.Bundle, err)
 	}
 	if c.name == "" && b.Name != "" {
-		if err := topics.CheckName(b.Name); err != nil {
+		if err := input.CheckName(b.Name); err != nil {
 			return fmt.Errorf("bundle: name: %w", err)
 		}
 		c.name = b.Name
@@ -163,7 +164,7 @@ func (c *settings) adopt(b bundle.Bundle) error {
 // chooseName prefers the certificate's name, since a broker that takes it as
 // the username drops in silence all that is published under another.
 func (c *settings) chooseName(endpoint link.Endpoint) error {
-	if cert := endpoint.Certificate(); cert != nil && c.broker.Username == "" && topics.CheckName(cert.Subject.CommonName) == nil {
+	if cert := endpoint.Certificate(); cert != nil && c.broker.Username == "" && input.CheckName(cert.Subject.CommonName) == nil {
 		if c.name != "" && c.name != cert.Subject.CommonName {
 			return fmt.Errorf("name: %q differs from the client certificate's name, %q: leave --name out, or set --username if the broker goes by that", c.name, cert.Subject.CommonName)
 		}
@@ -211,5 +212,5 @@ func checkResource(name, quantity string) error {
 	if _, err := strconv.ParseUint(quantity, 10, 53); err != nil {
 		return fmt.Errorf("the quantity of %.80q must be a whole number, as in example.com/camera=2", name)
 	}
-	return topics.CheckResourceName(name)
+	return input.CheckResourceName(name)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/sandbox"
 	"github.com/outvane/outvane/topics"
 )
@@ -29,7 +30,7 @@ func FuzzValidName(f *testing.F) {
 		f.Add(hostname)
 	}
 	f.Fuzz(func(t *testing.T, hostname string) {
-		if name := validName(hostname); name != "" && topics.CheckName(name) != nil {
+		if name := validName(hostname); name != "" && input.CheckName(name) != nil {
 			t.Errorf("validName(%q) = %q", hostname, name)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
@@ -46,7 +47,7 @@ func (r *resources) Announce(name string, quantity int64, health string) error {
 	if !held && len(r.announced) >= maxResources {
 		return fmt.Errorf("%w: programs have announced %d resources: delete one", uplink.ErrTooMany, maxResources)
 	}
-	r.announced[name] = resource{quantity, topics.Clip(health)}
+	r.announced[name] = resource{quantity, input.Clip(health)}
 	return r.save(!held || old != r.announced[name])
 }
 

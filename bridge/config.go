@@ -15,6 +15,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/topics"
 )
@@ -63,7 +64,7 @@ func declare() (*settings, *config.Set) {
 	s := config.NewSet("outvane-bridge", "Subscribes to a fleet's devices, acks their records, and writes their state into Kubernetes.")
 	c.broker.Declare(s)
 	c.log.Declare(s)
-	s.CheckedVar(&c.fleet, "fleet", topics.CheckName, "the fleet's `name`")
+	s.CheckedVar(&c.fleet, "fleet", input.CheckName, "the fleet's `name`")
 
 	s.BoolVar(&c.kubernetes, "kubernetes", true, "write to a cluster; with --kubernetes=false, serve history and metrics alone")
 	s.StringVar(&c.kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file`; without it, as kubectl and pods find theirs")

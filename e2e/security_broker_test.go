@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/outvane/outvane/internal/bundle"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/internal/sandbox"
 	"github.com/outvane/outvane/topics"
@@ -89,7 +90,7 @@ func TestEachIdentityHasItsOwnRightsAndNoMore(t *testing.T) {
 			want[bridge] = append(want[bridge], sentBy(operator, up[:2]...)...)
 			aside = append(aside, sentBy(operator, discovery(name))...)
 		}
-		if topics.CheckName(name) != nil {
+		if input.CheckName(name) != nil {
 			continue
 		}
 		aside = append(aside, sentBy(name, discovery(name))...)
@@ -102,7 +103,7 @@ func TestEachIdentityHasItsOwnRightsAndNoMore(t *testing.T) {
 	}
 	want[operator], want["viewer_v"] = slices.Concat(want[bridge], aside), slices.Concat(want[bridge], aside)
 	for name, l := range logins {
-		if topics.CheckName(name) != nil {
+		if input.CheckName(name) != nil {
 			// Like any user it reads the control topics of its own name, and it is denied the others.
 			fleet := f.Fleet
 			if name == "bridge_other" {

@@ -1,6 +1,10 @@
 package topics
 
-import "time"
+import (
+	"time"
+
+	"github.com/outvane/outvane/internal/input"
+)
 
 // Default limits. The agent and the bridge have a setting for each.
 const (
@@ -15,14 +19,11 @@ const (
 const (
 	// MaxClockSkew is how far a live record's time may be from the bridge's.
 	MaxClockSkew = 10 * time.Second
-	// MaxTextBytes bounds each piece of free text, such as a condition's message.
-	MaxTextBytes = 1024
+	// MaxTextBytes bounds each piece of free text, such as a condition's message, to 1 KiB.
+	MaxTextBytes = input.MaxTextBytes
 	// MaxItems bounds each list and map in a state or a sample.
 	MaxItems = 128
 	// MinHeartbeat and MaxHeartbeat bound the period that a device may declare.
 	MinHeartbeat = 50 * time.Millisecond
 	MaxHeartbeat = 24 * time.Hour
 )
-
-// Plausible reports whether t could be a true time. Clocks that were never set start years earlier.
-func Plausible(t time.Time) bool { return t.Year() >= 2020 }

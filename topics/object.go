@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/outvane/outvane/internal/input"
 )
 
 // ObjectRef names a Kubernetes object. As text it is kind/namespace/name, with
@@ -24,13 +26,13 @@ func ParseObjectRef(text string) (ObjectRef, error) {
 	ref := ObjectRef{Kind: parts[0], Namespace: parts[1], Name: parts[2]}
 	if ref.Namespace == "_" {
 		ref.Namespace = ""
-	} else if !isDNS(ref.Namespace, 63) {
+	} else if !input.IsDNS(ref.Namespace, 63) {
 		return ObjectRef{}, fmt.Errorf("namespace: %.80q is not a valid namespace: use a lower-case DNS name, or _ for none", ref.Namespace)
 	}
-	if !isDNS(ref.Kind, 317) {
+	if !input.IsDNS(ref.Kind, 317) {
 		return ObjectRef{}, fmt.Errorf("kind: %.80q is not a valid kind: use the lower-case kind and group, as in deployment.apps", ref.Kind)
 	}
-	if !isDNS(ref.Name, 253) {
+	if !input.IsDNS(ref.Name, 253) {
 		return ObjectRef{}, fmt.Errorf("name: %.80q is not a valid object name: use a lower-case DNS name", ref.Name)
 	}
 	return ref, nil

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/outvane/outvane/internal/input"
 )
 
 const root = "outvane/v1/"
@@ -75,10 +77,10 @@ func Parse(topic string) (Topic, error) {
 	if t.Kind.branch() == "" || t.String() != topic {
 		return Topic{}, errUnknownTopic
 	}
-	if err := CheckName(t.Fleet); err != nil {
+	if err := input.CheckName(t.Fleet); err != nil {
 		return Topic{}, fmt.Errorf("fleet %w", err)
 	}
-	if err := CheckName(t.Device); err != nil {
+	if err := input.CheckName(t.Device); err != nil {
 		return Topic{}, fmt.Errorf("device %w", err)
 	}
 	return t, nil

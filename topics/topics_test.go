@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 )
 
 func TestTopicsAreSpelledAsDocumented(t *testing.T) {
@@ -50,9 +49,6 @@ func FuzzParse(f *testing.F) {
 		if ref, err := ParseObjectRef(text); err == nil && ref.String() != text {
 			t.Errorf("%q became %q", text, ref)
 		}
-		if clipped := Clip(text + strings.Repeat("é", len(text))); len(clipped) > MaxTextBytes || !utf8.ValidString(clipped) {
-			t.Errorf("Clip gave %q", clipped)
-		}
 	})
 }
 
@@ -89,14 +85,6 @@ func TestValidateNamesTheField(t *testing.T) {
 		}
 		if err := c.payload.Validate(); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.100s: got %v, want %q", c.json, err, c.want)
-		}
-	}
-}
-
-func TestDepthIgnoresBracketsInText(t *testing.T) {
-	for text, want := range map[string]int{`1`: 0, `{}`: 1, `{"a": [[1], {}]}`: 3, `{"[[\"[[": "\\", "b": []}`: 2} {
-		if got := Depth([]byte(text)); got != want {
-			t.Errorf("Depth(%s) = %d, want %d", text, got, want)
 		}
 	}
 }

@@ -7,18 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"time"
-)
 
-// Clip makes text valid UTF-8 of at most [MaxTextBytes].
-func Clip(text string) string {
-	text = strings.ToValidUTF8(text, "\uFFFD")
-	if len(text) > MaxTextBytes {
-		return strings.ToValidUTF8(text[:MaxTextBytes-len("…")], "") + "…"
-	}
-	return text
-}
+	"github.com/outvane/outvane/internal/input"
+)
 
 // Validate says why the presence cannot be used.
 func (p Presence) Validate() error {
@@ -46,10 +38,10 @@ func (s State) Validate() error {
 		in("allocatable", s.Allocatable.validate()),
 	)
 	for key, value := range s.Labels {
-		err = cmp.Or(err, in("labels", CheckLabel(key, value)))
+		err = cmp.Or(err, in("labels", input.CheckLabel(key, value)))
 	}
 	for name, health := range s.ResourceHealth {
-		err = cmp.Or(err, in("resourceHealth", CheckResourceName(name)), checkText("resourceHealth", health))
+		err = cmp.Or(err, in("resourceHealth", input.CheckResourceName(name)), checkText("resourceHealth", health))
 	}
 	for _, gpu := range inv.GPUs {
 		err = cmp.Or(err, checkText("inventory.gpus", gpu.UUID, gpu.Model, gpu.DriverVersion, gpu.Fault), in("inventory.gpus", checkAmounts(gpu.MemoryBytes)))
@@ -68,13 +60,13 @@ func (s State) Validate() error {
 func (r Resources) validate() error {
 	err := cmp.Or(checkItems("extended", len(r.Extended)), checkAmounts(r.CPUCores, r.MemoryBytes, r.StorageBytes))
 	for name, amount := range r.Extended {
-		err = cmp.Or(err, CheckResourceName(name), checkAmounts(amount))
+		err = cmp.Or(err, input.CheckResourceName(name), checkAmounts(amount))
 	}
 	return err
 }
 
 func (c Condition) validate() error {
-	return cmp.Or(CheckConditionName(c.Type), CheckConditionName(c.Reason), checkText("message", c.Message))
+	return cmp.Or(input.CheckConditionName(c.Type), input.CheckConditionName(c.Reason), checkText("message", c.Message))
 }
 
 // Validate says why the stamp names no record.
@@ -103,7 +95,7 @@ func (s Sample) Validate() error {
 
 // Validate says why the event cannot be used.
 func (e Event) Validate() error {
-	err := cmp.Or(e.Stamp.Validate(), in("event", CheckConditionName(string(e.Type))), checkText("message", e.Message))
+	err := cmp.Or(e.Stamp.Validate(), in("event", input.CheckConditionName(string(e.Type))), checkText("message", e.Message))
 	if e.Condition != nil {
 		err = cmp.Or(err, in("condition", e.Condition.validate()))
 	}
@@ -115,7 +107,7 @@ func (r Report) Validate() error {
 	if r.Object == (ObjectRef{}) {
 		return errors.New("object: is missing")
 	}
-	return cmp.Or(in("source", CheckSource(r.Source)), checkText("uid", r.UID), r.ReportBody.Validate())
+	return cmp.Or(in("source", input.CheckSource(r.Source)), checkText("uid", r.UID), r.ReportBody.Validate())
 }
 
 // Validate says which field of the body is wrong. Size and depth have settings,
@@ -131,26 +123,6 @@ func (b ReportBody) Validate() error {
 		checkValues("metrics", b.Metrics), checkValues("counters", b.Counters))
 }
 
-// Depth returns how deeply valid JSON nests: 0 for a scalar, 1 for a flat object.
-func Depth(valid []byte) (deepest int) {
-	depth, quoted := 0, false
-	for i := 0; i < len(valid); i++ {
-		switch c := valid[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			depth++
-			deepest = max(deepest, depth)
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return deepest
-}
-
 const (
 	maxAmount     = 1 << 53 // the whole numbers that every JSON reader holds exactly
 	maxTTLSeconds = 365 * 24 * 60 * 60
@@ -164,7 +136,7 @@ func in(field string, err error) error {
 }
 
 func checkID(field, id string) error {
-	if !isKey(id) {
+	if !input.IsKey(id) {
 		return fmt.Errorf("%s: must be 1 to 63 letters, digits, '-', '_' and '.'", field)
 	}
 	return nil

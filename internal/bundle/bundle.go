@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/outvane/outvane/internal/config"
-	"github.com/outvane/outvane/topics"
+	"github.com/outvane/outvane/internal/input"
 )
 
 // Format is the newest format that this release reads, and the one that it writes.
@@ -98,11 +98,11 @@ func (b Bundle) validate() error {
 	case b.Certificate == "" && (b.Key != "" || b.KeyFile != ""):
 		return errors.New("certificate: is missing, though there is a key: copy the whole file again")
 	}
-	if err := topics.CheckName(cmp.Or(b.Fleet, "default")); err != nil {
+	if err := input.CheckName(cmp.Or(b.Fleet, "default")); err != nil {
 		return fmt.Errorf("fleet: %w", err)
 	}
 	for key, value := range b.Labels {
-		if err := topics.CheckLabel(key, value); err != nil {
+		if err := input.CheckLabel(key, value); err != nil {
 			return fmt.Errorf("labels: %w", err)
 		}
 	}

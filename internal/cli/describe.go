@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/inspect"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/internal/monitor"
 	"github.com/outvane/outvane/internal/show"
-	"github.com/outvane/outvane/topics"
 )
 
 func describeCommand(s *settings) *cobra.Command {
@@ -33,7 +33,7 @@ it adds since when, the objects assigned and the recent Events. Either will do a
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, name := cmd.Context(), args[0]
-		if err := topics.CheckName(name); err != nil {
+		if err := input.CheckName(name); err != nil {
 			return err
 		}
 		var sheet show.Sheet

@@ -8,10 +8,10 @@ import (
 
 	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/doctor"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/internal/pki"
 	"github.com/outvane/outvane/internal/show"
-	"github.com/outvane/outvane/topics"
 )
 
 func doctorCommand(s *settings) *cobra.Command {
@@ -43,7 +43,7 @@ logs in, which would evict them: on a device it asks the running agent instead.`
 		}
 		if len(args) > 0 {
 			o.Device = args[0]
-			if err := topics.CheckName(o.Device); err != nil {
+			if err := input.CheckName(o.Device); err != nil {
 				return err
 			}
 		}

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/inspect"
 	"github.com/outvane/outvane/internal/pki"
 	"github.com/outvane/outvane/internal/retire"
 	"github.com/outvane/outvane/internal/show"
-	"github.com/outvane/outvane/topics"
 )
 
 func retireCommand(s *settings) *cobra.Command {
@@ -52,7 +52,7 @@ With an authority of your own, revoke there first, and then give --revoke=false.
 			job.Say("Revoked " + show.Join(", ", job.Names...) + " in " + job.Authority.BrokerDir() + ".")
 		} else {
 			for _, name := range names {
-				if err := topics.CheckName(name); err != nil {
+				if err := input.CheckName(name); err != nil {
 					return err
 				}
 			}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/inspect"
 	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/topics"
 )
 
 // settings are the global flags. They are loaded by the time that a command runs.
@@ -26,7 +26,7 @@ type settings struct {
 func declareSettings(root *cobra.Command) *settings {
 	s := &settings{fleet: v1alpha1.DefaultFleet, set: config.NewSet("outvane", "")}
 	s.broker.Declare(s.set)
-	s.set.CheckedVar(&s.fleet, "fleet", topics.CheckName, "the fleet's `name`")
+	s.set.CheckedVar(&s.fleet, "fleet", input.CheckName, "the fleet's `name`")
 	s.set.StringVar(&s.kubeconfig, "kubeconfig", "", "a kubeconfig `file`; without it, the one that kubectl uses")
 
 	s.set.VisitAll(func(f *flag.Flag) {

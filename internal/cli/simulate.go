@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/internal/simulate"
@@ -80,7 +81,7 @@ func (o simulation) check() error {
 	case int64(o.backlog/o.Interval) > int64(maxSimulatedBacklog/o.Devices):
 		return fmt.Errorf("--backlog: the devices would hold over %d samples, of 1 KB each: shorten it, or use fewer devices", maxSimulatedBacklog)
 	}
-	if err := topics.CheckName(simulate.DeviceName(o.Name, o.Devices-1)); err != nil {
+	if err := input.CheckName(simulate.DeviceName(o.Name, o.Devices-1)); err != nil {
 		return fmt.Errorf("--prefix: %w", err)
 	}
 	return nil

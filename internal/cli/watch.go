@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/monitor"
 	"github.com/outvane/outvane/internal/show"
-	"github.com/outvane/outvane/topics"
 )
 
 func watchCommand(s *settings) *cobra.Command {
@@ -54,7 +54,7 @@ when asked for.`,
 			}
 		}
 		o := monitor.Options{Broker: s.broker, Fleet: s.fleet, Feed: monitor.NewFeed(typesNamed(*names), patterns)}
-		if len(patterns) == 1 && topics.CheckName(patterns[0]) == nil {
+		if len(patterns) == 1 && input.CheckName(patterns[0]) == nil {
 			o.Device = patterns[0] // and the broker sends no others
 		}
 		m, err := monitor.Connect(cmd.Context(), o)
@@ -92,7 +92,7 @@ func typesNamed(names []string) (types []monitor.ChangeType) {
 // checkPattern refuses what could never match, since watching it would look like a quiet fleet.
 func checkPattern(pattern string) error {
 	if !strings.ContainsAny(pattern, "*?[") {
-		return topics.CheckName(pattern)
+		return input.CheckName(pattern)
 	}
 	if _, err := path.Match(pattern, ""); err != nil || pattern != strings.ToLower(pattern) {
 		return fmt.Errorf("%q is not a valid pattern: use lower case with *, ? and [a-z], as in 'pi-*'", pattern)

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/bundle"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/inspect"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/internal/pki"
 	"github.com/outvane/outvane/internal/uplink"
-	"github.com/outvane/outvane/topics"
 )
 
 // Options say where to start.
@@ -129,7 +129,7 @@ func (e *exam) config(context.Context) Finding {
 		name = cert.Subject.CommonName
 	}
 	// A login that could be a device's is taken for one, so that it is never evicted.
-	if e.role = e.endpoint.Bundle.Role; e.role == "" && (e.Socket != "" || topics.CheckName(name) == nil) {
+	if e.role = e.endpoint.Bundle.Role; e.role == "" && (e.Socket != "" || input.CheckName(name) == nil) {
 		e.role = bundle.Device
 	}
 	if own := e.endpoint.Bundle.Fleet; own != "" && own != e.Fleet {

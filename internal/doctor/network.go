@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/topics"
 )
 
 const networkTimeout = 15 * time.Second
@@ -85,7 +85,7 @@ func (e *exam) revocation(ctx context.Context) Finding {
 
 func (e *exam) clock(context.Context) Finding {
 	now := time.Now().UTC()
-	if !topics.Plausible(now) {
+	if !input.Plausible(now) {
 		return found(Warning, "it says %s; the agent dates its records by the bridge's clock, but other programs cannot: switch on NTP", now.Format(time.DateTime))
 	}
 	return found(Sound, "%s UTC", now.Format(time.DateTime))

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
 )
@@ -44,7 +45,7 @@ func open(c Change) []Change {
 }
 
 func refusal(device, what string, err error, now time.Time) Change {
-	return Change{Time: now, Device: device, Type: InvalidChange, Message: topics.Clip(what + ": " + err.Error())}
+	return Change{Time: now, Device: device, Type: InvalidChange, Message: input.Clip(what + ": " + err.Error())}
 }
 
 func summarize[P topics.Payload](payload []byte, words func(*P) string) (string, error) {
@@ -57,7 +58,7 @@ func summarize[P topics.Payload](payload []byte, words func(*P) string) (string,
 			return "", err
 		}
 	}
-	return topics.Clip(words(&p)), nil
+	return input.Clip(words(&p)), nil
 }
 
 func unpack(batch Change) (summary string, records []Change, err error) {

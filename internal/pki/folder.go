@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/bundle"
-	"github.com/outvane/outvane/topics"
+	"github.com/outvane/outvane/internal/input"
 )
 
 // ErrNoFolder means that init has made no fleet here.
@@ -62,7 +62,7 @@ func noFolder(dir string) error {
 
 func open(dir, fleet string) (a *Authority, err error) {
 	a = &Authority{Fleet: fleet, dir: dir, now: time.Now()}
-	if !topics.Plausible(a.now) {
+	if !input.Plausible(a.now) {
 		return nil, fmt.Errorf("this machine's clock says %s, so what it signed would have expired: set the clock", a.now.Format(time.DateOnly))
 	}
 	if a.lock, err = lockFolder(dir); errors.Is(err, fs.ErrNotExist) {

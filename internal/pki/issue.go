@@ -10,6 +10,7 @@ import (
 	"maps"
 
 	"github.com/outvane/outvane/internal/bundle"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -34,7 +35,7 @@ type Issued struct {
 func (a *Authority) Enroll(role bundle.Role, requests []Request, days int) (Issued, error) {
 	fresh := map[string]*Identity{}
 	for _, r := range requests {
-		if err := cmp.Or(topics.CheckName(r.Name), checkLabels(r.Labels)); err != nil {
+		if err := cmp.Or(input.CheckName(r.Name), checkLabels(r.Labels)); err != nil {
 			return Issued{}, err
 		}
 		name := r.Name
@@ -74,7 +75,7 @@ func checkLabels(labels map[string]string) error {
 		return fmt.Errorf("a device may have at most %d labels", topics.MaxItems)
 	}
 	for _, key := range sorted(labels) {
-		if err := topics.CheckLabel(key, labels[key]); err != nil {
+		if err := input.CheckLabel(key, labels[key]); err != nil {
 			return err
 		}
 	}

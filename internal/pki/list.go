@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/outvane/outvane/topics"
+	"github.com/outvane/outvane/internal/input"
 )
 
 const maxListed = 100_000
@@ -118,7 +118,7 @@ func parseRow(headings, cells []string) (r Request, err error) {
 	if nameHeading.MatchString(r.Name) {
 		return r, fmt.Errorf("%q looks like a heading, which only the first line can be: remove what is above it, or this line", r.Name)
 	}
-	if err := topics.CheckName(r.Name); err != nil {
+	if err := input.CheckName(r.Name); err != nil {
 		return r, err
 	}
 	r.Labels, err = ParseLabels(pairs)

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/topics"
+	"github.com/outvane/outvane/internal/input"
 )
 
 func TestAListAsPeopleSaveIt(t *testing.T) {
@@ -59,7 +59,7 @@ func FuzzParseList(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		requests, _ := ParseList(text)
 		for _, r := range requests {
-			if topics.CheckName(r.Name) != nil || checkLabels(r.Labels) != nil {
+			if input.CheckName(r.Name) != nil || checkLabels(r.Labels) != nil {
 				t.Errorf("took %+v", r)
 			}
 		}

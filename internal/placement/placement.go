@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/topics"
+	"github.com/outvane/outvane/internal/input"
 )
 
 const (
@@ -45,7 +45,7 @@ func Of(object metav1.Object, defaults []string) Placement {
 		names = defaults
 	}
 	for _, name := range names {
-		if err := topics.CheckName(name); err == nil {
+		if err := input.CheckName(name); err == nil {
 			p.Names.Insert(name)
 		} else if len(p.Problems) < maxInvalidNames {
 			p.problem("InvalidDeviceName", "A device is left out: %v", err)

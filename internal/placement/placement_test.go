@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/topics"
+	"github.com/outvane/outvane/internal/input"
 )
 
 func annotated(annotations map[string]string) Placement {
@@ -53,7 +53,7 @@ func FuzzOf(f *testing.F) {
 	f.Fuzz(func(t *testing.T, list, selector string) {
 		p := annotated(map[string]string{v1alpha1.DevicesAnnotation: list, v1alpha1.SelectorAnnotation: selector})
 		for name := range p.Names {
-			if err := topics.CheckName(name); err != nil {
+			if err := input.CheckName(name); err != nil {
 				t.Error(err)
 			}
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/bundle"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/internal/pki"
 	"github.com/outvane/outvane/topics"
@@ -65,7 +66,7 @@ func (j Job) OnBroker(ctx context.Context) error {
 
 // devices leaves out viewers and the like, which leave no traces.
 func (j Job) devices() []string {
-	return slices.DeleteFunc(slices.Clone(j.Names), func(name string) bool { return topics.CheckName(name) != nil })
+	return slices.DeleteFunc(slices.Clone(j.Names), func(name string) bool { return input.CheckName(name) != nil })
 }
 
 func (j Job) awaitRefusal(ctx context.Context) error {

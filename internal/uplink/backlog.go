@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -157,7 +158,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 		b.notBefore = u.now() + u.jitter(2*retryAfter)
 	case len(ack.Retry) > 0:
 		u.backOff(retryAfter)
-		if reason := topics.Clip(ack.Reason); reason != b.lastReason {
+		if reason := input.Clip(ack.Reason); reason != b.lastReason {
 			b.lastReason = reason
 			u.o.Log.Warn().Str("cause", reason).Msg("the bridge cannot store the backlog yet")
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -88,7 +89,7 @@ func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 }
 
 // tellsTime also rules out the years near 9999, past which no record could be encoded.
-func tellsTime(bridge time.Time) bool { return topics.Plausible(bridge) && bridge.Year() < 9000 }
+func tellsTime(bridge time.Time) bool { return input.Plausible(bridge) && bridge.Year() < 9000 }
 
 // canDate reports whether the backlog's times are as good as they will get. A broker's ack tells no time.
 func (u *Uplink) canDate(ack topics.Ack) bool {
@@ -139,7 +140,7 @@ func (u *Uplink) dated(payload []byte) ([]byte, topics.DropReason) {
 	}
 	// That boot never learned the time. If this one knows it, the record's can at least be judged.
 	now, known := u.trueTime(topics.Stamp{BootID: u.bootID(), MonotonicMillis: u.now().Milliseconds()})
-	if known && (!topics.Plausible(s.Time) || s.Time.After(now.Add(topics.MaxClockSkew))) {
+	if known && (!input.Plausible(s.Time) || s.Time.After(now.Add(topics.MaxClockSkew))) {
 		return nil, topics.DropClock
 	}
 	return payload, ""

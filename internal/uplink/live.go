@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
@@ -74,7 +75,7 @@ func (u *Uplink) Event(event topics.Event) {
 }
 
 func (u *Uplink) event(event topics.Event) {
-	event.Stamp, event.Message = u.nextStamp(), topics.Clip(event.Message)
+	event.Stamp, event.Message = u.nextStamp(), input.Clip(event.Message)
 	u.o.Log.Info().Str("event", string(event.Type)).Str("detail", event.Message).Msg("recorded an event")
 	payload, _ := topics.Encode(event) // it holds no number or time that could fail
 	record := u.keep(payload, true)
@@ -134,7 +135,7 @@ func (u *Uplink) liveAnswered(ack topics.Ack) {
 		if settled {
 			u.setTrouble("")
 		} else {
-			u.setTrouble("the bridge hears this device, but cannot store its records yet: " + topics.Clip(ack.Reason))
+			u.setTrouble("the bridge hears this device, but cannot store its records yet: " + input.Clip(ack.Reason))
 		}
 		return true
 	})

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/topics"
 )
@@ -58,7 +59,7 @@ func (u *Uplink) receiveResync(ask topics.Resync) {
 func (u *Uplink) receiveAck(ack topics.Ack) {
 	u.store.Ack(ack.Stored)
 	if n := u.store.Drop(ack.Rejected, topics.DropRejected); n > 0 {
-		u.o.Log.Warn().Int("records", n).Str("reason", topics.Clip(ack.Reason)).Msg("the bridge rejected records for good")
+		u.o.Log.Warn().Int("records", n).Str("reason", input.Clip(ack.Reason)).Msg("the bridge rejected records for good")
 	}
 	u.liveAnswered(ack)
 	u.batchAnswered(ack)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -49,7 +50,7 @@ func (u *Uplink) loadReports() {
 		if r.BootID != u.bootID() && r.TTLSeconds != nil {
 			// Only the wall clock spans a reboot. If it was never set or has gone backwards, the age is unknown.
 			age := u.o.Clock.Now().Sub(r.Made)
-			if ttl := time.Duration(*r.TTLSeconds * float64(time.Second)); age < 0 || age > ttl || !topics.Plausible(r.Made) {
+			if ttl := time.Duration(*r.TTLSeconds * float64(time.Second)); age < 0 || age > ttl || !input.Plausible(r.Made) {
 				age = ttl + time.Millisecond
 			}
 			r.BootID, r.MadeAt = u.bootID(), u.now()-age

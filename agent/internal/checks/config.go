@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -67,7 +68,7 @@ func Validate(configs []Config) error {
 }
 
 func (c Config) validate() error {
-	if err := topics.CheckConditionName(c.Name); err != nil {
+	if err := input.CheckConditionName(c.Name); err != nil {
 		return fmt.Errorf("name: %w", err)
 	}
 	switch {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/outvane/outvane/topics"
+	"github.com/outvane/outvane/internal/input"
 )
 
 // envelopeBytes is the room for what surrounds a report and is left behind: a
@@ -161,7 +161,7 @@ func (o object) tree(key string, maxDepth int, into *json.RawMessage) (err error
 	if raw[0] != '{' {
 		return invalid("%s: must be a JSON object", o.name(key))
 	}
-	if 1+topics.Depth(raw) > maxDepth {
+	if 1+input.Depth(raw) > maxDepth {
 		return invalid("%s: nests the report deeper than the limit of %d", o.name(key), maxDepth)
 	}
 	if err := uniqueKeys(o.name(key), raw); err != nil {

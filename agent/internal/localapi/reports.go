@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -50,7 +51,7 @@ func (a *api) reportTarget(r *http.Request) (receipt, error) {
 	if !given {
 		source = topics.DefaultSource
 	}
-	if err := topics.CheckSource(source); err != nil {
+	if err := input.CheckSource(source); err != nil {
 		return receipt{}, invalid("source: %v", err)
 	}
 	ref, err := objectInPath(r)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
@@ -183,7 +184,7 @@ func FuzzBodies(f *testing.F) {
 		}
 		for key, report := range d.reports {
 			wire, err := marshal(report.ReportBody)
-			if err := errors.Join(err, report.Validate()); err != nil || topics.Depth(wire) > topics.MaxReportDepth {
+			if err := errors.Join(err, report.Validate()); err != nil || input.Depth(wire) > topics.MaxReportDepth {
 				t.Errorf("%s: stored %s: %v", key, wire, err)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -45,7 +46,7 @@ func (a *api) deleteResource(_ http.ResponseWriter, r *http.Request) (any, error
 
 func resourceInPath(r *http.Request) (string, error) {
 	name := path.Join(r.PathValue("domain"), r.PathValue("name"))
-	if err := topics.CheckResourceName(name); err != nil {
+	if err := input.CheckResourceName(name); err != nil {
 		return "", invalid("name: %v", err)
 	}
 	return name, nil

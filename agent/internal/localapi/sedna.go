@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
@@ -33,7 +34,7 @@ type workerReply struct {
 
 func (a *api) postWorkerInfo(w http.ResponseWriter, r *http.Request) (any, error) {
 	worker := r.PathValue("worker")
-	if err := topics.CheckSource(worker); err != nil {
+	if err := input.CheckSource(worker); err != nil {
 		return nil, invalid("name: %v", err)
 	}
 	data, err := readBody(w, r, a.MaxReportBytes+envelopeBytes)

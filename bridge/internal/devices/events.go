@@ -11,6 +11,7 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/fleet"
 	"github.com/outvane/outvane/bridge/internal/kube"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -52,7 +53,7 @@ func (w *Writer) emitHappenings(object *v1alpha1.EdgeDevice) {
 			event.Reason, event.Normal = c.Reason, c.Healthy()
 			event.Message = cmp.Or(e.Message, c.Message)
 		}
-		if topics.Plausible(e.Time) && e.Time.Before(time.Now()) {
+		if input.Plausible(e.Time) && e.Time.Before(time.Now()) {
 			event.Time = e.Time
 		}
 		w.events.Emit(event)

@@ -16,6 +16,7 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/fleet"
 	"github.com/outvane/outvane/bridge/internal/kube"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -131,7 +132,7 @@ func describe(status *v1alpha1.EdgeDeviceStatus, state *topics.State) {
 	status.Capacity, status.Allocatable = resourceList(state.Capacity), resourceList(state.Allocatable)
 
 	status.CertificateExpiry = nil
-	if expiry := state.CertificateExpiry.UTC(); topics.Plausible(expiry) && expiry.Year() <= 9999 {
+	if expiry := state.CertificateExpiry.UTC(); input.Plausible(expiry) && expiry.Year() <= 9999 {
 		status.CertificateExpiry = new(metav1.NewTime(expiry).Rfc3339Copy())
 	}
 	status.Addresses, status.GPUs, status.ResourceHealth = nil, nil, map[string]string{}

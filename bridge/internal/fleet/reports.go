@@ -11,6 +11,7 @@ import (
 
 	"github.com/outvane/outvane/bridge/internal/history"
 	"github.com/outvane/outvane/bridge/internal/metrics"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/ledger"
 	"github.com/outvane/outvane/topics"
 )
@@ -132,7 +133,7 @@ func (f *Fleet) putReport(d *device, r topics.Report, payload []byte, now time.T
 	reason, err := metrics.Malformed, r.ReportBody.Validate()
 	if limits := f.o.Limits; int64(len(payload)) > limits.ReportBytes+envelopeBytes {
 		reason, err = metrics.TooLarge, fmt.Errorf("%d bytes is over the bridge's --max-report-bytes", len(payload))
-	} else if topics.Depth(payload) > limits.ReportDepth+1 { // a Sedna worker's message gains a level
+	} else if input.Depth(payload) > limits.ReportDepth+1 { // a Sedna worker's message gains a level
 		reason, err = metrics.TooLarge, fmt.Errorf("it nests deeper than the bridge's --max-report-depth, %d", limits.ReportDepth)
 	}
 	next := &Report{Report: r, Changed: now}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/topics"
 )
@@ -21,7 +22,7 @@ func (r *Recorder) note(ack *topics.Ack, stamp topics.Stamp, verdict Verdict) {
 	}
 	*ranges = topics.AppendRange(*ranges, stamp.RunID, stamp.Seq)
 	if ack.Reason == "" {
-		ack.Reason = topics.Clip(verdict.Reason)
+		ack.Reason = input.Clip(verdict.Reason)
 	}
 	r.o.Metrics.Records.WithLabelValues(fate).Inc()
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/outvane/outvane/bridge/internal/metrics"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -84,7 +85,7 @@ func (r *Recorder) open(b batch, ack *topics.Ack) (records []Record) {
 		case stamp.Time.After(latest):
 			// A receiver that took it might then refuse every other device's present.
 			r.note(ack, stamp, Verdict{Retry, "the record is dated after the bridge's clock"})
-		case !topics.Plausible(stamp.Time):
+		case !input.Plausible(stamp.Time):
 			r.note(ack, stamp, Verdict{Rejected, "the record was dated by a clock that was never set"})
 		default:
 			records = append(records, record)

@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/outvane/outvane/bridge/internal/metrics"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/topics"
 )
@@ -205,7 +206,7 @@ func FuzzBacklog(f *testing.F) {
 		stored := map[topics.Range]bool{}
 		r.verdict = func(record Record) Verdict {
 			s := record.Stamp()
-			if s.Validate() != nil || !topics.Plausible(s.Time) || s.Time.Sub(now) > topics.MaxClockSkew {
+			if s.Validate() != nil || !input.Plausible(s.Time) || s.Time.Sub(now) > topics.MaxClockSkew {
 				t.Errorf("the sink was given %+v", s)
 			}
 			stored[topics.Range{RunID: s.RunID, First: s.Seq}] = true

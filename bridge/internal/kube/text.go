@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/outvane/outvane/topics"
+	"github.com/outvane/outvane/internal/input"
 )
 
 // Plain makes a device's text fit for kubectl to print: one bounded line, with no control character.
@@ -14,5 +14,5 @@ func Plain(text string) string {
 			return ' '
 		}
 		return r
-	}, topics.Clip(text))
+	}, input.Clip(text))
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/topics"
+	"github.com/outvane/outvane/internal/input"
 )
 
 // A kubelet zeroes every extended resource once when it starts, but zeroes a
@@ -18,7 +18,7 @@ const zeroedAgainWithin = time.Minute
 
 type resourceSet map[corev1.ResourceName]amount
 
-func extended(name corev1.ResourceName) bool { return topics.CheckResourceName(string(name)) == nil }
+func extended(name corev1.ResourceName) bool { return input.CheckResourceName(string(name)) == nil }
 
 // resourcesOf returns the device's extended resources.
 func resourcesOf(device *v1alpha1.EdgeDevice) resourceSet {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/bridge/internal/history"
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -67,7 +68,7 @@ func (s *sink) keep(stamp topics.Stamp) {
 	}
 	before, again := s.stored[id]
 	switch {
-	case !topics.Plausible(stamp.Time) || stamp.Time.Sub(now) > topics.MaxClockSkew:
+	case !input.Plausible(stamp.Time) || stamp.Time.Sub(now) > topics.MaxClockSkew:
 		s.w.failf("record %v reached the sink dated %v", id, stamp.Time)
 	case boot.shaky || s.excused[id]:
 	case again && !before.Equal(stamp.Time):

@@ -1,4 +1,6 @@
-package topics
+// Package input checks and bounds the names, text and times that come from
+// users and devices. Like package topics, it needs only the standard library.
+package input
 
 import (
 	"fmt"
@@ -18,12 +20,15 @@ var (
 	conditionPattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
 )
 
-func isDNS(s string, limit int) bool { return len(s) <= limit && dnsPattern.MatchString(s) }
-func isKey(s string) bool            { return len(s) <= 63 && keyPattern.MatchString(s) }
+// IsDNS reports whether s is a lower-case DNS name of at most limit bytes.
+func IsDNS(s string, limit int) bool { return len(s) <= limit && dnsPattern.MatchString(s) }
+
+// IsKey reports whether s could be the value of a Kubernetes label.
+func IsKey(s string) bool { return len(s) <= 63 && keyPattern.MatchString(s) }
 
 // CheckName says why name cannot name a fleet or a device.
 func CheckName(name string) error {
-	if !isDNS(name, 63) {
+	if !IsDNS(name, 63) {
 		return fmt.Errorf("%.80q is not a valid name: use at most 63 of a-z, 0-9, '-' and '.', with a letter or digit at each end", name)
 	}
 	return nil
@@ -31,7 +36,7 @@ func CheckName(name string) error {
 
 // CheckLabel says why a device cannot claim this label.
 func CheckLabel(key, value string) error {
-	if !isKey(key) || value != "" && !isKey(value) {
+	if !IsKey(key) || value != "" && !IsKey(value) {
 		return fmt.Errorf("%.140q is not a valid label: on each side of '=' use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end", key+"="+value)
 	}
 	return nil
@@ -41,7 +46,7 @@ func CheckLabel(key, value string) error {
 func CheckResourceName(name string) error {
 	domain, key, _ := strings.Cut(name, "/")
 	// Kubernetes also validates the name with "requests." before it.
-	valid := isDNS(domain, 253-len("requests.")) && isKey(key)
+	valid := IsDNS(domain, 253-len("requests.")) && IsKey(key)
 	if !valid || strings.HasSuffix(domain, "kubernetes.io") || strings.HasPrefix(domain, "requests.") {
 		return fmt.Errorf("%.80q is not a valid resource name: use a domain of your own and a name, as in example.com/camera", name)
 	}
