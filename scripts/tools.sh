@@ -2,7 +2,7 @@
 # Gets servers and tools into .tools/ and links them from .tools/bin. It needs no
 # root and installs nothing elsewhere. A tool comes from PATH if it is there.
 #
-# usage: scripts/tools.sh [servers] [prometheus] [peers] [lint] [generate] [helm] [nfpm] [compilers] [debian]
+# usage: scripts/tools.sh [servers] [prometheus] [peers] [nats] [lint] [generate] [helm] [nfpm] [compilers] [debian]
 set -euo pipefail
 
 kubernetes_version=1.34
@@ -112,6 +112,13 @@ get_peers() {
     die "this system's packages lack collectd-core or prometheus-node-exporter"
 }
 
+get_nats() {
+  linked nats-server || link "$PATH" nats-server && return
+  on_path apt-get || die "nats-server is missing: put it on PATH"
+  unpack "$tools/nats" nats-server
+  link "$tools/nats/usr/sbin" nats-server || die "this system's packages lack nats-server: put it on PATH"
+}
+
 get_lint() {
   get lint "golangci-lint>=2.9" golangci-lint || go_install "$golangci_lint"
 }
@@ -149,6 +156,6 @@ get_debian() {
 
 [ $# -gt 0 ] || set -- servers prometheus
 for group; do
-  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, peers, lint, generate, helm, nfpm, compilers or debian"
+  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, peers, nats, lint, generate, helm, nfpm, compilers or debian"
   "get_$group"
 done
