@@ -80,6 +80,7 @@ type agent struct {
 	log      zerolog.Logger
 	checks   *checks.Runner
 	sampler  *sampler
+	meter    link.Meter
 	wake     nudge
 }
 
@@ -89,6 +90,7 @@ func newAgent(ctx context.Context, c *settings, log zerolog.Logger, hardware *hw
 	a.Uplink = uplink.New(outbox, uplink.Options{
 		Fleet: c.fleet, Device: c.name, BootID: hardware.Inventory(ctx).BootID,
 		Interval: c.interval, SendInterval: c.sendInterval, CommitInterval: c.commitInterval, BrokerDelivery: c.delivery == "broker",
+		DailyBytes: c.dailyBytes, LinkBytes: a.meter.Bytes,
 		MaxMessageBytes: int(c.maxMessageBytes), MaxReportBytes: int(c.maxReportBytes), MaxReports: c.maxReports,
 		Clock: systemClock{}, Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: log,
 		Wake: a.wake.send, WantSample: wantSample.send,
@@ -111,8 +113,8 @@ func (a *agent) run(ctx context.Context, api *localapi.Server) error {
 	parts.Go(func() { a.sampler.run(ctx) })
 	parts.Go(func() { a.tick(ctx) })
 	parts.Go(func() {
-		options := link.ForDevice(c.broker, c.fleet, c.name, max(c.interval, c.sendInterval))
-		options.Log = a.log
+		options := link.ForDevice(c.broker, c.fleet, c.name, c.heartbeat())
+		options.Meter, options.Log = &a.meter, a.log
 		link.Run(ctx, options, session{a.Uplink, a.sampler})
 	})
 	err := api.Serve(ctx, localapi.Handler(a, localapi.Options{MaxReportBytes: int(c.maxReportBytes), MaxReportDepth: c.maxReportDepth}))

@@ -20,6 +20,7 @@ import (
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -34,7 +35,7 @@ type settings struct {
 	interval, sendInterval, commitInterval time.Duration
 	delivery                               string
 	dataDir                                string
-	bufferBytes                            int64
+	bufferBytes, dailyBytes                int64
 
 	socket, apiListen, apiTokenFile string
 
@@ -75,6 +76,7 @@ func declare() (*settings, *config.Set) {
 
 	s.PeriodVar(&c.interval, "interval", topics.MinHeartbeat, topics.MaxHeartbeat, "the `duration` between samples")
 	s.PeriodVar(&c.sendInterval, "send-interval", 0, topics.MaxHeartbeat, "the `duration` between sendings, for metered links; 0 sends each sample at once")
+	s.BytesVar(&c.dailyBytes, "daily-bytes", 0, 1<<40, "the `size` of a day's traffic at which history waits for the next day; 0 means no budget")
 	s.PeriodVar(&c.commitInterval, "commit-interval", 0, time.Hour, "the longest `duration` for which an undelivered record is only in memory")
 	s.ChoiceVar(&c.delivery, "delivery", []string{"bridge", "broker"}, "`who` must confirm a record: bridge, or broker where no bridge runs")
 	s.StringVar(&c.dataDir, "data-dir", "", "the `directory` of the buffer; without it, /var/lib/outvane for root and ~/.local/state/outvane for others")
@@ -127,9 +129,14 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 	return c, nil
 }
 
+func (c *settings) heartbeat() time.Duration { return max(c.interval, c.sendInterval) }
+
 func (c *settings) validate() error {
 	if c.sendInterval != 0 && c.sendInterval < c.interval {
 		return fmt.Errorf("send-interval: %v is shorter than the interval, %v: lengthen it, or leave it out", c.sendInterval, c.interval)
+	}
+	if least := uplink.LeastDailyBytes(c.heartbeat()); c.dailyBytes != 0 && c.dailyBytes < least {
+		return fmt.Errorf("daily-bytes: a heartbeat every %v alone needs %dk a day: raise the budget, or lengthen --send-interval", c.heartbeat(), least/1000+1)
 	}
 	if len(c.labels) > topics.MaxItems || len(c.resources) > maxResources {
 		return fmt.Errorf("labels and resources: a device may have %d and %d", topics.MaxItems, maxResources)

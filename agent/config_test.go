@@ -43,6 +43,7 @@ func TestBadSettingsGetOneLineWithTheFieldAndTheCure(t *testing.T) {
 		`--name: "Till_7" is not a valid name: use at most 63`:     {"--name", "Till_7"},
 		"broker: must start with mqtt://":                          {"--broker", "http://localhost"},
 		"--interval: use a duration from 50ms":                     {"--interval", "10"},
+		"daily-bytes: a heartbeat every 10s alone needs 15361k":    {"--daily-bytes", "2M"},
 		"send-interval: 1s is shorter than the interval":           {"--send-interval", "1s"},
 		"--delivery: use one of bridge, broker":                    {"--delivery", "never"},
 		`--resources: "camera" is not a valid resource name`:       {"--resources", "camera=1"},

@@ -21,6 +21,8 @@ type Sample struct {
 	ResourcesUsed map[string]float64 `json:"resourcesUsed,omitempty"`
 	// Conditions lists the types of those that are true.
 	Conditions []string `json:"conditions,omitempty"`
+	// LinkBytesToday is the traffic with the broker since midnight UTC, on a metered link.
+	LinkBytesToday *int64 `json:"linkBytesToday,omitempty"`
 	// Buffer covers the records before this one.
 	Buffer  Accounts `json:"buffer"`
 	Digests Digests  `json:"digests,omitzero"`

@@ -46,7 +46,7 @@ func Dial(ctx context.Context, o Options, will *Message, received func(Message))
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	socket, err := dial(ctx, endpoint)
+	socket, err := dial(ctx, endpoint, o.Meter)
 	if err != nil {
 		return nil, explain(err)
 	}

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -14,16 +15,30 @@ import (
 )
 
 // dial opens the byte stream that MQTT runs on.
-func dial(ctx context.Context, e Endpoint) (net.Conn, error) {
-	// MQTT's own keepalive is enough, and TCP's would cost a metered link more than the samples do.
-	dialer := &net.Dialer{KeepAlive: -1}
-	switch {
-	case schemes[e.URL.Scheme].websocket:
-		return mqtt.NewWebsocket(e.URL.String(), e.TLS, connectTimeout, nil, nil)
-	case e.TLS != nil:
-		return (&tls.Dialer{NetDialer: dialer, Config: e.TLS}).DialContext(ctx, "tcp", e.URL.Host)
+func dial(ctx context.Context, e Endpoint, meter *Meter) (net.Conn, error) {
+	if schemes[e.URL.Scheme].websocket {
+		socket, err := mqtt.NewWebsocket(e.URL.String(), e.TLS, connectTimeout, nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		return meter.watch(socket), nil
 	}
-	return dialer.DialContext(ctx, "tcp", e.URL.Host)
+	// MQTT's own keepalive is enough, and TCP's would cost a metered link more than the samples do.
+	socket, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", e.URL.Host)
+	if err != nil {
+		return nil, err
+	}
+	if socket = meter.watch(socket); e.TLS == nil {
+		return socket, nil
+	}
+	config := e.TLS.Clone()
+	config.ServerName = cmp.Or(config.ServerName, e.URL.Hostname())
+	secure := tls.Client(socket, config)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		socket.Close()
+		return nil, err
+	}
+	return secure, nil
 }
 
 // explain adds the likely cure to an error from connecting.

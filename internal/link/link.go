@@ -54,7 +54,9 @@ type Options struct {
 	MaxBackoff time.Duration
 	// QueueBytes bounds what waits to be written.
 	QueueBytes int
-	Log        zerolog.Logger
+	// Meter, if set, counts the bytes. Under WebSocket it sees neither the framing nor TLS.
+	Meter *Meter
+	Log   zerolog.Logger
 }
 
 const (

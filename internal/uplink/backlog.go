@@ -72,8 +72,13 @@ func (u *Uplink) sendBatch() {
 		u.forgetOtherBoots()
 		return
 	}
+	room := u.historyRoom()
+	if room == 0 {
+		u.backlog.open = false // the next live ack asks again
+		return
+	}
 	u.commitState() // a record that is sent again after a crash must get the same time
-	next, text, hopeless := u.gather()
+	next, text, hopeless := u.gather(min(u.backlog.limit, room))
 	for _, reason := range []topics.DropReason{topics.DropClock, topics.DropDamaged} {
 		if n := u.store.Drop(hopeless[reason], reason); n > 0 {
 			u.o.Log.Warn().Int("records", n).Str("reason", string(reason)).Msg("dropped records from the backlog")
@@ -96,7 +101,7 @@ func (u *Uplink) sendBatch() {
 }
 
 // gather takes the oldest records that are not awaiting a live ack, up to the limit.
-func (u *Uplink) gather() (next batch, text []byte, hopeless map[topics.DropReason][]topics.Range) {
+func (u *Uplink) gather(limit int) (next batch, text []byte, hopeless map[topics.DropReason][]topics.Range) {
 	hopeless = map[topics.DropReason][]topics.Range{}
 	scanned := 0
 	for record := range u.store.Pending() {
@@ -104,7 +109,7 @@ func (u *Uplink) gather() (next batch, text []byte, hopeless map[topics.DropReas
 			continue
 		}
 		if scanned += len(record.Payload); scanned > maxBatchBytes && len(hopeless) > 0 ||
-			next.count > 0 && len(text)+len(record.Payload) >= u.backlog.limit {
+			next.count > 0 && len(text)+len(record.Payload) >= limit {
 			break
 		}
 		line, drop := u.dated(record.Payload)

@@ -20,6 +20,9 @@ type disk struct {
 }
 
 func (u *Uplink) commit() {
+	if u.store.Dirty() {
+		u.noteBudget()
+	}
 	err := u.store.Commit()
 	switch {
 	case err != nil && !u.disk.failing:

@@ -52,14 +52,19 @@ func (u *Uplink) wantLiveSample() {
 func (u *Uplink) Sample(sample topics.Sample) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	u.reviewBudget()
 	u.commitState() // the digest tells the bridge that the assignments are safe
 	sample.Stamp, sample.Buffer = u.nextStamp(), u.store.Accounts()
 	sample.Digests = topics.Digests{State: u.stateDigest, Reports: u.reports.announced(), Assignments: u.assignments.Digest()}
+	if u.o.metered() {
+		sample.LinkBytesToday = new(u.bytesToday())
+	}
 	payload, err := topics.Encode(sample)
 	if err = cmp.Or(err, sample.Validate()); err != nil {
 		return err
 	}
 	record := u.keep(payload, false)
+	u.budget.sampleBytes = len(payload)
 	// Half an interval of slack keeps a slightly early tick from waiting a whole one.
 	if now := u.now(); now >= u.live.nextSample-u.o.Interval/2 && u.sendLive(topics.KindSample, record) && u.o.SendInterval > u.o.Interval {
 		u.live.nextSample = now + u.o.SendInterval

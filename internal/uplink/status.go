@@ -36,6 +36,11 @@ type LinkStatus struct {
 	// Answered is true while acks come back on this connection.
 	Answered    bool      `json:"answered"`
 	LastAckTime time.Time `json:"lastAckTime,omitzero"`
+	// BytesToday is the traffic since midnight UTC, and DailyBytes its budget, if there is one.
+	BytesToday int64 `json:"bytesToday"`
+	DailyBytes int64 `json:"dailyBytes,omitempty"`
+	// HistoryHeld is true while the backlog waits for room in the budget.
+	HistoryHeld bool `json:"historyHeld,omitempty"`
 	// Error says why the device is not connected, or why its records are not stored.
 	Error string `json:"error,omitempty"`
 }
@@ -58,6 +63,7 @@ func (u *Uplink) Status() Status {
 		Link:   LinkStatus{Connected: u.conn.out != nil, Answered: u.live.answered, LastAckTime: u.live.lastAck, Error: u.live.trouble},
 		Buffer: u.store.Accounts(), Conditions: u.state.Conditions, Reports: []ReportStatus{},
 	}
+	s.Link.BytesToday, s.Link.DailyBytes, s.Link.HistoryHeld = u.bytesToday(), u.o.DailyBytes, u.budget.held
 	if u.conn.err != nil {
 		s.Link.Error = u.conn.err.Error()
 	}

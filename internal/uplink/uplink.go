@@ -30,6 +30,10 @@ type Options struct {
 	CommitInterval time.Duration
 	// BrokerDelivery settles for the broker's PUBACK, where no bridge runs.
 	BrokerDelivery bool
+	// DailyBytes, if not zero, holds back the backlog when a day's traffic nears it.
+	DailyBytes int64
+	// LinkBytes returns the link's traffic since the start. Without it nothing is counted.
+	LinkBytes func() int64
 	// A zero limit means the default in package topics.
 	MaxMessageBytes, MaxReportBytes, MaxReports int
 
@@ -60,6 +64,7 @@ type Uplink struct {
 
 	live        live
 	backlog     backlog
+	budget      budget
 	anchors     map[string]time.Time // by boot id
 	reports     reports
 	assignments assignments
@@ -79,6 +84,7 @@ func New(s *store.Store, o Options) *Uplink {
 	o.MaxReports = cmp.Or(o.MaxReports, topics.MaxReports)
 	u := &Uplink{o: o, store: s, backlog: newBacklog()}
 	u.runID = u.newID()
+	u.loadBudget()
 	u.loadBoots()
 	u.loadAssignments()
 	u.loadReports()
@@ -182,5 +188,6 @@ func (u *Uplink) Close() error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.tellLosses()
+	u.noteBudget()
 	return u.store.Close()
 }

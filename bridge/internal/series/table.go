@@ -17,6 +17,8 @@ var table = []section{
 			func(s *topics.Sample) reading { return maybe(s.Throttled, flag) }),
 		gauge("clock_synchronized", "1 while the clock is synchronized.",
 			func(s *topics.Sample) reading { return maybe(s.ClockSynchronized, flag) }),
+		gauge("link_today_bytes", "Traffic with the broker since midnight UTC, on a metered link.",
+			func(s *topics.Sample) reading { return maybe(s.LinkBytesToday, is) }),
 		gauge("gpu_driver_fault", "1 while the GPU driver does not answer.",
 			func(s *topics.Sample) reading {
 				if s.GPUFault == "" && len(s.GPUs) == 0 {
