@@ -25,7 +25,7 @@ func ceiling(t sandbox.T) []row {
 	bridge := alone(t, func(t sandbox.T) throughput {
 		s := startSite(t, startMosquitto(t))
 		f := newFlood(t, s.Broker)
-		s.awaitWritten(floodDevices, "ready")
+		s.awaitWritten(floodDevices)
 		return f.measure(t, s.bridge.Process)
 	})
 	bare := alone(t, func(t sandbox.T) throughput {

@@ -13,7 +13,7 @@ import (
 	"github.com/outvane/outvane/internal/sandbox"
 )
 
-// A part starts servers of its own, takes at most five minutes, and gives some rows of the table.
+// A part starts servers of its own, takes a few minutes, and gives some rows of the table.
 type part struct {
 	name    string
 	measure func(sandbox.T) []row

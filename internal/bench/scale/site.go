@@ -2,7 +2,6 @@ package scale
 
 import (
 	"context"
-	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -98,14 +97,16 @@ func (s *site) metric(name string, labels ...string) int {
 // markedLost returns how often the bridge has taken a device for lost.
 func (s *site) markedLost() int { return s.metric("devices_lost_total") }
 
-// awaitWritten waits until the bridge has so many devices in a state, and no change of theirs left to write.
-func (s *site) awaitWritten(devices int, state string) {
-	sandbox.Eventually(s.T, "the devices are "+state, func() error {
-		pass(s.T, time.Second) // a scrape counts the whole fleet
-		counted, queued := s.metric("devices", `state="`+state+`"`), s.metric("queue_depth", `queue="devices"`)
-		if counted != devices || queued > 0 {
-			return fmt.Errorf("%d of %d are, and %d wait to be written", counted, devices, queued)
+// awaitWritten waits until so many devices are ready, and none is left to write.
+// The API server takes longer over a large fleet than [sandbox.Eventually] would wait.
+func (s *site) awaitWritten(devices int) {
+	for deadline := time.Now().Add(15 * time.Minute); ; {
+		pass(s.T, time.Second)
+		ready, queued := s.metric("devices", `state="ready"`), s.metric("queue_depth", `queue="devices"`)
+		if ready == devices && queued == 0 {
+			return
+		} else if time.Now().After(deadline) {
+			s.T.Fatalf("%d of %d devices are ready, and %d wait to be written", ready, devices, queued)
 		}
-		return nil
-	})
+	}
 }

@@ -2,9 +2,7 @@ package scale
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -79,7 +77,7 @@ func startSteady(t sandbox.T, devices int) (*site, *simulate.Fleet) {
 	options.Ramp = time.Duration(devices) * time.Millisecond
 	fleet, start := newFleet(t, options), time.Now()
 	background(t, fleet.Run)
-	s.awaitWritten(devices, "ready")
+	s.awaitWritten(devices)
 	t.Logf("%d devices have their EdgeDevices after %v", devices, time.Since(start).Round(time.Second))
 	return s, fleet
 }
@@ -147,52 +145,4 @@ func (s *site) timePressure(device *simulate.Device, pressed bool) time.Duration
 	}
 	s.T.Fatalf("the change of %s never reached its status", device.Name())
 	return 0
-}
-
-const groupAndService = `
-apiVersion: outvane.dev/v1alpha1
-kind: EdgeGroup
-metadata: {name: all}
-spec: {selector: {}}
----
-apiVersion: outvane.dev/v1alpha1
-kind: EdgeService
-metadata:
-  name: detector
-  annotations: {outvane.dev/selector: device.outvane.dev/kind}
-`
-
-// startSumming puts every device in one group and one service, and waits until both count them all.
-func (s *site) startSumming(fleet *simulate.Fleet, devices int) {
-	s.Cluster.Apply(s.T, groupAndService)
-	background(s.T, func(ctx context.Context) {
-		for i, tick := 0, time.Tick(interval/100); ctx.Err() == nil; <-tick {
-			for range devices / 100 {
-				s.report(fleet.Device(i % devices))
-				i++
-			}
-		}
-	})
-	s.AwaitGroup("all", "counts every device", func(g *v1alpha1.EdgeGroupStatus) bool { return int(g.Ready) == devices })
-	services := s.Cluster.Dynamic.Resource(v1alpha1.GroupVersion.WithResource("edgeservices")).Namespace("default")
-	sandbox.Eventually(s.T, "the service counts every device", func() error {
-		service, err := services.Get(lifetime(s.T), "detector", metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		if ready, _, _ := unstructured.NestedInt64(service.Object, "status", "ready"); int(ready) != devices {
-			return fmt.Errorf("%d are ready", ready)
-		}
-		return nil
-	})
-}
-
-// report plays a program that serves whatever its device is assigned.
-func (s *site) report(device *simulate.Device) {
-	assignments, _ := device.Assignments()
-	for _, a := range assignments {
-		check(s.T, device.Report(a.Object, topics.DefaultSource, func(topics.ReportBody) topics.ReportBody {
-			return topics.ReportBody{Status: json.RawMessage(`{"phase":"Ready"}`), Metrics: map[string]float64{"fps": float64(rand.N(3000)) / 100}}
-		}))
-	}
 }
