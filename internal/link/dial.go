@@ -17,7 +17,7 @@ import (
 // dial opens the byte stream that MQTT runs on.
 func dial(ctx context.Context, e Endpoint, meter *Meter) (net.Conn, error) {
 	if schemes[e.URL.Scheme].websocket {
-		socket, err := mqtt.NewWebsocket(e.URL.String(), e.TLS, connectTimeout, nil, nil)
+		socket, err := dialWebsocket(ctx, e)
 		if err != nil {
 			return nil, err
 		}
@@ -39,6 +39,32 @@ func dial(ctx context.Context, e Endpoint, meter *Meter) (net.Conn, error) {
 		return nil, err
 	}
 	return secure, nil
+}
+
+// dialWebsocket returns when ctx ends. Paho's dial takes no context, so it is left
+// to run out its timeout, rather than hold up a stop and the last commit.
+func dialWebsocket(ctx context.Context, e Endpoint) (net.Conn, error) {
+	type result struct {
+		socket net.Conn
+		err    error
+	}
+	dialed := make(chan result)
+	go func() {
+		socket, err := mqtt.NewWebsocket(e.URL.String(), e.TLS, connectTimeout, nil, nil)
+		select {
+		case dialed <- result{socket, err}:
+		case <-ctx.Done():
+			if err == nil {
+				socket.Close()
+			}
+		}
+	}()
+	select {
+	case r := <-dialed:
+		return r.socket, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // explain adds the likely cure to an error from connecting.
