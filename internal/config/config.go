@@ -46,7 +46,10 @@ func Load[S any](s *Set, sections *S, args []string, stdout io.Writer) error {
 		return ErrDone
 	case err != nil:
 		// The flag package spells flags with one dash, and the manual with two.
-		return fmt.Errorf("%s (see --help)", strings.NewReplacer("flag -", "--", ": -", ": --").Replace(err.Error()))
+		respell := strings.NewReplacer("flag -", "--", `" for -`, `" for --`, ": -", ": --", ": parse error", ": use true or false")
+		return fmt.Errorf("%s (see --help)", respell.Replace(err.Error()))
+	case s.Arg(0) == "true" || s.Arg(0) == "false":
+		return fmt.Errorf("unexpected argument %q: join it to its flag with '=', as in %s=%[1]s", s.Arg(0), args[max(0, len(args)-s.NArg()-1)])
 	case s.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q: every setting is a flag, as in --broker URL (see --help)", s.Arg(0))
 	case s.version:

@@ -15,6 +15,8 @@ type probe struct {
 	Name    string        `yaml:"name"`
 	Timeout time.Duration `yaml:"timeout"`
 	Command []string      `yaml:"command"`
+	Limit   float64       `yaml:"limit"`
+	Gates   bool          `yaml:"gates"`
 }
 
 type sample struct {
@@ -184,4 +186,17 @@ func FuzzYAML(f *testing.F) {
 			t.Errorf("a value is out of bounds: %+v", c)
 		}
 	})
+}
+
+func TestSwitchesAndNumbersSayHowToWriteThem(t *testing.T) {
+	for want, given := range map[string][]string{
+		"as in --quiet=false":               {"", "--quiet", "false"},
+		"for --quiet: use true or false":    {"", "--quiet=yes"},
+		"line 1: `85%` is not a number":     {"probes: [{limit: 85%}]"},
+		"line 1: `ok` is not true or false": {"probes: [{gates: ok}]"},
+	} {
+		if _, err := load(t, given[0], given[1:]...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", given, err, want)
+		}
+	}
 }

@@ -115,6 +115,8 @@ func explain(err error) error {
 	for _, rewording := range [][2]string{
 		{`(?s)field (.*) not found in type .*`, `unknown key "$1": keys are in camelCase`},
 		{`(?s)cannot unmarshal !!\w+ (.*) into time.Duration`, `$1 is not a duration: give a unit, as in 10s`},
+		{`(?s)cannot unmarshal !!\w+ (.*)into (float|u?int)\d*$`, `${1}is not a number: write one with no quotes or unit`},
+		{`(?s)cannot unmarshal !!\w+ (.*)into bool$`, `${1}is not true or false`},
 		{`(?s)cannot unmarshal !!\w+ (.*)into \[\].*`, `${1}is not a list: write [a, b]`},
 		{`(?s)cannot unmarshal !!\w+ (.*)into (struct .*|map.*|\w+\.\w+)$`, `${1}is not a map: write key: value`},
 		{`cannot start any token`, `cannot start any token: indent with spaces, not tabs, and quote a value that starts with @ or %`},
