@@ -16,6 +16,7 @@ import (
 
 	"github.com/outvane/outvane/agent/internal/checks"
 	"github.com/outvane/outvane/agent/internal/conditions"
+	"github.com/outvane/outvane/agent/internal/localapi"
 	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/input"
@@ -132,6 +133,12 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 func (c *settings) heartbeat() time.Duration { return max(c.interval, c.sendInterval) }
 
 func (c *settings) validate() error {
+	if c.checkConfig && (c.reset || c.once) {
+		return errors.New("check-config: only checks: leave out --reset and --once")
+	}
+	if err := localapi.CheckAddress(c.apiListen, c.apiTokenFile != ""); err != nil {
+		return fmt.Errorf("api-listen: %w", err)
+	}
 	if c.sendInterval != 0 && c.sendInterval < c.interval {
 		return fmt.Errorf("send-interval: %v is shorter than the interval, %v: lengthen it, or leave it out", c.sendInterval, c.interval)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"slices"
 	"time"
 
@@ -88,7 +89,7 @@ func declare() (*settings, *config.Set) {
 	s.MapVar(&w.Headers, "remote-write-header", func(_, _ string) error { return nil }, "more headers for the receiver, as `pairs` such as X-Scope-OrgID=edge")
 	c.remoteWriteTLS.Declare(s, "remote-write-", "the receiver")
 
-	s.StringVar(&c.metricsListen, "metrics-listen", "", "the `address` of /metrics, /healthz and /readyz, such as :9464")
+	s.CheckedVar(&c.metricsListen, "metrics-listen", checkAddress, "the `address` of /metrics, /healthz and /readyz, such as :9464")
 	s.BoolVar(&c.metricsReadings, "metrics-readings", false, "also serve each device's newest readings on /metrics")
 
 	l := &c.limits
@@ -116,7 +117,10 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 	if err := endpoint.Bundle.Suits(bundle.Bridge); err != nil {
 		return nil, fmt.Errorf("bundle: %s %w", c.broker.Bundle, err)
 	}
-	switch {
+	switch w := c.remoteWrite; {
+	case w.URL == "" && (w.BearerTokenFile+w.Username+w.PasswordFile != "" || len(w.Headers) > 0 || c.remoteWriteTLS != config.TLS{}):
+		// Devices would be told to let go of records that nothing has stored.
+		return nil, errors.New("remote-write: is not set, but settings for the receiver are: give its URL, or leave them out")
 	case !c.kubernetes && c.nodes != "off":
 		return nil, errors.New("nodes: needs a cluster: leave out --kubernetes=false")
 	case c.metricsReadings && c.metricsListen == "":
@@ -134,6 +138,13 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 		c.rules = append(c.rules, rule)
 	}
 	return c, nil
+}
+
+func checkAddress(text string) error {
+	if _, _, err := net.SplitHostPort(text); text != "" && err != nil {
+		return errors.New("use host:port or :port, as in :9464")
+	}
+	return nil
 }
 
 func (c *settings) newSink(log zerolog.Logger) (sink *remotewrite.Sink, err error) {

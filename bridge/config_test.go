@@ -14,6 +14,8 @@ func TestBadSettingsGetOneLineWithTheFieldAndTheCure(t *testing.T) {
 		"--nodes: use one of off, register, augment":    {"--nodes", "all"},
 		"nodes: needs a cluster":                        {"--nodes", "register", "--kubernetes=false"},
 		"metrics-readings: needs an address":            {"--metrics-readings"},
+		"--metrics-listen: use host:port":               {"--metrics-listen", "9464"},
+		"remote-write: is not set":                      {"--remote-write-header", "X-Scope-OrgID=edge"},
 		"remote-write":                                  {"--remote-write", "localhost:9090"},
 		"rules[1]: Scan.example.com already has a rule": {"--config", sandbox.WriteFile(t, "b.yaml", "rules:\n"+rule+rule)},
 	} {

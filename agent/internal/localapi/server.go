@@ -52,7 +52,23 @@ func Listen(socket, tcp, token string) (*Server, error) {
 	return s, nil
 }
 
+// CheckAddress says why [Listen] would refuse a TCP address, without opening it.
+func CheckAddress(tcp string, hasToken bool) (err error) {
+	if tcp != "" {
+		_, err = resolveTCP(tcp, hasToken)
+	}
+	return err
+}
+
 func listenTCP(address string, hasToken bool) (net.Listener, error) {
+	resolved, err := resolveTCP(address, hasToken)
+	if err != nil {
+		return nil, err
+	}
+	return net.Listen("tcp", resolved.String())
+}
+
+func resolveTCP(address string, hasToken bool) (*net.TCPAddr, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w: use host:port, as in 127.0.0.1:9100", err)
@@ -60,7 +76,7 @@ func listenTCP(address string, hasToken bool) (net.Listener, error) {
 	if !resolved.IP.IsLoopback() && !hasToken {
 		return nil, errors.New("other machines could reach this address: set --api-token-file, or use 127.0.0.1")
 	}
-	return net.Listen("tcp", resolved.String())
+	return resolved, nil
 }
 
 func listenUnix(path string) (net.Listener, error) {
