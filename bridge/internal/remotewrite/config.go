@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/version"
 )
 
 // Config says where the receiver is and how to get in. Only URL is required.
@@ -31,6 +32,7 @@ var protocolHeader = http.Header{
 	"Content-Type":                      {"application/x-protobuf"},
 	"Content-Encoding":                  {"snappy"},
 	"X-Prometheus-Remote-Write-Version": {"0.1.0"},
+	"User-Agent":                        {"outvane-bridge/" + version.String()},
 }
 
 var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
