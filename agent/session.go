@@ -4,12 +4,11 @@ import (
 	"net"
 
 	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/uplink"
 )
 
 // session is the uplink's session, and also shows each new connection to the sampler.
 type session struct {
-	*uplink.Uplink
+	link.Session
 	sampler *sampler
 }
 
@@ -24,5 +23,5 @@ func (s session) Connected(out link.Publisher) {
 	if s.sampler.agent.settings.homeAssistant {
 		s.sampler.announce.Store(&out)
 	}
-	s.Uplink.Connected(out)
+	s.Session.Connected(out)
 }

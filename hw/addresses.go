@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sort"
 
 	"github.com/outvane/outvane/topics"
 )
@@ -27,7 +28,7 @@ func addressesProbe(h *host) probe {
 				all = append(all, p.Addr())
 			}
 		}
-		slices.SortFunc(all, netip.Addr.Compare)
+		sort.SliceStable(all, func(a, b int) bool { return all[a].Less(all[b]) })
 		all = slices.Compact(all)
 		var addresses []string
 		for _, a := range all[:min(len(all), topics.MaxItems)] {

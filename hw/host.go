@@ -5,7 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
+	"sort"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/common"
@@ -65,6 +65,6 @@ func entries(dir, pattern string) []string {
 			paths = append(paths, dir+"/"+e.Name())
 		}
 	}
-	slices.SortStableFunc(paths, func(a, b string) int { return len(a) - len(b) })
+	sort.SliceStable(paths, func(a, b int) bool { return len(paths[a]) < len(paths[b]) })
 	return paths
 }

@@ -2,6 +2,7 @@ package hw
 
 import (
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -54,7 +55,7 @@ func (t mountTable) holding(path string) mount {
 // local returns the mount points of local storage, one for each file system, with / first.
 func (t mountTable) local() []string {
 	candidates := slices.DeleteFunc(slices.Clone(t), func(m mount) bool { return !m.isStorage() })
-	slices.SortStableFunc(candidates, func(a, b mount) int { return len(a.point) - len(b.point) })
+	sort.SliceStable(candidates, func(a, b int) bool { return len(candidates[a].point) < len(candidates[b].point) })
 	points, seen := []string{"/"}, map[string]bool{t.holding("/").device: true}
 	for _, m := range candidates {
 		if !seen[m.device] && t.holding(m.point).device == m.device {

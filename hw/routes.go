@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"os"
-	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -43,7 +43,7 @@ func defaultRoutes(table string, parse func([]string) (route, bool)) []route {
 			routes = append(routes, r)
 		}
 	}
-	slices.SortStableFunc(routes, func(a, b route) int { return cmp.Compare(a.metric, b.metric) })
+	sort.SliceStable(routes, func(a, b int) bool { return routes[a].metric < routes[b].metric })
 	return routes
 }
 

@@ -2,7 +2,7 @@ package hw
 
 import (
 	"slices"
-	"strings"
+	"sort"
 
 	"github.com/outvane/outvane/topics"
 )
@@ -24,9 +24,10 @@ func (s *snapshot) finish() {
 	s.inventory.GPUs = tidy(s.inventory.GPUs, func(g topics.GPUInfo) string { return g.UUID })
 }
 
-// tidy sorts a list, drops repeated keys and bounds it.
+// tidy sorts a list, drops repeated keys and bounds it. Here and elsewhere in this
+// package, sort is used since slices would add its whole algorithm to the binary for each type.
 func tidy[T any](list []T, key func(T) string) []T {
-	slices.SortStableFunc(list, func(a, b T) int { return strings.Compare(key(a), key(b)) })
+	sort.SliceStable(list, func(a, b int) bool { return key(list[a]) < key(list[b]) })
 	list = slices.CompactFunc(list, func(a, b T) bool { return key(a) == key(b) })
 	return list[:min(len(list), topics.MaxItems)]
 }

@@ -9,6 +9,8 @@ import (
 const (
 	deletesPerWrite = 512
 	copyBytes       = 256 << 10
+	// deleteWrites keeps a commit short on slow storage. What is left stays listed as gone, for the next.
+	deleteWrites = 16
 )
 
 // Dirty reports whether Commit has work to do. Accounts alone are no work.
@@ -63,7 +65,7 @@ func (s *Store) write() error {
 	if err := s.boundDisk(); err != nil {
 		return err
 	}
-	for s.hasGone() {
+	for i := 0; i < deleteWrites && s.hasGone(); i++ {
 		if err := s.update(); err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 )
@@ -15,7 +14,7 @@ type spans []span
 // merged returns the set that any list of spans covers.
 func merged(list []span) spans {
 	list = slices.Clone(list)
-	slices.SortFunc(list, func(a, b span) int { return cmp.Compare(a.first, b.first) })
+	sort.Slice(list, func(a, b int) bool { return list[a].first < list[b].first })
 	set := list[:0]
 	for _, next := range list {
 		switch end := len(set) - 1; {

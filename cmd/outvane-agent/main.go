@@ -12,6 +12,7 @@ import (
 )
 
 func main() {
+	economize()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := agent.Run(ctx, os.Args[1:], os.Stdout, os.Stderr); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"sync"
@@ -58,6 +59,7 @@ func Dial(ctx context.Context, o Options, will *Message, received func(Message))
 		SetProtocolVersion(4).SetCleanSession(true).SetAutoReconnect(false).
 		SetKeepAlive(o.KeepAlive).SetPingTimeout(min(o.KeepAlive, writeTimeout)).
 		SetWriteTimeout(writeTimeout).SetConnectTimeout(connectTimeout).
+		SetLogger(slog.New(slog.DiscardHandler)). // by default paho formats each debug line, and then discards it
 		SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) { return socket, nil }).
 		SetConnectionLostHandler(func(_ mqtt.Client, err error) { c.end(err) }).
 		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) {

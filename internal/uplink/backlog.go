@@ -78,7 +78,7 @@ func (u *Uplink) sendBatch() {
 		return
 	}
 	u.commitState() // a record that is sent again after a crash must get the same time
-	next, text, hopeless := u.gather(min(u.backlog.limit, room))
+	next, payload, hopeless := u.gather(min(u.backlog.limit, room))
 	for _, reason := range []topics.DropReason{topics.DropClock, topics.DropDamaged} {
 		if n := u.store.Drop(hopeless[reason], reason); n > 0 {
 			u.o.Log.Warn().Int("records", n).Str("reason", string(reason)).Msg("dropped records from the backlog")
@@ -89,7 +89,6 @@ func (u *Uplink) sendBatch() {
 		u.backlog.open = len(hopeless) > 0
 		return
 	}
-	payload := pack(text)
 	next.packed, next.at = len(payload), u.now()
 	if len(payload) > u.o.MaxMessageBytes && next.count > 1 {
 		u.backlog.limit = next.unpacked / 2
@@ -100,8 +99,12 @@ func (u *Uplink) sendBatch() {
 	}
 }
 
-// gather takes the oldest records that are not awaiting a live ack, up to the limit.
-func (u *Uplink) gather(limit int) (next batch, text []byte, hopeless map[topics.DropReason][]topics.Range) {
+// gather packs the oldest records that are not awaiting a live ack, up to the limit.
+func (u *Uplink) gather(limit int) (next batch, payload []byte, hopeless map[topics.DropReason][]topics.Range) {
+	var packed bytes.Buffer // it takes every write
+	writer := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(writer)
+	writer.Reset(&packed)
 	hopeless = map[topics.DropReason][]topics.Range{}
 	scanned := 0
 	for record := range u.store.Pending() {
@@ -109,7 +112,7 @@ func (u *Uplink) gather(limit int) (next batch, text []byte, hopeless map[topics
 			continue
 		}
 		if scanned += len(record.Payload); scanned > maxBatchBytes && len(hopeless) > 0 ||
-			next.count > 0 && len(text)+len(record.Payload) >= limit {
+			next.count > 0 && next.unpacked+len(record.Payload) >= limit {
 			break
 		}
 		line, drop := u.dated(record.Payload)
@@ -117,26 +120,16 @@ func (u *Uplink) gather(limit int) (next batch, text []byte, hopeless map[topics
 			hopeless[drop] = topics.AppendRange(hopeless[drop], record.RunID, record.Seq)
 			continue
 		}
-		text = append(append(text, line...), '\n')
+		n, _ := writer.Write(append(line, '\n'))
 		next.records = topics.AppendRange(next.records, record.RunID, record.Seq)
-		next.count++
+		next.count, next.unpacked = next.count+1, next.unpacked+n
 	}
-	next.unpacked = len(text)
-	return next, text, hopeless
+	_ = writer.Close()
+	return next, packed.Bytes(), hopeless
 }
 
 // A compressor takes most of a megabyte. The pool lets go of it after the drain.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
-
-func pack(text []byte) []byte {
-	var packed bytes.Buffer
-	writer := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(writer)
-	writer.Reset(&packed)
-	_, _ = writer.Write(text) // a Buffer takes everything
-	_ = writer.Close()
-	return packed.Bytes()
-}
 
 func (u *Uplink) batchAnswered(ack topics.Ack) {
 	b := &u.backlog
@@ -155,7 +148,8 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 	if whole, _ := verdictOn(ack, done.records[0].RunID, done.records[0].First); whole && answered {
 		b.largestCarried = max(b.largestCarried, done.packed)
 	}
-	u.disk.urgent = true // so that the next batch does not wade through what was just removed
+	// Removals wait for the commit interval or the end of the drain, when a new file is cheaper than deleting.
+	u.disk.urgent = u.disk.urgent || u.store.Accounts().Pending <= uint64(len(u.live.waiting))
 
 	retryAfter := time.Duration(min(ack.RetryAfterSeconds, maxBackoff.Seconds()) * float64(time.Second))
 	switch {

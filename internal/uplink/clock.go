@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -125,10 +126,20 @@ func (u *Uplink) trueTime(s topics.Stamp) (time.Time, bool) {
 	return anchor.Add(time.Duration(s.MonotonicMillis) * time.Millisecond), known
 }
 
+// stampOf cuts a record off after the last field of its stamp. Parsing the rest would be a third of a drain's work.
+func stampOf(payload []byte) []byte {
+	_, number, _ := bytes.Cut(payload, []byte(`,"monotonicMillis":`))
+	_, rest, found := bytes.Cut(number, []byte(","))
+	if !found {
+		return payload
+	}
+	return slices.Concat(payload[:len(payload)-len(rest)-1], []byte("}"))
+}
+
 // dated returns a record with its true time, or why it must be dropped.
 func (u *Uplink) dated(payload []byte) ([]byte, topics.DropReason) {
 	var s topics.Stamp
-	if json.Unmarshal(payload, &s) != nil || s.Validate() != nil {
+	if json.Unmarshal(stampOf(payload), &s) != nil || s.Validate() != nil {
 		return nil, topics.DropDamaged
 	}
 	if truth, known := u.trueTime(s); known {

@@ -62,35 +62,37 @@ func (u *Uplink) loadReports() {
 
 // Report stores what edit makes of the source's previous report on the object.
 func (u *Uplink) Report(object topics.ObjectRef, source string, edit func(previous topics.ReportBody) topics.ReportBody) error {
-	return u.durably(func() (bool, error) {
-		next := &report{Report: topics.Report{Object: object, Source: source}, Made: u.o.Clock.Now().UTC(), BootID: u.bootID(), MadeAt: u.now()}
-		old := u.reports.held[next.Key()]
-		if old != nil {
-			// The uid stays after the object has gone, so a program that lingers cannot speak for a namesake.
-			next.Report = old.Report
-		}
-		next.ReportBody = edit(next.ReportBody)
-		if a, assigned := u.assignments.Get(object.String()); assigned {
-			next.bind(a)
-		}
-		payload, err := u.check(next.Report)
-		if err != nil {
+	return u.durably(func() (bool, error) { return u.editReport(object, source, edit) })
+}
+
+func (u *Uplink) editReport(object topics.ObjectRef, source string, edit func(topics.ReportBody) topics.ReportBody) (changed bool, err error) {
+	next := &report{Report: topics.Report{Object: object, Source: source}, Made: u.o.Clock.Now().UTC(), BootID: u.bootID(), MadeAt: u.now()}
+	old := u.reports.held[next.Key()]
+	if old != nil {
+		// The uid stays after the object has gone, so a program that lingers cannot speak for a namesake.
+		next.Report = old.Report
+	}
+	next.ReportBody = edit(next.ReportBody)
+	if a, assigned := u.assignments.Get(object.String()); assigned {
+		next.bind(a)
+	}
+	payload, err := u.check(next.Report)
+	if err != nil {
+		return false, err
+	}
+	if old == nil {
+		if err := u.makeRoom(); err != nil {
 			return false, err
 		}
-		if old == nil {
-			if err := u.makeRoom(); err != nil {
-				return false, err
-			}
-		} else if before, _ := topics.Encode(old.Report); string(before) == string(payload) {
-			if next.TTLSeconds != nil { // the bridge must hear that it lives on, but the flash need not
-				u.reports.held[next.Key()] = next
-				u.markUnsent(next.Report)
-			}
-			return false, nil
+	} else if before, _ := topics.Encode(old.Report); string(before) == string(payload) {
+		if next.TTLSeconds != nil { // the bridge must hear that it lives on, but the flash need not
+			u.reports.held[next.Key()] = next
+			u.markUnsent(next.Report)
 		}
-		u.putReport(next)
-		return true, nil
-	})
+		return false, nil
+	}
+	u.putReport(next)
+	return true, nil
 }
 
 func (u *Uplink) check(r topics.Report) (payload []byte, err error) {

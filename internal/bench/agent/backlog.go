@@ -11,6 +11,7 @@ import (
 
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/sandbox/stack"
 	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
@@ -66,7 +67,7 @@ type arrival struct {
 	at time.Time
 }
 
-// listen hears a device's batches, and the acks of the day's records.
+// listen connects as a bare client, and hears some of a device's topics.
 func (r rig) listen(device string, kinds ...topics.Kind) (*link.Conn, <-chan arrival) {
 	options := link.Options{Broker: r.broker("bare"), ClientID: "bare", KeepAlive: time.Minute, QueueBytes: 1 << 20}
 	for _, kind := range kinds {
@@ -110,6 +111,7 @@ func (r rig) drainByAgent(device, dir string) (batches []arrival, rate, anonymou
 			if m.Topic == r.Topic(device, topics.KindBacklog) {
 				batches = append(batches, m)
 			} else if r.storedUpTo(m.Payload) == dayRecords {
+				anonymous = max(anonymous, r.peakWhileShrinking(agent))
 				if buffer := agent.AwaitDrained().Buffer; buffer.Acked < dayRecords || buffer.Dropped > 0 {
 					r.T.Fatalf("the drain lost records: %+v", buffer)
 				}
@@ -117,6 +119,18 @@ func (r rig) drainByAgent(device, dir string) (batches []arrival, rate, anonymou
 			}
 		}
 	}
+}
+
+// peakWhileShrinking covers the commit that ends a drain.
+func (r rig) peakWhileShrinking(agent *stack.Agent) (anonymous float64) {
+	sandbox.Eventually(r.T, "the buffer to shrink", func() error {
+		anonymous = max(anonymous, r.anonymous(agent.Pid()))
+		if size := r.fileSize(filepath.Join(agent.DataDir, "buffer.db")); size > 1<<20 {
+			return fmt.Errorf("it takes %s", mebibytes(size))
+		}
+		return nil
+	})
+	return anonymous
 }
 
 // drainBare sends the same batches from memory, each when the bridge has acked the one before.

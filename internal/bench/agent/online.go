@@ -105,7 +105,7 @@ func (r rig) peers(h hardware) (peers []contender, scrape func()) {
 	peers = []contender{
 		{nameCollectd, r.collectd("edge", whole.addr, h, ""), whole},
 		{"collectd, filtered", r.collectd("trim", filtered.addr, h, collectdFilter), filtered},
-		{nameExporter, r.nodeExporter(exporter, h), scraped},
+		{nameExporter, r.nodeExporter(exporter), scraped},
 	}
 	if program, err := sandbox.LookTool("telegraf"); err == nil {
 		w := r.wire(r.Broker.Addr)

@@ -106,12 +106,8 @@ func (r rig) collectd(name, broker string, h hardware, more string) *sandbox.Pro
 	}.Start(r.T)
 }
 
-func (r rig) nodeExporter(addr string, h hardware) *sandbox.Process {
-	only := func(names []string) string { return "^(" + strings.Join(names, "|") + ")$" }
-	args := []string{
-		"--web.listen-address", addr, "--web.disable-exporter-metrics", "--collector.disable-defaults",
-		"--collector.diskstats.device-include", only(h.disks), "--collector.netdev.device-include", only(h.networks),
-	}
+func (r rig) nodeExporter(addr string) *sandbox.Process {
+	args := []string{"--web.listen-address", addr, "--web.disable-exporter-metrics", "--collector.disable-defaults"}
 	for name := range strings.FieldsSeq("cpu diskstats filesystem hwmon loadavg meminfo netdev stat thermal_zone timex") {
 		args = append(args, "--collector."+name)
 	}
