@@ -85,7 +85,9 @@ func Dial(ctx context.Context, o Options, will *Message, received func(Message))
 		}
 		return nil, explain(err)
 	}
-	c.workers.Go(c.write)
+	// Close does not wait for this one. Paho holds a message that it was handed as the
+	// connection broke for the whole write timeout, and nothing can interrupt that.
+	go c.write()
 	return c, nil
 }
 
@@ -173,6 +175,11 @@ func (c *Conn) send(m Message) {
 		return
 	}
 	token := c.client.Publish(m.Topic, 1, m.Retained, m.Payload)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() != nil {
+		return
+	}
 	c.workers.Go(func() {
 		if c.await(context.Background(), token) == nil {
 			m.Confirmed()
@@ -204,5 +211,8 @@ func (c *Conn) Close() {
 		c.client.Disconnect(uint(goodbyeTimeout.Milliseconds()))
 	}
 	c.socket.Close()
+	c.mu.Lock() // past this, no worker starts
+	c.queue = nil
+	c.mu.Unlock()
 	c.workers.Wait()
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"net"
+	"runtime"
 	"testing"
 	"time"
 
 	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/sandbox"
 )
 
 func TestAStopInterruptsAWebSocketHandshake(t *testing.T) {
@@ -21,5 +23,29 @@ func TestAStopInterruptsAWebSocketHandshake(t *testing.T) {
 	_, err = link.Dial(ctx, link.Options{Broker: link.Broker{URL: "ws://" + mute.Addr().String()}}, nil, nil)
 	if !errors.Is(err, context.DeadlineExceeded) || errors.As(err, new(*net.OpError)) {
 		t.Errorf("got %v, want the context's own error", err)
+	}
+}
+
+// Paho holds a message that it was handed as the connection broke for the whole of its write timeout.
+func TestABreakInMidFlowDoesNotHoldUpTheNextConnection(t *testing.T) {
+	broker := sandbox.StartBroker(t, sandbox.BrokerOptions{})
+	proxy := sandbox.StartProxy(t, broker.Addr)
+	options := link.Options{Broker: link.Broker{URL: broker.URLVia(proxy)}, ClientID: "a", KeepAlive: time.Minute, QueueBytes: 1 << 20}
+	for round := range 40 {
+		conn, err := link.Dial(t.Context(), options, nil, func(link.Message) {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for sent := 0; conn.Err() == nil; sent++ {
+			if conn.Publish(link.Message{Topic: "t", Payload: []byte("ack")}); sent == 5000 {
+				proxy.Cut()
+			}
+			runtime.Gosched()
+		}
+		start := time.Now()
+		if conn.Close(); time.Since(start) > 25*time.Second {
+			t.Fatalf("round %d: closing took %v", round, time.Since(start))
+		}
+		proxy.Restore()
 	}
 }
