@@ -31,7 +31,9 @@ type term struct {
 
 	synced    atomic.Bool
 	connected atomic.Bool
-	evictions int
+	// The link's goroutine owns these.
+	connectedAt time.Time
+	evictions   int
 }
 
 func (b *bridge) lead(ctx context.Context) {
@@ -116,19 +118,23 @@ func (t *term) tick(ctx context.Context) {
 // Connected implements [link.Session].
 func (t *term) Connected(out link.Publisher) {
 	t.connected.Store(true)
+	t.connectedAt = time.Now()
 	t.Fleet.Connected(out)
 }
 
-// maxEvictions tells a successor, which throws this bridge off the broker again
-// and again, from a broker that has restarted.
-const maxEvictions = 3
+// These tell a successor, which throws this bridge off the broker again and
+// again within seconds, from a broker that restarts now and then.
+const (
+	maxEvictions   = 3
+	evictionWithin = 10 * time.Second
+)
 
 // Disconnected implements [link.Session]. A leader that cannot see the Lease learns of its successor here.
 func (t *term) Disconnected(err error) {
 	t.Fleet.Disconnected(err)
 	if elector := t.bridge.elector; !t.connected.Swap(false) || elector == nil {
 		return
-	} else if elector.InTouch() {
+	} else if elector.InTouch() || time.Since(t.connectedAt) > evictionWithin {
 		t.evictions = 0
 	} else if t.evictions++; t.evictions >= maxEvictions {
 		t.bridge.log.Warn().Msg("standing down: the lease cannot be renewed, and another bridge seems to have taken over")
