@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -11,7 +12,10 @@ import (
 
 // Explain adds the cure to an error from listing or creating, where the operator has something to apply.
 func Explain(err error) error {
+	status, _ := errors.AsType[*apierrors.StatusError](err)
 	switch {
+	case apierrors.IsNotFound(err) && status != nil && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces":
+		return fmt.Errorf("%w: create it, or give another with --lease-namespace", err)
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("%w: if this is one of Outvane's kinds, install the CRDs with kubectl apply -f configs/crds", err)
 	case apierrors.IsForbidden(err):
