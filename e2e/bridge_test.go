@@ -210,7 +210,7 @@ func TestTwoFleetsShareAClusterAndNoDevice(t *testing.T) {
 	s.StartBridge()
 	other.StartBridge()
 	name := named(s, "a")
-	s.StartAgent(name, "--internal-ip", "192.0.2.1")
+	first := s.StartAgent(name, "--internal-ip", "192.0.2.1")
 	s.AwaitReason(name, "EdgeReady")
 	other.StartAgent(name, "--internal-ip", "192.0.2.2")
 	other.StartAgent(named(&other, "b"))
@@ -222,6 +222,11 @@ func TestTwoFleetsShareAClusterAndNoDevice(t *testing.T) {
 	if d := s.AwaitReason(name, "EdgeReady"); d.Status.Addresses[0].Address != "192.0.2.1" {
 		t.Errorf("the other fleet's device wrote %v", d.Status.Addresses)
 	}
+
+	first.Kill()
+	s.AwaitReason(name, "LinkLost")
+	s.Cluster.Kubectl(t, "delete", "edgedevice", name)
+	other.AwaitDevice(name, "takes the freed name", func(d *v1alpha1.EdgeDevice) bool { return d.Labels[v1alpha1.FleetLabel] == other.Fleet })
 }
 
 func TestBridgeSaysWhatToApplyAndThenCarriesOn(t *testing.T) {

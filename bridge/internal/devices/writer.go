@@ -47,6 +47,9 @@ func (w *Writer) objectChanged(old, current *v1alpha1.EdgeDevice) {
 		w.fleet.Forget(old.Name)
 	}
 	if current == nil || !w.client.Owns(current) {
+		if old != nil && (current == nil || !maps.Equal(old.Labels, current.Labels)) {
+			w.changes.Add(old.Name) // another fleet may have let go of a name that a device here waits for
+		}
 		return
 	}
 	liveness := Liveness(&current.Status)
