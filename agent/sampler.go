@@ -51,6 +51,10 @@ func newSampler(a *agent, hardware *hw.Reader, wanted nudge) *sampler {
 // prime takes the reading that rates are measured from, and sets the first state.
 func (s *sampler) prime(ctx context.Context) {
 	s.complain(s.updateState(ctx, s.hardware.Read(ctx)))
+	if s.state.Capacity.StorageBytes == 0 && ctx.Err() == nil {
+		s.agent.log.Warn().Str("storageMount", s.agent.settings.storageMount).
+			Msg("no file system is read at this path, so ephemeral-storage is left out: give --storage-mount a mount point, as df shows them")
+	}
 }
 
 func (s *sampler) run(ctx context.Context) {
