@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -74,20 +73,20 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 
 // agent wires the parts together.
 type agent struct {
-	*uplink.Uplink
-	*resources
-	settings *settings
-	log      zerolog.Logger
-	checks   *checks.Runner
-	sampler  *sampler
-	meter    link.Meter
-	wake     nudge
+	uplink    *uplink.Uplink
+	resources *resources
+	settings  *settings
+	log       zerolog.Logger
+	checks    *checks.Runner
+	sampler   *sampler
+	meter     link.Meter
+	wake      nudge
 }
 
 func newAgent(ctx context.Context, c *settings, log zerolog.Logger, hardware *hw.Reader, outbox *store.Store) *agent {
 	a := &agent{settings: c, log: log, wake: newNudge()}
 	wantSample := newNudge()
-	a.Uplink = uplink.New(outbox, uplink.Options{
+	a.uplink = uplink.New(outbox, uplink.Options{
 		Fleet: c.fleet, Device: c.name, BootID: hardware.Inventory(ctx).BootID,
 		Interval: c.interval, SendInterval: c.sendInterval, CommitInterval: c.commitInterval, BrokerDelivery: c.delivery == "broker",
 		DailyBytes: c.dailyBytes, LinkBytes: a.meter.Bytes,
@@ -95,7 +94,7 @@ func newAgent(ctx context.Context, c *settings, log zerolog.Logger, hardware *hw
 		Clock: systemClock{}, Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: log,
 		Wake: a.wake.send, WantSample: wantSample.send,
 	})
-	a.resources = newResources(c.resources, a.Uplink, wantSample.send)
+	a.resources = newResources(c.resources, a.uplink, wantSample.send)
 	a.checks = checks.New(c.Checks, c.containerRuntime, wantSample.send)
 	a.sampler = newSampler(a, hardware, wantSample)
 	return a
@@ -115,25 +114,18 @@ func (a *agent) run(ctx context.Context, api *localapi.Server) error {
 	parts.Go(func() {
 		options := link.ForDevice(c.broker, c.fleet, c.name, c.heartbeat())
 		options.Meter, options.Log = &a.meter, a.log
-		link.Run(ctx, options, session{a.Uplink, a.sampler})
+		link.Run(ctx, options, session{a.uplink, a.sampler})
 	})
-	err := api.Serve(ctx, localapi.Handler(a, localapi.Options{MaxReportBytes: int(c.maxReportBytes), MaxReportDepth: c.maxReportDepth}))
+	err := api.Serve(ctx, localapi.Handler(&device{a.resources, a.uplink}, localapi.Options{MaxReportBytes: int(c.maxReportBytes), MaxReportDepth: c.maxReportDepth}))
 	stop()
 	parts.Wait()
 
-	pending := a.Status().Buffer.Pending
-	if closeErr := a.Close(); closeErr != nil {
+	pending := a.uplink.Status().Buffer.Pending
+	if closeErr := a.uplink.Close(); closeErr != nil {
 		return errors.Join(err, fmt.Errorf("the buffer could not be saved, and up to %d records are lost: %w", pending, closeErr))
 	}
 	a.log.Info().Uint64("pending", pending).Msg("stopped")
 	return err
-}
-
-// Status implements [localapi.Device].
-func (a *agent) Status() uplink.Status {
-	status := a.Uplink.Status()
-	status.Goroutines = runtime.NumGoroutine()
-	return status
 }
 
 // tick gives the uplink its sense of time.
@@ -146,7 +138,7 @@ func (a *agent) tick(ctx context.Context) {
 		case <-a.wake:
 		case <-timer.C:
 		}
-		timer.Reset(a.Tick())
+		timer.Reset(a.uplink.Tick())
 	}
 }
 

@@ -42,7 +42,7 @@ type sampler struct {
 
 func newSampler(a *agent, hardware *hw.Reader, wanted nudge) *sampler {
 	var previous []topics.Condition
-	_ = json.Unmarshal(a.Recall(conditionsNote), &previous) // without it, each is judged afresh
+	_ = json.Unmarshal(a.uplink.Recall(conditionsNote), &previous) // without it, each is judged afresh
 	s := &sampler{agent: a, hardware: hardware, judge: conditions.NewJudge(a.settings.Thresholds, previous), wanted: wanted, version: version.String()}
 	s.localIP.Store(new(""))
 	return s
@@ -104,14 +104,14 @@ func (s *sampler) sample(ctx context.Context) error {
 			sample.Conditions = append(sample.Conditions, c.Type)
 		}
 	}
-	return cmp.Or(s.agent.Sample(sample), stateErr)
+	return cmp.Or(s.agent.uplink.Sample(sample), stateErr)
 }
 
 func (s *sampler) updateState(ctx context.Context, readings topics.Readings) error {
-	health := s.agent.Health()
+	health := s.agent.uplink.Health()
 	all, changed := s.judge.Judge(conditions.Input{
 		Now: time.Now(), Readings: readings, BufferFill: health.Fill, BufferError: health.DiskError,
-		ClockOffset: s.agent.ClockOffset(), CertificateExpiry: s.certificateExpiry(), Checks: s.agent.checks.Results(),
+		ClockOffset: s.agent.uplink.ClockOffset(), CertificateExpiry: s.certificateExpiry(), Checks: s.agent.checks.Results(),
 	})
 	state := s.describe(ctx, readings, all)
 	if reflect.DeepEqual(state, s.state) {
@@ -119,14 +119,14 @@ func (s *sampler) updateState(ctx context.Context, readings topics.Readings) err
 	}
 	conditionsChanged := !reflect.DeepEqual(all, s.state.Conditions)
 	s.state = state
-	err := s.agent.SetState(state)
+	err := s.agent.uplink.SetState(state)
 	for _, c := range changed {
 		message := fmt.Sprintf("%s is %t: %s", c.Type, c.Status, cmp.Or(c.Message, c.Reason))
-		s.agent.Event(topics.Event{Type: topics.ConditionChanged, Message: message, Condition: &c})
+		s.agent.uplink.Event(topics.Event{Type: topics.ConditionChanged, Message: message, Condition: &c})
 	}
 	if conditionsChanged {
 		note, _ := json.Marshal(all)
-		_ = s.agent.Remember(conditionsNote, note) // a failing disk is logged, and is itself a condition
+		_ = s.agent.uplink.Remember(conditionsNote, note) // a failing disk is logged, and is itself a condition
 	}
 	return err
 }

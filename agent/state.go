@@ -26,7 +26,7 @@ func (s *sampler) describe(ctx context.Context, readings topics.Readings, condit
 			storage = fs.TotalBytes
 		}
 	}
-	extended, health := s.agent.extendedResources()
+	extended, health := s.agent.resources.extendedResources()
 	if _, set := extended[topics.ResourceGPU]; !set && len(inventory.GPUs) > 0 {
 		extended[topics.ResourceGPU] = workingGPUs(inventory.GPUs)
 	}

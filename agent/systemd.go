@@ -33,7 +33,7 @@ func (a *agent) reassureSystemd(ctx context.Context) {
 			return
 		case <-tick:
 		}
-		a.Health() // it hangs if the uplink is stuck
+		a.uplink.Health() // it hangs if the uplink is stuck
 		since := time.Duration(a.sampler.busySince.Load())
 		if since == 0 || (systemClock{}).Monotonic()-since < limit {
 			notify("WATCHDOG=1")

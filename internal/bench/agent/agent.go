@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -23,16 +25,16 @@ func Run(t sandbox.T, out io.Writer) {
 	empty, full := r.startUp(nil), r.startUp(side.samples)
 	ours, collectd, exporter := side.costs[nameAgent], side.costs[nameCollectd], side.costs[nameExporter]
 
-	fmt.Fprint(out, "| Program | CPU a sample | RSS | Bytes a sample | With TCP/IP headers |\n|---|---|---|---|---|\n")
+	fmt.Fprint(out, "| Program | CPU a sample | RSS | Of it anonymous | Bytes a sample | With TCP/IP headers |\n|---|---|---|---|---|---|\n")
 	for _, name := range side.names {
 		c := side.costs[name]
-		fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n", name, micros(c.cpu), mebibytes(c.rss), byteCount(c.stream), byteCount(c.packets))
+		fmt.Fprintf(out, "| %s | %s | %s | %s | %s | %s |\n", name, micros(c.cpu), mebibytes(c.rss), mebibytes(c.anonymous), byteCount(c.stream), byteCount(c.packets))
 	}
 	fmt.Fprint(out, "\n| Measure | Agent | Against | Ratio | Target | |\n|---|---|---|---|---|---|\n")
 	for _, row := range []row{
 		{"CPU a sample", micros, ours.cpu, collectd.cpu, "collectd", atMost, 0.5},
 		{"RSS, with TLS on", mebibytes, max(ours.rss, settled.rss), exporter.rss, "node_exporter", atMost, 0.6},
-		{"Stripped binary", megabytes, r.fileSize(sandbox.Build(t, "outvane-agent")), r.fileSize(sandbox.Tool(t, exporterProgram)), "node_exporter", atMost, 0.7},
+		{"Stripped binary", megabytes, r.fileSize(r.release()), r.fileSize(sandbox.Tool(t, exporterProgram)), "node_exporter", atMost, 0.7},
 		{"Disk writes a sample, online", byteCount, ours.written, side.eachCommitted, "a commit a sample", atMost, 0},
 		{"Disk writes a sample, offline", byteCount, side.offline, side.eachCommitted, "a commit a sample", atMost, 0.1},
 		{"Bytes a sample, ack included", byteCount, ours.stream, collectd.stream, "collectd", atMost, 0.6},
@@ -73,6 +75,15 @@ func (r rig) broker(name string) link.Broker {
 // agent starts an agent whose broker is at addr.
 func (r rig) agent(name, addr string, args ...string) *stack.Agent {
 	return r.StartAgent(name, slices.Concat(r.login(name), []string{"--broker", "mqtts://" + addr}, args)...)
+}
+
+// release builds the agent as it is shipped, and returns its path.
+func (r rig) release() string {
+	const target = "bin/outvane-agent"
+	if out, err := exec.Command("make", "-C", sandbox.Root(r.T), target).CombinedOutput(); err != nil {
+		r.T.Fatalf("make %s: %v\n%s", target, err, out)
+	}
+	return filepath.Join(sandbox.Root(r.T), target)
 }
 
 func (r rig) must(err error) {

@@ -1,0 +1,30 @@
+package agent
+
+import (
+	"runtime"
+
+	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/topics"
+)
+
+// device implements [localapi.Device]. Embedding the uplink would link a wrapper for most of its methods.
+type device struct {
+	*resources
+	uplink *uplink.Uplink
+}
+
+func (d *device) Report(object topics.ObjectRef, source string, edit func(topics.ReportBody) topics.ReportBody) error {
+	return d.uplink.Report(object, source, edit)
+}
+
+func (d *device) Withdraw(object topics.ObjectRef, source string) error {
+	return d.uplink.Withdraw(object, source)
+}
+
+func (d *device) Assignments() ([]topics.Assignment, <-chan struct{}) { return d.uplink.Assignments() }
+
+func (d *device) Status() uplink.Status {
+	status := d.uplink.Status()
+	status.Goroutines = runtime.NumGoroutine()
+	return status
+}
