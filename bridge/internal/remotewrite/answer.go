@@ -71,7 +71,6 @@ func (s *Sink) newRequest(ctx context.Context, body []byte) (req *http.Request, 
 		return nil, nil, withoutURL(err)
 	}
 	maps.Copy(req.Header, protocolHeader)
-	req.Header.Set("User-Agent", "outvane-bridge")
 	// This is not sent. It lets net/http try again when an idle connection has gone dead.
 	req.Header["Idempotency-Key"] = nil
 	secrets, err = s.config.authorize(req)
