@@ -134,3 +134,20 @@ func TestALateLiveAckDoesNotVouchForABatch(t *testing.T) {
 	r.ack(stamps[len(stamps)-1])
 	equal(t, "largest carried", r.backlog.largestCarried, carried)
 }
+
+func TestDrainWritesOnlyAtItsEnd(t *testing.T) {
+	r := newRig(t)
+	r.sampleOffline(2000)
+	r.connect().beat()
+	before, batches := r.disk.Writes(), 0
+	for batch, _ := r.batch(); len(batch) > 0; batch, _ = r.batch() {
+		equal(t, "writes during the drain", r.disk.Writes(), before)
+		r.ack(batch...)
+		batches++
+	}
+	r.restart()
+	// The one record left tells of the unclean stop.
+	if pending := r.Status().Buffer.Pending; batches < 3 || pending != 1 {
+		t.Errorf("after %d batches and a crash, %d records are pending", batches, pending)
+	}
+}

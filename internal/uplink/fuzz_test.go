@@ -3,6 +3,7 @@ package uplink
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"testing"
 	"time"
 
@@ -42,5 +43,21 @@ func FuzzReceived(f *testing.F) {
 		r.restart()
 		equal(t, "assignments after a restart", r.assign(), held)
 		equal(t, "unreadable reports", r.logged("unreadable"), 0)
+	})
+}
+
+// FuzzStampOf checks that no text in a record can make its cut stamp differ from its whole one.
+func FuzzStampOf(f *testing.F) {
+	f.Add("boot", int64(7), "message")
+	f.Add(`,"monotonicMillis":1,`, int64(0), `,"monotonicMillis":2,`)
+	f.Add("", int64(-1), "")
+	f.Fuzz(func(t *testing.T, bootID string, millis int64, message string) {
+		stamp := topics.Stamp{RunID: "a", Seq: 1, Time: epoch, BootID: bootID, MonotonicMillis: millis}
+		payload, _ := topics.Encode(topics.Event{Stamp: stamp, Type: topics.Rebooted, Message: message})
+		var whole, cut topics.Stamp
+		if err := errors.Join(json.Unmarshal(payload, &whole), json.Unmarshal(stampOf(payload), &cut)); err != nil {
+			t.Fatal(err)
+		}
+		equal(t, "the stamp", cut, whole)
 	})
 }
