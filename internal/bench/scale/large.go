@@ -9,7 +9,7 @@ import (
 
 // hundredThousand starts a new fleet, and looks at it after a fixed time, to show what falls behind.
 func hundredThousand(t sandbox.T) []row {
-	const devices, watched = 100_000, 3 * time.Minute
+	const devices, watched = 100_000, 4 * time.Minute
 	s := startSite(t, startMosquitto(t), "--max-devices", fmt.Sprint(devices))
 	options := fleetOf(s.Broker, devices)
 	options.Interval, options.Ramp, options.PerConnection = time.Minute, 30*time.Second, 100
@@ -24,7 +24,7 @@ func hundredThousand(t sandbox.T) []row {
 	tally := settle(t, fleet, time.Minute)
 	lost := tally.Pending + tally.Dropped + tally.Missed
 	return []row{{
-		"100,000 new devices, a sample every 60 s, 100 to a connection, for 3 minutes",
+		"100,000 new devices, a sample every 60 s, 100 to a connection, for 4 minutes",
 		fmt.Sprintf("%d of %d samples lost, %d devices wrongly stale; p99 to ack %s; cores: %s; peak MiB: bridge %.0f, mosquitto %.0f",
 			lost, tally.Produced, markedLost, millis(tally.Latency.Quantile(0.99)), cores, peakKiB(t, s.bridge.Process)/1024, peakKiB(t, s.Broker.Process)/1024),
 		"none lost or wrongly stale", lost == 0 && markedLost == 0,

@@ -34,7 +34,7 @@ func brokerCluster(t sandbox.T) []row {
 	pass(t, 4*interval) // long enough for a device to be missed
 	tally := settle(t, fleet, time.Minute)
 	s.awaitSums(devices)
-	change := s.timeChange(fleet)
+	s.timePressure(fleet.Device(0), true) // status still follows
 
 	// Each device numbers its samples from 1, so its count must equal its highest number.
 	const sequence = "outvane_device_sample_sequence[1h]"
@@ -42,8 +42,8 @@ func brokerCluster(t sandbox.T) []row {
 	gaps := total(t, history, "max_over_time("+sequence+") - count_over_time("+sequence+")")
 	return []row{{
 		"1,000 devices on three nats-servers, with history, a group and a service; the bridge's node is killed",
-		fmt.Sprintf("all connected again in %.0f s; %d of %d records acked, %d of them sent twice; %d gaps among %d samples in Prometheus; %d devices marked lost meanwhile; a condition change then takes %s",
-			back.Seconds(), tally.Acked, tally.Produced, tally.Missed, gaps, stored, s.markedLost(), millis(change)),
+		fmt.Sprintf("all connected again in %.0f s; %d of %d records acked, %d dropped, %d sent again; %d gaps among %d samples in Prometheus; %d devices marked lost meanwhile",
+			back.Seconds(), tally.Acked, tally.Produced, tally.Dropped, tally.Missed, gaps, stored, s.markedLost()),
 		"nothing lost", tally.Acked == tally.Produced && gaps == 0 && stored >= int(tally.Produced),
 	}}
 }
