@@ -72,6 +72,8 @@ type Fleet struct {
 	path     path
 	devices  map[string]*device
 	watchers []Watcher
+	// due is the earliest moment at which time alone could change a device.
+	due time.Time
 	// goodbyes are hints from retained messages, good only for choosing between Stopped and Lost.
 	goodbyes map[string]bool
 	// assigned is keyed by device, then by object. It also covers devices that are unknown.
@@ -165,6 +167,7 @@ func (f *Fleet) Expect(name string, heartbeat time.Duration, liveness Liveness) 
 	d.Expected = true
 	if d.State == nil && heartbeat > 0 {
 		d.heartbeat = heartbeat
+		f.judgeBy(d.LastSeen)
 	}
 }
 
@@ -186,6 +189,7 @@ func (f *Fleet) add(name string) *device {
 }
 
 func (f *Fleet) deviceChanged(d *device) {
+	f.judgeBy(d.LastSeen)
 	for _, w := range f.watchers {
 		if w.Device != nil {
 			w.Device(d.Name)

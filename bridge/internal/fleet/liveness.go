@@ -67,6 +67,30 @@ func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 		f.setLiveness(d, Stopped)
 	case d.connectionID == "" || d.connectionID == p.ConnectionID:
 		d.will = now
+		f.judgeBy(now)
+	}
+}
+
+// judgeAll holds up the acks for as long as it takes, so it waits until something is due.
+func (f *Fleet) judgeAll(asOf time.Time) {
+	if asOf.Before(f.due) {
+		return
+	}
+	f.due = asOf.Add(time.Minute)
+	for _, d := range f.devices {
+		f.judge(d, asOf)
+		switch {
+		case d.Liveness == Live && d.will.IsZero() && d.reports.settled && !d.Duplicate:
+			f.judgeBy(d.LastSeen.Add(d.patience()))
+		case d.Liveness != Stopped && d.Liveness != Lost || d.Duplicate:
+			f.judgeBy(asOf)
+		}
+	}
+}
+
+func (f *Fleet) judgeBy(moment time.Time) {
+	if moment.Before(f.due) {
+		f.due = moment
 	}
 }
 

@@ -112,9 +112,7 @@ func (f *Fleet) probeReturned(id string, now time.Time) {
 		}
 		f.path.verified, f.path.probes, f.path.givenUp = sent, f.path.probes[i+1:], false
 		f.setSighted(now.Sub(sent) <= maxProbeGap)
-		for _, d := range f.devices {
-			f.judge(d, sent)
-		}
+		f.judgeAll(sent)
 		return
 	}
 }

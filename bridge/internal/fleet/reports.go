@@ -142,6 +142,7 @@ func (f *Fleet) putReport(d *device, r topics.Report, payload []byte, now time.T
 	} else if r.TTLSeconds != nil {
 		next.expires = now.Add(time.Duration(*r.TTLSeconds * float64(time.Second)))
 		next.expired, next.TTLSeconds = *r.TTLSeconds == 0, nil
+		f.judgeBy(next.expires)
 	}
 	old, held := d.reports.Get(r.Key())
 	same := held && old.Refused == next.Refused && reflect.DeepEqual(old.Report, next.Report)
@@ -184,9 +185,13 @@ func (f *Fleet) ageReports(d *device, asOf time.Time) {
 		f.holdingsChanged(d)
 	}
 	for r := range d.reports.Values() {
-		if !r.expired && !r.expires.IsZero() && asOf.After(r.expires) {
+		switch {
+		case r.expired || r.expires.IsZero():
+		case asOf.After(r.expires):
 			r.expired = true
 			f.objectChanged(d, r.Object)
+		default:
+			f.judgeBy(r.expires)
 		}
 	}
 }

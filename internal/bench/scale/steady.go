@@ -23,6 +23,7 @@ type steadyState struct {
 	p99, change                time.Duration
 	writesPerSecond            float64
 	cores, brokerCores         float64
+	apiServerCores             float64
 	kib, brokerKiB             float64
 	summingCores, summingKiB   float64 // with a group and a service over all the devices
 	produced, lost, markedLost int
@@ -60,8 +61,8 @@ func steady(t sandbox.T) []row {
 		"within twice", large.change <= 2*few,
 	}, {
 		"Memory and CPU, 1,000 and 10,000 devices",
-		fmt.Sprintf("peak %.0f and %.0f MiB, or %.1f KiB for each added device; %.3f and %.3f cores (mosquitto: %.0f MiB, %.3f cores)",
-			small.kib/1024, large.kib/1024, each, small.cores, large.cores, large.brokerKiB/1024, large.brokerCores),
+		fmt.Sprintf("peak %.0f and %.0f MiB, or %.1f KiB for each added device; %.3f and %.3f cores (mosquitto: %.0f MiB, %.3f cores; API server: %.3f cores)",
+			small.kib/1024, large.kib/1024, each, small.cores, large.cores, large.brokerKiB/1024, large.brokerCores, large.apiServerCores),
 		"no worse than linear; at most 20 KiB a device", each <= 20 && large.kib <= 10*small.kib && large.cores <= 10*small.cores,
 	}, {
 		"One group and one EdgeService over 1,000 and 10,000 devices, each reporting every 10 s",
@@ -90,9 +91,9 @@ func measureSteady(t sandbox.T, devices int) (m steadyState) {
 		return s.Cluster.Writes(t, "edgedevices", "status") + s.Cluster.Writes(t, "edgedevices", "")
 	}
 	written, start := writes(), time.Now()
-	cores, brokerCores := cpuMeter(t, s.bridge.Process), cpuMeter(t, s.Broker.Process)
+	cores, brokerCores, apiServerCores := cpuMeter(t, s.bridge.Process), cpuMeter(t, s.Broker.Process), cpuMeter(t, s.Cluster.APIServer)
 	m.p99 = watchAcks(t, fleet).Quantile(0.99)
-	m.cores, m.brokerCores = cores(), brokerCores()
+	m.cores, m.brokerCores, m.apiServerCores = cores(), brokerCores(), apiServerCores()
 	m.writesPerSecond = float64(writes()-written) / time.Since(start).Seconds()
 	m.kib, m.brokerKiB = peakKiB(t, s.bridge.Process), peakKiB(t, s.Broker.Process)
 	m.change = s.timeChange(fleet)
