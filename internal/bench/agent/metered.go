@@ -41,5 +41,8 @@ func RunMetered(t sandbox.T, out io.Writer) {
 	}
 	line("The TCP stream: TLS, MQTT, keepalives and acks", connecting.stream, total.stream)
 	line("With TCP/IP headers", connecting.packets, total.packets)
+	if after.Link.BytesToday > before.Link.BytesToday { // it starts anew at midnight
+		line("As the agent counts it", float64(before.Link.BytesToday), float64(after.Link.BytesToday))
+	}
 	fmt.Fprintln(out)
 }
