@@ -3,6 +3,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync"
@@ -56,7 +57,7 @@ func New(o Options) (*Device, error) {
 		d.TakeSample()
 	}
 	clock.rewound = 0
-	return d, d.SetPressure(false)
+	return d, cmp.Or(outbox.Commit(), d.SetPressure(false))
 }
 
 // Name returns the device's name.

@@ -22,7 +22,8 @@ type part struct {
 var parts = []part{
 	{"steady", steady},
 	{"ceiling", ceiling},
-	{"storm", storm},
+	{"small-storm", func(t sandbox.T) []row { return storm(t, 2000) }},
+	{"storm", func(t sandbox.T) []row { return storm(t, 10_000) }},
 	{"hundred-thousand", hundredThousand},
 	{"broker-cluster", brokerCluster},
 }

@@ -85,7 +85,9 @@ func background(t sandbox.T, work func(context.Context)) (stop func()) {
 func settle(t sandbox.T, fleet *simulate.Fleet, limit time.Duration) simulate.Tally {
 	ctx, cancel := context.WithTimeout(lifetime(t), limit)
 	defer cancel()
-	return fleet.Settle(ctx)
+	tally := fleet.Settle(ctx)
+	check(t, lifetime(t).Err())
+	return tally
 }
 
 func (s *site) metric(name string, labels ...string) int {
