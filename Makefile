@@ -20,9 +20,10 @@ demo: ## Run the whole system on this machine until Ctrl-C, or for DEMO_FOR=20s
 	CGO_ENABLED=0 go build -o .tools/build/demo ./internal/demo
 	@exec .tools/build/demo --for $(DEMO_FOR)
 
+# The end-to-end tests mostly wait, so they start first and the others fill the cores.
 # No cached results: Go cannot see that a test depends on the programs that it builds.
 test: tools ## Run every test, with the race detector, against real servers
-	go test -race -count=1 -timeout 20m ./...
+	go test -race -count=1 -timeout 20m -p 3 ./e2e ./...
 
 test-packages: ## As root: test the packages under systemd, and the ARM builds under qemu-user
 	@scripts/tools.sh servers nfpm compilers debian

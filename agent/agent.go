@@ -65,6 +65,9 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return errors.Join(err, outbox.Close())
 	}
 	log.Info().Str("device", c.name).Str("fleet", c.fleet).Str("version", version.String()).Str("dataDir", c.dataDir).Msg("starting")
+	if c.name == "localhost" || c.name == "localhost.localdomain" || c.name == "none" {
+		log.Warn().Str("device", c.name).Msg("other devices are likely to have this name too: set a hostname, or --name")
+	}
 	if c.homeAssistant && strings.Contains(c.name, ".") {
 		log.Warn().Msg("Home Assistant's topic has _ where this device's name has a dot, so an ACL that goes by the name will drop the discovery")
 	}

@@ -145,6 +145,9 @@ func (c *settings) validate() error {
 	if least := uplink.LeastDailyBytes(c.heartbeat()); c.dailyBytes != 0 && c.dailyBytes < least {
 		return fmt.Errorf("daily-bytes: a heartbeat every %v alone needs %dk a day: raise the budget, or lengthen --send-interval", c.heartbeat(), least/1000+1)
 	}
+	if c.maxReportBytes > topics.MaxReportBytes && c.maxReportBytes >= c.maxMessageBytes {
+		return errors.New("max-report-bytes: a report travels in one message: raise --max-message-bytes above it")
+	}
 	if len(c.labels) > topics.MaxItems || len(c.resources) > maxResources {
 		return fmt.Errorf("labels and resources: a device may have %d and %d", topics.MaxItems, maxResources)
 	}

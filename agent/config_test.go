@@ -45,6 +45,7 @@ func TestBadSettingsGetOneLineWithTheFieldAndTheCure(t *testing.T) {
 		"--interval: use a duration from 50ms":                  {"--interval", "10"},
 		"daily-bytes: a heartbeat every 10s alone needs 15361k": {"--daily-bytes", "2M"},
 		"send-interval: 1s is shorter than the interval":        {"--send-interval", "1s"},
+		"max-report-bytes: a report travels in one message":     {"--max-report-bytes", "1Mi"},
 		"--delivery: use one of bridge, broker":                 {"--delivery", "never"},
 		`--resources: "camera" is not a valid resource name`:    {"--resources", "camera=1"},
 		"must be a whole number, as in example.com/camera=2":    {"--resources", "example.com/camera=0.5"},

@@ -61,10 +61,9 @@ func (r *resources) Retract(name string) error {
 }
 
 func (r *resources) save(changed bool) error {
-	if !changed {
-		return nil
+	if changed {
+		r.changed()
 	}
-	r.changed()
 	note, _ := json.Marshal(r.announced)
 	return r.notes.Remember(resourcesNote, note)
 }

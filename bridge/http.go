@@ -59,7 +59,7 @@ func (b *bridge) readiness() (role string, err error) {
 		return "standing by", nil
 	case t == nil:
 		return "", errors.New("the lease cannot be reached")
-	case !t.connected.Load() || !t.Sighted():
+	case !t.PathWorks():
 		return "", errors.New("the broker cannot be reached")
 	case t.devices != nil && !t.synced.Load():
 		return "", errors.New("the EdgeDevices cannot be listed")

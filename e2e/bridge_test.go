@@ -192,6 +192,23 @@ func TestStandbyTakesOverAndNoDeviceFlaps(t *testing.T) {
 	}
 }
 
+func TestADeviceMadeAheadIsNotLostBeforeItSpeaks(t *testing.T) {
+	s := newStack(t)
+	name := named(s, "a")
+	s.Cluster.Apply(t, fmt.Sprintf("apiVersion: outvane.dev/v1alpha1\nkind: EdgeDevice\nmetadata: {name: %s, labels: {outvane.dev/fleet: %s, site: lyon}}\n", name, s.Fleet))
+	bridge := s.StartBridge()
+	s.AwaitGroup(applyGroup(s, "all", "{}"), "shows it as never seen", func(g *v1alpha1.EdgeGroupStatus) bool {
+		return len(g.Worst) == 1 && g.Worst[0].Reason == "NeverSeen"
+	})
+	if awaited, err := bridge.Metric("outvane_bridge_devices"); awaited != 0 || err != nil {
+		t.Errorf("the bridge waits for %v devices (%v)", awaited, err)
+	}
+	s.StartAgent(name)
+	if d := s.AwaitReason(name, "EdgeReady"); d.Labels["site"] != "lyon" {
+		t.Errorf("labels = %v", d.Labels)
+	}
+}
+
 func TestTwoAgentsWithOneNameAreFlagged(t *testing.T) {
 	s := newStack(t)
 	s.StartBridge()

@@ -65,7 +65,7 @@ unpack() {
   (
     cd "$dir/apt"
     "${apt[@]}" update || say "some package lists could not be fetched"
-    for name; do "${apt[@]}" download "$name" || say "there is no package $name"; done
+    for name; do "${apt[@]}" download "$name" || say "going on without the package $name"; done
     for deb in *.deb; do dpkg-deb -x "$deb" "$dir"; done
   ) >&2
   rm -rf "$dir/apt"

@@ -52,8 +52,13 @@ func (w *Writer) objectChanged(old, current *v1alpha1.EdgeDevice) {
 		}
 		return
 	}
+	defer w.changes.Add(current.Name)
+	defer w.refresh.Add(current.Name) // a sample may have come before the object did
 	liveness := Liveness(&current.Status)
-	if !liveness.Stale() {
+	if liveness == fleet.Pending {
+		return // made ahead of its device, which is not lost before it has ever spoken
+	}
+	if liveness == fleet.Live {
 		liveness = fleet.Pending
 	}
 	var heartbeat time.Duration
@@ -61,8 +66,6 @@ func (w *Writer) objectChanged(old, current *v1alpha1.EdgeDevice) {
 		heartbeat = period.Duration
 	}
 	w.fleet.Expect(current.Name, heartbeat, liveness)
-	w.changes.Add(current.Name)
-	w.refresh.Add(current.Name) // a sample may have come before the object did
 }
 
 // Run writes until ctx ends. The cache must have synced.

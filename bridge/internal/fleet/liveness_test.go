@@ -104,6 +104,7 @@ func TestAnACLOnTheProbesFlapsNoDevice(t *testing.T) {
 	r.probesLost = true
 	r.beat(6 * time.Minute)
 	equal(t, "deaf", r.Tick(), true)
+	equal(t, "the path works", r.PathWorks(), false)
 	r.turns(Unreachable, 30*time.Second)
 }
 

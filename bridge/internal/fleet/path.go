@@ -40,6 +40,13 @@ func (f *Fleet) Sighted() bool {
 	return f.path.sighted || f.path.givenUp
 }
 
+// PathWorks reports whether the bridge's probes come back.
+func (f *Fleet) PathWorks() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.path.sighted
+}
+
 // Will implements [link.Session].
 func (f *Fleet) Will() *link.Message { return nil }
 
