@@ -25,7 +25,7 @@ func hundredThousand(t sandbox.T) []row {
 	lost := tally.Pending + tally.Dropped + tally.Missed
 	return []row{{
 		"100,000 new devices, a sample every 60 s, 100 to a connection, for 4 minutes",
-		fmt.Sprintf("%d of %d samples lost, %d devices wrongly stale; p99 to ack %s; cores: %s; peak MiB: bridge %.0f, mosquitto %.0f",
+		fmt.Sprintf("%d of %d live samples lost, %d devices wrongly stale; p99 to ack %s; cores: %s; peak MiB: bridge %.0f, mosquitto %.0f",
 			lost, tally.Produced, markedLost, millis(tally.Latency.Quantile(0.99)), cores, peakKiB(t, s.bridge.Process)/1024, peakKiB(t, s.Broker.Process)/1024),
 		"none lost or wrongly stale", lost == 0 && markedLost == 0,
 	}, {

@@ -105,7 +105,8 @@ func (s *site) awaitWritten(devices int) {
 	for deadline := time.Now().Add(15 * time.Minute); ; {
 		pass(s.T, time.Second)
 		ready, queued := s.metric("devices", `state="ready"`), s.metric("queue_depth", `queue="devices"`)
-		if ready == devices && queued == 0 {
+		written := s.metric("writes_total", `resource="edgedevices"`, `result="ok"`)
+		if ready == devices && queued == 0 && written >= 2*devices { // one to make each, and one for its status
 			return
 		} else if time.Now().After(deadline) {
 			s.T.Fatalf("%d of %d devices are ready, and %d wait to be written", ready, devices, queued)
