@@ -44,7 +44,7 @@ func NewFleet(ctx context.Context, o FleetOptions) (*Fleet, error) {
 		})
 	}
 	makers.Wait()
-	return f, errors.Join(append(errs, ctx.Err())...)
+	return f, errors.Join(ctx.Err(), errors.Join(errs...))
 }
 
 func (f *Fleet) add(i int) error {
