@@ -4,7 +4,7 @@ DEMO_FOR ?= 0s
 # go-nvml's header warns of every deprecated function that it declares.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-ldflags = -s -w -X github.com/outvane/outvane/internal/version.Version=$(VERSION)
+ldflags = -s -w -funcalign=16 -X github.com/outvane/outvane/internal/version.Version=$(VERSION)
 programs := $(patsubst cmd/%/,bin/%,$(wildcard cmd/*/))
 controller_gen := .tools/bin/controller-gen paths=./api/... object crd:allowDangerousTypes=true
 

@@ -18,7 +18,7 @@ go_build() {
   local target=(GOARCH="$arch")
   [[ $arch != armv* ]] || target=(GOARCH=arm GOARM="${arch#armv}")
   env GOOS=linux "${target[@]}" go build -trimpath -o "$stage/$1" \
-    -ldflags "-s -w -X github.com/outvane/outvane/internal/version.Version=$version ${2:-}" "./cmd/$1"
+    -ldflags "-s -w -funcalign=16 -X github.com/outvane/outvane/internal/version.Version=$version ${2:-}" "./cmd/$1"
 }
 
 build_nvml() {

@@ -14,7 +14,7 @@ COPY internal internal
 COPY store store
 COPY topics topics
 ARG VERSION=dev
-RUN ldflags="-s -w -X github.com/outvane/outvane/internal/version.Version=$VERSION" && \
+RUN ldflags="-s -w -funcalign=16 -X github.com/outvane/outvane/internal/version.Version=$VERSION" && \
     CGO_ENABLED=0 go build -trimpath -o bin/ -ldflags "$ldflags" ./cmd/outvane-agent && \
     case $(go env GOARCH) in amd64 | arm64) \
       CGO_ENABLED=1 CGO_CFLAGS="-O2 -g -Wno-deprecated-declarations" go build -trimpath -o bin/ -ldflags "$ldflags" ./cmd/outvane-nvml ;; \

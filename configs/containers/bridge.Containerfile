@@ -13,7 +13,7 @@ COPY internal internal
 COPY topics topics
 ARG TARGETARCH VERSION=dev
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o bin/ \
-      -ldflags "-s -w -X github.com/outvane/outvane/internal/version.Version=$VERSION" ./cmd/outvane-bridge
+      -ldflags "-s -w -funcalign=16 -X github.com/outvane/outvane/internal/version.Version=$VERSION" ./cmd/outvane-bridge
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

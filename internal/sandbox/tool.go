@@ -87,7 +87,7 @@ func build(name string) (string, error) {
 	if name == "outvane-nvml" {
 		cgo = "CGO_ENABLED=1"
 	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/"+name)
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w -funcalign=16", "-o", path, "./cmd/"+name)
 	cmd.Dir = root
 	// From the same file system, the new program arrives by an atomic rename.
 	cmd.Env = append(os.Environ(), cgo, "GOTMPDIR="+dir)
