@@ -33,7 +33,7 @@ soak: tools ## Run the long fault tests
 	go test -tags soak -run Soak -count=1 -timeout 2h -v ./e2e
 
 bench: tools ## Print the tables of docs/performance.md; PARTS="agent metered bridge" picks among them
-	@scripts/tools.sh peers
+	@scripts/tools.sh peers nats
 	go run ./internal/bench $(PARTS)
 
 lint: check-generated ## Check formatting, vet, lint rules and generated files
