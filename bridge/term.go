@@ -132,11 +132,14 @@ const (
 // Disconnected implements [link.Session]. A leader that cannot see the Lease learns of its successor here.
 func (t *term) Disconnected(err error) {
 	t.Fleet.Disconnected(err)
-	if elector := t.bridge.elector; !t.connected.Swap(false) || elector == nil {
+	if !t.connected.Swap(false) || t.bridge.elector == nil {
 		return
-	} else if elector.InTouch() || time.Since(t.connectedAt) > evictionWithin {
+	}
+	t.evictions++
+	if t.bridge.elector.InTouch() || time.Since(t.connectedAt) > evictionWithin {
 		t.evictions = 0
-	} else if t.evictions++; t.evictions >= maxEvictions {
+	}
+	if t.evictions >= maxEvictions {
 		t.bridge.log.Warn().Msg("standing down: the lease cannot be renewed, and another bridge seems to have taken over")
 		t.resign()
 	}

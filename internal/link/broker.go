@@ -2,17 +2,14 @@ package link
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"net"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
@@ -163,32 +160,6 @@ func (b Broker) loadTLS(file bundle.Bundle) (*tls.Config, error) {
 		return nil, errors.New("the bundle has a certificate and no key: copy the whole file again, or give --key-file")
 	}
 	return config.ClientTLS(pems[0], pems[1], pems[2])
-}
-
-// Knock makes the TLS handshake, and reports whether the broker takes the client
-// certificate. It does not log in, so it evicts nobody who has the same name.
-func (e Endpoint) Knock(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	socket, err := (&tls.Dialer{Config: e.TLS}).DialContext(ctx, "tcp", e.URL.Host)
-	if err != nil {
-		return explain(err)
-	}
-	defer socket.Close()
-	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	// In TLS 1.3 a refusal comes after the handshake. Hanging up draws out either that, or a hang-up in return.
-	_ = socket.(*tls.Conn).CloseWrite() // it fails if the refusal is already here
-	_, err = socket.Read(make([]byte, 1))
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil
-	}
-	return cmp.Or(ctx.Err(), err)
-}
-
-// Revoked reports whether an error from [Endpoint.Knock] says that the certificate is revoked.
-func Revoked(err error) bool {
-	// crypto/tls does not export the type of an alert that it has received.
-	return err != nil && strings.HasSuffix(err.Error(), "tls: revoked certificate")
 }
 
 // parseURL never repeats the text in its errors, since it may hold a password.
