@@ -87,12 +87,6 @@ func (d *Device) linkOptions() link.Options {
 func (d *Device) work(ctx context.Context, turns chan struct{}) {
 	// A random phase, as in a real fleet, where devices did not start together.
 	next, timer := time.NewTimer(rand.N(d.o.Interval)), time.NewTimer(0)
-	var last time.Time
-	sample := func() {
-		time.Sleep(time.Millisecond - time.Since(last)) // history has room for one reading a millisecond
-		d.TakeSample()
-		last = time.Now()
-	}
 	var turn chan<- struct{} // nil until a tick is due
 	for {
 		select {
@@ -100,9 +94,9 @@ func (d *Device) work(ctx context.Context, turns chan struct{}) {
 			return
 		case <-next.C:
 			next.Reset(d.o.Interval)
-			sample()
+			d.TakeSample()
 		case <-d.wantSample:
-			sample()
+			d.TakeSample()
 		case <-d.wake:
 			turn = turns
 		case <-timer.C:

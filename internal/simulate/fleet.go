@@ -109,7 +109,7 @@ func (f *Fleet) Settle(ctx context.Context) (t Tally) {
 	for unsettled := slices.Clone(f.meters); len(unsettled) > 0; {
 		select {
 		case <-ctx.Done():
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(100*time.Millisecond + time.Duration(len(unsettled))*50*time.Microsecond): // looking costs CPU too
 		}
 		unsettled = slices.DeleteFunc(unsettled, func(m *meter) bool {
 			status := m.Status()

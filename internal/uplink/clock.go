@@ -121,6 +121,19 @@ func (u *Uplink) nextStamp() topics.Stamp {
 	return s
 }
 
+// nextSampleStamp keeps samples apart on both clocks, since history has room for one reading a millisecond.
+func (u *Uplink) nextSampleStamp() topics.Stamp {
+	s, last := u.nextStamp(), u.live.lastSample
+	if last.Seq > 0 {
+		s.MonotonicMillis = max(s.MonotonicMillis, last.MonotonicMillis+1)
+	}
+	if behind := last.Time.Sub(s.Time); behind >= 0 && behind < time.Second {
+		s.Time = last.Time.Add(time.Millisecond)
+	}
+	u.live.lastSample = s
+	return s
+}
+
 func (u *Uplink) trueTime(s topics.Stamp) (time.Time, bool) {
 	anchor, known := u.anchors[s.BootID]
 	return anchor.Add(time.Duration(s.MonotonicMillis) * time.Millisecond), known

@@ -29,6 +29,22 @@ func TestABootIn1970IsDatedAnew(t *testing.T) {
 	equal(t, "offset", *r.ClockOffset(), in1970)
 }
 
+func TestSamplesOfOneInstantGetTimesOfTheirOwn(t *testing.T) {
+	for name, clockError := range map[string]time.Duration{"a right clock": 0, "dated anew": in1970} {
+		r := newRig(t)
+		r.clockError = clockError
+		r.sample()
+		r.sample()
+		r.sample()
+		r.pass(time.Second)
+		r.connect().learn()
+		stamps, _ := r.batch()
+		for i, s := range stamps[:3] {
+			equal(t, name, s.Time.Sub(epoch), time.Duration(i)*time.Millisecond)
+		}
+	}
+}
+
 func TestABootThatNeverLearnedTheTime(t *testing.T) {
 	for name, c := range map[string]struct {
 		clockError time.Duration

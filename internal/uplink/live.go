@@ -13,6 +13,7 @@ import (
 // live is the state of records that are published as they are made.
 type live struct {
 	waiting    []sent // for an ack, oldest first
+	lastSample topics.Stamp
 	nextSample time.Duration
 	// fresh holds the events made just now while disconnected, such as at the start.
 	fresh []sent
@@ -54,7 +55,7 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	defer u.mu.Unlock()
 	u.reviewBudget()
 	u.commitState() // the digest tells the bridge that the assignments are safe
-	sample.Stamp, sample.Buffer = u.nextStamp(), u.store.Accounts()
+	sample.Stamp, sample.Buffer = u.nextSampleStamp(), u.store.Accounts()
 	sample.Digests = topics.Digests{State: u.stateDigest, Reports: u.reports.announced(), Assignments: u.assignments.Digest()}
 	if u.o.metered() {
 		sample.LinkBytesToday = new(u.bytesToday())
