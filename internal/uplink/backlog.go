@@ -21,16 +21,19 @@ const (
 	// soloTries is how often one record alone must fail before it may be given up.
 	soloTries  = 5
 	maxBackoff = 2 * time.Minute
+	// maxBusyDoublings bounds how far a device stretches the wait that a busy bridge asks for.
+	maxBusyDoublings = 4
 )
 
 // backlog sends what was not acked live, one batch at a time.
 type backlog struct {
-	open      bool // a live record has just been stored, and there may be more to send
-	notBefore time.Duration
-	inFlight  *batch
-	limit     int
-	failures  int // in a row
-	solo      int // failures in a row of a batch of one
+	open       bool // a live record has just been stored, and there may be more to send
+	notBefore  time.Duration
+	inFlight   *batch
+	limit      int
+	failures   int // in a row
+	turnedAway int // by a busy bridge, in a row
+	solo       int // failures in a row of a batch of one
 	// After each failure, more quick acks are needed before the limit grows again.
 	quick, quickNeeded int
 	largestCarried     int // the largest payload that was ever answered
@@ -154,7 +157,9 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 	retryAfter := time.Duration(min(ack.RetryAfterSeconds, maxBackoff.Seconds()) * float64(time.Second))
 	switch {
 	case busy:
-		b.notBefore = u.now() + u.jitter(2*retryAfter)
+		// A batch that is turned away has still cost the link, and in a storm most are.
+		b.notBefore = u.now() + u.jitter(2*min(retryAfter<<b.turnedAway, maxBackoff))
+		b.turnedAway = min(b.turnedAway+1, maxBusyDoublings)
 	case len(ack.Retry) > 0:
 		u.backOff(retryAfter)
 		if reason := input.Clip(ack.Reason); reason != b.lastReason {
@@ -162,7 +167,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 			u.o.Log.Warn().Str("cause", reason).Msg("the bridge cannot store the backlog yet")
 		}
 	default:
-		b.failures, b.lastReason = 0, ""
+		b.failures, b.turnedAway, b.lastReason = 0, 0, ""
 		b.resize(done, u.now()-done.at, u.o.Heartbeat())
 	}
 }

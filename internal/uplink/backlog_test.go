@@ -73,15 +73,31 @@ func TestSmallBatchesGrowDespiteLatency(t *testing.T) {
 	}
 }
 
-func TestABusyBridgeIsLeftAlone(t *testing.T) {
+func TestABusyBridgeIsLeftAloneForLongerEachTime(t *testing.T) {
 	r := withBacklog(t, 500)
 	_, first := r.batch()
-	tell(r, topics.KindAck, topics.Ack{RetryAfterSeconds: 2})
-	r.pass(2*time.Second - time.Millisecond)
-	equal(t, "batches too soon", len(r.take(topics.KindBacklog)), 0)
-	r.pass(2*time.Second + time.Millisecond)
-	_, second := r.batch()
-	equal(t, "size", second, first)
+	turnAway := func(least time.Duration) []topics.Stamp {
+		t.Helper()
+		r.out = nil
+		tell(r, topics.KindAck, topics.Ack{RetryAfterSeconds: 2})
+		r.pass(least - time.Millisecond)
+		equal(t, "batches too soon", len(r.take(topics.KindBacklog)), 0)
+		for waited := time.Duration(0); len(r.out) == 0 && waited <= least; waited += time.Second {
+			r.pass(time.Second)
+		}
+		stamps, size := r.batch()
+		if size < first {
+			t.Fatalf("after %v to twice that, the batch has %d bytes, and the first had %d", least, size, first)
+		}
+		return stamps
+	}
+	var stamps []topics.Stamp
+	for _, seconds := range []time.Duration{2, 4, 8, 16, 32, 32} {
+		stamps = turnAway(seconds * time.Second)
+	}
+	r.ack(stamps...)
+	r.batch()
+	turnAway(2 * time.Second)
 }
 
 // carry plays a broker that drops the batches for which carries is false, for an hour.

@@ -39,7 +39,9 @@ func (r *Recorder) Busy(device string) {
 func (r *Recorder) storeBatch(ctx context.Context, b batch) {
 	r.o.Metrics.QueueDepth.WithLabelValues("backlog").Set(float64(len(r.backlog)))
 	var ack topics.Ack
+	r.parsing <- struct{}{}
 	records := r.open(b, &ack)
+	<-r.parsing
 	for i, verdict := range r.store(ctx, records) {
 		r.note(&ack, records[i].Stamp(), verdict)
 	}

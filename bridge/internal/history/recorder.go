@@ -36,6 +36,8 @@ type Recorder struct {
 	o       Options
 	live    chan heard
 	backlog chan batch
+	// parsing has a place for half of the cores, so that backlogs leave the rest to live messages.
+	parsing chan struct{}
 
 	mu          sync.Mutex
 	out         link.Publisher
@@ -56,6 +58,7 @@ type batch struct {
 // NewRecorder returns a recorder, which does its work in [Recorder.Run].
 func NewRecorder(o Options) *Recorder {
 	r := &Recorder{o: o, backlog: make(chan batch, backlogQueue), liveWaiting: map[string]int{}, draining: map[string]bool{}}
+	r.parsing = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 	if o.Sink != nil {
 		r.live = make(chan heard, liveQueue)
 	}
@@ -74,7 +77,7 @@ func (r *Recorder) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	// One worker keeps each device's live samples in order, and backlogs never delay it.
 	workers.Go(func() { work(ctx, r.live, r.storeLive) })
-	for range 1 + runtime.GOMAXPROCS(0)/2 {
+	for range cap(r.parsing) + 1 { // one can wait for the sink meanwhile
 		workers.Go(func() { work(ctx, r.backlog, r.storeBatch) })
 	}
 	workers.Wait()
