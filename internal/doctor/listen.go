@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -104,7 +103,7 @@ func (e *exam) acl(ctx context.Context) Finding {
 	r := &ear{news: make(chan struct{}, 1)}
 	var err error
 	r.conn, err = link.Dial(ctx, link.Options{
-		Broker: e.Broker, ClientID: "outvane-" + rand.Text()[:15], KeepAlive: time.Minute, QueueBytes: 1 << 10,
+		Broker: e.Broker, ClientID: link.PassingID(), KeepAlive: time.Minute, QueueBytes: 1 << 10,
 		Subscribe: slices.Concat(filters, []string{topics.Probe(e.Fleet), echo}),
 	}, nil, r.note)
 	if err != nil {

@@ -17,8 +17,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// builtinKinds are those that every bridge assigns.
-var builtinKinds = []string{
+// BuiltinKinds are those that every bridge assigns.
+var BuiltinKinds = []string{
 	"edgeservice.outvane.dev", "job.batch", "deployment.apps", "statefulset.apps", "daemonset.apps",
 	"service", "ingress.networking.k8s.io", "jointinferenceservice.sedna.io", "featureextractionservice.sedna.io",
 	"serviceprofiledescriptor.workload.katalyst.kubewharf.io",
@@ -117,7 +117,7 @@ func (c *Cluster) addAssigned(ctx context.Context, sheet *show.Sheet, fleet, nam
 
 // assignableKinds adds to the built-in kinds those that a bridge has written to. Only its own file lists them all.
 func (c *Cluster) assignableKinds(ctx context.Context) []string {
-	kinds := slices.Clone(builtinKinds)
+	kinds := slices.Clone(BuiltinKinds)
 	records, _ := list[v1alpha1.EdgeReport](ctx, c, reports, "", metav1.ListOptions{}) // without them, the built-in kinds still show
 	for _, record := range records {
 		if name, _, _ := strings.Cut(record.Spec.Object, "/"); !slices.Contains(kinds, name) {

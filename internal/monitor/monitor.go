@@ -5,7 +5,6 @@ package monitor
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"sync"
 	"time"
@@ -48,7 +47,7 @@ func Connect(ctx context.Context, o Options) (*Monitor, error) {
 	ctx, m.stop = context.WithCancel(ctx)
 	s := session{m.Fleet, make(chan error, 1)}
 	options := link.Options{
-		Broker: o.Broker, ClientID: "outvane-" + rand.Text()[:15], Subscribe: o.filters(),
+		Broker: o.Broker, ClientID: link.PassingID(), Subscribe: o.filters(),
 		KeepAlive: keepAlive, MaxBackoff: 4 * time.Second, Log: zerolog.Nop(),
 	}
 	m.workers.Go(func() { link.Run(ctx, options, s) })

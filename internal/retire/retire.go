@@ -4,7 +4,6 @@ package retire
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -121,7 +120,7 @@ func (j Job) dial(ctx context.Context, name string, filters []string, received f
 		broker = link.Broker{URL: j.Broker.URL, InMemory: &standIn}
 	}
 	return link.Dial(ctx, link.Options{
-		Broker: broker, ClientID: "outvane-" + rand.Text()[:15], Subscribe: filters, KeepAlive: time.Minute, QueueBytes: 1 << 20,
+		Broker: broker, ClientID: link.PassingID(), Subscribe: filters, KeepAlive: time.Minute, QueueBytes: 1 << 20,
 	}, nil, received)
 }
 

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"crypto/rand"
 	"time"
 
 	"github.com/outvane/outvane/topics"
@@ -20,3 +21,6 @@ func ForDevice(broker Broker, fleet, device string, heartbeat time.Duration) Opt
 		QueueBytes: 1 << 20,
 	}
 }
+
+// PassingID returns a client id that evicts nobody, for a tool. Some brokers take no more than its 23 characters.
+func PassingID() string { return "outvane-" + rand.Text()[:15] }
