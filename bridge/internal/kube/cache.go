@@ -33,13 +33,18 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 			o.LabelSelector = selector
+			// An informer lets an API server that lags answer its first list, but our
+			// writers take what is not in a synced cache to have been deleted.
+			if o.ResourceVersion == "0" {
+				o.ResourceVersion = ""
+			}
 			return persist(ctx, trouble, func() (runtime.Object, error) { return source.List(ctx, o) }, func(err error) bool {
-				return unanswered(err) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
+				return unavailable(err) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
 			})
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 			o.LabelSelector = selector
-			watcher, err := persist(ctx, trouble, func() (watch.Interface, error) { return source.Watch(ctx, o) }, unanswered)
+			watcher, err := persist(ctx, trouble, func() (watch.Interface, error) { return source.Watch(ctx, o) }, unavailable)
 			if err == nil {
 				trouble.Worked()
 			}
@@ -61,26 +66,29 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 	return &Cache[T]{informer: informer, synced: []cache.InformerSynced{informer.HasSynced}}
 }
 
-// persist tries again at a steady pace while an error is worth waiting out.
-// The informer's own backoff would leave the cache behind for up to a minute afterwards.
+// persist tries again at a steady pace while an error is worth waiting out. The
+// informer's own backoff grows to a minute, and a stop cannot always cut it short.
 func persist[R any](ctx context.Context, trouble *Trouble, try func() (R, error), waitOut func(error) bool) (R, error) {
 	for {
 		result, err := try()
-		if err == nil || ctx.Err() != nil || !waitOut(err) {
+		if err == nil || !waitOut(err) {
 			return result, err
 		}
-		trouble.Failed("watching", err)
+		if ctx.Err() == nil {
+			trouble.Failed("watching", err)
+		}
 		select {
 		case <-ctx.Done():
-			return result, err
+			return result, ctx.Err() // err would start that backoff
 		case <-time.After(wait.Jitter(time.Second, 1)):
 		}
 	}
 }
 
-func unanswered(err error) bool {
+// unavailable includes a 429, whose Retry-After the client has already obeyed.
+func unavailable(err error) bool {
 	_, failedOnTheWay := errors.AsType[*url.Error](err)
-	return failedOnTheWay
+	return failedOnTheWay || apierrors.IsTooManyRequests(err)
 }
 
 // OnChange calls changed for each change. Old is nil for a new object, and

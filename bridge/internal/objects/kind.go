@@ -207,17 +207,9 @@ type losable struct {
 }
 
 func (l losable) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	list, err := l.ResourceInterface.List(ctx, newest(options))
+	list, err := l.ResourceInterface.List(ctx, options)
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		l.lost()
 	}
 	return list, err
-}
-
-// newest keeps a cache's first list from being answered by an API server that lags.
-func newest(options metav1.ListOptions) metav1.ListOptions {
-	if options.ResourceVersion == "0" {
-		options.ResourceVersion = ""
-	}
-	return options
 }

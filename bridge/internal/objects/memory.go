@@ -45,7 +45,7 @@ type version struct{ namespace, name, resourceVersion string }
 func newMemory(client *kube.Client, changed func(topics.ObjectRef)) *memory {
 	m := &memory{client: client, records: map[topics.ObjectRef]records{}}
 	m.discards = kube.NewQueue(client, "discards", 0, m.deleteVersion)
-	m.cache = kube.NewCache(client, "edgereports", newestReports{client.Reports("")}, &v1alpha1.EdgeReport{}, v1alpha1.FleetLabel+"="+client.Fleet)
+	m.cache = kube.NewCache(client, "edgereports", client.Reports(""), &v1alpha1.EdgeReport{}, v1alpha1.FleetLabel+"="+client.Fleet)
 	m.cache.OnChange(func(old, current *v1alpha1.EdgeReport) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -64,14 +64,6 @@ func newMemory(client *kube.Client, changed func(topics.ObjectRef)) *memory {
 		}
 	})
 	return m
-}
-
-type newestReports struct {
-	kube.Source[*v1alpha1.EdgeReportList]
-}
-
-func (r newestReports) List(ctx context.Context, options metav1.ListOptions) (*v1alpha1.EdgeReportList, error) {
-	return r.Source.List(ctx, newest(options))
 }
 
 func (m *memory) run(ctx context.Context) {
