@@ -185,7 +185,7 @@ func (f *File) Replace(setAside bool, fill func(write func(batch map[string][]by
 // that has filled its disk would never find room for its smaller successor.
 func (f *File) release() error {
 	var free []uint64
-	if err := f.read(func(t *tree) { free = t.freePages() }); err != nil {
+	if err := f.read(func(t *tree) { t.checkAll(); free = t.free }); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(f.path, os.O_WRONLY, 0)
@@ -235,11 +235,14 @@ func update(path string, batch map[string][]byte, sync bool) (err error) {
 	// Not db.Update: after a panic its rollback reads the file again, and can
 	// panic with the locks held that Close waits for.
 	tx, err := db.Begin(true)
-	defer db.Close()
 	if err != nil {
+		db.Close()
 		return err
 	}
-	defer func() { _ = tx.Rollback() }()
+	defer func() {
+		_ = tx.Rollback() // even this one can panic, so Close must not be deferred by itself
+		db.Close()
+	}()
 	bucket, err := tx.CreateBucketIfNotExists([]byte(bucketName))
 	if err != nil {
 		return err

@@ -17,7 +17,8 @@ const maxDepth = 16
 type tree struct {
 	file   io.ReaderAt
 	meta   meta
-	damage error // the first found
+	free   []uint64 // sorted; empty until checkFreeList
+	damage error    // the first found
 }
 
 var buffers = sync.Pool{New: func() any { return new([pageSize]byte) }}
@@ -64,13 +65,15 @@ func (t *tree) bad(id uint64) {
 // load reads a page into buf, or into new memory if it overflows. It returns nil
 // for a bad page. One that the disk cannot read is bad, since a root could be read.
 func (t *tree) load(id uint64, buf page, length func(page) (uint64, bool)) page {
-	if id < 2 || id >= t.meta.pages || !t.fill(buf, id) || buf.id() != id || buf.overflow() >= t.meta.pages-id {
+	if id < 2 || id >= t.meta.pages || !t.fill(buf, id) || buf.id() != id || buf.overflow() >= t.meta.pages-id || t.listedFree(buf) {
 		t.bad(id)
 		return nil
 	}
 	// Two fields must agree on the size before any memory is spent on it.
 	size, ok := length(buf)
-	if room := (buf.overflow() + 1) * pageSize; !ok || size > room || size+2*pageSize < room || room > 1<<30 {
+	room := (buf.overflow() + 1) * pageSize
+	slack := 2*pageSize + 8*buf.overflow() // bbolt sizes a free list before it takes the list's own pages out
+	if !ok || size > room || size+slack < room || room > 1<<30 {
 		t.bad(id)
 		return nil
 	}
@@ -167,7 +170,7 @@ func (t *tree) scan(from []byte, yield func(key string, value []byte) bool) {
 // checkForWrite reads every page that bbolt may follow to change the sorted keys:
 // the free list, the paths to the keys, and the neighbours that it may merge them with.
 func (t *tree) checkForWrite(keys []string) {
-	t.freePages()
+	t.checkFreeList()
 	t.walk(walker{
 		enter: func(p page, i int, limit []byte) bool {
 			if i == 0 || i+1 == p.count() {
@@ -188,8 +191,15 @@ func (t *tree) checkForWrite(keys []string) {
 	})
 }
 
-// freePages returns the free list, in order.
-func (t *tree) freePages() (ids []uint64) {
+// checkAll reads the free list and every page in use.
+func (t *tree) checkAll() {
+	t.checkFreeList()
+	t.scan(nil, func(string, []byte) bool { return true })
+}
+
+// checkFreeList reads the free list. From then on a page that is in use and also
+// listed is bad: the list is stale, and bbolt would write over that page.
+func (t *tree) checkFreeList() {
 	var start, end uint64
 	p := t.load(t.meta.freelist, make(page, pageSize), func(p page) (uint64, bool) {
 		count := uint64(p.count())
@@ -200,16 +210,23 @@ func (t *tree) freePages() (ids []uint64) {
 		return end, p.kind() == freelistPage && count < t.meta.pages
 	})
 	if p == nil {
-		return nil
+		return
 	}
 	previous := uint64(1)
 	for at := start; at < end; at += 8 {
 		id := native.Uint64(p[at:])
 		if id <= previous || id >= t.meta.pages {
 			t.bad(t.meta.freelist)
-			return nil
+			return
 		}
-		ids, previous = append(ids, id), id
+		t.free, previous = append(t.free, id), id
 	}
-	return ids
+	if t.listedFree(p) {
+		t.bad(t.meta.freelist)
+	}
+}
+
+func (t *tree) listedFree(p page) bool {
+	i := sort.Search(len(t.free), func(i int) bool { return t.free[i] >= p.id() })
+	return i < len(t.free) && t.free[i] <= p.id()+p.overflow()
 }
