@@ -48,7 +48,7 @@ func TestOnlineAgentLeavesTheDiskAlone(t *testing.T) {
 		d.writes, d.reads = 0, 0
 		for seq := uint64(1); seq <= 100; seq++ {
 			s.Append(sample("a", seq, 100))
-			equal(t, "uncommitted", s.Uncommitted(), 1)
+			equal(t, "uncommitted", len(s.memory), 1)
 			equal(t, "acked", s.Ack(from("a", seq, seq)), 1)
 			s.Put("report", []byte("same"))
 			s.Delete("absent")
@@ -224,11 +224,11 @@ func TestFailingDiskFallsBackToMemory(t *testing.T) {
 		must(t, s.Close())
 
 		d.writeErr = syscall.EROFS
-		s = start(t, d, Options{MemoryBytes: 50_000})
+		s = start(t, d, Options{memoryBytes: 50_000})
 		equal(t, "acked from the disk", s.Ack(from("old", 1, 4)), 4)
 		events := longOutage(s, 6000, func() { equal(t, "commit fails", errors.Is(s.Commit(), syscall.EROFS), true) })
-		if h := s.Health(); !errors.Is(h.DiskError, syscall.EROFS) || h.Fill < 0.89 || s.Uncommitted() > 500 {
-			t.Errorf("health %+v with %d records in memory", h, s.Uncommitted())
+		if h := s.Health(); !errors.Is(h.DiskError, syscall.EROFS) || h.Fill < 0.89 || len(s.memory) > 500 {
+			t.Errorf("health %+v with %d records in memory", h, len(s.memory))
 		}
 		records := pending(t, s)
 		equal(t, "first", records[0], sample("old", 5, 80))

@@ -9,7 +9,7 @@ import (
 
 // Loss is something that the operator should be told, as an event.
 type Loss struct {
-	Type    topics.EventType
+	Type    topics.EventType // UncleanStop or BufferLoss
 	Message string
 }
 
@@ -44,7 +44,7 @@ func (s *Store) Losses() []Loss {
 		parts = append(parts, fmt.Sprintf("the buffer reached its cap of %d bytes: %d records were thinned out", s.opts.MaxBytes, l.thinnedDisk))
 	}
 	if l.thinnedMemory > 0 {
-		parts = append(parts, fmt.Sprintf("the disk took no writes and memory reached its cap of %d bytes: %d records were thinned out", s.opts.MemoryBytes, l.thinnedMemory))
+		parts = append(parts, fmt.Sprintf("the disk took no writes and memory reached its cap of %d bytes: %d records were thinned out", s.opts.memoryBytes, l.thinnedMemory))
 	}
 	if len(parts) > 0 {
 		out = append(out, Loss{topics.BufferLoss, strings.Join(parts, "; ")})

@@ -65,7 +65,7 @@ func play(t *testing.T, d *faulty, seed uint64) model {
 	var o Options
 	mayThin := seed%2 == 1
 	if mayThin {
-		o = Options{MaxBytes: 40_000, MemoryBytes: 15_000}
+		o = Options{MaxBytes: 40_000, memoryBytes: 15_000}
 	}
 	s := start(t, d, o)
 	now := model{state: map[string][]byte{}}

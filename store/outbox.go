@@ -10,9 +10,9 @@ import (
 
 // Record is a sample or an event that waits for an ack.
 type Record struct {
-	RunID   string
-	Seq     uint64
-	Event   bool // events outlast samples in a full buffer
+	RunID   string // names one run of the program
+	Seq     uint64 // counts the records of that run
+	Event   bool   // events outlast samples in a full buffer
 	Payload []byte
 }
 
@@ -30,9 +30,6 @@ func (s *Store) Append(r Record) {
 	s.accounts.Pending++
 	s.boundMemory()
 }
-
-// Uncommitted counts the pending records that are only in memory.
-func (s *Store) Uncommitted() int { return len(s.memory) }
 
 // Ack removes delivered records, and returns how many of them were pending.
 func (s *Store) Ack(ranges []topics.Range) int {

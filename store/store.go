@@ -30,28 +30,35 @@ var (
 	errClosed  = errors.New("the store is closed")
 )
 
-// Disk is an ordered map of keys to values that outlives a Store.
+// Disk is an ordered map of keys to values that outlives a Store. Most programs
+// need only [Open], which brings its own.
+//
+// Keys are binary, and compare byte by byte. A Disk changes no value that it is
+// given. It need not look for damage: the store checks what it reads, and counts
+// what is missing. An error means that the disk is out of use for now.
 type Disk interface {
 	// Scan yields the entries from a key on, in order, until yield returns false.
-	// A value is valid only during the call.
+	// A value need be valid only during the call.
 	Scan(from string, yield func(key string, value []byte) bool) error
 	// Write applies all of a batch, durably, or none of it. A nil value deletes.
 	Write(batch map[string][]byte) error
 	// Replace swaps the whole content for the batches that fill writes, or changes
-	// nothing. Until then Scan reads the old content, which setAside keeps for a person.
+	// nothing. fill scans the old content, and writes from within yield. setAside
+	// says that the old content is damaged, and worth keeping for a person.
 	Replace(setAside bool, fill func(write func(batch map[string][]byte) error) error) error
-	// Size is the space taken, some of which Replace may win back.
+	// Size is the bytes taken, some of which Replace may win back. It may be zero.
 	Size() int64
+	// Close is called by [Store.Close].
 	Close() error
 }
 
-// Options bound a store. A record counts as its payload, its run id and 19 bytes.
+// Options bound a store.
 type Options struct {
-	// MaxBytes bounds the records on the disk. Zero means 64 MiB.
+	// MaxBytes bounds the records, each of which counts as its payload, its run id
+	// and 19 bytes. Zero means 64 MiB. While the disk fails, memory holds 4 MiB at most.
 	MaxBytes int64
-	// MemoryBytes bounds the records in memory while the disk fails. Zero means
-	// 4 MiB, or MaxBytes if that is less.
-	MemoryBytes int64
+
+	memoryBytes int64 // tests lower the 4 MiB
 }
 
 // Store is an outbox of records and a map of state.
@@ -101,13 +108,13 @@ func openError(dir string, err error) error {
 	return fmt.Errorf("data directory %q: %w", dir, err)
 }
 
-// New is [Open] over any disk.
+// New is [Open] over any disk. After an error, the disk is still the caller's to close.
 func New(d Disk, o Options) (*Store, error) {
-	if o.MaxBytes < 0 || o.MemoryBytes < 0 {
-		return nil, errors.New("a buffer size is negative: give a number of bytes, or zero for the default")
+	if o.MaxBytes < 0 {
+		return nil, errors.New("the buffer size is negative: give a number of bytes, or zero for the default")
 	}
 	o.MaxBytes = cmp.Or(o.MaxBytes, 64<<20)
-	o.MemoryBytes = cmp.Or(o.MemoryBytes, min(4<<20, o.MaxBytes))
+	o.memoryBytes = cmp.Or(o.memoryBytes, min(4<<20, o.MaxBytes))
 	s := &Store{disk: d, opts: o, state: map[string][]byte{}, dirtyState: map[string]struct{}{}}
 	// The first commit loads the disk and marks it as in use.
 	err := s.Commit()
@@ -159,7 +166,7 @@ type Health struct {
 func (s *Store) Health() Health {
 	fill := float64(s.diskBytes.total()+s.memoryBytes) / float64(s.opts.MaxBytes)
 	if s.diskErr != nil {
-		fill = max(fill, float64(s.memoryBytes)/float64(s.opts.MemoryBytes))
+		fill = max(fill, float64(s.memoryBytes)/float64(s.opts.memoryBytes))
 	}
 	return Health{Fill: min(fill, 1), DiskError: s.diskErr}
 }

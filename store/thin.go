@@ -47,14 +47,14 @@ func (t *tally) take(e entry) bool {
 
 // boundMemory thins the records in memory, if the disk cannot relieve it.
 func (s *Store) boundMemory() {
-	if s.diskErr == nil || s.memoryBytes <= s.opts.MemoryBytes {
+	if s.diskErr == nil || s.memoryBytes <= s.opts.memoryBytes {
 		return
 	}
 	var held tally
 	for _, e := range s.memory {
 		held.add(e.rank, e.size())
 	}
-	quota := held.excess(s.opts.MemoryBytes)
+	quota := held.excess(s.opts.memoryBytes)
 	n := s.removeFromMemory(quota.take)
 	s.countDrops(n, topics.DropDiskFailed)
 	s.losses.thinnedMemory += n

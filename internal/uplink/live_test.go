@@ -28,15 +28,15 @@ func TestARecordIsCommittedWithinTheInterval(t *testing.T) {
 	r := newRig(t)
 	r.sampleOffline(2)
 	r.pass(10*time.Second - time.Millisecond)
-	equal(t, "uncommitted just before", r.store.Uncommitted(), 2)
+	equal(t, "uncommitted just before", r.store.Dirty(), true)
 	r.pass(time.Millisecond)
-	equal(t, "uncommitted on time", r.store.Uncommitted(), 0)
+	equal(t, "uncommitted on time", r.store.Dirty(), false)
 }
 
 func TestIntervalZeroCommitsBeforePublishing(t *testing.T) {
 	r := newRig(t, func(o *Options) { o.CommitInterval = 0 }).connect()
 	r.beat()
-	r.onPublish = func(link.Message) { equal(t, "uncommitted", r.store.Uncommitted(), 0) }
+	r.onPublish = func(link.Message) { equal(t, "uncommitted", r.store.Dirty(), false) }
 	writes := r.disk.Writes()
 	for range 10 {
 		r.beat()
@@ -53,7 +53,7 @@ func TestAFailingDiskIsLoggedOnceAndRetried(t *testing.T) {
 	equal(t, "a report is not durable", errors.Is(r.report("a", counting(1)), ErrNotDurable), true)
 	r.disk.Fail(nil)
 	r.pass(diskRetry)
-	equal(t, "uncommitted", r.store.Uncommitted(), 0)
+	equal(t, "uncommitted", r.store.Dirty(), false)
 	equal(t, "errors", r.logged("cannot write the buffer"), 1)
 	equal(t, "recoveries", r.logged("can be written again"), 1)
 }
