@@ -12,7 +12,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/shirou/gopsutil/v3/disk"
 	"golang.org/x/sys/unix"
 
 	"github.com/outvane/outvane/topics"
@@ -88,16 +87,27 @@ func TestZonesThatNeverAnswer(t *testing.T) {
 	})
 }
 
+func TestSizesAreInFragments(t *testing.T) {
+	r := newRig(t, "x86", func(_ *rig, h *host) {
+		h.Mounts = []string{"/"}
+		h.statfs = func(_ string, st *unix.Statfs_t) error {
+			*st = unix.Statfs_t{Bsize: 1 << 20, Frsize: 4 << 10, Blocks: 100, Bfree: 30, Bavail: 25}
+			return nil
+		}
+	})
+	equal(t, "file systems", r.after(0).Filesystems, []topics.Filesystem{{Mount: "/", TotalBytes: 400 << 10, UsedBytes: 280 << 10, AvailableBytes: 100 << 10}})
+}
+
 func TestDeadNetworkMount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck := &trap{release: make(chan struct{})}
 		r := newRig(t, "x86", func(r *rig, h *host) {
 			h.Mounts = []string{"/mnt/nas/", "/"}
-			h.usage = func(path string) (*disk.UsageStat, error) {
+			h.statfs = func(path string, st *unix.Statfs_t) error {
 				if path == r.path("mnt/nas") {
 					stuck.catch()
 				}
-				return r.usage(path)
+				return r.statfs(path, st)
 			}
 		})
 		equal(t, "mounts", mountsOf(r.after(0)), []string{"/"})
@@ -121,11 +131,11 @@ func TestStuckDiskThatComesAndGoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck := &trap{release: make(chan struct{})}
 		r := newRig(t, "raspberry-pi", func(r *rig, h *host) {
-			h.usage = func(path string) (*disk.UsageStat, error) {
+			h.statfs = func(path string, st *unix.Statfs_t) error {
 				if path != r.dir {
 					stuck.catch()
 				}
-				return r.usage(path)
+				return r.statfs(path, st)
 			}
 		})
 		for range 5 {

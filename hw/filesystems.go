@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/outvane/outvane/topics"
 )
 
@@ -49,25 +51,29 @@ func (h *host) mountTable(pid string) (mountTable, error) {
 	return parseMounts(string(data)), err
 }
 
+// filesystemProbe counts in fragments, as df does. gopsutil counts in the size
+// that suits a transfer, which on virtiofs and FUSE can be 256 times as much.
 func filesystemProbe(h *host, path, name string, readOnly bool) probe {
 	name = clean(name)
 	return func() (result, error) {
-		u, err := h.usage(path)
-		if err != nil {
+		var st unix.Statfs_t
+		if err := h.statfs(path, &st); err != nil {
 			return nil, fmt.Errorf("statfs %s: %w", path, err)
 		}
-		if u.Total == 0 { // such as /proc
+		if st.Blocks == 0 { // such as /proc
 			return nil, nil
 		}
+		unit := uint64(cmp.Or(st.Frsize, st.Bsize))
+		size := func(fragments uint64) int64 { return signed(min(fragments, st.Blocks) * unit) }
 		f := topics.Filesystem{
 			Mount:          name,
-			TotalBytes:     signed(u.Total),
-			UsedBytes:      signed(min(u.Used, u.Total)),
-			AvailableBytes: signed(min(u.Free, u.Total)),
+			TotalBytes:     size(st.Blocks),
+			UsedBytes:      size(st.Blocks - st.Bfree),
+			AvailableBytes: size(st.Bavail),
 			ReadOnly:       readOnly,
 		}
-		if u.InodesTotal > 0 && u.InodesFree <= u.InodesTotal {
-			f.Inodes = &topics.Inodes{Total: signed(u.InodesTotal), Free: signed(u.InodesFree)}
+		if st.Files > 0 && st.Ffree <= st.Files {
+			f.Inodes = &topics.Inodes{Total: signed(st.Files), Free: signed(st.Ffree)}
 		}
 		return func(s *snapshot) { s.Filesystems = append(s.Filesystems, f) }, nil
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rs/zerolog"
-	"github.com/shirou/gopsutil/v3/disk"
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
@@ -55,7 +54,7 @@ func newRig(t testing.TB, board string, changes ...func(*rig, *host)) *rig {
 		Timeout:    time.Minute, // so that a busy machine is never taken for a hang
 		Log:        zerolog.New(r),
 	})
-	h.now, h.usage = r.now, r.usage
+	h.now, h.statfs = r.now, r.statfs
 	h.adjtimex = func(*unix.Timex) (int, error) { return 0, nil }
 	h.interfaces = func() ([]netInterface, error) {
 		return []netInterface{{"eth0", prefixes("fe80::1/64", "2001:db8::7/64", "192.0.2.7/24")}}, nil
@@ -102,21 +101,23 @@ func (r *rig) edit(name, from, to string) {
 	r.write(name, strings.ReplaceAll(string(data), from, to))
 }
 
-func (r *rig) usage(path string) (*disk.UsageStat, error) {
+func (r *rig) statfs(path string, st *unix.Statfs_t) error {
 	table, err := os.ReadFile(r.path("statfs"))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for line := range strings.Lines(string(table)) {
-		var u disk.UsageStat
-		if _, err := fmt.Sscan(line, &u.Path, &u.Total, &u.Used, &u.Free, &u.InodesTotal, &u.InodesFree); err != nil {
-			return nil, err
+		var mount string
+		var used uint64
+		if _, err := fmt.Sscan(line, &mount, &st.Blocks, &used, &st.Bavail, &st.Files, &st.Ffree); err != nil {
+			return err
 		}
-		if r.path(mountEscapes.Replace(u.Path)) == path {
-			return &u, nil
+		if r.path(mountEscapes.Replace(mount)) == path {
+			st.Bsize, st.Frsize, st.Bfree = 1, 1, st.Blocks-used
+			return nil
 		}
 	}
-	return nil, unix.ENOENT
+	return unix.ENOENT
 }
 
 func (r *rig) now() time.Time {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/shirou/gopsutil/v3/common"
-	"github.com/shirou/gopsutil/v3/disk"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,7 +21,7 @@ type host struct {
 	onClose []func()
 
 	now        func() time.Time
-	usage      func(path string) (*disk.UsageStat, error)
+	statfs     func(path string, into *unix.Statfs_t) error
 	adjtimex   func(*unix.Timex) (int, error)
 	interfaces func() ([]netInterface, error)
 }
@@ -45,7 +44,7 @@ func newHost(o Options) *host {
 		}),
 		files:      files{open: unix.Open, kept: map[string]int{}},
 		now:        time.Now,
-		usage:      disk.Usage,
+		statfs:     unix.Statfs,
 		adjtimex:   unix.Adjtimex,
 		interfaces: upInterfaces,
 	}
