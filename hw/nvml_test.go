@@ -73,6 +73,17 @@ func TestGPULostFromTheStart(t *testing.T) {
 	equal(t, "once it answers", r.after(time.Second).GPUs, []topics.GPU{stubGPU(0), stubGPU(1)})
 }
 
+func TestGPUSetAsideForOthersIsNotBroken(t *testing.T) {
+	r := gpuRig(t, "x86")
+	r.switchOn("first-denied")
+	equal(t, "GPUs", r.after(0).GPUs, []topics.GPU{stubGPU(1)})
+
+	r = gpuRig(t, "x86")
+	r.switchOn("first-denied")
+	r.switchOn("second-denied")
+	equal(t, "with none left", r.after(0).GPUFault, "NVML may use none of the GPUs; let this user open /dev/nvidia*")
+}
+
 func TestNVMLHangs(t *testing.T) {
 	r := gpuRig(t, "x86")
 	r.after(0)

@@ -4,7 +4,8 @@
 //
 // NVML can hang, and a call to a function that the library lacks ends the
 // process. So this package runs in a process of its own, which package hw
-// starts and watches.
+// starts and watches. It is not for other programs, and its names are no
+// promise: it lies outside internal only so that the command can import it.
 package nvml
 
 import (

@@ -43,7 +43,16 @@ func (s *session) look() (a gpuwire.Answer) {
 	}
 	a.DriverVersion = s.driver
 	for i := range s.devices {
-		a.GPUs = append(a.GPUs, s.read(i))
+		switch ret := s.identify(i); ret {
+		case nvml.SUCCESS:
+			a.GPUs = append(a.GPUs, s.read(s.devices[i]))
+		case nvml.ERROR_NO_PERMISSION: // the count includes GPUs that are set aside for others
+		default:
+			a.GPUs = append(a.GPUs, gpuwire.GPU{GPU: topics.GPU{Fault: s.explain(ret)}})
+		}
+	}
+	if count > 0 && len(a.GPUs) == 0 {
+		return gpuwire.Answer{Fault: "NVML may use none of the GPUs; let this user open /dev/nvidia*"}
 	}
 	return a
 }
@@ -91,13 +100,7 @@ var broken = []nvml.Return{
 	nvml.ERROR_IRQ_ISSUE, nvml.ERROR_DRIVER_NOT_LOADED, nvml.ERROR_UNINITIALIZED,
 }
 
-func (s *session) read(index int) gpuwire.GPU {
-	d := &s.devices[index]
-	if d.handle == nil {
-		if ret := s.identify(index, d); ret != nvml.SUCCESS {
-			return gpuwire.GPU{GPU: topics.GPU{Fault: s.explain(ret)}}
-		}
-	}
+func (s *session) read(d device) gpuwire.GPU {
 	g := gpuwire.GPU{Model: d.model, GPU: topics.GPU{UUID: d.uuid}}
 	var anyRead, anyUnknown bool
 	for _, field := range fields {
@@ -123,7 +126,12 @@ func (s *session) read(index int) gpuwire.GPU {
 	return g
 }
 
-func (s *session) identify(index int, d *device) nvml.Return {
+// identify learns a device's handle and names, unless it has them.
+func (s *session) identify(index int) nvml.Return {
+	d := &s.devices[index]
+	if d.handle != nil {
+		return nvml.SUCCESS
+	}
 	handle, ret := s.lib.DeviceGetHandleByIndex(index)
 	if ret != nvml.SUCCESS {
 		return ret

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { OK = 0, NOT_SUPPORTED = 3, NOT_LOADED = 9, LOST = 15, MISMATCH = 18, UNKNOWN = 999 };
+enum { OK = 0, NOT_SUPPORTED = 3, NO_PERMISSION = 4, NOT_LOADED = 9, LOST = 15, MISMATCH = 18, UNKNOWN = 999 };
 typedef unsigned long long u64;
 typedef struct { int *index; } device;
 
@@ -74,6 +74,7 @@ int nvmlDeviceGetCount_v2(unsigned *n) {
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned i, device *d) {
 	d->index = &indexes[i];
+	if (on(i ? "second-denied" : "first-denied")) return NO_PERMISSION;
 	return i == 1 && on("lost") ? LOST : OK;
 }
 
