@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -68,19 +66,4 @@ func percent(part, whole float64) float64 {
 func signed(n uint64) int64 { return int64(min(n, math.MaxInt64)) }
 
 // clean makes text from a device into one bounded, printable line of UTF-8.
-func clean(s string) string {
-	s = strings.TrimSpace(strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, s))
-	if len(s) <= topics.MaxTextBytes {
-		return s
-	}
-	end := topics.MaxTextBytes
-	for !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return strings.TrimSpace(s[:end])
-}
+func clean(s string) string { return input.Line(s, topics.MaxTextBytes) }

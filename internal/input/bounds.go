@@ -3,6 +3,7 @@ package input
 import (
 	"strings"
 	"time"
+	"unicode"
 )
 
 // MaxTextBytes bounds each piece of free text.
@@ -15,6 +16,17 @@ func Clip(text string) string {
 		return strings.ToValidUTF8(text[:MaxTextBytes-len("…")], "") + "…"
 	}
 	return text
+}
+
+// Line makes text one line of valid UTF-8, of at most limit bytes, that is safe in a terminal.
+func Line(text string, limit int) string {
+	text = strings.TrimSpace(strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, text))
+	return strings.TrimSpace(strings.ToValidUTF8(text[:min(len(text), limit)], ""))
 }
 
 // Depth returns how deeply valid JSON nests: 0 for a scalar, 1 for a flat object.

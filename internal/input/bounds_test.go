@@ -14,6 +14,14 @@ func TestDepthIgnoresBracketsInText(t *testing.T) {
 	}
 }
 
+func TestLine(t *testing.T) {
+	for text, want := range map[string]string{"\n a\x1bb\x00": "a b", "abcdé": "abcd", "abcd efg": "abcd", "\xff": "\uFFFD"} {
+		if got := Line(text, 5); got != want {
+			t.Errorf("Line(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
 func FuzzClip(f *testing.F) {
 	f.Add("\xff")
 	f.Add(strings.Repeat("a", 601))

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -73,8 +73,8 @@ func (j *Judge) share(subject, reason, what string, used, total, limit float64) 
 // prefix opens the message of a true condition. It is how the judge knows the
 // culprit again, also after a restart.
 func (f finding) prefix() string {
-	if plain(f.subject, maxSubjectBytes) != f.subject {
-		return plain(strconv.Quote(f.subject), maxSubjectBytes) + ": "
+	if input.Line(f.subject, maxSubjectBytes) != f.subject {
+		return input.Line(strconv.Quote(f.subject), maxSubjectBytes) + ": "
 	}
 	return f.subject + ": "
 }
@@ -140,15 +140,4 @@ func (j *Judge) waited(conditionType string, cause waitCause, now time.Time) tim
 	return now.Sub(j.waits[conditionType].since)
 }
 
-func message(text string) string { return plain(text, topics.MaxTextBytes) }
-
-// plain makes text one line of valid UTF-8, of at most limit bytes, that is safe in a terminal.
-func plain(text string, limit int) string {
-	text = strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, text)
-	return strings.TrimSpace(strings.ToValidUTF8(text[:min(len(text), limit)], ""))
-}
+func message(text string) string { return input.Line(text, topics.MaxTextBytes) }
