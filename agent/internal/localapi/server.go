@@ -45,7 +45,9 @@ func Listen(socket, tcp, token string) (*Server, error) {
 	}
 	if socket != "" {
 		if s.socket, err = listenUnix(socket); err != nil {
-			s.Close()
+			if s.tcp != nil {
+				s.tcp.Close()
+			}
 			return nil, fmt.Errorf("local API on %q: %w", socket, err)
 		}
 	}
@@ -124,23 +126,6 @@ func removeStale(path string) error {
 		return err
 	}
 	return os.Remove(path)
-}
-
-// TCPAddr returns the address that the server has bound, or "" without TCP.
-func (s *Server) TCPAddr() string {
-	if s.tcp == nil {
-		return ""
-	}
-	return s.tcp.Addr().String()
-}
-
-// Close releases a server that will not be served.
-func (s *Server) Close() {
-	for _, listener := range []net.Listener{s.socket, s.tcp} {
-		if listener != nil {
-			listener.Close()
-		}
-	}
 }
 
 // Serve answers until ctx ends, which is no error, and then lets requests finish

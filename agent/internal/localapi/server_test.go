@@ -117,7 +117,7 @@ func TestTCPGuard(t *testing.T) {
 	} {
 		s, _ := start(t.Context(), t, newDevice(), "", "127.0.0.1:0", token)
 		for header, want := range headers {
-			if got := fetch(t, "tcp", s.TCPAddr(), "/v1/status", header); got != want {
+			if got := fetch(t, "tcp", s.tcp.Addr().String(), "/v1/status", header); got != want {
 				t.Errorf("token %q, header %q: got %d, want %d", token, header, got, want)
 			}
 		}
