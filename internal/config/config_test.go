@@ -111,7 +111,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameResult(t *testing.T) {
 }
 
 var mistakes = map[string]string{
-	"name: a\nnmae: b":                `line 2: unknown key "nmae"`,
+	"name: a\nnom: b":                 `line 2: unknown key "nom"`,
 	"\nCommit-Interval: 1s":           `line 2: unknown key "Commit-Interval": write commitInterval`,
 	"other:\n  a: 1":                  `line 1: unknown key "other"`,
 	"commitInterval: 10":              "line 1: commitInterval: use a duration from 0s to 1h0m0s with a unit",
@@ -129,7 +129,7 @@ var mistakes = map[string]string{
 	"name: a\n---\nname: b":           "line 2: a second document",
 	"just some text":                  "line 1: `just so...` is not a map",
 	"base: &b {name: a}\n<<: *b":      `unknown key "base"`,
-	"<<: {nmae: a}":                   `unknown key "nmae"`,
+	"<<: {nom: a}":                    `unknown key "nom"`,
 	"config: /etc/outvane/other.yaml": `unknown key "config"`,
 }
 
@@ -141,7 +141,7 @@ func TestMistakesGetOneLineThatNamesTheCause(t *testing.T) {
 	}
 	for want, args := range map[string][]string{
 		`invalid value "10" for --commit-interval: use a duration`: {"--commit-interval", "10"},
-		"not defined: --nmae":         {"--nmae"},
+		"not defined: --nom":          {"--nom"},
 		`unexpected argument "false"`: {"--quiet", "false"},
 	} {
 		if _, err := load(t, "", args...); err == nil || !strings.Contains(err.Error(), want) {

@@ -92,8 +92,8 @@ func TestABusyBridgeIsLeftAloneForLongerEachTime(t *testing.T) {
 		return stamps
 	}
 	var stamps []topics.Stamp
-	for _, seconds := range []time.Duration{2, 4, 8, 16, 32, 32} {
-		stamps = turnAway(seconds * time.Second)
+	for _, seconds := range []int{2, 4, 8, 16, 32, 32} {
+		stamps = turnAway(time.Duration(seconds) * time.Second)
 	}
 	r.ack(stamps...)
 	r.batch()
