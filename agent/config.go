@@ -109,7 +109,7 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 	if err := config.Load(s, &c.sections, args, stdout); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(c.Thresholds.Validate(), checks.Validate(c.Checks), c.validate()); err != nil || c.once {
+	if err := cmp.Or(c.Thresholds.Validate(), checks.Validate(c.Checks, conditions.Builtin()), c.validate()); err != nil || c.once {
 		return c, err
 	}
 	if c.reset {

@@ -24,7 +24,12 @@ func (t TLS) Load() (*tls.Config, error) {
 	if (t.CertFile == "") != (t.KeyFile == "") {
 		return nil, errors.New("a client certificate needs both its cert-file and its key-file")
 	}
-	var pems [3][]byte
+	return t.LoadOver("", "", "")
+}
+
+// LoadOver is Load for PEM text that is at hand. Each file that is named takes the place of its text.
+func (t TLS) LoadOver(ca, cert, key string) (*tls.Config, error) {
+	pems := [3][]byte{[]byte(ca), []byte(cert), []byte(key)}
 	for i, path := range []string{t.CAFile, t.CertFile, t.KeyFile} {
 		if path == "" {
 			continue
@@ -37,12 +42,11 @@ func (t TLS) Load() (*tls.Config, error) {
 			return nil, fmt.Errorf("%s is empty: it should hold PEM text", path)
 		}
 	}
-	return ClientTLS(pems[0], pems[1], pems[2])
+	return clientTLS(pems[0], pems[1], pems[2])
 }
 
-// ClientTLS builds a client's settings from PEM text. The authority, or the
-// certificate and its key, may be empty.
-func ClientTLS(ca, cert, key []byte) (*tls.Config, error) {
+// clientTLS takes an empty authority for the system's, and an empty certificate for none.
+func clientTLS(ca, cert, key []byte) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if len(ca) > 0 {
 		config.RootCAs = x509.NewCertPool()

@@ -143,23 +143,12 @@ func (b Broker) loadTLS(file bundle.Bundle) (*tls.Config, error) {
 	if file.CA+file.Certificate == "" {
 		return b.TLS.Load()
 	}
-	pems := [3][]byte{[]byte(file.CA), []byte(file.Certificate), []byte(file.Key)}
-	for i, path := range []string{b.TLS.CAFile, b.TLS.CertFile, cmp.Or(b.TLS.KeyFile, file.KeyFile)} {
-		if path == "" {
-			continue
-		}
-		text, err := config.ReadText(path)
-		if err != nil {
-			return nil, err
-		}
-		if pems[i] = text; len(text) == 0 {
-			return nil, fmt.Errorf("%s is empty: it should hold PEM text", path)
-		}
-	}
-	if len(pems[1]) > 0 && len(pems[2]) == 0 {
+	files := b.TLS
+	files.KeyFile = cmp.Or(files.KeyFile, file.KeyFile)
+	if file.Certificate+files.CertFile != "" && file.Key+files.KeyFile == "" {
 		return nil, errors.New("the bundle has a certificate and no key: copy the whole file again, or give --key-file")
 	}
-	return config.ClientTLS(pems[0], pems[1], pems[2])
+	return files.LoadOver(file.CA, file.Certificate, file.Key)
 }
 
 // parseURL never repeats the text in its errors, since it may hold a password.

@@ -45,19 +45,15 @@ type Config struct {
 }
 
 // reserved are the names that mean something else on an EdgeDevice or a Node.
-var reserved = []string{
-	topics.Ready, topics.MemoryPressure, topics.DiskPressure, topics.PIDPressure, topics.ThermalPressure,
-	topics.UnderVoltage, topics.ReadOnlyFilesystem, topics.GPUFault, topics.ClockUnsynchronized,
-	topics.BufferPressure, topics.CertificateExpiring, "NetworkUnavailable", runtimeCheck,
-}
+var reserved = []string{topics.Ready, "NetworkUnavailable", runtimeCheck}
 
-// Validate says what is wrong with the first bad check.
-func Validate(configs []Config) error {
+// Validate says what is wrong with the first bad check. None may have the name of a built-in condition.
+func Validate(configs []Config, builtin []string) error {
 	if len(configs) > maxChecks {
 		return fmt.Errorf("checks: there are %d, and the limit is %d", len(configs), maxChecks)
 	}
 	for i, c := range configs {
-		if err := c.validate(); err != nil {
+		if err := c.validate(builtin); err != nil {
 			return fmt.Errorf("checks[%d].%w", i, err)
 		}
 		if slices.ContainsFunc(configs[:i], func(other Config) bool { return other.Name == c.Name }) {
@@ -67,12 +63,12 @@ func Validate(configs []Config) error {
 	return nil
 }
 
-func (c Config) validate() error {
+func (c Config) validate(builtin []string) error {
 	if err := input.CheckConditionName(c.Name); err != nil {
 		return fmt.Errorf("name: %w", err)
 	}
 	switch {
-	case slices.Contains(reserved, c.Name):
+	case slices.Contains(reserved, c.Name) || slices.Contains(builtin, c.Name):
 		return fmt.Errorf("name: %s is a built-in condition: choose another name", c.Name)
 	case c.Timeout != 0 && c.Timeout < time.Millisecond:
 		return fmt.Errorf("timeout: %s is too short: use at least 1ms", c.Timeout)

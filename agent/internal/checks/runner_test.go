@@ -23,6 +23,7 @@ func TestValidate(t *testing.T) {
 		`[{name: A, socket: "[::1]:80"}, {name: B, socket: "tcp://localhost:80"}]`:                     "",
 
 		`[{name: camera, socket: /x}]`:                   "checks[0].name",
+		`[{name: GPUFault, socket: /x}]`:                 "checks[0].name: GPUFault is a built-in",
 		`[{name: Ready, socket: /x}]`:                    "checks[0].name: Ready is a built-in",
 		`[{name: A, socket: /x}, {name: A, socket: /y}]`: "checks[1].name: A is used twice",
 		`[{name: A}]`: "checks[0].command, http, socket",
@@ -41,7 +42,7 @@ func TestValidate(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(text), &configs); err != nil {
 			t.Fatal(err)
 		}
-		wantError(t, text, Validate(configs), want)
+		wantError(t, text, Validate(configs, []string{"GPUFault"}), want)
 	}
 	wantError(t, "no runtime", ValidateRuntime(""), "")
 	wantError(t, "runtime by name", ValidateRuntime("docker"), "containerRuntime:")

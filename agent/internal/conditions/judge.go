@@ -24,6 +24,14 @@ var rules = []rule{
 	{topics.CertificateExpiring, "CertificateValid", certificate},
 }
 
+// Builtin returns the types of the built-in conditions, Ready aside.
+func Builtin() (types []string) {
+	for _, r := range rules {
+		types = append(types, r.conditionType)
+	}
+	return types
+}
+
 type rule struct {
 	conditionType string
 	healthyReason string
