@@ -11,9 +11,11 @@ import (
 )
 
 func TestWithTheControllerManagerAndScheduler(t *testing.T) {
-	w := newWorld(t, startCluster(t, cluster.Options{ControllerManager: true, Scheduler: true, ControllerFlags: []string{
-		"--controllers=node-lifecycle-controller", "--node-monitor-grace-period=3s", "--node-monitor-period=250ms",
-	}}))
+	w := newWorld(t, func() *cluster.Cluster {
+		return startCluster(t, cluster.Options{ControllerManager: true, Scheduler: true, ControllerFlags: []string{
+			"--controllers=node-lifecycle-controller", "--node-monitor-grace-period=3s", "--node-monitor-period=250ms",
+		}})
+	})
 	const ours = DefaultTaint + ":NoSchedule"
 	ready := func(node *corev1.Node) []string {
 		return slices.DeleteFunc(conditionWords(node), func(word string) bool { return !strings.HasPrefix(word, "Ready=") })
@@ -30,7 +32,7 @@ func TestWithTheControllerManagerAndScheduler(t *testing.T) {
 {apiVersion: v1, kind: Pod, metadata: {name: tolerant}, spec: {tolerations: [{operator: Exists}], containers: [{name: a, image: none}]}}`)
 	for pod, why := range map[string]string{"plain": "untolerated taint", "tolerant": "Too many pods"} {
 		w.until(pod+" to fit no Node", func() bool {
-			return strings.Contains(w.cluster.Kubectl(t, "get", "pod", pod, "-o", "jsonpath={.status.conditions[*].message}"), why)
+			return slices.ContainsFunc(w.pod(pod).Status.Conditions, func(c corev1.PodCondition) bool { return strings.Contains(c.Message, why) })
 		})
 	}
 
@@ -58,5 +60,11 @@ func TestWithTheControllerManagerAndScheduler(t *testing.T) {
 	w.until("the taint of an unreachable Node", func() bool {
 		return slices.Contains(taintWords(w.node()), corev1.TaintNodeUnreachable+":NoSchedule")
 	})
-	equal(t, "bound pods", w.cluster.Kubectl(t, "get", "pods", "-o", "jsonpath={.items[*].spec.nodeName}"), "")
+	equal(t, "bound pods", w.pod("plain").Spec.NodeName+w.pod("tolerant").Spec.NodeName, "")
+}
+
+func (w *world) pod(name string) (pod corev1.Pod) {
+	w.Helper()
+	w.must(w.admin.REST().Get().Namespace("default").Resource("pods").Name(name).Do(w.Context()).Into(&pod))
+	return pod
 }

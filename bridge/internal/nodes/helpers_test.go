@@ -2,11 +2,13 @@ package nodes
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,11 +29,17 @@ import (
 	"github.com/outvane/outvane/internal/sandbox/cluster"
 )
 
-// bare has no controller manager, and so no garbage collector.
-var bare *cluster.Cluster
+// bare starts on first use, so that fuzzing starts nothing. It has no controller manager, and so no garbage collector.
+var bare func() *cluster.Cluster
 
 func TestMain(m *testing.M) {
-	sandbox.Main(m, func(t sandbox.T) { bare = startCluster(t, cluster.Options{}) })
+	// These tests mostly wait, so more of them can run at once than there are cores.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	sandbox.Main(m, func(t sandbox.T) {
+		bare = sync.OnceValue(func() *cluster.Cluster { return startCluster(t, cluster.Options{}) })
+	})
 }
 
 // startCluster makes a user for each mode, with only the rights that docs/nodes.md lists.
@@ -67,10 +75,12 @@ type world struct {
 	writes []string // method and path
 }
 
-func newWorld(t *testing.T, c *cluster.Cluster) *world {
-	w := &world{T: t, cluster: c, name: fmt.Sprintf("box-%d", time.Now().UnixNano())}
-	w.admin = w.client(c.Config)
+var worlds atomic.Int64
+
+func newWorld(t *testing.T, start func() *cluster.Cluster) *world {
 	t.Parallel()
+	w := &world{T: t, cluster: start(), name: fmt.Sprintf("box-%04d", worlds.Add(1))}
+	w.admin = w.client(w.cluster.Config)
 	return w
 }
 

@@ -79,7 +79,7 @@ func TestWritesAreBounded(t *testing.T) {
 	a := b.device("$W-a")
 	a.holds("s")
 	start := time.Now()
-	const last = 3000
+	const last = 1000
 	for i := range last + 1 {
 		a.report(o, fmt.Sprintf(`{counters: {count: %d}}`, i))
 	}

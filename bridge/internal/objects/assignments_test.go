@@ -73,6 +73,7 @@ func TestManifestChangesWithTheSpecAlone(t *testing.T) {
 	o.patch(`{spec: {config: {blob: ` + strings.Repeat("x", 300<<10) + `}}}`)
 	o.warned("TooLarge", "--max-message-bytes")
 	a.holds()
+	o.delete() // or every later test's bridge would have to read it
 }
 
 func TestAssignmentsDoNotWaitForWrites(t *testing.T) {

@@ -171,7 +171,7 @@ func TestEntriesInASharedListAreTakenBackAfterARestart(t *testing.T) {
 	w := newWorld(t)
 	crd, err := os.ReadFile("../../../testdata/crds/serviceprofiledescriptor.yaml")
 	w.must(err)
-	shared().InstallCRDs(t, string(crd))
+	w.install(string(crd))
 	o := w.create(`{apiVersion: workload.katalyst.kubewharf.io/v1alpha1, kind: ServiceProfileDescriptor, ` + metadata("p", "$W-a") + `,
 		spec: {businessIndicator: [{name: theirs}]}}`)
 	o.patch(`{metadata: {annotations: {outvane.dev/write-indicators: "true"}}}`)

@@ -26,12 +26,12 @@ const (
 
 func (w world) installGadgets(scope, subresources, properties string) {
 	w.Helper()
-	shared().InstallCRDs(w, w.expand(fmt.Sprintf(`
+	w.install(fmt.Sprintf(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: gadgets.$W.example.com}
 spec: {group: $W.example.com, names: {kind: Gadget, plural: gadgets}, scope: %s, versions: [{name: v1, served: true, storage: true, %s
-  schema: {openAPIV3Schema: {type: object, properties: {status: {type: object, properties: {%s}}}}}}]}`, scope, subresources, properties)))
+  schema: {openAPIV3Schema: {type: object, properties: {status: {type: object, properties: {%s}}}}}}]}`, scope, subresources, properties))
 }
 
 var gadget = `{apiVersion: $W.example.com/v1, kind: Gadget, ` + metadata("g", "$W-a") + `}`
@@ -51,7 +51,7 @@ func TestAKindMayComeAndGoAndChangeItsScope(t *testing.T) {
 		g.shows("status.frames", "7")
 		g.remembered("mark", "$W-a")
 
-		shared().Kubectl(t, "delete", "crd", w.expand("gadgets.$W.example.com"))
+		w.uninstall("gadgets.$W.example.com")
 		a.holds("s")
 		g.remembered()
 	}

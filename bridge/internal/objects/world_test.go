@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -83,6 +84,33 @@ func (w world) createIn(namespace, manifest string) object {
 	u, err := client.Create(w.Context(), u, metav1.CreateOptions{})
 	w.must(err)
 	return object{w, client, topics.ObjectRef{Kind: strings.ToLower(kind.GroupKind().String()), Namespace: namespace, Name: u.GetName()}, string(u.GetUID())}
+}
+
+var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
+// install applies a CRD of one version, and waits until it is served. A kubectl for each would cost more than the tests.
+func (w world) install(manifest string) {
+	w.Helper()
+	crd := &unstructured.Unstructured{}
+	w.must(yaml.Unmarshal([]byte(w.expand(manifest)), crd))
+	_, err := shared().Dynamic.Resource(crds).Apply(w.Context(), crd.GetName(), crd, metav1.ApplyOptions{FieldManager: "test"})
+	w.must(err)
+	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+	resource := schema.ParseGroupResource(crd.GetName()).WithVersion(versions[0].(map[string]any)["name"].(string))
+	sandbox.Eventually(w, crd.GetName()+" to be served", func() error {
+		_, err := shared().Dynamic.Resource(resource).List(w.Context(), metav1.ListOptions{})
+		return err
+	})
+}
+
+func (w world) uninstall(name string) {
+	w.Helper()
+	client, name := shared().Dynamic.Resource(crds), w.expand(name)
+	w.must(client.Delete(w.Context(), name, metav1.DeleteOptions{}))
+	w.await(name+" to go", "true", func() string {
+		_, err := client.Get(w.Context(), name, metav1.GetOptions{})
+		return fmt.Sprint(apierrors.IsNotFound(err))
+	})
 }
 
 // metadata opts an object in, for the devices named.

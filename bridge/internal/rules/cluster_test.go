@@ -75,14 +75,14 @@ func (l *live) write(edit func(*unstructured.Unstructured)) {
 	equal(l.t, "the stored status", want.Object["status"], l.stored.Object["status"])
 }
 
-func (l *live) apply(in Input) {
+func (l *live) apply(in Input) (out Outcome) {
 	l.t.Helper()
-	var out Outcome
 	in.Written = l.written
 	l.write(func(object *unstructured.Unstructured) { out = l.rule.Apply(object, in) })
 	l.written = out.Written
 	checkSettled(l.t, l.rule, l.stored, in, out)
 	checkBounded(l.t, l.stored, out)
+	return out
 }
 
 func (l *live) clear() {
@@ -106,42 +106,48 @@ func (l *live) play(s subject, d dice, steps int) {
 }
 
 func TestTheAPIServerStoresWhatEachRuleWrites(t *testing.T) {
-	installCRDs(t, filepath.Join(sandbox.Root(t), "testdata", "crds"))
-	for _, s := range subjects() {
-		t.Run(s.name, func(t *testing.T) { exercise(t, s) })
-	}
+	t.Run("testdata", func(t *testing.T) { exercise(t, filepath.Join(sandbox.Root(t), "testdata", "crds"), subjects()) })
 
 	// The CRDs that Sedna and Katalyst publish are too large to keep here.
 	if folder := os.Getenv("OUTVANE_TEST_CRDS"); folder != "" {
 		published := slices.DeleteFunc(subjects(), func(s subject) bool {
 			return s.rule.Kind.Group != sednaVersion.Group && s.rule.Kind != serviceProfileDescriptor().Kind
 		})
+		args := []string{"delete", "crd"}
 		for _, s := range published {
 			resource, _ := meta.UnsafeGuessKindToResource(s.rule.Kind)
-			sharedCluster().Kubectl(t, "delete", "crd", resource.GroupResource().String())
+			args = append(args, resource.GroupResource().String())
 		}
-		installCRDs(t, folder)
-		for _, s := range published {
-			t.Run("published/"+s.name, func(t *testing.T) { exercise(t, s) })
-		}
+		sharedCluster().Kubectl(t, args...)
+		t.Run("published", func(t *testing.T) { exercise(t, folder, published) })
 	}
 }
 
-func installCRDs(t *testing.T, folder string) {
+// overflowing is a crowd that just overflows the list of each rule whose list grows with the fleet.
+var overflowing = map[string]int{"edgeservice": 1500, "joint": 2000, "feature": 2000, "service": 5000, "ingress": 5000}
+
+func exercise(t *testing.T, crdFolder string, all []subject) {
 	var manifests []string
-	for _, file := range must(filepath.Glob(filepath.Join(folder, "*.yaml"))) {
+	for _, file := range must(filepath.Glob(filepath.Join(crdFolder, "*.yaml"))) {
 		manifests = append(manifests, string(must(os.ReadFile(file))))
 	}
 	sharedCluster().InstallCRDs(t, manifests...)
-}
+	for _, s := range all {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			l := create(t, s)
+			l.clear()
+			l.play(s, seeded(1), 60)
 
-func exercise(t *testing.T, s subject) {
-	l := create(t, s)
-	l.clear()
-	l.play(s, seeded(1), 60)
-	l = create(t, s)
-	l.apply(s.crowd(10_000))
-	l.clear()
+			l = create(t, s)
+			devices, overflows := overflowing[s.name]
+			out := l.apply(s.crowd(max(devices, 300)))
+			if overflows && !slices.ContainsFunc(out.Warnings, func(w Warning) bool { return w.Reason == "TooManyEntries" }) {
+				t.Errorf("%d devices do not fill the list", devices)
+			}
+			l.clear()
+		})
+	}
 }
 
 func TestTheAPIServerTakesEveryJobStatus(t *testing.T) {

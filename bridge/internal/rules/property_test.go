@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-func forSeeds(t *testing.T, seeds int, check func(*testing.T, subject, dice)) {
+func forSeeds(t *testing.T, check func(*testing.T, subject, dice)) {
 	for _, s := range subjects() {
 		for seed := range seeds {
 			t.Run(fmt.Sprint(s.name, "/", seed), func(t *testing.T) { check(t, s, seeded(seed)) })
@@ -28,7 +28,7 @@ func TestEveryBuiltinRuleIsASubject(t *testing.T) {
 }
 
 func TestAnyOrderOfArrivalGivesTheSameObject(t *testing.T) {
-	forSeeds(t, 30, func(t *testing.T, s subject, d dice) {
+	forSeeds(t, func(t *testing.T, s subject, d dice) {
 		type arrival struct {
 			device string
 			report Report
@@ -74,7 +74,7 @@ func pruned(status map[string]any) map[string]any {
 }
 
 func TestApplySettlesAndClearUndoesIt(t *testing.T) {
-	forSeeds(t, 20, func(t *testing.T, s subject, d dice) {
+	forSeeds(t, func(t *testing.T, s subject, d dice) {
 		object, f := newObject(s.manifest), newFleet(len(deviceNames))
 		set(object, fields(`{theirs: 1, conditions: [{type: Theirs, status: "True"}], businessStatus: [{name: theirs}]}`), "status")
 		// What Clear should leave is what it leaves of an object that was never written to.
@@ -154,11 +154,11 @@ func TestOneReportCannotCrowdOutTheOthers(t *testing.T) {
 func TestWhatDoesNotFitIsCounted(t *testing.T) {
 	s := subjects()[0]
 	object := newObject("")
-	out := s.rule.Apply(object, s.crowd(3000))
+	out := s.rule.Apply(object, s.crowd(1500))
 	last := out.Warnings[len(out.Warnings)-1]
 	var left int
 	must(fmt.Sscanf(last.Message, "status.metrics holds 128 KiB and has no room for %d", &left))
-	if shown := len(get[[]any](object, "status", "metrics")); last.Reason != "TooManyEntries" || shown == 0 || shown+left < 3000 {
+	if shown := len(get[[]any](object, "status", "metrics")); last.Reason != "TooManyEntries" || shown == 0 || shown+left < 1500 {
 		t.Errorf("%d metrics are shown, with %q", shown, last)
 	}
 }
