@@ -1,23 +1,11 @@
 package remotewrite
 
 import (
-	"bytes"
-	"context"
-	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/outvane/outvane/bridge/internal/history"
-)
-
-const (
-	maxAnswerBytes = 16 << 10
-	maxDetailRunes = 300
 )
 
 // An outcome is what the receiver's answer means for the records of a request.
@@ -66,36 +54,8 @@ func (a answer) ofEverything() answer {
 // aboutAge reports whether an older record would get the same answer.
 func (o outcome) aboutAge() bool { return o == tooOld || o == outOfOrder }
 
-func (s *Sink) newRequest(ctx context.Context, body []byte) (req *http.Request, secrets []string, err error) {
-	if req, err = http.NewRequestWithContext(ctx, http.MethodPost, s.config.URL, bytes.NewReader(body)); err != nil {
-		return nil, nil, withoutURL(err)
-	}
-	maps.Copy(req.Header, protocolHeader)
-	// This is not sent. It lets net/http try again when an idle connection has gone dead.
-	req.Header["Idempotency-Key"] = nil
-	secrets, err = s.config.authorize(req)
-	return req, secrets, err
-}
-
-func (s *Sink) post(ctx context.Context, body []byte) answer {
-	req, secrets, err := s.newRequest(ctx, body)
-	if err != nil {
-		return answer{reason: "the bridge cannot read its secret for the history store", detail: err.Error()}
-	}
-	resp, err := s.client.Do(req)
-	if err != nil {
-		return answer{reason: "the bridge cannot reach the history store", detail: redact(withoutURL(err).Error(), secrets)}
-	}
-	defer resp.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
-	if err != nil { // half an answer must not condemn a record
-		return answer{reason: "the history store's answer broke off", detail: redact(err.Error(), secrets)}
-	}
-	a := interpret(resp.StatusCode, resp.Header.Get("Content-Type"), string(text))
-	a.detail = redact(string(text), secrets)
-	return a
-}
-
+// interpret departs from the specification, which drops whatever gets a 4xx and
+// forbids reading the body: a wrong password or setting must not cost history.
 func interpret(status int, contentType, body string) answer {
 	say := func(o outcome, reason string) answer {
 		return answer{outcome: o, status: status, reason: fmt.Sprintf("%s (HTTP %d)", reason, status)}
@@ -132,23 +92,4 @@ func interpret(status int, contentType, body string) answer {
 		return say(unavailable, "a web page answers in place of the history store: check --remote-write")
 	}
 	return answer{outcome: taken}
-}
-
-func withoutURL(err error) error {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		return wrapper.Err
-	}
-	return err
-}
-
-// redact is for receivers and proxies that quote the request in their errors.
-func redact(text string, secrets []string) string {
-	var pairs []string
-	// The longest first, as one secret may begin with another.
-	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
-		if secret != "" {
-			pairs = append(pairs, secret, "***")
-		}
-	}
-	return fmt.Sprintf("%.*s", maxDetailRunes, strings.TrimSpace(strings.NewReplacer(pairs...).Replace(text)))
 }

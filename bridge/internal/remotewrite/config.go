@@ -12,7 +12,6 @@ import (
 	"unicode"
 
 	"github.com/outvane/outvane/internal/config"
-	"github.com/outvane/outvane/internal/version"
 )
 
 // Config says where the receiver is and how to get in. Only URL is required.
@@ -26,13 +25,6 @@ type Config struct {
 	Headers map[string]string
 	// TLS is nil for the system's roots and no client certificate.
 	TLS *tls.Config
-}
-
-var protocolHeader = http.Header{
-	"Content-Type":                      {"application/x-protobuf"},
-	"Content-Encoding":                  {"snappy"},
-	"X-Prometheus-Remote-Write-Version": {"0.1.0"},
-	"User-Agent":                        {"outvane-bridge/" + version.String()},
 }
 
 var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")

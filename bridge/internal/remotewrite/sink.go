@@ -1,5 +1,7 @@
 // Package remotewrite keeps history in any receiver of the Prometheus
 // remote-write protocol, version 1.0.
+//
+// It sends no stale markers: a silent device may yet send that time's samples.
 package remotewrite
 
 import (
@@ -53,7 +55,7 @@ func New(config Config, fleet string, log zerolog.Logger) (*Sink, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       requestTimeout,
 	}}
-	req, _, err := s.newRequest(context.Background(), nil)
+	req, _, err := s.newPost(context.Background(), nil)
 	if err != nil {
 		return nil, err
 	}

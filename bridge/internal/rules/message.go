@@ -13,6 +13,10 @@ const (
 	maxNamesBytes   = 400 // of a list of devices within a message
 )
 
+func (o *Outcome) warn(reason, format string, args ...any) {
+	o.Warnings = append(o.Warnings, Warning{Reason: reason, Message: clip(fmt.Sprintf(format, args...), maxMessageBytes)})
+}
+
 // clip makes s one printable line of at most limit bytes.
 func clip(s string, limit int) string {
 	if len(s) > limit {

@@ -39,15 +39,15 @@ func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string
 	}
 	maps.Copy(wanted, entries)
 	names := slices.Sorted(maps.Keys(wanted))
-	room := budget{bytes: l.maxBytes}
+	space := room{bytes: l.maxBytes}
 	names = slices.DeleteFunc(names, func(name string) bool {
-		if room.admits(wanted[name]) {
+		if space.admits(wanted[name]) {
 			return false
 		}
 		delete(wanted, name)
 		return true
 	})
-	room.explain(out, l.section+"."+l.field)
+	space.explain(out, l.section+"."+l.field)
 
 	var list []any
 	theirs := map[string]bool{}

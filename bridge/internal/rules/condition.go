@@ -1,0 +1,68 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// condition is what the conditions of all kinds have in common.
+type condition struct {
+	kind, reason, message string
+	status                bool
+	// generation is left out when zero: most kinds have no place for it.
+	generation int64
+	// updateField names the kind's second time, if the API server would show it as null.
+	updateField string
+}
+
+func findCondition(object *unstructured.Unstructured, kind string) (conditions []any, index int) {
+	conditions = get[[]any](object, "status", "conditions")
+	return conditions, slices.IndexFunc(conditions, func(c any) bool { return text(c, "type") == kind })
+}
+
+// trueCondition returns the message of the condition, if that is true.
+func trueCondition(object *unstructured.Unstructured, kind string) (message string, ok bool) {
+	conditions, i := findCondition(object, kind)
+	if i < 0 || text(conditions[i], "status") != "True" {
+		return "", false
+	}
+	return text(conditions[i], "message"), true
+}
+
+// setCondition writes c where it already stands, or else last. Its times move only with it.
+func setCondition(object *unstructured.Unstructured, c condition, now time.Time) {
+	conditions, i := findCondition(object, c.kind)
+	if i < 0 {
+		conditions, i = append(conditions, nil), len(conditions)
+	}
+	old := conditions[i]
+	next := map[string]any{"type": c.kind, "status": "False", "reason": c.reason, "message": clip(c.message, maxMessageBytes)}
+	if c.status {
+		next["status"] = "True"
+	}
+	if c.generation != 0 {
+		next["observedGeneration"] = c.generation
+	}
+	stamp := func(field string, follows ...string) {
+		next[field] = text(old, field)
+		if next[field] == "" || slices.ContainsFunc(follows, func(f string) bool { return next[f] != text(old, f) }) {
+			next[field] = timestamp(now)
+		}
+	}
+	stamp("lastTransitionTime", "status")
+	if c.updateField != "" {
+		stamp(c.updateField, "status", "reason", "message")
+	}
+	conditions[i] = next
+	set(object, conditions, "status", "conditions")
+}
+
+func removeCondition(object *unstructured.Unstructured, kind string) {
+	if conditions, i := findCondition(object, kind); i >= 0 {
+		setList(object, slices.Delete(conditions, i, i+1), "status", "conditions")
+	}
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
