@@ -1,4 +1,4 @@
-// Package placement reads which fleet and devices a Kubernetes object asks for.
+// Package placement reads which devices a Kubernetes object asks for.
 package placement
 
 import (
@@ -60,7 +60,7 @@ func Of(object metav1.Object, defaults []string) Placement {
 	return p
 }
 
-// Wants reports whether the device is named or selected. It is nil until it first speaks.
+// Wants reports whether the device is named or selected. Its object is nil until it first speaks.
 func (p Placement) Wants(name string, device *v1alpha1.EdgeDevice) bool {
 	return p.Names.Has(name) || device != nil && p.Selector != nil && p.Selector.Matches(labels.Set(device.Labels))
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/outvane/outvane/api/v1alpha1"
@@ -48,7 +49,7 @@ func (w *Writer) Happened(device string, event topics.Event) {
 
 func (w *Writer) emitHappenings(object *v1alpha1.EdgeDevice) {
 	for _, e := range w.happenings.take(object.Name) {
-		event := kube.Event{Object: reference(object), Reason: string(e.Type), Message: e.Message, ID: fmt.Sprint(e.RunID, "/", e.Seq)}
+		event := kube.Event{Object: Reference(object), Reason: string(e.Type), Message: e.Message, ID: fmt.Sprint(e.RunID, "/", e.Seq)}
 		if c := e.Condition; c != nil {
 			event.Reason, event.Normal = c.Reason, c.Healthy()
 			event.Message = cmp.Or(e.Message, c.Message)
@@ -67,10 +68,15 @@ func (w *Writer) emitLiveness(old *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDev
 	if was == is || was == fleet.Pending || was == fleet.Unreachable && is == fleet.Live || is == fleet.Unreachable {
 		return
 	}
-	event := kube.Event{Object: reference(old), Normal: is != fleet.Lost, Reason: "LinkRestored", Message: "The device is heard again.", ID: old.ResourceVersion}
+	event := kube.Event{Object: Reference(old), Normal: is != fleet.Lost, Reason: "LinkRestored", Message: "The device is heard again.", ID: old.ResourceVersion}
 	if is.Stale() {
 		ready := meta.FindStatusCondition(status.Conditions, topics.Ready)
 		event.Reason, event.Message = ready.Reason, ready.Message
 	}
 	w.events.Emit(event)
+}
+
+// Reference names a device in an Event.
+func Reference(object *v1alpha1.EdgeDevice) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "EdgeDevice", Name: object.Name, UID: object.UID}
 }

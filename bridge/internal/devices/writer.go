@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -108,7 +107,7 @@ func (w *Writer) claim(ctx context.Context, d fleet.Device) (*v1alpha1.EdgeDevic
 	}
 	if other, labelled := object.Labels[v1alpha1.FleetLabel]; labelled && other != w.client.Fleet {
 		w.events.Emit(kube.Event{
-			Object: reference(object), Reason: "NameTaken",
+			Object: Reference(object), Reason: "NameTaken",
 			Message: "A device of the fleet " + w.client.Fleet + " has this name too, and is left out. Device names must be unique in a cluster.",
 		})
 		return nil, nil
@@ -167,8 +166,4 @@ func (w *Writer) write(ctx context.Context, object *v1alpha1.EdgeDevice, status 
 	}
 	w.emitLiveness(object, status)
 	return nil
-}
-
-func reference(object *v1alpha1.EdgeDevice) corev1.ObjectReference {
-	return corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "EdgeDevice", Name: object.Name, UID: object.UID}
 }

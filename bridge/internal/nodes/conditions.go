@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/devices"
+	"github.com/outvane/outvane/bridge/internal/fleet"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/topics"
 )
@@ -31,11 +33,7 @@ func readiness(device *v1alpha1.EdgeDevice) *metav1.Condition {
 }
 
 // stale reports whether the device's status is only its last word.
-func stale(device *v1alpha1.EdgeDevice) bool {
-	ready := readiness(device)
-	return ready == nil || ready.Status == metav1.ConditionUnknown || ready.Reason == v1alpha1.ReasonAgentStopped ||
-		device.Status.LastSeenTime != nil
-}
+func stale(device *v1alpha1.EdgeDevice) bool { return devices.Liveness(&device.Status) != fleet.Live }
 
 // conditionsOf returns what a Node should say of the device, without times.
 func conditionsOf(device *v1alpha1.EdgeDevice) conditionSet {

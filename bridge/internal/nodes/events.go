@@ -3,9 +3,8 @@ package nodes
 import (
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/devices"
 	"github.com/outvane/outvane/bridge/internal/kube"
 )
 
@@ -20,7 +19,7 @@ const (
 
 func (w *Writer) tell(device *v1alpha1.EdgeDevice, reason, format string, args ...any) {
 	w.options.Events.Emit(kube.Event{
-		Object: corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "EdgeDevice", Name: device.Name, UID: device.UID},
+		Object: devices.Reference(device),
 		Normal: reason == reasonLetGo, Reason: reason, Message: fmt.Sprintf(format, args...),
 	})
 }

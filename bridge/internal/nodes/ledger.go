@@ -22,15 +22,7 @@ type ledger struct {
 	Taint      string `json:"taint,omitempty"`
 	// Conditions holds a fingerprint of each.
 	Conditions map[corev1.NodeConditionType]string `json:"conditions,omitempty"`
-	Resources  map[corev1.ResourceName]amount      `json:"resources,omitempty"`
-}
-
-// amount is how much there is of an extended resource.
-type amount struct {
-	Capacity    int64 `json:"capacity"`
-	Allocatable int64 `json:"allocatable"`
-	// Restored is when it was last put back after being zeroed, in Unix seconds.
-	Restored int64 `json:"restored,omitempty"`
+	Resources  resourceSet                         `json:"resources,omitempty"`
 }
 
 // readLedger returns a ledger that claims nothing if the Node's is absent or damaged.

@@ -16,6 +16,14 @@ import (
 // device plugin's again in each status, by default every 10 s.
 const zeroedAgainWithin = time.Minute
 
+// amount is how much there is of an extended resource.
+type amount struct {
+	Capacity    int64 `json:"capacity"`
+	Allocatable int64 `json:"allocatable"`
+	// Restored is when it was last put back after being zeroed, in Unix seconds.
+	Restored int64 `json:"restored,omitempty"`
+}
+
 type resourceSet map[corev1.ResourceName]amount
 
 func extended(name corev1.ResourceName) bool { return input.CheckResourceName(string(name)) == nil }

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/outvane/outvane/api/v1alpha1"
@@ -83,12 +82,10 @@ func (a *assignments) put(k *kind, object *unstructured.Unstructured) {
 
 // place decides for one device, which is nil until it first speaks, and reports whether that changed anything.
 func (a *assignments) place(ref topics.ObjectRef, to *assignment, name string, device *v1alpha1.EdgeDevice) bool {
-	named := to.Names.Has(name)
 	foreign := device != nil && !a.o.Client.Owns(device)
-	selected := device != nil && to.Selector != nil && to.Selector.Matches(labels.Set(device.Labels))
-	wanted := (named || selected) && !foreign && to.manifest != nil
+	wanted := to.Wants(name, device) && !foreign && to.manifest != nil
 
-	noted := setMember(to.foreign, name, named && foreign)
+	noted := setMember(to.foreign, name, foreign && to.Names.Has(name))
 	if !setMember(to.devices, name, wanted) {
 		return noted
 	}
