@@ -29,9 +29,10 @@ func AddToScheme(scheme *runtime.Scheme) error {
 const (
 	// FleetLabel gives an object to a fleet's bridge. Without it, the kinds of
 	// this package belong to DefaultFleet, and other kinds to none.
-	FleetLabel   = "outvane.dev/fleet"
+	FleetLabel = "outvane.dev/fleet"
+	// DefaultFleet is the fleet of agents and bridges that are given no other.
 	DefaultFleet = "default"
-	// MaintenanceLabel, on an EdgeDevice, silences its alerts.
+	// MaintenanceLabel, on an EdgeDevice, silences its alerts, unless its value is "false".
 	MaintenanceLabel = "outvane.dev/maintenance"
 	// DeviceLabelPrefix starts the labels that a device claims for itself.
 	DeviceLabelPrefix = "device.outvane.dev/"

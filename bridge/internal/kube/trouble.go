@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// Explain adds the cure to an error from listing or creating, where the operator has something to apply.
-func Explain(err error) error {
+// explain adds the cure to an error from listing or creating, where the operator has something to apply.
+func explain(err error) error {
 	status, _ := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case apierrors.IsNotFound(err) && status != nil && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces":
@@ -41,7 +41,7 @@ func (t *Trouble) Failed(doing string, err error) {
 	defer t.mu.Unlock()
 	if time.Since(t.logged) > time.Minute {
 		t.logged, t.open = time.Now(), true
-		t.Log.Error().Str("doing", doing).Err(Explain(err)).Msg("a request to the API server failed; will keep trying")
+		t.Log.Error().Str("doing", doing).Err(explain(err)).Msg("a request to the API server failed; will keep trying")
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 func TestWhatIsMissingDecidesTheCure(t *testing.T) {
 	for resource, want := range map[string]string{"namespaces": "--lease-namespace", "edgedevices": "configs/crds"} {
-		if err := Explain(apierrors.NewNotFound(schema.GroupResource{Resource: resource}, "a")); !strings.Contains(err.Error(), want) {
+		if err := explain(apierrors.NewNotFound(schema.GroupResource{Resource: resource}, "a")); !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", resource, err, want)
 		}
 	}
