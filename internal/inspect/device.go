@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/placement"
 	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
 )
@@ -32,8 +33,8 @@ func (c *Cluster) DescribeDevice(ctx context.Context, sheet *show.Sheet, fleet, 
 		return false, err
 	case device == nil:
 		sheet.Add("Kubernetes", "has no EdgeDevice of this name, so no bridge has heard from it")
-	case fleetOf(device) != fleet:
-		sheet.Add("Kubernetes", "has it in the fleet %s: add --fleet %[1]s", fleetOf(device))
+	case placement.FleetOf(device) != fleet:
+		sheet.Add("Kubernetes", "has it in the fleet %s: add --fleet %[1]s", placement.FleetOf(device))
 		return true, nil
 	default:
 		describeStatus(sheet, device.Status)

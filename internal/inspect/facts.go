@@ -15,18 +15,10 @@ import (
 	"github.com/outvane/outvane/internal/show"
 )
 
-// fleetOf returns the fleet of an object of our own kinds.
-func fleetOf(object metav1.Object) string {
-	if fleet, labelled := object.GetLabels()[v1alpha1.FleetLabel]; labelled {
-		return fleet
-	}
-	return v1alpha1.DefaultFleet
-}
-
 // optIn returns the fleet of an object of any kind, or nothing if it has not opted in.
 func optIn(object *unstructured.Unstructured) string {
 	if object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group {
-		return fleetOf(object)
+		return placement.FleetOf(object)
 	}
 	return object.GetLabels()[v1alpha1.FleetLabel]
 }

@@ -59,13 +59,13 @@ func (j judge) verdicts(place placement.Placement, all []v1alpha1.EdgeDevice, co
 		wanted[name] = nil
 	}
 	for i, d := range all {
-		if place.Names.Has(d.Name) || fleetOf(&d) == j.fleet && place.Wants(d.Name, &d) {
+		if place.Names.Has(d.Name) || placement.FleetOf(&d) == j.fleet && place.Wants(d.Name, &d) {
 			wanted[d.Name] = &all[i]
 		}
 	}
 	assigned := sets.New[string]()
 	for name, d := range wanted {
-		if d == nil || fleetOf(d) == j.fleet {
+		if d == nil || placement.FleetOf(d) == j.fleet {
 			assigned.Insert(name)
 		}
 	}
@@ -110,7 +110,7 @@ func (j judge) liveness(device *v1alpha1.EdgeDevice) (Standing, string) {
 	if device == nil {
 		return unseen, "no EdgeDevice has this name"
 	}
-	if fleet := fleetOf(device); fleet != j.fleet {
+	if fleet := placement.FleetOf(device); fleet != j.fleet {
 		return elsewhere, "left out, because it is in the fleet " + fleet
 	}
 	switch c := meta.FindStatusCondition(device.Status.Conditions, topics.Ready); {

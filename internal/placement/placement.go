@@ -1,4 +1,4 @@
-// Package placement reads which devices a Kubernetes object asks for.
+// Package placement reads which fleet and devices a Kubernetes object asks for.
 package placement
 
 import (
@@ -19,6 +19,14 @@ const (
 	byteOrderMark   = '\uFEFF'
 	maxInvalidNames = 10
 )
+
+// FleetOf returns the fleet of an object of our own kinds.
+func FleetOf(object metav1.Object) string {
+	if fleet, labelled := object.GetLabels()[v1alpha1.FleetLabel]; labelled {
+		return fleet
+	}
+	return v1alpha1.DefaultFleet
+}
 
 // Placement is where an object asks to go: to the named devices and to those selected.
 type Placement struct {

@@ -19,6 +19,7 @@ import (
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/internal/pki"
+	"github.com/outvane/outvane/internal/placement"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -172,7 +173,7 @@ func (j Job) InCluster(ctx context.Context, client dynamic.Interface) error {
 	for _, name := range j.devices() {
 		object, err := devices.Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
-			if fleet := cmp.Or(object.GetLabels()[v1alpha1.FleetLabel], v1alpha1.DefaultFleet); fleet != j.Fleet {
+			if fleet := placement.FleetOf(object); fleet != j.Fleet {
 				j.Say(fmt.Sprintf("The EdgeDevice %s is of the fleet %s, and is left alone.", name, fleet))
 				continue
 			}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/metrics"
+	"github.com/outvane/outvane/internal/placement"
 	"github.com/outvane/outvane/internal/version"
 )
 
@@ -120,7 +121,4 @@ func typed[T, L any, PT interface {
 }
 
 // Owns reports whether an object of our own kinds belongs to the client's fleet.
-func (c *Client) Owns(object metav1.Object) bool {
-	fleet, labelled := object.GetLabels()[v1alpha1.FleetLabel]
-	return fleet == c.Fleet || !labelled && c.Fleet == v1alpha1.DefaultFleet
-}
+func (c *Client) Owns(object metav1.Object) bool { return placement.FleetOf(object) == c.Fleet }
