@@ -98,7 +98,8 @@ get_prometheus() {
   local cure="put prometheus and promtool 2.42 or later on PATH" dir=$tools/prometheus
   on_path apt-get || die "Prometheus is missing: $cure"
 
-  unpack "$dir" prometheus promtool # some releases make promtool a package of its own
+  unpack "$dir" prometheus
+  [ -x "$dir/usr/bin/promtool" ] || unpack "$dir" prometheus promtool # some releases make it a package of its own
   recent_prometheus "$dir/usr/bin/prometheus" || die "this system's prometheus package is too old: $cure"
   link "$dir/usr/bin" prometheus promtool || die "this system's packages lack promtool: $cure"
 }
