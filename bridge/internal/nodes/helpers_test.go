@@ -132,7 +132,7 @@ func (w *world) start(o Options) (stop func()) {
 	if w.user != "" {
 		user = w.user
 	}
-	config := w.cluster.ConfigFor(user)
+	config := w.cluster.ConfigFor(w.T, user)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return recorder{w, next} })
 	o.Client = w.client(config)
 	o.Devices = kube.NewCache(o.Client, "edgedevices", o.Client.Devices(), &v1alpha1.EdgeDevice{}, "")

@@ -69,7 +69,7 @@ func TestAForbiddenKindBlocksNothing(t *testing.T) {
 		roleRef: {kind: ClusterRole, name: $W}, subjects: [{kind: User, name: $W}]}`)
 	s, job := w.edgeService("s", "$W-a"), w.job("j", "$W-a")
 	var looks atomic.Int64
-	b := w.start(setup{rules: builtin("EdgeService", "Job"), config: shared().ConfigFor(w.name), intercept: func(r *http.Request) *http.Response {
+	b := w.start(setup{rules: builtin("EdgeService", "Job"), config: shared().ConfigFor(t, w.name), intercept: func(r *http.Request) *http.Response {
 		if r.URL.Path == "/apis/batch/v1" {
 			looks.Add(1)
 		}

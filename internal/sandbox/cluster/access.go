@@ -30,7 +30,7 @@ users:
 func (c *Cluster) connect(t sandbox.T) {
 	t.Helper()
 	admin := c.identity("admin", []string{"system:masters"})
-	c.Kubeconfig, c.Config = c.kubeconfig(t, admin), c.config(admin)
+	c.Kubeconfig, c.Config = c.kubeconfig(t, admin), c.config(t, admin)
 	var err error
 	c.Dynamic, err = dynamic.NewForConfig(c.Config)
 	must(t, err)
@@ -48,8 +48,8 @@ func (c *Cluster) KubeconfigFor(t sandbox.T, user string, groups ...string) stri
 }
 
 // ConfigFor is KubeconfigFor for a client in this process.
-func (c *Cluster) ConfigFor(user string, groups ...string) *rest.Config {
-	return c.config(c.identity(user, groups))
+func (c *Cluster) ConfigFor(t sandbox.T, user string, groups ...string) *rest.Config {
+	return c.config(t, c.identity(user, groups))
 }
 
 func (c *Cluster) identity(user string, groups []string) sandbox.Cert {
@@ -66,12 +66,17 @@ func (c *Cluster) kubeconfig(t sandbox.T, cert sandbox.Cert) string {
 		fmt.Sprintf(kubeconfigFormat, "https://"+c.Addr, c.pki.CAFile, cert.CertFile, cert.KeyFile))
 }
 
-func (c *Cluster) config(cert sandbox.Cert) *rest.Config {
-	return &rest.Config{
+func (c *Cluster) config(t sandbox.T, cert sandbox.Cert) *rest.Config {
+	config := &rest.Config{
 		Host:            "https://" + c.Addr,
 		TLSClientConfig: rest.TLSClientConfig{CAFile: c.pki.CAFile, CertFile: cert.CertFile, KeyFile: cert.KeyFile},
 		QPS:             -1,
 	}
+	// Given only the files, client-go would go on reading them after the test has removed them.
+	if err := rest.LoadTLSFiles(config); err != nil {
+		t.Fatalf("%v", err)
+	}
+	return config
 }
 
 func (c *Cluster) get(addr, path string) (string, error) {
