@@ -99,7 +99,7 @@ func (b *bridge) findCluster() error {
 	if err != nil {
 		return fmt.Errorf("kubeconfig: %w", err)
 	}
-	b.client, err = kube.NewClient(restConfig, kube.Options{Fleet: c.fleet, RefreshesPerSecond: c.refreshBudget, Metrics: b.metrics, Log: b.log})
+	b.client, err = kube.NewClient(restConfig, kube.Options{Fleet: c.fleet, Namespace: namespace, RefreshesPerSecond: c.refreshBudget, Metrics: b.metrics, Log: b.log})
 	if err == nil && c.leaderElect {
 		b.elector = leader.New(b.client, cmp.Or(c.leaseNamespace, namespace), c.leaseDuration)
 	}

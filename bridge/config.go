@@ -12,6 +12,7 @@ import (
 
 	"github.com/outvane/outvane/bridge/internal/fleet"
 	"github.com/outvane/outvane/bridge/internal/nodes"
+	"github.com/outvane/outvane/bridge/internal/objects"
 	"github.com/outvane/outvane/bridge/internal/remotewrite"
 	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/internal/bundle"
@@ -33,6 +34,7 @@ type settings struct {
 	refreshBudget    int
 	workloadCounters bool
 	rules            []rules.Rule
+	assigning        objects.Limits
 
 	leaderElect    bool
 	leaseNamespace string
@@ -60,7 +62,7 @@ type sections struct {
 func declare() (*settings, *config.Set) {
 	c := &settings{
 		fleet: "default", refreshBudget: 10, leaseDuration: 15 * time.Second, nodes: "off", nodeTaint: nodes.DefaultTaint,
-		limits: fleet.DefaultLimits(), unpackedBytes: topics.MaxUnpackedBytes,
+		limits: fleet.DefaultLimits(), unpackedBytes: topics.MaxUnpackedBytes, assigning: objects.DefaultLimits(),
 	}
 	s := config.NewSet("outvane-bridge", "Subscribes to a fleet's devices, acks their records, and writes their state into Kubernetes.")
 	c.broker.Declare(s)
@@ -71,6 +73,7 @@ func declare() (*settings, *config.Set) {
 	s.StringVar(&c.kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file`; without it, as kubectl and pods find theirs")
 	s.CountVar(&c.refreshBudget, "refresh-budget", 1, 10_000, "the `number` of writes a second that may refresh usage and counters")
 	s.BoolVar(&c.workloadCounters, "workload-counters", false, "write the replica counters of workloads, where no controller manager does")
+	c.assigning.Declare(s)
 
 	s.BoolVar(&c.leaderElect, "leader-elect", true, "take turns with the fleet's other bridges, by a Lease")
 	s.StringVar(&c.leaseNamespace, "lease-namespace", "", "the Lease's `namespace`; without it, the pod's or the kubeconfig's")
@@ -125,6 +128,9 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 		return nil, errors.New("nodes: needs a cluster: leave out --kubernetes=false")
 	case c.metricsReadings && c.metricsListen == "":
 		return nil, errors.New("metrics-readings: needs an address: add --metrics-listen :9464")
+	}
+	if err := c.assigning.Validate(); err != nil {
+		return nil, err
 	}
 	c.rules = rules.Builtin(rules.Options{WorkloadCounters: c.workloadCounters})
 	for i, custom := range c.Rules {

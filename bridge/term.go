@@ -72,7 +72,7 @@ func (t *term) startWriters(ctx context.Context) {
 		events.Run,
 		t.writer.Run,
 		groups.NewWriter(client, t.Fleet, t.devices).Run,
-		objects.New(objects.Options{Client: client, Fleet: t.Fleet, Devices: t.devices, Events: events, Rules: c.rules}).Run,
+		objects.New(objects.Options{Client: client, Fleet: t.Fleet, Devices: t.devices, Events: events, Rules: c.rules, Limits: c.assigning}).Run,
 	}
 	if c.nodes != "off" {
 		writers = append(writers, nodes.New(nodes.Options{

@@ -1,6 +1,15 @@
 package topics
 
-import "encoding/json"
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/outvane/outvane/internal/input"
+)
 
 // DefaultSource is the source of a report whose program names none.
 const DefaultSource = "default"
@@ -43,4 +52,46 @@ type WorkerStatus struct {
 	Phase     string                     `json:"phase,omitempty"`  // the worker's "kind", such as inference
 	Status    string                     `json:"status,omitempty"` // running, completed or failed
 	OwnerInfo map[string]json.RawMessage `json:"ownerInfo,omitempty"`
+}
+
+const maxTTLSeconds = 365 * 24 * 60 * 60
+
+// Validate says why the report, which is no index, cannot be used.
+func (r Report) Validate() error {
+	if r.Object == (ObjectRef{}) {
+		return errors.New("object: is missing")
+	}
+	return cmp.Or(in("source", input.CheckSource(r.Source)), checkText("uid", r.UID), r.ReportBody.Validate())
+}
+
+// Validate says which field of the body is wrong. Size and depth have settings,
+// and are the caller's to check.
+func (b ReportBody) Validate() error {
+	switch {
+	case b.ObservedGeneration < 0:
+		return errors.New("observedGeneration: must not be negative")
+	case b.TTLSeconds != nil && (*b.TTLSeconds < 0 || *b.TTLSeconds > maxTTLSeconds):
+		return fmt.Errorf("ttlSeconds: must be from 0 to %d; leave it out for no limit", maxTTLSeconds)
+	}
+	return cmp.Or(checkObject("status", b.Status), checkObject("indicators", b.Indicators),
+		checkValues("metrics", b.Metrics), checkValues("counters", b.Counters))
+}
+
+func checkObject(field string, raw json.RawMessage) error {
+	if raw = bytes.TrimSpace(raw); len(raw) > 0 && raw[0] != '{' && string(raw) != "null" {
+		return fmt.Errorf("%s: must be a JSON object", field)
+	}
+	return nil
+}
+
+func checkValues(field string, values map[string]float64) error {
+	for name, value := range values {
+		if name == "" || len(name) > 253 {
+			return fmt.Errorf("%s: the name %.80q must have 1 to 253 bytes", field, name)
+		}
+		if math.IsNaN(value) || math.IsInf(value, 0) {
+			return fmt.Errorf("%s: %.80q must be a finite number", field, name)
+		}
+	}
+	return nil
 }

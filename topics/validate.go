@@ -1,9 +1,7 @@
 package topics
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -102,31 +100,8 @@ func (e Event) Validate() error {
 	return err
 }
 
-// Validate says why the report, which is no index, cannot be used.
-func (r Report) Validate() error {
-	if r.Object == (ObjectRef{}) {
-		return errors.New("object: is missing")
-	}
-	return cmp.Or(in("source", input.CheckSource(r.Source)), checkText("uid", r.UID), r.ReportBody.Validate())
-}
-
-// Validate says which field of the body is wrong. Size and depth have settings,
-// and are the caller's to check.
-func (b ReportBody) Validate() error {
-	switch {
-	case b.ObservedGeneration < 0:
-		return errors.New("observedGeneration: must not be negative")
-	case b.TTLSeconds != nil && (*b.TTLSeconds < 0 || *b.TTLSeconds > maxTTLSeconds):
-		return fmt.Errorf("ttlSeconds: must be from 0 to %d; leave it out for no limit", maxTTLSeconds)
-	}
-	return cmp.Or(checkObject("status", b.Status), checkObject("indicators", b.Indicators),
-		checkValues("metrics", b.Metrics), checkValues("counters", b.Counters))
-}
-
-const (
-	maxAmount     = 1 << 53 // the whole numbers that every JSON reader holds exactly
-	maxTTLSeconds = 365 * 24 * 60 * 60
-)
+// maxAmount bounds the whole numbers that every JSON reader holds exactly.
+const maxAmount = 1 << 53
 
 func in(field string, err error) error {
 	if err != nil {
@@ -164,25 +139,6 @@ func checkAmounts(amounts ...int64) error {
 	for _, n := range amounts {
 		if n < 0 || n > maxAmount {
 			return fmt.Errorf("%d is not from 0 to 2^53", n)
-		}
-	}
-	return nil
-}
-
-func checkObject(field string, raw json.RawMessage) error {
-	if raw = bytes.TrimSpace(raw); len(raw) > 0 && raw[0] != '{' && string(raw) != "null" {
-		return fmt.Errorf("%s: must be a JSON object", field)
-	}
-	return nil
-}
-
-func checkValues(field string, values map[string]float64) error {
-	for name, value := range values {
-		if name == "" || len(name) > 253 {
-			return fmt.Errorf("%s: the name %.80q must have 1 to 253 bytes", field, name)
-		}
-		if math.IsNaN(value) || math.IsInf(value, 0) {
-			return fmt.Errorf("%s: %.80q must be a finite number", field, name)
 		}
 	}
 	return nil

@@ -39,6 +39,11 @@ type EdgeReportSpec struct {
 	// The entries that the bridge put in lists that it shares with other writers.
 	// +listType=atomic
 	Written []string `json:"written,omitempty"`
+	// A Job's devices, as they were at its first report.
+	// +listType=atomic
+	Devices []string `json:"devices,omitempty"`
+	// When the bridge last checked the object's status against its devices.
+	LastVerifiedTime *metav1.Time `json:"lastVerifiedTime,omitempty"`
 }
 
 // SourceCheckpoint is the lasting part of one source's report.

@@ -27,6 +27,7 @@ const (
 
 // backlog sends what was not acked live, one batch at a time.
 type backlog struct {
+	refusal    string
 	open       bool // a live record has just been stored, and there may be more to send
 	notBefore  time.Duration
 	inFlight   *batch

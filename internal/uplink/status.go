@@ -54,6 +54,13 @@ type ReportStatus struct {
 	Expired  bool `json:"expired,omitempty"`
 }
 
+// HistoryRefusal returns the receiver's words while the device keeps records that it has refused.
+func (u *Uplink) HistoryRefusal() string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.backlog.refusal
+}
+
 // Status returns the present status.
 func (u *Uplink) Status() Status {
 	u.mu.Lock()

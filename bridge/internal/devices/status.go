@@ -169,18 +169,3 @@ func resourceList(r topics.Resources) corev1.ResourceList {
 	}
 	return list
 }
-
-// withLabels returns old with the fleet's label, and the device's own in place of its earlier ones.
-func withLabels(old map[string]string, fleetName string, state *topics.State) map[string]string {
-	labels := map[string]string{}
-	for key, value := range old {
-		if !strings.HasPrefix(key, v1alpha1.DeviceLabelPrefix) {
-			labels[key] = value
-		}
-	}
-	labels[v1alpha1.FleetLabel] = fleetName
-	for key, value := range state.Labels {
-		labels[v1alpha1.DeviceLabelPrefix+key] = value
-	}
-	return labels
-}

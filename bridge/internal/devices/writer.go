@@ -94,43 +94,6 @@ func (w *Writer) writeChange(ctx context.Context, name string) error {
 	return w.write(ctx, object, status)
 }
 
-// claim returns the device's object, made and labelled as need be, or nil if there is none to write to.
-func (w *Writer) claim(ctx context.Context, d fleet.Device) (*v1alpha1.EdgeDevice, error) {
-	object := w.cache.Get(d.Name)
-	if object == nil {
-		// An expected device without an object is being deleted.
-		if d.State == nil || d.Expected {
-			return nil, nil
-		}
-		meta := metav1.ObjectMeta{Name: d.Name, Labels: withLabels(nil, w.client.Fleet, d.State)}
-		return w.client.Devices().Create(ctx, &v1alpha1.EdgeDevice{ObjectMeta: meta}, metav1.CreateOptions{})
-	}
-	if other, labelled := object.Labels[v1alpha1.FleetLabel]; labelled && other != w.client.Fleet {
-		w.events.Emit(kube.Event{
-			Object: Reference(object), Reason: "NameTaken",
-			Message: "A device of the fleet " + w.client.Fleet + " has this name too, and is left out. Device names must be unique in a cluster.",
-		})
-		return nil, nil
-	}
-	if d.State == nil {
-		if !w.client.Owns(object) {
-			return nil, nil
-		}
-		return object, nil
-	}
-	labels := withLabels(object.Labels, w.client.Fleet, d.State)
-	if maps.Equal(labels, object.Labels) {
-		return object, nil
-	}
-	object = object.DeepCopy()
-	object.Labels = labels
-	object, err := w.client.Devices().Update(ctx, object, metav1.UpdateOptions{})
-	if err != nil {
-		return nil, kube.IgnoreGone(err)
-	}
-	return object, nil
-}
-
 func (w *Writer) writeUsage(ctx context.Context, name string) error {
 	if _, status := w.refreshed(name); status == nil {
 		return nil

@@ -40,6 +40,14 @@ func (f *Fleet) Sighted() bool {
 	return f.path.sighted || f.path.givenUp
 }
 
+// Verified returns the moment up to which the bridge has heard all that devices
+// sent, and whether it has been unable to judge them for too long since.
+func (f *Fleet) Verified() (asOf time.Time, cutOff bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.path.verified, f.path.givenUp
+}
+
 // PathWorks reports whether the bridge's probes come back.
 func (f *Fleet) PathWorks() bool {
 	f.mu.Lock()

@@ -27,6 +27,8 @@ import (
 // Options configure a [Client].
 type Options struct {
 	Fleet string
+	// Namespace is the bridge's own: its pod's, or its kubeconfig's.
+	Namespace string
 	// RefreshesPerSecond is the budget of writes that only refresh usage and counters.
 	RefreshesPerSecond int
 	Metrics            *metrics.Metrics

@@ -34,6 +34,7 @@ type Options struct {
 	Devices *kube.Cache[*v1alpha1.EdgeDevice]
 	Events  *kube.Events
 	Rules   []rules.Rule
+	Limits  Limits
 }
 
 // Controller assigns and aggregates the objects of one fleet.

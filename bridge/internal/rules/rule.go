@@ -35,12 +35,22 @@ type Input struct {
 	// Written is the last [Outcome.Written] for this object.
 	Written []string
 	Now     time.Time
+	// Verified is the time up to which the status is to say that its evidence holds. It moves in
+	// steps, so that showing it costs few writes, and is zero while there is no such time.
+	Verified time.Time
+	// CutOff is true while the bridge has long been unable to judge its devices.
+	CutOff bool
+	// Held, if set, says why the object as it stands is not sent. Its devices keep what they had.
+	Held *Warning
 }
 
 // Device is one assigned device, with its reports sorted by source.
 type Device struct {
 	Name    string
 	Reports []Report
+	// Stale is true for a device that was there once and is not heard now. It may
+	// hold reports that the bridge, having restarted since, does not know.
+	Stale bool
 }
 
 // Report is one source's word. One that is not Fresh, because its device is

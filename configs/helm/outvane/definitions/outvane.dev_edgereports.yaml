@@ -57,6 +57,17 @@ spec:
               device:
                 description: The device that reported.
                 type: string
+              devices:
+                description: A Job's devices, as they were at its first report.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              lastVerifiedTime:
+                description: When the bridge last checked the object's status against
+                  its devices.
+                format: date-time
+                type: string
               object:
                 description: The object, as kind/namespace/name.
                 minLength: 1
