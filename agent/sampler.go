@@ -110,7 +110,7 @@ func (s *sampler) sample(ctx context.Context) error {
 func (s *sampler) updateState(ctx context.Context, readings topics.Readings) error {
 	health := s.agent.uplink.Health()
 	all, changed := s.judge.Judge(conditions.Input{
-		Now: time.Now(), Readings: readings, BufferFill: health.Fill, BufferError: health.DiskError,
+		Now: time.Now(), Readings: readings, BufferFill: health.Fill, BufferError: health.DiskError, HistoryRefusal: s.agent.uplink.HistoryRefusal(),
 		ClockOffset: s.agent.uplink.ClockOffset(), CertificateExpiry: s.certificateExpiry(), Checks: s.agent.checks.Results(),
 	})
 	state := s.describe(ctx, readings, all)

@@ -75,6 +75,7 @@ const (
 	ClockUnsynchronized = "ClockUnsynchronized"
 	BufferPressure      = "BufferPressure"
 	CertificateExpiring = "CertificateExpiring"
+	HistoryRefused      = "HistoryRefused"
 )
 
 // The reasons of the Ready condition.

@@ -22,6 +22,7 @@ var rules = []rule{
 	{topics.ClockUnsynchronized, "ClockSynchronized", clock},
 	{topics.BufferPressure, "SufficientBuffer", buffer},
 	{topics.CertificateExpiring, "CertificateValid", certificate},
+	{topics.HistoryRefused, "NothingRefused", history},
 }
 
 // Builtin returns the types of the built-in conditions, Ready aside.
@@ -48,6 +49,8 @@ type Input struct {
 	BufferFill float64
 	// BufferError says why the buffer cannot write to its disk.
 	BufferError error
+	// HistoryRefusal is what the receiver said of records that the device keeps for it.
+	HistoryRefusal string
 	// ClockOffset is the distance from the bridge's clock. Nil means unknown.
 	ClockOffset *time.Duration
 	// CertificateExpiry is zero where there is no client certificate.

@@ -65,7 +65,7 @@ func TestOrderAndQuietStart(t *testing.T) {
 		types = append(types, c.Type)
 	}
 	want := "Ready MemoryPressure DiskPressure PIDPressure ThermalPressure UnderVoltage ReadOnlyFilesystem " +
-		"GPUFault ClockUnsynchronized BufferPressure CertificateExpiring Camera"
+		"GPUFault ClockUnsynchronized BufferPressure CertificateExpiring HistoryRefused Camera"
 	if got := strings.Join(types, " "); got != want || len(changed) != 0 {
 		t.Errorf("got %s with changes %v", got, changed)
 	}

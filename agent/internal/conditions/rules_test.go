@@ -160,3 +160,12 @@ func TestCertificate(t *testing.T) {
 		step{in(7), "RenewalDue client certificate: valid until 2026-01-08T00:00:00Z"},
 		step{in(365), "! healthy"})
 }
+
+func TestHistoryRefused(t *testing.T) {
+	const kept = "RecordsKept history receiver: 400: sample too old, at 12:00"
+	play(t, fresh(), topics.HistoryRefused,
+		step{Input{}, "healthy"},
+		step{Input{HistoryRefusal: "400: sample too old, at 12:00"}, "! " + kept},
+		step{Input{HistoryRefusal: "400: sample too old, at 12:01"}, kept},
+		step{Input{}, "! healthy"})
+}

@@ -82,7 +82,7 @@ func drops(s *topics.Sample) map[topics.DropReason]uint64 {
 var builtInConditions = []string{
 	topics.Ready, topics.MemoryPressure, topics.DiskPressure, topics.PIDPressure, topics.ThermalPressure,
 	topics.UnderVoltage, topics.ReadOnlyFilesystem, topics.GPUFault, topics.ClockUnsynchronized,
-	topics.BufferPressure, topics.CertificateExpiring,
+	topics.BufferPressure, topics.CertificateExpiring, topics.HistoryRefused,
 }
 
 // conditions makes up for a sample listing only the true ones. A built-in one
