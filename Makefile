@@ -8,7 +8,7 @@ ldflags = -s -w -funcalign=16 -X github.com/outvane/outvane/internal/version.Ver
 programs := $(patsubst cmd/%/,bin/%,$(wildcard cmd/*/))
 controller_gen := .tools/bin/controller-gen paths=./api/... object crd:allowDangerousTypes=true
 
-.PHONY: help demo test test-packages soak bench lint check-generated generate build dist tools clean $(programs)
+.PHONY: help demo test test-slow test-packages soak bench lint check-generated generate build dist tools clean $(programs)
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -25,6 +25,9 @@ demo: ## Run the whole system on this machine until Ctrl-C, or for DEMO_FOR=20s
 test: tools ## Run every test, with the race detector, against real servers
 	go test -race -count=1 -timeout 20m -p 3 ./e2e ./...
 
+test-slow: tools ## Run the tests that need minutes of real time
+	go test -tags slow -run Slow -count=1 -timeout 30m ./e2e
+
 test-packages: ## As root: test the packages under systemd, and the ARM builds under qemu-user
 	@scripts/tools.sh servers nfpm compilers debian
 	go test -tags packages -count=1 -timeout 45m ./e2e/packages
@@ -40,8 +43,8 @@ lint: check-generated ## Check formatting, vet, lint rules and generated files
 	@scripts/tools.sh lint
 	@unformatted=$$(gofmt -l */) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go build ./...
-	go vet -tags soak,packages ./...
-	.tools/bin/golangci-lint run --build-tags soak,packages
+	go vet -tags soak,slow,packages ./...
+	.tools/bin/golangci-lint run --build-tags soak,slow,packages
 
 check-generated:
 	@scripts/tools.sh generate
@@ -65,7 +68,7 @@ dist: ## Build packages and tarballs into dist/; ARCHS=arm64 PROGRAMS=outvane-ag
 	scripts/dist.sh
 
 tools: ## Fetch the servers that tests need into .tools/
-	@scripts/tools.sh servers prometheus $(if $(wildcard configs/helm),helm)
+	@scripts/tools.sh servers prometheus victoria $(if $(wildcard configs/helm),helm)
 
 clean: ## Remove what was built, but keep the fetched servers
 	rm -rf bin dist .tools/build

@@ -2,7 +2,7 @@
 # Gets servers and tools into .tools/ and links them from .tools/bin. It needs no
 # root and installs nothing elsewhere. A tool comes from PATH if it is there.
 #
-# usage: scripts/tools.sh [servers] [prometheus] [peers] [nats] [lint] [generate] [helm] [nfpm] [compilers] [debian]
+# usage: scripts/tools.sh [servers] [prometheus] [victoria] [peers] [nats] [lint] [generate] [helm] [nfpm] [compilers] [debian]
 set -euo pipefail
 
 kubernetes_version=1.34
@@ -104,6 +104,13 @@ get_prometheus() {
   link "$dir/usr/bin" prometheus promtool || die "this system's packages lack promtool: $cure"
 }
 
+get_victoria() {
+  linked victoria-metrics || link "$PATH" victoria-metrics && return
+  on_path apt-get || die "VictoriaMetrics is missing: put victoria-metrics on PATH"
+  unpack "$tools/victoria" victoria-metrics
+  link "$tools/victoria/usr/bin" victoria-metrics || die "this system's packages lack victoria-metrics: put it on PATH"
+}
+
 # The agents that the benchmark measures beside ours. It finds collectd's plugins beside the program.
 get_peers() {
   linked collectd prometheus-node-exporter && return
@@ -157,6 +164,6 @@ get_debian() {
 
 [ $# -gt 0 ] || set -- servers prometheus
 for group; do
-  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, peers, nats, lint, generate, helm, nfpm, compilers or debian"
+  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, victoria, peers, nats, lint, generate, helm, nfpm, compilers or debian"
   "get_$group"
 done

@@ -64,8 +64,10 @@ func StartPrometheus(t T, options PrometheusOptions) *Prometheus {
 
 // Query evaluates PromQL now. A range selector, such as up[1h], gives the raw
 // samples with their own times; anything else gives one point for each series.
-func (p *Prometheus) Query(promql string) ([]Series, error) {
-	body, err := Get(p.URL + "/api/v1/query?query=" + url.QueryEscape(promql))
+func (p *Prometheus) Query(promql string) ([]Series, error) { return query(p.URL, promql) }
+
+func query(server, promql string) ([]Series, error) {
+	body, err := Get(server + "/api/v1/query?query=" + url.QueryEscape(promql))
 	if err != nil {
 		return nil, err
 	}
