@@ -64,3 +64,6 @@ func withLabels(old map[string]string, fleetName string, state *topics.State) ma
 	}
 	return labels
 }
+
+// enrolments checks what the fleet's authority has signed for each device.
+type enrolments struct{}
