@@ -11,10 +11,23 @@ import (
 type condition struct {
 	kind, reason, message string
 	status                bool
+	// unknown makes the status Unknown, whatever status says.
+	unknown bool
 	// generation is left out when zero: most kinds have no place for it.
 	generation int64
 	// updateField names the kind's second time, if the API server would show it as null.
 	updateField string
+	// verified, if set, goes into updateField.
+	verified time.Time
+}
+
+// asOf adds what in says of the evidence: whether there is any, and how old it is.
+func (c condition) asOf(in Input) condition {
+	if c.verified = in.Verified; in.CutOff {
+		c.unknown, c.reason = true, "BrokerUnreachable"
+		c.message = "The bridge cannot reach the broker, so it cannot tell how the devices are"
+	}
+	return c
 }
 
 func findCondition(object *unstructured.Unstructured, kind string) (conditions []any, index int) {
@@ -39,7 +52,9 @@ func setCondition(object *unstructured.Unstructured, c condition, now time.Time)
 	}
 	old := conditions[i]
 	next := map[string]any{"type": c.kind, "status": "False", "reason": c.reason, "message": clip(c.message, maxMessageBytes)}
-	if c.status {
+	if c.unknown {
+		next["status"] = "Unknown"
+	} else if c.status {
 		next["status"] = "True"
 	}
 	if c.generation != 0 {
@@ -54,6 +69,9 @@ func setCondition(object *unstructured.Unstructured, c condition, now time.Time)
 	stamp("lastTransitionTime", "status")
 	if c.updateField != "" {
 		stamp(c.updateField, "status", "reason", "message")
+		if !c.verified.IsZero() {
+			next[c.updateField] = timestamp(c.verified)
+		}
 	}
 	conditions[i] = next
 	set(object, conditions, "status", "conditions")

@@ -24,6 +24,8 @@ type Rule struct {
 	// Result, if set, returns the part of a report's status that must outlive the
 	// bridge and the device's link. Apply then sees only that part, once it is safe.
 	Result func(status []byte) ([]byte, error)
+	// Inputs are what a custom rule reads, for its devices to check reports against.
+	Inputs []topics.RuleInput
 	// DefaultDevices, if set, names the devices of an object that has no device annotation.
 	DefaultDevices func(object *unstructured.Unstructured) []string
 }
@@ -59,6 +61,8 @@ type Report struct {
 	topics.ReportBody
 	Source string
 	Fresh  bool
+	// Lapsed is true if the source gave a status that is not Fresh, and has not withdrawn it.
+	Lapsed bool
 	// Changed is when the bridge first heard the report's present content.
 	Changed time.Time
 }
