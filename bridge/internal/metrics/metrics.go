@@ -13,6 +13,7 @@ import (
 type Metrics struct {
 	Leader          prometheus.Gauge
 	BrokerConnected prometheus.Gauge
+	BrokerACL       *prometheus.GaugeVec // has no labels, and no series until the broker has been tried
 	DevicesLost     prometheus.Counter
 	Messages        *prometheus.CounterVec // by kind
 	Records         *prometheus.CounterVec // by fate
@@ -39,6 +40,7 @@ func New(registerer prometheus.Registerer, log zerolog.Logger) *Metrics {
 	return &Metrics{
 		Leader:          with.NewGauge(prometheus.GaugeOpts{Name: "leader", Help: "1 if this replica serves the fleet."}),
 		BrokerConnected: with.NewGauge(prometheus.GaugeOpts{Name: "broker_connected", Help: "1 if the bridge's probes come back through the broker."}),
+		BrokerACL:       with.NewGaugeVec(prometheus.GaugeOpts{Name: "broker_acl_enforced", Help: "1 if the broker refused the last message that the bridge may not publish, and 0 if it passed it on."}, nil),
 		DevicesLost:     with.NewCounter(prometheus.CounterOpts{Name: "devices_lost_total", Help: "Times that a device's connection broke, or it fell silent."}),
 		Messages:        counter("messages_total", "Messages from devices.", "kind"),
 		Records:         counter("records_total", "Samples and events answered.", "fate"),
