@@ -7,7 +7,7 @@ import (
 
 // Payload is any of the JSON payloads.
 type Payload interface {
-	Presence | State | Sample | Event | Report | Ack | Resync | Assignment
+	Presence | State | Sample | Event | Report | Assigned | Ack | Resync | Assignment
 }
 
 // Encode returns a payload as it travels: on one line, with text left readable.

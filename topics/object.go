@@ -60,7 +60,17 @@ type Assignment struct {
 	Object ObjectRef `json:"object,omitzero"`
 	// Manifest is the object's type, metadata and spec, as Kubernetes JSON.
 	Manifest json.RawMessage `json:"manifest,omitempty"`
-	Removed  bool            `json:"removed,omitempty"`
+	// Inputs are what the custom rule of the object's kind reads from a report.
+	Inputs  []RuleInput `json:"inputs,omitempty"`
+	Removed bool        `json:"removed,omitempty"`
 	// Index stands alone. Its keys are objects.
 	Index *Index `json:"index,omitempty"`
+}
+
+// Assigned lists what a device holds. It answers a [Resync].
+type Assigned struct {
+	// Objects has the digest of the [Assignment] that brought each.
+	Objects map[ObjectRef]Digest `json:"objects"`
+	// Refused are the digests of the latest assignments that the device could not take.
+	Refused []Digest `json:"refused,omitempty"`
 }

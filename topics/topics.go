@@ -25,6 +25,7 @@ const (
 	KindSample     Kind = "sample"
 	KindEvent      Kind = "event"
 	KindReport     Kind = "report"
+	KindAssigned   Kind = "assigned"
 	KindBacklog    Kind = "backlog" // gzipped JSON Lines of samples and events
 	KindAck        Kind = "ack"
 	KindResync     Kind = "resync"
@@ -37,7 +38,7 @@ func (k Kind) Retained() bool { return k == KindPresence || k == KindState }
 // branch is the topic level that follows the fleet. ACLs are written against it.
 func (k Kind) branch() string {
 	switch k {
-	case KindPresence, KindState, KindSample, KindEvent, KindReport:
+	case KindPresence, KindState, KindSample, KindEvent, KindReport, KindAssigned:
 		return "devices"
 	case KindAck, KindResync, KindAssignment:
 		return "control"

@@ -119,3 +119,13 @@ func (u *Uplink) Assignments() ([]topics.Assignment, <-chan struct{}) {
 	u.assignments.changed = cmp.Or(u.assignments.changed, make(chan struct{}))
 	return sorted, u.assignments.changed
 }
+
+// listAssignments tells the bridge what the device holds.
+func (u *Uplink) listAssignments() {
+	list := topics.Assigned{Objects: map[topics.ObjectRef]topics.Digest{}}
+	for _, a := range u.assignments.All() {
+		list.Objects[a.Object] = topics.DigestOf(u.store.Get(assignmentPrefix + a.Object.String()))
+	}
+	payload, _ := topics.Encode(list) // it holds only text
+	u.publish(u.message(topics.KindAssigned, payload))
+}

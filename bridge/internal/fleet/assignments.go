@@ -105,3 +105,23 @@ func (f *Fleet) resendAssignments(device string) {
 		f.send(device, topics.KindAssignment, m.payload)
 	}
 }
+
+// assignments are what devices are to hold. The maps are keyed by device, known or not, and then by object.
+type assignments struct {
+	assigned  map[string]map[topics.ObjectRef]*Manifest
+	assigning bool
+}
+
+func newAssignments() assignments {
+	return assignments{assigned: map[string]map[topics.ObjectRef]*Manifest{}}
+}
+
+type delivery struct{}
+
+func (f *Fleet) healAssignments(d *device, digest topics.Digest, now time.Time) {
+	if f.assigning && d.sendAgain.due(digest != f.assignedDigest(d.Name), now) {
+		f.resendAssignments(d.Name)
+	}
+}
+
+func (f *Fleet) receiveAssigned(*device, []byte, time.Time) error { return nil }
