@@ -38,6 +38,8 @@ type sampler struct {
 	state                   topics.State
 	lastTrouble             string
 	expiry, certificateRead time.Time
+	labels                  map[string]string
+	certificate             []byte
 }
 
 func newSampler(a *agent, hardware *hw.Reader, wanted nudge) *sampler {

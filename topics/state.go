@@ -37,6 +37,8 @@ type State struct {
 	Conditions     []Condition       `json:"conditions,omitempty"`
 	// CertificateExpiry is when the device's client certificate ends, if it has one.
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
+	// Certificate is the client certificate as DER, if the fleet's authority has signed labels into it.
+	Certificate []byte `json:"certificate,omitempty"`
 }
 
 // Resources is an amount of each kind of hardware.

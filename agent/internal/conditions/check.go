@@ -5,6 +5,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
+const failedEarlier = "a check failed before the agent restarted"
+
 // check is the condition of an operator's check. It keeps the last run's verdict
 // until this run has one, and the first error for as long as the check fails.
 func (j *Judge) check(result checks.Result) (c topics.Condition, judged bool) {
@@ -14,7 +16,7 @@ func (j *Judge) check(result checks.Result) (c topics.Condition, judged bool) {
 		return before, known
 	case result.Err == nil:
 		return topics.Condition{Type: result.Name, Check: true, Status: true, Reason: "CheckPassed"}, true
-	case known && !before.Status:
+	case known && !before.Status && before.Message != failedEarlier:
 		return before, true
 	}
 	return topics.Condition{Type: result.Name, Check: true, Reason: "CheckFailed", Message: message(result.Err.Error())}, true

@@ -73,6 +73,13 @@ type Judge struct {
 func NewJudge(t Thresholds, previous []topics.Condition) *Judge {
 	j := &Judge{limits: t, last: byType(previous), waits: map[string]wait{}}
 	j.writable = recallWritable(j.last[topics.ReadOnlyFilesystem].Message)
+	// A stored message may hold a check's output, which this run may not be allowed to publish.
+	for name, c := range j.last {
+		if !c.Status && (c.Check || name == topics.Ready) {
+			c.Message = failedEarlier
+			j.last[name] = c
+		}
+	}
 	return j
 }
 

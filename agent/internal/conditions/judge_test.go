@@ -103,7 +103,7 @@ func TestReady(t *testing.T) {
 		step{results(gating("A", "down"), gating("B", "try 2")), "EdgeNotReady B: try 1"},
 		step{results(gating("A", "still down"), gating("B", "")), "EdgeNotReady A: down"})
 	last = play(t, NewJudge(Defaults(), last), topics.Ready,
-		step{results(gating("A", "pending"), gating("B", "pending")), "EdgeNotReady A: down"},
+		step{results(gating("A", "pending"), gating("B", "pending")), "EdgeNotReady A: " + failedEarlier},
 		step{results(gating("A", ""), gating("B", "pending")), "! healthy"})
 	play(t, NewJudge(Defaults(), last), topics.Ready, step{results(gating("A", "pending"), gating("New", "pending")), "healthy"})
 	play(t, fresh(), topics.Ready,

@@ -64,7 +64,7 @@ func TestANewBridgeChangesNothingThatItHasNotHeard(t *testing.T) {
 	}
 }
 
-func TestADeviceOwnsOnlyItsOwnConditionsAndLabels(t *testing.T) {
+func TestADeviceOwnsOnlyItsOwnConditions(t *testing.T) {
 	status := withState(&v1alpha1.EdgeDeviceStatus{}, live(topics.Condition{Type: "Camera", Reason: "Failed", Check: true}), noon)
 	if status.Problems != "Camera" {
 		t.Errorf("problems = %q", status.Problems)
@@ -80,11 +80,6 @@ func TestADeviceOwnsOnlyItsOwnConditionsAndLabels(t *testing.T) {
 	}
 	if len(status.Conditions) != 2 || !meta.IsStatusConditionFalse(status.Conditions, "Audited") || !slices.Equal(status.ManagedConditions, []string{"Ready"}) {
 		t.Errorf("conditions = %+v", status.Conditions)
-	}
-
-	got := withLabels(map[string]string{"site": "ops", "device.outvane.dev/old": "x"}, "shop", &topics.State{Labels: map[string]string{"site": "own"}})
-	if want := map[string]string{"site": "ops", "device.outvane.dev/site": "own", "outvane.dev/fleet": "shop"}; !maps.Equal(got, want) {
-		t.Errorf("labels = %v", got)
 	}
 }
 

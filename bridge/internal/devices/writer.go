@@ -29,6 +29,7 @@ type Writer struct {
 	refresh *kube.Queue[string]
 	// happenings wait here until their device has an object to be about.
 	happenings happenings
+	enrolments enrolments
 }
 
 // NewWriter returns a writer, and makes the cache tell the fleet whom to expect.

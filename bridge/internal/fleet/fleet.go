@@ -76,16 +76,14 @@ type Fleet struct {
 	due time.Time
 	// goodbyes are hints from retained messages, good only for choosing between Stopped and Lost.
 	goodbyes map[string]bool
-	// assigned is keyed by device, then by object. It also covers devices that are unknown.
-	assigned  map[string]map[topics.ObjectRef]*Manifest
-	assigning bool
+	assignments
 }
 
 // New returns an empty view. Call [Fleet.Tick] every [TickPeriod].
 func New(o Options) *Fleet {
 	return &Fleet{
 		o: o, path: path{verified: o.Now(), since: o.Now()},
-		devices: map[string]*device{}, goodbyes: map[string]bool{}, assigned: map[string]map[topics.ObjectRef]*Manifest{},
+		devices: map[string]*device{}, goodbyes: map[string]bool{}, assignments: newAssignments(),
 	}
 }
 
@@ -120,6 +118,7 @@ type device struct {
 	allowance   allowance
 	stateDigest topics.Digest
 	reports     reports
+	delivery    delivery
 	askAgain    backoff // for state and reports
 	sendAgain   backoff // for assignments
 }

@@ -91,6 +91,8 @@ func (f *Fleet) live(topic topics.Topic, payload []byte, now time.Time) (metrics
 		err = f.receiveSample(d, payload, now)
 	case topics.KindEvent:
 		err = f.receiveEvent(d, payload, now)
+	case topics.KindAssigned:
+		err = f.receiveAssigned(d, payload, now)
 	case topics.KindReport:
 		return f.receiveReport(d, payload, now)
 	}
