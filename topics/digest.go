@@ -46,4 +46,6 @@ type Index struct {
 type Resync struct {
 	State   bool `json:"state,omitempty"`
 	Reports bool `json:"reports,omitempty"`
+	// Assigned asks for the list of what the device holds.
+	Assigned bool `json:"assigned,omitempty"`
 }

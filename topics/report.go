@@ -21,11 +21,29 @@ type Report struct {
 	Source string    `json:"source,omitempty"`
 	// UID binds the report to one object, so that it never counts for a namesake.
 	// It is absent until the device has been assigned the object.
-	UID       string `json:"uid,omitempty"`
-	Withdrawn bool   `json:"withdrawn,omitempty"`
+	UID string `json:"uid,omitempty"`
+	// Withdrawn takes the key out of the device's set.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+	// Evicted, beside Withdrawn, says that no program asked for that, so totals and results stay.
+	Evicted bool `json:"evicted,omitempty"`
+	// Withdrawal is the id of the source's last withdrawal: nothing from before it counts. With no uid and
+	// no body, it is all that is left of the source, and stays in the set so that digests heal its loss.
+	Withdrawal string `json:"withdrawal,omitempty"`
 	ReportBody
+	// Tally is there if the agent has turned the program's counters into totals that never fall.
+	Tally *Tally `json:"tally,omitempty"`
 	// Index stands alone. Its keys are those of [Report.Key].
 	Index *Index `json:"index,omitempty"`
+}
+
+// Tally is one unbroken stretch of counting. Where one follows another, as on a wiped
+// device, the values at their ends show whether the program counted on or began again.
+type Tally struct {
+	ID string `json:"id"`
+	// First holds the program's first value of each counter, unless that was zero.
+	First map[string]float64 `json:"first,omitempty"`
+	// Last holds its latest, where that differs from the total.
+	Last map[string]float64 `json:"last,omitempty"`
 }
 
 // Key identifies a report among those of its device: kind/namespace/name/source.
@@ -37,13 +55,14 @@ type ReportBody struct {
 	Status json.RawMessage `json:"status,omitempty"`
 	// Metrics are readings of now. They stop counting when the report goes stale.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
-	// Counters are totals so far. They keep counting.
+	// Counters are totals so far. They keep counting, and a fall is a reset.
 	Counters map[string]float64 `json:"counters,omitempty"`
 	// Indicators holds Katalyst's businessIndicator, systemIndicator and extendedIndicator.
 	Indicators json.RawMessage `json:"indicators,omitempty"`
 	// ObservedGeneration is the generation of the object that the report speaks of.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// TTLSeconds is how much longer the report stays fresh. Absent is for ever, and zero has expired.
+	// TTLSeconds is how much longer the report stays fresh. Zero has expired. Without it the
+	// agent gives a report ten minutes from its last renewal, and then sends it again with zero.
 	TTLSeconds *float64 `json:"ttlSeconds,omitempty"`
 }
 
@@ -61,7 +80,20 @@ func (r Report) Validate() error {
 	if r.Object == (ObjectRef{}) {
 		return errors.New("object: is missing")
 	}
-	return cmp.Or(in("source", input.CheckSource(r.Source)), checkText("uid", r.UID), r.ReportBody.Validate())
+	return cmp.Or(in("source", input.CheckSource(r.Source)), checkText("uid", r.UID), checkText("withdrawal", r.Withdrawal),
+		r.ReportBody.Validate(), r.Tally.validate(r.Counters))
+}
+
+func (t *Tally) validate(counters map[string]float64) error {
+	switch {
+	case t == nil:
+		return nil
+	case t.ID == "":
+		return errors.New("tally.id: is missing")
+	case len(t.First) > len(counters) || len(t.Last) > len(counters):
+		return errors.New("tally: has more names than counters has")
+	}
+	return cmp.Or(checkText("tally.id", t.ID), checkValues("tally.first", t.First), checkValues("tally.last", t.Last))
 }
 
 // Validate says which field of the body is wrong. Size and depth have settings,
@@ -71,7 +103,7 @@ func (b ReportBody) Validate() error {
 	case b.ObservedGeneration < 0:
 		return errors.New("observedGeneration: must not be negative")
 	case b.TTLSeconds != nil && (*b.TTLSeconds < 0 || *b.TTLSeconds > maxTTLSeconds):
-		return fmt.Errorf("ttlSeconds: must be from 0 to %d; leave it out for no limit", maxTTLSeconds)
+		return fmt.Errorf("ttlSeconds: must be from 0 to %d", maxTTLSeconds)
 	}
 	return cmp.Or(checkObject("status", b.Status), checkObject("indicators", b.Indicators),
 		checkValues("metrics", b.Metrics), checkValues("counters", b.Counters))

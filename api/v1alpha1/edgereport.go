@@ -38,23 +38,40 @@ type EdgeReportSpec struct {
 	Sources []SourceCheckpoint `json:"sources,omitempty"`
 	// The entries that the bridge put in lists that it shares with other writers.
 	// +listType=atomic
-	Written []string `json:"written,omitempty"`
-	// A Job's devices, as they were at its first report.
-	// +listType=atomic
-	Devices []string `json:"devices,omitempty"`
-	// When the bridge last checked the object's status against its devices.
-	LastVerifiedTime *metav1.Time `json:"lastVerifiedTime,omitempty"`
+	Written        []string `json:"written,omitempty"`
+	ObjectEvidence `json:",inline"`
+	// Which devices were given the object. Such an EdgeReport is in the namespace default, and has no owner.
+	Assignment *AssignmentRecord `json:"assignment,omitempty"`
 }
 
 // SourceCheckpoint is the lasting part of one source's report.
 type SourceCheckpoint struct {
-	// The program that reported.
+	// The program that reported, or _earlier for the sum of many that are long gone.
 	Source string `json:"source"`
 	// A Job's status on the device.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Status *runtime.RawExtension `json:"status,omitempty"`
 	// Totals so far.
 	Counters map[string]float64 `json:"counters,omitempty"`
+	// The program's own last values, where they differ from the totals.
+	Last map[string]float64 `json:"last,omitempty"`
+	// What the totals are made of, oldest first.
+	// +listType=atomic
+	Tallies []Tally `json:"tallies,omitempty"`
+	// The id of the source's last withdrawal, which has been carried out.
+	Withdrawal string `json:"withdrawal,omitempty"`
+	// Higher for a source whose totals changed later than the device's others.
+	Revision int64 `json:"revision,omitempty"`
+}
+
+// Tally is one unbroken stretch of a source's counting. Another begins when a device is wiped.
+type Tally struct {
+	// Absent for the sum of the oldest tallies.
+	ID string `json:"id,omitempty"`
+	// How far it has counted.
+	Counters map[string]float64 `json:"counters,omitempty"`
+	// How much of that the tallies before it had counted already.
+	Overlap map[string]float64 `json:"overlap,omitempty"`
 }
 
 // EdgeReportList is a list of EdgeReports.

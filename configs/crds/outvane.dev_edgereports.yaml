@@ -54,15 +54,44 @@ spec:
           spec:
             description: What is remembered.
             properties:
+              assignment:
+                description: Which devices were given the object. Such an EdgeReport
+                  is in the namespace default, and has no owner.
+                properties:
+                  devices:
+                    description: The devices that may hold the object.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  fixed:
+                    description: 'True from a Job''s first report on: its devices
+                      no longer change. Page 0 only.'
+                    type: boolean
+                  page:
+                    description: An object with many devices has several records,
+                      numbered from 0.
+                    format: int32
+                    type: integer
+                  recordUID:
+                    description: The uid of this EdgeReport. It tells the original
+                      from a copy in another cluster.
+                    type: string
+                  selector:
+                    description: The selector by which the devices were chosen. Page
+                      0 only.
+                    type: string
+                  withdrawn:
+                    description: The devices that are to delete it, and have yet to
+                      show that they did.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               device:
                 description: The device that reported.
                 type: string
-              devices:
-                description: A Job's devices, as they were at its first report.
-                items:
-                  type: string
-                type: array
-                x-kubernetes-list-type: atomic
               lastVerifiedTime:
                 description: When the bridge last checked the object's status against
                   its devices.
@@ -72,6 +101,10 @@ spec:
                 description: The object, as kind/namespace/name.
                 minLength: 1
                 type: string
+              observedGeneration:
+                description: The generation of the object that its status speaks of.
+                format: int64
+                type: integer
               sources:
                 description: The lasting part of each source's report.
                 items:
@@ -83,13 +116,52 @@ spec:
                         type: number
                       description: Totals so far.
                       type: object
+                    last:
+                      additionalProperties:
+                        type: number
+                      description: The program's own last values, where they differ
+                        from the totals.
+                      type: object
+                    revision:
+                      description: Higher for a source whose totals changed later
+                        than the device's others.
+                      format: int64
+                      type: integer
                     source:
-                      description: The program that reported.
+                      description: The program that reported, or _earlier for the
+                        sum of many that are long gone.
                       type: string
                     status:
                       description: A Job's status on the device.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    tallies:
+                      description: What the totals are made of, oldest first.
+                      items:
+                        description: Tally is one unbroken stretch of a source's counting.
+                          Another begins when a device is wiped.
+                        properties:
+                          counters:
+                            additionalProperties:
+                              type: number
+                            description: How far it has counted.
+                            type: object
+                          id:
+                            description: Absent for the sum of the oldest tallies.
+                            type: string
+                          overlap:
+                            additionalProperties:
+                              type: number
+                            description: How much of that the tallies before it had
+                              counted already.
+                            type: object
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    withdrawal:
+                      description: The id of the source's last withdrawal, which has
+                        been carried out.
+                      type: string
                   required:
                   - source
                   type: object
@@ -97,6 +169,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - source
                 x-kubernetes-list-type: map
+              staleDevices:
+                description: The first 50 of the object's devices that were stale
+                  then.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               uid:
                 description: The object's uid.
                 type: string

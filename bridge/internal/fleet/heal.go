@@ -16,9 +16,7 @@ func (f *Fleet) heal(d *device, digests topics.Digests, now time.Time) {
 	if d.askAgain.due(ask.State || ask.Reports, now) {
 		f.send(d.Name, topics.KindResync, encode(ask))
 	}
-	if f.assigning && d.sendAgain.due(digests.Assignments != f.assignedDigest(d.Name), now) {
-		f.resendAssignments(d.Name)
-	}
+	f.healAssignments(d, digests.Assignments, now)
 }
 
 // backoff spaces the attempts to mend one difference.

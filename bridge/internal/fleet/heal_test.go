@@ -27,25 +27,6 @@ func TestADifferenceIsMendedWithBackoff(t *testing.T) {
 	equal(t, "resyncs for a new difference", r.take(topics.KindResync), 1)
 }
 
-func TestNoAssignmentIsSentBeforeTheCachesHaveSynced(t *testing.T) {
-	r := newRig(t).join()
-	digest := r.assign("a") ^ r.assign("b")
-	r.beat(time.Minute)
-	equal(t, "before", r.take(topics.KindAssignment), 0)
-	r.StartAssigning()
-	equal(t, "the index and both", r.take(topics.KindAssignment), 3)
-	r.digests.Assignments = digest
-	r.assign("a")
-	r.beat(time.Minute)
-	equal(t, "once they agree", r.take(topics.KindAssignment), 0)
-
-	r.assign("c")
-	r.sample()
-	equal(t, "with a sample that crosses a change", r.take(topics.KindAssignment), 1)
-	r.beat(10 * time.Second)
-	equal(t, "after a loss", r.take(topics.KindAssignment), 4)
-}
-
 func TestReportsAreFreshOnlyWhileAllIsWell(t *testing.T) {
 	r := newRig(t)
 	r.digests.Reports = 1

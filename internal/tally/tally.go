@@ -1,0 +1,65 @@
+// Package tally turns a program's counters, which fall when it restarts, into totals that never do.
+package tally
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/topics"
+)
+
+// Reading is a tally and the totals that it has reached. Its maps never change.
+type Reading struct {
+	topics.Tally
+	Totals map[string]float64
+}
+
+// Start returns a tally that has counted nothing.
+func Start(id string) Reading { return Reading{Tally: topics.Tally{ID: id}} }
+
+// Latest returns the value that the program last gave for a counter.
+func (r Reading) Latest(name string) float64 {
+	if last, differs := r.Last[name]; differs {
+		return last
+	}
+	return r.Totals[name]
+}
+
+// Add takes a program's counters. One that fell was reset, and one that is left out keeps its total.
+// All is false if some were not taken, since the tally has as many names as it may.
+func (r Reading) Add(counters map[string]float64) (next Reading, all bool) {
+	next, all = Reading{topics.Tally{ID: r.ID, First: Clone(r.First), Last: Clone(r.Last)}, Clone(r.Totals)}, true
+	for _, name := range slices.Sorted(maps.Keys(counters)) {
+		value, last := max(counters[name], 0), r.Latest(name)
+		total, known := r.Totals[name]
+		switch {
+		case !known && len(next.Totals) >= kinds.MaxEntries:
+			all = false
+			continue
+		case !known && value != 0:
+			total, next.First[name] = value, value
+		case value < last:
+			total = Sum(total, value)
+		case total == last:
+			total = value // adding the difference would leave rounding errors in fractions
+		default:
+			total = Sum(total, value-last)
+		}
+		if next.Totals[name], next.Last[name] = total, value; total == value {
+			delete(next.Last, name)
+		}
+	}
+	return next, all
+}
+
+// Sum stops at the largest number that JSON can hold.
+func Sum(a, b float64) float64 { return min(a+b, math.MaxFloat64) }
+
+// Clone returns a copy that can be added to, even of nil.
+func Clone(values map[string]float64) map[string]float64 {
+	clone := make(map[string]float64, len(values))
+	maps.Copy(clone, values)
+	return clone
+}
