@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/outvane/outvane/internal/sandbox"
 	"github.com/outvane/outvane/internal/sandbox/cluster"
@@ -60,9 +61,10 @@ func TestKubectlShowsEachKindByItsShortName(t *testing.T) {
 		},
 		{
 			kind: "EdgeService", short: "esvc",
-			status: `{assigned: 5, reporting: 4, upToDate: 3, ready: 2, failed: 0, metrics: [{name: fps, sum: 3, min: 0.5, mean: 1.5, max: 2.5}],
+			status: `{assigned: 5, reporting: 4, upToDate: 3, ready: 2, failed: 0, lastVerifiedTime: "` + time.Now().Add(-100*time.Hour-time.Minute).Format(time.RFC3339) + `",
+				 metrics: [{name: fps, sum: 3, min: 0.5, mean: 1.5, max: 2.5}],
 				conditions: [{type: Ready, status: "False", reason: Waiting, message: "", lastTransitionTime: "2026-01-01T00:00:00Z"}]}`,
-			row: "example False 5 4 3 2 0",
+			row: "example False 5 4 3 2 0 4d4h",
 		},
 		{
 			kind: "EdgeReport", short: "erep",

@@ -5,6 +5,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
+// EdgeReady is the condition that the bridge writes on a Deployment, StatefulSet or DaemonSet.
+const EdgeReady = "EdgeReady"
+
+// ReasonDevicesFailed is why an EdgeService or a workload is not ready when a device reports a failure.
+const ReasonDevicesFailed = "DevicesFailed"
+
 // EdgeService hands a config to the devices that it is assigned to, and adds up
 // what programs there report about it.
 //
@@ -17,6 +23,7 @@ import (
 // +kubebuilder:printcolumn:name="Up-to-date",type=integer,JSONPath=`.status.upToDate`
 // +kubebuilder:printcolumn:name="Available",type=integer,JSONPath=`.status.ready`
 // +kubebuilder:printcolumn:name="Failed",type=integer,JSONPath=`.status.failed`
+// +kubebuilder:printcolumn:name="Verified",type=date,JSONPath=`.status.lastVerifiedTime`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type EdgeService struct {
@@ -27,6 +34,7 @@ type EdgeService struct {
 	// +optional
 	Spec EdgeServiceSpec `json:"spec,omitzero"`
 	// What the devices report.
+	// +kubebuilder:default={observedGeneration:-1}
 	Status *EdgeServiceStatus `json:"status,omitempty"`
 }
 
@@ -39,7 +47,8 @@ type EdgeServiceSpec struct {
 
 // EdgeServiceStatus adds up the reports of a service's devices.
 type EdgeServiceStatus struct {
-	// The generation that these counts were judged against.
+	// The generation that these counts were judged against, or -1 until a bridge has done so.
+	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// The devices that the service is assigned to.
 	// +optional
@@ -56,11 +65,14 @@ type EdgeServiceStatus struct {
 	// Those on which every source speaks of the current generation.
 	// +optional
 	UpToDate int32 `json:"upToDate"`
+	// When a bridge last checked this status against the devices.
+	LastVerifiedTime *metav1.Time `json:"lastVerifiedTime,omitempty"`
 	// The reports' metrics and counters, by name.
 	// +listType=map
 	// +listMapKey=name
 	Metrics []Metric `json:"metrics,omitempty"`
 	// Ready is true when every assigned device is ready on the current generation.
+	// Stalled is true when a device fails on it, or it cannot be sent.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -9,6 +9,7 @@ import (
 
 // The annotations that adjust a rule for one object.
 const (
+	allowVIPAnnotation        = "outvane.dev/allow-vip"
 	combineAnnotation         = "outvane.dev/combine"
 	deviceHostnamesAnnotation = "outvane.dev/device-hostnames"
 	writeIndicatorsAnnotation = "outvane.dev/write-indicators"

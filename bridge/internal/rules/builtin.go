@@ -1,5 +1,11 @@
 package rules
 
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/outvane/outvane/internal/kinds"
+)
+
 // Options are the settings of the built-in rules.
 type Options struct {
 	// WorkloadCounters writes the replica counters of Deployments, StatefulSets
@@ -21,4 +27,8 @@ func Builtin(options Options) []Rule {
 		featureExtractionService(),
 		serviceProfileDescriptor(),
 	}
+}
+
+func gvk(k kinds.Kind) schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: k.Group, Version: k.Version, Kind: k.Kind}
 }

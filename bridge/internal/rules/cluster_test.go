@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/sandbox"
 	"github.com/outvane/outvane/internal/sandbox/cluster"
 )
@@ -111,7 +112,7 @@ func TestTheAPIServerStoresWhatEachRuleWrites(t *testing.T) {
 	// The CRDs that Sedna and Katalyst publish are too large to keep here.
 	if folder := os.Getenv("OUTVANE_TEST_CRDS"); folder != "" {
 		published := slices.DeleteFunc(subjects(), func(s subject) bool {
-			return s.rule.Kind.Group != sednaVersion.Group && s.rule.Kind != serviceProfileDescriptor().Kind
+			return s.rule.Kind.Group != kinds.JointInferenceService.Group && s.rule.Kind != serviceProfileDescriptor().Kind
 		})
 		args := []string{"delete", "crd"}
 		for _, s := range published {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/outvane/outvane/api/v1alpha1"
 )
 
 // condition is what the conditions of all kinds have in common.
@@ -24,10 +26,29 @@ type condition struct {
 // asOf adds what in says of the evidence: whether there is any, and how old it is.
 func (c condition) asOf(in Input) condition {
 	if c.verified = in.Verified; in.CutOff {
-		c.unknown, c.reason = true, "BrokerUnreachable"
+		c.status, c.unknown, c.reason = false, true, "BrokerUnreachable"
 		c.message = "The bridge cannot reach the broker, so it cannot tell how the devices are"
 	}
 	return c
+}
+
+// readiness is the condition that says whether all devices are well.
+func readiness(kind, headline string, failed, waiting []string, in Input) condition {
+	c := condition{kind: kind, message: headline + clause("failed", failed) + clause("waiting for", waiting)}
+	switch {
+	case in.Held != nil:
+		c.reason, c.message = in.Held.Reason, in.Held.Message
+	case len(in.Devices) == 0:
+		c.reason = "NoDevices"
+		c.message = "No device is assigned: check the annotation " + v1alpha1.DevicesAnnotation + " or " + v1alpha1.SelectorAnnotation
+	case len(failed) > 0:
+		c.reason = v1alpha1.ReasonDevicesFailed
+	case len(waiting) > 0:
+		c.reason = "DevicesNotReady"
+	default:
+		c.reason, c.status = "DevicesReady", true
+	}
+	return c.asOf(in)
 }
 
 func findCondition(object *unstructured.Unstructured, kind string) (conditions []any, index int) {

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/topics"
 )
 
 // Custom is a rule for any other custom resource, as the bridge's YAML gives it.
@@ -56,7 +58,7 @@ func (c Custom) Rule() (Rule, error) {
 		}
 		all = append(all, m)
 	}
-	return Rule{Kind: kind, Apply: all.apply, Clear: all.clear}, nil
+	return Rule{Kind: kind, Apply: all.apply, Clear: all.clear, Inputs: all.inputs()}, nil
 }
 
 func (c Custom) kind() (schema.GroupVersionKind, error) {
@@ -79,10 +81,11 @@ func (c Custom) kind() (schema.GroupVersionKind, error) {
 }
 
 func (f CustomField) mapping() (mapping, error) {
-	m := mapping{from: strings.TrimSpace(f.From), to: strings.Split(strings.TrimSpace(f.To), "."), combine: strings.TrimSpace(f.Combine)}
-	m.section, m.name, _ = strings.Cut(m.from, ".")
-	inStatus := m.section == "status"
-	if inStatus && !isStatusPath(strings.Split(m.from, ".")) || !inStatus && (m.section != "metrics" && m.section != "counters" || m.name == "") {
+	m := mapping{to: strings.Split(strings.TrimSpace(f.To), "."), combine: strings.TrimSpace(f.Combine)}
+	m.input = topics.RuleInput{From: strings.TrimSpace(f.From), List: m.combine == "join"}
+	section, name, _ := strings.Cut(m.input.From, ".")
+	inStatus := section == "status"
+	if inStatus && !isStatusPath(strings.Split(m.input.From, ".")) || !inStatus && (section != "metrics" && section != "counters" || name == "") {
 		return m, fmt.Errorf("from: found %.80q: use metrics.NAME, counters.NAME or status.FIELD", f.From)
 	}
 	if !isStatusPath(m.to) {
@@ -90,23 +93,23 @@ func (f CustomField) mapping() (mapping, error) {
 	}
 
 	// The first type is the default.
-	types := []string{typeNumber, typeInteger, typeInt32}
+	types := []string{kinds.TypeNumber, kinds.TypeInteger, kinds.TypeInt32}
 	switch m.combine {
 	case "sum", "min", "max", "mean":
 	case "all", "any":
 		if !inStatus {
-			return m, fmt.Errorf("combine: %s needs true or false, and %s are numbers: take the field from the status", m.combine, m.section)
+			return m, fmt.Errorf("combine: %s needs true or false, and %s are numbers: take the field from the status", m.combine, section)
 		}
-		types = []string{typeBoolean}
+		types = []string{kinds.TypeBoolean}
 	case "join", "latest":
 		if inStatus {
-			types = append([]string{typeString, typeBoolean}, types...)
+			types = append([]string{kinds.TypeString, kinds.TypeBoolean}, types...)
 		}
 	default:
 		return m, fmt.Errorf("combine: found %.40q: use sum, min, max, mean, all, any, join or latest", f.Combine)
 	}
-	if m.valueType = cmp.Or(strings.TrimSpace(f.Type), types[0]); !slices.Contains(types, m.valueType) {
-		return m, fmt.Errorf("type: found %.40q: with %s of %s, use one of: %s", f.Type, m.combine, m.section, strings.Join(types, ", "))
+	if m.input.Type = cmp.Or(strings.TrimSpace(f.Type), types[0]); !slices.Contains(types, m.input.Type) {
+		return m, fmt.Errorf("type: found %.40q: with %s of %s, use one of: %s", f.Type, m.combine, section, strings.Join(types, ", "))
 	}
 	return m, nil
 }

@@ -1,17 +1,28 @@
 package rules
 
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/outvane/outvane/internal/kinds"
+)
+
 func deployment(options Options) Rule {
-	return workload{
-		kind: "Deployment",
-		counters: []counter{
-			{name: "replicas"},
-			{name: "readyReplicas", atMost: "replicas"},
-			{name: "updatedReplicas", atMost: "replicas"},
-			{name: "availableReplicas", atMost: "readyReplicas"},
-			{name: "unavailableReplicas"},
-		},
-		wanted:      "replicas",
-		ready:       "readyReplicas",
-		updateField: "lastUpdateTime",
-	}.rule(options)
+	return workload{kinds.Deployment, kinds.DeploymentCounters, deploymentRollout, "lastUpdateTime"}.rule(options)
+}
+
+func deploymentRollout(object *unstructured.Unstructured, status kinds.Workload) rollout {
+	wanted, n := wantedReplicas(object), status.Counts
+	switch updated := n["updatedReplicas"]; {
+	case status.Conditions["Progressing"] == "ProgressDeadlineExceeded":
+		return rollout{lacks: "progress deadline exceeded", failed: true}
+	case updated < wanted:
+		return lacking("%.0f of %.0f updated", updated, wanted)
+	case n["replicas"] > updated:
+		return lacking("%.0f old replicas left", n["replicas"]-updated)
+	case n["availableReplicas"] < updated:
+		return lacking("%.0f of %.0f available", n["availableReplicas"], updated)
+	case n["unavailableReplicas"] > 0:
+		return lacking("%.0f unavailable", n["unavailableReplicas"])
+	}
+	return rollout{}
 }

@@ -9,103 +9,98 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/kinds"
 )
 
-const (
-	phasePending = "Pending"
-	phaseReady   = "Ready"
-	phaseFailed  = "Failed"
-)
+// phases are ordered from best to worst.
+var phases = []string{kinds.PhaseReady, kinds.PhasePending, kinds.PhaseFailed}
 
-// phases are ordered from best to worst. A source that names none has no say.
-var phases = []string{"", phaseReady, phasePending, phaseFailed}
-
-type serviceStatus struct {
-	Phase   string `json:"phase"`
-	Message string `json:"message"`
-}
+// stalled is the condition by which kstatus tells a failure from work in progress.
+const stalled = "Stalled"
 
 func edgeService() Rule {
-	return Rule{
-		Kind:  v1alpha1.GroupVersion.WithKind("EdgeService"),
-		Apply: applyEdgeService,
-		Clear: clearEdgeService,
-		Eager: true,
-	}
+	return Rule{Kind: gvk(kinds.EdgeService), Apply: applyEdgeService, Clear: clearEdgeService, Eager: true}
 }
 
-func parseServiceStatus(r Report) (status serviceStatus, err error) {
-	if err := decode("status", r.Status, &status); err != nil {
-		return status, err
+// serviceTally is how an EdgeService's devices stand.
+type serviceTally struct {
+	reporting, ready, upToDate int
+	failed, waiting            []string
+	// failsNow says that a failure is of the current generation, and not one that an edit may yet mend.
+	failsNow bool
+}
+
+func (t *serviceTally) add(device heard[kinds.ServiceStatus], generation int64) {
+	if len(device.reports) > 0 {
+		t.reporting++
 	}
-	if !slices.Contains(phases, status.Phase) {
-		return status, fmt.Errorf("status.phase: found %.40q: use Pending, Ready or Failed", status.Phase)
+	silence := device.silence()
+	// A source that only measures has no say, and need never read the object.
+	device = device.only(func(s kinds.ServiceStatus) bool { return s.Phase != "" })
+	if len(device.reports) == 0 {
+		t.waiting = append(t.waiting, quoting(device.name, cmp.Or(silence, "no phase")))
+		return
 	}
-	return status, checkNames("metrics", r.Metrics)
+	worst := slices.MaxFunc(device.reports, func(a, b parsed[kinds.ServiceStatus]) int {
+		return slices.Index(phases, a.value.Phase) - slices.Index(phases, b.value.Phase)
+	}).value
+	current := device.upToDate(generation)
+	if current && silence == "" {
+		t.upToDate++
+	}
+	switch {
+	case worst.Phase == kinds.PhaseFailed:
+		t.failed = append(t.failed, quoting(device.name, worst.Message))
+		t.failsNow = t.failsNow || slices.ContainsFunc(device.reports, func(r parsed[kinds.ServiceStatus]) bool {
+			return r.value.Phase == kinds.PhaseFailed && r.ObservedGeneration == generation
+		})
+	case worst.Phase == kinds.PhasePending:
+		t.waiting = append(t.waiting, quoting(device.name, cmp.Or(worst.Message, worst.Phase)))
+	case silence != "":
+		t.waiting = append(t.waiting, quoting(device.name, silence))
+	default:
+		t.ready++
+		if !current {
+			t.waiting = append(t.waiting, quoting(device.name, "on another generation"))
+		}
+	}
 }
 
 func applyEdgeService(object *unstructured.Unstructured, in Input) (out Outcome) {
 	generation := object.GetGeneration()
-	devices := readFresh(in, &out, parseServiceStatus)
-	var reporting, ready, upToDate int
-	var failed, waiting []string
+	devices := readFresh(in, &out, kinds.ParseEdgeService)
+	var t serviceTally
 	for _, device := range devices {
-		if len(device.reports) == 0 {
-			waiting = append(waiting, quoting(device.name, "no fresh report"))
-			continue
-		}
-		reporting++
-		worst := slices.MaxFunc(device.reports, func(a, b parsed[serviceStatus]) int {
-			return slices.Index(phases, a.value.Phase) - slices.Index(phases, b.value.Phase)
-		}).value
-		current := device.upToDate(generation)
-		if current {
-			upToDate++
-		}
-		switch worst.Phase {
-		case phaseFailed:
-			failed = append(failed, quoting(device.name, worst.Message))
-		case phaseReady:
-			ready++
-			if !current {
-				waiting = append(waiting, quoting(device.name, "on another generation"))
-			}
-		default:
-			waiting = append(waiting, quoting(device.name, cmp.Or(worst.Message, worst.Phase, "no phase")))
-		}
+		t.add(device, generation)
 	}
 
 	set(object, generation, "status", "observedGeneration")
 	set(object, len(devices), "status", "assigned")
-	set(object, reporting, "status", "reporting")
-	set(object, ready, "status", "ready")
-	set(object, len(failed), "status", "failed")
-	set(object, upToDate, "status", "upToDate")
-	metrics := summarize(devices, readAll(in, &out, parseCounters))
+	set(object, t.reporting, "status", "reporting")
+	set(object, t.ready, "status", "ready")
+	set(object, len(t.failed), "status", "failed")
+	set(object, t.upToDate, "status", "upToDate")
+	if !in.Verified.IsZero() {
+		set(object, timestamp(in.Verified), "status", "lastVerifiedTime")
+	}
+	metrics := summarize(devices, readCounters(in, &out))
 	setList(object, fit(&out, "status.metrics", metrics, maxListBytes), "status", "metrics")
-	setCondition(object, serviceCondition(len(devices), failed, waiting, generation), in.Now)
+
+	headline := fmt.Sprintf("%d of %d devices are ready", len(devices)-len(t.failed)-len(t.waiting), len(devices))
+	c := readiness("Ready", headline, t.failed, t.waiting, in)
+	c.generation = generation
+	setCondition(object, c, in.Now)
+	_, at := findCondition(object, stalled)
+	if t.failsNow || in.Held != nil || in.CutOff && at >= 0 {
+		c.kind, c.status = stalled, true
+		setCondition(object, c, in.Now)
+	} else {
+		removeCondition(object, stalled)
+	}
 	return out
 }
 
-func serviceCondition(assigned int, failed, waiting []string, generation int64) condition {
-	c := condition{kind: "Ready", generation: generation}
-	c.message = fmt.Sprintf("%d of %d devices are ready", assigned-len(failed)-len(waiting), assigned) +
-		clause("failed", failed) + clause("waiting for", waiting)
-	switch {
-	case assigned == 0:
-		c.reason = "NoDevices"
-		c.message = "No device is assigned: check the annotation " + v1alpha1.DevicesAnnotation + " or " + v1alpha1.SelectorAnnotation
-	case len(failed) > 0:
-		c.reason = "DevicesFailed"
-	case len(waiting) > 0:
-		c.reason = "DevicesNotReady"
-	default:
-		c.reason, c.status = "DevicesReady", true
-	}
-	return c
-}
-
-func summarize(fresh []heard[serviceStatus], counters []heard[map[string]float64]) []v1alpha1.Metric {
+func summarize(fresh []heard[kinds.ServiceStatus], counters []heard[map[string]float64]) []v1alpha1.Metric {
 	values := map[string][]float64{}
 	for i := range fresh {
 		for _, r := range fresh[i].reports {
@@ -130,8 +125,10 @@ func summarize(fresh []heard[serviceStatus], counters []heard[map[string]float64
 }
 
 func clearEdgeService(object *unstructured.Unstructured, _ []string) {
-	for _, field := range []string{"observedGeneration", "assigned", "reporting", "ready", "failed", "upToDate", "metrics"} {
+	for _, field := range []string{"assigned", "reporting", "ready", "failed", "upToDate", "lastVerifiedTime", "metrics"} {
 		remove(object, "status", field)
 	}
+	set(object, -1, "status", "observedGeneration") // the CRD's default
 	removeCondition(object, "Ready")
+	removeCondition(object, stalled)
 }

@@ -23,7 +23,9 @@ func TestEdgeService(t *testing.T) {
 	}, {
 		name:    "the worst source decides, and its words stay one line of text",
 		reports: []string{"a " + ready, `a/x {"status":{"phase":"Failed","message":"no\u001b[2Jlens\n"}}`, `b {"status":{"phase":"Pending"}}`, `c {}`},
-		want: `{observedGeneration: 1, assigned: 3, reporting: 3, ready: 0, failed: 1, upToDate: 3, conditions: [{type: Ready, status: "False", reason: DevicesFailed,
+		want: `{observedGeneration: 1, assigned: 3, reporting: 3, ready: 0, failed: 1, upToDate: 2, conditions: [{type: Ready, status: "False", reason: DevicesFailed,
+			observedGeneration: 1, message: "0 of 3 devices are ready; failed: a (no [2Jlens); waiting for: b (Pending), c (no phase)"},
+			{type: Stalled, status: "True", reason: DevicesFailed,
 			observedGeneration: 1, message: "0 of 3 devices are ready; failed: a (no [2Jlens); waiting for: b (Pending), c (no phase)"}]}`,
 	}, {
 		name:    "ready on an old generation",
@@ -68,7 +70,7 @@ func TestConditionTimesMoveOnlyWithTheCondition(t *testing.T) {
 		{`a {"status":{"replicas":2}}`, 0, 0},
 		{`a {"status":{"replicas":2}}`, 0, 0},
 		{`a {"status":{"replicas":2,"readyReplicas":1}}`, 0, 2},
-		{`a {"status":{"replicas":2,"readyReplicas":2}}`, 3, 3},
+		{`a {"status":{"updatedReplicas":2,"availableReplicas":2}}`, 3, 3},
 	} {
 		at := func(step int) time.Time { return noon.Add(time.Duration(step) * time.Minute) }
 		in := input(step.report)

@@ -22,7 +22,7 @@ func FuzzReport(f *testing.F) {
 			report = Report{Source: "default", Fresh: true}
 			report.Status, report.Indicators = body, body
 		}
-		in := Input{Now: noon, Devices: []Device{{"a", []Report{report}}, {"b", []Report{report}}}}
+		in := Input{Now: noon, Devices: []Device{{Name: "a", Reports: []Report{report}}, {Name: "b", Reports: []Report{report}}}}
 		for _, s := range all {
 			object := newObject(s.manifest)
 			out := s.rule.Apply(object, in)

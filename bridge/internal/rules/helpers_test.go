@@ -45,7 +45,7 @@ func newObject(source string) *unstructured.Unstructured {
 }
 
 // input reads lines of the form `DEVICE[/SOURCE][!] [BODY]`, in sorted order. "!"
-// marks a stale report. Each has changed later than the one before.
+// marks a stale report, which had a status unless it starts with its counters. Each has changed later than the one before.
 func input(lines ...string) Input {
 	in := Input{Now: noon}
 	for i, line := range lines {
@@ -58,7 +58,7 @@ func input(lines ...string) Input {
 		if body == "" {
 			continue
 		}
-		report := Report{Source: "default", Fresh: !stale, Changed: noon.Add(time.Duration(i))}
+		report := Report{Source: "default", Fresh: !stale, Lapsed: stale && !strings.HasPrefix(body, `{"counters"`), Changed: noon.Add(time.Duration(i))}
 		if source != "" {
 			report.Source = source
 		}
@@ -122,7 +122,7 @@ func equal[T any](t testing.TB, what string, want, got T) {
 	}
 }
 
-var conditionTimes = []string{"lastTransitionTime", "lastUpdateTime", "lastProbeTime"}
+var conditionTimes = []string{"lastTransitionTime", "lastUpdateTime", "lastProbeTime", "lastHeartbeatTime"}
 
 // statusWithout returns the status less some fields, its own or its conditions'.
 func statusWithout(object *unstructured.Unstructured, names ...string) map[string]any {

@@ -1,11 +1,14 @@
 package rules
 
-import "k8s.io/apimachinery/pkg/runtime/schema"
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-func ingress() Rule {
-	return Rule{
-		Kind:  schema.GroupVersionKind{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress"},
-		Apply: loadBalancer{hasIPMode: false}.apply,
-		Clear: clearLoadBalancer,
-	}
+	"github.com/outvane/outvane/internal/kinds"
+)
+
+func ingress() Rule { return loadBalancerRule(kinds.Ingress, applyIngress) }
+
+func applyIngress(object *unstructured.Unstructured, in Input) (out Outcome) {
+	loadBalancer{parse: kinds.ParseIngress}.apply(object, in, &out)
+	return out
 }

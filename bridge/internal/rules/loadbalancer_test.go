@@ -1,6 +1,12 @@
 package rules
 
-import "testing"
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/outvane/outvane/internal/kinds"
+)
 
 func addresses(entries string) string {
 	return ` {"status":{"loadBalancer":{"ingress":[` + entries + `]}}}`
@@ -19,15 +25,19 @@ func TestService(t *testing.T) {
 			"b" + addresses(`{"ip":"2001:DB8:0::1","ipMode":"Proxy"},{"hostname":"API.Example.com.","ipMode":"VIP"}`),
 			"c!" + addresses(`{"ip":"192.0.2.3"}`),
 		},
-		want: `loadBalancer: {ingress: [{hostname: a, ip: 192.0.2.7, ipMode: VIP, ports: [{port: 443, protocol: TCP}]}, {hostname: api.example.com},
-			{hostname: b, ip: "2001:db8::1", ipMode: Proxy}, {ip: 192.0.2.9, ipMode: VIP}]}`,
+		want: `loadBalancer: {ingress: [{hostname: a, ip: 192.0.2.7, ipMode: Proxy, ports: [{port: 443, protocol: TCP}]}, {hostname: api.example.com},
+			{hostname: b, ip: "2001:db8::1", ipMode: Proxy}, {ip: 192.0.2.9, ipMode: Proxy}]}`,
 	}, {
 		name: "merged", object: balancer + `metadata: {annotations: {outvane.dev/device-hostnames: " false "}}`,
 		reports: []string{
 			"a" + addresses(`{"ip":"192.0.2.1","ports":[{"port":443},{"port":53,"protocol":"udp"}]}`),
-			"b" + addresses(`{"ip":"192.0.2.1","ipMode":"VIP","ports":[{"port":443,"protocol":"TCP"}]}`),
+			"b" + addresses(`{"ip":"192.0.2.1","ipMode":"Proxy","ports":[{"port":443,"protocol":"TCP"}]}`),
 		},
-		want: `loadBalancer: {ingress: [{ip: 192.0.2.1, ipMode: VIP, ports: [{port: 53, protocol: UDP}, {port: 443, protocol: TCP}]}]}`,
+		want: `loadBalancer: {ingress: [{ip: 192.0.2.1, ipMode: Proxy, ports: [{port: 53, protocol: UDP}, {port: 443, protocol: TCP}]}]}`,
+	}, {
+		name: "a list of which there is no record is all ours", written: service().Unrecorded, reports: []string{"a" + addresses(`{"ip":"192.0.2.1"}`)},
+		object: balancer + `status: {loadBalancer: {ingress: [{hostname: a, ip: 192.0.2.1, ipMode: VIP}, {ip: 192.0.2.2, ipMode: VIP}]}}`,
+		want:   `loadBalancer: {ingress: [{hostname: a, ip: 192.0.2.1, ipMode: Proxy}]}`,
 	}, {
 		name: "a misspelt annotation", object: balancer + `metadata: {annotations: {outvane.dev/device-hostnames: "nope"}}`,
 		warnings: []string{`InvalidAnnotation: Ignored the annotation outvane.dev/device-hostnames: found "nope"`},
@@ -45,7 +55,7 @@ func TestService(t *testing.T) {
 	} {
 		examples = append(examples, example{
 			name: entry, object: balancer, reports: []string{"a" + addresses(`{"hostname":"h"}`), "b" + addresses(entry)},
-			want: `loadBalancer: {ingress: [{hostname: h}]}`, warnings: unreadable(addressesField + field + ": found"),
+			want: `loadBalancer: {ingress: [{hostname: h}]}`, warnings: unreadable(kinds.AddressesField + field + ": found"),
 		})
 	}
 	runExamples(t, service(), examples)
@@ -56,7 +66,45 @@ func TestIngress(t *testing.T) {
 		name: "has no ipMode", reports: []string{"a" + addresses(`{"ip":"192.0.2.1","ipMode":"VIP"},{"ip":"192.0.2.1"}`)},
 		want: `loadBalancer: {ingress: [{hostname: a, ip: 192.0.2.1}]}`,
 	}, {
-		name: "all stale", object: `status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}`, reports: []string{"a! {}"},
+		name: "all stale", object: `status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}`, written: []string{"ingress//192.0.2.1"}, reports: []string{"a! {}"},
 		want: `loadBalancer: {}`,
 	}})
+}
+
+func TestAnAddressIsProxyUnlessItsOwnerAllowsVIP(t *testing.T) {
+	l := create(t, subjectNamed("service"))
+	in := input("a" + addresses(`{"ip":"192.0.2.1","ipMode":"VIP"},{"ip":"192.0.2.2"},{"ip":"192.0.2.3","ipMode":"Proxy"}`))
+	modes := func() (modes []string) {
+		l.apply(in)
+		for _, entry := range get[[]any](l.stored, "status", "loadBalancer", "ingress") {
+			modes = append(modes, text(entry, "ipMode"))
+		}
+		return modes
+	}
+	equal(t, "by default", []string{"Proxy", "Proxy", "Proxy"}, modes())
+	l.stored.SetAnnotations(map[string]string{"outvane.dev/allow-vip": "true"})
+	equal(t, "allowed", []string{"VIP", "VIP", "Proxy"}, modes())
+	l.stored.SetAnnotations(nil)
+	in.CutOff = true
+	equal(t, "no longer allowed, while the broker is out of reach", []string{"Proxy", "Proxy", "Proxy"}, modes())
+}
+
+func TestOthersAddressesStay(t *testing.T) {
+	for name, mode := range map[string]string{"service": ", ipMode: VIP", "ingress": ""} {
+		t.Run(name, func(t *testing.T) {
+			l := create(t, subjectNamed(name))
+			theirs := get[[]any](newObject(`list: [{hostname: z.example.com, ip: 192.0.2.9`+mode+`}, {hostname: lb.example.com}]`), "list")
+			l.write(func(object *unstructured.Unstructured) { set(object, theirs, "status", "loadBalancer", "ingress") })
+			stored := func() []any { return get[[]any](l.stored, "status", "loadBalancer", "ingress") }
+
+			l.apply(input("a" + addresses(`{"ip":"192.0.2.1"},{"hostname":"z.example.com","ip":"192.0.2.9","ports":[{"port":1}]}`)))
+			equal(t, "entries", 3, len(stored()))
+			equal(t, "beside ours", theirs, stored()[:2])
+			l.apply(input("a! {}"))
+			equal(t, "once ours is stale", theirs, stored())
+			l.apply(input("a" + addresses(`{"hostname":"lb.example.com"},{"ip":"192.0.2.1"}`)))
+			l.clear()
+			equal(t, "after clearing", theirs, stored())
+		})
+	}
 }

@@ -2,8 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -11,41 +9,37 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-)
 
-// The types of a [CustomField].
-const (
-	typeNumber  = "number"
-	typeInteger = "integer"
-	typeInt32   = "int32"
-	typeBoolean = "boolean"
-	typeString  = "string"
+	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/topics"
 )
 
 // mapping is a checked [CustomField].
 type mapping struct {
-	from          string
-	section, name string // from, cut at its first dot
-	to            []string
-	combine       string
-	valueType     string
+	input   topics.RuleInput
+	to      []string
+	combine string
 }
 
 type mappings []mapping
 
-// scalar is one value. The mapping's type says which field holds it.
-type scalar struct {
-	number float64
-	truth  bool
-	text   string
-}
+type scalar = kinds.Scalar
 
 // gathered is what all devices say for one mapping.
 type gathered struct {
 	values  []scalar
-	devices int // that gave a value
+	devices int  // that gave a value
+	whole   bool // all devices did, with no source unheard, and have the object as it stands
 	latest  scalar
 	changed time.Time // of latest
+}
+
+func (ms mappings) inputs() []topics.RuleInput {
+	inputs := make([]topics.RuleInput, len(ms))
+	for i, m := range ms {
+		inputs[i] = m.input
+	}
+	return inputs
 }
 
 func (m mapping) overlaps(other mapping) bool {
@@ -54,17 +48,25 @@ func (m mapping) overlaps(other mapping) bool {
 }
 
 func (ms mappings) apply(object *unstructured.Unstructured, in Input) (out Outcome) {
-	fresh := readFresh(in, &out, func(r Report) ([][]scalar, error) { return ms.parse(r, false) })
-	lasting := readAll(in, &out, func(r Report) ([][]scalar, error) { return ms.parse(r, true) })
+	inputs := ms.inputs()
+	fresh := readFresh(in, &out, func(r topics.ReportBody) ([][]scalar, error) { return kinds.ParseInputs(inputs, r) })
+	lasting := readAll(in, &out, func(r Report) ([][]scalar, error) {
+		return kinds.ParseInputs(inputs, topics.ReportBody{Counters: r.Counters})
+	})
+	allHeard := !slices.ContainsFunc(fresh, func(d heard[[][]scalar]) bool { return d.silence() != "" })
 	for i, m := range ms {
 		devices := fresh
-		if m.lasts() {
+		if strings.HasPrefix(m.input.From, "counters.") {
 			devices = lasting
 		}
-		if g := gather(devices, i); len(g.values) > 0 {
-			set(object, m.result(g, len(devices), &out), m.to...)
-		} else {
+		g := gather(devices, i)
+		g.whole = allHeard && in.Held == nil && g.devices == len(devices)
+		// The device that is not heard may be the one that would say true.
+		undecided := m.combine == "any" && !allHeard && !slices.Contains(g.values, scalar{Truth: true})
+		if len(g.values) == 0 || undecided {
 			m.clear(object)
+		} else {
+			set(object, m.result(g, &out), m.to...)
 		}
 	}
 	return out
@@ -87,89 +89,17 @@ func gather(devices []heard[[][]scalar], field int) (g gathered) {
 	return g
 }
 
-func (m mapping) lasts() bool { return m.section == "counters" }
-
-// parse returns the report's values for each mapping that lasts, or for each that does not.
-func (ms mappings) parse(r Report, lasting bool) (values [][]scalar, err error) {
-	values = make([][]scalar, len(ms))
-	var status map[string]json.RawMessage
-	if !lasting {
-		err = decode("status", r.Status, &status)
-	}
-	for i := 0; i < len(ms) && err == nil; i++ {
-		switch m := ms[i]; {
-		case m.lasts() != lasting:
-		case m.section == "status":
-			values[i], err = m.parseStatus(status)
-		case lasting:
-			values[i] = lookUp(r.Counters, m.name)
-		default:
-			values[i] = lookUp(r.Metrics, m.name)
-		}
-	}
-	return values, err
-}
-
-func lookUp(numbers map[string]float64, name string) []scalar {
-	if n, ok := numbers[name]; ok {
-		return []scalar{{number: n}}
-	}
-	return nil
-}
-
-func (m mapping) parseStatus(fields map[string]json.RawMessage) ([]scalar, error) {
-	path := strings.Split(m.from, ".")
-	raw := fields[path[1]]
-	for depth := 2; depth < len(path); depth++ {
-		var inner map[string]json.RawMessage
-		if err := decode(strings.Join(path[:depth], "."), raw, &inner); err != nil {
-			return nil, err
-		}
-		raw = inner[path[depth]]
-	}
-	var items []json.RawMessage
-	if m.combine != "join" || json.Unmarshal(raw, &items) != nil {
-		items = []json.RawMessage{raw}
-	}
-	var values []scalar
-	for _, item := range items {
-		if len(item) == 0 || string(item) == "null" {
-			continue
-		}
-		value, err := m.parseScalar(item)
-		if err != nil {
-			return nil, err
-		}
-		values = append(values, value)
-	}
-	return values, checkLength(m.from, len(values))
-}
-
-func (m mapping) parseScalar(raw json.RawMessage) (s scalar, err error) {
-	switch m.valueType {
-	case typeBoolean:
-		err = decode(m.from, raw, &s.truth)
-	case typeString:
-		if err = decode(m.from, raw, &s.text); len(s.text) > maxMessageBytes {
-			err = fmt.Errorf("%s: found %d bytes: use at most %d", m.from, len(s.text), maxMessageBytes)
-		}
-	default:
-		err = decode(m.from, raw, &s.number)
-	}
-	return s, err
-}
-
-func (m mapping) result(g gathered, assigned int, out *Outcome) any {
+func (m mapping) result(g gathered, out *Outcome) any {
 	switch m.combine {
 	case "all":
-		return g.devices == assigned && !slices.Contains(g.values, scalar{truth: false})
+		return g.whole && !slices.Contains(g.values, scalar{Truth: false})
 	case "any":
-		return slices.Contains(g.values, scalar{truth: true})
+		return slices.Contains(g.values, scalar{Truth: true})
 	case "latest":
 		return m.typed(g.latest)
 	case "join":
 		slices.SortFunc(g.values, func(a, b scalar) int {
-			return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.text, b.text), cmp.Compare(strconv.FormatBool(a.truth), strconv.FormatBool(b.truth)))
+			return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Text, b.Text), cmp.Compare(strconv.FormatBool(a.Truth), strconv.FormatBool(b.Truth)))
 		})
 		list := make([]any, len(g.values))
 		for i, value := range g.values {
@@ -179,24 +109,24 @@ func (m mapping) result(g gathered, assigned int, out *Outcome) any {
 	}
 	numbers := make([]float64, len(g.values))
 	for i, value := range g.values {
-		numbers[i] = value.number
+		numbers[i] = value.Number
 	}
-	return m.typed(scalar{number: arithmetic[m.combine](numbers)})
+	return m.typed(scalar{Number: arithmetic[m.combine](numbers)})
 }
 
 // typed returns s as a value that a field of the mapping's type takes.
 func (m mapping) typed(s scalar) any {
-	switch m.valueType {
-	case typeBoolean:
-		return s.truth
-	case typeString:
-		return s.text
-	case typeInt32:
-		return int64(math.Round(within(s.number, math.MaxInt32)))
-	case typeInteger:
-		return int64(math.Round(within(s.number, 1<<53-1))) // past this, JSON readers lose digits
+	switch m.input.Type {
+	case kinds.TypeBoolean:
+		return s.Truth
+	case kinds.TypeString:
+		return s.Text
+	case kinds.TypeInt32:
+		return int64(math.Round(within(s.Number, math.MaxInt32)))
+	case kinds.TypeInteger:
+		return int64(math.Round(within(s.Number, 1<<53-1))) // past this, JSON readers lose digits
 	}
-	return s.number
+	return s.Number
 }
 
 func (ms mappings) clear(object *unstructured.Unstructured, _ []string) {

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/topics"
 )
 
 const (
 	maxMessageBytes = topics.MaxTextBytes
-	maxQuoteBytes   = 200 // of a device's own words within a message
+	maxQuoteBytes   = kinds.MaxQuoteBytes
 	maxNamesBytes   = 400 // of a list of devices within a message
 )
 
@@ -18,17 +19,7 @@ func (o *Outcome) warn(reason, format string, args ...any) {
 }
 
 // clip makes s one printable line of at most limit bytes.
-func clip(s string, limit int) string {
-	if len(s) > limit {
-		s = strings.ToValidUTF8(s[:limit-len("...")], "") + "..."
-	}
-	return strings.Map(func(r rune) rune {
-		if unprintable(r) {
-			return ' '
-		}
-		return r
-	}, s)
-}
+func clip(s string, limit int) string { return kinds.Clip(s, limit) }
 
 // enumerate lists the first few names and counts the rest.
 func enumerate(names []string) string {

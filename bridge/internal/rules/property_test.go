@@ -6,9 +6,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/outvane/outvane/internal/kinds"
 )
 
 func forSeeds(t *testing.T, check func(*testing.T, subject, dice)) {
@@ -117,7 +120,7 @@ func checkBounded(t testing.TB, object *unstructured.Unstructured, out Outcome) 
 		messages = append(messages, text(c, "message"))
 	}
 	for _, m := range messages {
-		if len(m) > maxMessageBytes || !utf8.ValidString(m) || strings.ContainsFunc(m, unprintable) {
+		if len(m) > maxMessageBytes || !utf8.ValidString(m) || strings.ContainsFunc(m, func(r rune) bool { return !unicode.IsPrint(r) }) {
 			t.Errorf("not a short line of text: %.2000q", m)
 		}
 	}
@@ -142,7 +145,7 @@ func (s subject) crowd(devices int) Input {
 
 func TestOneReportCannotCrowdOutTheOthers(t *testing.T) {
 	in := input(`a {"metrics":{"z":1}}`, `b {"metrics":{}}`)
-	for i := range maxEntries + 1 {
+	for i := range kinds.MaxEntries + 1 {
 		in.Devices[1].Reports[0].Metrics[fmt.Sprint(i)] = 1
 	}
 	object := newObject("")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -148,7 +149,7 @@ func (d dice) workerReport() topics.ReportBody {
 	info := record{"updateTime": d.Int(), "model": d.mostly("v1", d.words()), "ms": d.mostly(d.number())}
 	return topics.ReportBody{
 		Status:  encode(record{"phase": d.mostly("inference", d.words()), "status": pick(d, "", "running", "failed"), "ownerInfo": info}),
-		Metrics: d.numbers("fps", "ms"), Counters: d.numbers(inferenceNumber, hardExampleNumber),
+		Metrics: d.numbers("fps", "ms"), Counters: d.numbers(kinds.InferenceNumber, kinds.HardExampleNumber),
 	}
 }
 

@@ -24,6 +24,8 @@ type Rule struct {
 	// Result, if set, returns the part of a report's status that must outlive the
 	// bridge and the device's link. Apply then sees only that part, once it is safe.
 	Result func(status []byte) ([]byte, error)
+	// Unrecorded stands in for [Input.Written] where a bridge that kept no such record wrote to the object.
+	Unrecorded []string
 	// Inputs are what a custom rule reads, for its devices to check reports against.
 	Inputs []topics.RuleInput
 	// DefaultDevices, if set, names the devices of an object that has no device annotation.
@@ -34,6 +36,8 @@ type Rule struct {
 type Input struct {
 	// Devices are all that the object is assigned to, silent ones too, sorted by name.
 	Devices []Device
+	// Skipped are the devices of a Job that the operator has let go, sorted. They are not among Devices.
+	Skipped []string
 	// Written is the last [Outcome.Written] for this object.
 	Written []string
 	Now     time.Time
@@ -69,7 +73,8 @@ type Report struct {
 
 // Outcome is what a rule has to say besides its edits.
 type Outcome struct {
-	// Written names, sorted, the entries that the rule put in lists that it shares with other writers.
+	// Written names, sorted, the entries that the rule put in lists that it
+	// shares with other writers, and the faults that it waits to see mended.
 	Written []string
 	// Warnings become Events on the object.
 	Warnings []Warning

@@ -1,9 +1,7 @@
 package rules
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -11,80 +9,23 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/placement"
-	"github.com/outvane/outvane/topics"
 )
 
-// workerFailed is a type of our own. Sedna's Failed is its controller's to write.
-const workerFailed = "WorkerFailed"
+// uploadCloudRatio is a metric that Sedna's joint inference worker makes of its two totals.
+const uploadCloudRatio = "uploadCloudRatio"
 
-// The metrics of Sedna's joint inference worker.
-const (
-	inferenceNumber   = "inferenceNumber"
-	hardExampleNumber = "hardExampleNumber"
-	uploadCloudRatio  = "uploadCloudRatio"
-)
-
-var sednaVersion = schema.GroupVersion{Group: "sedna.io", Version: "v1alpha1"}
+// A reading that we overwrite becomes ours, so that it goes when it is no longer true.
+var sednaMetrics = sharedList{section: "status", field: "metrics", key: "key", maxBytes: maxListBytes, adopts: true}
 
 func jointInferenceService() Rule {
-	return Rule{
-		Kind:           sednaVersion.WithKind("JointInferenceService"),
-		Apply:          applySedna,
-		Clear:          clearSedna,
-		DefaultDevices: placement.EdgeWorkerNode,
-	}
+	return Rule{Kind: gvk(kinds.JointInferenceService), Apply: applySedna, Clear: clearSedna, DefaultDevices: placement.EdgeWorkerNode}
 }
 
 func featureExtractionService() Rule {
-	return Rule{Kind: sednaVersion.WithKind("FeatureExtractionService"), Apply: applySedna, Clear: clearSedna}
-}
-
-// worker is what one fresh report says, its counters aside.
-type worker struct {
-	phase   string
-	failed  bool
-	numbers map[string]float64
-	texts   map[string]string
-}
-
-func parseWorker(r Report) (worker, error) {
-	var status topics.WorkerStatus
-	if err := decode("status", r.Status, &status); err != nil {
-		return worker{}, err
-	}
-	w := worker{
-		phase: status.Phase, failed: strings.EqualFold(status.Status, "failed"),
-		numbers: map[string]float64{}, texts: map[string]string{},
-	}
-	// The two times differ in every message. The two totals count only as
-	// counters, where the agent copies them, because those are checkpointed.
-	for _, name := range []string{"startTime", "updateTime", inferenceNumber, hardExampleNumber} {
-		delete(status.OwnerInfo, name)
-	}
-	for name, raw := range status.OwnerInfo {
-		var number *float64
-		if json.Unmarshal(raw, &number) == nil && number != nil {
-			w.numbers[name] = *number
-		} else {
-			w.texts[name] = asText(raw)
-		}
-	}
-	maps.Copy(w.numbers, r.Metrics)
-	return w, cmp.Or(checkNames("status.ownerInfo", status.OwnerInfo), checkNames("metrics", r.Metrics))
-}
-
-// asText returns a string as it is, and any other valid JSON without its spaces.
-func asText(raw json.RawMessage) string {
-	var s *string
-	if json.Unmarshal(raw, &s) == nil && s != nil {
-		return *s
-	}
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, raw)
-	return compact.String()
+	return Rule{Kind: gvk(kinds.FeatureExtractionService), Apply: applySedna, Clear: clearSedna}
 }
 
 type sednaMetric struct {
@@ -101,17 +42,14 @@ type sednaValues struct {
 
 func applySedna(object *unstructured.Unstructured, in Input) (out Outcome) {
 	values := sednaValues{map[string][]float64{}, map[string]string{}, map[string]bool{}}
-	var failed []string
 	var anyWorker, anyReadings bool
-	counters := readAll(in, &out, parseCounters)
-	for i, device := range readFresh(in, &out, parseWorker) {
+	counters := readCounters(in, &out)
+	devices := readFresh(in, &out, kinds.ParseWorker)
+	for i, device := range devices {
 		for _, r := range device.reports {
 			values.addReadings(r)
 			anyWorker = anyWorker || len(r.Status) > 0
-			anyReadings = anyReadings || len(r.value.numbers)+len(r.value.texts) > 0
-			if r.value.failed {
-				failed = append(failed, quoting(device.name+"/"+r.Source, r.value.phase))
-			}
+			anyReadings = anyReadings || len(r.value.Numbers)+len(r.value.Texts) > 0
 		}
 		for _, r := range counters[i].reports {
 			for name, n := range r.value {
@@ -119,44 +57,37 @@ func applySedna(object *unstructured.Unstructured, in Input) (out Outcome) {
 			}
 		}
 	}
-
-	metrics := values.combine(combineOverrides(object, &out))
-	ours := len(metrics) > 0 || len(in.Written) > 0
-	if anyWorker && !anyReadings && !anyStale(in) {
-		// Workers that speak without ownerInfo leave the metrics alone.
-		for _, old := range get[[]any](object, "status", "metrics") {
-			if _, ok := metrics[text(old, "key")]; !ok {
-				metrics[text(old, "key")] = text(old, "value")
-			}
-		}
+	entries := map[string]any{}
+	for key, value := range values.combine(combineOverrides(object, &out)) {
+		entries[key] = sednaMetric{key, value}
 	}
-	if ours {
-		var list []sednaMetric
-		for _, key := range slices.Sorted(maps.Keys(metrics)) {
-			list = append(list, sednaMetric{key, metrics[key]})
-		}
-		setList(object, fit(&out, "status.metrics", list, maxListBytes), "status", "metrics")
-		if len(list) > 0 {
-			out.Written = []string{"metrics"}
-		}
-	}
-
-	if len(failed) == 0 {
-		removeCondition(object, workerFailed)
-	} else {
-		message := "These workers say that they failed: " + enumerate(failed)
-		setCondition(object, condition{kind: workerFailed, status: true, reason: workerFailed, message: message}, in.Now)
-	}
+	// Workers that speak without ownerInfo leave the metrics alone.
+	hold := anyWorker && !anyReadings && !anyStale(in)
+	sednaMetrics.upsert(object, entries, writtenMetrics(object, in.Written), hold, &out)
+	setWorkerFailed(object, devices, in, &out)
+	slices.Sort(out.Written)
 	return out
 }
 
-func (v sednaValues) addReadings(r parsed[worker]) {
-	for name, n := range r.value.numbers {
+// writtenMetrics spells out the record "metrics", which stands for the whole list.
+func writtenMetrics(object *unstructured.Unstructured, written []string) []string {
+	if !slices.Contains(written, "metrics") {
+		return written
+	}
+	var all []string
+	for _, entry := range get[[]any](object, "status", "metrics") {
+		all = append(all, "metrics/"+text(entry, "key"))
+	}
+	return all
+}
+
+func (v sednaValues) addReadings(r parsed[kinds.Worker]) {
+	for name, n := range r.value.Numbers {
 		if _, counted := r.Counters[name]; !counted {
 			v.numbers[name] = append(v.numbers[name], n)
 		}
 	}
-	for name, s := range r.value.texts {
+	for name, s := range r.value.Texts {
 		if _, taken := v.texts[name]; !taken {
 			v.texts[name] = s
 		}
@@ -168,12 +99,12 @@ func (v sednaValues) combine(overrides map[string]string) map[string]string {
 	metrics := maps.Clone(v.texts)
 	for name, numbers := range v.numbers {
 		how := "mean"
-		if v.counted[name] || name == inferenceNumber || name == hardExampleNumber {
+		if v.counted[name] || name == kinds.InferenceNumber || name == kinds.HardExampleNumber {
 			how = "sum"
 		}
 		metrics[name] = formatNumber(arithmetic[cmp.Or(overrides[name], how)](numbers))
 	}
-	hard, all := v.numbers[hardExampleNumber], v.numbers[inferenceNumber]
+	hard, all := v.numbers[kinds.HardExampleNumber], v.numbers[kinds.InferenceNumber]
 	overridden := overrides[uploadCloudRatio] != "" && len(v.numbers[uploadCloudRatio]) > 0
 	if len(hard) > 0 && len(all) > 0 && !overridden {
 		ratio := 0.0
@@ -214,8 +145,6 @@ func combineOverrides(object *unstructured.Unstructured, out *Outcome) map[strin
 }
 
 func clearSedna(object *unstructured.Unstructured, written []string) {
-	if len(written) > 0 {
-		remove(object, "status", "metrics")
-	}
+	sednaMetrics.upsert(object, nil, writtenMetrics(object, written), false, &Outcome{})
 	removeCondition(object, workerFailed)
 }

@@ -23,7 +23,7 @@ func TestSedna(t *testing.T) {
 		name: "no inference yet", reports: []string{"a" + stockWorker(0, 0, "")},
 		want: `metrics: [{key: hardExampleNumber, value: "0"}, {key: inferenceNumber, value: "0"}, {key: uploadCloudRatio, value: "0"}]`,
 	}, {
-		name: "numbers average, and the lowest device gives the rest", object: "status: {" + before + "}",
+		name: "numbers average, and the lowest device gives the rest", object: "status: {" + before + "}", written: []string{"metrics/kept"},
 		reports: []string{
 			`a {"status":{"ownerInfo":{"ms":"n/a","model":"<v1>","shape":[1, 2],"warm":true,"void":null}}}`,
 			`b {"status":{"ownerInfo":{"ms":10,"model":"v2"}},"counters":{"bytes":3}}`,
@@ -42,6 +42,9 @@ func TestSedna(t *testing.T) {
 		reports: []string{"a" + running}, want: before,
 	}, {
 		name: "and another writer's", object: "status: {" + before + "}", reports: []string{"a" + running}, want: before,
+	}, {
+		name: "whose keys stay beside ours", object: "status: {" + before + "}", reports: []string{`a {"metrics":{"fps":2}}`},
+		want: `metrics: [{key: kept, value: "1"}, {key: fps, value: "2"}]`,
 	}, {
 		name: "but not a stale device's", object: "status: {" + before + "}", written: []string{"metrics"},
 		reports: []string{"a" + running, "b! {}"},

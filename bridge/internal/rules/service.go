@@ -2,21 +2,19 @@ package rules
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/outvane/outvane/internal/kinds"
 )
 
-func service() Rule {
-	return Rule{
-		Kind:  schema.GroupVersionKind{Version: "v1", Kind: "Service"},
-		Apply: applyService,
-		Clear: clearLoadBalancer,
-	}
-}
+func service() Rule { return loadBalancerRule(kinds.Service, applyService) }
 
 func applyService(object *unstructured.Unstructured, in Input) (out Outcome) {
 	if get[string](object, "spec", "type") != "LoadBalancer" {
 		out.warn("NotLoadBalancer", "Nothing is written, because only a load balancer has addresses in its status: set spec.type: LoadBalancer")
+		out.Written = []string{listedAddresses}
 		return out
 	}
-	return loadBalancer{hasIPMode: true}.apply(object, in)
+	allowVIP := switchedOn(object, &out, allowVIPAnnotation, false)
+	loadBalancer{parse: kinds.ParseService, proxy: !allowVIP}.apply(object, in, &out)
+	return out
 }

@@ -8,11 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// sharedList is a list keyed by "name", in which other writers have entries
+// sharedList is a list keyed by one field, in which other writers have entries
 // too. Theirs keep their order, and ours follow, sorted.
 type sharedList struct {
-	section, field string
-	maxBytes       int
+	section, field, key string
+	maxBytes            int
 	// adopts says that another writer's entry becomes ours, to remove, once we overwrite it.
 	adopts bool
 }
@@ -33,7 +33,7 @@ func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string
 	old := get[[]any](object, l.section, l.field)
 	wanted := map[string]any{}
 	for _, entry := range old {
-		if name := text(entry, "name"); hold && ours[name] {
+		if name := text(entry, l.key); hold && ours[name] {
 			wanted[name] = entry
 		}
 	}
@@ -52,7 +52,7 @@ func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string
 	var list []any
 	theirs := map[string]bool{}
 	for _, entry := range old {
-		name := text(entry, "name")
+		name := text(entry, l.key)
 		replacement, replaced := wanted[name]
 		switch {
 		case ours[name] || replaced && l.adopts:

@@ -1,16 +1,29 @@
 package rules
 
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/outvane/outvane/internal/kinds"
+)
+
 func statefulSet(options Options) Rule {
-	return workload{
-		kind: "StatefulSet",
-		counters: []counter{
-			{name: "replicas", shownAtZero: true},
-			{name: "readyReplicas", atMost: "replicas"},
-			{name: "currentReplicas", atMost: "replicas"},
-			{name: "updatedReplicas", atMost: "replicas"},
-			{name: "availableReplicas", atMost: "readyReplicas", shownAtZero: true},
-		},
-		wanted: "replicas",
-		ready:  "readyReplicas",
-	}.rule(options)
+	return workload{kinds.StatefulSet, kinds.StatefulSetCounters, statefulSetRollout, ""}.rule(options)
+}
+
+// statefulSetRollout asks for updated replicas under every strategy. kubectl
+// gives up on OnDelete, and takes two missing revisions for equal.
+func statefulSetRollout(object *unstructured.Unstructured, status kinds.Workload) rollout {
+	wanted, n := wantedReplicas(object), status.Counts
+	strategy := get[map[string]any](object, "spec", "updateStrategy")
+	partition := float64(get[int64](object, "spec", "updateStrategy", "rollingUpdate", "partition"))
+	byRevision := strategy["type"] == "RollingUpdate" && strategy["rollingUpdate"] == nil
+	switch {
+	case n["readyReplicas"] < wanted:
+		return lacking("%.0f of %.0f ready", n["readyReplicas"], wanted)
+	case n["updatedReplicas"] < wanted-partition:
+		return lacking("%.0f of %.0f updated", n["updatedReplicas"], wanted-partition)
+	case byRevision && status.CurrentRevision != status.UpdateRevision:
+		return lacking("on another revision")
+	}
+	return rollout{}
 }

@@ -1,38 +1,46 @@
 package rules
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/kinds"
 )
 
 // workloadCondition is a type that no workload controller writes.
-const workloadCondition = "EdgeReady"
+const workloadCondition = v1alpha1.EdgeReady
 
 // workload describes a kind whose status is a set of replica counters.
 type workload struct {
-	kind string
-	// counters has each counter after the one that bounds it.
-	counters []counter
-	// wanted and ready name the counters that are equal when all is well.
-	wanted, ready string
-	updateField   string
+	kind     kinds.Kind
+	counters kinds.Counters
+	// rollout judges one report as kubectl rollout status would on the device.
+	rollout     func(object *unstructured.Unstructured, status kinds.Workload) rollout
+	updateField string
 }
 
-type counter struct {
-	name string
-	// atMost names the counter that the API server does not let this one exceed.
-	atMost string
-	// shownAtZero marks a counter that the API server never leaves out.
-	shownAtZero bool
+// rollout is how far a workload has come. The zero value is done.
+type rollout struct {
+	lacks  string
+	failed bool
+}
+
+func lacking(format string, args ...any) rollout { return rollout{lacks: fmt.Sprintf(format, args...)} }
+
+// wantedReplicas is what each device is to run.
+func wantedReplicas(object *unstructured.Unstructured) float64 {
+	if n, ok := get[any](object, "spec", "replicas").(int64); ok {
+		return float64(n)
+	}
+	return 1
 }
 
 func (w workload) rule(options Options) Rule {
 	return Rule{
-		Kind: schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: w.kind},
+		Kind: gvk(w.kind),
 		Apply: func(object *unstructured.Unstructured, in Input) Outcome {
 			return w.apply(object, in, options)
 		},
@@ -46,89 +54,75 @@ func (w workload) rule(options Options) Rule {
 	}
 }
 
-// parse returns counters that keep their bounds, and so do their sums. A bound
-// that the report leaves out is taken to be just large enough.
-func (w workload) parse(r Report) (map[string]float64, error) {
-	var fields map[string]json.RawMessage
-	if err := decode("status", r.Status, &fields); err != nil {
-		return nil, err
+// judge says how far one device has come.
+func (w workload) judge(object *unstructured.Unstructured, device heard[kinds.Workload]) (result rollout) {
+	silence := device.silence()
+	// A source that only measures has no say, and need never read the object.
+	device = device.only(func(s kinds.Workload) bool { return len(s.Given)+len(s.Conditions) > 0 })
+	if len(device.reports) == 0 {
+		return rollout{lacks: cmp.Or(silence, "no replica counts")}
 	}
-	counts := make(map[string]float64, len(w.counters))
-	for _, c := range slices.Backward(w.counters) {
-		field, least := "status."+c.name, counts[c.name]
-		n := least
-		if err := decode(field, fields[c.name], &n); err != nil {
-			return nil, err
-		}
-		if err := checkCount(field, n); err != nil {
-			return nil, err
-		}
-		if n < least {
-			part := slices.IndexFunc(w.counters, func(p counter) bool { return p.atMost == c.name && counts[p.name] == least })
-			return nil, fmt.Errorf("%s: found %.0f: use at least %s, which is %.0f", field, n, w.counters[part].name, least)
-		}
-		counts[c.name] = n
-		if c.atMost != "" {
-			counts[c.atMost] = max(counts[c.atMost], n)
+	if !device.upToDate(object.GetGeneration()) {
+		return rollout{lacks: "on another generation"}
+	}
+	result.lacks = silence
+	for _, r := range device.reports {
+		if next := w.rollout(object, r.value); next.failed || result.lacks == "" {
+			result = next
 		}
 	}
-	return counts, nil
+	return result
 }
 
 func (w workload) apply(object *unstructured.Unstructured, in Input, options Options) (out Outcome) {
-	generation := object.GetGeneration()
 	totals := map[string]int64{}
-	var reporting, upToDate int
-	var waiting []string
-	for _, device := range readFresh(in, &out, w.parse) {
-		ready := true
+	var reporting int
+	var failed, waiting []string
+	for _, device := range readFresh(in, &out, w.counters.Parse) {
 		for _, r := range device.reports {
-			for name, n := range r.value {
+			for name, n := range r.value.Counts {
 				totals[name] = addCount(totals[name], n)
 			}
-			ready = ready && r.value[w.ready] >= r.value[w.wanted]
 		}
-		if len(device.reports) == 0 {
-			waiting = append(waiting, quoting(device.name, "no fresh report"))
-			continue
+		if len(device.reports) > 0 {
+			reporting++
 		}
-		reporting++
-		if !device.upToDate(generation) {
-			waiting = append(waiting, quoting(device.name, "on another generation"))
-			continue
-		}
-		upToDate++
-		if !ready {
-			waiting = append(waiting, quoting(device.name, "not ready"))
+		if r := w.judge(object, device); r.failed {
+			failed = append(failed, quoting(device.name, r.lacks))
+		} else if r.lacks != "" {
+			waiting = append(waiting, quoting(device.name, r.lacks))
 		}
 	}
 
-	c := condition{kind: workloadCondition, reason: "DevicesNotReady", updateField: w.updateField}
-	c.message = fmt.Sprintf("%d of %d devices report:", reporting, len(in.Devices))
+	headline := fmt.Sprintf("%d of %d devices report:", reporting, len(in.Devices))
 	for _, counter := range w.counters {
-		c.message += fmt.Sprintf(" %s=%d", counter.name, totals[counter.name])
+		headline += fmt.Sprintf(" %s=%d", counter.Name, totals[counter.Name])
 	}
-	c.message += clause("waiting for", waiting)
-	if reporting > 0 && len(waiting) == 0 {
-		c.reason, c.status = "DevicesReady", true
+	c := readiness(workloadCondition, headline, failed, waiting, in)
+	if c.updateField = w.updateField; c.updateField == "" && !in.Verified.IsZero() {
+		c.message = "As of " + timestamp(in.Verified) + ": " + c.message
 	}
 	setCondition(object, c, in.Now)
 
 	if options.WorkloadCounters {
 		w.setCounters(object, totals)
-		if upToDate > 0 && upToDate == len(in.Devices) {
-			setCount(object, generation, "status", "observedGeneration")
+		// One device's replicas can hide another's lack in the sums, so only
+		// the generation can keep kubectl rollout status waiting.
+		observed := object.GetGeneration()
+		if !c.status {
+			observed = min(observed-1, get[int64](object, "status", "observedGeneration"))
 		}
+		setCount(object, observed, "status", "observedGeneration")
 	}
 	return out
 }
 
 func (w workload) setCounters(object *unstructured.Unstructured, totals map[string]int64) {
 	for _, c := range w.counters {
-		if c.shownAtZero {
-			set(object, totals[c.name], "status", c.name)
+		if c.ShownAtZero {
+			set(object, totals[c.Name], "status", c.Name)
 		} else {
-			setCount(object, totals[c.name], "status", c.name)
+			setCount(object, totals[c.Name], "status", c.Name)
 		}
 	}
 }

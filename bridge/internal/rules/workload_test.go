@@ -24,20 +24,20 @@ func TestDeploymentByDefaultWritesOnlyItsCondition(t *testing.T) {
 }
 
 func TestDeploymentCounters(t *testing.T) {
-	const one = `{"observedGeneration":2,"status":{"replicas":1,"readyReplicas":1}}`
-	const onOne = " devices report: replicas=1 readyReplicas=1 updatedReplicas=0 availableReplicas=0 unavailableReplicas=0"
+	const one = `{"observedGeneration":2,"status":{"updatedReplicas":1,"availableReplicas":1}}`
+	const onOne = " devices report: replicas=1 readyReplicas=1 updatedReplicas=1 availableReplicas=1 unavailableReplicas=0"
 	const object = `{metadata: {generation: 2}, status: {observedGeneration: 1, collisionCount: 1, unavailableReplicas: 4}}`
-	onlyA := `{observedGeneration: 1, collisionCount: 1, replicas: 1, readyReplicas: 1, conditions: [` + edgeReady(false, "1 of 2"+onOne+"; waiting for: b (no fresh report)") + `]}`
+	onlyA := `{observedGeneration: 1, collisionCount: 1, replicas: 1, readyReplicas: 1, updatedReplicas: 1, availableReplicas: 1, conditions: [` + edgeReady(false, "1 of 2"+onOne+"; waiting for: b (no fresh report)") + `]}`
 	runExamples(t, deployment(Options{WorkloadCounters: true}), []example{{
 		name: "a status copied from k3s has a generation of its own", object: object,
-		reports: []string{`a {"observedGeneration":2,"status":{"observedGeneration":41,"replicas":1,"readyReplicas":1,"terminatingReplicas":3,"collisionCount":9,
+		reports: []string{`a {"observedGeneration":2,"status":{"observedGeneration":41,"updatedReplicas":1,"availableReplicas":1,"terminatingReplicas":3,"collisionCount":9,
 			"conditions":[{"type":"Available","status":"True"}]}}`},
-		want: `{observedGeneration: 2, collisionCount: 1, replicas: 1, readyReplicas: 1, conditions: [` + edgeReady(true, "1 of 1"+onOne) + `]}`,
+		want: `{observedGeneration: 2, collisionCount: 1, replicas: 1, readyReplicas: 1, updatedReplicas: 1, availableReplicas: 1, conditions: [` + edgeReady(true, "1 of 1"+onOne) + `]}`,
 	}, {
 		name: "a silent device holds the generation back", object: object, reports: []string{"a " + one, "b"}, want: onlyA,
 	}, {
-		name: "so does one source on an old generation", object: object, reports: []string{"a " + one, "a/x {}"},
-		want: `{observedGeneration: 1, collisionCount: 1, replicas: 1, readyReplicas: 1, conditions: [` + edgeReady(false, "1 of 1"+onOne+"; waiting for: a (on another generation)") + `]}`,
+		name: "so does one source on an old generation", object: object, reports: []string{"a " + one, `a/x {"status":{"replicas":0}}`},
+		want: `{observedGeneration: 1, collisionCount: 1, replicas: 1, readyReplicas: 1, updatedReplicas: 1, availableReplicas: 1, conditions: [` + edgeReady(false, "1 of 1"+onOne+"; waiting for: a (on another generation)") + `]}`,
 	}, {
 		name: "more ready than there are", object: object, reports: []string{"a " + one, `b {"status":{"replicas":1,"readyReplicas":2}}`},
 		want: onlyA, warnings: unreadable("status.replicas: found 1: use at least readyReplicas, which is 2"),
@@ -46,8 +46,8 @@ func TestDeploymentCounters(t *testing.T) {
 		want: onlyA, warnings: unreadable("status.updatedReplicas: found 0.5"),
 	}, {
 		name: "missing bounds, and an overflow", reports: []string{`a {"status":{"availableReplicas":2}}`, `b {"status":{"replicas":2147483647}}`},
-		want: `{observedGeneration: 1, replicas: 2147483647, readyReplicas: 2, availableReplicas: 2, conditions: [` + edgeReady(false,
-			"2 of 2 devices report: replicas=2147483647 readyReplicas=2 updatedReplicas=0 availableReplicas=2 unavailableReplicas=0; waiting for: b (not ready)") + `]}`,
+		want: `{replicas: 2147483647, readyReplicas: 2, availableReplicas: 2, conditions: [` + edgeReady(false,
+			"2 of 2 devices report: replicas=2147483647 readyReplicas=2 updatedReplicas=0 availableReplicas=2 unavailableReplicas=0; waiting for: a (0 of 1 updated), b (0 of 1 updated)") + `]}`,
 	}})
 }
 
@@ -67,8 +67,8 @@ func TestDaemonSet(t *testing.T) {
 			`a {"status":{"desiredNumberScheduled":1,"currentNumberScheduled":1,"updatedNumberScheduled":1,"numberReady":1,"numberAvailable":1}}`,
 			`b {"status":{"desiredNumberScheduled":2,"currentNumberScheduled":1,"numberUnavailable":2}}`,
 		},
-		want: `{observedGeneration: 1, desiredNumberScheduled: 3, currentNumberScheduled: 2, updatedNumberScheduled: 1, numberReady: 1, numberAvailable: 1,
+		want: `{desiredNumberScheduled: 3, currentNumberScheduled: 2, updatedNumberScheduled: 1, numberReady: 1, numberAvailable: 1,
 			numberUnavailable: 2, numberMisscheduled: 0, conditions: [` + edgeReady(false, "2 of 2 devices report: desiredNumberScheduled=3 currentNumberScheduled=2 "+
-			"updatedNumberScheduled=1 numberReady=1 numberAvailable=1 numberUnavailable=2 numberMisscheduled=0; waiting for: b (not ready)") + `]}`,
+			"updatedNumberScheduled=1 numberReady=1 numberAvailable=1 numberUnavailable=2 numberMisscheduled=0; waiting for: b (0 of 2 updated)") + `]}`,
 	}})
 }

@@ -18,11 +18,14 @@ func set(object *unstructured.Unstructured, value any, path ...string) {
 		}
 		parent = child
 	}
-	var stored any
-	if err := utiljson.Unmarshal(encode(value), &stored); err != nil {
+	parent[path[len(path)-1]] = stored(value)
+}
+
+func stored(value any) (result any) {
+	if err := utiljson.Unmarshal(encode(value), &result); err != nil {
 		panic(err) // it is JSON that encode has just made
 	}
-	parent[path[len(path)-1]] = stored
+	return result
 }
 
 // encode is for values that cannot fail: plain data with finite numbers.

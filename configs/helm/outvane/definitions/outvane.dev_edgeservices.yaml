@@ -37,6 +37,9 @@ spec:
     - jsonPath: .status.failed
       name: Failed
       type: integer
+    - jsonPath: .status.lastVerifiedTime
+      name: Verified
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -77,6 +80,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: What the devices report.
             properties:
               assigned:
@@ -84,8 +89,9 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: Ready is true when every assigned device is ready on
-                  the current generation.
+                description: |-
+                  Ready is true when every assigned device is ready on the current generation.
+                  Stalled is true when a device fails on it, or it cannot be sent.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -148,6 +154,10 @@ spec:
                 description: Those on which some source says Failed.
                 format: int32
                 type: integer
+              lastVerifiedTime:
+                description: When a bridge last checked this status against the devices.
+                format: date-time
+                type: string
               metrics:
                 description: The reports' metrics and counters, by name.
                 items:
@@ -180,7 +190,9 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               observedGeneration:
-                description: The generation that these counts were judged against.
+                default: -1
+                description: The generation that these counts were judged against,
+                  or -1 until a bridge has done so.
                 format: int64
                 type: integer
               ready:
