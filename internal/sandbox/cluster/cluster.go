@@ -39,8 +39,9 @@ type Cluster struct {
 	ControllerManager *sandbox.Process // nil unless asked for
 	Scheduler         *sandbox.Process // nil unless asked for
 
-	pki  *sandbox.PKI
-	http *http.Client
+	etcdDir string
+	pki     *sandbox.PKI
+	http    *http.Client
 }
 
 // Start starts a cluster and waits until it serves all that options ask for.
@@ -71,10 +72,11 @@ func Start(t sandbox.T, options Options) *Cluster {
 func (c *Cluster) startEtcd(t sandbox.T) string {
 	t.Helper()
 	clients, peers := "http://"+sandbox.FreeAddr(t), "http://"+sandbox.FreeAddr(t)
+	c.etcdDir = filepath.Join(t.TempDir(), "etcd")
 	c.Etcd = sandbox.Command{
 		Path: sandbox.Tool(t, "etcd"),
 		Args: []string{
-			"--data-dir=" + filepath.Join(t.TempDir(), "etcd"),
+			"--data-dir=" + c.etcdDir,
 			"--listen-client-urls=" + clients,
 			"--advertise-client-urls=" + clients,
 			"--listen-peer-urls=" + peers,
