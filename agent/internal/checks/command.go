@@ -19,14 +19,14 @@ func commandProbe(args []string) probe {
 		var output head
 		cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 		cmd.Stdout, cmd.Stderr = &output, &output
-		// The agent's settings may hold passwords, and a check's output is published.
+		// The agent's settings may hold passwords, and a check's output may be published.
 		cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OUTVANE_") })
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 		cmd.WaitDelay = 250 * time.Millisecond // a child may keep the pipe open
 		if err := cmd.Start(); err != nil {
 			if errors.Is(err, exec.ErrNotFound) && strings.Contains(args[0], " ") {
-				return fmt.Errorf("%w: no shell runs the command, so make each argument an item of the list", err)
+				return summaryf("%v: no shell runs the command, so make each argument an item of the list", exec.ErrNotFound)
 			}
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
@@ -42,10 +43,12 @@ type Config struct {
 	FailureThreshold int `yaml:"failureThreshold"`
 	// GatesReady makes the device not Ready while the check fails.
 	GatesReady bool `yaml:"gatesReady"`
+	// PublishOutput lets a failure's own words, such as a command's output, leave the device.
+	PublishOutput bool `yaml:"publishOutput"`
 }
 
 // reserved are the names that mean something else on an EdgeDevice or a Node.
-var reserved = []string{topics.Ready, "NetworkUnavailable", runtimeCheck}
+var reserved = []string{topics.Ready, "NetworkUnavailable", "DuplicateName", "Stalled", "Reconciling", runtimeCheck}
 
 // Validate says what is wrong with the first bad check. None may have the name of a built-in condition.
 func Validate(configs []Config, builtin []string) error {
@@ -58,6 +61,18 @@ func Validate(configs []Config, builtin []string) error {
 		}
 		if slices.ContainsFunc(configs[:i], func(other Config) bool { return other.Name == c.Name }) {
 			return fmt.Errorf("checks[%d].name: %s is used twice: give each check its own name", i, c.Name)
+		}
+	}
+	return nil
+}
+
+// CheckPlaintext refuses the first check that would send a secret unencrypted to another host.
+func CheckPlaintext(configs []Config, plaintext config.Plaintext) error {
+	for i, c := range configs {
+		if u, err := url.Parse(c.HTTP); err == nil {
+			if err := plaintext.Check(u, false); err != nil {
+				return fmt.Errorf("checks[%d].http: %w", i, err)
+			}
 		}
 	}
 	return nil

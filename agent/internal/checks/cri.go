@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -13,9 +12,9 @@ import (
 // A gRPC message follows a compression flag and a four-byte length.
 const framePrefix = 5
 
-var (
-	errBadReply   = errors.New("CRI Version: the reply is not a VersionResponse")
-	errCRIRefused = errors.New("CRI Version: the runtime refused")
+const (
+	errBadReply   summary = "CRI Version: the reply is not a VersionResponse"
+	errCRIRefused summary = "CRI Version: the runtime refused"
 )
 
 // criVersion asks containerd or CRI-O. One call by hand spares the agent a gRPC library.

@@ -3,7 +3,6 @@ package checks
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -40,13 +39,13 @@ func httpProbe(address string) probe {
 		}
 		response.Body.Close()
 		if response.StatusCode < 200 || response.StatusCode > 399 {
-			return fmt.Errorf("HTTP status %d", response.StatusCode)
+			return summaryf("HTTP status %d", response.StatusCode)
 		}
 		return nil
 	}
 }
 
-// withoutURL keeps a secret in a URL out of a message that the whole cluster can read.
+// withoutURL keeps a secret in a URL out of the log, and of a check's published output.
 func withoutURL(err error) error {
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		return e.Err

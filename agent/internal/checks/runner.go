@@ -2,10 +2,11 @@ package checks
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/rs/zerolog"
 )
 
 // killGrace is how long a probe gets to end after its timeout.
@@ -17,7 +18,7 @@ type Result struct {
 	GatesReady bool
 	// Pending is true until the first try ends.
 	Pending bool
-	// Err says why the check fails. Nil means that it passes.
+	// Err says why the check fails, in words that may be published. Nil means that it passes.
 	Err error
 }
 
@@ -59,7 +60,7 @@ func (r *Runner) add(c Config, try probe) {
 	r.results = append(r.results, Result{Name: c.Name, GatesReady: c.GatesReady, Pending: true})
 }
 
-// Run tries the checks until ctx ends, and then ends those that are running.
+// Run tries the checks until ctx ends, and then ends those that are running. It logs to the logger in ctx.
 func (r *Runner) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	for i := range r.checks {
@@ -95,7 +96,7 @@ func (r *Runner) watch(ctx context.Context, i int) {
 		if err == nil {
 			failures = 0
 		}
-		r.record(i, err, failures >= c.FailureThreshold || !isClosed(ended))
+		r.record(ctx, i, err, failures >= c.FailureThreshold || !isClosed(ended))
 		select {
 		case <-ended:
 		case <-ctx.Done():
@@ -126,11 +127,11 @@ func (c check) attempt(ctx context.Context) (ended <-chan struct{}, err error) {
 		select {
 		case <-done:
 		case <-time.After(killGrace):
-			return done, fmt.Errorf("no answer within %s, and it cannot be stopped", c.Timeout)
+			return done, summaryf("no answer within %s, and it cannot be stopped", c.Timeout)
 		}
 	}
 	if deadline, _ := ctx.Deadline(); result != nil && !time.Now().Before(deadline) {
-		return done, fmt.Errorf("no answer within %s", c.Timeout)
+		return done, summaryf("no answer within %s", c.Timeout)
 	}
 	return done, result
 }
@@ -145,14 +146,21 @@ func isClosed(c <-chan struct{}) bool {
 }
 
 // record stores a try's outcome. Only a decisive failure turns a passing check.
-func (r *Runner) record(i int, err error, decisive bool) {
+func (r *Runner) record(ctx context.Context, i int, err error, decisive bool) {
+	public := err
+	if err != nil && !r.checks[i].PublishOutput {
+		public = withheld{err}
+	}
 	r.mu.Lock()
 	before := r.results[i]
 	if err == nil || decisive || before.Pending {
-		r.results[i].Pending, r.results[i].Err = false, err
+		r.results[i].Pending, r.results[i].Err = false, public
 	}
 	turned := before.Pending || (before.Err == nil) != (r.results[i].Err == nil)
 	r.mu.Unlock()
+	if turned && err != nil {
+		zerolog.Ctx(ctx).Warn().Str("check", before.Name).Err(err).Msg("a check fails")
+	}
 	if turned {
 		r.changed()
 	}

@@ -97,11 +97,11 @@ func exchange(socket string, protocols *http.Protocols, request *http.Request) (
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, nil, fmt.Errorf("HTTP status %d", response.StatusCode)
+		return nil, nil, summaryf("HTTP status %d", response.StatusCode)
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReplyBytes))
 	if err != nil {
-		return nil, nil, fmt.Errorf("reading a reply of at most %d bytes: %w", maxReplyBytes, err)
+		return nil, nil, fmt.Errorf("%w: %w", summaryf("cannot read a reply of at most %d bytes", maxReplyBytes), err)
 	}
 	for key, values := range response.Trailer {
 		response.Header[key] = append(response.Header[key], values...)
@@ -113,7 +113,7 @@ func exchange(socket string, protocols *http.Protocols, request *http.Request) (
 func versionURL(name, version string) (string, error) {
 	text := name + "://" + strings.TrimPrefix(version, "v")
 	if !versionPattern.MatchString(text) {
-		return "", fmt.Errorf("the answer %.80q is not a runtime's name and version", text)
+		return "", fmt.Errorf("%w: %.80q", summary("the answer is not a runtime's name and version"), text)
 	}
 	return text, nil
 }

@@ -66,7 +66,7 @@ func TestRuntime(t *testing.T) {
 		"CRI-O":       {mockRuntime(t, true, cri(versionResponse("cri-o", "1.30.1"))), "cri-o://1.30.1", ""},
 		"Docker":      {mockRuntime(t, false, docker(`{"Version":"27.1.1","Components":[{"Name":"Engine"}]}`)), "docker://27.1.1", ""},
 		"Podman":      {mockRuntime(t, false, docker(`{"Version":"5.2.0","Components":[{"Name":"Podman Engine"}]}`)), "podman://5.2.0", ""},
-		"CRI is off":  {mockRuntime(t, true, cri(nil)), "", "unknown service"},
+		"CRI is off":  {mockRuntime(t, true, cri(nil)), "", "the runtime refused"},
 		"no version":  {mockRuntime(t, false, docker(`{}`)), "", "is not a runtime's name and version"},
 		"endless":     {mockRuntime(t, false, docker(strings.Repeat(" ", 2*maxReplyBytes))), "", "at most 65536 bytes"},
 		"not running": {filepath.Join(filepath.Dir(listen(t).Addr().String()), "gone"), "", "no such file"},

@@ -1,0 +1,49 @@
+package checks
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"syscall"
+)
+
+// summary is an error in our own words, with no text from a setting, a program or a server.
+type summary string
+
+func (s summary) Error() string { return string(s) }
+
+func summaryf(format string, args ...any) error { return summary(fmt.Sprintf(format, args...)) }
+
+// withheld says only what kind of error it wraps. An error's own words may quote
+// output, a command line, a URL or a reply, and any of those may hold a password.
+type withheld struct{ error }
+
+func (w withheld) Unwrap() error { return w.error }
+
+func (w withheld) Error() string {
+	if s, ok := errors.AsType[summary](w.error); ok {
+		return s.Error()
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](w.error); ok {
+		return exit.Error()
+	}
+	if errno, ok := errors.AsType[syscall.Errno](w.error); ok {
+		return errno.Error()
+	}
+	if _, ok := errors.AsType[*net.DNSError](w.error); ok {
+		return "the host's name cannot be resolved"
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](w.error); ok {
+		return "the server's certificate cannot be verified"
+	}
+	switch {
+	case errors.Is(w.error, exec.ErrNotFound):
+		return exec.ErrNotFound.Error()
+	case errors.Is(w.error, io.EOF):
+		return "the connection was closed with no answer"
+	}
+	return "it failed, and the agent's log says why"
+}
