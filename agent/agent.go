@@ -27,7 +27,7 @@ import (
 // Run runs an agent until ctx ends, which is a clean stop and no error. Args
 // are those of outvane-agent, without the program's name. The log goes to stderr.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	c, err := load(args, stdout)
+	c, err := load(args, stdout, stderr)
 	if errors.Is(err, config.ErrDone) {
 		return nil
 	} else if err != nil {
@@ -114,6 +114,12 @@ func (a *agent) run(ctx context.Context, api *localapi.Server) error {
 	parts.Go(func() { a.checks.Run(ctx) })
 	parts.Go(func() { a.sampler.run(ctx) })
 	parts.Go(func() { a.tick(ctx) })
+	parts.Go(func() {
+		// The other parts can take seconds to stop, and a SIGKILL may not wait for them.
+		<-ctx.Done()
+		a.uplink.Commit()
+		a.log.Info().Msg("stopping")
+	})
 	parts.Go(func() {
 		options := link.ForDevice(c.broker, c.fleet, c.name, c.heartbeat())
 		options.Meter, options.Log = &a.meter, a.log

@@ -81,7 +81,7 @@ func declare() (*settings, *config.Set) {
 
 	s.StringVar(&c.socket, "socket", "", "the `path` of the local API's socket; without it, agent.sock in the data directory")
 	s.StringVar(&c.apiListen, "api-listen", "", "a TCP `address` for the local API too, such as 127.0.0.1:9100")
-	s.StringVar(&c.apiTokenFile, "api-token-file", "", "a `file` with the token that TCP clients must show; needed beyond loopback")
+	s.StringVar(&c.apiTokenFile, "api-token-file", "", "a `file` with the token that TCP clients must show; needed beyond loopback, with --insecure-plaintext")
 
 	s.ListVar(&c.mounts, "mounts", "the `paths` of the file systems to report; without it, every local one")
 	s.StringVar(&c.storageMount, "storage-mount", c.storageMount, "the `path` of the file system that counts as ephemeral-storage")
@@ -98,17 +98,18 @@ func declare() (*settings, *config.Set) {
 
 	s.BoolVar(&c.homeAssistant, "home-assistant", false, "also publish MQTT discovery for Home Assistant")
 
-	s.BoolVar(&c.reset, "reset", false, "delete the buffer, reports and assignments, as before a disk is imaged, and exit")
-	s.BoolVar(&c.checkConfig, "check-config", false, "check the settings and exit")
-	s.BoolVar(&c.once, "once", false, "print one sample and exit")
+	s.ActionVar(&c.reset, "reset", "delete the buffer, reports and assignments, as before a disk is imaged, and exit")
+	s.ActionVar(&c.checkConfig, "check-config", "check the settings and exit")
+	s.ActionVar(&c.once, "once", "print one sample and exit")
 	return c, s
 }
 
-func load(args []string, stdout io.Writer) (*settings, error) {
+func load(args []string, stdout, stderr io.Writer) (*settings, error) {
 	c, s := declare()
 	if err := config.Load(s, &c.sections, args, stdout); err != nil {
 		return nil, err
 	}
+	s.WarnOfIgnored(c.log.Logger(stderr))
 	if err := cmp.Or(c.Thresholds.Validate(), checks.Validate(c.Checks, conditions.Builtin()), c.validate()); err != nil || c.once {
 		return c, err
 	}
@@ -119,7 +120,7 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(c.adopt(endpoint.Bundle), c.chooseName(endpoint), c.chooseDataDir()); err != nil {
+	if err := cmp.Or(c.checkPlaintext(), c.adopt(endpoint.Bundle), c.chooseName(endpoint), c.chooseDataDir()); err != nil {
 		return nil, err
 	}
 	c.socket = cmp.Or(c.socket, filepath.Join(c.dataDir, "agent.sock"))
@@ -131,6 +132,9 @@ func (c *settings) heartbeat() time.Duration { return max(c.interval, c.sendInte
 func (c *settings) validate() error {
 	if c.checkConfig && (c.reset || c.once) {
 		return errors.New("check-config: only checks: leave out --reset and --once")
+	}
+	if c.reset && c.once {
+		return errors.New("reset: deletes the buffer, and --once only prints a sample: give one of them")
 	}
 	if err := localapi.CheckAddress(c.apiListen, c.apiTokenFile != ""); err != nil {
 		return fmt.Errorf("api-listen: %w", err)
@@ -154,6 +158,15 @@ func (c *settings) validate() error {
 	}
 	c.storageMount = filepath.Clean(c.storageMount)
 	return nil
+}
+
+// checkPlaintext covers the secrets other than the broker's.
+func (c *settings) checkPlaintext() error {
+	beyondLoopback := localapi.CheckAddress(c.apiListen, false) != nil
+	if beyondLoopback && !bool(c.broker.Plaintext) {
+		return errors.New("api-listen: the API has no TLS, so its token would come unencrypted from other machines: use 127.0.0.1, or allow it with --insecure-plaintext")
+	}
+	return checks.CheckPlaintext(c.Checks, c.broker.Plaintext)
 }
 
 func (c *settings) chooseDataDir() error {

@@ -39,7 +39,7 @@ type bridge struct {
 // Run runs a bridge until ctx ends, which is a clean stop and no error. Args
 // are those of outvane-bridge, without the program's name. The log goes to stderr.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	c, err := load(args, stdout)
+	c, err := load(args, stdout, stderr)
 	if errors.Is(err, config.ErrDone) {
 		return nil
 	} else if err != nil {

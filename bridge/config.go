@@ -1,11 +1,15 @@
 package bridge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -104,15 +108,16 @@ func declare() (*settings, *config.Set) {
 	s.CountVar(&l.Reports, "max-reports", 1, 4096, "the `number` of reports that one device may hold")
 	s.CountVar(&l.ReportDepth, "max-report-depth", 2, 256, "the `number` of levels that a report may nest")
 
-	s.BoolVar(&c.checkConfig, "check-config", false, "check the settings and exit")
+	s.ActionVar(&c.checkConfig, "check-config", "check the settings and exit")
 	return c, s
 }
 
-func load(args []string, stdout io.Writer) (*settings, error) {
+func load(args []string, stdout, stderr io.Writer) (*settings, error) {
 	c, s := declare()
 	if err := config.Load(s, &c.sections, args, stdout); err != nil {
 		return nil, err
 	}
+	s.WarnOfIgnored(c.log.Logger(stderr))
 	endpoint, err := c.broker.Resolve()
 	if err != nil {
 		return nil, err
@@ -128,6 +133,9 @@ func load(args []string, stdout io.Writer) (*settings, error) {
 		return nil, errors.New("nodes: needs a cluster: leave out --kubernetes=false")
 	case c.metricsReadings && c.metricsListen == "":
 		return nil, errors.New("metrics-readings: needs an address: add --metrics-listen :9464")
+	}
+	if err := c.checkReceiverPlaintext(); err != nil {
+		return nil, fmt.Errorf("remote-write: %w", err)
 	}
 	if err := c.assigning.Validate(); err != nil {
 		return nil, err
@@ -151,6 +159,17 @@ func checkAddress(text string) error {
 		return errors.New("use host:port or :port, as in :9464")
 	}
 	return nil
+}
+
+// checkReceiverPlaintext need only look at the one URL, since the sink follows no redirect.
+func (c *settings) checkReceiverPlaintext() error {
+	w, plaintext := c.remoteWrite, c.broker.Plaintext
+	u, err := url.Parse(strings.TrimSpace(w.URL))
+	if err != nil {
+		return nil //nolint:nilerr // the sink refuses it, and does not quote it
+	}
+	hasSecret := w.BearerTokenFile+w.PasswordFile != "" || slices.ContainsFunc(slices.Collect(maps.Keys(w.Headers)), config.NamesSecret)
+	return cmp.Or(plaintext.Check(u, hasSecret), plaintext.CheckProxy(u))
 }
 
 func (c *settings) newSink(log zerolog.Logger) (sink *remotewrite.Sink, err error) {

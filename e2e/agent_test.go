@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -65,6 +66,33 @@ func TestAClosedTerminalIsACleanStop(t *testing.T) {
 	agent.Restart()
 	if got := agent.AwaitPending(0).Buffer.Pending; got < held {
 		t.Errorf("%d of %d records are left", got, held)
+	}
+}
+
+func TestAStopCommitsFirstWhateverSignalFollows(t *testing.T) {
+	s := newStackWith(t, nil, sandbox.BrokerOptions{})
+	for _, second := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
+		agent := s.StartAgent("a", "--interval", "100ms", "--commit-interval", "1h")
+		held := agent.AwaitPending(20).Buffer.Pending
+		agent.Link.Blackhole(sandbox.Both) // so that the goodbye takes its time
+		agent.Signal(unix.SIGTERM)
+		if second == unix.SIGKILL {
+			agent.AwaitLog("stopping")
+		}
+		sandbox.Eventually(t, "the agent to end", func() error {
+			if agent.Signal(second); agent.Running() {
+				return os.ErrExist
+			}
+			return nil
+		})
+		if err := agent.Wait(); err != nil && second == unix.SIGTERM {
+			t.Errorf("the stop ended with %v", err)
+		}
+		agent.Restart()
+		if got := agent.AwaitPending(0).Buffer.Pending; got < held {
+			t.Fatalf("after a second signal (%v), %d of %d records are left", second, got, held)
+		}
+		agent.Kill()
 	}
 }
 
@@ -169,6 +197,52 @@ func TestOperatorsCheckGatesReadyAndIsRecordedOffline(t *testing.T) {
 		t.Errorf("the status is %+v", d.Status)
 	}
 	awaitEvent(s, agent.Name, "EdgeNotReady")
+}
+
+func TestAFailingChecksOutputStaysOnTheDeviceUnlessItOptsIn(t *testing.T) {
+	s := newStack(t)
+	s.StartBridge()
+	tap := s.Tap(topics.FromDevices(s.Fleet)...)
+	const failing = `checks: [{name: Camera, command: [sh, -c, "echo password=hunter2; exit 3"], gatesReady: true%s}]`
+	config := sandbox.WriteFile(t, "agent.yaml", fmt.Sprintf(failing, ""))
+	agent := s.StartAgent(named(s, "a"), "--config", config)
+	awaitMessage := func(want string) {
+		s.AwaitDevice(agent.Name, "says "+want, func(d *v1alpha1.EdgeDevice) bool {
+			camera := meta.FindStatusCondition(d.Status.Conditions, "Camera")
+			return camera != nil && camera.Message == want
+		})
+	}
+	requireNoLeak := func(tap *stack.Tap) {
+		agent.AwaitDrained()
+		for _, payload := range append(recordLines(t, tap, agent.Name), tap.Payloads(agent.Name, topics.KindState)...) {
+			if strings.Contains(string(payload), "hunter2") {
+				t.Fatalf("the device published %s", payload)
+			}
+		}
+	}
+	restartWith := func(more string) {
+		if err := errors.Join(agent.Stop(), os.WriteFile(config, fmt.Appendf(nil, failing, more), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		agent.Restart()
+	}
+	agent.Await("has tried the check", hasCondition("Camera", false))
+	requireNoLeak(tap)
+	awaitMessage("exit status 3")
+	agent.AwaitLog("password=hunter2")
+
+	restartWith(", publishOutput: true")
+	awaitMessage("exit status 3: password=hunter2")
+
+	// The device has stored that message, as the first release did for every check.
+	agent.AwaitDrained()
+	agent.Link.Cut()
+	restartWith(", period: 1h")
+	if _, status, _ := agent.Try("GET", "/v1/status", ""); strings.Contains(status, "hunter2") {
+		t.Errorf("the stored message is back: %s", status)
+	}
+	agent.Link.Restore()
+	awaitMessage("exit status 3")
 }
 
 func TestAnnouncedResourceOutlivesARestartAndGoesWhenRemoved(t *testing.T) {

@@ -15,6 +15,8 @@ Usage: sh install.sh [flags] SOURCE
   --arch ARCH      amd64, arm64, armv7 or armv6; without it, this system's own
   --prefix DIR     unpack the tarball's programs into DIR/bin (default /usr/local)
   --dry-run        fetch and check, but install nothing
+  --insecure-plaintext
+                   let a login in SOURCE go over http:// to another host
 EOF
 }
 
@@ -81,7 +83,7 @@ unpack() {
   done
 }
 
-source='' bundle='' program=outvane-agent format='' arch='' prefix='' dry_run=''
+source='' bundle='' program=outvane-agent format='' arch='' prefix='' dry_run='' plaintext=''
 while [ $# -gt 0 ]; do
   flag=$1
   shift
@@ -96,6 +98,7 @@ while [ $# -gt 0 ]; do
     --arch) arch=$1 && shift ;;
     --prefix) prefix=$1 && shift ;;
     --dry-run) dry_run=yes ;;
+    --insecure-plaintext) plaintext=yes ;;
     -h | --help) usage && exit ;;
     -*) die "unknown flag $flag (see --help)" ;;
     *)
@@ -105,6 +108,10 @@ while [ $# -gt 0 ]; do
 done
 
 [ -n "$source" ] || die "give the folder that 'make dist' wrote, or its URL (see --help)"
+if [ -z "$plaintext" ] && printf '%s\n' "$source" | grep -E '^http://[^/]*@' |
+  grep -Eqv '^http://[^/@]*@(localhost|127(\.[0-9]+){3}|\[::1])(:[0-9]+)?(/|$)'; then
+  die "SOURCE: its login would go unencrypted to another host: use https://, or allow it with --insecure-plaintext"
+fi
 [ "$(uname -s)" = Linux ] || die "the artifacts are for Linux, not $(uname -s)"
 [ -n "$arch" ] || arch=$(this_arch) || die "no artifact suits this $(uname -m) system: there are amd64, arm64, armv7 and armv6"
 [ -n "$format" ] || format=$(this_format)

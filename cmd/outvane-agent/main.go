@@ -7,9 +7,13 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/outvane/outvane/agent"
 )
+
+// stuckAfter is how long a stop goes on whatever signals follow, so that none cuts its commit short.
+const stuckAfter = 30 * time.Second
 
 func main() {
 	economize()
@@ -20,7 +24,7 @@ func main() {
 		stops = append(stops, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), stops...)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	context.AfterFunc(ctx, func() { time.AfterFunc(stuckAfter, stop) })
 	if err := agent.Run(ctx, os.Args[1:], os.Stdout, os.Stderr); err != nil {
 		fmt.Fprintln(os.Stderr, "outvane-agent:", err)
 		os.Exit(1)

@@ -23,11 +23,13 @@ type Set struct {
 	file    string
 	version bool
 	given   map[string]bool
+	actions map[string]bool
+	ignored []string
 }
 
 // NewSet returns a set with --config and --version. The summary opens its help.
 func NewSet(program, summary string) *Set {
-	s := &Set{FlagSet: flag.NewFlagSet(program, flag.ContinueOnError), summary: summary, given: map[string]bool{}}
+	s := &Set{FlagSet: flag.NewFlagSet(program, flag.ContinueOnError), summary: summary, given: map[string]bool{}, actions: map[string]bool{}}
 	s.SetOutput(io.Discard)
 	s.StringVar(&s.file, "config", "", "a YAML `file` whose keys are these flags in camelCase")
 	s.BoolVar(&s.version, "version", false, "print the version and exit")
@@ -78,6 +80,10 @@ func (s *Set) loadEnvironment() (err error) {
 		if err != nil || value == "" || s.given[f.Name] || f.Name == "version" {
 			return
 		}
+		if s.actions[f.Name] {
+			s.ignore(name, value)
+			return
+		}
 		s.given[f.Name] = true
 		if setErr := set(f, value); setErr != nil {
 			err = fmt.Errorf("%s: %w", name, setErr)
@@ -112,5 +118,5 @@ func (s *Set) printHelp(w io.Writer) {
 		}
 		fmt.Fprintf(w, "  %s\n      %s\n", strings.TrimSpace("--"+f.Name+" "+strings.ToUpper(argument)), usage)
 	})
-	fmt.Fprintln(w, "\nEach flag is also a variable: --log-level is OUTVANE_LOG_LEVEL.")
+	fmt.Fprintln(w, "\nEach flag is also a variable, but for those that do something and exit: --log-level is OUTVANE_LOG_LEVEL.")
 }

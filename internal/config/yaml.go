@@ -56,6 +56,9 @@ func (s *Set) setKey(key string, value *yaml.Node) error {
 		return fmt.Errorf("unknown key %q: write %s", key, Key(f.Name))
 	case s.given[f.Name] || value.ShortTag() == "!!null":
 		return nil
+	case s.actions[f.Name]:
+		s.ignore(key, value.Value)
+		return nil
 	}
 	s.given[f.Name] = true
 	if err := setNode(f, value); err != nil {

@@ -21,6 +21,8 @@ type Broker struct {
 	Username     string
 	PasswordFile string
 	TLS          config.TLS
+	// Plaintext is for the whole program, not only its broker.
+	Plaintext config.Plaintext
 	// Bundle is a file that supplies whatever the fields above leave out.
 	Bundle string
 	// InMemory stands in for that file.
@@ -40,6 +42,7 @@ func (b *Broker) Declare(s *config.Set) {
 	s.StringVar(&b.Username, "username", "", "the `name` to log in to the broker with")
 	s.StringVar(&b.PasswordFile, "password-file", "", "a `file` that holds the password")
 	b.TLS.Declare(s, "", "the broker")
+	b.Plaintext.Declare(s)
 }
 
 // adopt makes a bundle's broker and fleet the defaults. What is wrong with the
@@ -112,6 +115,12 @@ func (b Broker) Resolve() (e Endpoint, err error) {
 		if e.Password, err = config.ReadSecret(b.PasswordFile); err != nil {
 			return Endpoint{}, fmt.Errorf("password-file: %w", err)
 		}
+	}
+	if err = b.Plaintext.Check(e.URL, e.Password != ""); err == nil && schemes[e.URL.Scheme].websocket {
+		err = b.Plaintext.CheckProxy(e.URL)
+	}
+	if err != nil {
+		return Endpoint{}, fmt.Errorf("broker: %w", err)
 	}
 	if !schemes[e.URL.Scheme].secure {
 		if b.TLS != (config.TLS{}) || e.Bundle.CA+e.Bundle.Certificate != "" {

@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/outvane/outvane/internal/sandbox"
+)
+
+func TestAnActionInAFileOrAVariableNeverActs(t *testing.T) {
+	s := newStackWith(t, nil, sandbox.BrokerOptions{})
+	config := sandbox.WriteFile(t, "agent.yaml", "")
+	agent := s.StartAgent("a", "--interval", "100ms", "--config", config)
+	held := agent.AwaitPending(20).Buffer.Pending
+	if err := agent.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(config, []byte("reset: true\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	agent.Restart()
+	agent.AwaitLog("setting=reset")
+	if got := agent.AwaitPending(0).Buffer.Pending; got < held {
+		t.Errorf("%d of %d records are left", got, held)
+	}
+
+	for _, name := range []string{"OUTVANE_RESET", "OUTVANE_ONCE", "OUTVANE_CHECK_CONFIG"} {
+		s.StartAgentWith([]string{name + "=true"}, "b").AwaitLog("setting=" + name)
+	}
+	s.StartBridge("--config", sandbox.WriteFile(t, "bridge.yaml", "checkConfig: true\n")).AwaitLog("setting=checkConfig")
+}
+
+// Every case runs under --check-config, which contacts nobody.
+func TestSecretsDoNotLeaveTheMachineUnencrypted(t *testing.T) {
+	t.Parallel()
+	const agent, bridge, proxy = "outvane-agent", "outvane-bridge", "HTTPS_PROXY=http://me:hunter2@proxy.invalid:3128"
+	files := strings.NewReplacer(
+		"SECRET", sandbox.WriteFile(t, "secret", "hunter2"),
+		"FARCHECK", sandbox.WriteFile(t, "a.yaml", `checks: [{name: A, http: "http://me:hunter2@camera.invalid/"}]`),
+		"QUERYCHECK", sandbox.WriteFile(t, "a.yaml", `checks: [{name: A, http: "http://camera.invalid/?apiKey=hunter2"}]`),
+		"SAFECHECKS", sandbox.WriteFile(t, "a.yaml", `checks: [{name: A, http: "http://me:hunter2@[::1]/"}, {name: B, http: "http://camera.invalid/?verbose=1"}]`),
+	)
+	const login, write = " --username me --password-file SECRET", "--remote-write http://store.invalid/write"
+	for _, c := range []struct{ program, args, env, refused string }{
+		{agent, "--broker mqtt://broker.invalid" + login, "", "broker"},
+		{agent, "--broker tcp://192.0.2.7" + login, "", "broker"},
+		{agent, "--broker ws://localhost.invalid" + login, "", "broker"},
+		{agent, "--broker ws://broker.invalid/mqtt?token=hunter2", "", "broker"},
+		{agent, "--broker wss://broker.invalid", proxy, "broker"},
+		{agent, "--config FARCHECK", "", "checks[0].http"},
+		{agent, "--config QUERYCHECK", "", "checks[0].http"},
+		{agent, "--api-listen :9100 --api-token-file SECRET", "", "api-listen"},
+		{bridge, "--broker mqtt://broker.invalid" + login, "", "broker"},
+		{bridge, write + " --remote-write-token-file SECRET", "", "remote-write"},
+		{bridge, write + " --remote-write-username me --remote-write-password-file SECRET", "", "remote-write"},
+		{bridge, write + " --remote-write-header authorization=hunter2", "", "remote-write"},
+		{bridge, write + " --remote-write-header X-Api-Key=hunter2", "", "remote-write"},
+		{bridge, write + "?u=me&p=hunter2", "", "remote-write"},
+		{bridge, "--remote-write HTTP://me:hunter2@store.invalid", "", "remote-write"},
+		{bridge, "--remote-write https://store.invalid", proxy, "remote-write"},
+
+		{agent, "--broker mqtt://broker.invalid --username me", "", ""},
+		{agent, "--broker mqtts://broker.invalid" + login, proxy, ""}, // which takes no proxy
+		{agent, "--broker wss://broker.invalid" + login, "HTTPS_PROXY=http://proxy.invalid:3128", ""},
+		{agent, "--broker ws://localhost" + login, "HTTP_PROXY=http://me:hunter2@proxy.invalid", ""},
+		{agent, "--config SAFECHECKS --api-listen 127.0.0.1:9100 --api-token-file SECRET" + login, "", ""},
+		{bridge, write + "?extra_label=site=lyon --remote-write-header X-Scope-OrgID=edge", "", ""},
+		{bridge, "--remote-write http://127.0.0.1 --remote-write-token-file SECRET", "", ""},
+	} {
+		check := func(more string) error {
+			args := strings.Fields("--check-config --broker mqtt://127.0.0.1 " + files.Replace(c.args) + more)
+			_, err := sandbox.Command{Path: sandbox.Build(t, c.program), Args: args, Env: strings.Fields(c.env)}.Output(t)
+			return err
+		}
+		err := check("")
+		if c.refused == "" || err == nil {
+			if c.refused != "" || err != nil {
+				t.Errorf("%+v: got %v", c, err)
+			}
+			continue
+		}
+		_, said, _ := strings.Cut(err.Error(), "exit status 1: "+c.program+": ")
+		if !strings.HasPrefix(said, c.refused+": ") || !strings.Contains(said, "--insecure-plaintext") || strings.Contains(said, "hunter2") {
+			t.Errorf("%+v: got %v", c, err)
+		}
+		if err := check(" --insecure-plaintext"); err != nil {
+			t.Error(err)
+		}
+	}
+}

@@ -1,0 +1,29 @@
+package config
+
+import (
+	"strconv"
+
+	"github.com/rs/zerolog"
+)
+
+// ActionVar declares something to do once instead of running. Only its flag
+// sets it, since a variable or a key would act again at every start.
+func (s *Set) ActionVar(target *bool, name, usage string) {
+	s.BoolVar(target, name, false, usage)
+	s.actions[name] = true
+}
+
+// ignore notes a variable or a key that asks for an action. That is no error,
+// which would keep a device that nobody can reach from starting.
+func (s *Set) ignore(setting, value string) {
+	if on, err := strconv.ParseBool(value); on || err != nil {
+		s.ignored = append(s.ignored, setting)
+	}
+}
+
+// WarnOfIgnored logs each variable and key that asked for an action.
+func (s *Set) WarnOfIgnored(log zerolog.Logger) {
+	for _, setting := range s.ignored {
+		log.Warn().Str("setting", setting).Msg("this setting is ignored, since only a flag can ask for a one-off action: remove it")
+	}
+}
