@@ -37,7 +37,7 @@ func CheckName(name string) error {
 // CheckLabel says why a device cannot claim this label.
 func CheckLabel(key, value string) error {
 	if !IsKey(key) || value != "" && !IsKey(value) {
-		return fmt.Errorf("%.140q is not a valid label: on each side of '=' use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end", key+"="+value)
+		return fmt.Errorf("%.140q is not a valid label: on each side of '=' use at most 63 of a-z, A-Z, digits, '-', '_' and '.', with a letter or digit at each end", key+"="+value)
 	}
 	return nil
 }

@@ -18,6 +18,10 @@ func TestAListAsPeopleSaveIt(t *testing.T) {
 		"Site;Device Name;Rack No;\r\nlyon;pi-7;3;\r\n;;;\r\n;pi-8;;\r\n",
 		"\"Hostname\"\t\"site\"\t\"rack no\"\n\"pi-7\"\t\"lyon\"\t\"3\"\n\"pi-8\"\t\t\n",
 		"name, site, rack-no\npi-7\u00a0, \"lyon\", 3\npi-8, ,",
+		"#,Name,Site,Rack No\n1,pi-7,lyon,3\n2,pi-8,,\n",
+		"# Lyon, devices\n#Town;Name;Site;Rack No;# Notes\nOrléans;pi-7;lyon;3;by the door\n# these are spare; do not ship\n;pi-8\n",
+		"name,site,rack-no\npi-7,lyon,3\n#pi-9,oslo,4\npi-8\n",
+		"#Device ID,Hostname,Site,Rack No\n1001,pi-7,lyon,3\n1002,pi-8\n",
 	} {
 		requests, err := ParseList([]byte(text))
 		var got string
@@ -32,19 +36,28 @@ func TestAListAsPeopleSaveIt(t *testing.T) {
 
 func TestABadListNamesTheLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                         "names no device",
-		"name,site\n":              "names no device",
-		"a\n\nb\na":                "line 4: a is on line 1 too",
-		"a\nPi_8":                  `line 2: "Pi_8" is not a valid name`,
-		"a\nbridge_default":        "line 2: ",
-		"a b":                      `line 1: "b" has no '='`,
-		"Our fleet\nname\na":       "a title needs a #",
-		"inventory\nname\na":       `line 2: "name" looks like a heading`,
-		"name,site\na,lyon,3":      `line 2: "3" is in a column with no heading`,
-		"name,site\n,lyon":         "line 2: has no device's name",
-		"name,site\na,New York":    `line 2: "site=New York" is not a valid label`,
-		"name,site,Site\na,x,y":    "given twice",
-		"name,site\na,Building #2": "is not a valid label",
+		"":                              "names no device",
+		"name,site\n":                   "names no device",
+		"a\n\nb\na":                     "line 4: a is on line 1 too",
+		"a\nPi_8":                       `line 2: "Pi_8" is not a valid name`,
+		"a\nbridge_default":             "line 2: ",
+		"a b":                           `line 1: "b" has no '='`,
+		"Our fleet\nname\na":            "a title needs a #",
+		"inventory\nname\na":            `line 2: "name" looks like a heading`,
+		"name,site\na,lyon,3":           `line 2: "3" is in a column with no heading`,
+		"name,site\n,lyon":              "line 2: has no device's name",
+		"name,site\na,New York":         `line 2: "site=New York" is not a valid label`,
+		"name,site,Site\na,x,y":         "given twice",
+		"name,site\na,Building #2":      "is not a valid label",
+		"site,name\nlyon,a\n#N/A,b":     `line 3: "#N/A,b" starts with #`,
+		"rack,name\n#1,a\n#2,b":         `line 2: "#1,a" starts with #`,
+		"name,site\n#REF!,lyon\nb,oslo": `line 2: "#REF!,lyon" starts with #`,
+		"Device ID,Hostname\n1001,a":    `line 1: the devices' names could be under "Device ID" or "Hostname"`,
+		"name,Name\na,b":                `could be under "name" or "Name"`,
+		"serial\nab\ncd":                `line 1: is "serial" a heading or a device?`,
+		"\nkiosks\nab12\nab13":          `line 2: is "kiosks" a heading or a device?`,
+		"Name;Site\na;Orléans":          "a-z, A-Z",
+		"Name;Région\na;centre":         "to leave the column out, put a # before its heading",
 	} {
 		if _, err := ParseList([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
