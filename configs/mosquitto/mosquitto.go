@@ -4,6 +4,7 @@ package mosquitto
 import (
 	"bytes"
 	"embed"
+	"regexp"
 	"text/template"
 )
 
@@ -40,6 +41,17 @@ type User struct{ Name, Role string }
 
 // Render returns the file.
 func (a ACL) Render() ([]byte, error) { return render("acl.tmpl", a) }
+
+// denial matches only names that outvane gives out, since each leads to a file in the operator's folder.
+const denial = `(?m)^user ((?:bridge_|operator_|viewer_)?[a-z0-9][-.a-z0-9]*)\s+topic deny #\s*?$`
+
+// Denied returns the retired names in a file that [ACL.Render] has made.
+func Denied(acl []byte) (names []string) {
+	for _, match := range regexp.MustCompile(denial).FindAllSubmatch(acl, -1) {
+		names = append(names, string(match[1]))
+	}
+	return names
+}
 
 func render[T Config | ACL](name string, data T) ([]byte, error) {
 	t, err := template.ParseFS(templates, name)

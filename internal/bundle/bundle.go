@@ -21,7 +21,8 @@ import (
 // Format is the newest format that this release reads, and the one that it writes.
 const Format = 1
 
-const maxBytes = 1 << 20
+// maxBytes leaves room for the names of a whole fleet in [SignedLabels].
+const maxBytes = 8 << 20
 
 // Role says whom a bundle is for. The broker goes by the certificate alone: a
 // role only lets a program refuse a bundle that could not work for it.
@@ -43,6 +44,8 @@ type Bundle struct {
 	Role   Role              `yaml:"role,omitempty"`
 	Name   string            `yaml:"name,omitempty"`
 	Labels map[string]string `yaml:"labels,omitempty"`
+	// SignedLabels, in a bridge's bundle, says that the fleet's authority signs each device's labels.
+	SignedLabels *SignedLabels `yaml:"signedLabels,omitempty"`
 	// KeyFile stands in for Key. A relative path starts at the bundle's folder.
 	KeyFile string `yaml:"keyFile,omitempty"`
 	// These are PEM text.
@@ -51,10 +54,16 @@ type Bundle struct {
 	Key         string `yaml:"key,omitempty"`
 }
 
+// SignedLabels holds for every device but those that it names.
+type SignedLabels struct {
+	// Except are the devices that were enrolled with a certificate that holds no labels.
+	Except []string `yaml:"except,omitempty"`
+}
+
 // Read reads a bundle, and makes its KeyFile usable from any directory. It does not read that file.
 func Read(path string) (Bundle, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > maxBytes {
-		return Bundle{}, fmt.Errorf("%s: is over 1 MiB, so it is no bundle", path)
+		return Bundle{}, fmt.Errorf("%s: is over 8 MiB, so it is no bundle", path)
 	}
 	text, err := config.ReadText(path)
 	if err != nil {
@@ -128,6 +137,16 @@ func (b Bundle) checkName() error {
 		return fmt.Errorf("name: %.80q differs from the certificate's name, %.80q: each name needs its own bundle, from outvane enroll", b.Name, cert.Subject.CommonName)
 	}
 	return nil
+}
+
+// Leaf returns the client certificate, or nil.
+func (b Bundle) Leaf() *x509.Certificate {
+	block, _ := pem.Decode([]byte(b.Certificate))
+	if block == nil {
+		return nil
+	}
+	cert, _ := x509.ParseCertificate(block.Bytes) // Parse has checked it
+	return cert
 }
 
 // Suits says why the program of a role cannot use this bundle.

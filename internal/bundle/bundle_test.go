@@ -68,7 +68,7 @@ func TestABadBundleNamesTheCause(t *testing.T) {
 		"labels: ":                    edited("rack:", "a b:"),
 		"role: ":                      edited("role: device", "role: admin"),
 		"both given":                  text + "keyFile: a.key\n",
-		"over 1 MiB":                  strings.Repeat("#\n", 1<<20),
+		"over 8 MiB":                  strings.Repeat("#\n", 8<<20),
 	} {
 		_, err := bundle.Read(sandbox.WriteFile(t, "bundle.yaml", saved))
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -23,8 +23,10 @@ func enrollCommand(s *settings) *cobra.Command {
 The broker needs no change for a new device. If one name is refused, no bundle is
 made. Devices in a --from file that are enrolled already are left as they are.
 
-A viewer may read the whole fleet, and publish nothing. Each program that is
-connected at one time needs its own.`,
+Labels are signed into a device's certificate, so it cannot change them.
+
+A viewer may read what devices publish. It reads no assignment, and publishes
+nothing. Each program that is connected at one time needs its own.`,
 		Example: `  outvane enroll pi-7 pi-8 --labels site=lyon
   outvane enroll --from devices.csv
   outvane enroll pi-9 --csr pi-9.csr

@@ -100,7 +100,14 @@ func (o *order) requests(names []string) (requests []pki.Request, err error) {
 	return requests, nil
 }
 
+func printRecovered(w io.Writer, names []string) {
+	if len(names) > 0 {
+		fmt.Fprintf(w, "Still retired, as the broker's folder says and this one had forgotten: %s.\n", show.Text(strings.Join(names, ", ")))
+	}
+}
+
 func printIssued(w io.Writer, a *pki.Authority, issued pki.Issued) {
+	printRecovered(w, a.Recovered)
 	for i, name := range issued.Names {
 		id, _ := a.Identity(name)
 		fmt.Fprintf(w, "%s: valid until %s\n", show.Text(issued.Paths[i]), id.Expires.Format(time.DateOnly))

@@ -35,6 +35,7 @@ a name to the broker's certificate. Another --fleet adds a fleet, on its own por
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o.Fleet = f.chosenFleet()
 		made, err := pki.Init(f.dir, o)
+		printRecovered(cmd.OutOrStdout(), made.Recovered)
 		if err != nil {
 			return err
 		}
@@ -62,7 +63,7 @@ a name to the broker's certificate. Another --fleet adds a fleet, on its own por
 		if !made.New {
 			return nil
 		}
-		start, enroll := "(cd "+broker+" && mosquitto -c mosquitto.conf)", "outvane enroll NAME"
+		start, enroll := "(cd "+broker+` && ulimit -Sn "$(ulimit -Hn)" && mosquitto -c mosquitto.conf)`, "outvane enroll NAME"
 		if o.BrokerDir != "" {
 			start = "copy " + broker + " to " + o.BrokerDir + ", for mosquitto's user, and use its mosquitto.conf"
 		}

@@ -19,8 +19,8 @@ func renewCommand(s *settings) *cobra.Command {
 is no longer in the folder gets a new key. Put it in place of the old one, which
 stays valid until its own end: no program needs a restart for the certificate.
 
-A NAME is any that outvane list shows. Labels are added to a device's own, and
-take effect when its agent restarts.`,
+A NAME is any that outvane list shows. A device keeps its labels. --labels adds
+to them or changes them, within a minute of the bundle's arrival.`,
 		Example: `  outvane renew pi-7
   outvane renew --within 90
   outvane renew bridge_default broker_default`,

@@ -36,19 +36,27 @@ func (a *Authority) staleBrokerFiles() (map[string][]byte, error) {
 // syncBroker brings the broker's folder up to the ledger, and reports whether that changed anything.
 func (a *Authority) syncBroker() (changed bool, err error) {
 	files, err := a.staleBrokerFiles()
-	if err != nil {
+	if err != nil || len(files) == 0 {
 		return false, err
+	}
+	if a.unread != nil {
+		return false, fmt.Errorf("%w, and then run outvane init", a.unread)
 	}
 	for _, path := range sorted(files) {
 		if err := replace(path, files[path]); err != nil {
 			return false, err
 		}
 	}
-	return len(files) > 0, nil
+	return true, nil
 }
 
 // CheckBroker says why the broker's folder does not match the ledger.
 func (a *Authority) CheckBroker() error {
+	if m, err := a.findMissed(); err != nil {
+		return err
+	} else if len(m.revoked)+len(m.retired) > 0 {
+		return fmt.Errorf("the broker's folder revokes more than %s does, which may be from a backup: run outvane init to merge them", a.path(ledgerFile))
+	}
 	files, err := a.staleBrokerFiles()
 	if err != nil || len(files) == 0 {
 		return err

@@ -25,6 +25,8 @@ const brokerFolder = "broker"
 // Authority is one fleet's part of the folder. Until it is closed, no other process can open any part.
 type Authority struct {
 	Fleet string
+	// Recovered are the names that were retired again, since the broker's folder knew more than the ledger.
+	Recovered []string
 
 	dir    string
 	lock   *os.File
@@ -33,6 +35,10 @@ type Authority struct {
 	others map[string]*ledger // by fleet
 	cert   *x509.Certificate
 	key    crypto.Signer
+	// formerBrokerDir is the --broker-dir that this run of init replaces.
+	formerBrokerDir string
+	// unread says why the broker may revoke more than the ledger does.
+	unread error
 }
 
 // Open opens a fleet that [Init] has made. An empty fleet means the only one, or else "default".

@@ -35,6 +35,8 @@ type Made struct {
 	// New is false if the fleet was there already.
 	New bool
 	Issued
+	// Recovered is as in [Authority].
+	Recovered []string
 	// Config is the mosquitto.conf that was written, if any. It ends with .new where the old one had been edited.
 	Config string
 	// Restart means that a running broker needs more than a reload, since its listeners have changed.
@@ -82,6 +84,11 @@ func Init(dir string, o InitOptions) (made Made, err error) {
 		return made, err
 	}
 	if made.BrokerUser, err = a.prepare(); err != nil {
+		return made, err
+	}
+	err = a.catchUp()
+	made.Recovered = a.Recovered
+	if err = cmp.Or(err, a.unread); err != nil {
 		return made, err
 	}
 	if made.Issued, err = a.issueServices(moved); err != nil {
@@ -148,7 +155,7 @@ func (a *Authority) locate(hosts []string, port int, brokerDir string) (moved bo
 	moved = port != l.Port || !slices.Equal(hosts, l.Hosts)
 	l.Hosts, l.Port = hosts, port
 	if brokerDir != "" {
-		l.BrokerDir = path.Clean(brokerDir)
+		a.formerBrokerDir, l.BrokerDir = l.BrokerDir, path.Clean(brokerDir)
 	}
 	return moved, nil
 }
@@ -180,11 +187,15 @@ func (a *Authority) issueServices(moved bool) (Issued, error) {
 		name := a.NameOf(role)
 		missing := !a.ledger.has(name)
 		if missing {
-			a.ledger.Identities[name] = &Identity{Role: role}
+			a.ledger.Identities[name] = a.newIdentity(name, role)
 		}
 		if role == roleBroker {
 			_, err := tls.LoadX509KeyPair(a.PathOf(name), a.brokerPath(".broker.key"))
 			missing = missing || err != nil
+		}
+		if role == bundle.Bridge {
+			old, err := bundle.Read(a.PathOf(name))
+			missing = missing || err == nil && (old.SignedLabels == nil || !slices.Equal(old.SignedLabels.Except, a.signedLabels().Except))
 		}
 		if missing || moved || vacant(a.PathOf(name)) == nil {
 			names = append(names, name)

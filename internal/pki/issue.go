@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"slices"
 
 	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/input"
@@ -33,6 +34,9 @@ type Issued struct {
 
 // Enroll makes a bundle for each new device or viewer. If one is refused, none is made.
 func (a *Authority) Enroll(role bundle.Role, requests []Request, days int) (Issued, error) {
+	if err := a.catchUp(); err != nil {
+		return Issued{}, err
+	}
 	fresh := map[string]*Identity{}
 	for _, r := range requests {
 		if err := cmp.Or(input.CheckName(r.Name), checkLabels(r.Labels)); err != nil {
@@ -48,13 +52,31 @@ func (a *Authority) Enroll(role bundle.Role, requests []Request, days int) (Issu
 		if err := cmp.Or(a.checkFree(name), vacant(a.PathOf(name))); err != nil {
 			return Issued{}, err
 		}
-		fresh[name] = &Identity{Role: role, Labels: r.Labels}
+		fresh[name] = a.newIdentity(name, role)
+		fresh[name].Labels = r.Labels
 		if r.CSR != nil {
 			fresh[name].PublicKey, fresh[name].KeyFile = r.CSR.publicKey, r.KeyFile
 		}
 	}
 	maps.Copy(a.ledger.Identities, fresh)
 	return a.reissue(sorted(fresh), days)
+}
+
+// newIdentity carries over what must outlast a name's retirement.
+func (a *Authority) newIdentity(name string, role bundle.Role) *Identity {
+	id := &Identity{Role: role, AlwaysSigned: role == bundle.Device}
+	if retired := a.ledger.Identities[name]; retired != nil {
+		id.Readmitted, id.Revision = true, retired.Revision
+	}
+	return id
+}
+
+// signedLabels tells the bridge which devices must show labels that the authority has signed.
+func (a *Authority) signedLabels() *bundle.SignedLabels {
+	return &bundle.SignedLabels{Except: slices.DeleteFunc(a.Names(), func(name string) bool {
+		id := a.ledger.Identities[name]
+		return id.Role != bundle.Device || id.AlwaysSigned
+	})}
 }
 
 // checkFree looks at every fleet, since two clients of a broker with one name evict each other.
@@ -85,6 +107,9 @@ func checkLabels(labels map[string]string) error {
 // Renew signs again for each name, and adds the request's labels to those that it has.
 // Earlier certificates stay valid, since they are in use until the new ones arrive.
 func (a *Authority) Renew(requests []Request, days int) (Issued, error) {
+	if err := a.catchUp(); err != nil {
+		return Issued{}, err
+	}
 	labels := map[string]map[string]string{}
 	for _, r := range requests {
 		if !a.ledger.has(r.Name) {
@@ -154,10 +179,14 @@ func (a *Authority) signBundle(name string, days int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bundle.Bundle{
+	b := bundle.Bundle{
 		Format: bundle.Format, Broker: a.ledger.url(), Fleet: a.Fleet, Role: id.Role, Name: name, Labels: id.Labels,
 		CA: string(a.caPEM()), Certificate: string(cert), Key: string(private), KeyFile: id.KeyFile,
-	}.Encode()
+	}
+	if id.Role == bundle.Bridge {
+		b.SignedLabels = a.signedLabels()
+	}
+	return b.Encode()
 }
 
 // keyOf returns the key that a name has. It makes one only where there is no bundle to keep one from.

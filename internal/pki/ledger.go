@@ -41,6 +41,12 @@ type Identity struct {
 	// Expires is the end of the newest certificate.
 	Expires time.Time `json:"expires"`
 	Retired bool      `json:"retired,omitempty"`
+	// Readmitted means that the name was enrolled again after it was retired.
+	Readmitted bool `json:"readmitted,omitempty"`
+	// Revision is that of the labels in a device's newest certificate.
+	Revision int64 `json:"revision,omitempty"`
+	// AlwaysSigned means that each of a device's certificates holds its labels. Those of the first release do not.
+	AlwaysSigned bool `json:"alwaysSigned,omitempty"`
 	// PublicKey and KeyFile are set where the key has stayed on the device.
 	PublicKey []byte `json:"publicKey,omitempty"`
 	KeyFile   string `json:"keyFile,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math/big"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/outvane/outvane/internal/bundle"
@@ -16,6 +17,9 @@ import (
 // Revoke revokes every certificate that the names have had, denies them every
 // topic, and deletes their bundles. A name that is retired already is no error.
 func (a *Authority) Revoke(names []string) error {
+	if err := a.catchUp(); err != nil {
+		return err
+	}
 	for _, name := range names {
 		if id := a.ledger.Identities[name]; id == nil {
 			return fmt.Errorf("%.80q was never enrolled in the fleet %s: see outvane list", name, a.Fleet)
@@ -24,22 +28,31 @@ func (a *Authority) Revoke(names []string) error {
 		}
 	}
 	for _, name := range names {
-		id := a.ledger.Identities[name]
-		for _, number := range id.Serials {
-			a.ledger.Revoked = append(a.ledger.Revoked, revocation{name, number, a.now.UTC().Truncate(time.Second)})
-		}
-		*id = Identity{Role: id.Role, Expires: id.Expires, Retired: true}
+		a.retire(name)
 	}
 	if err := a.saveLedger(); err != nil {
 		return err
 	}
-	if _, err := a.syncBroker(); err != nil {
-		return err
-	}
+	_, err := a.syncBroker()
 	for _, name := range names {
-		if err := os.Remove(a.PathOf(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+		err = errors.Join(err, a.removeBundle(name))
+	}
+	return err
+}
+
+func (a *Authority) retire(name string) {
+	id := a.ledger.Identities[name]
+	for _, number := range id.Serials {
+		if !slices.ContainsFunc(a.ledger.Revoked, func(r revocation) bool { return r.Name == name && r.Serial.number().Cmp(number.number()) == 0 }) {
+			a.ledger.Revoked = append(a.ledger.Revoked, revocation{name, number, a.now.UTC().Truncate(time.Second)})
 		}
+	}
+	*id = Identity{Role: id.Role, Expires: id.Expires, Revision: id.Revision, Retired: true}
+}
+
+func (a *Authority) removeBundle(name string) error {
+	if err := os.Remove(a.PathOf(name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	return nil
 }

@@ -14,9 +14,12 @@ import (
 	"fmt"
 	"math/big"
 	"net"
+	"net/url"
 	"time"
 
+	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/enrolment"
 )
 
 // The lives of certificates, in days.
@@ -114,6 +117,11 @@ func (a *Authority) issue(name string, key crypto.PublicKey, days int) ([]byte, 
 	number := make(serial, 15)
 	rand.Read(number)
 	template := a.clientTemplate(name, number.number(), days)
+	if id.Role == bundle.Device {
+		// The time keeps it growing where the ledger was restored from a backup.
+		id.Revision = max(a.now.UnixMilli(), id.Revision+1)
+		template.URIs = []*url.URL{enrolment.Labels{Fleet: a.Fleet, Revision: id.Revision, Values: id.Labels}.URI()}
+	}
 	if id.Role == roleBroker {
 		// No client's certificate has this use, so none can pose as the broker.
 		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
