@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"crypto/x509"
 	"fmt"
 	"maps"
 	"os"
@@ -8,8 +9,10 @@ import (
 	"strings"
 
 	"github.com/outvane/outvane/internal/bundle"
+	"github.com/outvane/outvane/internal/enrolment"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/topics"
 )
 
 // adopt takes from the bundle what the settings leave out.
@@ -23,11 +26,32 @@ func (c *settings) adopt(b bundle.Bundle) error {
 		}
 		c.name = b.Name
 	}
+	// The certificate's labels are read with it, so that a renewal can change them.
+	if cert := b.Leaf(); cert != nil {
+		signed, _ := enrolment.Of(cert)
+		maps.DeleteFunc(b.Labels, func(key, value string) bool {
+			enrolled, isSigned := signed.Values[key]
+			return isSigned && enrolled == value
+		})
+	}
 	if len(b.Labels) > 0 {
 		maps.Copy(b.Labels, c.labels)
 		c.labels = b.Labels
 	}
 	return c.validate()
+}
+
+// withEnrolled returns the labels to ask for, and the certificate if it is the proof of any.
+// The bridge lets the certificate's win, and tells the operator where the settings differ.
+func withEnrolled(own map[string]string, cert *x509.Certificate) (labels map[string]string, proof []byte) {
+	signed, ok := enrolment.Of(cert)
+	if !ok {
+		return own, nil
+	}
+	if maps.Copy(signed.Values, own); len(signed.Values) > topics.MaxItems {
+		return own, cert.Raw
+	}
+	return signed.Values, cert.Raw
 }
 
 // chooseName prefers the certificate's name, since a broker that takes it as

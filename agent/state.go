@@ -34,10 +34,11 @@ func (s *sampler) describe(ctx context.Context, readings topics.Readings, condit
 	allocatable := capacity
 	allocatable.MemoryBytes, allocatable.Extended = max(0, capacity.MemoryBytes-c.reservedMemory), maps.Clone(extended)
 
+	expiry := s.certificateExpiry()
 	return topics.State{
-		AgentVersion: s.version, Labels: c.labels, Inventory: inventory,
+		AgentVersion: s.version, Labels: s.labels, Inventory: inventory,
 		Capacity: capacity, Allocatable: allocatable, StorageMount: c.storageMount, ResourceHealth: health, Conditions: conditions,
-		CertificateExpiry: s.certificateExpiry(),
+		CertificateExpiry: expiry, Certificate: s.certificate,
 	}
 }
 
@@ -75,14 +76,18 @@ func resourcesUsed(readings topics.Readings) map[string]float64 {
 	return map[string]float64{topics.ResourceGPU: math.Round(percent) / 100}
 }
 
-// certificateExpiry reads the certificate once a minute, so that a renewal shows with no restart.
+// certificateExpiry reads the certificate once a minute, so that a renewal and its labels show with no restart.
 func (s *sampler) certificateExpiry() time.Time {
 	if time.Since(s.certificateRead) < min(time.Minute, 10*s.agent.settings.interval) {
 		return s.expiry
 	}
 	s.certificateRead = time.Now()
+	if s.labels == nil {
+		s.labels = s.agent.settings.labels
+	}
 	if endpoint, err := s.agent.settings.broker.Resolve(); err == nil && endpoint.Certificate() != nil {
 		s.expiry = endpoint.Certificate().NotAfter
+		s.labels, s.certificate = withEnrolled(s.agent.settings.labels, endpoint.Certificate())
 	}
 	return s.expiry
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/bridge/internal/nodes"
 	"github.com/outvane/outvane/bridge/internal/objects"
+	"github.com/outvane/outvane/internal/aclcheck"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/topics"
 )
@@ -28,6 +29,10 @@ type term struct {
 	// These are nil without Kubernetes.
 	devices *devices.Cache
 	writer  *devices.Writer
+
+	acl *aclcheck.Watch
+	// aclOpen keeps the log to one line for each change.
+	aclOpen atomic.Bool
 
 	synced    atomic.Bool
 	connected atomic.Bool
@@ -44,6 +49,7 @@ func (b *bridge) lead(ctx context.Context) {
 		Fleet: c.fleet, Sink: b.sink, UnpackedBytes: int(c.unpackedBytes), Event: t.happened, Metrics: b.metrics, Now: time.Now,
 	})
 	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics, Now: time.Now})
+	t.acl = aclcheck.NewWatch(c.fleet, t.aclChecked)
 	if b.client != nil {
 		t.startWriters(ctx)
 	}
@@ -59,6 +65,7 @@ func (b *bridge) lead(ctx context.Context) {
 
 	b.term.Store(nil)
 	b.metrics.Leader.Set(0)
+	b.metrics.BrokerACL.Reset()
 	t.parts.Wait()
 }
 
@@ -68,6 +75,7 @@ func (t *term) startWriters(ctx context.Context) {
 	events := kube.NewEvents(client)
 	t.devices = kube.NewCache(client, "edgedevices", client.Devices(), &v1alpha1.EdgeDevice{}, "")
 	t.writer = devices.NewWriter(client, t.Fleet, t.devices, events)
+	t.trustAuthority()
 	writers := []func(context.Context){
 		events.Run,
 		t.writer.Run,
@@ -92,6 +100,31 @@ func (t *term) startWriters(ctx context.Context) {
 	})
 }
 
+// trustAuthority reads the bundle anew. The link logs what is wrong with it, and cannot connect meanwhile.
+func (t *term) trustAuthority() {
+	if t.writer == nil {
+		return
+	}
+	if login, err := t.bridge.settings.broker.Resolve(); err == nil {
+		t.writer.Trust(login)
+	}
+}
+
+func (t *term) aclChecked(enforced bool) {
+	gauge, wasOpen := t.bridge.metrics.BrokerACL.WithLabelValues(), t.aclOpen.Swap(!enforced)
+	switch {
+	case !enforced && !wasOpen:
+		t.bridge.log.Warn().Err(aclcheck.ErrNotEnforced).Msg("any client of the broker may be able to read every assignment and pose as any device: " + aclcheck.Cure)
+	case enforced && wasOpen:
+		t.bridge.log.Info().Msg("the broker enforces its ACL again")
+	}
+	if enforced {
+		gauge.Set(1)
+	} else {
+		gauge.Set(0)
+	}
+}
+
 func (t *term) happened(device string, event topics.Event) {
 	if t.writer != nil {
 		t.writer.Happened(device, event)
@@ -106,6 +139,7 @@ func (t *term) tick(ctx context.Context) {
 			return
 		case <-tick:
 		}
+		t.acl.Tick(time.Now())
 		deaf := t.Tick()
 		if deaf && !wasDeaf {
 			t.bridge.log.Warn().Str("topic", topics.Probe(t.bridge.settings.fleet)).
@@ -119,7 +153,16 @@ func (t *term) tick(ctx context.Context) {
 func (t *term) Connected(out link.Publisher) {
 	t.connected.Store(true)
 	t.connectedAt = time.Now()
+	t.trustAuthority()
 	t.Fleet.Connected(out)
+	t.acl.Connected(out)
+}
+
+// Received implements [link.Session].
+func (t *term) Received(m link.Message) {
+	if !t.acl.Received(m) {
+		t.Fleet.Received(m)
+	}
 }
 
 // These tell a successor, which throws this bridge off the broker again and
@@ -132,6 +175,7 @@ const (
 // Disconnected implements [link.Session]. A leader that cannot see the Lease learns of its successor here.
 func (t *term) Disconnected(err error) {
 	t.Fleet.Disconnected(err)
+	t.acl.Disconnected(time.Now())
 	if !t.connected.Swap(false) || t.bridge.elector == nil {
 		return
 	}

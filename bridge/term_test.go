@@ -14,6 +14,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/bridge/internal/leader"
 	"github.com/outvane/outvane/bridge/internal/metrics"
+	"github.com/outvane/outvane/internal/aclcheck"
 )
 
 func TestWithoutTheAPIServerOnlyQuickEvictionsEndATerm(t *testing.T) {
@@ -23,6 +24,7 @@ func TestWithoutTheAPIServerOnlyQuickEvictionsEndATerm(t *testing.T) {
 			leading := &term{
 				Fleet:  fleet.New(fleet.Options{History: history.NewRecorder(history.Options{Metrics: m, Now: time.Now}), Metrics: m, Now: time.Now}),
 				bridge: &bridge{log: zerolog.Nop(), elector: leader.New(&kube.Client{}, "default", time.Second)},
+				acl:    aclcheck.NewWatch("default", nil),
 				resign: func() { resigned = true },
 			}
 			for range maxEvictions {

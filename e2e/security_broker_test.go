@@ -102,6 +102,9 @@ func TestEachIdentityHasItsOwnRightsAndNoMore(t *testing.T) {
 		}
 	}
 	want[operator], want["viewer_v"] = slices.Concat(want[bridge], aside), slices.Concat(want[bridge], aside)
+	want["viewer_v"] = slices.DeleteFunc(want["viewer_v"], func(m string) bool {
+		return strings.Contains(m, "/assignment ") && !strings.Contains(m, "/viewer_v/") // nothing is assigned to such a name
+	})
 	for name, l := range logins {
 		if input.CheckName(name) != nil {
 			// Like any user it reads the control topics of its own name, and it is denied the others.

@@ -98,7 +98,7 @@ func TestAKeyStaysOnTheDeviceAndARenewalNeedsNoRestart(t *testing.T) {
 	f.run("enroll", name, "--csr", csrFile, "--key-path", keyFile, "--days", "5", "--labels", "site=lyon,rack=1")
 	f.startBroker()
 	f.StartBridge("--bundle", f.bundle("bridge"))
-	agent := f.StartAgent(name, "--bundle", f.bundle("devices/"+name), "--labels", "rack=2")
+	agent := f.StartAgent(name, "--bundle", f.bundle("devices/"+name), "--labels", "floor=2")
 
 	expires := func(days int, expiring bool) func(*v1alpha1.EdgeDevice) bool {
 		return func(d *v1alpha1.EdgeDevice) bool {
@@ -108,7 +108,7 @@ func TestAKeyStaysOnTheDeviceAndARenewalNeedsNoRestart(t *testing.T) {
 		}
 	}
 	labels := f.AwaitDevice(name, "shows that its certificate ends soon", expires(5, true)).Labels
-	if got := fmt.Sprint(labels[v1alpha1.DeviceLabelPrefix+"site"], " ", labels[v1alpha1.DeviceLabelPrefix+"rack"]); got != "lyon 2" {
+	if got := fmt.Sprint(labels[v1alpha1.DeviceLabelPrefix+"site"], " ", labels[v1alpha1.DeviceLabelPrefix+"floor"]); got != "lyon 2" {
 		t.Errorf("the bundle's labels and the flag's gave %q", got)
 	}
 

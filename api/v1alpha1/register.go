@@ -34,8 +34,13 @@ const (
 	DefaultFleet = "default"
 	// MaintenanceLabel, on an EdgeDevice, silences its alerts, unless its value is "false".
 	MaintenanceLabel = "outvane.dev/maintenance"
-	// DeviceLabelPrefix starts the labels that a device claims for itself.
+	// DeviceLabelPrefix starts the labels from a device's enrolment and its first contact.
 	DeviceLabelPrefix = "device.outvane.dev/"
+	// EnrolmentAnnotation is the bridge's record, on an EdgeDevice, of the newest signed labels.
+	// It is empty for a device that has made contact and shown none.
+	EnrolmentAnnotation = "outvane.dev/enrolment"
+	// RequestedLabelsAnnotation, on an EdgeDevice, holds the changes that the device asks for, as arguments of kubectl label.
+	RequestedLabelsAnnotation = "outvane.dev/requested-labels"
 	// DevicesAnnotation assigns an object to devices by name, comma-separated.
 	DevicesAnnotation = "outvane.dev/devices"
 	// SelectorAnnotation assigns an object to the EdgeDevices that a label selector matches.

@@ -28,6 +28,13 @@ groups:
         annotations:
           summary: "The bridge of the fleet {{ $labels.fleet }} cannot reach its broker. Records wait on the devices."
 
+      - alert: OutvaneBrokerACLNotEnforced
+        expr: min by (fleet) (outvane_bridge_broker_acl_enforced) == 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "The broker of the fleet {{ $labels.fleet }} passes on what its ACL forbids. Make sure that it can read the file, and reload it."
+
       - alert: OutvaneHistoryNotStored
         expr: sum by (fleet) (rate(outvane_bridge_sink_errors_total[5m])) > 0
         for: 10m

@@ -29,6 +29,22 @@ tests:
           - exp_labels: {fleet: f, device: gone, severity: warning}
             exp_annotations: {summary: "gone is offline."}
 
+  - name: a broker with no ACL raises an alert at once, until it has one again
+    interval: 1m
+    input_series:
+      - series: 'outvane_bridge_broker_acl_enforced{fleet="f",instance="a"}'
+        values: 1 1 0 0 1
+      - series: 'outvane_bridge_broker_acl_enforced{fleet="sound",instance="b"}'
+        values: 1x4
+    alert_rule_test:
+      - {eval_time: 1m, alertname: OutvaneBrokerACLNotEnforced, exp_alerts: []}
+      - eval_time: 2m
+        alertname: OutvaneBrokerACLNotEnforced
+        exp_alerts:
+          - exp_labels: {fleet: f, severity: critical}
+            exp_annotations: {summary: "The broker of the fleet f passes on what its ACL forbids. Make sure that it can read the file, and reload it."}
+      - {eval_time: 4m, alertname: OutvaneBrokerACLNotEnforced, exp_alerts: []}
+
   - name: a broker outage raises one alert
     interval: 1m
     input_series:
