@@ -13,7 +13,7 @@ services:
       - ${BROKER_DIR:?set it to the absolute path of the broker folder from outvane init}:/mosquitto/config:ro
       - ../helm/outvane/mosquitto.sh:/mosquitto.sh:ro
     ports: ["8883:8883"] # one for each fleet
-    ulimits: {nofile: 20000}
+    ulimits: {nofile: 65536}
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -23,6 +24,7 @@ func retireCommand(s *settings) *cobra.Command {
 		Short: "Revoke a device, cut it off, and remove its traces",
 		Long: `Revoke every certificate of a name, and wait until the broker refuses them. Then
 end the name's connection, clear its retained topics, and delete its EdgeDevice.
+Last, prove that the broker still enforces its ACL.
 
 The broker learns of it from its folder: give --reload the command that delivers
 that and sends SIGHUP, or do so yourself while retire waits. It is safe to run again.
@@ -49,6 +51,7 @@ With an authority of your own, revoke there first, and then give --revoke=false.
 				return err
 			}
 			job.Fleet = job.Authority.Fleet
+			printRecovered(w, job.Authority.Recovered)
 			job.Say("Revoked " + show.Join(", ", job.Names...) + " in " + job.Authority.BrokerDir() + ".")
 		} else {
 			for _, name := range names {
@@ -64,19 +67,26 @@ With an authority of your own, revoke there first, and then give --revoke=false.
 				return fmt.Errorf("--reload: %w, so the broker may still admit it: mend the command, and run retire again", err)
 			}
 		}
-		if err := job.OnBroker(ctx); err != nil || !*kubernetes {
+		if err := job.OnBroker(ctx); err != nil {
 			return err
 		}
-		cluster, err := s.cluster()
-		if errors.Is(err, inspect.ErrNoCluster) {
-			job.Say("No cluster is configured, so no EdgeDevice is deleted: run this again with --kubeconfig if there is one.")
-			return nil
-		} else if err != nil {
-			return err
+		if *kubernetes {
+			err = s.retireInCluster(ctx, job)
 		}
-		return job.InCluster(ctx, cluster.Dynamic)
+		return errors.Join(err, job.CheckACL(ctx))
 	}
 	return cmd
+}
+
+func (s *settings) retireInCluster(ctx context.Context, job retire.Job) error {
+	cluster, err := s.cluster()
+	if errors.Is(err, inspect.ErrNoCluster) {
+		job.Say("No cluster is configured, so no EdgeDevice is deleted: run this again with --kubeconfig if there is one.")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return job.InCluster(ctx, cluster.Dynamic)
 }
 
 func (f *folder) revoke(names []string) (*pki.Authority, error) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/outvane/outvane/internal/aclcheck"
 	"github.com/outvane/outvane/internal/link"
 	"github.com/outvane/outvane/topics"
 )
@@ -94,6 +95,14 @@ func lost(err error) Finding {
 
 // acl goes by what is delivered, since a broker confirms what its ACL drops too.
 func (e *exam) acl(ctx context.Context) Finding {
+	refusal := aclcheck.Try(ctx, e.Broker, e.Fleet)
+	open := errors.Is(refusal, aclcheck.ErrNotEnforced)
+	switch anonymous := e.Broker.Username == "" && e.endpoint.Certificate() == nil; {
+	case open && !anonymous:
+		return found(Broken, "%v: %s", refusal, aclcheck.Cure)
+	case refusal != nil && !open && !errors.Is(refusal, aclcheck.ErrHungUp):
+		return found(Broken, "cannot log in: %v", refusal)
+	}
 	// The operator may publish here, and so hears something even where no bridge runs.
 	echo := strings.TrimSuffix(topics.Probe(e.Fleet), "bridge/probe") + "doctor"
 	var filters []string
@@ -116,8 +125,12 @@ func (e *exam) acl(ctx context.Context) Finding {
 		return found(Broken, "logged in, and hears nothing of the fleet %s: check --fleet, and that the broker has loaded an ACL that lets this identity read it", e.Fleet)
 	case err != nil:
 		return lost(err)
+	case open:
+		return found(Warning, "anybody may read and write every topic: beyond a trial, use a broker from outvane init")
+	case refusal != nil:
+		return found(Warning, "logged in, and may read the fleet; %v: see in its log that it was the ACL", refusal)
 	}
-	return found(Sound, "logged in, and may read the fleet")
+	return found(Sound, "logged in, and may read the fleet; a forbidden message is refused")
 }
 
 // probeWait is many times the half second between a bridge's probes.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/aclcheck"
 	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/link"
@@ -111,14 +112,44 @@ func (j Job) evict(ctx context.Context, name string) error {
 	return err
 }
 
+// login returns a way in under a name, or the given one where the operator has another authority.
+func (j Job) login(name string) (link.Broker, error) {
+	if j.Authority == nil {
+		return j.Broker, nil
+	}
+	standIn, err := j.Authority.StandIn(name)
+	return link.Broker{URL: j.Broker.URL, InMemory: &standIn}, err
+}
+
+// CheckACL proves that the broker refuses a forbidden message, since a reload can leave it with no ACL.
+func (j Job) CheckACL(ctx context.Context) error {
+	broker, err := j.login("check_" + j.Fleet)
+	if err != nil {
+		return err
+	}
+	endpoint, err := broker.Resolve()
+	if err != nil {
+		return err
+	}
+	switch err := aclcheck.Try(ctx, broker, j.Fleet); {
+	case err == nil:
+		j.Say("The broker enforces its ACL.")
+	case errors.Is(err, aclcheck.ErrNotEnforced) && endpoint.Username == "" && endpoint.Certificate() == nil:
+		j.Say("The broker lets anybody publish anything, so a device that is still running will come back.")
+	case errors.Is(err, aclcheck.ErrNotEnforced):
+		return fmt.Errorf("not finished, since %w: %s; then run retire again", err, aclcheck.Cure)
+	case errors.Is(err, aclcheck.ErrHungUp) && j.Authority == nil:
+		j.Say("The ACL is not proven: " + err.Error() + ".")
+	default:
+		return fmt.Errorf("trying the broker's ACL: %w: run retire again", err)
+	}
+	return nil
+}
+
 func (j Job) dial(ctx context.Context, name string, filters []string, received func(link.Message)) (*link.Conn, error) {
-	broker := j.Broker
-	if j.Authority != nil {
-		standIn, err := j.Authority.StandIn(name)
-		if err != nil {
-			return nil, err
-		}
-		broker = link.Broker{URL: j.Broker.URL, InMemory: &standIn}
+	broker, err := j.login(name)
+	if err != nil {
+		return nil, err
 	}
 	return link.Dial(ctx, link.Options{
 		Broker: broker, ClientID: link.PassingID(), Subscribe: filters, KeepAlive: time.Minute, QueueBytes: 1 << 20,
