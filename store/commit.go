@@ -198,7 +198,7 @@ func (s *Store) rebuild() error {
 
 func (s *Store) copyRecords(write func(map[string][]byte) error) (writeErr error) {
 	batch, size := map[string][]byte{}, int64(0)
-	readErr := s.eachOnDisk(func(r *run, e entry) bool {
+	readErr := s.eachOnDisk(everySeq, func(r *run, e entry) bool {
 		key := recordKey(r.ordinal, e.Seq)
 		batch[key] = e.encode(key)
 		if size += e.size(); size >= copyBytes {

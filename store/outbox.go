@@ -45,13 +45,7 @@ func (s *Store) Drop(ranges []topics.Range, reason topics.DropReason) int {
 }
 
 func (s *Store) settle(ranges []topics.Range, count func(n uint64)) int {
-	named := map[string]spans{}
-	for _, r := range ranges {
-		named[r.RunID] = append(named[r.RunID], span{r.First, r.Last})
-	}
-	for id, list := range named {
-		named[id] = merged(list)
-	}
+	named := byRun(ranges)
 	n := s.removeFromMemory(func(e entry) bool { return named[e.RunID].contains(e.Seq) })
 	var failure error
 	for i := range s.runs {
@@ -105,10 +99,12 @@ func (r *run) forget(seqs []span) {
 // held returns the seqs among which the run's pending records are.
 func (r run) held() spans { return spans{{0, r.last}}.without(r.gone) }
 
-// Pending yields the records that wait for an ack, oldest first. The payloads are
-// the caller's. The loop must not change the store, and may stop early at no cost.
-// What the disk cannot read just now is left out, and stays pending.
-func (s *Store) Pending() iter.Seq[Record] {
+// Pending yields the records that wait for an ack and are not deferred, oldest first.
+// The payloads are the caller's. The loop must not change the store, and may stop
+// early at no cost. What the disk cannot read just now is left out, and stays pending.
+func (s *Store) Pending() iter.Seq[Record] { return s.pendingAmong(s.undeferredSeqs) }
+
+func (s *Store) pendingAmong(wanted func(runID string) spans) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		more := true
 		give := func(e entry) bool {
@@ -116,22 +112,30 @@ func (s *Store) Pending() iter.Seq[Record] {
 			more = yield(e.Record)
 			return more
 		}
-		s.readFailed(s.eachOnDisk(func(_ *run, e entry) bool { return give(e) }))
+		s.readFailed(s.eachOnDisk(wanted, func(_ *run, e entry) bool { return give(e) }))
+		var seqs spans
 		for i := 0; more && i < len(s.memory); i++ {
-			give(s.memory[i])
+			e := s.memory[i]
+			if i == 0 || e.RunID != s.memory[i-1].RunID {
+				seqs = wanted(e.RunID)
+			}
+			if seqs.contains(e.Seq) {
+				give(e)
+			}
 		}
 	}
 }
 
-// eachOnDisk yields the disk's pending records, and reads on past damage.
-func (s *Store) eachOnDisk(yield func(*run, entry) bool) (failure error) {
+// eachOnDisk yields the disk's pending records among the wanted seqs, and reads on past damage.
+func (s *Store) eachOnDisk(wanted func(runID string) spans, yield func(*run, entry) bool) (failure error) {
 	for i := range s.runs {
 		r := &s.runs[i]
 		if r.pending == 0 {
 			continue
 		}
 		more, seen := true, uint64(0)
-		err := s.visit(*r, r.held(), func(e entry) bool {
+		seqs := wanted(r.id).within(0, r.last).without(r.gone)
+		err := s.visit(*r, seqs, func(e entry) bool {
 			seen++
 			more = yield(r, e)
 			return more
@@ -139,7 +143,7 @@ func (s *Store) eachOnDisk(yield func(*run, entry) bool) (failure error) {
 		switch {
 		case err != nil && !isDamage(err):
 			return err
-		case more && seen != r.pending:
+		case more && seen != r.pending && slices.Equal(seqs, r.held()):
 			failure = errMiscount
 		case failure == nil:
 			failure = err

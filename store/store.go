@@ -74,6 +74,7 @@ type Store struct {
 	diskBytes   tally
 	memory      []entry // records since the last commit, oldest first
 	memoryBytes int64
+	deferred    map[string]spans // by run id
 
 	state      map[string][]byte
 	dirtyState map[string]struct{}
@@ -115,7 +116,7 @@ func New(d Disk, o Options) (*Store, error) {
 	}
 	o.MaxBytes = cmp.Or(o.MaxBytes, 64<<20)
 	o.memoryBytes = cmp.Or(o.memoryBytes, min(4<<20, o.MaxBytes))
-	s := &Store{disk: d, opts: o, state: map[string][]byte{}, dirtyState: map[string]struct{}{}}
+	s := &Store{disk: d, opts: o, deferred: map[string]spans{}, state: map[string][]byte{}, dirtyState: map[string]struct{}{}}
 	// The first commit loads the disk and marks it as in use.
 	err := s.Commit()
 	if errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrLocked) || errors.Is(err, fs.ErrPermission) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"math/bits"
 
 	"github.com/outvane/outvane/topics"
@@ -27,8 +28,12 @@ func (t *tally) total() (sum int64) {
 }
 
 // excess returns the bytes of each rank that must go to leave a tenth of limit free.
-func (t *tally) excess(limit int64) (quota tally) {
-	need := t.total() - (limit - limit/10)
+func (t *tally) excess(limit int64) tally { return t.lowest(t.surplus(limit)) }
+
+func (t *tally) surplus(limit int64) int64 { return t.total() - (limit - limit/10) }
+
+// lowest returns so many bytes, from the lowest ranks.
+func (t *tally) lowest(need int64) (quota tally) {
 	for rank := 0; rank < len(t) && need > 0; rank++ {
 		quota[rank] = min(t[rank], need)
 		need -= quota[rank]
@@ -66,9 +71,25 @@ func (s *Store) boundDisk() error {
 	if s.diskBytes.total() <= s.opts.MaxBytes {
 		return nil
 	}
-	quota := s.diskBytes.excess(s.opts.MaxBytes)
+	// Deferred samples go first, so that they take no room from those that can be stored.
+	var deferred tally
+	err := s.eachOnDisk(s.deferredSeqs, func(_ *run, e entry) bool {
+		deferred.add(e.rank, e.size())
+		return true
+	})
+	deferred[eventRank] = 0
+	if err == nil {
+		err = s.thinDisk(s.deferredSeqs, deferred.lowest(s.diskBytes.surplus(s.opts.MaxBytes)))
+	}
+	return cmp.Or(err, s.thinDisk(everySeq, s.diskBytes.excess(s.opts.MaxBytes)))
+}
+
+func (s *Store) thinDisk(among func(runID string) spans, quota tally) error {
+	if quota.total() == 0 {
+		return nil
+	}
 	victims := map[*run][]span{}
-	err := s.eachOnDisk(func(r *run, e entry) bool {
+	err := s.eachOnDisk(among, func(r *run, e entry) bool {
 		if !quota.take(e) {
 			return true
 		}

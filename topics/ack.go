@@ -12,12 +12,27 @@ type Ack struct {
 	Rejected []Range `json:"rejected,omitempty"`
 	// Retry records were heard and not stored.
 	Retry []Range `json:"retry,omitempty"`
+	// Refused says that the Retry records will not be stored until someone changes a setting.
+	Refused Refusal `json:"refused,omitempty"`
 	// RetryAfterSeconds holds the backlog back. With no range at all, it answers
 	// a batch that the bridge was too busy to open.
 	RetryAfterSeconds float64 `json:"retryAfterSeconds,omitempty"`
 	// Reason explains a rejection or a retry to a person.
 	Reason string `json:"reason,omitempty"`
 }
+
+// Refusal says what a history store refuses. A device takes an unknown one for none.
+type Refusal string
+
+// The kinds of [Refusal].
+const (
+	RefusedRecords    Refusal = "records"    // these, while it takes others
+	RefusedOld        Refusal = "old"        // these, and any that are older
+	RefusedEverything Refusal = "everything" // every write
+)
+
+// Defers reports whether a device should pass the records by, and go on with others.
+func (r Refusal) Defers() bool { return r == RefusedRecords || r == RefusedOld }
 
 // Range is the records of one run from First to Last, both included.
 type Range struct {

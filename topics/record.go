@@ -68,6 +68,6 @@ const (
 	DropDiskFailed DropReason = "diskFailed" // thinned in memory while the disk took no writes
 	DropDamaged    DropReason = "damaged"    // unreadable on the disk
 	DropClock      DropReason = "clock"      // its true time cannot be known
-	DropTooLarge   DropReason = "tooLarge"   // the broker does not carry it
-	DropRejected   DropReason = "rejected"   // the bridge or its history sink refused it for good
+	DropTooLarge   DropReason = "tooLarge"   // the broker did not carry it; only earlier releases drop for that
+	DropRejected   DropReason = "rejected"   // history has other values for its time
 )

@@ -114,6 +114,15 @@ groups:
           max by (fleet, device) (outvane_device_records_dropped_total)
           or last_over_time(outvane:records_dropped:known[1h])
 
+      - alert: OutvaneHistoryRefused
+        # One setting of the receiver is the cause, so this is one alert for the fleet.
+        expr: count by (fleet) (max by (fleet, device) (outvane_device_condition{condition="HistoryRefused"}) == 1)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "In the fleet {{ $labels.fleet }}, devices keep records that cannot be stored: {{ $value }}. Their condition HistoryRefused says why."
+
       - alert: OutvaneDataDropped
         expr: |
           increase(outvane:records_dropped:known[1h]) > 0

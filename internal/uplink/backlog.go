@@ -3,11 +3,13 @@ package uplink
 import (
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -18,16 +20,20 @@ const (
 	maxBatchBytes   = 512 << 10
 	// smallBatchBytes is the size below which a slow ack shows latency, and not a narrow link.
 	smallBatchBytes = 4 << 10
-	// soloTries is how often one record alone must fail before it may be given up.
+	// soloTries is how often one record alone must fail before it is deferred.
 	soloTries  = 5
 	maxBackoff = 2 * time.Minute
 	// maxBusyDoublings bounds how far a device stretches the wait that a busy bridge asks for.
 	maxBusyDoublings = 4
 )
 
+const (
+	overMessageLimit = "a record is over the agent's --max-message-bytes"
+	overPacketLimit  = "the broker does not carry a record of %d bytes: raise its packet limit"
+)
+
 // backlog sends what was not acked live, one batch at a time.
 type backlog struct {
-	refusal    string
 	open       bool // a live record has just been stored, and there may be more to send
 	notBefore  time.Duration
 	inFlight   *batch
@@ -39,6 +45,8 @@ type backlog struct {
 	quick, quickNeeded int
 	largestCarried     int // the largest payload that was ever answered
 	lastReason         string
+
+	refused refused
 }
 
 func newBacklog() backlog { return backlog{limit: firstBatchBytes, quickNeeded: 1} }
@@ -48,6 +56,12 @@ type batch struct {
 	count            int
 	unpacked, packed int
 	at               time.Duration
+	trial            bool // of refused records
+}
+
+func (b *batch) endsIn(ranges []topics.Range) bool {
+	last := b.records[len(b.records)-1]
+	return mentions(ranges, last.RunID, last.Last)
 }
 
 func (u *Uplink) tickBacklog() time.Duration {
@@ -82,10 +96,21 @@ func (u *Uplink) sendBatch() {
 		return
 	}
 	u.commitState() // a record that is sent again after a crash must get the same time
-	next, payload, hopeless := u.gather(min(u.backlog.limit, room))
+	records := u.nextRecords(min(u.backlog.limit, room))
+	trial := len(records) == 0
+	if trial {
+		records = u.trialRecords()
+	}
+	if len(records) == 0 {
+		u.backlog.open = false
+		return
+	}
+	next, payload, hopeless := u.pack(records)
+	next.trial = trial
 	for _, reason := range []topics.DropReason{topics.DropClock, topics.DropDamaged} {
 		if n := u.store.Drop(hopeless[reason], reason); n > 0 {
 			u.o.Log.Warn().Int("records", n).Str("reason", string(reason)).Msg("dropped records from the backlog")
+			u.reviewRefused()
 			u.commit()
 		}
 	}
@@ -94,8 +119,15 @@ func (u *Uplink) sendBatch() {
 		return
 	}
 	next.packed, next.at = len(payload), u.now()
-	if len(payload) > u.o.MaxMessageBytes && next.count > 1 {
-		u.backlog.limit = next.unpacked / 2
+	if len(payload) > u.o.MaxMessageBytes {
+		switch {
+		case trial:
+			u.backlog.refused.unanswered = true
+		case next.count > 1:
+			u.backlog.limit = next.unpacked / 2
+		default:
+			u.keepRefused(next.records, overMessageLimit)
+		}
 		return
 	}
 	if u.backlog.open = u.publish(u.confirmable(u.message(topics.KindBacklog, payload), next.records)); u.backlog.open {
@@ -103,22 +135,29 @@ func (u *Uplink) sendBatch() {
 	}
 }
 
-// gather packs the oldest records that are not awaiting a live ack, up to the limit.
-func (u *Uplink) gather(limit int) (next batch, payload []byte, hopeless map[topics.DropReason][]topics.Range) {
+// nextRecords returns the oldest records that are neither deferred nor awaiting a live ack, up to the limit.
+func (u *Uplink) nextRecords(limit int) (records []store.Record) {
+	size := 0
+	for record := range u.store.Pending() {
+		if record.RunID == u.runID && slices.ContainsFunc(u.live.waiting, func(s sent) bool { return s.seq == record.Seq }) {
+			continue
+		}
+		if size += len(record.Payload) + 1; size > limit && len(records) > 0 {
+			break
+		}
+		records = append(records, record)
+	}
+	return records
+}
+
+// pack makes a batch of records, but for those that can never be sent.
+func (u *Uplink) pack(records []store.Record) (next batch, payload []byte, hopeless map[topics.DropReason][]topics.Range) {
 	var packed bytes.Buffer // it takes every write
 	writer := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(writer)
 	writer.Reset(&packed)
 	hopeless = map[topics.DropReason][]topics.Range{}
-	scanned := 0
-	for record := range u.store.Pending() {
-		if record.RunID == u.runID && slices.ContainsFunc(u.live.waiting, func(s sent) bool { return s.seq == record.Seq }) {
-			continue
-		}
-		if scanned += len(record.Payload); scanned > maxBatchBytes && len(hopeless) > 0 ||
-			next.count > 0 && next.unpacked+len(record.Payload) >= limit {
-			break
-		}
+	for _, record := range records {
 		line, drop := u.dated(record.Payload)
 		if drop != "" {
 			hopeless[drop] = topics.AppendRange(hopeless[drop], record.RunID, record.Seq)
@@ -148,6 +187,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 	}
 	done := b.inFlight
 	b.inFlight, b.solo = nil, 0
+	b.refused.unanswered = b.refused.unanswered && !done.trial
 	// A late ack of the last record alone does not show that the broker carried the batch.
 	if whole, _ := verdictOn(ack, done.records[0].RunID, done.records[0].First); whole && answered {
 		b.largestCarried = max(b.largestCarried, done.packed)
@@ -161,7 +201,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 		// A batch that is turned away has still cost the link, and in a storm most are.
 		b.notBefore = u.now() + u.jitter(2*min(retryAfter<<b.turnedAway, maxBackoff))
 		b.turnedAway = min(b.turnedAway+1, maxBusyDoublings)
-	case len(ack.Retry) > 0:
+	case len(ack.Retry) > 0 && !ack.Refused.Defers():
 		u.backOff(retryAfter)
 		if reason := input.Clip(ack.Reason); reason != b.lastReason {
 			b.lastReason = reason
@@ -193,9 +233,16 @@ func (u *Uplink) batchFailed() {
 		return
 	}
 	b.inFlight, b.open = nil, false
-	b.limit, b.quick = failed.unpacked/2, 0
 	// Size is to blame only if nothing so large has ever got through.
 	tooLarge := failed.packed > b.largestCarried
+	if failed.trial {
+		b.refused.unanswered = true
+		if tooLarge && failed.count == 1 {
+			u.tryRarely()
+		}
+		return
+	}
+	b.limit, b.quick = failed.unpacked/2, 0
 	if tooLarge {
 		b.quickNeeded = min(2*b.quickNeeded, 64)
 	}
@@ -205,8 +252,8 @@ func (u *Uplink) batchFailed() {
 	}
 	if b.solo++; b.solo >= soloTries && tooLarge {
 		b.solo, b.failures = 0, 0 // the records behind it are not to blame
-		u.store.Drop(failed.records, topics.DropTooLarge)
-		u.o.Log.Warn().Int("bytes", failed.packed).Msg("dropped a record that the broker does not carry: raise its packet limit")
+		u.keepRefused(failed.records, fmt.Sprintf(overPacketLimit, failed.packed))
+		u.tryRarely()
 	} else if b.solo == soloTries {
 		u.o.Log.Warn().Msg("live records are acked, but the backlog is not: check that the broker's ACL covers the backlog topic")
 	}

@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"encoding/hex"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,7 +118,7 @@ func (r *rig) carry(carries func(link.Message) bool) (batches int) {
 	return batches
 }
 
-func TestARecordThatTheBrokerNeverCarriesIsDroppedAlone(t *testing.T) {
+func TestARecordThatTheBrokerDoesNotCarryWaitsAlone(t *testing.T) {
 	r := newRig(t)
 	r.sampleOffline(50)
 	noise := make([]byte, 500)
@@ -127,10 +128,15 @@ func TestARecordThatTheBrokerNeverCarriesIsDroppedAlone(t *testing.T) {
 	r.Event(topics.Event{Type: topics.ConditionChanged, Message: hex.EncodeToString(noise)})
 	r.sampleOffline(50)
 	r.connect().carry(func(m link.Message) bool { return len(m.Payload) < 500 })
-	accounts := r.Status().Buffer
-	equal(t, "pending", accounts.Pending, 0)
-	equal(t, "dropped", accounts.Dropped, 1)
-	equal(t, "too large", accounts.DroppedBy[topics.DropTooLarge], 1)
+	equal(t, "pending", r.Status().Buffer.Pending, 1)
+	equal(t, "the cure is named", strings.Contains(r.HistoryRefusal(), "packet limit"), true)
+	if tries := r.carry(func(link.Message) bool { return false }); tries > 2 {
+		t.Errorf("%d tries in an hour", tries)
+	}
+
+	r.carry(func(link.Message) bool { return true })
+	equal(t, "pending once the limit is raised", r.Status().Buffer.Pending, 0)
+	equal(t, "dropped", r.Status().Buffer.Dropped, 0)
 }
 
 func TestAnACLOnTheBacklogDropsNothing(t *testing.T) {

@@ -104,8 +104,7 @@ func (u *Uplink) keep(payload []byte, isEvent bool) sent {
 func (u *Uplink) sendLive(kind topics.Kind, record sent) bool {
 	only := []topics.Range{{RunID: u.runID, First: record.seq, Last: record.seq}}
 	if len(record.payload) > u.o.MaxMessageBytes {
-		u.store.Drop(only, topics.DropTooLarge)
-		u.o.Log.Warn().Int("bytes", len(record.payload)).Msg("dropped a record that is over --max-message-bytes")
+		u.keepRefused(only, overMessageLimit)
 		return true
 	}
 	if !u.publish(u.confirmable(u.message(kind, record.payload), only)) {
@@ -137,8 +136,9 @@ func (u *Uplink) liveAnswered(ack topics.Ack) {
 			u.wantLiveSample()
 		}
 		// While the bridge cannot store the present, sending it the past would waste the link.
-		u.backlog.open = settled && u.canDate(ack)
-		if settled {
+		works := settled || ack.Refused.Defers()
+		u.backlog.open = works && u.canDate(ack)
+		if works {
 			u.setTrouble("")
 		} else {
 			u.setTrouble("the bridge hears this device, but cannot store its records yet: " + input.Clip(ack.Reason))

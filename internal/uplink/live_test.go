@@ -118,11 +118,17 @@ func TestBrokerDeliverySettlesForThePuback(t *testing.T) {
 	}
 }
 
-func TestARecordOverTheMessageLimitIsACountedDrop(t *testing.T) {
+func TestARecordOverTheMessageLimitIsKeptAndTriedPacked(t *testing.T) {
 	r := newRig(t, func(o *Options) { o.MaxMessageBytes = 1000 }).connect()
 	r.Event(topics.Event{Type: topics.ConditionChanged, Message: strings.Repeat("x", 1000)})
 	equal(t, "events", len(r.take(topics.KindEvent)), 0)
-	equal(t, "dropped", r.Status().Buffer.DroppedBy[topics.DropTooLarge], 1)
+	equal(t, "the refusal", r.HistoryRefusal(), overMessageLimit)
+	r.pass(time.Minute)
+	r.beat()
+	stamps, _ := r.batch()
+	r.ack(stamps...)
+	equal(t, "acked", r.Status().Buffer.Acked, 2)
+	equal(t, "the refusal", r.HistoryRefusal(), "")
 }
 
 func TestAStartTellsOfTheRebootAndTheUncleanStop(t *testing.T) {

@@ -51,6 +51,9 @@ func (u *Uplink) receiveResync(ask topics.Resync) {
 	if ask.Reports {
 		u.resendReports()
 	}
+	if ask.Assigned {
+		u.listAssignments()
+	}
 	if u.o.Heartbeat() > slowHeartbeat && ask.State {
 		u.wantLiveSample() // a bridge that lacks the state lacks the readings too
 	}
@@ -61,6 +64,7 @@ func (u *Uplink) receiveAck(ack topics.Ack) {
 	if n := u.store.Drop(ack.Rejected, topics.DropRejected); n > 0 {
 		u.o.Log.Warn().Int("records", n).Str("reason", input.Clip(ack.Reason)).Msg("the bridge rejected records for good")
 	}
+	u.refusalAnswered(ack)
 	u.liveAnswered(ack)
 	u.batchAnswered(ack)
 }

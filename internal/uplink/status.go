@@ -1,6 +1,7 @@
 package uplink
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -58,7 +59,7 @@ type ReportStatus struct {
 func (u *Uplink) HistoryRefusal() string {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.backlog.refusal
+	return cmp.Or(u.backlog.refused.Everything, u.backlog.refused.Reason)
 }
 
 // Status returns the present status.

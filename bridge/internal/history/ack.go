@@ -9,43 +9,67 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-const retryAfterSeconds = 2
+const (
+	retryAfterSeconds = 2
+	// refusedRetrySeconds is for agents that do not know [topics.Ack.Refused], and send the same batch again.
+	refusedRetrySeconds = 120
+)
 
-// note adds one record's verdict to an ack.
-func (r *Recorder) note(ack *topics.Ack, stamp topics.Stamp, verdict Verdict) {
-	ranges, fate := &ack.Stored, "stored"
-	switch verdict.Fate {
-	case Rejected:
-		ranges, fate = &ack.Rejected, "rejected"
-	case Retry:
-		ranges, fate, ack.RetryAfterSeconds = &ack.Retry, "retry", retryAfterSeconds
+// A reply gathers the verdicts on one message's records.
+type reply struct {
+	acks []topics.Ack // one for each fate and kind of refusal
+	last topics.Stamp // of the message's last record
+}
+
+// note adds one record's verdict to a reply.
+func (r *Recorder) note(reply *reply, stamp topics.Stamp, verdict Verdict) {
+	i := slices.IndexFunc(reply.acks, func(a topics.Ack) bool {
+		return a.Refused == verdict.Refused && len(*rangesOf(&a, verdict.Fate)) > 0
+	})
+	if i < 0 {
+		ack := topics.Ack{Refused: verdict.Refused, Reason: input.Clip(verdict.Reason)}
+		if verdict.Refused.Defers() {
+			ack.RetryAfterSeconds = refusedRetrySeconds
+		} else if verdict.Fate == Retry {
+			ack.RetryAfterSeconds = retryAfterSeconds
+		}
+		i, reply.acks = len(reply.acks), append(reply.acks, ack)
 	}
+	ranges := rangesOf(&reply.acks[i], verdict.Fate)
 	*ranges = topics.AppendRange(*ranges, stamp.RunID, stamp.Seq)
-	if ack.Reason == "" {
-		ack.Reason = input.Clip(verdict.Reason)
+
+	fate := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected"}[verdict.Fate]
+	if verdict.Refused != "" {
+		fate = "refused"
 	}
 	r.o.Metrics.Records.WithLabelValues(fate).Inc()
 }
 
-// split cuts an ack into parts no larger than the batch, which the broker has
+func rangesOf(ack *topics.Ack, fate Fate) *[]topics.Range {
+	return [...]*[]topics.Range{Retry: &ack.Retry, Stored: &ack.Stored, Rejected: &ack.Rejected}[fate]
+}
+
+// split cuts a reply into acks no larger than the batch, which the broker has
 // shown that it carries. A thinned backlog needs a range for each record, and a
 // broker may hang up on the bridge for a packet that is too large.
-func split(ack topics.Ack, batchBytes int) (parts []topics.Ack) {
+func (reply reply) split(batchBytes int) (parts []topics.Ack) {
 	const rangeBytes = 96
-	most := max(4, batchBytes/rangeBytes)
-	if n := len(ack.Stored) + len(ack.Rejected) + len(ack.Retry); 0 < n && n <= most {
-		return []topics.Ack{ack}
+	var closing []topics.Ack // the device sends its next batch as soon as its last record is answered
+	for _, ack := range reply.acks {
+		most := max(4, (batchBytes-len(ack.Reason))/rangeBytes)
+		for _, fate := range []Fate{Stored, Rejected, Retry} {
+			for ranges := range slices.Chunk(*rangesOf(&ack, fate), most) {
+				part := ack
+				*rangesOf(&part, fate) = ranges
+				if slices.ContainsFunc(ranges, func(r topics.Range) bool { return r.Contains(reply.last.RunID, reply.last.Seq) }) {
+					closing = append(closing, part)
+				} else {
+					parts = append(parts, part)
+				}
+			}
+		}
 	}
-	for ranges := range slices.Chunk(ack.Rejected, most) {
-		parts = append(parts, topics.Ack{Rejected: ranges, Reason: ack.Reason})
-	}
-	for ranges := range slices.Chunk(ack.Stored, most) {
-		parts = append(parts, topics.Ack{Stored: ranges})
-	}
-	for ranges := range slices.Chunk(ack.Retry, most) {
-		parts = append(parts, topics.Ack{Retry: ranges, Reason: ack.Reason, RetryAfterSeconds: ack.RetryAfterSeconds})
-	}
-	return parts
+	return append(parts, closing...)
 }
 
 func (r *Recorder) send(device string, ack topics.Ack) {

@@ -38,25 +38,25 @@ func (r *Recorder) Busy(device string) {
 
 func (r *Recorder) storeBatch(ctx context.Context, b batch) {
 	r.o.Metrics.QueueDepth.WithLabelValues("backlog").Set(float64(len(r.backlog)))
-	var ack topics.Ack
+	var reply reply
 	r.parsing <- struct{}{}
-	records := r.open(b, &ack)
+	records := r.open(b, &reply)
 	<-r.parsing
 	for i, verdict := range r.store(ctx, records) {
-		r.note(&ack, records[i].Stamp(), verdict)
+		r.note(&reply, records[i].Stamp(), verdict)
 	}
 	// The ack calls forth the next batch, so the device's place must be free first.
 	r.mu.Lock()
 	delete(r.draining, b.device)
 	r.mu.Unlock()
 	// Unanswered, a batch that could not be opened comes again at half the size.
-	for _, part := range split(ack, len(b.payload)) {
+	for _, part := range reply.split(len(b.payload)) {
 		r.send(b.device, part)
 	}
 }
 
-// open returns the records that are fit for the sink, and answers the others in ack.
-func (r *Recorder) open(b batch, ack *topics.Ack) (records []Record) {
+// open returns the records that are fit for the sink, and answers the others in reply.
+func (r *Recorder) open(b batch, reply *reply) (records []Record) {
 	topic := topics.Topic{Fleet: r.o.Fleet, Device: b.device, Kind: topics.KindBacklog}.String()
 	lines, err := topics.UnpackBacklog(b.payload, r.o.UnpackedBytes)
 	if errors.Is(err, topics.ErrTooLarge) {
@@ -78,23 +78,29 @@ func (r *Recorder) open(b batch, ack *topics.Ack) (records []Record) {
 			r.o.Metrics.Refuse(reason, topic, err)
 			var stamp topics.Stamp
 			if json.Unmarshal(line, &stamp) == nil && stamp.Validate() == nil {
-				r.note(ack, stamp, Verdict{Rejected, err.Error()})
+				// A later release of the bridge may read it.
+				reply.last = stamp
+				r.note(reply, stamp, refuse("the bridge cannot read the record: "+err.Error()))
 			}
 			continue
 		}
 		r.noteEvent(record)
-		switch stamp := record.Stamp(); {
+		reply.last = record.Stamp()
+		switch stamp := reply.last; {
 		case stamp.Time.After(latest):
 			// A receiver that took it might then refuse every other device's present.
-			r.note(ack, stamp, Verdict{Retry, "the record is dated after the bridge's clock"})
+			r.note(reply, stamp, refuse("the record is dated after the bridge's clock"))
 		case !input.Plausible(stamp.Time):
-			r.note(ack, stamp, Verdict{Rejected, "the record was dated by a clock that was never set"})
+			// Only the device can tell whether it will yet learn the true time.
+			r.note(reply, stamp, refuse("the record was dated by a clock that was never set"))
 		default:
 			records = append(records, record)
 		}
 	}
 	return records
 }
+
+func refuse(reason string) Verdict { return Verdict{Reason: reason, Refused: topics.RefusedRecords} }
 
 func parse(device string, line []byte) (Record, metrics.Refusal, error) {
 	if len(line) > topics.MaxMessageBytes {

@@ -20,11 +20,11 @@ func (r *Recorder) Live(record Record) {
 	r.noteEvent(record)
 	switch age := h.at.Sub(record.Stamp().Time); {
 	case age > maxLiveAge || age < -maxLiveLead:
-		r.answerLive(h, Verdict{Retry, "the record's time is far from the bridge's, and will be corrected"})
+		r.answerLive(h, Verdict{Reason: "the record's time is far from the bridge's, and will be corrected"})
 	case r.o.Sink == nil:
 		r.answerLive(h, Verdict{Fate: Stored})
 	case !r.enqueueLive(h):
-		r.answerLive(h, Verdict{Retry, "the history sink is slow"})
+		r.answerLive(h, Verdict{Reason: "the history sink is slow"})
 	}
 }
 
@@ -65,8 +65,8 @@ func (r *Recorder) storeLive(ctx context.Context, first heard) {
 }
 
 func (r *Recorder) answerLive(h heard, verdict Verdict) {
-	var ack topics.Ack
-	r.note(&ack, h.Stamp(), verdict)
-	r.send(h.Device, ack)
+	var reply reply
+	r.note(&reply, h.Stamp(), verdict)
+	r.send(h.Device, reply.acks[0])
 	r.o.Metrics.AckSeconds.Observe(r.o.Now().Sub(h.at).Seconds())
 }

@@ -114,7 +114,8 @@ func (r *Recorder) store(ctx context.Context, records []Record) []Verdict {
 	}
 	verdicts := r.o.Sink.Store(ctx, records)
 	for _, v := range verdicts {
-		if v.Fate != Stored {
+		// Trials of old records go on for as long as devices hold any, and would hide an outage.
+		if v.Fate != Stored && v.Refused != topics.RefusedOld {
 			r.o.Metrics.SinkErrors.Inc()
 			break
 		}

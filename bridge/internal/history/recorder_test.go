@@ -137,7 +137,26 @@ func TestOneBadLineBlocksNoOther(t *testing.T) {
 		line(3, now, `,"cpu":"x"`), line(4, time.Unix(0, 0), ""),
 		line(5, now, `,"x":"`+strings.Repeat("x", topics.MaxMessageBytes)+`"`),
 		line(6, now.Add(time.Minute), ""), line(7, now, ""),
-	)).expect("stored:1-2 stored:7-7 rejected:3-5 retry:6-6")
+	)).expect("retry:3-6 stored:1-2 stored:7-7")
+}
+
+// An agent that does not know the field refused sees a retry, and keeps the records.
+func TestRefusedRecordsAreARetryOfTheirOwn(t *testing.T) {
+	r := newRig(t)
+	r.verdict = func(record Record) Verdict {
+		return []Verdict{{Reason: "too old", Refused: topics.RefusedOld}, {Fate: Stored}, {Reason: "down"}}[record.Stamp().Seq%3]
+	}
+	r.drain(pack(line(3, now, ""), line(4, now, ""), line(5, now, ""), line(6, now, "")))
+	for _, want := range []string{
+		`"stored":[{"runId":"run","first":4,"last":4}]}`,
+		`"retry":[{"runId":"run","first":5,"last":5}],"retryAfterSeconds":2,"reason":"down"}`,
+		// It names the batch's last record, so it comes last.
+		`"retry":[{"runId":"run","first":3,"last":3},{"runId":"run","first":6,"last":6}],"refused":"old","retryAfterSeconds":120,"reason":"too old"}`,
+	} {
+		if got := strings.TrimSpace(string((<-r.sent).Payload)); got != `{"time":"2030-01-01T00:00:00Z",`+want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }
 
 func TestABatchThatCannotBeOpenedIsNotAnswered(t *testing.T) {

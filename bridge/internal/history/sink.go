@@ -36,6 +36,8 @@ type Verdict struct {
 	Fate Fate
 	// Reason tells a person why the record was not stored, and what to do.
 	Reason string
+	// Refused is set with Retry, if only someone's change of a setting can get the record stored.
+	Refused topics.Refusal
 }
 
 // Fate says whether a record may leave its device.
@@ -45,5 +47,5 @@ type Fate int
 const (
 	Retry Fate = iota
 	Stored
-	Rejected // for good
+	Rejected // on evidence that it can never be stored
 )

@@ -2,6 +2,7 @@ package remotewrite
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -11,36 +12,50 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// maxRefusals bounds the search among the records of one device. Each device has
-// its own allowance, so that none can use up another's.
-const maxRefusals = 200
+// Bounds on the search for refused records. What it leaves is kept with them, and
+// the device's trials sort that out.
+const (
+	// Each device has its own allowance, so that none can use up another's.
+	maxRefusals = 200
+	// maxRefusalsInARow is enough to search a whole trial.
+	maxRefusalsInARow = 24
+	// maxSuspectRefusals is for all suspects together.
+	maxSuspectRefusals = 16
+)
 
 var probeMetric = series.Metric{Name: "outvane_bridge_write_probe"}
 
 var (
-	fromTheFuture = history.Verdict{Fate: history.Retry, Reason: "dated after the bridge's clock"}
-	sameInstant   = history.Verdict{Fate: history.Rejected, Reason: "another sample of this device has the same millisecond"}
-	notSearched   = history.Verdict{Fate: history.Retry, Reason: "the history store refused many records of this batch; the rest wait their turn"}
+	fromTheFuture = answer{outcome: unexplained, reason: "dated after the bridge's clock"}
+	sameInstant   = answer{outcome: duplicate, reason: "another sample of this device has the same millisecond"}
+	notSearched   = answer{outcome: unexplained, reason: "the history store refused many records of this batch"}
 )
 
 // A delivery is one call of Store. A receiver refuses a whole request for one bad
 // point and does not say which, so a delivery halves what was refused until it knows.
 type delivery struct {
-	fleet   string
-	post    func(body []byte) answer
-	refused func(device string, a answer) // told of each record that is refused alone
+	fleet    string
+	post     func(body []byte) answer
+	refused  func(device string, a answer) // told of each record that is refused alone
+	suspects *suspects
 
-	outage   *answer // once set, nothing more is sent
-	stored   bool    // the receiver took a record
-	probed   bool
-	refusals map[string]int
+	outage          *answer // once set, nothing more is sent
+	stored          bool    // the receiver took a record
+	probed          bool
+	searches        map[string]search // by device
+	amongSuspects   bool
+	suspectRefusals int
+}
+
+type search struct {
+	refusals, inARow int
+	last             answer // the refusal that stands for records that are not reached
 }
 
 type item struct {
 	history.Record
-	millis  int64
-	outcome outcome
-	verdict history.Verdict
+	millis int64
+	answer answer
 }
 
 func (d *delivery) run(records []history.Record, now time.Time) []history.Verdict {
@@ -58,7 +73,7 @@ func (d *delivery) run(records []history.Record, now time.Time) []history.Verdic
 		switch twin := samples[at]; {
 		case stamp.Time.After(now.Add(topics.MaxClockSkew)):
 			// It would move the receiver's idea of now, and so make other devices' records late.
-			items[i].verdict = fromTheFuture
+			items[i].answer = fromTheFuture
 		case record.Sample == nil:
 			queue = append(queue, items[i])
 		case twin == nil:
@@ -67,32 +82,36 @@ func (d *delivery) run(records []history.Record, now time.Time) []history.Verdic
 		case twin.Sample.RunID == stamp.RunID && twin.Sample.Seq == stamp.Seq:
 			items[i] = twin
 		default: // Prometheus would keep one of the two, and say that it took both
-			items[i].verdict = sameInstant
+			items[i].answer = sameInstant
 		}
 	}
 	slices.SortStableFunc(queue, func(a, b *item) int {
 		return cmp.Or(strings.Compare(a.Device, b.Device), cmp.Compare(a.millis, b.millis))
 	})
 
-	d.refusals = map[string]int{}
-	d.send(queue)
+	d.searches = map[string]search{}
+	others, suspected := d.separate(queue)
+	d.send(others)
+	d.amongSuspects = true
+	d.send(suspected)
+	d.suspects.note(queue)
 
 	verdicts := make([]history.Verdict, len(items))
 	for i, it := range items {
-		verdicts[i] = it.verdict
+		verdicts[i] = it.answer.verdict()
 	}
 	return verdicts
 }
 
-// send gives each item a verdict. The items are sorted by device, then by time.
+// send gives each item an answer. The items are grouped by device, and each device's in order of time.
 func (d *delivery) send(items []*item) {
 	for len(items) > 0 {
-		switch {
+		switch search := d.searches[items[0].Device]; {
 		case d.outage != nil:
 			settle(items, *d.outage)
 			return
-		case d.refusals[items[0].Device] >= maxRefusals:
-			items[0].verdict = notSearched
+		case search.refusals >= maxRefusals || search.inARow >= maxRefusalsInARow:
+			items[0].answer = search.last
 			items = items[1:]
 		default:
 			req, n := newRequest(), 0
@@ -110,9 +129,10 @@ func (d *delivery) send(items []*item) {
 // ask posts a request, and tells a refusal of its records from a refusal of everything.
 func (d *delivery) ask(req *request) answer {
 	a := d.post(req.encode())
-	if a.outcome != taken && a.outcome != unavailable && a.outcome != outOfOrder && !d.probed {
+	if a.outcome != taken && a.outcome != unavailable && a.outcome != overLimit && a.outcome != outOfOrder && !d.probed && !d.stored {
 		d.probed = true
-		if probe := d.probe(); probe.outcome != taken && probe.outcome != outOfOrder {
+		// The probe is a series too, and a limit on those says nothing of the ones that exist.
+		if probe := d.probe(); probe.outcome != taken && probe.outcome != overLimit && probe.outcome != outOfOrder {
 			a = probe.ofEverything()
 		}
 	}
@@ -123,7 +143,7 @@ func (d *delivery) ask(req *request) answer {
 }
 
 // probe writes a point that no working receiver refuses. A wrong URL can answer
-// 400 to anything, and that must not cost the fleet its history.
+// 400 to anything, and a search among the records would then be in vain.
 func (d *delivery) probe() answer {
 	req := newRequest()
 	req.add(series.Point{Metric: &probeMetric, Labels: []series.Label{{Name: "fleet", Value: d.fleet}}, Value: 1, Time: time.Now()})
@@ -132,19 +152,29 @@ func (d *delivery) probe() answer {
 
 // conclude acts on the answer to a request that held exactly these items.
 func (d *delivery) conclude(items []*item, a answer) {
-	if a.outcome == taken || a.outcome == unavailable {
-		d.stored = d.stored || a.outcome == taken
+	if a.outcome == taken {
+		d.taken(items, a)
+		return
+	}
+	if a.outcome == unavailable {
 		settle(items, a)
 		return
 	}
 	if cut := deviceBoundary(items); cut > 0 {
-		d.send(items[:cut])
-		d.send(items[cut:])
+		d.halveDevices(items, cut)
 		return
 	}
 
 	first := items[0]
-	d.refusals[first.Device]++
+	search := d.searches[first.Device]
+	search.refusals, search.inARow = search.refusals+1, search.inARow+1
+	if a.outcome != duplicate { // that is evidence of one record, and must never stand for others
+		search.last = a
+	} else if search.last.reason == "" {
+		search.last = notSearched
+	}
+	d.searches[first.Device] = search
+
 	older, newer := items[:len(items)/2], items[len(items)/2:]
 	switch {
 	case len(items) == 1 && len(first.Reports) > 0:
@@ -155,25 +185,68 @@ func (d *delivery) conclude(items []*item, a answer) {
 	case len(items) == 1:
 		d.refused(first.Device, a)
 		settle(items, a)
-	case a.outcome.aboutAge():
-		// The newer half first, since one late record settles all that are older.
-		d.send(newer)
-		if !newer[0].outcome.aboutAge() {
-			d.send(older)
-			return
-		}
-		for _, it := range older {
-			it.outcome, it.verdict = newer[0].outcome, newer[0].verdict
-		}
-	default:
+	case a.outcome == tooLarge || a.outcome == duplicate:
 		d.send(older)
 		d.send(newer)
+	default:
+		// The newer half first: it must not wait behind the search, and one late record settles all that are older.
+		if d.send(newer); newer[0].answer.outcome.aboutAge() {
+			settle(older, newer[0].answer)
+		} else {
+			d.send(older)
+		}
 	}
+}
+
+func (d *delivery) taken(items []*item, a answer) {
+	for _, it := range items {
+		if a.retention > 0 && time.Since(it.Stamp().Time) > a.retention-retentionMargin {
+			it.answer = pastRetention(a.retention)
+			d.refused(it.Device, it.answer)
+			continue
+		}
+		it.answer, d.stored = answer{outcome: taken}, true
+		if search, found := d.searches[it.Device]; found {
+			search.inARow = 0
+			d.searches[it.Device] = search
+		}
+	}
+}
+
+func (d *delivery) halveDevices(items []*item, cut int) {
+	if d.amongSuspects {
+		d.suspectRefusals++
+	}
+	if d.suspectRefusals <= maxSuspectRefusals {
+		d.send(items[:cut])
+		d.send(items[cut:])
+		return
+	}
+	for _, it := range items {
+		it.answer, _ = d.suspects.last(it.Device)
+	}
+}
+
+// separate takes out the suspects' items, and starts them at a random device, so that each gets its turn.
+func (d *delivery) separate(items []*item) (others, suspected []*item) {
+	for _, it := range items {
+		if _, found := d.suspects.last(it.Device); found {
+			suspected = append(suspected, it)
+		} else {
+			others = append(others, it)
+		}
+	}
+	if len(suspected) == 0 {
+		return others, nil
+	}
+	device := suspected[rand.N(len(suspected))].Device
+	start := slices.IndexFunc(suspected, func(it *item) bool { return it.Device == device })
+	return others, slices.Concat(suspected[start:], suspected[:start])
 }
 
 func settle(items []*item, a answer) {
 	for _, it := range items {
-		it.outcome, it.verdict = a.outcome, a.verdict()
+		it.answer = a
 	}
 }
 

@@ -1,6 +1,7 @@
 package remotewrite
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/golang/snappy"
 	"github.com/rs/zerolog"
 
 	"github.com/outvane/outvane/bridge/internal/history"
@@ -45,7 +47,8 @@ func (r *rig) RoundTrip(req *http.Request) (*http.Response, error) {
 	return r.next.RoundTrip(req)
 }
 
-// store checks the fates, given as a letter for each record: Stored, Kept or Rejected.
+// store checks the fates, given as a letter for each record: Stored, Rejected, Kept, or kept and
+// deferred, as too Old or for another cause (D).
 func (r *rig) store(want string, records ...history.Record) []history.Verdict {
 	r.t.Helper()
 	r.requests.Store(0)
@@ -54,7 +57,7 @@ func (r *rig) store(want string, records ...history.Record) []history.Verdict {
 		r.t.Fatalf("got the fates %s, want %s; the log says:\n%s", got, want, &r.logged)
 	}
 	for _, v := range verdicts {
-		if (v.Fate == history.Stored) != (v.Reason == "") || len(v.Reason) > 160 {
+		if (v.Fate == history.Stored) != (v.Reason == "") || len(v.Reason) > 500 {
 			r.t.Fatalf("the fate %d has the reason %q", v.Fate, v.Reason)
 		}
 	}
@@ -72,6 +75,9 @@ func fates(verdicts []history.Verdict) string {
 	letters := make([]byte, len(verdicts))
 	for i, v := range verdicts {
 		letters[i] = map[history.Fate]byte{history.Stored: 'S', history.Retry: 'K', history.Rejected: 'R'}[v.Fate]
+		if v.Refused.Defers() {
+			letters[i] = map[topics.Refusal]byte{topics.RefusedOld: 'O', topics.RefusedRecords: 'D'}[v.Refused]
+		}
 	}
 	return string(letters)
 }
@@ -108,6 +114,19 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL
+}
+
+// receiver refuses what is not snappy, as a real one does, and hands on the rest unpacked.
+func receiver(handle func(w http.ResponseWriter, req *http.Request, request []byte)) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		packed, _ := io.ReadAll(req.Body)
+		request, err := snappy.Decode(nil, packed)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		handle(w, req, request)
+	}
 }
 
 // points returns the raw points of the one series that a selector names.

@@ -14,8 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/golang/snappy"
-
 	"github.com/outvane/outvane/bridge/internal/history"
 	"github.com/outvane/outvane/internal/sandbox"
 )
@@ -26,17 +24,12 @@ func recent(device string, n int) []history.Record {
 
 // refusing answers with the status when bad says so of the unpacked request.
 func refusing(t *testing.T, status int, bad func(request []byte) bool) *rig {
-	return newRig(t, Config{URL: serve(t, func(w http.ResponseWriter, req *http.Request) {
-		packed, _ := io.ReadAll(req.Body)
-		request, err := snappy.Decode(nil, packed)
-		if err != nil {
-			t.Error(err)
-		}
+	return newRig(t, Config{URL: serve(t, receiver(func(w http.ResponseWriter, _ *http.Request, request []byte) {
 		if bad(request) {
 			w.Header().Set("Location", "/elsewhere")
 			w.WriteHeader(status)
 		}
-	})})
+	}))})
 }
 
 func holds(text string) func([]byte) bool {
@@ -57,12 +50,12 @@ func TestARefusalOfEverythingKeepsEverything(t *testing.T) {
 }
 
 func TestOneRecordIsSingledOut(t *testing.T) {
-	for status, fate := range map[int]string{400: "R", 409: "R", 413: "R", 422: "R", 500: "K"} {
+	for _, status := range []int{400, 409, 413, 422, 500} {
 		records := append(recent("a", 64), recent("b", 1)...)
 		records[5].Sample.Conditions = []string{"Poison"}
 		r := refusing(t, status, holds("Poison"))
-		r.store("SSSSS"+fate+strings.Repeat("S", 59), records...)
-		r.atMost(16)
+		r.store("SSSSSD"+strings.Repeat("S", 59), records...)
+		r.atMost(17)
 	}
 }
 
@@ -73,11 +66,8 @@ func TestTooLargeIsSplit(t *testing.T) {
 
 func TestABadDeviceCostsBoundedWork(t *testing.T) {
 	r := refusing(t, 400, holds("bad"))
-	got := fates(r.Store(t.Context(), append(recent("bad", 3000), recent("good", 2)...)))
-	r.atMost(maxRefusals + 10)
-	if !strings.HasPrefix(got, strings.Repeat("R", 50)) || !strings.HasSuffix(got, "KSS") || strings.Count(got, "S") != 2 {
-		t.Errorf("want progress for the bad device and the good one stored, got %s", got)
-	}
+	r.store(strings.Repeat("D", 3000)+"SS", append(recent("bad", 3000), recent("good", 2)...)...)
+	r.atMost(maxRefusalsInARow + 10)
 }
 
 func TestALoginPageIsNoReceiver(t *testing.T) {
@@ -99,7 +89,7 @@ func TestCancellingKeepsTheRecords(t *testing.T) {
 
 func TestCredentialsRotate(t *testing.T) {
 	requests := make(chan *http.Request, 1)
-	url := serve(t, func(_ http.ResponseWriter, req *http.Request) { requests <- req })
+	url := serve(t, receiver(func(_ http.ResponseWriter, req *http.Request, _ []byte) { requests <- req }))
 	file := sandbox.WriteFile(t, "secret", "unused")
 	headers := map[string]string{"x-scope-orgid": "edge", "Host": "metrics.example"}
 	bearer := newRig(t, Config{URL: url, BearerTokenFile: file, Headers: headers})
@@ -158,7 +148,7 @@ func TestSecretsStayOutOfLogsAndReasons(t *testing.T) {
 
 func TestMutualTLS(t *testing.T) {
 	pki := sandbox.NewPKI(t)
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	server := httptest.NewUnstartedServer(receiver(func(http.ResponseWriter, *http.Request, []byte) {}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.TLS = pki.TLSConfig(pki.Server)
 	server.TLS.ClientCAs, server.TLS.ClientAuth = server.TLS.RootCAs, tls.RequireAndVerifyClientCert
@@ -184,7 +174,7 @@ func FuzzAnswer(f *testing.F) {
 		if (v.Fate == history.Stored) != (200 <= status && status < 300) {
 			t.Errorf("%d gave %+v", status, v)
 		}
-		if v.Fate == history.Rejected && (status < 400 || status > 500 || 401 <= status && status <= 405 || status == 429) {
+		if v.Fate == history.Rejected && (status/100 != 4 || !strings.Contains(strings.ToLower(body), "duplicate")) {
 			t.Errorf("%d rejected a record", status)
 		}
 		if strings.ContainsFunc(v.Reason, func(r rune) bool { return r < ' ' || r > '~' }) {
@@ -195,7 +185,7 @@ func FuzzAnswer(f *testing.F) {
 
 func BenchmarkEncodeABacklog(b *testing.B) {
 	records := recent("pi", 1000)
-	d := delivery{fleet: "f", post: func([]byte) answer { return answer{outcome: taken} }}
+	d := delivery{fleet: "f", post: func([]byte) answer { return answer{outcome: taken} }, suspects: &suspects{}}
 	for b.Loop() {
 		d.run(records, time.Now())
 	}

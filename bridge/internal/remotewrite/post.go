@@ -8,10 +8,12 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/version"
 )
 
@@ -27,11 +29,13 @@ var protocolHeader = http.Header{
 	"User-Agent":                        {"outvane-bridge/" + version.String()},
 }
 
-func (s *Sink) newPost(ctx context.Context, body []byte) (req *http.Request, secrets []string, err error) {
-	if req, err = http.NewRequestWithContext(ctx, http.MethodPost, s.config.URL, bytes.NewReader(body)); err != nil {
+func (s *Sink) newRequest(ctx context.Context, method string, body []byte) (req *http.Request, secrets []string, err error) {
+	if req, err = http.NewRequestWithContext(ctx, method, s.config.URL, bytes.NewReader(body)); err != nil {
 		return nil, nil, withoutURL(err)
 	}
-	maps.Copy(req.Header, protocolHeader)
+	if method == http.MethodPost {
+		maps.Copy(req.Header, protocolHeader)
+	}
 	// This is not sent. It lets net/http try again when an idle connection has gone dead.
 	req.Header["Idempotency-Key"] = nil
 	secrets, err = s.config.authorize(req)
@@ -39,7 +43,12 @@ func (s *Sink) newPost(ctx context.Context, body []byte) (req *http.Request, sec
 }
 
 func (s *Sink) post(ctx context.Context, body []byte) answer {
-	req, secrets, err := s.newPost(ctx, body)
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(conn httptrace.GotConnInfo) {
+		if !conn.Reused {
+			s.evidence.changes.Add(1)
+		}
+	}})
+	req, secrets, err := s.newRequest(ctx, http.MethodPost, body)
 	if err != nil {
 		return answer{reason: "the bridge cannot read its secret for the history store", detail: err.Error()}
 	}
@@ -54,6 +63,15 @@ func (s *Sink) post(ctx context.Context, body []byte) answer {
 	}
 	a := interpret(resp.StatusCode, resp.Header.Get("Content-Type"), string(text))
 	a.detail = redact(string(text), secrets)
+	// Only a complaint about records is for devices. Some services keep a key in the path.
+	if a.outcome != taken && a.outcome != unavailable {
+		if len(req.URL.Path) > 1 {
+			secrets = append(secrets, req.URL.Path)
+		}
+		a.words = input.Line(redact(string(text), secrets), maxDetailRunes)
+	}
+	a.victoria = resp.Header.Get(victoriaHeader) != ""
+	a.shape = fmt.Sprint(resp.StatusCode, resp.Header["Content-Type"], resp.Header["Server"], a.victoria, len(text) > 0)
 	return a
 }
 

@@ -101,13 +101,13 @@ func TestAwkwardNamesAreStored(t *testing.T) {
 	}
 }
 
-func TestTooOldIsRejectedAndTheRestStored(t *testing.T) {
+func TestTooOldIsKeptAndTheRestStored(t *testing.T) {
 	p, r, now := start(t, 2*time.Hour)
-	r.store(strings.Repeat("R", 2000), backlog("pi", 2000, now.Add(-48*time.Hour))...)
+	r.store(strings.Repeat("O", 2000), backlog("pi", 2000, now.Add(-48*time.Hour))...)
 	r.atMost(40)
 
 	mixed := append(backlog("pi", 333, now.Add(-3*time.Hour)), backlog("pi", 1667, now.Add(-90*time.Minute))...)
-	verdicts := r.store(strings.Repeat("R", 333)+strings.Repeat("S", 1667), mixed...)
+	verdicts := r.store(strings.Repeat("O", 333)+strings.Repeat("S", 1667), mixed...)
 	r.atMost(30)
 	if !strings.Contains(verdicts[0].Reason, "out_of_order_time_window") {
 		t.Errorf("the reason is %q", verdicts[0].Reason)
@@ -137,9 +137,9 @@ func TestWithoutTheWindowLateRecordsAreKept(t *testing.T) {
 	r.store("S", sampleAt("pi", 5000, now.Add(-time.Second)))
 	for _, age := range []time.Duration{20 * time.Minute, 20 * time.Hour} { // Prometheus words the two differently
 		late := backlog("pi", 500, now.Add(-age))
-		verdicts := r.store(strings.Repeat("K", 500)+"SS", append(late, sampleAt("pi", 5001, now), sampleAt("other", 1, now))...)
+		verdicts := r.store(strings.Repeat("O", 500)+"SS", append(late, sampleAt("pi", 5001, now), sampleAt("other", 1, now))...)
 		r.atMost(25)
-		if !strings.Contains(verdicts[0].Reason, "set storage.tsdb.out_of_order_time_window") {
+		if !strings.Contains(verdicts[0].Reason, "set its out_of_order_time_window") {
 			t.Errorf("the reason is %q", verdicts[0].Reason)
 		}
 	}
@@ -156,7 +156,7 @@ func TestBadRecordsBlockNoOthers(t *testing.T) {
 	live[200].Sample.Time = now.Add(24 * time.Hour)
 	live[299] = sampleAt("d0", 2, now) // contradicts its neighbour
 	want := []byte(strings.Repeat("S", 300))
-	want[7], want[100], want[200], want[299] = 'R', 'R', 'K', 'R'
+	want[7], want[100], want[200], want[299] = 'R', 'O', 'D', 'R'
 
 	r.store(string(want), live...)
 	r.atMost(40)

@@ -31,6 +31,8 @@ type Sink struct {
 	client *http.Client
 	log    zerolog.Logger
 
+	evidence    evidence
+	suspects    suspects
 	refusalLogs [outcomes]rate.Sometimes
 
 	mu     sync.Mutex
@@ -55,11 +57,12 @@ func New(config Config, fleet string, log zerolog.Logger) (*Sink, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       requestTimeout,
 	}}
-	req, _, err := s.newPost(context.Background(), nil)
+	req, _, err := s.newRequest(context.Background(), http.MethodPost, nil)
 	if err != nil {
 		return nil, err
 	}
 	s.log = log.With().Str("receiver", req.URL.Host).Logger()
+	s.suspects.answers = map[string]answer{}
 	for i := range s.refusalLogs {
 		s.refusalLogs[i].Interval = refusalLogInterval
 	}
@@ -68,7 +71,7 @@ func New(config Config, fleet string, log zerolog.Logger) (*Sink, error) {
 
 // Store implements [history.Sink].
 func (s *Sink) Store(ctx context.Context, records []history.Record) []history.Verdict {
-	d := delivery{fleet: s.fleet, post: func(body []byte) answer { return s.post(ctx, body) }, refused: s.logRefusal}
+	d := delivery{fleet: s.fleet, post: func(body []byte) answer { return s.write(ctx, body) }, refused: s.logRefusal, suspects: &s.suspects}
 	verdicts := d.run(records, time.Now())
 	if ctx.Err() == nil && (d.outage != nil || d.stored) {
 		s.logOutage(d.outage)

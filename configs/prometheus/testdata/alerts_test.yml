@@ -275,3 +275,21 @@ tests:
           - exp_labels: {fleet: f, device: away, severity: warning}
             exp_annotations: {summary: "away dropped records. outvane_device_records_dropped_by_reason_total says how many, and why."}
       - {eval_time: 4h30m, alertname: OutvaneDataDropped, exp_alerts: []}
+
+  - name: HistoryRefused fires once for the fleet, and ends
+    interval: 1m
+    input_series:
+      - series: 'outvane_device_condition{fleet="f",device="a",condition="HistoryRefused"}'
+        values: 1x15 0x5
+      - series: 'outvane_device_condition{fleet="f",device="b",condition="HistoryRefused"}'
+        values: 1x15 0x5
+      - series: 'outvane_device_condition{fleet="f",device="good",condition="HistoryRefused"}'
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 8m, alertname: OutvaneHistoryRefused, exp_alerts: []}
+      - eval_time: 12m
+        alertname: OutvaneHistoryRefused
+        exp_alerts:
+          - exp_labels: {fleet: f, severity: warning}
+            exp_annotations: {summary: "In the fleet f, devices keep records that cannot be stored: 2. Their condition HistoryRefused says why."}
+      - {eval_time: 18m, alertname: OutvaneHistoryRefused, exp_alerts: []}

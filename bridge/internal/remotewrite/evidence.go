@@ -1,0 +1,82 @@
+package remotewrite
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// evidenceLasts bounds the time for which a change that nothing betrays goes unseen.
+const evidenceLasts = time.Minute
+
+// malformedWrite is neither snappy nor protobuf.
+var malformedWrite = []byte("outvane-bridge checks that a malformed write is refused")
+
+// evidence is what shows that the URL's 2xx means "stored": a receiver refuses a
+// malformed write, where a gateway's front page or another protocol's path takes it.
+type evidence struct {
+	// changes counts the signs that another server may answer: a new connection, or an outage.
+	changes atomic.Int64
+
+	mu        sync.Mutex
+	at        time.Time // zero while there is none
+	seen      int64     // changes, at that time
+	shape     string    // of the 2xx that it vouches for
+	retention time.Duration
+	warned    bool // that the retention is unknown
+}
+
+// write posts a request, and lets a 2xx stand only on current evidence. The check
+// follows the write, so that a change of server between the two acks nothing.
+func (s *Sink) write(ctx context.Context, body []byte) answer {
+	a, e := s.post(ctx, body), &s.evidence
+	if a.outcome == unavailable {
+		e.changes.Add(1)
+	}
+	if a.outcome != taken {
+		return a
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if time.Since(e.at) >= evidenceLasts || e.seen != e.changes.Load() || e.shape != a.shape {
+		e.at = time.Time{}
+		check := s.post(ctx, malformedWrite)
+		if doubt, doubtful := doubtOf(check); doubtful {
+			return doubt
+		}
+		if doubt, doubtful := s.learnRetention(ctx, check); doubtful {
+			return doubt
+		}
+		e.at, e.seen, e.shape = time.Now(), e.changes.Load(), a.shape
+	}
+	a.retention = e.retention
+	return a
+}
+
+// doubtOf turns the answer to a malformed write into an outage, unless it is a receiver's.
+func doubtOf(check answer) (doubt answer, doubtful bool) {
+	switch check.status {
+	case http.StatusBadRequest, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
+		return answer{}, false
+	case http.StatusInternalServerError:
+		if strings.Contains(check.words, "snappy") {
+			return answer{}, false
+		}
+	}
+	switch check.outcome {
+	case unavailable:
+	case taken:
+		check.refusal = topics.RefusedEverything
+		check.reason = fmt.Sprintf("the URL takes a malformed write, so it is no remote-write receiver: check the path in --remote-write (HTTP %d)", check.status)
+	default:
+		check.reason = fmt.Sprintf("the history store fails on a malformed write, where a receiver answers 400 (HTTP %d)", check.status)
+	}
+	check.outcome = unavailable
+	return check, true
+}

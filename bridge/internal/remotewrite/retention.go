@@ -1,0 +1,89 @@
+package remotewrite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// VictoriaMetrics answers 2xx to a point that is older than its retention, and drops
+// it. Its single server gives the retention at /metrics, so such records can be kept.
+const (
+	victoriaHeader  = "X-Server-Hostname"
+	maxMetricsBytes = 4 << 20
+	// retentionMargin allows for the two clocks' difference.
+	retentionMargin = time.Minute
+	day             = 24 * time.Hour
+)
+
+var (
+	retentionFlag = regexp.MustCompile(`(?m)^flag\{name="retentionPeriod", ?value="([0-9.]+)([hdwMy]?)"`)
+	// Without a unit it counts months.
+	retentionUnits = map[string]time.Duration{"h": time.Hour, "d": day, "w": 7 * day, "": 31 * day, "M": 31 * day, "y": 365 * day}
+
+	errNoRetention = errors.New("its /metrics gives no retentionPeriod")
+)
+
+// learnRetention is called with the evidence locked.
+func (s *Sink) learnRetention(ctx context.Context, check answer) (doubt answer, doubtful bool) {
+	e := &s.evidence
+	if !check.victoria {
+		e.retention = 0
+		return answer{}, false
+	}
+	retention, err := s.fetchRetention(ctx)
+	switch {
+	case err == nil:
+		e.retention, e.warned = retention, false
+	case e.retention > 0 && !errors.Is(err, errNoRetention):
+		return answer{reason: "the bridge cannot read the retention of VictoriaMetrics", detail: err.Error()}, true
+	case !e.warned:
+		e.retention, e.warned = 0, true
+		s.log.Warn().Err(err).Msg("cannot read the retention of VictoriaMetrics, which acks and drops records that are older")
+	}
+	return answer{}, false
+}
+
+func (s *Sink) fetchRetention(ctx context.Context) (time.Duration, error) {
+	req, secrets, err := s.newRequest(ctx, http.MethodGet, nil)
+	if err != nil {
+		return 0, err
+	}
+	req.URL.Path = strings.TrimSuffix(strings.TrimSuffix(req.URL.Path, "/api/v1/write"), "/prometheus") + "/metrics"
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return 0, errors.New(redact(withoutURL(err).Error(), secrets))
+	}
+	defer resp.Body.Close()
+	page, err := io.ReadAll(io.LimitReader(resp.Body, maxMetricsBytes))
+	switch {
+	case err != nil:
+		return 0, err
+	case resp.StatusCode >= http.StatusInternalServerError:
+		return 0, fmt.Errorf("its /metrics answers HTTP %d", resp.StatusCode)
+	}
+	return parseRetention(page)
+}
+
+func parseRetention(page []byte) (time.Duration, error) {
+	match := retentionFlag.FindSubmatch(page)
+	if match == nil {
+		return 0, errNoRetention
+	}
+	amount, err := strconv.ParseFloat(string(match[1]), 64)
+	if err != nil {
+		return 0, errNoRetention
+	}
+	return time.Duration(min(amount*float64(retentionUnits[string(match[2])]), float64(100*365*day))), nil
+}
+
+// pastRetention is the answer that VictoriaMetrics does not give.
+func pastRetention(retention time.Duration) answer {
+	return answer{outcome: tooOld, reason: fmt.Sprintf("older than the %g days that VictoriaMetrics keeps: raise its -retentionPeriod", float64(retention)/float64(day))}
+}
