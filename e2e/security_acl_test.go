@@ -28,6 +28,22 @@ func TestAViewerReadsNoSpecOnceInitHasRun(t *testing.T) {
 	hearsExactly(t, "a viewer", viewer, sentBy("secret", f.Topic("a", topics.KindAck)))
 }
 
+func TestAViewerCanUseTheTool(t *testing.T) {
+	f := newSecured(t)
+	f.run("enroll", "a")
+	f.run("enroll", "--viewer", "v")
+	f.startBroker()
+	f.StartBridge("--bundle", f.bundle("bridge"))
+	f.StartAgent("a", "--bundle", f.bundle("devices/a")).AwaitDrained()
+	as := func(args ...string) sandbox.Command {
+		return f.tool(append(args, "--bundle", f.bundle("viewers/v"))...)
+	}
+	awaitPrinted(t, as("top", "--once"), "^a +Ready")
+	awaitPrinted(t, as("describe", "a"), "Ready")
+	awaitPrinted(t, as("doctor", "a"), "^ok +ack +the bridge acks a")
+	as("watch", "--type", "ack").Start(t).AwaitLog(" ack ")
+}
+
 func TestABrokerThatLostItsACLIsFoundOut(t *testing.T) {
 	f := newSecured(t)
 	f.run("enroll", "a")

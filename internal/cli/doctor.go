@@ -47,7 +47,7 @@ logs in, which would evict them: on a device it asks the running agent instead.`
 				return err
 			}
 		}
-		if s.broker == (link.Broker{}) || cmd.Flags().Changed("dir") {
+		if s.broker == (link.Broker{Plaintext: s.broker.Plaintext}) || cmd.Flags().Changed("dir") {
 			a, err := f.open()
 			if errors.Is(err, pki.ErrNoFolder) {
 				return fmt.Errorf("%w; on a device give --bundle, and for a broker of your own --broker", err)

@@ -69,7 +69,7 @@ func (e *exam) revocation(ctx context.Context) Finding {
 	}
 	var endpoint link.Endpoint
 	if err == nil {
-		endpoint, err = link.Broker{URL: e.endpoint.URL.String(), InMemory: &witness}.Resolve()
+		endpoint, err = link.Broker{URL: e.endpoint.URL.String(), Plaintext: e.Broker.Plaintext, InMemory: &witness}.Resolve()
 	}
 	if err == nil {
 		err = endpoint.Knock(ctx)

@@ -19,6 +19,8 @@ var (
 	nameHeading = regexp.MustCompile(`^((device|host)[-_]?(name|id)?s?|names?)$`)
 	// otherHeading is what else people write over a column of names.
 	otherHeading = regexp.MustCompile(`^(serial|sn|id|uuid|mac|imei|asset|tag|node|box|boxe|machine|unit|inventory|fleet|nom|nombre|nome|naam)s?(-?(name|id|no|nr|number)s?)?$`)
+	// excelHint is a first line that tells Excel the separator.
+	excelHint = regexp.MustCompile(`^sep=[,;]?$`)
 	// sheetError is what a spreadsheet saves for a formula that failed, such as #N/A or #REF!.
 	sheetError = regexp.MustCompile(`^#(N/A|NV|[A-Z/0]+[!?])$`)
 )
@@ -111,7 +113,7 @@ func withoutComments(text string) (clean string, comments []comment) {
 	lines, started := strings.Split(text, "\n"), false
 	for i, line := range lines {
 		line = strings.TrimSpace(line)
-		if strings.HasPrefix(line, "#") && (started || !headsTable(line)) {
+		if i == 0 && excelHint.MatchString(line) || strings.HasPrefix(line, "#") && (started || !headsTable(line)) {
 			lines[i], comments = "", append(comments, comment{i + 1, line})
 		}
 		started = started || strings.Trim(lines[i], separators+` "`) != ""

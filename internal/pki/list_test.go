@@ -18,6 +18,7 @@ func TestAListAsPeopleSaveIt(t *testing.T) {
 		"Site;Device Name;Rack No;\r\nlyon;pi-7;3;\r\n;;;\r\n;pi-8;;\r\n",
 		"\"Hostname\"\t\"site\"\t\"rack no\"\n\"pi-7\"\t\"lyon\"\t\"3\"\n\"pi-8\"\t\t\n",
 		"name, site, rack-no\npi-7\u00a0, \"lyon\", 3\npi-8, ,",
+		"sep=;\nname;site;rack-no\npi-7;lyon;3\npi-8\n",
 		"#,Name,Site,Rack No\n1,pi-7,lyon,3\n2,pi-8,,\n",
 		"# Lyon, devices\n#Town;Name;Site;Rack No;# Notes\nOrléans;pi-7;lyon;3;by the door\n# these are spare; do not ship\n;pi-8\n",
 		"name,site,rack-no\npi-7,lyon,3\n#pi-9,oslo,4\npi-8\n",

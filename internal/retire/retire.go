@@ -75,7 +75,7 @@ func (j Job) awaitRefusal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	endpoint, err := link.Broker{URL: j.Broker.URL, InMemory: &witness}.Resolve()
+	endpoint, err := link.Broker{URL: j.Broker.URL, Plaintext: j.Broker.Plaintext, InMemory: &witness}.Resolve()
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (j Job) login(name string) (link.Broker, error) {
 		return j.Broker, nil
 	}
 	standIn, err := j.Authority.StandIn(name)
-	return link.Broker{URL: j.Broker.URL, InMemory: &standIn}, err
+	return link.Broker{URL: j.Broker.URL, Plaintext: j.Broker.Plaintext, InMemory: &standIn}, err
 }
 
 // CheckACL proves that the broker refuses a forbidden message, since a reload can leave it with no ACL.
