@@ -85,6 +85,7 @@ func New(s *store.Store, o Options) *Uplink {
 	u := &Uplink{o: o, store: s, backlog: newBacklog()}
 	u.runID = u.newID()
 	u.loadBudget()
+	u.loadRefused()
 	u.loadBoots()
 	u.loadAssignments()
 	u.loadReports()

@@ -82,6 +82,9 @@ func (d *device) hasBacklog() bool {
 	for oldest := range a.store.Pending() {
 		return oldest.RunID != a.runID || a.made[oldest.Seq-1] < max(d.w.calmAt, d.w.now-d.options.SendInterval-time.Second)
 	}
+	if d.w.broker.packetLimit > 0 {
+		return a.store.Accounts().Pending > d.hugeEvents // they wait for a higher limit
+	}
 	return a.store.Accounts().Pending > 0
 }
 
@@ -194,9 +197,6 @@ func (d *device) checkAccounts() {
 	}
 
 	allowed := map[topics.DropReason]uint64{topics.DropRejected: rejected}
-	if w.broker.packetLimit > 0 {
-		allowed[topics.DropTooLarge] = d.hugeEvents
-	}
 	if d.buffer.MaxBytes > 0 {
 		allowed[topics.DropBufferFull] = accounts.Produced
 		if d.diskFailed {
