@@ -21,7 +21,7 @@ import (
 
 // topicsOfName returns the topics that a device of this name writes, and those that it reads.
 func topicsOfName(fleet, name string) (up, down []string) {
-	for _, kind := range []topics.Kind{topics.KindPresence, topics.KindState, topics.KindSample, topics.KindEvent, topics.KindReport, topics.KindBacklog} {
+	for _, kind := range []topics.Kind{topics.KindPresence, topics.KindState, topics.KindSample, topics.KindEvent, topics.KindReport, topics.KindAssigned, topics.KindBacklog} {
 		up = append(up, topics.Topic{Fleet: fleet, Device: name, Kind: kind}.String())
 	}
 	for _, kind := range []topics.Kind{topics.KindAck, topics.KindResync, topics.KindAssignment} {
