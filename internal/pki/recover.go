@@ -66,7 +66,7 @@ func (a *Authority) readRevocations(dir string) (revoked []x509.RevocationListEn
 		path := filepath.Join(dir, a.Fleet+suffix)
 		text, readErr := os.ReadFile(path)
 		if readErr != nil && !errors.Is(readErr, fs.ErrNotExist) && err == nil {
-			err = fmt.Errorf("cannot tell what the broker already revokes: %w: let this user read the fleet's .crl, .acl and .ca.crt there, which hold no secret", readErr)
+			err = fmt.Errorf("cannot tell what the broker already revokes: %w: let this user read the fleet's .crl and .ca.crt there, which hold no secret", readErr)
 		}
 		return text
 	}
@@ -74,10 +74,11 @@ func (a *Authority) readRevocations(dir string) (revoked []x509.RevocationListEn
 		return nil, nil, nil // the files of an authority that this one replaces
 	}
 	if crl, parseErr := x509.ParseRevocationList(decodePEM(read(".crl"))); parseErr == nil && crl.CheckSignatureFrom(a.cert) == nil {
-		revoked = crl.RevokedCertificateEntries
+		// mosquitto objects to an ACL that others can read, and the list shuts out every name that it denies.
+		return crl.RevokedCertificateEntries, mosquitto.Denied(read(".acl")), nil
 	}
 	denied = mosquitto.Denied(read(".acl"))
-	return revoked, denied, err
+	return nil, denied, err
 }
 
 // catchUp adds to the ledger what it has missed. Every command that writes calls it first.
