@@ -74,7 +74,7 @@ func TestEvidenceIsCheckedAgainWhenItMayHaveChanged(t *testing.T) {
 
 func TestVictoriaMetricsHasWhatIsAcked(t *testing.T) {
 	t.Parallel()
-	v := sandbox.StartVictoriaMetrics(t, "-retentionPeriod=2d")
+	v := sandbox.StartVictoriaMetrics(t, "-retentionPeriod=2d", "-dedup.minScrapeInterval=1ms")
 	now := time.Now()
 	records := []history.Record{sampleAt("pi", 1, now.Add(-40*day)), sampleAt("pi", 2, now.Add(-3*day)), sampleAt("pi", 3, now.Add(-day))}
 	has := func(samples int) {
@@ -99,7 +99,7 @@ func TestVictoriaMetricsHasWhatIsAcked(t *testing.T) {
 	has(1)
 
 	v.RestartWith("-retentionPeriod=1") // a month, which is its default
-	r.store("OS", records[:2]...)
+	r.store("OSS", records...)
 	has(2)
 }
 
