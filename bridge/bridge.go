@@ -34,6 +34,7 @@ type bridge struct {
 	client   *kube.Client    // nil without Kubernetes
 	elector  *leader.Elector // nil without an election
 	term     atomic.Pointer[term]
+	endTerm  atomic.Pointer[context.CancelFunc] // nil between terms
 }
 
 // Run runs a bridge until ctx ends, which is a clean stop and no error. Args
@@ -76,12 +77,30 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	// What client-go has to say of a failure, the bridge says itself, with the cure.
 	ctx = klog.NewContext(ctx, funcr.New(func(_, line string) { b.log.Debug().Str("line", line).Msg("client-go") }, funcr.Options{}))
 	if b.elector == nil {
-		b.lead(ctx)
+		for ctx.Err() == nil {
+			b.leadUntilRestore(ctx)
+		}
 	} else {
-		b.elector.Run(ctx, b.lead)
+		b.elector.Run(ctx, b.leadUntilRestore)
 	}
 	b.log.Info().Msg("stopped")
 	return nil
+}
+
+func (b *bridge) leadUntilRestore(ctx context.Context) {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	b.endTerm.Store(&end)
+	defer b.endTerm.Store(nil)
+	b.lead(ctx)
+}
+
+// restored ends the term, since all that it remembers of the cluster is of a past that the cluster has lost.
+func (b *bridge) restored() {
+	if end := b.endTerm.Swap(nil); end != nil {
+		(*end)()
+		b.log.Warn().Msg("the cluster has lost writes, as when etcd is restored from a backup: starting again from what it holds")
+	}
 }
 
 func (b *bridge) findCluster() error {
@@ -99,7 +118,9 @@ func (b *bridge) findCluster() error {
 	if err != nil {
 		return fmt.Errorf("kubeconfig: %w", err)
 	}
-	b.client, err = kube.NewClient(restConfig, kube.Options{Fleet: c.fleet, Namespace: namespace, RefreshesPerSecond: c.refreshBudget, Metrics: b.metrics, Log: b.log})
+	b.client, err = kube.NewClient(restConfig, kube.Options{
+		Fleet: c.fleet, Namespace: namespace, RefreshesPerSecond: c.refreshBudget, Restored: b.restored, Metrics: b.metrics, Log: b.log,
+	})
 	if err == nil && c.leaderElect {
 		b.elector = leader.New(b.client, cmp.Or(c.leaseNamespace, namespace), c.leaseDuration)
 	}

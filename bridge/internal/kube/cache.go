@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 )
 
 // Source is the part of a typed or dynamic client that a [Cache] reads.
@@ -23,6 +24,8 @@ type Source[L runtime.Object] interface {
 
 // Cache mirrors one resource. Its objects are shared: copy before changing one.
 type Cache[T Object] struct {
+	client   *Client
+	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	informer cache.SharedIndexInformer
 	synced   []cache.InformerSynced
 }
@@ -30,22 +33,36 @@ type Cache[T Object] struct {
 // NewCache mirrors the objects that match a label selector. The example gives their type.
 func NewCache[T Object, L runtime.Object](c *Client, resource string, source Source[L], example T, selector string) *Cache[T] {
 	trouble := &Trouble{Log: c.Log.With().Str("resource", resource).Logger()}
+	mirror := &Cache[T]{client: c, list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		o.LabelSelector = selector
+		return source.List(ctx, o)
+	}}
+	// watchEnds is when the last watch was to time out. It is zero after a list.
+	var watchEnds time.Time
 	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			o.LabelSelector = selector
-			// An informer lets an API server that lags answer its first list, but our
-			// writers take what is not in a synced cache to have been deleted.
-			if o.ResourceVersion == "0" {
-				o.ResourceVersion = ""
-			}
-			return persist(ctx, trouble, func() (runtime.Object, error) { return source.List(ctx, o) }, func(err error) bool {
+			// Always the newest. An informer would let an API server that lags answer
+			// its first list, and ask for a version that a restored one has yet to reach.
+			o.ResourceVersion, watchEnds = "", time.Time{}
+			return persist(ctx, trouble, func() (runtime.Object, error) { return mirror.list(ctx, o) }, func(err error) bool {
 				return unavailable(err) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
 			})
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 			o.LabelSelector = selector
-			watcher, err := persist(ctx, trouble, func() (watch.Interface, error) { return source.Watch(ctx, o) }, unavailable)
+			if o.SendInitialEvents != nil { // a list, streamed
+				o.ResourceVersion, watchEnds = "", time.Time{}
+			}
+			watcher, err := persist(ctx, trouble, func() (watch.Interface, error) {
+				if !watchEnds.IsZero() && time.Since(watchEnds).Abs() > watchSlack {
+					if err := mirror.mayResume(ctx, o.ResourceVersion); err != nil {
+						return nil, err
+					}
+				}
+				return source.Watch(ctx, o)
+			}, unavailable)
 			if err == nil {
+				watchEnds = time.Now().Add(time.Duration(ptr.Deref(o.TimeoutSeconds, 0)) * time.Second)
 				trouble.Worked()
 			}
 			return watcher, err
@@ -53,7 +70,7 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 	}, example, 0, nil)
 	// These fail only on an informer that has started.
 	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
 			trouble.Failed("watching", err)
 		}
 	})
@@ -63,7 +80,9 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 		}
 		return object, nil
 	})
-	return &Cache[T]{informer: informer, synced: []cache.InformerSynced{informer.HasSynced}}
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: mirror.noticeOlder}) // it fails only on one that has stopped
+	mirror.informer, mirror.synced = informer, []cache.InformerSynced{informer.HasSynced}
+	return mirror
 }
 
 // persist tries again at a steady pace while an error is worth waiting out. The

@@ -31,8 +31,10 @@ type Options struct {
 	Namespace string
 	// RefreshesPerSecond is the budget of writes that only refresh usage and counters.
 	RefreshesPerSecond int
-	Metrics            *metrics.Metrics
-	Log                zerolog.Logger
+	// Restored, if set, is called from any goroutine at each sign that the cluster was restored from a backup.
+	Restored func()
+	Metrics  *metrics.Metrics
+	Log      zerolog.Logger
 }
 
 // Client reaches one cluster on behalf of one fleet. It builds its few typed

@@ -17,6 +17,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/utils/ptr"
 
 	"github.com/outvane/outvane/bridge/internal/kube"
@@ -35,6 +36,8 @@ type Elector struct {
 	// Another's lease has run out when this replica's own clock has seen it unchanged for its duration.
 	seenVersion string
 	seenAt      time.Time
+	// written is the Lease as this replica last wrote it, or nil if it has seen a successor since.
+	written *coordinationv1.Lease
 }
 
 // New returns an elector for the client's fleet. Duration is how long a dead leader goes unreplaced.
@@ -118,10 +121,13 @@ func (e *Elector) write(ctx context.Context) error {
 	leases := e.client.Leases(e.namespace)
 	lease, err := leases.Get(ctx, e.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
+		if e.written != nil {
+			e.written = nil
+			e.client.NoteRestore()
+		}
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.name}}
 		e.sign(lease)
-		_, err = leases.Create(ctx, lease, metav1.CreateOptions{})
-		return err
+		return e.remember(leases.Create(ctx, lease, metav1.CreateOptions{}))
 	} else if err != nil {
 		return err
 	}
@@ -129,12 +135,31 @@ func (e *Elector) write(ctx context.Context) error {
 		e.seenVersion, e.seenAt = lease.ResourceVersion, time.Now()
 	}
 	holder, lasts := ptr.Deref(lease.Spec.HolderIdentity, ""), time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 1))*time.Second
-	if holder != "" && holder != e.identity && time.Since(e.seenAt) < lasts {
+	if e.wentBack(lease) {
+		// Whoever the backup names has been succeeded already, so there is nobody to wait for.
+		e.client.NoteRestore()
+	} else if holder != "" && holder != e.identity && time.Since(e.seenAt) < lasts {
+		e.written = nil
 		return errHeld
 	}
 	e.sign(lease)
-	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	return e.remember(leases.Update(ctx, lease, metav1.UpdateOptions{}))
+}
+
+func (e *Elector) remember(lease *coordinationv1.Lease, err error) error {
+	if err == nil {
+		e.written = lease
+	}
 	return err
+}
+
+// wentBack reports whether the Lease is from before this replica's last write, as in a restored cluster.
+func (e *Elector) wentBack(lease *coordinationv1.Lease) bool {
+	if e.written == nil || e.written.UID != lease.UID {
+		return false
+	}
+	order, err := resourceversion.CompareResourceVersion(lease.ResourceVersion, e.written.ResourceVersion)
+	return err == nil && order < 0
 }
 
 func (e *Elector) sign(lease *coordinationv1.Lease) {

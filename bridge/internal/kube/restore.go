@@ -1,0 +1,88 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+)
+
+// watchSlack is how far from its timeout a watch may end, and count as unbroken.
+const watchSlack = 5 * time.Second
+
+var errWentBack = errors.New("the cluster has gone back in time")
+
+// checkHistory returns nil if the cluster's past, up to a version, is the one that the cache
+// followed. A restored etcd uses its revisions again, and the API server resumes a watch
+// from any of them without a word.
+func (c *Cache[T]) checkHistory(ctx context.Context, version string) error {
+	now, err := c.list(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return err
+	}
+	if head, err := meta.ListAccessor(now); err == nil && older(head.GetResourceVersion(), version) {
+		return errWentBack
+	}
+
+	// The store may still be taking the last watch's events.
+	store := c.informer.GetStore()
+	err = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, watchSlack, true, func(context.Context) (bool, error) {
+		return store.LastStoreSyncResourceVersion() == version, nil
+	})
+	if err != nil {
+		return err
+	}
+	then, err := c.list(ctx, metav1.ListOptions{ResourceVersion: version, ResourceVersionMatch: metav1.ResourceVersionMatchExact})
+	if err != nil {
+		return err
+	}
+	if meta.LenList(then) != len(store.ListKeys()) {
+		return errWentBack
+	}
+	return meta.EachListItem(then, func(item runtime.Object) error {
+		listed := item.(metav1.Object)
+		held, found, _ := store.GetByKey(cache.MetaObjectToName(listed).String()) // a store in memory has no errors
+		if !found || held.(T).GetResourceVersion() != listed.GetResourceVersion() {
+			return errWentBack
+		}
+		return nil
+	})
+}
+
+// mayResume returns nil if a broken watch can go on from a version. Any error but an outage makes the informer list again.
+func (c *Cache[T]) mayResume(ctx context.Context, version string) error {
+	err := c.checkHistory(ctx, version)
+	if errors.Is(err, errWentBack) {
+		c.client.NoteRestore()
+	}
+	if err == nil || unavailable(err) {
+		return err
+	}
+	return apierrors.NewResourceExpired(err.Error())
+}
+
+// noticeOlder finds a restore in a new list, for when the past that checkHistory reads is gone.
+func (c *Cache[T]) noticeOlder(old, current any) {
+	if older(current.(T).GetResourceVersion(), old.(T).GetResourceVersion()) {
+		c.client.NoteRestore()
+	}
+}
+
+func older(version, than string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, than)
+	return err == nil && order < 0
+}
+
+// NoteRestore tells the client's owner that the cluster has lost writes which it had confirmed.
+func (c *Client) NoteRestore() {
+	if c.Restored != nil {
+		c.Restored()
+	}
+}
