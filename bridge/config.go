@@ -46,6 +46,7 @@ type settings struct {
 
 	nodes, nodeTaint          string
 	nodePods, nodeKubeletPort int
+	nodePodCIDRs              int
 
 	remoteWrite    remotewrite.Config
 	remoteWriteTLS config.TLS
@@ -86,6 +87,7 @@ func declare() (*settings, *config.Set) {
 	s.ChoiceVar(&c.nodes, "nodes", []string{"off", "register", "augment"}, "the `mode` for Nodes: off, register or augment")
 	s.CheckedVar(&c.nodeTaint, "node-taint", nodes.CheckTaint, "the NoSchedule `taint` of a registered Node, or none")
 	s.CountVar(&c.nodePods, "node-pods", 0, 10_000, "the `number` of pods that a registered Node offers")
+	s.CountVar(&c.nodePodCIDRs, "node-pod-cidrs", 0, 10_000_000, "the `number` of pod CIDRs that registered Nodes may take, where the cluster gives each Node one")
 	s.CountVar(&c.nodeKubeletPort, "node-kubelet-port", 0, 65535, "the kubelet `port` that a registered Node publishes; 0 for none")
 
 	w := &c.remoteWrite

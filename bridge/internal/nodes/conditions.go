@@ -32,6 +32,10 @@ func readiness(device *v1alpha1.EdgeDevice) *metav1.Condition {
 	return meta.FindStatusCondition(device.Status.Conditions, topics.Ready)
 }
 
+func hasSpoken(device *v1alpha1.EdgeDevice) bool {
+	return readiness(device) != nil && devices.Liveness(&device.Status) != fleet.Pending
+}
+
 // stale reports whether the device's status is only its last word.
 func stale(device *v1alpha1.EdgeDevice) bool { return devices.Liveness(&device.Status) != fleet.Live }
 

@@ -14,6 +14,7 @@ const (
 	reasonNotLabelled = "NodeNotLabelled"
 	reasonFieldTaken  = "NodeFieldTaken"
 	reasonNotCreated  = "NodeNotCreated"
+	reasonHeldBack    = "NodeHeldBack"
 	reasonLetGo       = "NodeLetGo"
 )
 
@@ -22,6 +23,12 @@ func (w *Writer) tell(device *v1alpha1.EdgeDevice, reason, format string, args .
 		Object: devices.Reference(device),
 		Normal: reason == reasonLetGo, Reason: reason, Message: fmt.Sprintf(format, args...),
 	})
+}
+
+// holdBack says why a device gets no Node.
+func (w *Writer) holdBack(device *v1alpha1.EdgeDevice, why string) {
+	w.tell(device, reasonHeldBack, "%s", why)
+	w.heldLog.Warn().Str("device", device.Name).Str("why", why).Msg("not every device gets a Node; each that does not has the Event " + reasonHeldBack)
 }
 
 // refuseNode says why the Node that has a device's name is left alone.

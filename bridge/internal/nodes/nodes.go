@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -47,6 +48,8 @@ type Options struct {
 	Taint string
 	// Pods is how many pods a Node says that it can run.
 	Pods int
+	// PodCIDRs is how many Nodes may be made in a cluster that gives each a pod CIDR.
+	PodCIDRs int
 	// KubeletPort is not published if zero.
 	KubeletPort int
 	// LeasePeriod is the time between renewals of one Lease. Zero means 10 s.
@@ -60,6 +63,10 @@ type Writer struct {
 	nodes *kube.Cache[*corev1.Node]
 	// Leases have their own workers, so that no number of renewals delays a condition.
 	nodeQueue, leaseQueue *kube.Queue[string]
+
+	cidrs     *podCIDRs
+	deletions *deletions
+	heldLog   zerolog.Logger
 }
 
 // New makes no request. Call it before the Devices cache runs.
@@ -67,6 +74,8 @@ func New(o Options) *Writer {
 	o.Taint = cmp.Or(o.Taint, DefaultTaint)
 	o.LeasePeriod = cmp.Or(o.LeasePeriod, defaultLeasePeriod)
 	w := &Writer{options: o, nodes: kube.NewCache(o.Client, "nodes", o.Client.Nodes(), &corev1.Node{}, "")}
+	w.cidrs, w.deletions = newPodCIDRs(), newDeletions(o.LeasePeriod)
+	w.heldLog = o.Client.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Minute})
 	w.nodeQueue = kube.NewQueue(o.Client, "nodes", nodeRest, w.syncNode)
 	w.leaseQueue = kube.NewQueue(o.Client, "leases", 0, w.syncLease)
 	o.Devices.OnChange(func(old, current *v1alpha1.EdgeDevice) { w.nodeQueue.Add(cmp.Or(current, old).Name) })
@@ -76,8 +85,15 @@ func New(o Options) *Writer {
 
 func (w *Writer) nodeChanged(old, current *corev1.Node) {
 	name := cmp.Or(current, old).Name
-	w.nodeQueue.Add(name)
-	if w.options.Mode == Register && leaseIsDue(old, current) {
+	defer w.nodeQueue.Add(name)
+	if w.options.Mode != Register {
+		return
+	}
+	w.cidrs.note(name, current, w.options.Client.Fleet)
+	if current == nil && registered(old) {
+		w.deletions.note(old)
+	}
+	if leaseIsDue(old, current) {
 		w.leaseQueue.Add(name)
 	}
 }
@@ -96,6 +112,7 @@ func (w *Writer) Run(ctx context.Context) {
 		running.Go(func() { w.leaseQueue.Run(ctx, leaseWorkers) })
 		running.Go(func() { w.paceLeases(ctx) })
 		running.Go(func() { w.findLeases(ctx) })
+		running.Go(func() { w.guardCIDRs(ctx) })
 	}
 }
 
@@ -106,6 +123,7 @@ func (w *Writer) syncNode(ctx context.Context, name string) error {
 		if registering && device != nil {
 			return w.create(ctx, device)
 		}
+		w.deletions.forget(name)
 		return nil
 	}
 

@@ -3,6 +3,7 @@ package nodes
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,17 @@ const (
 	attachAnnotation = "volumes.kubernetes.io/controller-managed-attach-detach"
 )
 
+// apartLabels keep a registered Node out of what Kubernetes does for real ones.
+var apartLabels = map[string]string{
+	// A device chooses its address, so no Service's traffic may be sent there.
+	corev1.LabelNodeExcludeBalancers: "true",
+	// Whether devices are Ready must not decide whether pods are evicted from real Nodes.
+	"node.kubernetes.io/exclude-disruption": "true",
+	// Even so, a zone's failed Nodes share one queue, of one each 10 s, so ours need a zone apart.
+	// The controller manager prefers this old label, and unlike the new one, pods do not spread over it.
+	corev1.LabelFailureDomainBetaRegion: "outvane",
+}
+
 // hasKubelet looks only at fields that a device cannot choose.
 func hasKubelet(node *corev1.Node) bool {
 	info := node.Status.NodeInfo
@@ -40,17 +52,33 @@ func registered(node *corev1.Node) bool { return readLedger(node).Registered && 
 // The Node gets no owner reference: the garbage collector would follow it even
 // after a kubelet had taken the Node over, if no bridge was running to notice.
 func (w *Writer) create(ctx context.Context, device *v1alpha1.EdgeDevice) error {
-	if readiness(device) == nil {
-		return nil // its first status is on the way
+	if !hasSpoken(device) {
+		return nil
 	}
+	if refusal := w.deletions.refusal(device); refusal != "" {
+		w.holdBack(device, refusal)
+		return nil
+	}
+	if refusal := w.cidrs.reserve(device.Name, w.options.PodCIDRs); refusal != "" {
+		w.holdBack(device, refusal)
+		return nil
+	}
+	made, err := w.createUnlessTaken(ctx, device)
+	if !made && !apierrors.IsAlreadyExists(err) && w.nodes.Get(device.Name) == nil {
+		w.cidrs.release(device.Name)
+	}
+	return err
+}
+
+func (w *Writer) createUnlessTaken(ctx context.Context, device *v1alpha1.EdgeDevice) (made bool, err error) {
 	// A kubelet keeps its Lease even while it has no Node.
 	lease, err := w.leases().Get(ctx, device.Name, metav1.GetOptions{})
 	if err == nil && !heldByBridge(lease) {
 		w.refuseLease(device)
-		return nil
+		return false, nil
 	}
 	if kube.IgnoreGone(err) != nil {
-		return err
+		return false, err
 	}
 
 	node, book := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: device.Name}}, ledger{Registered: true}
@@ -60,15 +88,14 @@ func (w *Writer) create(ctx context.Context, device *v1alpha1.EdgeDevice) error 
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
 		w.tell(device, reasonNotCreated, "%v", err)
 	}
-	return err
+	return err == nil, err
 }
 
 func (w *Writer) update(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node, book ledger) error {
-	if readiness(device) == nil {
-		return nil
-	}
 	next := node.DeepCopy()
-	w.setStatus(next, &book, device)
+	if hasSpoken(device) {
+		w.setStatus(next, &book, device)
+	}
 	node, err := w.patch(ctx, node, next, "status")
 	if err != nil {
 		return err
@@ -84,9 +111,13 @@ func (w *Writer) update(ctx context.Context, device *v1alpha1.EdgeDevice, node *
 func (w *Writer) setSpec(node *corev1.Node, book *ledger) {
 	book.Fleet = w.options.Client.Fleet
 	metav1.SetMetaDataLabel(&node.ObjectMeta, registeredLabel, book.Fleet)
-	metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelHostname, node.Name)
-	// A device chooses its address, so no Service's traffic may be sent there.
-	metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, "true")
+	maps.Copy(node.Labels, apartLabels)
+	// Pods that must spread over hosts would count this one, always empty, and find the real ones too full.
+	if w.options.Pods > 0 {
+		node.Labels[corev1.LabelHostname] = node.Name
+	} else {
+		delete(node.Labels, corev1.LabelHostname)
+	}
 	swapTaint(node, book.Taint, w.options.Taint)
 	book.Taint = w.options.Taint
 	book.writeTo(node)
@@ -135,7 +166,12 @@ func (w *Writer) remove(ctx context.Context, node *corev1.Node) error {
 	if node.DeletionTimestamp != nil {
 		return nil
 	}
-	return w.options.Client.Nodes().Delete(ctx, node.Name, asSeen(node))
+	w.deletions.expect(node, true)
+	err := w.options.Client.Nodes().Delete(ctx, node.Name, asSeen(node))
+	if err != nil {
+		w.deletions.expect(node, false)
+	}
+	return err
 }
 
 func asSeen(object metav1.Object) metav1.DeleteOptions {
@@ -147,7 +183,7 @@ func asSeen(object metav1.Object) metav1.DeleteOptions {
 func (w *Writer) letGo(ctx context.Context, node *corev1.Node, book ledger) error {
 	next := node.DeepCopy()
 	delete(next.Labels, registeredLabel)
-	delete(next.Labels, corev1.LabelNodeExcludeBalancers)
+	maps.DeleteFunc(next.Labels, func(key, value string) bool { return value != "" && apartLabels[key] == value })
 	swapTaint(next, book.Taint, noTaint)
 	book.Fleet, book.Registered, book.Taint = w.options.Client.Fleet, false, ""
 	book.writeTo(next)

@@ -55,7 +55,8 @@ func TestARegisteredNodeMirrorsItsDevice(t *testing.T) {
 	node := w.node()
 	equal(t, "writes after the first", w.wrote("/nodes/"), 0)
 	equal(t, "labels", node.Labels, map[string]string{
-		"outvane.dev/registered": w.name, "kubernetes.io/hostname": w.name, "node.kubernetes.io/exclude-from-external-load-balancers": "true",
+		"outvane.dev/registered": w.name, "node.kubernetes.io/exclude-from-external-load-balancers": "true",
+		"node.kubernetes.io/exclude-disruption": "true", "failure-domain.beta.kubernetes.io/region": "outvane",
 	})
 	equal(t, "addresses", node.Status.Addresses, []corev1.NodeAddress{ip, host})
 	equal(t, "nodeInfo", node.Status.NodeInfo, corev1.NodeSystemInfo{
@@ -70,6 +71,15 @@ func TestARegisteredNodeMirrorsItsDevice(t *testing.T) {
 	w.await(conditionWords, "Ready=False/EdgeNotReady Audited=True/Other")
 	w.await(resourceWords, "cpu=4/4 memory=8Gi/8092Mi pods=0/0 example.com/camera=3/3 example.com/licence=2/2")
 	w.awaitRenewals(w.name, 2) // a device that is not Ready is still there
+}
+
+func TestAnUnknownConditionOfALiveDeviceIsUnknownOnItsNode(t *testing.T) {
+	w := newWorld(t, bare)
+	w.addDevice(w.name)
+	w.start(Options{Mode: Register})
+	w.await(conditionWords, healthy)
+	w.editDevice(w.name, judge("ThermalPressure", "Unknown", "ReadingMissing"), judge("MemoryPressure", "Unknown", "ReadingMissing"))
+	w.await(conditionWords, "Ready=True/EdgeReady MemoryPressure=Unknown/ReadingMissing ThermalPressure=Unknown/ReadingMissing")
 }
 
 func TestOnlyDifferencesAreWritten(t *testing.T) {
@@ -97,6 +107,7 @@ func TestNewSettingsReachExistingNodes(t *testing.T) {
 	w.await(taintWords, "example.com/edge=yes:NoSchedule theirs:NoExecute")
 	w.await(resourceWords, "cpu=4/4 memory=8Gi/8092Mi nvidia.com/gpu=1/1 pods=5/5")
 	equal(t, "port", w.node().Status.DaemonEndpoints.KubeletEndpoint.Port, 10350)
+	equal(t, "hostname", w.node().Labels[corev1.LabelHostname], w.name)
 	stop()
 
 	w.start(Options{Mode: Register, Taint: "none"})
@@ -230,7 +241,7 @@ func TestANodeThatAKubeletTakesOverIsLetGo(t *testing.T) {
 			w.await(resourceWords, "cpu=4/4 memory=8Gi/8092Mi pods=110/110")
 			w.await(taintWords, notReadyTaint)
 			w.until("the Lease to be the kubelet's", func() bool { return *w.lease().Spec.HolderIdentity == w.name })
-			equal(t, "labels", w.node().Labels, map[string]string{"kubernetes.io/hostname": w.name})
+			equal(t, "labels", len(w.node().Labels), 0)
 			equal(t, "annotations", len(w.node().Annotations), 0)
 		})
 	}

@@ -1,0 +1,157 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/outvane/outvane/bridge/internal/kube"
+)
+
+// podCIDRs keeps registered Nodes from using up the cluster's pod CIDRs. A controller
+// manager that allocates them gives one to every Node, and does not publish how many it has.
+// A made-up CIDR is no way out: one outside its range keeps it from starting again.
+type podCIDRs struct {
+	mu sync.Mutex
+	// allocated holds the Nodes that have a CIDR. Any one shows that the cluster gives them out.
+	allocated map[string]bool
+	// ours holds this fleet's registered Nodes, and those being made.
+	ours map[string]bool
+	// waiting holds the real Nodes that have no CIDR.
+	waiting map[string]waitingNode
+}
+
+type waitingNode struct {
+	since time.Time
+	// served says that a registered Node has made way for it.
+	served bool
+}
+
+func newPodCIDRs() *podCIDRs {
+	return &podCIDRs{allocated: map[string]bool{}, ours: map[string]bool{}, waiting: map[string]waitingNode{}}
+}
+
+// note takes a Node's new state, which is nil if it has gone.
+func (p *podCIDRs) note(name string, node *corev1.Node, fleet string) {
+	hasCIDR, isRegistered := node != nil && node.Spec.PodCIDR != "", registered(node)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	setMember(p.allocated, name, hasCIDR)
+	setMember(p.ours, name, isRegistered && readLedger(node).Fleet == fleet)
+	if node == nil || hasCIDR || isRegistered {
+		delete(p.waiting, name)
+	} else if _, known := p.waiting[name]; !known {
+		p.waiting[name] = waitingNode{since: time.Now()}
+	}
+}
+
+func setMember(set map[string]bool, name string, member bool) {
+	if member {
+		set[name] = true
+	} else {
+		delete(set, name)
+	}
+}
+
+// reserve counts a Node that is about to be made, or says why none may be.
+func (p *podCIDRs) reserve(name string, allowed int) (refusal string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case len(p.allocated) == 0:
+	case len(p.ours) >= allowed && !p.ours[name]:
+		return "this cluster gives every Node a pod CIDR, which real Nodes need: raise --node-pod-cidrs to the number that it can spare"
+	case len(p.waiting) > 0:
+		return "a real Node is waiting for a pod CIDR, and comes first"
+	}
+	p.ours[name] = true
+	return ""
+}
+
+// release undoes reserve.
+func (p *podCIDRs) release(name string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.ours, name)
+}
+
+// overdue returns a real Node that has waited too long and is yet to be served, and the Nodes that could make way.
+func (p *podCIDRs) overdue(limit time.Duration) (name string, ours []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for name, node := range p.waiting {
+		if len(p.allocated) > 0 && !node.served && time.Since(node.since) > limit {
+			return name, slices.Sorted(maps.Keys(p.ours))
+		}
+	}
+	return "", nil
+}
+
+func (p *podCIDRs) markServed(name string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if node, waits := p.waiting[name]; waits {
+		node.served = true
+		p.waiting[name] = node
+	}
+}
+
+// guardCIDRs serves real Nodes when the CIDRs run out all the same: --node-pod-cidrs
+// may be too high, or our Nodes older than it.
+func (w *Writer) guardCIDRs(ctx context.Context) {
+	trouble := kube.Trouble{Log: w.options.Client.Log}
+	limit := w.options.LeasePeriod / 2
+	for tick := time.Tick(limit / 10); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		name, ours := w.cidrs.overdue(limit)
+		if name == "" {
+			continue
+		}
+		if err := w.makeWay(ctx, name, ours); err == nil {
+			w.cidrs.markServed(name)
+			trouble.Worked()
+		} else if ctx.Err() == nil {
+			trouble.Failed("freeing a pod CIDR", err)
+		}
+	}
+}
+
+// makeWay frees one CIDR, an unheard device's if it can. Our Nodes that
+// have none go first, since they would be given it as likely as the real one.
+func (w *Writer) makeWay(ctx context.Context, realNode string, ours []string) error {
+	var leaving []*corev1.Node
+	var holder, unheard *corev1.Node
+	for _, name := range ours {
+		switch node, device := w.nodes.Get(name), w.device(name); {
+		case !registered(node) || node.DeletionTimestamp != nil:
+		case node.Spec.PodCIDR == "":
+			leaving = append(leaving, node)
+		case device == nil || stale(device):
+			unheard = node
+		default:
+			holder = node
+		}
+	}
+	if holder = cmp.Or(unheard, holder); holder != nil {
+		leaving = append(leaving, holder)
+	}
+	for _, node := range leaving {
+		if err := w.remove(ctx, node); err != nil {
+			return err
+		}
+		w.options.Client.Log.Warn().Str("node", node.Name).Str("waiting", realNode).Msg("deleted a registered Node, since a real one has no pod CIDR")
+		if device := w.device(node.Name); device != nil {
+			w.tell(device, reasonHeldBack, "its Node is deleted, since the real Node %s has no pod CIDR", realNode)
+		}
+	}
+	return nil
+}
