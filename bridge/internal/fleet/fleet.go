@@ -59,7 +59,7 @@ type Watcher struct {
 	Device, Usage func(name string)
 	// Object follows a change in what [Fleet.Holding] returns for it.
 	Object func(topics.ObjectRef)
-	// Sight follows a change of [Fleet.Sighted] to true.
+	// Sight follows a change of [Fleet.Sighted] to true, and any change of [Fleet.CutOffCause].
 	Sight func()
 }
 
@@ -75,14 +75,15 @@ type Fleet struct {
 	// due is the earliest moment at which time alone could change a device.
 	due time.Time
 	// goodbyes are hints from retained messages, good only for choosing between Stopped and Lost.
-	goodbyes map[string]bool
+	goodbyes  map[string]bool
+	takeovers map[string]*takeover
 	assignments
 }
 
 // New returns an empty view. Call [Fleet.Tick] every [TickPeriod].
 func New(o Options) *Fleet {
 	return &Fleet{
-		o: o, path: path{verified: o.Now(), since: o.Now()},
+		o: o, path: path{started: o.Now(), since: o.Now(), judged: o.Now()}, takeovers: map[string]*takeover{},
 		devices: map[string]*device{}, goodbyes: map[string]bool{}, assignments: newAssignments(),
 	}
 }
@@ -98,11 +99,17 @@ func (f *Fleet) Watch(w Watcher) {
 type Device struct {
 	Name     string
 	Liveness Liveness
+	// Cause is for a device that is Unreachable. It is empty if an earlier bridge said so.
+	Cause Cause
+	// Verified is how new the evidence for all this is. It is zero if this bridge has none.
+	Verified time.Time
 	LastSeen time.Time      // zero if this bridge has never heard it
 	State    *topics.State  // nil until it is heard
-	Sample   *topics.Sample // the newest; nil while the device is stale
+	Sample   *topics.Sample // the newest; nil while the device is stale or a duplicate
 	// Buffer is from the newest sample, and stays while the device is stale.
 	Buffer topics.Accounts
+	// StateOutdated is true once its samples have long spoken of a state that the bridge lacks.
+	StateOutdated bool
 	// Duplicate is true while two agents use this name.
 	Duplicate bool
 	// Expected is true once the cluster has an object for the device.
@@ -114,13 +121,14 @@ type device struct {
 	Device
 	heartbeat time.Duration
 	pulse
-	runs        runs
+	agents      agents
 	allowance   allowance
-	stateDigest topics.Digest
-	reports     reports
-	delivery    delivery
-	askAgain    backoff // for state and reports
-	sendAgain   backoff // for assignments
+	stateDigest topics.Digest // of the last state, even if it was refused
+	stateProof
+	reports   reports
+	delivery  delivery
+	askAgain  backoff // for state and reports
+	sendAgain backoff // for assignments
 }
 
 // defaultHeartbeat stands in until a device has declared its own.
@@ -131,7 +139,7 @@ func (f *Fleet) Device(name string) (Device, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if d := f.devices[name]; d != nil {
-		return d.Device, true
+		return f.view(d), true
 	}
 	return Device{}, false
 }
@@ -176,6 +184,7 @@ func (f *Fleet) Forget(name string) {
 	defer f.mu.Unlock()
 	if d := f.devices[name]; d != nil {
 		delete(f.devices, name)
+		delete(f.takeovers, name)
 		f.deviceChanged(d)
 		f.holdingsChanged(d)
 	}

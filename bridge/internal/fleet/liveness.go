@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/outvane/outvane/topics"
@@ -15,7 +16,7 @@ const (
 	Live                        // heard lately
 	Stopped                     // its agent said goodbye
 	Lost                        // its connection broke, or it fell silent
-	Unreachable                 // the bridge itself has long been cut off
+	Unreachable                 // the bridge itself has long been unable to judge
 )
 
 // Stale reports whether what the device said of "now" has stopped counting.
@@ -35,6 +36,7 @@ const (
 // pulse is the evidence for a device's liveness.
 type pulse struct {
 	expected     time.Time // when the cluster first named it
+	recalled     time.Time // when an earlier bridge last had evidence
 	connectionID string
 	will         time.Time // when the broker said that the connection broke
 	stoppedRun   string    // the run that said goodbye
@@ -57,11 +59,13 @@ func (f *Fleet) heard(d *device, runID string, now time.Time) {
 func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 	switch {
 	case p.Online:
+		f.runConnected(d, p.RunID, now)
 		d.connectionID, d.stoppedRun = p.ConnectionID, ""
 		d.askAgain, d.sendAgain = backoff{}, backoff{}
 		f.heard(d, p.RunID, now)
-	case d.runs.superseded(p.RunID): // the next run's sample has overtaken it
+	case d.agents.sampled.Superseded(p.RunID): // the next run's sample has overtaken it
 	case p.Reason == topics.Stopped:
+		f.endTakeover(d)
 		d.LastSeen, d.stoppedRun = now, p.RunID
 		f.setLiveness(d, Stopped)
 	case d.connectionID == "" || d.connectionID == p.ConnectionID:
@@ -75,9 +79,12 @@ func (f *Fleet) judgeAll(asOf time.Time) {
 	if asOf.Before(f.due) {
 		return
 	}
-	f.due = asOf.Add(time.Minute)
+	f.due, f.path.overdue = asOf.Add(time.Minute), time.Time{}
 	for _, d := range f.devices {
 		f.judge(d, asOf)
+		if due := d.LastSeen.Add(d.patience()); d.Liveness == Live && due.Before(cmp.Or(f.path.overdue, asOf)) {
+			f.path.overdue = due
+		}
 		switch {
 		case d.Liveness == Live && d.will.IsZero() && d.reports.settled && !d.Duplicate:
 			f.judgeBy(d.LastSeen.Add(d.patience()))
@@ -95,10 +102,7 @@ func (f *Fleet) judgeBy(moment time.Time) {
 
 // judge looks at a device as of a moment up to which the bridge has heard all.
 func (f *Fleet) judge(d *device, asOf time.Time) {
-	if d.Duplicate && asOf.Sub(d.runs.lastClash) > max(3*d.patience(), time.Minute) {
-		d.Duplicate = false
-		f.deviceChanged(d)
-	}
+	f.judgeDuplicate(d, asOf)
 	if d.Liveness == Stopped || d.Liveness == Lost {
 		return
 	}
@@ -118,6 +122,9 @@ func (f *Fleet) judge(d *device, asOf time.Time) {
 	case silent || broke:
 		f.o.Metrics.DevicesLost.Inc()
 		f.setLiveness(d, Lost)
+	default:
+		f.judgeOverdue(d, asOf)
+		f.judgeRecalled(d, asOf)
 	}
 }
 

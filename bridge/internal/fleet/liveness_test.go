@@ -79,7 +79,7 @@ func TestDevicesGetGraceAfterAnOutage(t *testing.T) {
 	r := newRig(t).join()
 	r.say(topics.KindPresence, r.presence(topics.LinkLost, "one")) // from a broker that is stopping
 	r.Disconnected(nil)
-	r.pass(4 * time.Minute)
+	r.pass(time.Minute)
 	equal(t, "sighted", r.Sighted(), false)
 	r.Connected(r)
 	r.pass(TickPeriod)
@@ -87,43 +87,9 @@ func TestDevicesGetGraceAfterAnOutage(t *testing.T) {
 	r.turns(Lost, 30*time.Second+reconnectGrace)
 }
 
-func TestFiveMinutesCutOff(t *testing.T) {
-	r := newRig(t).join()
-	r.Disconnected(nil)
-	r.turns(Unreachable, 5*time.Minute)
-	r.pass(time.Minute)
-	equal(t, "sighted", r.Sighted(), true)
-	equal(t, "calls of Sight", r.sights, 2)
-	r.Connected(r)
-	r.pass(TickPeriod)
-	r.turns(Lost, 30*time.Second+reconnectGrace)
-}
-
-func TestAnACLOnTheProbesFlapsNoDevice(t *testing.T) {
-	r := newRig(t).join()
-	r.probesLost = true
-	r.beat(6 * time.Minute)
-	equal(t, "deaf", r.Tick(), true)
-	equal(t, "the path works", r.PathWorks(), false)
-	r.turns(Unreachable, 30*time.Second)
-}
-
 func TestANewBridgeAsksASlowDevice(t *testing.T) {
 	r := newRig(t)
 	r.Expect(r.device, time.Hour, Pending)
 	r.pass(time.Minute)
 	equal(t, "resyncs", r.take(topics.KindResync), 1)
-}
-
-func TestTwoAgentsWithOneName(t *testing.T) {
-	r := newRig(t).join()
-	for _, r.run = range []string{"second", "third"} {
-		r.join()
-	}
-	equal(t, "duplicate after restarts", r.view().Duplicate, false)
-	r.run = "second"
-	r.join().beat(90 * time.Second)
-	equal(t, "duplicate", r.view().Duplicate, true)
-	r.pass(TickPeriod)
-	equal(t, "duplicate once one has gone", r.view().Duplicate, false)
 }

@@ -1,6 +1,9 @@
 package fleet
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,8 +16,6 @@ const (
 	TickPeriod = 500 * time.Millisecond
 	// maxProbeGap is the longest silence of the bridge's own probes that counts as an unbroken path.
 	maxProbeGap = 5 * time.Second
-	// blindLimit is how long the bridge, cut off, leaves the last word standing.
-	blindLimit = 5 * time.Minute
 )
 
 // path is what the bridge knows of its own way through the broker. A probe
@@ -22,30 +23,36 @@ const (
 // the broker before it has been heard. Silence is measured up to that moment,
 // and so a slow or absent broker makes no device look dead.
 type path struct {
-	verified time.Time // when the last probe that came back was sent
-	since    time.Time // from when the path has been unbroken
-	sighted  bool
-	givenUp  bool
-	probes   []time.Time // sent and not yet back, oldest first
+	verified             time.Time   // when the last probe that came back was sent
+	returned             time.Time   // and when it came back
+	since                time.Time   // from when the path has been unbroken
+	probes               []time.Time // sent and not yet back, oldest first
+	sighted, everSighted bool
+
+	started   time.Time
+	judged    time.Time // when the path was last steady, under this bridge or an earlier one
+	overdue   time.Time // since when a live device has been silent for too long, if one has
+	cutOff    Cause
+	diagnosed time.Time
 }
 
 // maxProbes bounds the notes on probes that may never come back.
 const maxProbes = 256
 
 // Sighted reports whether the view is fit to aggregate: the path through the
-// broker works, or has been broken for so long that every device is Unreachable.
+// broker works, or has failed for so long that every device is stale.
 func (f *Fleet) Sighted() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.path.sighted || f.path.givenUp
+	return f.path.sighted || f.path.cutOff != ""
 }
 
-// Verified returns the moment up to which the bridge has heard all that devices
-// sent, and whether it has been unable to judge them for too long since.
+// Verified returns the moment up to which the bridge has heard all that it waits for,
+// which is zero at first, and whether it has been unable to judge for [CutOffAfter].
 func (f *Fleet) Verified() (asOf time.Time, cutOff bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.path.verified, f.path.givenUp
+	return cmp.Or(f.path.overdue, f.path.verified), f.path.cutOff != ""
 }
 
 // PathWorks reports whether the bridge's probes come back.
@@ -83,29 +90,17 @@ func (f *Fleet) Tick() (deaf bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := f.o.Now()
+	for _, name := range slices.Sorted(maps.Keys(f.takeovers)) {
+		if now.Sub(f.takeovers[name].began) >= willGrace {
+			f.endTakeover(f.devices[name])
+		}
+	}
 	f.probe(now)
 	if now.Sub(f.path.verified) > maxProbeGap {
 		f.setSighted(false)
 	}
-	if now.Sub(f.path.verified) > blindLimit {
-		f.giveUp(now)
-	}
+	f.judgePath(now)
 	return len(f.path.probes) > int(maxProbeGap/TickPeriod)
-}
-
-// giveUp stops waiting for the path. Where only the probes are lost, as to an
-// ACL, the devices that are still heard stay live.
-func (f *Fleet) giveUp(now time.Time) {
-	for _, d := range f.devices {
-		if !d.Liveness.Stale() && (f.out == nil || now.Sub(d.LastSeen) > d.patience()) {
-			f.setLiveness(d, Unreachable)
-		}
-		f.ageReports(d, now)
-	}
-	if !f.path.givenUp {
-		f.path.givenUp = true
-		f.sightChanged()
-	}
 }
 
 func (f *Fleet) probe(now time.Time) {
@@ -125,8 +120,14 @@ func (f *Fleet) probeReturned(id string, now time.Time) {
 		if i > 0 || !f.path.sighted {
 			f.path.since = now
 		}
-		f.path.verified, f.path.probes, f.path.givenUp = sent, f.path.probes[i+1:], false
-		f.setSighted(now.Sub(sent) <= maxProbeGap)
+		f.path.verified, f.path.returned, f.path.probes = sent, now, f.path.probes[i+1:]
+		timely := now.Sub(sent) <= maxProbeGap
+		// A path that has failed must prove steady, or one that flaps would never count as failed.
+		if timely && (sent.Sub(f.path.since) >= maxProbeGap || !f.path.everSighted && f.path.cutOff == "") {
+			f.path.judged, f.path.everSighted = sent, true
+			f.setCutOff("")
+		}
+		f.setSighted(timely)
 		f.judgeAll(sent)
 		return
 	}

@@ -61,12 +61,9 @@ func (f *Fleet) live(topic topics.Topic, payload []byte, now time.Time) (metrics
 			}
 		}()
 	}
-	if topic.Kind == topics.KindReport {
-		defer f.checkReports(d) // a refused one can end a resend too
-	}
 	oversized := int64(len(payload)) > f.o.Limits.MessageBytes
 	// A backlog is paced by its acks instead.
-	if topic.Kind == topics.KindBacklog && !oversized && f.o.History.Backlog(d.Name, payload) {
+	if topic.Kind == topics.KindBacklog && !oversized && !d.Duplicate && f.takeovers[d.Name] == nil && f.o.History.Backlog(d.Name, payload) {
 		return "", nil
 	}
 	if !d.allowance.spend(len(payload), f.o.Limits, now) {
@@ -75,7 +72,24 @@ func (f *Fleet) live(topic topics.Topic, payload []byte, now time.Time) (metrics
 		}
 		return metrics.TooFast, errTooFast
 	}
-	if oversized {
+	if t := f.takeovers[d.Name]; t != nil && !oversized && topic.Kind != topics.KindPresence && topic.Kind != topics.KindBacklog {
+		t.held = append(t.held, heldMessage{topic, payload, now})
+		return "", nil
+	}
+	return f.dispatch(d, topic, payload, now)
+}
+
+func (f *Fleet) dispatch(d *device, topic topics.Topic, payload []byte, now time.Time) (metrics.Refusal, error) {
+	if d.Duplicate && d.ignoresAsDuplicate(topic.Kind) {
+		if topic.Kind == topics.KindBacklog {
+			f.putOff(d, nil, now)
+		}
+		return "", nil
+	}
+	if topic.Kind == topics.KindReport {
+		defer f.checkReports(d) // a refused one can end a resend too
+	}
+	if int64(len(payload)) > f.o.Limits.MessageBytes {
 		d.refuse(topic.Kind, payload)
 		return metrics.TooLarge, fmt.Errorf("%d bytes is over --max-message-bytes", len(payload))
 	}
@@ -136,6 +150,8 @@ func (f *Fleet) receiveState(d *device, payload []byte, now time.Time) error {
 			f.deviceChanged(d)
 		}
 		f.heard(d, "", now)
+		d.accepted = digest
+		f.checkState(d, digest, now)
 	}
 	d.stateDigest = digest
 	return err
@@ -148,14 +164,13 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 	}
 	f.heard(d, sample.RunID, now)
 	record := history.Record{Device: d.Name, Sample: &sample}
-	newest, clash := d.runs.admit(sample.Stamp)
-	if clash {
-		if d.runs.lastClash = now; !d.Duplicate {
-			d.Duplicate = true
-			f.deviceChanged(d)
-		}
+	newest := f.runSampled(d, sample.Stamp, now)
+	if d.Duplicate {
+		f.putOff(d, &sample.Stamp, now)
+		return nil
 	}
 	if newest && d.Liveness == Live {
+		f.checkState(d, sample.Digests.State, now)
 		d.Sample, d.Buffer = &sample, sample.Buffer
 		f.heal(d, sample.Digests, now)
 		f.usageChanged(d)
@@ -167,9 +182,38 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 
 func (f *Fleet) receiveEvent(d *device, payload []byte, now time.Time) error {
 	event, err := decode[topics.Event](payload)
-	if err == nil {
-		f.heard(d, event.RunID, now)
+	if err != nil {
+		return err
+	}
+	if f.heard(d, event.RunID, now); d.Duplicate {
+		f.putOff(d, &event.Stamp, now)
+	} else {
 		f.o.History.Live(history.Record{Device: d.Name, Event: &event})
 	}
-	return err
+	return nil
+}
+
+// stateProof is the evidence that the state which the bridge holds is the device's present one.
+type stateProof struct {
+	accepted  topics.Digest
+	confirmed time.Time
+	differs   time.Time // since when samples have named another
+}
+
+// checkState takes the digest that a device gives for its state, which is zero if it gives none.
+func (f *Fleet) checkState(d *device, digest topics.Digest, now time.Time) {
+	agrees := d.State != nil && (digest == 0 || digest == d.accepted)
+	if agrees {
+		d.differs = time.Time{}
+	} else if d.differs.IsZero() {
+		d.differs = now
+	}
+	outdated := !agrees && now.Sub(d.differs) > CutOffAfter
+	if agrees || outdated {
+		d.confirmed = now
+	}
+	if d.StateOutdated != outdated {
+		d.StateOutdated = outdated
+		f.deviceChanged(d)
+	}
 }

@@ -23,6 +23,7 @@ type rig struct {
 
 	out, probes []link.Message
 	probesLost  bool
+	lag         int // probes that are on their way
 	sights      int
 
 	device  string // who speaks
@@ -32,6 +33,13 @@ type rig struct {
 }
 
 func newRig(t testing.TB, edits ...func(*Limits)) *rig {
+	r := newUnconnectedRig(t, edits...)
+	r.Connected(r)
+	r.pass(TickPeriod)
+	return r
+}
+
+func newUnconnectedRig(t testing.TB, edits ...func(*Limits)) *rig {
 	r := &rig{t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), device: "edge", run: "first"}
 	limits := DefaultLimits()
 	for _, edit := range edits {
@@ -41,8 +49,6 @@ func newRig(t testing.TB, edits ...func(*Limits)) *rig {
 	recorder := history.NewRecorder(history.Options{Fleet: "default", Metrics: figures, Now: now})
 	r.Fleet = New(Options{Name: "default", Limits: limits, History: recorder, Metrics: figures, Now: now})
 	r.Watch(Watcher{Sight: func() { r.sights++ }})
-	r.Connected(r)
-	r.pass(TickPeriod)
 	return r
 }
 
@@ -59,10 +65,9 @@ func (r *rig) pass(span time.Duration) {
 	for range span / TickPeriod {
 		r.now = r.now.Add(TickPeriod)
 		r.Tick()
-		for _, probe := range r.probes {
-			r.Received(probe)
+		for ; len(r.probes) > r.lag; r.probes = r.probes[1:] {
+			r.Received(r.probes[0])
 		}
-		r.probes = nil
 	}
 }
 
