@@ -1,13 +1,12 @@
 package bridge
 
 import (
-	"slices"
-
 	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/devices"
 	"github.com/outvane/outvane/bridge/internal/fleet"
-	"github.com/outvane/outvane/topics"
 )
 
 // census counts the fleet at each scrape. A standby has nothing to count.
@@ -72,12 +71,16 @@ func stateOf(d fleet.Device) string {
 		return "stopped"
 	case d.Liveness == fleet.Lost:
 		return "lost"
-	case d.Liveness != fleet.Live || d.State == nil:
+	case d.Liveness != fleet.Live:
 		return "unknown"
-	case slices.ContainsFunc(d.State.Conditions, func(c topics.Condition) bool { return c.Type == topics.Ready && !c.Status }):
+	}
+	switch devices.Ready(d).Status {
+	case metav1.ConditionTrue:
+		return "ready"
+	case metav1.ConditionFalse:
 		return "not_ready"
 	}
-	return "ready"
+	return "unknown"
 }
 
 func (t *term) inMaintenance(name string) bool {

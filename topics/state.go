@@ -54,7 +54,7 @@ type Resources struct {
 const ResourceGPU = "nvidia.com/gpu"
 
 // Condition is one judgement that a device makes of itself. One that it cannot
-// judge is absent.
+// judge is absent, unless it was a fault when it last could.
 type Condition struct {
 	Type    string `json:"type"`
 	Status  bool   `json:"status"`
@@ -62,6 +62,9 @@ type Condition struct {
 	Message string `json:"message,omitempty"`
 	// Check marks an operator's own check, for which true is the healthy status.
 	Check bool `json:"check,omitempty"`
+	// Unknown marks a fault whose reading has gone missing. Status stays the
+	// unhealthy one, so that a reader who knows nothing of this field sees no health.
+	Unknown bool `json:"unknown,omitempty"`
 }
 
 // The built-in condition types. Ready is healthy when true, the others when false.
@@ -86,5 +89,19 @@ const (
 	EdgeNotReady = "EdgeNotReady"
 )
 
+// ReadingMissing is the reason of a condition that is unknown.
+const ReadingMissing = "ReadingMissing"
+
 // Healthy reports whether the condition has the status that one hopes for.
-func (c Condition) Healthy() bool { return c.Status == (c.Check || c.Type == Ready) }
+func (c Condition) Healthy() bool { return !c.Unknown && c.Status == (c.Check || c.Type == Ready) }
+
+// Value returns True, False or Unknown, as Kubernetes spells a condition's status.
+func (c Condition) Value() string {
+	switch {
+	case c.Unknown:
+		return "Unknown"
+	case c.Status:
+		return "True"
+	}
+	return "False"
+}

@@ -11,9 +11,12 @@ const (
 	ReasonAgentStopped      = "AgentStopped"      // False: the agent said goodbye
 	ReasonLinkLost          = "LinkLost"          // Unknown: its connection broke, or it fell silent
 	ReasonBrokerUnreachable = "BrokerUnreachable" // Unknown: the bridge itself is cut off
+	ReasonBridgeRestarted   = "BridgeRestarted"   // Unknown: a new bridge has not heard it, and the last evidence is old
+	ReasonStateUnknown      = "StateUnknown"      // Unknown: it is heard, but the bridge lacks its word on Ready
+	ReasonNeverSeen         = "NeverSeen"         // Unknown: the object was made ahead of its device
 )
 
-// ConditionDuplicateName is true while two agents use one device's name.
+// ConditionDuplicateName is true while two agents use one device's name. It is also the reason why Ready is false then.
 const ConditionDuplicateName = "DuplicateName"
 
 // EdgeDevice is one device that runs the agent. The bridge makes it on first contact.
@@ -30,6 +33,7 @@ const ConditionDuplicateName = "DuplicateName"
 // +kubebuilder:printcolumn:name="Disk%",type=integer,JSONPath=`.status.usagePercent.ephemeral-storage`
 // +kubebuilder:printcolumn:name="Backlog",type=integer,JSONPath=`.status.buffer.pending`
 // +kubebuilder:printcolumn:name="Problems",type=string,JSONPath=`.status.problems`
+// +kubebuilder:printcolumn:name="Verified",type=date,JSONPath=`.status.lastVerifiedTime`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Dropped",type=integer,priority=1,JSONPath=`.status.buffer.dropped`
 // +kubebuilder:printcolumn:name="Internal-IP",type=string,priority=1,JSONPath=`.status.addresses[?(@.type=="InternalIP")].address`
@@ -44,13 +48,18 @@ type EdgeDevice struct {
 
 	// What the bridge knows of the device.
 	// +optional
+	// +kubebuilder:default={observedGeneration:-1}
 	Status EdgeDeviceStatus `json:"status,omitzero"`
 }
 
 // EdgeDeviceStatus is what the bridge knows of a device.
 type EdgeDeviceStatus struct {
+	// The generation that the bridge has seen, or -1 until one has.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// A time at which there was evidence for this status. It moves on in steps.
+	LastVerifiedTime *metav1.Time `json:"lastVerifiedTime,omitempty"`
 	// Ready, pressures, faults and the operator's own checks. While the device
-	// is stale, all but Ready keep their last known value.
+	// is stale, its faults stay and the others are Unknown.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -83,7 +92,7 @@ type EdgeDeviceStatus struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 	// The hardware in use, rounded. It is absent while the device is stale.
 	Usage corev1.ResourceList `json:"usage,omitempty"`
-	// Usage as a percentage of capacity.
+	// Usage as a percentage of capacity. Storage is counted as df counts it.
 	UsagePercent map[corev1.ResourceName]int32 `json:"usagePercent,omitempty"`
 	// What local programs say of the extended resources that they announce.
 	ResourceHealth map[string]string `json:"resourceHealth,omitempty"`

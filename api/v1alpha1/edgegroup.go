@@ -19,6 +19,8 @@ import (
 // +kubebuilder:printcolumn:name="Mem%",type=integer,JSONPath=`.status.usagePercent.memory`
 // +kubebuilder:printcolumn:name="Disk%",type=integer,JSONPath=`.status.usagePercent.ephemeral-storage`
 // +kubebuilder:printcolumn:name="Worst",type=string,JSONPath=`.status.worst[0].name`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Verified",type=date,JSONPath=`.status.lastVerifiedTime`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Memory",type=string,priority=1,JSONPath=`.status.capacity.memory`
 // +kubebuilder:printcolumn:name="Error",type=string,priority=1,JSONPath=`.status.error`
@@ -30,6 +32,7 @@ type EdgeGroup struct {
 	// +optional
 	Spec EdgeGroupSpec `json:"spec,omitzero"`
 	// The group's totals.
+	// +kubebuilder:default={observedGeneration:-1}
 	Status *EdgeGroupStatus `json:"status,omitempty"`
 }
 
@@ -44,18 +47,29 @@ type EdgeGroupSpec struct {
 // EdgeGroupStatus is a group's totals. A stale device counts in devices and
 // worst, and nowhere else.
 type EdgeGroupStatus struct {
-	// The generation of the spec that these totals are for.
+	// The generation of the spec that these totals are for, or -1 until a bridge has added them up.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// The time of the oldest evidence behind these totals. It moves on in steps.
+	LastVerifiedTime *metav1.Time `json:"lastVerifiedTime,omitempty"`
+	// Ready is true when the group has devices, and all are Ready. Stalled is
+	// there while the selector cannot be used.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// Why the selector cannot be used.
 	Error string `json:"error,omitempty"`
 	// The devices that the selector matches.
 	// +kubebuilder:validation:Minimum=0
+	// +optional
 	Devices int32 `json:"devices"`
 	// Those that are Ready.
 	// +kubebuilder:validation:Minimum=0
+	// +optional
 	Ready int32 `json:"ready"`
 	// For each condition type, the devices on which it is true.
 	ConditionCounts map[string]int32 `json:"conditionCounts,omitempty"`
+	// For each condition type, the devices on which it is unknown, if there are any.
+	UnknownCounts map[string]int32 `json:"unknownCounts,omitempty"`
 	// The sum of the devices' capacity.
 	Capacity corev1.ResourceList `json:"capacity,omitempty"`
 	// The sum of the devices' allocatable.

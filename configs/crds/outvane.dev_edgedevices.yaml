@@ -43,6 +43,9 @@ spec:
     - jsonPath: .status.problems
       name: Problems
       type: string
+    - jsonPath: .status.lastVerifiedTime
+      name: Verified
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -98,6 +101,8 @@ spec:
           metadata:
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: What the bridge knows of the device.
             properties:
               addresses:
@@ -185,7 +190,7 @@ spec:
               conditions:
                 description: |-
                   Ready, pressures, faults and the operator's own checks. While the device
-                  is stale, all but Ready keep their last known value.
+                  is stale, its faults stay and the others are Unknown.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -286,6 +291,11 @@ spec:
                   while the device is stale.
                 format: date-time
                 type: string
+              lastVerifiedTime:
+                description: A time at which there was evidence for this status. It
+                  moves on in steps.
+                format: date-time
+                type: string
               managedConditions:
                 description: The condition types that the bridge writes. It leaves
                   all others alone.
@@ -316,6 +326,11 @@ spec:
                     description: The distribution's name, from os-release.
                     type: string
                 type: object
+              observedGeneration:
+                description: The generation that the bridge has seen, or -1 until
+                  one has.
+                format: int64
+                type: integer
               problems:
                 description: The types of the conditions, Ready aside, that are unhealthy,
                   comma-separated.
@@ -340,7 +355,8 @@ spec:
                 additionalProperties:
                   format: int32
                   type: integer
-                description: Usage as a percentage of capacity.
+                description: Usage as a percentage of capacity. Storage is counted
+                  as df counts it.
                 type: object
             type: object
         type: object

@@ -43,6 +43,12 @@ spec:
     - jsonPath: .status.worst[0].name
       name: Worst
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.lastVerifiedTime
+      name: Verified
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -133,6 +139,8 @@ spec:
                     e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: The group's totals.
             properties:
               allocatable:
@@ -159,6 +167,68 @@ spec:
                   type: integer
                 description: For each condition type, the devices on which it is true.
                 type: object
+              conditions:
+                description: |-
+                  Ready is true when the group has devices, and all are Ready. Stalled is
+                  there while the selector cannot be used.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
               devices:
                 description: The devices that the selector matches.
                 format: int32
@@ -192,8 +262,14 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              lastVerifiedTime:
+                description: The time of the oldest evidence behind these totals.
+                  It moves on in steps.
+                format: date-time
+                type: string
               observedGeneration:
-                description: The generation of the spec that these totals are for.
+                description: The generation of the spec that these totals are for,
+                  or -1 until a bridge has added them up.
                 format: int64
                 type: integer
               ready:
@@ -201,6 +277,13 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              unknownCounts:
+                additionalProperties:
+                  format: int32
+                  type: integer
+                description: For each condition type, the devices on which it is unknown,
+                  if there are any.
+                type: object
               usage:
                 additionalProperties:
                   anyOf:
@@ -236,9 +319,6 @@ spec:
                 maxItems: 5
                 type: array
                 x-kubernetes-list-type: atomic
-            required:
-            - devices
-            - ready
             type: object
         type: object
     served: true

@@ -63,6 +63,10 @@ func (w *Writer) emitHappenings(object *v1alpha1.EdgeDevice) {
 
 // emitLiveness tells of the changes that only the bridge can see.
 func (w *Writer) emitLiveness(old *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus) {
+	const duplicate = v1alpha1.ConditionDuplicateName
+	if meta.IsStatusConditionTrue(status.Conditions, duplicate) && !meta.IsStatusConditionTrue(old.Status.Conditions, duplicate) {
+		w.events.Emit(kube.Event{Object: Reference(old), Reason: duplicate, Message: fleet.DuplicateMessage, ID: old.ResourceVersion})
+	}
 	was, is := Liveness(&old.Status), Liveness(status)
 	// When the broker is out, an Event for each device would bury the one cause.
 	if was == is || was == fleet.Pending || was == fleet.Unreachable && is == fleet.Live || is == fleet.Unreachable {

@@ -1,15 +1,10 @@
 package devices
 
 import (
-	"cmp"
-	"maps"
 	"net/netip"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -20,104 +15,27 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// staleness says how the Ready condition shows each way of being stale.
-var staleness = map[fleet.Liveness]metav1.Condition{
-	fleet.Stopped:     {Status: metav1.ConditionFalse, Reason: v1alpha1.ReasonAgentStopped, Message: "The agent was stopped."},
-	fleet.Lost:        {Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonLinkLost, Message: "The device's connection broke, or it fell silent."},
-	fleet.Unreachable: {Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonBrokerUnreachable, Message: "The bridge cannot reach the MQTT broker."},
-}
-
-// Liveness returns what a status says of its device. It is Pending if it says nothing.
-func Liveness(status *v1alpha1.EdgeDeviceStatus) fleet.Liveness {
-	ready := meta.FindStatusCondition(status.Conditions, topics.Ready)
-	if ready == nil {
-		return fleet.Pending
-	}
-	for liveness, c := range staleness {
-		if c.Reason == ready.Reason {
-			return liveness
-		}
-	}
-	return fleet.Live
-}
-
-// withState returns old, brought up to date in all but usage and accounts. What
-// the bridge does not know, as just after its start, stays as it was.
+// withState returns old, brought up to date in all but usage, accounts and its
+// time. What the bridge does not know, as just after its start, stays as it was.
 func withState(old *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time) *v1alpha1.EdgeDeviceStatus {
 	status := old.DeepCopy()
+	setConditions(status, d, now)
 	if d.State != nil {
 		describe(status, d.State)
-		setConditions(status, d, now)
+	}
+	if !d.Liveness.Stale() && !Liveness(status).Stale() {
 		status.LastSeenTime = nil
 	}
-	if ready, stale := staleness[d.Liveness]; stale {
-		// Starting from the old Ready keeps the time of its last transition.
-		status.Conditions = slices.DeleteFunc(status.Conditions, func(c metav1.Condition) bool { return c.Type == topics.Ready })
-		if was := meta.FindStatusCondition(old.Conditions, topics.Ready); was != nil {
-			status.Conditions = append(status.Conditions, *was)
-		}
-		ready.Type, ready.LastTransitionTime = topics.Ready, metav1.NewTime(now)
-		meta.SetStatusCondition(&status.Conditions, ready)
+	if d.Liveness.Stale() && !d.LastSeen.IsZero() && (d.Liveness != fleet.Unreachable || status.LastSeenTime == nil) {
+		status.LastSeenTime = new(metav1.NewTime(d.LastSeen).Rfc3339Copy())
+	}
+	if d.Liveness.Stale() || d.Duplicate {
 		status.Usage, status.UsagePercent = nil, nil
-		if !d.LastSeen.IsZero() {
-			status.LastSeenTime = new(metav1.NewTime(d.LastSeen).Rfc3339Copy())
-		}
 	}
-	slices.SortFunc(status.Conditions, func(a, b metav1.Condition) int { return compareTypes(a.Type, b.Type) })
-	return status
-}
-
-// compareTypes puts Ready first.
-func compareTypes(a, b string) int {
-	key := func(name string) string {
-		if name == topics.Ready {
-			return ""
-		}
-		return name
-	}
-	return cmp.Compare(key(a), key(b))
-}
-
-func setConditions(status *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time) {
-	wanted := map[string]topics.Condition{topics.Ready: {Type: topics.Ready, Status: true}}
-	for _, c := range d.State.Conditions {
-		foreign := meta.FindStatusCondition(status.Conditions, c.Type) != nil && !slices.Contains(status.ManagedConditions, c.Type)
-		if c.Type == topics.Ready || !foreign && c.Type != v1alpha1.ConditionDuplicateName {
-			wanted[c.Type] = c
-		}
-	}
-	// The reason is ours to choose, so that no device can pass itself off as stale.
-	ready := wanted[topics.Ready]
-	if ready.Reason = topics.EdgeNotReady; ready.Status {
-		ready.Reason = topics.EdgeReady
-	}
-	wanted[topics.Ready] = ready
 	if d.Duplicate {
-		wanted[v1alpha1.ConditionDuplicateName] = topics.Condition{
-			Type: v1alpha1.ConditionDuplicateName, Status: true, Reason: "TwoAgents",
-			Message: "Two agents use this name, so their readings are mixed. Give one another name.",
-		}
+		status.Buffer = nil
 	}
-
-	for _, name := range status.ManagedConditions {
-		if _, kept := wanted[name]; !kept {
-			meta.RemoveStatusCondition(&status.Conditions, name)
-		}
-	}
-	status.ManagedConditions = slices.SortedFunc(maps.Keys(wanted), compareTypes)
-	var problems []string
-	for _, name := range status.ManagedConditions {
-		c := wanted[name]
-		condition := metav1.Condition{Type: name, Status: metav1.ConditionFalse, Reason: c.Reason, Message: kube.Plain(c.Message), LastTransitionTime: metav1.NewTime(now)}
-		if c.Status {
-			condition.Status = metav1.ConditionTrue
-		}
-		meta.SetStatusCondition(&status.Conditions, condition)
-		if !c.Healthy() && name != topics.Ready {
-			problems = append(problems, name)
-		}
-	}
-	status.Problems = strings.Join(problems, ",")
+	return status
 }
 
 func describe(status *v1alpha1.EdgeDeviceStatus, state *topics.State) {

@@ -16,7 +16,32 @@ import (
 type Usage map[corev1.ResourceName]Share
 
 // Share is a part of a whole, in the resource's own unit.
-type Share struct{ Used, Of float64 }
+type Share struct {
+	Used, Of float64
+	// Reserved is the part of a file system that only root may fill.
+	Reserved float64
+}
+
+// Add returns the sum of two shares.
+func (s Share) Add(more Share) Share {
+	return Share{s.Used + more.Used, s.Of + more.Of, s.Reserved + more.Reserved}
+}
+
+// LastUsage returns the usage that a status was rounded from, as nearly as can be told.
+func LastUsage(status *v1alpha1.EdgeDeviceStatus) Usage {
+	usage := Usage{}
+	for name, used := range status.Usage {
+		capacity := status.Capacity[name]
+		share := Share{Used: used.AsApproximateFloat64(), Of: capacity.AsApproximateFloat64()}
+		if percent := float64(status.UsagePercent[name]); name == corev1.ResourceEphemeralStorage && percent > 0 && share.Used > 0 {
+			share.Reserved = share.Of - 100*share.Used/(percent-0.5)
+		}
+		if share.Of > 0 {
+			usage[name] = share
+		}
+	}
+	return usage
+}
 
 // UsageOf returns a device's usage in its newest sample, or nil if it has none.
 func UsageOf(d fleet.Device) Usage {
@@ -26,7 +51,7 @@ func UsageOf(d fleet.Device) Usage {
 	usage, capacity := Usage{}, d.State.Capacity
 	add := func(name corev1.ResourceName, used float64, of int64) {
 		if of > 0 {
-			usage[name] = Share{min(max(used, 0), float64(of)), float64(of)}
+			usage[name] = Share{Used: min(max(used, 0), float64(of)), Of: float64(of)}
 		}
 	}
 	if cpu := d.Sample.CPU; cpu != nil {
@@ -36,8 +61,9 @@ func UsageOf(d fleet.Device) Usage {
 		add(corev1.ResourceMemory, float64(memory.TotalBytes)-float64(memory.AvailableBytes), capacity.MemoryBytes)
 	}
 	for _, fs := range d.Sample.Filesystems {
-		if fs.Mount == d.State.StorageMount {
-			add(corev1.ResourceEphemeralStorage, float64(fs.UsedBytes), capacity.StorageBytes)
+		used, usable := float64(fs.UsedBytes), float64(fs.UsedBytes)+float64(fs.AvailableBytes)
+		if of := float64(capacity.StorageBytes); fs.Mount == d.State.StorageMount && of > 0 && used >= 0 && usable > 0 {
+			usage[corev1.ResourceEphemeralStorage] = Share{Used: used, Of: of, Reserved: of - usable}
 		}
 	}
 	for name, used := range d.Sample.ResourcesUsed {
@@ -48,6 +74,7 @@ func UsageOf(d fleet.Device) Usage {
 
 // Round gives usage in steps, so that noise causes no write: 1 % for memory and
 // storage, and 5 % for the rest. A value near a step's edge keeps its old step.
+// The percentage of storage is df's, which leaves the reserve out and rounds up.
 func (u Usage) Round(old map[corev1.ResourceName]int32) (corev1.ResourceList, map[corev1.ResourceName]int32) {
 	amounts, percents := corev1.ResourceList{}, map[corev1.ResourceName]int32{}
 	for name, share := range u {
@@ -57,10 +84,14 @@ func (u Usage) Round(old map[corev1.ResourceName]int32) (corev1.ResourceList, ma
 		}
 		exact := 100 * share.Used / share.Of
 		percent := math.Round(exact/step) * step
-		if was, ok := old[name]; ok && math.Abs(exact-float64(was)) < 0.8*step {
+		if was, ok := old[name]; ok && name != corev1.ResourceEphemeralStorage && math.Abs(exact-float64(was)) < 0.8*step {
 			percent = float64(was)
 		}
 		percents[name] = int32(percent)
+		if name == corev1.ResourceEphemeralStorage {
+			percent = min(percent, 100)
+			percents[name] = int32(min(math.Ceil(100*share.Used/max(share.Of-share.Reserved, 1)), 100))
+		}
 		if amount := share.Of * percent / 100; inBytes {
 			amounts[name] = *resource.NewQuantity(whole(amount/(1<<20), 1<<42)<<20, resource.BinarySI)
 		} else {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -30,13 +31,15 @@ type Writer struct {
 	// happenings wait here until their device has an object to be about.
 	happenings happenings
 	enrolments enrolments
+	// ahead names a device whose time is to be moved on before its step is over.
+	ahead atomic.Pointer[string]
 }
 
 // NewWriter returns a writer, and makes the cache tell the fleet whom to expect.
 func NewWriter(client *kube.Client, view *fleet.Fleet, cache *Cache, events *kube.Events) *Writer {
 	w := &Writer{client: client, fleet: view, cache: cache, events: events}
 	w.changes = kube.NewQueue(client, "devices", 250*time.Millisecond, w.writeChange)
-	w.refresh = kube.NewQueue(client, "device_usage", 2*time.Second, w.writeUsage)
+	w.refresh = kube.NewQueue(client, "device_usage", 2*time.Second, w.writeRefresh)
 	view.Watch(fleet.Watcher{Device: w.changes.Add, Usage: w.refresh.Add})
 	cache.OnChange(w.objectChanged)
 	return w
@@ -70,7 +73,9 @@ func (w *Writer) objectChanged(old, current *v1alpha1.EdgeDevice) {
 
 // Run writes until ctx ends. The cache must have synced.
 func (w *Writer) Run(ctx context.Context) {
+	w.recall()
 	var queues sync.WaitGroup
+	queues.Go(func() { w.keepVerified(ctx) })
 	queues.Go(func() { w.changes.Run(ctx, 4) })
 	queues.Go(func() { w.refresh.Run(ctx, 1) })
 	queues.Wait()
@@ -80,7 +85,10 @@ func (w *Writer) writeChange(ctx context.Context, name string) error {
 	d, known := w.fleet.Device(name)
 	if !known {
 		w.happenings.take(name)
-		return nil
+		if made := w.cache.Get(name); made == nil || !w.client.Owns(made) {
+			return nil
+		}
+		d.Name = name // its object was made ahead of it
 	}
 	object, err := w.claim(ctx, d)
 	if object == nil || err != nil {
@@ -91,38 +99,43 @@ func (w *Writer) writeChange(ctx context.Context, name string) error {
 	if equality.Semantic.DeepEqual(status, &object.Status) {
 		return nil
 	}
-	setUsage(status, d) // it rides along for free
-	return w.write(ctx, object, status)
+	return w.write(ctx, object, status, d)
 }
 
-func (w *Writer) writeUsage(ctx context.Context, name string) error {
-	if _, status := w.refreshed(name); status == nil {
+func (w *Writer) writeRefresh(ctx context.Context, name string) error {
+	if object, _ := w.dueForRefresh(name); object == nil {
 		return nil
 	}
 	if err := w.client.Budget.Wait(ctx); err != nil {
 		return err
 	}
-	if object, status := w.refreshed(name); status != nil {
-		return w.write(ctx, object, status)
+	if object, d := w.dueForRefresh(name); object != nil {
+		// The new time vouches for the whole status.
+		return w.write(ctx, object, withState(&object.Status, d, time.Now()), d)
 	}
 	return nil
 }
 
-// refreshed returns a device's object and its new status, which is nil if usage has not changed.
-func (w *Writer) refreshed(name string) (*v1alpha1.EdgeDevice, *v1alpha1.EdgeDeviceStatus) {
+// dueForRefresh returns a device's object if its usage has changed or its time is to move on, and else nil.
+func (w *Writer) dueForRefresh(name string) (*v1alpha1.EdgeDevice, fleet.Device) {
 	d, _ := w.fleet.Device(name)
 	object := w.cache.Get(name)
-	if object == nil || !w.client.Owns(object) || Liveness(&object.Status) != fleet.Live {
-		return nil, nil
+	if object == nil || !w.client.Owns(object) || len(object.Status.Conditions) == 0 {
+		return nil, d
 	}
-	status := object.Status.DeepCopy()
-	if setUsage(status, d); equality.Semantic.DeepEqual(status, &object.Status) {
-		return nil, nil
+	old := &object.Status
+	status := *old
+	setUsage(&status, d)
+	if w.timeIsDue(object, d) || !equality.Semantic.DeepEqual(&status, old) {
+		return object, d
 	}
-	return object, status
+	return nil, d
 }
 
-func (w *Writer) write(ctx context.Context, object *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus) error {
+// write lets usage and the time ride along for free.
+func (w *Writer) write(ctx context.Context, object *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) error {
+	setUsage(status, d)
+	status.ObservedGeneration, status.LastVerifiedTime = object.Generation, Timestamp(Verified(w.fleet, status, d))
 	updated := *object
 	updated.Status = *status
 	if _, err := w.client.Devices().UpdateStatus(ctx, &updated, metav1.UpdateOptions{}); err != nil {

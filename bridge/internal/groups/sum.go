@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,24 +21,26 @@ import (
 type member struct {
 	*v1alpha1.EdgeDevice
 	usage devices.Usage
+	// verified is the time of the evidence for its status.
+	verified time.Time
 }
 
 const worstShown = 5
 
 // sum adds up a group's members, which are sorted by name. It leaves usage to
-// the caller, unrounded.
-func sum(members []member) (*v1alpha1.EdgeGroupStatus, devices.Usage) {
+// the caller, unrounded. Under a bridge that is cut off, all are stale, whatever their objects still say.
+func sum(members []member, cutOff bool) (*v1alpha1.EdgeGroupStatus, devices.Usage) {
 	status := &v1alpha1.EdgeGroupStatus{
-		Devices: int32(len(members)), ConditionCounts: map[string]int32{},
+		Devices: int32(len(members)), ConditionCounts: map[string]int32{}, UnknownCounts: map[string]int32{},
 		Capacity: corev1.ResourceList{}, Allocatable: corev1.ResourceList{},
 	}
 	usage, gpus := devices.Usage{}, map[string]v1alpha1.GPUTotal{}
 	var troubled []trouble
 	for _, m := range members {
-		if t := troubleOf(m.EdgeDevice); t.Reason != "" {
+		if t := troubleOf(m.EdgeDevice, cutOff); t.Reason != "" {
 			troubled = append(troubled, t)
 		}
-		if devices.Liveness(&m.Status) != fleet.Live {
+		if cutOff || devices.Liveness(&m.Status) != fleet.Live || meta.IsStatusConditionTrue(m.Status.Conditions, v1alpha1.ConditionDuplicateName) {
 			continue
 		}
 		countConditions(status, m.Status.Conditions)
@@ -62,6 +65,9 @@ func countConditions(status *v1alpha1.EdgeGroupStatus, conditions []metav1.Condi
 		if c.Status == metav1.ConditionTrue {
 			count = 1
 		}
+		if c.Status == metav1.ConditionUnknown {
+			status.UnknownCounts[c.Type]++
+		}
 		if c.Type == topics.Ready {
 			status.Ready += count
 		} else {
@@ -81,15 +87,10 @@ func addResources(total, more corev1.ResourceList) {
 func addUsage(total devices.Usage, m member) {
 	usage := m.usage
 	if usage == nil { // the bridge has just started, and has only the last word
-		usage = devices.Usage{}
-		for name, used := range m.Status.Usage {
-			if capacity := m.Status.Capacity[name]; capacity.Sign() > 0 {
-				usage[name] = devices.Share{Used: used.AsApproximateFloat64(), Of: capacity.AsApproximateFloat64()}
-			}
-		}
+		usage = devices.LastUsage(&m.Status)
 	}
 	for name, share := range usage {
-		total[name] = devices.Share{Used: total[name].Used + share.Used, Of: total[name].Of + share.Of}
+		total[name] = total[name].Add(share)
 	}
 }
 
@@ -116,11 +117,13 @@ type trouble struct {
 }
 
 // troubleOf ranks a device that is not Ready over any that is, and then by its number of problems.
-func troubleOf(d *v1alpha1.EdgeDevice) trouble {
+func troubleOf(d *v1alpha1.EdgeDevice, cutOff bool) trouble {
 	t := trouble{v1alpha1.TroubledDevice{Name: d.Name, Reason: d.Status.Problems}, strings.Count(d.Status.Problems, ",")}
 	switch ready := meta.FindStatusCondition(d.Status.Conditions, topics.Ready); {
 	case ready == nil:
-		t.Reason, t.weight = "NeverSeen", 2*topics.MaxItems
+		t.Reason, t.weight = v1alpha1.ReasonNeverSeen, 2*topics.MaxItems
+	case cutOff && devices.Liveness(&d.Status) == fleet.Live:
+		t.Reason, t.weight = v1alpha1.ReasonBrokerUnreachable, 2*topics.MaxItems
 	case ready.Status != metav1.ConditionTrue:
 		t.Reason, t.weight = ready.Reason, 2*topics.MaxItems
 	}

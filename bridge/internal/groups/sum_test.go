@@ -36,7 +36,7 @@ func TestAStaleDeviceCountsOnlyAsADevice(t *testing.T) {
 		device("c", "Unknown", "LinkLost", "DiskPressure", gpu),
 		device("d", "False", "EdgeNotReady", ""),
 		{EdgeDevice: &v1alpha1.EdgeDevice{ObjectMeta: metav1.ObjectMeta{Name: "e"}}},
-	})
+	}, false)
 	if status.Devices != 5 || status.Ready != 2 || status.ConditionCounts["DiskPressure"] != 1 || status.Capacity.Cpu().Value() != 12 {
 		t.Errorf("status = %+v", status)
 	}
@@ -60,7 +60,7 @@ func fleetOf(count int) (members []member) {
 }
 
 func TestHugeClaimsDoNotOverflow(t *testing.T) {
-	status, _ := sum(fleetOf(2000))
+	status, _ := sum(fleetOf(2000), false)
 	if status.Capacity.Memory().Sign() <= 0 || len(status.Worst) != worstShown {
 		t.Errorf("memory = %v, and %d are the worst", status.Capacity.Memory(), len(status.Worst))
 	}
@@ -71,8 +71,28 @@ func BenchmarkSum(b *testing.B) {
 		members := fleetOf(count)
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				sum(members)
+				sum(members, false)
 			}
 		})
+	}
+}
+
+func TestAGroupIsReadyOnlyOnEvidence(t *testing.T) {
+	ready, lost, failing := device("a", "True", "EdgeReady", ""), device("b", "Unknown", "LinkLost", ""), device("c", "False", "EdgeNotReady", "")
+	for _, c := range []struct {
+		members     []member
+		cause, want string
+	}{
+		{[]member{ready}, "", "True AllReady 1"},
+		{nil, "", "Unknown NoDevices 0"},
+		{[]member{ready, lost}, "", "Unknown DevicesUnknown 1"},
+		{[]member{ready, lost, failing}, "", "False DevicesNotReady 1"},
+		{[]member{ready}, "no broker", "Unknown BrokerUnreachable 0"},
+	} {
+		status, _ := sum(c.members, c.cause != "")
+		setConditions(status, c.members, c.cause)
+		if got := fmt.Sprintf("%s %s %d", status.Conditions[0].Status, status.Conditions[0].Reason, status.Ready); got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
 	}
 }

@@ -41,7 +41,7 @@ func NewWriter(client *kube.Client, view *fleet.Fleet, cache *devices.Cache) *Wr
 	w := &Writer{client: client, fleet: view, devices: cache}
 	w.groups = kube.NewCache(client, "edgegroups", client.Groups(), &v1alpha1.EdgeGroup{}, "")
 	w.changes = kube.NewQueue(client, "groups", changeRest, w.writeChange)
-	w.refresh = kube.NewQueue(client, "group_usage", 0, w.writeUsage)
+	w.refresh = kube.NewQueue(client, "group_usage", 0, w.writeRefresh)
 	w.all = kube.NewQueue(client, "all_groups", changeRest/4, func(context.Context, struct{}) error {
 		w.addAll(w.changes)
 		return nil
@@ -86,16 +86,16 @@ func (w *Writer) writeChange(ctx context.Context, name string) error {
 		return nil
 	}
 	if old := group.Status; old != nil && len(old.Usage) == len(status.Usage) {
-		sameUsage := *status
-		sameUsage.Usage, sameUsage.UsagePercent = old.Usage, old.UsagePercent
-		if equality.Semantic.DeepEqual(&sameUsage, old) {
+		unrefreshed := *status
+		unrefreshed.Usage, unrefreshed.UsagePercent, unrefreshed.LastVerifiedTime = old.Usage, old.UsagePercent, old.LastVerifiedTime
+		if equality.Semantic.DeepEqual(&unrefreshed, old) {
 			return nil
 		}
 	}
 	return w.write(ctx, group, status)
 }
 
-func (w *Writer) writeUsage(ctx context.Context, name string) error {
+func (w *Writer) writeRefresh(ctx context.Context, name string) error {
 	if _, status := w.recompute(name); status == nil {
 		return nil
 	}
@@ -118,13 +118,28 @@ func (w *Writer) recompute(name string) (*v1alpha1.EdgeGroup, *v1alpha1.EdgeGrou
 	if err != nil {
 		selector = labels.Nothing()
 	}
-	status, usage := sum(w.members(selector))
-	status.Usage, status.UsagePercent = usage.Round(cmp.Or(group.Status, status).UsagePercent)
+	old, members, cause := cmp.Or(group.Status, &v1alpha1.EdgeGroupStatus{}), w.members(selector), w.fleet.CutOffCause()
+	status, usage := sum(members, cause != "")
+	status.Usage, status.UsagePercent = usage.Round(old.UsagePercent)
 	if status.ObservedGeneration = group.Generation; err != nil {
 		status.Error = kube.Plain(err.Error())
 	}
-	if equality.Semantic.DeepEqual(status, group.Status) {
+	status.Conditions, status.LastVerifiedTime = slices.Clone(old.Conditions), old.LastVerifiedTime
+	setConditions(status, members, cause)
+
+	verified, _ := w.fleet.Verified()
+	for _, m := range members {
+		if m.verified.Before(verified) {
+			verified = m.verified
+		}
+	}
+	due := verified.Sub(cmp.Or(old.LastVerifiedTime, &metav1.Time{}).Time) >= v1alpha1.VerifyPeriod
+	if !due && equality.Semantic.DeepEqual(status, old) {
 		return nil, nil
+	}
+	// With no evidence of its own, as when it starts cut off, a bridge leaves the time of the last one's.
+	if !verified.IsZero() || cause == "" {
+		status.LastVerifiedTime = devices.Timestamp(verified)
 	}
 	return group, status
 }
@@ -133,7 +148,7 @@ func (w *Writer) members(selector labels.Selector) (members []member) {
 	for object := range w.devices.All() {
 		if w.client.Owns(object) && selector.Matches(labels.Set(object.Labels)) {
 			d, _ := w.fleet.Device(object.Name)
-			members = append(members, member{object, devices.UsageOf(d)})
+			members = append(members, member{object, devices.UsageOf(d), devices.Verified(w.fleet, &object.Status, d)})
 		}
 	}
 	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.Name, b.Name) })
