@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"reflect"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,8 +19,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// conditionsNote keeps the conditions across a restart, so that it repeats no event.
-const conditionsNote = "conditions"
+const (
+	// judgeNote keeps the conditions and their faults across a restart.
+	judgeNote = "judge"
+	// firstReleaseNote is where the first release kept its conditions.
+	firstReleaseNote = "conditions"
+)
 
 // sampler turns each reading into the state, any events, and a sample. Its
 // goroutine owns every field that is not atomic.
@@ -36,6 +42,7 @@ type sampler struct {
 
 	version                 string
 	state                   topics.State
+	remembered              conditions.Record
 	lastTrouble             string
 	expiry, certificateRead time.Time
 	labels                  map[string]string
@@ -43,20 +50,30 @@ type sampler struct {
 }
 
 func newSampler(a *agent, hardware *hw.Reader, wanted nudge) *sampler {
-	var previous []topics.Condition
-	_ = json.Unmarshal(a.uplink.Recall(conditionsNote), &previous) // without it, each is judged afresh
-	s := &sampler{agent: a, hardware: hardware, judge: conditions.NewJudge(a.settings.Thresholds, previous), wanted: wanted, version: version.String()}
+	s := &sampler{agent: a, hardware: hardware, wanted: wanted, version: version.String()}
 	s.localIP.Store(new(""))
 	return s
 }
 
 // prime takes the reading that rates are measured from, and sets the first state.
 func (s *sampler) prime(ctx context.Context) {
-	s.complain(s.updateState(ctx, s.hardware.Read(ctx)))
+	readings := s.hardware.Read(ctx)
+	s.judge = conditions.NewJudge(s.agent.settings.Thresholds, s.recall(ctx))
+	s.complain(s.updateState(ctx, readings))
 	if s.state.Capacity.StorageBytes == 0 && ctx.Err() == nil {
 		s.agent.log.Warn().Str("storageMount", s.agent.settings.storageMount).
 			Msg("no file system is read at this path, so ephemeral-storage is left out: give --storage-mount a mount point, as df shows them")
 	}
+}
+
+// recall returns the last run's record. Without one, each condition is judged afresh.
+func (s *sampler) recall(ctx context.Context) (record conditions.Record) {
+	if json.Unmarshal(s.agent.uplink.Recall(judgeNote), &record) == nil {
+		return record
+	}
+	var old []topics.Condition
+	_ = json.Unmarshal(s.agent.uplink.Recall(firstReleaseNote), &old)
+	return conditions.Migrate(old, s.hardware.Inventory(ctx).BootID)
 }
 
 func (s *sampler) run(ctx context.Context) {
@@ -100,7 +117,7 @@ func (s *sampler) sample(ctx context.Context) error {
 		c := s.agent.settings
 		(*out).Publish(homeassistant.Discovery(c.fleet, c.name, s.state, readings))
 	}
-	sample := topics.Sample{Readings: readings, ResourcesUsed: resourcesUsed(readings)}
+	sample := topics.Sample{Readings: readings, ResourcesUsed: resourcesUsed(readings), UnknownConditions: s.judge.Unknown()}
 	for _, c := range s.state.Conditions {
 		if c.Status {
 			sample.Conditions = append(sample.Conditions, c.Type)
@@ -110,27 +127,39 @@ func (s *sampler) sample(ctx context.Context) error {
 }
 
 func (s *sampler) updateState(ctx context.Context, readings topics.Readings) error {
-	health := s.agent.uplink.Health()
+	health, settings := s.agent.uplink.Health(), s.agent.settings
+	var mounts []string
+	if len(settings.mounts) > 0 {
+		for _, mount := range append([]string{settings.storageMount}, settings.mounts...) {
+			mounts = append(mounts, filepath.Clean(mount))
+		}
+	}
 	all, changed := s.judge.Judge(conditions.Input{
-		Now: time.Now(), Readings: readings, BufferFill: health.Fill, BufferError: health.DiskError, HistoryRefusal: s.agent.uplink.HistoryRefusal(),
+		Now: time.Now(), BootID: s.hardware.Inventory(ctx).BootID, Readings: readings, Mounts: mounts, NVMLOff: settings.nvmlHelper == "off",
+		BufferFill: health.Fill, BufferError: health.DiskError, HistoryRefusal: s.agent.uplink.HistoryRefusal(),
 		ClockOffset: s.agent.uplink.ClockOffset(), CertificateExpiry: s.certificateExpiry(), Checks: s.agent.checks.Results(),
 	})
+	defer s.remember()
 	state := s.describe(ctx, readings, all)
 	if reflect.DeepEqual(state, s.state) {
 		return nil
 	}
-	conditionsChanged := !reflect.DeepEqual(all, s.state.Conditions)
 	s.state = state
 	err := s.agent.uplink.SetState(state)
 	for _, c := range changed {
-		message := fmt.Sprintf("%s is %t: %s", c.Type, c.Status, cmp.Or(c.Message, c.Reason))
+		message := fmt.Sprintf("%s is %s: %s", c.Type, strings.ToLower(c.Value()), cmp.Or(c.Message, c.Reason))
 		s.agent.uplink.Event(topics.Event{Type: topics.ConditionChanged, Message: message, Condition: &c})
 	}
-	if conditionsChanged {
-		note, _ := json.Marshal(all)
-		_ = s.agent.uplink.Remember(conditionsNote, note) // a failing disk is logged, and is itself a condition
-	}
 	return err
+}
+
+// remember also follows faults that no condition names, since another came first.
+func (s *sampler) remember() {
+	if record := s.judge.Record(); !reflect.DeepEqual(record, s.remembered) {
+		s.remembered = record
+		note, _ := json.Marshal(record)
+		_ = s.agent.uplink.Remember(judgeNote, note) // a failing disk is logged, and is itself a condition
+	}
 }
 
 func (s *sampler) complain(err error) {

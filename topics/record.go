@@ -21,6 +21,8 @@ type Sample struct {
 	ResourcesUsed map[string]float64 `json:"resourcesUsed,omitempty"`
 	// Conditions lists the types of those that are true.
 	Conditions []string `json:"conditions,omitempty"`
+	// UnknownConditions lists those that the device cannot judge for want of a reading. One that was a fault is in both lists.
+	UnknownConditions []string `json:"unknownConditions,omitempty"`
 	// LinkBytesToday is the traffic with the broker since midnight UTC, on a metered link.
 	LinkBytesToday *int64 `json:"linkBytesToday,omitempty"`
 	// Buffer covers the records before this one.

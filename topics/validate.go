@@ -82,7 +82,7 @@ func (s Sample) Validate() error {
 		return errors.New("buffer: produced must equal acked + pending + dropped")
 	}
 	err := cmp.Or(s.Stamp.Validate(), checkItems("sample", len(s.Filesystems), len(s.Disks), len(s.Networks),
-		len(s.Temperatures), len(s.GPUs), len(s.ResourcesUsed), len(s.Conditions), len(a.DroppedBy)))
+		len(s.Temperatures), len(s.GPUs), len(s.ResourcesUsed), len(s.Conditions), len(s.UnknownConditions), len(a.DroppedBy)))
 	for reason, count := range a.DroppedBy {
 		if count > a.Dropped || len(reason) > 63 {
 			return fmt.Errorf("buffer.droppedBy: %.80q is not a reason with a part of dropped", reason)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/outvane/outvane/internal/show"
@@ -28,8 +29,8 @@ func (d Detail) DescribeStatus(sheet *show.Sheet, now time.Time) {
 		label = "Had problems"
 	}
 	for _, c := range d.State.Conditions {
-		if slices.Contains(d.Problems, c.Type) {
-			sheet.Add(label, "%s is %t: %s", c.Type, c.Status, cmp.Or(c.Message, c.Reason))
+		if !c.Healthy() && c.Type != topics.Ready {
+			sheet.Add(label, "%s is %s: %s", c.Type, strings.ToLower(c.Value()), cmp.Or(c.Message, c.Reason))
 		}
 	}
 }

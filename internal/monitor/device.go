@@ -38,7 +38,7 @@ type Device struct {
 	Sample   *topics.Sample
 	Usage    Usage
 	Drain    Drain
-	// Problems are the types of the unhealthy conditions, Ready aside.
+	// Problems are the types of the unhealthy conditions, Ready aside. One that is unknown ends in "?".
 	Problems []string
 }
 
@@ -57,6 +57,7 @@ const (
 type device struct {
 	Device
 	pulse
+	agents  agents
 	history []Usage
 	events  []topics.Event
 }
@@ -119,7 +120,7 @@ func usageOf(s *topics.Sample) Usage {
 
 // fullness is the percentage that df gives.
 func fullness(fs topics.Filesystem) float64 {
-	return 100 * float64(fs.UsedBytes) / (float64(fs.UsedBytes) + float64(fs.AvailableBytes))
+	return math.Ceil(100 * float64(fs.UsedBytes) / (float64(fs.UsedBytes) + float64(fs.AvailableBytes)))
 }
 
 // Drain is the progress of a device's latest backlog, as its samples tell it.

@@ -66,7 +66,7 @@ func (f *Fleet) settled() bool {
 	}
 	for _, d := range f.devices {
 		doubted := d.Status == Unknown && f.hearing.broken == nil && time.Since(f.hearing.since) <= d.patience()
-		if d.Status == Waiting || doubted || d.Status.Live() && d.Sample == nil {
+		if d.Status == Waiting || doubted || d.Status.Live() && d.Sample == nil && !d.agents.duplicate {
 			return false
 		}
 	}

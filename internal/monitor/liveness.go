@@ -104,11 +104,13 @@ func (f *Fleet) Tick() {
 
 func (d *device) gone() bool { return d.Status == Lost || d.Status == Stopped }
 
-func (d *device) patience() time.Duration {
-	if d.State == nil {
-		return 3 * max(usualHeartbeat, d.sampleGap)
+func (d *device) patience() time.Duration { return max(3*d.heartbeat(), minPatience) }
+
+func (d *device) heartbeat() time.Duration {
+	if state := cmp.Or(d.State, d.agents.latest); state != nil {
+		return state.Heartbeat()
 	}
-	return max(3*d.State.Heartbeat(), minPatience)
+	return max(usualHeartbeat, d.sampleGap)
 }
 
 func (f *Fleet) judge(d *device, proven, now time.Time) {
@@ -150,10 +152,17 @@ func (f *Fleet) heard(d *device, runID string, now time.Time) {
 	}
 	d.LastSeen, d.will = now, time.Time{}
 	switch {
+	case d.agents.duplicate:
+		f.setStatus(d, NotReady, duplicateReason, now)
+		return
 	case d.State != nil:
 		i := slices.IndexFunc(d.State.Conditions, func(c topics.Condition) bool { return c.Type == topics.Ready })
-		if i >= 0 && !d.State.Conditions[i].Status {
-			f.setStatus(d, NotReady, cmp.Or(d.State.Conditions[i].Message, d.State.Conditions[i].Reason), now)
+		if i < 0 {
+			f.setStatus(d, NotReady, "its state does not say that it is Ready", now)
+			return
+		}
+		if ready := d.State.Conditions[i]; !ready.Healthy() {
+			f.setStatus(d, NotReady, cmp.Or(ready.Message, ready.Reason), now)
 			return
 		}
 	case d.Sample == nil:
@@ -176,9 +185,12 @@ func (f *Fleet) presence(d *device, p topics.Presence, retained bool, now time.T
 		}
 		d.connectionID = p.ConnectionID
 	case p.Online:
+		d.noteRun(&d.agents.connected, p.RunID, now)
 		// Its state follows at once, and what it said before may no longer hold.
 		d.connectionID, d.Sample, d.LastSeen, d.will = p.ConnectionID, nil, now, time.Time{}
-		if !d.Status.Live() {
+		if d.agents.duplicate {
+			f.setStatus(d, NotReady, duplicateReason, now)
+		} else if !d.Status.Live() {
 			f.setStatus(d, Waiting, connectedReason, now)
 		}
 	case p.Reason == topics.Stopped:

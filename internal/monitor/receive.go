@@ -67,7 +67,9 @@ func (f *Fleet) receive(topic topics.Topic, m link.Message, now time.Time) error
 		})
 	case topics.KindEvent:
 		return apply(f, change, func(d *device, event *topics.Event) {
-			d.events = keep(d.events, *event, keptEvents)
+			if !d.agents.duplicate {
+				d.events = keep(d.events, *event, keptEvents)
+			}
 			f.feed.add(change)
 			f.heard(d, event.RunID, now)
 		})
@@ -101,9 +103,16 @@ func apply[P payload](f *Fleet, c Change, use func(*device, *P)) error {
 }
 
 func (d *device) setState(state *topics.State) {
+	if d.agents.latest = state; d.agents.duplicate {
+		return
+	}
 	d.State, d.Problems = state, nil
 	for _, c := range state.Conditions {
-		if !c.Healthy() && c.Type != topics.Ready {
+		switch {
+		case c.Healthy() || c.Type == topics.Ready:
+		case c.Unknown:
+			d.Problems = append(d.Problems, c.Type+"?")
+		default:
 			d.Problems = append(d.Problems, c.Type)
 		}
 	}
@@ -111,6 +120,9 @@ func (d *device) setState(state *topics.State) {
 }
 
 func (d *device) setSample(sample *topics.Sample, now time.Time) {
+	if d.noteRun(&d.agents.sampled, sample.RunID, now); d.agents.duplicate {
+		return
+	}
 	usual := uint64(inFlight)
 	if d.Sample != nil && d.Sample.RunID == sample.RunID {
 		if sample.Seq <= d.Sample.Seq {

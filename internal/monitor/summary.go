@@ -121,7 +121,7 @@ func (u Usage) words() []string {
 
 func eventSummary(e *topics.Event) string {
 	if c := e.Condition; c != nil {
-		return show.Join(": ", fmt.Sprintf("%s is %t", c.Type, c.Status), cmp.Or(c.Message, e.Message, c.Reason))
+		return show.Join(": ", fmt.Sprintf("%s is %s", c.Type, strings.ToLower(c.Value())), cmp.Or(c.Message, e.Message, c.Reason))
 	}
 	return show.Join(": ", string(e.Type), e.Message)
 }

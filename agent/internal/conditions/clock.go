@@ -3,6 +3,8 @@ package conditions
 import (
 	"fmt"
 	"time"
+
+	"github.com/outvane/outvane/topics"
 )
 
 // clockGrace lets time synchronisation, or the bridge, answer after a start.
@@ -21,7 +23,8 @@ func clock(j *Judge, in Input) []finding {
 		}}
 	}
 	synchronized := in.Readings.ClockSynchronized
-	if synchronized == nil || !*synchronized && in.Now.Sub(j.started) < clockGrace {
+	early := in.Now.Sub(j.started) < clockGrace && !j.atFault(topics.ClockUnsynchronized, kernel)
+	if synchronized == nil || !*synchronized && early {
 		return nil
 	}
 	kernel.level = badIf(!*synchronized)

@@ -3,6 +3,7 @@
 package conditions
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -44,7 +45,11 @@ type rule struct {
 type Input struct {
 	// Now should carry a monotonic reading, so that a step of the clock shortens no wait.
 	Now      time.Time
+	BootID   string
 	Readings topics.Readings
+	// Mounts are the only ones that the config asks for, if it names any, and NVMLOff says that it asks for no GPU.
+	Mounts  []string
+	NVMLOff bool
 	// BufferFill is the share of the buffer in use, from 0 to 1.
 	BufferFill float64
 	// BufferError says why the buffer cannot write to its disk.
@@ -64,15 +69,24 @@ type Judge struct {
 	limits   Thresholds
 	started  time.Time
 	last     map[string]topics.Condition
-	waits    map[string]wait // by type, for true conditions that are about to end
+	bootID   string
+	faults   map[string][]fault
+	waits    map[faultKey]wait
 	writable writableMounts
+	// expected are the types that a reader may look for: those judged in this run, and the clock's.
+	expected []string
 }
 
-// NewJudge returns a judge that carries on from previous, the conditions of the
-// agent's last run, so that a restart repeats no change.
-func NewJudge(t Thresholds, previous []topics.Condition) *Judge {
-	j := &Judge{limits: t, last: byType(previous), waits: map[string]wait{}}
-	j.writable = recallWritable(j.last[topics.ReadOnlyFilesystem].Message)
+// NewJudge returns a judge that carries on from the agent's last run, so that a restart repeats no change.
+func NewJudge(t Thresholds, previous Record) *Judge {
+	j := &Judge{
+		limits: t, last: byType(previous.Conditions), bootID: previous.BootID, faults: map[string][]fault{},
+		waits: map[faultKey]wait{}, writable: writableMounts{}, expected: []string{topics.ClockUnsynchronized},
+	}
+	maps.Copy(j.faults, previous.Faults)
+	for _, mount := range previous.Writable {
+		j.writable[mount] = time.Time{}
+	}
 	// A stored message may hold a check's output, which this run may not be allowed to publish.
 	for name, c := range j.last {
 		if !c.Status && (c.Check || name == topics.Ready) {
@@ -89,12 +103,17 @@ func (j *Judge) Judge(in Input) (all, changed []topics.Condition) {
 	if j.started.IsZero() {
 		j.started = in.Now
 	}
+	if j.bootID != in.BootID {
+		// A check that passed before the boot says nothing of now.
+		j.bootID = in.BootID
+		maps.DeleteFunc(j.last, func(_ string, c topics.Condition) bool { return c.Status && c.Healthy() })
+	}
 	ready, decided := j.ready(in.Checks)
 	if decided {
 		all = append(all, ready)
 	}
 	for _, r := range rules {
-		if c, ok := j.weigh(r, r.find(j, in), in.Now); ok {
+		if c, ok := j.weigh(r, in); ok {
 			all = append(all, c)
 		}
 	}
@@ -104,8 +123,11 @@ func (j *Judge) Judge(in Input) (all, changed []topics.Condition) {
 		}
 	}
 	for _, c := range all {
-		if before, known := j.last[c.Type]; known && before.Status != c.Status || !known && !c.Healthy() {
+		if before, known := j.last[c.Type]; known && before.Value() != c.Value() || !known && !c.Healthy() {
 			changed = append(changed, c)
+		}
+		if !slices.Contains(j.expected, c.Type) {
+			j.expected = append(j.expected, c.Type)
 		}
 	}
 	j.last = byType(all)
@@ -114,6 +136,16 @@ func (j *Judge) Judge(in Input) (all, changed []topics.Condition) {
 		all = slices.Insert(all, 0, ready)
 	}
 	return all, changed
+}
+
+// Unknown returns the types of the conditions that are unknown, or that are absent although a reader may look for them.
+func (j *Judge) Unknown() (types []string) {
+	for _, name := range j.expected {
+		if c, judged := j.last[name]; c.Unknown || !judged {
+			types = append(types, name)
+		}
+	}
+	return types
 }
 
 func byType(conditions []topics.Condition) map[string]topics.Condition {

@@ -1,6 +1,7 @@
 package conditions
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -25,13 +26,12 @@ type step struct {
 	want string
 }
 
-// play runs steps on one judge, and returns its last conditions.
-func play(t *testing.T, j *Judge, conditionType string, steps ...step) (all []topics.Condition) {
+// play runs steps on one judge, and returns its record as a restart would find it.
+func play(t *testing.T, j *Judge, conditionType string, steps ...step) Record {
 	t.Helper()
 	for i, s := range steps {
 		s.in.Now = epoch.Add(time.Duration(i) * time.Minute)
-		var changed []topics.Condition
-		all, changed = j.Judge(s.in)
+		all, changed := j.Judge(s.in)
 		got := "absent"
 		if c, ok := byType(all)[conditionType]; ok && c.Healthy() {
 			got = "healthy"
@@ -45,10 +45,19 @@ func play(t *testing.T, j *Judge, conditionType string, steps ...step) (all []to
 			t.Fatalf("step %d: got %q, want %q", i, got, s.want)
 		}
 	}
-	return all
+	return stored(t, j)
 }
 
-func fresh() *Judge { return NewJudge(Defaults(), nil) }
+func stored(t *testing.T, j *Judge) (r Record) {
+	t.Helper()
+	text, err := json.Marshal(j.Record())
+	if err = errors.Join(err, json.Unmarshal(text, &r)); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func fresh() *Judge { return NewJudge(Defaults(), Record{}) }
 
 func TestOrderAndQuietStart(t *testing.T) {
 	all, changed := fresh().Judge(Input{
@@ -68,20 +77,6 @@ func TestOrderAndQuietStart(t *testing.T) {
 		"GPUFault ClockUnsynchronized BufferPressure CertificateExpiring HistoryRefused Camera"
 	if got := strings.Join(types, " "); got != want || len(changed) != 0 {
 		t.Errorf("got %s with changes %v", got, changed)
-	}
-}
-
-func TestMissingReading(t *testing.T) {
-	const low = "LowMemory memory: use reached 95%"
-	none := Input{}
-	play(t, fresh(), topics.MemoryPressure,
-		step{none, "absent"}, step{memoryAt(99), "! " + low}, step{none, low}, step{memoryAt(99), low},
-		step{none, low}, step{none, low}, step{none, low}, step{none, low}, step{none, low}, step{none, "absent"})
-
-	j := fresh()
-	j.Judge(Input{Now: epoch, Readings: memoryAt(99).Readings})
-	if all, _ := j.Judge(Input{Now: epoch.Add(24 * time.Hour)}); !byType(all)[topics.MemoryPressure].Status {
-		t.Error("with a long interval, one missing reading cleared the condition")
 	}
 }
 
@@ -106,6 +101,8 @@ func TestReady(t *testing.T) {
 		step{results(gating("A", "pending"), gating("B", "pending")), "EdgeNotReady A: " + failedEarlier},
 		step{results(gating("A", ""), gating("B", "pending")), "! healthy"})
 	play(t, NewJudge(Defaults(), last), topics.Ready, step{results(gating("A", "pending"), gating("New", "pending")), "healthy"})
+	play(t, NewJudge(Defaults(), last), topics.Ready,
+		step{booted(results(gating("A", "pending"))), "EdgeNotReady A: waiting for the first result"}, step{booted(results(gating("A", ""))), "healthy"})
 	play(t, fresh(), topics.Ready,
 		step{results(gating("A", "pending")), "EdgeNotReady A: waiting for the first result"},
 		step{results(gating("A", "down")), "! EdgeNotReady A: down"},
@@ -151,7 +148,7 @@ func TestSteadyAcrossRestarts(t *testing.T) {
 		if diff := cmp.Diff(all, again); diff != "" || len(changed) > 0 {
 			t.Fatalf("step %d, repeated: changed %v\n%s", i, changed, diff)
 		}
-		if _, changed := NewJudge(Defaults(), all).Judge(in); len(changed) > 0 {
+		if _, changed := NewJudge(Defaults(), stored(t, j)).Judge(in); len(changed) > 0 {
 			t.Fatalf("step %d, restarted: changed %v", i, changed)
 		}
 	}
@@ -181,14 +178,17 @@ func TestThresholds(t *testing.T) {
 	}
 }
 
-func FuzzRecallWritable(f *testing.F) {
+func FuzzMigrate(f *testing.F) {
 	f.Add("/", "/data")
 	f.Add(`/a "b" watching "c"`, "/\xff\n")
 	f.Fuzz(func(t *testing.T, a, b string) {
-		recallWritable(a)
+		migrated := func(text string) writableMounts {
+			return NewJudge(Defaults(), Migrate([]topics.Condition{{Type: topics.ReadOnlyFilesystem, Status: true, Message: text}}, "")).writable
+		}
+		migrated(a)
 		want := writableMounts{a: {}, b: {}}
 		if text := want.String(); len(text) <= topics.MaxTextBytes {
-			if diff := cmp.Diff(want, recallWritable(message(text))); diff != "" {
+			if diff := cmp.Diff(want, migrated(message(text))); diff != "" {
 				t.Error(diff)
 			}
 		}

@@ -10,10 +10,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// watching opens the list of mounts in the condition's message. Conditions are
-// all that outlives the agent, so this list is how the next run knows that a
-// file system that comes up read-only used to be writable.
-const watching = "watching"
+const (
+	// watching opens the list of mounts in the condition's message.
+	watching = "watching"
+	// forgetAfter is how long a mount counts as having been writable once it is gone.
+	forgetAfter = 5 * time.Minute
+)
 
 func readOnly(j *Judge, in Input) (findings []finding) {
 	j.writable.update(in, j.limits.ReadOnlyMounts)
@@ -24,9 +26,7 @@ func readOnly(j *Judge, in Input) (findings []finding) {
 			detail: "was writable and is now read-only; " + note, note: note,
 		}
 		_, listed := j.writable[fs.Mount]
-		// A long list is cut off, perhaps before the mount that is at fault.
-		blamed := strings.HasPrefix(j.last[topics.ReadOnlyFilesystem].Message, f.prefix())
-		f.level = badIf(fs.ReadOnly && (listed || blamed) && !slices.Contains(j.limits.ReadOnlyMounts, fs.Mount))
+		f.level = badIf(fs.ReadOnly && (listed || j.atFault(topics.ReadOnlyFilesystem, f)) && !slices.Contains(j.limits.ReadOnlyMounts, fs.Mount))
 		findings = append(findings, f)
 	}
 	return findings
@@ -66,20 +66,4 @@ func (w writableMounts) String() string {
 		words = append(words, strconv.Quote(mount))
 	}
 	return strings.Join(words, " ")
-}
-
-// recallWritable reads the list back from a message, as far as it was not cut off.
-func recallWritable(message string) writableMounts {
-	w := writableMounts{}
-	_, rest, _ := strings.Cut(message, watching+` "`)
-	rest = `"` + rest
-	for {
-		quoted, err := strconv.QuotedPrefix(rest)
-		if err != nil {
-			return w
-		}
-		mount, _ := strconv.Unquote(quoted)
-		w[mount] = time.Time{}
-		rest = strings.TrimPrefix(rest[len(quoted):], " ")
-	}
 }

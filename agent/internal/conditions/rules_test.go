@@ -63,7 +63,7 @@ func TestThermal(t *testing.T) {
 	}
 	limits := Defaults()
 	limits.IgnoreSensors = []string{"liar"}
-	play(t, NewJudge(limits, nil), topics.ThermalPressure,
+	play(t, NewJudge(limits, Record{}), topics.ThermalPressure,
 		step{at("liar", 127, 0), "healthy"},
 		step{at("cpu", 84, 0), "healthy"},
 		step{at("cpu", 85, 110), "! Hot cpu: temperature reached 85 °C"},

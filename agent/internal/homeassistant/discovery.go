@@ -65,7 +65,7 @@ func sensors(r topics.Readings) []sensor {
 		{"memory", "Memory", "", "%", "memory", "(100 - 100 * s.memory.availableBytes / s.memory.totalBytes) | round(1)", r.Memory != nil},
 		{"disk", "Disk free", "data_size", "B", "filesystems", "s.filesystems[0].availableBytes", len(r.Filesystems) > 0},
 		{"temperature", "Temperature", "temperature", "°C", "temperatures", "s.temperatures | map(attribute='celsius') | max", len(r.Temperatures) > 0},
-		{"gpu", "GPU", "", "%", "gpus", "s.gpus | map(attribute='usagePercent', default=0) | max", gpuUsage},
+		{"gpu", "GPU", "", "%", "gpus", "s.gpus | selectattr('usagePercent', 'defined') | map(attribute='usagePercent') | max | default(None)", gpuUsage},
 		{"uptime", "Uptime", "duration", "s", "uptimeSeconds", "s.uptimeSeconds | int", r.UptimeSeconds != nil},
 		{"backlog", "Backlog", "", "", "buffer", "s.buffer.pending", true},
 	}
@@ -100,7 +100,7 @@ func Discovery(fleet, name string, state topics.State, readings topics.Readings)
 		d.Components[key] = component{
 			Platform: "binary_sensor", UniqueID: id + "_" + key, Name: c.Type, DeviceClass: class, ExpireAfter: expireAfter,
 			// A condition's type is only letters and digits, so it is safe in a template.
-			ValueTemplate: fmt.Sprintf("{{ 'ON' if '%s' in value_json.conditions | default([]) else 'OFF' }}", c.Type),
+			ValueTemplate: fmt.Sprintf("{{ None if '%[1]s' in value_json.unknownConditions | default([]) else 'ON' if '%[1]s' in value_json.conditions | default([]) else 'OFF' }}", c.Type),
 		}
 	}
 	payload, _ := json.Marshal(d) // it holds only text and whole numbers

@@ -78,6 +78,7 @@ type Fleet struct {
 	goodbyes  map[string]bool
 	takeovers map[string]*takeover
 	assignments
+	totals Totals // nil without a cluster
 }
 
 // New returns an empty view. Call [Fleet.Tick] every [TickPeriod].

@@ -79,27 +79,40 @@ func drops(s *topics.Sample) map[topics.DropReason]uint64 {
 	return counts
 }
 
-var builtInConditions = []string{
-	topics.Ready, topics.MemoryPressure, topics.DiskPressure, topics.PIDPressure, topics.ThermalPressure,
-	topics.UnderVoltage, topics.ReadOnlyFilesystem, topics.GPUFault, topics.ClockUnsynchronized,
-	topics.BufferPressure, topics.CertificateExpiring, topics.HistoryRefused,
+// judged says, for each built-in condition, whether a sample has a reading to judge it by.
+var judged = map[string]func(*topics.Sample) bool{
+	topics.Ready: always, topics.ClockUnsynchronized: always, topics.BufferPressure: always,
+	topics.CertificateExpiring: always, topics.HistoryRefused: always,
+
+	topics.MemoryPressure:     func(s *topics.Sample) bool { return s.Memory != nil },
+	topics.PIDPressure:        func(s *topics.Sample) bool { return s.PIDs != nil },
+	topics.DiskPressure:       func(s *topics.Sample) bool { return len(s.Filesystems) > 0 },
+	topics.ReadOnlyFilesystem: func(s *topics.Sample) bool { return len(s.Filesystems) > 0 },
+	topics.UnderVoltage:       func(s *topics.Sample) bool { return s.UnderVoltage != nil },
+	topics.GPUFault:           func(s *topics.Sample) bool { return len(s.GPUs) > 0 },
+	topics.ThermalPressure: func(s *topics.Sample) bool {
+		return len(s.Temperatures) > 0 || s.Throttled != nil ||
+			slices.ContainsFunc(s.GPUs, func(g topics.GPU) bool { return g.Celsius != nil || len(g.ThrottleReasons) > 0 })
+	},
 }
 
-// conditions makes up for a sample listing only the true ones. A built-in one
-// that is not listed is 0. Any other gets its 0 from the event that ends it, a
-// millisecond late, since a sample of that same millisecond may still list it.
+func always(*topics.Sample) bool { return true }
+
+// conditions makes up for a sample listing only the true ones. A built-in one that
+// is not listed is 0, if it could be judged. Any other gets its 0 from the event that
+// ends it, a millisecond late, since a sample of that same millisecond may still list it.
 func conditions(r history.Record) []row[bool] {
 	if r.Sample != nil {
 		status := setOf(r.Sample.Conditions)
-		for _, name := range builtInConditions {
-			if !status[name] {
+		for name, hasReading := range judged {
+			if !status[name] && hasReading(r.Sample) && !slices.Contains(r.Sample.UnknownConditions, name) {
 				status[name] = false
 			}
 		}
 		return keyed(status)
 	}
 	c := r.Event.Condition
-	if c == nil || c.Status || slices.Contains(builtInConditions, c.Type) {
+	if c == nil || c.Status || judged[c.Type] != nil {
 		return nil
 	}
 	return []row[bool]{{item: false, labels: []string{namer{}.name(c.Type)}, delay: time.Millisecond}}
@@ -113,11 +126,7 @@ func events(r history.Record) []row[*topics.Event] {
 	}
 	labels := []string{namer{}.name(string(r.Event.Type))}
 	if c := r.Event.Condition; c != nil {
-		status := "False"
-		if c.Status {
-			status = "True"
-		}
-		labels = append(labels, labelValue(c.Type), status, labelValue(c.Reason))
+		labels = append(labels, labelValue(c.Type), c.Value(), labelValue(c.Reason))
 	}
 	return []row[*topics.Event]{{item: r.Event, labels: labels}}
 }
