@@ -55,7 +55,7 @@ func compare(t *testing.T, at string, schema *node, goType reflect.Type) {
 	case schema == nil:
 		t.Errorf("%s is missing from the schema", at)
 		return
-	case goType.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
+	case goType.Implements(reflect.TypeFor[encoding.TextMarshaler]()), goType == reflect.TypeFor[[]byte]():
 		want = "string"
 	case goType == reflect.TypeFor[json.RawMessage]():
 		want = "object"

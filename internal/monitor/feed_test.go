@@ -59,7 +59,7 @@ func TestEveryTypeHasItsLine(t *testing.T) {
 	withFeed(t, AllTypes(), nil, func(r *rig) {
 		r.join("a")
 		r.retain("a", topics.Connected)
-		r.raw("a", topics.KindState, false, `{"agentVersion":"2","heartbeatSeconds":2,"labels":{"site":"oslo"}}`)
+		r.raw("a", topics.KindState, false, `{"agentVersion":"2","heartbeatSeconds":2,"labels":{"site":"oslo"},"conditions":[{"type":"Ready","status":true,"reason":"EdgeReady"}]}`)
 		r.raw("a", topics.KindEvent, false, `{"runId":"run","seq":9,"event":"ConditionChanged","condition":{"type":"DiskPressure","status":true,"reason":"Low","message":"/ is full"}}`)
 		r.raw("a", topics.KindReport, false, `{"object":"service/ns/web","source":"lb","status":{"a": 1},"metrics":{"fps":30}}`)
 		r.raw("a", topics.KindReport, false, `{"object":"service/ns/web","source":"default","withdrawn":true}`)

@@ -44,6 +44,9 @@ func presence(reason topics.PresenceReason, connection string) topics.Presence {
 }
 
 func state(conditions ...topics.Condition) topics.State {
+	if len(conditions) == 0 {
+		conditions = []topics.Condition{{Type: topics.Ready, Status: true, Reason: topics.EdgeReady}}
+	}
 	return topics.State{AgentVersion: "1", HeartbeatSeconds: 2, Conditions: conditions}
 }
 
@@ -223,6 +226,31 @@ func TestDrainFollowsTheSamples(t *testing.T) {
 		r.sample("a", 5)
 		if r.expect("a", Ready).Drain.Active() {
 			t.Error("records that wait for the send interval count as a backlog")
+		}
+	})
+}
+
+func TestOnlyAStateThatSaysSoIsReady(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.join("a")
+		send(r, "a", topics.KindState, false, state(topics.Condition{Type: topics.ThermalPressure, Status: true, Unknown: true, Reason: topics.ReadingMissing}))
+		if d := r.expect("a", NotReady); len(d.Problems) != 1 || d.Problems[0] != "ThermalPressure?" {
+			t.Errorf("problems = %v", d.Problems)
+		}
+	})
+}
+
+func TestTwoAgentsWithOneNameShowNothing(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.join("a")
+		send(r, "a", topics.KindSample, false, topics.Sample{Stamp: topics.Stamp{RunID: "twin", Seq: 1}})
+		r.pass(time.Minute, "a")
+		if d := r.expect("a", NotReady); d.Sample != nil || d.State != nil || len(d.History) > 0 || !r.settled() {
+			t.Errorf("got %+v", d)
+		}
+		r.pass(time.Second, "a")
+		if d := r.expect("a", Ready); d.Sample == nil || len(d.Problems) > 0 {
+			t.Errorf("once one is left: %+v", d)
 		}
 	})
 }

@@ -134,7 +134,10 @@ func reportSummary(r *topics.Report) string {
 	if r.Source != topics.DefaultSource {
 		about += " from " + r.Source
 	}
-	if r.Withdrawn {
+	if r.Evicted {
+		return about + ": dropped by the agent"
+	}
+	if r.Withdrawn || r.Withdrawal != "" && r.UID == "" && reflect.ValueOf(r.ReportBody).IsZero() {
 		return about + ": withdrawn"
 	}
 	var status bytes.Buffer

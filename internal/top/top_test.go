@@ -30,6 +30,9 @@ func sample(device string, seq, cpu, pending int) link.Message {
 }
 
 func add(f *monitor.Fleet, device, version, conditions string, cpu, pending int) {
+	if !strings.Contains(conditions, `"Ready"`) {
+		conditions = strings.TrimSuffix(`{"type":"Ready","status":true,"reason":"EdgeReady"},`+conditions, ",")
+	}
 	f.Received(message(device, topics.KindState, `{"agentVersion":"%s","heartbeatSeconds":10,"labels":{"site":"%c"},"conditions":[%s]}`, version, device[0], conditions))
 	f.Received(sample(device, 1, cpu, pending))
 }

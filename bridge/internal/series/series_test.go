@@ -117,6 +117,19 @@ func TestEveryFieldOfASampleShows(t *testing.T) {
 	change("Sample", reflect.ValueOf(record.Sample))
 }
 
+func TestWhatCannotBeJudgedIsNeverZero(t *testing.T) {
+	sample := &topics.Sample{Conditions: []string{topics.ThermalPressure}, UnknownConditions: []string{topics.ThermalPressure, topics.ClockUnsynchronized}}
+	want := map[string]float64{
+		"condition condition=Ready": 0, "condition condition=BufferPressure": 0,
+		"condition condition=CertificateExpiring": 0, "condition condition=HistoryRefused": 0,
+		"condition condition=ThermalPressure": 1, "condition_unknown condition=ThermalPressure": 1,
+		"condition_unknown condition=ClockUnsynchronized": 1,
+	}
+	if diff := cmp.Diff(want, withPrefix(values(t, history.Record{Device: "pi", Sample: sample}), "condition")); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestAMissingReadingIsAbsent(t *testing.T) {
 	sample := &topics.Sample{Readings: topics.Readings{GPUs: []topics.GPU{{UUID: "g", Fault: "fell off the bus"}}}}
 	got := values(t, history.Record{Device: "pi", Sample: sample})
