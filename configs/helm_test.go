@@ -123,7 +123,7 @@ func TestTheBridgeTakesWhatTheChartRenders(t *testing.T) {
 	for _, c := range []struct{ name, args, want string }{
 		{"the least", "", "fleet default, broker mqtt://broker.example.com."},
 		{"everything", "--values rights.yaml,camera.yaml,everything.yaml", "fleet eu.west-1, broker wss://broker.example.com/mqtt."},
-		{"a token", "--set remoteWrite.url=http://prometheus:9090/api/v1/write,remoteWrite.tokenSecret=login", "fleet default,"},
+		{"a token", "--set remoteWrite.url=http://prometheus:9090/api/v1/write,remoteWrite.tokenSecret=login,config.insecurePlaintext=true", "fleet default,"},
 		{"what YAML takes for no string", "--set nodes=false,replicas=1 --set-string fleet=010", "fleet 010,"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -232,6 +232,7 @@ func TestTheChartRefusesMistakes(t *testing.T) {
 		"config.leaderElect=false":                  "leaderElect",
 		"remoteWrite.tokenFile=/a":                  "tokenFile",
 		"mosquitto.service.port=1":                  "port",
+		"namespaces={Shops}":                        "namespaces",
 		"nodes=on":                                  "nodes",
 		"fleet=Lyon":                                "fleet",
 		"rules[0].resource=*":                       "resource",
@@ -244,7 +245,9 @@ func TestTheChartRefusesMistakes(t *testing.T) {
 		"broker.passwordSecret=login":               "set broker.username",
 		"remoteWrite.tokenSecret=a":                 "set remoteWrite.url",
 		"mosquitto.enabled=true":                    "mosquitto.secret",
-		"broker.bundleSecret=a,broker.certSecret=b": "a bundle holds the certificates",
+		"broker.username=a,broker.passwordSecret=b": "config.insecurePlaintext",
+		"remoteWrite.url=http://a,remoteWrite.tokenSecret=b": "config.insecurePlaintext",
+		"broker.bundleSecret=a,broker.certSecret=b":          "a bundle holds the certificates",
 	} {
 		_, err := helm(t, "template outvane", "--values", "camera.yaml", "--set", set)
 		if err == nil {

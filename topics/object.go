@@ -63,7 +63,7 @@ type Assignment struct {
 	// Inputs are what the custom rule of the object's kind reads from a report.
 	Inputs  []RuleInput `json:"inputs,omitempty"`
 	Removed bool        `json:"removed,omitempty"`
-	// Index stands alone. Its keys are objects.
+	// Index stands alone, and only a bridge of the first release sends it. Its keys are objects.
 	Index *Index `json:"index,omitempty"`
 }
 

@@ -30,6 +30,7 @@ func TestSchemasHaveTheShapeOfTheGoTypes(t *testing.T) {
 		topics.KindSample: reflect.TypeFor[topics.Sample](), topics.KindEvent: reflect.TypeFor[topics.Event](),
 		topics.KindReport: reflect.TypeFor[topics.Report](), topics.KindAck: reflect.TypeFor[topics.Ack](),
 		topics.KindResync: reflect.TypeFor[topics.Resync](), topics.KindAssignment: reflect.TypeFor[topics.Assignment](),
+		topics.KindAssigned: reflect.TypeFor[topics.Assigned](),
 	} {
 		text, err := os.ReadFile(string(kind) + ".json")
 		if err != nil {

@@ -2,6 +2,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -32,7 +33,14 @@ func FleetOf(object metav1.Object) string {
 type Placement struct {
 	Names    sets.Set[string]
 	Selector labels.Selector // nil selects none
+	// SelectorText is the selector in its standard spelling.
+	SelectorText string
+	// Skipped are the devices that a Job is to go on without.
+	Skipped  sets.Set[string]
 	Problems []Problem
+	// Unreadable is the first of the problems that hides which devices were meant.
+	// Ambiguous is the problem, if there is one, for which the whole placement is refused.
+	Unreadable, Ambiguous *Problem
 }
 
 // Problem is a mistake in the annotations.
@@ -43,12 +51,12 @@ type Problem struct {
 
 // Of reads an object's annotations. The defaults are its devices if it has neither.
 func Of(object metav1.Object, defaults []string) Placement {
-	p := Placement{Names: sets.New[string]()}
 	annotations := object.GetAnnotations()
+	p := Placement{Names: sets.New[string](), Skipped: sets.New(Split(annotations[v1alpha1.SkipAnnotation])...)}
 	list, hasList := annotations[v1alpha1.DevicesAnnotation]
 	selector, hasSelector := annotations[v1alpha1.SelectorAnnotation]
 
-	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || blank(r) })
+	names := Split(list)
 	if !hasList && !hasSelector {
 		names = defaults
 	}
@@ -56,7 +64,7 @@ func Of(object metav1.Object, defaults []string) Placement {
 		if err := input.CheckName(name); err == nil {
 			p.Names.Insert(name)
 		} else if len(p.Problems) < maxInvalidNames {
-			p.problem("InvalidDeviceName", "A device is left out: %v", err)
+			p.Unreadable = cmp.Or(p.Unreadable, p.problem("InvalidDeviceName", "A device is left out: %v", err))
 		}
 	}
 	switch {
@@ -65,12 +73,26 @@ func Of(object metav1.Object, defaults []string) Placement {
 	case len(names) == 0:
 		p.problem("NoDevices", "No device is named: set the annotation %s or %s", v1alpha1.DevicesAnnotation, v1alpha1.SelectorAnnotation)
 	}
+	if hasList && p.Selector != nil && p.Selector.Empty() {
+		p.Ambiguous = p.problem("AmbiguousSelector", "Nothing is sent, because an empty %s means every device, and %s only some: remove one of the two",
+			v1alpha1.SelectorAnnotation, v1alpha1.DevicesAnnotation)
+	}
 	return p
+}
+
+// Split returns the names in an annotation, which has commas or blanks between them.
+func Split(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || blank(r) })
 }
 
 // Wants reports whether the device is named or selected. Its object is nil until it first speaks.
 func (p Placement) Wants(name string, device *v1alpha1.EdgeDevice) bool {
-	return p.Names.Has(name) || device != nil && p.Selector != nil && p.Selector.Matches(labels.Set(device.Labels))
+	return p.Ambiguous == nil && (p.Names.Has(name) || device != nil && p.Selects(device))
+}
+
+// Selects reports whether the selector matches the device.
+func (p Placement) Selects(device *v1alpha1.EdgeDevice) bool {
+	return p.Selector != nil && p.Selector.Matches(labels.Set(device.Labels))
 }
 
 // EdgeWorkerNode returns the node of a Sedna object's edge worker, which is its default device.
@@ -93,14 +115,17 @@ func (p *Placement) parseSelector(text string) {
 		err = fmt.Errorf("%.80q has a NUL character", text)
 	}
 	if err != nil {
-		p.problem("InvalidSelector", "%s selects no device; write it as for kubectl -l, as in site=berlin,tier!=test: %v", v1alpha1.SelectorAnnotation, err)
+		p.Unreadable = cmp.Or(p.Unreadable, p.problem("InvalidSelector",
+			"%s cannot be read; write it as for kubectl -l, as in site=berlin,tier!=test: %v", v1alpha1.SelectorAnnotation, err))
 		return
 	}
-	p.Selector = selector
+	p.Selector, p.SelectorText = selector, selector.String()
 }
 
 func blank(r rune) bool { return unicode.IsSpace(r) || r == byteOrderMark }
 
-func (p *Placement) problem(reason, format string, args ...any) {
-	p.Problems = append(p.Problems, Problem{Reason: reason, Message: fmt.Sprintf(format, args...)})
+func (p *Placement) problem(reason, format string, args ...any) *Problem {
+	problem := Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	p.Problems = append(p.Problems, problem)
+	return &problem
 }

@@ -26,6 +26,8 @@ func TestAnnotationsAsPeopleTypeThem(t *testing.T) {
 		{map[string]string{list: " "}, "NoDevices"},
 		{map[string]string{list: "a", selector: "name=b,\n"}, "a b"},
 		{map[string]string{selector: ""}, "a b fallback"},
+		{map[string]string{list: "a", selector: " "}, "AmbiguousSelector"},
+		{map[string]string{list: "", selector: ""}, "AmbiguousSelector"},
 		{map[string]string{selector: ","}, "InvalidSelector"},
 		{map[string]string{selector: "\x00name=b"}, "InvalidSelector"},
 		{map[string]string{list: "a", selector: "a in b"}, "a InvalidSelector"},

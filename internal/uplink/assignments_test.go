@@ -54,23 +54,21 @@ func TestAResendOfWhatIsHeldWritesNothingAndWakesNobody(t *testing.T) {
 	<-changed
 }
 
-func TestARefusedAssignmentCountsInTheDigest(t *testing.T) {
+func TestARefusedAssignmentLeavesTheLastGoodOne(t *testing.T) {
 	r := newRig(t, func(o *Options) { o.MaxMessageBytes = 500 }).connect()
-	a, large := assigned("a", "1"), assigned("b", strings.Repeat("x", 500))
-	r.assign(a, assigned("b", "small"))
-	equal(t, "held", r.assign(index(r, a, large), a, large), "a")
-	equal(t, "digest", r.sample().Digests.Assignments, digestOf(r, a, large))
-	r.assign(large)
+	a, small, large := assigned("a", "1"), assigned("b", "small"), assigned("b", strings.Repeat("x", 500))
+	equal(t, "held", r.assign(a, small, large), "ab")
+	equal(t, "held after a resend", r.assign(index(r, a, large), a, large), "ab")
+	equal(t, "digest", r.sample().Digests.Assignments, digestOf(r, a, small))
 	equal(t, "warnings", r.logged("--max-message-bytes"), 1)
-}
 
-func TestAnAssignmentCannotOutliveALostResendAndALostRemoval(t *testing.T) {
-	r := newRig(t).connect()
-	a := assigned("a", "1")
-	r.assign(a, index(r, a))
-	if r.sample().Digests.Assignments == 0 {
-		t.Error("the device holds an object, and its digest is that of none")
-	}
+	tell(r, topics.KindResync, topics.Resync{Assigned: true})
+	want, err := topics.Encode(topics.Assigned{
+		Objects: map[topics.ObjectRef]topics.Digest{a.Object: digestOf(r, a), small.Object: digestOf(r, small)},
+		Refused: []topics.Digest{digestOf(r, large)},
+	})
+	r.must(err)
+	equal(t, "the list", string(r.take(topics.KindAssigned)[0]), string(want))
 }
 
 func TestRetainedMessagesAreIgnored(t *testing.T) {

@@ -1,10 +1,7 @@
 package fleet
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/outvane/outvane/topics"
@@ -14,13 +11,13 @@ import (
 type Manifest struct {
 	object  topics.ObjectRef
 	uid     string
-	payload []byte
+	payload []byte // nil for an object that is kept and not sent
 	digest  topics.Digest
 }
 
-// NewManifest wraps an object's JSON, or says that it is too large to send.
-func (f *Fleet) NewManifest(object topics.ObjectRef, uid string, manifest []byte) (*Manifest, error) {
-	payload, err := topics.Encode(topics.Assignment{Object: object, Manifest: manifest})
+// NewManifest wraps an object's JSON and its rule's inputs, or says that they are too large to send.
+func (f *Fleet) NewManifest(object topics.ObjectRef, uid string, manifest []byte, inputs ...topics.RuleInput) (*Manifest, error) {
+	payload, err := topics.Encode(topics.Assignment{Object: object, Manifest: manifest, Inputs: inputs})
 	if err != nil {
 		return nil, err
 	}
@@ -30,98 +27,115 @@ func (f *Fleet) NewManifest(object topics.ObjectRef, uid string, manifest []byte
 	return &Manifest{object: object, uid: uid, payload: payload, digest: topics.DigestOf(payload)}, nil
 }
 
+// Size returns the bytes that the manifest takes on the link and on a device.
+func (m *Manifest) Size() int64 {
+	if m == nil {
+		return 0
+	}
+	return int64(len(m.payload))
+}
+
+// assignments say what devices are to hold, and what they are to delete. Whatever
+// else a device holds is left alone. The maps are keyed by device, known or not.
+type assignments struct {
+	assigned  map[string]map[topics.ObjectRef]*Manifest
+	withdrawn map[string]map[topics.ObjectRef]withdrawal
+	assigning bool
+	deleted   func(topics.ObjectRef)
+	listed    func(device string)
+}
+
+type withdrawal struct {
+	since time.Time
+	done  bool // the device has shown that it does not hold the object
+}
+
+func newAssignments() assignments {
+	return assignments{
+		assigned: map[string]map[topics.ObjectRef]*Manifest{}, withdrawn: map[string]map[topics.ObjectRef]withdrawal{},
+		deleted: func(topics.ObjectRef) {}, listed: func(string) {},
+	}
+}
+
+// WatchAssignments sets what follows a change of [Fleet.Deleted], and of [Fleet.Leftovers].
+// Both are called with the fleet locked, so they should only queue a key.
+func (f *Fleet) WatchAssignments(deleted func(topics.ObjectRef), listed func(device string)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.deleted, f.listed = deleted, listed
+}
+
 // Assign gives a device an object, and with it a say in its status. Doing so again is free.
 func (f *Fleet) Assign(device string, m *Manifest) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.assigned[device] == nil {
-		f.assigned[device] = map[topics.ObjectRef]*Manifest{}
-	}
-	old := f.assigned[device][m.object]
-	if old == nil || old.digest != m.digest {
-		f.assigned[device][m.object] = m
-		f.sendChange(device, m.payload)
+	deleteEntry(f.withdrawn, device, m.object)
+	if old := f.assigned[device][m.object]; old == nil || old.digest != m.digest {
+		putEntry(f.assigned, device, m.object, m)
+		f.sendChange(device, m.object, m.payload)
 	}
 }
 
-// Unassign takes an object away from a device.
+// Keep gives a device a say in an object's status, and lets it keep whichever version it has.
+func (f *Fleet) Keep(device string, object topics.ObjectRef, uid string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if old := f.assigned[device][object]; old == nil || old.uid != uid {
+		putEntry(f.assigned, device, object, &Manifest{object: object, uid: uid})
+	}
+}
+
+// Unassign makes a device delete an object, now or when it returns. Doing so again is free.
 func (f *Fleet) Unassign(device string, object topics.ObjectRef) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if _, assigned := f.assigned[device][object]; !assigned {
+	sent := f.assigned[device][object].Size() > 0
+	deleteEntry(f.assigned, device, object)
+	if _, again := f.withdrawn[device][object]; again {
 		return
 	}
-	if delete(f.assigned[device], object); len(f.assigned[device]) == 0 {
-		delete(f.assigned, device)
+	putEntry(f.withdrawn, device, object, withdrawal{since: f.o.Now()})
+	// A device that may never have had the object is not told of it. Its digest will show if it does.
+	if d := f.devices[device]; sent || d != nil && d.delivery.kept[object] != 0 {
+		f.sendChange(device, object, removal(object))
 	}
-	f.sendChange(device, encode(topics.Assignment{Object: object, Removed: true}))
 }
 
-// StartAssigning says that every assignment has been made known. Until then
-// none is sent, since a partial list would delete objects on devices.
-func (f *Fleet) StartAssigning() {
+// Deleted reports whether a device has shown, since [Fleet.Unassign], that it does not hold the object.
+func (f *Fleet) Deleted(device string, object topics.ObjectRef) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.assigning = true
-	for _, name := range slices.Sorted(maps.Keys(f.devices)) {
-		if d := f.devices[name]; d.Sample != nil && d.sendAgain.due(d.Sample.Digests.Assignments != f.assignedDigest(name), f.o.Now()) {
-			f.resendAssignments(name)
+	return f.withdrawn[device][object].done
+}
+
+// EndWithdrawal forgets a [Fleet.Unassign].
+func (f *Fleet) EndWithdrawal(device string, object topics.ObjectRef) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	deleteEntry(f.withdrawn, device, object)
+}
+
+// Load returns how many objects are being sent to a device, and their size, less the one named.
+func (f *Fleet) Load(device string, except topics.ObjectRef) (objects int, bytes int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for object, m := range f.assigned[device] {
+		if object != except && m.Size() > 0 {
+			objects, bytes = objects+1, bytes+m.Size()
 		}
 	}
+	return objects, bytes
 }
 
-// crossing is how long a sample that predates an assignment may still be on its way.
-const crossing = 2 * time.Second
-
-func (f *Fleet) sendChange(device string, payload []byte) {
-	d := f.devices[device]
-	if !f.assigning || d == nil || d.Liveness.Stale() {
-		return
+func putEntry[V any](byDevice map[string]map[topics.ObjectRef]V, device string, object topics.ObjectRef, value V) {
+	if byDevice[device] == nil {
+		byDevice[device] = map[topics.ObjectRef]V{}
 	}
-	f.send(device, topics.KindAssignment, payload)
-	// Not put off again while a difference is open, or steady changes would hide a loss for ever.
-	if now := f.o.Now(); d.sendAgain.wait == 0 && now.Sub(d.sendAgain.next) > d.patience() {
-		d.sendAgain.next = now.Add(crossing)
-	}
+	byDevice[device][object] = value
 }
 
-func (f *Fleet) assignedDigest(device string) (digest topics.Digest) {
-	for _, m := range f.assigned[device] {
-		digest ^= m.digest
-	}
-	return digest
-}
-
-func (f *Fleet) resendAssignments(device string) {
-	manifests := slices.SortedFunc(maps.Values(f.assigned[device]), func(a, b *Manifest) int {
-		return cmp.Compare(a.object.String(), b.object.String())
-	})
-	index := topics.Index{Keys: []string{}, Digest: f.assignedDigest(device)}
-	for _, m := range manifests {
-		index.Keys = append(index.Keys, m.object.String())
-	}
-	f.send(device, topics.KindAssignment, encode(topics.Assignment{Index: &index}))
-	for _, m := range manifests {
-		f.send(device, topics.KindAssignment, m.payload)
+func deleteEntry[V any](byDevice map[string]map[topics.ObjectRef]V, device string, object topics.ObjectRef) {
+	if delete(byDevice[device], object); len(byDevice[device]) == 0 {
+		delete(byDevice, device)
 	}
 }
-
-// assignments are what devices are to hold. The maps are keyed by device, known or not, and then by object.
-type assignments struct {
-	assigned  map[string]map[topics.ObjectRef]*Manifest
-	assigning bool
-}
-
-func newAssignments() assignments {
-	return assignments{assigned: map[string]map[topics.ObjectRef]*Manifest{}}
-}
-
-type delivery struct{}
-
-func (f *Fleet) healAssignments(d *device, digest topics.Digest, now time.Time) {
-	if f.assigning && d.sendAgain.due(digest != f.assignedDigest(d.Name), now) {
-		f.resendAssignments(d.Name)
-	}
-}
-
-func (f *Fleet) receiveAssigned(*device, []byte, time.Time) error { return nil }

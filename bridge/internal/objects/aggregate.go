@@ -1,13 +1,15 @@
 package objects
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/topics"
 )
@@ -22,15 +24,19 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 	if k == nil {
 		return nil // a record of a rule that has been taken out
 	}
-	object, devices, problems := c.assignments.get(ref)
+	object, p := c.assignments.planned(ref)
 	remembered := c.memory.about(ref)
 	if object == nil {
 		return c.release(ctx, k, ref, remembered)
 	}
-	c.warn(object, problems...)
+	if p == nil {
+		return nil // the new plan brings on another pass
+	}
+	if c.warn(object, p.warnings...); p.held != nil {
+		c.warn(object, *p.held)
+	}
 	for at, record := range remembered {
-		_, assigned := slices.BinarySearch(devices, at.device)
-		retired := at.device != "" && !assigned && c.o.Devices.Get(at.device) == nil
+		retired := at.device != "" && !p.devices.Has(at.device) && c.o.Devices.Get(at.device) == nil
 		if at.uid != object.GetUID() || retired {
 			c.memory.discard(record)
 		}
@@ -38,46 +44,101 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 
 	// Gathering takes time, so the view must be sound on both sides of it.
 	sighted := c.o.Fleet.Sighted()
-	in, settled := c.gather(k, object, devices, remembered)
-	if !sighted || !settled || !c.o.Fleet.Sighted() {
+	view := c.gather(k, object, p, remembered)
+	if k.Result != nil && !p.fixed {
+		// A Job's first report fixes its devices, and no status may rest on them before that.
+		if c.assigns.Add(ref); view.reported && p.held == nil {
+			return nil
+		}
+	}
+	if !sighted || !view.settled || !c.o.Fleet.Sighted() {
 		return nil // the fleet's watcher brings on another pass
 	}
 	w := c.newWrite(k, object, remembered)
-	if !k.Eager && !slices.ContainsFunc(in.Devices, func(d rules.Device) bool { return len(d.Reports) > 0 }) {
+	switch {
+	case view.reported, k.Eager && (k.ours() || !p.refused):
+	case w.mark == nil || view.complete && p.held == nil:
 		return w.clear(ctx)
 	}
-	in.Written, in.Now = w.written(), time.Now()
-	outcome := k.Apply(w.next, in)
-	c.warn(object, outcome.Warnings...)
+	return c.writeStatus(ctx, w, view, granted)
+}
+
+// writeStatus applies the rule, and writes at once what is news. Readings, and a later lastVerifiedTime, wait for the budget.
+func (c *Controller) writeStatus(ctx context.Context, w *write, view deviceView, granted bool) error {
+	evidence := w.evidence()
+	outcome := w.run(view.Input, cmp.Or(evidence.LastVerifiedTime, view.evidence.LastVerifiedTime))
+	c.warn(w.old, outcome.Warnings...)
 	// A Job's numbers are results, and never wait.
-	if k.Result == nil && onlyRefreshes(object, w.next) && !granted && !c.o.Client.Budget.Allow() {
-		c.refreshes.Add(ref)
-		return nil
+	news := w.changes() && (w.kind.Result != nil || !onlyRefreshes(w.old, w.next))
+	otherEvidence := evidence.ObservedGeneration != view.evidence.ObservedGeneration || (evidence.StaleDevices == nil) != (view.evidence.StaleDevices == nil)
+	due := w.mark != nil && verificationDue(w.old, evidence, view.asOf)
+
+	if !news && !otherEvidence && (w.changes() || due) {
+		if !granted && !c.o.Client.Budget.Allow() {
+			c.refreshes.Add(w.kind.ref(w.old))
+			return nil
+		}
+		if due {
+			c.o.Client.Budget.Reserve() // for the second write, of the EdgeReport
+		}
 	}
-	return w.apply(ctx, outcome.Written)
+	if due || otherEvidence {
+		view.evidence.LastVerifiedTime = cmp.Or(view.evidence.LastVerifiedTime, evidence.LastVerifiedTime)
+		evidence = view.evidence
+		outcome = w.run(view.Input, evidence.LastVerifiedTime)
+	}
+	return w.apply(ctx, outcome.Written, evidence)
+}
+
+func verificationDue(object *unstructured.Unstructured, last v1alpha1.ObjectEvidence, asOf time.Time) bool {
+	return !asOf.IsZero() && !rules.Finished(object) && (last.LastVerifiedTime == nil || asOf.Sub(last.LastVerifiedTime.Time) >= v1alpha1.VerifyPeriod)
+}
+
+// deviceView is what an object's devices say, and how far that can be trusted.
+type deviceView struct {
+	rules.Input
+	evidence v1alpha1.ObjectEvidence
+	asOf     time.Time
+	// settled is false while a device is awaited, and complete while one may hold a report that is not here.
+	settled, complete bool
+	reported          bool
 }
 
 // gather reads what each device says, and asks for the checkpoints that are due.
-func (c *Controller) gather(k *kind, object *unstructured.Unstructured, devices []string, remembered records) (in rules.Input, settled bool) {
+func (c *Controller) gather(k *kind, object *unstructured.Unstructured, p *plan, remembered records) deviceView {
 	ref, uid := k.ref(object), object.GetUID()
+	view := deviceView{Input: rules.Input{Held: p.held, Skipped: sets.List(p.skipped)}, settled: true}
+	view.asOf, view.CutOff = c.o.Fleet.Verified()
+	view.complete, view.evidence.ObservedGeneration = !view.CutOff, object.GetGeneration()
+	if !view.asOf.IsZero() {
+		view.evidence.LastVerifiedTime = new(metav1.NewTime(view.asOf).Rfc3339Copy())
+	}
 	var unreadable []rules.Warning
-	settled = true
-	for _, device := range devices {
-		holding := c.o.Fleet.Holding(device, ref, string(uid))
-		settled = settled && holding.Settled
-		saved := checkpointIn(remembered[slot{uid, device}])
-		next, warnings := saved.advance(k.Rule, device, holding)
+	for _, name := range sets.List(p.counted) {
+		holding := c.o.Fleet.Holding(name, ref, string(uid))
+		saved := checkpointIn(remembered[slot{uid, name}])
+		next, warnings := saved.advance(k.Rule, name, holding)
 		unreadable = append(unreadable, warnings...)
 		switch saved.changeTo(next) {
 		case urgent:
-			c.results.Add(checkpointKey{ref, device})
+			c.results.Add(checkpointKey{ref, name})
 		case countersOnly:
-			c.counters.Add(checkpointKey{ref, device})
+			c.counters.Add(checkpointKey{ref, name})
 		}
-		in.Devices = append(in.Devices, rules.Device{Name: device, Reports: saved.reports(k.Rule, holding)})
+		d, known := c.o.Fleet.Device(name)
+		device := rules.Device{Name: name, Reports: saved.reports(k.Rule, holding), Stale: d.Liveness.Stale()}
+		view.settled, view.complete = view.settled && holding.Settled, view.complete && (holding.Complete || !known)
+		view.reported = view.reported || len(device.Reports) > 0
+		if p.refused && len(device.Reports) == 0 {
+			continue // whoever may not assign may not learn which devices there are
+		}
+		view.Devices = append(view.Devices, device)
+		if device.Stale && len(view.evidence.StaleDevices) < v1alpha1.MaxStaleDevices {
+			view.evidence.StaleDevices = append(view.evidence.StaleDevices, name)
+		}
 	}
 	c.warn(object, unreadable[:min(len(unreadable), maxWarnings)]...)
-	return in, settled
+	return view
 }
 
 func (c *Controller) grantRefresh(ctx context.Context, ref topics.ObjectRef) error {
@@ -92,22 +153,16 @@ func (c *Controller) grantRefresh(ctx context.Context, ref topics.ObjectRef) err
 // release clears an object that is no longer ours, and forgets it. It asks the
 // API server, because a cache cannot tell an opt-out from a deletion or a delay.
 func (c *Controller) release(ctx context.Context, k *kind, ref topics.ObjectRef, remembered records) error {
-	served := k.served.Load()
-	if len(remembered) == 0 || served == nil {
+	if len(remembered) == 0 || !k.readable() {
 		return nil
 	}
-	if served.resource != nil {
-		object, err := served.resource.Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		switch {
-		case vanished(err):
-		case err != nil:
+	object, err := k.fetch(ctx, ref)
+	if err != nil || k.optsIn(object) {
+		return err
+	}
+	if object != nil && object.GetDeletionTimestamp() == nil {
+		if err := c.newWrite(k, object, remembered).clear(ctx); err != nil {
 			return err
-		case k.optsIn(object):
-			return nil // its cache is behind
-		case object.GetDeletionTimestamp() == nil:
-			if err := c.newWrite(k, object, remembered).clear(ctx); err != nil {
-				return err
-			}
 		}
 	}
 	for _, record := range remembered {

@@ -56,7 +56,7 @@ func TestNothingIsWrittenFromPartialKnowledge(t *testing.T) {
 	a := b.device("$W-a")
 	a.report(o, `{status: {phase: Ready}}`)
 	b.barrier()
-	if got := o.field("status"); got != "null" {
+	if got := o.field("status"); got != `{"observedGeneration":-1}` {
 		t.Fatalf("wrote %s while a device was awaited", got)
 	}
 	b.device("$W-b")

@@ -18,11 +18,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// assignments decides which devices have which objects, and tells the fleet. It
-// makes no request, so it runs in the caches' handlers and waits behind no write.
+// assignments follows the objects that have opted in, and the devices that each
+// asks for. It makes no request, so it runs in the caches' handlers.
 type assignments struct {
-	o       Options
-	changed func(topics.ObjectRef)
+	o Options
+	// reassign asks for a new plan, and reaggregate for a new status.
+	reassign, reaggregate func(topics.ObjectRef)
 
 	mu      sync.Mutex
 	objects map[topics.ObjectRef]*assignment
@@ -30,71 +31,89 @@ type assignments struct {
 
 // assignment is one object that has opted in.
 type assignment struct {
+	request
+	// version counts the changes of the request.
+	version int
+	plan    *plan // nil until the first is carried out
+}
+
+// request is what an object asks for.
+type request struct {
 	placement.Placement
 	object   *unstructured.Unstructured
 	manifest *fleet.Manifest // nil if it cannot be sent
-	devices  sets.Set[string]
-	foreign  sets.Set[string] // named, but in another fleet
+	// refusal says why the object may not be assigned at all, and unsendable why it has no manifest.
+	refusal, unsendable *rules.Warning
+	selected            sets.Set[string]
+	foreign             sets.Set[string] // named, but in another fleet
 }
 
-func newAssignments(o Options, changed func(topics.ObjectRef)) *assignments {
-	a := &assignments{o: o, changed: changed, objects: map[topics.ObjectRef]*assignment{}}
+func newAssignments(o Options, reassign, reaggregate func(topics.ObjectRef)) *assignments {
+	a := &assignments{o: o, reassign: reassign, reaggregate: reaggregate, objects: map[topics.ObjectRef]*assignment{}}
 	o.Devices.OnChange(a.deviceChanged)
 	return a
 }
 
-func (a *assignments) put(k *kind, object *unstructured.Unstructured) {
-	ref := k.ref(object)
+func (a *assignments) newRequest(k *kind, object *unstructured.Unstructured) request {
 	var defaults []string
 	if k.DefaultDevices != nil {
 		defaults = k.DefaultDevices(object)
 	}
-	next := &assignment{Placement: placement.Of(object, defaults), object: object, devices: sets.New[string](), foreign: sets.New[string]()}
+	r := request{Placement: placement.Of(object, defaults), object: object, selected: sets.New[string](), foreign: sets.New[string]()}
+	if k.Result == nil {
+		r.Skipped = nil
+	}
+	switch namespace := object.GetNamespace(); {
+	case !a.o.Limits.admits(namespace, a.o.Client.Namespace):
+		r.refusal = &rules.Warning{
+			Reason:  "NamespaceNotAllowed",
+			Message: fmt.Sprintf("Nothing is sent to devices, because the bridge's --namespaces does not list %s. A device that has the object keeps it as it was.", namespace),
+		}
+	case r.Ambiguous != nil:
+		r.refusal = (*rules.Warning)(r.Ambiguous)
+	}
 	manifest, err := manifestOf(object)
 	if err == nil {
-		next.manifest, err = a.o.Fleet.NewManifest(ref, string(object.GetUID()), manifest)
+		r.manifest, err = a.o.Fleet.NewManifest(k.ref(object), string(object.GetUID()), manifest, k.Inputs...)
 	}
 	if err != nil {
-		next.Problems = append(next.Problems, placement.Problem{Reason: "TooLarge", Message: fmt.Sprintf("No device is assigned: %v", err)})
+		r.unsendable = &rules.Warning{Reason: "TooLarge", Message: fmt.Sprintf("Devices keep the version that they have, because %v", err)}
 	}
+	return r
+}
 
-	defer a.changed(ref)
+func (a *assignments) put(k *kind, object *unstructured.Unstructured) {
+	ref, next := k.ref(object), a.newRequest(k, object)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	old := cmp.Or(a.objects[ref], &assignment{})
-	if reflect.DeepEqual(old.manifest, next.manifest) && reflect.DeepEqual(old.Placement, next.Placement) {
-		old.object = object
+	found := a.objects[ref]
+	if found == nil || found.object.GetUID() != object.GetUID() {
+		found = &assignment{}
+		a.objects[ref] = found
+	} else if reflect.DeepEqual(found.manifest, next.manifest) && reflect.DeepEqual(found.Placement, next.Placement) {
+		found.object = object
+		a.reaggregate(ref)
 		return
 	}
-	a.objects[ref] = next
 	for name := range next.Names {
-		a.place(ref, next, name, a.o.Devices.Get(name))
+		a.match(&next, name, a.o.Devices.Get(name))
 	}
 	if next.Selector != nil {
 		for device := range a.o.Devices.All() {
-			a.place(ref, next, device.Name, device)
+			a.match(&next, device.Name, device)
 		}
 	}
-	for name := range old.devices.Difference(next.devices) {
-		a.o.Fleet.Unassign(name, ref)
-	}
+	found.request = next
+	found.version++
+	a.reassign(ref)
 }
 
-// place decides for one device, which is nil until it first speaks, and reports whether that changed anything.
-func (a *assignments) place(ref topics.ObjectRef, to *assignment, name string, device *v1alpha1.EdgeDevice) bool {
-	foreign := device != nil && !a.o.Client.Owns(device)
-	wanted := to.Wants(name, device) && !foreign && to.manifest != nil
-
-	noted := setMember(to.foreign, name, foreign && to.Names.Has(name))
-	if !setMember(to.devices, name, wanted) {
-		return noted
-	}
-	if wanted {
-		a.o.Fleet.Assign(name, to.manifest)
-	} else {
-		a.o.Fleet.Unassign(name, ref)
-	}
-	return true
+// match looks at one device, which is nil until it first speaks, and reports whether that changed anything.
+func (a *assignments) match(r *request, name string, device *v1alpha1.EdgeDevice) bool {
+	ours := device != nil && a.o.Client.Owns(device)
+	foreign := setMember(r.foreign, name, device != nil && !ours && r.Names.Has(name))
+	selected := setMember(r.selected, name, ours && r.Selects(device))
+	return foreign || selected
 }
 
 func setMember(set sets.Set[string], name string, member bool) (changed bool) {
@@ -116,9 +135,12 @@ func (a *assignments) deviceChanged(old, current *v1alpha1.EdgeDevice) {
 	defer a.mu.Unlock()
 	// The cache may be ahead of this event, and put may have read it.
 	device := a.o.Devices.Get(name)
-	for ref, to := range a.objects {
-		if a.place(ref, to, name, device) || device == nil {
-			a.changed(ref)
+	for ref, found := range a.objects {
+		if a.match(&found.request, name, device) || found.plan != nil && found.plan.devices.Has(name) && !found.selected.Has(name) {
+			found.version++
+			a.reassign(ref)
+		} else if device == nil {
+			a.reaggregate(ref) // its checkpoint may go
 		}
 	}
 }
@@ -126,27 +148,16 @@ func (a *assignments) deviceChanged(old, current *v1alpha1.EdgeDevice) {
 func (a *assignments) remove(ref topics.ObjectRef) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.drop(ref)
+	delete(a.objects, ref)
+	a.reassign(ref)
 }
 
 // keepOnly removes the objects of a kind that keep rejects.
 func (a *assignments) keepOnly(k *kind, keep func(topics.ObjectRef) bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for ref := range a.objects {
+	for _, ref := range a.refs() {
 		if ref.Kind == k.name && !keep(ref) {
-			a.drop(ref)
+			a.remove(ref)
 		}
-	}
-}
-
-func (a *assignments) drop(ref topics.ObjectRef) {
-	if old := a.objects[ref]; old != nil {
-		for name := range old.devices {
-			a.o.Fleet.Unassign(name, ref)
-		}
-		delete(a.objects, ref)
-		a.changed(ref)
 	}
 }
 
@@ -156,31 +167,48 @@ func (a *assignments) refs() []topics.ObjectRef {
 	return slices.Collect(maps.Keys(a.objects))
 }
 
-// get returns an object, or nil if it has not opted in, with its devices sorted and what is wrong with its assignment.
-func (a *assignments) get(ref topics.ObjectRef) (object *unstructured.Unstructured, devices []string, problems []rules.Warning) {
+// get returns a copy of an object's assignment, or nil if it has not opted in.
+func (a *assignments) get(ref topics.ObjectRef) *assignment {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	found := a.objects[ref]
-	if found == nil {
-		return nil, nil, nil
+	if a.objects[ref] == nil {
+		return nil
 	}
-	for _, problem := range found.Problems {
-		problems = append(problems, rules.Warning(problem))
-	}
-	for _, name := range sets.List(found.foreign)[:min(len(found.foreign), maxWarnings)] {
-		problems = append(problems, rules.Warning{
-			Reason:  "OtherFleet",
-			Message: fmt.Sprintf("Device %s is left out, because it is not in the fleet %s", name, a.o.Client.Fleet),
-		})
-	}
-	return found.object, sets.List(found.devices), problems
+	found := *a.objects[ref]
+	found.selected, found.foreign = found.selected.Clone(), found.foreign.Clone()
+	return &found
 }
 
-// on returns an object if it is assigned to the device, or nil.
+// setPlan makes the object's status follow a plan, which never changes afterwards.
+func (a *assignments) setPlan(ref topics.ObjectRef, from *assignment, p plan) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	p.version = from.version
+	if found := a.objects[ref]; found != nil && found.object.GetUID() == from.object.GetUID() && !reflect.DeepEqual(found.plan, &p) {
+		found.plan = &p
+		a.reaggregate(ref)
+	}
+}
+
+// planned returns an object, or nil if it has not opted in, and its plan, or nil if that is out of date.
+func (a *assignments) planned(ref topics.ObjectRef) (*unstructured.Unstructured, *plan) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch found := a.objects[ref]; {
+	case found == nil:
+		return nil, nil
+	case found.plan == nil || found.plan.version != found.version:
+		return found.object, nil
+	default:
+		return found.object, found.plan
+	}
+}
+
+// on returns an object if the device has a say in its status, or nil.
 func (a *assignments) on(device string, ref topics.ObjectRef) *unstructured.Unstructured {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if found := a.objects[ref]; found != nil && found.devices.Has(device) {
+	if found := a.objects[ref]; found != nil && found.plan != nil && found.plan.counted.Has(device) {
 		return found.object
 	}
 	return nil

@@ -33,6 +33,9 @@ func TestAssignmentsFollowNamesLabelsAndFleets(t *testing.T) {
 	edgeB.patch(`{metadata: {labels: {site: berlin}}}`)
 	bee.holds("named", "selected")
 	edgeA.delete()
+	selected.shows("status.assigned", "1")
+	a.holds("selected") // nothing says yet that the selector would not match it
+	w.edgeDevice("$W-a", "outvane.dev/fleet: $W")
 	a.holds()
 	edgeB.patch(`{metadata: {labels: {outvane.dev/fleet: elsewhere}}}`)
 	bee.holds()
@@ -43,6 +46,8 @@ func TestAssignmentsFollowNamesLabelsAndFleets(t *testing.T) {
 	selected.patch(`{metadata: {annotations: {outvane.dev/selector: "site in berlin"}}}`)
 	selected.warned("InvalidSelector", "site=berlin")
 	named.delete()
+	bee.holds("selected")
+	selected.patch(`{metadata: {annotations: {outvane.dev/selector: null}}}`)
 	bee.holds()
 }
 
@@ -72,14 +77,14 @@ func TestManifestChangesWithTheSpecAlone(t *testing.T) {
 	w.await("the new spec", "true", func() string { return fmt.Sprint(strings.Contains(a.manifest(o), `"fps":60`)) })
 	o.patch(`{spec: {config: {blob: ` + strings.Repeat("x", 300<<10) + `}}}`)
 	o.warned("TooLarge", "--max-message-bytes")
-	a.holds()
+	a.holds("s")
 	o.delete() // or every later test's bridge would have to read it
 }
 
-func TestAssignmentsDoNotWaitForWrites(t *testing.T) {
+func TestAssignmentsDoNotWaitForStatusWrites(t *testing.T) {
 	w := newWorld(t)
 	b := w.start(setup{intercept: func(r *http.Request) *http.Response {
-		if r.Method == http.MethodGet {
+		if !strings.HasSuffix(r.URL.Path, "/status") {
 			return nil
 		}
 		<-r.Context().Done()

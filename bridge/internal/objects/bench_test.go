@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/fleet"
@@ -27,19 +28,18 @@ func BenchmarkJobPass(b *testing.B) {
 			}}
 			// As the API server returns it, with its keys sorted.
 			result := &runtime.RawExtension{Raw: []byte(`{"conditions":[{"status":"True","type":"Complete"}],"succeeded":1}`)}
-			var names []string
+			p := &plan{counted: sets.New[string]()}
 			remembered, speaker := records{}, &bridge{fleet: view, fleetName: "f"}
 			for i := range size {
 				d := speaker.device(fmt.Sprintf("d%05d", i))
 				d.report(object{ref: k.ref(job), uid: "u"}, complete)
-				names = append(names, d.name)
+				p.counted.Insert(d.name)
 				remembered[slot{"u", d.name}] = &v1alpha1.EdgeReport{Spec: v1alpha1.EdgeReportSpec{
 					Sources: []v1alpha1.SourceCheckpoint{{Source: topics.DefaultSource, Status: result}},
 				}}
 			}
 			for b.Loop() {
-				in, _ := c.gather(k, job, names, remembered)
-				k.Apply(job, in)
+				k.Apply(job, c.gather(k, job, p, remembered).Input)
 			}
 			if got, _, _ := unstructured.NestedInt64(job.Object, "status", "succeeded"); got != int64(size) {
 				b.Fatalf("succeeded is %d", got)

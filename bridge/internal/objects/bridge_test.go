@@ -37,14 +37,17 @@ type setup struct {
 	intercept func(*http.Request) *http.Response
 }
 
-// bridge is a controller on a real fleet view, whose clock stands still and whose devices the test plays.
+// bridge is a controller on a real fleet view, whose clock and devices the test plays.
 type bridge struct {
 	world
-	fleetName string
-	fleet     *fleet.Fleet
-	client    *kube.Client
-	stop      func()
-	seq       atomic.Uint64
+	fleetName  string
+	fleet      *fleet.Fleet
+	client     *kube.Client
+	controller *Controller
+	stop       func()
+	start      time.Time
+	passed     atomic.Int64 // since start
+	seq        atomic.Uint64
 
 	mu       sync.Mutex
 	probe    link.Message
@@ -60,7 +63,7 @@ func builtin(kinds ...string) []rules.Rule {
 
 func (w world) start(s setup) *bridge {
 	w.Helper()
-	b := &bridge{world: w, fleetName: cmp.Or(s.fleet, w.name), received: map[string]map[topics.ObjectRef]json.RawMessage{}}
+	b := &bridge{world: w, start: time.Now(), fleetName: cmp.Or(s.fleet, w.name), received: map[string]map[topics.ObjectRef]json.RawMessage{}}
 	if s.rules == nil {
 		s.rules = builtin("EdgeService", "Service", "Job")
 	}
@@ -71,12 +74,13 @@ func (w world) start(s setup) *bridge {
 	var err error
 	b.client, err = kube.NewClient(config, kube.Options{Fleet: b.fleetName, RefreshesPerSecond: 100, Metrics: counts, Log: log})
 	w.must(err)
-	now, limits := time.Now(), fleet.DefaultLimits()
+	limits, assigning := fleet.DefaultLimits(), DefaultLimits()
+	assigning.Namespaces = []string{w.name}
 	limits.MessagesPerSec = 1 << 20
-	b.fleet = fleet.New(fleet.Options{Name: b.fleetName, Limits: limits, History: noHistory{}, Metrics: counts, Now: func() time.Time { return now }})
+	b.fleet = fleet.New(fleet.Options{Name: b.fleetName, Limits: limits, History: noHistory{}, Metrics: counts, Now: b.now})
 	devices := kube.NewCache(b.client, "edgedevices", b.client.Devices(), &v1alpha1.EdgeDevice{}, "")
 	events := kube.NewEvents(b.client)
-	controller := New(Options{Client: b.client, Fleet: b.fleet, Devices: devices, Events: events, Rules: s.rules})
+	b.controller = New(Options{Client: b.client, Fleet: b.fleet, Devices: devices, Events: events, Rules: s.rules, Limits: assigning})
 
 	ctx, cancel := context.WithCancel(w.Context())
 	var running sync.WaitGroup
@@ -96,12 +100,18 @@ func (w world) start(s setup) *bridge {
 	if s.before != nil {
 		s.before(b)
 	}
-	running.Go(func() { controller.Run(ctx) })
+	running.Go(func() { b.controller.Run(ctx) })
 	return b
 }
 
 func (b *bridge) connect() {
 	b.fleet.Connected(b)
+	b.returnProbe()
+}
+
+func (b *bridge) now() time.Time { return b.start.Add(time.Duration(b.passed.Load())) }
+
+func (b *bridge) returnProbe() {
 	b.mu.Lock()
 	probe := b.probe
 	b.mu.Unlock()
@@ -118,7 +128,7 @@ func (b *bridge) Publish(m link.Message) bool {
 		b.probe = m
 	} else if topic.Kind == topics.KindAssignment && json.Unmarshal(m.Payload, &a) == nil {
 		b.sent++
-		if b.received[topic.Device] == nil || a.Index != nil {
+		if b.received[topic.Device] == nil {
 			b.received[topic.Device] = map[topics.ObjectRef]json.RawMessage{}
 		}
 		if b.received[topic.Device][a.Object] = a.Manifest; a.Manifest == nil {
@@ -236,6 +246,16 @@ func (d device) report(o object, fields string) {
 	}
 	if d.reports[r.Key()] = say(d, topics.KindReport, r); r.Withdrawn {
 		delete(d.reports, r.Key())
+	}
+}
+
+// stayFor lets time pass while the device and the path through the broker are well.
+func (d device) stayFor(span time.Duration) {
+	for range span / time.Second {
+		d.passed.Add(int64(time.Second))
+		d.sample()
+		d.fleet.Tick()
+		d.returnProbe()
 	}
 }
 

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/outvane/outvane/bridge/internal/kube"
@@ -45,9 +48,11 @@ func (k *kind) follow(ctx context.Context) {
 				k.log.Info().Msg("this kind can now be assigned and aggregated")
 			}
 			verdict, pause = nil, lookPeriod
+			k.forbidden.Store(false)
 			k.mirror(ctx, resource)
 		case !lasting(err):
 			trouble.Failed("looking for the kind", err)
+			k.markKnown() // the other kinds need not wait for it
 		case !errors.Is(err, verdict):
 			trouble.Worked()
 			verdict, pause = err, lookPeriod
@@ -66,16 +71,16 @@ func (k *kind) follow(ctx context.Context) {
 func lasting(err error) bool { return errors.Is(err, errAbsent) || errors.Is(err, errForbidden) }
 
 func (k *kind) doWithout(verdict error) {
-	defer k.markKnown()
-	if errors.Is(verdict, errForbidden) {
-		// What was assigned before stays, since nothing says that it has gone.
+	k.forbidden.Store(errors.Is(verdict, errForbidden))
+	if k.forbidden.Load() {
 		k.log.Info().Msg("the bridge may not list this kind, and so leaves it alone; to use it, add it to the bridge's role")
-		return
+	} else {
+		k.log.Debug().Msg("the cluster does not have this kind; it will be picked up when its CRD is installed")
+		k.served.Store(&served{})
 	}
-	k.log.Debug().Msg("the cluster does not have this kind; it will be picked up when its CRD is installed")
 	k.assignments.keepOnly(k, func(topics.ObjectRef) bool { return false })
-	k.served.Store(&served{})
 	k.changed()
+	k.markKnown()
 }
 
 // lookTwice believes a new refusal only from an API server that is ready. One
@@ -94,26 +99,58 @@ func (k *kind) lookTwice(ctx context.Context, verdict error) (dynamic.Namespacea
 }
 
 func (k *kind) look(ctx context.Context) (dynamic.NamespaceableResourceInterface, error) {
-	groupVersion := k.Kind.GroupVersion()
-	body, err := k.client.REST().Get().AbsPath(dynamic.LegacyAPIPathResolverFunc(k.Kind), groupVersion.String()).DoRaw(ctx)
-	if apierrors.IsNotFound(err) {
-		return nil, errAbsent
-	}
-	if err != nil {
+	name, err := k.resourceIn(ctx, k.Kind.GroupVersion())
+	if errors.Is(err, errAbsent) {
+		return nil, cmp.Or(k.checkOtherVersions(ctx), err)
+	} else if err != nil {
 		return nil, err
 	}
+	resource := k.client.Dynamic.Resource(k.Kind.GroupVersion().WithResource(name))
+	if _, err = resource.List(ctx, metav1.ListOptions{Limit: 1}); apierrors.IsForbidden(err) {
+		return nil, errForbidden
+	}
+	return resource, err
+}
+
+// checkOtherVersions fails if the kind has only moved to another version, since its objects are then still there.
+func (k *kind) checkOtherVersions(ctx context.Context) error {
+	var group metav1.APIGroup
+	if err := k.discover(ctx, &group, "/apis", k.Kind.Group); err != nil {
+		return err
+	}
+	for _, version := range group.Versions {
+		if _, err := k.resourceIn(ctx, schema.GroupVersion{Group: k.Kind.Group, Version: version.Version}); err == nil {
+			return fmt.Errorf("the cluster serves it as %s, and the rule is for %s", version.GroupVersion, k.Kind.GroupVersion())
+		} else if !errors.Is(err, errAbsent) {
+			return err
+		}
+	}
+	return nil
+}
+
+// resourceIn returns the kind's plural in one version of its group.
+func (k *kind) resourceIn(ctx context.Context, groupVersion schema.GroupVersion) (string, error) {
 	var list metav1.APIResourceList
-	if err := json.Unmarshal(body, &list); err != nil {
-		return nil, fmt.Errorf("discovery of %s: %w", groupVersion, err)
+	if err := k.discover(ctx, &list, dynamic.LegacyAPIPathResolverFunc(k.Kind), groupVersion.String()); err != nil {
+		return "", err
 	}
 	for _, r := range list.APIResources {
 		if r.Kind == k.Kind.Kind && !strings.Contains(r.Name, "/") {
-			resource := k.client.Dynamic.Resource(groupVersion.WithResource(r.Name))
-			if _, err = resource.List(ctx, metav1.ListOptions{Limit: 1}); apierrors.IsForbidden(err) {
-				return nil, errForbidden
-			}
-			return resource, err
+			return r.Name, nil
 		}
 	}
-	return nil, errAbsent
+	return "", errAbsent
+}
+
+func (k *kind) discover(ctx context.Context, into runtime.Object, path ...string) error {
+	body, err := k.client.REST().Get().AbsPath(path...).DoRaw(ctx)
+	if apierrors.IsNotFound(err) {
+		return errAbsent
+	} else if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, into); err != nil {
+		return fmt.Errorf("discovery of %s: %w", strings.Join(path, "/"), err)
+	}
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
@@ -27,11 +28,12 @@ type kind struct {
 	assignments *assignments
 	log         zerolog.Logger
 
-	// known is closed once the kind's objects are assigned, or it is absent or forbidden.
+	// known is closed once the kind's objects have been read, or a try has failed.
 	known     chan struct{}
 	markKnown func()
 	changed   func()
 	served    atomic.Pointer[served] // nil until the kind is first found, or found absent
+	forbidden atomic.Bool
 }
 
 // served is how the cluster serves a kind.
@@ -51,6 +53,42 @@ func newKind(client *kube.Client, rule rules.Rule, a *assignments, changed func(
 
 func (k *kind) ref(object *unstructured.Unstructured) topics.ObjectRef {
 	return topics.ObjectRef{Kind: k.name, Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// stub stands for an object that cannot be read, in an Event.
+func (k *kind) stub(ref topics.ObjectRef, uid types.UID) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(k.Kind)
+	object.SetNamespace(ref.Namespace)
+	object.SetName(ref.Name)
+	object.SetUID(uid)
+	return object
+}
+
+// readable reports whether the bridge can tell which objects of the kind there are.
+func (k *kind) readable() bool { return k.served.Load() != nil && !k.forbidden.Load() }
+
+// isGone asks the API server whether an object is deleted or has opted out, because
+// a cache cannot tell that from a delay. The kind is nil if its rule was taken out.
+func (k *kind) isGone(ctx context.Context, ref topics.ObjectRef, uid types.UID) (bool, error) {
+	if k == nil || !k.readable() {
+		return false, nil
+	}
+	object, err := k.fetch(ctx, ref)
+	return err == nil && (!k.optsIn(object) || object.GetUID() != uid), err
+}
+
+// fetch reads an object of a readable kind. It returns nil if there is none.
+func (k *kind) fetch(ctx context.Context, ref topics.ObjectRef) (*unstructured.Unstructured, error) {
+	resource := k.served.Load().resource
+	if resource == nil {
+		return nil, nil
+	}
+	object, err := resource.Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	if vanished(err) {
+		return nil, nil
+	}
+	return object, err
 }
 
 func (k *kind) ours() bool { return k.Kind.Group == v1alpha1.GroupVersion.Group }

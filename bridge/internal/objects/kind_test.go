@@ -96,16 +96,20 @@ func TestAForbiddenKindBlocksNothing(t *testing.T) {
 
 func TestAPassingErrorIsNotTakenForNoObjects(t *testing.T) {
 	for name, broken := range map[string]map[string]int{
-		"discovery fails":        {"/apis/batch/v1": http.StatusServiceUnavailable},
-		"the list fails":         {"/apis/batch/v1/jobs": http.StatusInternalServerError},
-		"the list is not served": {"/apis/batch/v1/jobs": http.StatusNotFound},
-		"kinds are not loaded":   {"/apis/batch/v1": http.StatusNotFound, "/readyz": http.StatusInternalServerError},
-		"roles are not loaded":   {"/apis/batch/v1/jobs": http.StatusForbidden, "/readyz": http.StatusForbidden},
+		"discovery fails":          {"/apis/batch/v1": http.StatusServiceUnavailable},
+		"the list fails":           {"/apis/batch/v1/jobs": http.StatusInternalServerError},
+		"the list is not served":   {"/apis/batch/v1/jobs": http.StatusNotFound},
+		"kinds are not loaded":     {"/apis/batch/v1": http.StatusNotFound, "/readyz": http.StatusInternalServerError},
+		"only its version is gone": {"/apis/batch/v1": http.StatusNotFound, "/apis/batch": http.StatusInternalServerError},
+		"roles are not loaded":     {"/apis/batch/v1/jobs": http.StatusForbidden, "/readyz": http.StatusForbidden},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.job("j", "$W-a")
+			job := w.job("j", "$W-a")
 			w.edgeService("s", "$W-a")
+			earlier := w.start(setup{})
+			earlier.device("$W-a").holds("j", "s")
+			earlier.stop()
 			var mended atomic.Bool
 			b := w.start(setup{intercept: func(r *http.Request) *http.Response {
 				if code := broken[r.URL.Path]; code != 0 && !mended.Load() {
@@ -114,9 +118,12 @@ func TestAPassingErrorIsNotTakenForNoObjects(t *testing.T) {
 				return nil
 			}})
 			a := b.device("$W-a")
+			a.holds("s")
 			b.barrier()
-			if b.assignmentsSent() > 0 {
-				t.Fatal("a partial list of assignments was sent")
+			for _, p := range b.controller.records.about(job.ref) {
+				if withdrawn := p.record().withdrawn; len(withdrawn) > 0 {
+					t.Fatalf("the Job was taken from %v", withdrawn)
+				}
 			}
 			mended.Store(true)
 			a.holds("j", "s")

@@ -23,6 +23,7 @@ func manifestOf(object *unstructured.Unstructured) ([]byte, error) {
 	// Or each device would be sent the names of all, and again whenever one is added.
 	delete(annotations, v1alpha1.DevicesAnnotation)
 	delete(annotations, v1alpha1.SelectorAnnotation)
+	delete(annotations, v1alpha1.SkipAnnotation)
 	if len(annotations) > 0 {
 		metadata["annotations"] = annotations
 	}

@@ -4,12 +4,14 @@ package objects
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/fleet"
@@ -42,8 +44,17 @@ type Controller struct {
 	o           Options
 	kinds       map[string]*kind // by [topics.ObjectRef.Kind]
 	assignments *assignments
+	records     *assignmentRecords
+	leftovers   *leftovers
 	memory      *memory
 	sight       chan struct{}
+
+	// assigns decides who has each object. It has a queue of its own, so that it waits behind no status.
+	assigns *kube.Queue[topics.ObjectRef]
+	// telling keeps two objects from taking a device's last room. It guards the next two.
+	telling        sync.Mutex
+	withdrawing    map[topics.ObjectRef]sets.Set[string]
+	waitingForRoom sets.Set[topics.ObjectRef]
 
 	// aggregates is the only writer of objects. Refreshes wait for the budget on its behalf.
 	aggregates, refreshes *kube.Queue[topics.ObjectRef]
@@ -54,13 +65,20 @@ type Controller struct {
 
 // New registers the controller's watchers. Call it before the Devices cache runs.
 func New(o Options) *Controller {
-	c := &Controller{o: o, kinds: map[string]*kind{}, sight: make(chan struct{}, 1)}
+	c := &Controller{
+		o: o, kinds: map[string]*kind{}, sight: make(chan struct{}, 1),
+		withdrawing: map[topics.ObjectRef]sets.Set[string]{}, waitingForRoom: sets.New[topics.ObjectRef](),
+	}
+	c.assigns = kube.NewQueue(o.Client, "assignments", writeRest, c.assign)
 	c.aggregates = kube.NewQueue(o.Client, "objects", writeRest, c.aggregate)
 	c.refreshes = kube.NewQueue(o.Client, "object_refreshes", refreshRest, c.grantRefresh)
 	c.results = kube.NewQueue(o.Client, "results", writeRest, c.checkpoint)
 	c.counters = kube.NewQueue(o.Client, "counters", refreshRest, c.checkpointWithinBudget)
-	c.assignments = newAssignments(o, c.aggregates.Add)
+	c.assignments = newAssignments(o, c.assigns.Add, c.aggregates.Add)
 	c.memory = newMemory(o.Client, c.aggregates.Add)
+	c.records = newAssignmentRecords(o.Client, c.memory.cache, c.assigns.Add)
+	c.leftovers = newLeftovers(o, c.assigns.Add)
+	o.Fleet.WatchAssignments(c.assigns.Add, c.leftovers.checks.Add)
 	for _, rule := range o.Rules {
 		if rule.Kind.GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
 			o.Client.Log.Error().Msg("Secrets are never sent to devices, so their rule is ignored")
@@ -85,41 +103,52 @@ func (c *Controller) Run(ctx context.Context) {
 	for _, k := range c.kinds {
 		running.Go(func() { k.follow(ctx) })
 	}
-	running.Go(func() { c.startAssigning(ctx) })
 	running.Go(func() { c.memory.run(ctx) })
 
 	// A total made without the checkpoints would be too low.
 	if !c.memory.cache.WaitSynced(ctx) {
 		return
 	}
+	running.Go(func() { c.runAssigning(ctx) })
+	running.Go(func() { c.leftovers.checks.Run(ctx, 1) })
 	running.Go(func() { c.aggregates.Run(ctx, workers) })
 	running.Go(func() { c.results.Run(ctx, workers) })
 	running.Go(func() { c.refreshes.Run(ctx, 1) })
 	running.Go(func() { c.counters.Run(ctx, 1) })
-	for {
+	for tick := time.Tick(v1alpha1.VerifyPeriod / 4); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-c.sight:
 			c.reconsiderAll()
+		case <-tick:
+			c.verifyDue()
 		}
 	}
 }
 
-func (c *Controller) startAssigning(ctx context.Context) {
-	for _, k := range c.kinds {
-		select {
-		case <-ctx.Done():
-			return
-		case <-k.known:
-		}
-	}
-	c.o.Fleet.StartAssigning()
+// allRefs returns every object that has opted in, or that an EdgeReport is about.
+func (c *Controller) allRefs() []topics.ObjectRef {
+	return sets.New(slices.Concat(c.assignments.refs(), c.memory.refs(), c.records.refs())...).UnsortedList()
 }
 
 func (c *Controller) reconsiderAll() {
-	for _, ref := range append(c.assignments.refs(), c.memory.refs()...) {
+	for _, ref := range c.allRefs() {
+		c.assigns.Add(ref)
 		c.aggregates.Add(ref)
+	}
+}
+
+// verifyDue brings on the passes that only time calls for.
+func (c *Controller) verifyDue() {
+	asOf, _ := c.o.Fleet.Verified()
+	for _, ref := range c.allRefs() {
+		object, _ := c.assignments.planned(ref)
+		if object == nil {
+			c.assigns.Add(ref) // a device that had yet to delete it may have been retired
+		} else if mark := c.memory.get(ref, slot{uid: object.GetUID()}); mark != nil && verificationDue(object, mark.Spec.ObjectEvidence, asOf) {
+			c.aggregates.Add(ref)
+		}
 	}
 }
 

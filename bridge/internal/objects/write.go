@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,10 +36,29 @@ func (c *Controller) newWrite(k *kind, object *unstructured.Unstructured, rememb
 }
 
 func (w *write) written() []string {
-	if w.mark == nil {
+	switch {
+	case w.mark == nil:
 		return nil
+	case len(w.mark.Spec.Written) == 0 && w.mark.Spec.LastVerifiedTime == nil:
+		return w.kind.Unrecorded
 	}
 	return w.mark.Spec.Written
+}
+
+// evidence returns what the status was last found to rest on.
+func (w *write) evidence() v1alpha1.ObjectEvidence {
+	if w.mark == nil {
+		return v1alpha1.ObjectEvidence{}
+	}
+	return w.mark.Spec.ObjectEvidence
+}
+
+// run makes next what the rule makes of old.
+func (w *write) run(in rules.Input, verified *metav1.Time) rules.Outcome {
+	if w.next, in.Written, in.Now = w.old.DeepCopy(), w.written(), time.Now(); verified != nil {
+		in.Verified = verified.Time
+	}
+	return w.kind.Apply(w.next, in)
 }
 
 func (w *write) differs(section string) bool {
@@ -46,19 +67,19 @@ func (w *write) differs(section string) bool {
 
 func (w *write) changes() bool { return w.differs("spec") || w.differs("status") }
 
-// apply stores what a rule has made of next.
-func (w *write) apply(ctx context.Context, written []string) error {
+// apply stores what a rule has made of next. The evidence follows the status, so that it never claims too much.
+func (w *write) apply(ctx context.Context, written []string, evidence v1alpha1.ObjectEvidence) error {
 	both := sets.List(sets.New(w.written()...).Insert(written...))
 	if w.mark == nil && w.changes() || !slices.Equal(both, w.written()) {
-		if err := w.saveMark(ctx, both); err != nil {
+		if err := w.saveMark(ctx, both, w.evidence()); err != nil {
 			return w.c.explain(w.old, "the object's EdgeReport", err)
 		}
 	}
-	lower := len(written) < len(both)
-	if err := w.store(ctx, lower); err != nil || !lower {
+	after := len(written) < len(both) || w.mark != nil && !equality.Semantic.DeepEqual(evidence, w.evidence())
+	if err := w.store(ctx, after); err != nil || !after {
 		return w.c.explain(w.old, "the aggregate", err)
 	}
-	return w.c.explain(w.old, "the object's EdgeReport", w.saveMark(ctx, written))
+	return w.c.explain(w.old, "the object's EdgeReport", w.saveMark(ctx, written, evidence))
 }
 
 // clear takes back what was written. Without a mark, the status is someone else's.
@@ -73,8 +94,8 @@ func (w *write) clear(ctx context.Context) error {
 	return w.c.memory.deleteVersion(ctx, versionOf(w.mark))
 }
 
-func (w *write) saveMark(ctx context.Context, written []string) (err error) {
-	w.mark, err = w.c.memory.save(ctx, w.kind.ref(w.old), w.old, w.mark, v1alpha1.EdgeReportSpec{Written: written})
+func (w *write) saveMark(ctx context.Context, written []string, evidence v1alpha1.ObjectEvidence) (err error) {
+	w.mark, err = w.c.memory.save(ctx, w.kind.ref(w.old), w.old, w.mark, v1alpha1.EdgeReportSpec{Written: written, ObjectEvidence: evidence})
 	return err
 }
 
@@ -135,11 +156,19 @@ func (c *Controller) explain(object *unstructured.Unstructured, what string, err
 	if err == nil || vanished(err) {
 		return nil
 	}
-	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
-		apierrors.IsRequestEntityTooLargeError(err) || errors.Is(err, errNoStatus) {
-		c.warn(object, rules.Warning{Reason: "WriteRefused", Message: fmt.Sprintf("The API server refuses %s: %v", what, err)})
+	if refusal := refusalOf(what, err); refusal != nil {
+		c.warn(object, *refusal)
 	}
 	return err
+}
+
+// refusalOf returns nil for an error that may pass by itself.
+func refusalOf(what string, err error) *rules.Warning {
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
+		apierrors.IsRequestEntityTooLargeError(err) || errors.Is(err, errNoStatus) {
+		return &rules.Warning{Reason: "WriteRefused", Message: fmt.Sprintf("The API server refuses %s: %v", what, err)}
+	}
+	return nil
 }
 
 // vanished reports whether an object or its namespace is gone or going. The 404

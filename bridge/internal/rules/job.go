@@ -1,158 +1,56 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/kinds"
 )
 
 // jobManager is the spec.managedBy that makes the Job controller stand aside.
 const jobManager = "outvane.dev/bridge"
 
-// The two ends of a Job. The API server takes each only with its herald, and
-// lets none of the four be withdrawn.
+// The API server takes each end of a Job only with its interim condition, and lets none of the four be withdrawn.
 const (
-	jobComplete, completeHerald = "Complete", "SuccessCriteriaMet"
-	jobFailed, failedHerald     = "Failed", "FailureTarget"
+	jobComplete, completeHerald = kinds.JobComplete, "SuccessCriteriaMet"
+	jobFailed, failedHerald     = kinds.JobFailed, "FailureTarget"
 )
 
-// jobStatus is the part of a Job's status on a device that the rule uses.
-type jobStatus struct {
-	Active         float64        `json:"active,omitempty"`
-	Succeeded      float64        `json:"succeeded,omitempty"`
-	Failed         float64        `json:"failed,omitempty"`
-	StartTime      string         `json:"startTime,omitempty"`
-	CompletionTime string         `json:"completionTime,omitempty"`
-	Conditions     []jobCondition `json:"conditions,omitempty"` // once parsed, only the end, if it has come
-
-	started, completed time.Time
-}
-
-type jobCondition struct {
-	Type    string `json:"type"`
-	Status  string `json:"status"`
-	Reason  string `json:"reason,omitempty"`
-	Message string `json:"message,omitempty"`
-}
-
-func (s jobStatus) ended(how string) bool {
-	return len(s.Conditions) > 0 && s.Conditions[0].Type == how
-}
+// The bridge's own conditions on a Job.
+const (
+	jobWaiting    = "EdgeWaiting"
+	jobSkipped    = "DevicesSkipped"
+	jobFailedLate = "FailedAfterComplete"
+)
 
 func job() Rule {
-	return Rule{
-		Kind:   schema.GroupVersionKind{Group: "batch", Version: "v1", Kind: "Job"},
-		Apply:  applyJob,
-		Clear:  clearJob,
-		Result: jobResult,
-	}
+	return Rule{Kind: gvk(kinds.Job), Apply: applyJob, Clear: clearJob, Result: jobResult}
+}
+
+// Finished reports whether the object is a Job that has ended, so that its status needs no more evidence.
+func Finished(object *unstructured.Unstructured) bool {
+	_, complete := trueCondition(object, jobComplete)
+	_, failed := trueCondition(object, jobFailed)
+	return object.GroupVersionKind() == gvk(kinds.Job) && (complete || failed)
 }
 
 func jobResult(raw []byte) ([]byte, error) {
-	status, err := parseJobStatus(raw)
+	status, err := kinds.ParseJobStatus(raw)
 	if err != nil {
 		return nil, err
 	}
 	return encode(status), nil
 }
 
-func parseJobStatus(raw []byte) (s jobStatus, err error) {
-	if err := decode("status", raw, &s); err != nil {
-		return s, err
-	}
-	var startErr, completionErr, endErr error
-	s.started, startErr = parseTime("status.startTime", s.StartTime)
-	s.completed, completionErr = parseTime("status.completionTime", s.CompletionTime)
-	s.Conditions, endErr = jobEnd(s.Conditions)
-	return s, cmp.Or(checkCount("status.active", s.Active), checkCount("status.succeeded", s.Succeeded),
-		checkCount("status.failed", s.Failed), startErr, completionErr, endErr)
-}
-
-func parseTime(field, value string) (time.Time, error) {
-	if value == "" {
-		return time.Time{}, nil
-	}
-	t, err := time.Parse(time.RFC3339, value)
-	if err != nil || len(value) > len(time.RFC3339Nano) {
-		return t, fmt.Errorf("%s: found %.40q: use a time such as 2026-01-02T15:04:05Z", field, value)
-	}
-	return t, nil
-}
-
-// jobEnd keeps the one condition that says how the Job ended. Failure wins.
-func jobEnd(conditions []jobCondition) (end []jobCondition, err error) {
-	for _, c := range conditions {
-		if c.Type != jobComplete && c.Type != jobFailed || c.Status == "False" || c.Status == "Unknown" {
-			continue
-		}
-		if c.Status != "True" {
-			return nil, fmt.Errorf(`status.conditions.status: found %.40q for %s: use "True", "False" or "Unknown"`, c.Status, c.Type)
-		}
-		if end == nil || c.Type == jobFailed {
-			c.Reason, c.Message = clip(c.Reason, maxQuoteBytes), clip(c.Message, maxQuoteBytes)
-			end = []jobCondition{c}
-		}
-	}
-	return end, nil
-}
-
-// jobTotals is what all of a Job's devices say.
-type jobTotals struct {
-	active, succeeded, failed int64
-	completeDevices           int
-	failedDevices             []string
-	firstFailure              string
-	// starts and completions have one time for each report.
-	starts, completions []time.Time
-}
-
-func totalJob(object *unstructured.Unstructured, in Input, out *Outcome) (t jobTotals) {
-	// A time that cannot be true comes from a wrong clock, and could make
-	// ttlSecondsAfterFinished delete the Job at once, or never.
-	created := object.GetCreationTimestamp().Time
-	plausible := func(at time.Time) time.Time {
-		if at.IsZero() || at.Before(created) || at.After(in.Now) {
-			return in.Now
-		}
-		return at
-	}
-	for i, device := range readAll(in, out, func(r Report) (jobStatus, error) { return parseJobStatus(r.Status) }) {
-		// Completion cannot be undone, so a source that is unreadable holds it back.
-		complete := len(device.reports) > 0 && len(device.reports) == len(in.Devices[i].Reports)
-		failed := false
-		for _, r := range device.reports {
-			status := r.value
-			if r.Fresh && len(status.Conditions) == 0 {
-				t.active = addCount(t.active, status.Active)
-			}
-			t.succeeded, t.failed = addCount(t.succeeded, status.Succeeded), addCount(t.failed, status.Failed)
-			t.starts, t.completions = append(t.starts, plausible(status.started)), append(t.completions, plausible(status.completed))
-			complete = complete && status.ended(jobComplete)
-			if status.ended(jobFailed) {
-				failed = true
-				if why := cmp.Or(status.Conditions[0].Message, status.Conditions[0].Reason); t.firstFailure == "" && why != "" {
-					t.firstFailure = "; " + device.name + " says: " + why
-				}
-			}
-		}
-		if complete {
-			t.completeDevices++
-		}
-		if failed {
-			t.failedDevices = append(t.failedDevices, device.name)
-		}
-	}
-	return t
-}
-
 func applyJob(object *unstructured.Unstructured, in Input) (out Outcome) {
 	if !managed(object) {
-		out.warn("NotManaged", "Nothing is written, because another controller owns this Job's status: create the Job with spec.managedBy: %s", jobManager)
+		out.warn("NotManaged", "Nothing is written, because another controller owns this Job's status: create the Job with spec.managedBy: %s. "+
+			"That needs Kubernetes 1.32 or later: an older API server drops the field without a word.", jobManager)
 		return out
 	}
 	t := totalJob(object, in, &out)
@@ -165,18 +63,45 @@ func applyJob(object *unstructured.Unstructured, in Input) (out Outcome) {
 
 	_, wasComplete := trueCondition(object, jobComplete)
 	oldFailure, wasFailed := trueCondition(object, jobFailed)
+	if !wasComplete && !wasFailed {
+		showSkipped(object, in)
+	}
 	switch {
+	case wasComplete && len(t.failedDevices) > 0:
+		// Complete cannot be taken back.
+		old, _ := trueCondition(object, jobFailedLate)
+		setOutcome(object, jobFailedLate, "JobFailed", t.failure(old), in.Now)
+		out.warn(jobFailedLate, "%s. The Job had completed by then: to wait for every program, name their sources in the annotation %s.",
+			t.failure(old), v1alpha1.SourcesAnnotation)
 	case wasComplete:
 	case wasFailed || len(t.failedDevices) > 0:
 		endJob(object, failedHerald, jobFailed, "JobFailed", t.failure(oldFailure), in.Now)
-	case len(in.Devices) > 0 && t.completeDevices == len(in.Devices):
+	case len(in.Devices) > 0 && len(t.waiting) == 0 && in.Held == nil && !in.CutOff:
 		started, _ := time.Parse(time.RFC3339, get[string](object, "status", "startTime"))
 		set(object, timestamp(slices.MaxFunc(append(t.completions, started), time.Time.Compare)), "status", "completionTime")
-		endJob(object, completeHerald, jobComplete, "Completed", "Every assigned device has completed", in.Now)
+		endJob(object, completeHerald, jobComplete, "Completed", "Every assigned device has completed"+clause("skipped", in.Skipped), in.Now)
 	default:
 		setCount(object, t.active, "status", "active")
+		setCondition(object, t.waitingCondition(in), in.Now)
 	}
 	return out
+}
+
+func showSkipped(object *unstructured.Unstructured, in Input) {
+	if len(in.Skipped) == 0 {
+		removeCondition(object, jobSkipped)
+		return
+	}
+	setOutcome(object, jobSkipped, "SkippedByOperator", "The Job goes on without "+enumerate(in.Skipped), in.Now)
+}
+
+func (t jobTotals) waitingCondition(in Input) condition {
+	c := condition{kind: jobWaiting, status: true, reason: "DevicesNotComplete", updateField: "lastProbeTime"}
+	c.message = fmt.Sprintf("%d of %d devices have completed", len(in.Devices)-len(t.waiting), len(in.Devices)) + clause("waiting for", t.waiting)
+	if in.Held != nil {
+		c.reason, c.message = in.Held.Reason, in.Held.Message
+	}
+	return c.asOf(in)
 }
 
 // failure names the failed devices. It keeps the old message if that named
@@ -192,22 +117,25 @@ func (t jobTotals) failure(old string) string {
 	return headline + t.firstFailure
 }
 
-func endJob(object *unstructured.Unstructured, herald, end, reason, message string, now time.Time) {
-	remove(object, "status", "active")
-	for _, kind := range []string{herald, end} {
-		c := condition{kind: kind, status: true, reason: reason, message: message, updateField: "lastProbeTime"}
-		// A message that grows later moves no time.
-		if conditions, i := findCondition(object, kind); i >= 0 && text(conditions[i], "status") == "True" {
-			now, _ = time.Parse(time.RFC3339, text(conditions[i], "lastTransitionTime"))
-		}
-		setCondition(object, c, now)
+func endJob(object *unstructured.Unstructured, interim, end, reason, message string, now time.Time) {
+	clearJob(object, nil)
+	setOutcome(object, interim, reason, message, now)
+	setOutcome(object, end, reason, message, now)
+}
+
+// setOutcome sets a true condition whose times stay, even if its message grows later.
+func setOutcome(object *unstructured.Unstructured, kind, reason, message string, now time.Time) {
+	if conditions, i := findCondition(object, kind); i >= 0 && text(conditions[i], "status") == "True" {
+		now, _ = time.Parse(time.RFC3339, text(conditions[i], "lastTransitionTime"))
 	}
+	setCondition(object, condition{kind: kind, status: true, reason: reason, message: message, updateField: "lastProbeTime"}, now)
 }
 
 // clearJob can take back only what says "now". The API server holds on to the rest.
 func clearJob(object *unstructured.Unstructured, _ []string) {
 	if managed(object) {
 		remove(object, "status", "active")
+		removeCondition(object, jobWaiting)
 	}
 }
 

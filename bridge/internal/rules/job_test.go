@@ -24,25 +24,37 @@ func TestJob(t *testing.T) {
 		rest := `, status: "True", reason: JobFailed, message: "` + message + `"}`
 		return "conditions: [{type: FailureTarget" + rest + ", {type: Failed" + rest + "]"
 	}
+	waiting := func(message string) string {
+		return `conditions: [{type: EdgeWaiting, status: "True", reason: DevicesNotComplete, message: "` + message + `"}]`
+	}
+	onB := "{" + waiting("0 of 1 devices have completed; waiting for: b (source default)") + "}"
 	documented := strings.Split(manual("Job")[0], "\n")
 	runExamples(t, job(), []example{{
 		name: "another controller's", reports: []string{"a " + jobDone},
 		warnings: []string{"NotManaged: Nothing is written"},
 	}, {
-		name: "no devices is not complete", object: managedJob,
+		name: "no devices is not complete", object: managedJob, want: "{" + waiting("0 of 0 devices have completed") + "}",
 	}, {
 		name: "a failed pod is no failed Job, and a stale device is not active", object: managedJob,
 		reports: []string{"a " + documented[0], `b {"status":{"active":2.0,"failed":1}}`, `c! {"status":{"active":5,"succeeded":3}}`},
-		want:    `{active: 3, succeeded: 3, failed: 1, ` + started + `}`,
+		want: `{active: 3, succeeded: 3, failed: 1, ` + started + ", " +
+			waiting("0 of 3 devices have completed; waiting for: a (source default), b (source default), c (source default)") + `}`,
 	}, {
 		name: "waits for a silent device", object: managedJob, reports: []string{"a " + documented[1], "b"},
-		want: `{succeeded: 1, ` + started + `}`,
+		want: `{succeeded: 1, ` + started + ", " +
+			waiting("1 of 2 devices have completed; waiting for: b (no report)") + `}`,
 	}, {
 		name: "waits for every source", object: managedJob, reports: []string{"a " + jobDone, "a/x " + documented[0]},
-		want: `{active: 1, succeeded: 1, ` + started + `}`,
+		want: `{active: 1, succeeded: 1, ` + started + ", " +
+			waiting("0 of 1 devices have completed; waiting for: a (source x)") + `}`,
+	}, {
+		name: "waits for a named source that has not spoken", object: managedJob + "metadata: {annotations: {outvane.dev/sources: 'default,x'}}",
+		reports: []string{"a " + jobDone, "b " + jobDone, "b/x " + jobDone},
+		want:    `{succeeded: 3, ` + started + ", " + waiting("1 of 2 devices have completed; waiting for: a (source x)") + `}`,
 	}, {
 		name: "waits for an unreadable source", object: managedJob, reports: []string{`b {"status":{"succeeded":-1}}`, "b/x " + jobDone},
-		want: `{succeeded: 1, ` + started + `}`, warnings: unreadable("status.succeeded: found -1: use a whole number"),
+		want: `{succeeded: 1, ` + started + ", " +
+			waiting("0 of 1 devices have completed; waiting for: b (source default)") + `}`, warnings: unreadable("status.succeeded: found -1: use a whole number"),
 	}, {
 		name: "a status copied from k3s, and kept while stale", object: managedJob, reports: []string{"a " + k3sJob, "b! " + k3sJob},
 		want: `{succeeded: 4, startTime: "2026-03-01T11:10:00Z", completionTime: "2026-03-01T11:20:00Z", ` + complete + `}`,
@@ -59,13 +71,14 @@ func TestJob(t *testing.T) {
 	}, {
 		name: "counts neither fall nor overflow", object: managedJob + "status: {succeeded: 9}",
 		reports: []string{`a {"status":{"failed":2147483647}}`, `b {"status":{"failed":1,"succeeded":1}}`},
-		want:    `{succeeded: 9, failed: 2147483647, ` + started + `}`,
+		want: `{succeeded: 9, failed: 2147483647, ` + started + ", " +
+			waiting("0 of 2 devices have completed; waiting for: a (source default), b (source default)") + `}`,
 	}, {
 		name: "a misspelt outcome is not passed over", object: managedJob, reports: []string{`b {"status":{"conditions":[{"type":"Complete","status":"true"}]}}`},
-		warnings: unreadable(`status.conditions.status: found "true" for Complete`),
+		want: onB, warnings: unreadable(`status.conditions.status: found "true" for Complete`),
 	}, {
 		name: "a time that is none", object: managedJob, reports: []string{`b {"status":{"startTime":"today"}}`},
-		warnings: unreadable(`status.startTime: found "today"`),
+		want: onB, warnings: unreadable(`status.startTime: found "today"`),
 	}})
 }
 
@@ -95,12 +108,27 @@ func TestFinishedJobIsFrozen(t *testing.T) {
 			job().Apply(object, in)
 			message, _ := trueCondition(object, end)
 			equal(t, end+"'s message", step.message, message)
+			removeCondition(object, jobFailedLate)
 			rest := statusWithout(object, "message", "succeeded", "failed")
 			if i == 0 {
 				frozen = rest
 			}
 			equal(t, "the outcome and its times", frozen, rest)
 		}
+	}
+}
+
+func TestAJobDoesNotCompleteWhileInDoubt(t *testing.T) {
+	for reason, doubt := range map[string]func(*Input){
+		"BrokerUnreachable": func(in *Input) { in.CutOff = true },
+		"InvalidDeviceName": func(in *Input) { in.Held = &Warning{Reason: "InvalidDeviceName", Message: "A device is left out"} },
+	} {
+		object, in := newObject(managedJob), input("a "+jobDone)
+		doubt(&in)
+		job().Apply(object, in)
+		conditions := get[[]any](object, "status", "conditions")
+		equal(t, "conditions", 1, len(conditions))
+		equal(t, "the condition", jobWaiting+" "+reason, text(conditions[0], "type")+" "+text(conditions[0], "reason"))
 	}
 }
 

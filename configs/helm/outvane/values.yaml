@@ -24,9 +24,13 @@ broker:
   caSecret: "" # key ca.crt
   certSecret: "" # keys tls.crt and tls.key
 
+# The namespaces whose objects may be assigned to devices, or ["*"] for all.
+# With none listed: default and the release's own.
+namespaces: []
+
 # The kinds beside Outvane's own that the bridge may read, and whose status it may write.
 kinds:
-  jobs: false
+  jobs: false # needs Kubernetes 1.32 or later
   deployments: false
   statefulsets: false
   daemonsets: false

@@ -1,6 +1,7 @@
 # Every other value that can be combined.
 fleet: eu.west-1
 replicas: 3
+namespaces: [shops, "010"]
 imagePullSecrets: [{name: registry}]
 broker: {url: "wss://broker.example.com/mqtt", username: "bridge: #1", passwordSecret: login, caSecret: tls, certSecret: tls}
 remoteWrite:
@@ -20,6 +21,8 @@ config:
   nodePods: 0
   nodeKubeletPort: 10250
   metricsReadings: true
+  maxAssignments: 100
+  maxAssignedBytes: 1MiB
   maxDevices: 2000000
   maxMessageRate: 100
   maxMessageBytes: 1048576

@@ -51,6 +51,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
   "fleet" .Values.fleet
   "broker" .Values.broker.url
   "username" .Values.broker.username
+  "namespaces" .Values.namespaces
   "nodes" (include "outvane.nodes" .)
   "rules" $rules
   "remoteWrite" .Values.remoteWrite.url

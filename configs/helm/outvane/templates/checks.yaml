@@ -17,6 +17,10 @@
 {{- fail "remoteWrite.passwordSecret: a password needs a name: set remoteWrite.username" }}
 {{- else if and $receiver.tokenSecret $receiver.username }}
 {{- fail "remoteWrite: tokenSecret and username each say how to log in: keep one" }}
+{{- else if and (not .Values.config.insecurePlaintext) $broker.passwordSecret (regexMatch "^(mqtt|tcp|ws):" $broker.url) }}
+{{- fail "broker.url: the password would travel in the clear: start it with mqtts:// or wss://, or set config.insecurePlaintext=true" }}
+{{- else if and (not .Values.config.insecurePlaintext) (or $receiver.tokenSecret $receiver.passwordSecret) (hasPrefix "http:" $receiver.url) }}
+{{- fail "remoteWrite.url: the password or token would travel in the clear: start it with https://, or set config.insecurePlaintext=true" }}
 {{- else if and .Values.mosquitto.enabled (not .Values.mosquitto.secret) }}
 {{- fail "mosquitto.secret: set it to a Secret made of the broker's folder from outvane init" }}
 {{- end }}

@@ -1,0 +1,199 @@
+package objects
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/outvane/outvane/bridge/internal/rules"
+	"github.com/outvane/outvane/topics"
+)
+
+// runAssigning takes the objects in the order in which they came, so that a
+// restart gives a full device the same ones, and then follows their changes.
+func (c *Controller) runAssigning(ctx context.Context) {
+	for _, k := range c.kinds {
+		select {
+		case <-ctx.Done():
+			return
+		case <-k.known:
+		}
+	}
+	refs, since := c.allRefs(), map[topics.ObjectRef]time.Time{}
+	for _, ref := range refs {
+		since[ref] = time.Now()
+		for _, p := range c.records.about(ref) {
+			since[ref] = p.created()
+		}
+	}
+	slices.SortFunc(refs, func(a, b topics.ObjectRef) int {
+		return cmp.Or(since[a].Compare(since[b]), cmp.Compare(a.String(), b.String()))
+	})
+	for _, ref := range refs {
+		passCtx, cancel := context.WithTimeout(ctx, lookTimeout)
+		if c.assign(passCtx, ref) != nil {
+			c.assigns.Add(ref)
+		}
+		cancel()
+	}
+	c.o.Fleet.StartAssigning()
+	c.assigns.Run(ctx, workers)
+}
+
+// assign is the pass that decides who has one object, records that, and then tells the fleet.
+func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
+	a, stored := c.assignments.get(ref), c.records.about(ref)
+	var p plan
+	if a != nil {
+		uid := a.object.GetUID()
+		was := stored[uid].record()
+		p = makePlan(a.request, was, c.jobStage(ref, a, was), func(name string) bool { return c.o.Devices.Get(name) != nil })
+		p.stored, p.withdrawn = true, c.mayStillHold(ref, p.withdrawn, stored[uid], was)
+		if err := c.records.save(ctx, ref, uid, stored[uid], p.assignmentRecord); err != nil {
+			if refusal := refusalOf("the record of the object's devices", err); refusal != nil {
+				p.held, p.fixed = refusal, was.fixed
+				c.assignments.setPlan(ref, a, p)
+			}
+			return err
+		}
+		delete(stored, uid)
+	} else {
+		c.aggregates.Add(ref)
+	}
+
+	withdrawn := p.withdrawn.Union(p.skipped).Union(c.leftovers.unassigned(ref))
+	for uid, old := range stored {
+		left, err := c.takeBack(ctx, ref, uid, old, a != nil, p.send)
+		if err != nil {
+			return err
+		}
+		withdrawn = withdrawn.Union(left)
+	}
+	c.tell(ref, a, &p, withdrawn.Difference(p.send))
+	if a != nil {
+		c.assignments.setPlan(ref, a, p)
+	}
+	return nil
+}
+
+// takeBack withdraws an object that is gone, and returns the devices that have yet to delete it.
+// A namesake proves that it is gone, and takes its place on the devices that it is sent to.
+func (c *Controller) takeBack(ctx context.Context, ref topics.ObjectRef, uid types.UID, old pages, namesake bool, replaced sets.Set[string]) (sets.Set[string], error) {
+	if old.copied() {
+		return nil, c.records.save(ctx, ref, uid, old, assignmentRecord{})
+	}
+	was := old.record()
+	if len(was.devices) > 0 && !namesake {
+		if gone, err := c.kinds[ref.Kind].isGone(ctx, ref, uid); err != nil || !gone {
+			c.keepUnread(ref, uid, was.devices)
+			return was.withdrawn, err
+		}
+	}
+	left := c.mayStillHold(ref, was.withdrawn.Union(was.devices).Difference(replaced), old, was)
+	return left, c.records.save(ctx, ref, uid, old, assignmentRecord{withdrawn: left})
+}
+
+// keepUnread leaves an object that the bridge cannot read on its devices.
+func (c *Controller) keepUnread(ref topics.ObjectRef, uid types.UID, devices sets.Set[string]) {
+	for name := range devices {
+		c.o.Fleet.Keep(name, ref, string(uid))
+	}
+	if k := c.kinds[ref.Kind]; k != nil && k.forbidden.Load() {
+		c.warn(k.stub(ref, uid), rules.Warning{
+			Reason:  "KindForbidden",
+			Message: "The bridge may not list this kind, so devices keep the version that they have, and the status stands still: add the kind to the bridge's role",
+		})
+	}
+}
+
+// mayStillHold leaves out the withdrawn devices that there is no need to remember.
+func (c *Controller) mayStillHold(ref topics.ObjectRef, withdrawn sets.Set[string], p pages, was assignmentRecord) sets.Set[string] {
+	left := sets.New[string]()
+	for name := range withdrawn {
+		// Only a recorded withdrawal can end. A device that is dropped sooner would never be told.
+		if !was.withdrawn.Has(name) || !c.o.Fleet.Deleted(name, ref) && c.mayReturnWith(name, p.created()) {
+			left.Insert(name)
+		}
+	}
+	return left
+}
+
+// mayReturnWith is false for a device that is retired, or has been away since before the object came.
+func (c *Controller) mayReturnWith(name string, created time.Time) bool {
+	d, heard := c.o.Fleet.Device(name)
+	object := c.o.Devices.Get(name)
+	if object == nil || len(object.Status.Conditions) == 0 {
+		return heard
+	}
+	lastSeen := object.Status.LastSeenTime
+	// A margin for the clocks of the bridge and the API server.
+	return !d.Liveness.Stale() || lastSeen == nil || !created.After(lastSeen.Add(time.Hour))
+}
+
+// jobStage looks for the first report on a Job.
+func (c *Controller) jobStage(ref topics.ObjectRef, a *assignment, was assignmentRecord) (stage jobStage) {
+	if was.fixed || c.kinds[ref.Kind].Result == nil {
+		return notStarted
+	}
+	if startTime, _, _ := unstructured.NestedString(a.object.Object, "status", "startTime"); startTime != "" {
+		return started
+	}
+	uid := a.object.GetUID()
+	for name := range was.devices {
+		holding := c.o.Fleet.Holding(name, ref, string(uid))
+		if len(holding.Reports) > 0 || c.memory.get(ref, slot{uid, name}) != nil {
+			return started
+		}
+		if !holding.Settled {
+			stage = maybeStarted
+		}
+	}
+	return stage
+}
+
+// tell hands the fleet a plan that is on record, as far as each device's limits allow.
+func (c *Controller) tell(ref topics.ObjectRef, a *assignment, p *plan, withdrawn sets.Set[string]) {
+	c.telling.Lock()
+	defer c.telling.Unlock()
+	for name := range c.withdrawing[ref].Difference(withdrawn) {
+		c.o.Fleet.EndWithdrawal(name, ref)
+	}
+	for name := range withdrawn {
+		c.o.Fleet.Unassign(name, ref)
+	}
+	if c.withdrawing[ref] = withdrawn; len(withdrawn) == 0 {
+		delete(c.withdrawing, ref)
+	}
+
+	var full []string
+	for name := range p.devices.Difference(p.skipped) {
+		if p.send.Has(name) {
+			if objects, bytes := c.o.Fleet.Load(name, ref); objects < c.o.Limits.Assignments && bytes+a.manifest.Size() <= c.o.Limits.Bytes {
+				c.o.Fleet.Assign(name, a.manifest)
+				continue
+			}
+			full = append(full, name)
+		}
+		c.o.Fleet.Keep(name, ref, string(a.object.GetUID()))
+	}
+	if len(full) > 0 {
+		slices.Sort(full)
+		c.waitingForRoom.Insert(ref)
+		p.held = cmp.Or(p.held, &rules.Warning{
+			Reason: "TooManyAssignments",
+			Message: fmt.Sprintf("Not sent to %s: a device may be assigned %d objects, of %d bytes in all. Delete some, or raise the bridge's --max-assignments or --max-assigned-bytes.",
+				someOf(full), c.o.Limits.Assignments, c.o.Limits.Bytes),
+		})
+		return
+	}
+	c.waitingForRoom.Delete(ref)
+	for other := range c.waitingForRoom {
+		c.assigns.Add(other)
+	}
+}

@@ -1,0 +1,119 @@
+package objects
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/rules"
+)
+
+// plan is what becomes of an object on each of its devices.
+type plan struct {
+	assignmentRecord
+	// counted have a say in the status. Of those, send get the object as it stands, and the others keep what they have.
+	counted, send sets.Set[string]
+	skipped       sets.Set[string]
+	// held says why some device does not get the object as it stands, and refused that none does.
+	held     *rules.Warning
+	refused  bool
+	warnings []rules.Warning
+	version  int // of the request
+}
+
+// jobStage says whether a Job's devices can still change. Other kinds are never past notStarted.
+type jobStage int
+
+const (
+	notStarted   jobStage = iota
+	maybeStarted          // some device has yet to say whether it has a report
+	started
+)
+
+// makePlan weighs what an object asks for against the record of who has it. A
+// device loses the object only if the object and its EdgeDevice plainly say so.
+func makePlan(r request, was assignmentRecord, stage jobStage, hasEdgeDevice func(name string) bool) plan {
+	wanted := r.Names.Difference(r.foreign).Union(r.selected)
+	unwanted := was.devices.Difference(wanted)
+	doubt := cmp.Or(r.refusal, (*rules.Warning)(r.Unreadable), noMatch(r, was, unwanted))
+	p := plan{assignmentRecord: was, held: cmp.Or(r.refusal, r.unsendable, doubt), refused: r.refusal != nil, warnings: r.warnings()}
+	unjudged := sets.New[string]()
+
+	switch {
+	case was.fixed:
+		p.held = cmp.Or(r.refusal, r.unsendable)
+		if !rules.Finished(r.object) {
+			p.warnings = append(p.warnings, devicesFixed(unwanted.Difference(r.Skipped), wanted.Difference(was.devices))...)
+		}
+	case p.refused && was.stored:
+	case doubt != nil || stage != notStarted:
+		// With no record, a refused object may have reached them before there were records or this refusal.
+		p.devices, p.fixed = was.devices.Difference(r.foreign).Union(wanted), stage == started && p.held == nil
+	default:
+		for name := range unwanted {
+			if r.Selector != nil && !hasEdgeDevice(name) {
+				unjudged.Insert(name)
+			}
+		}
+		p.devices, p.selector = wanted.Union(unjudged), r.SelectorText
+	}
+	if p.fixed {
+		wanted = p.devices
+	}
+	p.withdrawn = was.withdrawn.Union(was.devices).Difference(p.devices)
+	p.skipped = p.devices.Intersection(r.Skipped)
+	p.counted = p.devices.Difference(unjudged).Difference(p.skipped)
+	if !p.refused && r.manifest != nil {
+		p.send = p.counted.Intersection(wanted)
+	}
+	return p
+}
+
+// noMatch takes an edit that leaves the selector with no device for a typo.
+func noMatch(r request, was assignmentRecord, unwanted sets.Set[string]) *rules.Warning {
+	if r.Selector == nil || len(r.selected) > 0 || r.SelectorText == was.selector || len(unwanted) == 0 {
+		return nil
+	}
+	return &rules.Warning{
+		Reason: "NoMatch",
+		Message: fmt.Sprintf("The selector %.200q matches no device, so those that have the object keep it. To take it from them, remove the annotation %s.",
+			r.SelectorText, v1alpha1.SelectorAnnotation),
+	}
+}
+
+func devicesFixed(staying, late sets.Set[string]) (warnings []rules.Warning) {
+	const reason, opening = "DevicesFixed", "A Job's devices are fixed at its first report, so "
+	if len(staying) > 0 {
+		warnings = append(warnings, rules.Warning{
+			Reason:  reason,
+			Message: fmt.Sprintf("%sthese stay: %s. To go on without one, name it in the annotation %s.", opening, someOf(sets.List(staying)), v1alpha1.SkipAnnotation),
+		})
+	}
+	if len(late) > 0 {
+		warnings = append(warnings, rules.Warning{Reason: reason, Message: fmt.Sprintf("%sthese are not added: %s.", opening, someOf(sets.List(late)))})
+	}
+	return warnings
+}
+
+func (r request) warnings() (warnings []rules.Warning) {
+	for _, problem := range r.Problems {
+		warnings = append(warnings, rules.Warning(problem))
+	}
+	// Whoever may not assign may not learn which devices there are.
+	if len(r.foreign) > 0 && r.refusal == nil {
+		warnings = append(warnings, rules.Warning{Reason: "OtherFleet", Message: "These devices are left out, because they are in another fleet: " + someOf(sets.List(r.foreign))})
+	}
+	return warnings
+}
+
+// someOf lists the first few names, and counts the rest.
+func someOf(names []string) string {
+	const most = 5
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
