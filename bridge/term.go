@@ -85,7 +85,7 @@ func (t *term) startWriters(ctx context.Context) {
 	if c.nodes != "off" {
 		writers = append(writers, nodes.New(nodes.Options{
 			Client: client, Devices: t.devices, Events: events,
-			Mode: nodes.Mode(c.nodes), Taint: c.nodeTaint, Pods: c.nodePods, KubeletPort: c.nodeKubeletPort,
+			Mode: nodes.Mode(c.nodes), Taint: c.nodeTaint, Pods: c.nodePods, PodCIDRs: c.nodePodCIDRs, KubeletPort: c.nodeKubeletPort,
 		}).Run)
 	}
 	t.parts.Go(func() { t.devices.Run(ctx) })

@@ -23,8 +23,8 @@ func retireCommand(s *settings) *cobra.Command {
 		Use:   "retire NAME...",
 		Short: "Revoke a device, cut it off, and remove its traces",
 		Long: `Revoke every certificate of a name, and wait until the broker refuses them. Then
-end the name's connection, clear its retained topics, and delete its EdgeDevice.
-Last, prove that the broker still enforces its ACL.
+end the name's connection, clear its retained topics, let unfinished Jobs go on
+without it, and delete its EdgeDevice. Last, prove that the broker enforces its ACL.
 
 The broker learns of it from its folder: give --reload the command that delivers
 that and sends SIGHUP, or do so yourself while retire waits. It is safe to run again.

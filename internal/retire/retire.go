@@ -200,6 +200,9 @@ func (j Job) clear(ctx context.Context) error {
 
 // InCluster deletes the EdgeDevices. The bridge then removes what hangs on them, such as a registered Node.
 func (j Job) InCluster(ctx context.Context, client dynamic.Interface) error {
+	if err := j.skipInJobs(ctx, client); err != nil {
+		return err
+	}
 	devices := client.Resource(v1alpha1.GroupVersion.WithResource("edgedevices"))
 	for _, name := range j.devices() {
 		object, err := devices.Get(ctx, name, metav1.GetOptions{})
