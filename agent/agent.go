@@ -47,7 +47,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return err
 	}
 	if c.checkConfig {
-		fmt.Fprintf(stdout, "The settings are valid: device %s of fleet %s, broker %s.\n", c.name, c.fleet, c.broker.URL)
+		fmt.Fprintf(stdout, "The settings are valid: device %s of fleet %s, broker %s.\n", c.name, c.fleet, c.broker)
 		return nil
 	}
 

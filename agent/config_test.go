@@ -50,6 +50,7 @@ func TestBadSettingsGetOneLineWithTheFieldAndTheCure(t *testing.T) {
 		`--resources: "camera" is not a valid resource name`:    {"--resources", "camera=1"},
 		"must be a whole number, as in example.com/camera=2":    {"--resources", "example.com/camera=0.5"},
 		"check-config: only checks":                             {"--reset", "--data-dir", t.TempDir()},
+		"checks[0].name: Stalled is a built-in condition":       {"--config", sandbox.WriteFile(t, "a.yaml", "checks: [{name: Stalled, socket: /x}]")},
 		"api-listen: other machines could reach this address":   {"--api-listen", ":9100"},
 		"use host:port":                                            {"--api-listen", "9100"},
 		"--internal-ip: use an IP address":                         {"--internal-ip", "eth0"},

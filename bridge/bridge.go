@@ -57,7 +57,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		b.sink = sink
 	}
 	if c.checkConfig {
-		fmt.Fprintf(stdout, "The settings are valid: fleet %s, broker %s.\n", c.fleet, c.broker.URL)
+		fmt.Fprintf(stdout, "The settings are valid: fleet %s, broker %s.\n", c.fleet, c.broker)
 		return nil
 	}
 	if c.kubernetes {

@@ -32,7 +32,8 @@ func TestARegisteredNodeStaysReadyGetsNoPodAndFollowsItsDevice(t *testing.T) {
 	joinCluster(s, cluster.Start(t, cluster.Options{ControllerManager: true, Scheduler: true, ControllerFlags: []string{
 		"--controllers=node-lifecycle-controller", "--node-monitor-grace-period=" + grace.String(), "--node-monitor-period=500ms",
 	}}))
-	s.StartBridge("--nodes", "register")
+	s.Cluster.Apply(t, "{apiVersion: v1, kind: Node, metadata: {name: real}, spec: {podCIDR: 10.42.0.0/24}}")
+	s.StartBridge("--nodes", "register", "--node-pod-cidrs", "1")
 	agent := s.StartAgent(named(s, "a"), "--internal-ip", "192.0.2.7")
 	const state = "{" + nodeReady + ".status} {.spec.taints[*].key}"
 	awaitNode(s, agent.Name, state, "True outvane.dev/no-kubelet")

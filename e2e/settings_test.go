@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -70,7 +73,10 @@ func TestSecretsDoNotLeaveTheMachineUnencrypted(t *testing.T) {
 	} {
 		check := func(more string) error {
 			args := strings.Fields("--check-config --broker mqtt://127.0.0.1 " + files.Replace(c.args) + more)
-			_, err := sandbox.Command{Path: sandbox.Build(t, c.program), Args: args, Env: strings.Fields(c.env)}.Output(t)
+			out, err := sandbox.Command{Path: sandbox.Build(t, c.program), Args: args, Env: strings.Fields(c.env)}.Output(t)
+			if strings.Contains(out, "hunter2") {
+				t.Errorf("%+v: it printed %s", c, out)
+			}
 			return err
 		}
 		err := check("")
@@ -88,4 +94,37 @@ func TestSecretsDoNotLeaveTheMachineUnencrypted(t *testing.T) {
 			t.Error(err)
 		}
 	}
+}
+
+func TestInstallScriptSendsNoLoginUnencrypted(t *testing.T) {
+	t.Parallel()
+	// The script refuses the architecture next, so it fetches nothing.
+	for args, want := range map[string]string{
+		"http://me:pw@files.invalid/dist":                      "--insecure-plaintext",
+		"http://me:pw@127.0.0.1.invalid":                       "--insecure-plaintext",
+		"http://me:pw@files.invalid/dist --insecure-plaintext": "--arch: use",
+		"http://me:pw@[::1]:8080/dist":                         "--arch: use",
+		"https://me:pw@files.invalid":                          "--arch: use",
+		"http://files.invalid/a@b":                             "--arch: use",
+	} {
+		_, err := sandbox.Command{Path: "sh", Args: strings.Fields("scripts/install.sh --arch none " + args), Dir: sandbox.Root(t)}.Output(t)
+		if _, said, _ := strings.Cut(fmt.Sprint(err), "install.sh: "); !strings.Contains(said, want) {
+			t.Errorf("%s: got %v, want %q", args, err, want)
+		}
+	}
+}
+
+func TestTheReceiversTokenFollowsNoRedirect(t *testing.T) {
+	s := newStackWith(t, nil, sandbox.BrokerOptions{})
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/elsewhere" {
+			t.Error("the bridge followed a redirect")
+			return
+		}
+		http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
+	}))
+	t.Cleanup(receiver.Close)
+	bridge := s.StartBridge("--remote-write", receiver.URL, "--remote-write-token-file", sandbox.WriteFile(t, "token", "hunter2"))
+	s.StartAgent("a")
+	bridge.AwaitLog("redirects")
 }

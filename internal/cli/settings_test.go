@@ -16,7 +16,7 @@ func TestAPasswordDoesNotFollowABundleToAPlainBroker(t *testing.T) {
 	for _, allowed := range []string{"false", "true"} {
 		path := sandbox.WriteFile(t, "bundle.yaml", "")
 		moveTo := func(url string) {
-			text, err := bundle.Bundle{Broker: url, Fleet: "default", Name: "me"}.Encode()
+			text, err := bundle.Bundle{Format: 1, Broker: url, Fleet: "default", Name: "me"}.Encode()
 			if err != nil || os.WriteFile(path, text, 0o600) != nil {
 				t.Fatal("cannot write the bundle:", err)
 			}

@@ -122,7 +122,7 @@ func (o simulation) tryBroker(ctx context.Context) error {
 	options := link.ForDevice(o.Broker, o.Fleet, simulate.DeviceName(o.Name, 0), o.Interval)
 	conn, err := link.Dial(ctx, options, nil, func(link.Message) {})
 	if err != nil {
-		return fmt.Errorf("cannot connect to %s: %w", o.Broker.URL, err)
+		return fmt.Errorf("cannot connect to %s: %w", o.Broker, err)
 	}
 	conn.Close()
 	return nil

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
@@ -32,6 +33,12 @@ type Broker struct {
 	urlIsCopy bool
 	// holder is the fleet and name that the bundle had when the program started.
 	holder string
+}
+
+// String returns the URL without its query, which may hold a token.
+func (b Broker) String() string {
+	address, _, _ := strings.Cut(b.URL, "?")
+	return address
 }
 
 // Declare adds the broker's flags.

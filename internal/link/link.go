@@ -75,7 +75,7 @@ func Run(ctx context.Context, o Options, session Session) {
 		conn, err := Dial(ctx, o, session.Will(), session.Received)
 		switch {
 		case err == nil:
-			o.Log.Info().Str("broker", o.Broker.URL).Msg("connected to the broker")
+			o.Log.Info().Stringer("broker", o.Broker).Msg("connected to the broker")
 			start := time.Now()
 			if err = serve(ctx, conn, session); ctx.Err() == nil {
 				o.Log.Warn().Err(err).Msg("lost the broker; if this repeats at once, another client has this name")
@@ -85,7 +85,7 @@ func Run(ctx context.Context, o Options, session Session) {
 			}
 		case ctx.Err() == nil && !logged[cause(err)] && len(logged) < maxCauses:
 			logged[cause(err)] = true
-			o.Log.Warn().Err(err).Str("broker", o.Broker.URL).Msg("cannot connect to the broker; will keep trying")
+			o.Log.Warn().Err(err).Stringer("broker", o.Broker).Msg("cannot connect to the broker; will keep trying")
 		}
 		session.Disconnected(err)
 
