@@ -23,6 +23,18 @@ func (d *device) Withdraw(object topics.ObjectRef, source string) error {
 
 func (d *device) Assignments() ([]topics.Assignment, <-chan struct{}) { return d.uplink.Assignments() }
 
+func (d *device) Fetched(source string, objects ...topics.Assignment) {
+	d.uplink.Fetched(source, objects...)
+}
+
+func (d *device) FetchedPredecessor(object topics.ObjectRef, source string) bool {
+	return d.uplink.FetchedPredecessor(object, source)
+}
+
+func (d *device) Waiting(source string, object topics.ObjectRef) func() {
+	return d.uplink.Waiting(source, object)
+}
+
 func (d *device) Status() uplink.Status {
 	status := d.uplink.Status()
 	status.Goroutines = runtime.NumGoroutine()

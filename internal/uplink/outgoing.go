@@ -19,7 +19,7 @@ const (
 type outgoing struct {
 	sent      map[string]topics.Digest
 	digest    topics.Digest            // of all in sent
-	unsent    map[string]topics.Report // only the object and source
+	unsent    map[string]topics.Report // what to say of a key that is no longer held
 	nextFlush time.Duration
 	// owed holds the unsent keys that the bridge may have from before a restart or a resend.
 	owed map[string]bool
@@ -49,12 +49,13 @@ func (u *Uplink) markUnsent(r topics.Report) {
 		delete(u.reports.unsent, r.Key()) // withdrawn before it ever left
 		return
 	}
-	u.reports.unsent[r.Key()] = topics.Report{Object: r.Object, Source: r.Source}
+	u.reports.unsent[r.Key()] = topics.Report{Object: r.Object, Source: r.Source, Withdrawn: true, Evicted: r.Evicted, Withdrawal: r.Withdrawal}
 }
 
 func (u *Uplink) tickReports() time.Duration {
+	nextExpiry := u.tickExpiry()
 	if len(u.reports.unsent) == 0 || u.conn.out == nil {
-		return never
+		return nextExpiry
 	}
 	if u.now() >= u.reports.nextFlush {
 		u.flushReports()
@@ -79,17 +80,14 @@ func (u *Uplink) flushReports() {
 	}
 }
 
-// encodeReport returns the key's report, or its withdrawal, whose digest is zero.
+// encodeReport returns the key's report, or its removal, whose digest is zero.
 func (u *Uplink) encodeReport(key topics.Report) ([]byte, topics.Digest) {
 	r, held := u.reports.held[key.Key()]
 	if !held {
-		key.Withdrawn = true
 		payload, _ := topics.Encode(key)
 		return payload, 0
 	}
-	travelling := r.Report
-	travelling.TTLSeconds = u.remaining(r)
-	payload, _ := topics.Encode(travelling) // it has been checked
+	payload, _ := topics.Encode(u.travelling(r)) // it has been checked
 	return payload, topics.DigestOf(payload)
 }
 
@@ -109,7 +107,7 @@ func (u *Uplink) resendReports() {
 		return // on a narrow link, starting over would never end
 	}
 	u.commitState()
-	all := u.sortedReports()
+	all := u.reportsAndWithdrawals()
 	index := topics.Index{Keys: []string{}}
 	payloads := make([][]byte, len(all))
 	for i, r := range all {

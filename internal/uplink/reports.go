@@ -8,38 +8,44 @@ import (
 	"slices"
 	"time"
 
-	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/internal/tally"
 	"github.com/outvane/outvane/topics"
 )
 
 const reportPrefix = "report/"
 
-// reports are the latest word of each local program, by [topics.Report.Key].
+// reports are the latest word of each local program. The maps are by [topics.Report.Key].
 type reports struct {
-	held map[string]*report
+	held    map[string]*report
+	fetched map[string]fetch
+	waiting map[waiter]int
 	outgoing
 }
 
-// report is also the stored form. Its ttl is the one that the program gave.
+// report is also the stored form. Its ttl is the one that the program gave, and its counters are totals.
 type report struct {
 	topics.Report
-	// Made is when the program last spoke. It is on the disk as of the last change.
+	// Made is when the program last spoke. It is on the disk as of the last change or clean stop.
 	Made   time.Time     `json:"made"`
 	BootID string        `json:"bootId"`
 	MadeAt time.Duration `json:"madeAtNanos"` // since that boot
+	// Gone is true if only the withdrawal is left.
+	Gone bool `json:"gone,omitempty"`
+	// NoGeneration is true if the report said [NoGeneration].
+	NoGeneration bool `json:"noGeneration,omitempty"`
+	// Delivered is true once the report has ended and a bridge has had its last word.
+	Delivered bool `json:"delivered,omitempty"`
+
+	lapsed bool // as of the last tick
 }
 
-// remaining returns what is left of the report's ttl, or nil if it has none.
-func (u *Uplink) remaining(r *report) *float64 {
-	if r.TTLSeconds == nil {
-		return nil
-	}
-	left := *r.TTLSeconds - (u.now() - r.MadeAt).Truncate(time.Millisecond).Seconds()
-	return new(max(0, left))
+func reportKey(object topics.ObjectRef, source string) string {
+	return topics.Report{Object: object, Source: source}.Key()
 }
 
 func (u *Uplink) loadReports() {
-	u.reports = reports{map[string]*report{}, newOutgoing()}
+	u.reports = reports{map[string]*report{}, map[string]fetch{}, map[waiter]int{}, newOutgoing()}
 	for key, value := range u.store.All(reportPrefix) {
 		r := &report{}
 		if err := cmp.Or(json.Unmarshal(value, r), r.Validate()); err != nil {
@@ -47,36 +53,43 @@ func (u *Uplink) loadReports() {
 			u.event(topics.Event{Type: topics.BufferLoss, Message: fmt.Sprintf("the stored %s is unreadable: %v", key, err)})
 			continue
 		}
-		if r.BootID != u.bootID() && r.TTLSeconds != nil {
-			// Only the wall clock spans a reboot. If it was never set or has gone backwards, the age is unknown.
-			age := u.o.Clock.Now().Sub(r.Made)
-			if ttl := time.Duration(*r.TTLSeconds * float64(time.Second)); age < 0 || age > ttl || !input.Plausible(r.Made) {
-				age = ttl + time.Millisecond
-			}
-			r.BootID, r.MadeAt = u.bootID(), u.now()-age
-		}
+		u.resumeTTL(r)
 		u.reports.held[r.Key()] = r
 		u.markOwed(r.Report)
 	}
+	u.loadFetches()
 }
 
 // Report stores what edit makes of the source's previous report on the object.
+// That comes without its counters, which carry on by themselves.
 func (u *Uplink) Report(object topics.ObjectRef, source string, edit func(previous topics.ReportBody) topics.ReportBody) error {
 	return u.durably(func() (bool, error) { return u.editReport(object, source, edit) })
 }
 
 func (u *Uplink) editReport(object topics.ObjectRef, source string, edit func(topics.ReportBody) topics.ReportBody) (changed bool, err error) {
-	next := &report{Report: topics.Report{Object: object, Source: source}, Made: u.o.Clock.Now().UTC(), BootID: u.bootID(), MadeAt: u.now()}
+	next := u.newReport(object, source)
 	old := u.reports.held[next.Key()]
+	next.UID = u.subject(next.Report, old)
+	var previous topics.Report
 	if old != nil {
-		// The uid stays after the object has gone, so a program that lingers cannot speak for a namesake.
-		next.Report = old.Report
+		if next.Withdrawal = old.Withdrawal; old.UID == next.UID {
+			previous = old.Report
+		}
 	}
-	next.ReportBody = edit(next.ReportBody)
-	if a, assigned := u.assignments.Get(object.String()); assigned {
-		next.bind(a)
+	body := previous.ReportBody
+	body.Counters = nil
+	next.ReportBody = edit(body)
+	if next.ObservedGeneration == NoGeneration {
+		next.ObservedGeneration, next.NoGeneration = 0, true
 	}
-	payload, err := u.check(next.Report)
+	next.ObservedGeneration = u.generation(next)
+	if err := next.Validate(); err != nil {
+		return false, err
+	}
+	if err := u.count(next, previous); err != nil {
+		return false, err
+	}
+	payload, err := u.encodeWithinLimits(next.Report)
 	if err != nil {
 		return false, err
 	}
@@ -84,95 +97,107 @@ func (u *Uplink) editReport(object topics.ObjectRef, source string, edit func(to
 		if err := u.makeRoom(); err != nil {
 			return false, err
 		}
-	} else if before, _ := topics.Encode(old.Report); string(before) == string(payload) {
-		if next.TTLSeconds != nil { // the bridge must hear that it lives on, but the flash need not
-			u.reports.held[next.Key()] = next
-			u.markUnsent(next.Report)
-		}
+	} else if before, _ := topics.Encode(old.Report); string(before) == string(payload) && old.BootID == next.BootID && !old.Gone {
+		u.renew(old)
 		return false, nil
 	}
 	u.putReport(next)
 	return true, nil
 }
 
-func (u *Uplink) check(r topics.Report) (payload []byte, err error) {
-	if err := r.Validate(); err != nil {
-		return nil, err
+func (u *Uplink) newReport(object topics.ObjectRef, source string) *report {
+	return &report{Report: topics.Report{Object: object, Source: source}, Made: u.o.Clock.Now().UTC(), BootID: u.bootID(), MadeAt: u.now()}
+}
+
+// count turns the program's counters into totals, which go on from the previous report's.
+func (u *Uplink) count(r *report, previous topics.Report) error {
+	var reading tally.Reading
+	switch {
+	case previous.Tally != nil:
+		reading = tally.Reading{Tally: *previous.Tally, Totals: previous.Counters}
+	case len(previous.Counters)+len(r.Counters) == 0:
+		return nil
+	default:
+		reading, _ = tally.Start(u.newID()).Add(previous.Counters)
 	}
+	reading, all := reading.Add(r.Counters)
+	if !all {
+		return fmt.Errorf("%w: counters: with its earlier ones, the source would have over %d: withdraw its report, or use another source", ErrTooMany, kinds.MaxEntries)
+	}
+	r.Counters, r.Tally = reading.Totals, &reading.Tally
+	return nil
+}
+
+func (u *Uplink) encodeWithinLimits(r topics.Report) (payload []byte, err error) {
 	body, err := topics.Encode(topics.Report{ReportBody: r.ReportBody})
 	if err != nil {
 		return nil, err
 	}
 	// The margin is for the generation, and for numbers that are spelled longer than the program did.
-	if limit := min(u.o.MaxReportBytes+512, u.o.MaxMessageBytes-2<<10); len(body) > limit {
-		return nil, fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(body), min(limit, u.o.MaxReportBytes))
+	if len(body) > u.o.MaxReportBytes+512 {
+		return nil, fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(body), u.o.MaxReportBytes)
 	}
-	return topics.Encode(r)
+	// This margin is for the topic, the uid and the ttl.
+	if payload, err = topics.Encode(r); len(payload) > u.o.MaxMessageBytes-2<<10 {
+		return nil, fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(payload), u.o.MaxMessageBytes-2<<10)
+	}
+	return payload, err
 }
 
-func (r *report) bind(a assignment) {
-	r.UID, r.ObservedGeneration = a.uid, cmp.Or(r.ObservedGeneration, a.generation)
-}
-
-// bindReports ties waiting reports to a newly learned object, and drops those on its predecessor.
-func (u *Uplink) bindReports(a assignment) {
-	for _, r := range u.sortedReports() {
-		switch {
-		case r.Object != a.Object || r.UID == a.uid:
-		case r.UID == "":
-			r.bind(a)
-			u.putReport(r)
-		default:
-			u.removeReport(r)
-		}
-	}
-}
-
-// makeRoom evicts a report whose object has been taken away, if the device is at its limit.
-func (u *Uplink) makeRoom() error {
-	if len(u.reports.held) < u.o.MaxReports {
-		return nil
-	}
-	for _, r := range u.sortedReports() {
-		if r.UID != "" && !u.isAssigned(r) {
-			u.o.Log.Info().Str("report", r.Key()).Msg("made room by removing a report on an object that is no longer assigned")
-			u.removeReport(r)
-			return nil
-		}
-	}
-	return fmt.Errorf("%w: the device holds %d reports: delete one, or raise --max-reports", ErrTooMany, len(u.reports.held))
-}
-
-// Withdraw removes a report, if there is one.
+// Withdraw takes back a source's report, and with it its totals and its result.
 func (u *Uplink) Withdraw(object topics.ObjectRef, source string) error {
 	return u.durably(func() (bool, error) {
-		r := u.reports.held[topics.Report{Object: object, Source: source}.Key()]
-		if r != nil {
-			u.removeReport(r)
+		gone := u.newReport(object, source)
+		old := u.reports.held[gone.Key()]
+		_, assigned := u.assignments.Get(object.String())
+		switch {
+		case old != nil && old.Gone, old == nil && !assigned:
+			return false, nil
+		case old != nil && !assigned && old.UID == "" && old.Withdrawal == "":
+			u.removeReport(old.Report) // it never counted
+			return true, nil
+		case old == nil:
+			// The bridge may have totals from before the device was wiped.
+			if err := u.makeRoom(); err != nil {
+				return false, err
+			}
 		}
-		return r != nil, nil
+		gone.Gone, gone.Withdrawal = true, u.newID()
+		u.putReport(gone)
+		return true, nil
 	})
 }
 
 func (u *Uplink) putReport(r *report) {
-	value, _ := json.Marshal(r) // it has been checked
+	r.lapsed = u.hasLapsed(r)
 	u.reports.held[r.Key()] = r
-	u.store.Put(reportPrefix+r.Key(), value)
+	u.saveReport(r)
 	u.markUnsent(r.Report)
 }
 
-func (u *Uplink) removeReport(r *report) {
+func (u *Uplink) saveReport(r *report) {
+	value, _ := json.Marshal(r) // it has been checked
+	u.store.Put(reportPrefix+r.Key(), value)
+}
+
+func (u *Uplink) removeReport(r topics.Report) {
 	delete(u.reports.held, r.Key())
 	u.store.Delete(reportPrefix + r.Key())
-	u.markUnsent(r.Report)
+	u.markUnsent(r)
 }
 
+// isAssigned reports whether the device holds the very object that the report is about.
 func (u *Uplink) isAssigned(r *report) bool {
-	_, assigned := u.assignments.Get(r.Object.String())
-	return assigned
+	a, assigned := u.assignments.Get(r.Object.String())
+	return assigned && a.uid == r.UID
 }
 
-func (u *Uplink) sortedReports() (sorted []*report) {
+// sortedReports leaves out the withdrawn.
+func (u *Uplink) sortedReports() []*report {
+	return slices.DeleteFunc(u.reportsAndWithdrawals(), func(r *report) bool { return r.Gone })
+}
+
+func (u *Uplink) reportsAndWithdrawals() (sorted []*report) {
 	for _, key := range slices.Sorted(maps.Keys(u.reports.held)) {
 		sorted = append(sorted, u.reports.held[key])
 	}

@@ -16,28 +16,6 @@ func (r *rig) reportsSent() []topics.Report {
 	return taken[topics.Report](r, topics.KindReport)
 }
 
-func TestAReportIsBoundToOneUID(t *testing.T) {
-	r := newRig(t).connect()
-	r.must(r.report("a", counting(1)))
-	equal(t, "uid before the assignment", r.reportsSent()[0].UID, "")
-
-	tell(r, topics.KindAssignment, assigned("a", "first"))
-	bound := r.reportsSent()[0]
-	equal(t, "uid", bound.UID, "first")
-	equal(t, "generation", bound.ObservedGeneration, 7)
-
-	tell(r, topics.KindAssignment, topics.Assignment{Object: job("a"), Removed: true})
-	r.must(r.report("a", counting(2)))
-	equal(t, "uid of a program that lingers", r.reportsSent()[0].UID, "first")
-
-	r.restart()
-	r.connect().reportsSent()
-	tell(r, topics.KindAssignment, assigned("a", "second"))
-	equal(t, "withdrawn for the namesake", r.reportsSent()[0].Withdrawn, true)
-	r.must(r.report("a", counting(3)))
-	equal(t, "uid of a new report", r.reportsSent()[0].UID, "second")
-}
-
 func TestFastProgramsArePaced(t *testing.T) {
 	for _, c := range []struct{ objects, most int }{{1, 41}, {200, 800}} {
 		r := newRig(t).connect()
@@ -108,6 +86,12 @@ func TestReportLimits(t *testing.T) {
 	tell(r, topics.KindAssignment, topics.Assignment{Object: job("a"), Removed: true})
 	r.must(r.report("c", counting(1)))
 	equal(t, "the first left", r.Status().Reports[0].Object, job("b"))
+
+	tell(r, topics.KindAssignment, assigned("d", "uid"))
+	r.must(r.Withdraw(job("b"), topics.DefaultSource))
+	r.must(r.report("d", counting(1)))
+	r.must(r.Withdraw(job("d"), topics.DefaultSource))
+	r.must(r.report("e", counting(1))) // a withdrawal makes room, even offline
 }
 
 func TestAPartOfTheReportsNeverPassesForAll(t *testing.T) {

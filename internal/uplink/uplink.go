@@ -190,5 +190,6 @@ func (u *Uplink) Close() error {
 	defer u.mu.Unlock()
 	u.tellLosses()
 	u.noteBudget()
+	u.saveRenewals()
 	return u.store.Close()
 }

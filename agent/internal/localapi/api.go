@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
@@ -21,12 +22,18 @@ import (
 // Device is the agent, as the API sees it. No method waits for the network.
 type Device interface {
 	// Report stores what edit makes of the source's previous report, which is
-	// zero if there is none. edit does not alter previous or call the Device.
+	// zero if there is none, and lacks its counters. edit does not alter previous or call the Device.
 	Report(object topics.ObjectRef, source string, edit func(previous topics.ReportBody) topics.ReportBody) error
 	// Withdraw removes a report. It is no error if there is none.
 	Withdraw(object topics.ObjectRef, source string) error
 	// Assignments returns the assigned objects, and a channel that is closed when they next change.
 	Assignments() (sorted []topics.Assignment, changed <-chan struct{})
+	// Fetched notes that a source has been handed these objects.
+	Fetched(source string, objects ...topics.Assignment)
+	// FetchedPredecessor reports whether what the source last read is an earlier object of this name.
+	FetchedPredecessor(object topics.ObjectRef, source string) bool
+	// Waiting keeps the source's report on the object fresh until done is called. A zero object stands for all.
+	Waiting(source string, object topics.ObjectRef) (done func())
 	// Announce adds or changes an extended resource.
 	Announce(name string, quantity int64, health string) error
 	// Retract removes an extended resource. It is no error if there is none.
@@ -100,18 +107,34 @@ func (a *api) getStatus(http.ResponseWriter, *http.Request) (any, error) {
 	return a.device.Status(), nil
 }
 
-// parameter returns the one query parameter that a route takes, and refuses others.
-func parameter(r *http.Request, name string) (value string, given bool, err error) {
+// checkQuery refuses every query parameter but the known ones.
+func checkQuery(r *http.Request, known ...string) error {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return "", false, invalid("query: %v", err)
+		return invalid("query: %v", err)
 	}
 	for key, values := range query {
-		if key != name || len(values) > 1 {
-			return "", false, invalid("query: %.80q is unknown or repeated: this route takes only %s, once", key, name)
+		if !slices.Contains(known, key) || len(values) > 1 {
+			return invalid("query: %.80q is unknown or repeated: this route takes only %s, once", key, strings.Join(known, " and "))
 		}
 	}
-	return query.Get(name), query.Has(name), nil
+	return nil
+}
+
+func parameter(r *http.Request, name string) (value string, given bool) {
+	query := r.URL.Query()
+	return query.Get(name), query.Has(name)
+}
+
+func sourceParameter(r *http.Request) (string, error) {
+	source, given := parameter(r, "source")
+	if !given {
+		return topics.DefaultSource, nil
+	}
+	if err := input.CheckSource(source); err != nil {
+		return "", invalid("source: %v", err)
+	}
+	return source, nil
 }
 
 // A refusal is an error with its HTTP status.

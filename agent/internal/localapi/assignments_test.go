@@ -53,3 +53,24 @@ func TestWaitForAssignments(t *testing.T) {
 		expect(t, ask(get, second.Header().Get("ETag"), time.Second, func() { d.assign(2) }), 404, "object:")
 	})
 }
+
+func TestOnlyAWaitOnTheCurrentVersionRenews(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDevice("job.batch/a/x", "job.batch/a/y")
+		calls := func(line, held, want string) string {
+			t.Helper()
+			d.calls = nil
+			tag := d.call(line, "", "If-None-Match", held).Header().Get("ETag")
+			if got := strings.Join(d.calls, ", "); got != want {
+				t.Errorf("%s holding %q: got %q, want %q", line, held, got, want)
+			}
+			return tag
+		}
+		const one, all = "GET /v1/assignments/job/a/x?wait=1h", "GET /v1/assignments?source=b&wait=1h"
+		calls(one, calls(one, "", "default fetched x"), "default fetched x, default waits x, default is done")
+		calls(all, calls(all, "", "b fetched x, b fetched y"), "b fetched x, b fetched y, b waits, b is done")
+		calls(one, `"older"`, "default fetched x")
+		calls(one, "*", "")
+		calls("GET /v1/assignments/job/a/z?wait=1h", "", "")
+	})
+}

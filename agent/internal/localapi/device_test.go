@@ -26,7 +26,8 @@ type memoryDevice struct {
 	resources   map[string]string
 	assignments []topics.Assignment
 	changed     chan struct{}
-	failure     error // what Report returns
+	failure     error    // what Report returns
+	calls       []string // of Fetched and Waiting
 }
 
 func newDevice(assigned ...string) *memoryDevice {
@@ -72,6 +73,25 @@ func (d *memoryDevice) Withdraw(object topics.ObjectRef, source string) error {
 	defer d.mu.Unlock()
 	delete(d.reports, object.String()+"/"+source)
 	return nil
+}
+
+func (d *memoryDevice) note(words ...any) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.calls = append(d.calls, strings.TrimSpace(fmt.Sprintln(words...)))
+}
+
+func (d *memoryDevice) Fetched(source string, objects ...topics.Assignment) {
+	for _, a := range objects {
+		d.note(source, "fetched", a.Object.Name)
+	}
+}
+
+func (d *memoryDevice) FetchedPredecessor(topics.ObjectRef, string) bool { return false }
+
+func (d *memoryDevice) Waiting(source string, object topics.ObjectRef) func() {
+	d.note(source, "waits", object.Name)
+	return func() { d.note(source, "is done") }
 }
 
 func (d *memoryDevice) Announce(name string, quantity int64, health string) error {

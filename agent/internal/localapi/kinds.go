@@ -1,28 +1,42 @@
 package localapi
 
 import (
+	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/topics"
 )
 
-const edgeServiceKind = "edgeservice.outvane.dev"
+// hasRule reports whether the bridge is known to have a rule for the kind. It assigns no object without one.
+func hasRule(kind string, assignments []topics.Assignment) bool {
+	_, builtin := kinds.Find(kind)
+	return builtin || slices.ContainsFunc(assignments, func(a topics.Assignment) bool { return a.Object.Kind == kind })
+}
 
-// wellKnown are the kinds whose group a device knows before it is assigned anything.
-var wellKnown = []string{
-	edgeServiceKind,
-	"configmap",
-	"daemonset.apps",
-	"deployment.apps",
-	"featureextractionservice" + sednaGroup,
-	"ingress.networking.k8s.io",
-	"job.batch",
-	"jointinferenceservice" + sednaGroup,
-	"service",
-	"serviceprofiledescriptor.workload.katalyst.kubewharf.io",
-	"statefulset.apps",
+func noRule(kind string) string {
+	return "the kind " + kind + " has no built-in rule, so its objects are assigned only if the bridge's config has a rule for it"
+}
+
+// checkReport refuses what the bridge would leave out.
+func checkReport(object topics.ObjectRef, report topics.ReportBody, assignments []topics.Assignment) error {
+	var inputs []topics.RuleInput
+	if i := slices.IndexFunc(assignments, func(a topics.Assignment) bool { return a.Object.Kind == object.Kind }); i >= 0 {
+		inputs = assignments[i].Inputs
+	}
+	_, countersErr := kinds.ParseCounters(report) // they are checkpointed, whatever the kind
+	if err := cmp.Or(kinds.Check(object.Kind, inputs, report), countersErr); err != nil {
+		return invalid("%v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(report.Counters)) {
+		if report.Counters[name] < 0 {
+			return invalid("counters: %.80q is negative: a number that can fall belongs in metrics", name)
+		}
+	}
+	return nil
 }
 
 func objectInPath(r *http.Request) (topics.ObjectRef, error) {
@@ -36,20 +50,20 @@ func objectInPath(r *http.Request) (topics.ObjectRef, error) {
 // resolveKind gives a bare kind its group, if that is known.
 func (a *api) resolveKind(ref topics.ObjectRef, assignments []topics.Assignment) (full topics.ObjectRef, known bool, err error) {
 	// A kind of the core group has no longer spelling, so it is never ambiguous.
-	if strings.Contains(ref.Kind, ".") || slices.Contains(wellKnown, ref.Kind) {
+	if strings.Contains(ref.Kind, ".") || ref.Kind == kinds.Service.Name() || ref.Kind == "configmap" {
 		return ref, true, nil
 	}
-	var kinds, namesakes []string
+	var candidates, namesakes []string
 	consider := func(other topics.ObjectRef) {
 		if bare, _, _ := strings.Cut(other.Kind, "."); bare == ref.Kind {
-			kinds = append(kinds, other.Kind)
+			candidates = append(candidates, other.Kind)
 			if other.Namespace == ref.Namespace && other.Name == ref.Name {
 				namesakes = append(namesakes, other.Kind)
 			}
 		}
 	}
-	for _, kind := range wellKnown {
-		consider(topics.ObjectRef{Kind: kind})
+	for _, kind := range kinds.Builtin() {
+		consider(topics.ObjectRef{Kind: kind.Name()})
 	}
 	for _, assignment := range assignments {
 		consider(assignment.Object)
@@ -57,17 +71,17 @@ func (a *api) resolveKind(ref topics.ObjectRef, assignments []topics.Assignment)
 	for _, report := range a.device.Status().Reports {
 		consider(report.Object)
 	}
-	if len(namesakes) > 0 && !slices.Contains(kinds, ref.Kind) {
-		kinds = namesakes
+	if len(namesakes) > 0 && !slices.Contains(candidates, ref.Kind) {
+		candidates = namesakes
 	}
-	slices.Sort(kinds)
-	switch kinds = slices.Compact(kinds); {
-	case len(kinds) == 0:
+	slices.Sort(candidates)
+	switch candidates = slices.Compact(candidates); {
+	case len(candidates) == 0:
 		return ref, false, nil
-	case len(kinds) > 1 && kinds[0] != ref.Kind:
-		return ref, false, refuse(http.StatusConflict, "kind: %q is ambiguous: use %s", ref.Kind, strings.Join(kinds, " or "))
+	case len(candidates) > 1 && candidates[0] != ref.Kind:
+		return ref, false, refuse(http.StatusConflict, "kind: %q is ambiguous: use %s", ref.Kind, strings.Join(candidates, " or "))
 	}
-	ref.Kind = kinds[0]
+	ref.Kind = candidates[0]
 	return ref, true, nil
 }
 

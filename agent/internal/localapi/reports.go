@@ -1,13 +1,15 @@
 package localapi
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -17,48 +19,62 @@ type receipt struct {
 	Source string           `json:"source"`
 	// Assigned is false while the report changes nothing in the cluster.
 	Assigned bool `json:"assigned"`
+	// Note says, for people, why the report counts for less than its program may think.
+	Note string `json:"note,omitempty"`
 }
 
 func (a *api) putReport(w http.ResponseWriter, r *http.Request) (any, error) {
-	target, err := a.reportTarget(r)
-	if err != nil {
-		return nil, err
-	}
 	data, err := readBody(w, r, a.MaxReportBytes+envelopeBytes)
 	if err != nil {
 		return nil, err
 	}
-	report, err := a.parseReport(target.Object.Kind, data)
+	assignments, _ := a.device.Assignments()
+	target, err := a.reportTarget(r, assignments)
 	if err != nil {
 		return nil, err
 	}
+	report, behind, err := a.parseReport(target.Object.Kind, data)
+	if err := cmp.Or(err, checkReport(target.Object, report, assignments)); err != nil {
+		return nil, err
+	}
+	if behind {
+		report.ObservedGeneration = uplink.NoGeneration
+	}
+	a.explain(&target, assignments)
 	return target, a.device.Report(target.Object, target.Source, func(topics.ReportBody) topics.ReportBody { return report })
 }
 
+func (a *api) explain(target *receipt, assignments []topics.Assignment) {
+	isJob := target.Object.Kind == kinds.Job.Name()
+	switch {
+	case !hasRule(target.Object.Kind, assignments):
+		target.Note = noRule(target.Object.Kind)
+	case !target.Assigned && isJob:
+		target.Note = "the device does not hold this Job, and the report will not count for one that is created later"
+	case a.device.FetchedPredecessor(target.Object, target.Source):
+		target.Assigned = !isJob
+		target.Note = "this source last fetched an earlier object of this name, and the report speaks of that one: fetch the assignment again"
+	}
+}
+
 func (a *api) deleteReport(_ http.ResponseWriter, r *http.Request) (any, error) {
-	target, err := a.reportTarget(r)
+	assignments, _ := a.device.Assignments()
+	target, err := a.reportTarget(r, assignments)
 	if err != nil {
 		return nil, err
 	}
 	return target, a.device.Withdraw(target.Object, target.Source)
 }
 
-func (a *api) reportTarget(r *http.Request) (receipt, error) {
-	source, given, err := parameter(r, "source")
-	if err != nil {
+func (a *api) reportTarget(r *http.Request, assignments []topics.Assignment) (receipt, error) {
+	source, err := sourceParameter(r)
+	if err := cmp.Or(checkQuery(r, "source"), err); err != nil {
 		return receipt{}, err
-	}
-	if !given {
-		source = topics.DefaultSource
-	}
-	if err := input.CheckSource(source); err != nil {
-		return receipt{}, invalid("source: %v", err)
 	}
 	ref, err := objectInPath(r)
 	if err != nil {
 		return receipt{}, err
 	}
-	assignments, _ := a.device.Assignments()
 	full, known, err := a.resolveKind(ref, assignments)
 	if err != nil {
 		return receipt{}, err
@@ -67,30 +83,34 @@ func (a *api) reportTarget(r *http.Request) (receipt, error) {
 		return receipt{}, invalid("kind: the group of %q is not known on this device: give it too, as in %[1]s.example.com", ref.Kind)
 	}
 	_, assigned := find(assignments, full)
-	return receipt{full, source, assigned}, nil
+	return receipt{Object: full, Source: source, Assigned: assigned}, nil
 }
 
 // parseReport reads a report, or a whole Kubernetes object, about an object of the given kind.
-func (o Options) parseReport(kind string, data []byte) (report topics.ReportBody, err error) {
+// Behind is true for an object whose own controller has yet to see its spec.
+func (o Options) parseReport(kind string, data []byte) (report topics.ReportBody, behind bool, err error) {
 	body, err := parseBody(data)
 	if err != nil {
-		return report, err
+		return report, false, err
 	}
 	if body.has("apiVersion") && body.has("kind") {
-		err = o.readManifest(kind, body, &report)
+		err, behind = o.readManifest(kind, body, &report), !isObserved(data)
 	} else {
 		err = o.readFields(body, &report)
 	}
-	if err != nil {
-		return report, err
-	}
-	if err := report.Validate(); err != nil {
-		return report, invalid("%v", err)
-	}
-	if kind == edgeServiceKind && report.Status != nil {
+	if err == nil && kind == kinds.EdgeService.Name() && report.Status != nil {
 		err = checkEdgeService(report.Status)
 	}
-	return report, err
+	return report, behind, err
+}
+
+func isObserved(manifest []byte) bool {
+	var object struct {
+		Metadata struct{ Generation float64 }
+		Status   struct{ ObservedGeneration float64 }
+	}
+	err := json.Unmarshal(bytes.TrimPrefix(manifest, []byte("\uFEFF")), &object)
+	return err == nil && object.Status.ObservedGeneration >= object.Metadata.Generation
 }
 
 func (o Options) readFields(body object, report *topics.ReportBody) error {
@@ -157,7 +177,7 @@ func checkEdgeService(raw json.RawMessage) error {
 	status, err := parseObject("status", raw)
 	var phase, message string
 	err = cmp.Or(err, status.only("phase", "message"), get(status, "phase", "text", &phase), get(status, "message", "text", &message))
-	if err == nil && !slices.Contains([]string{"Pending", "Ready", "Failed"}, phase) {
+	if err == nil && !slices.Contains([]string{kinds.PhasePending, kinds.PhaseReady, kinds.PhaseFailed}, phase) {
 		return invalid("status.phase: %.80q is not Pending, Ready or Failed", phase)
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
@@ -18,7 +19,7 @@ func TestReportAndWithdraw(t *testing.T) {
 	expect(t, d.call("PUT /v1/reports/edgeservice/shop/till", asSaved), 200,
 		`{"object":"edgeservice.outvane.dev/shop/till","source":"default","assigned":true}`)
 	expect(t, d.call("PUT /v1/reports/widget.example.com/_/w?source=cam.1", `{"status":null,"metrics":null}`), 200,
-		`{"object":"widget.example.com/_/w","source":"cam.1","assigned":false}`)
+		`{"object":"widget.example.com/_/w","source":"cam.1","assigned":false,"note":"the kind widget.example.com has no built-in rule`)
 	d.wantReports(t, "edgeservice.outvane.dev/shop/till/default "+clean, "widget.example.com/_/w/cam.1 {}")
 	if status := d.call("GET /v1/status", ""); !strings.Contains(status.Body.String(), `"widget.example.com/_/w"`) {
 		t.Errorf("status lacks the report: %s", status.Body)
@@ -57,6 +58,9 @@ var badReports = map[string]string{
 	`{"metrics":{"":1}}`:                     "metrics: the name",
 	`{"counters":{"n":1e999}}`:               "counters.n: must be a finite number",
 	`{"counters":{"n":1,"n":2}}`:             "counters.n: comes twice",
+	`{"counters":{"n":-1}}`:                  `counters: "n" is negative`,
+	`{"counters":{"a\nb":1}}`:                "counters: found the name",
+	`{"status":{"succeeded":"many"}}`:        "status.succeeded: found string",
 	`{"indicators":{"business":[]}}`:         "indicators.business: is unknown",
 	`{"observedGeneration":1.5}`:             "observedGeneration: must be a whole number",
 	`{"observedGeneration":-1}`:              "observedGeneration:",
@@ -102,6 +106,8 @@ func TestBadRequests(t *testing.T) {
 		{"PUT /v1/reports/job/j", 404, "path:"},
 		{"POST /v1/reports/job/default/j", 405, "method: use DELETE or PUT"},
 		{"GET /v1/assignments?wait=2h", 400, "wait:"},
+		{"GET /v1/assignments?source=a/b", 400, "source:"},
+		{"GET /v1/assignments?sorce=a", 400, `query: "sorce"`},
 		{"GET /v1/assignments?wait=", 400, "wait:"},
 	} {
 		expect(t, d.call(c.line, "{}"), c.code, c.want)
@@ -126,9 +132,22 @@ func TestWholeObject(t *testing.T) {
 	d := newDevice()
 	manifest := `{"apiVersion": "apps/v1", "kind": "Deployment",
 		"metadata": {"name": "local", "uid": "theirs", "generation": 9}, "spec": ` + sized(200<<10) + `,
-		"status": {"observedGeneration": 9, "replicas": 9007199254740993, "readyReplicas": 2}}`
+		"status": {"observedGeneration": 9, "replicas": 2, "other": 9007199254740993, "readyReplicas": 2}}`
 	expect(t, d.call("PUT /v1/reports/deployment/default/web", manifest), 200, "{")
-	d.wantReports(t, `deployment.apps/default/web/default {"status":{"readyReplicas":2,"replicas":9007199254740993}}`)
+	d.wantReports(t, `deployment.apps/default/web/default {"status":{"other":9007199254740993,"readyReplicas":2,"replicas":2}}`)
+
+	for _, status := range []string{`{}`, `{"observedGeneration": 8}`} {
+		expect(t, d.call("PUT /v1/reports/deployment/default/web", `{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"generation": 9}, "status": `+status+`}`), 200, "{")
+		d.wantReports(t, fmt.Sprintf(`deployment.apps/default/web/default {"status":{},"observedGeneration":%d}`, uplink.NoGeneration))
+	}
+}
+
+func TestACustomRuleChecksItsFields(t *testing.T) {
+	d := newDevice("camera.example.com/a/gate")
+	d.assignments[0].Inputs = []topics.RuleInput{{From: "status.recording", Type: kinds.TypeBoolean}}
+	expect(t, d.call("PUT /v1/reports/camera/a/gate", `{"status":{"recording":"yes"}}`), 400, "status.recording: found string")
+	expect(t, d.call("PUT /v1/reports/camera/a/other", `{"status":{"recording":true}}`), 200, `{"object":"camera.example.com/a/other","source":"default","assigned":false}`)
+	expect(t, d.call("GET /v1/assignments/lamp.example.com/a/gate", ""), 404, "object: is not assigned to this device; the kind lamp.example.com has no built-in rule")
 }
 
 func TestBareKinds(t *testing.T) {
@@ -183,6 +202,7 @@ func FuzzBodies(f *testing.F) {
 			}
 		}
 		for key, report := range d.reports {
+			report.ObservedGeneration = max(report.ObservedGeneration, 0)
 			wire, err := marshal(report.ReportBody)
 			if err := errors.Join(err, report.Validate()); err != nil || input.Depth(wire) > topics.MaxReportDepth {
 				t.Errorf("%s: stored %s: %v", key, wire, err)

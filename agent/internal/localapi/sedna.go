@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"maps"
 	"net/http"
 	"strings"
 
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
@@ -48,6 +48,9 @@ func (a *api) postWorkerInfo(w http.ResponseWriter, r *http.Request) (any, error
 	assignments, _ := a.device.Assignments()
 	owner, err := resolveOwner(m.owner, assignments)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkReport(owner, m.apply(topics.ReportBody{}), assignments); err != nil {
 		return nil, err
 	}
 	if owner != m.owner {
@@ -107,7 +110,7 @@ func (m *workerMessage) readOwnerInfo(raw json.RawMessage) error {
 		return err
 	}
 	m.status.OwnerInfo, m.counters = info.fields, map[string]float64{}
-	for _, name := range []string{"inferenceNumber", "hardExampleNumber"} {
+	for _, name := range []string{kinds.InferenceNumber, kinds.HardExampleNumber} {
 		var total float64
 		if err := get(info, name, "a finite number, without quotes", &total); err != nil {
 			return err
@@ -126,10 +129,7 @@ func (m workerMessage) apply(previous topics.ReportBody) topics.ReportBody {
 		m.status.OwnerInfo = before.OwnerInfo
 	}
 	status, _ := marshal(m.status) // every part of it was parsed from JSON
-	counters := map[string]float64{}
-	maps.Copy(counters, previous.Counters)
-	maps.Copy(counters, m.counters)
-	return topics.ReportBody{Status: status, Counters: counters}
+	return topics.ReportBody{Status: status, Counters: m.counters}
 }
 
 // resolveOwner finds the one assigned object that an unnamed owner can mean,

@@ -27,7 +27,7 @@ func TestWorkerKeepsWhatItLeavesOut(t *testing.T) {
 
 	for _, info := range []string{"", `,"ownerInfo":null`, `,"ownerInfo":{}`} {
 		expect(t, d.call(workerRoute, `{"name":"w1","ownerName":"helmet","ownerKind":"JointInferenceService","status":"failed","new":1`+info+`}`), 200, workerOK)
-		d.wantReports(t, joint+`default/helmet/w1 {"status":{"status":"failed",`+stockInfo+stockTotals)
+		d.wantReports(t, joint+`default/helmet/w1 {"status":{"status":"failed",`+stockInfo+"}")
 	}
 
 	// A stock worker sends no status, so its next message ends the failure.
@@ -67,6 +67,8 @@ func TestBadWorkerMessages(t *testing.T) {
 		{`"inference"`, `1`, "kind: must be text"},
 		{`"ownerInfo"`, `"ownerinfo"`, "ownerinfo: has the wrong letter case"},
 		{`40`, `"40"`, "ownerInfo.inferenceNumber: must be a finite number"},
+		{`40`, `-40`, `counters: "inferenceNumber" is negative`},
+		{`"startTime"`, `"a\u0000b"`, "status.ownerInfo: found the name"},
 		{`0.25`, `NaN`, "body: is not JSON"},
 	} {
 		expect(t, d.call(workerRoute, strings.Replace(stockMessage, c.old, c.new, 1)), 400, c.want)

@@ -1,0 +1,166 @@
+package uplink
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/topics"
+)
+
+// This file says which object and which generation a report is about.
+
+// NoGeneration, as a report's ObservedGeneration, keeps the agent from filling one in.
+const NoGeneration = -1
+
+const (
+	fetchPrefix = "fetched/"
+	// fetchesPerReport bounds the notes on sources that fetch and have yet to report.
+	fetchesPerReport = 16
+)
+
+// fetch is the version of an object that a source last read.
+type fetch struct {
+	UID        string `json:"uid"`
+	Generation int64  `json:"generation"`
+	// Assumed is true if no read was seen, and this is what the source has reported on.
+	Assumed bool `json:"assumed,omitempty"`
+	// Order is higher for a later one.
+	Order uint64 `json:"order,omitempty"`
+}
+
+func (u *Uplink) loadFetches() {
+	for key, value := range u.store.All(fetchPrefix) {
+		var f fetch
+		if json.Unmarshal(value, &f) == nil {
+			u.reports.fetched[strings.TrimPrefix(key, fetchPrefix)] = f
+		}
+	}
+	// The first release noted no reads.
+	for _, r := range u.sortedReports() {
+		if r.ObservedGeneration > 1 {
+			u.assumeFetch(r)
+		}
+	}
+}
+
+// Fetched notes that a source has been handed these objects.
+func (u *Uplink) Fetched(source string, objects ...topics.Assignment) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, object := range objects {
+		// The device may hold a newer one by now.
+		var manifest struct {
+			Metadata struct {
+				UID        string `json:"uid"`
+				Generation int64  `json:"generation"`
+			} `json:"metadata"`
+		}
+		if json.Unmarshal(object.Manifest, &manifest) == nil {
+			u.noteFetch(reportKey(object.Object, source), fetch{UID: manifest.Metadata.UID, Generation: manifest.Metadata.Generation})
+		}
+	}
+	u.commitState()
+}
+
+func (u *Uplink) assumeFetch(r *report) {
+	if _, known := u.reports.fetched[r.Key()]; !known && r.UID != "" {
+		u.noteFetch(r.Key(), fetch{UID: r.UID, Generation: r.ObservedGeneration, Assumed: true})
+	}
+}
+
+func (u *Uplink) noteFetch(key string, f fetch) {
+	all := u.reports.fetched
+	if f.Order = all[key].Order; f == all[key] {
+		return
+	}
+	for _, other := range all {
+		f.Order = max(f.Order, other.Order+1)
+	}
+	if _, known := all[key]; !known && len(all) >= fetchesPerReport*u.o.MaxReports {
+		unreported := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return u.reports.held[key] != nil })
+		if len(unreported) > 0 {
+			oldest := slices.MinFunc(unreported, func(a, b string) int { return cmp.Compare(all[a].Order, all[b].Order) })
+			delete(all, oldest)
+			u.store.Delete(fetchPrefix + oldest)
+		}
+	}
+	value, _ := json.Marshal(f) // it holds nothing that could fail
+	all[key], u.disk.urgent = f, true
+	u.store.Put(fetchPrefix+key, value)
+}
+
+// FetchedPredecessor reports whether what the source last read is an earlier object of this name.
+func (u *Uplink) FetchedPredecessor(object topics.ObjectRef, source string) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	a, assigned := u.assignments.Get(object.String())
+	f, known := u.reports.fetched[reportKey(object, source)]
+	return assigned && known && !f.Assumed && f.UID != a.uid
+}
+
+func givesResult(object topics.ObjectRef) bool { return object.Kind == kinds.Job.Name() }
+
+// subject returns the uid of the object that a new report is about, if there has been one.
+func (u *Uplink) subject(r topics.Report, old *report) string {
+	a, assigned := u.assignments.Get(r.Object.String())
+	f, known := u.reports.fetched[r.Key()]
+	switch {
+	case known && !f.Assumed && givesResult(r.Object):
+		return f.UID // a program that is still at work on a deleted Job must not end its namesake
+	case assigned:
+		return a.uid
+	case old != nil && old.UID != "":
+		return old.UID
+	}
+	return f.UID
+}
+
+// generation returns the generation that a report speaks of, or zero for none.
+func (u *Uplink) generation(r *report) int64 {
+	f, known := u.reports.fetched[r.Key()]
+	switch {
+	case r.UID == "" || r.NoGeneration:
+		return r.ObservedGeneration
+	case !known:
+		// Until an object changes, there is no other spec that a program could be running.
+		return cmp.Or(r.ObservedGeneration, 1)
+	case f.UID == r.UID:
+		return cmp.Or(r.ObservedGeneration, f.Generation)
+	case f.Assumed:
+		return r.ObservedGeneration
+	}
+	return 0 // its numbers are the predecessor's
+}
+
+// bindReports ties waiting reports to a newly learned object, and drops those that cannot be about it.
+func (u *Uplink) bindReports(a assignment) {
+	for _, r := range u.sortedReports() {
+		switch {
+		case r.Object != a.Object || r.UID == a.uid:
+		case r.UID != "":
+			u.assumeFetch(r)
+			u.evict(r)
+		case givesResult(r.Object), r.Status != nil && r.outlasts() && u.hasLapsed(r):
+			u.o.Log.Warn().Str("report", r.Key()).Msg("dropped a result that was reported before the object was assigned")
+			u.dropBody(r)
+		default:
+			r.UID = a.uid
+			r.ObservedGeneration = u.generation(r)
+			u.putReport(r)
+		}
+	}
+}
+
+// dropBody keeps a withdrawal that the bridge may not have heard.
+func (u *Uplink) dropBody(r *report) {
+	if r.Withdrawal == "" {
+		u.evict(r)
+		return
+	}
+	r.ReportBody, r.Tally, r.Gone = topics.ReportBody{}, nil, true
+	u.putReport(r)
+}
