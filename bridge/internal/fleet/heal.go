@@ -13,6 +13,9 @@ func (f *Fleet) heal(d *device, digests topics.Digests, now time.Time) {
 	f.checkReports(d)
 
 	ask := topics.Resync{State: digests.State != d.stateDigest, Reports: digests.Reports != d.reports.Digest()}
+	if ask.Reports {
+		f.doubtReports(d, now)
+	}
 	if d.askAgain.due(ask.State || ask.Reports, now) {
 		f.send(d.Name, topics.KindResync, encode(ask))
 	}

@@ -1,15 +1,13 @@
 package objects
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/checkpoints"
 	"github.com/outvane/outvane/bridge/internal/fleet"
 	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/topics"
@@ -20,111 +18,37 @@ type checkpointKey struct {
 	device string
 }
 
-// change is how a checkpoint differs from what its device says.
-type change int
-
 const (
-	unchanged change = iota
-	countersOnly
-	urgent // a result or a withdrawal
+	countersOnly = checkpoints.CountersOnly
+	urgent       = checkpoints.Urgent
 )
 
-// checkpoint is the lasting part of one device's reports, by source.
-type checkpoint map[string]v1alpha1.SourceCheckpoint
+type checkpoint checkpoints.Checkpoint
 
-func checkpointIn(record *v1alpha1.EdgeReport) checkpoint {
-	saved := checkpoint{}
-	if record != nil {
-		for _, s := range record.Spec.Sources {
-			saved[s.Source] = s
-		}
-	}
-	return saved
+func checkpointIn(record *v1alpha1.EdgeReport) checkpoint { return checkpoint(checkpoints.In(record)) }
+
+func (saved checkpoint) advance(rule rules.Rule, device string, h fleet.Holding) (checkpoints.Checkpoint, []rules.Warning) {
+	return checkpoints.Checkpoint(saved).Advance(rule, device, h)
 }
 
-// advance returns what the checkpoint should become. An unreadable report leaves it as it was.
-func (saved checkpoint) advance(rule rules.Rule, device string, h fleet.Holding) (next checkpoint, unreadable []rules.Warning) {
-	next = checkpoint{}
-	if !h.Complete {
-		maps.Copy(next, saved) // an absent source may only be unheard
-	}
-	leftOut := func(r fleet.Report, why any) {
-		unreadable = append(unreadable, rules.Warning{
-			Reason:  "UnreadableReport",
-			Message: fmt.Sprintf("Left out the report of device %s, source %s: %v", device, r.Source, why),
-		})
-	}
-	for _, r := range h.Reports {
-		s := saved[r.Source]
-		s.Source = r.Source
-		if r.Refused != "" {
-			leftOut(r, r.Refused)
-		} else if s.Counters = r.Counters; rule.Result != nil {
-			if result, err := rule.Result(r.Status); err != nil {
-				leftOut(r, err)
-			} else {
-				s.Status = &runtime.RawExtension{Raw: result}
-			}
-		}
-		if next[r.Source] = s; s.Status == nil && len(s.Counters) == 0 {
-			delete(next, r.Source)
-		}
-	}
-	return next, unreadable
+func (saved checkpoint) changeTo(next checkpoints.Checkpoint) checkpoints.Change {
+	return checkpoints.Checkpoint(saved).ChangeTo(next)
 }
 
-func (saved checkpoint) changeTo(next checkpoint) (c change) {
-	for source := range saved {
-		if _, kept := next[source]; !kept {
-			return urgent
-		}
-	}
-	for source, s := range next {
-		if !sameText(resultIn(saved[source]), resultIn(s)) {
-			return urgent
-		}
-		if !maps.Equal(saved[source].Counters, s.Counters) {
-			c = countersOnly
-		}
-	}
-	return c
-}
-
-func resultIn(s v1alpha1.SourceCheckpoint) []byte {
-	if s.Status == nil {
-		return nil
-	}
-	return s.Status.Raw
-}
-
-// reports returns what a rule may see of a device: what says "now" from its
-// fresh reports, and what says "so far" from the checkpoint alone.
 func (saved checkpoint) reports(rule rules.Rule, h fleet.Holding) []rules.Report {
-	bySource := map[string]rules.Report{}
-	for _, r := range h.Reports {
-		report := rules.Report{Fresh: r.Fresh && r.Refused == "", Changed: r.Changed}
-		if report.Fresh {
-			report.ReportBody, report.Counters = r.ReportBody, nil
+	return checkpoints.Checkpoint(saved).Reports(rule, h)
+}
+
+// totals implements [fleet.Totals]. No object is assigned before the checkpoints are known.
+func (c *Controller) totals(device string, object topics.ObjectRef, uid string, count fleet.Count) map[string]float64 {
+	var saved v1alpha1.SourceCheckpoint
+	if record := c.memory.get(object, slot{types.UID(uid), device}); record != nil {
+		if i := slices.IndexFunc(record.Spec.Sources, func(s v1alpha1.SourceCheckpoint) bool { return s.Source == count.Source }); i >= 0 {
+			saved = record.Spec.Sources[i]
 		}
-		if rule.Result != nil {
-			report.Status = nil
-		}
-		bySource[r.Source] = report
 	}
-	for source, s := range saved {
-		report := bySource[source]
-		if report.Counters = s.Counters; rule.Result != nil {
-			report.Status = resultIn(s)
-		}
-		bySource[source] = report
-	}
-	var reports []rules.Report
-	for source, report := range bySource {
-		report.Source = source
-		reports = append(reports, report)
-	}
-	slices.SortFunc(reports, func(a, b rules.Report) int { return cmp.Compare(a.Source, b.Source) })
-	return reports
+	source, _ := checkpoints.Add(saved, count) // the object's pass tells of what is left out
+	return source.Counters
 }
 
 func (c *Controller) checkpointWithinBudget(ctx context.Context, key checkpointKey) error {
@@ -134,25 +58,22 @@ func (c *Controller) checkpointWithinBudget(ctx context.Context, key checkpointK
 	return c.checkpoint(ctx, key)
 }
 
-// checkpoint saves one device's lasting word. The cache then brings on a pass over the object.
+// checkpoint saves a device's totals and Job result. The cache then brings on a pass over the object.
 func (c *Controller) checkpoint(ctx context.Context, key checkpointKey) error {
 	object := c.assignments.on(key.device, key.object)
 	if object == nil {
 		return nil
 	}
 	record := c.memory.get(key.object, slot{object.GetUID(), key.device})
-	saved := checkpointIn(record)
-	next, _ := saved.advance(c.kinds[key.object.Kind].Rule, key.device, c.o.Fleet.Holding(key.device, key.object, string(object.GetUID())))
+	saved := checkpoints.In(record)
+	next, _ := saved.Advance(c.kinds[key.object.Kind].Rule, key.device, c.o.Fleet.Holding(key.device, key.object, string(object.GetUID())))
 	switch {
-	case saved.changeTo(next) == unchanged:
+	case saved.ChangeTo(next) == checkpoints.Unchanged:
 		return nil
 	case len(next) == 0:
 		return c.memory.deleteVersion(ctx, versionOf(record))
 	}
-	spec := v1alpha1.EdgeReportSpec{Device: key.device}
-	for _, source := range slices.Sorted(maps.Keys(next)) {
-		spec.Sources = append(spec.Sources, next[source])
-	}
+	spec := v1alpha1.EdgeReportSpec{Device: key.device, Sources: next.Sources()}
 	_, err := c.memory.save(ctx, key.object, object, record, spec)
 	return c.explain(object, "the checkpoint of device "+key.device, err)
 }

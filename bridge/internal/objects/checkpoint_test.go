@@ -58,12 +58,15 @@ func TestARestartForgetsNoResultAndLowersNoTotal(t *testing.T) {
 		t.Errorf("the total was touched, and is %s", g.field("status.frames"))
 	}
 
-	// The device comes back without its second source, which is withdrawn only once it has sent all.
+	// The device comes back without its second source, which counts until it is withdrawn.
 	a = b.silentDevice("$W-a")
 	a.report(g, `{counters: {frames: 9}}`)
 	g.shows("status.frames", "9.5")
 	a.sample()
-	g.shows("status.frames", "9")
+	a.report(g, `{counters: {frames: 10}}`)
+	g.shows("status.frames", "10.5")
+	a.report(g, `{source: second, withdrawal: w}`)
+	g.shows("status.frames", "10")
 }
 
 func TestAResultCountsOnlyOnceItIsSafe(t *testing.T) {
@@ -137,7 +140,7 @@ func TestCleanup(t *testing.T) {
 			}
 
 			withdrawn.shows("status.loadBalancer", "{}")
-			optedOut.shows("status", "{}")
+			optedOut.shows("status", "{observedGeneration: -1}")
 			for _, o := range []object{withdrawn, optedOut, deleted, theirs} {
 				o.remembered()
 			}
