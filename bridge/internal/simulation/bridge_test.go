@@ -24,6 +24,7 @@ type bridge struct {
 	// shown is what the cluster shows of each device. Like the real writers, it learns only when a watcher is called.
 	shown   map[string]*shown
 	changed bool
+	due     map[topics.ObjectRef]bool // for a pass
 }
 
 type shown struct {
@@ -60,7 +61,7 @@ func (b *bridge) start() {
 	w := b.w
 	if b.shown == nil {
 		b.wire = wire{latency: w.upTo(20 * time.Millisecond), room: 1 << 20, hungUp: func() { w.failf("the broker hung up on the bridge") }}
-		b.shown = map[string]*shown{}
+		b.shown, b.due = map[string]*shown{}, map[topics.ObjectRef]bool{}
 		for _, d := range w.devices {
 			b.shown[d.name] = &shown{holdings: map[topics.ObjectRef]fleet.Holding{}, numbers: map[shownKey]int{}, objectChanged: map[topics.ObjectRef]bool{}}
 		}
@@ -70,7 +71,7 @@ func (b *bridge) start() {
 	t.recorder = history.NewRecorder(history.Options{Fleet: fleetName, Sink: w.sink, UnpackedBytes: topics.MaxUnpackedBytes, Metrics: figures, Now: w.time})
 	t.Fleet = fleet.New(fleet.Options{Name: fleetName, Limits: fleet.DefaultLimits(), History: t.recorder, Metrics: figures, Now: w.time})
 	deviceChanged := func(name string) { b.shown[name].deviceChanged, b.changed = true, true }
-	t.Watch(fleet.Watcher{Device: deviceChanged, Usage: deviceChanged, Object: b.objectChanged})
+	t.Watch(fleet.Watcher{Device: deviceChanged, Usage: deviceChanged, Object: b.objectChanged, Sight: b.allChanged})
 	t.client = &client{w: w, id: bridgeID, wire: &b.wire, session: t, maxBackoff: 2 * time.Second, keepAlive: 10 * time.Second}
 	b.term = t
 	w.after(w.upTo(time.Second), t.client.dial)
@@ -107,6 +108,9 @@ func (t *term) sync() {
 func (t *term) tick() {
 	if t.b.term == t {
 		t.Tick()
+		for _, o := range t.b.w.objects {
+			t.b.w.checkGreen(o)
+		}
 		t.b.w.after(fleet.TickPeriod, t.tick)
 	}
 }
@@ -148,9 +152,15 @@ func (b *bridge) assign(o *object) {
 }
 
 func (b *bridge) objectChanged(ref topics.ObjectRef) {
-	b.changed = true
+	b.changed, b.due[ref] = true, true
 	for _, s := range b.shown {
 		s.objectChanged[ref] = true
+	}
+}
+
+func (b *bridge) allChanged() {
+	for _, o := range b.w.objects {
+		b.objectChanged(o.ref)
 	}
 }
 
@@ -173,6 +183,12 @@ func (b *bridge) observe() {
 		s.deviceChanged = false
 		clear(s.objectChanged)
 	}
+	for _, o := range b.w.objects {
+		if b.due[o.ref] {
+			b.term.aggregate(o)
+		}
+	}
+	clear(b.due)
 }
 
 func (b *bridge) showDevice(d *device, s *shown, view fleet.Device) {
@@ -213,8 +229,8 @@ func (b *bridge) showHolding(d *device, s *shown, o *object) {
 	present := map[string]bool{}
 	for _, r := range h.Reports {
 		present[r.Source] = true
-		key, number := shownKey{reportKey{o.ref, r.Source}, o.uid}, int(r.Counters["number"])
-		if knew := int(r.Counters["uid"]); knew != 0 && knew != o.uid {
+		key, number := shownKey{reportKey{o.ref, r.Source}, o.uid}, int(r.Metrics["number"])
+		if knew := int(r.Metrics["uid"]); knew != 0 && knew != o.uid {
 			b.w.failf("%s: report %d, made for uid %d, counts for uid %d", d.name, number, knew, o.uid)
 		}
 		if !r.Fresh {
@@ -225,7 +241,7 @@ func (b *bridge) showHolding(d *device, s *shown, o *object) {
 		}
 		s.numbers[key] = number
 	}
-	// The writers take a report that is absent from a complete holding for withdrawn, and delete its checkpoint.
+	// The writers clear a status when a complete holding has no report.
 	for _, source := range sources {
 		key := reportKey{o.ref, source}
 		said, ok := d.said[key]

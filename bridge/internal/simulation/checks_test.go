@@ -97,11 +97,15 @@ func (d *device) reportDifference(o *object, h fleet.Holding) string {
 	}
 	for _, r := range h.Reports {
 		onBridge[r.Source] = r.Fresh
-		if said, ok := d.said[reportKey{o.ref, r.Source}]; ok && said.number != int(r.Counters["number"]) {
-			return fmt.Sprintf("the bridge has report %v, and the last word was %+v", r.Counters["number"], said)
+		if said, ok := d.said[reportKey{o.ref, r.Source}]; ok && said.number != int(r.Metrics["number"]) {
+			return fmt.Sprintf("the bridge has report %v, and the last word was %+v", r.Metrics["number"], said)
 		}
 	}
 	for _, source := range sources {
+		p := d.program(reportKey{o.ref, source})
+		if total := o.status.totals[totalKey{d.name, source}]; o == d.w.objects[0] && !p.inexact && total != p.total {
+			return fmt.Sprintf("the total of %s is %v, and should be %v", source, total, p.total)
+		}
 		_, held := onDevice[source]
 		// Only a new uid removes a report that nobody withdrew.
 		if said, ok := d.said[reportKey{o.ref, source}]; ok && !said.withdrawn && !held && o.uid == 1 {

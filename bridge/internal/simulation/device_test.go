@@ -184,6 +184,7 @@ func (d *device) sample(a *agent) {
 		d.w.failf("%s: %v", d.name, err)
 	}
 	d.checkAssignments()
+	d.noteEvidence()
 }
 
 func (d *device) changeState() {
@@ -208,6 +209,7 @@ func (d *device) event() {
 func (d *device) stop() {
 	if a := d.agent; a != nil {
 		d.w.tell("%s: stops", d.name)
+		d.endWaits()
 		a.client.leave()
 		a.clean = a.Close() == nil
 		d.end(a)
@@ -217,6 +219,7 @@ func (d *device) stop() {
 func (d *device) crash() {
 	if a := d.agent; a != nil {
 		d.w.tell("%s: crashes", d.name)
+		d.endWaits()
 		a.client.vanish()
 		d.end(a)
 	}
@@ -231,6 +234,23 @@ func (d *device) end(a *agent) {
 	}
 	d.agent = nil
 	d.trouble(0)
+}
+
+func (d *device) endWaits() {
+	d.noteEvidence()
+	for _, p := range d.running {
+		d.endWait(p)
+	}
+}
+
+// wipe empties the data directory. The programs run on.
+func (d *device) wipe() {
+	d.stop()
+	d.disk, d.runs, d.boot.shaky = memdisk.New(), nil, true
+	d.forgive()
+	for _, p := range d.running {
+		p.fetched, p.claim = version{}, claim{}
+	}
 }
 
 var errDisk = errors.New("the disk fails")

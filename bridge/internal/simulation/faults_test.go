@@ -20,6 +20,7 @@ var faults = []fault{
 	{"crashes", func(w *world, d *device, span time.Duration) { d.crash(); w.after(span/4, d.start) }},
 	{"loses power", func(w *world, d *device, span time.Duration) { d.crash(); d.reboot(); w.after(span, d.start) }},
 	{"reboots", func(w *world, d *device, span time.Duration) { d.stop(); d.reboot(); w.after(span/4, d.start) }},
+	{"is wiped", func(w *world, d *device, span time.Duration) { d.wipe(); w.after(span/4, d.start) }},
 	{"has its clock set", func(_ *world, d *device, _ time.Duration) { d.jumpClock() }},
 	{"has a failing disk", func(_ *world, d *device, span time.Duration) { d.failDisk(span) }},
 	{"is cut off", func(w *world, d *device, span time.Duration) {
@@ -82,6 +83,7 @@ func (w *world) planFaults() {
 		w.calmAt = max(w.calmAt, at+span+time.Second)
 		w.after(at, func() {
 			w.tell("%s %s (%.1f s)", d.name, f.name, span.Seconds())
+			w.faultsEnd = max(w.faultsEnd, w.now+span)
 			f.apply(w, d, span)
 		})
 	}
@@ -90,6 +92,7 @@ func (w *world) planFaults() {
 		w.calmAt = at + span + time.Second
 		w.after(at, func() {
 			w.tell("the broker is gone for %v", span)
+			w.faultsEnd = w.now + span
 			w.broker.restart(span)
 		})
 	}
@@ -104,7 +107,7 @@ func (w *world) work() {
 	if w.chance(0.25) {
 		w.changeObject(d)
 	} else if d.agent != nil {
-		pick(w, d.report, d.report, d.report, d.reportOften, d.withdraw, d.changeState, d.event)()
+		pick(w, d.report, d.report, d.report, d.reportOften, d.withdraw, d.wait, d.crashProgram, d.changeState, d.event)()
 	}
 }
 
@@ -114,7 +117,7 @@ func (w *world) changeObject(d *device) {
 	case o == w.objects[0] || w.chance(0.2):
 		o.generation++
 	case w.chance(0.4):
-		o.uid, o.generation = o.uid+1, 1
+		o.uid, o.generation, o.status = o.uid+1, 1, newStatus()
 	default:
 		o.devices[d.name] = !o.devices[d.name]
 	}

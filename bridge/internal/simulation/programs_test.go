@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
@@ -17,11 +19,12 @@ type object struct {
 	uid        int
 	generation int
 	devices    map[string]bool
+	status     *status
 }
 
 func newObjects(w *world) (objects []*object) {
 	for _, name := range []string{"steady", "fickle"} {
-		o := &object{ref: topics.ObjectRef{Kind: "job.batch", Namespace: "a", Name: name}, uid: 1, generation: 1, devices: map[string]bool{}}
+		o := &object{ref: topics.ObjectRef{Kind: kinds.EdgeService.Name(), Namespace: "a", Name: name}, uid: 1, generation: 1, devices: map[string]bool{}, status: newStatus()}
 		for _, d := range w.devices {
 			o.devices[d.name] = true
 		}
@@ -49,6 +52,10 @@ type programs struct {
 	generation int // of the steady object, as last seen
 	// forgiven is the last number that a crash on a failing disk may have taken back.
 	forgiven int
+
+	running map[reportKey]*program
+	// evidence is when each version was last known to be healthy here.
+	evidence map[version]time.Duration
 }
 
 type saying struct {
@@ -57,11 +64,16 @@ type saying struct {
 	withdrawn bool
 }
 
-func newPrograms() programs { return programs{said: map[reportKey]saying{}} }
+func newPrograms() programs {
+	return programs{said: map[reportKey]saying{}, running: map[reportKey]*program{}, evidence: map[version]time.Duration{}}
+}
 
 func (p *programs) forgive() {
 	p.forgiven, p.generation = p.number, 0
 	clear(p.said)
+	for _, one := range p.running {
+		one.inexact = true
+	}
 }
 
 // known returns the uid and generation of the object as the device has it, or zeros.
@@ -90,8 +102,12 @@ func (d *device) holds(key reportKey) bool {
 	return slices.ContainsFunc(d.agent.Status().Reports, func(r uplink.ReportStatus) bool { return key == reportKey{r.Object, r.Source} })
 }
 
+func (d *device) pickKey() reportKey {
+	return reportKey{pick(d.w, d.w.objects...).ref, pick(d.w, sources...)}
+}
+
 func (d *device) report() {
-	key := reportKey{pick(d.w, d.w.objects...).ref, pick(d.w, sources...)}
+	key := d.pickKey()
 	d.number++
 	said := saying{number: d.number, heldSince: d.number}
 	if before, ok := d.said[key]; ok && d.holds(key) {
@@ -99,10 +115,11 @@ func (d *device) report() {
 	}
 	uid, _ := d.known(key.object)
 	body := topics.ReportBody{
-		Counters:   map[string]float64{"number": float64(d.number), "uid": float64(uid)},
+		Metrics:    map[string]float64{"number": float64(d.number), "uid": float64(uid)},
 		TTLSeconds: pick(d.w, nil, nil, new(4.0), new(40.0)),
 	}
-	d.w.tell("%s: report %d on %v, knowing uid %d", d.name, d.number, key, uid)
+	d.speak(key, &body)
+	d.w.tell("%s: report %d on %v, knowing uid %d: %s %v", d.name, d.number, key, uid, body.Status, body.Counters)
 	d.said[key] = said
 	d.checkRequest(d.agent.Report(key.object, key.source, func(topics.ReportBody) topics.ReportBody { return body }))
 }
@@ -114,9 +131,12 @@ func (d *device) reportOften() {
 }
 
 func (d *device) withdraw() {
-	key := reportKey{pick(d.w, d.w.objects...).ref, pick(d.w, sources...)}
+	key := d.pickKey()
 	d.w.tell("%s: withdraws %v", d.name, key)
 	d.said[key] = saying{withdrawn: true}
+	d.noteEvidence()
+	p := d.program(key)
+	p.claim, p.total, p.reported, p.withdrawals = claim{}, 0, 0, p.withdrawals+1
 	d.checkRequest(d.agent.Withdraw(key.object, key.source))
 }
 

@@ -20,6 +20,10 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/outvane/outvane/bridge/internal/checkpoints"
+	"github.com/outvane/outvane/bridge/internal/fleet"
+	"github.com/outvane/outvane/internal/uplink"
 )
 
 func TestSchedules(t *testing.T) {
@@ -61,6 +65,36 @@ func TestASeedReplaysExactly(t *testing.T) {
 	}
 }
 
+// A flaw spoils what the writers see, to show that an invariant would notice.
+type flaw func(*fleet.Holding, checkpoints.Checkpoint)
+
+func TestTheInvariantsCatchFlaws(t *testing.T) {
+	for name, c := range map[string]struct {
+		flaw flaw
+		want string
+	}{
+		"reports never expire": {func(h *fleet.Holding, _ checkpoints.Checkpoint) {
+			for i := range h.Reports {
+				h.Reports[i].Fresh = true
+			}
+		}, noEvidence},
+		"an absent source counts as withdrawn": {func(h *fleet.Holding, saved checkpoints.Checkpoint) {
+			if h.Complete && len(h.Reports) == 0 {
+				clear(saved)
+				h.Counts = nil
+			}
+		}, noWithdrawal},
+	} {
+		caught := false
+		for seed := uint64(1); seed <= 500 && !caught; seed++ {
+			caught = strings.Contains(runWith(seed, c.flaw).failure, c.want)
+		}
+		if !caught {
+			t.Errorf("no schedule notices that %s", name)
+		}
+	}
+}
+
 func setting(t *testing.T, name string) (n uint64, set bool) {
 	text := os.Getenv(name)
 	if text == "" {
@@ -97,14 +131,19 @@ type world struct {
 	// calmAt is when the last fault so far ends.
 	calmAt     time.Duration
 	longOutage bool
+	// faultsEnd is when those that have begun end.
+	faultsEnd time.Duration
+	flaw      flaw
 
 	story   []string
 	failure string
 }
 
 // run plays a schedule: faults, then calm with perhaps one device dead, then calm with all back.
-func run(seed uint64) (w *world) {
-	w = &world{rand: rand.New(rand.NewPCG(seed, 0))}
+func run(seed uint64) *world { return runWith(seed, nil) }
+
+func runWith(seed uint64, f flaw) (w *world) {
+	w = &world{rand: rand.New(rand.NewPCG(seed, 0)), flaw: f}
 	defer func() {
 		if cause := recover(); cause != nil {
 			w.failf("panic: %v\n%s", cause, debug.Stack())
@@ -131,6 +170,11 @@ func run(seed uint64) (w *world) {
 		victim.start()
 	}
 	w.converge()
+	// An expiry would otherwise fall into the quiet.
+	if w.chance(0.05) || w.now > uplink.ReportLifetime-3*time.Minute {
+		w.pass(uplink.ReportLifetime + 2*time.Minute) // only the programs that wait stay healthy
+		w.converge()
+	}
 	w.checkQuiet()
 	for _, d := range w.devices {
 		d.checkAccounts()
