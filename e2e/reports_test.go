@@ -33,7 +33,7 @@ func TestAFloodOfReportsCostsFewWritesAndRepeatsCostNone(t *testing.T) {
 		return int(n)
 	}
 	const reports, senders = 3000, 16 // several, because each waits for the disk
-	const body = `{"status": {"phase": "Ready"}, "metrics": {"fps": %[1]d}, "counters": {"frames": %[1]d}}`
+	const body = `{"status": {"phase": "Ready"}, "metrics": {"fps": %d}, "counters": {"frames": %d}}`
 	flood := func(value func(i int) int) time.Duration {
 		start := time.Now()
 		var sending sync.WaitGroup
@@ -41,7 +41,12 @@ func TestAFloodOfReportsCostsFewWritesAndRepeatsCostNone(t *testing.T) {
 			sending.Go(func() {
 				for i := first; i < reports; i += senders {
 					time.Sleep(time.Until(start.Add(time.Duration(i) * time.Millisecond))) // a pace, not a wait
-					if code, reply, err := agent.Try("PUT", "/v1/reports/"+o.path(), fmt.Sprintf(body, value(i))); code != http.StatusOK {
+					// One sender counts, since values that overtook each other would be resets.
+					text := fmt.Sprintf(`{"status": {"phase": "Ready"}, "metrics": {"fps": %d}}`, value(i))
+					if first == 0 {
+						text = fmt.Sprintf(body, value(i), value(i))
+					}
+					if code, reply, err := agent.Try("PUT", "/v1/reports/"+o.path(), text); code != http.StatusOK {
 						t.Errorf("report %d: %d %s %v", i, code, reply, err)
 						return
 					}
@@ -49,7 +54,7 @@ func TestAFloodOfReportsCostsFewWritesAndRepeatsCostNone(t *testing.T) {
 			})
 		}
 		sending.Wait()
-		o.report(agent, body, reports)
+		o.report(agent, body, reports, reports)
 		return time.Since(start)
 	}
 
@@ -98,6 +103,8 @@ func TestKubectlWaitsForTheCurrentGenerationAndForJobs(t *testing.T) {
 	}
 
 	service.report(stranger, `{"status": {"phase": "Failed"}}`)
+	good.reaches(`{}`, a, b)
+	bad.reaches(`{}`, b)
 	for _, agent := range agents[:2] {
 		service.report(agent, `{"status": {"phase": "Ready"}}`) // perhaps before the assignment has come
 		good.report(agent, jobCompleteReport, 1)
@@ -193,6 +200,7 @@ func TestWorkloadsBesideTheControllerManager(t *testing.T) {
 		}
 		return n
 	}
+	job.reaches(`{}`, agents...)
 	before := writes()
 	for i, agent := range agents {
 		job.report(agent, jobCompleteReport, 1)
@@ -219,6 +227,7 @@ func TestLeaderFailoverForgetsNoResultAndLowersNoTotal(t *testing.T) {
 	leader := s.StartBridge()
 	agents := startThreeAgents(s)
 	service, job := assignObject(t, s, "service", edgeServiceYAML, agents...), assignObject(t, s, "job", managedJobYAML, agents...)
+	job.reaches(`{}`, agents...)
 	s.StartBridge()
 	count := func(agent *stack.Agent, n int) { service.report(agent, `{"counters": {"frames": %d}}`, n) }
 	for _, agent := range agents {
