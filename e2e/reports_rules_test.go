@@ -32,13 +32,18 @@ func workloadYAML(kind string) string {
 		template: {metadata: {labels: {app: x}}, spec: {containers: [{name: c, image: c}]}}}}`
 }
 
-func workloadStory(kind, all, ready string) ruleStory {
+const loadBalancerYAML = `{apiVersion: v1, kind: Service, spec: {type: LoadBalancer, ports: [{port: 80}]}}`
+
+func workloadStory(kind, all, ready, updated, available string) ruleStory {
 	return ruleStory{
 		name: strings.ToLower(kind), manifest: workloadYAML(kind),
-		report: reportsAs(`{"status": {"` + all + `": %[1]d, "` + ready + `": %[1]d}}`),
+		report: reportsAs(`{"status": {"` + all + `": %[1]d, "` + ready + `": %[1]d, "` + updated + `": %[1]d, "` + available + `": %[1]d}}`),
 		want: func(fresh []int, now, _ int) string {
-			return fmt.Sprintf(`status: {%s: %d, %s: %[2]d, observedGeneration: 1, conditions: [{type: EdgeReady, status: %[4]q}]}`,
-				all, now, ready, map[bool]string{true: "True", false: "False"}[len(fresh) == 3])
+			verdict := `observedGeneration: 1, conditions: [{type: EdgeReady, status: "True"}]`
+			if len(fresh) < 3 {
+				verdict = `observedGeneration: null, conditions: [{type: EdgeReady, status: "False"}]`
+			}
+			return fmt.Sprintf(`status: {%s: %d, %s: %[2]d, %[4]s}`, all, now, ready, verdict)
 		},
 		cleared: `status: {` + all + `: 0, conditions: null}`,
 	}
@@ -126,7 +131,7 @@ func everyStory() []ruleStory {
 					metrics: [{name: fps, sum: %d, max: %d}, {name: frames, sum: %d}], conditions: [{type: Ready, reason: %s}]}`,
 					len(fresh), now, slices.Max(fresh), total, map[bool]string{true: "DevicesReady", false: "DevicesNotReady"}[len(fresh) == 3])
 			},
-			cleared: `status: {assigned: null, metrics: null, conditions: null}`,
+			cleared: `status: {observedGeneration: -1, assigned: null, metrics: null, conditions: null}`,
 		},
 		ruleStory{
 			name: "job", manifest: managedJobYAML,
@@ -145,10 +150,10 @@ func everyStory() []ruleStory {
 			},
 			cleared: `status: {active: null, succeeded: 26}`,
 		},
-		workloadStory("Deployment", "replicas", "readyReplicas").withCleared(`status: {replicas: null, conditions: null}`),
-		workloadStory("StatefulSet", "replicas", "readyReplicas"),
-		workloadStory("DaemonSet", "desiredNumberScheduled", "numberReady"),
-		addressStory("service", `{apiVersion: v1, kind: Service, spec: {type: LoadBalancer, ports: [{port: 80}]}}`),
+		workloadStory("Deployment", "replicas", "readyReplicas", "updatedReplicas", "availableReplicas").withCleared(`status: {replicas: null, conditions: null}`),
+		workloadStory("StatefulSet", "replicas", "readyReplicas", "updatedReplicas", "availableReplicas"),
+		workloadStory("DaemonSet", "desiredNumberScheduled", "numberReady", "updatedNumberScheduled", "numberAvailable"),
+		addressStory("service", loadBalancerYAML),
 		addressStory("ingress", `{apiVersion: networking.k8s.io/v1, kind: Ingress, spec: {defaultBackend: {service: {name: x, port: {number: 80}}}}}`),
 		ruleStory{
 			name: "camera", manifest: `{apiVersion: example.com/v1, kind: Camera}`,
@@ -273,4 +278,36 @@ func tellStories(t *testing.T, s *stack.Stack, crds string, stories []ruleStory)
 		}
 		return nil
 	})
+}
+
+func TestAddressesOfTheFirstReleaseBecomeProxyAndOthersStay(t *testing.T) {
+	s := newStack(t)
+	bridge, agent := s.StartBridge(), s.StartAgent(named(s, "a"))
+	o := assignObject(t, s, "lb", loadBalancerYAML, agent)
+	setAddresses := func(list string) {
+		s.Cluster.Kubectl(t, "patch", o.arg(), "--subresource=status", "--type=merge", "-p", "status: {loadBalancer: {ingress: "+list+"}}")
+	}
+	o.reaches(`{}`, agent)
+	o.report(agent, `{"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1", "ipMode": "VIP"}]}}}`)
+	ours := `{hostname: ` + agent.Name + `, ip: 192.0.2.1, ipMode: Proxy}`
+	o.shows(t, `status: {loadBalancer: {ingress: [`+ours+`]}}`)
+
+	// The first release wrote VIP, and a record that says no more than whose it is.
+	if err := bridge.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	record := s.Cluster.Kubectl(t, "get", "edgereports", "-o", "name", "-l", "!outvane.dev/assignment,outvane.dev/fleet="+s.Fleet)
+	s.Cluster.Kubectl(t, "patch", strings.TrimSpace(record), "--type=merge", "-p", `spec: {written: null, lastVerifiedTime: null, observedGeneration: null}`)
+	setAddresses(`[{hostname: ` + agent.Name + `, ip: 192.0.2.1, ipMode: VIP}, {hostname: withdrawn.example.com, ip: 192.0.2.2, ipMode: VIP}]`)
+	bridge.Restart()
+	o.shows(t, `status: {loadBalancer: {ingress: [`+ours+`]}}`)
+	sandbox.Eventually(t, "the record to list our addresses", func() error {
+		return showsAll(s.Cluster.Kubectl(t, "get", strings.TrimSpace(record), "-o", "jsonpath={.spec.written}"), `^\["ingress","ingress/[^*"]+"\]$`)
+	})
+
+	const theirs = `{ip: 192.0.2.9, ipMode: VIP}`
+	setAddresses(`[` + theirs + `]`)
+	o.shows(t, `status: {loadBalancer: {ingress: [`+theirs+`, `+ours+`]}}`)
+	s.Cluster.Kubectl(t, "label", o.arg(), "outvane.dev/fleet-")
+	o.shows(t, `status: {loadBalancer: {ingress: [`+theirs+`]}}`)
 }

@@ -31,7 +31,7 @@ func TestExplainAndDescribeWithKubernetes(t *testing.T) {
 	good, bad, gone, quiet := start("good"), start("bad"), start("gone"), start("quiet")
 	name := named(s, "work")
 	metadata := fmt.Sprintf(`{name: %s, labels: {outvane.dev/fleet: %s}, annotations: {
-  outvane.dev/devices: "%s, Bad_Name", outvane.dev/selector: device.outvane.dev/site=oslo}}`, name, s.Fleet, named(s, "never"))
+  outvane.dev/devices: "%s", outvane.dev/selector: device.outvane.dev/site=oslo}}`, name, s.Fleet, named(s, "never"))
 	s.Cluster.Apply(t, fmt.Sprintf(`
 {apiVersion: outvane.dev/v1alpha1, kind: EdgeService, metadata: %s}
 ---
@@ -44,15 +44,22 @@ func TestExplainAndDescribeWithKubernetes(t *testing.T) {
 {apiVersion: outvane.dev/v1alpha1, kind: EdgeGroup, metadata: {name: %s, labels: {outvane.dev/fleet: %s}}}
 ---
 {apiVersion: v1, kind: Service, metadata: {name: %[2]s}, spec: {type: ExternalName, externalName: example.com}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: %[1]s}
 `, metadata, name, s.Fleet))
 
 	service, job := "edgeservice.outvane.dev/default/"+name, "job.batch/default/"+name
+	for _, agent := range []*stack.Agent{good, bad, gone, quiet} {
+		for _, object := range []string{service, job, "deployment.apps/default/" + name} {
+			agent.Do(http.MethodGet, "/v1/assignments/"+object+"?wait=50s", "")
+		}
+	}
 	good.Do(http.MethodPut, "/v1/reports/"+service, `{"status":{"phase":"Ready"},"counters":{"frames":1200}}`)
 	bad.Do(http.MethodPut, "/v1/reports/"+service, `{"status":{"phase":"Failed","message":"no lens"}}`)
 	good.Do(http.MethodPut, "/v1/reports/"+job, `{"status":{"succeeded":1,"conditions":[{"type":"Complete","status":"True"}]}}`)
 	bad.Do(http.MethodPut, "/v1/reports/"+job, `{"status":{"failed":1,"conditions":[{"type":"Failed","status":"True","message":"disk full"}]}}`)
-	good.Do(http.MethodPut, "/v1/reports/deployment.apps/default/"+name, `{"status":{"replicas":1,"readyReplicas":1}}`)
-	bad.Do(http.MethodPut, "/v1/reports/deployment.apps/default/"+name, `{"status":{"replicas":1,"readyReplicas":0}}`)
+	good.Do(http.MethodPut, "/v1/reports/deployment.apps/default/"+name, `{"status":{"updatedReplicas":1,"availableReplicas":1}}`)
+	bad.Do(http.MethodPut, "/v1/reports/deployment.apps/default/"+name, `{"status":{"updatedReplicas":1}}`)
 	s.AwaitReason(gone.Name, "EdgeReady")
 	gone.Kill()
 
@@ -62,15 +69,19 @@ func TestExplainAndDescribeWithKubernetes(t *testing.T) {
 	awaitPrinted(t, withCluster("explain", "esvc/"+name), `^Object: +`+service+`$`, `^Status: +assigned=5 failed=1 ready=1 `,
 		`Ready is False for \d+s \(DevicesFailed\): .*failed: `+bad.Name+` \(no lens\); waiting for: .*`+quiet.Name,
 		`^Devices: +1 Failed, 1 Unseen, 1 Stale, 1 Waiting, 1 Ready$`, `-bad +Failed +no lens$`, `-gone +Stale +LinkLost for \d+s$`,
-		`-quiet +Waiting .*no fresh report$`, `-good +Ready .*frames=1200$`,
-		`ago, InvalidDeviceName: .*Bad_Name`)
+		`-quiet +Waiting .*no fresh report$`, `-good +Ready .*frames=1200$`, `^Verified: +\w+ ago$`)
 	awaitPrinted(t, withCluster("explain", job),
 		`EVIDENCE\n.*-bad +Failed +disk full\n.*-never +Unseen .*\n.*-gone +Stale .*\n.*-quiet +Waiting .*no report yet\n.*-good +Complete +1 succeeded\n\z`)
-	awaitPrinted(t, withCluster("explain", "deploy/"+name, "-n", "default"), `-bad +Waiting .*not ready$`, `-good +Ready`)
+	awaitPrinted(t, withCluster("explain", "deploy/"+name, "-n", "default"), `-bad +Waiting .*0 of 1 available$`, `-good +Ready`)
 	awaitPrinted(t, withCluster("explain", "EdgeGroups", name), `^Placement: +all devices$`, `^Devices: +1 Stale, 3 Live$`)
 	awaitPrinted(t, withCluster("explain", "svc/"+name), `^Fleet: +none.*add the label outvane.dev/fleet=`)
+	awaitPrinted(t, withCluster("explain", "cm/"+name), `^Rule: +none: the kind configmap has no built-in rule`)
 
-	assigned := `^Assigned: +` + service + `\n +` + job + `\n +deployment.apps/`
+	// After a faulty edit the devices keep what they had, and are the ones to list.
+	s.Cluster.Kubectl(t, "annotate", "--overwrite", "esvc/"+name, "outvane.dev/selector=site in oslo")
+	awaitPrinted(t, withCluster("explain", "esvc/"+name), `Stalled is True .*\(InvalidSelector\)`, `ago, InvalidSelector: `, `-good +Live `)
+
+	assigned := `^Assigned: +deployment.apps/.*\n +` + service + `\n +` + job + `$`
 	awaitPrinted(t, withCluster("describe", gone.Name), `^State: +Lost: `, `^Kubernetes: +Ready is Unknown for \d+s \(LinkLost\)`, `last heard it \d+s ago`, assigned)
 	awaitPrinted(t, withCluster("describe", good.Name, "--broker", ""), `^State: +not shown`, `^Kubernetes: +Ready is True`, assigned)
 	awaitPrinted(t, viewer(s, "describe", good.Name, "--kubeconfig", s.Cluster.KubeconfigFor(t, "nobody")), `^State: +Ready$`, `^Kubernetes: +not shown: .*forbidden`)

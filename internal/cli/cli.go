@@ -27,6 +27,7 @@ var commands = []func(*settings) *cobra.Command{
 	watchCommand,
 	describeCommand,
 	explainCommand,
+	waitCommand,
 	simulateCommand,
 	versionCommand,
 }

@@ -42,6 +42,7 @@ func TestMistakesNameTheirCure(t *testing.T) {
 		"describe a --kubeconfig /absent": "/absent",
 		"explain camera":                  "write KIND/NAME",
 		"explain job/a/b -n c":            "give only one",
+		"wait job/a --max-age -1s":        "use durations such as",
 		"explain job/a":                   "no cluster is configured",
 	} {
 		var stdout, stderr strings.Builder

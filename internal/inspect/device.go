@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/outvane/outvane/api/v1alpha1"
@@ -17,13 +16,6 @@ import (
 	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
 )
-
-// BuiltinKinds are those that every bridge assigns.
-var BuiltinKinds = []string{
-	"edgeservice.outvane.dev", "job.batch", "deployment.apps", "statefulset.apps", "daemonset.apps",
-	"service", "ingress.networking.k8s.io", "jointinferenceservice.sedna.io", "featureextractionservice.sedna.io",
-	"serviceprofiledescriptor.workload.katalyst.kubewharf.io",
-}
 
 // DescribeDevice adds what the cluster knows of a device, and reports whether it knows anything.
 func (c *Cluster) DescribeDevice(ctx context.Context, sheet *show.Sheet, fleet, name string) (known bool, err error) {
@@ -39,7 +31,7 @@ func (c *Cluster) DescribeDevice(ctx context.Context, sheet *show.Sheet, fleet, 
 	default:
 		describeStatus(sheet, device.Status)
 	}
-	assigned := c.addAssigned(ctx, sheet, fleet, name, device)
+	assigned := c.addAssigned(ctx, sheet, name)
 	if device != nil {
 		c.addEvents(ctx, sheet, "K8s Events", device)
 	}
@@ -78,52 +70,17 @@ func describeStatus(sheet *show.Sheet, status v1alpha1.EdgeDeviceStatus) {
 	}
 }
 
-// addAssigned adds the objects that name or select the device, and reports whether there are any.
-func (c *Cluster) addAssigned(ctx context.Context, sheet *show.Sheet, fleet, name string, device *v1alpha1.EdgeDevice) bool {
-	served, err := c.kinds(ctx)
+// addAssigned adds the objects that a bridge has given to the device, and reports whether there are any.
+func (c *Cluster) addAssigned(ctx context.Context, sheet *show.Sheet, name string) bool {
+	all, err := c.assignments(ctx)
+	objects := all.objectsOn(name)
+	for _, object := range objects {
+		sheet.Add("Assigned", "%s", object)
+	}
 	if err != nil {
 		sheet.Add("Assigned", "not shown: %v", err)
-		return false
-	}
-	var assigned, unlisted []string
-	for _, kindName := range c.assignableKinds(ctx) {
-		i := slices.IndexFunc(served, func(k kind) bool { return k.name == kindName })
-		if i < 0 {
-			continue
-		}
-		options := metav1.ListOptions{LabelSelector: v1alpha1.FleetLabel + "=" + fleet}
-		if served[i].resource.Group == v1alpha1.GroupVersion.Group {
-			options.LabelSelector = "" // they have a fleet without the label too
-		}
-		objects, err := list[unstructured.Unstructured](ctx, c, served[i].resource, "", options)
-		if err != nil {
-			unlisted = append(unlisted, kindName)
-		}
-		for _, object := range objects {
-			if optIn(&object) == fleet && object.GetDeletionTimestamp() == nil && placementOf(&object).Wants(name, device) {
-				assigned = append(assigned, topics.ObjectRef{Kind: kindName, Namespace: object.GetNamespace(), Name: object.GetName()}.String())
-			}
-		}
-	}
-	for _, ref := range assigned {
-		sheet.Add("Assigned", "%s", ref)
-	}
-	if len(unlisted) > 0 {
-		sheet.Add("Assigned", "could not list, across all namespaces: %s", strings.Join(unlisted, ", "))
-	} else if len(assigned) == 0 {
+	} else if len(objects) == 0 {
 		sheet.Add("Assigned", "nothing")
 	}
-	return len(assigned) > 0
-}
-
-// assignableKinds adds to the built-in kinds those that a bridge has written to. Only its own file lists them all.
-func (c *Cluster) assignableKinds(ctx context.Context) []string {
-	kinds := slices.Clone(BuiltinKinds)
-	records, _ := list[v1alpha1.EdgeReport](ctx, c, reports, "", metav1.ListOptions{}) // without them, the built-in kinds still show
-	for _, record := range records {
-		if name, _, _ := strings.Cut(record.Spec.Object, "/"); !slices.Contains(kinds, name) {
-			kinds = append(kinds, name)
-		}
-	}
-	return kinds
+	return len(objects) > 0
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,20 +12,25 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/placement"
 	"github.com/outvane/outvane/internal/show"
 )
 
+func isOurs(object *unstructured.Unstructured) bool {
+	return object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group
+}
+
 // optIn returns the fleet of an object of any kind, or nothing if it has not opted in.
 func optIn(object *unstructured.Unstructured) string {
-	if object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group {
+	if isOurs(object) {
 		return placement.FleetOf(object)
 	}
 	return object.GetLabels()[v1alpha1.FleetLabel]
 }
 
 func placementOf(object *unstructured.Unstructured) placement.Placement {
-	if object.GroupVersionKind().GroupKind().String() == "JointInferenceService.sedna.io" {
+	if strings.EqualFold(object.GroupVersionKind().GroupKind().String(), kinds.JointInferenceService.Name()) {
 		return placement.Of(object, placement.EdgeWorkerNode(object))
 	}
 	return placement.Of(object, nil)

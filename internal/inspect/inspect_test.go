@@ -25,17 +25,18 @@ func TestOnlyAMessageThatAddsUpIsBelieved(t *testing.T) {
 	const unproven = "a Live|b Live|c Live"
 	for message, want := range map[string]string{
 		"3 of 3 devices are ready": "a Ready|b Ready|c Ready",
-		"1 of 3 devices are ready; failed: c (slow (5s), retrying); waiting for: a": "c Failed slow (5s), retrying|a Waiting|b Ready",
-		"1 of 3 devices are ready; waiting for: a (Pending) and 1 more":             "a Waiting Pending|b Live|c Live",
-		"2 of 3 devices report: replicas=2; waiting for: b (not ready)":             "b Waiting not ready|a Ready|c Ready",
-		"2 of 3 devices report: replicas=2; waiting for: retired (not ready)":       unproven,
-		"2 of 3 devices are ready; failed: a (x), b (forged)":                       unproven,
-		"1 of 3 devices are ready; failed: a (x); waiting for: c (y), b (z)":        unproven,
-		"4 of 4 devices are ready":                                                  unproven,
+		"1 of 3 devices are ready; failed: c (slow (5s), retrying); waiting for: a":                               "c Failed slow (5s), retrying|a Waiting|b Ready",
+		"1 of 3 devices are ready; waiting for: a (Pending) and 1 more":                                           "a Waiting Pending|b Live|c Live",
+		"2 of 3 devices report: replicas=2; waiting for: b (not ready)":                                           "b Waiting not ready|a Ready|c Ready",
+		"2 of 3 devices report: replicas=2; waiting for: retired (not ready)":                                     unproven,
+		"2 of 3 devices are ready; failed: a (x), b (forged)":                                                     unproven,
+		"1 of 3 devices are ready; failed: a (x); waiting for: c (y), b (z)":                                      unproven,
+		"As of 2026-03-01T12:00:00Z: 3 of 3 devices report: replicas=2; failed: a (late); waiting for: b (stale)": "a Failed late|b Waiting stale|c Ready",
+		"4 of 4 devices are ready": unproven,
 	} {
 		place := placement.Placement{Names: sets.New("a", "b", "c", "foreign")}
 		var got []string
-		for _, v := range (judge{fleet: "default"}).verdicts(place, all, []metav1.Condition{{Message: message}}) {
+		for _, v := range (judge{fleet: "default", current: true}).verdicts(place, all, []metav1.Condition{{Message: message}}) {
 			if (v.Device == "foreign") != (v.Standing == elsewhere) {
 				t.Errorf("%+v", v)
 			} else if v.Standing != elsewhere {

@@ -32,7 +32,7 @@ var (
 
 // kinds lists the cluster's kinds in kubectl's order of preference. It asks by
 // hand, since the discovery client would bring in every built-in type.
-func (c *Cluster) kinds(ctx context.Context) (kinds []kind, err error) {
+func (c *Cluster) kinds(ctx context.Context) (served []kind, err error) {
 	for _, path := range []string{"/api", "/apis"} {
 		var groups discovery.APIGroupDiscoveryList
 		body, err := c.REST.Get().AbsPath(path).SetHeader("Accept", "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList").DoRaw(ctx)
@@ -48,7 +48,7 @@ func (c *Cluster) kinds(ctx context.Context) (kinds []kind, err error) {
 					if r.ResponseKind == nil {
 						continue
 					}
-					kinds = append(kinds, kind{
+					served = append(served, kind{
 						resource:   schema.GroupVersionResource{Group: group.Name, Version: version.Version, Resource: r.Resource},
 						name:       strings.ToLower(schema.GroupKind{Group: group.Name, Kind: r.ResponseKind.Kind}.String()),
 						aliases:    append(r.ShortNames, r.Resource, strings.ToLower(r.ResponseKind.Kind)),
@@ -58,19 +58,19 @@ func (c *Cluster) kinds(ctx context.Context) (kinds []kind, err error) {
 			}
 		}
 	}
-	return kinds, nil
+	return served, nil
 }
 
 // findKind takes what kubectl does: a kind, a plural or a short name, with or without its group.
-func findKind(kinds []kind, typed string) (kind, bool) {
+func findKind(served []kind, typed string) (kind, bool) {
 	alias, group, grouped := strings.Cut(strings.ToLower(typed), ".")
-	i := slices.IndexFunc(kinds, func(k kind) bool {
+	i := slices.IndexFunc(served, func(k kind) bool {
 		return slices.Contains(k.aliases, alias) && (!grouped || group == k.resource.Group)
 	})
 	if i < 0 {
 		return kind{}, false
 	}
-	return kinds[i], true
+	return served[i], true
 }
 
 // list returns typed objects, a page at a time.

@@ -17,7 +17,7 @@ type roll struct {
 }
 
 var (
-	headline = regexp.MustCompile(`^(\d+) of (\d+) devices (are ready|report:)`)
+	headline = regexp.MustCompile(`^(?:As of \S+ )?(\d+) of (\d+) devices (are ready|report:)`)
 	entry    = regexp.MustCompile(`(; failed: |; waiting for: |, )([a-z0-9][-a-z0-9.]*)`)
 	more     = regexp.MustCompile(` and (\d{1,9}) more$`)
 )
@@ -60,6 +60,6 @@ func readRoll(message string, assigned sets.Set[string]) (roll, bool) {
 		return r, head[1] == strconv.Itoa(len(assigned)-len(entries)-unnamed)
 	}
 	// A workload's message has only the bridge's words, and no count of those that it names.
-	_, list, _ := strings.Cut(message, "; waiting for: ")
+	_, list, _ := strings.Cut(message, "; ")
 	return r, strings.Count(list, "(") == len(entries)
 }

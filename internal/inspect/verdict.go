@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/placement"
 	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
@@ -48,6 +48,8 @@ type Verdict struct {
 type judge struct {
 	fleet       string
 	job         bool
+	current     bool     // the status is recent, and of this generation
+	sources     []string // that a Job waits for on each device
 	checkpoints map[string][]v1alpha1.SourceCheckpoint
 	roll        roll
 }
@@ -94,12 +96,12 @@ func (j judge) verdict(name string, device *v1alpha1.EdgeDevice) Verdict {
 		switch named, isNamed := j.roll.named[name]; {
 		case isNamed && standing >= notReady:
 			standing, evidence = min(standing, named.Standing), show.Join("; ", evidence, named.Evidence)
-		case j.roll.whole && standing == live:
+		case j.current && j.roll.whole && standing == live:
 			standing = ready
 		}
 		return Verdict{name, standing, show.Join("; ", evidence, counters(saved))}
 	}
-	end, result := jobResult(saved)
+	end, result := jobResult(saved, j.sources)
 	if end != waiting {
 		return Verdict{name, end, result}
 	}
@@ -125,30 +127,33 @@ func (j judge) liveness(device *v1alpha1.EdgeDevice) (Standing, string) {
 }
 
 // jobResult follows the bridge: one source's failure fails the device, and it completes when all have.
-func jobResult(sources []v1alpha1.SourceCheckpoint) (Standing, string) {
+func jobResult(sources []v1alpha1.SourceCheckpoint, required []string) (Standing, string) {
 	var active, succeeded float64
-	completed := 0
+	var reported, completed int
+	missing := sets.New(required...)
 	for _, source := range sources {
-		var status struct {
-			Active, Succeeded float64
-			// A checkpoint keeps only the condition that ends the Job.
-			Conditions []struct{ Type, Reason, Message string }
-		}
-		if source.Status == nil || json.Unmarshal(source.Status.Raw, &status) != nil {
+		if source.Status == nil {
 			continue
 		}
-		active, succeeded = active+status.Active, succeeded+status.Succeeded
-		for _, end := range status.Conditions {
-			if end.Type == "Failed" {
-				return failed, show.Join(": ", end.Reason, end.Message)
-			}
+		status, err := kinds.ParseJobStatus(source.Status.Raw)
+		if err != nil {
+			continue
+		}
+		missing.Delete(source.Source)
+		active, succeeded, reported = active+status.Active, succeeded+status.Succeeded, reported+1
+		if status.Ended(kinds.JobFailed) {
+			return failed, show.Join(": ", status.Conditions[0].Reason, status.Conditions[0].Message)
+		}
+		if status.Ended(kinds.JobComplete) {
 			completed++
 		}
 	}
 	switch {
-	case len(sources) == 0:
+	case reported == 0:
 		return waiting, "no report yet"
-	case completed == len(sources):
+	case len(missing) > 0:
+		return waiting, "no report yet from " + strings.Join(sets.List(missing), ", ")
+	case completed == reported:
 		return complete, fmt.Sprintf("%.0f succeeded", succeeded)
 	}
 	return waiting, fmt.Sprintf("last said %.0f active, %.0f succeeded", active, succeeded)

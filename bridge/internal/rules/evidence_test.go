@@ -131,6 +131,12 @@ func TestAFailedWorkerIsNotHealedBySilence(t *testing.T) {
 			checkSettled(t, rule, object, step.in, out)
 		})
 	}
+
+	in := input("a/new"+running, "a/old! {}")
+	in.Written = rule.Apply(object, input("a/old"+failed)).Written
+	object.SetGeneration(2)
+	rule.Apply(object, in)
+	wantCondition(t, object, "WorkerFailed", "absent", "")
 }
 
 func TestACustomRuleAnswersOnlyForWhatItHears(t *testing.T) {

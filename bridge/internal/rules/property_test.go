@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/internal/kinds"
@@ -28,6 +29,33 @@ func TestEveryBuiltinRuleIsASubject(t *testing.T) {
 			t.Errorf("add %s to subjects, so that these tests cover it", rule.Kind)
 		}
 	}
+}
+
+func TestTheRulesAreThoseOfTheKindsTable(t *testing.T) {
+	var table, rules []string
+	for _, k := range kinds.Builtin() {
+		resource, _ := meta.UnsafeGuessKindToResource(gvk(k))
+		equal(t, "resource", resource.Resource, k.Resource)
+		table = append(table, gvk(k).String())
+	}
+	for _, rule := range Builtin(Options{}) {
+		rules = append(rules, rule.Kind.String())
+	}
+	equal(t, "kinds", table, rules)
+}
+
+func TestTheAgentRefusesJustWhatTheBridgeWouldLeaveOut(t *testing.T) {
+	forSeeds(t, func(t *testing.T, s subject, d dice) {
+		for range 5 {
+			report := s.freshReport(d, "default")
+			out := s.rule.Apply(newObject(s.manifest), Input{Now: noon, Devices: []Device{{Name: "a", Reports: []Report{report}}}})
+			leftOut := report.Validate() != nil || slices.ContainsFunc(out.Warnings, func(w Warning) bool { return w.Reason == "UnreadableReport" })
+			err := kinds.Check(strings.ToLower(s.rule.Kind.GroupKind().String()), s.rule.Inputs, report.ReportBody)
+			if leftOut != (err != nil) {
+				t.Errorf("the agent says %v, and the bridge %.200q", err, out.Warnings)
+			}
+		}
+	})
 }
 
 func TestAnyOrderOfArrivalGivesTheSameObject(t *testing.T) {
@@ -94,6 +122,7 @@ func TestApplySettlesAndClearUndoesIt(t *testing.T) {
 		if s.rule.Result != nil {
 			want = object.DeepCopy()
 			remove(want, "status", "active")
+			removeCondition(want, jobWaiting)
 		}
 		s.rule.Clear(object, out.Written)
 		equal(t, "after Clear", pruned(want.Object), pruned(object.Object))

@@ -1,0 +1,101 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+)
+
+// maxEvidenceAge is the age past which a status is not being checked by any bridge.
+func maxEvidenceAge(kind string) time.Duration {
+	if kind == deviceKind {
+		return 15 * time.Minute // they are many, so their times move only every ten
+	}
+	return 3 * v1alpha1.VerifyPeriod
+}
+
+// records is what the bridge has saved beside one object.
+type records struct {
+	// own is about the object itself, and nil until its status is first written.
+	own         *v1alpha1.EdgeReport
+	checkpoints map[string][]v1alpha1.SourceCheckpoint // by device
+}
+
+func (c *Cluster) records(ctx context.Context, object metav1.Object) (records, error) {
+	r := records{checkpoints: map[string][]v1alpha1.SourceCheckpoint{}}
+	namespace := cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
+	all, err := list[v1alpha1.EdgeReport](ctx, c, reports, namespace, metav1.ListOptions{LabelSelector: "!" + v1alpha1.AssignmentLabel})
+	for _, record := range all {
+		switch {
+		case record.Spec.UID != object.GetUID():
+		case record.Spec.Device == "":
+			r.own = &record
+		default:
+			r.checkpoints[record.Spec.Device] = record.Spec.Sources
+		}
+	}
+	return r, err
+}
+
+// assignments are the bridges' records of which devices each object was given to.
+type assignments []v1alpha1.EdgeReport
+
+func (c *Cluster) assignments(ctx context.Context) (assignments, error) {
+	all, err := list[v1alpha1.EdgeReport](ctx, c, reports, metav1.NamespaceDefault, metav1.ListOptions{LabelSelector: v1alpha1.AssignmentLabel})
+	return slices.DeleteFunc(all, func(r v1alpha1.EdgeReport) bool { return r.Spec.Assignment == nil }), err
+}
+
+// inFleet returns the records of one fleet's bridge.
+func (all assignments) inFleet(fleet string) assignments {
+	return slices.DeleteFunc(slices.Clone(all), func(r v1alpha1.EdgeReport) bool { return r.Labels[v1alpha1.FleetLabel] != fleet })
+}
+
+// devicesOf returns nil for an object that no bridge has taken up.
+func (all assignments) devicesOf(object metav1.Object) (names sets.Set[string], fixed bool) {
+	for _, r := range all {
+		if r.Spec.UID == object.GetUID() {
+			names, fixed = sets.New(r.Spec.Assignment.Devices...).Union(names), fixed || r.Spec.Assignment.Fixed
+		}
+	}
+	return names, fixed
+}
+
+func (all assignments) objectsOn(device string) []string {
+	objects := sets.New[string]()
+	for _, r := range all {
+		if slices.Contains(r.Spec.Assignment.Devices, device) {
+			objects.Insert(r.Spec.Object)
+		}
+	}
+	return sets.List(objects)
+}
+
+func (all assignments) haveKind(kind string) bool {
+	return slices.ContainsFunc(all, func(r v1alpha1.EdgeReport) bool { return strings.HasPrefix(r.Spec.Object, kind+"/") })
+}
+
+// evidence is what a status speaks of, and when a bridge last checked it. Either may be zero.
+type evidence struct {
+	generation int64
+	verified   time.Time
+}
+
+// evidenceOf reads our kinds' status. Other kinds have no place for it, so it is in their own record.
+func evidenceOf(object *unstructured.Unstructured, own *v1alpha1.EdgeReport) (e evidence) {
+	if isOurs(object) {
+		e.generation, _, _ = unstructured.NestedInt64(object.Object, "status", "observedGeneration")
+		verified, _, _ := unstructured.NestedString(object.Object, "status", "lastVerifiedTime")
+		e.verified, _ = time.Parse(time.RFC3339, verified) // the API server has checked it, if it is there
+	} else if own != nil && own.Spec.UID == object.GetUID() && own.Spec.LastVerifiedTime != nil {
+		e = evidence{own.Spec.ObservedGeneration, own.Spec.LastVerifiedTime.Time}
+	}
+	return e
+}
