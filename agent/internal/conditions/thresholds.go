@@ -28,6 +28,7 @@ type Thresholds struct {
 	// CertificateLeft is the least time that the client certificate should have left.
 	CertificateLeft time.Duration `yaml:"certificateLeft"`
 	// ClearAfter is the hysteresis of a reading that is only on or off: how long it must stay off.
+	// It is also how long a fault's reading may be missing before the condition is unknown.
 	ClearAfter time.Duration `yaml:"clearAfter"`
 }
 

@@ -136,7 +136,7 @@ func TestAMissingReadingIsAbsent(t *testing.T) {
 	maps.DeleteFunc(got, func(key string, _ float64) bool {
 		return strings.HasPrefix(key, "sample_") || strings.HasPrefix(key, "records_") || strings.HasPrefix(key, "condition ")
 	})
-	want := map[string]float64{"gpu_driver_fault": 0, "gpu_fault gpu=g": 1, "gpu_throttled gpu=g": 0}
+	want := map[string]float64{"gpu_driver_fault": 0, "gpu_fault gpu=g": 1}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

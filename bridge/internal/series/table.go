@@ -125,7 +125,12 @@ var table = []section{
 		gauge("gpu_fault", "1 while the GPU does not answer.",
 			func(g topics.GPU) reading { return flag(g.Fault != "") }),
 		gauge("gpu_throttled", "1 while the GPU is throttled for any reason.",
-			func(g topics.GPU) reading { return flag(len(g.ThrottleReasons) > 0) }),
+			func(g topics.GPU) reading {
+				if g.Fault != "" {
+					return reading{}
+				}
+				return flag(len(g.ThrottleReasons) > 0)
+			}),
 	),
 	each(throttleReasons, []string{"gpu", "reason"},
 		gauge("gpu_throttle_reason", "1 for each reason for which the GPU is throttled.", flag),
