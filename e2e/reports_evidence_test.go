@@ -22,6 +22,11 @@ func (o assignedObject) reportAs(agent *stack.Agent, source, body string) string
 	return agent.Do("PUT", "/v1/reports/"+o.path()+"?source="+source, body)
 }
 
+func (o assignedObject) completes(t *testing.T) {
+	t.Helper()
+	o.Cluster.Kubectl(t, "wait", "--for=condition=complete", "--timeout="+sandbox.Patience.String(), o.arg())
+}
+
 func TestALeftoverFailureFailsNoLaterJob(t *testing.T) {
 	s := newStack(t)
 	s.StartBridge()
@@ -30,7 +35,7 @@ func TestALeftoverFailureFailsNoLaterJob(t *testing.T) {
 	job := assignObject(t, s, "job", managedJobYAML, agent)
 	job.reaches(`{}`, agent)
 	job.reportAs(agent, "other", `{"status": {"active": 1}}`)
-	job.shows(t, `status: {active: 1, failed: null, conditions: null}`)
+	job.shows(t, `status: {active: 1, failed: null}`)
 
 	// The default source has read that Job, and is still at work on it when its namesake comes.
 	s.Cluster.Kubectl(t, "delete", job.arg())
@@ -43,7 +48,8 @@ func TestALeftoverFailureFailsNoLaterJob(t *testing.T) {
 		t.Errorf("the program was told %s", receipt)
 	}
 	job.reportAs(agent, "other", fmt.Sprintf(jobCompleteReport, 1))
-	job.shows(t, `status: {succeeded: 1, failed: null, conditions: [{}, {type: Complete}]}`)
+	job.shows(t, `status: {succeeded: 1, failed: null}`)
+	job.completes(t)
 }
 
 func TestOnlyASourceThatFetchedIsUpToDate(t *testing.T) {

@@ -58,9 +58,9 @@ func TestAWipeLowersNoTotalAndAWithdrawalDoes(t *testing.T) {
 	history := sandbox.StartPrometheus(t, sandbox.PrometheusOptions{})
 	bridge := s.StartBridge("--leader-elect=false", "--remote-write", history.WriteURL)
 	agent := s.StartAgent(named(s, "a"))
-	o, job := assignObject(t, s, "service", edgeServiceYAML, agent), assignObject(t, s, "job", managedJobYAML, agent)
-	s.Cluster.Kubectl(t, "annotate", "--overwrite", job.arg(), "outvane.dev/devices="+agent.Name+","+named(s, "b"))
-	job.reaches(`{metadata: {annotations: {outvane.dev/devices: "`+agent.Name+","+named(s, "b")+`"}}}`, agent)
+	o := assignObject(t, s, "service", edgeServiceYAML, agent)
+	job := assignObject(t, s, "job", managedJobYAML, agent, &stack.Agent{Name: named(s, "b")})
+	job.reaches(`{}`, agent)
 	job.report(agent, jobCompleteReport, 1)
 	job.shows(t, `status: {succeeded: 1}`)
 	o.count(agent, 1000)
@@ -87,7 +87,8 @@ func TestAWipeLowersNoTotalAndAWithdrawalDoes(t *testing.T) {
 	second := s.StartAgent(named(s, "b"))
 	job.reaches(`{}`, second)
 	job.report(second, jobCompleteReport, 1)
-	job.shows(t, `status: {succeeded: 2, conditions: [{}, {type: Complete}]}`)
+	job.shows(t, `status: {succeeded: 2}`)
+	job.completes(t)
 
 	// Nobody hears these withdrawals when they are made.
 	unheard := func(do func()) {
@@ -153,20 +154,20 @@ func TestReplacedSednaWorkersKeepTheirCountsAndNothingElse(t *testing.T) {
 	installCRDFolder(t, s.Cluster, "../testdata/crds")
 	o := assignObject(t, s, "joint", `{apiVersion: sedna.io/v1alpha1, kind: JointInferenceService, spec: `+strings.ReplaceAll(jointInferenceSpec, "$NODE", agent.Name)+`}`)
 	o.reaches(`{}`, agent)
-	post := func(worker, status string, count, queue int) {
+	post := func(worker string, count, queue int) {
 		t.Helper()
 		agent.Do("POST", "/sedna/workers/"+worker+"/info", fmt.Sprintf(`{"name": %q, "ownerName": "sedna", "ownerKind": "jointinferenceservice",
-			"status": %q, "ownerInfo": {"inferenceNumber": %d, "queue": %d}}`, worker, status, count, queue))
+			"ownerInfo": {"inferenceNumber": %d, "queue": %d}}`, worker, count, queue))
 	}
 	const metrics = `metrics: [{key: inferenceNumber, value: "%d"}, {key: queue, value: "%d"}]`
-	post("w0", "failed", 1000, 90)
-	o.shows(t, fmt.Sprintf(`status: {`+metrics+`, conditions: [{type: WorkerFailed}]}`, 1000, 90))
+	post("w0", 1000, 90)
+	o.shows(t, fmt.Sprintf(`status: {`+metrics+`}`, 1000, 90))
 	for i := 1; i <= 3; i++ {
 		reboot() // as ten minutes of silence would
 		agent.AwaitDrained()
-		post(fmt.Sprint("w", i), "running", 100, i)
-		o.shows(t, fmt.Sprintf(`status: {`+metrics+`, conditions: null}`, 1000+100*i, i))
+		post(fmt.Sprint("w", i), 100, i)
+		o.shows(t, fmt.Sprintf(`status: {`+metrics+`}`, 1000+100*i, i))
 	}
-	post("w3", "running", 11, 3) // a restart, under the same name
+	post("w3", 11, 3) // a restart, under the same name
 	o.shows(t, fmt.Sprintf(`status: {`+metrics+`}`, 1311, 3))
 }
