@@ -144,7 +144,7 @@ func everyStory() []ruleStory {
 			},
 			want: func(fresh []int, _, total int) string {
 				if fresh[0] == 1 {
-					return fmt.Sprintf(`status: {active: 1, succeeded: %d, conditions: null}`, total)
+					return fmt.Sprintf(`status: {active: 1, succeeded: %d, conditions: [{type: EdgeWaiting}]}`, total)
 				}
 				return fmt.Sprintf(`status: {active: null, succeeded: %d, conditions: [{type: SuccessCriteriaMet}, {type: Complete, reason: Completed}]}`, total)
 			},
