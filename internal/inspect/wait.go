@@ -65,7 +65,7 @@ func (w *Waiter) Check(ctx context.Context) (Progress, error) {
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
 		return Progress{}, err
 	case err != nil:
-		return Progress{Message: err.Error()}, nil
+		return Progress{Message: err.Error()}, nil //nolint:nilerr // the API server may be back at the next look
 	case optIn(object) == "":
 		return Progress{}, fmt.Errorf("no bridge looks at %s: add the label %s=%s", w.Ref, v1alpha1.FleetLabel, v1alpha1.DefaultFleet)
 	case w.Ref.Kind == kinds.Job.Name():
