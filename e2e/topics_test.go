@@ -59,8 +59,8 @@ func pageBlocks(page, language string) map[string][]string {
 
 func TestTopicsPageExamplesFitTheSchemas(t *testing.T) {
 	check, examples := payloadSchemas(t), pageBlocks(topicsPage(t), "json")
-	if len(examples) != 8 {
-		t.Errorf("the page has examples of %d kinds, want all 8 that are JSON", len(examples))
+	if len(examples) != 9 {
+		t.Errorf("the page has examples of %d kinds, want all 9 that are JSON", len(examples))
 	}
 	for kind, blocks := range examples {
 		for _, block := range blocks {
@@ -121,6 +121,9 @@ spec: {config: {fps: 30}}`, camera, s.Fleet, agent.Name))
 	check, page := payloadSchemas(t), topicsPage(t)
 	sent := map[topics.Kind]bool{}
 	for _, m := range tap.Messages() {
+		if strings.Contains(m.Topic, "/_forbidden/") { // the bridge's test of the ACL, which this broker lacks
+			continue
+		}
 		topic, err := topics.Parse(m.Topic)
 		if err != nil {
 			t.Fatal(err)
@@ -141,7 +144,7 @@ spec: {config: {fps: 30}}`, camera, s.Fleet, agent.Name))
 			}
 		}
 	}
-	if len(sent) != 9 {
+	if len(sent) != 10 {
 		t.Errorf("only these kinds were sent: %v", sent)
 	}
 
