@@ -99,6 +99,8 @@ kind: EdgeService
 metadata: {name: %s, labels: {outvane.dev/fleet: %s}, annotations: {outvane.dev/devices: %s}}
 spec: {config: {fps: 30}}`, camera, s.Fleet, agent.Name))
 	awaitSent(topics.KindAssignment, `"manifest"`)
+	tap.Send(s.Topic(agent.Name, topics.KindResync), []byte(`{"assigned":true}`)) // as a bridge does after a lost assignment
+	awaitSent(topics.KindAssigned, camera)
 	awaitSent(topics.KindReport, `"uid"`)
 	awaitSent(topics.KindReport, `"index"`)
 	awaitSent(topics.KindState, `"type":"Camera","status":true`)

@@ -55,6 +55,9 @@ func describeStatus(sheet *show.Sheet, status v1alpha1.EdgeDeviceStatus) {
 			sheet.Add("Kubernetes", "%s", conditionLine(c))
 		}
 	}
+	if verified := status.LastVerifiedTime; verified != nil {
+		sheet.Add("Kubernetes", "last verified %s ago", show.Age(time.Since(verified.Time)))
+	}
 	problems := strings.FieldsFunc(status.Problems, func(r rune) bool { return r == ',' || r == ' ' })
 	for _, c := range status.Conditions {
 		if slices.Contains(problems, c.Type) {

@@ -118,6 +118,8 @@ func (j judge) liveness(device *v1alpha1.EdgeDevice) (Standing, string) {
 	switch c := meta.FindStatusCondition(device.Status.Conditions, topics.Ready); {
 	case c == nil:
 		return unseen, "its EdgeDevice has no status yet"
+	case c.Reason == v1alpha1.ReasonNeverSeen:
+		return unseen, "no agent has spoken under this name yet"
 	case c.Status == metav1.ConditionUnknown || c.Reason == v1alpha1.ReasonAgentStopped:
 		return stale, c.Reason + lasting(*c)
 	case c.Status == metav1.ConditionFalse:
