@@ -181,7 +181,8 @@ func TestWorkloadsBesideTheControllerManager(t *testing.T) {
 			o.reaches(`{metadata: {annotations: {deployment.kubernetes.io/revision: "1"}}}`, agents...)
 		}
 		for _, agent := range agents {
-			o.report(agent, `{"status": {"readyReplicas": 2, "numberReady": 2, "desiredNumberScheduled": 2}}`)
+			o.report(agent, `{"status": {"replicas": 2, "readyReplicas": 2, "updatedReplicas": 2, "availableReplicas": 2,
+				"desiredNumberScheduled": 2, "numberReady": 2, "updatedNumberScheduled": 2, "numberAvailable": 2}}`)
 		}
 	}
 	for kind, o := range objects {
@@ -235,7 +236,7 @@ func TestLeaderFailoverForgetsNoResultAndLowersNoTotal(t *testing.T) {
 	}
 	job.report(agents[0], jobCompleteReport, 1)
 	job.report(agents[1], jobCompleteReport, 1)
-	job.shows(t, `status: {succeeded: 2, conditions: null}`)
+	job.shows(t, `status: {succeeded: 2, completionTime: null}`)
 	from := service.shows(t, `status: {metrics: [{sum: 300}]}`).GetResourceVersion()
 	versions, err := service.client.Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + service.name, ResourceVersion: from})
 	if err != nil {
