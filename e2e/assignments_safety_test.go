@@ -23,6 +23,13 @@ func selectingYAML(manifest, selector string) string {
 	return fmt.Sprintf("{metadata: {annotations: {outvane.dev/selector: %q}}, %s", selector, manifest[1:])
 }
 
+func mustStop(t *testing.T, process *sandbox.Process) {
+	t.Helper()
+	if err := process.Stop(); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // edit applies a merge patch, given as YAML.
 func (o assignedObject) edit(t *testing.T, patch string) {
 	t.Helper()
@@ -111,7 +118,7 @@ func TestAMistakeInAnObjectTakesNothingFromItsDevices(t *testing.T) {
 		o.showsCondition(t, `{type: Ready, status: "False", reason: `+reason+`}`, "")
 	}
 	stillHolds(t, s, agent, kept)
-	bridge.Stop()
+	mustStop(t, bridge.Process)
 	bridge.Restart()
 	stillHolds(t, s, agent, kept)
 	stillHolds(t, s, other, absent)
@@ -132,7 +139,7 @@ func TestAKindThatTheBridgeMayNotListStaysOnDevices(t *testing.T) {
 	agent := s.StartAgent(named(s, "a"))
 	job := assignObject(t, s, "job", managedJobYAML, agent)
 	job.reaches(`{}`, agent)
-	bridge.Stop()
+	mustStop(t, bridge.Process)
 
 	user := named(s, "no-jobs")
 	s.Cluster.Apply(t, strings.ReplaceAll(`
@@ -161,7 +168,7 @@ func TestAnEmptyOrRestoredClusterTakesNothingFromDevicesUntilTheOperatorSaysSo(t
 		}
 		return nil
 	})
-	bridge.Stop()
+	mustStop(t, bridge.Process)
 
 	// A backup tool has brought one object's record, and not yet the object.
 	joinCluster(s, cluster.Start(t, cluster.Options{}))
@@ -198,7 +205,7 @@ func TestOnlyListedNamespacesReachDevices(t *testing.T) {
 	}
 	earlier, earlierPath := create("earlier")
 	agent.Do("GET", "/v1/assignments/"+earlierPath+"?wait=100s", "")
-	bridge.Stop()
+	mustStop(t, bridge.Process)
 	// The first release kept no record of who has an object.
 	s.Cluster.Kubectl(t, "delete", "edgereports", "-l", v1alpha1.AssignmentLabel+","+v1alpha1.FleetLabel+"="+s.Fleet)
 
@@ -263,7 +270,7 @@ func TestABridgeThatRestartsAmongOfflineDevicesKeepsTheStatus(t *testing.T) {
 	o.showsCondition(t, `{type: EdgeReady, status: "True"}`, "")
 	s.AwaitReason(agent.Name, "EdgeReady")
 
-	bridge.Stop()
+	mustStop(t, bridge.Process)
 	agent.Kill()
 	bridge.Restart()
 	o.showsCondition(t, `{type: EdgeReady}`, "stale")

@@ -28,8 +28,8 @@ func TestAJobKeepsItsDevicesUntilTheOperatorLetsOneGo(t *testing.T) {
 	// Neither a label nor a lost EdgeDevice is the operator's word, whether or not a bridge is watching.
 	s.Cluster.Kubectl(t, "label", "edgedevice", b.Name, "wave-")
 	awaitWarning(t, s, job.name, "DevicesFixed", "these stay: "+b.Name)
-	bridge.Stop()
-	c.Stop()
+	mustStop(t, bridge.Process)
+	mustStop(t, c.Process)
 	s.Cluster.Kubectl(t, "delete", "edgedevice", c.Name)
 	s.Cluster.Kubectl(t, "label", "edgedevice", late.Name, "wave=1")
 	bridge.Restart()

@@ -69,8 +69,10 @@ func (d *demo) simulate(name string, board simulate.Board, url string) {
 
 // obey plays a program on a simulated device: it finishes every Job, and runs every service.
 func (d *demo) obey(ctx context.Context, device *simulate.Device, fps float64) {
+	defer device.Waiting(topics.DefaultSource, topics.ObjectRef{})()
 	for {
 		assignments, changed := device.Assignments()
+		device.Fetched(topics.DefaultSource, assignments...)
 		for _, a := range assignments {
 			body := topics.ReportBody{Status: json.RawMessage(`{"phase": "Ready"}`), Metrics: map[string]float64{"fps": fps}}
 			if a.Object.Kind == "job.batch" {

@@ -99,6 +99,7 @@ func TestAgentResumesFromAnOldBuffer(t *testing.T) {
 		for _, source := range sources {
 			want = append(want, reportsBySource(t, payloadsOf(recording(t, dir), topics.KindReport))[source])
 		}
+		want[0].TTLSeconds = new(0.0) // a claim of health ends at a reboot
 		eventually(t, "both reports", func() bool { return len(reportsBySource(t, tap.Payloads(device, topics.KindReport))) == 2 })
 		got := reportsBySource(t, tap.Payloads(device, topics.KindReport))
 		equal(t, "reports", []topics.Report{got["default"], got["lamp"]}, want)

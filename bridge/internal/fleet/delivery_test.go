@@ -101,6 +101,7 @@ func TestARefusedManifestIsSentOnceToEachRun(t *testing.T) {
 	equal(t, "leftovers", fmt.Sprint(r.Leftovers(r.device)), "[] [job.batch/a/large]")
 	r.run = "second"
 	r.join().list(map[string]topics.Digest{"large": 1})
+	r.pass(willGrace + TickPeriod) // a run that replaces a live one is held back at first
 	equal(t, "after a restart", r.sent(), "? +large")
 }
 

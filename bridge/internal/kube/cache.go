@@ -110,35 +110,20 @@ func unavailable(err error) bool {
 	return failedOnTheWay || apierrors.IsTooManyRequests(err)
 }
 
-// Change is one change to a [Cache]. Old is nil for a new object, and Current for one that is gone.
-type Change[T Object] struct {
-	Old, Current T
-	// Deleted says that the watch saw Old go: it was deleted, or lost the selected label. An object
-	// that is gone without this was only missing from a new list, as it is in a restored cluster.
-	Deleted bool
-}
-
-// OnChange is [Cache.Observe] for those to whom it is all one why an object is gone.
+// OnChange calls changed for each change. Old is nil for a new object, and current for one
+// that is gone, which after a restore need not mean deleted. Call it before [Cache.Run].
 func (c *Cache[T]) OnChange(changed func(old, current T)) {
-	c.Observe(func(change Change[T]) { changed(change.Old, change.Current) })
-}
-
-// Observe calls changed for each change, in order. Call it before [Cache.Run].
-func (c *Cache[T]) Observe(changed func(Change[T])) {
 	as := func(object any) T {
+		if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+			object = tombstone.Obj
+		}
 		typed, _ := object.(T)
 		return typed
 	}
 	registration, err := c.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(current any) { changed(Change[T]{Current: as(current)}) },
-		UpdateFunc: func(old, current any) { changed(Change[T]{Old: as(old), Current: as(current)}) },
-		DeleteFunc: func(old any) {
-			missing, unseen := old.(cache.DeletedFinalStateUnknown)
-			if unseen {
-				old = missing.Obj
-			}
-			changed(Change[T]{Old: as(old), Deleted: !unseen})
-		},
+		AddFunc:    func(current any) { changed(as(nil), as(current)) },
+		UpdateFunc: func(old, current any) { changed(as(old), as(current)) },
+		DeleteFunc: func(old any) { changed(as(old), as(nil)) },
 	})
 	if err == nil { // it fails only on an informer that has stopped
 		c.synced = append(c.synced, registration.HasSynced)

@@ -66,14 +66,11 @@ func TestACacheTellsAnOutageFromARestore(t *testing.T) {
 	}
 
 	nodes := NewCache(client, "nodes", client.Nodes(), &corev1.Node{}, "name in (a,b,c)")
-	nodes.Observe(func(change Change[*corev1.Node]) {
-		switch {
-		case change.Deleted:
-			hear("deleted " + change.Old.Name)
-		case change.Current == nil:
-			hear("missing " + change.Old.Name)
-		default:
-			hear("has " + change.Current.Name)
+	nodes.OnChange(func(old, current *corev1.Node) {
+		if current == nil {
+			hear("lost " + old.Name)
+		} else {
+			hear("has " + current.Name)
 		}
 	})
 	ctx, cancel := context.WithCancel(t.Context())
@@ -88,7 +85,7 @@ func TestACacheTellsAnOutageFromARestore(t *testing.T) {
 	path.Cut()
 	must(admin.Nodes().Delete(ctx, "a", metav1.DeleteOptions{}))
 	path.Restore()
-	await("deleted a")
+	await("lost a")
 
 	// The restored cluster passes the cache's revision before the cache is back, so a watch would resume.
 	backup := c.Backup(t)
@@ -100,5 +97,5 @@ func TestACacheTellsAnOutageFromARestore(t *testing.T) {
 	create("c")
 	advanceTo(known + 10)
 	path.Restore()
-	await("has c", "missing b", "restored")
+	await("has c", "lost b", "restored")
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/checkpoints"
 	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/topics"
 )
@@ -107,7 +108,7 @@ type deviceView struct {
 // gather reads what each device says, and asks for the checkpoints that are due.
 func (c *Controller) gather(k *kind, object *unstructured.Unstructured, p *plan, remembered records) deviceView {
 	ref, uid := k.ref(object), object.GetUID()
-	view := deviceView{Input: rules.Input{Held: p.held, Skipped: sets.List(p.skipped)}, settled: true}
+	view := deviceView{Input: rules.Input{Held: p.held, Skipped: sets.List(p.skipped), CutOffCause: c.o.Fleet.CutOffCause()}, settled: true}
 	view.asOf, view.CutOff = c.o.Fleet.Verified()
 	view.complete, view.evidence.ObservedGeneration = !view.CutOff, object.GetGeneration()
 	if !view.asOf.IsZero() {
@@ -116,17 +117,17 @@ func (c *Controller) gather(k *kind, object *unstructured.Unstructured, p *plan,
 	var unreadable []rules.Warning
 	for _, name := range sets.List(p.counted) {
 		holding := c.o.Fleet.Holding(name, ref, string(uid))
-		saved := checkpointIn(remembered[slot{uid, name}])
-		next, warnings := saved.advance(k.Rule, name, holding)
+		saved := checkpoints.In(remembered[slot{uid, name}])
+		next, warnings := saved.Advance(k.Rule, name, holding)
 		unreadable = append(unreadable, warnings...)
-		switch saved.changeTo(next) {
-		case urgent:
+		switch saved.ChangeTo(next) {
+		case checkpoints.Urgent:
 			c.results.Add(checkpointKey{ref, name})
-		case countersOnly:
+		case checkpoints.CountersOnly:
 			c.counters.Add(checkpointKey{ref, name})
 		}
 		d, known := c.o.Fleet.Device(name)
-		device := rules.Device{Name: name, Reports: saved.reports(k.Rule, holding), Stale: d.Liveness.Stale()}
+		device := rules.Device{Name: name, Reports: saved.Reports(k.Rule, holding), Stale: d.Liveness.Stale()}
 		view.settled, view.complete = view.settled && holding.Settled, view.complete && (holding.Complete || !known)
 		view.reported = view.reported || len(device.Reports) > 0
 		if p.refused && len(device.Reports) == 0 {

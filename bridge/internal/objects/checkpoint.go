@@ -9,34 +9,12 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/checkpoints"
 	"github.com/outvane/outvane/bridge/internal/fleet"
-	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/topics"
 )
 
 type checkpointKey struct {
 	object topics.ObjectRef
 	device string
-}
-
-const (
-	countersOnly = checkpoints.CountersOnly
-	urgent       = checkpoints.Urgent
-)
-
-type checkpoint checkpoints.Checkpoint
-
-func checkpointIn(record *v1alpha1.EdgeReport) checkpoint { return checkpoint(checkpoints.In(record)) }
-
-func (saved checkpoint) advance(rule rules.Rule, device string, h fleet.Holding) (checkpoints.Checkpoint, []rules.Warning) {
-	return checkpoints.Checkpoint(saved).Advance(rule, device, h)
-}
-
-func (saved checkpoint) changeTo(next checkpoints.Checkpoint) checkpoints.Change {
-	return checkpoints.Checkpoint(saved).ChangeTo(next)
-}
-
-func (saved checkpoint) reports(rule rules.Rule, h fleet.Holding) []rules.Report {
-	return checkpoints.Checkpoint(saved).Reports(rule, h)
 }
 
 // totals implements [fleet.Totals]. No object is assigned before the checkpoints are known.

@@ -78,6 +78,7 @@ func New(o Options) *Controller {
 	c.memory = newMemory(o.Client, c.aggregates.Add)
 	c.records = newAssignmentRecords(o.Client, c.memory.cache, c.assigns.Add)
 	c.leftovers = newLeftovers(o, c.assigns.Add)
+	o.Fleet.SetTotals(c.totals)
 	o.Fleet.WatchAssignments(c.assigns.Add, c.leftovers.checks.Add)
 	for _, rule := range o.Rules {
 		if rule.Kind.GroupKind() == (schema.GroupKind{Kind: "Secret"}) {

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,7 +28,7 @@ type condition struct {
 func (c condition) asOf(in Input) condition {
 	if c.verified = in.Verified; in.CutOff {
 		c.status, c.unknown, c.reason = false, true, "BrokerUnreachable"
-		c.message = "The bridge cannot reach the broker, so it cannot tell how the devices are"
+		c.message = strings.TrimSpace("The bridge cannot tell how the devices are. " + in.CutOffCause)
 	}
 	return c
 }

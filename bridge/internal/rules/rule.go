@@ -44,8 +44,9 @@ type Input struct {
 	// Verified is the time up to which the status is to say that its evidence holds. It moves in
 	// steps, so that showing it costs few writes, and is zero while there is no such time.
 	Verified time.Time
-	// CutOff is true while the bridge has long been unable to judge its devices.
-	CutOff bool
+	// CutOff is true while the bridge has long been unable to judge its devices, and CutOffCause says why.
+	CutOff      bool
+	CutOffCause string
 	// Held, if set, says why the object as it stands is not sent. Its devices keep what they had.
 	Held *Warning
 }

@@ -61,6 +61,7 @@ func (s *site) awaitSums(devices int) {
 // report plays a program that serves whatever its device is assigned.
 func (s *site) report(device *simulate.Device) {
 	assignments, _ := device.Assignments()
+	device.Fetched(topics.DefaultSource, assignments...)
 	for _, a := range assignments {
 		check(s.T, device.Report(a.Object, topics.DefaultSource, func(topics.ReportBody) topics.ReportBody {
 			return topics.ReportBody{Status: json.RawMessage(`{"phase":"Ready"}`), Metrics: map[string]float64{"fps": float64(rand.N(3000)) / 100}}
