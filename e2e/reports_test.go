@@ -215,8 +215,8 @@ func TestWorkloadsBesideTheControllerManager(t *testing.T) {
 	// The garbage collector knows the owner of the checkpoints.
 	bridge.Kill()
 	s.Cluster.Kubectl(t, "delete", job.arg())
-	sandbox.Eventually(t, "the Job's EdgeReports go", func() error {
-		if left := s.Cluster.Kubectl(t, "get", "edgereports", "-o", "name"); strings.Contains(left, job.name) {
+	sandbox.Eventually(t, "the Job's checkpoints go", func() error {
+		if left := s.Cluster.Kubectl(t, "get", "edgereports", "-o", "name"); strings.Contains(left, job.name+"."+s.Fleet) {
 			return fmt.Errorf("these are left: %s", left)
 		}
 		return nil

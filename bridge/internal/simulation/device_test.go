@@ -159,6 +159,7 @@ func (d *device) planTick(a *agent, wait time.Duration) {
 			d.planTick(a, wait)
 		}
 		d.takeStock(a)
+		d.noteEvidence()
 	})
 }
 
@@ -184,7 +185,6 @@ func (d *device) sample(a *agent) {
 		d.w.failf("%s: %v", d.name, err)
 	}
 	d.checkAssignments()
-	d.noteEvidence()
 }
 
 func (d *device) changeState() {

@@ -135,6 +135,10 @@ func (d *device) noteEvidence() {
 		}
 		if d.w.now <= c.until {
 			d.evidence[c.version] = d.w.now
+			if p.inexact { // a device that has lost the note of a fetch takes the source for one that never fetched
+				uid, _ := d.known(key.object)
+				d.evidence[version{key.object, uid, 1}] = d.w.now
+			}
 		}
 	}
 }
