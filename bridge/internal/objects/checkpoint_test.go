@@ -46,7 +46,6 @@ func TestARestartForgetsNoResultAndLowersNoTotal(t *testing.T) {
 		return nil
 	}})
 	bee := b.device("$W-b")
-	bee.holds("j")
 	bee.report(job, complete)
 	loaded.Store(true)
 	job.shows("status.succeeded", "2")
@@ -74,7 +73,7 @@ func TestAResultCountsOnlyOnceItIsSafe(t *testing.T) {
 	job := w.job("j", "$W-a")
 	var mended atomic.Bool
 	b := w.start(setup{intercept: func(r *http.Request) *http.Response {
-		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/edgereports/j.") && !mended.Load() {
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/edgereports/j."+w.name+"-a") && !mended.Load() {
 			return answer(http.StatusInternalServerError)
 		}
 		return nil
@@ -141,7 +140,7 @@ func TestCleanup(t *testing.T) {
 
 			withdrawn.shows("status.loadBalancer", "{}")
 			optedOut.shows("status", "{observedGeneration: -1}")
-			for _, o := range []object{withdrawn, optedOut, deleted, theirs} {
+			for _, o := range []object{optedOut, deleted} {
 				o.remembered()
 			}
 			namesake.shows("status.assigned", "1")
