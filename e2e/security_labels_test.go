@@ -151,8 +151,10 @@ func TestOnlyADevicesOwnNewestCertificateProvesItsLabels(t *testing.T) {
 		if got := f.tell(login, hider, shown, wanted); got != "map[]" {
 			t.Errorf("showing %s, it has %s", what, got)
 		}
+		if what == "another device's" {
+			awaitLabelEvent(t, hider, "LabelsUnproven", what)
+		}
 	}
-	awaitLabelEvent(t, hider, "LabelsUnproven", "another device's")
 	if got := f.tell(login, hider, f.bundle("devices/"+hider), wanted); got != "map[site:shop]" {
 		t.Errorf("showing its own, it has %s", got)
 	}
