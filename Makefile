@@ -17,7 +17,7 @@ help: ## List the targets
 demo: ## Run the whole system on this machine until Ctrl-C, or for DEMO_FOR=20s
 	@scripts/tools.sh servers
 	@scripts/tools.sh prometheus || echo "The demo runs without history."
-	CGO_ENABLED=0 go build -o .tools/build/demo ./internal/demo
+	CGO_ENABLED=0 go build -o .tools/build/demo ./internal/dev/demo
 	@exec .tools/build/demo --for $(DEMO_FOR)
 
 # The end-to-end tests mostly wait, so they start first and the others fill the cores.
@@ -37,7 +37,7 @@ soak: tools ## Run the long fault tests
 
 bench: tools ## Print the tables of docs/performance.md; PARTS="agent metered bridge" picks among them
 	@scripts/tools.sh peers nats
-	go run ./internal/bench $(PARTS)
+	go run ./internal/dev/bench $(PARTS)
 
 lint: check-generated ## Check formatting, vet, lint rules and generated files
 	@scripts/tools.sh lint

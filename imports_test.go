@@ -1,7 +1,9 @@
 package outvane
 
 import (
+	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -24,17 +26,17 @@ func graph(t *testing.T, list string) map[string][]string {
 	return packages
 }
 
-func under(path string, roots ...string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
+func under(pkg string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return pkg == root || strings.HasPrefix(pkg, root+"/") })
 }
 
 func TestEachLibraryHasOneUser(t *testing.T) {
 	for pkg, imports := range graph(t, "Imports") {
 		for library, user := range map[string]string{
 			"github.com/shirou/gopsutil": "hw", "github.com/NVIDIA/go-nvml": "hw/nvml",
-			"go.etcd.io/bbolt": "store", "github.com/eclipse/paho.mqtt.golang": "internal/link",
+			"go.etcd.io/bbolt": "store", "github.com/eclipse/paho.mqtt.golang": "internal/mqtt",
 		} {
-			if !under(pkg, user) && slices.ContainsFunc(imports, func(path string) bool { return under(path, library) }) {
+			if !under(pkg, user) && slices.ContainsFunc(imports, func(dep string) bool { return under(dep, library) }) {
 				t.Errorf("%s imports %s: only %s may, since it knows that library's traps", pkg, library, user)
 			}
 		}
@@ -50,7 +52,8 @@ func TestProgramsCarryOnlyWhatTheyNeed(t *testing.T) {
 	}{
 		{"topics", []string{"github.com", "golang.org", "k8s.io", "go.etcd.io", "go.yaml.in"}, "anyone can use the wire contract with the standard library alone"},
 		{"cmd/outvane-agent", []string{"k8s.io", "sigs.k8s.io", "github.com/prometheus", "github.com/NVIDIA", "bridge"}, "the agent is small and static"},
-		{"cmd/outvane-bridge", []string{"agent", "store", "hw"}, "the bridge knows devices only through the topics"},
+		{"cmd/outvane-agent", []string{"internal/protocol/fleet", "internal/protocol/history", "internal/identity/pki"}, "a device neither judges others nor signs"},
+		{"cmd/outvane-bridge", []string{"agent", "store", "hw", "internal/protocol/uplink"}, "the bridge knows devices only through the topics"},
 		{"cmd/outvane-bridge", []string{"k8s.io/client-go/kubernetes/typed", "k8s.io/client-go/informers"}, "the clientset would double its size"},
 	} {
 		if len(deps[rule.pkg]) == 0 {
@@ -60,6 +63,39 @@ func TestProgramsCarryOnlyWhatTheyNeed(t *testing.T) {
 			if under(dep, rule.forbidden...) {
 				t.Errorf("%s depends on %s, but %s", rule.pkg, dep, rule.why)
 			}
+		}
+	}
+}
+
+// Go itself keeps others out of agent/internal, bridge/internal and cmd/outvane/internal.
+func TestAFoldersPlaceSaysWhoMayUseIt(t *testing.T) {
+	deps := graph(t, "Deps")
+	users := map[string][]string{} // the programs that use each folder of internal
+	for pkg, all := range deps {
+		for _, dep := range all {
+			switch {
+			case under(dep, "internal/dev") && !under(pkg, "internal/dev"):
+				t.Errorf("%s depends on %s, which never ships", pkg, dep)
+			case under(pkg, "internal") && !under(pkg, "internal/dev") && under(dep, "agent", "bridge", "cmd", "hw"):
+				t.Errorf("%s depends on %s, but what programs share must not lean on one of them", pkg, dep)
+			case under(pkg, "internal/protocol") && under(dep, "k8s.io", "sigs.k8s.io"):
+				t.Errorf("%s depends on %s, but the protocol knows nothing of Kubernetes", pkg, dep)
+			case path.Dir(pkg) == "cmd" && under(dep, "internal"):
+				folder := strings.Split(dep, "/")[1]
+				if !slices.Contains(users[folder], pkg) {
+					users[folder] = append(users[folder], pkg)
+				}
+			}
+		}
+	}
+	folders, err := os.ReadDir("internal")
+	if err != nil || len(folders) > 11 {
+		t.Errorf("internal has %d folders (%v): put a new package in one of the eleven, or beside its only user", len(folders), err)
+	}
+	for _, folder := range folders {
+		// The tests and benchmarks are the other user of simulate.
+		if name := folder.Name(); len(users[name]) < 2 && name != "dev" && name != "simulate" {
+			t.Errorf("internal/%s is used only by %v: move it into that program's own internal folder", name, users[name])
 		}
 	}
 }

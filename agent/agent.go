@@ -18,8 +18,8 @@ import (
 	"github.com/outvane/outvane/agent/internal/localapi"
 	"github.com/outvane/outvane/hw"
 	"github.com/outvane/outvane/internal/config"
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/internal/version"
 	"github.com/outvane/outvane/store"
 )
@@ -82,7 +82,7 @@ type agent struct {
 	log       zerolog.Logger
 	checks    *checks.Runner
 	sampler   *sampler
-	meter     link.Meter
+	meter     mqtt.Meter
 	wake      nudge
 }
 
@@ -121,9 +121,9 @@ func (a *agent) run(ctx context.Context, api *localapi.Server) error {
 		a.log.Info().Msg("stopping")
 	})
 	parts.Go(func() {
-		options := link.ForDevice(c.broker, c.fleet, c.name, c.heartbeat())
+		options := mqtt.ForDevice(c.broker, c.fleet, c.name, c.heartbeat())
 		options.Meter, options.Log = &a.meter, a.log
-		link.Run(ctx, options, session{a.uplink, a.sampler})
+		mqtt.Run(ctx, options, session{a.uplink, a.sampler})
 	})
 	err := api.Serve(ctx, localapi.Handler(&device{a.resources, a.uplink}, localapi.Options{MaxReportBytes: int(c.maxReportBytes), MaxReportDepth: c.maxReportDepth}))
 	stop()

@@ -16,15 +16,15 @@ import (
 	"github.com/outvane/outvane/agent/internal/localapi"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/input"
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
 // settings are the agent's flags, variables and file.
 type settings struct {
 	sections
-	broker      link.Broker
+	broker      mqtt.Broker
 	log         config.Log
 	fleet, name string
 	labels      map[string]string

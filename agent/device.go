@@ -3,7 +3,7 @@ package agent
 import (
 	"runtime"
 
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 

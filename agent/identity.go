@@ -8,10 +8,10 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/outvane/outvane/internal/bundle"
-	"github.com/outvane/outvane/internal/enrolment"
+	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/identity/enrolment"
 	"github.com/outvane/outvane/internal/input"
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -56,7 +56,7 @@ func withEnrolled(own map[string]string, cert *x509.Certificate) (labels map[str
 
 // chooseName prefers the certificate's name, since a broker that takes it as
 // the username drops in silence all that is published under another.
-func (c *settings) chooseName(endpoint link.Endpoint) error {
+func (c *settings) chooseName(endpoint mqtt.Endpoint) error {
 	if cert := endpoint.Certificate(); cert != nil && c.broker.Username == "" && input.CheckName(cert.Subject.CommonName) == nil {
 		if c.name != "" && c.name != cert.Subject.CommonName {
 			return fmt.Errorf("name: %q differs from the client certificate's name, %q: leave --name out, or set --username if the broker goes by that", c.name, cert.Subject.CommonName)

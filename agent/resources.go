@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/outvane/outvane/internal/input"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 

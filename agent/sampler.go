@@ -14,7 +14,7 @@ import (
 	"github.com/outvane/outvane/agent/internal/conditions"
 	"github.com/outvane/outvane/agent/internal/homeassistant"
 	"github.com/outvane/outvane/hw"
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/version"
 	"github.com/outvane/outvane/topics"
 )
@@ -38,7 +38,7 @@ type sampler struct {
 	// busySince is when the sample in progress began, on the monotonic clock, or zero.
 	busySince atomic.Int64
 	// announce says that Home Assistant has yet to hear of the device on this connection.
-	announce atomic.Pointer[link.Publisher]
+	announce atomic.Pointer[mqtt.Publisher]
 
 	version                 string
 	state                   topics.State

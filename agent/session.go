@@ -3,18 +3,18 @@ package agent
 import (
 	"net"
 
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
 )
 
 // session is the uplink's session, and also shows each new connection to the sampler.
 type session struct {
-	link.Session
+	mqtt.Session
 	sampler *sampler
 }
 
-func (s session) Connected(out link.Publisher) {
+func (s session) Connected(out mqtt.Publisher) {
 	localIP := ""
-	if conn, ok := out.(*link.Conn); ok {
+	if conn, ok := out.(*mqtt.Conn); ok {
 		if addr, ok := conn.LocalAddr().(*net.TCPAddr); ok && addr.IP.IsGlobalUnicast() {
 			localIP = addr.IP.String()
 		}

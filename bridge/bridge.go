@@ -16,11 +16,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/outvane/outvane/bridge/internal/history"
 	"github.com/outvane/outvane/bridge/internal/kube"
-	"github.com/outvane/outvane/bridge/internal/leader"
+	"github.com/outvane/outvane/bridge/internal/kube/leader"
 	"github.com/outvane/outvane/bridge/internal/metrics"
 	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/internal/version"
 )
 

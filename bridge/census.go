@@ -5,8 +5,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/bridge/internal/devices"
-	"github.com/outvane/outvane/bridge/internal/fleet"
+	"github.com/outvane/outvane/bridge/internal/controllers/devices"
+	"github.com/outvane/outvane/internal/protocol/fleet"
 )
 
 // census counts the fleet at each scrape. A standby has nothing to count.

@@ -14,22 +14,22 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/outvane/outvane/bridge/internal/fleet"
-	"github.com/outvane/outvane/bridge/internal/nodes"
-	"github.com/outvane/outvane/bridge/internal/objects"
-	"github.com/outvane/outvane/bridge/internal/remotewrite"
+	"github.com/outvane/outvane/bridge/internal/controllers/nodes"
+	"github.com/outvane/outvane/bridge/internal/controllers/objects"
+	"github.com/outvane/outvane/bridge/internal/history/remotewrite"
 	"github.com/outvane/outvane/bridge/internal/rules"
-	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/input"
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/fleet"
 	"github.com/outvane/outvane/topics"
 )
 
 // settings are the bridge's flags, variables and file.
 type settings struct {
 	sections
-	broker link.Broker
+	broker mqtt.Broker
 	log    config.Log
 	fleet  string
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox"
 )
 
 func TestBadSettingsGetOneLineWithTheFieldAndTheCure(t *testing.T) {

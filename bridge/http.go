@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/outvane/outvane/bridge/internal/history"
-	"github.com/outvane/outvane/bridge/internal/series"
+	"github.com/outvane/outvane/bridge/internal/history/series"
+	"github.com/outvane/outvane/internal/protocol/history"
 )
 
 // serveHTTP starts /metrics, /healthz and /readyz.

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/bridge/internal/devices"
-	"github.com/outvane/outvane/bridge/internal/fleet"
-	"github.com/outvane/outvane/bridge/internal/groups"
-	"github.com/outvane/outvane/bridge/internal/history"
+	"github.com/outvane/outvane/bridge/internal/controllers/devices"
+	"github.com/outvane/outvane/bridge/internal/controllers/groups"
+	"github.com/outvane/outvane/bridge/internal/controllers/nodes"
+	"github.com/outvane/outvane/bridge/internal/controllers/objects"
 	"github.com/outvane/outvane/bridge/internal/kube"
-	"github.com/outvane/outvane/bridge/internal/nodes"
-	"github.com/outvane/outvane/bridge/internal/objects"
-	"github.com/outvane/outvane/internal/aclcheck"
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/mqtt/aclcheck"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -46,9 +46,9 @@ func (b *bridge) lead(ctx context.Context) {
 	defer resign()
 	c, t := b.settings, &term{bridge: b, resign: resign}
 	recorder := history.NewRecorder(history.Options{
-		Fleet: c.fleet, Sink: b.sink, UnpackedBytes: int(c.unpackedBytes), Event: t.happened, Metrics: b.metrics, Now: time.Now,
+		Fleet: c.fleet, Sink: b.sink, UnpackedBytes: int(c.unpackedBytes), Event: t.happened, Metrics: b.metrics.Metrics, Now: time.Now,
 	})
-	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics, Now: time.Now})
+	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics.Metrics, Now: time.Now})
 	t.acl = aclcheck.NewWatch(c.fleet, t.aclChecked)
 	if b.client != nil {
 		t.startWriters(ctx)
@@ -58,7 +58,7 @@ func (b *bridge) lead(ctx context.Context) {
 
 	t.parts.Go(func() { recorder.Run(ctx) })
 	t.parts.Go(func() { t.tick(ctx) })
-	link.Run(ctx, link.Options{
+	mqtt.Run(ctx, mqtt.Options{
 		Broker: c.broker, ClientID: "outvane-bridge_" + c.fleet, Subscribe: append(topics.FromDevices(c.fleet), topics.Probe(c.fleet)),
 		KeepAlive: 15 * time.Second, MaxBackoff: 3 * time.Second, QueueBytes: 64 << 20, Log: b.log,
 	}, t)
@@ -149,8 +149,8 @@ func (t *term) tick(ctx context.Context) {
 	}
 }
 
-// Connected implements [link.Session].
-func (t *term) Connected(out link.Publisher) {
+// Connected implements [mqtt.Session].
+func (t *term) Connected(out mqtt.Publisher) {
 	t.connected.Store(true)
 	t.connectedAt = time.Now()
 	t.trustAuthority()
@@ -158,8 +158,8 @@ func (t *term) Connected(out link.Publisher) {
 	t.acl.Connected(out)
 }
 
-// Received implements [link.Session].
-func (t *term) Received(m link.Message) {
+// Received implements [mqtt.Session].
+func (t *term) Received(m mqtt.Message) {
 	if !t.acl.Received(m) {
 		t.Fleet.Received(m)
 	}
@@ -172,7 +172,7 @@ const (
 	evictionWithin = 10 * time.Second
 )
 
-// Disconnected implements [link.Session]. A leader that cannot see the Lease learns of its successor here.
+// Disconnected implements [mqtt.Session]. A leader that cannot see the Lease learns of its successor here.
 func (t *term) Disconnected(err error) {
 	t.Fleet.Disconnected(err)
 	t.acl.Disconnected(time.Now())

@@ -9,12 +9,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
-	"github.com/outvane/outvane/bridge/internal/fleet"
-	"github.com/outvane/outvane/bridge/internal/history"
 	"github.com/outvane/outvane/bridge/internal/kube"
-	"github.com/outvane/outvane/bridge/internal/leader"
+	"github.com/outvane/outvane/bridge/internal/kube/leader"
 	"github.com/outvane/outvane/bridge/internal/metrics"
-	"github.com/outvane/outvane/internal/aclcheck"
+	"github.com/outvane/outvane/internal/mqtt/aclcheck"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/internal/protocol/history"
 )
 
 func TestWithoutTheAPIServerOnlyQuickEvictionsEndATerm(t *testing.T) {
@@ -22,7 +22,7 @@ func TestWithoutTheAPIServerOnlyQuickEvictionsEndATerm(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			m, resigned := metrics.New(prometheus.NewRegistry(), zerolog.Nop()), false
 			leading := &term{
-				Fleet:  fleet.New(fleet.Options{History: history.NewRecorder(history.Options{Metrics: m, Now: time.Now}), Metrics: m, Now: time.Now}),
+				Fleet:  fleet.New(fleet.Options{History: history.NewRecorder(history.Options{Metrics: m.Metrics, Now: time.Now}), Metrics: m, Now: time.Now}),
 				bridge: &bridge{log: zerolog.Nop(), elector: leader.New(&kube.Client{}, "default", time.Second)},
 				acl:    aclcheck.NewWatch("default", nil),
 				resign: func() { resigned = true },

@@ -20,12 +20,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"github.com/outvane/outvane/internal/bundle"
 	"github.com/outvane/outvane/internal/config"
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/pki"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/identity/pki"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -170,7 +170,7 @@ func TestTheChartsBrokerServesItsBridgeAndDropsARetiredDevice(t *testing.T) {
 	defer authority.Close()
 	_, err = authority.Enroll(bundle.Device, []pki.Request{{Name: "kept"}, {Name: "retired"}}, 30)
 	check(t, err)
-	login := func(name string) link.Broker { return link.Broker{Bundle: authority.PathOf(name)} }
+	login := func(name string) mqtt.Broker { return mqtt.Broker{Bundle: authority.PathOf(name)} }
 
 	m := render(t, "--set", "broker.url=,broker.bundleSecret=bridge,mosquitto.enabled=true,mosquitto.secret=broker")
 	command := typed[appsv1.Deployment](t, m, "Deployment/outvane-broker").Spec.Template.Spec.Containers[0].Command
@@ -211,7 +211,7 @@ func TestTheChartsBrokerServesItsBridgeAndDropsARetiredDevice(t *testing.T) {
 	check(t, authority.Revoke([]string{"retired"}))
 	mountSecret(t, authority.BrokerDir(), mounted)
 	sandbox.Eventually(t, "the broker refuses the retired certificate", func() error {
-		if err := endpoint.Knock(t.Context()); !link.Revoked(err) {
+		if err := endpoint.Knock(t.Context()); !mqtt.Revoked(err) {
 			return errors.Join(errors.New("it does not"), err)
 		}
 		return nil

@@ -4,7 +4,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox"
 )
 
 func runPromtool(t *testing.T, args ...string) {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/cluster"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
 	"github.com/outvane/outvane/topics"
 )
 

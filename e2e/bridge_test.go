@@ -16,12 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/cluster"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/internal/simulate"
-	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -153,7 +153,7 @@ func TestUsageRefreshesKeepToTheBudget(t *testing.T) {
 	bridge := s.StartBridge("--refresh-budget", "2")
 	const devices = 20
 	for i := range devices {
-		runSimulated(t, simulate.Options{Broker: link.Broker{URL: s.Broker.URL}, Fleet: s.Fleet, Name: named(s, strconv.Itoa(i)), Interval: time.Second})
+		runSimulated(t, simulate.Options{Broker: mqtt.Broker{URL: s.Broker.URL}, Fleet: s.Fleet, Name: named(s, strconv.Itoa(i)), Interval: time.Second})
 	}
 	for i := range devices {
 		s.AwaitReason(named(s, strconv.Itoa(i)), "EdgeReady")

@@ -10,12 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/cluster"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/internal/simulate"
-	"github.com/outvane/outvane/internal/uplink"
 )
 
 func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
@@ -82,7 +82,7 @@ func restartUnderLoad(t *testing.T, s *stack.Stack, count int) {
 	bridge := s.StartBridge()
 	devices := make([]*simulate.Device, count)
 	for i := range devices {
-		devices[i] = runSimulated(t, simulate.Options{Broker: link.Broker{URL: s.Broker.URL}, Fleet: s.Fleet, Name: named(s, strconv.Itoa(i)), Interval: 5 * time.Second})
+		devices[i] = runSimulated(t, simulate.Options{Broker: mqtt.Broker{URL: s.Broker.URL}, Fleet: s.Fleet, Name: named(s, strconv.Itoa(i)), Interval: 5 * time.Second})
 	}
 	allReady := func() {
 		awaitMetric(t, bridge, float64(count), "outvane_bridge_devices", `state="ready"`)

@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/cluster"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/stack"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 )
 
 // outlast waits for an agent that samples each second to make some more records.

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/stack"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 

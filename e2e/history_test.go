@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/internal/simulate"
-	"github.com/outvane/outvane/internal/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -137,7 +137,7 @@ func TestHistoryOfAWrongClockLandsAtTheTrueTime(t *testing.T) {
 		proxy.Cut()
 		start := time.Now()
 		device := runSimulated(t, simulate.Options{
-			Broker: link.Broker{URL: s.Broker.URLVia(proxy)}, Fleet: s.Fleet, Name: name, Interval: 100 * time.Millisecond, ClockError: wrongBy,
+			Broker: mqtt.Broker{URL: s.Broker.URLVia(proxy)}, Fleet: s.Fleet, Name: name, Interval: 100 * time.Millisecond, ClockError: wrongBy,
 		})
 		var buffer topics.Accounts
 		await := func(what string, done func() bool) {
@@ -166,6 +166,6 @@ func TestHistoryOfAWrongClockLandsAtTheTrueTime(t *testing.T) {
 func runOffline(t *testing.T, s *stack.Stack, proxy *sandbox.Proxy, records int) *simulate.Device {
 	t.Helper()
 	return runSimulated(t, simulate.Options{
-		Broker: link.Broker{URL: s.Broker.URLVia(proxy)}, Fleet: s.Fleet, Name: "a", Interval: 250 * time.Millisecond, Backlog: records,
+		Broker: mqtt.Broker{URL: s.Broker.URLVia(proxy)}, Fleet: s.Fleet, Name: "a", Interval: 250 * time.Millisecond, Backlog: records,
 	})
 }

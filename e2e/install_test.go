@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/cluster"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
 )
 
 // pageBlock is one block of commands in the manual, and the output that is shown under it.

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 )
 
 func TestAJobKeepsItsDevicesUntilTheOperatorLetsOneGo(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox"
 )
 
 // The old leader still reaches the broker, so only its evictions can tell it of its successor.

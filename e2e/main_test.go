@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/cluster"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 )
 
 // shared has no controller manager. A test that needs one, or that harms its cluster, starts its own.

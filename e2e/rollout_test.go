@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/cluster"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 )
 
 // k3sRound returns one round of the manual's loop, with a real control plane in place of k3s.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -101,7 +101,7 @@ func TestARestoredFolderLetsNoRetiredDeviceBackIn(t *testing.T) {
 
 	out := f.run("init")
 	f.reload()
-	if _, err := tryLogin(t, link.Broker{Bundle: stolen}, "a"); err == nil {
+	if _, err := tryLogin(t, mqtt.Broker{Bundle: stolen}, "a"); err == nil {
 		t.Error("the retired device got in")
 	}
 	if err := showsAll(out, "^Still retired.*: a\\.$"); err != nil {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/outvane/outvane/internal/bundle"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/input"
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -125,8 +125,8 @@ func TestEachIdentityHasItsOwnRightsAndNoMore(t *testing.T) {
 	}
 
 	t.Run("a device cannot evict another", func(t *testing.T) {
-		for _, id := range []string{"a", link.ForDevice(link.Broker{}, f.Fleet, "a", 0).ClientID, bridge} {
-			if _, err := tryLogin(t, link.Broker{Bundle: f.bundle("devices/b")}, id); err != nil {
+		for _, id := range []string{"a", mqtt.ForDevice(mqtt.Broker{}, f.Fleet, "a", 0).ClientID, bridge} {
+			if _, err := tryLogin(t, mqtt.Broker{Bundle: f.bundle("devices/b")}, id); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -141,7 +141,7 @@ func TestEachIdentityHasItsOwnRightsAndNoMore(t *testing.T) {
 		}
 		foreign.Broker, foreign.CA = own.Broker, own.CA
 		anonymous := bundle.Bundle{Broker: own.Broker, CA: own.CA}
-		for who, broker := range map[string]link.Broker{
+		for who, broker := range map[string]mqtt.Broker{
 			"no certificate":          {InMemory: &anonymous},
 			"a name and nothing else": {InMemory: &anonymous, Username: "a"},
 			"no TLS":                  {URL: "mqtt://" + f.Broker.Addr},
@@ -166,9 +166,9 @@ func TestARetiredDeviceIsCutOffAndLeavesNothing(t *testing.T) {
 	upA, _ := topicsOfName(f.Fleet, "a")
 	upB, _ := topicsOfName(f.Fleet, "b")
 	for _, topic := range []string{upA[0], upA[1], "homeassistant/device/a/config"} {
-		a.deliver(link.Message{Topic: topic, Payload: []byte("a"), Retained: true})
+		a.deliver(mqtt.Message{Topic: topic, Payload: []byte("a"), Retained: true})
 	}
-	b.deliver(link.Message{Topic: upB[0], Payload: []byte("b"), Retained: true})
+	b.deliver(mqtt.Message{Topic: upB[0], Payload: []byte("b"), Retained: true})
 
 	f.fails([]string{"retire", "a", "--wait", "0s"}, "not finished, since the broker still admits")
 	f.fails([]string{"doctor"}, "^BROKEN +revocation +the broker still admits")
@@ -195,7 +195,7 @@ func TestARetiredDeviceIsCutOffAndLeavesNothing(t *testing.T) {
 	}
 	f.reload()
 	for _, old := range []string{first, second} {
-		if _, err := tryLogin(t, link.Broker{Bundle: old}, "a"); err == nil {
+		if _, err := tryLogin(t, mqtt.Broker{Bundle: old}, "a"); err == nil {
 			t.Error("a revoked certificate got in")
 		}
 	}
@@ -205,7 +205,7 @@ func TestARetiredDeviceIsCutOffAndLeavesNothing(t *testing.T) {
 
 	viewerBundle := f.carried("viewers/v")
 	f.run("retire", "viewer_v", "--reload", f.reloadCommand())
-	if _, err := tryLogin(t, link.Broker{Bundle: viewerBundle}, "v"); err == nil {
+	if _, err := tryLogin(t, mqtt.Broker{Bundle: viewerBundle}, "v"); err == nil {
 		t.Error("a retired viewer got in")
 	}
 }
@@ -214,15 +214,15 @@ func TestTheBrokerHandsOverTheRetainedMessagesOfTenThousandDevices(t *testing.T)
 	f := newSecured(t)
 	f.run("enroll", "--viewer", "v")
 	f.startBroker()
-	operator, err := tryLogin(t, link.Broker{Bundle: f.bundle("operator")}, "operator")
+	operator, err := tryLogin(t, mqtt.Broker{Bundle: f.bundle("operator")}, "operator")
 	if err != nil {
 		t.Fatal(err)
 	}
 	const devices = 10_000
 	for i := range devices {
 		up, _ := topicsOfName(f.Fleet, fmt.Sprint("d", i))
-		operator.Publish(link.Message{Topic: up[0], Payload: make([]byte, 100), Retained: true})
-		operator.Publish(link.Message{Topic: up[1], Payload: make([]byte, 2000), Retained: true})
+		operator.Publish(mqtt.Message{Topic: up[0], Payload: make([]byte, 100), Retained: true})
+		operator.Publish(mqtt.Message{Topic: up[1], Payload: make([]byte, 2000), Retained: true})
 	}
 	operator.all()
 	viewer := f.login(f.bundle("viewers/v"))

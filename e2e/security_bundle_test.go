@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/outvane/outvane/internal/config"
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/mqtt"
 )
 
 func TestExplicitSettingsBeatTheBundle(t *testing.T) {
@@ -42,7 +42,7 @@ func TestExplicitSettingsBeatTheBundle(t *testing.T) {
 func TestARunningProgramFollowsItsBundleButKeepsItsName(t *testing.T) {
 	f := newSecured(t)
 	f.run("enroll", "a", "b")
-	var broker link.Broker
+	var broker mqtt.Broker
 	set := config.NewSet("test", "")
 	broker.Declare(set)
 	if err := config.Load(set, &struct{}{}, []string{"--bundle", f.bundle("devices/a")}, io.Discard); err != nil {

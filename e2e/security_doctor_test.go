@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox"
 	"github.com/outvane/outvane/topics"
 )
 

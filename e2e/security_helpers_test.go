@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+	"github.com/outvane/outvane/internal/mqtt"
 )
 
 // shortDir is a temporary directory whose path is short enough for a socket.
@@ -115,16 +115,16 @@ func (f *secured) carried(name string) string {
 
 // mqttLogin is one client, which remembers each message as its topic, a space and its payload.
 type mqttLogin struct {
-	*link.Conn
+	*mqtt.Conn
 	t     *testing.T
 	mu    sync.Mutex
 	heard []string
 }
 
-func tryLogin(t *testing.T, broker link.Broker, clientID string, filters ...string) (l *mqttLogin, err error) {
+func tryLogin(t *testing.T, broker mqtt.Broker, clientID string, filters ...string) (l *mqttLogin, err error) {
 	l = &mqttLogin{t: t}
-	options := link.Options{Broker: broker, ClientID: clientID, Subscribe: filters, KeepAlive: 10 * time.Minute, QueueBytes: 64 << 20}
-	l.Conn, err = link.Dial(t.Context(), options, nil, func(m link.Message) {
+	options := mqtt.Options{Broker: broker, ClientID: clientID, Subscribe: filters, KeepAlive: 10 * time.Minute, QueueBytes: 64 << 20}
+	l.Conn, err = mqtt.Dial(t.Context(), options, nil, func(m mqtt.Message) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.heard = append(l.heard, m.Topic+" "+string(m.Payload))
@@ -138,14 +138,14 @@ func tryLogin(t *testing.T, broker link.Broker, clientID string, filters ...stri
 // login subscribes to everything, so that only the ACL limits what it hears.
 func (f *secured) login(bundle string) *mqttLogin {
 	f.t.Helper()
-	l, err := tryLogin(f.t, link.Broker{Bundle: bundle}, rand.Text(), "#", "$SYS/#")
+	l, err := tryLogin(f.t, mqtt.Broker{Bundle: bundle}, rand.Text(), "#", "$SYS/#")
 	if err != nil {
 		f.t.Fatalf("logging in with %s: %v", bundle, err)
 	}
 	return l
 }
 
-func (l *mqttLogin) deliver(m link.Message) {
+func (l *mqttLogin) deliver(m mqtt.Message) {
 	l.t.Helper()
 	ctx, cancel := context.WithTimeout(l.t.Context(), sandbox.Patience)
 	defer cancel()
@@ -157,7 +157,7 @@ func (l *mqttLogin) deliver(m link.Message) {
 func (l *mqttLogin) publish(payload string, topics ...string) {
 	l.t.Helper()
 	for _, topic := range topics {
-		l.deliver(link.Message{Topic: topic, Payload: []byte(payload)})
+		l.deliver(mqtt.Message{Topic: topic, Payload: []byte(payload)})
 	}
 }
 

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/internal/bundle"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/topics"
 )
 

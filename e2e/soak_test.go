@@ -11,12 +11,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/cluster"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/internal/simulate"
-	"github.com/outvane/outvane/internal/uplink"
 )
 
 // soakRounds reads OUTVANE_SOAK_ROUNDS. Each round takes about a minute.
@@ -46,7 +46,7 @@ func TestSoakMemoryAndGoroutinesStayFlat(t *testing.T) {
 	applyGroup(s, "all", "{}")
 	agent := s.StartAgent(named(s, "a"), "--interval", "50ms", "--commit-interval", "1s")
 	for i := range 50 {
-		runSimulated(t, simulate.Options{Broker: link.Broker{URL: s.Broker.URL}, Fleet: s.Fleet, Name: named(s, strconv.Itoa(i)), Interval: time.Second})
+		runSimulated(t, simulate.Options{Broker: mqtt.Broker{URL: s.Broker.URL}, Fleet: s.Fleet, Name: named(s, strconv.Itoa(i)), Interval: time.Second})
 	}
 	outages := [][2]func(){
 		{agent.Link.Cut, agent.Link.Restore},

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -17,8 +17,8 @@ import (
 func BenchmarkTopLoadsTenThousandDevices(b *testing.B) {
 	const devices = 10_000
 	s := &stack.Stack{T: b, Fleet: "large", Broker: sandbox.StartBroker(b, sandbox.BrokerOptions{Config: "max_queued_messages 100000"})}
-	options := link.Options{Broker: link.Broker{URL: s.Broker.URL}, ClientID: "devices", KeepAlive: time.Minute, QueueBytes: 64 << 20}
-	conn, err := link.Dial(context.Background(), options, nil, func(link.Message) {})
+	options := mqtt.Options{Broker: mqtt.Broker{URL: s.Broker.URL}, ClientID: "devices", KeepAlive: time.Minute, QueueBytes: 64 << 20}
+	conn, err := mqtt.Dial(context.Background(), options, nil, func(mqtt.Message) {})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -26,10 +26,10 @@ func BenchmarkTopLoadsTenThousandDevices(b *testing.B) {
 	state := `{"agentVersion":"1.0","heartbeatSeconds":10,"inventory":{"osImage":"` + strings.Repeat("x", 1000) + `"}}`
 	for i := range devices {
 		name := fmt.Sprintf("device-%05d", i)
-		conn.Publish(link.Message{Topic: s.Topic(name, topics.KindState), Retained: true, Payload: []byte(state)})
-		conn.Publish(link.Message{Topic: s.Topic(name, topics.KindPresence), Retained: true, Payload: []byte(`{"reason":"Stopped","connectionId":"c","runId":"r"}`)})
+		conn.Publish(mqtt.Message{Topic: s.Topic(name, topics.KindState), Retained: true, Payload: []byte(state)})
+		conn.Publish(mqtt.Message{Topic: s.Topic(name, topics.KindPresence), Retained: true, Payload: []byte(`{"reason":"Stopped","connectionId":"c","runId":"r"}`)})
 	}
-	if err := conn.Deliver(context.Background(), link.Message{Topic: "flushed"}); err != nil {
+	if err := conn.Deliver(context.Background(), mqtt.Message{Topic: "flushed"}); err != nil {
 		b.Fatal(err)
 	}
 	top := viewer(s, "top")

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox"
 	"github.com/outvane/outvane/topics"
 )
 

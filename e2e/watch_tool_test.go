@@ -13,8 +13,8 @@ import (
 	"github.com/charmbracelet/x/vt"
 	"github.com/creack/pty"
 
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -3,7 +3,7 @@ package store
 import (
 	"testing"
 
-	"github.com/outvane/outvane/internal/memdisk"
+	"github.com/outvane/outvane/internal/simulate/memdisk"
 )
 
 func TestLargeRemovalIsDurableAtOnceAndDeletedInShortCommits(t *testing.T) {

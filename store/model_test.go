@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/outvane/outvane/internal/memdisk"
+	"github.com/outvane/outvane/internal/simulate/memdisk"
 	"github.com/outvane/outvane/topics"
 )
 

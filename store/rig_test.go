@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/outvane/outvane/internal/memdisk"
+	"github.com/outvane/outvane/internal/simulate/memdisk"
 	"github.com/outvane/outvane/store/internal/boltfile"
 	"github.com/outvane/outvane/topics"
 )

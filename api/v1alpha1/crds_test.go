@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/cluster"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
 )
 
 var shared *cluster.Cluster

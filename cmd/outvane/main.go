@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/outvane/outvane/internal/cli"
+	"github.com/outvane/outvane/cmd/outvane/internal/cli"
 )
 
 func main() {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox"
 )
 
 func serve(t *testing.T, dir string) string {

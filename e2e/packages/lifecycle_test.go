@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/bundle"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 )
 
 func artifact(version, format string) string {

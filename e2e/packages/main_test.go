@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/sandbox/stack"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 )
 
 // The versions that get built. As text, the older one would sort last.

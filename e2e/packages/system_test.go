@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/bundle"
-	"github.com/outvane/outvane/internal/sandbox"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 )
 
 // system is a throwaway Debian in namespaces of its own. It sees [dists] as /dists.

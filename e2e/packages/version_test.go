@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox"
 )
 
 func TestVersionsRiseWithOrWithoutATag(t *testing.T) {

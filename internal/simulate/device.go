@@ -11,15 +11,15 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/memdisk"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/uplink"
+	"github.com/outvane/outvane/internal/simulate/memdisk"
 	"github.com/outvane/outvane/store"
 )
 
 // Options configure a [Device].
 type Options struct {
-	Broker      link.Broker
+	Broker      mqtt.Broker
 	Fleet, Name string
 	Interval    time.Duration
 	Board       Board
@@ -72,12 +72,12 @@ func (d *Device) SetPressure(pressed bool) error {
 func (d *Device) Run(ctx context.Context) {
 	var connection sync.WaitGroup
 	defer connection.Wait()
-	connection.Go(func() { link.Run(ctx, d.linkOptions(), d.Uplink) })
+	connection.Go(func() { mqtt.Run(ctx, d.linkOptions(), d.Uplink) })
 	d.work(ctx, make(chan struct{}, 1))
 }
 
-func (d *Device) linkOptions() link.Options {
-	options := link.ForDevice(d.o.Broker, d.o.Fleet, d.o.Name, d.o.Interval)
+func (d *Device) linkOptions() mqtt.Options {
+	options := mqtt.ForDevice(d.o.Broker, d.o.Fleet, d.o.Name, d.o.Interval)
 	options.Log = d.o.Log
 	return options
 }

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
 )
 
 // FleetOptions configure a [Fleet].
@@ -75,7 +75,7 @@ func (f *Fleet) Run(ctx context.Context) {
 		}
 		started += len(sharers)
 		options, session := share(sharers)
-		running.Go(func() { link.Run(ctx, options, session) })
+		running.Go(func() { mqtt.Run(ctx, options, session) })
 		for _, m := range sharers {
 			running.Go(func() { m.work(ctx, turns) })
 		}

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/outvane/outvane/internal/link"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -34,15 +34,15 @@ func (m *meter) patience() time.Duration {
 	return min(max(3*m.o.Interval, 3*time.Second), 30*time.Second)
 }
 
-// Connected implements [link.Session].
-func (m *meter) Connected(out link.Publisher) { m.Device.Connected(tap{out, m}) }
+// Connected implements [mqtt.Session].
+func (m *meter) Connected(out mqtt.Publisher) { m.Device.Connected(tap{out, m}) }
 
 type tap struct {
-	link.Publisher
+	mqtt.Publisher
 	meter *meter
 }
 
-func (t tap) Publish(message link.Message) bool {
+func (t tap) Publish(message mqtt.Message) bool {
 	var stamp topics.Stamp
 	if carries(message, topics.KindSample) && json.Unmarshal(message.Payload, &stamp) == nil {
 		t.meter.mu.Lock()
@@ -53,12 +53,12 @@ func (t tap) Publish(message link.Message) bool {
 	return t.Publisher.Publish(message)
 }
 
-func carries(message link.Message, kind topics.Kind) bool {
+func carries(message mqtt.Message, kind topics.Kind) bool {
 	return strings.HasSuffix(message.Topic, "/"+string(kind))
 }
 
-// Received implements [link.Session].
-func (m *meter) Received(message link.Message) {
+// Received implements [mqtt.Session].
+func (m *meter) Received(message mqtt.Message) {
 	var ack topics.Ack
 	if carries(message, topics.KindAck) && json.Unmarshal(message.Payload, &ack) == nil {
 		m.answered(ack)
@@ -91,7 +91,7 @@ func (m *meter) expire() {
 	}
 }
 
-// Disconnected implements [link.Session].
+// Disconnected implements [mqtt.Session].
 func (m *meter) Disconnected(err error) {
 	m.Device.Disconnected(err)
 	m.mu.Lock()

@@ -6,13 +6,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
 
 type nowhere struct{}
 
-func (nowhere) Publish(link.Message) bool { return true }
+func (nowhere) Publish(mqtt.Message) bool { return true }
 
 func TestEachLiveSampleIsTimedOrMissed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -27,7 +27,7 @@ func TestEachLiveSampleIsTimedOrMissed(t *testing.T) {
 			m.TakeSample()
 			time.Sleep(delay)
 			payload, _ := topics.Encode(ack)
-			m.Received(link.Message{Topic: topics.Topic{Fleet: "f", Device: m.Name(), Kind: topics.KindAck}.String(), Payload: payload})
+			m.Received(mqtt.Message{Topic: topics.Topic{Fleet: "f", Device: m.Name(), Kind: topics.KindAck}.String(), Payload: payload})
 		}
 		answerAfter(40*time.Millisecond, topics.Ack{Stored: only(1)})
 		answerAfter(0, topics.Ack{Retry: only(2)})

@@ -1,7 +1,7 @@
 package simulate
 
 import (
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -10,11 +10,11 @@ import (
 type shared struct {
 	first  *meter
 	others map[string]*meter // by name
-	out    link.Publisher
+	out    mqtt.Publisher
 }
 
 // share returns one connection's options and session.
-func share(sharers []*meter) (link.Options, link.Session) {
+func share(sharers []*meter) (mqtt.Options, mqtt.Session) {
 	s := &shared{first: sharers[0], others: map[string]*meter{}}
 	options := s.first.linkOptions()
 	if len(sharers) == 1 {
@@ -28,14 +28,14 @@ func share(sharers []*meter) (link.Options, link.Session) {
 	return options, s
 }
 
-func (s *shared) Will() *link.Message {
+func (s *shared) Will() *mqtt.Message {
 	for _, m := range s.others {
 		m.Will() // it also names the connection
 	}
 	return s.first.Will()
 }
 
-func (s *shared) Connected(out link.Publisher) {
+func (s *shared) Connected(out mqtt.Publisher) {
 	s.out = out
 	s.first.Connected(out)
 	for _, m := range s.others {
@@ -43,7 +43,7 @@ func (s *shared) Connected(out link.Publisher) {
 	}
 }
 
-func (s *shared) Received(message link.Message) {
+func (s *shared) Received(message mqtt.Message) {
 	topic, err := topics.Parse(message.Topic)
 	if m, ok := s.others[topic.Device]; ok {
 		m.Received(message)
@@ -59,7 +59,7 @@ func (s *shared) Disconnected(err error) {
 	}
 }
 
-func (s *shared) Goodbye() *link.Message {
+func (s *shared) Goodbye() *mqtt.Message {
 	for _, m := range s.others {
 		s.out.Publish(*m.Goodbye())
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -72,7 +72,7 @@ func sensors(r topics.Readings) []sensor {
 }
 
 // Discovery returns the retained message that announces the readings and conditions that the device has.
-func Discovery(fleet, name string, state topics.State, readings topics.Readings) link.Message {
+func Discovery(fleet, name string, state topics.State, readings topics.Readings) mqtt.Message {
 	topic := func(kind topics.Kind) string { return topics.Topic{Fleet: fleet, Device: name, Kind: kind}.String() }
 	// Home Assistant allows no dot here, and no device's name has an underscore.
 	objectID := strings.ReplaceAll(name, ".", "_")
@@ -104,5 +104,5 @@ func Discovery(fleet, name string, state topics.State, readings topics.Readings)
 		}
 	}
 	payload, _ := json.Marshal(d) // it holds only text and whole numbers
-	return link.Message{Topic: "homeassistant/device/" + objectID + "/config", Payload: payload, Retained: true}
+	return mqtt.Message{Topic: "homeassistant/device/" + objectID + "/config", Payload: payload, Retained: true}
 }

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/outvane/outvane/internal/input"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 )
 
 const (

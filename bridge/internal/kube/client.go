@@ -20,7 +20,7 @@ import (
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/metrics"
-	"github.com/outvane/outvane/internal/placement"
+	"github.com/outvane/outvane/internal/kinds/placement"
 	"github.com/outvane/outvane/internal/version"
 )
 

@@ -2,33 +2,26 @@
 package metrics
 
 import (
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/rs/zerolog"
+
+	protocol "github.com/outvane/outvane/internal/protocol/metrics"
 )
 
-// Metrics are the bridge's own figures.
+// Metrics are the bridge's own figures, with those of its end of the protocol.
 type Metrics struct {
-	Leader          prometheus.Gauge
-	BrokerConnected prometheus.Gauge
-	BrokerACL       *prometheus.GaugeVec // has no labels, and no series until the broker has been tried
-	DevicesLost     prometheus.Counter
-	Messages        *prometheus.CounterVec // by kind
-	Records         *prometheus.CounterVec // by fate
-	AckSeconds      prometheus.Histogram
-	SinkErrors      prometheus.Counter
-	Writes          *prometheus.CounterVec   // by resource and result
-	WriteSeconds    *prometheus.HistogramVec // by resource
-	QueueDepth      *prometheus.GaugeVec     // by queue
+	*protocol.Metrics
+	Leader       prometheus.Gauge
+	BrokerACL    *prometheus.GaugeVec     // has no labels, and no series until the broker has been tried
+	Writes       *prometheus.CounterVec   // by resource and result
+	WriteSeconds *prometheus.HistogramVec // by resource
 
-	refusals   *prometheus.CounterVec
-	refusalLog zerolog.Logger
 }
 
 // New registers the metrics with registerer, which may be nil.
 func New(registerer prometheus.Registerer, log zerolog.Logger) *Metrics {
+	ofProtocol := protocol.New(registerer, log)
 	if registerer != nil {
 		registerer = prometheus.WrapRegistererWithPrefix("outvane_bridge_", registerer)
 	}
@@ -38,38 +31,10 @@ func New(registerer prometheus.Registerer, log zerolog.Logger) *Metrics {
 	}
 	latency := prometheus.ExponentialBuckets(0.001, 4, 9)
 	return &Metrics{
-		Leader:          with.NewGauge(prometheus.GaugeOpts{Name: "leader", Help: "1 if this replica serves the fleet."}),
-		BrokerConnected: with.NewGauge(prometheus.GaugeOpts{Name: "broker_connected", Help: "1 if the bridge's probes come back through the broker."}),
-		BrokerACL:       with.NewGaugeVec(prometheus.GaugeOpts{Name: "broker_acl_enforced", Help: "1 if the broker refused the last message that the bridge may not publish, and 0 if it passed it on."}, nil),
-		DevicesLost:     with.NewCounter(prometheus.CounterOpts{Name: "devices_lost_total", Help: "Times that a device's connection broke, or it fell silent."}),
-		Messages:        counter("messages_total", "Messages from devices.", "kind"),
-		Records:         counter("records_total", "Samples and events answered.", "fate"),
-		AckSeconds:      with.NewHistogram(prometheus.HistogramOpts{Name: "ack_seconds", Help: "Time from hearing a live record to answering it.", Buckets: latency}),
-		SinkErrors:      with.NewCounter(prometheus.CounterOpts{Name: "sink_errors_total", Help: "Calls to the history sink that left records unstored."}),
-		Writes:          counter("writes_total", "Writes to the API server.", "resource", "result"),
-		WriteSeconds:    with.NewHistogramVec(prometheus.HistogramOpts{Name: "write_seconds", Help: "Time that a write to the API server takes.", Buckets: latency}, []string{"resource"}),
-		QueueDepth:      with.NewGaugeVec(prometheus.GaugeOpts{Name: "queue_depth", Help: "Items that wait for a worker."}, []string{"queue"}),
-		refusals:        counter("refusals_total", "Messages and records that were not used.", "reason"),
-		refusalLog:      log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
+		Metrics:      ofProtocol,
+		Leader:       with.NewGauge(prometheus.GaugeOpts{Name: "leader", Help: "1 if this replica serves the fleet."}),
+		BrokerACL:    with.NewGaugeVec(prometheus.GaugeOpts{Name: "broker_acl_enforced", Help: "1 if the broker refused the last message that the bridge may not publish, and 0 if it passed it on."}, nil),
+		Writes:       counter("writes_total", "Writes to the API server.", "resource", "result"),
+		WriteSeconds: with.NewHistogramVec(prometheus.HistogramOpts{Name: "write_seconds", Help: "Time that a write to the API server takes.", Buckets: latency}, []string{"resource"}),
 	}
-}
-
-// Refusal says why a message was not used.
-type Refusal string
-
-// The reasons for a refusal.
-const (
-	BadTopic       Refusal = "bad_topic"
-	Malformed      Refusal = "malformed"
-	TooLarge       Refusal = "too_large"
-	TooFast        Refusal = "too_fast"
-	TooManyDevices Refusal = "too_many_devices"
-	TooManyReports Refusal = "too_many_reports"
-)
-
-// Refuse counts a refusal, and logs at most ten a minute.
-func (m *Metrics) Refuse(reason Refusal, topic string, err error) {
-	m.refusals.WithLabelValues(string(reason)).Inc()
-	m.refusalLog.Warn().Str("reason", string(reason)).Str("topic", topic[:min(len(topic), 256)]).Err(err).
-		Msg("refused a message; outvane_bridge_refusals_total counts those that are not logged")
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/kinds"
-	"github.com/outvane/outvane/internal/placement"
+	"github.com/outvane/outvane/internal/kinds/placement"
 )
 
 // jobTotals is what all of a Job's devices say.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/internal/kinds"
-	"github.com/outvane/outvane/internal/placement"
+	"github.com/outvane/outvane/internal/kinds/placement"
 )
 
 // uploadCloudRatio is a metric that Sedna's joint inference worker makes of its two totals.

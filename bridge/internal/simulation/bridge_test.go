@@ -7,10 +7,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/outvane/outvane/bridge/internal/fleet"
-	"github.com/outvane/outvane/bridge/internal/history"
-	"github.com/outvane/outvane/bridge/internal/metrics"
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/internal/protocol/history"
+	"github.com/outvane/outvane/internal/protocol/metrics"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -116,7 +116,7 @@ func (t *term) tick() {
 }
 
 // Received plays the recorder's workers too.
-func (t *term) Received(m link.Message) {
+func (t *term) Received(m mqtt.Message) {
 	t.Fleet.Received(m)
 	if t.flushing || m.Topic == probeTopic {
 		return

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/outvane/outvane/internal/link"
+	"github.com/outvane/outvane/internal/mqtt"
 )
 
 // broker is MQTT with clean sessions. What a client publishes arrives in order,
@@ -45,12 +45,12 @@ type wire struct {
 	hungUp                             func()
 }
 
-// client does for a session what [link.Run] does.
+// client does for a session what [mqtt.Run] does.
 type client struct {
 	w          *world
 	id         string
 	wire       *wire
-	session    link.Session
+	session    mqtt.Session
 	maxBackoff time.Duration
 	keepAlive  time.Duration
 
@@ -62,7 +62,7 @@ type client struct {
 // conn has two ends, and either can close without the other's knowing.
 type conn struct {
 	*client
-	will               *link.Message
+	will               *mqtt.Message
 	atClient, atBroker bool
 	queued             int
 	lastUp             time.Duration
@@ -88,7 +88,7 @@ func (c *client) dial() {
 	b.conns[c.id] = c.conn
 	for _, topic := range slices.Sorted(maps.Keys(b.retained)) {
 		if subscriber(topic) == c.id {
-			c.conn.deliver(link.Message{Topic: topic, Payload: b.retained[topic], Retained: true})
+			c.conn.deliver(mqtt.Message{Topic: topic, Payload: b.retained[topic], Retained: true})
 		}
 	}
 	c.session.Connected(c.conn)
@@ -154,8 +154,8 @@ func (c *conn) closeAtBroker() {
 	}
 }
 
-// Publish implements [link.Publisher].
-func (c *conn) Publish(m link.Message) bool {
+// Publish implements [mqtt.Publisher].
+func (c *conn) Publish(m mqtt.Message) bool {
 	if !c.atClient || c.queued >= c.wire.room {
 		return false
 	}
@@ -175,7 +175,7 @@ func (c *conn) upward(arrive func()) {
 	c.w.after(c.lastUp-c.w.now, arrive)
 }
 
-func (c *conn) accept(m link.Message) {
+func (c *conn) accept(m mqtt.Message) {
 	w, b := c.w, c.w.broker
 	switch {
 	case b.packetLimit > 0 && len(m.Payload) > b.packetLimit:
@@ -198,7 +198,7 @@ func subscriber(topic string) string {
 	return bridgeID
 }
 
-func (b *broker) route(m link.Message) {
+func (b *broker) route(m mqtt.Message) {
 	if m.Retained {
 		b.retained[m.Topic] = m.Payload
 	}
@@ -215,7 +215,7 @@ func (b *broker) route(m link.Message) {
 // shuffle is how far one topic can overtake another.
 const shuffle = 150 * time.Millisecond
 
-func (c *conn) deliver(m link.Message) {
+func (c *conn) deliver(m mqtt.Message) {
 	if c.lastDown == nil {
 		return // the wire is cut
 	}

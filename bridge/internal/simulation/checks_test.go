@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/outvane/outvane/bridge/internal/fleet"
+	"github.com/outvane/outvane/internal/protocol/fleet"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/outvane/outvane/internal/memdisk"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/protocol/uplink"
+	"github.com/outvane/outvane/internal/simulate/memdisk"
 	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 

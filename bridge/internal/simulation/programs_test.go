@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/kinds"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -21,9 +21,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/outvane/outvane/bridge/internal/checkpoints"
-	"github.com/outvane/outvane/bridge/internal/fleet"
-	"github.com/outvane/outvane/internal/uplink"
+	"github.com/outvane/outvane/bridge/internal/controllers/objects/checkpoints"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/internal/protocol/uplink"
 )
 
 func TestSchedules(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/outvane/outvane/bridge/internal/history"
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/bridge/internal/checkpoints"
-	"github.com/outvane/outvane/bridge/internal/fleet"
+	"github.com/outvane/outvane/bridge/internal/controllers/objects/checkpoints"
 	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/internal/protocol/fleet"
 )
 
 // This file plays the writers of checkpoints and statuses around their real logic, and holds

@@ -1,0 +1,86 @@
+package devices
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/kube"
+	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/topics"
+)
+
+// maxHappenings bounds one device's events that wait to become Kubernetes Events. The newest are kept.
+const maxHappenings = 64
+
+type happenings struct {
+	mu       sync.Mutex
+	byDevice map[string][]topics.Event
+}
+
+func (h *happenings) add(device string, event topics.Event) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.byDevice == nil {
+		h.byDevice = map[string][]topics.Event{}
+	}
+	waiting := h.byDevice[device]
+	h.byDevice[device] = append(waiting[max(0, len(waiting)+1-maxHappenings):], event)
+}
+
+func (h *happenings) take(device string) []topics.Event {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	defer delete(h.byDevice, device)
+	return h.byDevice[device]
+}
+
+// Happened makes a Kubernetes Event of a device's event. It never blocks.
+func (w *Writer) Happened(device string, event topics.Event) {
+	w.happenings.add(device, event)
+	w.changes.Add(device)
+}
+
+func (w *Writer) emitHappenings(object *v1alpha1.EdgeDevice) {
+	for _, e := range w.happenings.take(object.Name) {
+		event := kube.Event{Object: Reference(object), Reason: string(e.Type), Message: e.Message, ID: fmt.Sprint(e.RunID, "/", e.Seq)}
+		if c := e.Condition; c != nil {
+			event.Reason, event.Normal = c.Reason, c.Healthy()
+			event.Message = cmp.Or(e.Message, c.Message)
+		}
+		if input.Plausible(e.Time) && e.Time.Before(time.Now()) {
+			event.Time = e.Time
+		}
+		w.events.Emit(event)
+	}
+}
+
+// emitLiveness tells of the changes that only the bridge can see.
+func (w *Writer) emitLiveness(old *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus) {
+	const duplicate = v1alpha1.ConditionDuplicateName
+	if meta.IsStatusConditionTrue(status.Conditions, duplicate) && !meta.IsStatusConditionTrue(old.Status.Conditions, duplicate) {
+		w.events.Emit(kube.Event{Object: Reference(old), Reason: duplicate, Message: fleet.DuplicateMessage, ID: old.ResourceVersion})
+	}
+	was, is := Liveness(&old.Status), Liveness(status)
+	// When the broker is out, an Event for each device would bury the one cause.
+	if was == is || was == fleet.Pending || was == fleet.Unreachable && is == fleet.Live || is == fleet.Unreachable {
+		return
+	}
+	event := kube.Event{Object: Reference(old), Normal: is != fleet.Lost, Reason: "LinkRestored", Message: "The device is heard again.", ID: old.ResourceVersion}
+	if is.Stale() {
+		ready := meta.FindStatusCondition(status.Conditions, topics.Ready)
+		event.Reason, event.Message = ready.Reason, ready.Message
+	}
+	w.events.Emit(event)
+}
+
+// Reference names a device in an Event.
+func Reference(object *v1alpha1.EdgeDevice) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "EdgeDevice", Name: object.Name, UID: object.UID}
+}

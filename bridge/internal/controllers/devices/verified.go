@@ -1,0 +1,103 @@
+package devices
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	// verifyStep is how far a device's lastVerifiedTime may lag behind the evidence, budget allowing.
+	verifyStep = 10 * time.Minute
+	scanPeriod = 15 * time.Second
+)
+
+// Verified returns the time of the evidence for a status, or zero. The view's
+// evidence counts only if the status says what the view does.
+func Verified(view *fleet.Fleet, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) time.Time {
+	switch shown := meta.FindStatusCondition(status.Conditions, topics.Ready); {
+	case Liveness(status) == fleet.Pending && d.State == nil:
+		asOf, _ := view.Verified()
+		return asOf
+	case shown != nil && shown.Reason == Ready(d).Reason && !d.Verified.IsZero():
+		return d.Verified
+	}
+	return lastVerified(status)
+}
+
+func lastVerified(status *v1alpha1.EdgeDeviceStatus) time.Time {
+	if status.LastVerifiedTime == nil {
+		return time.Time{}
+	}
+	return status.LastVerifiedTime.Time
+}
+
+// Timestamp rounds a time down to what the API server keeps. It returns nil for zero.
+func Timestamp(t time.Time) *metav1.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(metav1.NewTime(t).Rfc3339Copy())
+}
+
+func (w *Writer) timeIsDue(object *v1alpha1.EdgeDevice, d fleet.Device) bool {
+	step := verifyStep
+	if name := w.ahead.Load(); name != nil && *name == object.Name {
+		step = v1alpha1.VerifyPeriod / 2
+	}
+	return Verified(w.fleet, &object.Status, d).Sub(lastVerified(&object.Status)) >= step
+}
+
+// recall hands the fleet what earlier bridges knew.
+func (w *Writer) recall() {
+	memories := map[string]fleet.Memory{}
+	for object := range w.cache.All() {
+		if w.client.Owns(object) {
+			memories[object.Name] = fleet.Memory{
+				Verified:  lastVerified(&object.Status),
+				Duplicate: meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionDuplicateName),
+			}
+		}
+	}
+	w.fleet.Recall(memories)
+}
+
+// keepVerified queues the devices whose time is due. It also keeps one device's
+// time within about a minute, which tells the next bridge when this one last could judge.
+func (w *Writer) keepVerified(ctx context.Context) {
+	for tick := time.Tick(scanPeriod); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		var newestWritten, newestKnown time.Time
+		var best string
+		w.ahead.Store(nil)
+		for object := range w.cache.All() {
+			if !w.client.Owns(object) {
+				continue
+			}
+			d, _ := w.fleet.Device(object.Name)
+			if w.timeIsDue(object, d) {
+				w.refresh.Add(object.Name)
+			}
+			if written := lastVerified(&object.Status); written.After(newestWritten) {
+				newestWritten = written
+			}
+			if known := Verified(w.fleet, &object.Status, d); known.After(newestKnown) {
+				newestKnown, best = known, object.Name
+			}
+		}
+		if newestKnown.Sub(newestWritten) >= v1alpha1.VerifyPeriod-scanPeriod {
+			w.ahead.Store(&best)
+			w.refresh.Add(best)
+		}
+	}
+}

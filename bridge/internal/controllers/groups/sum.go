@@ -1,0 +1,131 @@
+package groups
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/controllers/devices"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/topics"
+)
+
+// member is one device of a group. Its usage is the live one, where the bridge has it.
+type member struct {
+	*v1alpha1.EdgeDevice
+	usage devices.Usage
+	// verified is the time of the evidence for its status.
+	verified time.Time
+}
+
+const worstShown = 5
+
+// sum adds up a group's members, which are sorted by name. It leaves usage to
+// the caller, unrounded. Under a bridge that is cut off, all are stale, whatever their objects still say.
+func sum(members []member, cutOff bool) (*v1alpha1.EdgeGroupStatus, devices.Usage) {
+	status := &v1alpha1.EdgeGroupStatus{
+		Devices: int32(len(members)), ConditionCounts: map[string]int32{}, UnknownCounts: map[string]int32{},
+		Capacity: corev1.ResourceList{}, Allocatable: corev1.ResourceList{},
+	}
+	usage, gpus := devices.Usage{}, map[string]v1alpha1.GPUTotal{}
+	var troubled []trouble
+	for _, m := range members {
+		if t := troubleOf(m.EdgeDevice, cutOff); t.Reason != "" {
+			troubled = append(troubled, t)
+		}
+		if cutOff || devices.Liveness(&m.Status) != fleet.Live || meta.IsStatusConditionTrue(m.Status.Conditions, v1alpha1.ConditionDuplicateName) {
+			continue
+		}
+		countConditions(status, m.Status.Conditions)
+		addResources(status.Capacity, m.Status.Capacity)
+		addResources(status.Allocatable, m.Status.Allocatable)
+		addUsage(usage, m)
+		addGPUs(gpus, m.Status.GPUs)
+	}
+	for _, model := range slices.Sorted(maps.Keys(gpus)) {
+		status.GPUs = append(status.GPUs, gpus[model])
+	}
+	slices.SortStableFunc(troubled, func(a, b trouble) int { return cmp.Compare(b.weight, a.weight) })
+	for _, t := range troubled[:min(len(troubled), worstShown)] {
+		status.Worst = append(status.Worst, t.TroubledDevice)
+	}
+	return status, usage
+}
+
+func countConditions(status *v1alpha1.EdgeGroupStatus, conditions []metav1.Condition) {
+	for _, c := range conditions {
+		var count int32
+		if c.Status == metav1.ConditionTrue {
+			count = 1
+		}
+		if c.Status == metav1.ConditionUnknown {
+			status.UnknownCounts[c.Type]++
+		}
+		if c.Type == topics.Ready {
+			status.Ready += count
+		} else {
+			status.ConditionCounts[c.Type] += count
+		}
+	}
+}
+
+func addResources(total, more corev1.ResourceList) {
+	for name, quantity := range more {
+		sum := total[name]
+		sum.Add(quantity)
+		total[name] = sum
+	}
+}
+
+func addUsage(total devices.Usage, m member) {
+	usage := m.usage
+	if usage == nil { // the bridge has just started, and has only the last word
+		usage = devices.LastUsage(&m.Status)
+	}
+	for name, share := range usage {
+		total[name] = total[name].Add(share)
+	}
+}
+
+func addGPUs(totals map[string]v1alpha1.GPUTotal, gpus []v1alpha1.GPU) {
+	for _, gpu := range gpus {
+		if gpu.Fault != "" {
+			continue
+		}
+		model := cmp.Or(gpu.Model, "unknown")
+		total := totals[model]
+		total.Model, total.Count = model, total.Count+1
+		if gpu.Memory != nil && total.Memory == nil {
+			total.Memory = new(gpu.Memory.DeepCopy())
+		} else if gpu.Memory != nil {
+			total.Memory.Add(*gpu.Memory)
+		}
+		totals[model] = total
+	}
+}
+
+type trouble struct {
+	v1alpha1.TroubledDevice
+	weight int
+}
+
+// troubleOf ranks a device that is not Ready over any that is, and then by its number of problems.
+func troubleOf(d *v1alpha1.EdgeDevice, cutOff bool) trouble {
+	t := trouble{v1alpha1.TroubledDevice{Name: d.Name, Reason: d.Status.Problems}, strings.Count(d.Status.Problems, ",")}
+	switch ready := meta.FindStatusCondition(d.Status.Conditions, topics.Ready); {
+	case ready == nil:
+		t.Reason, t.weight = v1alpha1.ReasonNeverSeen, 2*topics.MaxItems
+	case cutOff && devices.Liveness(&d.Status) == fleet.Live:
+		t.Reason, t.weight = v1alpha1.ReasonBrokerUnreachable, 2*topics.MaxItems
+	case ready.Status != metav1.ConditionTrue:
+		t.Reason, t.weight = ready.Reason, 2*topics.MaxItems
+	}
+	return t
+}

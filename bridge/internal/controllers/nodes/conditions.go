@@ -1,0 +1,130 @@
+package nodes
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/controllers/devices"
+	"github.com/outvane/outvane/bridge/internal/kube"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/topics"
+)
+
+type conditionSet map[corev1.NodeConditionType]corev1.NodeCondition
+
+// kubeletConditions are written by a kubelet, and by the controller manager when a Lease lapses.
+var kubeletConditions = []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeReady}
+
+// reserved reports whether Kubernetes acts on a condition. A passing check named
+// NetworkUnavailable, say, would get the Node tainted.
+func reserved(kind corev1.NodeConditionType) bool {
+	return kind == corev1.NodeNetworkUnavailable || slices.Contains(kubeletConditions, kind)
+}
+
+func readiness(device *v1alpha1.EdgeDevice) *metav1.Condition {
+	return meta.FindStatusCondition(device.Status.Conditions, topics.Ready)
+}
+
+func hasSpoken(device *v1alpha1.EdgeDevice) bool {
+	return readiness(device) != nil && devices.Liveness(&device.Status) != fleet.Pending
+}
+
+// stale reports whether the device's status is only its last word.
+func stale(device *v1alpha1.EdgeDevice) bool { return devices.Liveness(&device.Status) != fleet.Live }
+
+// conditionsOf returns what a Node should say of the device, without times.
+func conditionsOf(device *v1alpha1.EdgeDevice) conditionSet {
+	wanted := conditionSet{}
+	for _, c := range device.Status.Conditions {
+		switch {
+		case c.Type == topics.Ready:
+		case !slices.Contains(device.Status.ManagedConditions, c.Type):
+			continue
+		case stale(device):
+			c.Status, c.Reason, c.Message = metav1.ConditionUnknown, "DeviceStale", "the bridge does not hear the device"
+		}
+		kind := corev1.NodeConditionType(c.Type)
+		wanted[kind] = corev1.NodeCondition{Type: kind, Status: corev1.ConditionStatus(c.Status), Reason: c.Reason, Message: kube.Plain(c.Message)}
+	}
+	return wanted
+}
+
+// shareConditions makes the Node's unreserved conditions the wanted ones, as far
+// as they are ours or absent. It returns those that another writer holds.
+func (l *ledger) shareConditions(node *corev1.Node, wanted conditionSet, now time.Time) (taken []string) {
+	written := l.Conditions
+	l.Conditions = map[corev1.NodeConditionType]string{}
+	ours := func(c corev1.NodeCondition) bool { return !reserved(c.Type) && written[c.Type] == fingerprint(c) }
+	node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		_, keep := wanted[c.Type]
+		return !keep && ours(c)
+	})
+	for _, kind := range slices.Sorted(maps.Keys(wanted)) {
+		switch current := findCondition(node, kind); {
+		case reserved(kind):
+		case current != nil && !l.Registered && !ours(*current):
+			taken = append(taken, string(kind))
+		default:
+			l.Conditions[kind] = fingerprint(setCondition(node, wanted[kind], now))
+		}
+	}
+	return taken
+}
+
+// standInForKubelet writes Ready and the three pressures of a registered Node.
+func standInForKubelet(node *corev1.Node, device *v1alpha1.EdgeDevice, now time.Time) {
+	wanted := conditionsOf(device)
+	for _, kind := range kubeletConditions {
+		c, judged := wanted[kind]
+		switch {
+		case stale(device) && lapsed(findCondition(node, kind)):
+			// The Lease is not being renewed, so the controller manager would only write this again.
+		case judged:
+			setCondition(node, c, now)
+		default:
+			node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind })
+		}
+	}
+}
+
+// lapsed reports whether the controller manager wrote the condition.
+func lapsed(c *corev1.NodeCondition) bool {
+	return c != nil && c.Status == corev1.ConditionUnknown && (c.Reason == "NodeStatusUnknown" || c.Reason == "NodeStatusNeverUpdated")
+}
+
+func findCondition(node *corev1.Node, kind corev1.NodeConditionType) *corev1.NodeCondition {
+	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind }); i >= 0 {
+		return &node.Status.Conditions[i]
+	}
+	return nil
+}
+
+// setCondition returns the condition as stored. Its times move only if its words change.
+func setCondition(node *corev1.Node, c corev1.NodeCondition, now time.Time) corev1.NodeCondition {
+	c.LastHeartbeatTime, c.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
+	current := findCondition(node, c.Type)
+	switch {
+	case current == nil:
+		node.Status.Conditions = append(node.Status.Conditions, c)
+		return c
+	case current.Status != c.Status:
+		*current = c
+	case current.Reason != c.Reason || current.Message != c.Message:
+		c.LastTransitionTime = current.LastTransitionTime
+		*current = c
+	}
+	return *current
+}
+
+// fingerprint covers the heartbeat, which shows another writer even when it agrees with us.
+func fingerprint(c corev1.NodeCondition) string {
+	digest := topics.DigestOf(fmt.Appendf(nil, "%q %q %q %d", c.Status, c.Reason, c.Message, c.LastHeartbeatTime.Unix()))
+	return fmt.Sprintf("%x", uint64(digest))
+}

@@ -1,0 +1,57 @@
+package objects
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/controllers/objects/checkpoints"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/topics"
+)
+
+type checkpointKey struct {
+	object topics.ObjectRef
+	device string
+}
+
+// totals implements [fleet.Totals]. No object is assigned before the checkpoints are known.
+func (c *Controller) totals(device string, object topics.ObjectRef, uid string, count fleet.Count) map[string]float64 {
+	var saved v1alpha1.SourceCheckpoint
+	if record := c.memory.get(object, slot{types.UID(uid), device}); record != nil {
+		if i := slices.IndexFunc(record.Spec.Sources, func(s v1alpha1.SourceCheckpoint) bool { return s.Source == count.Source }); i >= 0 {
+			saved = record.Spec.Sources[i]
+		}
+	}
+	source, _ := checkpoints.Add(saved, count) // the object's pass tells of what is left out
+	return source.Counters
+}
+
+func (c *Controller) checkpointWithinBudget(ctx context.Context, key checkpointKey) error {
+	if err := c.o.Client.Budget.Wait(ctx); err != nil {
+		return err
+	}
+	return c.checkpoint(ctx, key)
+}
+
+// checkpoint saves a device's totals and Job result. The cache then brings on a pass over the object.
+func (c *Controller) checkpoint(ctx context.Context, key checkpointKey) error {
+	object := c.assignments.on(key.device, key.object)
+	if object == nil {
+		return nil
+	}
+	record := c.memory.get(key.object, slot{object.GetUID(), key.device})
+	saved := checkpoints.In(record)
+	next, _ := saved.Advance(c.kinds[key.object.Kind].Rule, key.device, c.o.Fleet.Holding(key.device, key.object, string(object.GetUID())))
+	switch {
+	case saved.ChangeTo(next) == checkpoints.Unchanged:
+		return nil
+	case len(next) == 0:
+		return c.memory.deleteVersion(ctx, versionOf(record))
+	}
+	spec := v1alpha1.EdgeReportSpec{Device: key.device, Sources: next.Sources()}
+	_, err := c.memory.save(ctx, key.object, object, record, spec)
+	return c.explain(object, "the checkpoint of device "+key.device, err)
+}

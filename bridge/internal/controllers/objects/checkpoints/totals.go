@@ -1,0 +1,125 @@
+package checkpoints
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/internal/protocol/tally"
+	"github.com/outvane/outvane/topics"
+)
+
+var errTooManyCounters = fmt.Errorf("counters: the source has used over %d names, and the later ones do not count", kinds.MaxEntries)
+
+// Add returns a source's checkpoint with what has been heard since. Adding that again changes
+// nothing, since each tally is kept apart. The error names a counter that is left out.
+func Add(s v1alpha1.SourceCheckpoint, count fleet.Count) (_ v1alpha1.SourceCheckpoint, leftOut error) {
+	if count.Withdrawal != "" && count.Withdrawal != s.Withdrawal {
+		s = v1alpha1.SourceCheckpoint{Withdrawal: count.Withdrawal}
+	}
+	if s.Source = count.Source; len(count.Tallies) == 0 {
+		return s, nil
+	}
+	t := open(s)
+	for _, heard := range count.Tallies {
+		leftOut = cmp.Or(leftOut, t.add(heard))
+	}
+	t.mergeOldTallies(count)
+	s.Tallies, s.Counters, s.Last = t.tallies, sum(t.tallies), t.last
+	for name, total := range t.before {
+		s.Counters[name] = max(s.Counters[name], total) // fractions round differently in another order
+	}
+	maps.DeleteFunc(s.Last, func(name string, last float64) bool { return last == s.Counters[name] })
+	return s, leftOut
+}
+
+// totals are one source's, while they are added to.
+type totals struct {
+	tallies []v1alpha1.Tally
+	before  map[string]float64
+	// last has the program's own last value of every counter.
+	last map[string]float64
+	// untallied is true for what the first release saved, which may be a part of the agent's tally.
+	untallied bool
+}
+
+func open(s v1alpha1.SourceCheckpoint) *totals {
+	t := &totals{tallies: slices.Clone(s.Tallies), before: s.Counters, last: tally.Clone(s.Counters)}
+	maps.Copy(t.last, s.Last)
+	if t.untallied = len(s.Tallies) == 0 && len(s.Counters) > 0; t.untallied {
+		t.tallies = []v1alpha1.Tally{{Counters: s.Counters}}
+	}
+	return t
+}
+
+func (t *totals) add(heard fleet.Tally) (leftOut error) {
+	i := slices.IndexFunc(t.tallies, func(saved v1alpha1.Tally) bool { return saved.ID == heard.ID })
+	if i < 0 {
+		i, t.tallies = len(t.tallies), append(t.tallies, v1alpha1.Tally{ID: heard.ID})
+	}
+	saved := &t.tallies[i]
+	saved.Counters, saved.Overlap = tally.Clone(saved.Counters), tally.Clone(saved.Overlap)
+	for _, name := range slices.Sorted(maps.Keys(heard.Totals)) {
+		total := heard.Totals[name]
+		reached, joined := saved.Counters[name]
+		if !joined {
+			if err := t.admit(name); err != nil {
+				leftOut = cmp.Or(leftOut, err)
+				continue
+			}
+			first := heard.First[name]
+			if t.untallied && !heard.ByBridge {
+				first = total
+			}
+			// A program that begins a tally no lower than it left the last one has counted on.
+			if last := t.last[name]; last > 0 && first >= last {
+				saved.Overlap[name] = last
+			}
+		}
+		// A tally falls only if the device's disk has gone back to an earlier state.
+		if total >= reached {
+			saved.Counters[name], t.last[name] = total, heard.Latest(name)
+		}
+	}
+	t.untallied = false
+	return leftOut
+}
+
+// admit keeps out a name that would make a rule refuse all of the source's totals.
+func (t *totals) admit(name string) error {
+	if _, known := t.last[name]; !known && len(t.last) >= kinds.MaxEntries {
+		return errTooManyCounters
+	}
+	_, err := kinds.ParseCounters(topics.ReportBody{Counters: map[string]float64{name: 0}})
+	return err
+}
+
+// mergeOldTallies keeps apart only the last few, and those that the fleet will tell of again.
+func (t *totals) mergeOldTallies(count fleet.Count) {
+	var old, kept []v1alpha1.Tally
+	for i, saved := range t.tallies {
+		heard := slices.ContainsFunc(count.Tallies, func(h fleet.Tally) bool { return h.ID == saved.ID })
+		if saved.ID == "" || !heard && i < len(t.tallies)-fleet.MaxTallies {
+			old = append(old, saved)
+		} else {
+			kept = append(kept, saved)
+		}
+	}
+	if len(old) > 0 {
+		t.tallies = append([]v1alpha1.Tally{{Counters: sum(old)}}, kept...)
+	}
+}
+
+func sum(tallies []v1alpha1.Tally) map[string]float64 {
+	totals := map[string]float64{}
+	for _, t := range tallies {
+		for name, n := range t.Counters {
+			totals[name] = tally.Sum(totals[name], n-t.Overlap[name])
+		}
+	}
+	return totals
+}

@@ -1,0 +1,164 @@
+// Package objects sends Kubernetes objects to the devices that they are assigned
+// to, and writes what those devices report back into their status.
+package objects
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/kube"
+	"github.com/outvane/outvane/bridge/internal/rules"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	// writeRest follows each pass over an object or a Job result, and so bounds its writes.
+	writeRest = 250 * time.Millisecond
+	// refreshRest follows each write that waited for the budget.
+	refreshRest = time.Second
+	workers     = 4
+)
+
+// Options configure a [Controller].
+type Options struct {
+	Client *kube.Client
+	Fleet  *fleet.Fleet
+	// Devices holds every fleet's devices. The caller runs it, and Events.
+	Devices *kube.Cache[*v1alpha1.EdgeDevice]
+	Events  *kube.Events
+	Rules   []rules.Rule
+	Limits  Limits
+}
+
+// Controller assigns and aggregates the objects of one fleet.
+type Controller struct {
+	o           Options
+	kinds       map[string]*kind // by [topics.ObjectRef.Kind]
+	assignments *assignments
+	records     *assignmentRecords
+	leftovers   *leftovers
+	memory      *memory
+	sight       chan struct{}
+
+	// assigns decides who has each object. It has a queue of its own, so that it waits behind no status.
+	assigns *kube.Queue[topics.ObjectRef]
+	// telling keeps two objects from taking a device's last room. It guards the next two.
+	telling        sync.Mutex
+	withdrawing    map[topics.ObjectRef]sets.Set[string]
+	waitingForRoom sets.Set[topics.ObjectRef]
+
+	// aggregates is the only writer of objects. Refreshes wait for the budget on its behalf.
+	aggregates, refreshes *kube.Queue[topics.ObjectRef]
+	granted               sync.Map // the objects whose turn in the budget has come
+	// results are checkpointed at once, and counters within the budget.
+	results, counters *kube.Queue[checkpointKey]
+}
+
+// New registers the controller's watchers. Call it before the Devices cache runs.
+func New(o Options) *Controller {
+	c := &Controller{
+		o: o, kinds: map[string]*kind{}, sight: make(chan struct{}, 1),
+		withdrawing: map[topics.ObjectRef]sets.Set[string]{}, waitingForRoom: sets.New[topics.ObjectRef](),
+	}
+	c.assigns = kube.NewQueue(o.Client, "assignments", writeRest, c.assign)
+	c.aggregates = kube.NewQueue(o.Client, "objects", writeRest, c.aggregate)
+	c.refreshes = kube.NewQueue(o.Client, "object_refreshes", refreshRest, c.grantRefresh)
+	c.results = kube.NewQueue(o.Client, "results", writeRest, c.checkpoint)
+	c.counters = kube.NewQueue(o.Client, "counters", refreshRest, c.checkpointWithinBudget)
+	c.assignments = newAssignments(o, c.assigns.Add, c.aggregates.Add)
+	c.memory = newMemory(o.Client, c.aggregates.Add)
+	c.records = newAssignmentRecords(o.Client, c.memory.cache, c.assigns.Add)
+	c.leftovers = newLeftovers(o, c.assigns.Add)
+	o.Fleet.SetTotals(c.totals)
+	o.Fleet.WatchAssignments(c.assigns.Add, c.leftovers.checks.Add)
+	for _, rule := range o.Rules {
+		if rule.Kind.GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
+			o.Client.Log.Error().Msg("Secrets are never sent to devices, so their rule is ignored")
+			continue
+		}
+		k := newKind(o.Client, rule, c.assignments, c.reconsiderAll)
+		c.kinds[k.name] = k
+	}
+	o.Fleet.Watch(fleet.Watcher{Object: c.aggregates.Add, Sight: func() {
+		select {
+		case c.sight <- struct{}{}:
+		default:
+		}
+	}})
+	return c
+}
+
+// Run works until ctx ends. Call it once the Devices cache has synced and the fleet expects its devices.
+func (c *Controller) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, k := range c.kinds {
+		running.Go(func() { k.follow(ctx) })
+	}
+	running.Go(func() { c.memory.run(ctx) })
+
+	// A total made without the checkpoints would be too low.
+	if !c.memory.cache.WaitSynced(ctx) {
+		return
+	}
+	running.Go(func() { c.runAssigning(ctx) })
+	running.Go(func() { c.leftovers.checks.Run(ctx, 1) })
+	running.Go(func() { c.aggregates.Run(ctx, workers) })
+	running.Go(func() { c.results.Run(ctx, workers) })
+	running.Go(func() { c.refreshes.Run(ctx, 1) })
+	running.Go(func() { c.counters.Run(ctx, 1) })
+	for tick := time.Tick(v1alpha1.VerifyPeriod / 4); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.sight:
+			c.reconsiderAll()
+		case <-tick:
+			c.verifyDue()
+		}
+	}
+}
+
+// allRefs returns every object that has opted in, or that an EdgeReport is about.
+func (c *Controller) allRefs() []topics.ObjectRef {
+	return sets.New(slices.Concat(c.assignments.refs(), c.memory.refs(), c.records.refs())...).UnsortedList()
+}
+
+func (c *Controller) reconsiderAll() {
+	for _, ref := range c.allRefs() {
+		c.assigns.Add(ref)
+		c.aggregates.Add(ref)
+	}
+}
+
+// verifyDue brings on the passes that only time calls for.
+func (c *Controller) verifyDue() {
+	asOf, _ := c.o.Fleet.Verified()
+	for _, ref := range c.allRefs() {
+		object, _ := c.assignments.planned(ref)
+		if object == nil {
+			c.assigns.Add(ref) // a device that had yet to delete it may have been retired
+		} else if mark := c.memory.get(ref, slot{uid: object.GetUID()}); mark != nil && verificationDue(object, mark.Spec.ObjectEvidence, asOf) {
+			c.aggregates.Add(ref)
+		}
+	}
+}
+
+// warn makes Events on an object.
+func (c *Controller) warn(object *unstructured.Unstructured, warnings ...rules.Warning) {
+	for _, w := range warnings {
+		c.o.Events.Emit(kube.Event{Reason: w.Reason, Message: w.Message, Object: corev1.ObjectReference{
+			APIVersion: object.GetAPIVersion(), Kind: object.GetKind(),
+			Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+		}})
+	}
+}

@@ -1,0 +1,262 @@
+package remotewrite
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/outvane/outvane/bridge/internal/history/series"
+	"github.com/outvane/outvane/internal/protocol/history"
+	"github.com/outvane/outvane/topics"
+)
+
+// Bounds on the search for refused records. What it leaves is kept with them, and
+// the device's trials sort that out.
+const (
+	// Each device has its own allowance, so that none can use up another's.
+	maxRefusals = 200
+	// maxRefusalsInARow is enough to search a whole trial.
+	maxRefusalsInARow = 24
+	// maxSuspectRefusals is for all suspects together.
+	maxSuspectRefusals = 16
+)
+
+var probeMetric = series.Metric{Name: "outvane_bridge_write_probe"}
+
+var (
+	fromTheFuture = answer{outcome: unexplained, reason: "dated after the bridge's clock"}
+	sameInstant   = answer{outcome: duplicate, reason: "another sample of this device has the same millisecond"}
+	notSearched   = answer{outcome: unexplained, reason: "the history store refused many records of this batch"}
+)
+
+// A delivery is one call of Store. A receiver refuses a whole request for one bad
+// point and does not say which, so a delivery halves what was refused until it knows.
+type delivery struct {
+	fleet    string
+	post     func(body []byte) answer
+	refused  func(device string, a answer) // told of each record that is refused alone
+	suspects *suspects
+
+	outage          *answer // once set, nothing more is sent
+	stored          bool    // the receiver took a record
+	probed          bool
+	searches        map[string]search // by device
+	amongSuspects   bool
+	suspectRefusals int
+}
+
+type search struct {
+	refusals, inARow int
+	last             answer // the refusal that stands for records that are not reached
+}
+
+type item struct {
+	history.Record
+	millis int64
+	answer answer
+}
+
+func (d *delivery) run(records []history.Record, now time.Time) []history.Verdict {
+	type instant struct {
+		device string
+		millis int64
+	}
+	items := make([]*item, len(records))
+	samples := make(map[instant]*item, len(records))
+	var queue []*item
+	for i, record := range records {
+		stamp := record.Stamp()
+		items[i] = &item{Record: record, millis: stamp.Time.UnixMilli()}
+		at := instant{record.Device, items[i].millis}
+		switch twin := samples[at]; {
+		case stamp.Time.After(now.Add(topics.MaxClockSkew)):
+			// It would move the receiver's idea of now, and so make other devices' records late.
+			items[i].answer = fromTheFuture
+		case record.Sample == nil:
+			queue = append(queue, items[i])
+		case twin == nil:
+			samples[at] = items[i]
+			queue = append(queue, items[i])
+		case twin.Sample.RunID == stamp.RunID && twin.Sample.Seq == stamp.Seq:
+			items[i] = twin
+		default: // Prometheus would keep one of the two, and say that it took both
+			items[i].answer = sameInstant
+		}
+	}
+	slices.SortStableFunc(queue, func(a, b *item) int {
+		return cmp.Or(strings.Compare(a.Device, b.Device), cmp.Compare(a.millis, b.millis))
+	})
+
+	d.searches = map[string]search{}
+	others, suspected := d.separate(queue)
+	d.send(others)
+	d.amongSuspects = true
+	d.send(suspected)
+	d.suspects.note(queue)
+
+	verdicts := make([]history.Verdict, len(items))
+	for i, it := range items {
+		verdicts[i] = it.answer.verdict()
+	}
+	return verdicts
+}
+
+// send gives each item an answer. The items are grouped by device, and each device's in order of time.
+func (d *delivery) send(items []*item) {
+	for len(items) > 0 {
+		switch search := d.searches[items[0].Device]; {
+		case d.outage != nil:
+			settle(items, *d.outage)
+			return
+		case search.refusals >= maxRefusals || search.inARow >= maxRefusalsInARow:
+			items[0].answer = search.last
+			items = items[1:]
+		default:
+			req, n := newRequest(), 0
+			for ; n < len(items) && !req.full(); n++ {
+				for point := range series.Points(d.fleet, items[n].Record) {
+					req.add(point)
+				}
+			}
+			d.conclude(items[:n], d.ask(req))
+			items = items[n:]
+		}
+	}
+}
+
+// ask posts a request, and tells a refusal of its records from a refusal of everything.
+func (d *delivery) ask(req *request) answer {
+	a := d.post(req.encode())
+	if a.outcome != taken && a.outcome != unavailable && a.outcome != overLimit && a.outcome != outOfOrder && !d.probed && !d.stored {
+		d.probed = true
+		// The probe is a series too, and a limit on those says nothing of the ones that exist.
+		if probe := d.probe(); probe.outcome != taken && probe.outcome != overLimit && probe.outcome != outOfOrder {
+			a = probe.ofEverything()
+		}
+	}
+	if a.outcome == unavailable {
+		d.outage = &a
+	}
+	return a
+}
+
+// probe writes a point that no working receiver refuses. A wrong URL can answer
+// 400 to anything, and a search among the records would then be in vain.
+func (d *delivery) probe() answer {
+	req := newRequest()
+	req.add(series.Point{Metric: &probeMetric, Labels: []series.Label{{Name: "fleet", Value: d.fleet}}, Value: 1, Time: time.Now()})
+	return d.post(req.encode())
+}
+
+// conclude acts on the answer to a request that held exactly these items.
+func (d *delivery) conclude(items []*item, a answer) {
+	if a.outcome == taken {
+		d.taken(items, a)
+		return
+	}
+	if a.outcome == unavailable {
+		settle(items, a)
+		return
+	}
+	if cut := deviceBoundary(items); cut > 0 {
+		d.halveDevices(items, cut)
+		return
+	}
+
+	first := items[0]
+	search := d.searches[first.Device]
+	search.refusals, search.inARow = search.refusals+1, search.inARow+1
+	if a.outcome != duplicate { // that is evidence of one record, and must never stand for others
+		search.last = a
+	} else if search.last.reason == "" {
+		search.last = notSearched
+	}
+	d.searches[first.Device] = search
+
+	older, newer := items[:len(items)/2], items[len(items)/2:]
+	switch {
+	case len(items) == 1 && len(first.Reports) > 0:
+		// Reports are not history, and may have changed since this sample was first stored.
+		d.refused(first.Device, a)
+		first.Reports = nil
+		d.send(items)
+	case len(items) == 1:
+		d.refused(first.Device, a)
+		settle(items, a)
+	case a.outcome == tooLarge || a.outcome == duplicate:
+		d.send(older)
+		d.send(newer)
+	default:
+		// The newer half first: it must not wait behind the search, and one late record settles all that are older.
+		if d.send(newer); newer[0].answer.outcome.aboutAge() {
+			settle(older, newer[0].answer)
+		} else {
+			d.send(older)
+		}
+	}
+}
+
+func (d *delivery) taken(items []*item, a answer) {
+	for _, it := range items {
+		if a.retention > 0 && time.Since(it.Stamp().Time) > a.retention-retentionMargin {
+			it.answer = pastRetention(a.retention)
+			d.refused(it.Device, it.answer)
+			continue
+		}
+		it.answer, d.stored = answer{outcome: taken}, true
+		if search, found := d.searches[it.Device]; found {
+			search.inARow = 0
+			d.searches[it.Device] = search
+		}
+	}
+}
+
+func (d *delivery) halveDevices(items []*item, cut int) {
+	if d.amongSuspects {
+		d.suspectRefusals++
+	}
+	if d.suspectRefusals <= maxSuspectRefusals {
+		d.send(items[:cut])
+		d.send(items[cut:])
+		return
+	}
+	for _, it := range items {
+		it.answer, _ = d.suspects.last(it.Device)
+	}
+}
+
+// separate takes out the suspects' items, and starts them at a random device, so that each gets its turn.
+func (d *delivery) separate(items []*item) (others, suspected []*item) {
+	for _, it := range items {
+		if _, found := d.suspects.last(it.Device); found {
+			suspected = append(suspected, it)
+		} else {
+			others = append(others, it)
+		}
+	}
+	if len(suspected) == 0 {
+		return others, nil
+	}
+	device := suspected[rand.N(len(suspected))].Device
+	start := slices.IndexFunc(suspected, func(it *item) bool { return it.Device == device })
+	return others, slices.Concat(suspected[start:], suspected[:start])
+}
+
+func settle(items []*item, a answer) {
+	for _, it := range items {
+		it.answer = a
+	}
+}
+
+// deviceBoundary returns the index that halves the devices, or 0 if there is only one.
+func deviceBoundary(items []*item) int {
+	var starts []int
+	for i, it := range items {
+		if i == 0 || it.Device != items[i-1].Device {
+			starts = append(starts, i)
+		}
+	}
+	return starts[len(starts)/2]
+}

@@ -1,0 +1,36 @@
+package remotewrite
+
+import (
+	"sync"
+
+	"github.com/outvane/outvane/internal/protocol/history"
+	"github.com/outvane/outvane/topics"
+)
+
+// suspects are the devices whose last record was refused, as at a series limit.
+// They travel apart, so that the search for them does not hold up the others.
+type suspects struct {
+	mu      sync.Mutex
+	answers map[string]answer
+}
+
+func (s *suspects) last(device string) (a answer, found bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a, found = s.answers[device]
+	return a, found
+}
+
+// note takes settled items, each device's in order of time.
+func (s *suspects) note(items []*item) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, it := range items {
+		switch verdict := it.answer.verdict(); {
+		case verdict.Fate == history.Stored:
+			delete(s.answers, it.Device)
+		case verdict.Refused == topics.RefusedRecords:
+			s.answers[it.Device] = it.answer
+		}
+	}
+}

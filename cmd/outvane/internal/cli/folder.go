@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/identity/pki"
+)
+
+// folder is the --dir of the commands that work on init's folder.
+type folder struct {
+	*settings
+	dir string
+}
+
+func folderFlag(cmd *cobra.Command, s *settings) *folder {
+	f := &folder{settings: s}
+	cmd.Flags().StringVar(&f.dir, "dir", cmp.Or(strings.TrimSpace(os.Getenv("OUTVANE_DIR")), "outvane-pki"), "the `folder` of keys and bundles; also OUTVANE_DIR")
+	_ = cmd.MarkFlagDirname("dir") // it fails only for a flag that has not been declared
+	return f
+}
+
+// chosenFleet is empty if the folder may choose.
+func (f *folder) chosenFleet() string {
+	if f.set.Given("fleet") || f.fleet != "default" {
+		return f.fleet
+	}
+	return ""
+}
+
+func (f *folder) open() (*pki.Authority, error) { return pki.Open(f.dir, f.chosenFleet()) }
+
+func (f *folder) completeNames(_ *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	if f.load() != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	a, err := f.open()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	defer a.Close()
+	return slices.DeleteFunc(a.Names(), func(name string) bool {
+		return !strings.HasPrefix(name, prefix) || slices.Contains(args, name)
+	}), cobra.ShellCompDirectiveNoFileComp
+}
+
+// order is the flags by which enroll and renew are told what to sign.
+type order struct {
+	from   string
+	labels []string
+	days   int
+}
+
+func orderFlags(cmd *cobra.Command) *order {
+	o := &order{}
+	cmd.Flags().StringVar(&o.from, "from", "", "a `file` of devices: a name and labels on each line, or a table with a column \"name\"")
+	cmd.Flags().StringSliceVarP(&o.labels, "labels", "l", nil, "`pairs` such as site=lyon, which become labels under device.outvane.dev/")
+	cmd.Flags().IntVar(&o.days, "days", 0, fmt.Sprintf("the `number` of days for which the certificates are valid (default %d for a device)", pki.DeviceDays))
+	return o
+}
+
+// requests returns the names, and then the file's devices. A line's own labels beat --labels.
+func (o *order) requests(names []string) (requests []pki.Request, err error) {
+	if o.days < 0 || o.days > 36500 {
+		return nil, fmt.Errorf("--days: use a whole number from 1 to 36500, not %d", o.days)
+	}
+	common, err := pki.ParseLabels(o.labels)
+	if err != nil {
+		return nil, fmt.Errorf("--labels: %w", err)
+	}
+	for _, name := range names {
+		requests = append(requests, pki.Request{Name: name, Labels: common})
+	}
+	if o.from == "" {
+		return requests, nil
+	}
+	text, err := config.ReadText(o.from)
+	if err != nil {
+		return nil, fmt.Errorf("--from: %w", err)
+	}
+	listed, err := pki.ParseList(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o.from, err)
+	}
+	for _, r := range listed {
+		labels := maps.Clone(common)
+		maps.Copy(labels, r.Labels)
+		requests = append(requests, pki.Request{Name: r.Name, Labels: labels})
+	}
+	return requests, nil
+}
+
+func printRecovered(w io.Writer, names []string) {
+	if len(names) > 0 {
+		fmt.Fprintf(w, "Still retired, as the broker's folder says and this one had forgotten: %s.\n", show.Text(strings.Join(names, ", ")))
+	}
+}
+
+func printIssued(w io.Writer, a *pki.Authority, issued pki.Issued) {
+	printRecovered(w, a.Recovered)
+	for i, name := range issued.Names {
+		id, _ := a.Identity(name)
+		fmt.Fprintf(w, "%s: valid until %s\n", show.Text(issued.Paths[i]), id.Expires.Format(time.DateOnly))
+	}
+	if issued.BrokerChanged {
+		fmt.Fprintf(w, "%s has changed: give it to the broker, and reload that (SIGHUP).\n", show.Text(a.BrokerDir()))
+	}
+}

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/outvane/outvane/cmd/outvane/internal/show"
+)
+
+// terminalWidth returns the columns of the terminal that w is, and false if it is none.
+func terminalWidth(w io.Writer) (int, bool) {
+	file, ok := w.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	width, _, err := term.GetSize(int(file.Fd()))
+	return width, err == nil
+}
+
+// sheetLines wraps a sheet for a terminal, and leaves its lines whole for a pipe.
+func sheetLines(w io.Writer, sheet *show.Sheet) []string {
+	width, _ := terminalWidth(w)
+	return sheet.Lines(width)
+}
+
+func printLines(w io.Writer, lines []string) error {
+	_, err := fmt.Fprintln(w, strings.Join(lines, "\n"))
+	return err
+}

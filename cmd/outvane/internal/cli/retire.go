@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os/exec"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
+	"github.com/outvane/outvane/cmd/outvane/internal/retire"
+	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/identity/pki"
+	"github.com/outvane/outvane/internal/input"
+)
+
+func retireCommand(s *settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "retire NAME...",
+		Short: "Revoke a device, cut it off, and remove its traces",
+		Long: `Revoke every certificate of a name, and wait until the broker refuses them. Then
+end the name's connection, clear its retained topics, let unfinished Jobs go on
+without it, and delete its EdgeDevice. Last, prove that the broker enforces its ACL.
+
+The broker learns of it from its folder: give --reload the command that delivers
+that and sends SIGHUP, or do so yourself while retire waits. It is safe to run again.
+
+With an authority of your own, revoke there first, and then give --revoke=false.`,
+		Example: `  outvane retire pi-7 --reload 'kill -HUP $(cat mosquitto.pid)'
+  outvane retire viewer_alice
+  outvane retire pi-7 --revoke=false --broker mqtts://broker.example.com --username operator_default --password-file secret`,
+		Args: takes(1, math.MaxInt),
+	}
+	f := folderFlag(cmd, s)
+	cmd.ValidArgsFunction = f.completeNames
+	revoke := cmd.Flags().Bool("revoke", true, "revoke in the folder; without, only remove the traces")
+	reload := cmd.Flags().String("reload", "", "a shell `command` that gives the broker its changed folder, and reloads it")
+	wait := cmd.Flags().Duration("wait", 3*time.Minute, "the longest to wait for the broker to reload")
+	kubernetes := cmd.Flags().Bool("kubernetes", true, "also delete the EdgeDevice, if there is a kubeconfig")
+
+	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
+		ctx, w := cmd.Context(), cmd.OutOrStdout()
+		job := retire.Job{Fleet: s.fleet, Broker: s.broker, Wait: *wait, Say: func(line string) { fmt.Fprintln(w, show.Text(line)) }}
+		job.Names = slices.Compact(slices.Sorted(slices.Values(names)))
+		if *revoke {
+			if job.Authority, err = f.revoke(job.Names); err != nil {
+				return err
+			}
+			job.Fleet = job.Authority.Fleet
+			printRecovered(w, job.Authority.Recovered)
+			job.Say("Revoked " + show.Join(", ", job.Names...) + " in " + job.Authority.BrokerDir() + ".")
+		} else {
+			for _, name := range names {
+				if err := input.CheckName(name); err != nil {
+					return err
+				}
+			}
+		}
+		if *reload != "" {
+			shell := exec.CommandContext(ctx, "sh", "-c", *reload)
+			shell.Stdin, shell.Stdout, shell.Stderr = cmd.InOrStdin(), w, cmd.ErrOrStderr()
+			if err := shell.Run(); err != nil {
+				return fmt.Errorf("--reload: %w, so the broker may still admit it: mend the command, and run retire again", err)
+			}
+		}
+		if err := job.OnBroker(ctx); err != nil {
+			return err
+		}
+		if *kubernetes {
+			err = s.retireInCluster(ctx, job)
+		}
+		return errors.Join(err, job.CheckACL(ctx))
+	}
+	return cmd
+}
+
+func (s *settings) retireInCluster(ctx context.Context, job retire.Job) error {
+	cluster, err := s.cluster()
+	if errors.Is(err, inspect.ErrNoCluster) {
+		job.Say("No cluster is configured, so no EdgeDevice is deleted: run this again with --kubeconfig if there is one.")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return job.InCluster(ctx, cluster.Dynamic)
+}
+
+func (f *folder) revoke(names []string) (*pki.Authority, error) {
+	a, err := f.open()
+	if errors.Is(err, pki.ErrNoFolder) {
+		return nil, fmt.Errorf("%w; with an authority of your own, add --revoke=false", err)
+	} else if err != nil {
+		return nil, err
+	}
+	defer a.Close()
+	return a, a.Revoke(names)
+}

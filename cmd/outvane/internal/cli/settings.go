@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"flag"
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/mqtt"
+)
+
+// settings are the global flags. They are loaded by the time that a command runs.
+type settings struct {
+	broker     mqtt.Broker
+	fleet      string
+	kubeconfig string
+	// set knows which of them were given.
+	set *config.Set
+}
+
+func declareSettings(root *cobra.Command) *settings {
+	s := &settings{fleet: v1alpha1.DefaultFleet, set: config.NewSet("outvane", "")}
+	s.broker.Declare(s.set)
+	s.set.CheckedVar(&s.fleet, "fleet", input.CheckName, "the fleet's `name`")
+	s.set.StringVar(&s.kubeconfig, "kubeconfig", "", "a kubeconfig `file`; without it, the one that kubectl uses")
+
+	s.set.VisitAll(func(f *flag.Flag) {
+		if f.Name != "version" {
+			handed := pflag.PFlagFromGoFlag(f)
+			handed.Value = setting{handed.Value, s.set, f.Name}
+			root.PersistentFlags().AddFlag(handed)
+		}
+	})
+	root.PersistentPreRunE = func(*cobra.Command, []string) error { return s.load() }
+	return s
+}
+
+// setting passes a flag from cobra through the set, which then lets no variable or file override it.
+type setting struct {
+	pflag.Value
+	set  *config.Set
+	name string
+}
+
+func (s setting) Set(text string) error { return s.set.Set(s.name, text) }
+
+// load adds the variables and the file to the flags that cobra has parsed.
+func (s *settings) load() error { return config.Load(s.set, &struct{}{}, nil, io.Discard) }
+
+// cluster finds the cluster as kubectl does, and makes no request. With no
+// kubeconfig at all, the error is [inspect.ErrNoCluster].
+func (s *settings) cluster() (*inspect.Cluster, error) { return inspect.Open(s.kubeconfig) }

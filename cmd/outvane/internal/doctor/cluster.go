@@ -1,0 +1,100 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
+)
+
+func (e *exam) crds(ctx context.Context) Finding {
+	var err error
+	if e.cluster, err = e.Cluster(); errors.Is(err, inspect.ErrNoCluster) {
+		return found(Untried, "%v", err)
+	} else if err != nil {
+		return found(Broken, "%v", err)
+	}
+	var served metav1.APIResourceList
+	reply, err := e.cluster.REST.Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(reply, &served)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return found(Broken, "%v: check the kubeconfig with kubectl version, or add --kubernetes=false", err)
+	}
+	for _, name := range []string{"edgedevices", "edgegroups", "edgeservices", "edgereports"} {
+		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == name }) {
+			return found(Broken, "the cluster has no %s: run outvane crds | kubectl apply -f -", name)
+		}
+	}
+	return found(Sound, "the cluster serves %s", v1alpha1.GroupVersion)
+}
+
+// rights are those that every bridge needs. Other kinds and Nodes add theirs, which the bridge's log names.
+var rights = []struct{ group, resource, verbs string }{
+	{"coordination.k8s.io", "leases", "get create update"},
+	{"outvane.dev", "edgedevices", "list watch create update"},
+	{"outvane.dev", "edgedevices/status", "update"},
+	{"outvane.dev", "edgegroups", "list watch"},
+	{"outvane.dev", "edgegroups/status", "update"},
+	{"outvane.dev", "edgeservices", "get list watch"},
+	{"outvane.dev", "edgeservices/status", "update"},
+	{"outvane.dev", "edgereports", "get list watch create update delete"},
+	{"", "events", "create"},
+}
+
+func (e *exam) rbac(ctx context.Context) Finding {
+	if e.cluster == nil {
+		return found(Untried, "no cluster is configured")
+	}
+	who, namespace, groups := cmp.Or(e.BridgeUser, "the kubeconfig's user"), e.cluster.Namespace, []string{"system:authenticated"}
+	if account, ok := strings.CutPrefix(e.BridgeUser, "system:serviceaccount:"); ok {
+		namespace, _, _ = strings.Cut(account, ":")
+		groups = append(groups, "system:serviceaccounts", "system:serviceaccounts:"+namespace)
+	}
+	for _, right := range rights {
+		for verb := range strings.FieldsSeq(right.verbs) {
+			action := &authorizationv1.ResourceAttributes{Group: right.group, Verb: verb}
+			action.Resource, action.Subresource, _ = strings.Cut(right.resource, "/")
+			if action.Resource == "leases" {
+				if action.Namespace = namespace; verb != "create" {
+					action.Name = "outvane-bridge-" + e.Fleet
+				}
+			}
+			if allowed, err := e.may(ctx, action, groups); err != nil {
+				return found(Broken, "cannot ask for the rights of %s: %v: use an administrator's kubeconfig", who, err)
+			} else if !allowed {
+				return found(Broken, "%s may not %s %s: grant the rules of the Helm chart or configs/rbac.yaml, or name the bridge's user with --as", who, verb, right.resource)
+			}
+		}
+	}
+	if e.BridgeUser == "" {
+		return found(Sound, "the kubeconfig's user has the bridge's rights; --as checks another")
+	}
+	return found(Sound, "%s has the bridge's rights", who)
+}
+
+func (e *exam) may(ctx context.Context, action *authorizationv1.ResourceAttributes, groups []string) (bool, error) {
+	resource, review := "selfsubjectaccessreviews", authorizationv1.SubjectAccessReview{}
+	if review.Spec.ResourceAttributes = action; e.BridgeUser != "" {
+		resource, review.Spec.User, review.Spec.Groups = "subjectaccessreviews", e.BridgeUser, groups
+	}
+	body, err := json.Marshal(review)
+	if err != nil {
+		return false, err
+	}
+	reply, err := e.cluster.REST.Post().AbsPath("/apis/authorization.k8s.io/v1", resource).SetHeader("Content-Type", "application/json").Body(body).DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(reply, &review)
+	}
+	return review.Status.Allowed, err
+}

@@ -1,0 +1,138 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/topics"
+)
+
+// goals has, by kind, the condition that says that all is well.
+var goals = map[string]string{
+	kinds.EdgeService.Name(): topics.Ready,
+	deviceKind:               topics.Ready,
+	groupKind:                topics.Ready,
+	kinds.Job.Name():         kinds.JobComplete,
+	kinds.Deployment.Name():  v1alpha1.EdgeReady,
+	kinds.StatefulSet.Name(): v1alpha1.EdgeReady,
+	kinds.DaemonSet.Name():   v1alpha1.EdgeReady,
+}
+
+// Progress is how an awaited object stands.
+type Progress struct {
+	Done    bool
+	Message string
+}
+
+// Waiter looks at one object again and again.
+type Waiter struct {
+	Ref     topics.ObjectRef
+	cluster *Cluster
+	kind    kind
+	maxAge  time.Duration
+	own     string // the name of the object's own EdgeReport, once found
+}
+
+// NewWaiter takes what [Cluster.Explain] does. Evidence older than maxAge will not count,
+// and zero stands for the age that shows that no bridge runs.
+func (c *Cluster) NewWaiter(ctx context.Context, typed topics.ObjectRef, maxAge time.Duration) (*Waiter, error) {
+	ref, k, err := c.resolve(ctx, typed)
+	if err != nil {
+		return nil, err
+	}
+	if goals[ref.Kind] == "" {
+		return nil, fmt.Errorf("the bridge writes no condition to wait for on a %s: use kubectl wait --for=jsonpath", ref.Kind)
+	}
+	return &Waiter{Ref: ref, cluster: c, kind: k, maxAge: cmp.Or(maxAge, maxEvidenceAge(ref.Kind))}, nil
+}
+
+// Check looks once. An error means that waiting longer is of no use.
+func (w *Waiter) Check(ctx context.Context) (Progress, error) {
+	object, own, err := w.read(ctx)
+	switch {
+	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
+		return Progress{}, err
+	case err != nil:
+		return Progress{Message: err.Error()}, nil //nolint:nilerr // the API server may be back at the next look
+	case optIn(object) == "":
+		return Progress{}, fmt.Errorf("no bridge looks at %s: add the label %s=%s", w.Ref, v1alpha1.FleetLabel, v1alpha1.DefaultFleet)
+	case w.Ref.Kind == kinds.Job.Name():
+		return jobProgress(conditionsOf(object))
+	}
+	return w.progress(object, evidenceOf(object, own))
+}
+
+// read returns an object that is no older than its record. The bridge writes
+// the record last, so the status is then of the record's generation or later.
+func (w *Waiter) read(ctx context.Context) (object *unstructured.Unstructured, own *v1alpha1.EdgeReport, err error) {
+	if object, err = w.cluster.get(ctx, w.kind, w.Ref); err != nil || meta.FindStatusCondition(conditionsOf(object), v1alpha1.EdgeReady) == nil {
+		return object, nil, err
+	}
+	if own, err = w.ownRecord(ctx, object); err != nil {
+		return nil, nil, err
+	}
+	object, err = w.cluster.get(ctx, w.kind, w.Ref)
+	return object, own, err
+}
+
+// ownRecord searches only once, since each device may have a record beside it.
+func (w *Waiter) ownRecord(ctx context.Context, object *unstructured.Unstructured) (*v1alpha1.EdgeReport, error) {
+	if w.own != "" {
+		var own v1alpha1.EdgeReport
+		stored, err := w.cluster.Dynamic.Resource(reports).Namespace(w.Ref.Namespace).Get(ctx, w.own, metav1.GetOptions{})
+		if err == nil {
+			return &own, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &own)
+		}
+	}
+	found, err := w.cluster.records(ctx, object)
+	if found.own != nil {
+		w.own = found.own.Name
+	}
+	return found.own, err
+}
+
+func (w *Waiter) progress(object *unstructured.Unstructured, e evidence) (Progress, error) {
+	conditions := conditionsOf(object)
+	goal := meta.FindStatusCondition(conditions, goals[w.Ref.Kind])
+	switch age := time.Since(e.verified); {
+	case goal == nil:
+		return Progress{Message: "no device has reported on it, or no bridge runs for its fleet"}, nil
+	case e.generation < object.GetGeneration():
+		return Progress{Message: fmt.Sprintf("no bridge has judged generation %d yet", object.GetGeneration())}, nil
+	case goal.Status == metav1.ConditionTrue && age > w.maxAge:
+		return Progress{Message: fmt.Sprintf("no bridge has checked its status in the last %s", show.Age(w.maxAge))}, nil
+	case goal.Status == metav1.ConditionTrue:
+		return Progress{Done: true, Message: goal.Message}, nil
+	case meta.IsStatusConditionTrue(conditions, "Stalled") || !isOurs(object) && goal.Reason == v1alpha1.ReasonDevicesFailed:
+		return Progress{}, errors.New(conditionLine(*goal))
+	}
+	return Progress{Message: show.Join(": ", goal.Reason, goal.Message)}, nil
+}
+
+// jobProgress needs no recent evidence, because a Job's end is final.
+func jobProgress(conditions []metav1.Condition) (Progress, error) {
+	for _, failure := range []string{kinds.JobFailed, "FailedAfterComplete"} {
+		if meta.IsStatusConditionTrue(conditions, failure) {
+			return Progress{}, errors.New(conditionLine(*meta.FindStatusCondition(conditions, failure)))
+		}
+	}
+	if c := meta.FindStatusCondition(conditions, kinds.JobComplete); c != nil && c.Status == metav1.ConditionTrue {
+		return Progress{Done: true, Message: c.Message}, nil
+	}
+	if c := meta.FindStatusCondition(conditions, "EdgeWaiting"); c != nil {
+		return Progress{Message: c.Message}, nil
+	}
+	return Progress{Message: "it has not ended"}, nil
+}

@@ -1,0 +1,141 @@
+package monitor
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/topics"
+)
+
+// Received takes one message from the broker.
+func (f *Fleet) Received(m mqtt.Message) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	if f.hearing.heard = now; m.Retained {
+		f.retained = now
+	}
+	topic, err := topics.Parse(m.Topic)
+	switch {
+	case len(m.Payload) == 0:
+		f.cleared(topic, now)
+		return
+	case err != nil:
+	case m.Retained && !topic.Kind.Retained():
+		return // left by hand, and of any age
+	default:
+		err = f.receive(topic, m, now)
+	}
+	if err != nil {
+		f.refused++
+		f.feed.add(refusal(topic.Device, m.Topic, err, now))
+	}
+}
+
+// cleared forgets a device whose retained presence is taken away, as when it is retired.
+func (f *Fleet) cleared(topic topics.Topic, now time.Time) {
+	if f.devices[topic.Device] != nil && topic.Kind == topics.KindPresence {
+		delete(f.devices, topic.Device)
+		f.feed.add(Change{Time: now, Device: topic.Device, Type: StatusChange, Message: "Removed: its retained presence was cleared"})
+	}
+}
+
+func (f *Fleet) receive(topic topics.Topic, m mqtt.Message, now time.Time) error {
+	change := Change{Time: now, Device: topic.Device, Type: ChangeType(topic.Kind), Payload: m.Payload}
+	switch topic.Kind {
+	case topics.KindPresence:
+		return apply(f, change, func(d *device, p *topics.Presence) { f.presence(d, *p, m.Retained, now) })
+	case topics.KindState:
+		return apply(f, change, func(d *device, state *topics.State) {
+			if f.feed != nil && d.State != nil {
+				if change.Message = differences(d.State, state); change.Message != "" {
+					f.feed.add(change)
+				}
+			}
+			if d.setState(state); !m.Retained {
+				f.heard(d, "", now)
+			}
+		})
+	case topics.KindSample:
+		return apply(f, change, func(d *device, sample *topics.Sample) {
+			d.setSample(sample, now)
+			f.heard(d, sample.RunID, now)
+			f.feed.add(change)
+		})
+	case topics.KindEvent:
+		return apply(f, change, func(d *device, event *topics.Event) {
+			if !d.agents.duplicate {
+				d.events = keep(d.events, *event, keptEvents)
+			}
+			f.feed.add(change)
+			f.heard(d, event.RunID, now)
+		})
+	}
+	// The other kinds change no verdict, and are opened by the feed's reader.
+	f.feed.add(change)
+	return nil
+}
+
+type payload interface{ Validate() error }
+
+// apply hands a valid payload to use, with its device. An invalid one makes no device.
+func apply[P payload](f *Fleet, c Change, use func(*device, *P)) error {
+	var p P
+	if err := json.Unmarshal(c.Payload, &p); err != nil {
+		return err
+	}
+	if err := p.Validate(); err != nil {
+		return err
+	}
+	d := f.devices[c.Device]
+	if d == nil {
+		if len(f.devices) >= maxDevices {
+			return fmt.Errorf("this viewer follows at most %d devices", maxDevices)
+		}
+		d = &device{Device: Device{Name: c.Device, Status: Waiting, Reason: waitingReason, Usage: NoUsage()}, pulse: pulse{noticed: c.Time}}
+		f.devices[c.Device] = d
+	}
+	use(d, &p)
+	return nil
+}
+
+func (d *device) setState(state *topics.State) {
+	if d.agents.latest = state; d.agents.duplicate {
+		return
+	}
+	d.State, d.Problems = state, nil
+	for _, c := range state.Conditions {
+		switch {
+		case c.Healthy() || c.Type == topics.Ready:
+		case c.Unknown:
+			d.Problems = append(d.Problems, c.Type+"?")
+		default:
+			d.Problems = append(d.Problems, c.Type)
+		}
+	}
+	slices.Sort(d.Problems)
+}
+
+func (d *device) setSample(sample *topics.Sample, now time.Time) {
+	if d.noteRun(&d.agents.sampled, sample.RunID, now); d.agents.duplicate {
+		return
+	}
+	usual := uint64(inFlight)
+	if d.Sample != nil && d.Sample.RunID == sample.RunID {
+		if sample.Seq <= d.Sample.Seq {
+			return
+		}
+		d.sampleGap = now.Sub(d.sampled)
+		// On a metered link, the records between two live samples wait on purpose.
+		usual += sample.Seq - d.Sample.Seq - 1
+	}
+	if d.verdict == Lost || d.verdict == Stopped || d.Sample == nil && len(d.history) > 0 {
+		d.history = keep(d.history, NoUsage(), keptSamples) // a gap in the sparklines
+	}
+	d.Sample, d.sampled, d.Usage = sample, now, usageOf(sample)
+	d.history = keep(d.history, d.Usage, keptSamples)
+	d.Drain.update(sample.Buffer.Pending, usual, now)
+}

@@ -1,0 +1,235 @@
+package monitor
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/topics"
+)
+
+// open puts a queued change into words. A backlog becomes itself and each of its records.
+func open(c Change) []Change {
+	var records []Change
+	var err error
+	switch c.Type {
+	case SampleChange:
+		c.Message, err = summarize(c.Payload, sampleSummary)
+	case EventChange:
+		c.Message, err = summarize(c.Payload, eventSummary)
+	case ReportChange:
+		c.Message, err = summarize(c.Payload, reportSummary)
+	case AssignmentChange:
+		c.Message, err = summarize(c.Payload, assignmentSummary)
+	case AckChange:
+		c.Message, err = summarize(c.Payload, ackSummary)
+	case ResyncChange:
+		c.Message, err = summarize(c.Payload, resyncSummary)
+	case BacklogChange:
+		c.Message, records, err = unpack(c)
+		c.Payload = nil
+	}
+	if err != nil {
+		c = refusal(c.Device, string(c.Type), err, c.Time)
+	}
+	return append([]Change{c}, records...)
+}
+
+func refusal(device, what string, err error, now time.Time) Change {
+	return Change{Time: now, Device: device, Type: InvalidChange, Message: input.Clip(what + ": " + err.Error())}
+}
+
+func summarize[P topics.Payload](payload []byte, words func(*P) string) (string, error) {
+	var p P
+	if err := json.Unmarshal(payload, &p); err != nil {
+		return "", err
+	}
+	if report, ok := any(p).(topics.Report); ok && report.Index == nil {
+		if err := report.Validate(); err != nil {
+			return "", err
+		}
+	}
+	return input.Clip(words(&p)), nil
+}
+
+func unpack(batch Change) (summary string, records []Change, err error) {
+	// An agent's limit is a setting, so be more generous than its default.
+	lines, err := topics.UnpackBacklog(batch.Payload, 8*topics.MaxUnpackedBytes)
+	if err != nil {
+		return "", nil, err
+	}
+	var samples, events, unreadable int
+	var times []time.Time
+	for line := range lines {
+		record := Change{Time: batch.Time, Device: batch.Device, Backlog: true, Payload: line}
+		switch sample, event, err := topics.ParseRecord(line); {
+		case err != nil:
+			if unreadable++; unreadable == 1 {
+				records = append(records, refusal(batch.Device, "a line of a backlog", err, batch.Time))
+			}
+			continue
+		case sample != nil:
+			samples, times = samples+1, append(times, sample.Time)
+			record.Type, record.Message = SampleChange, sampleSummary(sample)
+		default:
+			events, times = events+1, append(times, event.Time)
+			record.Type, record.Message = EventChange, eventSummary(event)
+		}
+		record.Message += " (from the backlog, " + moment(times[len(times)-1], batch.Time) + ")"
+		records = append(records, record)
+	}
+	summary = show.Plural(samples, "sample") + " and " + show.Plural(events, "event")
+	if len(times) > 0 {
+		summary += ", from " + moment(slices.MinFunc(times, time.Time.Compare), batch.Time) + " to " + moment(slices.MaxFunc(times, time.Time.Compare), batch.Time)
+	}
+	if unreadable > 0 {
+		summary += "; " + show.Plural(unreadable, "unreadable line")
+	}
+	return summary, records, nil
+}
+
+// moment gives a local time, with its date unless that is today's.
+func moment(t, now time.Time) string {
+	if t = t.Local(); t.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
+		return t.Format(time.TimeOnly)
+	}
+	return t.Format(time.DateTime)
+}
+
+func sampleSummary(s *topics.Sample) string {
+	return show.Join(", ", append(usageOf(s).words(), fmt.Sprintf("backlog %d", s.Buffer.Pending))...)
+}
+
+func (u Usage) words() []string {
+	word := func(format string, value float32) string {
+		if math.IsNaN(float64(value)) {
+			return ""
+		}
+		return fmt.Sprintf(format, value)
+	}
+	return []string{word("CPU %.0f%%", u.CPU), word("memory %.0f%%", u.Memory), word("disk %.0f%%", u.Disk), word("%.0f°C", u.Celsius), word("GPU %.0f%%", u.GPU)}
+}
+
+func eventSummary(e *topics.Event) string {
+	if c := e.Condition; c != nil {
+		return show.Join(": ", fmt.Sprintf("%s is %s", c.Type, strings.ToLower(c.Value())), cmp.Or(c.Message, e.Message, c.Reason))
+	}
+	return show.Join(": ", string(e.Type), e.Message)
+}
+
+func reportSummary(r *topics.Report) string {
+	if r.Index != nil {
+		return "holds " + show.Plural(len(r.Index.Keys), "report")
+	}
+	about := r.Object.String()
+	if r.Source != topics.DefaultSource {
+		about += " from " + r.Source
+	}
+	if r.Evicted {
+		return about + ": dropped by the agent"
+	}
+	if r.Withdrawn || r.Withdrawal != "" && r.UID == "" && reflect.ValueOf(r.ReportBody).IsZero() {
+		return about + ": withdrawn"
+	}
+	var status bytes.Buffer
+	_ = json.Compact(&status, r.Status) // an absent status leaves nothing
+	return show.Join(": ", about, show.Join(" ", status.String(), pairs(r.Metrics), pairs(r.Counters)))
+}
+
+func pairs[K ~string, V any](values map[K]V) string {
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		words = append(words, fmt.Sprintf("%s=%v", name, values[name]))
+	}
+	return strings.Join(words, " ")
+}
+
+func assignmentSummary(a *topics.Assignment) string {
+	switch {
+	case a.Index != nil:
+		return "should hold " + show.Plural(len(a.Index.Keys), "object")
+	case a.Removed:
+		return a.Object.String() + ": removed"
+	}
+	var manifest struct{ Metadata struct{ Generation int64 } }
+	if json.Unmarshal(a.Manifest, &manifest) != nil || manifest.Metadata.Generation == 0 {
+		return a.Object.String()
+	}
+	return fmt.Sprintf("%s: generation %d", a.Object, manifest.Metadata.Generation)
+}
+
+func ackSummary(a *topics.Ack) string {
+	count := func(format string, ranges []topics.Range) string {
+		var n uint64
+		for _, r := range ranges {
+			n += r.Last - r.First + 1
+		}
+		if n == 0 {
+			return ""
+		}
+		return fmt.Sprintf(format, n)
+	}
+	words := []string{count("%d stored", a.Stored), count("%d rejected", a.Rejected), count("%d to send again", a.Retry)}
+	if a.RetryAfterSeconds > 0 {
+		words = append(words, fmt.Sprintf("wait %gs", a.RetryAfterSeconds))
+	}
+	return show.Join(": ", show.Join(", ", words...), a.Reason)
+}
+
+func resyncSummary(r *topics.Resync) string {
+	var asked []string
+	if r.State {
+		asked = append(asked, "its state")
+	}
+	if r.Reports {
+		asked = append(asked, "its reports")
+	}
+	return "asked for " + cmp.Or(strings.Join(asked, " and "), "nothing")
+}
+
+// differences says what changed between two states. Conditions are left to their events.
+func differences(before, after *topics.State) string {
+	var words []string
+	note := func(what, was, is string) {
+		if was != is {
+			words = append(words, fmt.Sprintf("%s: %s -> %s", what, cmp.Or(was, "none"), cmp.Or(is, "none")))
+		}
+	}
+	note("agent", before.AgentVersion, after.AgentVersion)
+	note("heartbeat", before.Heartbeat().String(), after.Heartbeat().String())
+	note("labels", pairs(before.Labels), pairs(after.Labels))
+	note("capacity", resources(before.Capacity), resources(after.Capacity))
+	note("resource health", pairs(before.ResourceHealth), pairs(after.ResourceHealth))
+	note("address", before.Inventory.InternalIP, after.Inventory.InternalIP)
+	note("kernel", before.Inventory.KernelVersion, after.Inventory.KernelVersion)
+	if len(words) == 0 {
+		note("allocatable", resources(before.Allocatable), resources(after.Allocatable))
+	}
+	if len(words) == 0 && !reflect.DeepEqual(before.Inventory, after.Inventory) {
+		return "the inventory changed"
+	}
+	return strings.Join(words, "; ")
+}
+
+func resources(r topics.Resources) string {
+	var words []string
+	if r.CPUCores > 0 {
+		words = append(words, show.Plural(int(r.CPUCores), "core"))
+	}
+	if r.MemoryBytes > 0 {
+		words = append(words, show.Bytes(r.MemoryBytes)+" memory")
+	}
+	if r.StorageBytes > 0 {
+		words = append(words, show.Bytes(r.StorageBytes)+" storage")
+	}
+	return show.Join(", ", append(words, pairs(r.Extended))...)
+}

@@ -1,0 +1,34 @@
+// Command bench prints the tables of docs/performance.md.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/outvane/outvane/internal/dev/bench/agent"
+	"github.com/outvane/outvane/internal/dev/bench/scale"
+	"github.com/outvane/outvane/internal/dev/sandbox"
+)
+
+var parts = map[string]func(sandbox.T, io.Writer){"agent": agent.Run, "metered": agent.RunMetered, "bridge": scale.Run}
+
+func main() {
+	names := os.Args[1:]
+	if len(names) == 0 {
+		names = []string{"agent", "metered", "bridge"}
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return parts[name] == nil }) {
+		fmt.Fprintln(os.Stderr, "usage: bench [agent] [metered] [bridge]")
+		os.Exit(2)
+	}
+	for _, name := range names {
+		// A scope for each, so that one part's servers are gone before the next is measured.
+		if err := sandbox.Run(context.Background(), os.Stderr, func(s *sandbox.Scope) { parts[name](s, os.Stdout) }); err != nil {
+			fmt.Fprintln(os.Stderr, "bench:", err)
+			os.Exit(1)
+		}
+	}
+}

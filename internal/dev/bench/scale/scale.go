@@ -1,0 +1,95 @@
+// Package scale measures the bridge under simulated fleets, on real servers.
+package scale
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/internal/dev/sandbox"
+)
+
+// A part starts servers of its own, takes a few minutes, and gives some rows of the table.
+type part struct {
+	name    string
+	measure func(sandbox.T) []row
+}
+
+var parts = []part{
+	{"steady", steady},
+	{"ceiling", ceiling},
+	{"small-storm", func(t sandbox.T) []row { return storm(t, 2000) }},
+	{"storm", func(t sandbox.T) []row { return storm(t, 10_000) }},
+	{"hundred-thousand", hundredThousand},
+	{"broker-cluster", brokerCluster},
+}
+
+type row struct {
+	load, measured, target string
+	met                    bool
+}
+
+// Run measures everything, and prints the manual's table.
+func Run(t sandbox.T, out io.Writer) { RunParts(t, out, nil) }
+
+// RunParts is [Run] for the named parts. No names means all.
+func RunParts(t sandbox.T, out io.Writer, names []string) {
+	var known []string
+	for _, p := range parts {
+		known = append(known, p.name)
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			t.Fatalf("there is no part %q: use one of %v", name, known)
+		}
+	}
+	fmt.Fprint(out, "| Load | Measured | Target | |\n|---|---|---|---|\n")
+	for _, p := range parts {
+		if len(names) > 0 && !slices.Contains(names, p.name) {
+			continue
+		}
+		for _, r := range alone(t, p.measure) {
+			verdict := "met"
+			if !r.met {
+				verdict = "**missed**"
+			}
+			fmt.Fprintf(out, "| %s | %s | %s | %s |\n", r.load, r.measured, r.target, verdict)
+		}
+	}
+}
+
+// alone stops all that measure has started before it returns, so that the next has the machine to itself.
+func alone[R any](t sandbox.T, measure func(sandbox.T) R) (result R) {
+	check(t, sandbox.Run(lifetime(t), os.Stderr, func(s *sandbox.Scope) { result = measure(s) }))
+	debug.FreeOSMemory()
+	return result
+}
+
+// lifetime ends at Ctrl-C.
+func lifetime(t sandbox.T) context.Context {
+	if scope, ok := t.(*sandbox.Scope); ok {
+		return scope.Context()
+	}
+	return context.Background()
+}
+
+// pass lets time go by under load.
+func pass(t sandbox.T, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-lifetime(t).Done():
+		t.Fatalf("interrupted")
+	}
+}
+
+func check(t sandbox.T, err error) {
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+func millis(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }

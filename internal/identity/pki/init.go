@@ -1,0 +1,231 @@
+package pki
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/outvane/outvane/internal/identity/bundle"
+)
+
+// DefaultPort is MQTT's port for TLS.
+const DefaultPort = 8883
+
+// InitOptions say where a fleet's broker is. For a fleet that exists, each may be empty.
+type InitOptions struct {
+	Fleet string
+	// Hosts are names or addresses, each with an optional port. Bundles get the first.
+	Hosts []string
+	// BrokerDir is where the broker's folder will be on its host. Without it, paths are relative.
+	BrokerDir string
+}
+
+// Made says what Init did.
+type Made struct {
+	Fleet, URL string
+	// New is false if the fleet was there already.
+	New bool
+	Issued
+	// Recovered is as in [Authority].
+	Recovered []string
+	// Config is the mosquitto.conf that was written, if any. It ends with .new where the old one had been edited.
+	Config string
+	// Restart means that a running broker needs more than a reload, since its listeners have changed.
+	Restart bool
+	// BrokerUser was given the broker's folder, if root made it.
+	BrokerUser string
+}
+
+// Init makes a fleet, or whatever an existing one lacks. It keeps every key.
+func Init(dir string, o InitOptions) (made Made, err error) {
+	hosts, port, err := parseHosts(o.Hosts)
+	switch {
+	case err != nil:
+		return made, err
+	case o.Fleet == brokerFolder:
+		return made, errors.New("--fleet: the broker's own folder has that name: choose another")
+	case o.BrokerDir != "" && !regexp.MustCompile(`^/[\w./@+-]*$`).MatchString(o.BrokerDir):
+		return made, errors.New("--broker-dir: use an absolute path with no spaces, as in /etc/mosquitto/outvane")
+	}
+	if len(hosts) > 0 {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return made, err
+		}
+	}
+	a, err := open(dir, o.Fleet)
+	if errors.Is(err, ErrNoFolder) {
+		return made, errNoHost
+	} else if err != nil {
+		return made, err
+	}
+	defer a.Close()
+
+	before, err := a.renderConfig()
+	if err != nil {
+		return made, err
+	}
+	made.Fleet, made.New = a.Fleet, a.ledger == nil
+	if made.New {
+		if err := a.found(hosts); err != nil {
+			return made, err
+		}
+	}
+	moved, err := a.locate(hosts, port, o.BrokerDir)
+	if err != nil {
+		return made, err
+	}
+	if made.BrokerUser, err = a.prepare(); err != nil {
+		return made, err
+	}
+	err = a.catchUp()
+	made.Recovered = a.Recovered
+	if err = cmp.Or(err, a.unread); err != nil {
+		return made, err
+	}
+	if made.Issued, err = a.issueServices(moved); err != nil {
+		return made, err
+	}
+	made.URL = a.ledger.url()
+	made.Config, err = a.writeConfig(before)
+	made.Restart = made.Config != "" && (!made.New || len(a.others) > 0)
+	return made, err
+}
+
+var errNoHost = errors.New("--host: give the name under which devices reach the broker, as in --host broker.example.com")
+
+// found starts the ledger of a new fleet.
+func (a *Authority) found(hosts []string) error {
+	if len(hosts) == 0 {
+		return errNoHost
+	}
+	if vacant(a.path("ca.key")) != nil {
+		return fmt.Errorf("%s is missing, and with it the record of what is revoked: restore it from a backup", a.path(ledgerFile))
+	}
+	a.ledger = &ledger{Format: ledgerFormat, Identities: map[string]*Identity{}}
+	if len(a.others) > 0 {
+		a.ledger.BrokerDir = a.others[sorted(a.others)[0]].BrokerDir
+		return nil
+	}
+	entries, err := os.ReadDir(a.dir)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != a.Fleet && e.Name() != "lost+found" }) {
+		return fmt.Errorf("--dir: %s holds other files: name a new or empty folder, which will be closed to other users", a.dir)
+	}
+	return os.Chmod(a.dir, 0o700)
+}
+
+// locate notes where the broker is, and reports whether that has changed.
+// Earlier names stay, since devices still have them in their bundles.
+func (a *Authority) locate(hosts []string, port int, brokerDir string) (moved bool, err error) {
+	l := a.ledger
+	holder := func(port int) string {
+		for fleet, other := range a.others {
+			if other.Port == port {
+				return fleet
+			}
+		}
+		return ""
+	}
+	if port = cmp.Or(port, l.Port); port == 0 {
+		for port = DefaultPort; holder(port) != ""; port++ {
+		}
+	}
+	if fleet := holder(port); fleet != "" {
+		return false, fmt.Errorf("--host: the fleet %s has the port %d, and each needs its own: give another", fleet, port)
+	}
+	if port != l.Port && slices.ContainsFunc(a.Names(), func(name string) bool { return l.Identities[name].Role == bundle.Device }) {
+		return false, fmt.Errorf("--host: the fleet's devices connect to the port %d, and would be shut out by another: leave the port out", l.Port)
+	}
+	for _, host := range l.Hosts {
+		if !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
+		}
+	}
+	moved = port != l.Port || !slices.Equal(hosts, l.Hosts)
+	l.Hosts, l.Port = hosts, port
+	if brokerDir != "" {
+		a.formerBrokerDir, l.BrokerDir = l.BrokerDir, path.Clean(brokerDir)
+	}
+	return moved, nil
+}
+
+// prepare makes the authority and the broker's folder, where they are missing.
+func (a *Authority) prepare() (brokerUser string, err error) {
+	// An authority that has signed something can be restored, but never made again.
+	if len(a.ledger.Identities) == 0 {
+		if err := a.saveLedger(); err != nil {
+			return "", err
+		}
+		if err := a.makeCA(); err != nil {
+			return "", err
+		}
+	}
+	if err := a.readCA(); err != nil || vacant(a.BrokerDir()) != nil {
+		return "", err
+	}
+	if err := os.Mkdir(a.BrokerDir(), 0o700); err != nil || os.Geteuid() != 0 {
+		return "", err
+	}
+	return giveToMosquitto(a.BrokerDir())
+}
+
+// issueServices issues what the broker, the bridge and the operator lack.
+func (a *Authority) issueServices(moved bool) (Issued, error) {
+	var names []string
+	for _, role := range []bundle.Role{roleBroker, bundle.Bridge, bundle.Operator} {
+		name := a.NameOf(role)
+		missing := !a.ledger.has(name)
+		if missing {
+			a.ledger.Identities[name] = a.newIdentity(name, role)
+		}
+		if role == roleBroker {
+			_, err := tls.LoadX509KeyPair(a.PathOf(name), a.brokerPath(".broker.key"))
+			missing = missing || err != nil
+		}
+		if role == bundle.Bridge {
+			old, err := bundle.Read(a.PathOf(name))
+			missing = missing || err == nil && (old.SignedLabels == nil || !slices.Equal(old.SignedLabels.Except, a.signedLabels().Except))
+		}
+		if missing || moved || vacant(a.PathOf(name)) == nil {
+			names = append(names, name)
+		}
+	}
+	return a.reissue(names, 0)
+}
+
+var hostName = regexp.MustCompile(`^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\.)*[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+// parseHosts returns zero for a port that is not given.
+func parseHosts(texts []string) (hosts []string, port int, err error) {
+	for _, text := range texts {
+		host := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "mqtts://"), "/")
+		if name, digits, err := net.SplitHostPort(host); err == nil {
+			number, err := strconv.ParseUint(digits, 10, 16)
+			if err != nil || number == 0 || port != 0 && port != int(number) {
+				return nil, 0, fmt.Errorf("--host: %.80q: write NAME or NAME:PORT, with one port from 1 to 65535 for all", text)
+			}
+			host, port = name, int(number)
+		}
+		host = strings.TrimSuffix(strings.Trim(host, "[]"), ".")
+		if ip, err := netip.ParseAddr(host); err == nil && ip.Zone() == "" && !ip.IsUnspecified() {
+			host = ip.String()
+		} else if len(host) > 253 || !hostName.MatchString(host) {
+			return nil, 0, fmt.Errorf("--host: %.80q is no name or address that a device could connect to: write one such as broker.example.com", text)
+		}
+		if !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts, port, nil
+}

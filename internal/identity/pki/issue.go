@@ -1,0 +1,209 @@
+package pki
+
+import (
+	"cmp"
+	"crypto"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/topics"
+)
+
+// Request asks for one identity.
+type Request struct {
+	Name   string
+	Labels map[string]string
+	// CSR, if set, has the key, which the device keeps at KeyFile.
+	CSR     *CSR
+	KeyFile string
+}
+
+// Issued says what was signed.
+type Issued struct {
+	// Names are the identities, and Paths their files.
+	Names, Paths []string
+	// BrokerChanged means that the broker needs its folder again, and a reload.
+	BrokerChanged bool
+}
+
+// Enroll makes a bundle for each new device or viewer. If one is refused, none is made.
+func (a *Authority) Enroll(role bundle.Role, requests []Request, days int) (Issued, error) {
+	if err := a.catchUp(); err != nil {
+		return Issued{}, err
+	}
+	fresh := map[string]*Identity{}
+	for _, r := range requests {
+		if err := cmp.Or(input.CheckName(r.Name), checkLabels(r.Labels)); err != nil {
+			return Issued{}, err
+		}
+		name := r.Name
+		if role == bundle.Viewer {
+			name = viewerPrefix + name
+		}
+		if fresh[name] != nil {
+			return Issued{}, fmt.Errorf("%s is named twice: each needs a name of its own", r.Name)
+		}
+		if err := cmp.Or(a.checkFree(name), vacant(a.PathOf(name))); err != nil {
+			return Issued{}, err
+		}
+		fresh[name] = a.newIdentity(name, role)
+		fresh[name].Labels = r.Labels
+		if r.CSR != nil {
+			fresh[name].PublicKey, fresh[name].KeyFile = r.CSR.publicKey, r.KeyFile
+		}
+	}
+	maps.Copy(a.ledger.Identities, fresh)
+	return a.reissue(sorted(fresh), days)
+}
+
+// newIdentity carries over what must outlast a name's retirement.
+func (a *Authority) newIdentity(name string, role bundle.Role) *Identity {
+	id := &Identity{Role: role, AlwaysSigned: role == bundle.Device}
+	if retired := a.ledger.Identities[name]; retired != nil {
+		id.Readmitted, id.Revision = true, retired.Revision
+	}
+	return id
+}
+
+// signedLabels tells the bridge which devices must show labels that the authority has signed.
+func (a *Authority) signedLabels() *bundle.SignedLabels {
+	return &bundle.SignedLabels{Except: slices.DeleteFunc(a.Names(), func(name string) bool {
+		id := a.ledger.Identities[name]
+		return id.Role != bundle.Device || id.AlwaysSigned
+	})}
+}
+
+// checkFree looks at every fleet, since two clients of a broker with one name evict each other.
+func (a *Authority) checkFree(name string) error {
+	if a.ledger.has(name) {
+		return fmt.Errorf("%s is enrolled already: outvane renew gives it a new bundle, and outvane retire frees the name", name)
+	}
+	for fleet, other := range a.others {
+		if other.has(name) {
+			return fmt.Errorf("%s is enrolled in the fleet %s, and names must be unique on a broker: choose another", name, fleet)
+		}
+	}
+	return nil
+}
+
+func checkLabels(labels map[string]string) error {
+	if len(labels) > topics.MaxItems {
+		return fmt.Errorf("a device may have at most %d labels", topics.MaxItems)
+	}
+	for _, key := range sorted(labels) {
+		if err := input.CheckLabel(key, labels[key]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Renew signs again for each name, and adds the request's labels to those that it has.
+// Earlier certificates stay valid, since they are in use until the new ones arrive.
+func (a *Authority) Renew(requests []Request, days int) (Issued, error) {
+	if err := a.catchUp(); err != nil {
+		return Issued{}, err
+	}
+	labels := map[string]map[string]string{}
+	for _, r := range requests {
+		if !a.ledger.has(r.Name) {
+			return Issued{}, fmt.Errorf("%.80q is not enrolled in the fleet %s: see outvane list", r.Name, a.Fleet)
+		}
+		labels[r.Name] = map[string]string{}
+		maps.Copy(labels[r.Name], a.ledger.Identities[r.Name].Labels)
+		maps.Copy(labels[r.Name], r.Labels)
+		if err := checkLabels(labels[r.Name]); err != nil {
+			return Issued{}, err
+		}
+	}
+	for name := range labels {
+		if id := a.ledger.Identities[name]; id.Role == bundle.Device {
+			id.Labels = labels[name]
+		}
+	}
+	return a.reissue(sorted(labels), days)
+}
+
+// reissue signs for names that are in the ledger, and saves everything. Zero days means the role's own.
+func (a *Authority) reissue(names []string, days int) (issued Issued, err error) {
+	files := make([][]byte, len(names))
+	for i, name := range names {
+		switch a.ledger.Identities[name].Role {
+		case roleBroker:
+			issued.BrokerChanged = true
+			files[i], err = a.signBroker(name, cmp.Or(days, serviceDays))
+		case bundle.Bridge, bundle.Operator:
+			files[i], err = a.signBundle(name, cmp.Or(days, serviceDays))
+		default:
+			files[i], err = a.signBundle(name, cmp.Or(days, DeviceDays))
+		}
+		if err != nil {
+			return Issued{}, err
+		}
+	}
+	if err := a.saveLedger(); err != nil {
+		return Issued{}, err
+	}
+	for i, name := range names {
+		if err := replace(a.PathOf(name), files[i]); err != nil {
+			return issued, fmt.Errorf("%w: once that is mended, outvane renew writes the bundles that are missing", err)
+		}
+		issued.Names, issued.Paths = append(issued.Names, name), append(issued.Paths, a.PathOf(name))
+	}
+	changed, err := a.syncBroker()
+	issued.BrokerChanged = issued.BrokerChanged || changed
+	return issued, err
+}
+
+func (a *Authority) signBroker(name string, days int) ([]byte, error) {
+	key, err := keyAt(a.brokerPath(".broker.key"))
+	if err != nil {
+		return nil, err
+	}
+	return a.issue(name, key.Public(), days)
+}
+
+func (a *Authority) signBundle(name string, days int) ([]byte, error) {
+	id := a.ledger.Identities[name]
+	public, private, err := a.keyOf(name)
+	if err != nil {
+		return nil, err
+	}
+	cert, err := a.issue(name, public, days)
+	if err != nil {
+		return nil, err
+	}
+	b := bundle.Bundle{
+		Format: bundle.Format, Broker: a.ledger.url(), Fleet: a.Fleet, Role: id.Role, Name: name, Labels: id.Labels,
+		CA: string(a.caPEM()), Certificate: string(cert), Key: string(private), KeyFile: id.KeyFile,
+	}
+	if id.Role == bundle.Bridge {
+		b.SignedLabels = a.signedLabels()
+	}
+	return b.Encode()
+}
+
+// keyOf returns the key that a name has. It makes one only where there is no bundle to keep one from.
+func (a *Authority) keyOf(name string) (public crypto.PublicKey, private []byte, err error) {
+	if der := a.ledger.Identities[name].PublicKey; der != nil {
+		public, err = x509.ParsePKIXPublicKey(der)
+		return public, nil, err
+	}
+	var key crypto.Signer
+	old, err := bundle.Read(a.PathOf(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		key, private, err = newKey()
+	} else if private = []byte(old.Key); err == nil {
+		key, err = parseKey(private)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("the key of %s: %w: move %s elsewhere, and it gets a new one", name, err, a.PathOf(name))
+	}
+	return key.Public(), private, nil
+}

@@ -1,0 +1,133 @@
+package pki
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/big"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/identity/bundle"
+)
+
+const (
+	ledgerFile   = "ledger.json"
+	ledgerFormat = 1
+)
+
+// ledger is all that a fleet's authority has signed. It is saved before a
+// certificate is, so that none can exist which could not be revoked.
+type ledger struct {
+	Format     int                  `json:"format"`
+	Hosts      []string             `json:"hosts"`
+	Port       int                  `json:"port"`
+	BrokerDir  string               `json:"brokerDir,omitempty"`
+	Identities map[string]*Identity `json:"identities"`
+	Revoked    []revocation         `json:"revoked,omitempty"`
+}
+
+// Identity is one name that the broker knows.
+type Identity struct {
+	Role   bundle.Role       `json:"role"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// Expires is the end of the newest certificate.
+	Expires time.Time `json:"expires"`
+	Retired bool      `json:"retired,omitempty"`
+	// Readmitted means that the name was enrolled again after it was retired.
+	Readmitted bool `json:"readmitted,omitempty"`
+	// Revision is that of the labels in a device's newest certificate.
+	Revision int64 `json:"revision,omitempty"`
+	// AlwaysSigned means that each of a device's certificates holds its labels. Those of the first release do not.
+	AlwaysSigned bool `json:"alwaysSigned,omitempty"`
+	// PublicKey and KeyFile are set where the key has stayed on the device.
+	PublicKey []byte `json:"publicKey,omitempty"`
+	KeyFile   string `json:"keyFile,omitempty"`
+	// Serials are those of its certificates that are not revoked.
+	Serials []serial `json:"serials,omitempty"`
+}
+
+type revocation struct {
+	Name   string    `json:"name"`
+	Serial serial    `json:"serial"`
+	Time   time.Time `json:"time"`
+}
+
+// serial is text in the file, since tools such as jq round a long number.
+type serial []byte
+
+func (s serial) number() *big.Int { return new(big.Int).SetBytes(s) }
+
+func (l *ledger) url() string {
+	return "mqtts://" + net.JoinHostPort(l.Hosts[0], strconv.Itoa(l.Port))
+}
+
+func (l *ledger) has(name string) bool {
+	return l.Identities[name] != nil && !l.Identities[name].Retired
+}
+
+func readLedgers(dir string) (map[string]*ledger, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	ledgers := map[string]*ledger{}
+	for _, entry := range entries {
+		if !entry.IsDir() || entry.Name() == brokerFolder {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name(), ledgerFile)
+		text, err := config.ReadText(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if ledgers[entry.Name()], err = parseLedger(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return ledgers, nil
+}
+
+func parseLedger(text []byte) (*ledger, error) {
+	var l ledger
+	err := json.Unmarshal(text, &l)
+	if l.Format > ledgerFormat {
+		return nil, fmt.Errorf("has the format %d, and this release reads up to %d: upgrade outvane", l.Format, ledgerFormat)
+	}
+	if err != nil || len(l.Hosts) == 0 || l.Identities == nil || slices.Contains(slices.Collect(maps.Values(l.Identities)), nil) {
+		return nil, errors.New("is damaged: restore it from a backup")
+	}
+	return &l, nil
+}
+
+func (a *Authority) saveLedger() error {
+	text, err := json.MarshalIndent(a.ledger, "", "  ")
+	if err != nil {
+		return err
+	}
+	return replace(a.path(ledgerFile), append(text, '\n'))
+}
+
+// Names returns the names that are in use, sorted.
+func (a *Authority) Names() []string {
+	return slices.DeleteFunc(sorted(a.ledger.Identities), func(name string) bool { return !a.ledger.has(name) })
+}
+
+// Identity returns what is known of a name, which may be retired.
+func (a *Authority) Identity(name string) (Identity, bool) {
+	if id := a.ledger.Identities[name]; id != nil {
+		return *id, true
+	}
+	return Identity{}, false
+}
+
+func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

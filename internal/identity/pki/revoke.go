@@ -1,0 +1,84 @@
+package pki
+
+import (
+	"crypto/rand"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/big"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/internal/identity/bundle"
+)
+
+// Revoke revokes every certificate that the names have had, denies them every
+// topic, and deletes their bundles. A name that is retired already is no error.
+func (a *Authority) Revoke(names []string) error {
+	if err := a.catchUp(); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if id := a.ledger.Identities[name]; id == nil {
+			return fmt.Errorf("%.80q was never enrolled in the fleet %s: see outvane list", name, a.Fleet)
+		} else if id.Role == roleBroker {
+			return fmt.Errorf("%s is the broker, and no client checks whether that is revoked: if its key is stolen, start a new folder", name)
+		}
+	}
+	for _, name := range names {
+		a.retire(name)
+	}
+	if err := a.saveLedger(); err != nil {
+		return err
+	}
+	_, err := a.syncBroker()
+	for _, name := range names {
+		err = errors.Join(err, a.removeBundle(name))
+	}
+	return err
+}
+
+func (a *Authority) retire(name string) {
+	id := a.ledger.Identities[name]
+	for _, number := range id.Serials {
+		if !slices.ContainsFunc(a.ledger.Revoked, func(r revocation) bool { return r.Name == name && r.Serial.number().Cmp(number.number()) == 0 }) {
+			a.ledger.Revoked = append(a.ledger.Revoked, revocation{name, number, a.now.UTC().Truncate(time.Second)})
+		}
+	}
+	*id = Identity{Role: id.Role, Expires: id.Expires, Revision: id.Revision, Retired: true}
+}
+
+func (a *Authority) removeBundle(name string) error {
+	if err := os.Remove(a.PathOf(name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Witness returns a bundle with the serial number that was revoked last, and
+// false if none is. A broker that refuses it has the newest list.
+func (a *Authority) Witness() (bundle.Bundle, bool, error) {
+	if len(a.ledger.Revoked) == 0 {
+		return bundle.Bundle{}, false, nil
+	}
+	b, err := a.temporary("witness_"+a.Fleet, a.ledger.Revoked[len(a.ledger.Revoked)-1].Serial.number())
+	return b, true, err
+}
+
+// StandIn returns a valid bundle under any name. Logging in with it evicts that name's holder.
+func (a *Authority) StandIn(name string) (bundle.Bundle, error) { return a.temporary(name, nil) }
+
+// temporary bundles are in no ledger, so they must never leave this process.
+func (a *Authority) temporary(name string, number *big.Int) (bundle.Bundle, error) {
+	key, private, err := newKey()
+	if err != nil {
+		return bundle.Bundle{}, err
+	}
+	der, err := x509.CreateCertificate(rand.Reader, a.clientTemplate(name, number, 2), a.cert, key.Public(), a.key)
+	return bundle.Bundle{
+		Format: bundle.Format, Broker: a.ledger.url(), Fleet: a.Fleet, Name: name,
+		CA: string(a.caPEM()), Certificate: string(encodePEM("CERTIFICATE", der)), Key: string(private),
+	}, err
+}

@@ -1,0 +1,181 @@
+package pki
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"math/big"
+	"net"
+	"net/url"
+	"time"
+
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/identity/enrolment"
+)
+
+// The lives of certificates, in days.
+const (
+	DeviceDays    = 3 * 365
+	serviceDays   = 10 * 365
+	authorityDays = 30 * 365
+)
+
+// epoch starts every certificate, so that a device with no clock battery can
+// connect, and be told the time.
+var epoch = time.Unix(0, 0)
+
+func newKey() (crypto.Signer, []byte, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	return key, encodePEM("PRIVATE KEY", der), err
+}
+
+func parseKey(text []byte) (crypto.Signer, error) {
+	key, _ := x509.ParsePKCS8PrivateKey(decodePEM(text))
+	if signer, ok := key.(crypto.Signer); ok {
+		return signer, nil
+	}
+	return nil, errors.New("holds no key that outvane made")
+}
+
+func encodePEM(kind string, der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+}
+
+// decodePEM returns the first block's bytes, or nil.
+func decodePEM(text []byte) []byte {
+	if block, _ := pem.Decode(text); block != nil {
+		return block.Bytes
+	}
+	return nil
+}
+
+func (a *Authority) caPEM() []byte { return encodePEM("CERTIFICATE", a.cert.Raw) }
+
+func (a *Authority) readCA() error {
+	pair, err := tls.LoadX509KeyPair(a.path("ca.crt"), a.path("ca.key"))
+	if err != nil {
+		return fmt.Errorf("the fleet's authority: %w: restore it from a backup", err)
+	}
+	a.cert, a.key = pair.Leaf, pair.PrivateKey.(crypto.Signer)
+	return nil
+}
+
+func (a *Authority) makeCA() error {
+	key, err := keyAt(a.path("ca.key"))
+	if err != nil {
+		return err
+	}
+	template := &x509.Certificate{
+		Subject:   pkix.Name{Organization: []string{"Outvane"}, CommonName: a.Fleet},
+		NotBefore: epoch, NotAfter: a.now.AddDate(0, 0, authorityDays),
+		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
+		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return err
+	}
+	return replace(a.path("ca.crt"), encodePEM("CERTIFICATE", der))
+}
+
+// keyAt returns the key in a file, and makes it if there is none.
+func keyAt(path string) (crypto.Signer, error) {
+	if vacant(path) == nil {
+		key, text, err := newKey()
+		if err != nil {
+			return nil, err
+		}
+		return key, create(path, text)
+	}
+	text, err := config.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	key, err := parseKey(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w: move it elsewhere", path, err)
+	}
+	return key, nil
+}
+
+// issue signs a certificate for a name in the ledger, and notes it there.
+func (a *Authority) issue(name string, key crypto.PublicKey, days int) ([]byte, error) {
+	id := a.ledger.Identities[name]
+	number := make(serial, 15)
+	rand.Read(number)
+	template := a.clientTemplate(name, number.number(), days)
+	if id.Role == bundle.Device {
+		// The time keeps it growing where the ledger was restored from a backup.
+		id.Revision = max(a.now.UnixMilli(), id.Revision+1)
+		template.URIs = []*url.URL{enrolment.Labels{Fleet: a.Fleet, Revision: id.Revision, Values: id.Labels}.URI()}
+	}
+	if id.Role == roleBroker {
+		// No client's certificate has this use, so none can pose as the broker.
+		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+		for _, host := range a.ledger.Hosts {
+			if ip := net.ParseIP(host); ip != nil {
+				template.IPAddresses = append(template.IPAddresses, ip)
+			} else {
+				template.DNSNames = append(template.DNSNames, host)
+			}
+		}
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key, a.key)
+	if err != nil {
+		return nil, fmt.Errorf("signing for %s: %w", name, err)
+	}
+	id.Serials, id.Expires = append(id.Serials, number), template.NotAfter
+	return encodePEM("CERTIFICATE", der), nil
+}
+
+func (a *Authority) clientTemplate(name string, number *big.Int, days int) *x509.Certificate {
+	end := a.now.AddDate(0, 0, days).UTC().Truncate(time.Second)
+	if end.After(a.cert.NotAfter) {
+		end = a.cert.NotAfter
+	}
+	return &x509.Certificate{
+		SerialNumber: number, Subject: pkix.Name{CommonName: name}, NotBefore: epoch, NotAfter: end,
+		BasicConstraintsValid: true, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
+}
+
+// CSR is a certificate request. Only its key is ever signed.
+type CSR struct {
+	// Name is its common name, which may be empty or invalid.
+	Name      string
+	publicKey []byte
+}
+
+// ParseCSR reads a request in PEM, and checks that its maker has the key.
+func ParseCSR(text []byte) (*CSR, error) {
+	block, _ := pem.Decode(text)
+	if block == nil || block.Type != "CERTIFICATE REQUEST" && block.Type != "NEW CERTIFICATE REQUEST" {
+		return nil, errors.New("holds no request: it should be PEM text, starting with -----BEGIN CERTIFICATE REQUEST-----")
+	}
+	request, err := x509.ParseCertificateRequest(block.Bytes)
+	if err == nil {
+		err = request.CheckSignature()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("is damaged: %w", err)
+	}
+	rsaKey, isRSA := request.PublicKey.(*rsa.PublicKey)
+	ecKey, isEC := request.PublicKey.(*ecdsa.PublicKey)
+	if isRSA && rsaKey.N.BitLen() < 2048 || isEC && ecKey.Params().BitSize < 256 {
+		return nil, errors.New("has too weak a key: use P-256, Ed25519, or RSA of at least 2048 bits")
+	}
+	return &CSR{Name: request.Subject.CommonName, publicKey: request.RawSubjectPublicKeyInfo}, nil
+}

@@ -1,0 +1,125 @@
+// Package mqtt keeps a connection to an MQTT broker. It is the only user of
+// paho, and holds no message across connections: delivery is its users' job.
+package mqtt
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+// Message is one MQTT message.
+type Message struct {
+	Topic   string
+	Payload []byte
+	// Retained asks the broker to keep the message. On one received, it marks a kept copy.
+	Retained bool
+	// Confirmed, if set, raises the QoS from 0 to 1, and is called when the broker has taken the message.
+	Confirmed func()
+}
+
+func (m Message) size() int { return len(m.Topic) + len(m.Payload) }
+
+// Publisher is the sending side of one connection.
+type Publisher interface {
+	// Publish queues m and never blocks. It returns false if the link is full or down.
+	Publish(m Message) bool
+}
+
+// Session is the protocol that runs on a link. Its methods must not wait for the link.
+type Session interface {
+	// Will is asked before each attempt to connect, and may be nil.
+	Will() *Message
+	Connected(Publisher)
+	// Received may come just before Connected.
+	Received(Message)
+	// Disconnected follows a lost connection, and also a failed attempt.
+	Disconnected(error)
+	// Goodbye is asked at a clean stop, and may be nil.
+	Goodbye() *Message
+}
+
+// Options configure a link.
+type Options struct {
+	Broker Broker
+	// ClientID stays the same across connections, so that an old will cannot come after a new hello.
+	ClientID  string
+	Subscribe []string
+	KeepAlive time.Duration
+	// MaxBackoff bounds the wait between attempts.
+	MaxBackoff time.Duration
+	// QueueBytes bounds what waits to be written.
+	QueueBytes int
+	// Meter, if set, counts the bytes. Under WebSocket it sees neither the framing nor TLS.
+	Meter *Meter
+	Log   zerolog.Logger
+}
+
+const (
+	firstBackoff = 500 * time.Millisecond
+	maxCauses    = 16
+	// A shorter connection does not reset the backoff, so that two clients with
+	// one id, which evict each other, slow down.
+	steadyConnection = 30 * time.Second
+)
+
+// Run keeps the session connected until ctx ends.
+func Run(ctx context.Context, o Options, session Session) {
+	backoff := firstBackoff
+	logged := map[string]bool{} // the causes of this outage
+	for {
+		conn, err := Dial(ctx, o, session.Will(), session.Received)
+		switch {
+		case err == nil:
+			o.Log.Info().Stringer("broker", o.Broker).Msg("connected to the broker")
+			start := time.Now()
+			if err = serve(ctx, conn, session); ctx.Err() == nil {
+				o.Log.Warn().Err(err).Msg("lost the broker; if this repeats at once, another client has this name")
+			}
+			if clear(logged); time.Since(start) > steadyConnection {
+				backoff = firstBackoff
+			}
+		case ctx.Err() == nil && !logged[cause(err)] && len(logged) < maxCauses:
+			logged[cause(err)] = true
+			o.Log.Warn().Err(err).Stringer("broker", o.Broker).Msg("cannot connect to the broker; will keep trying")
+		}
+		session.Disconnected(err)
+
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(backoff/2 + rand.N(backoff/2)):
+			backoff = max(firstBackoff, min(2*backoff, o.MaxBackoff))
+		}
+	}
+}
+
+func serve(ctx context.Context, conn *Conn, session Session) error {
+	defer conn.Close()
+	session.Connected(conn)
+	select {
+	case <-conn.Done():
+		return conn.Err()
+	case <-ctx.Done():
+	}
+	if goodbye := session.Goodbye(); goodbye != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), goodbyeTimeout)
+		defer cancel()
+		if err := conn.Deliver(ctx, *goodbye); err != nil {
+			conn.end(err) // leave the will to speak instead
+		}
+	}
+	return net.ErrClosed
+}
+
+// cause is an error without the port numbers that change at each attempt.
+func cause(err error) string {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err.Error()
+	}
+	return err.Error()
+}

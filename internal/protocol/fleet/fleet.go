@@ -1,0 +1,246 @@
+// Package fleet is the bridge's view of its devices: who is alive, and what each
+// last said. It is a state machine that is handed its clock and its link, and it
+// knows nothing of Kubernetes.
+package fleet
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/history"
+	"github.com/outvane/outvane/internal/protocol/metrics"
+	"github.com/outvane/outvane/topics"
+)
+
+// Options configure a [Fleet].
+type Options struct {
+	Name    string
+	Limits  Limits
+	History History
+	Metrics *metrics.Metrics
+	Now     func() time.Time
+}
+
+// Limits bound what devices can make the bridge do.
+type Limits struct {
+	Devices        int
+	MessagesPerSec int // for each device
+	MessageBytes   int64
+	Reports        int // for each device
+	ReportBytes    int64
+	ReportDepth    int
+}
+
+// DefaultLimits returns the limits that the manual states.
+func DefaultLimits() Limits {
+	return Limits{
+		Devices: 50_000, MessagesPerSec: 100, MessageBytes: topics.MaxMessageBytes,
+		Reports: topics.MaxReports, ReportBytes: topics.MaxReportBytes, ReportDepth: topics.MaxReportDepth,
+	}
+}
+
+// History takes samples and events, and answers them. Its methods never block.
+type History interface {
+	Attach(mqtt.Publisher)
+	Live(history.Record)
+	// Backlog returns false if it is too busy, and Busy then says so to the device.
+	Backlog(device string, batch []byte) bool
+	Busy(device string)
+}
+
+// Watcher is told what to look at again. Any of its functions may be nil. They
+// are called with the fleet locked, so they should only queue a key.
+type Watcher struct {
+	// Device follows a change of state or liveness, and Usage each sample.
+	Device, Usage func(name string)
+	// Object follows a change in what [Fleet.Holding] returns for it.
+	Object func(topics.ObjectRef)
+	// Sight follows a change of [Fleet.Sighted] to true, and any change of [Fleet.CutOffCause].
+	Sight func()
+}
+
+// Fleet is the view. It implements [mqtt.Session], and is safe for concurrent use.
+type Fleet struct {
+	o Options
+
+	mu       sync.Mutex
+	out      mqtt.Publisher // nil while disconnected
+	path     path
+	devices  map[string]*device
+	watchers []Watcher
+	// due is the earliest moment at which time alone could change a device.
+	due time.Time
+	// goodbyes are hints from retained messages, good only for choosing between Stopped and Lost.
+	goodbyes  map[string]bool
+	takeovers map[string]*takeover
+	assignments
+	totals Totals // nil without a cluster
+}
+
+// New returns an empty view. Call [Fleet.Tick] every [TickPeriod].
+func New(o Options) *Fleet {
+	return &Fleet{
+		o: o, path: path{started: o.Now(), since: o.Now(), judged: o.Now()}, takeovers: map[string]*takeover{},
+		devices: map[string]*device{}, goodbyes: map[string]bool{}, assignments: newAssignments(),
+	}
+}
+
+// Watch adds a watcher.
+func (f *Fleet) Watch(w Watcher) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.watchers = append(f.watchers, w)
+}
+
+// Device is what the bridge knows of one device. What it points to never changes.
+type Device struct {
+	Name     string
+	Liveness Liveness
+	// Cause is for a device that is Unreachable. It is empty if an earlier bridge said so.
+	Cause Cause
+	// Verified is how new the evidence for all this is. It is zero if this bridge has none.
+	Verified time.Time
+	LastSeen time.Time      // zero if this bridge has never heard it
+	State    *topics.State  // nil until it is heard
+	Sample   *topics.Sample // the newest; nil while the device is stale or a duplicate
+	// Buffer is from the newest sample, and stays while the device is stale.
+	Buffer topics.Accounts
+	// StateOutdated is true once its samples have long spoken of a state that the bridge lacks.
+	StateOutdated bool
+	// Duplicate is true while two agents use this name.
+	Duplicate bool
+	// Expected is true once the cluster has an object for the device.
+	Expected bool
+}
+
+// device is a Device with the protocol's own notes.
+type device struct {
+	Device
+	heartbeat time.Duration
+	pulse
+	agents      agents
+	allowance   allowance
+	stateDigest topics.Digest // of the last state, even if it was refused
+	stateProof
+	reports   reports
+	delivery  delivery
+	askAgain  backoff // for state and reports
+	sendAgain backoff // for assignments
+}
+
+// defaultHeartbeat stands in until a device has declared its own.
+const defaultHeartbeat = 10 * time.Second
+
+// Device returns the named device.
+func (f *Fleet) Device(name string) (Device, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if d := f.devices[name]; d != nil {
+		return f.view(d), true
+	}
+	return Device{}, false
+}
+
+// Devices yields every device, sorted by name, with the fleet unlocked.
+func (f *Fleet) Devices() iter.Seq[Device] {
+	return func(yield func(Device) bool) {
+		f.mu.Lock()
+		names := slices.Collect(maps.Keys(f.devices))
+		f.mu.Unlock()
+		slices.Sort(names)
+		for _, name := range names {
+			if d, ok := f.Device(name); ok && !yield(d) {
+				return
+			}
+		}
+	}
+}
+
+// Expect adds a device that the cluster remembers, so that its silence is
+// noticed. Its liveness is Pending unless it was already stale, and a zero
+// heartbeat means the default.
+func (f *Fleet) Expect(name string, heartbeat time.Duration, liveness Liveness) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	d := f.devices[name]
+	if d == nil {
+		d = f.add(name)
+		d.Liveness, d.expected = liveness, f.o.Now()
+		f.deviceChanged(d)
+	}
+	d.Expected = true
+	if d.State == nil && heartbeat > 0 {
+		d.heartbeat = heartbeat
+		f.judgeBy(d.LastSeen)
+	}
+}
+
+// Forget drops a device until it speaks again.
+func (f *Fleet) Forget(name string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if d := f.devices[name]; d != nil {
+		delete(f.devices, name)
+		delete(f.takeovers, name)
+		f.deviceChanged(d)
+		f.holdingsChanged(d)
+	}
+}
+
+func (f *Fleet) add(name string) *device {
+	d := &device{Device: Device{Name: name}, heartbeat: defaultHeartbeat}
+	f.devices[name] = d
+	return d
+}
+
+func (f *Fleet) deviceChanged(d *device) {
+	f.judgeBy(d.LastSeen)
+	for _, w := range f.watchers {
+		if w.Device != nil {
+			w.Device(d.Name)
+		}
+	}
+}
+
+func (f *Fleet) usageChanged(d *device) {
+	for _, w := range f.watchers {
+		if w.Usage != nil {
+			w.Usage(d.Name)
+		}
+	}
+}
+
+// objectChanged is silent for a device that has no say in the object.
+func (f *Fleet) objectChanged(d *device, object topics.ObjectRef) {
+	if _, assigned := f.assigned[d.Name][object]; !assigned {
+		return
+	}
+	for _, w := range f.watchers {
+		if w.Object != nil {
+			w.Object(object)
+		}
+	}
+}
+
+func (f *Fleet) holdingsChanged(d *device) {
+	for object := range f.assigned[d.Name] {
+		f.objectChanged(d, object)
+	}
+}
+
+// send gives up when the link is full or down, since a digest will show the loss.
+func (f *Fleet) send(device string, kind topics.Kind, payload []byte) {
+	if f.out != nil {
+		f.out.Publish(mqtt.Message{Topic: topics.Topic{Fleet: f.o.Name, Device: device, Kind: kind}.String(), Payload: payload})
+	}
+}
+
+// encode is for payloads that hold nothing which could fail to encode.
+func encode[P topics.Payload](payload P) []byte {
+	data, _ := topics.Encode(payload)
+	return data
+}

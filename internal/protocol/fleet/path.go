@@ -1,0 +1,154 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	// TickPeriod is how often the fleet probes its path and judges its devices.
+	TickPeriod = 500 * time.Millisecond
+	// maxProbeGap is the longest silence of the bridge's own probes that counts as an unbroken path.
+	maxProbeGap = 5 * time.Second
+)
+
+// path is what the bridge knows of its own way through the broker. A probe
+// queues behind the devices' messages, so when it comes back, all that reached
+// the broker before it has been heard. Silence is measured up to that moment,
+// and so a slow or absent broker makes no device look dead.
+type path struct {
+	verified             time.Time   // when the last probe that came back was sent
+	returned             time.Time   // and when it came back
+	since                time.Time   // from when the path has been unbroken
+	probes               []time.Time // sent and not yet back, oldest first
+	sighted, everSighted bool
+
+	started   time.Time
+	judged    time.Time // when the path was last steady, under this bridge or an earlier one
+	overdue   time.Time // since when a live device has been silent for too long, if one has
+	cutOff    Cause
+	diagnosed time.Time
+}
+
+// maxProbes bounds the notes on probes that may never come back.
+const maxProbes = 256
+
+// Sighted reports whether the view is fit to aggregate: the path through the
+// broker works, or has failed for so long that every device is stale.
+func (f *Fleet) Sighted() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.path.sighted || f.path.cutOff != ""
+}
+
+// Verified returns the moment up to which the bridge has heard all that it waits for,
+// which is zero at first, and whether it has been unable to judge for [CutOffAfter].
+func (f *Fleet) Verified() (asOf time.Time, cutOff bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return cmp.Or(f.path.overdue, f.path.verified), f.path.cutOff != ""
+}
+
+// PathWorks reports whether the bridge's probes come back.
+func (f *Fleet) PathWorks() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.path.sighted
+}
+
+// Will implements [mqtt.Session].
+func (f *Fleet) Will() *mqtt.Message { return nil }
+
+// Goodbye implements [mqtt.Session].
+func (f *Fleet) Goodbye() *mqtt.Message { return nil }
+
+// Connected implements [mqtt.Session].
+func (f *Fleet) Connected(out mqtt.Publisher) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.out = out
+	f.o.History.Attach(out)
+	f.probe(f.o.Now())
+}
+
+// Disconnected implements [mqtt.Session].
+func (f *Fleet) Disconnected(error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.out, f.path.probes = nil, nil
+	f.setSighted(false)
+}
+
+// Tick lets time pass. It returns true while the bridge is connected and yet hears none of its probes.
+func (f *Fleet) Tick() (deaf bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := f.o.Now()
+	for _, name := range slices.Sorted(maps.Keys(f.takeovers)) {
+		if now.Sub(f.takeovers[name].began) >= willGrace {
+			f.endTakeover(f.devices[name])
+		}
+	}
+	f.probe(now)
+	if now.Sub(f.path.verified) > maxProbeGap {
+		f.setSighted(false)
+	}
+	f.judgePath(now)
+	return len(f.path.probes) > int(maxProbeGap/TickPeriod)
+}
+
+func (f *Fleet) probe(now time.Time) {
+	if f.out != nil && f.out.Publish(mqtt.Message{Topic: topics.Probe(f.o.Name), Payload: []byte(probeID(now))}) {
+		f.path.probes = append(f.path.probes[max(0, len(f.path.probes)-maxProbes):], now)
+	}
+}
+
+func probeID(sent time.Time) string { return strconv.FormatInt(sent.UnixNano(), 10) }
+
+func (f *Fleet) probeReturned(id string, now time.Time) {
+	for i, sent := range f.path.probes {
+		if probeID(sent) != id {
+			continue
+		}
+		// Where an earlier probe went missing, devices' messages may have too.
+		if i > 0 || !f.path.sighted {
+			f.path.since = now
+		}
+		f.path.verified, f.path.returned, f.path.probes = sent, now, f.path.probes[i+1:]
+		timely := now.Sub(sent) <= maxProbeGap
+		// A path that has failed must prove steady, or one that flaps would never count as failed.
+		if timely && (sent.Sub(f.path.since) >= maxProbeGap || !f.path.everSighted && f.path.cutOff == "") {
+			f.path.judged, f.path.everSighted = sent, true
+			f.setCutOff("")
+		}
+		f.setSighted(timely)
+		f.judgeAll(sent)
+		return
+	}
+}
+
+func (f *Fleet) setSighted(sighted bool) {
+	if f.path.sighted == sighted {
+		return
+	}
+	if f.path.sighted = sighted; !sighted {
+		f.o.Metrics.BrokerConnected.Set(0)
+		return
+	}
+	f.o.Metrics.BrokerConnected.Set(1)
+	f.sightChanged()
+}
+
+func (f *Fleet) sightChanged() {
+	for _, w := range f.watchers {
+		if w.Sight != nil {
+			w.Sight()
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	retryAfterSeconds = 2
+	// refusedRetrySeconds is for agents that do not know [topics.Ack.Refused], and send the same batch again.
+	refusedRetrySeconds = 120
+)
+
+// A reply gathers the verdicts on one message's records.
+type reply struct {
+	acks []topics.Ack // one for each fate and kind of refusal
+	last topics.Stamp // of the message's last record
+}
+
+// note adds one record's verdict to a reply.
+func (r *Recorder) note(reply *reply, stamp topics.Stamp, verdict Verdict) {
+	i := slices.IndexFunc(reply.acks, func(a topics.Ack) bool {
+		return a.Refused == verdict.Refused && len(*rangesOf(&a, verdict.Fate)) > 0
+	})
+	if i < 0 {
+		ack := topics.Ack{Refused: verdict.Refused, Reason: input.Clip(verdict.Reason)}
+		if verdict.Refused.Defers() {
+			ack.RetryAfterSeconds = refusedRetrySeconds
+		} else if verdict.Fate == Retry {
+			ack.RetryAfterSeconds = retryAfterSeconds
+		}
+		i, reply.acks = len(reply.acks), append(reply.acks, ack)
+	}
+	ranges := rangesOf(&reply.acks[i], verdict.Fate)
+	*ranges = topics.AppendRange(*ranges, stamp.RunID, stamp.Seq)
+
+	fate := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected"}[verdict.Fate]
+	if verdict.Refused != "" {
+		fate = "refused"
+	}
+	r.o.Metrics.Records.WithLabelValues(fate).Inc()
+}
+
+func rangesOf(ack *topics.Ack, fate Fate) *[]topics.Range {
+	return [...]*[]topics.Range{Retry: &ack.Retry, Stored: &ack.Stored, Rejected: &ack.Rejected}[fate]
+}
+
+// split cuts a reply into acks no larger than the batch, which the broker has
+// shown that it carries. A thinned backlog needs a range for each record, and a
+// broker may hang up on the bridge for a packet that is too large.
+func (reply reply) split(batchBytes int) (parts []topics.Ack) {
+	const rangeBytes = 96
+	var closing []topics.Ack // the device sends its next batch as soon as its last record is answered
+	for _, ack := range reply.acks {
+		most := max(4, (batchBytes-len(ack.Reason))/rangeBytes)
+		for _, fate := range []Fate{Stored, Rejected, Retry} {
+			for ranges := range slices.Chunk(*rangesOf(&ack, fate), most) {
+				part := ack
+				*rangesOf(&part, fate) = ranges
+				if slices.ContainsFunc(ranges, func(r topics.Range) bool { return r.Contains(reply.last.RunID, reply.last.Seq) }) {
+					closing = append(closing, part)
+				} else {
+					parts = append(parts, part)
+				}
+			}
+		}
+	}
+	return append(parts, closing...)
+}
+
+func (r *Recorder) send(device string, ack topics.Ack) {
+	ack.Time = r.o.Now().UTC().Truncate(time.Millisecond)
+	payload, err := topics.Encode(ack)
+	r.mu.Lock()
+	out := r.out
+	r.mu.Unlock()
+	if err == nil && out != nil {
+		out.Publish(mqtt.Message{Topic: topics.Topic{Fleet: r.o.Fleet, Device: device, Kind: topics.KindAck}.String(), Payload: payload})
+	}
+}

@@ -1,0 +1,111 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/protocol/metrics"
+	"github.com/outvane/outvane/topics"
+)
+
+// maxBatchLines bounds the memory of a batch of tiny lines, each of which
+// becomes a whole record. No real record is short enough to reach it.
+const maxBatchLines = 32 << 10
+
+// Backlog takes a batch, unless the queue is full or the device already has one in it.
+func (r *Recorder) Backlog(device string, payload []byte) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.draining[device] {
+		return false
+	}
+	select {
+	case r.backlog <- batch{device, payload}:
+		r.draining[device] = true
+		return true
+	default:
+		return false
+	}
+}
+
+// Busy tells a device that its batch was not opened.
+func (r *Recorder) Busy(device string) {
+	r.send(device, topics.Ack{RetryAfterSeconds: retryAfterSeconds, Reason: "the bridge is busy with other backlogs"})
+}
+
+func (r *Recorder) storeBatch(ctx context.Context, b batch) {
+	r.o.Metrics.QueueDepth.WithLabelValues("backlog").Set(float64(len(r.backlog)))
+	var reply reply
+	r.parsing <- struct{}{}
+	records := r.open(b, &reply)
+	<-r.parsing
+	for i, verdict := range r.store(ctx, records) {
+		r.note(&reply, records[i].Stamp(), verdict)
+	}
+	// The ack calls forth the next batch, so the device's place must be free first.
+	r.mu.Lock()
+	delete(r.draining, b.device)
+	r.mu.Unlock()
+	// Unanswered, a batch that could not be opened comes again at half the size.
+	for _, part := range reply.split(len(b.payload)) {
+		r.send(b.device, part)
+	}
+}
+
+// open returns the records that are fit for the sink, and answers the others in reply.
+func (r *Recorder) open(b batch, reply *reply) (records []Record) {
+	topic := topics.Topic{Fleet: r.o.Fleet, Device: b.device, Kind: topics.KindBacklog}.String()
+	lines, err := topics.UnpackBacklog(b.payload, r.o.UnpackedBytes)
+	if errors.Is(err, topics.ErrTooLarge) {
+		r.o.Metrics.Refuse(metrics.TooLarge, topic, err)
+		return nil
+	} else if err != nil {
+		r.o.Metrics.Refuse(metrics.Malformed, topic, err)
+		return nil
+	}
+	latest := r.o.Now().Add(topics.MaxClockSkew)
+	count := 0
+	for line := range lines {
+		if count++; count > maxBatchLines {
+			r.o.Metrics.Refuse(metrics.TooLarge, topic, errors.New("the batch has too many lines"))
+			break
+		}
+		record, reason, err := parse(b.device, line)
+		if err != nil {
+			r.o.Metrics.Refuse(reason, topic, err)
+			var stamp topics.Stamp
+			if json.Unmarshal(line, &stamp) == nil && stamp.Validate() == nil {
+				// A later release of the bridge may read it.
+				reply.last = stamp
+				r.note(reply, stamp, refuse("the bridge cannot read the record: "+err.Error()))
+			}
+			continue
+		}
+		r.noteEvent(record)
+		reply.last = record.Stamp()
+		switch stamp := reply.last; {
+		case stamp.Time.After(latest):
+			// A receiver that took it might then refuse every other device's present.
+			r.note(reply, stamp, refuse("the record is dated after the bridge's clock"))
+		case !input.Plausible(stamp.Time):
+			// Only the device can tell whether it will yet learn the true time.
+			r.note(reply, stamp, refuse("the record was dated by a clock that was never set"))
+		default:
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+func refuse(reason string) Verdict { return Verdict{Reason: reason, Refused: topics.RefusedRecords} }
+
+func parse(device string, line []byte) (Record, metrics.Refusal, error) {
+	if len(line) > topics.MaxMessageBytes {
+		return Record{}, metrics.TooLarge, fmt.Errorf("the record takes %d bytes, and the limit is %d", len(line), topics.MaxMessageBytes)
+	}
+	sample, event, err := topics.ParseRecord(line)
+	return Record{Device: device, Sample: sample, Event: event}, metrics.Malformed, err
+}

@@ -1,0 +1,195 @@
+// Package uplink is the device's side of the protocol: what to publish when,
+// what an ack means, and what must be on the disk. It is a state machine that is
+// handed its clock, its link and its store, and has no goroutine of its own.
+package uplink
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/store"
+	"github.com/outvane/outvane/topics"
+)
+
+// Options configure an [Uplink].
+type Options struct {
+	Fleet, Device string
+	// BootID is empty where the system has none.
+	BootID string
+	// Interval is the time between samples.
+	Interval time.Duration
+	// SendInterval, if longer, is the time between live samples. The others travel in batches.
+	SendInterval time.Duration
+	// CommitInterval bounds how long a record is only in memory. Zero commits before publishing.
+	CommitInterval time.Duration
+	// BrokerDelivery settles for the broker's PUBACK, where no bridge runs.
+	BrokerDelivery bool
+	// DailyBytes, if not zero, holds back the backlog when a day's traffic nears it.
+	DailyBytes int64
+	// LinkBytes returns the link's traffic since the start. Without it nothing is counted.
+	LinkBytes func() int64
+	// A zero limit means the default in package topics.
+	MaxMessageBytes, MaxReportBytes, MaxReports int
+
+	Clock Clock
+	Rand  *rand.Rand
+	Log   zerolog.Logger
+	// Wake asks for [Uplink.Tick] soon, and WantSample for [Uplink.Sample]. Neither may block.
+	Wake, WantSample func()
+}
+
+// Heartbeat returns the period at which the device promises to speak.
+func (o Options) Heartbeat() time.Duration { return max(o.Interval, o.SendInterval) }
+
+// Uplink implements [mqtt.Session]. It is safe for concurrent use.
+type Uplink struct {
+	o     Options
+	runID string
+
+	mu    sync.Mutex
+	store *store.Store
+	disk  disk
+	conn  connection
+	seq   uint64
+	// The state as last set, and as it travels.
+	state        topics.State
+	statePayload []byte
+	stateDigest  topics.Digest
+
+	live        live
+	backlog     backlog
+	budget      budget
+	anchors     map[string]time.Time // by boot id
+	reports     reports
+	assignments assignments
+}
+
+// connection is what lasts only as long as one connection.
+type connection struct {
+	out mqtt.Publisher // nil while disconnected
+	id  string
+	err error // why the last one ended or failed
+}
+
+// New takes over a store, and resumes from what it holds. Call [Uplink.SetState] before connecting.
+func New(s *store.Store, o Options) *Uplink {
+	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, topics.MaxMessageBytes)
+	o.MaxReportBytes = cmp.Or(o.MaxReportBytes, topics.MaxReportBytes)
+	o.MaxReports = cmp.Or(o.MaxReports, topics.MaxReports)
+	u := &Uplink{o: o, store: s, backlog: newBacklog()}
+	u.runID = u.newID()
+	u.loadBudget()
+	u.loadRefused()
+	u.loadBoots()
+	u.loadAssignments()
+	u.loadReports()
+	u.tellLosses()
+	u.commit()
+	return u
+}
+
+func (u *Uplink) newID() string { return fmt.Sprintf("%016x", u.o.Rand.Uint64()) }
+
+func (u *Uplink) now() time.Duration { return u.o.Clock.Monotonic() }
+
+// jitter spreads a wait over its second half, so that a fleet does not act as one.
+func (u *Uplink) jitter(wait time.Duration) time.Duration {
+	return wait/2 + time.Duration(u.o.Rand.Int64N(int64(wait/2)+1))
+}
+
+func (u *Uplink) message(kind topics.Kind, payload []byte) mqtt.Message {
+	topic := topics.Topic{Fleet: u.o.Fleet, Device: u.o.Device, Kind: kind}
+	return mqtt.Message{Topic: topic.String(), Payload: payload, Retained: kind.Retained()}
+}
+
+func (u *Uplink) publish(m mqtt.Message) bool { return u.conn.out != nil && u.conn.out.Publish(m) }
+
+func (u *Uplink) presence(reason topics.PresenceReason) *mqtt.Message {
+	// It holds only text, so it always encodes.
+	payload, _ := topics.Encode(topics.Presence{Online: reason == topics.Connected, Reason: reason, ConnectionID: u.conn.id, RunID: u.runID})
+	m := u.message(topics.KindPresence, payload)
+	return &m
+}
+
+// SetState publishes the device's state if it has changed.
+func (u *Uplink) SetState(state topics.State) error {
+	state.HeartbeatSeconds = u.o.Heartbeat().Seconds()
+	payload, err := topics.Encode(state)
+	if err = cmp.Or(err, state.Validate()); err != nil {
+		return err
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if digest := topics.DigestOf(payload); digest != u.stateDigest {
+		u.state, u.statePayload, u.stateDigest = state, payload, digest
+		u.publish(u.message(topics.KindState, payload))
+	}
+	return nil
+}
+
+// Will implements [mqtt.Session].
+func (u *Uplink) Will() *mqtt.Message {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.conn.id = u.newID()
+	return u.presence(topics.LinkLost)
+}
+
+// Connected implements [mqtt.Session]. The present goes first: the backlog waits for a live ack.
+func (u *Uplink) Connected(out mqtt.Publisher) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.conn.out, u.conn.err, u.live.lastQuickAck = out, nil, u.now()
+	u.publish(*u.presence(topics.Connected))
+	u.publish(u.message(topics.KindState, u.statePayload))
+	u.flushReports()
+	u.sendFreshEvents()
+	u.wantLiveSample()
+	u.o.Wake()
+}
+
+// Disconnected implements [mqtt.Session].
+func (u *Uplink) Disconnected(err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.conn.out, u.conn.err = nil, err
+	u.live.waiting, u.live.answered, u.live.missed = nil, false, 0
+	u.batchFailed() // a broker hangs up on a packet that is too large for it
+	u.backlog.open = false
+}
+
+// Goodbye implements [mqtt.Session]. Nothing is published after it.
+func (u *Uplink) Goodbye() *mqtt.Message {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.flushReports()
+	u.conn.out = nil
+	return u.presence(topics.Stopped)
+}
+
+// Tick does what has fallen due, and returns how long the next may wait unless [Options.Wake] is called.
+func (u *Uplink) Tick() time.Duration {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.tellLosses()
+	return min(u.tickLive(), u.tickReports(), u.tickBacklog(), u.tickDisk())
+}
+
+// never is the wait of a part that has nothing to do.
+const never = 24 * time.Hour
+
+// Close commits all that is pending, and closes the store.
+func (u *Uplink) Close() error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.tellLosses()
+	u.noteBudget()
+	u.saveRenewals()
+	return u.store.Close()
+}
