@@ -25,7 +25,7 @@ func (b *bridge) serveHTTP() (stop func(), err error) {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(b.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if t := b.term.Load(); t != nil {
-			t.Sighted() // it hangs, and the probe fails, if the fleet view is stuck
+			t.CanAggregate() // it hangs, and the probe fails, if the fleet view is stuck
 		}
 		fmt.Fprintln(w, "ok")
 	})
@@ -55,11 +55,11 @@ func (b *bridge) serveHTTP() (stop func(), err error) {
 // readiness counts a standby as ready, or a rolling update could never finish.
 func (b *bridge) readiness() (role string, err error) {
 	switch t := b.term.Load(); {
-	case t == nil && b.elector != nil && b.elector.InTouch():
+	case t == nil && b.elector != nil && b.elector.LeaseReachable():
 		return "standing by", nil
 	case t == nil:
 		return "", errors.New("the lease cannot be reached")
-	case !t.PathWorks():
+	case !t.BrokerReachable():
 		return "", errors.New("the broker cannot be reached")
 	case t.devices != nil && !t.synced.Load():
 		return "", errors.New("the EdgeDevices cannot be listed")

@@ -127,7 +127,7 @@ func (t *term) aclChecked(enforced bool) {
 
 func (t *term) happened(device string, event topics.Event) {
 	if t.writer != nil {
-		t.writer.Happened(device, event)
+		t.writer.RecordEvent(device, event)
 	}
 }
 
@@ -180,7 +180,7 @@ func (t *term) Disconnected(err error) {
 		return
 	}
 	t.evictions++
-	if t.bridge.elector.InTouch() || time.Since(t.connectedAt) > evictionWithin {
+	if t.bridge.elector.LeaseReachable() || time.Since(t.connectedAt) > evictionWithin {
 		t.evictions = 0
 	}
 	if t.evictions >= maxEvictions {

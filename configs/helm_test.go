@@ -211,7 +211,7 @@ func TestTheChartsBrokerServesItsBridgeAndDropsARetiredDevice(t *testing.T) {
 	check(t, authority.Revoke([]string{"retired"}))
 	mountSecret(t, authority.BrokerDir(), mounted)
 	sandbox.Eventually(t, "the broker refuses the retired certificate", func() error {
-		if err := endpoint.Knock(t.Context()); !mqtt.Revoked(err) {
+		if err := endpoint.ProbeTLS(t.Context()); !mqtt.Revoked(err) {
 			return errors.Join(errors.New("it does not"), err)
 		}
 		return nil

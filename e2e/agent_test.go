@@ -276,7 +276,7 @@ func TestAgentTellsSystemdThatItLivesWithoutABroker(t *testing.T) {
 	agent := s.StartAgentWith([]string{"NOTIFY_SOCKET=" + address, "WATCHDOG_USEC=2000000"}, "a")
 	await := func(want string) {
 		for message := make([]byte, 64); ; {
-			_ = systemd.SetReadDeadline(time.Now().Add(sandbox.Patience))
+			_ = systemd.SetReadDeadline(time.Now().Add(sandbox.Timeout))
 			n, _, err := systemd.ReadFrom(message)
 			if err != nil {
 				t.Fatalf("waiting for %s: %v", want, err)

@@ -42,7 +42,7 @@ func TestMeteredSampleCostsItsShareOfTwoMegabytesADay(t *testing.T) {
 
 func TestSpentBudgetHoldsHistoryButNotStateAcrossARestart(t *testing.T) {
 	s := newStackWith(t, nil, sandbox.BrokerOptions{})
-	if left := time.Until(time.Now().Truncate(24 * time.Hour).Add(24 * time.Hour)); left < sandbox.Patience {
+	if left := time.Until(time.Now().Truncate(24 * time.Hour).Add(24 * time.Hour)); left < sandbox.Timeout {
 		time.Sleep(left) // midnight would refill the budget
 	}
 	s.StartBridge()

@@ -24,7 +24,7 @@ func (o assignedObject) reportAs(agent *stack.Agent, source, body string) string
 
 func (o assignedObject) completes(t *testing.T) {
 	t.Helper()
-	o.Cluster.Kubectl(t, "wait", "--for=condition=complete", "--timeout="+sandbox.Patience.String(), o.arg())
+	o.Cluster.Kubectl(t, "wait", "--for=condition=complete", "--timeout="+sandbox.Timeout.String(), o.arg())
 }
 
 func TestALeftoverFailureFailsNoLaterJob(t *testing.T) {

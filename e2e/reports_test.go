@@ -97,7 +97,7 @@ func TestKubectlWaitsForTheCurrentGenerationAndForJobs(t *testing.T) {
 	}
 	mustWait := func(o assignedObject, condition string) {
 		t.Helper()
-		if err := wait(o, condition, sandbox.Patience); err != nil {
+		if err := wait(o, condition, sandbox.Timeout); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -186,7 +186,7 @@ func TestWorkloadsBesideTheControllerManager(t *testing.T) {
 		}
 	}
 	for kind, o := range objects {
-		s.Cluster.Kubectl(t, "wait", "--for=condition=EdgeReady", "--timeout="+sandbox.Patience.String(), o.arg())
+		s.Cluster.Kubectl(t, "wait", "--for=condition=EdgeReady", "--timeout="+sandbox.Timeout.String(), o.arg())
 		if status := fmt.Sprint(o.shows(t, `status: `+want[kind]).Object["status"]); !strings.Contains(status, "3 of 3 devices report") || !strings.Contains(status, "=6") {
 			t.Errorf("the %s lacks the totals: %s", kind, status)
 		}

@@ -147,7 +147,7 @@ func (f *secured) login(bundle string) *mqttLogin {
 
 func (l *mqttLogin) deliver(m mqtt.Message) {
 	l.t.Helper()
-	ctx, cancel := context.WithTimeout(l.t.Context(), sandbox.Patience)
+	ctx, cancel := context.WithTimeout(l.t.Context(), sandbox.Timeout)
 	defer cancel()
 	if err := l.Deliver(ctx, m); err != nil {
 		l.t.Fatalf("publishing to %s: %v", m.Topic, err)

@@ -193,7 +193,7 @@ func watchDevice(t *testing.T, s *stack.Stack, name string) func() []*unstructur
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 3*sandbox.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*sandbox.Timeout)
 	t.Cleanup(cancel)
 	watcher, err := devices.Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: current.GetResourceVersion()})
 	if err != nil {

@@ -37,7 +37,7 @@ func makeDist(t sandbox.T, dir string, variables ...string) {
 	build(t, sandbox.Root(t), append(variables, "DIST="+dir), "make", "dist")
 }
 
-// build runs a command that needs the user's Go settings, and may outlast [sandbox.Patience].
+// build runs a command that needs the user's Go settings, and may outlast [sandbox.Timeout].
 func build(t sandbox.T, dir string, env []string, command ...string) string {
 	t.Helper()
 	var stderr strings.Builder

@@ -22,5 +22,5 @@ func ForDevice(broker Broker, fleet, device string, heartbeat time.Duration) Opt
 	}
 }
 
-// PassingID returns a client id that evicts nobody, for a tool. Some brokers take no more than its 23 characters.
-func PassingID() string { return "outvane-" + rand.Text()[:15] }
+// TemporaryClientID returns a client id that evicts nobody, for a tool. Some brokers take no more than its 23 characters.
+func TemporaryClientID() string { return "outvane-" + rand.Text()[:15] }

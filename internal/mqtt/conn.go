@@ -79,7 +79,7 @@ func Dial(ctx context.Context, o Options, will *Message, received func(Message))
 		c.Close()
 		// The reset that follows a refused certificate can overtake the alert that explains it.
 		if errors.Is(err, packets.ErrorNetworkError) && endpoint.Certificate() != nil && ctx.Err() == nil {
-			if refusal := endpoint.Knock(ctx); Revoked(refusal) {
+			if refusal := endpoint.ProbeTLS(ctx); Revoked(refusal) {
 				return nil, fmt.Errorf("%w: this identity has been retired", refusal)
 			}
 		}

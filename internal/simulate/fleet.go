@@ -90,8 +90,8 @@ type Tally struct {
 	Missed uint64
 	// Latency is from publishing a live sample to hearing its ack.
 	Latency Histogram
-	// Trouble is why some device is not connected or not acked, if one is not.
-	Trouble string
+	// ErrorLog is why some device is not connected or not acked, if one is not.
+	ErrorLog string
 }
 
 // Tally adds up the devices as they are now.

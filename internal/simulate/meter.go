@@ -108,7 +108,7 @@ func (m *meter) addTo(t *Tally, status uplink.Status) {
 	t.Acked += status.Buffer.Acked
 	t.Pending += status.Buffer.Pending
 	t.Dropped += status.Buffer.Dropped
-	t.Trouble = cmp.Or(t.Trouble, status.Link.Error)
+	t.ErrorLog = cmp.Or(t.ErrorLog, status.Link.Error)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.expire()

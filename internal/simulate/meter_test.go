@@ -36,8 +36,8 @@ func TestEachLiveSampleIsTimedOrMissed(t *testing.T) {
 		m.Disconnected(io.EOF)
 
 		got := fleet.Tally()
-		if got.Produced != 4 || got.Acked != 2 || got.Pending != 2 || got.Missed != 3 || got.Connected != 0 || got.Trouble != "EOF" {
-			t.Errorf("%d produced, %d acked, %d pending, %d missed, %d connected, trouble %q", got.Produced, got.Acked, got.Pending, got.Missed, got.Connected, got.Trouble)
+		if got.Produced != 4 || got.Acked != 2 || got.Pending != 2 || got.Missed != 3 || got.Connected != 0 || got.ErrorLog != "EOF" {
+			t.Errorf("%d produced, %d acked, %d pending, %d missed, %d connected, trouble %q", got.Produced, got.Acked, got.Pending, got.Missed, got.Connected, got.ErrorLog)
 		}
 		if took := got.Latency.Quantile(1); got.Latency.Count() != 1 || took.Truncate(time.Millisecond) != 40*time.Millisecond {
 			t.Errorf("%d were timed, at %v", got.Latency.Count(), took)

@@ -32,7 +32,7 @@ type Cache[T Object] struct {
 
 // NewCache mirrors the objects that match a label selector. The example gives their type.
 func NewCache[T Object, L runtime.Object](c *Client, resource string, source Source[L], example T, selector string) *Cache[T] {
-	trouble := &Trouble{Log: c.Log.With().Str("resource", resource).Logger()}
+	trouble := &ErrorLog{Log: c.Log.With().Str("resource", resource).Logger()}
 	mirror := &Cache[T]{client: c, list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 		o.LabelSelector = selector
 		return source.List(ctx, o)
@@ -87,7 +87,7 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 
 // persist tries again at a steady pace while an error is worth waiting out. The
 // informer's own backoff grows to a minute, and a stop cannot always cut it short.
-func persist[R any](ctx context.Context, trouble *Trouble, try func() (R, error), waitOut func(error) bool) (R, error) {
+func persist[R any](ctx context.Context, trouble *ErrorLog, try func() (R, error), waitOut func(error) bool) (R, error) {
 	for {
 		result, err := try()
 		if err == nil || !waitOut(err) {

@@ -21,7 +21,7 @@ type Queue[K comparable] struct {
 	rest    time.Duration
 	pass    func(context.Context, K) error
 	depth   prometheus.Gauge
-	trouble Trouble
+	trouble ErrorLog
 }
 
 // NewQueue returns a queue whose pass works from current state. A pass that fails runs again.
@@ -30,7 +30,7 @@ func NewQueue[K comparable](c *Client, name string, rest time.Duration, pass fun
 		keys: workqueue.NewTyped[K](), rest: rest, pass: pass,
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](100*time.Millisecond, 5*time.Second),
 		depth:   c.Metrics.QueueDepth.WithLabelValues(name),
-		trouble: Trouble{Log: c.Log.With().Str("queue", name).Logger()},
+		trouble: ErrorLog{Log: c.Log.With().Str("queue", name).Logger()},
 	}
 }
 

@@ -32,7 +32,7 @@ type shown struct {
 	// heardOf is when the newest sample that the bridge has shown was made.
 	heardOf  time.Duration
 	state    int
-	holdings map[topics.ObjectRef]fleet.Holding
+	holdings map[topics.ObjectRef]fleet.DeviceReports
 	numbers  map[shownKey]int // the highest that a fresh report has had
 
 	deviceChanged bool
@@ -63,7 +63,7 @@ func (b *bridge) start() {
 		b.wire = wire{latency: w.upTo(20 * time.Millisecond), room: 1 << 20, hungUp: func() { w.failf("the broker hung up on the bridge") }}
 		b.shown, b.due = map[string]*shown{}, map[topics.ObjectRef]bool{}
 		for _, d := range w.devices {
-			b.shown[d.name] = &shown{holdings: map[topics.ObjectRef]fleet.Holding{}, numbers: map[shownKey]int{}, objectChanged: map[topics.ObjectRef]bool{}}
+			b.shown[d.name] = &shown{holdings: map[topics.ObjectRef]fleet.DeviceReports{}, numbers: map[shownKey]int{}, objectChanged: map[topics.ObjectRef]bool{}}
 		}
 	}
 	w.tell("the bridge starts")
@@ -71,7 +71,7 @@ func (b *bridge) start() {
 	t.recorder = history.NewRecorder(history.Options{Fleet: fleetName, Sink: w.sink, UnpackedBytes: topics.MaxUnpackedBytes, Metrics: figures, Now: w.time})
 	t.Fleet = fleet.New(fleet.Options{Name: fleetName, Limits: fleet.DefaultLimits(), History: t.recorder, Metrics: figures, Now: w.time})
 	deviceChanged := func(name string) { b.shown[name].deviceChanged, b.changed = true, true }
-	t.Watch(fleet.Watcher{Device: deviceChanged, Usage: deviceChanged, Object: b.objectChanged, Sight: b.allChanged})
+	t.Watch(fleet.Watcher{Device: deviceChanged, Usage: deviceChanged, Object: b.objectChanged, Connectivity: b.allChanged})
 	t.client = &client{w: w, id: bridgeID, wire: &b.wire, session: t, maxBackoff: 2 * time.Second, keepAlive: 10 * time.Second}
 	b.term = t
 	w.after(w.upTo(time.Second), t.client.dial)
@@ -224,7 +224,7 @@ func (b *bridge) showDevice(d *device, s *shown, view fleet.Device) {
 }
 
 func (b *bridge) showHolding(d *device, s *shown, o *object) {
-	h := b.term.Holding(d.name, o.ref, strconv.Itoa(o.uid))
+	h := b.term.DeviceReports(d.name, o.ref, strconv.Itoa(o.uid))
 	s.holdings[o.ref] = h
 	present := map[string]bool{}
 	for _, r := range h.Reports {

@@ -37,7 +37,7 @@ func (w *world) converge() {
 
 func (d *device) difference() string {
 	t, s := d.w.bridge.term, d.w.bridge.shown[d.name]
-	if t == nil || !t.synced || !t.Sighted() {
+	if t == nil || !t.synced || !t.CanAggregate() {
 		return "the bridge is blind"
 	}
 	if d.agent == nil {
@@ -88,7 +88,7 @@ func (d *device) hasBacklog() bool {
 	return a.store.Accounts().Pending > 0
 }
 
-func (d *device) reportDifference(o *object, h fleet.Holding) string {
+func (d *device) reportDifference(o *object, h fleet.DeviceReports) string {
 	onDevice, onBridge := map[string]bool{}, map[string]bool{} // whether each source is fresh
 	for _, r := range d.agent.Status().Reports {
 		if r.Object == o.ref {

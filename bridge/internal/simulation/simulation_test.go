@@ -66,19 +66,19 @@ func TestASeedReplaysExactly(t *testing.T) {
 }
 
 // A flaw spoils what the writers see, to show that an invariant would notice.
-type flaw func(*fleet.Holding, checkpoints.Checkpoint)
+type flaw func(*fleet.DeviceReports, checkpoints.Checkpoint)
 
 func TestTheInvariantsCatchFlaws(t *testing.T) {
 	for name, c := range map[string]struct {
 		flaw flaw
 		want string
 	}{
-		"reports never expire": {func(h *fleet.Holding, _ checkpoints.Checkpoint) {
+		"reports never expire": {func(h *fleet.DeviceReports, _ checkpoints.Checkpoint) {
 			for i := range h.Reports {
 				h.Reports[i].Fresh = true
 			}
 		}, noEvidence},
-		"an absent source counts as withdrawn": {func(h *fleet.Holding, saved checkpoints.Checkpoint) {
+		"an absent source counts as withdrawn": {func(h *fleet.DeviceReports, saved checkpoints.Checkpoint) {
 			if h.Complete && len(h.Reports) == 0 {
 				clear(saved)
 				h.Counts = nil

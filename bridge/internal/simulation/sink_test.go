@@ -42,19 +42,19 @@ func (s *sink) truth(stamp topics.Stamp) time.Time {
 }
 
 // Store implements [history.Sink].
-func (s *sink) Store(_ context.Context, records []history.Record) []history.Verdict {
-	verdicts := make([]history.Verdict, len(records))
+func (s *sink) Store(_ context.Context, records []history.Record) []history.Result {
+	verdicts := make([]history.Result, len(records))
 	for i, record := range records {
 		stamp := record.Stamp()
 		switch now := s.w.now; {
 		case now < s.down:
 		case now < s.rejecting && s.w.chance(0.5):
-			s.rejected[recordID{stamp.RunID, stamp.Seq}], verdicts[i].Fate = true, history.Rejected
+			s.rejected[recordID{stamp.RunID, stamp.Seq}], verdicts[i].Outcome = true, history.Rejected
 		case now < s.unsure && s.w.chance(0.5):
 			s.keep(stamp)
 		default:
 			s.keep(stamp)
-			verdicts[i].Fate = history.Stored
+			verdicts[i].Outcome = history.Stored
 		}
 	}
 	return verdicts

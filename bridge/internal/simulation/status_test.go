@@ -44,8 +44,8 @@ func newStatus() *status {
 	return &status{checkpoints: map[string]checkpoints.Checkpoint{}, saving: map[string]*term{}, totals: map[totalKey]float64{}}
 }
 
-func (t *term) holding(d *device, o *object) fleet.Holding {
-	h := t.Holding(d.name, o.ref, strconv.Itoa(o.uid))
+func (t *term) holding(d *device, o *object) fleet.DeviceReports {
+	h := t.DeviceReports(d.name, o.ref, strconv.Itoa(o.uid))
 	if flaw := t.b.w.flaw; flaw != nil {
 		flaw(&h, o.status.checkpoints[d.name])
 	}
@@ -68,7 +68,7 @@ func (t *term) aggregate(o *object) {
 		settled, assigned = settled && h.Settled, append(assigned, d)
 		in.Devices = append(in.Devices, rules.Device{Name: d.name, Reports: saved.Reports(serviceRule, h)})
 	}
-	if settled && t.Sighted() {
+	if settled && t.CanAggregate() {
 		t.b.w.show(o, assigned, in)
 	}
 }

@@ -84,12 +84,12 @@ func StartBroker(t T, options BrokerOptions) *Broker {
 // hangUp connects, hangs up, and waits for the broker to do the same. A connection
 // alone proves too little: mosquitto listens before it handles signals.
 func hangUp(addr string) error {
-	conn, err := net.DialTimeout("tcp", addr, Patience)
+	conn, err := net.DialTimeout("tcp", addr, Timeout)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(Patience)), conn.(*net.TCPConn).CloseWrite()); err != nil {
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(Timeout)), conn.(*net.TCPConn).CloseWrite()); err != nil {
 		return err
 	}
 	_, err = io.Copy(io.Discard, conn)

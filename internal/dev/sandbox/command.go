@@ -31,7 +31,7 @@ type Command struct {
 // wraps the *exec.ExitError and quotes the standard error.
 func (c Command) Output(t T) (string, error) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(interruption(t), Patience)
+	ctx, cancel := context.WithTimeout(interruption(t), Timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := c.prepare(ctx, t.TempDir())

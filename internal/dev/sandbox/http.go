@@ -7,7 +7,7 @@ import (
 )
 
 // It uses no proxy, and keeps no connection that a restart would break.
-var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: Patience}
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: Timeout}
 
 // Get returns the body at url. Any status but 200 is an error that quotes it.
 func Get(url string) (string, error) {

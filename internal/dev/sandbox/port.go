@@ -21,7 +21,7 @@ func FreeAddr(t T) string {
 	t.Helper()
 	var err error
 	for range 100 {
-		// Holding the UDP port of the same number is the lock, which the kernel
+		// DeviceReports the UDP port of the same number is the lock, which the kernel
 		// releases even if this process is killed.
 		addr := &net.UDPAddr{IP: loopback[:], Port: firstPort + rand.IntN(portCount)}
 		var lock *net.UDPConn
@@ -57,7 +57,7 @@ func canBind(port int) error {
 // connections.
 func Listening(addr string) func() error {
 	return func() error {
-		conn, err := net.DialTimeout("tcp", addr, Patience)
+		conn, err := net.DialTimeout("tcp", addr, Timeout)
 		if err != nil {
 			return err
 		}

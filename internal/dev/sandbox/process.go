@@ -124,15 +124,15 @@ func (p *Process) Signal(sig os.Signal) {
 }
 
 // Wait waits for the process to end, and returns nil if its exit status was 0.
-// It fails the T after Patience.
+// It fails the T after Timeout.
 func (p *Process) Wait() error {
 	p.t.Helper()
 	l := p.current.Load()
 	select {
 	case <-l.done:
 		return l.err
-	case <-time.After(Patience):
-		p.t.Fatalf("%s is still running after %v", p.command.name(), Patience)
+	case <-time.After(Timeout):
+		p.t.Fatalf("%s is still running after %v", p.command.name(), Timeout)
 		return nil
 	}
 }

@@ -43,7 +43,7 @@ func send(t *testing.T, conn net.Conn, text string) {
 
 func expect(t *testing.T, conn net.Conn, want string) {
 	t.Helper()
-	must(t, conn.SetReadDeadline(time.Now().Add(Patience)))
+	must(t, conn.SetReadDeadline(time.Now().Add(Timeout)))
 	got := make([]byte, len(want))
 	if _, err := io.ReadFull(conn, got); err != nil || string(got) != want {
 		t.Fatalf("read %q, %v; want %q", got, err, want)
@@ -64,8 +64,8 @@ func TestCutLosesWhatWasHeldAndRefusesUntilRestored(t *testing.T) {
 	proxy.Blackhole(Up)
 	send(t, link.client, "lost")
 	proxy.Cut()
-	expectNothing(t, link.server, Patience, io.EOF)
-	expectNothing(t, dial(t, proxy.Addr), Patience, io.EOF)
+	expectNothing(t, link.server, Timeout, io.EOF)
+	expectNothing(t, dial(t, proxy.Addr), Timeout, io.EOF)
 
 	proxy.Restore()
 	link = connect()
@@ -96,7 +96,7 @@ func TestBlackholeHoldsOneDirectionAndItsClose(t *testing.T) {
 
 		proxy.Restore()
 		expect(t, to, "held")
-		expectNothing(t, to, Patience, io.EOF)
+		expectNothing(t, to, Timeout, io.EOF)
 	}
 }
 

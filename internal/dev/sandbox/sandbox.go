@@ -18,15 +18,15 @@ type T interface {
 	TempDir() string
 }
 
-// Patience bounds every wait. It is long enough for an overloaded machine, and
+// Timeout bounds every wait. It is long enough for an overloaded machine, and
 // costs time only when something is broken.
-const Patience = 2 * time.Minute
+const Timeout = 2 * time.Minute
 
-// Eventually calls check until it returns nil. After Patience it fails t with
+// Eventually calls check until it returns nil. After Timeout it fails t with
 // the last error.
 func Eventually(t T, what string, check func() error) {
 	t.Helper()
-	if err := poll(interruption(t), Patience, check); err != nil {
+	if err := poll(interruption(t), Timeout, check); err != nil {
 		t.Fatalf("gave up waiting for %s: %v", what, err)
 	}
 }

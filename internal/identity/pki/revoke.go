@@ -57,9 +57,9 @@ func (a *Authority) removeBundle(name string) error {
 	return nil
 }
 
-// Witness returns a bundle with the serial number that was revoked last, and
+// RevokedTestBundle returns a bundle with the serial number that was revoked last, and
 // false if none is. A broker that refuses it has the newest list.
-func (a *Authority) Witness() (bundle.Bundle, bool, error) {
+func (a *Authority) RevokedTestBundle() (bundle.Bundle, bool, error) {
 	if len(a.ledger.Revoked) == 0 {
 		return bundle.Bundle{}, false, nil
 	}
@@ -67,8 +67,10 @@ func (a *Authority) Witness() (bundle.Bundle, bool, error) {
 	return b, true, err
 }
 
-// StandIn returns a valid bundle under any name. Logging in with it evicts that name's holder.
-func (a *Authority) StandIn(name string) (bundle.Bundle, error) { return a.temporary(name, nil) }
+// TemporaryBundle returns a valid bundle under any name. Logging in with it evicts that name's holder.
+func (a *Authority) TemporaryBundle(name string) (bundle.Bundle, error) {
+	return a.temporary(name, nil)
+}
 
 // temporary bundles are in no ledger, so they must never leave this process.
 func (a *Authority) temporary(name string, number *big.Int) (bundle.Bundle, error) {

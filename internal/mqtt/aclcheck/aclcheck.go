@@ -37,7 +37,7 @@ func Try(ctx context.Context, broker mqtt.Broker, fleet string) error {
 	defer cancel()
 	m, passed := forbidden(fleet, "tool"), make(chan struct{}, 1)
 	conn, err := mqtt.Dial(ctx, mqtt.Options{
-		Broker: broker, ClientID: mqtt.PassingID(), Subscribe: []string{m.Topic}, KeepAlive: time.Minute, QueueBytes: 1 << 10,
+		Broker: broker, ClientID: mqtt.TemporaryClientID(), Subscribe: []string{m.Topic}, KeepAlive: time.Minute, QueueBytes: 1 << 10,
 	}, nil, func(mqtt.Message) {
 		select {
 		case passed <- struct{}{}:

@@ -44,7 +44,7 @@ func TestTwoMinutesUnableToJudgeForAnyCause(t *testing.T) {
 			tenSeconds(r)
 			sights := r.sights
 			for range 30 {
-				if d := r.view(); !r.cutOff() || !r.Sighted() || d.Liveness != Unreachable || d.Cause != cause || d.Sample != nil {
+				if d := r.view(); !r.cutOff() || !r.CanAggregate() || d.Liveness != Unreachable || d.Cause != cause || d.Sample != nil {
 					t.Fatalf("at %v: cut off is %t, and the device %+v", r.now, r.cutOff(), d)
 				}
 				tenSeconds(r)

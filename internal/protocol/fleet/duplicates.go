@@ -89,7 +89,7 @@ func (f *Fleet) clash(d *device, now time.Time) {
 	d.Duplicate, d.Sample, d.Buffer = true, nil, topics.Accounts{}
 	d.reports.announced, d.reports.complete, d.reports.settled = nil, false, true
 	f.deviceChanged(d)
-	f.holdingsChanged(d)
+	f.reportsChanged(d)
 }
 
 // judgeDuplicate forgets the state once one agent is left, since it may be the other's.

@@ -57,10 +57,10 @@ type History interface {
 type Watcher struct {
 	// Device follows a change of state or liveness, and Usage each sample.
 	Device, Usage func(name string)
-	// Object follows a change in what [Fleet.Holding] returns for it.
+	// Object follows a change in what [Fleet.DeviceReports] returns for it.
 	Object func(topics.ObjectRef)
-	// Sight follows a change of [Fleet.Sighted] to true, and any change of [Fleet.CutOffCause].
-	Sight func()
+	// Connectivity follows a change of [Fleet.CanAggregate] to true, and any change of [Fleet.CutOffCause].
+	Connectivity func()
 }
 
 // Fleet is the view. It implements [mqtt.Session], and is safe for concurrent use.
@@ -187,7 +187,7 @@ func (f *Fleet) Forget(name string) {
 		delete(f.devices, name)
 		delete(f.takeovers, name)
 		f.deviceChanged(d)
-		f.holdingsChanged(d)
+		f.reportsChanged(d)
 	}
 }
 
@@ -226,7 +226,7 @@ func (f *Fleet) objectChanged(d *device, object topics.ObjectRef) {
 	}
 }
 
-func (f *Fleet) holdingsChanged(d *device) {
+func (f *Fleet) reportsChanged(d *device) {
 	for object := range f.assigned[d.Name] {
 		f.objectChanged(d, object)
 	}

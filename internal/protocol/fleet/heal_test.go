@@ -41,7 +41,7 @@ func TestReportsAreFreshOnlyWhileAllIsWell(t *testing.T) {
 	equal(t, "after the ttl", fresh(), "false true")
 	r.pass(time.Minute)
 	equal(t, "once stale", fresh(), "false false")
-	equal(t, "reports for a namesake", len(r.Holding(r.device, job("a"), "other").Reports), 0)
+	equal(t, "reports for a namesake", len(r.DeviceReports(r.device, job("a"), "other").Reports), 0)
 }
 
 func TestALateSampleDoesNotEndAResend(t *testing.T) {

@@ -139,5 +139,5 @@ func (f *Fleet) setLiveness(d *device, liveness Liveness) {
 	}
 	d.Liveness = liveness
 	f.deviceChanged(d)
-	f.holdingsChanged(d)
+	f.reportsChanged(d)
 }

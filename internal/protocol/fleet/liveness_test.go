@@ -80,10 +80,10 @@ func TestDevicesGetGraceAfterAnOutage(t *testing.T) {
 	r.say(topics.KindPresence, r.presence(topics.LinkLost, "one")) // from a broker that is stopping
 	r.Disconnected(nil)
 	r.pass(time.Minute)
-	equal(t, "sighted", r.Sighted(), false)
+	equal(t, "sighted", r.CanAggregate(), false)
 	r.Connected(r)
 	r.pass(TickPeriod)
-	equal(t, "sighted", r.Sighted(), true)
+	equal(t, "sighted", r.CanAggregate(), true)
 	r.turns(Lost, 30*time.Second+reconnectGrace)
 }
 

@@ -39,9 +39,9 @@ type path struct {
 // maxProbes bounds the notes on probes that may never come back.
 const maxProbes = 256
 
-// Sighted reports whether the view is fit to aggregate: the path through the
+// CanAggregate reports whether the view is fit to aggregate: the path through the
 // broker works, or has failed for so long that every device is stale.
-func (f *Fleet) Sighted() bool {
+func (f *Fleet) CanAggregate() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.path.sighted || f.path.cutOff != ""
@@ -55,8 +55,8 @@ func (f *Fleet) Verified() (asOf time.Time, cutOff bool) {
 	return cmp.Or(f.path.overdue, f.path.verified), f.path.cutOff != ""
 }
 
-// PathWorks reports whether the bridge's probes come back.
-func (f *Fleet) PathWorks() bool {
+// BrokerReachable reports whether the bridge's probes come back.
+func (f *Fleet) BrokerReachable() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.path.sighted
@@ -147,8 +147,8 @@ func (f *Fleet) setSighted(sighted bool) {
 
 func (f *Fleet) sightChanged() {
 	for _, w := range f.watchers {
-		if w.Sight != nil {
-			w.Sight()
+		if w.Connectivity != nil {
+			w.Connectivity()
 		}
 	}
 }

@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/protocol/digestset"
 	"github.com/outvane/outvane/internal/protocol/history"
-	"github.com/outvane/outvane/internal/protocol/ledger"
 	"github.com/outvane/outvane/internal/protocol/metrics"
 	"github.com/outvane/outvane/topics"
 )
 
-// Holding is what one device says of one object.
-type Holding struct {
+// DeviceReports is what one device says of one object.
+type DeviceReports struct {
 	// Reports are sorted by source.
 	Reports []Report
 	// Counts are sorted by source. A source may have one and no report.
@@ -45,7 +45,7 @@ type Report struct {
 
 // reports is all that one device holds.
 type reports struct {
-	ledger.Ledger[*Report]
+	digestset.Set[*Report]
 	announced *topics.Digest // what the device last said that the set's digest is
 	complete  bool           // the digests have agreed since the device was last stale
 	settled   bool
@@ -54,15 +54,15 @@ type reports struct {
 	counts    counts
 }
 
-// Holding returns a device's reports on the object with this uid.
-func (f *Fleet) Holding(device string, object topics.ObjectRef, uid string) Holding {
+// DeviceReports returns a device's reports on the object with this uid.
+func (f *Fleet) DeviceReports(device string, object topics.ObjectRef, uid string) DeviceReports {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	d := f.devices[device]
 	if d == nil {
-		return Holding{Settled: true}
+		return DeviceReports{Settled: true}
 	}
-	h := Holding{Settled: d.reports.settled || d.Liveness.Stale(), Complete: d.reports.complete, Counts: d.reports.counts.about(object, uid)}
+	h := DeviceReports{Settled: d.reports.settled || d.Liveness.Stale(), Complete: d.reports.complete, Counts: d.reports.counts.about(object, uid)}
 	for r := range d.reports.Values() {
 		if r.Object == object && r.UID == uid {
 			report := *r
@@ -204,7 +204,7 @@ func (f *Fleet) checkReports(d *device) {
 	r.announced, r.differs = nil, time.Time{}
 	if !r.complete {
 		r.complete, r.settled = true, true
-		f.holdingsChanged(d)
+		f.reportsChanged(d)
 	}
 }
 
@@ -215,7 +215,7 @@ func (f *Fleet) doubtReports(d *device, now time.Time) {
 		r.differs = now
 	case r.complete && now.Sub(r.differs) > d.patience()+reconnectGrace:
 		r.complete = false
-		f.holdingsChanged(d)
+		f.reportsChanged(d)
 	}
 }
 
@@ -223,7 +223,7 @@ func (f *Fleet) ageReports(d *device, asOf time.Time) {
 	// One device that never gets its reports through must not hold up the others' totals.
 	if d.Liveness == Live && !d.reports.settled && asOf.Sub(d.reports.awaited) > d.patience()+reconnectGrace {
 		d.reports.settled = true
-		f.holdingsChanged(d)
+		f.reportsChanged(d)
 	}
 	for r := range d.reports.Values() {
 		switch {

@@ -48,7 +48,7 @@ func newUnconnectedRig(t testing.TB, edits ...func(*Limits)) *rig {
 	now, figures := func() time.Time { return r.now }, metrics.New(nil, zerolog.New(&r.log))
 	recorder := history.NewRecorder(history.Options{Fleet: "default", Metrics: figures, Now: now})
 	r.Fleet = New(Options{Name: "default", Limits: limits, History: recorder, Metrics: figures, Now: now})
-	r.Watch(Watcher{Sight: func() { r.sights++ }})
+	r.Watch(Watcher{Connectivity: func() { r.sights++ }})
 	return r
 }
 
@@ -143,7 +143,7 @@ func report(name string, body topics.ReportBody) []byte {
 	return encode(topics.Report{Object: job(name), Source: topics.DefaultSource, UID: "uid", ReportBody: body})
 }
 
-func (r *rig) holding(name string) Holding { return r.Holding(r.device, job(name), "uid") }
+func (r *rig) holding(name string) DeviceReports { return r.DeviceReports(r.device, job(name), "uid") }
 
 func (r *rig) assign(name string) topics.Digest {
 	m, err := r.NewManifest(job(name), "uid", []byte(`{}`))

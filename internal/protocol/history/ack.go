@@ -22,30 +22,30 @@ type reply struct {
 }
 
 // note adds one record's verdict to a reply.
-func (r *Recorder) note(reply *reply, stamp topics.Stamp, verdict Verdict) {
+func (r *Recorder) note(reply *reply, stamp topics.Stamp, verdict Result) {
 	i := slices.IndexFunc(reply.acks, func(a topics.Ack) bool {
-		return a.Refused == verdict.Refused && len(*rangesOf(&a, verdict.Fate)) > 0
+		return a.Refused == verdict.Refused && len(*rangesOf(&a, verdict.Outcome)) > 0
 	})
 	if i < 0 {
 		ack := topics.Ack{Refused: verdict.Refused, Reason: input.Clip(verdict.Reason)}
 		if verdict.Refused.Defers() {
 			ack.RetryAfterSeconds = refusedRetrySeconds
-		} else if verdict.Fate == Retry {
+		} else if verdict.Outcome == Retry {
 			ack.RetryAfterSeconds = retryAfterSeconds
 		}
 		i, reply.acks = len(reply.acks), append(reply.acks, ack)
 	}
-	ranges := rangesOf(&reply.acks[i], verdict.Fate)
+	ranges := rangesOf(&reply.acks[i], verdict.Outcome)
 	*ranges = topics.AppendRange(*ranges, stamp.RunID, stamp.Seq)
 
-	fate := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected"}[verdict.Fate]
+	fate := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected"}[verdict.Outcome]
 	if verdict.Refused != "" {
 		fate = "refused"
 	}
 	r.o.Metrics.Records.WithLabelValues(fate).Inc()
 }
 
-func rangesOf(ack *topics.Ack, fate Fate) *[]topics.Range {
+func rangesOf(ack *topics.Ack, fate Outcome) *[]topics.Range {
 	return [...]*[]topics.Range{Retry: &ack.Retry, Stored: &ack.Stored, Rejected: &ack.Rejected}[fate]
 }
 
@@ -57,7 +57,7 @@ func (reply reply) split(batchBytes int) (parts []topics.Ack) {
 	var closing []topics.Ack // the device sends its next batch as soon as its last record is answered
 	for _, ack := range reply.acks {
 		most := max(4, (batchBytes-len(ack.Reason))/rangeBytes)
-		for _, fate := range []Fate{Stored, Rejected, Retry} {
+		for _, fate := range []Outcome{Stored, Rejected, Retry} {
 			for ranges := range slices.Chunk(*rangesOf(&ack, fate), most) {
 				part := ack
 				*rangesOf(&part, fate) = ranges

@@ -100,7 +100,7 @@ func (r *Recorder) open(b batch, reply *reply) (records []Record) {
 	return records
 }
 
-func refuse(reason string) Verdict { return Verdict{Reason: reason, Refused: topics.RefusedRecords} }
+func refuse(reason string) Result { return Result{Reason: reason, Refused: topics.RefusedRecords} }
 
 func parse(device string, line []byte) (Record, metrics.Refusal, error) {
 	if len(line) > topics.MaxMessageBytes {

@@ -20,11 +20,11 @@ func (r *Recorder) Live(record Record) {
 	r.noteEvent(record)
 	switch age := h.at.Sub(record.Stamp().Time); {
 	case age > maxLiveAge || age < -maxLiveLead:
-		r.answerLive(h, Verdict{Reason: "the record's time is far from the bridge's, and will be corrected"})
+		r.answerLive(h, Result{Reason: "the record's time is far from the bridge's, and will be corrected"})
 	case r.o.Sink == nil:
-		r.answerLive(h, Verdict{Fate: Stored})
+		r.answerLive(h, Result{Outcome: Stored})
 	case !r.enqueueLive(h):
-		r.answerLive(h, Verdict{Reason: "the history sink is slow"})
+		r.answerLive(h, Result{Reason: "the history sink is slow"})
 	}
 }
 
@@ -64,7 +64,7 @@ func (r *Recorder) storeLive(ctx context.Context, first heard) {
 	}
 }
 
-func (r *Recorder) answerLive(h heard, verdict Verdict) {
+func (r *Recorder) answerLive(h heard, verdict Result) {
 	var reply reply
 	r.note(&reply, h.Stamp(), verdict)
 	r.send(h.Device, reply.acks[0])

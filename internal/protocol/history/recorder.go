@@ -104,18 +104,18 @@ func (r *Recorder) Flush(ctx context.Context) {
 	}
 }
 
-func (r *Recorder) store(ctx context.Context, records []Record) []Verdict {
+func (r *Recorder) store(ctx context.Context, records []Record) []Result {
 	if r.o.Sink == nil || len(records) == 0 {
-		verdicts := make([]Verdict, len(records))
+		verdicts := make([]Result, len(records))
 		for i := range verdicts {
-			verdicts[i].Fate = Stored
+			verdicts[i].Outcome = Stored
 		}
 		return verdicts
 	}
 	verdicts := r.o.Sink.Store(ctx, records)
 	for _, v := range verdicts {
 		// Trials of old records go on for as long as devices hold any, and would hide an outage.
-		if v.Fate != Stored && v.Refused != topics.RefusedOld {
+		if v.Outcome != Stored && v.Refused != topics.RefusedOld {
 			r.o.Metrics.SinkErrors.Inc()
 			break
 		}

@@ -26,12 +26,12 @@ var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 type rig struct {
 	*Recorder
 	t       testing.TB
-	verdict func(Record) Verdict
+	verdict func(Record) Result
 	sent    chan mqtt.Message
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{t: t, verdict: func(Record) Verdict { return Verdict{Fate: Stored} }, sent: make(chan mqtt.Message, 1000)}
+	r := &rig{t: t, verdict: func(Record) Result { return Result{Outcome: Stored} }, sent: make(chan mqtt.Message, 1000)}
 	r.Recorder = NewRecorder(Options{
 		Fleet: "default", Sink: r, UnpackedBytes: topics.MaxUnpackedBytes,
 		Metrics: metrics.New(nil, zerolog.Nop()), Now: func() time.Time { return now },
@@ -40,7 +40,7 @@ func newRig(t testing.TB) *rig {
 	return r
 }
 
-func (r *rig) Store(_ context.Context, records []Record) (verdicts []Verdict) {
+func (r *rig) Store(_ context.Context, records []Record) (verdicts []Result) {
 	for _, record := range records {
 		verdicts = append(verdicts, r.verdict(record))
 	}
@@ -103,7 +103,7 @@ func (r *rig) drain(payload []byte) *rig {
 
 func TestALiveRecordIsAckedOnlyOnceStored(t *testing.T) {
 	r := newRig(t)
-	r.verdict = func(record Record) Verdict { return Verdict{Fate: Fate(record.Stamp().Seq % 3)} }
+	r.verdict = func(record Record) Result { return Result{Outcome: Outcome(record.Stamp().Seq % 3)} }
 	for seq := range uint64(3) {
 		r.Live(live("edge", seq+1, 0))
 	}
@@ -143,8 +143,8 @@ func TestOneBadLineBlocksNoOther(t *testing.T) {
 // An agent that does not know the field refused sees a retry, and keeps the records.
 func TestRefusedRecordsAreARetryOfTheirOwn(t *testing.T) {
 	r := newRig(t)
-	r.verdict = func(record Record) Verdict {
-		return []Verdict{{Reason: "too old", Refused: topics.RefusedOld}, {Fate: Stored}, {Reason: "down"}}[record.Stamp().Seq%3]
+	r.verdict = func(record Record) Result {
+		return []Result{{Reason: "too old", Refused: topics.RefusedOld}, {Outcome: Stored}, {Reason: "down"}}[record.Stamp().Seq%3]
 	}
 	r.drain(pack(line(3, now, ""), line(4, now, ""), line(5, now, ""), line(6, now, "")))
 	for _, want := range []string{
@@ -198,11 +198,11 @@ func TestNoAckIsLargerThanItsBatch(t *testing.T) {
 func TestAStuckBacklogDelaysNoLiveRecord(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
-		r.verdict = func(record Record) Verdict {
+		r.verdict = func(record Record) Result {
 			if record.Device != "edge" {
 				<-t.Context().Done()
 			}
-			return Verdict{Fate: Stored}
+			return Result{Outcome: Stored}
 		}
 		go r.Run(t.Context()) // the bubble waits for it
 		for i := range backlogQueue {
@@ -223,13 +223,13 @@ func FuzzBacklog(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := newRig(t)
 		stored := map[topics.Range]bool{}
-		r.verdict = func(record Record) Verdict {
+		r.verdict = func(record Record) Result {
 			s := record.Stamp()
 			if s.Validate() != nil || !input.Plausible(s.Time) || s.Time.Sub(now) > topics.MaxClockSkew {
 				t.Errorf("the sink was given %+v", s)
 			}
 			stored[topics.Range{RunID: s.RunID, First: s.Seq}] = true
-			return Verdict{Fate: Stored}
+			return Result{Outcome: Stored}
 		}
 		for r.drain(data).drain(pack(string(data))); len(r.sent) > 0; {
 			var ack topics.Ack

@@ -28,24 +28,24 @@ func (r Record) Stamp() topics.Stamp {
 // Sink keeps history. It is called from several goroutines.
 type Sink interface {
 	// Store returns one verdict for each record, in order. Storing a record again is harmless.
-	Store(ctx context.Context, records []Record) []Verdict
+	Store(ctx context.Context, records []Record) []Result
 }
 
-// Verdict is what became of one record.
-type Verdict struct {
-	Fate Fate
+// Result is what became of one record.
+type Result struct {
+	Outcome Outcome
 	// Reason tells a person why the record was not stored, and what to do.
 	Reason string
 	// Refused is set with Retry, if only someone's change of a setting can get the record stored.
 	Refused topics.Refusal
 }
 
-// Fate says whether a record may leave its device.
-type Fate int
+// Outcome says whether a record may leave its device.
+type Outcome int
 
-// The zero Fate is the safe one: the device keeps the record.
+// The zero Outcome is the safe one: the device keeps the record.
 const (
-	Retry Fate = iota
+	Retry Outcome = iota
 	Stored
 	Rejected // on evidence that it can never be stored
 )

@@ -41,8 +41,8 @@ func (h *happenings) take(device string) []topics.Event {
 	return h.byDevice[device]
 }
 
-// Happened makes a Kubernetes Event of a device's event. It never blocks.
-func (w *Writer) Happened(device string, event topics.Event) {
+// RecordEvent makes a Kubernetes Event of a device's event. It never blocks.
+func (w *Writer) RecordEvent(device string, event topics.Event) {
 	w.happenings.add(device, event)
 	w.changes.Add(device)
 }

@@ -52,7 +52,7 @@ func NewWriter(client *kube.Client, view *fleet.Fleet, cache *devices.Cache) *Wr
 		}
 	})
 	cache.OnChange(func(_, _ *v1alpha1.EdgeDevice) { w.all.Add(struct{}{}) })
-	view.Watch(fleet.Watcher{Sight: func() { w.all.Add(struct{}{}) }})
+	view.Watch(fleet.Watcher{Connectivity: func() { w.all.Add(struct{}{}) }})
 	return w
 }
 
@@ -111,7 +111,7 @@ func (w *Writer) writeRefresh(ctx context.Context, name string) error {
 // recompute returns a group and its new status, which is nil if there is nothing to write.
 func (w *Writer) recompute(name string) (*v1alpha1.EdgeGroup, *v1alpha1.EdgeGroupStatus) {
 	group := w.groups.Get(name)
-	if group == nil || !w.client.Owns(group) || !w.fleet.Sighted() {
+	if group == nil || !w.client.Owns(group) || !w.fleet.CanAggregate() {
 		return nil, nil
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&group.Spec.Selector)

@@ -104,7 +104,7 @@ func (p *podCIDRs) markServed(name string) {
 // guardCIDRs serves real Nodes when the CIDRs run out all the same: --node-pod-cidrs
 // may be too high, or our Nodes older than it.
 func (w *Writer) guardCIDRs(ctx context.Context) {
-	trouble := kube.Trouble{Log: w.options.Client.Log}
+	trouble := kube.ErrorLog{Log: w.options.Client.Log}
 	limit := w.options.LeasePeriod / 2
 	for tick := time.Tick(limit / 10); ; {
 		select {

@@ -90,7 +90,7 @@ func (w *Writer) takeTurn(name string) {
 
 // findLeases queues the Leases whose Nodes went, or got a kubelet, while no bridge ran.
 func (w *Writer) findLeases(ctx context.Context) {
-	trouble := kube.Trouble{Log: w.options.Client.Log}
+	trouble := kube.ErrorLog{Log: w.options.Client.Log}
 	_ = wait.PollUntilContextCancel(ctx, w.options.LeasePeriod, true, func(ctx context.Context) (bool, error) { // it fails only when ctx ends
 		list, err := w.leases().List(ctx, metav1.ListOptions{LabelSelector: registeredLabel + "=" + w.options.Client.Fleet})
 		if err != nil {

@@ -44,7 +44,7 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 	}
 
 	// Gathering takes time, so the view must be sound on both sides of it.
-	sighted := c.o.Fleet.Sighted()
+	sighted := c.o.Fleet.CanAggregate()
 	view := c.gather(k, object, p, remembered)
 	if k.Result != nil && !p.fixed {
 		// A Job's first report fixes its devices, and no status may rest on them before that.
@@ -52,7 +52,7 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 			return nil
 		}
 	}
-	if !sighted || !view.settled || !c.o.Fleet.Sighted() {
+	if !sighted || !view.settled || !c.o.Fleet.CanAggregate() {
 		return nil // the fleet's watcher brings on another pass
 	}
 	w := c.newWrite(k, object, remembered)
@@ -116,7 +116,7 @@ func (c *Controller) gather(k *kind, object *unstructured.Unstructured, p *plan,
 	}
 	var unreadable []rules.Warning
 	for _, name := range sets.List(p.counted) {
-		holding := c.o.Fleet.Holding(name, ref, string(uid))
+		holding := c.o.Fleet.DeviceReports(name, ref, string(uid))
 		saved := checkpoints.In(remembered[slot{uid, name}])
 		next, warnings := saved.Advance(k.Rule, name, holding)
 		unreadable = append(unreadable, warnings...)

@@ -146,7 +146,7 @@ func (c *Controller) jobStage(ref topics.ObjectRef, a *assignment, was assignmen
 	}
 	uid := a.object.GetUID()
 	for name := range was.devices {
-		holding := c.o.Fleet.Holding(name, ref, string(uid))
+		holding := c.o.Fleet.DeviceReports(name, ref, string(uid))
 		if len(holding.Reports) > 0 || c.memory.get(ref, slot{uid, name}) != nil {
 			return started
 		}

@@ -34,7 +34,7 @@ var (
 
 // follow mirrors the kind whenever it can be listed, until ctx ends.
 func (k *kind) follow(ctx context.Context) {
-	trouble := kube.Trouble{Log: k.log}
+	trouble := kube.ErrorLog{Log: k.log}
 	var verdict error
 	pause := lookPeriod
 	for {

@@ -88,7 +88,7 @@ func New(o Options) *Controller {
 		k := newKind(o.Client, rule, c.assignments, c.reconsiderAll)
 		c.kinds[k.name] = k
 	}
-	o.Fleet.Watch(fleet.Watcher{Object: c.aggregates.Add, Sight: func() {
+	o.Fleet.Watch(fleet.Watcher{Object: c.aggregates.Add, Connectivity: func() {
 		select {
 		case c.sight <- struct{}{}:
 		default:

@@ -42,17 +42,17 @@ type answer struct {
 }
 
 // verdict is for a record that was alone in its request.
-func (a answer) verdict() history.Verdict {
-	v := history.Verdict{Reason: a.reason, Refused: a.refusal}
+func (a answer) verdict() history.Result {
+	v := history.Result{Reason: a.reason, Refused: a.refusal}
 	if a.words != "" {
 		v.Reason += ": " + a.words
 	}
 	switch a.outcome {
 	case unavailable:
 	case taken:
-		return history.Verdict{Fate: history.Stored}
+		return history.Result{Outcome: history.Stored}
 	case duplicate:
-		v.Fate = history.Rejected
+		v.Outcome = history.Rejected
 	case tooOld, outOfOrder:
 		v.Refused = topics.RefusedOld
 	default:

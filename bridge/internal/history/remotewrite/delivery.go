@@ -58,7 +58,7 @@ type item struct {
 	answer answer
 }
 
-func (d *delivery) run(records []history.Record, now time.Time) []history.Verdict {
+func (d *delivery) run(records []history.Record, now time.Time) []history.Result {
 	type instant struct {
 		device string
 		millis int64
@@ -96,7 +96,7 @@ func (d *delivery) run(records []history.Record, now time.Time) []history.Verdic
 	d.send(suspected)
 	d.suspects.note(queue)
 
-	verdicts := make([]history.Verdict, len(items))
+	verdicts := make([]history.Result, len(items))
 	for i, it := range items {
 		verdicts[i] = it.answer.verdict()
 	}

@@ -34,7 +34,7 @@ func newRig(t *testing.T, config Config) *rig {
 		t.Fatal(err)
 	}
 	r.next, r.client.Transport = r.client.Transport, r
-	r.client.Timeout = sandbox.Patience
+	r.client.Timeout = sandbox.Timeout
 	t.Cleanup(func() {
 		r.client.Transport = r.next
 		r.Close()
@@ -49,7 +49,7 @@ func (r *rig) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // store checks the fates, given as a letter for each record: Stored, Rejected, Kept, or kept and
 // deferred, as too Old or for another cause (D).
-func (r *rig) store(want string, records ...history.Record) []history.Verdict {
+func (r *rig) store(want string, records ...history.Record) []history.Result {
 	r.t.Helper()
 	r.requests.Store(0)
 	verdicts := r.Store(r.t.Context(), records)
@@ -57,8 +57,8 @@ func (r *rig) store(want string, records ...history.Record) []history.Verdict {
 		r.t.Fatalf("got the fates %s, want %s; the log says:\n%s", got, want, &r.logged)
 	}
 	for _, v := range verdicts {
-		if (v.Fate == history.Stored) != (v.Reason == "") || len(v.Reason) > 500 {
-			r.t.Fatalf("the fate %d has the reason %q", v.Fate, v.Reason)
+		if (v.Outcome == history.Stored) != (v.Reason == "") || len(v.Reason) > 500 {
+			r.t.Fatalf("the fate %d has the reason %q", v.Outcome, v.Reason)
 		}
 	}
 	return verdicts
@@ -71,10 +71,10 @@ func (r *rig) atMost(requests int64) {
 	}
 }
 
-func fates(verdicts []history.Verdict) string {
+func fates(verdicts []history.Result) string {
 	letters := make([]byte, len(verdicts))
 	for i, v := range verdicts {
-		letters[i] = map[history.Fate]byte{history.Stored: 'S', history.Retry: 'K', history.Rejected: 'R'}[v.Fate]
+		letters[i] = map[history.Outcome]byte{history.Stored: 'S', history.Retry: 'K', history.Rejected: 'R'}[v.Outcome]
 		if v.Refused.Defers() {
 			letters[i] = map[topics.Refusal]byte{topics.RefusedOld: 'O', topics.RefusedRecords: 'D'}[v.Refused]
 		}

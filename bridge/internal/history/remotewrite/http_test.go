@@ -171,10 +171,10 @@ func FuzzAnswer(f *testing.F) {
 	f.Add(429, "too old \x1b[2J")
 	f.Fuzz(func(t *testing.T, status int, body string) {
 		v := interpret(status, "text/plain", body).verdict()
-		if (v.Fate == history.Stored) != (200 <= status && status < 300) {
+		if (v.Outcome == history.Stored) != (200 <= status && status < 300) {
 			t.Errorf("%d gave %+v", status, v)
 		}
-		if v.Fate == history.Rejected && (status/100 != 4 || !strings.Contains(strings.ToLower(body), "duplicate")) {
+		if v.Outcome == history.Rejected && (status/100 != 4 || !strings.Contains(strings.ToLower(body), "duplicate")) {
 			t.Errorf("%d rejected a record", status)
 		}
 		if strings.ContainsFunc(v.Reason, func(r rune) bool { return r < ' ' || r > '~' }) {

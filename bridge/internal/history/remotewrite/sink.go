@@ -70,7 +70,7 @@ func New(config Config, fleet string, log zerolog.Logger) (*Sink, error) {
 }
 
 // Store implements [history.Sink].
-func (s *Sink) Store(ctx context.Context, records []history.Record) []history.Verdict {
+func (s *Sink) Store(ctx context.Context, records []history.Record) []history.Result {
 	d := delivery{fleet: s.fleet, post: func(body []byte) answer { return s.write(ctx, body) }, refused: s.logRefusal, suspects: &s.suspects}
 	verdicts := d.run(records, time.Now())
 	if ctx.Err() == nil && (d.outage != nil || d.stored) {

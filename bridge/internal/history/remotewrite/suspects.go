@@ -27,7 +27,7 @@ func (s *suspects) note(items []*item) {
 	defer s.mu.Unlock()
 	for _, it := range items {
 		switch verdict := it.answer.verdict(); {
-		case verdict.Fate == history.Stored:
+		case verdict.Outcome == history.Stored:
 			delete(s.answers, it.Device)
 		case verdict.Refused == topics.RefusedRecords:
 			s.answers[it.Device] = it.answer

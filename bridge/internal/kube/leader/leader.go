@@ -30,7 +30,7 @@ type Elector struct {
 	name      string
 	identity  string
 	duration  time.Duration
-	trouble   kube.Trouble
+	trouble   kube.ErrorLog
 	inTouch   atomic.Bool
 
 	// Another's lease has run out when this replica's own clock has seen it unchanged for its duration.
@@ -45,12 +45,12 @@ func New(client *kube.Client, namespace string, duration time.Duration) *Elector
 	host, _ := os.Hostname() // it only helps people to read the Lease
 	return &Elector{
 		client: client, namespace: namespace, name: "outvane-bridge-" + client.Fleet, duration: duration,
-		identity: host + "_" + rand.Text()[:8], trouble: kube.Trouble{Log: client.Log},
+		identity: host + "_" + rand.Text()[:8], trouble: kube.ErrorLog{Log: client.Log},
 	}
 }
 
-// InTouch reports whether the last look at the Lease succeeded.
-func (e *Elector) InTouch() bool { return e.inTouch.Load() }
+// LeaseReachable reports whether the last look at the Lease succeeded.
+func (e *Elector) LeaseReachable() bool { return e.inTouch.Load() }
 
 // Run calls lead for each term that this replica wins, until ctx ends. Lead
 // must return when its context ends, and resigns by returning earlier.

@@ -142,8 +142,8 @@ func showProgress(ctx context.Context, out io.Writer, fleet *simulate.Fleet) {
 		latency := now.Latency.Since(last.Latency)
 		fmt.Fprintf(out, columns, time.Since(start).Round(time.Second), now.Connected, (now.Acked-last.Acked)/uint64(period.Seconds()),
 			now.Pending, quantile(latency, 0.5), quantile(latency, 0.99))
-		if now.Trouble != "" && last.Trouble == "" {
-			fmt.Fprintln(out, "A device says:", show.Line(now.Trouble))
+		if now.ErrorLog != "" && last.ErrorLog == "" {
+			fmt.Fprintln(out, "A device says:", show.Line(now.ErrorLog))
 		}
 		last = now
 	}
@@ -156,8 +156,8 @@ func summarize(out io.Writer, t simulate.Tally) error {
 	switch {
 	case t.Pending+t.Dropped == 0:
 		return nil
-	case t.Trouble != "":
-		return fmt.Errorf("%d records were not delivered: %s", t.Pending+t.Dropped, t.Trouble)
+	case t.ErrorLog != "":
+		return fmt.Errorf("%d records were not delivered: %s", t.Pending+t.Dropped, t.ErrorLog)
 	}
 	return fmt.Errorf("%d records were not delivered: check that a bridge runs for this fleet, or raise --wait", t.Pending+t.Dropped)
 }

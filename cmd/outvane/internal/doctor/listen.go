@@ -112,7 +112,7 @@ func (e *exam) acl(ctx context.Context) Finding {
 	r := &ear{news: make(chan struct{}, 1)}
 	var err error
 	r.conn, err = mqtt.Dial(ctx, mqtt.Options{
-		Broker: e.Broker, ClientID: mqtt.PassingID(), KeepAlive: time.Minute, QueueBytes: 1 << 10,
+		Broker: e.Broker, ClientID: mqtt.TemporaryClientID(), KeepAlive: time.Minute, QueueBytes: 1 << 10,
 		Subscribe: slices.Concat(filters, []string{topics.Probe(e.Fleet), echo}),
 	}, nil, r.note)
 	if err != nil {

@@ -40,7 +40,7 @@ func (e *exam) tls(ctx context.Context) Finding {
 	if e.endpoint.TLS == nil {
 		return found(Warning, "the link is not encrypted: beyond a trial, use mqtts://")
 	}
-	err := e.endpoint.Knock(ctx)
+	err := e.endpoint.ProbeTLS(ctx)
 	_, wrongName := errors.AsType[x509.HostnameError](err)
 	_, stranger := errors.AsType[x509.UnknownAuthorityError](err)
 	op, _ := errors.AsType[*net.OpError](err)
@@ -63,7 +63,7 @@ func (e *exam) tls(ctx context.Context) Finding {
 
 // revocation tries a revoked serial number, since a broker with an old or empty list says nothing of it.
 func (e *exam) revocation(ctx context.Context) Finding {
-	witness, revoked, err := e.Authority.Witness()
+	witness, revoked, err := e.Authority.RevokedTestBundle()
 	if !revoked {
 		return found(Sound, "nothing is revoked")
 	}
@@ -72,7 +72,7 @@ func (e *exam) revocation(ctx context.Context) Finding {
 		endpoint, err = mqtt.Broker{URL: e.endpoint.URL.String(), Plaintext: e.Broker.Plaintext, InMemory: &witness}.Resolve()
 	}
 	if err == nil {
-		err = endpoint.Knock(ctx)
+		err = endpoint.ProbeTLS(ctx)
 	}
 	switch {
 	case mqtt.Revoked(err):

@@ -47,7 +47,7 @@ func Connect(ctx context.Context, o Options) (*Monitor, error) {
 	ctx, m.stop = context.WithCancel(ctx)
 	s := session{m.Fleet, make(chan error, 1)}
 	options := mqtt.Options{
-		Broker: o.Broker, ClientID: mqtt.PassingID(), Subscribe: o.filters(),
+		Broker: o.Broker, ClientID: mqtt.TemporaryClientID(), Subscribe: o.filters(),
 		KeepAlive: keepAlive, MaxBackoff: 4 * time.Second, Log: zerolog.Nop(),
 	}
 	m.workers.Go(func() { mqtt.Run(ctx, options, s) })

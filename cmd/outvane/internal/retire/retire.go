@@ -71,7 +71,7 @@ func (j Job) devices() []string {
 }
 
 func (j Job) awaitRefusal(ctx context.Context) error {
-	witness, _, err := j.Authority.Witness()
+	witness, _, err := j.Authority.RevokedTestBundle()
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (j Job) awaitRefusal(ctx context.Context) error {
 	}
 	start, told := time.Now(), false
 	for {
-		err := endpoint.Knock(ctx)
+		err := endpoint.ProbeTLS(ctx)
 		if mqtt.Revoked(err) {
 			return nil
 		}
@@ -117,7 +117,7 @@ func (j Job) login(name string) (mqtt.Broker, error) {
 	if j.Authority == nil {
 		return j.Broker, nil
 	}
-	standIn, err := j.Authority.StandIn(name)
+	standIn, err := j.Authority.TemporaryBundle(name)
 	return mqtt.Broker{URL: j.Broker.URL, Plaintext: j.Broker.Plaintext, InMemory: &standIn}, err
 }
 
@@ -152,7 +152,7 @@ func (j Job) dial(ctx context.Context, name string, filters []string, received f
 		return nil, err
 	}
 	return mqtt.Dial(ctx, mqtt.Options{
-		Broker: broker, ClientID: mqtt.PassingID(), Subscribe: filters, KeepAlive: time.Minute, QueueBytes: 1 << 20,
+		Broker: broker, ClientID: mqtt.TemporaryClientID(), Subscribe: filters, KeepAlive: time.Minute, QueueBytes: 1 << 20,
 	}, nil, received)
 }
 

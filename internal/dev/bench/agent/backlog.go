@@ -100,7 +100,7 @@ func (r rig) drainByAgent(device, dir string) (batches []arrival, rate, anonymou
 	r.must(agent.Stop())
 	r.must(os.Rename(filepath.Join(dir, "buffer.db"), filepath.Join(agent.DataDir, "buffer.db")))
 	agent.Restart()
-	look, giveUp := time.Tick(10*time.Millisecond), time.After(sandbox.Patience)
+	look, giveUp := time.Tick(10*time.Millisecond), time.After(sandbox.Timeout)
 	for {
 		select {
 		case <-giveUp:
@@ -137,7 +137,7 @@ func (r rig) peakWhileShrinking(agent *stack.Agent) (anonymous float64) {
 func (r rig) drainBare(device string, batches []arrival) float64 {
 	conn, acks := r.listen(device, topics.KindAck)
 	defer conn.Close()
-	start, giveUp := time.Now(), time.After(sandbox.Patience)
+	start, giveUp := time.Now(), time.After(sandbox.Timeout)
 	for _, batch := range batches {
 		conn.Publish(batch.Message)
 		select {

@@ -26,7 +26,7 @@ func brokerCluster(t sandbox.T) []row {
 	pass(t, time.Second)
 	sandbox.Eventually(t, "all are connected again", func() error {
 		if tally := fleet.Tally(); tally.Connected < devices {
-			return fmt.Errorf("%d are: %s", tally.Connected, tally.Trouble)
+			return fmt.Errorf("%d are: %s", tally.Connected, tally.ErrorLog)
 		}
 		return sandbox.Healthy(s.bridge.URL + "/readyz")()
 	})

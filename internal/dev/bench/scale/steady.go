@@ -127,7 +127,7 @@ func (s *site) timeChange(fleet *simulate.Fleet) time.Duration {
 }
 
 func (s *site) timePressure(device *simulate.Device, pressed bool) time.Duration {
-	ctx, cancel := context.WithTimeout(lifetime(s.T), sandbox.Patience)
+	ctx, cancel := context.WithTimeout(lifetime(s.T), sandbox.Timeout)
 	defer cancel()
 	watcher, err := s.Cluster.Dynamic.Resource(v1alpha1.GroupVersion.WithResource("edgedevices")).
 		Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + device.Name(), ResourceVersion: "0"})

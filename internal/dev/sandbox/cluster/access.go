@@ -36,7 +36,7 @@ func (c *Cluster) connect(t sandbox.T) {
 	must(t, err)
 	c.http = &http.Client{
 		Transport: &http.Transport{TLSClientConfig: c.pki.TLSConfig(admin), DisableKeepAlives: true},
-		Timeout:   sandbox.Patience,
+		Timeout:   sandbox.Timeout,
 	}
 }
 

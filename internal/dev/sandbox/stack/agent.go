@@ -47,7 +47,7 @@ func (s *Stack) StartAgentWith(env []string, name string, args ...string) *Agent
 		return new(net.Dialer).DialContext(ctx, "unix", a.Socket)
 	}}
 	s.T.Cleanup(transport.CloseIdleConnections)
-	a.client = &http.Client{Transport: transport, Timeout: sandbox.Patience}
+	a.client = &http.Client{Transport: transport, Timeout: sandbox.Timeout}
 
 	defaults := []string{
 		"--broker", s.Broker.URLVia(a.Link), "--fleet", s.Fleet, "--name", name, "--data-dir", dir,

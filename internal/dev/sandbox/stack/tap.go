@@ -71,7 +71,7 @@ func (t *Tap) Payloads(device string, kind topics.Kind) (payloads [][]byte) {
 // Publish sends a message, and waits until the broker has it.
 func (t *Tap) Publish(topic string, payload []byte) {
 	t.stack.T.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), sandbox.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), sandbox.Timeout)
 	defer cancel()
 	if err := t.conn.Deliver(ctx, mqtt.Message{Topic: topic, Payload: payload}); err != nil {
 		t.stack.T.Fatalf("publishing to %s: %v", topic, err)

@@ -24,7 +24,7 @@ const (
 var errTooManySources = fmt.Errorf("the device has had over %d sources on this object", maxSources)
 
 // bound sums up the oldest sources that the device no longer has, and returns the new ones for which there is no room.
-func (c Checkpoint) bound(saved Checkpoint, h fleet.Holding) (refused []string) {
+func (c Checkpoint) bound(saved Checkpoint, h fleet.DeviceReports) (refused []string) {
 	if len(c) <= keptApart {
 		return nil
 	}

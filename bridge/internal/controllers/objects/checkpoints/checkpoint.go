@@ -43,7 +43,7 @@ func (c Checkpoint) Sources() (sorted []v1alpha1.SourceCheckpoint) {
 }
 
 // Advance returns what the checkpoint should become. What is absent or unreadable leaves it as it was.
-func (c Checkpoint) Advance(rule rules.Rule, device string, h fleet.Holding) (next Checkpoint, unreadable []rules.Warning) {
+func (c Checkpoint) Advance(rule rules.Rule, device string, h fleet.DeviceReports) (next Checkpoint, unreadable []rules.Warning) {
 	next = Checkpoint{}
 	maps.Copy(next, c)
 	leftOut := func(source string, why error) {
@@ -136,7 +136,7 @@ func sameResult(a, b v1alpha1.SourceCheckpoint) bool {
 
 // Reports returns what a rule may see of a device: what says "now" from its
 // fresh reports, and what says "so far" from the checkpoint alone.
-func (c Checkpoint) Reports(rule rules.Rule, h fleet.Holding) []rules.Report {
+func (c Checkpoint) Reports(rule rules.Rule, h fleet.DeviceReports) []rules.Report {
 	bySource := map[string]rules.Report{}
 	for _, r := range h.Reports {
 		report := rules.Report{Fresh: r.Fresh && r.Refused == "", Changed: r.Changed}

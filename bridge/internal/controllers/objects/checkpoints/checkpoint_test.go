@@ -23,12 +23,12 @@ func counted(id string, values ...float64) fleet.Tally {
 	return fleet.Tally{Reading: reading}
 }
 
-func holding(counts ...fleet.Count) fleet.Holding {
-	return fleet.Holding{Complete: true, Counts: counts}
+func holding(counts ...fleet.Count) fleet.DeviceReports {
+	return fleet.DeviceReports{Complete: true, Counts: counts}
 }
 
 // save advances a checkpoint as the bridge does, and checks that it then rests.
-func save(t *testing.T, c Checkpoint, h fleet.Holding) Checkpoint {
+func save(t *testing.T, c Checkpoint, h fleet.DeviceReports) Checkpoint {
 	t.Helper()
 	next, _ := c.Advance(rules.Rule{}, "device", h)
 	if c.ChangeTo(next) == Unchanged {
@@ -134,11 +134,11 @@ func TestABadNameSpoilsNoTotal(t *testing.T) {
 
 func TestAResultOutlastsAllButItsWithdrawal(t *testing.T) {
 	job := rules.Rule{Result: func(status []byte) ([]byte, error) { return append([]byte("result "), status...), nil }}
-	says := func(status []byte) fleet.Holding {
-		return fleet.Holding{Complete: true, Reports: []fleet.Report{{Report: topics.Report{Source: "s", ReportBody: topics.ReportBody{Status: status}}}}}
+	says := func(status []byte) fleet.DeviceReports {
+		return fleet.DeviceReports{Complete: true, Reports: []fleet.Report{{Report: topics.Report{Source: "s", ReportBody: topics.ReportBody{Status: status}}}}}
 	}
 	saved, _ := Checkpoint{}.Advance(job, "device", says([]byte("done")))
-	for name, h := range map[string]fleet.Holding{"a wipe": holding(), "a report with no status": says(nil)} {
+	for name, h := range map[string]fleet.DeviceReports{"a wipe": holding(), "a report with no status": says(nil)} {
 		if next, _ := saved.Advance(job, "device", h); string(resultIn(next["s"])) != "result done" {
 			t.Errorf("%s left %+v", name, next)
 		}

@@ -1,4 +1,4 @@
-package ledger
+package digestset
 
 import (
 	"slices"
@@ -14,8 +14,8 @@ func digest(payloads ...string) (d topics.Digest) {
 	return d
 }
 
-func holding(keys ...string) *Ledger[string] {
-	l := &Ledger[string]{}
+func holding(keys ...string) *Set[string] {
+	l := &Set[string]{}
 	for _, key := range keys {
 		l.Put(key, key, []byte(key))
 	}

@@ -26,8 +26,8 @@ func explain(err error) error {
 	return err
 }
 
-// Trouble logs a repeated failure once a minute, and the recovery once.
-type Trouble struct {
+// ErrorLog logs a repeated failure once a minute, and the recovery once.
+type ErrorLog struct {
 	Log zerolog.Logger
 
 	mu     sync.Mutex
@@ -36,7 +36,7 @@ type Trouble struct {
 }
 
 // Failed notes a failure of what doing names, such as "writing".
-func (t *Trouble) Failed(doing string, err error) {
+func (t *ErrorLog) Failed(doing string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if time.Since(t.logged) > time.Minute {
@@ -46,7 +46,7 @@ func (t *Trouble) Failed(doing string, err error) {
 }
 
 // Worked notes a success.
-func (t *Trouble) Worked() {
+func (t *ErrorLog) Worked() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.open {

@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// Knock makes the TLS handshake, and reports whether the broker takes the client
+// ProbeTLS makes the TLS handshake, and reports whether the broker takes the client
 // certificate. It does not log in, so it evicts nobody who has the same name.
-func (e Endpoint) Knock(ctx context.Context) error {
+func (e Endpoint) ProbeTLS(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	socket, err := (&tls.Dialer{Config: e.TLS}).DialContext(ctx, "tcp", e.URL.Host)
@@ -29,7 +29,7 @@ func (e Endpoint) Knock(ctx context.Context) error {
 	return cmp.Or(ctx.Err(), err)
 }
 
-// Revoked reports whether an error from [Endpoint.Knock] says that the certificate is revoked.
+// Revoked reports whether an error from [Endpoint.ProbeTLS] says that the certificate is revoked.
 func Revoked(err error) bool {
 	// crypto/tls does not export the type of an alert that it has received.
 	return err != nil && strings.HasSuffix(err.Error(), "tls: revoked certificate")
