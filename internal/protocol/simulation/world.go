@@ -1,111 +1,15 @@
-// Package simulation runs the real protocol code of the agent and the bridge
-// against a model broker and a model sink, under seeded schedules of faults.
-// Time is simulated and a schedule has one goroutine, so a seed replays exactly:
-//
-//	OUTVANE_SEED=17 go test ./bridge/internal/simulation       # one schedule, with its story
-//	OUTVANE_SEEDS=100000 go test ./bridge/internal/simulation  # a longer search
 package simulation
 
 import (
 	"container/heap"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"runtime"
 	"runtime/debug"
-	"slices"
 	"strconv"
-	"strings"
-	"sync"
-	"sync/atomic"
-	"testing"
 	"time"
 
-	"github.com/outvane/outvane/bridge/internal/controllers/objects/checkpoints"
-	"github.com/outvane/outvane/internal/protocol/fleet"
 	"github.com/outvane/outvane/internal/protocol/uplink"
 )
-
-func TestSchedules(t *testing.T) {
-	if seed, set := setting(t, "OUTVANE_SEED"); set {
-		w := run(seed)
-		t.Log("\n" + strings.Join(w.story, "\n"))
-		if w.failure != "" {
-			t.Fatal(w.failure)
-		}
-		return
-	}
-	seeds, set := setting(t, "OUTVANE_SEEDS")
-	if !set {
-		seeds = defaultSeeds
-	}
-	defer debug.SetGCPercent(debug.SetGCPercent(800)) // little lives long here
-
-	var next, failures atomic.Uint64
-	var workers sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for seed := next.Add(1); seed <= seeds && failures.Load() < 5; seed = next.Add(1) {
-				if w := run(seed); w.failure != "" {
-					failures.Add(1)
-					t.Errorf("replay with OUTVANE_SEED=%d: %s", seed, w.failure)
-				}
-			}
-		})
-	}
-	workers.Wait()
-}
-
-func TestASeedReplaysExactly(t *testing.T) {
-	for seed := range uint64(10) {
-		a, b := run(seed), run(seed)
-		if !slices.Equal(a.story, b.story) || a.steps != b.steps || a.broker.bytes != b.broker.bytes {
-			t.Errorf("seed %d took %d steps and %d bytes, and then %d and %d", seed, a.steps, a.broker.bytes, b.steps, b.broker.bytes)
-		}
-	}
-}
-
-// A flaw spoils what the writers see, to show that an invariant would notice.
-type flaw func(*fleet.DeviceReports, checkpoints.Checkpoint)
-
-func TestTheInvariantsCatchFlaws(t *testing.T) {
-	for name, c := range map[string]struct {
-		flaw flaw
-		want string
-	}{
-		"reports never expire": {func(h *fleet.DeviceReports, _ checkpoints.Checkpoint) {
-			for i := range h.Reports {
-				h.Reports[i].Fresh = true
-			}
-		}, noEvidence},
-		"an absent source counts as withdrawn": {func(h *fleet.DeviceReports, saved checkpoints.Checkpoint) {
-			if h.Complete && len(h.Reports) == 0 {
-				clear(saved)
-				h.Counts = nil
-			}
-		}, noWithdrawal},
-	} {
-		caught := false
-		for seed := uint64(1); seed <= 500 && !caught; seed++ {
-			caught = strings.Contains(runWith(seed, c.flaw).failure, c.want)
-		}
-		if !caught {
-			t.Errorf("no schedule notices that %s", name)
-		}
-	}
-}
-
-func setting(t *testing.T, name string) (n uint64, set bool) {
-	text := os.Getenv(name)
-	if text == "" {
-		return 0, false
-	}
-	n, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
-		t.Fatalf("%s: %v", name, err)
-	}
-	return n, true
-}
 
 const (
 	fleetName = "default"
@@ -133,17 +37,19 @@ type world struct {
 	longOutage bool
 	// faultsEnd is when those that have begun end.
 	faultsEnd time.Duration
-	flaw      flaw
+	cluster   Cluster // nil if no status is written
 
 	story   []string
 	failure string
 }
 
 // run plays a schedule: faults, then calm with perhaps one device dead, then calm with all back.
-func run(seed uint64) *world { return runWith(seed, nil) }
-
-func runWith(seed uint64, f flaw) (w *world) {
-	w = &world{rand: rand.New(rand.NewPCG(seed, 0)), flaw: f}
+func run(seed uint64, cluster Cluster) (w *world) {
+	var stream uint64
+	if cluster == nil {
+		stream = 1 // so that the searches with and without a cluster do not play the same faults
+	}
+	w = &world{rand: rand.New(rand.NewPCG(seed, stream)), cluster: cluster}
 	defer func() {
 		if cause := recover(); cause != nil {
 			w.failf("panic: %v\n%s", cause, debug.Stack())

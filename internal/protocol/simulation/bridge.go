@@ -184,7 +184,7 @@ func (b *bridge) observe() {
 		clear(s.objectChanged)
 	}
 	for _, o := range b.w.objects {
-		if b.due[o.ref] {
+		if b.due[o.ref] && b.w.cluster != nil {
 			b.term.aggregate(o)
 		}
 	}

@@ -117,7 +117,7 @@ func (w *world) changeObject(d *device) {
 	case o == w.objects[0] || w.chance(0.2):
 		o.generation++
 	case w.chance(0.4):
-		o.uid, o.generation, o.status = o.uid+1, 1, newStatus()
+		o.uid, o.generation, o.status = o.uid+1, 1, w.newStatus()
 	default:
 		o.devices[d.name] = !o.devices[d.name]
 	}

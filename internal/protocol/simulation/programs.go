@@ -24,7 +24,7 @@ type object struct {
 
 func newObjects(w *world) (objects []*object) {
 	for _, name := range []string{"steady", "fickle"} {
-		o := &object{ref: topics.ObjectRef{Kind: kinds.EdgeService.Name(), Namespace: "a", Name: name}, uid: 1, generation: 1, devices: map[string]bool{}, status: newStatus()}
+		o := &object{ref: topics.ObjectRef{Kind: kinds.EdgeService.Name(), Namespace: "a", Name: name}, uid: 1, generation: 1, devices: map[string]bool{}, status: w.newStatus()}
 		for _, d := range w.devices {
 			o.devices[d.name] = true
 		}

@@ -58,7 +58,7 @@ func (d *device) speak(key reportKey, body *topics.ReportBody) {
 		if p.total += p.counter; p.counter >= p.reported {
 			p.total -= p.reported
 		}
-		p.reported, body.Counters = p.counter, map[string]float64{"frames": p.counter}
+		p.reported, body.Counters = p.counter, map[string]float64{Counter: p.counter}
 	}
 	p.claim = claim{}
 	switch {

@@ -103,7 +103,7 @@ func (d *device) reportDifference(o *object, h fleet.DeviceReports) string {
 	}
 	for _, source := range sources {
 		p := d.program(reportKey{o.ref, source})
-		if total := o.status.totals[totalKey{d.name, source}]; o == d.w.objects[0] && !p.inexact && total != p.total {
+		if total := o.status.totals[totalKey{d.name, source}]; d.w.cluster != nil && o == d.w.objects[0] && !p.inexact && total != p.total {
 			return fmt.Sprintf("the total of %s is %v, and should be %v", source, total, p.total)
 		}
 		_, held := onDevice[source]

@@ -3,4 +3,4 @@
 package simulation
 
 // The race detector makes a schedule many times slower, and has little to find in one goroutine.
-const defaultSeeds = 100
+const defaultSeeds = 50
