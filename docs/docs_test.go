@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -48,18 +49,18 @@ func flagRows(t *testing.T, run program) string {
 }
 
 func TestConfigurationListsEveryFlag(t *testing.T) {
-	page := read(t, "configuration.md")
+	page := read(t, "reference/configuration.md")
 	want := page
 	for name, run := range programs {
 		table := regexp.MustCompile(`(?s)## The ` + name + `\n.*?\|---\|---\|---\|\n((?:\|[^\n]*\n)*)`).FindStringSubmatchIndex(want)
 		want = want[:table[2]] + flagRows(t, run) + want[table[3]:]
 	}
 	if *update {
-		if err := os.WriteFile("configuration.md", []byte(want), 0o644); err != nil {
+		if err := os.WriteFile("reference/configuration.md", []byte(want), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	} else if page != want {
-		t.Error("configuration.md differs from --help: run go test ./docs -update")
+		t.Error("reference/configuration.md differs from --help: run go test ./docs -update")
 	}
 }
 
@@ -73,7 +74,7 @@ func TestExampleConfigsAreValid(t *testing.T) {
 
 func pages(t *testing.T) []string {
 	t.Helper()
-	paths, err := filepath.Glob("*.md")
+	paths, err := filepath.Glob("*/*.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -128,9 +129,31 @@ func TestNamedTestsAndFilesExist(t *testing.T) {
 			}
 		}
 	}
-	for _, path := range regexp.MustCompile("`((?:agent|bridge|internal)/[\\w/.]+)`").FindAllStringSubmatch(read(t, "architecture.md"), -1) {
-		if _, err := os.Stat(filepath.Join("..", path[1])); err != nil {
-			t.Errorf("architecture.md names %s, which does not exist", path[1])
+	for _, page := range pages(t) {
+		for _, path := range regexp.MustCompile("`((?:agent|api|bridge/internal|cmd|configs|e2e|hw|internal|store|topics)/[\\w/.-]+)`").FindAllStringSubmatch(read(t, page), -1) {
+			if _, err := os.Stat(filepath.Join("..", path[1])); err != nil {
+				t.Errorf("%s names %s, which does not exist", page, path[1])
+			}
 		}
+	}
+}
+
+// The Go names in these examples are the only ones that are promised.
+func TestGoExamplesCompile(t *testing.T) {
+	var all string
+	for _, page := range pages(t) {
+		for _, example := range regexp.MustCompile("(?s)```go\n(package .*?)```").FindAllStringSubmatch(read(t, page), -1) {
+			all += example[1]
+			file := filepath.Join(t.TempDir(), "example.go")
+			if err := os.WriteFile(file, []byte(example[1]), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			if out, err := exec.CommandContext(t.Context(), "go", "vet", file).CombinedOutput(); err != nil {
+				t.Errorf("the example in %s: %v\n%s", page, err, out)
+			}
+		}
+	}
+	if !strings.Contains(all, "topics.ReportBody{") {
+		t.Error("no example uses topics.ReportBody, which the first release's manual showed")
 	}
 }

@@ -58,7 +58,7 @@ func TestTheInstallPageWorksAsWritten(t *testing.T) {
 
 	// One shell takes the commands in turn, and stops at the first that fails.
 	const separator = "--- next block ---"
-	blocks := readPageBlocks(t, "install.md")
+	blocks := readPageBlocks(t, "guides/install.md")
 	script := "set -e -o pipefail\ntrap 'tail -n 20 *.log >&2; kill $(jobs -p); wait' EXIT\n"
 	for _, block := range blocks {
 		for _, command := range block.commands {

@@ -38,7 +38,7 @@ func payloadSchemas(t *testing.T) func(kind topics.Kind, payload []byte) {
 }
 
 func topicsPage(t *testing.T) string {
-	page, err := os.ReadFile(filepath.Join(sandbox.Root(t), "docs", "topics.md"))
+	page, err := os.ReadFile(filepath.Join(sandbox.Root(t), "docs", "reference", "topics.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,3 +1,3 @@
-// Package promises tests what docs/compatibility.md promises: that nothing
-// leaves the public surface, and that what a release stored or sent is read whole.
+// Package promises tests what docs/reference/compatibility.md promises: that the names
+// which a release showed its users stay, and that what it stored or sent is read whole.
 package promises

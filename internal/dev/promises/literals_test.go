@@ -1,7 +1,6 @@
 package promises
 
 import (
-	"go/ast"
 	"regexp"
 	"strings"
 	"testing"
@@ -42,16 +41,15 @@ func metrics(t *testing.T) (s surface) {
 			s.add(name, "label", label)
 		}
 	}
-	const series = "bridge/internal/history/series"
-	prefix, _ := text(declarations(t, series).Lookup("prefix"))
-	for name, args := range calls(t, series) {
-		if name != "each" {
-			continue
+	// The manual's table of series is generated from the bridge's own.
+	for _, row := range seriesRow.FindAllStringSubmatch(string(read(t, "../../../docs/reference/series.md")), -1) {
+		kind := "gauge"
+		if strings.HasSuffix(row[1], "_total") {
+			kind = "counter"
 		}
-		for _, column := range args[2:] {
-			metric(prefix+literals(column)[0], callee(column.(*ast.CallExpr)), literals(args[1]))
-		}
+		metric(row[1], kind, regexp.MustCompile(`\w+`).FindAllString(row[2], -1))
 	}
+	var prefix string
 	// Each of these takes a name, its help and its labels.
 	for _, dir := range []string{"bridge/internal/metrics", "internal/protocol/metrics"} {
 		for name, args := range calls(t, dir) {
@@ -71,6 +69,8 @@ func metrics(t *testing.T) (s surface) {
 	}
 	return s
 }
+
+var seriesRow = regexp.MustCompile("(?m)^\\| `(outvane_\\w+)` \\|([^|]*)\\|")
 
 var kindOfMetric = regexp.MustCompile(`^(?:new)?(counter|gauge|histogram)(?:vec)?$`)
 

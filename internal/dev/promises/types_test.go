@@ -5,74 +5,11 @@ import (
 	"fmt"
 	"go/types"
 	"reflect"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/outvane/outvane/topics"
 )
-
-func goNames(t *testing.T) (s surface) {
-	for _, dir := range []string{"agent", "api/v1alpha1", "bridge", "hw", "store", "topics"} {
-		scope := declarations(t, dir)
-		for _, name := range scope.Names() {
-			if object := scope.Lookup(name); object.Exported() {
-				s.addObject(object.Pkg().Name()+"."+name, object)
-			}
-		}
-	}
-	return s
-}
-
-func (s *surface) addObject(name string, object types.Object) {
-	switch object.(type) {
-	case *types.Const: // a limit may be raised, but a word must stay
-		if value, ok := text(object); ok {
-			s.add(name, "const", spell(object.Type()), strconv.Quote(value))
-		} else {
-			s.add(name, "const", spell(object.Type()))
-		}
-	case *types.Var:
-		s.add(name, "var", spell(object.Type()))
-	case *types.Func:
-		s.add(name, spell(object.Type()))
-	case *types.TypeName:
-		s.addType(name, object.Type())
-	}
-}
-
-func (s *surface) addType(name string, typ types.Type) {
-	switch under := typ.Underlying().(type) {
-	case *types.Struct:
-		s.add(name, "struct")
-		for field := range under.Fields() {
-			if field.Exported() {
-				s.add(name+"."+field.Name(), "field", spell(field.Type()))
-			}
-		}
-	case *types.Interface:
-		// All on one line, since one more method would break those who implement it.
-		line := []string{name, "interface"}
-		for method := range under.Methods() {
-			line = append(line, method.Name())
-		}
-		s.add(line...)
-		for _, term := range terms(typ) {
-			s.add(name, "admits", spell(term))
-		}
-	default:
-		s.add(name, "type", spell(under))
-	}
-	for receiver, of := range map[string]types.Type{"method": typ, "pointer method": types.NewPointer(typ)} {
-		for method := range types.NewMethodSet(of).Methods() {
-			m := method.Obj()
-			// Those of an embedded type from another module are that module's promise.
-			if m.Exported() && strings.HasPrefix(m.Pkg().Path(), module) && (of == typ || types.NewMethodSet(typ).Lookup(m.Pkg(), m.Name()) == nil) {
-				s.add(name+"."+m.Name(), receiver, spell(m.Type()))
-			}
-		}
-	}
-}
 
 // terms returns the types that a constraint admits.
 func terms(constraint types.Type) (all []types.Type) {
@@ -86,28 +23,8 @@ func terms(constraint types.Type) (all []types.Type) {
 	return all
 }
 
-// spell writes a type without the names of parameters, on which no caller relies.
-func spell(typ types.Type) string {
-	f, ok := typ.(*types.Signature)
-	if !ok {
-		return types.TypeString(typ, (*types.Package).Name)
-	}
-	list := func(tuple *types.Tuple) string {
-		var each []string
-		for v := range tuple.Variables() {
-			each = append(each, spell(v.Type()))
-		}
-		return strings.Join(each, ", ")
-	}
-	head, dots := "func", ""
-	for p := range f.TypeParams().TypeParams() {
-		head += fmt.Sprintf("[%s %s]", p, spell(p.Constraint()))
-	}
-	if f.Variadic() {
-		dots = "..."
-	}
-	return fmt.Sprintf("%s(%s%s) (%s)", head, list(f.Params()), dots, list(f.Results()))
-}
+// spell writes a type with the short names of packages.
+func spell(typ types.Type) string { return types.TypeString(typ, (*types.Package).Name) }
 
 // addFields adds the path and shape of everything that a value of typ holds, as the tag json or yaml names it.
 func (s *surface) addFields(path string, typ types.Type, tag string) {

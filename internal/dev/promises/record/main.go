@@ -1,11 +1,13 @@
 // Command record runs this checkout's programs through one story, and saves what
-// they sent and stored in internal/dev/promises/testdata/releases/NAME.
+// they sent and stored in internal/dev/promises/testdata/releases/NAME. It also adds
+// this checkout's flags, keys, topics and other names to testdata/surface.
 package main
 
 import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
@@ -23,6 +25,7 @@ func main() {
 		recordFleet(t, made)
 		// It overwrites nothing, so what a release has recorded stays.
 		must(t, os.CopyFS(filepath.Join(sandbox.Root(t), "internal/dev/promises/testdata/releases", os.Args[1]), os.DirFS(made)))
+		recordSurface(t)
 	})
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "Recording failed:", err)
@@ -34,6 +37,13 @@ func must(t sandbox.T, err error) {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
+}
+
+// recordSurface has the test that finds the names write them down.
+func recordSurface(t sandbox.T) {
+	test := exec.Command("go", "test", "-count=1", "-run", "^TestSurface$", "./internal/dev/promises", "-release")
+	test.Dir, test.Stdout, test.Stderr = sandbox.Root(t), os.Stdout, os.Stderr
+	must(t, test.Run())
 }
 
 // recordFolder makes an operator's folder, whose keys protect nothing.
