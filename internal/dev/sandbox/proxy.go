@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"time"
@@ -17,7 +18,28 @@ const (
 	Both = Up | Down
 )
 
-// Proxy is a TCP link that can be made to fail.
+// Shape is what one direction of a link is like. The zero value adds nothing to loopback.
+type Shape struct {
+	// BitsPerSecond is shared by all connections. It counts the stream, and no TCP or IP headers. Zero is no limit.
+	BitsPerSecond int
+	// Delay is one way. A new connection first waits for a round trip, as TCP does.
+	Delay time.Duration
+	// Loss is the share of packets that are lost. As under TCP, such a packet crosses
+	// the link twice, and holds up those behind it for a round trip and 200 ms.
+	Loss float64
+}
+
+// Forgotten is what a NAT does with a packet of a connection that it has forgotten. It never tells the target.
+type Forgotten int
+
+// Drop says nothing, and Reset answers the client with a TCP reset.
+const (
+	Drop Forgotten = iota
+	Reset
+)
+
+// Proxy is a TCP link that can be made slow, or made to fail. Like a modem, it
+// takes what it is given at once, up to a megabyte, and queues it.
 type Proxy struct {
 	Addr string
 
@@ -29,9 +51,18 @@ type Proxy struct {
 	link        context.Context // ended by a cut, and every connection with it
 	cut         context.CancelFunc
 	blackholed  Direction
-	rate        int
-	bytes       map[Direction]int64
+	lanes       map[Direction]*lane
+	idleLimit   time.Duration
+	forgotten   Forgotten
 	connections int
+}
+
+// lane is one direction of the link, for all connections.
+type lane struct {
+	Shape
+	losses                  *rand.Rand
+	busyUntil, stalledUntil time.Time
+	queued, passed          int64
 }
 
 // StartProxy starts a proxy to target, a host:port.
@@ -39,7 +70,9 @@ func StartProxy(t T, target string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", FreeAddr(t))
 	must(t, err)
-	p := &Proxy{Addr: listener.Addr().String(), target: target, bytes: map[Direction]int64{}}
+	p := &Proxy{Addr: listener.Addr().String(), target: target, lanes: map[Direction]*lane{
+		Up: {losses: rand.New(rand.NewPCG(1, 1))}, Down: {losses: rand.New(rand.NewPCG(2, 2))},
+	}}
 	p.changed = sync.NewCond(&p.mu)
 	p.link, p.cut = context.WithCancel(context.Background())
 	p.wg.Go(func() {
@@ -48,8 +81,8 @@ func StartProxy(t T, target string) *Proxy {
 			if err != nil {
 				return
 			}
-			link := p.admit()
-			p.wg.Go(func() { p.serve(link, client.(*net.TCPConn)) })
+			c := p.admit(client.(*net.TCPConn))
+			p.wg.Go(c.serve)
 		}
 	})
 	t.Cleanup(func() {
@@ -78,14 +111,36 @@ func (p *Proxy) Restore() {
 	})
 }
 
-// Throttle limits each direction of each connection. Zero lifts the limit.
-func (p *Proxy) Throttle(bytesPerSecond int) { p.change(func() { p.rate = bytesPerSecond }) }
+// Shape sets the rate, delay and loss of a direction, also for what is queued already.
+func (p *Proxy) Shape(direction Direction, shape Shape) {
+	p.each(direction, func(l *lane) { l.Shape = shape })
+}
+
+// Throttle limits the rate of each direction. Zero lifts the limit.
+func (p *Proxy) Throttle(bytesPerSecond int) {
+	p.each(Both, func(l *lane) { l.BitsPerSecond = 8 * bytesPerSecond })
+}
+
+// Stall stops a direction for a while, as a burst of loss or a change of cell does. It returns at once.
+func (p *Proxy) Stall(direction Direction, pause time.Duration) {
+	p.each(direction, func(l *lane) { l.stalledUntil = time.Now().Add(pause) })
+}
+
+// ForgetIdle puts a NAT on the link, which forgets a connection that has carried nothing for so long. Zero takes it away.
+func (p *Proxy) ForgetIdle(after time.Duration, then Forgotten) {
+	p.change(func() { p.idleLimit, p.forgotten = after, then })
+}
 
 // Bytes returns how many bytes have been let through.
-func (p *Proxy) Bytes(direction Direction) int64 {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.bytes[direction&Up] + p.bytes[direction&Down]
+func (p *Proxy) Bytes(direction Direction) (n int64) {
+	p.each(direction, func(l *lane) { n += l.passed })
+	return n
+}
+
+// Queued returns how many bytes wait for the rate to let them through.
+func (p *Proxy) Queued(direction Direction) (n int64) {
+	p.each(direction, func(l *lane) { n += l.queued })
+	return n
 }
 
 // Connections returns how many times a client has connected, also during a cut.
@@ -102,81 +157,24 @@ func (p *Proxy) change(f func()) {
 	p.changed.Broadcast()
 }
 
-func (p *Proxy) admit() context.Context {
+func (p *Proxy) each(directions Direction, f func(*lane)) {
+	p.change(func() {
+		for direction, l := range p.lanes {
+			if directions&direction != 0 {
+				f(l)
+			}
+		}
+	})
+}
+
+func (p *Proxy) admit(client *net.TCPConn) *proxyConn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.connections++
-	return p.link
+	c := &proxyConn{Proxy: p, client: client, active: time.Now().Add(p.roundTrip())}
+	c.life, c.end = context.WithCancel(p.link)
+	return c
 }
 
-func (p *Proxy) serve(link context.Context, client *net.TCPConn) {
-	defer client.Close()
-	conn, err := new(net.Dialer).DialContext(link, "tcp", p.target)
-	if err != nil {
-		return
-	}
-	server := conn.(*net.TCPConn)
-	defer server.Close()
-	defer context.AfterFunc(link, func() {
-		client.Close()
-		server.Close()
-	})()
-
-	var pumps sync.WaitGroup
-	pumps.Go(func() { p.pump(link, Up, client, server) })
-	p.pump(link, Down, server, client)
-	pumps.Wait()
-}
-
-func (p *Proxy) pump(link context.Context, direction Direction, from, to *net.TCPConn) {
-	buffer := make([]byte, 16<<10)
-	for {
-		n, readErr := from.Read(buffer)
-		for data := buffer[:n]; len(data) > 0; {
-			size, delay := p.pace(len(data))
-			select {
-			case <-link.Done():
-			case <-time.After(delay):
-			}
-			if !p.pass(link, direction, size) {
-				return
-			}
-			if _, err := to.Write(data[:size]); err != nil {
-				return
-			}
-			data = data[size:]
-		}
-		if readErr != nil {
-			if p.pass(link, direction, 0) {
-				_ = to.CloseWrite()
-			}
-			return
-		}
-	}
-}
-
-// pace returns how many of n bytes go next, and how long they take. Pieces are
-// small under a throttle, so that a fault can land in the middle of a message.
-func (p *Proxy) pace(n int) (int, time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.rate <= 0 {
-		return n, 0
-	}
-	n = min(n, max(1, p.rate/20))
-	return n, time.Duration(n) * time.Second / time.Duration(p.rate)
-}
-
-// pass waits out a black hole and counts n bytes. It returns false after a cut.
-func (p *Proxy) pass(link context.Context, direction Direction, n int) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for p.blackholed&direction != 0 && link.Err() == nil {
-		p.changed.Wait()
-	}
-	if link.Err() != nil {
-		return false
-	}
-	p.bytes[direction] += int64(n)
-	return true
-}
+// roundTrip needs the lock.
+func (p *Proxy) roundTrip() time.Duration { return p.lanes[Up].Delay + p.lanes[Down].Delay }

@@ -2,10 +2,12 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -110,5 +112,74 @@ func TestThrottleSlowsAndLosesNothing(t *testing.T) {
 	expect(t, link.server, text)
 	if took := time.Since(start); took < 200*time.Millisecond {
 		t.Errorf("2,000 bytes at 10,000 a second took %v", took)
+	}
+}
+
+func TestARateHasADeepQueueAndCanChange(t *testing.T) {
+	proxy, connect := startLink(t)
+	link := connect()
+	proxy.Shape(Up, Shape{BitsPerSecond: 80})
+	text := strings.Repeat("0123456789", 50_000)
+	send(t, link.client, text)
+	send(t, link.server, text)
+	expect(t, link.client, text)
+	Eventually(t, "the queue to take it all", func() error {
+		if queued := proxy.Queued(Up); queued < 490_000 {
+			return fmt.Errorf("it holds %d bytes", queued)
+		}
+		return nil
+	})
+	proxy.Shape(Up, Shape{})
+	expect(t, link.server, text)
+	if queued := proxy.Queued(Both); queued != 0 {
+		t.Errorf("%d bytes are still queued", queued)
+	}
+}
+
+func TestDelayLossAndStallsTakeTheirTime(t *testing.T) {
+	const delay = 50 * time.Millisecond
+	for name, c := range map[string]struct {
+		shape        Shape
+		stall, least time.Duration
+	}{
+		"delay": {Shape{Delay: delay}, 0, 4 * delay}, // TCP's handshake is the first round trip
+		"loss":  {Shape{Loss: 1}, 0, 2 * resendAfter},
+		"stall": {Shape{}, 4 * delay, 4 * delay},
+	} {
+		proxy, connect := startLink(t)
+		start := time.Now()
+		proxy.Shape(Both, c.shape)
+		proxy.Stall(Down, c.stall)
+		link := connect()
+		send(t, link.client, "ping")
+		expect(t, link.server, "ping")
+		send(t, link.server, "ok")
+		expect(t, link.client, "ok")
+		if took := time.Since(start); took < c.least {
+			t.Errorf("%s: took %v, want at least %v", name, took, c.least)
+		}
+	}
+}
+
+func TestANATForgetsAnIdleConnectionAndNeverTellsTheTarget(t *testing.T) {
+	for _, then := range []Forgotten{Drop, Reset} {
+		proxy, connect := startLink(t)
+		link := connect()
+		proxy.ForgetIdle(time.Millisecond, then)
+		expectNothing(t, link.client, 20*time.Millisecond, os.ErrDeadlineExceeded)
+		send(t, link.server, "lost")
+		send(t, link.client, "lost")
+		if then == Reset {
+			expectNothing(t, link.client, Timeout, syscall.ECONNRESET)
+		} else {
+			expectNothing(t, link.client, 50*time.Millisecond, os.ErrDeadlineExceeded)
+		}
+		link.client.Close()
+		expectNothing(t, link.server, 50*time.Millisecond, os.ErrDeadlineExceeded)
+
+		proxy.ForgetIdle(time.Hour, then)
+		link = connect()
+		send(t, link.client, "ping")
+		expect(t, link.server, "ping")
 	}
 }
