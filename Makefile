@@ -6,7 +6,9 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
 ldflags = -s -w -funcalign=16 -X github.com/outvane/outvane/internal/version.Version=$(VERSION)
 programs := $(patsubst cmd/%/,bin/%,$(wildcard cmd/*/))
-controller_gen := .tools/bin/controller-gen paths=./api/... object crd:allowDangerousTypes=true
+sources := $(filter-out bin dist,$(wildcard *))
+generators := "$(CURDIR)/.tools/bin/controller-gen" paths=./api/... object crd:allowDangerousTypes=true output:crd:dir=configs/crds && \
+	cp configs/crds/*.yaml configs/helm/outvane/definitions/ && go generate ./...
 
 .PHONY: help demo test test-slow test-packages soak bench lint check-generated generate build dist tools clean $(programs)
 
@@ -35,7 +37,7 @@ test-packages: ## As root: test the packages under systemd, and the ARM builds u
 soak: tools ## Run the long fault tests
 	go test -tags soak -run Soak -count=1 -timeout 2h -v ./e2e
 
-bench: tools ## Print the tables of docs/performance.md; PARTS="agent metered bridge" picks among them
+bench: tools ## Print the tables of docs/internals/performance.md; PARTS="agent metered bridge" picks among them
 	@scripts/tools.sh peers nats
 	go run ./internal/dev/bench $(PARTS)
 
@@ -46,17 +48,17 @@ lint: check-generated ## Check formatting, vet, lint rules and generated files
 	go vet -tags soak,slow,packages ./...
 	.tools/bin/golangci-lint run --build-tags soak,slow,packages
 
+# It generates in a copy, so that a check changes nothing.
 check-generated:
 	@scripts/tools.sh generate
-	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
-	$(controller_gen) output:object:dir="$$fresh" output:crd:dir="$$fresh/crds" && \
-	diff -u api/v1alpha1/zz_generated.deepcopy.go "$$fresh/zz_generated.deepcopy.go" && \
-	diff -ru configs/crds "$$fresh/crds" || { echo "the generated files are out of date: run make generate"; exit 1; }
+	@copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp -R $(sources) "$$copy" && (cd "$$copy" && $(generators)) && \
+	for path in $(sources); do \
+		diff -ru $$path "$$copy/$$path" || { echo "the generated files are out of date: run make generate"; exit 1; }; \
+	done
 
-generate: ## Write the CRDs and deep copies from the types in api/
+generate: ## Write the CRDs, the deep copies, and all that follows from the tables of readings, conditions and kinds
 	@scripts/tools.sh generate
-	$(controller_gen) output:crd:dir=configs/crds
-	cp configs/crds/*.yaml configs/helm/outvane/definitions/
+	$(generators)
 
 build: $(programs) ## Build every program into bin/
 

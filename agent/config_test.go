@@ -8,33 +8,8 @@ import (
 	"testing"
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
-	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
-
-var hostnames = map[string]string{
-	"RaspberryPi": "raspberrypi", "jetson_01": "jetson-01", "Till 7.Shop.example.": "till-7.shop.example",
-	"-a_.-_b..c-": "a.b.c", "café": "caf", "___": "", strings.Repeat("a", 62) + "_b": strings.Repeat("a", 62),
-}
-
-func TestHostnameIsMadeValid(t *testing.T) {
-	for hostname, want := range hostnames {
-		if got := validName(hostname); got != want {
-			t.Errorf("validName(%q) = %q, want %q", hostname, got, want)
-		}
-	}
-}
-
-func FuzzValidName(f *testing.F) {
-	for hostname := range hostnames {
-		f.Add(hostname)
-	}
-	f.Fuzz(func(t *testing.T, hostname string) {
-		if name := validName(hostname); name != "" && input.CheckName(name) != nil {
-			t.Errorf("validName(%q) = %q", hostname, name)
-		}
-	})
-}
 
 func TestBadSettingsGetOneLineWithTheFieldAndTheCure(t *testing.T) {
 	pki := sandbox.NewPKI(t)

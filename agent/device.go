@@ -3,13 +3,14 @@ package agent
 import (
 	"runtime"
 
+	"github.com/outvane/outvane/agent/internal/sampler"
 	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
 // device implements [localapi.Device]. Embedding the uplink would link a wrapper for most of its methods.
 type device struct {
-	*resources
+	*sampler.Resources
 	uplink *uplink.Uplink
 }
 

@@ -3,13 +3,14 @@ package agent
 import (
 	"net"
 
+	"github.com/outvane/outvane/agent/internal/sampler"
 	"github.com/outvane/outvane/internal/mqtt"
 )
 
 // session is the uplink's session, and also shows each new connection to the sampler.
 type session struct {
 	mqtt.Session
-	sampler *sampler
+	sampler *sampler.Sampler
 }
 
 func (s session) Connected(out mqtt.Publisher) {
@@ -19,9 +20,6 @@ func (s session) Connected(out mqtt.Publisher) {
 			localIP = addr.IP.String()
 		}
 	}
-	s.sampler.localIP.Store(&localIP)
-	if s.sampler.agent.settings.homeAssistant {
-		s.sampler.announce.Store(&out)
-	}
+	s.sampler.Connected(out, localIP)
 	s.Session.Connected(out)
 }

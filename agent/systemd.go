@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// reassureSystemd speaks for a unit of Type=notify. The agent is ready once it
+// notifySystemd serves a unit of Type=notify. The agent is ready once it
 // samples, whatever the broker does.
-func (a *agent) reassureSystemd(ctx context.Context) {
+func (a *agent) notifySystemd(ctx context.Context) {
 	socket := os.Getenv("NOTIFY_SOCKET")
 	if socket == "" {
 		return
@@ -34,8 +34,7 @@ func (a *agent) reassureSystemd(ctx context.Context) {
 		case <-tick:
 		}
 		a.uplink.Health() // it hangs if the uplink is stuck
-		since := time.Duration(a.sampler.busySince.Load())
-		if since == 0 || (systemClock{}).Monotonic()-since < limit {
+		if a.sampler.Busy() < limit {
 			notify("WATCHDOG=1")
 		}
 	}

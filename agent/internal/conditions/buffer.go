@@ -1,9 +1,9 @@
 package conditions
 
-func buffer(j *Judge, in Input) []finding {
+func buffer(e *Evaluator, in Input) []finding {
 	writes := finding{subject: "buffer", reason: "BufferWriteFailed"}
 	if in.BufferError != nil {
 		writes.level, writes.detail = bad, in.BufferError.Error()
 	}
-	return append([]finding{writes}, j.share("buffer", "BufferFilling", "use", in.BufferFill, 1, j.limits.BufferUsedPercent)...)
+	return append([]finding{writes}, in.share("buffer", "BufferFilling", "use", in.BufferFill, 1, in.Limits.BufferUsedPercent)...)
 }

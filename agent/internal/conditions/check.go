@@ -9,8 +9,8 @@ const failedEarlier = "a check failed before the agent restarted"
 
 // check is the condition of an operator's check. It keeps the last run's verdict
 // until this run has one, and the first error for as long as the check fails.
-func (j *Judge) check(result checks.Result) (c topics.Condition, judged bool) {
-	before, known := j.last[result.Name]
+func (e *Evaluator) check(result checks.Result) (c topics.Condition, judged bool) {
+	before, known := e.last[result.Name]
 	switch {
 	case result.Pending:
 		return before, known

@@ -12,10 +12,10 @@ const clockGrace = 2 * time.Minute
 
 // clock trusts a measured offset over the kernel's flag, which stays unset where
 // something other than NTP keeps good time.
-func clock(j *Judge, in Input) []finding {
+func clock(e *Evaluator, in Input) []finding {
 	kernel := finding{subject: "clock", reason: "NoTimeSource", detail: "the kernel says that nothing keeps it in time"}
 	if in.ClockOffset != nil {
-		limit := j.limits.ClockOffset
+		limit := in.Limits.ClockOffset
 		return []finding{kernel, {
 			subject: "clock", reason: "ClockOffset", steady: true,
 			level:  above(in.ClockOffset.Abs().Seconds(), limit.Seconds(), limit.Seconds()/2),
@@ -23,7 +23,7 @@ func clock(j *Judge, in Input) []finding {
 		}}
 	}
 	synchronized := in.Readings.ClockSynchronized
-	early := in.Now.Sub(j.started) < clockGrace && !j.atFault(topics.ClockUnsynchronized, kernel)
+	early := in.Now.Sub(e.started) < clockGrace && !e.atFault(topics.ClockUnsynchronized, kernel)
 	if synchronized == nil || !*synchronized && early {
 		return nil
 	}

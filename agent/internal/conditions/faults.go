@@ -23,14 +23,14 @@ func (f fault) key() faultKey { return faultKey{f.Subject, f.Reason} }
 type faultKey struct{ subject, reason string }
 
 // weigh turns findings into a condition. A true one names its oldest fault.
-func (j *Judge) weigh(r rule, in Input) (c topics.Condition, judged bool) {
-	findings := r.find(j, in)
+func (e *Evaluator) weigh(r rule, in Input) (c topics.Condition, judged bool) {
+	findings := r.find(e, in)
 	var faults []fault
-	for _, f := range j.faults[r.conditionType] {
-		if j.review(&f, findings, in) {
+	for _, f := range e.faults[r.conditionType] {
+		if e.review(&f, findings, in) {
 			faults = append(faults, f)
 		} else {
-			delete(j.waits, f.key())
+			delete(e.waits, f.key())
 		}
 	}
 	for _, f := range findings {
@@ -39,7 +39,7 @@ func (j *Judge) weigh(r rule, in Input) (c topics.Condition, judged bool) {
 			faults = append(faults, fault{Subject: f.key().subject, Reason: f.reason, Detail: message(f.detail), BootID: in.BootID})
 		}
 	}
-	j.faults[r.conditionType] = faults
+	e.faults[r.conditionType] = faults
 
 	c = topics.Condition{Type: r.conditionType, Status: len(faults) > 0}
 	switch i := slices.IndexFunc(faults, func(f fault) bool { return !f.Missing }); {
@@ -56,20 +56,20 @@ func (j *Judge) weigh(r rule, in Input) (c topics.Condition, judged bool) {
 }
 
 // review brings a fault up to date, and reports whether it still stands.
-func (j *Judge) review(f *fault, findings []finding, in Input) bool {
+func (e *Evaluator) review(f *fault, findings []finding, in Input) bool {
 	i := slices.IndexFunc(findings, func(found finding) bool { return found.key() == f.key() })
 	if i < 0 {
 		// After a boot, the wait is for drivers and mounts that come up later than the agent.
-		long, booted := j.waited(f.key(), missing, in.Now) >= j.limits.ClearAfter, f.BootID != in.BootID
+		long, booted := e.waited(f.key(), missing, in.Now) >= in.Limits.ClearAfter, f.BootID != in.BootID
 		f.Missing = f.Missing || long || booted
-		return !j.ignores(*f, in) && (!booted || !long)
+		return !e.ignores(*f, in) && (!booted || !long)
 	}
 	f.BootID, f.Missing = in.BootID, false
 	found := findings[i]
 	if found.level == fine {
-		return found.flickers && j.waited(f.key(), quiet, in.Now) < j.limits.ClearAfter
+		return found.flickers && e.waited(f.key(), quiet, in.Now) < in.Limits.ClearAfter
 	}
-	delete(j.waits, f.key())
+	delete(e.waits, f.key())
 	if found.steady && found.level == bad {
 		f.Detail = message(found.detail)
 	}
@@ -77,19 +77,19 @@ func (j *Judge) review(f *fault, findings []finding, in Input) bool {
 }
 
 // ignores reports whether the config is why a fault's subject has no reading, or says not to judge it.
-func (j *Judge) ignores(f fault, in Input) bool {
+func (e *Evaluator) ignores(f fault, in Input) bool {
 	listed := func(names []string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return subjectLine(name) == f.Subject })
 	}
 	switch f.Reason {
 	case "LowDiskSpace", "LowInodes", "TurnedReadOnly":
-		return listed(j.limits.ReadOnlyMounts) || len(in.Mounts) > 0 && !listed(in.Mounts)
+		return listed(in.Limits.ReadOnlyMounts) || len(in.Mounts) > 0 && !listed(in.Mounts)
 	case "DriverFault", "GPULost", "MemoryErrors":
-		return listed(j.limits.IgnoreSensors) || in.NVMLOff
+		return listed(in.Limits.IgnoreSensors) || in.NVMLOff
 	case "RenewalDue": // the agent does not start with a certificate that it cannot read
 		return true
 	}
-	return listed(j.limits.IgnoreSensors)
+	return listed(in.Limits.IgnoreSensors)
 }
 
 // A wait is the time for which a fault's subject has been missing, or quiet.
@@ -105,13 +105,13 @@ const (
 	quiet
 )
 
-func (j *Judge) waited(key faultKey, cause waitCause, now time.Time) time.Duration {
-	if w := j.waits[key]; w.cause != cause || now.Before(w.since) {
-		j.waits[key] = wait{cause, now}
+func (e *Evaluator) waited(key faultKey, cause waitCause, now time.Time) time.Duration {
+	if w := e.waits[key]; w.cause != cause || now.Before(w.since) {
+		e.waits[key] = wait{cause, now}
 	}
-	return now.Sub(j.waits[key].since)
+	return now.Sub(e.waits[key].since)
 }
 
-func (j *Judge) atFault(conditionType string, f finding) bool {
-	return slices.ContainsFunc(j.faults[conditionType], func(old fault) bool { return old.key() == f.key() })
+func (e *Evaluator) atFault(conditionType string, f finding) bool {
+	return slices.ContainsFunc(e.faults[conditionType], func(old fault) bool { return old.key() == f.key() })
 }

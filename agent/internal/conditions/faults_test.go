@@ -33,37 +33,37 @@ func TestAHotSensorThatVanishesIsUnknown(t *testing.T) {
 	steps := []step{{sensors(map[string]float64{"cpu": 40, "nvme": 90}), "! " + hot}, {gone, hot}, {gone, "! " + vanished}}
 	last := play(t, fresh(), topics.ThermalPressure, append(steps, slices.Repeat([]step{{gone, vanished}}, 100)...)...)
 
-	play(t, NewJudge(Defaults(), last), topics.ThermalPressure, step{gone, vanished}, step{Input{}, vanished}, step{cool, "! healthy"})
-	play(t, NewJudge(Defaults(), last), topics.ThermalPressure, step{sensors(map[string]float64{"nvme": 82}), "! " + hot})
-	play(t, NewJudge(Defaults(), last), topics.ThermalPressure, step{booted(gone), vanished}, step{booted(gone), "! healthy"})
-	play(t, NewJudge(Defaults(), last), topics.ThermalPressure,
+	play(t, restarted(last), topics.ThermalPressure, step{gone, vanished}, step{Input{}, vanished}, step{cool, "! healthy"})
+	play(t, restarted(last), topics.ThermalPressure, step{sensors(map[string]float64{"nvme": 82}), "! " + hot})
+	play(t, restarted(last), topics.ThermalPressure, step{booted(gone), vanished}, step{booted(gone), "! healthy"})
+	play(t, restarted(last), topics.ThermalPressure,
 		step{booted(gone), vanished}, step{booted(sensors(map[string]float64{"nvme": 90})), "! " + hot},
 		step{booted(gone), hot}, step{booted(gone), "! " + vanished}, step{booted(gone), vanished})
 	limits := Defaults()
 	limits.IgnoreSensors = []string{"nvme"}
-	play(t, NewJudge(limits, last), topics.ThermalPressure, step{gone, "! healthy"})
+	play(t, withLimits(limits, last), topics.ThermalPressure, step{gone, "! healthy"})
 }
 
 func TestASecondFaultOutlastsTheFirst(t *testing.T) {
 	const first = "Hot cpu: temperature reached 85 °C"
 	last := play(t, fresh(), topics.ThermalPressure, step{sensors(map[string]float64{"cpu": 90, "nvme": 90}), "! " + first})
-	play(t, NewJudge(Defaults(), last), topics.ThermalPressure,
+	play(t, restarted(last), topics.ThermalPressure,
 		step{sensors(map[string]float64{"cpu": 90}), first}, step{sensors(map[string]float64{"cpu": 40}), "! " + vanished})
 }
 
 func TestNoMissingReadingTurnsAFaultHealthy(t *testing.T) {
-	j := fresh()
-	j.Judge(mounts(mount("/boot", 1)))
-	j.Judge(Input{Now: epoch, ClockOffset: new(time.Hour), Readings: topics.Readings{
+	e := fresh()
+	e.Evaluate(mounts(mount("/boot", 1)))
+	e.Evaluate(Input{Now: epoch, ClockOffset: new(time.Hour), Readings: topics.Readings{
 		Memory: memoryAt(99).Readings.Memory, PIDs: &topics.PIDs{Used: 99, Limit: 100}, UnderVoltage: new(true), Throttled: new(true),
 		Filesystems: []topics.Filesystem{mount("/data", 99), frozen("/boot")},
 		GPUs:        []topics.GPU{{UUID: "GPU-a", Celsius: new(99.0), UncorrectedECCErrors: new(int64(1))}},
 	}})
-	j.Judge(Input{Now: epoch})
+	e.Evaluate(Input{Now: epoch})
 	later := Input{Now: epoch.AddDate(1, 0, 0), Readings: topics.Readings{Filesystems: []topics.Filesystem{mount("/", 1)}}}
-	all, _ := j.Judge(later)
+	all, _ := e.Evaluate(later)
 	const want = "ClockUnsynchronized DiskPressure GPUFault MemoryPressure PIDPressure ReadOnlyFilesystem ThermalPressure UnderVoltage"
-	if got := strings.Join(slices.Sorted(slices.Values(j.Unknown())), " "); got != want {
+	if got := strings.Join(slices.Sorted(slices.Values(e.Unknown())), " "); got != want {
 		t.Errorf("unknown are %s", got)
 	}
 	for _, c := range all {
@@ -74,7 +74,7 @@ func TestNoMissingReadingTurnsAFaultHealthy(t *testing.T) {
 	}
 
 	later.Mounts, later.NVMLOff = []string{"/"}, true
-	all, _ = j.Judge(later)
+	all, _ = e.Evaluate(later)
 	if now := byType(all); now[topics.DiskPressure].Status || now[topics.ReadOnlyFilesystem].Status || now[topics.GPUFault].Status {
 		t.Errorf("what the config leaves out is still at fault: %+v", all)
 	}
@@ -86,7 +86,7 @@ func TestTheFirstReleasesFaultsCarryOn(t *testing.T) {
 		{Type: topics.ReadOnlyFilesystem, Reason: "NoneTurnedReadOnly", Message: `watching "/data"`},
 	}, "")
 	gone := sensors(map[string]float64{"cpu": 40})
-	play(t, NewJudge(Defaults(), old), topics.ThermalPressure, step{gone, hot}, step{gone, "! " + vanished})
-	play(t, NewJudge(Defaults(), old), topics.ReadOnlyFilesystem,
+	play(t, restarted(old), topics.ThermalPressure, step{gone, hot}, step{gone, "! " + vanished})
+	play(t, restarted(old), topics.ReadOnlyFilesystem,
 		step{mounts(frozen("/data")), `! TurnedReadOnly /data: was writable and is now read-only; watching "/data"`})
 }

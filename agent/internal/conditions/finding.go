@@ -52,13 +52,13 @@ func badIf(fault bool) level {
 }
 
 // share judges how much of something is in use. Without a total there is nothing to judge.
-func (j *Judge) share(subject, reason, what string, used, total, limit float64) []finding {
+func (in Input) share(subject, reason, what string, used, total, limit float64) []finding {
 	if total <= 0 {
 		return nil
 	}
 	return []finding{{
 		subject: subject, reason: reason, steady: true,
-		level:  above(100*used/total, limit, j.limits.HysteresisPercent),
+		level:  above(100*used/total, limit, in.Limits.HysteresisPercent),
 		detail: fmt.Sprintf("%s reached %g%%", what, limit),
 	}}
 }

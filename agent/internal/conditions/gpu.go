@@ -1,6 +1,6 @@
 package conditions
 
-func gpu(_ *Judge, in Input) []finding {
+func gpu(_ *Evaluator, in Input) []finding {
 	r := in.Readings
 	if r.GPUFault == "" && len(r.GPUs) == 0 {
 		return nil

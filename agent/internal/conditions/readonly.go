@@ -17,16 +17,16 @@ const (
 	forgetAfter = 5 * time.Minute
 )
 
-func readOnly(j *Judge, in Input) (findings []finding) {
-	j.writable.update(in, j.limits.ReadOnlyMounts)
-	note := j.writable.String()
+func readOnly(e *Evaluator, in Input) (findings []finding) {
+	e.writable.update(in, in.Limits.ReadOnlyMounts)
+	note := e.writable.String()
 	for _, fs := range in.Readings.Filesystems {
 		f := finding{
 			subject: fs.Mount, reason: "TurnedReadOnly", steady: true,
 			detail: "was writable and is now read-only; " + note, note: note,
 		}
-		_, listed := j.writable[fs.Mount]
-		f.level = badIf(fs.ReadOnly && (listed || j.atFault(topics.ReadOnlyFilesystem, f)) && !slices.Contains(j.limits.ReadOnlyMounts, fs.Mount))
+		_, listed := e.writable[fs.Mount]
+		f.level = badIf(fs.ReadOnly && (listed || e.atFault(topics.ReadOnlyFilesystem, f)) && !slices.Contains(in.Limits.ReadOnlyMounts, fs.Mount))
 		findings = append(findings, f)
 	}
 	return findings

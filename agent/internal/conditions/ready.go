@@ -9,15 +9,15 @@ import (
 
 // ready is true unless a gating check fails. It is undecided, and false, while
 // such a check has yet to answer on a device with no earlier verdict.
-func (j *Judge) ready(results []checks.Result) (c topics.Condition, decided bool) {
-	before, known := j.last[topics.Ready]
+func (e *Evaluator) ready(results []checks.Result) (c topics.Condition, decided bool) {
+	before, known := e.last[topics.Ready]
 	var failure, awaited string
 	for _, result := range results {
 		if !result.GatesReady {
 			continue
 		}
 		prefix := result.Name + ": "
-		switch check, judged := j.check(result); {
+		switch check, judged := e.check(result); {
 		case !judged:
 			awaited = prefix + "waiting for the first result"
 		case check.Status:

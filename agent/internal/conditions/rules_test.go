@@ -28,7 +28,7 @@ func TestMemory(t *testing.T) {
 	const low = "LowMemory memory: use reached 95%"
 	last := play(t, fresh(), topics.MemoryPressure,
 		step{memoryAt(94), "healthy"}, step{memoryAt(95), "! " + low}, step{memoryAt(99), low}, step{memoryAt(90), low})
-	play(t, NewJudge(Defaults(), last), topics.MemoryPressure,
+	play(t, restarted(last), topics.MemoryPressure,
 		step{memoryAt(92), low}, step{memoryAt(89), "! healthy"}, step{memoryAt(94), "healthy"})
 }
 
@@ -63,7 +63,7 @@ func TestThermal(t *testing.T) {
 	}
 	limits := Defaults()
 	limits.IgnoreSensors = []string{"liar"}
-	play(t, NewJudge(limits, Record{}), topics.ThermalPressure,
+	play(t, withLimits(limits, Checkpoint{}), topics.ThermalPressure,
 		step{at("liar", 127, 0), "healthy"},
 		step{at("cpu", 84, 0), "healthy"},
 		step{at("cpu", 85, 110), "! Hot cpu: temperature reached 85 °C"},
@@ -97,17 +97,17 @@ func TestReadOnly(t *testing.T) {
 	healthy := play(t, fresh(), topics.ReadOnlyFilesystem, step{well, "healthy"})
 
 	// It comes up read-only after a reboot, and is still at fault after another.
-	faulty := play(t, NewJudge(Defaults(), healthy), topics.ReadOnlyFilesystem, step{broken, "! " + turned})
-	play(t, NewJudge(Defaults(), faulty), topics.ReadOnlyFilesystem,
+	faulty := play(t, restarted(healthy), topics.ReadOnlyFilesystem, step{broken, "! " + turned})
+	play(t, restarted(faulty), topics.ReadOnlyFilesystem,
 		step{broken, turned}, step{mounts(frozen("/")), turned}, step{well, "! healthy"}, step{broken, "! " + turned})
 
 	limits := Defaults()
 	limits.ReadOnlyMounts = []string{"/data"}
-	play(t, NewJudge(limits, faulty), topics.ReadOnlyFilesystem, step{broken, "! healthy"})
+	play(t, withLimits(limits, faulty), topics.ReadOnlyFilesystem, step{broken, "! healthy"})
 
 	// Long after a stick was pulled, a read-only one in its place is no fault.
 	gone := step{mounts(frozen("/")), "healthy"}
-	play(t, NewJudge(Defaults(), healthy), topics.ReadOnlyFilesystem, gone, gone, gone, gone, gone, gone, step{broken, "healthy"})
+	play(t, restarted(healthy), topics.ReadOnlyFilesystem, gone, gone, gone, gone, gone, gone, step{broken, "healthy"})
 }
 
 func TestGPU(t *testing.T) {
@@ -139,7 +139,7 @@ func TestClock(t *testing.T) {
 		step{kernel(false), "absent"}, step{kernel(false), "absent"},
 		step{kernel(false), "! NoTimeSource clock: the kernel says that nothing keeps it in time"},
 		step{off(time.Second), "! healthy"}, step{off(-time.Hour), "! " + far}, step{off(6 * time.Second), far})
-	play(t, NewJudge(Defaults(), last), topics.ClockUnsynchronized,
+	play(t, restarted(last), topics.ClockUnsynchronized,
 		step{kernel(true), far}, step{off(time.Minute), far}, step{off(4 * time.Second), "! healthy"})
 }
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-func thermal(j *Judge, in Input) (findings []finding) {
-	t, r := j.limits, in.Readings
+func thermal(e *Evaluator, in Input) (findings []finding) {
+	t, r := in.Limits, in.Readings
 	sensor := func(name string, celsius, limit float64) {
 		f := finding{subject: name, reason: "Hot", steady: true, detail: fmt.Sprintf("temperature reached %.4g °C", limit)}
 		if !slices.Contains(t.IgnoreSensors, name) {

@@ -1,6 +1,6 @@
 package conditions
 
-func voltage(_ *Judge, in Input) []finding {
+func voltage(_ *Evaluator, in Input) []finding {
 	low := in.Readings.UnderVoltage
 	if low == nil {
 		return nil

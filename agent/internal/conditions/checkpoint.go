@@ -9,8 +9,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Record is what a judge needs to carry on after a restart. It is kept as JSON, and is equal while all is steady.
-type Record struct {
+// Checkpoint is what a judge needs to carry on after a restart. It is kept as JSON, and is equal while all is steady.
+type Checkpoint struct {
 	BootID     string             `json:"bootId,omitempty"`
 	Conditions []topics.Condition `json:"conditions,omitempty"`
 	// Faults are keyed by condition type.
@@ -19,18 +19,18 @@ type Record struct {
 	Writable []string `json:"writable,omitempty"`
 }
 
-// Record returns what the judge knows. Later calls of [Judge.Judge] do not change it.
-func (j *Judge) Record() Record {
-	r := Record{BootID: j.bootID, Faults: maps.Clone(j.faults), Writable: slices.Sorted(maps.Keys(j.writable))}
-	for _, name := range slices.Sorted(maps.Keys(j.last)) {
-		r.Conditions = append(r.Conditions, j.last[name])
+// Checkpoint returns what the judge knows. Later calls of [Evaluator.Evaluate] do not change it.
+func (e *Evaluator) Checkpoint() Checkpoint {
+	r := Checkpoint{BootID: e.bootID, Faults: maps.Clone(e.faults), Writable: slices.Sorted(maps.Keys(e.writable))}
+	for _, name := range slices.Sorted(maps.Keys(e.last)) {
+		r.Conditions = append(r.Conditions, e.last[name])
 	}
 	return r
 }
 
 // Migrate makes a record from the bare conditions that the first release kept, which had all else in their messages.
-func Migrate(conditions []topics.Condition, bootID string) Record {
-	r := Record{BootID: bootID, Conditions: conditions, Faults: map[string][]fault{}}
+func Migrate(conditions []topics.Condition, bootID string) Checkpoint {
+	r := Checkpoint{BootID: bootID, Conditions: conditions, Faults: map[string][]fault{}}
 	for _, c := range conditions {
 		if c.Status && slices.Contains(Builtin(), c.Type) && !c.Check {
 			subject, detail, _ := strings.Cut(c.Message, ": ")

@@ -38,7 +38,7 @@ type rule struct {
 	conditionType string
 	healthyReason string
 	// find returns a finding for each thing that it can judge, healthy or not.
-	find func(*Judge, Input) []finding
+	find func(*Evaluator, Input) []finding
 }
 
 // Input is what is known of a device at one moment.
@@ -47,6 +47,7 @@ type Input struct {
 	Now      time.Time
 	BootID   string
 	Readings topics.Readings
+	Limits   Thresholds
 	// Mounts are the only ones that the config asks for, if it names any, and NVMLOff says that it asks for no GPU.
 	Mounts  []string
 	NVMLOff bool
@@ -63,10 +64,9 @@ type Input struct {
 	Checks            []checks.Result
 }
 
-// Judge remembers enough of earlier inputs to keep conditions steady. It is
+// Evaluator remembers enough of earlier inputs to keep conditions steady. It is
 // not safe for concurrent use.
-type Judge struct {
-	limits   Thresholds
+type Evaluator struct {
 	started  time.Time
 	last     map[string]topics.Condition
 	bootID   string
@@ -77,60 +77,60 @@ type Judge struct {
 	expected []string
 }
 
-// NewJudge returns a judge that carries on from the agent's last run, so that a restart repeats no change.
-func NewJudge(t Thresholds, previous Record) *Judge {
-	j := &Judge{
-		limits: t, last: byType(previous.Conditions), bootID: previous.BootID, faults: map[string][]fault{},
+// New returns a judge that carries on from the agent's last run, so that a restart repeats no change.
+func New(previous Checkpoint) *Evaluator {
+	e := &Evaluator{
+		last: byType(previous.Conditions), bootID: previous.BootID, faults: map[string][]fault{},
 		waits: map[faultKey]wait{}, writable: writableMounts{}, expected: []string{topics.ClockUnsynchronized},
 	}
-	maps.Copy(j.faults, previous.Faults)
+	maps.Copy(e.faults, previous.Faults)
 	for _, mount := range previous.Writable {
-		j.writable[mount] = time.Time{}
+		e.writable[mount] = time.Time{}
 	}
 	// A stored message may hold a check's output, which this run may not be allowed to publish.
-	for name, c := range j.last {
+	for name, c := range e.last {
 		if !c.Status && (c.Check || name == topics.Ready) {
 			c.Message = failedEarlier
-			j.last[name] = c
+			e.last[name] = c
 		}
 	}
-	return j
+	return e
 }
 
-// Judge returns all conditions that can be judged, Ready first, and those among
+// Evaluate returns all conditions that can be judged, Ready first, and those among
 // them whose status changed or that first appear unhealthy.
-func (j *Judge) Judge(in Input) (all, changed []topics.Condition) {
-	if j.started.IsZero() {
-		j.started = in.Now
+func (e *Evaluator) Evaluate(in Input) (all, changed []topics.Condition) {
+	if e.started.IsZero() {
+		e.started = in.Now
 	}
-	if j.bootID != in.BootID {
+	if e.bootID != in.BootID {
 		// A check that passed before the boot says nothing of now.
-		j.bootID = in.BootID
-		maps.DeleteFunc(j.last, func(_ string, c topics.Condition) bool { return c.Status && c.Healthy() })
+		e.bootID = in.BootID
+		maps.DeleteFunc(e.last, func(_ string, c topics.Condition) bool { return c.Status && c.Healthy() })
 	}
-	ready, decided := j.ready(in.Checks)
+	ready, decided := e.ready(in.Checks)
 	if decided {
 		all = append(all, ready)
 	}
 	for _, r := range rules {
-		if c, ok := j.weigh(r, in); ok {
+		if c, ok := e.weigh(r, in); ok {
 			all = append(all, c)
 		}
 	}
 	for _, result := range in.Checks {
-		if c, ok := j.check(result); ok && !slices.ContainsFunc(rules, func(r rule) bool { return r.conditionType == c.Type }) {
+		if c, ok := e.check(result); ok && !slices.ContainsFunc(rules, func(r rule) bool { return r.conditionType == c.Type }) {
 			all = append(all, c)
 		}
 	}
 	for _, c := range all {
-		if before, known := j.last[c.Type]; known && before.Value() != c.Value() || !known && !c.Healthy() {
+		if before, known := e.last[c.Type]; known && before.Value() != c.Value() || !known && !c.Healthy() {
 			changed = append(changed, c)
 		}
-		if !slices.Contains(j.expected, c.Type) {
-			j.expected = append(j.expected, c.Type)
+		if !slices.Contains(e.expected, c.Type) {
+			e.expected = append(e.expected, c.Type)
 		}
 	}
-	j.last = byType(all)
+	e.last = byType(all)
 	if !decided {
 		// Waiting for a first result is no news, so it is neither a change nor remembered.
 		all = slices.Insert(all, 0, ready)
@@ -139,9 +139,9 @@ func (j *Judge) Judge(in Input) (all, changed []topics.Condition) {
 }
 
 // Unknown returns the types of the conditions that are unknown, or that are absent although a reader may look for them.
-func (j *Judge) Unknown() (types []string) {
-	for _, name := range j.expected {
-		if c, judged := j.last[name]; c.Unknown || !judged {
+func (e *Evaluator) Unknown() (types []string) {
+	for _, name := range e.expected {
+		if c, judged := e.last[name]; c.Unknown || !judged {
 			types = append(types, name)
 		}
 	}

@@ -27,11 +27,11 @@ type step struct {
 }
 
 // play runs steps on one judge, and returns its record as a restart would find it.
-func play(t *testing.T, j *Judge, conditionType string, steps ...step) Record {
+func play(t *testing.T, e rig, conditionType string, steps ...step) Checkpoint {
 	t.Helper()
 	for i, s := range steps {
 		s.in.Now = epoch.Add(time.Duration(i) * time.Minute)
-		all, changed := j.Judge(s.in)
+		all, changed := e.Evaluate(s.in)
 		got := "absent"
 		if c, ok := byType(all)[conditionType]; ok && c.Healthy() {
 			got = "healthy"
@@ -45,22 +45,37 @@ func play(t *testing.T, j *Judge, conditionType string, steps ...step) Record {
 			t.Fatalf("step %d: got %q, want %q", i, got, s.want)
 		}
 	}
-	return stored(t, j)
+	return stored(t, e)
 }
 
-func stored(t *testing.T, j *Judge) (r Record) {
+func stored(t *testing.T, e rig) (r Checkpoint) {
 	t.Helper()
-	text, err := json.Marshal(j.Record())
+	text, err := json.Marshal(e.Checkpoint())
 	if err = errors.Join(err, json.Unmarshal(text, &r)); err != nil {
 		t.Fatal(err)
 	}
 	return r
 }
 
-func fresh() *Judge { return NewJudge(Defaults(), Record{}) }
+func fresh() rig { return restarted(Checkpoint{}) }
+
+// A rig is an evaluator whose inputs all have the same thresholds.
+type rig struct {
+	*Evaluator
+	limits Thresholds
+}
+
+func withLimits(limits Thresholds, previous Checkpoint) rig { return rig{New(previous), limits} }
+
+func restarted(previous Checkpoint) rig { return withLimits(Defaults(), previous) }
+
+func (r rig) Evaluate(in Input) (all, changed []topics.Condition) {
+	in.Limits = r.limits
+	return r.Evaluator.Evaluate(in)
+}
 
 func TestOrderAndQuietStart(t *testing.T) {
-	all, changed := fresh().Judge(Input{
+	all, changed := fresh().Evaluate(Input{
 		Now: epoch, ClockOffset: new(time.Second), CertificateExpiry: epoch.AddDate(1, 0, 0),
 		Checks: []checks.Result{{Name: "Camera"}},
 		Readings: topics.Readings{
@@ -97,11 +112,11 @@ func TestReady(t *testing.T) {
 		step{results(gating("A", ""), gating("B", "try 1")), "! EdgeNotReady B: try 1"},
 		step{results(gating("A", "down"), gating("B", "try 2")), "EdgeNotReady B: try 1"},
 		step{results(gating("A", "still down"), gating("B", "")), "EdgeNotReady A: down"})
-	last = play(t, NewJudge(Defaults(), last), topics.Ready,
+	last = play(t, restarted(last), topics.Ready,
 		step{results(gating("A", "pending"), gating("B", "pending")), "EdgeNotReady A: " + failedEarlier},
 		step{results(gating("A", ""), gating("B", "pending")), "! healthy"})
-	play(t, NewJudge(Defaults(), last), topics.Ready, step{results(gating("A", "pending"), gating("New", "pending")), "healthy"})
-	play(t, NewJudge(Defaults(), last), topics.Ready,
+	play(t, restarted(last), topics.Ready, step{results(gating("A", "pending"), gating("New", "pending")), "healthy"})
+	play(t, restarted(last), topics.Ready,
 		step{booted(results(gating("A", "pending"))), "EdgeNotReady A: waiting for the first result"}, step{booted(results(gating("A", ""))), "healthy"})
 	play(t, fresh(), topics.Ready,
 		step{results(gating("A", "pending")), "EdgeNotReady A: waiting for the first result"},
@@ -125,7 +140,7 @@ func TestSteadyAcrossRestarts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	text := func() string { return []string{"", "", " ", "fault", strings.Repeat("é\n", 2000)}[random.IntN(5)] }
 	percent := func() int64 { return 80 + random.Int64N(21) }
-	j := fresh()
+	e := fresh()
 	for i := range 1000 {
 		in := memoryAt(percent())
 		in.Now = epoch.Add(time.Duration(i) * 40 * time.Second)
@@ -140,15 +155,15 @@ func TestSteadyAcrossRestarts(t *testing.T) {
 			r.Filesystems = append(r.Filesystems, fs)
 			r.Temperatures = append(r.Temperatures, topics.Temperature{Sensor: fmt.Sprint("s", n), Celsius: float64(percent() - 10)})
 		}
-		all, _ := j.Judge(in)
+		all, _ := e.Evaluate(in)
 		if err := (topics.State{HeartbeatSeconds: 10, Conditions: all}).Validate(); err != nil {
 			t.Fatalf("step %d: %v", i, err)
 		}
-		again, changed := j.Judge(in)
+		again, changed := e.Evaluate(in)
 		if diff := cmp.Diff(all, again); diff != "" || len(changed) > 0 {
 			t.Fatalf("step %d, repeated: changed %v\n%s", i, changed, diff)
 		}
-		if _, changed := NewJudge(Defaults(), stored(t, j)).Judge(in); len(changed) > 0 {
+		if _, changed := restarted(stored(t, e)).Evaluate(in); len(changed) > 0 {
 			t.Fatalf("step %d, restarted: changed %v", i, changed)
 		}
 	}
@@ -183,7 +198,7 @@ func FuzzMigrate(f *testing.F) {
 	f.Add(`/a "b" watching "c"`, "/\xff\n")
 	f.Fuzz(func(t *testing.T, a, b string) {
 		migrated := func(text string) writableMounts {
-			return NewJudge(Defaults(), Migrate([]topics.Condition{{Type: topics.ReadOnlyFilesystem, Status: true, Message: text}}, "")).writable
+			return restarted(Migrate([]topics.Condition{{Type: topics.ReadOnlyFilesystem, Status: true, Message: text}}, "")).writable
 		}
 		migrated(a)
 		want := writableMounts{a: {}, b: {}}

@@ -1,7 +1,6 @@
-package agent
+package settings
 
 import (
-	"crypto/x509"
 	"fmt"
 	"maps"
 	"os"
@@ -12,19 +11,18 @@ import (
 	"github.com/outvane/outvane/internal/identity/enrolment"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
-	"github.com/outvane/outvane/topics"
 )
 
-// adopt takes from the bundle what the settings leave out.
-func (c *settings) adopt(b bundle.Bundle) error {
+// applyBundle takes from the bundle what the settings leave out.
+func (c *Settings) applyBundle(b bundle.Bundle) error {
 	if err := b.Suits(bundle.Device); err != nil {
-		return fmt.Errorf("bundle: %s %w", c.broker.Bundle, err)
+		return fmt.Errorf("bundle: %s %w", c.Broker.Bundle, err)
 	}
-	if c.name == "" && b.Name != "" {
+	if c.Name == "" && b.Name != "" {
 		if err := input.CheckName(b.Name); err != nil {
 			return fmt.Errorf("bundle: name: %w", err)
 		}
-		c.name = b.Name
+		c.Name = b.Name
 	}
 	// The certificate's labels are read with it, so that a renewal can change them.
 	if cert := b.Leaf(); cert != nil {
@@ -35,39 +33,26 @@ func (c *settings) adopt(b bundle.Bundle) error {
 		})
 	}
 	if len(b.Labels) > 0 {
-		maps.Copy(b.Labels, c.labels)
-		c.labels = b.Labels
+		maps.Copy(b.Labels, c.Labels)
+		c.Labels = b.Labels
 	}
 	return c.validate()
 }
 
-// withEnrolled returns the labels to ask for, and the certificate if it is the proof of any.
-// The bridge lets the certificate's win, and tells the operator where the settings differ.
-func withEnrolled(own map[string]string, cert *x509.Certificate) (labels map[string]string, proof []byte) {
-	signed, ok := enrolment.Of(cert)
-	if !ok {
-		return own, nil
-	}
-	if maps.Copy(signed.Values, own); len(signed.Values) > topics.MaxItems {
-		return own, cert.Raw
-	}
-	return signed.Values, cert.Raw
-}
-
 // chooseName prefers the certificate's name, since a broker that takes it as
 // the username drops in silence all that is published under another.
-func (c *settings) chooseName(endpoint mqtt.Endpoint) error {
-	if cert := endpoint.Certificate(); cert != nil && c.broker.Username == "" && input.CheckName(cert.Subject.CommonName) == nil {
-		if c.name != "" && c.name != cert.Subject.CommonName {
-			return fmt.Errorf("name: %q differs from the client certificate's name, %q: leave --name out, or set --username if the broker goes by that", c.name, cert.Subject.CommonName)
+func (c *Settings) chooseName(endpoint mqtt.Endpoint) error {
+	if cert := endpoint.Certificate(); cert != nil && c.Broker.Username == "" && input.CheckName(cert.Subject.CommonName) == nil {
+		if c.Name != "" && c.Name != cert.Subject.CommonName {
+			return fmt.Errorf("name: %q differs from the client certificate's name, %q: leave --name out, or set --username if the broker goes by that", c.Name, cert.Subject.CommonName)
 		}
-		c.name = cert.Subject.CommonName
+		c.Name = cert.Subject.CommonName
 	}
-	if c.name != "" {
+	if c.Name != "" {
 		return nil
 	}
 	hostname, err := os.Hostname()
-	if c.name = validName(hostname); err != nil || c.name == "" {
+	if c.Name = validName(hostname); err != nil || c.Name == "" {
 		return fmt.Errorf("name: the hostname %q gives no usable name: set --name", hostname)
 	}
 	return nil

@@ -1,0 +1,34 @@
+package sampler
+
+import (
+	"encoding/json"
+	"reflect"
+
+	"github.com/outvane/outvane/agent/internal/conditions"
+	"github.com/outvane/outvane/topics"
+)
+
+// Where the store keeps the conditions across a restart, and where the first release did.
+const (
+	checkpointKey   = "conditionCheckpoint"
+	firstReleaseKey = "conditions"
+)
+
+// loadCheckpoint returns the last run's checkpoint. Without one, each condition starts afresh.
+func (s *Sampler) loadCheckpoint(bootID string) (checkpoint conditions.Checkpoint) {
+	if json.Unmarshal(s.Uplink.Recall(checkpointKey), &checkpoint) == nil {
+		return checkpoint
+	}
+	var old []topics.Condition
+	_ = json.Unmarshal(s.Uplink.Recall(firstReleaseKey), &old) // a new device has neither
+	return conditions.Migrate(old, bootID)
+}
+
+// saveCheckpoint runs even if the state is the same, since a condition shows only the first of its faults.
+func (s *Sampler) saveCheckpoint() {
+	if checkpoint := s.evaluator.Checkpoint(); !reflect.DeepEqual(checkpoint, s.saved) {
+		s.saved = checkpoint
+		stored, _ := json.Marshal(checkpoint)
+		_ = s.Uplink.Remember(checkpointKey, stored) // a failing disk is logged, and is itself a condition
+	}
+}

@@ -1,0 +1,97 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/outvane/outvane/agent/internal/checks"
+	"github.com/outvane/outvane/agent/internal/conditions"
+	"github.com/outvane/outvane/agent/internal/localapi"
+	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/protocol/uplink"
+	"github.com/outvane/outvane/topics"
+)
+
+// Load reads and checks the settings. It returns [config.ErrDone] after printing the help or the version.
+func Load(args []string, stdout, stderr io.Writer) (*Settings, error) {
+	c, s := declare()
+	if err := config.Load(s, &c.sections, args, stdout); err != nil {
+		return nil, err
+	}
+	s.WarnOfIgnored(c.Log.Logger(stderr))
+	if err := cmp.Or(c.Thresholds.Validate(), checks.Validate(c.Checks, conditions.Builtin()), c.validate()); err != nil || c.Once {
+		return c, err
+	}
+	if c.Reset {
+		return c, c.chooseDataDir()
+	}
+	endpoint, err := c.Broker.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(c.checkPlaintext(), c.applyBundle(endpoint.Bundle), c.chooseName(endpoint), c.chooseDataDir()); err != nil {
+		return nil, err
+	}
+	c.Socket = cmp.Or(c.Socket, filepath.Join(c.DataDir, "agent.sock"))
+	return c, nil
+}
+
+func (c *Settings) heartbeat() time.Duration { return max(c.Interval, c.SendInterval) }
+
+func (c *Settings) validate() error {
+	if c.CheckConfig && (c.Reset || c.Once) {
+		return errors.New("check-config: only checks: leave out --reset and --once")
+	}
+	if c.Reset && c.Once {
+		return errors.New("reset: deletes the buffer, and --once only prints a sample: give one of them")
+	}
+	if err := localapi.CheckAddress(c.APIListen, c.APITokenFile != ""); err != nil {
+		return fmt.Errorf("api-listen: %w", err)
+	}
+	if c.SendInterval != 0 && c.SendInterval < c.Interval {
+		return fmt.Errorf("send-interval: %v is shorter than the interval, %v: lengthen it, or leave it out", c.SendInterval, c.Interval)
+	}
+	if least := uplink.LeastDailyBytes(c.heartbeat()); c.DailyBytes != 0 && c.DailyBytes < least {
+		return fmt.Errorf("daily-bytes: a heartbeat every %v alone needs %dk a day: raise the budget, or lengthen --send-interval", c.heartbeat(), least/1000+1)
+	}
+	if c.MaxReportBytes > topics.MaxReportBytes && c.MaxReportBytes >= c.MaxMessageBytes {
+		return errors.New("max-report-bytes: a report travels in one message: raise --max-message-bytes above it")
+	}
+	if len(c.Labels) > topics.MaxItems || len(c.Resources) > MaxResources {
+		return fmt.Errorf("labels and resources: a device may have %d and %d", topics.MaxItems, MaxResources)
+	}
+	for _, mount := range append([]string{c.StorageMount}, c.Mounts...) {
+		if !filepath.IsAbs(mount) {
+			return fmt.Errorf("mounts and storage-mount: %q must start with /", mount)
+		}
+	}
+	c.StorageMount = filepath.Clean(c.StorageMount)
+	return nil
+}
+
+// checkPlaintext covers the secrets other than the broker's.
+func (c *Settings) checkPlaintext() error {
+	beyondLoopback := localapi.CheckAddress(c.APIListen, false) != nil
+	if beyondLoopback && !bool(c.Broker.Plaintext) {
+		return errors.New("api-listen: the API has no TLS, so its token would come unencrypted from other machines: use 127.0.0.1, or allow it with --insecure-plaintext")
+	}
+	return checks.CheckPlaintext(c.Checks, c.Broker.Plaintext)
+}
+
+func (c *Settings) chooseDataDir() error {
+	switch home, err := os.UserHomeDir(); {
+	case c.DataDir != "":
+	case os.Geteuid() == 0:
+		c.DataDir = "/var/lib/outvane"
+	case err != nil:
+		return errors.New("data-dir: this user has no home directory: set --data-dir")
+	default:
+		c.DataDir = filepath.Join(home, ".local", "state", "outvane")
+	}
+	return nil
+}
