@@ -1,8 +1,12 @@
 package fleet
 
-import "time"
+import (
+	"time"
 
-// CutOffAfter is how long the last word stands while the bridge is unable to judge.
+	"github.com/outvane/outvane/internal/protocol/liveness"
+)
+
+// CutOffAfter is how long devices keep their last status while the bridge is unable to judge.
 const CutOffAfter = 2 * time.Minute
 
 // Cause says why the bridge is unable to judge. It is a sentence for people.
@@ -25,23 +29,26 @@ type Memory struct {
 
 // Recall carries on from an earlier bridge, so that a restart does not start the
 // waits anew. It skips devices that [Fleet.Expect] has not added.
-func (f *Fleet) Recall(memories map[string]Memory) {
+func (f *Fleet) Recall(saved map[string]Memory) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var newest time.Time
-	for name, m := range memories {
+	for name, m := range saved {
 		newest = later(newest, m.Verified)
 		d := f.devices[name]
 		if d == nil {
 			continue
 		}
-		if d.recalled = m.Verified; m.Duplicate {
-			f.clash(d, f.o.Now())
+		d.verifiedEarlier = m.Verified
+		if m.Duplicate {
+			wasDuplicate := d.Duplicate
+			d.MarkDuplicate(f.o.Now())
+			f.duplicateSeen(d, wasDuplicate, f.o.Now())
 			d.confirmed = time.Time{}
 		}
 	}
-	if !newest.IsZero() && !f.path.everSighted {
-		f.path.judged = earlier(f.path.judged, newest)
+	if !newest.IsZero() && !f.path.everSteady {
+		f.path.lastSteady = earlier(f.path.lastSteady, newest)
 	}
 }
 
@@ -52,24 +59,24 @@ func (f *Fleet) CutOffCause() string {
 	return string(f.path.cutOff)
 }
 
-// judgePath cuts the bridge off once it has gone too long without a steady path.
+// judgePath marks the bridge as cut off once it has gone too long without a steady path.
 func (f *Fleet) judgePath(now time.Time) {
 	p := &f.path
 	// A path that came back in time may still prove steady, and a new bridge needs a moment to connect.
-	hopeful := p.sighted && p.since.Sub(p.judged) <= CutOffAfter || now.Sub(p.started) <= maxProbeGap
+	mayRecover := p.reachable && p.since.Sub(p.lastSteady) <= CutOffAfter || now.Sub(p.started) <= maxProbeGap
 	// A new cause rewrites every status, so it is looked at seldom.
-	if now.Sub(p.judged) > CutOffAfter && !hopeful && (p.cutOff == "" || now.Sub(p.diagnosed) > CutOffAfter) {
+	if now.Sub(p.lastSteady) > CutOffAfter && !mayRecover && (p.cutOff == "" || now.Sub(p.diagnosed) > CutOffAfter) {
 		p.diagnosed = now
 		f.setCutOff(f.diagnose(now))
 	}
-	if p.sighted && p.cutOff == "" {
+	if p.reachable && p.cutOff == "" {
 		return
 	}
 	for _, d := range f.devices {
 		switch {
 		case p.cutOff == "":
 			f.judgeOverdue(d, now)
-		case !d.Liveness.Stale() && (f.out == nil || now.Sub(d.LastSeen) > d.patience()):
+		case !d.Liveness.Stale() && (f.out == nil || now.Sub(d.LastSeen) > d.Timeout()):
 			f.setUnreachable(d, p.cutOff)
 		default:
 			f.ageReports(d, now)
@@ -100,41 +107,45 @@ func (f *Fleet) setCutOff(cause Cause) {
 		}
 		f.deviceChanged(d)
 	}
-	f.sightChanged()
+	f.connectivityChanged()
 }
 
-// judgeOverdue is for a device that no stretch of the path has been long enough to blame.
+// judgeOverdue is for a silent device, when the path keeps breaking before its timeout is over.
 func (f *Fleet) judgeOverdue(d *device, asOf time.Time) {
-	if !d.Liveness.Stale() && asOf.Sub(later(d.LastSeen, d.expected)) > d.patience()+CutOffAfter {
+	if !d.Liveness.Stale() && asOf.Sub(later(d.LastSeen, d.expectedAt)) > d.Timeout()+CutOffAfter {
 		f.setUnreachable(d, PathFlaps)
 	}
 }
 
-// judgeRecalled is for a bridge that never runs long enough to blame a device. It
+// judgeAfterRestart is for a bridge that keeps restarting before a device's timeout is over. It
 // waits for one heartbeat, or for the answer of a slow device, and not for three.
-func (f *Fleet) judgeRecalled(d *device, asOf time.Time) {
-	old := !d.recalled.IsZero() && asOf.Sub(d.recalled) > d.patience()+CutOffAfter
-	if d.Liveness == Pending && old && asOf.Sub(later(f.path.since, d.expected)) > min(d.heartbeat, slowHeartbeat)+reconnectGrace {
+func (f *Fleet) judgeAfterRestart(d *device, asOf time.Time) {
+	old := !d.verifiedEarlier.IsZero() && asOf.Sub(d.verifiedEarlier) > d.Timeout()+CutOffAfter
+	if d.Liveness == Pending && old && asOf.Sub(later(f.path.since, d.expectedAt)) > min(d.Heartbeat, slowHeartbeat)+liveness.ReconnectGrace {
 		f.setUnreachable(d, Restarted)
 	}
 }
 
 func (f *Fleet) setUnreachable(d *device, cause Cause) {
-	d.Cause = cause
-	f.setLiveness(d, Unreachable)
+	before := d.Liveness
+	d.Liveness, d.Cause = Unreachable, cause
+	f.livenessChanged(d, before)
 }
 
 // view is a device as others see it. While the bridge is cut off, one that is
-// still heard keeps its acks and assignments, but its words may be of any age.
+// still heard keeps its acks and assignments, but its messages may be of any age.
 func (f *Fleet) view(d *device) Device {
-	v := d.Device
+	v := Device{
+		Name: d.Name, Liveness: d.Liveness, Cause: d.Cause, LastSeen: d.LastSeen, State: d.State, Sample: d.Sample,
+		Buffer: d.Buffer, StateOutdated: d.StateOutdated, Duplicate: d.Duplicate, Expected: d.Expected,
+	}
 	if f.path.cutOff != "" && !v.Liveness.Stale() {
 		v.Liveness, v.Cause, v.Sample = Unreachable, f.path.cutOff, nil
 	}
 	evidence := d.confirmed
-	if v.Liveness == Lost || v.Liveness == Stopped {
-		if evidence = d.LastSeen; f.path.verified.Sub(f.path.since) > d.patience() {
-			evidence = f.path.verified // its silence
+	if v.Liveness.Offline() {
+		if evidence = d.LastSeen; f.path.verified.Sub(f.path.since) > d.Timeout() {
+			evidence = f.path.verified // its silence is the evidence
 		}
 	}
 	v.Verified = earlier(evidence, f.path.verified)

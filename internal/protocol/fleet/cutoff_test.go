@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -68,7 +69,7 @@ func TestADeviceThatStaysAwayAfterACutOffIsLost(t *testing.T) {
 	r.turns(Unreachable, CutOffAfter)
 	r.Connected(r)
 	r.pass(TickPeriod)
-	r.turns(Lost, 30*time.Second+reconnectGrace)
+	r.turns(Lost, 30*time.Second+liveness.ReconnectGrace)
 }
 
 func TestAPathThatFlapsKeepsNoDeadDeviceAlive(t *testing.T) {
@@ -103,14 +104,14 @@ func TestARestartDoesNotStartTheWaitAnew(t *testing.T) {
 	r := restarted(time.Hour)
 	r.Connected(r)
 	r.pass(TickPeriod)
-	r.turns(Unreachable, 10*time.Second+reconnectGrace)
+	r.turns(Unreachable, 10*time.Second+liveness.ReconnectGrace)
 	equal(t, "cause", r.view().Cause, Restarted)
 	equal(t, "cut off", r.cutOff(), false)
 
 	r = restarted(time.Minute)
 	r.Connected(r)
 	r.pass(TickPeriod)
-	r.turns(Lost, 30*time.Second+reconnectGrace)
+	r.turns(Lost, 30*time.Second+liveness.ReconnectGrace)
 }
 
 func TestAStateThatNeverArrivesIsNoEvidence(t *testing.T) {

@@ -74,7 +74,7 @@ func (f *Fleet) sendChange(device string, object topics.ObjectRef, payload []byt
 	}
 	f.send(device, topics.KindAssignment, payload)
 	// Not put off again while a difference is open, or steady changes would hide a loss for ever.
-	if now := f.o.Now(); d.sendAgain.wait == 0 && now.Sub(d.sendAgain.next) > d.patience() {
+	if now := f.o.Now(); d.sendAgain.wait == 0 && now.Sub(d.sendAgain.next) > d.Timeout() {
 		d.sendAgain.next = now.Add(crossing)
 	}
 }
@@ -120,7 +120,7 @@ func (f *Fleet) expectedDigest(d *device) (digest topics.Digest) {
 // confirmWithdrawals follows a digest that agrees. A recent one may predate the manifest itself.
 func (f *Fleet) confirmWithdrawals(d *device, now time.Time) {
 	for object, w := range f.withdrawn[d.Name] {
-		if w.done || now.Sub(w.since) <= d.patience() {
+		if w.done || now.Sub(w.since) <= d.Timeout() {
 			continue
 		}
 		f.withdrawn[d.Name][object] = withdrawal{done: true}

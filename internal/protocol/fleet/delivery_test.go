@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -101,7 +102,7 @@ func TestARefusedManifestIsSentOnceToEachRun(t *testing.T) {
 	equal(t, "leftovers", fmt.Sprint(r.Leftovers(r.device)), "[] [job.batch/a/large]")
 	r.run = "second"
 	r.join().list(map[string]topics.Digest{"large": 1})
-	r.pass(willGrace + TickPeriod) // a run that replaces a live one is held back at first
+	r.pass(liveness.WillGrace + TickPeriod) // a run that replaces a live one is held back at first
 	equal(t, "after a restart", r.sent(), "? +large")
 }
 

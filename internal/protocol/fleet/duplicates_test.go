@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -17,22 +18,22 @@ func (r *rig) connect(run string) {
 	r.sample()
 }
 
-// fates counts the records that acks have called stored and put off, and forgets all that was sent.
-func (r *rig) fates() (fates [2]int) {
+// acked counts the records that acks list as stored and as to retry, and forgets all that was sent.
+func (r *rig) acked() (acked [2]int) {
 	for _, m := range r.out {
 		var ack topics.Ack
 		if m.Topic == r.topic(topics.KindAck) && json.Unmarshal(m.Payload, &ack) == nil {
-			fates[0], fates[1] = fates[0]+len(ack.Stored), fates[1]+len(ack.Retry)
+			acked[0], acked[1] = acked[0]+len(ack.Stored), acked[1]+len(ack.Retry)
 		}
 	}
 	r.out = nil
-	return fates
+	return acked
 }
 
 func TestTwoAgentsWithOneNameAreNeverMixed(t *testing.T) {
 	r := newRig(t)
 	r.connect("a")
-	equal(t, "stored and put off", r.fates(), [2]int{1, 0})
+	equal(t, "stored and to retry", r.acked(), [2]int{1, 0})
 	for _, run := range []string{"b", "a", "b", "a", "b"} {
 		r.connect(run)
 		r.pass(time.Second)
@@ -44,7 +45,7 @@ func TestTwoAgentsWithOneNameAreNeverMixed(t *testing.T) {
 	equal(t, "sample", r.view().Sample, nil)
 	equal(t, "reports are complete", r.holding("a").Complete, false)
 	equal(t, "reports are settled", r.holding("a").Settled, true)
-	equal(t, "stored and put off", r.fates(), [2]int{0, 4})
+	equal(t, "stored and to retry", r.acked(), [2]int{0, 4})
 	r.say(topics.KindBacklog, []byte("x"))
 	equal(t, "answers to a batch", r.take(topics.KindAck), 1)
 
@@ -63,10 +64,10 @@ func TestARestartAfterACrashIsNoDuplicate(t *testing.T) {
 		r.connect(run)
 	}
 	r.say(topics.KindPresence, r.presence(topics.LinkLost, "c"))
-	r.pass(willGrace)
+	r.pass(liveness.WillGrace)
 	equal(t, "duplicate", r.view().Duplicate, false)
 	equal(t, "state", r.view().State.AgentVersion, "c")
-	equal(t, "stored and put off", r.fates(), [2]int{3, 0})
+	equal(t, "stored and to retry", r.acked(), [2]int{3, 0})
 	r.turns(Lost, 0)
 }
 
@@ -76,5 +77,5 @@ func TestANewBridgeRemembersADuplicate(t *testing.T) {
 	r.Recall(map[string]Memory{r.device: {Duplicate: true}})
 	r.connect("b")
 	equal(t, "state", r.view().State, nil)
-	equal(t, "stored and put off", r.fates(), [2]int{0, 1})
+	equal(t, "stored and to retry", r.acked(), [2]int{0, 1})
 }

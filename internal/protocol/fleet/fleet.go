@@ -1,5 +1,5 @@
-// Package fleet is the bridge's view of its devices: who is alive, and what each
-// last said. It is a state machine that is handed its clock and its link, and it
+// Package fleet is the bridge's view of its devices: which are alive, and what each
+// last sent. It is a state machine that is handed its clock and its link, and it
 // knows nothing of Kubernetes.
 package fleet
 
@@ -12,6 +12,7 @@ import (
 
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/protocol/history"
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/internal/protocol/metrics"
 	"github.com/outvane/outvane/topics"
 )
@@ -74,7 +75,7 @@ type Fleet struct {
 	watchers []Watcher
 	// due is the earliest moment at which time alone could change a device.
 	due time.Time
-	// goodbyes are hints from retained messages, good only for choosing between Stopped and Lost.
+	// goodbyes are the retained ones. They can be of any age, so they only choose between Stopped and Lost.
 	goodbyes  map[string]bool
 	takeovers map[string]*takeover
 	assignments
@@ -84,7 +85,7 @@ type Fleet struct {
 // New returns an empty view. Call [Fleet.Tick] every [TickPeriod].
 func New(o Options) *Fleet {
 	return &Fleet{
-		o: o, path: path{started: o.Now(), since: o.Now(), judged: o.Now()}, takeovers: map[string]*takeover{},
+		o: o, path: path{started: o.Now(), since: o.Now(), lastSteady: o.Now()}, takeovers: map[string]*takeover{},
 		devices: map[string]*device{}, goodbyes: map[string]bool{}, assignments: newAssignments(),
 	}
 }
@@ -109,7 +110,7 @@ type Device struct {
 	Sample   *topics.Sample // the newest; nil while the device is stale or a duplicate
 	// Buffer is from the newest sample, and stays while the device is stale.
 	Buffer topics.Accounts
-	// StateOutdated is true once its samples have long spoken of a state that the bridge lacks.
+	// StateOutdated is true once its samples have long had the digest of a state that the bridge lacks.
 	StateOutdated bool
 	// Duplicate is true while two agents use this name.
 	Duplicate bool
@@ -117,12 +118,21 @@ type Device struct {
 	Expected bool
 }
 
-// device is a Device with the protocol's own notes.
+// device is all that the fleet keeps of one device. The exported fields are as in [Device].
 type device struct {
-	Device
-	heartbeat time.Duration
-	pulse
-	agents      agents
+	Name string
+	liveness.Tracker
+	Cause         Cause
+	State         *topics.State
+	Sample        *topics.Sample
+	Buffer        topics.Accounts
+	StateOutdated bool
+	Expected      bool
+
+	expectedAt      time.Time // when the cluster first named it
+	verifiedEarlier time.Time // when an earlier bridge last had evidence
+	stateRequested  bool
+
 	allowance   allowance
 	stateDigest topics.Digest // of the last state, even if it was refused
 	stateProof
@@ -131,9 +141,6 @@ type device struct {
 	askAgain  backoff // for state and reports
 	sendAgain backoff // for assignments
 }
-
-// defaultHeartbeat stands in until a device has declared its own.
-const defaultHeartbeat = 10 * time.Second
 
 // Device returns the named device.
 func (f *Fleet) Device(name string) (Device, bool) {
@@ -160,26 +167,27 @@ func (f *Fleet) Devices() iter.Seq[Device] {
 	}
 }
 
-// Expect adds a device that the cluster remembers, so that its silence is
+// Expect adds a device that has an object in the cluster, so that its silence is
 // noticed. Its liveness is Pending unless it was already stale, and a zero
 // heartbeat means the default.
-func (f *Fleet) Expect(name string, heartbeat time.Duration, liveness Liveness) {
+func (f *Fleet) Expect(name string, heartbeat time.Duration, last Liveness) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	d := f.devices[name]
 	if d == nil {
 		d = f.add(name)
-		d.Liveness, d.expected = liveness, f.o.Now()
+		d.Liveness, d.expectedAt = last, f.o.Now()
+		d.Await(d.expectedAt.Add(liveness.ReconnectGrace))
 		f.deviceChanged(d)
 	}
 	d.Expected = true
 	if d.State == nil && heartbeat > 0 {
-		d.heartbeat = heartbeat
+		d.Heartbeat = heartbeat
 		f.judgeBy(d.LastSeen)
 	}
 }
 
-// Forget drops a device until it speaks again.
+// Forget drops a device until it is heard again.
 func (f *Fleet) Forget(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -192,7 +200,7 @@ func (f *Fleet) Forget(name string) {
 }
 
 func (f *Fleet) add(name string) *device {
-	d := &device{Device: Device{Name: name}, heartbeat: defaultHeartbeat}
+	d := &device{Name: name, Tracker: liveness.NewTracker()}
 	f.devices[name] = d
 	return d
 }
@@ -214,7 +222,7 @@ func (f *Fleet) usageChanged(d *device) {
 	}
 }
 
-// objectChanged is silent for a device that has no say in the object.
+// objectChanged does nothing if the object is not assigned to the device.
 func (f *Fleet) objectChanged(d *device, object topics.ObjectRef) {
 	if _, assigned := f.assigned[d.Name][object]; !assigned {
 		return

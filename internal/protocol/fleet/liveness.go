@@ -4,77 +4,52 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/topics"
 )
 
 // Liveness says whether a device is there, and if not, why.
-type Liveness int
+type Liveness = liveness.State
 
 // The values of Liveness.
 const (
-	Pending     Liveness = iota // expected, and not yet heard or overdue
-	Live                        // heard lately
-	Stopped                     // its agent said goodbye
-	Lost                        // its connection broke, or it fell silent
-	Unreachable                 // the bridge itself has long been unable to judge
+	Pending     = liveness.Pending
+	Live        = liveness.Live
+	Stopped     = liveness.Stopped
+	Lost        = liveness.Lost
+	Unreachable = liveness.Unreachable
 )
 
-// Stale reports whether what the device said of "now" has stopped counting.
-func (l Liveness) Stale() bool { return l > Live }
-
-const (
-	// willGrace lets a device whose connection broke come straight back.
-	willGrace = 3 * time.Second
-	// reconnectGrace is for devices to find a broker that has just come back.
-	reconnectGrace = 5 * time.Second
-	// minPatience keeps a hiccup from looking like death where the heartbeat is very short.
-	minPatience = 3 * time.Second
-	// slowHeartbeat is the period past which a new bridge asks rather than waits.
-	slowHeartbeat = 15 * time.Second
-)
-
-// pulse is the evidence for a device's liveness.
-type pulse struct {
-	expected     time.Time // when the cluster first named it
-	recalled     time.Time // when an earlier bridge last had evidence
-	connectionID string
-	will         time.Time // when the broker said that the connection broke
-	stoppedRun   string    // the run that said goodbye
-	asked        bool
-}
-
-func (d *device) patience() time.Duration { return max(3*d.heartbeat, minPatience) }
+// slowHeartbeat is the period past which a new bridge asks a device for its state rather than waits.
+const slowHeartbeat = 15 * time.Second
 
 // heard notes a live message. RunID is empty for the kinds that carry none.
 func (f *Fleet) heard(d *device, runID string, now time.Time) {
-	// MQTT orders each topic alone, so a run's last words can follow its goodbye.
-	if d.stoppedRun != "" && (runID == "" || runID == d.stoppedRun) {
-		return
+	before := d.Liveness
+	if d.Heard(runID, now) {
+		delete(f.goodbyes, d.Name)
+		f.livenessChanged(d, before)
 	}
-	d.LastSeen, d.will, d.stoppedRun = now, time.Time{}, ""
-	delete(f.goodbyes, d.Name)
-	f.setLiveness(d, Live)
 }
 
 func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 	switch {
 	case p.Online:
-		f.runConnected(d, p.RunID, now)
-		d.connectionID, d.stoppedRun = p.ConnectionID, ""
+		f.runConnected(d, p, now)
 		d.askAgain, d.sendAgain = backoff{}, backoff{}
 		f.heard(d, p.RunID, now)
-	case d.agents.sampled.Superseded(p.RunID): // the next run's sample has overtaken it
-	case p.Reason == topics.Stopped:
-		f.endTakeover(d)
-		d.LastSeen, d.stoppedRun = now, p.RunID
-		f.setLiveness(d, Stopped)
-	case d.connectionID == "" || d.connectionID == p.ConnectionID:
-		d.will = now
+	case !d.Outdated(p):
+		if p.Reason == topics.Stopped {
+			f.endTakeover(d)
+		}
+		before := d.Liveness
+		d.Disconnected(p, now)
+		f.livenessChanged(d, before)
 		f.judgeBy(now)
 	}
 }
 
-// judgeAll holds up the acks for as long as it takes, so it waits until something is due.
+// judgeAll blocks acks while it runs, so it does nothing until some device is due.
 func (f *Fleet) judgeAll(asOf time.Time) {
 	if asOf.Before(f.due) {
 		return
@@ -82,62 +57,65 @@ func (f *Fleet) judgeAll(asOf time.Time) {
 	f.due, f.path.overdue = asOf.Add(time.Minute), time.Time{}
 	for _, d := range f.devices {
 		f.judge(d, asOf)
-		if due := d.LastSeen.Add(d.patience()); d.Liveness == Live && due.Before(cmp.Or(f.path.overdue, asOf)) {
+		if due := d.LastSeen.Add(d.Timeout()); d.Liveness == Live && due.Before(cmp.Or(f.path.overdue, asOf)) {
 			f.path.overdue = due
 		}
 		switch {
-		case d.Liveness == Live && d.will.IsZero() && d.reports.settled && !d.Duplicate:
-			f.judgeBy(d.LastSeen.Add(d.patience()))
-		case d.Liveness != Stopped && d.Liveness != Lost || d.Duplicate:
+		case d.Liveness == Live && !d.WillPending() && d.reports.settled && !d.Duplicate:
+			f.judgeBy(d.LastSeen.Add(d.Timeout()))
+		case !d.Liveness.Offline() || d.Duplicate:
 			f.judgeBy(asOf)
 		}
 	}
 }
 
+// judgeBy makes the next judgeAll due no later than moment.
 func (f *Fleet) judgeBy(moment time.Time) {
 	if moment.Before(f.due) {
 		f.due = moment
 	}
 }
 
-// judge looks at a device as of a moment up to which the bridge has heard all.
+// judge looks at a device as of a moment up to which the bridge has received every message.
 func (f *Fleet) judge(d *device, asOf time.Time) {
 	f.judgeDuplicate(d, asOf)
-	if d.Liveness == Stopped || d.Liveness == Lost {
+	if d.Liveness.Offline() {
 		return
 	}
-	if d.Liveness == Pending && d.heartbeat > slowHeartbeat && !d.asked {
-		d.asked = true
+	if d.Liveness == Pending && d.Heartbeat > slowHeartbeat && !d.stateRequested {
+		d.stateRequested = true
 		f.send(d.Name, topics.KindResync, encode(topics.Resync{State: true, Reports: true}))
 	}
 	f.ageReports(d, asOf)
 
-	graceOver := asOf.Sub(f.path.since) > d.patience()+reconnectGrace && asOf.Sub(d.expected) > d.patience()+reconnectGrace
-	// One that has spoken since the path came back needs no grace.
-	silent := asOf.Sub(d.LastSeen) > d.patience() && (graceOver || d.LastSeen.After(f.path.since))
-	broke := d.will.After(f.path.since) && asOf.Sub(d.will) > willGrace
-	switch {
-	case silent && f.goodbyes[d.Name]:
-		f.setLiveness(d, Stopped)
-	case silent || broke:
+	before := d.Liveness
+	switch finding := d.Check(f.subscription(asOf), asOf); {
+	case finding == liveness.TimedOut && f.goodbyes[d.Name]:
+		d.Liveness = Stopped
+	case d.Liveness == Lost:
 		f.o.Metrics.DevicesLost.Inc()
-		f.setLiveness(d, Lost)
 	default:
 		f.judgeOverdue(d, asOf)
-		f.judgeRecalled(d, asOf)
-	}
-}
-
-func (f *Fleet) setLiveness(d *device, liveness Liveness) {
-	if d.Liveness == liveness {
+		f.judgeAfterRestart(d, asOf)
 		return
 	}
-	if liveness.Stale() {
+	f.livenessChanged(d, before)
+}
+
+func (f *Fleet) subscription(verified time.Time) liveness.Subscription {
+	return liveness.Subscription{Since: f.path.since, Grace: liveness.ReconnectGrace, Verified: verified}
+}
+
+// livenessChanged follows each step that may have changed a device's liveness.
+func (f *Fleet) livenessChanged(d *device, before Liveness) {
+	if d.Liveness == before {
+		return
+	}
+	if d.Liveness.Stale() {
 		d.Sample, d.reports.announced, d.reports.complete, d.reports.settled = nil, nil, false, true
 	} else {
-		d.reports.settled, d.reports.awaited = d.reports.settled || d.Liveness.Stale(), d.LastSeen
+		d.reports.settled, d.reports.awaited = d.reports.settled || before.Stale(), d.LastSeen
 	}
-	d.Liveness = liveness
 	f.deviceChanged(d)
 	f.reportsChanged(d)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -21,7 +22,7 @@ func TestWills(t *testing.T) {
 	r := newRig(t).join()
 	r.beat(time.Minute)
 	r.say(topics.KindPresence, r.presence(topics.LinkLost, "one"))
-	r.turns(Lost, willGrace)
+	r.turns(Lost, liveness.WillGrace)
 
 	r.join().say(topics.KindPresence, r.presence(topics.LinkLost, "one"))
 	r.pass(time.Second)
@@ -30,7 +31,7 @@ func TestWills(t *testing.T) {
 	r.turns(Lost, 30*time.Second)
 }
 
-func TestAGoodbyeOutlastsTheRunsLastWords(t *testing.T) {
+func TestAGoodbyeOutlastsTheRunsLastMessages(t *testing.T) {
 	r := newRig(t).join()
 	goodbye := r.presence(topics.Stopped, "one")
 	r.say(topics.KindPresence, goodbye)
@@ -53,7 +54,7 @@ func TestRetainedMessagesOnlyChooseTheReason(t *testing.T) {
 		equal(t, "name", r.view().Name, "")
 		r.Expect(r.device, 10*time.Second, Pending)
 		equal(t, "settled while it is awaited", r.holding("a").Settled, false)
-		r.turns(want, 30*time.Second+reconnectGrace)
+		r.turns(want, 30*time.Second+liveness.ReconnectGrace)
 		equal(t, "settled", r.holding("a").Settled, true)
 	}
 }
@@ -80,11 +81,11 @@ func TestDevicesGetGraceAfterAnOutage(t *testing.T) {
 	r.say(topics.KindPresence, r.presence(topics.LinkLost, "one")) // from a broker that is stopping
 	r.Disconnected(nil)
 	r.pass(time.Minute)
-	equal(t, "sighted", r.CanAggregate(), false)
+	equal(t, "can aggregate", r.CanAggregate(), false)
 	r.Connected(r)
 	r.pass(TickPeriod)
-	equal(t, "sighted", r.CanAggregate(), true)
-	r.turns(Lost, 30*time.Second+reconnectGrace)
+	equal(t, "can aggregate", r.CanAggregate(), true)
+	r.turns(Lost, 30*time.Second+liveness.ReconnectGrace)
 }
 
 func TestANewBridgeAsksASlowDevice(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -23,20 +24,20 @@ const (
 // the broker before it has been heard. Silence is measured up to that moment,
 // and so a slow or absent broker makes no device look dead.
 type path struct {
-	verified             time.Time   // when the last probe that came back was sent
-	returned             time.Time   // and when it came back
-	since                time.Time   // from when the path has been unbroken
-	probes               []time.Time // sent and not yet back, oldest first
-	sighted, everSighted bool
+	verified              time.Time   // when the last probe that came back was sent
+	returned              time.Time   // and when it came back
+	since                 time.Time   // from when the path has been unbroken
+	probes                []time.Time // sent and not yet back, oldest first
+	reachable, everSteady bool
 
-	started   time.Time
-	judged    time.Time // when the path was last steady, under this bridge or an earlier one
-	overdue   time.Time // since when a live device has been silent for too long, if one has
-	cutOff    Cause
-	diagnosed time.Time
+	started    time.Time
+	lastSteady time.Time // when the path was last steady, under this bridge or an earlier one
+	overdue    time.Time // since when a live device has been silent for too long, if one has
+	cutOff     Cause
+	diagnosed  time.Time
 }
 
-// maxProbes bounds the notes on probes that may never come back.
+// maxProbes bounds the list of probes that may never come back.
 const maxProbes = 256
 
 // CanAggregate reports whether the view is fit to aggregate: the path through the
@@ -44,7 +45,7 @@ const maxProbes = 256
 func (f *Fleet) CanAggregate() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.path.sighted || f.path.cutOff != ""
+	return f.path.reachable || f.path.cutOff != ""
 }
 
 // Verified returns the moment up to which the bridge has heard all that it waits for,
@@ -59,7 +60,7 @@ func (f *Fleet) Verified() (asOf time.Time, cutOff bool) {
 func (f *Fleet) BrokerReachable() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.path.sighted
+	return f.path.reachable
 }
 
 // Will implements [mqtt.Session].
@@ -82,22 +83,22 @@ func (f *Fleet) Disconnected(error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.out, f.path.probes = nil, nil
-	f.setSighted(false)
+	f.setReachable(false)
 }
 
-// Tick lets time pass. It returns true while the bridge is connected and yet hears none of its probes.
-func (f *Fleet) Tick() (deaf bool) {
+// Tick lets time pass. It returns true while the bridge is connected and yet none of its probes comes back.
+func (f *Fleet) Tick() (probesMissing bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := f.o.Now()
 	for _, name := range slices.Sorted(maps.Keys(f.takeovers)) {
-		if now.Sub(f.takeovers[name].began) >= willGrace {
+		if now.Sub(f.takeovers[name].began) >= liveness.WillGrace {
 			f.endTakeover(f.devices[name])
 		}
 	}
 	f.probe(now)
 	if now.Sub(f.path.verified) > maxProbeGap {
-		f.setSighted(false)
+		f.setReachable(false)
 	}
 	f.judgePath(now)
 	return len(f.path.probes) > int(maxProbeGap/TickPeriod)
@@ -117,35 +118,36 @@ func (f *Fleet) probeReturned(id string, now time.Time) {
 			continue
 		}
 		// Where an earlier probe went missing, devices' messages may have too.
-		if i > 0 || !f.path.sighted {
+		if i > 0 || !f.path.reachable {
 			f.path.since = now
 		}
 		f.path.verified, f.path.returned, f.path.probes = sent, now, f.path.probes[i+1:]
 		timely := now.Sub(sent) <= maxProbeGap
 		// A path that has failed must prove steady, or one that flaps would never count as failed.
-		if timely && (sent.Sub(f.path.since) >= maxProbeGap || !f.path.everSighted && f.path.cutOff == "") {
-			f.path.judged, f.path.everSighted = sent, true
+		if timely && (sent.Sub(f.path.since) >= maxProbeGap || !f.path.everSteady && f.path.cutOff == "") {
+			f.path.lastSteady, f.path.everSteady = sent, true
 			f.setCutOff("")
 		}
-		f.setSighted(timely)
+		f.setReachable(timely)
 		f.judgeAll(sent)
 		return
 	}
 }
 
-func (f *Fleet) setSighted(sighted bool) {
-	if f.path.sighted == sighted {
+func (f *Fleet) setReachable(reachable bool) {
+	if f.path.reachable == reachable {
 		return
 	}
-	if f.path.sighted = sighted; !sighted {
+	f.path.reachable = reachable
+	if !reachable {
 		f.o.Metrics.BrokerConnected.Set(0)
 		return
 	}
 	f.o.Metrics.BrokerConnected.Set(1)
-	f.sightChanged()
+	f.connectivityChanged()
 }
 
-func (f *Fleet) sightChanged() {
+func (f *Fleet) connectivityChanged() {
 	for _, w := range f.watchers {
 		if w.Connectivity != nil {
 			w.Connectivity()

@@ -82,7 +82,7 @@ func (f *Fleet) live(topic topics.Topic, payload []byte, now time.Time) (metrics
 func (f *Fleet) dispatch(d *device, topic topics.Topic, payload []byte, now time.Time) (metrics.Refusal, error) {
 	if d.Duplicate && d.ignoresAsDuplicate(topic.Kind) {
 		if topic.Kind == topics.KindBacklog {
-			f.putOff(d, nil, now)
+			f.askToRetry(d, nil, now)
 		}
 		return "", nil
 	}
@@ -146,7 +146,7 @@ func (f *Fleet) receiveState(d *device, payload []byte, now time.Time) error {
 	digest := topics.DigestOf(payload)
 	if err == nil {
 		if digest != d.stateDigest {
-			d.State, d.heartbeat = &state, state.Heartbeat()
+			d.State, d.Heartbeat = &state, state.Heartbeat()
 			f.deviceChanged(d)
 		}
 		f.heard(d, "", now)
@@ -166,7 +166,7 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 	record := history.Record{Device: d.Name, Sample: &sample}
 	newest := f.runSampled(d, sample.Stamp, now)
 	if d.Duplicate {
-		f.putOff(d, &sample.Stamp, now)
+		f.askToRetry(d, &sample.Stamp, now)
 		return nil
 	}
 	if newest && d.Liveness == Live {
@@ -186,7 +186,7 @@ func (f *Fleet) receiveEvent(d *device, payload []byte, now time.Time) error {
 		return err
 	}
 	if f.heard(d, event.RunID, now); d.Duplicate {
-		f.putOff(d, &event.Stamp, now)
+		f.askToRetry(d, &event.Stamp, now)
 	} else {
 		f.o.History.Live(history.Record{Device: d.Name, Event: &event})
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/protocol/digestset"
 	"github.com/outvane/outvane/internal/protocol/history"
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/internal/protocol/metrics"
 	"github.com/outvane/outvane/topics"
 )
@@ -213,7 +214,7 @@ func (f *Fleet) doubtReports(d *device, now time.Time) {
 	switch r := &d.reports; {
 	case r.differs.IsZero():
 		r.differs = now
-	case r.complete && now.Sub(r.differs) > d.patience()+reconnectGrace:
+	case r.complete && now.Sub(r.differs) > d.Timeout()+liveness.ReconnectGrace:
 		r.complete = false
 		f.reportsChanged(d)
 	}
@@ -221,7 +222,7 @@ func (f *Fleet) doubtReports(d *device, now time.Time) {
 
 func (f *Fleet) ageReports(d *device, asOf time.Time) {
 	// One device that never gets its reports through must not hold up the others' totals.
-	if d.Liveness == Live && !d.reports.settled && asOf.Sub(d.reports.awaited) > d.patience()+reconnectGrace {
+	if d.Liveness == Live && !d.reports.settled && asOf.Sub(d.reports.awaited) > d.Timeout()+liveness.ReconnectGrace {
 		d.reports.settled = true
 		f.reportsChanged(d)
 	}

@@ -55,7 +55,7 @@ func describeSample(sheet *show.Sheet, s *topics.Sample) {
 		dropped += " (" + pairs(b.DroppedBy) + ")"
 	}
 	sheet.Add("Buffer", "%d produced = %d acked + %d pending + %s", b.Produced, b.Acked, b.Pending, dropped)
-	sheet.AddList("Usage", usageOf(s).words()...)
+	sheet.AddList("Usage", usageOf(s).parts()...)
 	if s.UptimeSeconds != nil {
 		sheet.Add("Uptime", "%s", show.Age(time.Duration(min(*s.UptimeSeconds, 1e9)*float64(time.Second))))
 	}

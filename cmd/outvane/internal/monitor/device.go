@@ -5,10 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/topics"
 )
 
-// Status is the viewer's verdict on a device.
+// Status is how a device is, as far as the viewer can tell.
 type Status string
 
 // The values of Status.
@@ -21,16 +22,16 @@ const (
 	Unknown  Status = "Unknown"  // not heard, but the viewer's own link may be at fault
 )
 
-// Live reports whether the device's readings speak of now.
+// Live reports whether the device's readings are current.
 func (s Status) Live() bool { return s == Ready || s == NotReady }
 
 // Device is what is known of one device. What it points to never changes.
 type Device struct {
 	Name   string
 	Status Status
-	// Reason explains any status but Ready. It may hold the device's own words.
+	// Reason explains any status but Ready. It may hold text from the device.
 	Reason string
-	// Since is when the status changed, or zero if it was so when first judged.
+	// Since is when the status changed, or zero if it was so when first seen.
 	Since time.Time
 	// LastSeen is when the last live message came, or zero.
 	LastSeen time.Time
@@ -56,10 +57,19 @@ const (
 
 type device struct {
 	Device
-	pulse
-	agents  agents
-	history []Usage
-	events  []topics.Event
+	tracker   liveness.Tracker
+	lastKnown Status // the last status other than Waiting and Unknown
+	// lastState is kept for a duplicate too. It is that of whichever agent connected last, and so of the one that is left in the end.
+	lastState  *topics.State
+	lastSample time.Time
+	history    []Usage
+	events     []topics.Event
+}
+
+func (d *device) view() Device {
+	v := d.Device
+	v.LastSeen = d.tracker.LastSeen
+	return v
 }
 
 // keep appends item, and forgets the oldest beyond limit.

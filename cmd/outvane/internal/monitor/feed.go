@@ -141,7 +141,7 @@ func (f *Feed) Changes(ctx context.Context) iter.Seq[Change] {
 			case <-f.ready:
 			}
 			for _, queued := range f.take() {
-				for _, c := range open(queued) {
+				for _, c := range expand(queued) {
 					if ctx.Err() != nil || f.wants(c.Type) && !yield(c) {
 						return
 					}

@@ -129,7 +129,7 @@ func FuzzReceived(f *testing.F) {
 		fleet.Received(mqtt.Message{Topic: "outvane/v1/f/" + topic, Payload: payload})
 		fleet.Tick()
 		for _, queued := range feed.take() {
-			for _, c := range open(queued) {
+			for _, c := range expand(queued) {
 				if _, err := json.Marshal(c); err != nil {
 					t.Errorf("%+v would end a watch: %v", c, err)
 				}

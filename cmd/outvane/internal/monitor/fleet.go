@@ -13,11 +13,11 @@ const maxDevices = 100_000
 type Fleet struct {
 	feed *Feed // may be nil
 
-	mu       sync.Mutex
-	devices  map[string]*device
-	hearing  hearing
-	refused  int
-	retained time.Time // when the last retained message came
+	mu           sync.Mutex
+	devices      map[string]*device
+	subscription subscription
+	refused      int
+	retained     time.Time // when the last retained message came
 }
 
 // NewFleet returns an empty fleet, which tells feed of its changes unless that is nil.
@@ -38,9 +38,9 @@ type Snapshot struct {
 func (f *Fleet) Snapshot() Snapshot {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s := Snapshot{Time: time.Now(), Devices: make([]Device, 0, len(f.devices)), LinkError: f.hearing.broken, Refused: f.refused}
+	s := Snapshot{Time: time.Now(), Devices: make([]Device, 0, len(f.devices)), LinkError: f.subscription.broken, Refused: f.refused}
 	for _, d := range f.devices {
-		s.Devices = append(s.Devices, d.Device)
+		s.Devices = append(s.Devices, d.view())
 	}
 	return s
 }
@@ -53,20 +53,20 @@ func (f *Fleet) Detail(name string) (Detail, bool) {
 	if !known {
 		return Detail{}, false
 	}
-	return Detail{d.Device, slices.Clone(d.history), slices.Clone(d.events)}, true
+	return Detail{d.view(), slices.Clone(d.history), slices.Clone(d.events)}, true
 }
 
 // settled reports whether waiting longer would tell no more.
 func (f *Fleet) settled() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	// Some brokers send retained messages at their leisure.
-	if f.hearing.broken == nil && time.Since(later(f.retained, f.hearing.since)) < 2*tickPeriod {
+	// Some brokers send retained messages late.
+	if f.subscription.broken == nil && time.Since(later(f.retained, f.subscription.Since)) < 2*tickPeriod {
 		return false
 	}
 	for _, d := range f.devices {
-		doubted := d.Status == Unknown && f.hearing.broken == nil && time.Since(f.hearing.since) <= d.patience()
-		if d.Status == Waiting || doubted || d.Status.Live() && d.Sample == nil && !d.agents.duplicate {
+		mayReturn := d.Status == Unknown && f.subscription.broken == nil && time.Since(f.subscription.Since) <= d.tracker.Timeout()
+		if d.Status == Waiting || mayReturn || d.Status.Live() && d.Sample == nil && !d.tracker.Duplicate {
 			return false
 		}
 	}

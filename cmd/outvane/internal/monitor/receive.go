@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -15,7 +16,8 @@ func (f *Fleet) Received(m mqtt.Message) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	if f.hearing.heard = now; m.Retained {
+	f.subscription.lastMessage = now
+	if m.Retained {
 		f.retained = now
 	}
 	topic, err := topics.Parse(m.Topic)
@@ -47,7 +49,13 @@ func (f *Fleet) receive(topic topics.Topic, m mqtt.Message, now time.Time) error
 	change := Change{Time: now, Device: topic.Device, Type: ChangeType(topic.Kind), Payload: m.Payload}
 	switch topic.Kind {
 	case topics.KindPresence:
-		return apply(f, change, func(d *device, p *topics.Presence) { f.presence(d, *p, m.Retained, now) })
+		return apply(f, change, func(d *device, p *topics.Presence) {
+			if m.Retained {
+				f.retainedPresence(d, *p, now)
+			} else {
+				f.presence(d, *p, now)
+			}
+		})
 	case topics.KindState:
 		return apply(f, change, func(d *device, state *topics.State) {
 			if f.feed != nil && d.State != nil {
@@ -55,26 +63,29 @@ func (f *Fleet) receive(topic topics.Topic, m mqtt.Message, now time.Time) error
 					f.feed.add(change)
 				}
 			}
-			if d.setState(state); !m.Retained {
+			d.setState(state)
+			if !m.Retained {
 				f.heard(d, "", now)
 			}
 		})
 	case topics.KindSample:
 		return apply(f, change, func(d *device, sample *topics.Sample) {
+			_, earlierRun := d.tracker.Sampled(sample.Stamp, now)
+			f.followDuplicate(d, earlierRun, now)
 			d.setSample(sample, now)
 			f.heard(d, sample.RunID, now)
 			f.feed.add(change)
 		})
 	case topics.KindEvent:
 		return apply(f, change, func(d *device, event *topics.Event) {
-			if !d.agents.duplicate {
+			if !d.tracker.Duplicate {
 				d.events = keep(d.events, *event, keptEvents)
 			}
 			f.feed.add(change)
 			f.heard(d, event.RunID, now)
 		})
 	}
-	// The other kinds change no verdict, and are opened by the feed's reader.
+	// The other kinds change no status, and are decoded by the feed's reader.
 	f.feed.add(change)
 	return nil
 }
@@ -95,7 +106,8 @@ func apply[P payload](f *Fleet, c Change, use func(*device, *P)) error {
 		if len(f.devices) >= maxDevices {
 			return fmt.Errorf("this viewer follows at most %d devices", maxDevices)
 		}
-		d = &device{Device: Device{Name: c.Device, Status: Waiting, Reason: waitingReason, Usage: NoUsage()}, pulse: pulse{noticed: c.Time}}
+		d = &device{Device: Device{Name: c.Device, Status: Waiting, Reason: waitingReason, Usage: NoUsage()}, tracker: liveness.NewTracker()}
+		d.tracker.Await(c.Time)
 		f.devices[c.Device] = d
 	}
 	use(d, &p)
@@ -103,7 +115,8 @@ func apply[P payload](f *Fleet, c Change, use func(*device, *P)) error {
 }
 
 func (d *device) setState(state *topics.State) {
-	if d.agents.latest = state; d.agents.duplicate {
+	d.lastState, d.tracker.Heartbeat = state, state.Heartbeat()
+	if d.tracker.Duplicate {
 		return
 	}
 	d.State, d.Problems = state, nil
@@ -120,7 +133,7 @@ func (d *device) setState(state *topics.State) {
 }
 
 func (d *device) setSample(sample *topics.Sample, now time.Time) {
-	if d.noteRun(&d.agents.sampled, sample.RunID, now); d.agents.duplicate {
+	if d.tracker.Duplicate {
 		return
 	}
 	usual := uint64(inFlight)
@@ -128,14 +141,16 @@ func (d *device) setSample(sample *topics.Sample, now time.Time) {
 		if sample.Seq <= d.Sample.Seq {
 			return
 		}
-		d.sampleGap = now.Sub(d.sampled)
+		if d.lastState == nil {
+			d.tracker.Heartbeat = max(liveness.DefaultHeartbeat, now.Sub(d.lastSample))
+		}
 		// On a metered link, the records between two live samples wait on purpose.
 		usual += sample.Seq - d.Sample.Seq - 1
 	}
-	if d.verdict == Lost || d.verdict == Stopped || d.Sample == nil && len(d.history) > 0 {
+	if d.lastKnown == Lost || d.lastKnown == Stopped || d.Sample == nil && len(d.history) > 0 {
 		d.history = keep(d.history, NoUsage(), keptSamples) // a gap in the sparklines
 	}
-	d.Sample, d.sampled, d.Usage = sample, now, usageOf(sample)
+	d.Sample, d.lastSample, d.Usage = sample, now, usageOf(sample)
 	d.history = keep(d.history, d.Usage, keptSamples)
 	d.Drain.update(sample.Buffer.Pending, usual, now)
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// open puts a queued change into words. A backlog becomes itself and each of its records.
-func open(c Change) []Change {
+// expand gives a queued change its message. A backlog becomes itself and each of its records.
+func expand(c Change) []Change {
 	var records []Change
 	var err error
 	switch c.Type {
@@ -48,7 +48,7 @@ func refusal(device, what string, err error, now time.Time) Change {
 	return Change{Time: now, Device: device, Type: InvalidChange, Message: input.Clip(what + ": " + err.Error())}
 }
 
-func summarize[P topics.Payload](payload []byte, words func(*P) string) (string, error) {
+func summarize[P topics.Payload](payload []byte, summary func(*P) string) (string, error) {
 	var p P
 	if err := json.Unmarshal(payload, &p); err != nil {
 		return "", err
@@ -58,7 +58,7 @@ func summarize[P topics.Payload](payload []byte, words func(*P) string) (string,
 			return "", err
 		}
 	}
-	return input.Clip(words(&p)), nil
+	return input.Clip(summary(&p)), nil
 }
 
 func unpack(batch Change) (summary string, records []Change, err error) {
@@ -106,17 +106,17 @@ func moment(t, now time.Time) string {
 }
 
 func sampleSummary(s *topics.Sample) string {
-	return show.Join(", ", append(usageOf(s).words(), fmt.Sprintf("backlog %d", s.Buffer.Pending))...)
+	return show.Join(", ", append(usageOf(s).parts(), fmt.Sprintf("backlog %d", s.Buffer.Pending))...)
 }
 
-func (u Usage) words() []string {
-	word := func(format string, value float32) string {
+func (u Usage) parts() []string {
+	part := func(format string, value float32) string {
 		if math.IsNaN(float64(value)) {
 			return ""
 		}
 		return fmt.Sprintf(format, value)
 	}
-	return []string{word("CPU %.0f%%", u.CPU), word("memory %.0f%%", u.Memory), word("disk %.0f%%", u.Disk), word("%.0f°C", u.Celsius), word("GPU %.0f%%", u.GPU)}
+	return []string{part("CPU %.0f%%", u.CPU), part("memory %.0f%%", u.Memory), part("disk %.0f%%", u.Disk), part("%.0f°C", u.Celsius), part("GPU %.0f%%", u.GPU)}
 }
 
 func eventSummary(e *topics.Event) string {
@@ -146,11 +146,11 @@ func reportSummary(r *topics.Report) string {
 }
 
 func pairs[K ~string, V any](values map[K]V) string {
-	var words []string
+	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		words = append(words, fmt.Sprintf("%s=%v", name, values[name]))
+		parts = append(parts, fmt.Sprintf("%s=%v", name, values[name]))
 	}
-	return strings.Join(words, " ")
+	return strings.Join(parts, " ")
 }
 
 func assignmentSummary(a *topics.Assignment) string {
@@ -178,11 +178,11 @@ func ackSummary(a *topics.Ack) string {
 		}
 		return fmt.Sprintf(format, n)
 	}
-	words := []string{count("%d stored", a.Stored), count("%d rejected", a.Rejected), count("%d to send again", a.Retry)}
+	parts := []string{count("%d stored", a.Stored), count("%d rejected", a.Rejected), count("%d to send again", a.Retry)}
 	if a.RetryAfterSeconds > 0 {
-		words = append(words, fmt.Sprintf("wait %gs", a.RetryAfterSeconds))
+		parts = append(parts, fmt.Sprintf("wait %gs", a.RetryAfterSeconds))
 	}
-	return show.Join(": ", show.Join(", ", words...), a.Reason)
+	return show.Join(": ", show.Join(", ", parts...), a.Reason)
 }
 
 func resyncSummary(r *topics.Resync) string {
@@ -198,10 +198,10 @@ func resyncSummary(r *topics.Resync) string {
 
 // differences says what changed between two states. Conditions are left to their events.
 func differences(before, after *topics.State) string {
-	var words []string
+	var parts []string
 	note := func(what, was, is string) {
 		if was != is {
-			words = append(words, fmt.Sprintf("%s: %s -> %s", what, cmp.Or(was, "none"), cmp.Or(is, "none")))
+			parts = append(parts, fmt.Sprintf("%s: %s -> %s", what, cmp.Or(was, "none"), cmp.Or(is, "none")))
 		}
 	}
 	note("agent", before.AgentVersion, after.AgentVersion)
@@ -211,25 +211,25 @@ func differences(before, after *topics.State) string {
 	note("resource health", pairs(before.ResourceHealth), pairs(after.ResourceHealth))
 	note("address", before.Inventory.InternalIP, after.Inventory.InternalIP)
 	note("kernel", before.Inventory.KernelVersion, after.Inventory.KernelVersion)
-	if len(words) == 0 {
+	if len(parts) == 0 {
 		note("allocatable", resources(before.Allocatable), resources(after.Allocatable))
 	}
-	if len(words) == 0 && !reflect.DeepEqual(before.Inventory, after.Inventory) {
+	if len(parts) == 0 && !reflect.DeepEqual(before.Inventory, after.Inventory) {
 		return "the inventory changed"
 	}
-	return strings.Join(words, "; ")
+	return strings.Join(parts, "; ")
 }
 
 func resources(r topics.Resources) string {
-	var words []string
+	var parts []string
 	if r.CPUCores > 0 {
-		words = append(words, show.Plural(int(r.CPUCores), "core"))
+		parts = append(parts, show.Plural(int(r.CPUCores), "core"))
 	}
 	if r.MemoryBytes > 0 {
-		words = append(words, show.Bytes(r.MemoryBytes)+" memory")
+		parts = append(parts, show.Bytes(r.MemoryBytes)+" memory")
 	}
 	if r.StorageBytes > 0 {
-		words = append(words, show.Bytes(r.StorageBytes)+" storage")
+		parts = append(parts, show.Bytes(r.StorageBytes)+" storage")
 	}
-	return show.Join(", ", append(words, pairs(r.Extended))...)
+	return show.Join(", ", append(parts, pairs(r.Extended))...)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -17,7 +18,7 @@ type rig struct {
 	seq uint64
 }
 
-const patience = 6 * time.Second
+const timeout = 6 * time.Second
 
 func withRig(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
@@ -99,7 +100,7 @@ func TestRetainedOnlineIsOnlyAHint(t *testing.T) {
 		r.expect("real", Waiting)
 		r.expect("broke", Lost)
 		r.expect("stopped", Stopped)
-		r.pass(patience, "real")
+		r.pass(timeout, "real")
 		r.expect("ghost", Waiting)
 		if r.settled() {
 			t.Error("settled with a device still awaited")
@@ -118,10 +119,10 @@ func TestRetainedOnlineIsOnlyAHint(t *testing.T) {
 	})
 }
 
-func TestSilenceIsBlamedOnlyOnceTheLinkIsProven(t *testing.T) {
+func TestSilenceCountsOnlyOnceTheLinkIsVerified(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.join("alone")
-		r.pass(patience + time.Second)
+		r.pass(timeout + time.Second)
 		r.expect("alone", Unknown)
 		r.pass(deadLinkNoticed)
 		r.expect("alone", Lost)
@@ -131,28 +132,28 @@ func TestSilenceIsBlamedOnlyOnceTheLinkIsProven(t *testing.T) {
 func TestMessagesHeldUpTogetherAllCount(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.join("a", "b")
-		r.pass(2 * patience)
+		r.pass(2 * timeout)
 		r.pass(tickPeriod, "a")
 		r.expect("b", Unknown)
 		r.pass(tickPeriod, "a", "b")
 		if d := r.expect("b", Ready); !d.Since.IsZero() {
-			t.Error("a doubt counted as a change")
+			t.Error("Unknown counted as a change")
 		}
 	})
 }
 
-func TestASuspendedViewerBlamesNobody(t *testing.T) {
+func TestASuspendedViewerCallsNobodyLost(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.join("a", "b")
 		time.Sleep(time.Hour)
 		r.pass(time.Second, "a")
 		r.expect("b", Unknown)
-		r.pass(patience, "a")
+		r.pass(timeout, "a")
 		r.expect("b", Lost)
 	})
 }
 
-func TestABrokerRestartBlamesNobody(t *testing.T) {
+func TestABrokerRestartCallsNobodyLost(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.join("back", "gone", "other")
 		send(r, "back", topics.KindPresence, false, presence(topics.LinkLost, "c1"))
@@ -163,7 +164,7 @@ func TestABrokerRestartBlamesNobody(t *testing.T) {
 		r.LinkUp()
 		r.retain("back", topics.LinkLost)
 		r.retain("gone", topics.LinkLost)
-		r.pass(reconnectGrace+patience, "other")
+		r.pass(liveness.ReconnectGrace+timeout, "other")
 		r.expect("back", Unknown)
 		r.pass(time.Second, "other", "back")
 		r.expect("back", Ready)
@@ -180,7 +181,7 @@ func TestWillsAndGoodbyes(t *testing.T) {
 		send(r, "replaced", topics.KindPresence, false, presence(topics.LinkLost, "c0"))
 		send(r, "stopped", topics.KindPresence, false, presence(topics.Stopped, "c1"))
 		r.sample("stopped", 0)
-		r.pass(willGrace + tickPeriod)
+		r.pass(liveness.WillGrace + tickPeriod)
 		r.expect("broke", Lost)
 		r.expect("blinked", Ready)
 		r.expect("replaced", Ready)
@@ -196,7 +197,7 @@ func TestWillsAndGoodbyes(t *testing.T) {
 	})
 }
 
-func TestReadyIsTheDevicesOwnWord(t *testing.T) {
+func TestReadyComesFromTheDevice(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.join("a")
 		send(r, "a", topics.KindState, false, state(
