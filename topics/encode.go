@@ -3,6 +3,7 @@ package topics
 import (
 	"bytes"
 	"encoding/json"
+	"unicode/utf8"
 )
 
 // Payload is any of the JSON payloads.
@@ -17,5 +18,9 @@ func Encode[P Payload](payload P) ([]byte, error) {
 	encoder := json.NewEncoder(&buffer)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(payload)
-	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), err
+	line := bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+	if !utf8.Valid(line) { // raw JSON is copied unchecked, and a part could not carry it
+		line = bytes.ToValidUTF8(line, []byte("\uFFFD"))
+	}
+	return line, err
 }

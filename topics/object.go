@@ -65,6 +65,8 @@ type Assignment struct {
 	Removed bool        `json:"removed,omitempty"`
 	// Index stands alone, and only a bridge of the first release sends it. Its keys are objects.
 	Index *Index `json:"index,omitempty"`
+	// Part stands alone too.
+	Part *Part `json:"part,omitempty"`
 }
 
 // Assigned lists what a device holds. It answers a [Resync].

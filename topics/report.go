@@ -34,6 +34,9 @@ type Report struct {
 	Tally *Tally `json:"tally,omitempty"`
 	// Index stands alone. Its keys are those of [Report.Key].
 	Index *Index `json:"index,omitempty"`
+	// Part and Receipt stand alone too.
+	Part    *Part    `json:"part,omitempty"`
+	Receipt *Receipt `json:"receipt,omitempty"`
 }
 
 // Tally is one unbroken stretch of counting. Where one follows another, as on a wiped

@@ -1,0 +1,21 @@
+package topics
+
+// Part is a piece of a payload that is too large for the link or the broker. It travels
+// alone in a [Report] or an [Assignment], and only to a reader that has said it takes parts.
+type Part struct {
+	// Kind, Digest and Size are those of the whole payload.
+	Kind   Kind   `json:"kind"`
+	Digest Digest `json:"digest"`
+	Size   int    `json:"size"`
+	// Text is the payload's bytes from Offset on.
+	Offset int    `json:"offset"`
+	Text   string `json:"text"`
+}
+
+// Receipt tells the bridge how far its messages have got, and so sets their pace.
+type Receipt struct {
+	// Digest is that of the last message that the device received on its assignment topic.
+	Digest Digest `json:"digest"`
+	// Offset, after a part, is how many bytes of the whole payload the device has.
+	Offset int `json:"offset,omitempty"`
+}
