@@ -6,9 +6,9 @@ type Part struct {
 	// Kind, Digest and Size are those of the whole payload.
 	Kind   Kind   `json:"kind"`
 	Digest Digest `json:"digest"`
-	Size   int    `json:"size"`
+	Size   int64  `json:"size"`
 	// Text is the payload's bytes from Offset on.
-	Offset int    `json:"offset"`
+	Offset int64  `json:"offset"`
 	Text   string `json:"text"`
 }
 
@@ -17,5 +17,5 @@ type Receipt struct {
 	// Digest is that of the last message that the device received on its assignment topic.
 	Digest Digest `json:"digest"`
 	// Offset, after a part, is how many bytes of the whole payload the device has.
-	Offset int `json:"offset,omitempty"`
+	Offset int64 `json:"offset,omitempty"`
 }
