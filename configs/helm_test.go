@@ -25,6 +25,7 @@ import (
 	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/pki"
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
@@ -323,7 +324,13 @@ func TestThePlainRBACIsTheCharts(t *testing.T) {
 	plain := readText(t, "rbac.yaml")
 	switchedOn := regexp.MustCompile(`(?m)^#(\S)`).ReplaceAllString(plain, "$1")
 	for values, text := range map[string]string{"least.yaml": plain, "rights.yaml": switchedOn} {
-		want := render(t, "--show-only", "templates/rbac.yaml", "--values", values)
+		args := []string{"--show-only", "templates/rbac.yaml", "--values", values}
+		for _, kind := range kinds.Builtin() {
+			if key := kind.ChartKey(); key != "" && text == switchedOn {
+				args = append(args, "--set", "kinds."+key+"=true")
+			}
+		}
+		want := render(t, args...)
 		for _, object := range want {
 			unstructured.RemoveNestedField(object, "metadata", "labels")
 		}

@@ -16,36 +16,39 @@ rules:
 - {apiGroups: [outvane.dev], resources: [edgedevices/status, edgegroups/status], verbs: [update]}
 - {apiGroups: [outvane.dev], resources: [edgereports], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
-# Each aggregated kind takes two lines like these, and so does a rule of your own.
-- {apiGroups: [outvane.dev], resources: [edgeservices], verbs: [get, list, watch]}
-- {apiGroups: [outvane.dev], resources: [edgeservices/status], verbs: [update]}
-# DaemonSets
-#- {apiGroups: [apps], resources: [daemonsets], verbs: [get, list, watch]}
-#- {apiGroups: [apps], resources: [daemonsets/status], verbs: [update]}
-# Deployments
-#- {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
-#- {apiGroups: [apps], resources: [deployments/status], verbs: [update]}
-# Ingresses
-#- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
-#- {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [update]}
-# Jobs
-#- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
-#- {apiGroups: [batch], resources: [jobs/status], verbs: [update]}
-# Katalyst, which keeps its indicators in the spec
-#- {apiGroups: [workload.katalyst.kubewharf.io], resources: [serviceprofiledescriptors], verbs: [get, list, watch]}
-#- {apiGroups: [workload.katalyst.kubewharf.io], resources: [serviceprofiledescriptors/status], verbs: [update]}
-#- {apiGroups: [workload.katalyst.kubewharf.io], resources: [serviceprofiledescriptors], verbs: [update]}
-# Sedna
-#- {apiGroups: [sedna.io], resources: [jointinferenceservices], verbs: [get, list, watch]}
-#- {apiGroups: [sedna.io], resources: [jointinferenceservices/status], verbs: [update]}
-#- {apiGroups: [sedna.io], resources: [featureextractionservices], verbs: [get, list, watch]}
-#- {apiGroups: [sedna.io], resources: [featureextractionservices/status], verbs: [update]}
-# Services
+# Each aggregated kind takes two lines like the next, and so does a rule of your own.
+# BEGIN generated from internal/kinds
+- {apiGroups: ["outvane.dev"], resources: [edgeservices], verbs: [get, list, watch]}
+- {apiGroups: ["outvane.dev"], resources: [edgeservices/status], verbs: [update]}
+# Job
+#- {apiGroups: ["batch"], resources: [jobs], verbs: [get, list, watch]}
+#- {apiGroups: ["batch"], resources: [jobs/status], verbs: [update]}
+# Deployment
+#- {apiGroups: ["apps"], resources: [deployments], verbs: [get, list, watch]}
+#- {apiGroups: ["apps"], resources: [deployments/status], verbs: [update]}
+# StatefulSet
+#- {apiGroups: ["apps"], resources: [statefulsets], verbs: [get, list, watch]}
+#- {apiGroups: ["apps"], resources: [statefulsets/status], verbs: [update]}
+# DaemonSet
+#- {apiGroups: ["apps"], resources: [daemonsets], verbs: [get, list, watch]}
+#- {apiGroups: ["apps"], resources: [daemonsets/status], verbs: [update]}
+# Service
 #- {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
 #- {apiGroups: [""], resources: [services/status], verbs: [update]}
-# StatefulSets
-#- {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
-#- {apiGroups: [apps], resources: [statefulsets/status], verbs: [update]}
+# Ingress
+#- {apiGroups: ["networking.k8s.io"], resources: [ingresses], verbs: [get, list, watch]}
+#- {apiGroups: ["networking.k8s.io"], resources: [ingresses/status], verbs: [update]}
+# JointInferenceService
+#- {apiGroups: ["sedna.io"], resources: [jointinferenceservices], verbs: [get, list, watch]}
+#- {apiGroups: ["sedna.io"], resources: [jointinferenceservices/status], verbs: [update]}
+# FeatureExtractionService
+#- {apiGroups: ["sedna.io"], resources: [featureextractionservices], verbs: [get, list, watch]}
+#- {apiGroups: ["sedna.io"], resources: [featureextractionservices/status], verbs: [update]}
+# ServiceProfileDescriptor
+#- {apiGroups: ["workload.katalyst.kubewharf.io"], resources: [serviceprofiledescriptors], verbs: [get, list, watch]}
+#- {apiGroups: ["workload.katalyst.kubewharf.io"], resources: [serviceprofiledescriptors/status], verbs: [update]}
+#- {apiGroups: ["workload.katalyst.kubewharf.io"], resources: [serviceprofiledescriptors], verbs: [update]}
+# END generated
 # --nodes augment and --nodes register
 #- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
 #- {apiGroups: [""], resources: [nodes/status], verbs: [patch]}

@@ -50,15 +50,15 @@ func objectInPath(r *http.Request) (topics.ObjectRef, error) {
 // resolveKind gives a bare kind its group, if that is known.
 func (a *api) resolveKind(ref topics.ObjectRef, assignments []topics.Assignment) (full topics.ObjectRef, known bool, err error) {
 	// A kind of the core group has no longer spelling, so it is never ambiguous.
-	if strings.Contains(ref.Kind, ".") || ref.Kind == kinds.Service.Name() || ref.Kind == "configmap" {
+	if _, builtin := kinds.Find(ref.Kind); builtin || strings.Contains(ref.Kind, ".") || ref.Kind == "configmap" {
 		return ref, true, nil
 	}
-	var candidates, namesakes []string
+	var candidates, sameName []string
 	consider := func(other topics.ObjectRef) {
 		if bare, _, _ := strings.Cut(other.Kind, "."); bare == ref.Kind {
 			candidates = append(candidates, other.Kind)
 			if other.Namespace == ref.Namespace && other.Name == ref.Name {
-				namesakes = append(namesakes, other.Kind)
+				sameName = append(sameName, other.Kind)
 			}
 		}
 	}
@@ -71,8 +71,8 @@ func (a *api) resolveKind(ref topics.ObjectRef, assignments []topics.Assignment)
 	for _, report := range a.device.Status().Reports {
 		consider(report.Object)
 	}
-	if len(namesakes) > 0 && !slices.Contains(candidates, ref.Kind) {
-		candidates = namesakes
+	if len(sameName) > 0 && !slices.Contains(candidates, ref.Kind) {
+		candidates = sameName
 	}
 	slices.Sort(candidates)
 	switch candidates = slices.Compact(candidates); {

@@ -91,9 +91,8 @@ func (o Options) parseWorkerMessage(worker string, data []byte) (m workerMessage
 	if name != worker {
 		return m, invalid("name: %.80q differs from %q in the path", name, worker)
 	}
-	kind := strings.TrimSuffix(strings.ToLower(ownerKind), sednaGroup) + sednaGroup
-	if m.owner, err = topics.ParseObjectRef(kind + "/" + cmp.Or(namespace, "default") + "/" + ownerName); err != nil {
-		return m, invalid("%s", ownerFields.Replace(err.Error()))
+	if m.owner, err = parseOwner(ownerKind, cmp.Or(namespace, "default"), ownerName); err != nil {
+		return m, err
 	}
 	if info == nil {
 		return m, nil
@@ -101,8 +100,19 @@ func (o Options) parseWorkerMessage(worker string, data []byte) (m workerMessage
 	return m, m.readOwnerInfo(info)
 }
 
-// ownerFields turns the parts of an object's name into the worker's words for them.
-var ownerFields = strings.NewReplacer(`kind: "`, `ownerKind: "`, `name: "`, `ownerName: "`)
+// parseOwner names a wrong field as the worker's message does.
+func parseOwner(kind, namespace, name string) (topics.ObjectRef, error) {
+	owner := topics.ObjectRef{Kind: strings.TrimSuffix(strings.ToLower(kind), sednaGroup) + sednaGroup, Namespace: namespace, Name: name}
+	switch {
+	case !input.IsDNS(namespace, 63):
+		return owner, invalid("namespace: %.80q is not a valid namespace: use a lower-case DNS name", namespace)
+	case !input.IsDNS(owner.Kind, 317):
+		return owner, invalid("ownerKind: %.80q is not a valid kind: use one of Sedna's, such as jointinferenceservice", kind)
+	case !input.IsDNS(name, 253):
+		return owner, invalid("ownerName: %.80q is not a valid object name: use a lower-case DNS name", name)
+	}
+	return owner, nil
+}
 
 func (m *workerMessage) readOwnerInfo(raw json.RawMessage) error {
 	info, err := parseObject("ownerInfo", raw)

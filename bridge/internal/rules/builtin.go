@@ -13,20 +13,25 @@ type Options struct {
 	WorkloadCounters bool
 }
 
+// registered has the maker of each built-in rule, by [kinds.Kind.Name].
+var registered = map[string]func(Options) Rule{}
+
+// register is for the init function of a rule's file. The table of kinds cannot
+// point to the rules, because the agent links the table and no Kubernetes.
+func register(kind string, newRule func(Options) Rule) { registered[kind] = newRule }
+
 // Builtin returns the rules that need no configuration.
-func Builtin(options Options) []Rule {
-	return []Rule{
-		edgeService(),
-		job(),
-		deployment(options),
-		statefulSet(options),
-		daemonSet(options),
-		service(),
-		ingress(),
-		jointInferenceService(),
-		featureExtractionService(),
-		serviceProfileDescriptor(),
+func Builtin(options Options) (all []Rule) {
+	for _, kind := range kinds.Builtin() {
+		newRule := registered[kind.Name()]
+		if newRule == nil {
+			panic("no file in bridge/internal/rules registers a rule for " + kind.Name())
+		}
+		rule := newRule(options)
+		rule.Kind = gvk(kind)
+		all = append(all, rule)
 	}
+	return all
 }
 
 func gvk(k kinds.Kind) schema.GroupVersionKind {

@@ -17,7 +17,6 @@ import (
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
 	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
-	"github.com/outvane/outvane/internal/kinds"
 )
 
 // sharedCluster starts on first use, so that fuzzing and benchmarks start none.
@@ -112,7 +111,7 @@ func TestTheAPIServerStoresWhatEachRuleWrites(t *testing.T) {
 	// The CRDs that Sedna and Katalyst publish are too large to keep here.
 	if folder := os.Getenv("OUTVANE_TEST_CRDS"); folder != "" {
 		published := slices.DeleteFunc(subjects(), func(s subject) bool {
-			return s.rule.Kind.Group != kinds.JointInferenceService.Group && s.rule.Kind != serviceProfileDescriptor().Kind
+			return s.rule.Kind.Group != "sedna.io" && s.rule.Kind != builtin("ServiceProfileDescriptor").Kind
 		})
 		args := []string{"delete", "crd"}
 		for _, s := range published {
@@ -157,7 +156,7 @@ func TestTheAPIServerTakesEveryJobStatus(t *testing.T) {
 	ends := map[string]int{}
 	for seed := range 60 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			s := subject{"job", job(), "spec: {" + variants[seed%len(variants)] + jobTemplate + "}", dice.jobReport}
+			s := subject{"job", builtin("Job"), "spec: {" + variants[seed%len(variants)] + jobTemplate + "}", dice.jobReport}
 			l := create(t, s)
 			// Backdated, so that the devices' times are not all taken for those of wrong clocks.
 			l.rule.Apply = func(object *unstructured.Unstructured, in Input) Outcome {

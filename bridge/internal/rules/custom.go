@@ -63,11 +63,11 @@ func (c Custom) Rule() (Rule, error) {
 
 func (c Custom) kind() (schema.GroupVersionKind, error) {
 	kind := schema.FromAPIVersionAndKind(strings.TrimSpace(c.APIVersion), strings.TrimSpace(c.Kind))
-	builtin := func(r Rule) bool { return r.Kind.GroupKind() == kind.GroupKind() }
+	builtin := func(k kinds.Kind) bool { return gvk(k).GroupKind() == kind.GroupKind() }
 	switch {
 	case kind.Group == "" && strings.EqualFold(kind.Kind, "Secret"):
 		return kind, errors.New("kind: Secrets are never sent to devices: remove this rule")
-	case slices.ContainsFunc(Builtin(Options{}), builtin):
+	case slices.ContainsFunc(kinds.Builtin(), builtin):
 		return kind, fmt.Errorf("kind: %s has a built-in rule: remove this one", kind.Kind)
 	case kind.Group == v1alpha1.GroupVersion.Group:
 		return kind, fmt.Errorf("apiVersion: the bridge itself writes the kinds of %s: remove this rule", kind.Group)

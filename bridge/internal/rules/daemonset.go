@@ -6,8 +6,10 @@ import (
 	"github.com/outvane/outvane/internal/kinds"
 )
 
-func daemonSet(options Options) Rule {
-	return workload{kinds.DaemonSet, kinds.DaemonSetCounters, daemonSetRollout, ""}.rule(options)
+func init() { register("daemonset.apps", daemonSetRule) }
+
+func daemonSetRule(options Options) Rule {
+	return workload{kinds.DaemonSetCounters, daemonSetRollout, ""}.rule(options)
 }
 
 func daemonSetRollout(_ *unstructured.Unstructured, status kinds.Workload) rollout {

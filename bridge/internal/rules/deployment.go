@@ -6,8 +6,10 @@ import (
 	"github.com/outvane/outvane/internal/kinds"
 )
 
-func deployment(options Options) Rule {
-	return workload{kinds.Deployment, kinds.DeploymentCounters, deploymentRollout, "lastUpdateTime"}.rule(options)
+func init() { register("deployment.apps", deploymentRule) }
+
+func deploymentRule(options Options) Rule {
+	return workload{kinds.DeploymentCounters, deploymentRollout, "lastUpdateTime"}.rule(options)
 }
 
 func deploymentRollout(object *unstructured.Unstructured, status kinds.Workload) rollout {

@@ -18,8 +18,10 @@ var phases = []string{kinds.PhaseReady, kinds.PhasePending, kinds.PhaseFailed}
 // stalled is the condition by which kstatus tells a failure from work in progress.
 const stalled = "Stalled"
 
-func edgeService() Rule {
-	return Rule{Kind: gvk(kinds.EdgeService), Apply: applyEdgeService, Clear: clearEdgeService, Eager: true}
+func init() { register("edgeservice.outvane.dev", edgeServiceRule) }
+
+func edgeServiceRule(Options) Rule {
+	return Rule{Apply: applyEdgeService, Clear: clearEdgeService, Eager: true}
 }
 
 // serviceTally is how an EdgeService's devices stand.

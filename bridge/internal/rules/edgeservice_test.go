@@ -9,7 +9,7 @@ func TestEdgeService(t *testing.T) {
 	const ready = `{"status":{"phase":"Ready"}}`
 	const onlyA = `{observedGeneration: 1, assigned: 2, reporting: 1, ready: 1, failed: 0, upToDate: 1, conditions: [{type: Ready, status: "False",
 		reason: DevicesNotReady, observedGeneration: 1, message: "1 of 2 devices are ready; waiting for: b (no fresh report)"}]`
-	runExamples(t, edgeService(), []example{{
+	runExamples(t, builtin("EdgeService"), []example{{
 		name: "no devices",
 		want: `{observedGeneration: 1, assigned: 0, reporting: 0, ready: 0, failed: 0, upToDate: 0, conditions: [{type: Ready, status: "False", reason: NoDevices,
 			observedGeneration: 1, message: "No device is assigned: check the annotation outvane.dev/devices or outvane.dev/selector"}]}`,
@@ -75,7 +75,7 @@ func TestConditionTimesMoveOnlyWithTheCondition(t *testing.T) {
 		at := func(step int) time.Time { return noon.Add(time.Duration(step) * time.Minute) }
 		in := input(step.report)
 		in.Now = at(i)
-		deployment(Options{}).Apply(object, in)
+		builtin("Deployment").Apply(object, in)
 		c := get[[]any](object, "status", "conditions")[0]
 		equal(t, "lastTransitionTime", timestamp(at(step.transition)), text(c, "lastTransitionTime"))
 		equal(t, "lastUpdateTime", timestamp(at(step.updated)), text(c, "lastUpdateTime"))

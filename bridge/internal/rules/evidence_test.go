@@ -75,7 +75,7 @@ func TestNothingIsGreenWithoutWholeAndCurrentEvidence(t *testing.T) {
 func TestCutOffKeepsTotalsAndNoMore(t *testing.T) {
 	object, in := newObject(""), input("a "+healthy["edgeservice"].report, `a/meter {"metrics":{"fps":1}}`)
 	in.CutOff = true
-	edgeService().Apply(object, in)
+	builtin("EdgeService").Apply(object, in)
 	equal(t, "status", fields(`{observedGeneration: 1, assigned: 1, reporting: 0, ready: 0, failed: 0, upToDate: 0,
 		metrics: [{name: frames, sum: 7, min: 7, mean: 7, max: 7}]}`), statusWithout(object, "conditions"))
 }
@@ -106,7 +106,7 @@ func TestAFailedWorkerIsNotHealedBySilence(t *testing.T) {
 	}
 	cutOff := input("a/w"+running, "b")
 	cutOff.CutOff = true
-	rule, object := jointInferenceService(), newObject(`status: {conditions: [{type: WorkerFailed, status: "True"}]}`)
+	rule, object := builtin("JointInferenceService"), newObject(`status: {conditions: [{type: WorkerFailed, status: "True"}]}`)
 	var written []string
 	for i, step := range []struct {
 		in          Input

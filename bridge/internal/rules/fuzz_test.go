@@ -38,18 +38,18 @@ func FuzzJobResult(f *testing.F) {
 		f.Add([]byte(input("a " + report).Devices[0].Reports[0].Status))
 	}
 	f.Fuzz(func(t *testing.T, status []byte) {
-		result, err := job().Result(status)
+		result, err := builtin("Job").Result(status)
 		if err != nil {
 			return
 		}
 		apply := func(status []byte) map[string]any {
 			object, in := newObject(managedJob), input("a {}")
 			in.Devices[0].Reports[0].Status = status
-			job().Apply(object, in)
+			builtin("Job").Apply(object, in)
 			return object.Object
 		}
 		equal(t, "from the checkpoint", apply(status), apply(result))
-		equal(t, "the result of a result", string(result), string(must(job().Result(result))))
+		equal(t, "the result of a result", string(result), string(must(builtin("Job").Result(result))))
 	})
 }
 
@@ -57,7 +57,7 @@ func FuzzCombineAnnotation(f *testing.F) {
 	f.Add("queue=sum, ms = max,")
 	f.Add("=,uploadCloudRatio=min,a=b=c,\x1b")
 	f.Fuzz(func(t *testing.T, value string) {
-		rule, object, in := jointInferenceService(), newObject(""), input("a"+stockWorker(4, 1, `,"queue":1`), "b!"+stockWorker(4, 1, ""))
+		rule, object, in := builtin("JointInferenceService"), newObject(""), input("a"+stockWorker(4, 1, `,"queue":1`), "b!"+stockWorker(4, 1, ""))
 		object.SetAnnotations(map[string]string{combineAnnotation: value})
 		out := rule.Apply(object, in)
 		checkBounded(t, object, out)

@@ -24,6 +24,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func builtin(kind string) Rule { return builtinWith(kind, Options{}) }
+
+func builtinWith(kind string, options Options) Rule {
+	all := Builtin(options)
+	return all[slices.IndexFunc(all, func(r Rule) bool { return r.Kind.Kind == kind })]
+}
+
 // fields reads YAML as a client reads an object, with whole numbers as int64.
 func fields(source string) map[string]any {
 	var result map[string]any

@@ -6,7 +6,9 @@ import (
 	"github.com/outvane/outvane/internal/kinds"
 )
 
-func ingress() Rule { return loadBalancerRule(kinds.Ingress, applyIngress) }
+func init() { register("ingress.networking.k8s.io", ingressRule) }
+
+func ingressRule(Options) Rule { return loadBalancerRule(applyIngress) }
 
 func applyIngress(object *unstructured.Unstructured, in Input) (out Outcome) {
 	loadBalancer{parse: kinds.ParseIngress}.apply(object, in, &out)

@@ -28,8 +28,10 @@ const (
 	jobFailedLate = "FailedAfterComplete"
 )
 
-func job() Rule {
-	return Rule{Kind: gvk(kinds.Job), Apply: applyJob, Clear: clearJob, Result: jobResult}
+func init() { register("job.batch", jobRule) }
+
+func jobRule(Options) Rule {
+	return Rule{Apply: applyJob, Clear: clearJob, Result: jobResult}
 }
 
 // Finished reports whether the object is a Job that has ended, so that its status needs no more evidence.

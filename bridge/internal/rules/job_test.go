@@ -29,7 +29,7 @@ func TestJob(t *testing.T) {
 	}
 	onB := "{" + waiting("0 of 1 devices have completed; waiting for: b (source default)") + "}"
 	documented := strings.Split(manual("Job")[0], "\n")
-	runExamples(t, job(), []example{{
+	runExamples(t, builtin("Job"), []example{{
 		name: "another controller's", reports: []string{"a " + jobDone},
 		warnings: []string{"NotManaged: Nothing is written"},
 	}, {
@@ -105,7 +105,7 @@ func TestFinishedJobIsFrozen(t *testing.T) {
 		for i, step := range steps {
 			in := input(step.reports...)
 			in.Now = noon.Add(time.Duration(i) * time.Hour)
-			job().Apply(object, in)
+			builtin("Job").Apply(object, in)
 			message, _ := trueCondition(object, end)
 			equal(t, end+"'s message", step.message, message)
 			removeCondition(object, jobFailedLate)
@@ -125,7 +125,7 @@ func TestAJobDoesNotCompleteWhileInDoubt(t *testing.T) {
 	} {
 		object, in := newObject(managedJob), input("a "+jobDone)
 		doubt(&in)
-		job().Apply(object, in)
+		builtin("Job").Apply(object, in)
 		conditions := get[[]any](object, "status", "conditions")
 		equal(t, "conditions", 1, len(conditions))
 		equal(t, "the condition", jobWaiting+" "+reason, text(conditions[0], "type")+" "+text(conditions[0], "reason"))
@@ -133,10 +133,10 @@ func TestAJobDoesNotCompleteWhileInDoubt(t *testing.T) {
 }
 
 func TestJobResultKeepsOnlyWhatTheRuleReads(t *testing.T) {
-	result := must(job().Result(input("a " + k3sJob).Devices[0].Reports[0].Status))
+	result := must(builtin("Job").Result(input("a " + k3sJob).Devices[0].Reports[0].Status))
 	equal(t, "result", `{"succeeded":2,"startTime":"2026-03-01T11:10:00Z","completionTime":"2026-03-01T11:20:00Z",`+
 		`"conditions":[{"type":"Complete","status":"True","reason":"CompletionsReached"}]}`, string(result))
-	equal(t, "no status", "{}", string(must(job().Result(nil))))
-	_, err := job().Result([]byte(`{"active":"one"}`))
+	equal(t, "no status", "{}", string(must(builtin("Job").Result(nil))))
+	_, err := builtin("Job").Result([]byte(`{"active":"one"}`))
 	equal(t, "error", "status.active: found string: use a number that fits 64 bits", err.Error())
 }

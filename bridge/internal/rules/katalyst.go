@@ -20,13 +20,9 @@ var (
 	}
 )
 
-func serviceProfileDescriptor() Rule {
-	return Rule{
-		Kind:  gvk(kinds.ServiceProfileDescriptor),
-		Apply: applyProfile,
-		Clear: clearProfile,
-	}
-}
+func init() { register("serviceprofiledescriptor.workload.katalyst.kubewharf.io", profileRule) }
+
+func profileRule(Options) Rule { return Rule{Apply: applyProfile, Clear: clearProfile} }
 
 // profile is one report.
 type profile struct {

@@ -47,11 +47,11 @@ func TestServiceProfileDescriptor(t *testing.T) {
 	} {
 		examples = append(examples, example{name: indicators, object: writing, reports: []string{`b {"indicators":` + indicators + `}`}, warnings: unreadable("indicators." + field)})
 	}
-	runExamples(t, serviceProfileDescriptor(), examples)
+	runExamples(t, builtin("ServiceProfileDescriptor"), examples)
 }
 
 func TestAnOperatorsIndicatorIsOverwrittenButNeverRemoved(t *testing.T) {
-	rule := serviceProfileDescriptor()
+	rule := builtin("ServiceProfileDescriptor")
 	object := newObject(`{metadata: {annotations: {outvane.dev/write-indicators: "true"}}, spec: {extendedIndicator: [{name: z, baselinePercent: 1}]}}`)
 	out := rule.Apply(object, input(`a {"indicators":{"extendedIndicator":[{"name":"z","baselinePercent":2},{"name":"new"}]}}`))
 	equal(t, "written", []string{"extendedIndicator/new"}, out.Written)

@@ -29,8 +29,8 @@ type loadBalancer struct {
 	proxy bool
 }
 
-func loadBalancerRule(kind kinds.Kind, apply func(*unstructured.Unstructured, Input) Outcome) Rule {
-	return Rule{Kind: gvk(kind), Apply: apply, Clear: clearLoadBalancer, Eager: true, Unrecorded: []string{allAddresses}}
+func loadBalancerRule(apply func(*unstructured.Unstructured, Input) Outcome) Rule {
+	return Rule{Apply: apply, Clear: clearLoadBalancer, Eager: true, Unrecorded: []string{allAddresses}}
 }
 
 func addressKey(hostname, ip string) string { return "ingress/" + hostname + "/" + ip }

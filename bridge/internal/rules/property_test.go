@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -32,16 +33,13 @@ func TestEveryBuiltinRuleIsASubject(t *testing.T) {
 }
 
 func TestTheRulesAreThoseOfTheKindsTable(t *testing.T) {
-	var table, rules []string
+	var table []string
 	for _, k := range kinds.Builtin() {
 		resource, _ := meta.UnsafeGuessKindToResource(gvk(k))
 		equal(t, "resource", resource.Resource, k.Resource)
-		table = append(table, gvk(k).String())
+		table = append(table, k.Name())
 	}
-	for _, rule := range Builtin(Options{}) {
-		rules = append(rules, rule.Kind.String())
-	}
-	equal(t, "kinds", table, rules)
+	equal(t, "kinds", slices.Sorted(slices.Values(table)), slices.Sorted(maps.Keys(registered)))
 }
 
 func TestTheAgentRefusesJustWhatTheBridgeWouldLeaveOut(t *testing.T) {
@@ -178,7 +176,7 @@ func TestOneReportCannotCrowdOutTheOthers(t *testing.T) {
 		in.Devices[1].Reports[0].Metrics[fmt.Sprint(i)] = 1
 	}
 	object := newObject("")
-	out := edgeService().Apply(object, in)
+	out := builtin("EdgeService").Apply(object, in)
 	equal(t, "metrics", 1, len(get[[]any](object, "status", "metrics")))
 	equal(t, "warnings", unreadable("metrics: found 257 entries: use at most 256"), []string{out.Warnings[0].Reason + ": " + out.Warnings[0].Message})
 }

@@ -1,5 +1,5 @@
 // Package rules turns the reports of an object's devices into its status. Each
-// rule is a pure function in a file of its own, and one line in [Builtin].
+// rule is a pure function in a file of its own, which registers it for its line in package kinds.
 package rules
 
 import (
@@ -28,8 +28,6 @@ type Rule struct {
 	Unrecorded []string
 	// Inputs are what a custom rule reads, for its devices to check reports against.
 	Inputs []topics.RuleInput
-	// DefaultDevices, if set, names the devices of an object that has no device annotation.
-	DefaultDevices func(object *unstructured.Unstructured) []string
 }
 
 // Input is all that a rule may know besides the object.

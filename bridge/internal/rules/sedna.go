@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/internal/kinds"
-	"github.com/outvane/outvane/internal/kinds/placement"
 )
 
 // uploadCloudRatio is a metric that Sedna's joint inference worker makes of its two totals.
@@ -20,13 +19,12 @@ const uploadCloudRatio = "uploadCloudRatio"
 // A reading that we overwrite becomes ours, so that it goes when it is no longer true.
 var sednaMetrics = sharedList{section: "status", field: "metrics", key: "key", maxBytes: maxListBytes, adopts: true}
 
-func jointInferenceService() Rule {
-	return Rule{Kind: gvk(kinds.JointInferenceService), Apply: applySedna, Clear: clearSedna, DefaultDevices: placement.EdgeWorkerNode}
+func init() {
+	register("jointinferenceservice.sedna.io", sednaRule)
+	register("featureextractionservice.sedna.io", sednaRule)
 }
 
-func featureExtractionService() Rule {
-	return Rule{Kind: gvk(kinds.FeatureExtractionService), Apply: applySedna, Clear: clearSedna}
-}
+func sednaRule(Options) Rule { return Rule{Apply: applySedna, Clear: clearSedna} }
 
 type sednaMetric struct {
 	Key   string `json:"key"`

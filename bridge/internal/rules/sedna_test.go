@@ -59,13 +59,7 @@ func TestSedna(t *testing.T) {
 		name: "unreadable", reports: []string{`a {"metrics":{"ms":1}}`, `b {"status":{"ownerInfo":[1]}}`},
 		want: `metrics: [{key: ms, value: "1"}]`, warnings: unreadable("status.ownerInfo: found array: use an object"),
 	}}
-	for _, rule := range []Rule{jointInferenceService(), featureExtractionService()} {
+	for _, rule := range []Rule{builtin("JointInferenceService"), builtin("FeatureExtractionService")} {
 		t.Run(rule.Kind.Kind, func(t *testing.T) { runExamples(t, rule, examples) })
 	}
-}
-
-func TestJointInferenceGoesToItsEdgeWorkersNode(t *testing.T) {
-	devices := jointInferenceService().DefaultDevices
-	equal(t, "with a node", []string{"gate-1"}, devices(newObject(`spec: {edgeWorker: {template: {spec: {nodeName: gate-1}}}}`)))
-	equal(t, "with none", nil, devices(newObject(`spec: {cloudWorker: {template: {spec: {nodeName: cloud}}}}`)))
 }

@@ -6,7 +6,9 @@ import (
 	"github.com/outvane/outvane/internal/kinds"
 )
 
-func service() Rule { return loadBalancerRule(kinds.Service, applyService) }
+func init() { register("service", serviceRule) }
+
+func serviceRule(Options) Rule { return loadBalancerRule(applyService) }
 
 func applyService(object *unstructured.Unstructured, in Input) (out Outcome) {
 	if get[string](object, "spec", "type") != "LoadBalancer" {

@@ -6,8 +6,10 @@ import (
 	"github.com/outvane/outvane/internal/kinds"
 )
 
-func statefulSet(options Options) Rule {
-	return workload{kinds.StatefulSet, kinds.StatefulSetCounters, statefulSetRollout, ""}.rule(options)
+func init() { register("statefulset.apps", statefulSetRule) }
+
+func statefulSetRule(options Options) Rule {
+	return workload{kinds.StatefulSetCounters, statefulSetRollout, ""}.rule(options)
 }
 
 // statefulSetRollout asks for updated replicas under every strategy. kubectl

@@ -15,7 +15,6 @@ const workloadCondition = v1alpha1.EdgeReady
 
 // workload describes a kind whose status is a set of replica counters.
 type workload struct {
-	kind     kinds.Kind
 	counters kinds.Counters
 	// rollout judges one report as kubectl rollout status would on the device.
 	rollout     func(object *unstructured.Unstructured, status kinds.Workload) rollout
@@ -40,7 +39,6 @@ func wantedReplicas(object *unstructured.Unstructured) float64 {
 
 func (w workload) rule(options Options) Rule {
 	return Rule{
-		Kind: gvk(w.kind),
 		Apply: func(object *unstructured.Unstructured, in Input) Outcome {
 			return w.apply(object, in, options)
 		},

@@ -15,7 +15,7 @@ func edgeReady(ready bool, message string) string {
 func TestDeploymentByDefaultWritesOnlyItsCondition(t *testing.T) {
 	blocks := manual("Deployment, StatefulSet and DaemonSet")
 	const theirs = `replicas: 7, observedGeneration: 1, conditions: [{type: Available, status: "False"}`
-	runExamples(t, deployment(Options{}), []example{{
+	runExamples(t, builtin("Deployment"), []example{{
 		name:    "the manual's",
 		object:  `status: {` + theirs + `]}`,
 		reports: []string{"gate-1 " + blocks[0], "gate-2 " + blocks[0], "gate-3! " + blocks[0]},
@@ -28,7 +28,7 @@ func TestDeploymentCounters(t *testing.T) {
 	const onOne = " devices report: replicas=1 readyReplicas=1 updatedReplicas=1 availableReplicas=1 unavailableReplicas=0"
 	const object = `{metadata: {generation: 2}, status: {observedGeneration: 1, collisionCount: 1, unavailableReplicas: 4}}`
 	onlyA := `{observedGeneration: 1, collisionCount: 1, replicas: 1, readyReplicas: 1, updatedReplicas: 1, availableReplicas: 1, conditions: [` + edgeReady(false, "1 of 2"+onOne+"; waiting for: b (no fresh report)") + `]}`
-	runExamples(t, deployment(Options{WorkloadCounters: true}), []example{{
+	runExamples(t, builtinWith("Deployment", Options{WorkloadCounters: true}), []example{{
 		name: "a status copied from k3s has a generation of its own", object: object,
 		reports: []string{`a {"observedGeneration":2,"status":{"observedGeneration":41,"updatedReplicas":1,"availableReplicas":1,"terminatingReplicas":3,"collisionCount":9,
 			"conditions":[{"type":"Available","status":"True"}]}}`},
@@ -53,7 +53,7 @@ func TestDeploymentCounters(t *testing.T) {
 
 func TestStatefulSet(t *testing.T) {
 	const report = ` {"status":{"replicas":2,"readyReplicas":2,"currentReplicas":1,"updatedReplicas":1,"currentRevision":"web-5"}}`
-	runExamples(t, statefulSet(Options{WorkloadCounters: true}), []example{{
+	runExamples(t, builtinWith("StatefulSet", Options{WorkloadCounters: true}), []example{{
 		name: "sums", reports: []string{"a" + report, "b" + report},
 		want: `{observedGeneration: 1, replicas: 4, readyReplicas: 4, currentReplicas: 2, updatedReplicas: 2, availableReplicas: 0, conditions: [` +
 			edgeReady(true, "2 of 2 devices report: replicas=4 readyReplicas=4 currentReplicas=2 updatedReplicas=2 availableReplicas=0") + `]}`,
@@ -61,7 +61,7 @@ func TestStatefulSet(t *testing.T) {
 }
 
 func TestDaemonSet(t *testing.T) {
-	runExamples(t, daemonSet(Options{WorkloadCounters: true}), []example{{
+	runExamples(t, builtinWith("DaemonSet", Options{WorkloadCounters: true}), []example{{
 		name: "sums",
 		reports: []string{
 			`a {"status":{"desiredNumberScheduled":1,"currentNumberScheduled":1,"updatedNumberScheduled":1,"numberReady":1,"numberAvailable":1}}`,

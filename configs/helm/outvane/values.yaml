@@ -29,8 +29,10 @@ broker:
 namespaces: []
 
 # The kinds beside Outvane's own that the bridge may read, and whose status it may write.
+# Jobs need Kubernetes 1.32 or later.
 kinds:
-  jobs: false # needs Kubernetes 1.32 or later
+  # BEGIN generated from internal/kinds
+  jobs: false
   deployments: false
   statefulsets: false
   daemonsets: false
@@ -38,6 +40,7 @@ kinds:
   ingresses: false
   sedna: false
   katalyst: false
+  # END generated
 
 # Rules for other custom resources, as in the bridge's file, each with its plural for the role:
 #   - apiVersion: example.com/v1

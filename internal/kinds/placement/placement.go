@@ -14,6 +14,7 @@ import (
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/kinds"
 )
 
 const (
@@ -95,10 +96,11 @@ func (p Placement) Selects(device *v1alpha1.EdgeDevice) bool {
 	return p.Selector != nil && p.Selector.Matches(labels.Set(device.Labels))
 }
 
-// EdgeWorkerNode returns the node of a Sedna object's edge worker, which is its default device.
-func EdgeWorkerNode(object *unstructured.Unstructured) []string {
-	if node, _, _ := unstructured.NestedString(object.Object, "spec", "edgeWorker", "template", "spec", "nodeName"); node != "" {
-		return []string{node}
+// DefaultDevices returns the device that an object's spec names, if its kind has a [kinds.Kind.DeviceField].
+func DefaultDevices(object *unstructured.Unstructured) []string {
+	kind, _ := kinds.Find(strings.ToLower(object.GroupVersionKind().GroupKind().String()))
+	if name, _, _ := unstructured.NestedString(object.Object, strings.Split(kind.DeviceField, ".")...); name != "" {
+		return []string{name}
 	}
 	return nil
 }

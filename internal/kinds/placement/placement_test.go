@@ -1,10 +1,12 @@
 package placement
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/input"
@@ -63,4 +65,21 @@ func FuzzOf(f *testing.F) {
 			t.Errorf("%q selects every device", selector)
 		}
 	})
+}
+
+func TestJointInferenceGoesToItsEdgeWorkersNode(t *testing.T) {
+	for _, c := range []struct{ kind, worker, want string }{
+		{"JointInferenceService", "edgeWorker", "[gate-1]"},
+		{"JointInferenceService", "cloudWorker", "[]"},
+		{"FeatureExtractionService", "edgeWorker", "[]"},
+	} {
+		var object unstructured.Unstructured
+		const manifest = `{"apiVersion":"sedna.io/v1alpha1","kind":%q,"spec":{%q:{"template":{"spec":{"nodeName":"gate-1"}}}}}`
+		if err := object.UnmarshalJSON(fmt.Appendf(nil, manifest, c.kind, c.worker)); err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(DefaultDevices(&object)); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
 }

@@ -55,11 +55,7 @@ func newAssignments(o Options, reassign, reaggregate func(topics.ObjectRef)) *as
 }
 
 func (a *assignments) newRequest(k *kind, object *unstructured.Unstructured) request {
-	var defaults []string
-	if k.DefaultDevices != nil {
-		defaults = k.DefaultDevices(object)
-	}
-	r := request{Placement: placement.Of(object, defaults), object: object, selected: sets.New[string](), foreign: sets.New[string]()}
+	r := request{Placement: placement.Of(object, placement.DefaultDevices(object)), object: object, selected: sets.New[string](), foreign: sets.New[string]()}
 	if k.Result == nil {
 		r.Skipped = nil
 	}

@@ -112,7 +112,7 @@ func (c *Cluster) get(ctx context.Context, k kind, ref topics.ObjectRef) (*unstr
 }
 
 func addPlacement(sheet *show.Sheet, ref topics.ObjectRef, object *unstructured.Unstructured) placement.Placement {
-	p := placementOf(object)
+	p := placement.Of(object, placement.DefaultDevices(object))
 	if ref.Kind == groupKind {
 		p = groupPlacement(object)
 	}

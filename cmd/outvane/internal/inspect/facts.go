@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/cmd/outvane/internal/show"
-	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/kinds/placement"
 )
 
@@ -27,13 +25,6 @@ func optIn(object *unstructured.Unstructured) string {
 		return placement.FleetOf(object)
 	}
 	return object.GetLabels()[v1alpha1.FleetLabel]
-}
-
-func placementOf(object *unstructured.Unstructured) placement.Placement {
-	if strings.EqualFold(object.GroupVersionKind().GroupKind().String(), kinds.JointInferenceService.Name()) {
-		return placement.Of(object, placement.EdgeWorkerNode(object))
-	}
-	return placement.Of(object, nil)
 }
 
 func conditionLine(c metav1.Condition) string {

@@ -19,15 +19,13 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// goals has, by kind, the condition that says that all is well.
-var goals = map[string]string{
-	kinds.EdgeService.Name(): topics.Ready,
-	deviceKind:               topics.Ready,
-	groupKind:                topics.Ready,
-	kinds.Job.Name():         kinds.JobComplete,
-	kinds.Deployment.Name():  v1alpha1.EdgeReady,
-	kinds.StatefulSet.Name(): v1alpha1.EdgeReady,
-	kinds.DaemonSet.Name():   v1alpha1.EdgeReady,
+// goalOf returns the type of the condition that says that all is well, or nothing if the kind has none.
+func goalOf(kind string) string {
+	if kind == deviceKind || kind == groupKind {
+		return topics.Ready
+	}
+	builtin, _ := kinds.Find(kind)
+	return builtin.Goal
 }
 
 // Progress is how an awaited object stands.
@@ -52,7 +50,7 @@ func (c *Cluster) NewWaiter(ctx context.Context, typed topics.ObjectRef, maxAge 
 	if err != nil {
 		return nil, err
 	}
-	if goals[ref.Kind] == "" {
+	if goalOf(ref.Kind) == "" {
 		return nil, fmt.Errorf("the bridge writes no condition to wait for on a %s: use kubectl wait --for=jsonpath", ref.Kind)
 	}
 	return &Waiter{Ref: ref, cluster: c, kind: k, maxAge: cmp.Or(maxAge, maxEvidenceAge(ref.Kind))}, nil
@@ -77,7 +75,8 @@ func (w *Waiter) Check(ctx context.Context) (Progress, error) {
 // read returns an object that is no older than its record. The bridge writes
 // the record last, so the status is then of the record's generation or later.
 func (w *Waiter) read(ctx context.Context) (object *unstructured.Unstructured, own *v1alpha1.EdgeReport, err error) {
-	if object, err = w.cluster.get(ctx, w.kind, w.Ref); err != nil || meta.FindStatusCondition(conditionsOf(object), v1alpha1.EdgeReady) == nil {
+	if object, err = w.cluster.get(ctx, w.kind, w.Ref); err != nil || isOurs(object) || w.Ref.Kind == kinds.Job.Name() ||
+		meta.FindStatusCondition(conditionsOf(object), goalOf(w.Ref.Kind)) == nil {
 		return object, nil, err
 	}
 	if own, err = w.ownRecord(ctx, object); err != nil {
@@ -105,7 +104,7 @@ func (w *Waiter) ownRecord(ctx context.Context, object *unstructured.Unstructure
 
 func (w *Waiter) progress(object *unstructured.Unstructured, e evidence) (Progress, error) {
 	conditions := conditionsOf(object)
-	goal := meta.FindStatusCondition(conditions, goals[w.Ref.Kind])
+	goal := meta.FindStatusCondition(conditions, goalOf(w.Ref.Kind))
 	switch age := time.Since(e.verified); {
 	case goal == nil:
 		return Progress{Message: "no device has reported on it, or no bridge runs for its fleet"}, nil

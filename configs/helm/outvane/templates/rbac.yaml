@@ -1,25 +1,7 @@
 {{- $account := include "outvane.bridge" . }}
 {{- /* As the Lease is named. A second release for one fleet would fight the first, and so Helm refuses it. */}}
 {{- $name := print "outvane-bridge-" .Values.fleet }}
-{{- $nodes := include "outvane.nodes" . }}
-
-{{- /* Each aggregated resource, as its group and its plural. */}}
-{{- $resources := list (list "outvane.dev" "edgeservices") }}
-{{- range $kind, $members := dict
-  "jobs" (list "batch" "jobs")
-  "deployments" (list "apps" "deployments")
-  "statefulsets" (list "apps" "statefulsets")
-  "daemonsets" (list "apps" "daemonsets")
-  "services" (list "" "services")
-  "ingresses" (list "networking.k8s.io" "ingresses")
-  "sedna" (list "sedna.io" "jointinferenceservices" "featureextractionservices")
-  "katalyst" (list "workload.katalyst.kubewharf.io" "serviceprofiledescriptors")
-}}
-{{- if get $.Values.kinds $kind }}
-{{- range rest $members }}{{ $resources = append $resources (list (first $members) .) }}{{ end }}
-{{- end }}
-{{- end }}
-{{- range .Values.rules }}{{ $resources = append $resources (list (dir .apiVersion) .resource) }}{{ end -}}
+{{- $nodes := include "outvane.nodes" . -}}
 
 apiVersion: v1
 kind: ServiceAccount
@@ -39,13 +21,50 @@ rules:
   - {apiGroups: [outvane.dev], resources: [edgedevices/status, edgegroups/status], verbs: [update]}
   - {apiGroups: [outvane.dev], resources: [edgereports], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  {{- range $resources }}
-  - {apiGroups: [{{ first . | quote }}], resources: [{{ last . | quote }}], verbs: [get, list, watch]}
-  - {apiGroups: [{{ first . | quote }}], resources: [{{ last . }}/status], verbs: [update]}
-  {{- if eq (last .) "serviceprofiledescriptors" }}
-  # Katalyst keeps its indicators in the spec.
-  - {apiGroups: [{{ first . }}], resources: [{{ last . }}], verbs: [update]}
+  {{- /* BEGIN generated from internal/kinds */}}
+  - {apiGroups: ["outvane.dev"], resources: [edgeservices], verbs: [get, list, watch]}
+  - {apiGroups: ["outvane.dev"], resources: [edgeservices/status], verbs: [update]}
+  {{- if get .Values.kinds "jobs" }}
+  - {apiGroups: ["batch"], resources: [jobs], verbs: [get, list, watch]}
+  - {apiGroups: ["batch"], resources: [jobs/status], verbs: [update]}
   {{- end }}
+  {{- if get .Values.kinds "deployments" }}
+  - {apiGroups: ["apps"], resources: [deployments], verbs: [get, list, watch]}
+  - {apiGroups: ["apps"], resources: [deployments/status], verbs: [update]}
+  {{- end }}
+  {{- if get .Values.kinds "statefulsets" }}
+  - {apiGroups: ["apps"], resources: [statefulsets], verbs: [get, list, watch]}
+  - {apiGroups: ["apps"], resources: [statefulsets/status], verbs: [update]}
+  {{- end }}
+  {{- if get .Values.kinds "daemonsets" }}
+  - {apiGroups: ["apps"], resources: [daemonsets], verbs: [get, list, watch]}
+  - {apiGroups: ["apps"], resources: [daemonsets/status], verbs: [update]}
+  {{- end }}
+  {{- if get .Values.kinds "services" }}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [services/status], verbs: [update]}
+  {{- end }}
+  {{- if get .Values.kinds "ingresses" }}
+  - {apiGroups: ["networking.k8s.io"], resources: [ingresses], verbs: [get, list, watch]}
+  - {apiGroups: ["networking.k8s.io"], resources: [ingresses/status], verbs: [update]}
+  {{- end }}
+  {{- if get .Values.kinds "sedna" }}
+  - {apiGroups: ["sedna.io"], resources: [jointinferenceservices], verbs: [get, list, watch]}
+  - {apiGroups: ["sedna.io"], resources: [jointinferenceservices/status], verbs: [update]}
+  {{- end }}
+  {{- if get .Values.kinds "sedna" }}
+  - {apiGroups: ["sedna.io"], resources: [featureextractionservices], verbs: [get, list, watch]}
+  - {apiGroups: ["sedna.io"], resources: [featureextractionservices/status], verbs: [update]}
+  {{- end }}
+  {{- if get .Values.kinds "katalyst" }}
+  - {apiGroups: ["workload.katalyst.kubewharf.io"], resources: [serviceprofiledescriptors], verbs: [get, list, watch]}
+  - {apiGroups: ["workload.katalyst.kubewharf.io"], resources: [serviceprofiledescriptors/status], verbs: [update]}
+  - {apiGroups: ["workload.katalyst.kubewharf.io"], resources: [serviceprofiledescriptors], verbs: [update]}
+  {{- end }}
+  {{- /* END generated */}}
+  {{- range .Values.rules }}
+  - {apiGroups: [{{ dir .apiVersion | quote }}], resources: [{{ .resource | quote }}], verbs: [get, list, watch]}
+  - {apiGroups: [{{ dir .apiVersion | quote }}], resources: [{{ .resource }}/status], verbs: [update]}
   {{- end }}
   {{- if ne $nodes "off" }}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
