@@ -16,7 +16,7 @@ import (
 // k3sRound returns one round of the manual's loop, with a real control plane in place of k3s.
 func k3sRound(t *testing.T, local *cluster.Cluster, agent *stack.Agent, name string) sandbox.Command {
 	t.Helper()
-	page, err := os.ReadFile("../docs/reporting.md")
+	page, err := os.ReadFile("../docs/guides/programs.md")
 	recipe := regexp.MustCompile("(?s)\n## A local k3s\n.*?```sh\n(.*?)```").FindSubmatch(page)
 	if recipe == nil {
 		t.Fatalf("no recipe: %v", err)

@@ -1,4 +1,4 @@
-# The custom kind that docs/rules.md walks through.
+# The custom kind that docs/reference/kinds.md walks through.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

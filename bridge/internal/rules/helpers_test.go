@@ -153,7 +153,7 @@ func unreadable(detail string) []string {
 
 // manual returns the code blocks under one heading of the manual.
 func manual(heading string) (blocks []string) {
-	_, section, _ := strings.Cut(string(must(os.ReadFile("../../../docs/rules.md"))), "\n## "+heading+"\n")
+	_, section, _ := strings.Cut(string(must(os.ReadFile("../../../docs/reference/kinds.md"))), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	for _, match := range regexp.MustCompile("(?s)```\\w*\n(.*?)```").FindAllStringSubmatch(section, -1) {
 		blocks = append(blocks, match[1])

@@ -1,4 +1,4 @@
-# One release serves one fleet. docs/cluster.md explains these values.
+# One release serves one fleet. docs/reference/chart.md explains these values.
 # Each value that ends in Secret names a Secret in the release's namespace.
 
 # No image is published. Build configs/containers/bridge.Containerfile and push it.

@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 	})
 }
 
-// startCluster makes a user for each mode, with only the rights that docs/nodes.md lists.
+// startCluster makes a user for each mode, with only the rights that docs/reference/nodes.md lists.
 func startCluster(t sandbox.T, options cluster.Options) *cluster.Cluster {
 	const grant = `---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: %[1]s, metadata: {name: %[2]s, namespace: kube-node-lease}, rules: [%[3]s]}
