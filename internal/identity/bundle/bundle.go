@@ -21,7 +21,7 @@ import (
 // Format is the newest format that this release reads, and the one that it writes.
 const Format = 1
 
-// maxBytes leaves room for the names of a whole fleet in [SignedLabels].
+// maxBytes leaves room for the names and labels of a whole fleet in [SignedLabels].
 const maxBytes = 8 << 20
 
 // Role says whom a bundle is for. The broker goes by the certificate alone: a
@@ -56,8 +56,8 @@ type Bundle struct {
 
 // SignedLabels holds for every device but those that it names.
 type SignedLabels struct {
-	// Except are the devices that were enrolled with a certificate that holds no labels.
-	Except []string `yaml:"except,omitempty"`
+	// Except are the devices that were enrolled with a certificate that holds no labels, each with its labels in the ledger.
+	Except map[string]map[string]string `yaml:"except,omitempty"`
 }
 
 // Read reads a bundle, and makes its KeyFile usable from any directory. It does not read that file.

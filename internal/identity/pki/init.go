@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
@@ -195,7 +196,7 @@ func (a *Authority) issueServices(moved bool) (Issued, error) {
 		}
 		if role == bundle.Bridge {
 			old, err := bundle.Read(a.PathOf(name))
-			missing = missing || err == nil && (old.SignedLabels == nil || !slices.Equal(old.SignedLabels.Except, a.signedLabels().Except))
+			missing = missing || err == nil && (old.SignedLabels == nil || !maps.EqualFunc(old.SignedLabels.Except, a.signedLabels().Except, maps.Equal))
 		}
 		if missing || moved || vacant(a.PathOf(name)) == nil {
 			names = append(names, name)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"slices"
 
 	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/input"
@@ -71,12 +70,15 @@ func (a *Authority) newIdentity(name string, role bundle.Role) *Identity {
 	return id
 }
 
-// signedLabels tells the bridge which devices must show labels that the authority has signed.
+// signedLabels tells the bridge which devices must show labels that the authority has signed, and gives it those of the others.
 func (a *Authority) signedLabels() *bundle.SignedLabels {
-	return &bundle.SignedLabels{Except: slices.DeleteFunc(a.Names(), func(name string) bool {
-		id := a.ledger.Identities[name]
-		return id.Role != bundle.Device || id.AlwaysSigned
-	})}
+	except := map[string]map[string]string{}
+	for _, name := range a.Names() {
+		if id := a.ledger.Identities[name]; id.Role == bundle.Device && !id.AlwaysSigned {
+			except[name] = id.Labels
+		}
+	}
+	return &bundle.SignedLabels{Except: except}
 }
 
 // checkFree looks at every fleet, since two clients of a broker with one name evict each other.

@@ -280,3 +280,20 @@ func TestEnrollmentsAtOnceAreAllRecorded(t *testing.T) {
 		t.Errorf("the ledger has %v", names)
 	}
 }
+
+func TestTheBridgeIsGivenTheLabelsOfDevicesWithUnsignedOnes(t *testing.T) {
+	dir, a := newFolder(t, "signed", "bare")
+	must(a.Enroll(bundle.Device, []Request{{Name: "shop", Labels: map[string]string{"site": "shop"}}}, 0))
+	a.ledger.Identities["bare"].AlwaysSigned, a.ledger.Identities["shop"].AlwaysSigned = false, false // as the first release left them
+	if err := a.saveLedger(); err != nil {
+		t.Fatal(err)
+	}
+	must(Init(dir, InitOptions{}))
+	got := must(bundle.Read(a.PathOf(a.NameOf(bundle.Bridge)))).SignedLabels.Except
+	if diff := cmp.Diff(map[string]map[string]string{"bare": {}, "shop": {"site": "shop"}}, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+	if again := must(Init(dir, InitOptions{})); len(again.Names) > 0 {
+		t.Errorf("a second init issued %v", again.Names)
+	}
+}

@@ -40,7 +40,7 @@ func (e *enrolments) trust(login mqtt.Endpoint) {
 	}
 	signed := login.Bundle.SignedLabels
 	if e.required = signed != nil; e.required {
-		e.exempt = sets.New(signed.Except...)
+		e.exempt = sets.KeySet(signed.Except)
 	}
 }
 
