@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/outvane/outvane/topics"
 )
@@ -14,29 +15,31 @@ type netInterface struct {
 	addresses []netip.Prefix
 }
 
-func addressesProbe(h *host) probe {
-	return func() (result, error) {
-		interfaces, err := h.interfaces()
-		if err != nil {
-			return nil, err
-		}
-		var all []netip.Addr
-		for i := range interfaces {
-			in := &interfaces[i]
-			in.addresses = slices.DeleteFunc(in.addresses, func(p netip.Prefix) bool { return !p.Addr().IsGlobalUnicast() })
-			for _, p := range in.addresses {
-				all = append(all, p.Addr())
-			}
-		}
-		sort.SliceStable(all, func(a, b int) bool { return all[a].Less(all[b]) })
-		all = slices.Compact(all)
-		var addresses []string
-		for _, a := range all[:min(len(all), topics.MaxItems)] {
-			addresses = append(addresses, a.String())
-		}
-		routed := defaultRouteIP(h, interfaces)
-		return func(s *snapshot) { s.inventory.Addresses, s.defaultRouteIP = addresses, routed }, nil
+// The inventory's `addresses`, of the interfaces that are up, less those left out of `networks`. No link-local addresses.
+func init() { register[addressesProbe]("addresses", 30*time.Second) }
+
+type addressesProbe struct{}
+
+func (addressesProbe) read(h *host, s *snapshot) error {
+	interfaces, err := h.interfaces()
+	if err != nil {
+		return err
 	}
+	var all []netip.Addr
+	for i := range interfaces {
+		in := &interfaces[i]
+		in.addresses = slices.DeleteFunc(in.addresses, func(p netip.Prefix) bool { return !p.Addr().IsGlobalUnicast() })
+		for _, p := range in.addresses {
+			all = append(all, p.Addr())
+		}
+	}
+	sort.SliceStable(all, func(a, b int) bool { return all[a].Less(all[b]) })
+	all = slices.Compact(all)
+	for _, a := range all[:min(len(all), topics.MaxItems)] {
+		s.inventory.Addresses = append(s.inventory.Addresses, a.String())
+	}
+	s.defaultRouteIP = defaultRouteIP(h, interfaces)
+	return nil
 }
 
 // upInterfaces filters before it asks for addresses, since the kernel lists

@@ -10,15 +10,19 @@ import (
 // here when no time daemon lowers it.
 const unsynchronizedError = 16_000_000
 
-// clockProbe judges by the error estimate, as timedatectl does. The STA_UNSYNC
+// `clockSynchronized`, from `adjtimex`: true while the kernel's error estimate is under 16 s.
+// The call sets nothing, but systemd's `ProtectClock=` forbids it.
+func init() { register[clockProbe]("clock", eachSample) }
+
+type clockProbe struct{}
+
+// read goes by the error estimate, as timedatectl does. The STA_UNSYNC
 // flag would mislead: chrony leaves it set unless it also keeps the RTC.
-func clockProbe(h *host) probe {
-	return func() (result, error) {
-		var state unix.Timex // no modes, so nothing is set
-		if _, err := h.adjtimex(&state); err != nil {
-			return nil, fmt.Errorf("adjtimex: %w", err)
-		}
-		synchronized := state.Maxerror < unsynchronizedError
-		return func(s *snapshot) { s.ClockSynchronized = new(synchronized) }, nil
+func (clockProbe) read(h *host, s *snapshot) error {
+	var state unix.Timex // no modes, so nothing is set
+	if _, err := h.adjtimex(&state); err != nil {
+		return fmt.Errorf("adjtimex: %w", err)
 	}
+	s.ClockSynchronized = new(state.Maxerror < unsynchronizedError)
+	return nil
 }

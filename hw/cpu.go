@@ -9,30 +9,33 @@ import (
 // cpuTicks is the time that all cores have spent, in clock ticks.
 type cpuTicks struct{ busy, idle, iowait float64 }
 
-func cpuProbe(h *host) probe {
+// `cpu`, from `/proc/stat`: all cores together. Time stolen by a hypervisor is use; waiting for I/O is not.
+func init() { register[cpuProbe]("cpu", eachSample) }
+
+type cpuProbe struct {
+	last    cpuTicks
+	hasLast bool
+}
+
+func (p *cpuProbe) read(h *host, s *snapshot) error {
 	path, buf := h.proc("stat"), make([]byte, 256)
-	var before cpuTicks
-	var primed bool
-	return func() (result, error) {
-		data, err := h.files.head(path, buf)
-		if err != nil {
-			return nil, err
-		}
-		now, ok := parseCPUTicks(data)
-		if !ok {
-			return nil, malformed(path)
-		}
-		// The kernel moves time between idle and iowait, so only their sum must rise.
-		busy, waiting := now.busy-before.busy, now.idle+now.iowait-before.idle-before.iowait
-		iowait := max(0, min(waiting, now.iowait-before.iowait))
-		usable := primed && busy >= 0 && waiting >= 0 && busy+waiting > 0
-		before, primed = now, true
-		if !usable {
-			return nil, nil
-		}
-		use := &topics.CPU{UsagePercent: percent(busy, busy+waiting), IOWaitPercent: percent(iowait, busy+waiting)}
-		return func(s *snapshot) { s.CPU = use }, nil
+	data, err := h.files.head(path, buf)
+	if err != nil {
+		return err
 	}
+	now, ok := parseCPUTicks(data)
+	if !ok {
+		return malformed(path)
+	}
+	before, hasBefore := p.last, p.hasLast
+	p.last, p.hasLast = now, true
+	// The kernel moves time between idle and iowait, so only their sum must rise.
+	busy, waiting := now.busy-before.busy, now.idle+now.iowait-before.idle-before.iowait
+	iowait := max(0, min(waiting, now.iowait-before.iowait))
+	if hasBefore && busy >= 0 && waiting >= 0 && busy+waiting > 0 {
+		s.CPU = &topics.CPU{UsagePercent: percent(busy, busy+waiting), IOWaitPercent: percent(iowait, busy+waiting)}
+	}
+	return nil
 }
 
 func parseCPUTicks(stat []byte) (cpuTicks, bool) {

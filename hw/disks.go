@@ -9,28 +9,31 @@ import (
 
 const sectorBytes = 512 // in diskstats, whatever the device's own size
 
-func disksProbe(h *host) probe {
-	path := h.proc("diskstats")
-	var buf []byte
-	var m meter
-	return func() (_ result, err error) {
-		if buf, err = h.files.whole(path, buf); err != nil {
-			return nil, err
-		}
-		m.begin(h.now())
-		var disks []topics.Disk
-		for key, now := range diskTotals(buf) {
-			if name, rate, ok := m.rates(key, now); ok {
-				disks = append(disks, topics.Disk{
-					Name:                name,
-					ReadBytesPerSecond:  round(rate[0]*sectorBytes, 0),
-					WriteBytesPerSecond: round(rate[1]*sectorBytes, 0),
-					BusyPercent:         percent(rate[2], 1000),
-				})
-			}
-		}
-		return func(s *snapshot) { s.Disks = disks }, nil
+// `disks`, from `/proc/diskstats`: whole disks. No partitions, loop, RAM or device-mapper devices, nor disks never used.
+func init() { register[disksProbe]("disks", eachSample) }
+
+type disksProbe struct {
+	buf   []byte
+	rates rates
+}
+
+func (p *disksProbe) read(h *host, s *snapshot) error {
+	var err error
+	if p.buf, err = h.files.whole(h.proc("diskstats"), p.buf); err != nil {
+		return err
 	}
+	p.rates.begin(h.now())
+	for key, now := range diskTotals(p.buf) {
+		if name, rate, ok := p.rates.update(key, now); ok {
+			s.Disks = append(s.Disks, topics.Disk{
+				Name:                name,
+				ReadBytesPerSecond:  round(rate[0]*sectorBytes, 0),
+				WriteBytesPerSecond: round(rate[1]*sectorBytes, 0),
+				BusyPercent:         percent(rate[2], 1000),
+			})
+		}
+	}
+	return nil
 }
 
 // diskTotals yields each whole disk's sectors read, sectors written and milliseconds busy.

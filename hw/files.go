@@ -146,8 +146,10 @@ func (f *files) replace(kept map[string]int) {
 	f.kept = kept
 }
 
-// asleep reports whether err only means that a device is powered off or unplugged.
-func asleep(err error) bool {
-	return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ENODATA) ||
-		errors.Is(err, unix.ENODEV) || errors.Is(err, unix.ENOENT)
+// unlessAbsent drops an error that only means that the hardware is not there, or is powered off.
+func unlessAbsent(err error) error {
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENODEV) || errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	return err
 }

@@ -138,7 +138,7 @@ func TestHostVariables(t *testing.T) {
 		[]string{"raspberry-pi", "Raspberry Pi 4 Model B Rev 1.4", "Debian GNU/Linux 12 (bookworm)"})
 }
 
-// BenchmarkRead is a sample of this machine at one a second, with its share of the surveys.
+// BenchmarkRead is a sample of this machine at one a second, with its share of the periodic sources.
 func BenchmarkRead(b *testing.B) {
 	r := thisMachine(b)
 	var seconds atomic.Int64

@@ -16,9 +16,8 @@ import (
 // that no file stands for, which tests replace.
 type host struct {
 	Options
-	env     context.Context // points gopsutil at the same trees
-	files   files
-	onClose []func()
+	env   context.Context // points gopsutil at the same trees
+	files files
 
 	now        func() time.Time
 	statfs     func(path string, into *unix.Statfs_t) error
@@ -50,8 +49,8 @@ func newHost(o Options) *host {
 	}
 }
 
-func (h *host) proc(name string) string { return filepath.Join(h.Proc, name) }
-func (h *host) sys(name string) string  { return filepath.Join(h.Sys, name) }
+func (h *host) proc(name string) string { return h.Proc + "/" + name }
+func (h *host) sys(name string) string  { return h.Sys + "/" + name }
 
 func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
 

@@ -34,7 +34,7 @@ type Options struct {
 	// Timeout is how long Read waits for a source. Zero means two seconds.
 	// A source that overruns is not waited for again until it is quick.
 	Timeout time.Duration
-	// Log hears when a source fails and when it recovers. The zero value is silent.
+	// Log says when a source fails and when it recovers. The zero value is silent.
 	Log zerolog.Logger
 }
 
@@ -43,12 +43,12 @@ type Reader struct {
 	host   *host
 	runner *runner
 
-	mu      sync.Mutex
-	surveys []*task
-	probes  []*task
-	found   map[string]*task // the probes that surveys found, by name
-	latest  *snapshot
-	closed  bool
+	mu        sync.Mutex
+	periodic  []*task
+	perSample []*task
+	found     map[string]*task // the probes that sources found, by name
+	latest    *snapshot
+	closed    bool
 }
 
 // New returns a Reader, which touches no hardware until it is asked to.
@@ -59,15 +59,15 @@ func New(opts Options) *Reader {
 func newReader(h *host, table []source) *Reader {
 	r := &Reader{
 		host:   h,
-		runner: &runner{timeout: h.Timeout, log: h.Log},
+		runner: &runner{host: h, timeout: h.Timeout},
 		found:  map[string]*task{},
 	}
 	for _, s := range table {
-		t := newTask(s.name, s.every, s.open(h))
+		t := newTask(s.name, s.every, s.newProbe())
 		if s.every == eachSample {
-			r.probes = append(r.probes, t)
+			r.perSample = append(r.perSample, t)
 		} else {
-			r.surveys = append(r.surveys, t)
+			r.periodic = append(r.periodic, t)
 		}
 	}
 	return r
@@ -81,7 +81,7 @@ func (r *Reader) Read(ctx context.Context) topics.Readings {
 	if r.closed {
 		return topics.Readings{}
 	}
-	s := r.survey(ctx)
+	s := r.readPeriodic(ctx)
 	tasks := r.tasksFor(s.found)
 	r.runner.run(ctx, tasks, r.host.now(), s)
 	s.finish()
@@ -114,12 +114,17 @@ func (r *Reader) Close() {
 		return
 	}
 	r.closed = true
-	tasks := slices.Concat(r.surveys, r.probes, slices.Collect(maps.Values(r.found)))
-	for _, stop := range r.host.onClose {
-		t := newTask("close", eachSample, func() (result, error) { stop(); return nil, nil })
-		t.started = time.Now()
-		go call{t.probe, t.done}.run() // it can be held up by its source's stuck call
-		tasks = append(tasks, t)
+	tasks := slices.Concat(r.periodic, r.perSample, slices.Collect(maps.Values(r.found)))
+	for _, t := range r.perSample {
+		if p, ok := t.probe.(stopper); ok {
+			stop := newTask("close", eachSample, nil)
+			stop.started = time.Now()
+			go func() { // it can be held up by the probe's stuck call
+				p.stop()
+				stop.done <- outcome{}
+			}()
+			tasks = append(tasks, stop)
+		}
 	}
 	r.runner.wait(tasks)
 	r.host.files.close()
@@ -129,15 +134,15 @@ func (r *Reader) current(ctx context.Context) *snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.latest == nil && !r.closed {
-		r.latest = r.survey(ctx)
+		r.latest = r.readPeriodic(ctx)
 	}
 	return cmp.Or(r.latest, &snapshot{})
 }
 
-// survey starts a snapshot with what seldom changes.
-func (r *Reader) survey(ctx context.Context) *snapshot {
+// readPeriodic starts a snapshot with what seldom changes.
+func (r *Reader) readPeriodic(ctx context.Context) *snapshot {
 	s := &snapshot{found: make([]namedProbe, 0, len(r.found))}
-	r.runner.run(ctx, r.surveys, r.host.now(), s)
+	r.runner.run(ctx, r.periodic, r.host.now(), s)
 	return s
 }
 
@@ -145,7 +150,7 @@ func (r *Reader) survey(ctx context.Context) *snapshot {
 // its task while a call is outstanding, so that a dead mount which comes and
 // goes is still called only once.
 func (r *Reader) tasksFor(found []namedProbe) []*task {
-	tasks := append(make([]*task, 0, len(r.probes)+len(found)), r.probes...)
+	tasks := append(make([]*task, 0, len(r.perSample)+len(found)), r.perSample...)
 	for _, t := range r.found {
 		t.probe = nil
 	}

@@ -5,9 +5,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/outvane/outvane/topics"
 )
+
+// A Jetson's integrated GPU in `gpus`, from `/sys/class/devfreq` and its thermal zone.
+func init() { register[jetsonFinder]("Jetson", 30*time.Second) }
+
+type jetsonFinder struct{}
 
 // jetsonUUID names the integrated GPU, whether or not NVML also knows it.
 const jetsonUUID = "tegra"
@@ -66,61 +72,71 @@ func jetsonModel(h *host) string {
 	return model
 }
 
-func findJetson(h *host) ([]namedProbe, error) {
+func (jetsonFinder) read(h *host, s *snapshot) error {
 	model := jetsonModel(h)
 	if model == "" {
-		return nil, nil
+		return nil
 	}
-	f, ok := findJetsonFiles(h)
-	if !ok {
-		return nil, nil
+	// Each file has a probe of its own, so that one which hangs costs one field and never the GPU.
+	if f, ok := findJetsonFiles(h); ok {
+		s.jetson.model = model
+		s.add("Jetson GPU load", jetsonProbe{f.load, (*jetsonGPU).setLoad})
+		s.add("Jetson GPU clock", jetsonProbe{f.clock, (*jetsonGPU).setClock})
+		s.add("Jetson GPU temperature", jetsonProbe{f.temperature, (*jetsonGPU).setTemperature})
 	}
-	// The first probe does no I/O, so that a file which hangs costs one field and never the GPU.
-	return []namedProbe{
-		{"Jetson GPU", func() (result, error) {
-			return func(s *snapshot) { s.addJetson(model) }, nil
-		}},
-		{"Jetson GPU load", jetsonProbe(h, f.load, func(g *topics.GPU, perMille int64) {
-			if perMille >= 0 {
-				g.UsagePercent = new(percent(float64(perMille), 1000))
-			}
-		})},
-		{"Jetson GPU clock", jetsonProbe(h, f.clock, func(g *topics.GPU, hertz int64) {
-			if hertz > 0 {
-				g.ClockHertz = &hertz
-			}
-		})},
-		{"Jetson GPU temperature", jetsonProbe(h, f.temperature, func(g *topics.GPU, milli int64) {
-			if c, ok := celsius(milli); ok {
-				g.Celsius = &c
-			}
-		})},
-	}, nil
+	return nil
 }
 
-// jetsonProbe reads one field, which replaces what NVML said of it.
-func jetsonProbe(h *host, path string, set func(*topics.GPU, int64)) probe {
-	return func() (result, error) {
-		n, err := h.files.number(path, 10)
-		if asleep(err) {
-			return nil, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		return func(s *snapshot) {
-			for i := range s.GPUs {
-				if s.GPUs[i].UUID == jetsonUUID {
-					set(&s.GPUs[i], n)
-				}
-			}
-		}, nil
+type jetsonProbe struct {
+	path string
+	set  func(*jetsonGPU, int64)
+}
+
+func (p jetsonProbe) read(h *host, s *snapshot) error {
+	n, err := h.files.number(p.path, 10)
+	if err != nil {
+		return unlessAbsent(err)
+	}
+	p.set(&s.jetson, n)
+	return nil
+}
+
+// jetsonGPU is what /sys says of the integrated GPU. It has no model on any other board.
+type jetsonGPU struct {
+	model                 string
+	usagePercent, celsius *float64
+	clockHertz            *int64
+}
+
+func (g *jetsonGPU) setLoad(perMille int64) {
+	if perMille >= 0 {
+		g.usagePercent = new(percent(float64(perMille), 1000))
 	}
 }
 
-// addJetson lists the integrated GPU once, taking over NVML's entry for it if there is one.
-func (s *snapshot) addJetson(model string) {
-	gpu, info := topics.GPU{UUID: jetsonUUID}, topics.GPUInfo{UUID: jetsonUUID, Model: model, SharedMemory: true}
+func (g *jetsonGPU) setClock(hertz int64) {
+	if hertz > 0 {
+		g.clockHertz = &hertz
+	}
+}
+
+func (g *jetsonGPU) setTemperature(milli int64) {
+	if c, ok := celsius(milli); ok {
+		g.celsius = &c
+	}
+}
+
+func (g *jetsonGPU) merge(from jetsonGPU) {
+	g.model, g.clockHertz = cmp.Or(from.model, g.model), cmp.Or(from.clockHertz, g.clockHertz)
+	g.usagePercent, g.celsius = cmp.Or(from.usagePercent, g.usagePercent), cmp.Or(from.celsius, g.celsius)
+}
+
+// applyJetson lists the integrated GPU once, taking over NVML's entry for it if there is one.
+func (s *snapshot) applyJetson() {
+	if s.jetson.model == "" {
+		return
+	}
+	gpu, info := topics.GPU{UUID: jetsonUUID}, topics.GPUInfo{UUID: jetsonUUID, Model: s.jetson.model, SharedMemory: true}
 	if i := slices.IndexFunc(s.inventory.GPUs, integrated); i >= 0 { // nvmlProbe fills both lists in step
 		info.DriverVersion = s.inventory.GPUs[i].DriverVersion
 		// Orin's NVML answers zero for what it does not know, and its memory is the system's.
@@ -136,6 +152,9 @@ func (s *snapshot) addJetson(model string) {
 		}
 		s.GPUs, s.inventory.GPUs = slices.Delete(s.GPUs, i, i+1), slices.Delete(s.inventory.GPUs, i, i+1)
 	}
+	// What /sys says replaces what NVML said.
+	gpu.UsagePercent, gpu.Celsius = cmp.Or(s.jetson.usagePercent, gpu.UsagePercent), cmp.Or(s.jetson.celsius, gpu.Celsius)
+	gpu.ClockHertz = cmp.Or(s.jetson.clockHertz, gpu.ClockHertz)
 	if len(s.GPUs) == 0 { // with no card beside it, a Jetson works without NVML
 		s.GPUFault = ""
 	}

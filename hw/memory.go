@@ -9,47 +9,36 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-func memorySizeProbe(h *host) probe {
-	return func() (result, error) {
+// `memory` and `swap`, from `/proc/meminfo`. Available is the kernel's `MemAvailable`.
+func init() { register[memoryProbe]("memory", eachSample) }
+
+type memoryProbe struct{ buf [4096]byte }
+
+func (p *memoryProbe) read(h *host, s *snapshot) error {
+	path := h.proc("meminfo")
+	data, err := h.files.head(path, p.buf[:])
+	if err != nil {
+		return err
+	}
+	total, _ := meminfoBytes(data, "MemTotal:")
+	if total == 0 {
+		return malformed(path)
+	}
+	available, ok := meminfoBytes(data, "MemAvailable:")
+	if !ok { // before Linux 3.14 it takes gopsutil's estimate
 		m, err := mem.VirtualMemoryWithContext(h.env)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if m.Total == 0 { // how gopsutil reports a file that it cannot read
-			return nil, malformed(h.proc("meminfo"))
-		}
-		return func(s *snapshot) { s.inventory.MemoryBytes = signed(m.Total) }, nil
+		available = signed(m.Available)
 	}
-}
+	s.Memory = &topics.Memory{TotalBytes: total, AvailableBytes: min(available, total)}
 
-func memoryProbe(h *host) probe {
-	path, buf := h.proc("meminfo"), make([]byte, 4096)
-	return func() (result, error) {
-		data, err := h.files.head(path, buf)
-		if err != nil {
-			return nil, err
-		}
-		total, _ := meminfoBytes(data, "MemTotal:")
-		if total == 0 {
-			return nil, malformed(path)
-		}
-		available, ok := meminfoBytes(data, "MemAvailable:")
-		if !ok { // before Linux 3.14 it takes gopsutil's estimate
-			m, err := mem.VirtualMemoryWithContext(h.env)
-			if err != nil {
-				return nil, err
-			}
-			available = signed(m.Available)
-		}
-		memory := &topics.Memory{TotalBytes: total, AvailableBytes: min(available, total)}
-
-		var swap *topics.Swap
-		swapTotal, _ := meminfoBytes(data, "SwapTotal:")
-		if free, ok := meminfoBytes(data, "SwapFree:"); ok && swapTotal > 0 {
-			swap = &topics.Swap{TotalBytes: swapTotal, UsedBytes: max(0, swapTotal-free)}
-		}
-		return func(s *snapshot) { s.Memory, s.Swap = memory, swap }, nil
+	swapTotal, _ := meminfoBytes(data, "SwapTotal:")
+	if free, ok := meminfoBytes(data, "SwapFree:"); ok && swapTotal > 0 {
+		s.Swap = &topics.Swap{TotalBytes: swapTotal, UsedBytes: max(0, swapTotal-free)}
 	}
+	return nil
 }
 
 func meminfoBytes(meminfo []byte, key string) (int64, bool) {

@@ -8,28 +8,32 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-func networksProbe(h *host) probe {
-	path := h.proc("net/dev")
-	var buf []byte
-	var m meter
-	return func() (_ result, err error) {
-		if buf, err = h.files.whole(path, buf); err != nil {
-			return nil, err
-		}
-		m.begin(h.now())
-		var networks []topics.Network
-		for key, now := range networkTotals(buf) {
-			if name, rate, ok := m.rates(key, now); ok {
-				networks = append(networks, topics.Network{
-					Name:                   name,
-					ReceiveBytesPerSecond:  round(rate[0], 0),
-					TransmitBytesPerSecond: round(rate[1], 0),
-					ErrorsPerSecond:        round(rate[2], 3),
-				})
-			}
-		}
-		return func(s *snapshot) { s.Networks = networks }, nil
+// `networks`, from `/proc/net/dev`. No loopback, container or VM interfaces (`veth*`, `docker*`, `cni*` and the like),
+// nor interfaces never used.
+func init() { register[networksProbe]("networks", eachSample) }
+
+type networksProbe struct {
+	buf   []byte
+	rates rates
+}
+
+func (p *networksProbe) read(h *host, s *snapshot) error {
+	var err error
+	if p.buf, err = h.files.whole(h.proc("net/dev"), p.buf); err != nil {
+		return err
 	}
+	p.rates.begin(h.now())
+	for key, now := range networkTotals(p.buf) {
+		if name, rate, ok := p.rates.update(key, now); ok {
+			s.Networks = append(s.Networks, topics.Network{
+				Name:                   name,
+				ReceiveBytesPerSecond:  round(rate[0], 0),
+				TransmitBytesPerSecond: round(rate[1], 0),
+				ErrorsPerSecond:        round(rate[2], 3),
+			})
+		}
+	}
+	return nil
 }
 
 // networkTotals yields each interface's bytes received, bytes sent and errors both ways.

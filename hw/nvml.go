@@ -11,65 +11,71 @@ import (
 )
 
 const (
-	nvmlLookPeriod  = 10 * time.Second // between looks for a driver
-	nvmlStartLimit  = time.Minute      // waking several cold GPUs takes many seconds
-	nvmlAnswerLimit = 10 * time.Second
-	nvmlMinBackoff  = time.Second
-	nvmlMaxBackoff  = 5 * time.Minute
+	nvmlDetectPeriod  = 10 * time.Second // between checks for a driver
+	nvmlStartTimeout  = time.Minute      // waking several cold GPUs takes many seconds
+	nvmlAnswerTimeout = 10 * time.Second
+	nvmlMinBackoff    = time.Second
+	nvmlMaxBackoff    = 5 * time.Minute
 )
 
 var errNoNVML = errors.New("there is an NVIDIA GPU or driver but no libnvidia-ml.so.1; " +
 	"install the driver's libraries, or in a container use the NVIDIA runtime")
 
-// An nvmlSupervisor runs outvane-nvml. Each sample moves it one step, so it
+// `gpus` and `gpuFault`, and the inventory's `gpus`, from NVIDIA's NVML through `outvane-nvml`.
+func init() { register[nvmlProbe]("nvml", eachSample) }
+
+// An nvmlProbe runs outvane-nvml. Each sample moves it one step, so it
 // needs no timers, and no step waits for longer than half the timeout.
-type nvmlSupervisor struct {
-	host    *host
-	hasCard func() bool
-
-	mu       sync.Mutex // between step and stop
-	stopped  bool
-	process  *nvmlProcess // nil while none is in use
-	killed   *nvmlProcess // the one before, which must end before another starts
-	started  time.Time
-	asked    time.Time // of the open question; zero when there is none
-	answered bool      // by this process, at least once
-	slow     bool      // it is not waited for, and its answers are a sample old
-	retry    time.Time
-	backoff  time.Duration
-	gpus     gpuRoster
-	err      error // for the log
+type nvmlProbe struct {
+	mu             sync.Mutex // between read and stop
+	host           *host
+	driverlessCard *bool
+	stopped        bool
+	process        *nvmlProcess // nil while none is in use
+	killed         *nvmlProcess // the one before, which must end before another starts
+	started        time.Time
+	asked          time.Time // when the unanswered request was sent; zero when there is none
+	answered       bool      // by this process, at least once
+	slow           bool      // it is not waited for, and its answers are a sample old
+	retry          time.Time
+	backoff        time.Duration
+	gpus           gpuList
+	err            error // for the log
 }
 
-func nvmlProbe(h *host) probe {
+func (n *nvmlProbe) read(h *host, s *snapshot) error {
 	if h.NVMLHelper == "off" {
-		return func() (result, error) { return nil, nil }
+		return nil
 	}
-	n := &nvmlSupervisor{host: h, hasCard: sync.OnceValue(func() bool { return hasDriverlessCard(h) })}
-	h.onClose = append(h.onClose, n.stop)
-	return n.step
-}
-
-func (n *nvmlSupervisor) step() (result, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	now := n.host.now()
+	n.host = h
+	now := h.now()
 	if n.process == nil && !n.stopped && !now.Before(n.retry) {
 		n.start(now)
 	}
 	if n.process != nil {
-		n.converse(now)
+		n.poll(now)
 	}
-	return n.gpus.take(), n.err
+	n.gpus.take(s)
+	return n.err
 }
 
-func (n *nvmlSupervisor) start(now time.Time) {
+// hasCard looks at the PCI bus only once.
+func (n *nvmlProbe) hasCard() bool {
+	if n.driverlessCard == nil {
+		n.driverlessCard = new(hasDriverlessCard(n.host))
+	}
+	return *n.driverlessCard
+}
+
+func (n *nvmlProbe) start(now time.Time) {
 	if n.killed != nil && !n.killed.gone() {
 		return
 	}
 	h := n.host
 	if !n.gpus.known() && !exists(h.proc("driver/nvidia")) && !exists(h.sys("module/nvidia")) && !n.hasCard() {
-		n.retry, n.err, n.gpus = now.Add(nvmlLookPeriod), nil, gpuRoster{}
+		n.retry, n.err, n.gpus = now.Add(nvmlDetectPeriod), nil, gpuList{}
 		return
 	}
 	path, err := findNVMLProgram(h.NVMLHelper)
@@ -77,13 +83,13 @@ func (n *nvmlSupervisor) start(now time.Time) {
 		n.process, err = startNVMLProcess(path)
 	}
 	if err != nil {
-		n.unequipped(now, fmt.Errorf("NVIDIA GPUs are read by %s; install it beside the agent: %w", nvmlProgram, err))
+		n.notInstalled(now, fmt.Errorf("NVIDIA GPUs are read by %s; install it beside the agent: %w", nvmlProgram, err))
 		return
 	}
 	n.started, n.asked, n.answered = now, time.Time{}, false
 }
 
-func (n *nvmlSupervisor) converse(now time.Time) {
+func (n *nvmlProbe) poll(now time.Time) {
 	var wait time.Duration
 	if n.asked.IsZero() {
 		n.ask(now)
@@ -92,9 +98,9 @@ func (n *nvmlSupervisor) converse(now time.Time) {
 		}
 	}
 	a, answered, err := n.process.await(wait)
-	limit := nvmlStartLimit
+	limit := nvmlStartTimeout
 	if n.answered {
-		limit = nvmlAnswerLimit
+		limit = nvmlAnswerTimeout
 	}
 	switch {
 	case err != nil:
@@ -104,7 +110,7 @@ func (n *nvmlSupervisor) converse(now time.Time) {
 	case !answered:
 		n.slow = true
 	case a.NoLibrary:
-		n.unequipped(now, errNoNVML)
+		n.notInstalled(now, errNoNVML)
 	case a.Fault != "":
 		n.fail(now, errors.New(a.Fault))
 	default:
@@ -112,14 +118,14 @@ func (n *nvmlSupervisor) converse(now time.Time) {
 	}
 }
 
-func (n *nvmlSupervisor) accept(now time.Time, a gpuwire.Answer) {
+func (n *nvmlProbe) accept(now time.Time, a gpuwire.Answer) {
 	n.gpus.update(a)
 	n.err, n.answered, n.asked = nil, true, time.Time{}
 	n.slow = n.slow && a.Took > n.host.Timeout/4
 	if now.Sub(n.started) >= nvmlMaxBackoff {
 		n.backoff = 0
-		if n.gpus.wanting() { // only a new process finds a GPU that has come back
-			n.retire()
+		if n.gpus.incomplete() { // only a new process finds a GPU that has come back
+			n.kill()
 			return
 		}
 	}
@@ -128,27 +134,27 @@ func (n *nvmlSupervisor) accept(now time.Time, a gpuwire.Answer) {
 	}
 }
 
-func (n *nvmlSupervisor) ask(now time.Time) {
+func (n *nvmlProbe) ask(now time.Time) {
 	n.process.ask()
 	n.asked = now
 }
 
-// unequipped is for missing software, which is a fault only if GPUs were being read.
-func (n *nvmlSupervisor) unequipped(now time.Time, err error) {
+// notInstalled is for missing software, which is a fault only if GPUs were being read.
+func (n *nvmlProbe) notInstalled(now time.Time, err error) {
 	n.fail(now, err)
 	if !n.gpus.known() {
-		n.gpus = gpuRoster{}
+		n.gpus = gpuList{}
 	}
 }
 
-func (n *nvmlSupervisor) fail(now time.Time, err error) {
-	n.retire()
+func (n *nvmlProbe) fail(now time.Time, err error) {
+	n.kill()
 	n.err, n.gpus.fault = err, clean(err.Error())
 	n.backoff = min(max(2*n.backoff, nvmlMinBackoff), nvmlMaxBackoff)
 	n.retry = now.Add(n.backoff)
 }
 
-func (n *nvmlSupervisor) retire() {
+func (n *nvmlProbe) kill() {
 	if n.process != nil {
 		n.process.kill()
 		n.killed, n.process = n.process, nil
@@ -156,11 +162,11 @@ func (n *nvmlSupervisor) retire() {
 }
 
 // stop ends the process, and waits a while for it to go.
-func (n *nvmlSupervisor) stop() {
+func (n *nvmlProbe) stop() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.stopped = true
-	n.retire()
+	n.kill()
 	if n.killed != nil {
 		select {
 		case <-n.killed.exited:

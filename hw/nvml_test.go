@@ -96,7 +96,7 @@ func TestNVMLHangs(t *testing.T) {
 	equal(t, "inventory at first", r.inventory().GPUs, stubInfos("", ""))
 
 	const fault = "NVML did not answer within 10s"
-	got = r.after(nvmlAnswerLimit)
+	got = r.after(nvmlAnswerTimeout)
 	equal(t, "fault", got.GPUFault, fault)
 	equal(t, "inventory", r.inventory().GPUs, stubInfos(fault, fault))
 	equal(t, "other readings", got.Memory != nil, true)
@@ -136,7 +136,7 @@ func TestDriverAppearsLate(t *testing.T) {
 
 	r.write("sys/module/nvidia/version", "550.54.15\n")
 	r.switchOn("mismatch")
-	equal(t, "fault", r.after(nvmlLookPeriod).GPUFault, "NVML cannot start: Driver/library version mismatch")
+	equal(t, "fault", r.after(nvmlDetectPeriod).GPUFault, "NVML cannot start: Driver/library version mismatch")
 	r.switchOff("mismatch")
 	r.until(nvmlMinBackoff, "the GPUs show", measured)
 }

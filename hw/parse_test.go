@@ -134,16 +134,14 @@ func FuzzKernelFiles(f *testing.F) {
 func FuzzNVMLAnswers(f *testing.F) {
 	f.Add(`{"gpus":[{"uuid":"a","model":"Orin"},{"uuid":"b"}]}`, `{"gpus":[{"fault":"lost"},{"uuid":"a"},{"uuid":"a"}]}`)
 	f.Fuzz(func(t *testing.T, first, second string) {
-		var roster gpuRoster
+		var gpus gpuList
 		for _, line := range []string{first, second} {
 			var a gpuwire.Answer
 			_ = json.Unmarshal([]byte(line), &a)
-			roster.update(a)
+			gpus.update(a)
 			var s snapshot
-			if apply := roster.take(); apply != nil {
-				apply(&s)
-			}
-			s.addJetson("NVIDIA Orin")
+			gpus.take(&s)
+			s.jetson.model = "NVIDIA Orin"
 			s.finish()
 			equal(t, "GPUs in the inventory", len(s.inventory.GPUs), len(s.GPUs))
 			for i, g := range s.GPUs {

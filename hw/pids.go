@@ -6,31 +6,33 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// pidsProbe counts as the kubelet does: every thread, against the lower of two limits.
-func pidsProbe(h *host) probe {
+// `pids`, from `/proc/loadavg`, `pid_max` and `threads-max`: all threads, against the lower limit, as the kubelet counts.
+func init() { register[pidsProbe]("pids", eachSample) }
+
+type pidsProbe struct{}
+
+func (pidsProbe) read(h *host, s *snapshot) error {
 	path, buf := h.proc("loadavg"), make([]byte, 128)
 	pidMax, threadsMax := h.proc("sys/kernel/pid_max"), h.proc("sys/kernel/threads-max")
-	return func() (result, error) {
-		data, err := h.files.head(path, buf)
-		if err != nil {
-			return nil, err
-		}
-		_, data, _ = bytes.Cut(data, []byte("/")) // runnable/existing
-		var used [1]uint64
-		if !counters(data, used[:]) {
-			return nil, malformed(path)
-		}
-		limit, err := h.files.number(pidMax, 10)
-		if err != nil {
-			return nil, err
-		}
-		if limit <= 0 {
-			return nil, malformed(pidMax)
-		}
-		if threads, err := h.files.number(threadsMax, 10); err == nil && threads > 0 {
-			limit = min(limit, threads)
-		}
-		pids := &topics.PIDs{Used: signed(used[0]), Limit: limit}
-		return func(s *snapshot) { s.PIDs = pids }, nil
+	data, err := h.files.head(path, buf)
+	if err != nil {
+		return err
 	}
+	_, data, _ = bytes.Cut(data, []byte("/")) // runnable/existing
+	var used [1]uint64
+	if !counters(data, used[:]) {
+		return malformed(path)
+	}
+	limit, err := h.files.number(pidMax, 10)
+	if err != nil {
+		return err
+	}
+	if limit <= 0 {
+		return malformed(pidMax)
+	}
+	if threads, err := h.files.number(threadsMax, 10); err == nil && threads > 0 {
+		limit = min(limit, threads)
+	}
+	s.PIDs = &topics.PIDs{Used: signed(used[0]), Limit: limit}
+	return nil
 }

@@ -3,28 +3,33 @@ package hw
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shirou/gopsutil/v3/cpu"
 )
 
-// processorProbe reads cpuinfo, which can wake every core, only when the set
-// of online cores changes, as it does with a Jetson's power mode.
-func processorProbe(h *host) probe {
-	var known bool
-	var knownOnline string
-	return func() (result, error) {
-		online := h.files.text(h.sys("devices/system/cpu/online"))
-		if known && online == knownOnline {
-			return nil, nil
+// The inventory's `cpuModel` and `logicalCores`, from `/proc/cpuinfo`. Mixed cores read `Cortex-A55 + Cortex-A76`.
+func init() { register[processorProbe]("processor", 30*time.Second) }
+
+type processorProbe struct {
+	known         bool
+	online, model string
+	cores         int
+}
+
+// read opens cpuinfo, which can wake every core, only when the set of online
+// cores changes, as it does with a Jetson's power mode.
+func (p *processorProbe) read(h *host, s *snapshot) (err error) {
+	if online := h.files.text(h.sys("devices/system/cpu/online")); !p.known || online != p.online {
+		var cores int
+		if cores, err = cpu.CountsWithContext(h.env, true); err != nil {
+			return err
 		}
-		cores, err := cpu.CountsWithContext(h.env, true)
-		if err != nil {
-			return nil, err
-		}
-		model, err := cpuModel(h)
-		known, knownOnline = true, online
-		return func(s *snapshot) { s.inventory.LogicalCores, s.inventory.CPUModel = int64(cores), model }, err
+		p.known, p.online, p.cores = true, online, cores
+		p.model, err = cpuModel(h)
 	}
+	s.inventory.LogicalCores, s.inventory.CPUModel = int64(p.cores), p.model
+	return err
 }
 
 // cpuModel names each kind of core once: Cortex-A55 + Cortex-A76.

@@ -3,31 +3,32 @@ package hw
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"sync/atomic"
 	"time"
-
-	"github.com/rs/zerolog"
 )
 
-// A task is a probe and the history of its calls. Only done is shared with
-// the goroutine that makes a call; the rest belongs to the holder of Reader.mu.
+// A task is a probe and the history of its calls. The goroutine of a call owns
+// output until it sends on done; the rest belongs to the holder of Reader.mu.
 type task struct {
-	name  string
-	every time.Duration
-	probe probe
-	done  chan outcome
+	name   string
+	every  time.Duration
+	probe  probe
+	done   chan outcome
+	output snapshot
 
-	next    time.Time // when a survey is due
-	started time.Time // of the outstanding call; zero when there is none
-	slow    bool      // it overran, so it is no longer waited for
-	failing bool
-	result  result
+	next      time.Time // when a periodic one is due
+	started   time.Time // of the outstanding call; zero when there is none
+	slow      bool      // it overran, so it is no longer waited for
+	failing   bool
+	result    snapshot // of the last call that gave one
+	hasResult bool
 }
 
 type outcome struct {
-	result result
 	err    error
 	took   time.Duration
+	usable bool // false after a panic, or an error with nothing read
 }
 
 func newTask(name string, every time.Duration, p probe) *task {
@@ -39,19 +40,21 @@ func (t *task) running() bool     { return t.outstanding() && len(t.done) == 0 }
 
 // A call is one run of a task's probe.
 type call struct {
-	probe probe
-	done  chan<- outcome
+	probe probe // the task's may be replaced meanwhile
+	task  *task
 }
 
-func (c call) run() {
+func (c call) run(h *host) {
 	var o outcome
 	start := time.Now()
 	defer func() {
 		o.took = time.Since(start)
-		c.done <- o
+		c.task.done <- o
 	}()
 	defer recoverInto(&o.err)
-	o.result, o.err = c.probe()
+	c.task.output = snapshot{}
+	o.err = c.probe.read(h, &c.task.output)
+	o.usable = o.err == nil || !reflect.ValueOf(&c.task.output).Elem().IsZero()
 }
 
 func recoverInto(err *error) {
@@ -62,11 +65,11 @@ func recoverInto(err *error) {
 
 // A runner keeps probes from harming each other or its caller.
 type runner struct {
+	host    *host
 	timeout time.Duration
-	log     zerolog.Logger
 }
 
-// run calls the tasks that are due, and applies every task's result to s.
+// run calls the tasks that are due, and merges every task's result into s.
 func (r *runner) run(ctx context.Context, tasks []*task, now time.Time, s *snapshot) {
 	var calls []call
 	start := time.Now()
@@ -78,13 +81,13 @@ func (r *runner) run(ctx context.Context, tasks []*task, now time.Time, s *snaps
 		// A little early, so that a period equal to the sample interval is not missed by jitter.
 		t.next, t.started = now.Add(t.every-t.every/20), start
 		if t.slow {
-			go call{t.probe, t.done}.run() // the next run collects it
+			go call{t.probe, t}.run(r.host) // the next run collects it
 			continue
 		}
 		if calls == nil {
 			calls = make([]call, 0, len(tasks))
 		}
-		calls = append(calls, call{t.probe, t.done})
+		calls = append(calls, call{t.probe, t})
 	}
 	if len(calls) > 0 {
 		r.await(ctx, calls)
@@ -93,11 +96,11 @@ func (r *runner) run(ctx context.Context, tasks []*task, now time.Time, s *snaps
 		if !t.slow {
 			r.collect(t)
 		}
-		if t.result != nil {
-			t.result(s)
+		if t.hasResult {
+			s.merge(&t.result)
 		}
 		if t.every == eachSample {
-			t.result = nil
+			t.hasResult = false
 		}
 	}
 }
@@ -111,7 +114,7 @@ func (r *runner) await(ctx context.Context, calls []call) {
 	all := make(chan struct{})
 	work := func() {
 		for i := taken.Add(1); i <= total; i = taken.Add(1) {
-			calls[i-1].run()
+			calls[i-1].run(r.host)
 			if finished.Add(1) == total {
 				close(all)
 			}
@@ -119,8 +122,8 @@ func (r *runner) await(ctx context.Context, calls []call) {
 	}
 	go work()
 
-	patience := r.timeout / 20
-	timer := time.NewTimer(patience)
+	fanOutAfter := r.timeout / 20
+	timer := time.NewTimer(fanOutAfter)
 	defer timer.Stop()
 	select {
 	case <-all:
@@ -131,7 +134,7 @@ func (r *runner) await(ctx context.Context, calls []call) {
 	for range total - taken.Load() {
 		go work()
 	}
-	timer.Reset(r.timeout - patience)
+	timer.Reset(r.timeout - fanOutAfter)
 	select {
 	case <-all:
 	case <-timer.C:
@@ -147,8 +150,8 @@ func (r *runner) collect(t *task) {
 	select {
 	case o := <-t.done:
 		t.started = time.Time{}
-		if o.result != nil {
-			t.result = o.result
+		if o.usable {
+			t.result, t.hasResult = t.output, true
 		}
 		t.slow = t.slow && o.took > r.timeout/2
 		if !t.slow {
@@ -165,9 +168,9 @@ func (r *runner) collect(t *task) {
 func (r *runner) report(t *task, err error) {
 	switch {
 	case err != nil && !t.failing:
-		r.log.Warn().Str("source", t.name).Err(err).Msg("cannot read a hardware source; the others carry on")
+		r.host.Log.Warn().Str("source", t.name).Err(err).Msg("cannot read a hardware source; the others carry on")
 	case err == nil && t.failing:
-		r.log.Info().Str("source", t.name).Msg("hardware source recovered")
+		r.host.Log.Info().Str("source", t.name).Msg("hardware source recovered")
 	}
 	t.failing = err != nil
 }

@@ -12,28 +12,35 @@ import (
 )
 
 // withProbe puts p at the head of the table, where it can hold up the most.
-func withProbe(t *testing.T, every time.Duration, p probe) *rig {
+func withProbe(t *testing.T, every time.Duration, p probeFunc) *rig {
 	r := newRig(t, "x86")
-	r.Reader = newReader(r.host, append([]source{{"odd", every, func(*host) probe { return p }}}, sources...))
+	r.Reader = newReader(r.host, append([]source{{"odd", every, func() probe { return p }}}, sources...))
 	t.Cleanup(r.Close)
 	return r
 }
 
-func setThrottled(s *snapshot) { s.Throttled = new(true) }
+type probeFunc func(*snapshot) error
+
+func (f probeFunc) read(_ *host, s *snapshot) error { return f(s) }
+
+func setThrottled(s *snapshot) error {
+	s.Throttled = new(true)
+	return nil
+}
 
 func TestFailuresAreLoggedOnce(t *testing.T) {
-	var step func() (result, error)
-	r := withProbe(t, eachSample, func() (result, error) { return step() })
-	for _, step = range []func() (result, error){
-		func() (result, error) { panic("odd") },
-		func() (result, error) { return nil, errors.New("odd") },
-		func() (result, error) { panic("odd") },
+	var step func(s *snapshot) error
+	r := withProbe(t, eachSample, func(s *snapshot) error { return step(s) })
+	for _, step = range []func(s *snapshot) error{
+		func(s *snapshot) error { panic("odd") },
+		func(s *snapshot) error { return errors.New("odd") },
+		func(s *snapshot) error { s.Throttled = new(true); panic("odd") },
 	} {
 		if got := r.after(time.Second); got.Memory == nil || got.Throttled != nil {
 			t.Errorf("want only the other readings, got %+v", got)
 		}
 	}
-	step = func() (result, error) { return setThrottled, nil }
+	step = setThrottled
 	r.after(time.Second)
 	equal(t, "once it works", r.after(time.Second).Throttled, new(true))
 	r.wantLogs("warn odd", "info odd")
@@ -42,9 +49,9 @@ func TestFailuresAreLoggedOnce(t *testing.T) {
 func TestASlowSourceIsWaitedForOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var delay atomic.Int64
-		r := withProbe(t, eachSample, func() (result, error) {
+		r := withProbe(t, eachSample, func(s *snapshot) error {
 			time.Sleep(time.Duration(delay.Load()))
-			return setThrottled, nil
+			return setThrottled(s)
 		})
 		interval := 3 * r.host.Timeout
 		delay.Store(int64(2 * r.host.Timeout))
@@ -65,15 +72,15 @@ func TestASlowSourceIsWaitedForOnce(t *testing.T) {
 	})
 }
 
-func TestASurveyThatHangsKeepsItsLastResult(t *testing.T) {
+func TestAPeriodicSourceThatHangsKeepsItsLastResult(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck, first := &trap{release: make(chan struct{})}, true
-		r := withProbe(t, time.Minute, func() (result, error) {
+		r := withProbe(t, time.Minute, func(s *snapshot) error {
 			if !first {
 				stuck.catch()
 			}
 			first = false
-			return setThrottled, nil
+			return setThrottled(s)
 		})
 		for range 5 {
 			equal(t, "reading", r.after(time.Minute).Throttled, new(true))
@@ -86,7 +93,7 @@ func TestASurveyThatHangsKeepsItsLastResult(t *testing.T) {
 func TestCancelAndCloseDuringAHang(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck := &trap{release: make(chan struct{})}
-		r := withProbe(t, eachSample, func() (result, error) { stuck.catch(); return nil, nil })
+		r := withProbe(t, eachSample, func(s *snapshot) error { stuck.catch(); return nil })
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		start := time.Now()

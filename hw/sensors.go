@@ -5,25 +5,26 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/outvane/outvane/topics"
 )
 
-// findSensors lists thermal zones and hwmon chips. gopsutil cannot: it waits
-// for ever on a powered-off zone, and hides every zone once there is a chip.
-func findSensors(h *host) ([]namedProbe, error) {
-	var found []namedProbe
-	names, mirrored := uniqueNames{}, map[string]bool{}
-	add := func(name, input string, critical func() string) {
-		name = names.claim(name)
-		found = append(found, namedProbe{"sensor " + name, sensorProbe(h, name, input, critical)})
-	}
+// `temperatures`, from `/sys/class/thermal` and `/sys/class/hwmon`. A sensor is named by its zone's type or `chip/label`,
+// and a second of that name gets `#2`. A powered-off sensor is absent.
+func init() { register[sensorFinder]("sensors", 30*time.Second) }
 
+type sensorFinder struct{}
+
+// read lists thermal zones and hwmon chips. gopsutil cannot: it waits
+// for ever on a powered-off zone, and hides every zone once there is a chip.
+func (sensorFinder) read(h *host, s *snapshot) error {
+	names, mirrored := uniqueNames{}, map[string]bool{}
 	for _, zone := range thermalZones(h) {
 		mirrored[strings.ReplaceAll(zone.kind, "-", "_")] = true
 		if zone.kind != "PMIC-Die" { // on a Jetson, a constant that looks like overheating
-			add(zone.kind, zone.dir+"/temp", func() string { return criticalTrip(h, zone.dir) })
+			name := names.claim(zone.kind)
+			s.add("sensor "+name, &sensorProbe{name: name, input: zone.dir + "/temp", zone: zone.dir})
 		}
 	}
 
@@ -46,10 +47,11 @@ func findSensors(h *host) ([]namedProbe, error) {
 			} else if len(inputs) > 1 {
 				name += "/" + filepath.Base(stem)
 			}
-			add(name, input, func() string { return stem + "_crit" })
+			name = names.claim(name)
+			s.add("sensor "+name, &sensorProbe{name: name, input: input})
 		}
 	}
-	return found, nil
+	return nil
 }
 
 type thermalZone struct{ dir, kind string }
@@ -72,31 +74,43 @@ func criticalTrip(h *host, zone string) string {
 	return ""
 }
 
-func sensorProbe(h *host, name, input string, criticalFile func() string) probe {
-	// The limit can come from the device, which can hang, so the first reading fetches it.
-	critical := sync.OnceValue(func() float64 {
-		milli, _ := strconv.ParseInt(h.files.text(criticalFile()), 10, 64)
-		limit, _ := celsius(milli)
-		return limit
-	})
-	return func() (result, error) {
-		milli, err := h.files.number(input, 10)
-		if asleep(err) {
-			return nil, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		t := topics.Temperature{Sensor: name}
-		var ok bool
-		if t.Celsius, ok = celsius(milli); !ok {
-			return nil, nil
-		}
-		if limit := critical(); limit > 0 {
-			t.CriticalCelsius = &limit
-		}
-		return func(s *snapshot) { s.Temperatures = append(s.Temperatures, t) }, nil
+type sensorProbe struct {
+	name, input string
+	zone        string // its directory, if it is a thermal zone
+
+	criticalRead bool
+	critical     float64
+}
+
+func (p *sensorProbe) read(h *host, s *snapshot) error {
+	milli, err := h.files.number(p.input, 10)
+	if err != nil {
+		return unlessAbsent(err)
 	}
+	t := topics.Temperature{Sensor: p.name}
+	var ok bool
+	if t.Celsius, ok = celsius(milli); !ok {
+		return nil
+	}
+	// The limit can come from the device, which can hang, so the first reading fetches it.
+	if !p.criticalRead {
+		p.criticalRead, p.critical = true, p.readCritical(h)
+	}
+	if p.critical > 0 {
+		t.CriticalCelsius = new(p.critical)
+	}
+	s.Temperatures = append(s.Temperatures, t)
+	return nil
+}
+
+func (p *sensorProbe) readCritical(h *host) float64 {
+	path := strings.TrimSuffix(p.input, "_input") + "_crit"
+	if p.zone != "" {
+		path = criticalTrip(h, p.zone)
+	}
+	milli, _ := strconv.ParseInt(h.files.text(path), 10, 64)
+	limit, _ := celsius(milli)
+	return limit
 }
 
 // celsius refuses the values that drivers give for "off" or "not wired", such as -256 and 255.
@@ -107,7 +121,7 @@ func celsius(milli int64) (float64, bool) {
 	return round(float64(milli)/1000, 1), true
 }
 
-// uniqueNames tells namesakes apart: nvme, nvme#2.
+// uniqueNames numbers repeated names: nvme, nvme#2.
 type uniqueNames map[string]bool
 
 func (u uniqueNames) claim(base string) string {

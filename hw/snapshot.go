@@ -1,32 +1,55 @@
 package hw
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
 	"github.com/outvane/outvane/topics"
 )
 
-// A snapshot is what one Read learns.
+// A snapshot is what one probe, or a whole Read, learns.
 type snapshot struct {
 	topics.Readings
 	inventory      topics.Inventory
 	defaultRouteIP string
 	found          []namedProbe
+	// These are combined with other probes' readings at the end.
+	jetson       jetsonGPU
+	voltageAlarm *bool
+}
+
+// add registers a probe for a piece of hardware.
+func (s *snapshot) add(name string, p probe) { s.found = append(s.found, namedProbe{name, p}) }
+
+// merge takes what one probe has read.
+func (s *snapshot) merge(from *snapshot) {
+	mergeReadings(&s.Readings, &from.Readings)
+	mergeInventory(&s.inventory, &from.inventory)
+	s.defaultRouteIP = cmp.Or(from.defaultRouteIP, s.defaultRouteIP)
+	s.found = append(s.found, from.found...)
+	s.jetson.merge(from.jetson)
+	s.voltageAlarm = cmp.Or(from.voltageAlarm, s.voltageAlarm)
 }
 
 func (s *snapshot) finish() {
-	s.Filesystems = tidy(s.Filesystems, func(f topics.Filesystem) string { return f.Mount })
-	s.Disks = tidy(s.Disks, func(d topics.Disk) string { return d.Name })
-	s.Networks = tidy(s.Networks, func(n topics.Network) string { return n.Name })
-	s.Temperatures = tidy(s.Temperatures, func(t topics.Temperature) string { return t.Sensor })
-	s.GPUs = tidy(s.GPUs, func(g topics.GPU) string { return g.UUID })
-	s.inventory.GPUs = tidy(s.inventory.GPUs, func(g topics.GPUInfo) string { return g.UUID })
+	s.applyJetson()
+	s.applyVoltageAlarm()
+	sortLists(&s.Readings)
+	s.inventory.GPUs = sorted(s.inventory.GPUs, func(g topics.GPUInfo) string { return g.UUID })
 }
 
-// tidy sorts a list, drops repeated keys and bounds it. Here and elsewhere in this
+// join appends, but copies nothing for a list that only one probe fills.
+func join[T any](list, more []T) []T {
+	if list == nil {
+		return slices.Clip(more)
+	}
+	return append(list, more...)
+}
+
+// sorted sorts a list, drops repeated keys and bounds it. Here and elsewhere in this
 // package, sort is used since slices would add its whole algorithm to the binary for each type.
-func tidy[T any](list []T, key func(T) string) []T {
+func sorted[T any](list []T, key func(T) string) []T {
 	sort.SliceStable(list, func(a, b int) bool { return key(list[a]) < key(list[b]) })
 	list = slices.CompactFunc(list, func(a, b T) bool { return key(a) == key(b) })
 	return list[:min(len(list), topics.MaxItems)]

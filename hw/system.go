@@ -7,31 +7,32 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/outvane/outvane/topics"
 )
 
-// systemProbe reads files directly: gopsutil's host.Info runs lsb_release,
+// The inventory's `hostname`, `kernelVersion` and `bootId`, from `/proc/sys/kernel`; `osImage`, from `/etc/os-release`;
+// and `board`, from the device tree's model, else DMI.
+func init() { register[systemProbe]("system", time.Minute) }
+
+type systemProbe struct{ last topics.Inventory }
+
+// read opens the files itself: gopsutil's host.Info runs lsb_release,
 // counts processes, and ignores HOST_PROC for the kernel and the hostname.
-func systemProbe(h *host) probe {
-	var last topics.Inventory
-	return func() (result, error) {
-		// A file that cannot be read this once must not look like a reboot or a new name.
-		now := topics.Inventory{
-			Hostname:      cmp.Or(h.files.text(h.proc("sys/kernel/hostname")), last.Hostname),
-			KernelVersion: cmp.Or(h.files.text(h.proc("sys/kernel/osrelease")), last.KernelVersion),
-			BootID:        cmp.Or(h.files.text(h.proc("sys/kernel/random/boot_id")), last.BootID),
-			OSImage:       cmp.Or(osImage(h), last.OSImage),
-			Board:         cmp.Or(boardModel(h), last.Board),
-		}
-		last = now
-		return func(s *snapshot) {
-			inv := &s.inventory
-			inv.OperatingSystem, inv.Architecture = runtime.GOOS, runtime.GOARCH
-			inv.Hostname, inv.KernelVersion, inv.BootID = now.Hostname, now.KernelVersion, now.BootID
-			inv.OSImage, inv.Board = now.OSImage, now.Board
-		}, nil
+func (p *systemProbe) read(h *host, s *snapshot) error {
+	// A file that cannot be read this once must not look like a reboot or a new name.
+	p.last = topics.Inventory{
+		OperatingSystem: runtime.GOOS,
+		Architecture:    runtime.GOARCH,
+		Hostname:        cmp.Or(h.files.text(h.proc("sys/kernel/hostname")), p.last.Hostname),
+		KernelVersion:   cmp.Or(h.files.text(h.proc("sys/kernel/osrelease")), p.last.KernelVersion),
+		BootID:          cmp.Or(h.files.text(h.proc("sys/kernel/random/boot_id")), p.last.BootID),
+		OSImage:         cmp.Or(osImage(h), p.last.OSImage),
+		Board:           cmp.Or(boardModel(h), p.last.Board),
 	}
+	s.inventory = p.last
+	return nil
 }
 
 func osImage(h *host) string {

@@ -2,17 +2,21 @@ package hw
 
 import "math"
 
-func uptimeProbe(h *host) probe {
+// `uptimeSeconds`, from `/proc/uptime`.
+func init() { register[uptimeProbe]("uptime", eachSample) }
+
+type uptimeProbe struct{}
+
+func (uptimeProbe) read(h *host, s *snapshot) error {
 	path, buf := h.proc("uptime"), make([]byte, 64)
-	return func() (result, error) {
-		data, err := h.files.head(path, buf)
-		if err != nil {
-			return nil, err
-		}
-		seconds, _, ok := decimal(data)
-		if !ok {
-			return nil, malformed(path)
-		}
-		return func(s *snapshot) { s.UptimeSeconds = new(math.Floor(seconds)) }, nil
+	data, err := h.files.head(path, buf)
+	if err != nil {
+		return err
 	}
+	seconds, _, ok := decimal(data)
+	if !ok {
+		return malformed(path)
+	}
+	s.UptimeSeconds = new(math.Floor(seconds))
+	return nil
 }

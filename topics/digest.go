@@ -32,6 +32,8 @@ type Digests struct {
 	State       Digest `json:"state,omitempty"`
 	Reports     Digest `json:"reports,omitempty"`
 	Assignments Digest `json:"assignments,omitempty"`
+	// Sending is true while reports that the bridge may lack still wait for the link.
+	Sending bool `json:"sending,omitempty"`
 }
 
 // Index opens a resend of reports or assignments. The receiver forgets every

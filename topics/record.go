@@ -11,6 +11,8 @@ type Stamp struct {
 	// BootID and MonotonicMillis, the time since that boot, date a record whose clock was wrong.
 	BootID          string `json:"bootId,omitempty"`
 	MonotonicMillis int64  `json:"monotonicMillis,omitempty"`
+	// DelayMillis is how long a slow link may take to bring the record. It is there only if the device has checked its clock against the bridge's.
+	DelayMillis int64 `json:"delayMillis,omitempty"`
 }
 
 // Sample is one reading of a device, and its heartbeat.

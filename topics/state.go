@@ -18,7 +18,7 @@ type PresenceReason string
 // The reasons of a [Presence].
 const (
 	Connected PresenceReason = "Connected"
-	Stopped   PresenceReason = "Stopped"  // the agent said goodbye
+	Stopped   PresenceReason = "Stopped"  // the agent stopped cleanly
 	LinkLost  PresenceReason = "LinkLost" // the broker sent the will
 )
 
@@ -39,6 +39,8 @@ type State struct {
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
 	// Certificate is the client certificate as DER, if the fleet's authority has signed labels into it.
 	Certificate []byte `json:"certificate,omitempty"`
+	// Parts says that the agent takes assignments in parts, and gives receipts.
+	Parts bool `json:"parts,omitempty"`
 }
 
 // Resources is an amount of each kind of hardware.
@@ -53,8 +55,8 @@ type Resources struct {
 // ResourceGPU is the extended resource that counts a device's working GPUs.
 const ResourceGPU = "nvidia.com/gpu"
 
-// Condition is one judgement that a device makes of itself. One that it cannot
-// judge is absent, unless it was a fault when it last could.
+// Condition is one aspect of a device's health, by its own account. One that it cannot
+// evaluate is absent, unless it was a fault when it last could.
 type Condition struct {
 	Type    string `json:"type"`
 	Status  bool   `json:"status"`
@@ -67,21 +69,8 @@ type Condition struct {
 	Unknown bool `json:"unknown,omitempty"`
 }
 
-// The built-in condition types. Ready is healthy when true, the others when false.
-const (
-	Ready               = "Ready"
-	MemoryPressure      = "MemoryPressure"
-	DiskPressure        = "DiskPressure"
-	PIDPressure         = "PIDPressure"
-	ThermalPressure     = "ThermalPressure"
-	UnderVoltage        = "UnderVoltage"
-	ReadOnlyFilesystem  = "ReadOnlyFilesystem"
-	GPUFault            = "GPUFault"
-	ClockUnsynchronized = "ClockUnsynchronized"
-	BufferPressure      = "BufferPressure"
-	CertificateExpiring = "CertificateExpiring"
-	HistoryRefused      = "HistoryRefused"
-)
+// Ready is the one built-in condition type that is healthy when true.
+const Ready = "Ready"
 
 // The reasons of the Ready condition.
 const (
@@ -92,7 +81,7 @@ const (
 // ReadingMissing is the reason of a condition that is unknown.
 const ReadingMissing = "ReadingMissing"
 
-// Healthy reports whether the condition has the status that one hopes for.
+// Healthy reports whether the condition has its healthy status.
 func (c Condition) Healthy() bool { return !c.Unknown && c.Status == (c.Check || c.Type == Ready) }
 
 // Value returns True, False or Unknown, as Kubernetes spells a condition's status.

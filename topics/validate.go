@@ -15,7 +15,7 @@ func (p Presence) Validate() error {
 	return cmp.Or(checkID("runId", p.RunID), checkID("connectionId", p.ConnectionID))
 }
 
-// Heartbeat returns the period at which the device promises to speak.
+// Heartbeat returns the period at which the device promises a sample.
 func (s State) Heartbeat() time.Duration {
 	return time.Duration(math.Round(s.HeartbeatSeconds * float64(time.Second)))
 }
@@ -81,8 +81,8 @@ func (s Sample) Validate() error {
 	if max(a.Produced, a.Acked, a.Pending, a.Dropped) > maxAmount || a.Produced != a.Acked+a.Pending+a.Dropped {
 		return errors.New("buffer: produced must equal acked + pending + dropped")
 	}
-	err := cmp.Or(s.Stamp.Validate(), checkItems("sample", len(s.Filesystems), len(s.Disks), len(s.Networks),
-		len(s.Temperatures), len(s.GPUs), len(s.ResourcesUsed), len(s.Conditions), len(s.UnknownConditions), len(a.DroppedBy)))
+	err := cmp.Or(s.Stamp.Validate(), checkItems("sample", s.longestList(),
+		len(s.ResourcesUsed), len(s.Conditions), len(s.UnknownConditions), len(a.DroppedBy)))
 	for reason, count := range a.DroppedBy {
 		if count > a.Dropped || len(reason) > 63 {
 			return fmt.Errorf("buffer.droppedBy: %.80q is not a reason with a part of dropped", reason)

@@ -2,12 +2,23 @@ package conditions
 
 import "time"
 
-func certificate(e *Evaluator, in Input) []finding {
+var certificateExpiring = rule{
+	conditionType: "CertificateExpiring",
+	healthyReason: "CertificateValid",
+	reasons: []reason{
+		{"RenewalDue", "the client certificate has 30 days left, or has expired", "it has longer"},
+	},
+	find: findCertificate,
+	// The agent does not start with a certificate that it cannot read, so a missing one is no longer in use.
+	excluded: func(string, Input) bool { return true },
+}
+
+func findCertificate(_ *Evaluator, in Input) []finding {
 	if in.CertificateExpiry.IsZero() {
 		return nil
 	}
 	return []finding{{
-		subject: "client certificate", reason: "RenewalDue", steady: true,
+		subject: "client certificate", reason: "RenewalDue", updatesDetail: true,
 		level:  badIf(in.CertificateExpiry.Sub(in.Now) <= in.Limits.CertificateLeft),
 		detail: "valid until " + in.CertificateExpiry.UTC().Format(time.RFC3339),
 	}}

@@ -7,17 +7,28 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
+var clockUnsynchronized = rule{
+	conditionType: "ClockUnsynchronized",
+	healthyReason: "ClockSynchronized",
+	reasons: []reason{
+		{"ClockOffset", "the clock is 10 s from the bridge's", "under 5 s"},
+		{"NoTimeSource", "the offset is unknown, the kernel calls its clock unsynchronized, and the agent has run for 2 minutes", "the kernel's flag is set, or the offset is known"},
+	},
+	find:          findClock,
+	startsUnknown: true,
+}
+
 // clockGrace lets time synchronisation, or the bridge, answer after a start.
 const clockGrace = 2 * time.Minute
 
-// clock trusts a measured offset over the kernel's flag, which stays unset where
+// findClock trusts a measured offset over the kernel's flag, which stays unset where
 // something other than NTP keeps good time.
-func clock(e *Evaluator, in Input) []finding {
+func findClock(e *Evaluator, in Input) []finding {
 	kernel := finding{subject: "clock", reason: "NoTimeSource", detail: "the kernel says that nothing keeps it in time"}
 	if in.ClockOffset != nil {
 		limit := in.Limits.ClockOffset
 		return []finding{kernel, {
-			subject: "clock", reason: "ClockOffset", steady: true,
+			subject: "clock", reason: "ClockOffset", updatesDetail: true,
 			level:  above(in.ClockOffset.Abs().Seconds(), limit.Seconds(), limit.Seconds()/2),
 			detail: fmt.Sprintf("its distance from the bridge's reached %s", limit),
 		}}

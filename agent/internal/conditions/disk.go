@@ -1,6 +1,18 @@
 package conditions
 
-func disk(e *Evaluator, in Input) (findings []finding) {
+var diskPressure = rule{
+	conditionType: "DiskPressure",
+	healthyReason: "SufficientDisk",
+	reasons: []reason{
+		{"LowDiskSpace", "a writable file system is 90% full, as `df` counts", "under 85%"},
+		{"LowInodes", "95% of its inodes are in use", "under 90%"},
+	},
+	needs:    []string{"filesystems"},
+	find:     findDisk,
+	excluded: mountExcluded,
+}
+
+func findDisk(_ *Evaluator, in Input) (findings []finding) {
 	for _, fs := range in.Readings.Filesystems {
 		// As in df, root's reserve counts for neither side.
 		used := float64(fs.UsedBytes)
@@ -16,4 +28,8 @@ func disk(e *Evaluator, in Input) (findings []finding) {
 		}
 	}
 	return findings
+}
+
+func mountExcluded(mount string, in Input) bool {
+	return listed(in.Limits.ReadOnlyMounts, mount) || len(in.Mounts) > 0 && !listed(in.Mounts, mount)
 }

@@ -1,5 +1,5 @@
-// Package conditions judges a device's health from its readings. It does no
-// I/O and reads no clock. Each condition is one file, and one line in rules.
+// Package conditions evaluates a device's health from its readings. It does no
+// I/O and reads no clock. Each condition is one file, and one line in rules.go.
 package conditions
 
 import (
@@ -10,36 +10,6 @@ import (
 	"github.com/outvane/outvane/agent/internal/checks"
 	"github.com/outvane/outvane/topics"
 )
-
-// rules are the built-in conditions, in the order in which they follow Ready.
-var rules = []rule{
-	{topics.MemoryPressure, "SufficientMemory", memory},
-	{topics.DiskPressure, "SufficientDisk", disk},
-	{topics.PIDPressure, "SufficientPIDs", pids},
-	{topics.ThermalPressure, "TemperatureNormal", thermal},
-	{topics.UnderVoltage, "VoltageNormal", voltage},
-	{topics.ReadOnlyFilesystem, "NoneTurnedReadOnly", readOnly},
-	{topics.GPUFault, "GPUsAnswer", gpu},
-	{topics.ClockUnsynchronized, "ClockSynchronized", clock},
-	{topics.BufferPressure, "SufficientBuffer", buffer},
-	{topics.CertificateExpiring, "CertificateValid", certificate},
-	{topics.HistoryRefused, "NothingRefused", history},
-}
-
-// Builtin returns the types of the built-in conditions, Ready aside.
-func Builtin() (types []string) {
-	for _, r := range rules {
-		types = append(types, r.conditionType)
-	}
-	return types
-}
-
-type rule struct {
-	conditionType string
-	healthyReason string
-	// find returns a finding for each thing that it can judge, healthy or not.
-	find func(*Evaluator, Input) []finding
-}
 
 // Input is what is known of a device at one moment.
 type Input struct {
@@ -64,28 +34,37 @@ type Input struct {
 	Checks            []checks.Result
 }
 
-// Evaluator remembers enough of earlier inputs to keep conditions steady. It is
+// Evaluator remembers enough of earlier inputs to keep conditions from flapping. It is
 // not safe for concurrent use.
 type Evaluator struct {
 	started  time.Time
-	last     map[string]topics.Condition
 	bootID   string
-	faults   map[string][]fault
-	waits    map[faultKey]wait
+	last     map[string]topics.Condition // by type
+	faults   map[string][]fault          // by type
+	timers   map[faultKey]timer
 	writable writableMounts
-	// expected are the types that a reader may look for: those judged in this run, and the clock's.
+	// notReadyCheck is the check that Ready names while it is false.
+	notReadyCheck string
+	// failedInThisRun holds the checks whose last condition has an error of this run, and not [failedEarlier].
+	failedInThisRun map[string]bool
+	// expected are the types that a reader may look for: those evaluated in this run, and those that start unknown.
 	expected []string
 }
 
-// New returns a judge that carries on from the agent's last run, so that a restart repeats no change.
+// New returns an evaluator that carries on from the agent's last run, so that a restart repeats no change.
 func New(previous Checkpoint) *Evaluator {
 	e := &Evaluator{
-		last: byType(previous.Conditions), bootID: previous.BootID, faults: map[string][]fault{},
-		waits: map[faultKey]wait{}, writable: writableMounts{}, expected: []string{topics.ClockUnsynchronized},
+		bootID: previous.BootID, last: byType(previous.Conditions), faults: map[string][]fault{}, timers: map[faultKey]timer{},
+		writable: writableMounts{}, notReadyCheck: previous.NotReadyCheck, failedInThisRun: map[string]bool{},
 	}
 	maps.Copy(e.faults, previous.Faults)
 	for _, mount := range previous.Writable {
 		e.writable[mount] = time.Time{}
+	}
+	for _, r := range rules {
+		if r.startsUnknown {
+			e.expected = append(e.expected, r.conditionType)
+		}
 	}
 	// A stored message may hold a check's output, which this run may not be allowed to publish.
 	for name, c := range e.last {
@@ -97,7 +76,7 @@ func New(previous Checkpoint) *Evaluator {
 	return e
 }
 
-// Evaluate returns all conditions that can be judged, Ready first, and those among
+// Evaluate returns all conditions that can be evaluated, Ready first, and those among
 // them whose status changed or that first appear unhealthy.
 func (e *Evaluator) Evaluate(in Input) (all, changed []topics.Condition) {
 	if e.started.IsZero() {
@@ -113,7 +92,7 @@ func (e *Evaluator) Evaluate(in Input) (all, changed []topics.Condition) {
 		all = append(all, ready)
 	}
 	for _, r := range rules {
-		if c, ok := e.weigh(r, in); ok {
+		if c, ok := e.evaluate(r, in); ok {
 			all = append(all, c)
 		}
 	}
@@ -131,8 +110,13 @@ func (e *Evaluator) Evaluate(in Input) (all, changed []topics.Condition) {
 		}
 	}
 	e.last = byType(all)
+	for _, result := range in.Checks {
+		if !result.Pending {
+			e.failedInThisRun[result.Name] = result.Err != nil
+		}
+	}
 	if !decided {
-		// Waiting for a first result is no news, so it is neither a change nor remembered.
+		// Waiting for a first result is neither a change nor stored.
 		all = slices.Insert(all, 0, ready)
 	}
 	return all, changed
@@ -141,7 +125,7 @@ func (e *Evaluator) Evaluate(in Input) (all, changed []topics.Condition) {
 // Unknown returns the types of the conditions that are unknown, or that are absent although a reader may look for them.
 func (e *Evaluator) Unknown() (types []string) {
 	for _, name := range e.expected {
-		if c, judged := e.last[name]; c.Unknown || !judged {
+		if c, evaluated := e.last[name]; c.Unknown || !evaluated {
 			types = append(types, name)
 		}
 	}

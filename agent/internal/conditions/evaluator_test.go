@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,7 +27,7 @@ type step struct {
 	want string
 }
 
-// play runs steps on one judge, and returns its record as a restart would find it.
+// play runs steps on one evaluator, and returns its checkpoint as a restart would find it.
 func play(t *testing.T, e rig, conditionType string, steps ...step) Checkpoint {
 	t.Helper()
 	for i, s := range steps {
@@ -41,11 +42,19 @@ func play(t *testing.T, e rig, conditionType string, steps ...step) Checkpoint {
 		if _, ok := byType(changed)[conditionType]; ok {
 			got = "! " + got
 		}
+		if c := byType(all)[conditionType]; c.Status && !c.Unknown && !declared(c) {
+			t.Errorf("step %d: the rule does not declare the reason %s, so the manual lacks it", i, c.Reason)
+		}
 		if got != s.want {
 			t.Fatalf("step %d: got %q, want %q", i, got, s.want)
 		}
 	}
 	return stored(t, e)
+}
+
+func declared(c topics.Condition) bool {
+	i := slices.Index(Builtin(), c.Type)
+	return i < 0 || slices.ContainsFunc(rules[i].reasons, func(r reason) bool { return r.name == c.Reason })
 }
 
 func stored(t *testing.T, e rig) (r Checkpoint) {
@@ -88,6 +97,10 @@ func TestOrderAndQuietStart(t *testing.T) {
 	for _, c := range all {
 		types = append(types, c.Type)
 	}
+	// A later condition may have a reading here too, and follows these.
+	types = slices.DeleteFunc(types, func(name string) bool {
+		return slices.Index(Builtin(), name) > slices.Index(Builtin(), topics.HistoryRefused)
+	})
 	want := "Ready MemoryPressure DiskPressure PIDPressure ThermalPressure UnderVoltage ReadOnlyFilesystem " +
 		"GPUFault ClockUnsynchronized BufferPressure CertificateExpiring HistoryRefused Camera"
 	if got := strings.Join(types, " "); got != want || len(changed) != 0 {
@@ -122,6 +135,14 @@ func TestReady(t *testing.T) {
 		step{results(gating("A", "pending")), "EdgeNotReady A: waiting for the first result"},
 		step{results(gating("A", "down")), "! EdgeNotReady A: down"},
 		step{results(), "! healthy"})
+}
+
+func TestReadyNamesTheSameCheckAfterARestart(t *testing.T) {
+	both := results(gating("A", "down"), gating("B", "down"))
+	last := play(t, fresh(), topics.Ready, step{results(gating("A", ""), gating("B", "down")), "! EdgeNotReady B: down"})
+	play(t, restarted(last), topics.Ready, step{both, "EdgeNotReady B: down"})
+	old := Migrate([]topics.Condition{{Type: topics.Ready, Reason: topics.EdgeNotReady, Message: "B: exit status 1"}}, "")
+	play(t, restarted(old), topics.Ready, step{both, "EdgeNotReady B: down"})
 }
 
 func TestCheckCondition(t *testing.T) {
@@ -202,7 +223,7 @@ func FuzzMigrate(f *testing.F) {
 		}
 		migrated(a)
 		want := writableMounts{a: {}, b: {}}
-		if text := want.String(); len(text) <= topics.MaxTextBytes {
+		if text := fmt.Sprintf("watching %q %q", a, b); len(text) <= topics.MaxTextBytes {
 			if diff := cmp.Diff(want, migrated(message(text))); diff != "" {
 				t.Error(diff)
 			}

@@ -14,7 +14,7 @@ type fault struct {
 	Detail  string `json:"detail"`
 	// BootID is the last boot in which the subject was read.
 	BootID string `json:"bootId,omitempty"`
-	// Missing is true once its reading has been gone for longer than a hiccup.
+	// Missing is true once its reading has been gone for ClearAfter, or since a boot.
 	Missing bool `json:"missing,omitempty"`
 }
 
@@ -22,15 +22,15 @@ func (f fault) key() faultKey { return faultKey{f.Subject, f.Reason} }
 
 type faultKey struct{ subject, reason string }
 
-// weigh turns findings into a condition. A true one names its oldest fault.
-func (e *Evaluator) weigh(r rule, in Input) (c topics.Condition, judged bool) {
+// evaluate turns findings into a condition. A true one names its oldest fault.
+func (e *Evaluator) evaluate(r rule, in Input) (c topics.Condition, evaluated bool) {
 	findings := r.find(e, in)
 	var faults []fault
 	for _, f := range e.faults[r.conditionType] {
-		if e.review(&f, findings, in) {
+		if e.updateFault(r, &f, findings, in) {
 			faults = append(faults, f)
 		} else {
-			delete(e.waits, f.key())
+			delete(e.timers, f.key())
 		}
 	}
 	for _, f := range findings {
@@ -48,68 +48,61 @@ func (e *Evaluator) weigh(r rule, in Input) (c topics.Condition, judged bool) {
 	case len(faults) > 0:
 		c.Unknown, c.Reason, c.Message = true, topics.ReadingMissing, message(faults[0].Subject+": no reading; before that, "+faults[0].Detail)
 	case len(findings) > 0:
-		c.Reason, c.Message = r.healthyReason, message(findings[0].note)
+		c.Reason = r.healthyReason
 	default:
 		return topics.Condition{}, false
 	}
 	return c, true
 }
 
-// review brings a fault up to date, and reports whether it still stands.
-func (e *Evaluator) review(f *fault, findings []finding, in Input) bool {
+// updateFault brings a fault up to date, and reports whether it still stands.
+func (e *Evaluator) updateFault(r rule, f *fault, findings []finding, in Input) bool {
 	i := slices.IndexFunc(findings, func(found finding) bool { return found.key() == f.key() })
 	if i < 0 {
 		// After a boot, the wait is for drivers and mounts that come up later than the agent.
-		long, booted := e.waited(f.key(), missing, in.Now) >= in.Limits.ClearAfter, f.BootID != in.BootID
-		f.Missing = f.Missing || long || booted
-		return !e.ignores(*f, in) && (!booted || !long)
+		expired, rebooted := e.elapsed(f.key(), missing, in.Now) >= in.Limits.ClearAfter, f.BootID != in.BootID
+		f.Missing = f.Missing || expired || rebooted
+		return !r.excludes(f.Subject, in) && (!rebooted || !expired)
 	}
 	f.BootID, f.Missing = in.BootID, false
 	found := findings[i]
 	if found.level == fine {
-		return found.flickers && e.waited(f.key(), quiet, in.Now) < in.Limits.ClearAfter
+		return found.debounce && e.elapsed(f.key(), healthy, in.Now) < in.Limits.ClearAfter
 	}
-	delete(e.waits, f.key())
-	if found.steady && found.level == bad {
+	delete(e.timers, f.key())
+	if found.updatesDetail && found.level == bad {
 		f.Detail = message(found.detail)
 	}
 	return true
 }
 
-// ignores reports whether the config is why a fault's subject has no reading, or says not to judge it.
-func (e *Evaluator) ignores(f fault, in Input) bool {
-	listed := func(names []string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return subjectLine(name) == f.Subject })
-	}
-	switch f.Reason {
-	case "LowDiskSpace", "LowInodes", "TurnedReadOnly":
-		return listed(in.Limits.ReadOnlyMounts) || len(in.Mounts) > 0 && !listed(in.Mounts)
-	case "DriverFault", "GPULost", "MemoryErrors":
-		return listed(in.Limits.IgnoreSensors) || in.NVMLOff
-	case "RenewalDue": // the agent does not start with a certificate that it cannot read
-		return true
-	}
-	return listed(in.Limits.IgnoreSensors)
+// excludes reports whether the settings are why a subject has no reading, or say not to evaluate it.
+func (r rule) excludes(subject string, in Input) bool {
+	return listed(in.Limits.IgnoreSensors, subject) || r.excluded != nil && r.excluded(subject, in)
 }
 
-// A wait is the time for which a fault's subject has been missing, or quiet.
-type wait struct {
-	cause waitCause
+func listed(names []string, subject string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return subjectLine(name) == subject })
+}
+
+// A timer says since when a fault's subject has been missing, or healthy.
+type timer struct {
+	cause timerCause
 	since time.Time
 }
 
-type waitCause int
+type timerCause int
 
 const (
-	missing waitCause = iota + 1
-	quiet
+	missing timerCause = iota + 1
+	healthy
 )
 
-func (e *Evaluator) waited(key faultKey, cause waitCause, now time.Time) time.Duration {
-	if w := e.waits[key]; w.cause != cause || now.Before(w.since) {
-		e.waits[key] = wait{cause, now}
+func (e *Evaluator) elapsed(key faultKey, cause timerCause, now time.Time) time.Duration {
+	if t := e.timers[key]; t.cause != cause || now.Before(t.since) {
+		e.timers[key] = timer{cause, now}
 	}
-	return now.Sub(e.waits[key].since)
+	return now.Sub(e.timers[key].since)
 }
 
 func (e *Evaluator) atFault(conditionType string, f finding) bool {

@@ -56,7 +56,7 @@ func TestNoMissingReadingTurnsAFaultHealthy(t *testing.T) {
 	e.Evaluate(mounts(mount("/boot", 1)))
 	e.Evaluate(Input{Now: epoch, ClockOffset: new(time.Hour), Readings: topics.Readings{
 		Memory: memoryAt(99).Readings.Memory, PIDs: &topics.PIDs{Used: 99, Limit: 100}, UnderVoltage: new(true), Throttled: new(true),
-		Filesystems: []topics.Filesystem{mount("/data", 99), frozen("/boot")},
+		Filesystems: []topics.Filesystem{mount("/data", 99), readOnlyMount("/boot")},
 		GPUs:        []topics.GPU{{UUID: "GPU-a", Celsius: new(99.0), UncorrectedECCErrors: new(int64(1))}},
 	}})
 	e.Evaluate(Input{Now: epoch})
@@ -81,6 +81,13 @@ func TestNoMissingReadingTurnsAFaultHealthy(t *testing.T) {
 }
 
 func TestTheFirstReleasesFaultsCarryOn(t *testing.T) {
+	turned := Migrate([]topics.Condition{{
+		Type: topics.ReadOnlyFilesystem, Status: true, Reason: "TurnedReadOnly", Message: `/data: was writable and is now read-only; watching "/" "/data"`,
+	}}, "")
+	play(t, restarted(turned), topics.ReadOnlyFilesystem,
+		step{mounts(mount("/", 1)), "TurnedReadOnly /data: was writable and is now read-only"},
+		step{mounts(readOnlyMount("/"), mount("/data", 1)), "TurnedReadOnly /: was writable and is now read-only"})
+
 	old := Migrate([]topics.Condition{
 		{Type: topics.ThermalPressure, Status: true, Reason: "Hot", Message: "nvme: temperature reached 85 °C"},
 		{Type: topics.ReadOnlyFilesystem, Reason: "NoneTurnedReadOnly", Message: `watching "/data"`},
@@ -88,5 +95,5 @@ func TestTheFirstReleasesFaultsCarryOn(t *testing.T) {
 	gone := sensors(map[string]float64{"cpu": 40})
 	play(t, restarted(old), topics.ThermalPressure, step{gone, hot}, step{gone, "! " + vanished})
 	play(t, restarted(old), topics.ReadOnlyFilesystem,
-		step{mounts(frozen("/data")), `! TurnedReadOnly /data: was writable and is now read-only; watching "/data"`})
+		step{mounts(readOnlyMount("/data")), `! TurnedReadOnly /data: was writable and is now read-only`})
 }

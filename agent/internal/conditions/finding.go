@@ -10,7 +10,7 @@ import (
 
 const maxSubjectBytes = 256
 
-// A finding is a rule's verdict on one thing, such as a mount or a sensor.
+// A finding is what a rule found of one thing, such as a mount or a sensor.
 type finding struct {
 	subject string
 	reason  string
@@ -18,12 +18,10 @@ type finding struct {
 	// detail says what is wrong if the level is bad. The first wording stays
 	// while the fault lasts, because a changed state is sent again.
 	detail string
-	// steady marks a detail that changes seldom, and so may be kept current.
-	steady bool
-	// flickers marks an on-off reading, which must stay off for a while to clear.
-	flickers bool
-	// note is the condition's message while it is healthy.
-	note string
+	// updatesDetail is for a detail that changes seldom, and so may be kept current.
+	updatesDetail bool
+	// debounce is for an on-off reading, which must stay off for a while to clear.
+	debounce bool
 }
 
 type level int
@@ -51,13 +49,13 @@ func badIf(fault bool) level {
 	return fine
 }
 
-// share judges how much of something is in use. Without a total there is nothing to judge.
+// share evaluates how much of something is in use. Without a total there is no finding.
 func (in Input) share(subject, reason, what string, used, total, limit float64) []finding {
 	if total <= 0 {
 		return nil
 	}
 	return []finding{{
-		subject: subject, reason: reason, steady: true,
+		subject: subject, reason: reason, updatesDetail: true,
 		level:  above(100*used/total, limit, in.Limits.HysteresisPercent),
 		detail: fmt.Sprintf("%s reached %g%%", what, limit),
 	}}

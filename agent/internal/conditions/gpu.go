@@ -1,6 +1,19 @@
 package conditions
 
-func gpu(_ *Evaluator, in Input) []finding {
+var gpuFault = rule{
+	conditionType: "GPUFault",
+	healthyReason: "GPUsAnswer",
+	reasons: []reason{
+		{"DriverFault", "the driver does not answer", "it answers"},
+		{"GPULost", "one GPU does not answer", "it answers"},
+		{"MemoryErrors", "a GPU has had an uncorrected ECC error", "the driver's count is reset"},
+	},
+	needs:    []string{"gpus"},
+	find:     findGPU,
+	excluded: func(_ string, in Input) bool { return in.NVMLOff },
+}
+
+func findGPU(_ *Evaluator, in Input) []finding {
 	r := in.Readings
 	if r.GPUFault == "" && len(r.GPUs) == 0 {
 		return nil

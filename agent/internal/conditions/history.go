@@ -1,6 +1,15 @@
 package conditions
 
-// history keeps the receiver's first words, since later ones differ in little but their timestamps.
-func history(_ *Evaluator, in Input) []finding {
+var historyRefused = rule{
+	conditionType: "HistoryRefused",
+	healthyReason: "NothingRefused",
+	reasons: []reason{
+		{"RecordsKept", "the history receiver refuses records, which the device keeps. The message has the receiver's words.", "it has taken them"},
+	},
+	find: findHistory,
+}
+
+// findHistory keeps the receiver's first words, since later ones differ in little but their timestamps.
+func findHistory(_ *Evaluator, in Input) []finding {
 	return []finding{{subject: "history receiver", reason: "RecordsKept", level: badIf(in.HistoryRefusal != ""), detail: in.HistoryRefusal}}
 }

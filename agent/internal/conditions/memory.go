@@ -1,6 +1,16 @@
 package conditions
 
-func memory(e *Evaluator, in Input) []finding {
+var memoryPressure = rule{
+	conditionType: "MemoryPressure",
+	healthyReason: "SufficientMemory",
+	reasons: []reason{
+		{"LowMemory", "95% of memory is not available", "under 90%"},
+	},
+	needs: []string{"memory"},
+	find:  findMemory,
+}
+
+func findMemory(_ *Evaluator, in Input) []finding {
 	m := in.Readings.Memory
 	if m == nil {
 		return nil

@@ -1,6 +1,16 @@
 package conditions
 
-func pids(e *Evaluator, in Input) []finding {
+var pidPressure = rule{
+	conditionType: "PIDPressure",
+	healthyReason: "SufficientPIDs",
+	reasons: []reason{
+		{"LowPIDs", "90% of process ids are in use", "under 85%"},
+	},
+	needs: []string{"pids"},
+	find:  findPIDs,
+}
+
+func findPIDs(_ *Evaluator, in Input) []finding {
 	p := in.Readings.PIDs
 	if p == nil {
 		return nil

@@ -1,32 +1,32 @@
 package conditions
 
 import (
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/outvane/outvane/topics"
 )
 
-const (
-	// watching opens the list of mounts in the condition's message.
-	watching = "watching"
-	// forgetAfter is how long a mount counts as having been writable once it is gone.
-	forgetAfter = 5 * time.Minute
-)
+var readOnlyFilesystem = rule{
+	conditionType: "ReadOnlyFilesystem",
+	healthyReason: "NoneTurnedReadOnly",
+	reasons: []reason{
+		{"TurnedReadOnly", "a file system that was writable is read-only", "it is writable"},
+	},
+	needs:    []string{"filesystems"},
+	find:     findReadOnly,
+	excluded: mountExcluded,
+}
 
-func readOnly(e *Evaluator, in Input) (findings []finding) {
+// forgetAfter is how long a mount counts as having been writable once it is gone.
+const forgetAfter = 5 * time.Minute
+
+func findReadOnly(e *Evaluator, in Input) (findings []finding) {
 	e.writable.update(in, in.Limits.ReadOnlyMounts)
-	note := e.writable.String()
 	for _, fs := range in.Readings.Filesystems {
-		f := finding{
-			subject: fs.Mount, reason: "TurnedReadOnly", steady: true,
-			detail: "was writable and is now read-only; " + note, note: note,
-		}
-		_, listed := e.writable[fs.Mount]
-		f.level = badIf(fs.ReadOnly && (listed || e.atFault(topics.ReadOnlyFilesystem, f)) && !slices.Contains(in.Limits.ReadOnlyMounts, fs.Mount))
+		f := finding{subject: fs.Mount, reason: "TurnedReadOnly", updatesDetail: true, detail: "was writable and is now read-only"}
+		_, wasWritable := e.writable[fs.Mount]
+		f.level = badIf(fs.ReadOnly && (wasWritable || e.atFault(topics.ReadOnlyFilesystem, f)) && !slices.Contains(in.Limits.ReadOnlyMounts, fs.Mount))
 		findings = append(findings, f)
 	}
 	return findings
@@ -55,15 +55,4 @@ func (w writableMounts) update(in Input, exempt []string) {
 			delete(w, mount)
 		}
 	}
-}
-
-func (w writableMounts) String() string {
-	if len(w) == 0 {
-		return ""
-	}
-	words := []string{watching}
-	for _, mount := range slices.Sorted(maps.Keys(w)) {
-		words = append(words, strconv.Quote(mount))
-	}
-	return strings.Join(words, " ")
 }

@@ -16,7 +16,7 @@ func mount(path string, percent int64) topics.Filesystem {
 	return topics.Filesystem{Mount: path, TotalBytes: 105, UsedBytes: percent, AvailableBytes: 100 - percent}
 }
 
-func frozen(path string) topics.Filesystem {
+func readOnlyMount(path string) topics.Filesystem {
 	fs := mount(path, 100)
 	fs.ReadOnly = true
 	return fs
@@ -45,7 +45,7 @@ func TestDisk(t *testing.T) {
 	crowded := mount("/", 10)
 	crowded.Inodes = &topics.Inodes{Total: 100, Free: 5}
 	play(t, fresh(), topics.DiskPressure,
-		step{mounts(mount("/", 88), frozen("/snap")), "healthy"},
+		step{mounts(mount("/", 88), readOnlyMount("/snap")), "healthy"},
 		step{mounts(mount("/", 88), mount("/data", 90)), "! " + data},
 		step{mounts(mount("/", 88)), data},
 		step{mounts(mount("/", 95), mount("/data", 86)), data},
@@ -71,8 +71,8 @@ func TestThermal(t *testing.T) {
 		step{at("cpu", 79, 110), "! healthy"},
 		step{at("nvme", 70, 74.85), "! Hot nvme: temperature reached 69.85 °C"})
 
-	pi := func(throttled, starved bool) Input {
-		return Input{Readings: topics.Readings{Throttled: &throttled, UnderVoltage: &starved}}
+	pi := func(throttled, lowVoltage bool) Input {
+		return Input{Readings: topics.Readings{Throttled: &throttled, UnderVoltage: &lowVoltage}}
 	}
 	play(t, fresh(), topics.ThermalPressure,
 		step{pi(true, true), "healthy"}, step{pi(true, false), "! Throttled board: slowed down to shed heat"})
@@ -92,21 +92,21 @@ func TestUnderVoltageMustStayAway(t *testing.T) {
 }
 
 func TestReadOnly(t *testing.T) {
-	const turned = `TurnedReadOnly /data: was writable and is now read-only; watching "/data"`
-	well, broken := mounts(frozen("/"), mount("/data", 1)), mounts(frozen("/"), frozen("/data"))
+	const turned = `TurnedReadOnly /data: was writable and is now read-only`
+	well, broken := mounts(readOnlyMount("/"), mount("/data", 1)), mounts(readOnlyMount("/"), readOnlyMount("/data"))
 	healthy := play(t, fresh(), topics.ReadOnlyFilesystem, step{well, "healthy"})
 
 	// It comes up read-only after a reboot, and is still at fault after another.
 	faulty := play(t, restarted(healthy), topics.ReadOnlyFilesystem, step{broken, "! " + turned})
 	play(t, restarted(faulty), topics.ReadOnlyFilesystem,
-		step{broken, turned}, step{mounts(frozen("/")), turned}, step{well, "! healthy"}, step{broken, "! " + turned})
+		step{broken, turned}, step{mounts(readOnlyMount("/")), turned}, step{well, "! healthy"}, step{broken, "! " + turned})
 
 	limits := Defaults()
 	limits.ReadOnlyMounts = []string{"/data"}
 	play(t, withLimits(limits, faulty), topics.ReadOnlyFilesystem, step{broken, "! healthy"})
 
 	// Long after a stick was pulled, a read-only one in its place is no fault.
-	gone := step{mounts(frozen("/")), "healthy"}
+	gone := step{mounts(readOnlyMount("/")), "healthy"}
 	play(t, restarted(healthy), topics.ReadOnlyFilesystem, gone, gone, gone, gone, gone, gone, step{broken, "healthy"})
 }
 

@@ -6,10 +6,21 @@ import (
 	"strings"
 )
 
-func thermal(e *Evaluator, in Input) (findings []finding) {
+var thermalPressure = rule{
+	conditionType: "ThermalPressure",
+	healthyReason: "TemperatureNormal",
+	reasons: []reason{
+		{"Hot", "a sensor or GPU reaches 85 °C, or a sensor comes within 5 °C of its critical point", "over 5 °C cooler"},
+		{"Throttled", "a GPU or a Raspberry Pi slows down for heat", "a minute without"},
+	},
+	needs: []string{"temperatures", "throttled", "gpus.celsius", "gpus.throttleReasons"},
+	find:  findThermal,
+}
+
+func findThermal(_ *Evaluator, in Input) (findings []finding) {
 	t, r := in.Limits, in.Readings
 	sensor := func(name string, celsius, limit float64) {
-		f := finding{subject: name, reason: "Hot", steady: true, detail: fmt.Sprintf("temperature reached %.4g °C", limit)}
+		f := finding{subject: name, reason: "Hot", updatesDetail: true, detail: fmt.Sprintf("temperature reached %.4g °C", limit)}
 		if !slices.Contains(t.IgnoreSensors, name) {
 			f.level = above(celsius, limit, t.HysteresisCelsius)
 		}
@@ -33,14 +44,14 @@ func thermal(e *Evaluator, in Input) (findings []finding) {
 	}
 	if r.Throttled != nil {
 		// A Raspberry Pi also throttles when it is short of power.
-		starved := r.UnderVoltage != nil && *r.UnderVoltage
-		findings = append(findings, throttled("board", *r.Throttled && !starved))
+		lowVoltage := r.UnderVoltage != nil && *r.UnderVoltage
+		findings = append(findings, throttled("board", *r.Throttled && !lowVoltage))
 	}
 	return findings
 }
 
 func throttled(subject string, slowed bool) finding {
-	return finding{subject: subject, reason: "Throttled", level: badIf(slowed), flickers: true, detail: "slowed down to shed heat"}
+	return finding{subject: subject, reason: "Throttled", level: badIf(slowed), debounce: true, detail: "slowed down to shed heat"}
 }
 
 func isThermal(throttleReason string) bool {

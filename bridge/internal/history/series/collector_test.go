@@ -30,6 +30,9 @@ func scrape(t *testing.T, records ...history.Record) string {
 func TestScrape(t *testing.T) {
 	page := scrape(t, fullRecord(t))
 	got := slices.DeleteFunc(slices.Collect(strings.Lines(page)), func(line string) bool { return line[0] == '#' })
+	for _, name := range newerConditions(t) {
+		got = slices.DeleteFunc(got, func(line string) bool { return strings.Contains(line, `condition="`+name+`"`) })
+	}
 	if diff := cmp.Diff(slices.Collect(strings.Lines(readFile(t, "testdata/sample.prom"))), got); diff != "" {
 		t.Error(diff)
 	}

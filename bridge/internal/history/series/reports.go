@@ -26,14 +26,14 @@ func reportValues(r history.Record) (rows []row[reported]) {
 		}
 		return strings.Compare(a.Key(), b.Key())
 	})
-	sources := map[string]namer{}
+	sources := map[string]uniqueNames{}
 	for _, report := range reports {
 		if len(rows) >= maxReportSeries {
 			break
 		}
 		object := labelValue(report.Object.String())
 		if sources[object] == nil {
-			sources[object] = namer{}
+			sources[object] = uniqueNames{}
 		}
 		source := sources[object].name(cmp.Or(report.Source, topics.DefaultSource))
 		for _, c := range keyed(report.Counters, object, source) {

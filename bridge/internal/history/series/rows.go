@@ -25,7 +25,7 @@ func list[T any](find func(*topics.Sample) []T, name func(T) string) func(histor
 		if r.Sample == nil {
 			return nil
 		}
-		names := namer{}
+		names := uniqueNames{}
 		for _, item := range find(r.Sample) {
 			rows = append(rows, row[T]{item: item, labels: []string{names.name(name(item))}})
 		}
@@ -45,7 +45,7 @@ func entries[K ~string, V any](find func(*topics.Sample) map[K]V) func(history.R
 
 // keyed puts each key after the given label values.
 func keyed[K ~string, V any](values map[K]V, labels ...string) (rows []row[V]) {
-	names := namer{}
+	names := uniqueNames{}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		rows = append(rows, row[V]{item: values[key], labels: append(slices.Clip(labels), names.name(string(key)))})
 	}
@@ -59,6 +59,8 @@ func setOf(names []string) map[string]bool {
 	}
 	return set
 }
+
+var wholeSample = part(func(s *topics.Sample) *topics.Sample { return s })
 
 var gpus = list(func(s *topics.Sample) []topics.GPU { return s.GPUs }, func(g topics.GPU) string { return g.UUID })
 
@@ -79,32 +81,15 @@ func drops(s *topics.Sample) map[topics.DropReason]uint64 {
 	return counts
 }
 
-// judged says, for each built-in condition, whether a sample has a reading to judge it by.
-var judged = map[string]func(*topics.Sample) bool{
-	topics.Ready: always, topics.ClockUnsynchronized: always, topics.BufferPressure: always,
-	topics.CertificateExpiring: always, topics.HistoryRefused: always,
-
-	topics.MemoryPressure:     func(s *topics.Sample) bool { return s.Memory != nil },
-	topics.PIDPressure:        func(s *topics.Sample) bool { return s.PIDs != nil },
-	topics.DiskPressure:       func(s *topics.Sample) bool { return len(s.Filesystems) > 0 },
-	topics.ReadOnlyFilesystem: func(s *topics.Sample) bool { return len(s.Filesystems) > 0 },
-	topics.UnderVoltage:       func(s *topics.Sample) bool { return s.UnderVoltage != nil },
-	topics.GPUFault:           func(s *topics.Sample) bool { return len(s.GPUs) > 0 },
-	topics.ThermalPressure: func(s *topics.Sample) bool {
-		return len(s.Temperatures) > 0 || s.Throttled != nil ||
-			slices.ContainsFunc(s.GPUs, func(g topics.GPU) bool { return g.Celsius != nil || len(g.ThrottleReasons) > 0 })
-	},
-}
-
 func always(*topics.Sample) bool { return true }
 
-// conditions makes up for a sample listing only the true ones. A built-in one that
-// is not listed is 0, if it could be judged. Any other gets its 0 from the event that
+// conditions adds the zeros, since a sample lists only the true ones. A built-in one that
+// is not listed is 0, if it could be evaluated. Any other gets its 0 from the event that
 // ends it, a millisecond late, since a sample of that same millisecond may still list it.
 func conditions(r history.Record) []row[bool] {
 	if r.Sample != nil {
 		status := setOf(r.Sample.Conditions)
-		for name, hasReading := range judged {
+		for name, hasReading := range builtin {
 			if !status[name] && hasReading(r.Sample) && !slices.Contains(r.Sample.UnknownConditions, name) {
 				status[name] = false
 			}
@@ -112,10 +97,10 @@ func conditions(r history.Record) []row[bool] {
 		return keyed(status)
 	}
 	c := r.Event.Condition
-	if c == nil || c.Status || judged[c.Type] != nil {
+	if c == nil || c.Status || builtin[c.Type] != nil {
 		return nil
 	}
-	return []row[bool]{{item: false, labels: []string{namer{}.name(c.Type)}, delay: time.Millisecond}}
+	return []row[bool]{{item: false, labels: []string{uniqueNames{}.name(c.Type)}, delay: time.Millisecond}}
 }
 
 // events labels an event with all that it says but its message, which would make
@@ -124,7 +109,7 @@ func events(r history.Record) []row[*topics.Event] {
 	if r.Event == nil {
 		return nil
 	}
-	labels := []string{namer{}.name(string(r.Event.Type))}
+	labels := []string{uniqueNames{}.name(string(r.Event.Type))}
 	if c := r.Event.Condition; c != nil {
 		labels = append(labels, labelValue(c.Type), c.Value(), labelValue(c.Reason))
 	}

@@ -33,11 +33,11 @@ func withSuffix(text, suffix string) string {
 	return text + suffix
 }
 
-// namer gives the things in one list a label value each. A second "cpu" becomes
+// uniqueNames gives the things in one list a label value each. A second "cpu" becomes
 // "cpu#2": leaving it out might hide the sensor that is hot.
-type namer map[string]int
+type uniqueNames map[string]int
 
-func (uses namer) name(text string) string {
+func (uses uniqueNames) name(text string) string {
 	base := cmp.Or(labelValue(text), "unnamed")
 	name := base
 	for uses[name] > 0 {

@@ -1,0 +1,24 @@
+package hw
+
+import (
+	"time"
+
+	"github.com/shirou/gopsutil/v3/mem"
+)
+
+// The inventory's `memoryBytes`, from `/proc/meminfo`.
+func init() { register[memorySizeProbe]("memory size", time.Minute) }
+
+type memorySizeProbe struct{}
+
+func (memorySizeProbe) read(h *host, s *snapshot) error {
+	m, err := mem.VirtualMemoryWithContext(h.env)
+	if err != nil {
+		return err
+	}
+	if m.Total == 0 { // how gopsutil reports a file that it cannot read
+		return malformed(h.proc("meminfo"))
+	}
+	s.inventory.MemoryBytes = signed(m.Total)
+	return nil
+}
