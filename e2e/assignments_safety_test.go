@@ -275,7 +275,7 @@ func TestABridgeThatRestartsAmongOfflineDevicesKeepsTheStatus(t *testing.T) {
 	bridge.Restart()
 	o.showsCondition(t, `{type: EdgeReady}`, "stale")
 	sandbox.Eventually(t, "the EdgeReport names the stale device", func() error {
-		const stale = `{.items[?(@.spec.lastVerifiedTime)].spec.staleDevices[*]}`
+		const stale = `{.items[?(@.spec.lastVerifiedTime)].spec.devicesAtFault[?(@.reason=="Stale")].name}`
 		if got := s.Cluster.Kubectl(t, "get", "edgereports", "-l", v1alpha1.FleetLabel+"="+s.Fleet, "-o", "jsonpath="+stale); got != agent.Name {
 			return fmt.Errorf("it names %q", got)
 		}

@@ -75,7 +75,7 @@ func TestARolloutThroughALocalClusterIsReadyOnlyWhenItIsDone(t *testing.T) {
 	wantWaiting("no bridge has checked its status", "--max-age=1ms")
 	s.Cluster.Kubectl(t, "set", "image", web.arg(), "c=new")
 	s.Cluster.Kubectl(t, "wait", "--timeout=0", "--for=condition=EdgeReady", web.arg())
-	wantWaiting("no bridge has judged generation 2")
+	wantWaiting("no bridge has checked generation 2")
 
 	// The new spec is applied locally, beside a status that still says that all is well.
 	local.ControllerManager.Kill()

@@ -68,18 +68,18 @@ func TestExplainAndDescribeWithKubernetes(t *testing.T) {
 	}
 	awaitPrinted(t, withCluster("explain", "esvc/"+name), `^Object: +`+service+`$`, `^Status: +assigned=5 failed=1 ready=1 `,
 		`Ready is False for \d+s \(DevicesFailed\): .*failed: `+bad.Name+` \(no lens\); waiting for: .*`+quiet.Name,
-		`^Devices: +1 Failed, 1 Unseen, 1 Stale, 1 Waiting, 1 Ready$`, `-bad +Failed +no lens$`, `-gone +Stale +LinkLost for \d+s$`,
+		`^Devices: +1 Failed, 1 NeverSeen, 1 Stale, 1 Waiting, 1 Ready$`, `-bad +Failed +no lens$`, `-gone +Stale +LinkLost for \d+s$`,
 		`-quiet +Waiting .*no fresh report$`, `-good +Ready .*frames=1200$`, `^Verified: +\w+ ago$`)
 	awaitPrinted(t, withCluster("explain", job),
-		`EVIDENCE\n.*-bad +Failed +disk full\n.*-never +Unseen .*\n.*-gone +Stale .*\n.*-quiet +Waiting .*no report yet\n.*-good +Complete +1 succeeded\n\z`)
+		`DETAIL\n.*-bad +Failed +disk full\n.*-never +NeverSeen .*\n.*-gone +Stale .*\n.*-quiet +Waiting .*no report yet\n.*-good +Complete +1 succeeded\n\z`)
 	awaitPrinted(t, withCluster("explain", "deploy/"+name, "-n", "default"), `-bad +Waiting .*0 of 1 available$`, `-good +Ready`)
-	awaitPrinted(t, withCluster("explain", "EdgeGroups", name), `^Placement: +all devices$`, `^Devices: +1 Stale, 3 Live$`)
+	awaitPrinted(t, withCluster("explain", "EdgeGroups", name), `^Placement: +all devices$`, `^Devices: +1 Stale, 3 Online$`)
 	awaitPrinted(t, withCluster("explain", "svc/"+name), `^Fleet: +none.*add the label outvane.dev/fleet=`)
 	awaitPrinted(t, withCluster("explain", "cm/"+name), `^Rule: +none: the kind configmap has no built-in rule`)
 
 	// After a faulty edit the devices keep what they had, and are the ones to list.
 	s.Cluster.Kubectl(t, "annotate", "--overwrite", "esvc/"+name, "outvane.dev/selector=site in oslo")
-	awaitPrinted(t, withCluster("explain", "esvc/"+name), `Stalled is True .*\(InvalidSelector\)`, `ago, InvalidSelector: `, `-good +Live `)
+	awaitPrinted(t, withCluster("explain", "esvc/"+name), `Stalled is True .*\(InvalidSelector\)`, `ago, InvalidSelector: `, `-good +Online `)
 
 	assigned := `^Assigned: +deployment.apps/.*\n +` + service + `\n +` + job + `$`
 	awaitPrinted(t, withCluster("describe", gone.Name), `^State: +Lost: `, `^Kubernetes: +Ready is Unknown for \d+s \(LinkLost\)`, `last heard it \d+s ago`, assigned)

@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -8,11 +10,11 @@ import (
 
 // The reasons for which the bridge, rather than the device, says that a device is not Ready.
 const (
-	ReasonAgentStopped      = "AgentStopped"      // False: the agent said goodbye
+	ReasonAgentStopped      = "AgentStopped"      // False: the agent shut down cleanly
 	ReasonLinkLost          = "LinkLost"          // Unknown: its connection broke, or it fell silent
 	ReasonBrokerUnreachable = "BrokerUnreachable" // Unknown: the bridge itself is cut off
 	ReasonBridgeRestarted   = "BridgeRestarted"   // Unknown: a new bridge has not heard it, and the last evidence is old
-	ReasonStateUnknown      = "StateUnknown"      // Unknown: it is heard, but the bridge lacks its word on Ready
+	ReasonStateUnknown      = "StateUnknown"      // Unknown: it is online, but the bridge lacks its Ready condition
 	ReasonNeverSeen         = "NeverSeen"         // Unknown: the object was made ahead of its device
 )
 
@@ -70,7 +72,7 @@ type EdgeDeviceStatus struct {
 	Problems string `json:"problems,omitempty"`
 	// When the bridge last heard the device. It is set only while the device is stale.
 	LastSeenTime *metav1.Time `json:"lastSeenTime,omitempty"`
-	// How often the device promises to speak. It is stale after three such periods.
+	// How often the device promises a heartbeat. It is stale after three such periods.
 	HeartbeatPeriod *metav1.Duration `json:"heartbeatPeriod,omitempty"`
 	// The version of the agent.
 	AgentVersion string `json:"agentVersion,omitempty"`
@@ -101,6 +103,11 @@ type EdgeDeviceStatus struct {
 	GPUs []GPU `json:"gpus,omitempty"`
 	// What became of the device's samples and events.
 	Buffer *Buffer `json:"buffer,omitempty"`
+}
+
+// ProblemTypes returns Problems as a list.
+func (s *EdgeDeviceStatus) ProblemTypes() []string {
+	return strings.FieldsFunc(s.Problems, func(r rune) bool { return r == ',' })
 }
 
 // NodeInfo has the fields of a Node's nodeInfo that make sense without a kubelet.

@@ -45,7 +45,7 @@ type EdgeGroupSpec struct {
 }
 
 // EdgeGroupStatus is a group's totals. A stale device counts in devices and
-// worst, and nowhere else.
+// in the lists of those at fault, and nowhere else.
 type EdgeGroupStatus struct {
 	// The generation of the spec that these totals are for, or -1 until a bridge has added them up.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
@@ -80,8 +80,9 @@ type EdgeGroupStatus struct {
 	UsagePercent map[corev1.ResourceName]int32 `json:"usagePercent,omitempty"`
 	// The working GPUs, by model.
 	// +listType=atomic
-	GPUs []GPUTotal `json:"gpus,omitempty"`
-	// The devices in most trouble, worst first.
+	GPUs         []GPUTotal `json:"gpus,omitempty"`
+	DeviceFaults `json:",inline"`
+	// The first five of devicesAtFault, in short.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5
 	Worst []TroubledDevice `json:"worst,omitempty"`

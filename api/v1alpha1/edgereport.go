@@ -6,9 +6,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// EdgeReport is the bridge's memory, owned by the object that it is about. One
-// with a device keeps that device's Job result or counters. One without marks
-// the object as written to, so that it can be cleared when it opts out.
+// EdgeReport is what the bridge saves about an object. One with a device keeps
+// that device's Job result or counters. One with an assignment says which devices
+// were given the object. One with neither is the object's own: it lists the devices
+// at fault, and what to clear when the object opts out.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=erep
@@ -19,11 +20,11 @@ type EdgeReport struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// What is remembered.
+	// What is saved.
 	Spec EdgeReportSpec `json:"spec"`
 }
 
-// EdgeReportSpec is what the bridge remembers about one object.
+// EdgeReportSpec is what the bridge saves about one object.
 type EdgeReportSpec struct {
 	// The object, as kind/namespace/name.
 	// +kubebuilder:validation:MinLength=1
@@ -32,7 +33,7 @@ type EdgeReportSpec struct {
 	UID types.UID `json:"uid"`
 	// The device that reported.
 	Device string `json:"device,omitempty"`
-	// The lasting part of each source's report.
+	// Each source's counters and Job result.
 	// +listType=map
 	// +listMapKey=source
 	Sources []SourceCheckpoint `json:"sources,omitempty"`
@@ -40,11 +41,12 @@ type EdgeReportSpec struct {
 	// +listType=atomic
 	Written        []string `json:"written,omitempty"`
 	ObjectEvidence `json:",inline"`
+	WorkerFailures `json:",inline"`
 	// Which devices were given the object. Such an EdgeReport is in the namespace default, and has no owner.
 	Assignment *AssignmentRecord `json:"assignment,omitempty"`
 }
 
-// SourceCheckpoint is the lasting part of one source's report.
+// SourceCheckpoint is the saved part of one source's report: its counters and Job result.
 type SourceCheckpoint struct {
 	// The program that reported, or _earlier for the sum of many that are long gone.
 	Source string `json:"source"`

@@ -8,8 +8,11 @@ import (
 // EdgeReady is the condition that the bridge writes on a Deployment, StatefulSet or DaemonSet.
 const EdgeReady = "EdgeReady"
 
-// ReasonDevicesFailed is why an EdgeService or a workload is not ready when a device reports a failure.
-const ReasonDevicesFailed = "DevicesFailed"
+// The reasons for which its devices keep an EdgeService or a workload from being ready.
+const (
+	ReasonDevicesFailed   = "DevicesFailed"
+	ReasonDevicesNotReady = "DevicesNotReady"
+)
 
 // EdgeService hands a config to the devices that it is assigned to, and adds up
 // what programs there report about it.
@@ -47,7 +50,7 @@ type EdgeServiceSpec struct {
 
 // EdgeServiceStatus adds up the reports of a service's devices.
 type EdgeServiceStatus struct {
-	// The generation that these counts were judged against, or -1 until a bridge has done so.
+	// The generation that these counts are for, or -1 until a bridge has done so.
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// The devices that the service is assigned to.
@@ -62,9 +65,10 @@ type EdgeServiceStatus struct {
 	// Those on which some source says Failed.
 	// +optional
 	Failed int32 `json:"failed"`
-	// Those on which every source speaks of the current generation.
+	// Those on which every source reports on the current generation.
 	// +optional
-	UpToDate int32 `json:"upToDate"`
+	UpToDate     int32 `json:"upToDate"`
+	DeviceFaults `json:",inline"`
 	// When a bridge last checked this status against the devices.
 	LastVerifiedTime *metav1.Time `json:"lastVerifiedTime,omitempty"`
 	// The reports' metrics and counters, by name.

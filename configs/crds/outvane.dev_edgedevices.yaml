@@ -283,8 +283,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               heartbeatPeriod:
-                description: How often the device promises to speak. It is stale after
-                  three such periods.
+                description: How often the device promises a heartbeat. It is stale
+                  after three such periods.
                 type: string
               lastSeenTime:
                 description: When the bridge last heard the device. It is set only

@@ -150,6 +150,29 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              devicesAtFault:
+                description: 'The first 50 devices that are at fault: the worst first,
+                  and then by name.'
+                items:
+                  description: DeviceFault is what is wrong with one device.
+                  properties:
+                    message:
+                      description: The detail, for people. It may be the device's
+                        own text.
+                      type: string
+                    name:
+                      description: The device's name.
+                      type: string
+                    reason:
+                      description: The cause, in CamelCase, for programs.
+                      type: string
+                  required:
+                  - name
+                  - reason
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
               failed:
                 description: Those on which some source says Failed.
                 format: int32
@@ -189,10 +212,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              moreAtFault:
+                description: How many more there are.
+                format: int32
+                type: integer
               observedGeneration:
                 default: -1
-                description: The generation that these counts were judged against,
-                  or -1 until a bridge has done so.
+                description: The generation that these counts are for, or -1 until
+                  a bridge has done so.
                 format: int64
                 type: integer
               ready:
@@ -204,7 +231,7 @@ spec:
                 format: int32
                 type: integer
               upToDate:
-                description: Those on which every source speaks of the current generation.
+                description: Those on which every source reports on the current generation.
                 format: int32
                 type: integer
             type: object

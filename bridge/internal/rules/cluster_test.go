@@ -30,11 +30,11 @@ func TestMain(m *testing.M) {
 
 // live is an object on the API server, which a test writes to as the bridge does.
 type live struct {
-	t       *testing.T
-	rule    Rule
-	client  dynamic.ResourceInterface
-	stored  *unstructured.Unstructured
-	written []string
+	t      *testing.T
+	rule   Rule
+	client dynamic.ResourceInterface
+	stored *unstructured.Unstructured
+	state  State
 }
 
 func create(t *testing.T, s subject) *live {
@@ -77,9 +77,9 @@ func (l *live) write(edit func(*unstructured.Unstructured)) {
 
 func (l *live) apply(in Input) (out Outcome) {
 	l.t.Helper()
-	in.Written = l.written
+	in.Previous = l.state
 	l.write(func(object *unstructured.Unstructured) { out = l.rule.Apply(object, in) })
-	l.written = out.Written
+	l.state = out.State
 	checkSettled(l.t, l.rule, l.stored, in, out)
 	checkBounded(l.t, l.stored, out)
 	return out
@@ -87,8 +87,8 @@ func (l *live) apply(in Input) (out Outcome) {
 
 func (l *live) clear() {
 	l.t.Helper()
-	l.write(func(object *unstructured.Unstructured) { l.rule.Clear(object, l.written) })
-	l.written = nil
+	l.write(func(object *unstructured.Unstructured) { l.rule.Clear(object, l.state.OwnedEntries) })
+	l.state = State{}
 }
 
 func (l *live) play(s subject, d dice, steps int) {
@@ -101,7 +101,7 @@ func (l *live) play(s subject, d dice, steps int) {
 		}
 		f.stir(d, s)
 		// The bridge's clock can step back, as when another replica takes over.
-		l.apply(f.input(nil, noon.Add(time.Duration(d.IntN(3600_000))*time.Millisecond)))
+		l.apply(f.input(State{}, noon.Add(time.Duration(d.IntN(3600_000))*time.Millisecond)))
 	}
 }
 

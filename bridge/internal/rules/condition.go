@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/kinds"
 )
 
 // condition is what the conditions of all kinds have in common.
@@ -24,32 +25,33 @@ type condition struct {
 	verified time.Time
 }
 
-// asOf adds what in says of the evidence: whether there is any, and how old it is.
-func (c condition) asOf(in Input) condition {
+// withEvidence adds the time of the evidence, and makes the condition Unknown if the bridge is cut off.
+func (c condition) withEvidence(in Input) condition {
 	if c.verified = in.Verified; in.CutOff {
-		c.status, c.unknown, c.reason = false, true, "BrokerUnreachable"
+		c.status, c.unknown, c.reason = false, true, v1alpha1.ReasonBrokerUnreachable
 		c.message = strings.TrimSpace("The bridge cannot tell how the devices are. " + in.CutOffCause)
 	}
 	return c
 }
 
 // readiness is the condition that says whether all devices are well.
-func readiness(kind, headline string, failed, waiting []string, in Input) condition {
-	c := condition{kind: kind, message: headline + clause("failed", failed) + clause("waiting for", waiting)}
+func readiness(kind, headline string, faults []fault, in Input) condition {
+	failed, waiting := splitFailed(faults)
+	c := condition{kind: kind, message: headline + faultClause("failed", failed) + faultClause("waiting for", waiting)}
 	switch {
-	case in.Held != nil:
-		c.reason, c.message = in.Held.Reason, in.Held.Message
+	case in.NotSent != nil:
+		c.reason, c.message = in.NotSent.Reason, in.NotSent.Message
 	case len(in.Devices) == 0:
 		c.reason = "NoDevices"
 		c.message = "No device is assigned: check the annotation " + v1alpha1.DevicesAnnotation + " or " + v1alpha1.SelectorAnnotation
 	case len(failed) > 0:
 		c.reason = v1alpha1.ReasonDevicesFailed
 	case len(waiting) > 0:
-		c.reason = "DevicesNotReady"
+		c.reason = v1alpha1.ReasonDevicesNotReady
 	default:
 		c.reason, c.status = "DevicesReady", true
 	}
-	return c.asOf(in)
+	return c.withEvidence(in)
 }
 
 func findCondition(object *unstructured.Unstructured, kind string) (conditions []any, index int) {
@@ -73,7 +75,7 @@ func setCondition(object *unstructured.Unstructured, c condition, now time.Time)
 		conditions, i = append(conditions, nil), len(conditions)
 	}
 	old := conditions[i]
-	next := map[string]any{"type": c.kind, "status": "False", "reason": c.reason, "message": clip(c.message, maxMessageBytes)}
+	next := map[string]any{"type": c.kind, "status": "False", "reason": c.reason, "message": kinds.Clip(c.message, maxMessageBytes)}
 	if c.unknown {
 		next["status"] = "Unknown"
 	} else if c.status {

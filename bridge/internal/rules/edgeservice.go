@@ -21,49 +21,50 @@ const stalled = "Stalled"
 func init() { register("edgeservice.outvane.dev", edgeServiceRule) }
 
 func edgeServiceRule(Options) Rule {
-	return Rule{Apply: applyEdgeService, Clear: clearEdgeService, Eager: true}
+	return Rule{Apply: applyEdgeService, Clear: clearEdgeService, ApplyWithoutReports: true}
 }
 
-// serviceTally is how an EdgeService's devices stand.
-type serviceTally struct {
-	reporting, ready, upToDate int
-	failed, waiting            []string
+// serviceCounts adds up an EdgeService's devices.
+type serviceCounts struct {
+	reporting, ready, failed, upToDate int
+	faults                             []fault
 	// failsNow says that a failure is of the current generation, and not one that an edit may yet mend.
 	failsNow bool
 }
 
-func (t *serviceTally) add(device heard[kinds.ServiceStatus], generation int64) {
+func (t *serviceCounts) add(device parsedDevice[kinds.ServiceStatus], generation int64) {
 	if len(device.reports) > 0 {
 		t.reporting++
 	}
-	silence := device.silence()
-	// A source that only measures has no say, and need never read the object.
+	missing := device.missingReport()
+	// A source that only measures does not count, and need never read the object.
 	device = device.only(func(s kinds.ServiceStatus) bool { return s.Phase != "" })
 	if len(device.reports) == 0 {
-		t.waiting = append(t.waiting, quoting(device.name, cmp.Or(silence, "no phase")))
+		t.faults = append(t.faults, cmp.Or(missing, newFault(device.name, v1alpha1.FaultNoReport, "no phase")))
 		return
 	}
 	worst := slices.MaxFunc(device.reports, func(a, b parsed[kinds.ServiceStatus]) int {
 		return slices.Index(phases, a.value.Phase) - slices.Index(phases, b.value.Phase)
 	}).value
 	current := device.upToDate(generation)
-	if current && silence == "" {
+	if current && missing == (fault{}) {
 		t.upToDate++
 	}
 	switch {
 	case worst.Phase == kinds.PhaseFailed:
-		t.failed = append(t.failed, quoting(device.name, worst.Message))
+		t.failed++
+		t.faults = append(t.faults, newFault(device.name, v1alpha1.FaultFailed, worst.Message))
 		t.failsNow = t.failsNow || slices.ContainsFunc(device.reports, func(r parsed[kinds.ServiceStatus]) bool {
 			return r.value.Phase == kinds.PhaseFailed && r.ObservedGeneration == generation
 		})
 	case worst.Phase == kinds.PhasePending:
-		t.waiting = append(t.waiting, quoting(device.name, cmp.Or(worst.Message, worst.Phase)))
-	case silence != "":
-		t.waiting = append(t.waiting, quoting(device.name, silence))
+		t.faults = append(t.faults, newFault(device.name, v1alpha1.FaultInProgress, cmp.Or(worst.Message, worst.Phase)))
+	case missing != fault{}:
+		t.faults = append(t.faults, missing)
 	default:
 		t.ready++
 		if !current {
-			t.waiting = append(t.waiting, quoting(device.name, "on another generation"))
+			t.faults = append(t.faults, device.oldGeneration())
 		}
 	}
 }
@@ -71,7 +72,7 @@ func (t *serviceTally) add(device heard[kinds.ServiceStatus], generation int64) 
 func applyEdgeService(object *unstructured.Unstructured, in Input) (out Outcome) {
 	generation := object.GetGeneration()
 	devices := readFresh(in, &out, kinds.ParseEdgeService)
-	var t serviceTally
+	var t serviceCounts
 	for _, device := range devices {
 		t.add(device, generation)
 	}
@@ -80,20 +81,23 @@ func applyEdgeService(object *unstructured.Unstructured, in Input) (out Outcome)
 	set(object, len(devices), "status", "assigned")
 	set(object, t.reporting, "status", "reporting")
 	set(object, t.ready, "status", "ready")
-	set(object, len(t.failed), "status", "failed")
+	set(object, t.failed, "status", "failed")
 	set(object, t.upToDate, "status", "upToDate")
+	faults := listFaults(t.faults, in)
+	setList(object, faults.DevicesAtFault, "status", "devicesAtFault")
+	setCount(object, int64(faults.MoreAtFault), "status", "moreAtFault")
 	if !in.Verified.IsZero() {
 		set(object, timestamp(in.Verified), "status", "lastVerifiedTime")
 	}
 	metrics := summarize(devices, readCounters(in, &out))
 	setList(object, fit(&out, "status.metrics", metrics, maxListBytes), "status", "metrics")
 
-	headline := fmt.Sprintf("%d of %d devices are ready", len(devices)-len(t.failed)-len(t.waiting), len(devices))
-	c := readiness("Ready", headline, t.failed, t.waiting, in)
+	headline := fmt.Sprintf("%d of %d devices are ready", len(devices)-len(t.faults), len(devices))
+	c := readiness("Ready", headline, t.faults, in)
 	c.generation = generation
 	setCondition(object, c, in.Now)
 	_, at := findCondition(object, stalled)
-	if t.failsNow || in.Held != nil || in.CutOff && at >= 0 {
+	if t.failsNow || in.NotSent != nil || in.CutOff && at >= 0 {
 		c.kind, c.status = stalled, true
 		setCondition(object, c, in.Now)
 	} else {
@@ -102,7 +106,7 @@ func applyEdgeService(object *unstructured.Unstructured, in Input) (out Outcome)
 	return out
 }
 
-func summarize(fresh []heard[kinds.ServiceStatus], counters []heard[map[string]float64]) []v1alpha1.Metric {
+func summarize(fresh []parsedDevice[kinds.ServiceStatus], counters []parsedDevice[map[string]float64]) []v1alpha1.Metric {
 	values := map[string][]float64{}
 	for i := range fresh {
 		for _, r := range fresh[i].reports {
@@ -127,7 +131,7 @@ func summarize(fresh []heard[kinds.ServiceStatus], counters []heard[map[string]f
 }
 
 func clearEdgeService(object *unstructured.Unstructured, _ []string) {
-	for _, field := range []string{"assigned", "reporting", "ready", "failed", "upToDate", "lastVerifiedTime", "metrics"} {
+	for _, field := range []string{"assigned", "reporting", "ready", "failed", "upToDate", "devicesAtFault", "moreAtFault", "lastVerifiedTime", "metrics"} {
 		remove(object, "status", field)
 	}
 	set(object, -1, "status", "observedGeneration") // the CRD's default

@@ -45,11 +45,11 @@ func TestNothingIsGreenWithoutWholeAndCurrentEvidence(t *testing.T) {
 			edit        func(*Input)
 			start, part string
 		}{
-			"cut off": {func(in *Input) { in.CutOff = true }, "Unknown BrokerUnreachable", ""},
-			"held":    {func(in *Input) { in.Held = &Warning{"TooLarge", "It is too large"} }, "False TooLarge", "It is too large"},
-			"stale":   {func(in *Input) { in.Devices[0] = Device{Name: "a", Stale: true} }, "False", "a (stale)"},
-			"lapsed source": {func(in *Input) {
-				in.Devices[0].Reports = append(in.Devices[0].Reports, Report{Source: "x", Lapsed: true})
+			"cut off":  {func(in *Input) { in.CutOff = true }, "Unknown BrokerUnreachable", ""},
+			"not sent": {func(in *Input) { in.NotSent = &Warning{"TooLarge", "It is too large"} }, "False TooLarge", "It is too large"},
+			"stale":    {func(in *Input) { in.Devices[0] = Device{Name: "a", Stale: true} }, "False", "a (stale)"},
+			"expired source": {func(in *Input) {
+				in.Devices[0].Reports = append(in.Devices[0].Reports, Report{Source: "x", Expired: true})
 			}, "False", "a (no fresh report from x)"},
 			"unreadable source": {func(in *Input) {
 				in.Devices[0].Reports = append(in.Devices[0].Reports, input(`a/x {"status":{"phase":1,"replicas":-1,"numberReady":-1}}`).Devices[0].Reports...)
@@ -77,7 +77,7 @@ func TestCutOffKeepsTotalsAndNoMore(t *testing.T) {
 	in.CutOff = true
 	builtin("EdgeService").Apply(object, in)
 	equal(t, "status", fields(`{observedGeneration: 1, assigned: 1, reporting: 0, ready: 0, failed: 0, upToDate: 0,
-		metrics: [{name: frames, sum: 7, min: 7, mean: 7, max: 7}]}`), statusWithout(object, "conditions"))
+		metrics: [{name: frames, sum: 7, min: 7, mean: 7, max: 7}]}`), statusWithout(object, "conditions", "devicesAtFault"))
 }
 
 func TestEveryConditionShowsTheAgeOfItsEvidence(t *testing.T) {
@@ -107,7 +107,7 @@ func TestAFailedWorkerIsNotHealedBySilence(t *testing.T) {
 	cutOff := input("a/w"+running, "b")
 	cutOff.CutOff = true
 	rule, object := builtin("JointInferenceService"), newObject(`status: {conditions: [{type: WorkerFailed, status: "True"}]}`)
-	var written []string
+	var state State
 	for i, step := range []struct {
 		in          Input
 		start, part string
@@ -124,16 +124,16 @@ func TestAFailedWorkerIsNotHealedBySilence(t *testing.T) {
 		{input("a", "b"), "absent", ""}, // withdrawn
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
-			step.in.Written = written
+			step.in.Previous = state
 			out := rule.Apply(object, step.in)
-			written = out.Written
+			state = out.State
 			wantCondition(t, object, "WorkerFailed", step.start, step.part)
 			checkSettled(t, rule, object, step.in, out)
 		})
 	}
 
 	in := input("a/new"+running, "a/old! {}")
-	in.Written = rule.Apply(object, input("a/old"+failed)).Written
+	in.Previous = rule.Apply(object, input("a/old"+failed)).State
 	object.SetGeneration(2)
 	rule.Apply(object, in)
 	wantCondition(t, object, "WorkerFailed", "absent", "")
@@ -144,10 +144,10 @@ func TestACustomRuleAnswersOnlyForWhatItHears(t *testing.T) {
 	const fine = ` {"status":{"hot":false,"up":true}}`
 	for want, edit := range map[string]func(*Input){
 		`{anyHot: false, allUp: true}`:  func(*Input) {},
-		`{anyHot: false, allUp: false}`: func(in *Input) { in.Held = &Warning{} },
+		`{anyHot: false, allUp: false}`: func(in *Input) { in.NotSent = &Warning{} },
 		`{allUp: false}`:                func(in *Input) { in.Devices[1] = Device{Name: "b", Stale: true} },
-		`{allUp: false} # lapsed`: func(in *Input) {
-			in.Devices[1].Reports = append(in.Devices[1].Reports, Report{Source: "x", Lapsed: true})
+		`{allUp: false} # expired`: func(in *Input) {
+			in.Devices[1].Reports = append(in.Devices[1].Reports, Report{Source: "x", Expired: true})
 		},
 		`{}`: func(in *Input) { in.CutOff = true },
 	} {

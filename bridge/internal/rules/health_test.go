@@ -67,7 +67,7 @@ func TestFluxAndArgoCDJudgeOurKindsAlike(t *testing.T) {
 	l := create(t, subjectNamed("edgeservice"))
 	want("with no status", l.stored, progressing)
 	held, cutOff := input(ready), input(failed)
-	held.Held, cutOff.CutOff = &Warning{"TooLarge", "It is too large"}, true
+	held.NotSent, cutOff.CutOff = &Warning{"TooLarge", "It is too large"}, true
 	for i, step := range []struct {
 		in       Input
 		verdicts string

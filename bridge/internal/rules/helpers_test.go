@@ -65,7 +65,7 @@ func input(lines ...string) Input {
 		if body == "" {
 			continue
 		}
-		report := Report{Source: "default", Fresh: !stale, Lapsed: stale && !strings.HasPrefix(body, `{"counters"`), Changed: noon.Add(time.Duration(i))}
+		report := Report{Source: "default", Fresh: !stale, Expired: stale && !strings.HasPrefix(body, `{"counters"`), Changed: noon.Add(time.Duration(i))}
 		if source != "" {
 			report.Source = source
 		}
@@ -85,7 +85,7 @@ type example struct {
 	object  string
 	written []string
 	reports []string
-	// want is the status, without the times of its conditions. With wantSpec empty, the spec must not change.
+	// want is the status, without devicesAtFault and the times of its conditions. With wantSpec empty, the spec must not change.
 	want, wantSpec string
 	warnings       []string // the start of each "Reason: message"
 }
@@ -95,13 +95,13 @@ func runExamples(t *testing.T, rule Rule, examples []example) {
 	for _, e := range examples {
 		t.Run(e.name, func(t *testing.T) {
 			object, in := newObject(e.object), input(e.reports...)
-			in.Written = e.written
+			in.Previous.OwnedEntries = e.written
 			spec := get[map[string]any](object.DeepCopy(), "spec")
 			if e.wantSpec != "" {
 				spec = fields(e.wantSpec)
 			}
 			out := rule.Apply(object, in)
-			equal(t, "status", fields(e.want), statusWithout(object, conditionTimes...))
+			equal(t, "status", fields(e.want), statusWithout(object, append(conditionTimes, "devicesAtFault")...))
 			equal(t, "spec", spec, get[map[string]any](object, "spec"))
 			if !slices.EqualFunc(out.Warnings, e.warnings, func(w Warning, want string) bool {
 				return strings.HasPrefix(w.Reason+": "+w.Message, want)
@@ -117,7 +117,7 @@ func runExamples(t *testing.T, rule Rule, examples []example) {
 func checkSettled(t testing.TB, rule Rule, object *unstructured.Unstructured, in Input, out Outcome) {
 	t.Helper()
 	again := object.DeepCopy()
-	in.Written, in.Now = out.Written, in.Now.Add(time.Hour)
+	in.Previous, in.Now = out.State, in.Now.Add(time.Hour)
 	equal(t, "a second pass's outcome", out, rule.Apply(again, in))
 	equal(t, "a second pass", object.Object, again.Object)
 }

@@ -1,9 +1,9 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,8 +17,8 @@ const jobManager = "outvane.dev/bridge"
 
 // The API server takes each end of a Job only with its interim condition, and lets none of the four be withdrawn.
 const (
-	jobComplete, completeHerald = kinds.JobComplete, "SuccessCriteriaMet"
-	jobFailed, failedHerald     = kinds.JobFailed, "FailureTarget"
+	jobComplete, completeInterim = kinds.JobComplete, "SuccessCriteriaMet"
+	jobFailed, failedInterim     = kinds.JobFailed, "FailureTarget"
 )
 
 // The bridge's own conditions on a Job.
@@ -64,28 +64,37 @@ func applyJob(object *unstructured.Unstructured, in Input) (out Outcome) {
 	}
 
 	_, wasComplete := trueCondition(object, jobComplete)
-	oldFailure, wasFailed := trueCondition(object, jobFailed)
+	oldMessage, wasFailed := trueCondition(object, jobFailed)
 	if !wasComplete && !wasFailed {
 		showSkipped(object, in)
 	}
 	switch {
-	case wasComplete && len(t.failedDevices) > 0:
-		// Complete cannot be taken back.
-		old, _ := trueCondition(object, jobFailedLate)
-		setOutcome(object, jobFailedLate, "JobFailed", t.failure(old), in.Now)
-		out.warn(jobFailedLate, "%s. The Job had completed by then: to wait for every program, name their sources in the annotation %s.",
-			t.failure(old), v1alpha1.SourcesAnnotation)
 	case wasComplete:
-	case wasFailed || len(t.failedDevices) > 0:
-		endJob(object, failedHerald, jobFailed, "JobFailed", t.failure(oldFailure), in.Now)
-	case len(in.Devices) > 0 && len(t.waiting) == 0 && in.Held == nil && !in.CutOff:
+		// Complete cannot be taken back.
+		if out.Faults = keepFailures(knownFailures(in), t.failures); len(t.failures) > 0 {
+			message := failureMessage(out.Faults)
+			setOutcome(object, jobFailedLate, "JobFailed", message, in.Now)
+			out.warn(jobFailedLate, "%s. The Job had completed by then: to wait for every program, name their sources in the annotation %s.",
+				message, v1alpha1.SourcesAnnotation)
+		}
+	case wasFailed || len(t.failures) > 0:
+		known := knownFailures(in)
+		if known.Count() == 0 {
+			known = migrateJobFailures(oldMessage)
+		}
+		out.Faults = keepFailures(known, t.failures)
+		endJob(object, failedInterim, jobFailed, "JobFailed", cmp.Or(failureMessage(out.Faults), oldMessage), in.Now)
+	case len(in.Devices) > 0 && len(t.waiting) == 0 && in.NotSent == nil && !in.CutOff:
 		started, _ := time.Parse(time.RFC3339, get[string](object, "status", "startTime"))
 		set(object, timestamp(slices.MaxFunc(append(t.completions, started), time.Time.Compare)), "status", "completionTime")
-		endJob(object, completeHerald, jobComplete, "Completed", "Every assigned device has completed"+clause("skipped", in.Skipped), in.Now)
+		endJob(object, completeInterim, jobComplete, "Completed", "Every assigned device has completed"+clause("skipped", in.Skipped), in.Now)
 	default:
 		setCount(object, t.active, "status", "active")
 		setCondition(object, t.waitingCondition(in), in.Now)
+		out.Faults = listFaults(t.waiting, in)
+		return out
 	}
+	out.FaultsAreFinal = true
 	return out
 }
 
@@ -99,24 +108,11 @@ func showSkipped(object *unstructured.Unstructured, in Input) {
 
 func (t jobTotals) waitingCondition(in Input) condition {
 	c := condition{kind: jobWaiting, status: true, reason: "DevicesNotComplete", updateField: "lastProbeTime"}
-	c.message = fmt.Sprintf("%d of %d devices have completed", len(in.Devices)-len(t.waiting), len(in.Devices)) + clause("waiting for", t.waiting)
-	if in.Held != nil {
-		c.reason, c.message = in.Held.Reason, in.Held.Message
+	c.message = fmt.Sprintf("%d of %d devices have completed", len(in.Devices)-len(t.waiting), len(in.Devices)) + faultClause("waiting for", t.waiting)
+	if in.NotSent != nil {
+		c.reason, c.message = in.NotSent.Reason, in.NotSent.Message
 	}
-	return c.asOf(in)
-}
-
-// failure names the failed devices. It keeps the old message if that named
-// others too, which have since withdrawn or been unassigned.
-func (t jobTotals) failure(old string) string {
-	const opening = "Failed on %d of the devices: "
-	headline := fmt.Sprintf(opening, len(t.failedDevices)) + enumerate(t.failedDevices)
-	var before int
-	_, _ = fmt.Sscanf(old, opening, &before) // another writer's message counts as none
-	if oldHeadline, _, _ := strings.Cut(old, ";"); len(t.failedDevices) <= before && headline != oldHeadline {
-		return old
-	}
-	return headline + t.firstFailure
+	return c.withEvidence(in)
 }
 
 func endJob(object *unstructured.Unstructured, interim, end, reason, message string, now time.Time) {
@@ -133,7 +129,7 @@ func setOutcome(object *unstructured.Unstructured, kind, reason, message string,
 	setCondition(object, condition{kind: kind, status: true, reason: reason, message: message, updateField: "lastProbeTime"}, now)
 }
 
-// clearJob can take back only what says "now". The API server holds on to the rest.
+// clearJob can take back only the running state. The API server holds on to the rest.
 func clearJob(object *unstructured.Unstructured, _ []string) {
 	if managed(object) {
 		remove(object, "status", "active")

@@ -102,10 +102,11 @@ func TestFinishedJobIsFrozen(t *testing.T) {
 	} {
 		object := newObject(managedJob)
 		var frozen map[string]any
+		var state State
 		for i, step := range steps {
 			in := input(step.reports...)
-			in.Now = noon.Add(time.Duration(i) * time.Hour)
-			builtin("Job").Apply(object, in)
+			in.Previous, in.Now = state, noon.Add(time.Duration(i)*time.Hour)
+			state = builtin("Job").Apply(object, in).State
 			message, _ := trueCondition(object, end)
 			equal(t, end+"'s message", step.message, message)
 			removeCondition(object, jobFailedLate)
@@ -121,7 +122,7 @@ func TestFinishedJobIsFrozen(t *testing.T) {
 func TestAJobDoesNotCompleteWhileInDoubt(t *testing.T) {
 	for reason, doubt := range map[string]func(*Input){
 		"BrokerUnreachable": func(in *Input) { in.CutOff = true },
-		"InvalidDeviceName": func(in *Input) { in.Held = &Warning{Reason: "InvalidDeviceName", Message: "A device is left out"} },
+		"InvalidDeviceName": func(in *Input) { in.NotSent = &Warning{Reason: "InvalidDeviceName", Message: "A device is left out"} },
 	} {
 		object, in := newObject(managedJob), input("a "+jobDone)
 		doubt(&in)

@@ -16,10 +16,8 @@ import (
 // jobTotals is what all of a Job's devices say.
 type jobTotals struct {
 	active, succeeded, failed int64
-	// waiting are the devices that have not completed, each with why.
-	waiting       []string
-	failedDevices []string
-	firstFailure  string
+	// waiting are the devices that have not completed, and failures those on which a source has failed.
+	waiting, failures []fault
 	// starts and completions have one time for each report.
 	starts, completions []time.Time
 }
@@ -37,7 +35,7 @@ func totalJob(object *unstructured.Unstructured, in Input, out *Outcome) (t jobT
 	required := placement.Split(object.GetAnnotations()[v1alpha1.SourcesAnnotation])
 	for i, device := range readAll(in, out, func(r Report) (kinds.JobStatus, error) { return kinds.ParseJobStatus(r.Status) }) {
 		var completed []string
-		failed := false
+		failed, cause := false, ""
 		for _, r := range device.reports {
 			status := r.value
 			if r.Fresh && !in.CutOff && len(status.Conditions) == 0 {
@@ -50,24 +48,20 @@ func totalJob(object *unstructured.Unstructured, in Input, out *Outcome) (t jobT
 			}
 			if status.Ended(kinds.JobFailed) {
 				failed = true
-				if why := cmp.Or(status.Conditions[0].Message, status.Conditions[0].Reason); t.firstFailure == "" && why != "" {
-					t.firstFailure = "; " + device.name + " says: " + why
-				}
+				cause = cmp.Or(cause, status.Conditions[0].Message, status.Conditions[0].Reason)
 			}
 		}
-		if why := whyIncomplete(in.Devices[i], required, completed); why != "" {
-			t.waiting = append(t.waiting, quoting(device.name, why))
-		}
+		t.waiting = appendFault(t.waiting, whyIncomplete(in.Devices[i], required, completed))
 		if failed {
-			t.failedDevices = append(t.failedDevices, device.name)
+			t.failures = append(t.failures, newFault(device.name, v1alpha1.FaultFailed, cause))
 		}
 	}
 	return t
 }
 
-// whyIncomplete is empty for a device on which the Job has completed. That
+// whyIncomplete is zero for a device on which the Job has completed. That
 // cannot be undone, so a source that is unreadable holds it back too.
-func whyIncomplete(device Device, required, completed []string) string {
+func whyIncomplete(device Device, required, completed []string) fault {
 	open := slices.Clone(required)
 	for _, r := range device.Reports {
 		open = append(open, r.Source)
@@ -76,11 +70,11 @@ func whyIncomplete(device Device, required, completed []string) string {
 	slices.Sort(open)
 	switch {
 	case len(open) == 0 && len(completed) > 0:
-		return ""
+		return fault{}
 	case device.Stale:
-		return "stale"
+		return newFault(device.Name, v1alpha1.FaultStale, "stale")
 	case len(open) == 0:
-		return "no report"
+		return newFault(device.Name, v1alpha1.FaultNoReport, "no report")
 	}
-	return "source " + strings.Join(slices.Compact(open), ", ")
+	return newFault(device.Name, v1alpha1.FaultInProgress, "source "+strings.Join(slices.Compact(open), ", "))
 }

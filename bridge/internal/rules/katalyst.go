@@ -39,10 +39,11 @@ func applyProfile(object *unstructured.Unstructured, in Input) (out Outcome) {
 		}
 		return p, err
 	})
-	businessStatus.upsert(object, meanOverDevices(devices), in.Written, false, &out)
+	out.Faults = listFaults(missingReports(devices), in)
+	businessStatus.upsert(object, meanOverDevices(devices), in.Previous.OwnedEntries, false, &out)
 
 	// Indicators are targets, not readings: they must not leave the spec each time that a link breaks.
-	hold := writeSpec && anyStale(in)
+	keep := writeSpec && anyStale(in)
 	for i, list := range indicatorLists {
 		entries := map[string]any{}
 		for _, device := range devices {
@@ -54,14 +55,14 @@ func applyProfile(object *unstructured.Unstructured, in Input) (out Outcome) {
 				}
 			}
 		}
-		list.upsert(object, entries, in.Written, hold, &out)
+		list.upsert(object, entries, in.Previous.OwnedEntries, keep, &out)
 	}
-	slices.Sort(out.Written)
+	slices.Sort(out.OwnedEntries)
 	return out
 }
 
 // meanOverDevices gives each device one vote, however many sources it has.
-func meanOverDevices(devices []heard[profile]) map[string]any {
+func meanOverDevices(devices []parsedDevice[profile]) map[string]any {
 	votes := map[string][]float64{}
 	for _, device := range devices {
 		own := map[string][]float64{}
@@ -81,8 +82,8 @@ func meanOverDevices(devices []heard[profile]) map[string]any {
 	return entries
 }
 
-func clearProfile(object *unstructured.Unstructured, written []string) {
+func clearProfile(object *unstructured.Unstructured, owned []string) {
 	for _, list := range append(indicatorLists[:], businessStatus) {
-		list.upsert(object, nil, written, false, &Outcome{})
+		list.upsert(object, nil, owned, false, &Outcome{})
 	}
 }

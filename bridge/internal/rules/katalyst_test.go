@@ -54,7 +54,7 @@ func TestAnOperatorsIndicatorIsOverwrittenButNeverRemoved(t *testing.T) {
 	rule := builtin("ServiceProfileDescriptor")
 	object := newObject(`{metadata: {annotations: {outvane.dev/write-indicators: "true"}}, spec: {extendedIndicator: [{name: z, baselinePercent: 1}]}}`)
 	out := rule.Apply(object, input(`a {"indicators":{"extendedIndicator":[{"name":"z","baselinePercent":2},{"name":"new"}]}}`))
-	equal(t, "written", []string{"extendedIndicator/new"}, out.Written)
-	rule.Clear(object, out.Written)
+	equal(t, "written", []string{"extendedIndicator/new"}, out.OwnedEntries)
+	rule.Clear(object, out.OwnedEntries)
 	equal(t, "spec", fields(`extendedIndicator: [{name: z, baselinePercent: 2}]`), get[map[string]any](object, "spec"))
 }

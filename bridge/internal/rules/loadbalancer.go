@@ -14,7 +14,7 @@ import (
 
 var addressesPath = []string{"status", "loadBalancer", "ingress"}
 
-// Beside a key for each of our addresses, [Outcome.Written] holds one of these.
+// Beside a key for each of our addresses, [State.OwnedEntries] holds one of these.
 const (
 	// listedAddresses keeps the record from being empty, which would mean allAddresses.
 	listedAddresses = "ingress"
@@ -30,16 +30,16 @@ type loadBalancer struct {
 }
 
 func loadBalancerRule(apply func(*unstructured.Unstructured, Input) Outcome) Rule {
-	return Rule{Apply: apply, Clear: clearLoadBalancer, Eager: true, Unrecorded: []string{allAddresses}}
+	return Rule{Apply: apply, Clear: clearLoadBalancer, ApplyWithoutReports: true, AssumedEntries: []string{allAddresses}}
 }
 
 func addressKey(hostname, ip string) string { return "ingress/" + hostname + "/" + ip }
 
 func storedKey(entry any) string { return addressKey(text(entry, "hostname"), text(entry, "ip")) }
 
-// splitAddresses parts the object's entries by who wrote them.
-func splitAddresses(object *unstructured.Unstructured, written []string) (theirs, ours []any) {
-	recorded := sets.New(written...)
+// splitAddresses divides the object's entries by who wrote them.
+func splitAddresses(object *unstructured.Unstructured, owned []string) (theirs, ours []any) {
+	recorded := sets.New(owned...)
 	for _, entry := range get[[]any](object, addressesPath...) {
 		if recorded.HasAny(allAddresses, storedKey(entry)) {
 			ours = append(ours, entry)
@@ -51,10 +51,12 @@ func splitAddresses(object *unstructured.Unstructured, written []string) (theirs
 }
 
 func (lb loadBalancer) apply(object *unstructured.Unstructured, in Input, out *Outcome) {
-	theirs, ours := splitAddresses(object, in.Written)
-	// The bridge's own trouble is no reason to take traffic from the devices.
+	theirs, ours := splitAddresses(object, in.Previous.OwnedEntries)
+	devices := readFresh(in, out, lb.parse)
+	out.Faults = listFaults(missingReports(devices), in)
+	// The bridge's own outage is no reason to take traffic from the devices.
 	if !in.CutOff {
-		ours = lb.reported(object, in, out)
+		ours = lb.reported(object, devices, out)
 	}
 	taken := sets.New[string]()
 	for _, entry := range theirs {
@@ -68,19 +70,19 @@ func (lb loadBalancer) apply(object *unstructured.Unstructured, in Input, out *O
 	}
 	ours = fit(out, kinds.AddressesField, ours, maxListBytes)
 
-	written := sets.New(listedAddresses)
+	owned := sets.New(listedAddresses)
 	for _, entry := range ours {
-		written.Insert(storedKey(entry))
+		owned.Insert(storedKey(entry))
 	}
-	out.Written = sets.List(written)
+	out.OwnedEntries = sets.List(owned)
 	setList(object, append(theirs, ours...), addressesPath...)
 }
 
 // reported returns the devices' entries, merged and sorted.
-func (lb loadBalancer) reported(object *unstructured.Unstructured, in Input, out *Outcome) (entries []any) {
+func (lb loadBalancer) reported(object *unstructured.Unstructured, devices []parsedDevice[[]kinds.AddressEntry], out *Outcome) (entries []any) {
 	deviceHostnames := switchedOn(object, out, deviceHostnamesAnnotation, true)
 	ports := map[kinds.Address][]kinds.Port{}
-	for _, device := range readFresh(in, out, lb.parse) {
+	for _, device := range devices {
 		for _, r := range device.reports {
 			for _, entry := range r.value {
 				if entry.Hostname == "" && deviceHostnames && kinds.IsHostname(device.name) {
@@ -100,8 +102,8 @@ func (lb loadBalancer) reported(object *unstructured.Unstructured, in Input, out
 	return entries
 }
 
-func clearLoadBalancer(object *unstructured.Unstructured, written []string) {
-	theirs, _ := splitAddresses(object, written)
+func clearLoadBalancer(object *unstructured.Unstructured, owned []string) {
+	theirs, _ := splitAddresses(object, owned)
 	setList(object, theirs, addressesPath...)
 }
 

@@ -35,7 +35,7 @@ func TestService(t *testing.T) {
 		},
 		want: `loadBalancer: {ingress: [{ip: 192.0.2.1, ipMode: Proxy, ports: [{port: 53, protocol: UDP}, {port: 443, protocol: TCP}]}]}`,
 	}, {
-		name: "a list of which there is no record is all ours", written: builtin("Service").Unrecorded, reports: []string{"a" + addresses(`{"ip":"192.0.2.1"}`)},
+		name: "a list of which there is no record is all ours", written: builtin("Service").AssumedEntries, reports: []string{"a" + addresses(`{"ip":"192.0.2.1"}`)},
 		object: balancer + `status: {loadBalancer: {ingress: [{hostname: a, ip: 192.0.2.1, ipMode: VIP}, {ip: 192.0.2.2, ipMode: VIP}]}}`,
 		want:   `loadBalancer: {ingress: [{hostname: a, ip: 192.0.2.1, ipMode: Proxy}]}`,
 	}, {

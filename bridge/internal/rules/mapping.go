@@ -29,7 +29,7 @@ type scalar = kinds.Scalar
 type gathered struct {
 	values  []scalar
 	devices int  // that gave a value
-	whole   bool // all devices did, with no source unheard, and have the object as it stands
+	whole   bool // all devices did, with no report missing, and have the object as it stands
 	latest  scalar
 	changed time.Time // of latest
 }
@@ -50,19 +50,20 @@ func (m mapping) overlaps(other mapping) bool {
 func (ms mappings) apply(object *unstructured.Unstructured, in Input) (out Outcome) {
 	inputs := ms.inputs()
 	fresh := readFresh(in, &out, func(r topics.ReportBody) ([][]scalar, error) { return kinds.ParseInputs(inputs, r) })
-	lasting := readAll(in, &out, func(r Report) ([][]scalar, error) {
+	counters := readAll(in, &out, func(r Report) ([][]scalar, error) {
 		return kinds.ParseInputs(inputs, topics.ReportBody{Counters: r.Counters})
 	})
-	allHeard := !slices.ContainsFunc(fresh, func(d heard[[][]scalar]) bool { return d.silence() != "" })
+	out.Faults = listFaults(missingReports(fresh), in)
+	allReported := out.Faults.Count() == 0
 	for i, m := range ms {
 		devices := fresh
 		if strings.HasPrefix(m.input.From, "counters.") {
-			devices = lasting
+			devices = counters
 		}
 		g := gather(devices, i)
-		g.whole = allHeard && in.Held == nil && g.devices == len(devices)
-		// The device that is not heard may be the one that would say true.
-		undecided := m.combine == "any" && !allHeard && !slices.Contains(g.values, scalar{Truth: true})
+		g.whole = allReported && in.NotSent == nil && g.devices == len(devices)
+		// The device whose report is missing may be the one that would say true.
+		undecided := m.combine == "any" && !allReported && !slices.Contains(g.values, scalar{Truth: true})
 		if len(g.values) == 0 || undecided {
 			m.clear(object)
 		} else {
@@ -72,7 +73,7 @@ func (ms mappings) apply(object *unstructured.Unstructured, in Input) (out Outco
 	return out
 }
 
-func gather(devices []heard[[][]scalar], field int) (g gathered) {
+func gather(devices []parsedDevice[[][]scalar], field int) (g gathered) {
 	for _, device := range devices {
 		before := len(g.values)
 		for _, r := range device.reports {

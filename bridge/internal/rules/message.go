@@ -15,33 +15,36 @@ const (
 )
 
 func (o *Outcome) warn(reason, format string, args ...any) {
-	o.Warnings = append(o.Warnings, Warning{Reason: reason, Message: clip(fmt.Sprintf(format, args...), maxMessageBytes)})
+	o.Warnings = append(o.Warnings, Warning{Reason: reason, Message: kinds.Clip(fmt.Sprintf(format, args...), maxMessageBytes)})
 }
 
-// clip makes s one printable line of at most limit bytes.
-func clip(s string, limit int) string { return kinds.Clip(s, limit) }
-
 // enumerate lists the first few names and counts the rest.
-func enumerate(names []string) string {
+func enumerate(names []string) string { return enumerateOf(names, len(names)) }
+
+// enumerateOf is enumerate for names that are the first of total.
+func enumerateOf(names []string, total int) string {
 	shown, size := 0, 0
 	for shown < len(names) && (shown == 0 || size+len(names[shown]) <= maxNamesBytes) {
 		size += len(names[shown]) + len(", ")
 		shown++
 	}
 	list := strings.Join(names[:shown], ", ")
-	if shown < len(names) {
-		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	if shown < total {
+		list += fmt.Sprintf(" and %d more", total-shown)
 	}
 	return list
 }
 
-// quoting returns the name of a device with what it said, if it said anything.
-func quoting(device, words string) string {
-	if words = strings.TrimSpace(clip(words, maxQuoteBytes)); words == "" {
-		return device
+// withDetail returns "name (detail)", or the name if there is no detail.
+func withDetail(name, detail string) string {
+	if detail = oneLine(detail); detail == "" {
+		return name
 	}
-	return device + " (" + words + ")"
+	return name + " (" + detail + ")"
 }
+
+// oneLine makes a device's text short and printable.
+func oneLine(s string) string { return strings.TrimSpace(kinds.Clip(s, maxQuoteBytes)) }
 
 // clause returns "; label: names", or nothing if there are no names.
 func clause(label string, names []string) string {

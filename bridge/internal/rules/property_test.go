@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/kinds"
 )
 
@@ -78,7 +79,7 @@ func TestAnyOrderOfArrivalGivesTheSameObject(t *testing.T) {
 			var out Outcome
 			for i, a := range arrivals {
 				f[a.device][a.report.Source] = a.report
-				out = s.rule.Apply(object, f.input(out.Written, noon.Add(time.Duration(i)*time.Second)))
+				out = s.rule.Apply(object, f.input(out.State, noon.Add(time.Duration(i)*time.Second)))
 			}
 			got := []map[string]any{
 				get[map[string]any](object, "spec"), {"outcome": out},
@@ -112,7 +113,7 @@ func TestApplySettlesAndClearUndoesIt(t *testing.T) {
 		var out Outcome
 		for range 8 {
 			f.stir(d, s)
-			in := f.input(out.Written, noon)
+			in := f.input(out.State, noon)
 			out = s.rule.Apply(object, in)
 			checkSettled(t, s.rule, object, in, out)
 			checkBounded(t, object, out)
@@ -122,7 +123,7 @@ func TestApplySettlesAndClearUndoesIt(t *testing.T) {
 			remove(want, "status", "active")
 			removeCondition(want, jobWaiting)
 		}
-		s.rule.Clear(object, out.Written)
+		s.rule.Clear(object, out.OwnedEntries)
 		equal(t, "after Clear", pruned(want.Object), pruned(object.Object))
 		equal(t, "another writer's field", 1, get[int64](object, "status", "theirs"))
 		if _, ok := trueCondition(object, "Theirs"); !ok {
@@ -136,10 +137,16 @@ func checkBounded(t testing.TB, object *unstructured.Unstructured, out Outcome) 
 	if size := len(encode(object.Object)); size > 512<<10 { // a third of what etcd takes
 		t.Errorf("the object has %d bytes", size)
 	}
-	if len(out.Warnings) > 3*maxWarnings || !slices.IsSorted(out.Written) {
-		t.Errorf("%d warnings, and written %.200q", len(out.Warnings), out.Written)
+	if len(out.Warnings) > 3*maxWarnings || !slices.IsSorted(out.OwnedEntries) {
+		t.Errorf("%d warnings, and written %.200q", len(out.Warnings), out.OwnedEntries)
 	}
 	var messages []string
+	if len(out.Faults.DevicesAtFault) > v1alpha1.MaxDevicesAtFault {
+		t.Errorf("%d devices are listed", len(out.Faults.DevicesAtFault))
+	}
+	for _, f := range out.Faults.DevicesAtFault {
+		messages = append(messages, f.Message)
+	}
 	for _, w := range out.Warnings {
 		messages = append(messages, w.Message)
 	}
@@ -199,7 +206,7 @@ func BenchmarkApply(b *testing.B) {
 			b.Run(fmt.Sprint(s.name, "/", devices), func(b *testing.B) {
 				object, in := newObject(s.manifest), s.crowd(devices)
 				for b.Loop() {
-					in.Written = s.rule.Apply(object, in).Written
+					in.Previous = s.rule.Apply(object, in).State
 				}
 			})
 		}

@@ -115,7 +115,7 @@ func (d dice) jobReport() topics.ReportBody {
 		conditions = append(conditions, end(jobComplete))
 	}
 	if d.IntN(6) == 0 {
-		conditions = append(conditions, end(pick(d, jobFailed, failedHerald, completeHerald, "Suspended")))
+		conditions = append(conditions, end(pick(d, jobFailed, failedInterim, completeInterim, "Suspended")))
 	}
 	return topics.ReportBody{Status: encode(record{
 		"active": d.count(2), "succeeded": d.count(2), "failed": d.count(1), "ready": 9, "terminating": 1,
@@ -192,8 +192,8 @@ func newFleet(devices int) fleet {
 	return f
 }
 
-func (f fleet) input(written []string, now time.Time) Input {
-	in := Input{Written: written, Now: now}
+func (f fleet) input(previous State, now time.Time) Input {
+	in := Input{Previous: previous, Now: now}
 	for _, name := range slices.Sorted(maps.Keys(f)) {
 		device := Device{Name: name}
 		for _, source := range slices.Sorted(maps.Keys(f[name])) {

@@ -13,20 +13,22 @@ import (
 
 // Rule says how one kind of object is aggregated.
 type Rule struct {
+	// Kind is filled in from the table for a built-in rule.
 	Kind schema.GroupVersionKind
 	// Apply edits object, the caller's copy, to show what the devices say.
 	// Applied to its own result, it changes nothing.
 	Apply func(object *unstructured.Unstructured, in Input) Outcome
 	// Clear takes out of object what Apply put there, as far as the API server allows.
-	Clear func(object *unstructured.Unstructured, written []string)
-	// Eager rules are applied even while no device has a report. Others are cleared then.
-	Eager bool
+	Clear func(object *unstructured.Unstructured, ownedEntries []string)
+	// ApplyWithoutReports says to apply the rule even while no device has a report. Otherwise the object is cleared then.
+	ApplyWithoutReports bool
 	// Result, if set, returns the part of a report's status that must outlive the
-	// bridge and the device's link. Apply then sees only that part, once it is safe.
+	// bridge and the device's link. Apply then sees only that part, once it is saved.
 	Result func(status []byte) ([]byte, error)
-	// Unrecorded stands in for [Input.Written] where a bridge that kept no such record wrote to the object.
-	Unrecorded []string
-	// Inputs are what a custom rule reads, for its devices to check reports against.
+	// AssumedEntries are the [State.OwnedEntries] of an object that the first release wrote to without saving any.
+	AssumedEntries []string
+	// Inputs are the fields of a report that the rule reads. They are sent to the
+	// devices, which check reports against them unless package kinds has a parser for the kind.
 	Inputs []topics.RuleInput
 }
 
@@ -36,45 +38,45 @@ type Input struct {
 	Devices []Device
 	// Skipped are the devices of a Job that the operator has let go, sorted. They are not among Devices.
 	Skipped []string
-	// Written is the last [Outcome.Written] for this object.
-	Written []string
-	Now     time.Time
+	// Previous is the state that was last saved for this object.
+	Previous State
+	Now      time.Time
 	// Verified is the time up to which the status is to say that its evidence holds. It moves in
 	// steps, so that showing it costs few writes, and is zero while there is no such time.
 	Verified time.Time
-	// CutOff is true while the bridge has long been unable to judge its devices, and CutOffCause says why.
+	// CutOff is true while the bridge has long been unable to reach the broker, and CutOffCause says why.
 	CutOff      bool
 	CutOffCause string
-	// Held, if set, says why the object as it stands is not sent. Its devices keep what they had.
-	Held *Warning
+	// NotSent, if set, says why the object as it stands is not sent. Its devices keep what they had.
+	NotSent *Warning
 }
 
 // Device is one assigned device, with its reports sorted by source.
 type Device struct {
 	Name    string
 	Reports []Report
-	// Stale is true for a device that was there once and is not heard now. It may
+	// Stale is true for a device with which the bridge has lost contact. It may
 	// hold reports that the bridge, having restarted since, does not know.
 	Stale bool
 }
 
-// Report is one source's word. One that is not Fresh, because its device is
+// Report is what one source on a device reports. One that is not Fresh, because its device is
 // stale or its ttl has passed, holds only its counters and its [Rule.Result].
 type Report struct {
 	topics.ReportBody
 	Source string
 	Fresh  bool
-	// Lapsed is true if the source gave a status that is not Fresh, and has not withdrawn it.
-	Lapsed bool
-	// Changed is when the bridge first heard the report's present content.
+	// Expired is true if the source gave a status that is not Fresh, and has not withdrawn it.
+	Expired bool
+	// Changed is when the bridge first received the report's present content.
 	Changed time.Time
 }
 
-// Outcome is what a rule has to say besides its edits.
+// Outcome is what a rule returns besides its edits.
 type Outcome struct {
-	// Written names, sorted, the entries that the rule put in lists that it
-	// shares with other writers, and the faults that it waits to see mended.
-	Written []string
+	State
+	// FaultsAreFinal says that the status is made from Faults, which must then be saved first and kept.
+	FaultsAreFinal bool
 	// Warnings become Events on the object.
 	Warnings []Warning
 }

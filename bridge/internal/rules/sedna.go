@@ -59,24 +59,12 @@ func applySedna(object *unstructured.Unstructured, in Input) (out Outcome) {
 	for key, value := range values.combine(combineOverrides(object, &out)) {
 		entries[key] = sednaMetric{key, value}
 	}
-	// Workers that speak without ownerInfo leave the metrics alone.
-	hold := anyWorker && !anyReadings && !anyStale(in)
-	sednaMetrics.upsert(object, entries, writtenMetrics(object, in.Written), hold, &out)
+	// Workers that report without ownerInfo leave the metrics alone.
+	keep := anyWorker && !anyReadings && !anyStale(in)
+	sednaMetrics.upsert(object, entries, migrateOwnedMetrics(object, in.Previous.OwnedEntries), keep, &out)
 	setWorkerFailed(object, devices, in, &out)
-	slices.Sort(out.Written)
+	slices.Sort(out.OwnedEntries)
 	return out
-}
-
-// writtenMetrics spells out the record "metrics", which stands for the whole list.
-func writtenMetrics(object *unstructured.Unstructured, written []string) []string {
-	if !slices.Contains(written, "metrics") {
-		return written
-	}
-	var all []string
-	for _, entry := range get[[]any](object, "status", "metrics") {
-		all = append(all, "metrics/"+text(entry, "key"))
-	}
-	return all
 }
 
 func (v sednaValues) addReadings(r parsed[kinds.Worker]) {
@@ -142,7 +130,7 @@ func combineOverrides(object *unstructured.Unstructured, out *Outcome) map[strin
 	return overrides
 }
 
-func clearSedna(object *unstructured.Unstructured, written []string) {
-	sednaMetrics.upsert(object, nil, writtenMetrics(object, written), false, &Outcome{})
+func clearSedna(object *unstructured.Unstructured, owned []string) {
+	sednaMetrics.upsert(object, nil, migrateOwnedMetrics(object, owned), false, &Outcome{})
 	removeCondition(object, workerFailed)
 }

@@ -2,106 +2,92 @@ package rules
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/kinds"
 )
 
 // workerFailed is a type of our own. Sedna's Failed is its controller's to write.
 const workerFailed = "WorkerFailed"
 
-// [Outcome.Written] has failed/DEVICE/SOURCE/GENERATION for each failed worker,
-// so that its silence is not taken for recovery.
-const (
-	// anyFailed stands for workers that are too many to name.
-	anyFailed      = "failed/*"
-	maxFailedNamed = 256
-)
+const maxFailedWorkers = 256
 
-// failures has, by device and source, the generation of the service at which a worker failed.
-type failures map[string]map[string]int64
-
-func (f failures) add(device, source string, generation int64) {
-	if f[device] == nil {
-		f[device] = map[string]int64{}
+func setWorkerFailed(object *unstructured.Unstructured, devices []parsedDevice[kinds.Worker], in Input, out *Outcome) {
+	before := map[string][]v1alpha1.FailedWorker{}
+	for _, w := range in.Previous.FailedWorkers {
+		before[w.Device] = append(before[w.Device], w)
 	}
-	f[device][source] = generation
-}
-
-func readFailures(written []string) failures {
-	f := failures{}
-	for _, record := range written {
-		if parts := strings.Split(record, "/"); len(parts) == 4 && parts[0] == "failed" {
-			generation, _ := strconv.ParseInt(parts[3], 10, 64) // records wrote it
-			f.add(parts[1], parts[2], generation)
-		}
-	}
-	return f
-}
-
-func (f failures) records() (written []string) {
-	for device, sources := range f {
-		for source, generation := range sources {
-			written = append(written, fmt.Sprintf("failed/%s/%s/%d", device, source, generation))
-		}
-	}
-	return written
-}
-
-func setWorkerFailed(object *unstructured.Unstructured, devices []heard[kinds.Worker], in Input, out *Outcome) {
-	before, now, generation := readFailures(in.Written), failures{}, object.GetGeneration()
 	_, wasFailed := trueCondition(object, workerFailed)
 	// While the workers have no names, any stale device may be theirs.
-	unnamed := slices.Contains(in.Written, anyFailed) || wasFailed && len(before) == 0
-	var failed, unheard, stale []string
+	unlisted := in.Previous.UnlistedFailedWorkers || wasFailed && len(before) == 0
+	var failed, silent, stale []string
+	var faults []fault
 	for _, device := range devices {
+		reported, unconfirmed := failedWorkers(device, before[device.name], object.GetGeneration(), in.CutOff)
+		out.FailedWorkers = append(append(out.FailedWorkers, reported...), unconfirmed...)
+		var failure fault
 		for _, r := range device.reports {
 			if r.value.Failed {
-				failed = append(failed, quoting(device.name+"/"+r.Source, r.value.Phase))
-				now.add(device.name, r.Source, cmp.Or(before[device.name][r.Source], generation))
+				failed = append(failed, withDetail(device.name+"/"+r.Source, r.value.Phase))
+				failure = cmp.Or(failure, newFault(device.name, v1alpha1.FaultFailed, "worker "+withDetail(r.Source, r.value.Phase)))
 			}
 		}
-		for _, source := range slices.Sorted(maps.Keys(before[device.name])) {
-			if since := before[device.name][source]; in.CutOff || mayStillFail(device, source, since < generation) {
-				unheard = append(unheard, device.name+"/"+source)
-				now.add(device.name, source, since)
-			}
+		faults = appendFault(faults, cmp.Or(failure, device.missingReport()))
+		for _, w := range unconfirmed {
+			silent = append(silent, w.Device+"/"+w.Source)
 		}
-		if device.stale && (unnamed || now[device.name] != nil) {
+		if device.stale && (unlisted || len(reported)+len(unconfirmed) > 0) {
 			stale = append(stale, device.name)
 		}
 	}
-	records := now.records()
-	if len(records) > maxFailedNamed {
-		records = []string{anyFailed}
-	} else if unnamed && (len(stale) > 0 || in.CutOff) {
-		records = append(records, anyFailed)
+	slices.SortFunc(out.FailedWorkers, compareWorkers)
+	out.Faults = listFaults(faults, in)
+	out.UnlistedFailedWorkers = unlisted && (len(stale) > 0 || in.CutOff)
+	if len(out.FailedWorkers) > maxFailedWorkers {
+		out.WorkerFailures = v1alpha1.WorkerFailures{UnlistedFailedWorkers: true}
 	}
-	out.Written = append(out.Written, records...)
 
 	c := condition{kind: workerFailed, updateField: "lastHeartbeatTime"}
 	switch {
 	case len(failed) > 0:
 		c.status, c.reason, c.message = true, workerFailed, "These workers say that they failed: "+enumerate(failed)
-	case len(records) > 0 || in.CutOff:
+	case len(out.FailedWorkers) > 0 || out.UnlistedFailedWorkers || in.CutOff:
 		c.unknown, c.reason = true, "WorkerNotHeard"
-		c.message = "Workers that failed have not been heard since" + clause("workers", unheard) + clause("stale", stale)
+		c.message = "Workers that failed have not been heard since" + clause("workers", silent) + clause("stale", stale)
 	default:
 		removeCondition(object, workerFailed)
 		return
 	}
-	setCondition(object, c.asOf(in), in.Now)
+	setCondition(object, c.withEvidence(in), in.Now)
 }
 
-// mayStillFail reports whether a failed worker is unheard, and neither withdrawn
+// failedWorkers returns a device's workers that report a failure, and those that failed before and may not have recovered.
+func failedWorkers(device parsedDevice[kinds.Worker], before []v1alpha1.FailedWorker, generation int64, cutOff bool) (reported, unconfirmed []v1alpha1.FailedWorker) {
+	since := map[string]int64{}
+	for _, w := range before {
+		since[w.Source] = w.Generation
+	}
+	for _, r := range device.reports {
+		if r.value.Failed {
+			reported = append(reported, v1alpha1.FailedWorker{Device: device.name, Source: r.Source, Generation: cmp.Or(since[r.Source], generation)})
+			delete(since, r.Source)
+		}
+	}
+	for _, source := range slices.Sorted(maps.Keys(since)) {
+		if cutOff || mayStillFail(device, source, since[source] < generation) {
+			unconfirmed = append(unconfirmed, v1alpha1.FailedWorker{Device: device.name, Source: source, Generation: since[source]})
+		}
+	}
+	return reported, unconfirmed
+}
+
+// mayStillFail reports whether a failed worker is silent, and neither withdrawn
 // nor replaced. Sedna replaces a service's workers, under new names, when it is edited.
-func mayStillFail(device heard[kinds.Worker], source string, edited bool) bool {
+func mayStillFail(device parsedDevice[kinds.Worker], source string, edited bool) bool {
 	replaced := edited && len(device.reports) > 0
 	return device.stale || slices.Contains(device.missing, source) && !replaced
 }

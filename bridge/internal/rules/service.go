@@ -13,7 +13,7 @@ func serviceRule(Options) Rule { return loadBalancerRule(applyService) }
 func applyService(object *unstructured.Unstructured, in Input) (out Outcome) {
 	if get[string](object, "spec", "type") != "LoadBalancer" {
 		out.warn("NotLoadBalancer", "Nothing is written, because only a load balancer has addresses in its status: set spec.type: LoadBalancer")
-		out.Written = []string{listedAddresses}
+		out.OwnedEntries = []string{listedAddresses}
 		return out
 	}
 	allowVIP := switchedOn(object, &out, allowVIPAnnotation, false)

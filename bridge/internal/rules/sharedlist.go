@@ -18,11 +18,11 @@ type sharedList struct {
 }
 
 // upsert writes entries, and notes in out which are ours. It removes the other
-// entries that written names, unless hold is set.
-func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string]any, written []string, hold bool, out *Outcome) {
+// entries that were ours before, unless keep is set.
+func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string]any, owned []string, keep bool, out *Outcome) {
 	prefix := l.field + "/"
 	ours := map[string]bool{}
-	for _, key := range written {
+	for _, key := range owned {
 		if name, ok := strings.CutPrefix(key, prefix); ok {
 			ours[name] = true
 		}
@@ -33,13 +33,13 @@ func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string
 	old := get[[]any](object, l.section, l.field)
 	wanted := map[string]any{}
 	for _, entry := range old {
-		if name := text(entry, l.key); hold && ours[name] {
+		if name := text(entry, l.key); keep && ours[name] {
 			wanted[name] = entry
 		}
 	}
 	maps.Copy(wanted, entries)
 	names := slices.Sorted(maps.Keys(wanted))
-	space := room{bytes: l.maxBytes}
+	space := sizeLimit{bytes: l.maxBytes}
 	names = slices.DeleteFunc(names, func(name string) bool {
 		if space.admits(wanted[name]) {
 			return false
@@ -47,7 +47,7 @@ func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string
 		delete(wanted, name)
 		return true
 	})
-	space.explain(out, l.section+"."+l.field)
+	space.warnIfFull(out, l.section+"."+l.field)
 
 	var list []any
 	theirs := map[string]bool{}
@@ -64,7 +64,7 @@ func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string
 	}
 	for _, name := range names {
 		if !theirs[name] {
-			list, out.Written = append(list, wanted[name]), append(out.Written, prefix+name)
+			list, out.OwnedEntries = append(list, wanted[name]), append(out.OwnedEntries, prefix+name)
 		}
 	}
 	setList(object, list, l.section, l.field)

@@ -16,7 +16,7 @@ const workloadCondition = v1alpha1.EdgeReady
 // workload describes a kind whose status is a set of replica counters.
 type workload struct {
 	counters kinds.Counters
-	// rollout judges one report as kubectl rollout status would on the device.
+	// rollout checks one report as kubectl rollout status would on the device.
 	rollout     func(object *unstructured.Unstructured, status kinds.Workload) rollout
 	updateField string
 }
@@ -52,21 +52,22 @@ func (w workload) rule(options Options) Rule {
 	}
 }
 
-// judge says how far one device has come.
-func (w workload) judge(object *unstructured.Unstructured, device heard[kinds.Workload]) (result rollout) {
-	silence := device.silence()
-	// A source that only measures has no say, and need never read the object.
+// faultOf returns what keeps one device from being ready.
+func (w workload) faultOf(object *unstructured.Unstructured, device parsedDevice[kinds.Workload]) fault {
+	result := device.missingReport()
+	// A source that only measures does not count, and need never read the object.
 	device = device.only(func(s kinds.Workload) bool { return len(s.Given)+len(s.Conditions) > 0 })
 	if len(device.reports) == 0 {
-		return rollout{lacks: cmp.Or(silence, "no replica counts")}
+		return cmp.Or(result, newFault(device.name, v1alpha1.FaultNoReport, "no replica counts"))
 	}
 	if !device.upToDate(object.GetGeneration()) {
-		return rollout{lacks: "on another generation"}
+		return device.oldGeneration()
 	}
-	result.lacks = silence
 	for _, r := range device.reports {
-		if next := w.rollout(object, r.value); next.failed || result.lacks == "" {
-			result = next
+		if progress := w.rollout(object, r.value); progress.failed {
+			result = newFault(device.name, v1alpha1.FaultFailed, progress.lacks)
+		} else if progress.lacks != "" {
+			result = cmp.Or(result, newFault(device.name, v1alpha1.FaultInProgress, progress.lacks))
 		}
 	}
 	return result
@@ -75,7 +76,7 @@ func (w workload) judge(object *unstructured.Unstructured, device heard[kinds.Wo
 func (w workload) apply(object *unstructured.Unstructured, in Input, options Options) (out Outcome) {
 	totals := map[string]int64{}
 	var reporting int
-	var failed, waiting []string
+	var faults []fault
 	for _, device := range readFresh(in, &out, w.counters.Parse) {
 		for _, r := range device.reports {
 			for name, n := range r.value.Counts {
@@ -85,18 +86,15 @@ func (w workload) apply(object *unstructured.Unstructured, in Input, options Opt
 		if len(device.reports) > 0 {
 			reporting++
 		}
-		if r := w.judge(object, device); r.failed {
-			failed = append(failed, quoting(device.name, r.lacks))
-		} else if r.lacks != "" {
-			waiting = append(waiting, quoting(device.name, r.lacks))
-		}
+		faults = appendFault(faults, w.faultOf(object, device))
 	}
+	out.Faults = listFaults(faults, in)
 
 	headline := fmt.Sprintf("%d of %d devices report:", reporting, len(in.Devices))
 	for _, counter := range w.counters {
 		headline += fmt.Sprintf(" %s=%d", counter.Name, totals[counter.Name])
 	}
-	c := readiness(workloadCondition, headline, failed, waiting, in)
+	c := readiness(workloadCondition, headline, faults, in)
 	if c.updateField = w.updateField; c.updateField == "" && !in.Verified.IsZero() {
 		c.message = "As of " + timestamp(in.Verified) + ": " + c.message
 	}

@@ -92,25 +92,25 @@ func readyAfter(old *v1alpha1.EdgeDeviceStatus, d fleet.Device) metav1.Condition
 	}
 }
 
-type claimed struct {
+type deviceCondition struct {
 	metav1.Condition
 	problem bool
 }
 
-// claims returns the device's own conditions but Ready: from its state, or else as an earlier bridge wrote them.
-func claims(old *v1alpha1.EdgeDeviceStatus, state *topics.State) map[string]claimed {
-	all := map[string]claimed{}
+// deviceConditions returns the device's own conditions but Ready: from its state, or else as an earlier bridge wrote them.
+func deviceConditions(old *v1alpha1.EdgeDeviceStatus, state *topics.State) map[string]deviceCondition {
+	all := map[string]deviceCondition{}
 	if state == nil {
-		problems := strings.Split(old.Problems, ",")
+		problems := old.ProblemTypes()
 		for _, c := range old.Conditions {
-			all[c.Type] = claimed{c, slices.Contains(problems, c.Type)}
+			all[c.Type] = deviceCondition{c, slices.Contains(problems, c.Type)}
 		}
 	} else {
 		for _, c := range state.Conditions {
-			all[c.Type] = claimed{metav1.Condition{Type: c.Type, Status: metav1.ConditionStatus(c.Value()), Reason: c.Reason, Message: kube.Plain(c.Message)}, !c.Healthy()}
+			all[c.Type] = deviceCondition{metav1.Condition{Type: c.Type, Status: metav1.ConditionStatus(c.Value()), Reason: c.Reason, Message: kube.Plain(c.Message)}, !c.Healthy()}
 		}
 	}
-	maps.DeleteFunc(all, func(name string, _ claimed) bool {
+	maps.DeleteFunc(all, func(name string, _ deviceCondition) bool {
 		foreign := meta.FindStatusCondition(old.Conditions, name) != nil && !slices.Contains(old.ManagedConditions, name)
 		return foreign || name == topics.Ready || slices.Contains(reserved, name)
 	})
@@ -118,19 +118,19 @@ func claims(old *v1alpha1.EdgeDeviceStatus, state *topics.State) map[string]clai
 }
 
 func setConditions(status *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time) {
-	wanted := claims(status, d.State)
+	wanted := deviceConditions(status, d.State)
 	// Health needs current evidence. A fault stands until there is evidence against it.
 	if d.Liveness.Stale() || d.Duplicate || d.StateOutdated {
 		for name, c := range wanted {
 			if !c.problem {
-				wanted[name] = claimed{Condition: metav1.Condition{Type: name, Status: metav1.ConditionUnknown, Reason: "DeviceStale"}}
+				wanted[name] = deviceCondition{Condition: metav1.Condition{Type: name, Status: metav1.ConditionUnknown, Reason: "DeviceStale"}}
 			}
 		}
 	}
-	wanted[topics.Ready] = claimed{Condition: readyAfter(status, d)}
+	wanted[topics.Ready] = deviceCondition{Condition: readyAfter(status, d)}
 	if d.Duplicate {
 		for _, name := range []string{v1alpha1.ConditionDuplicateName, Stalled} {
-			wanted[name] = claimed{metav1.Condition{Type: name, Status: metav1.ConditionTrue, Reason: "TwoAgents", Message: fleet.DuplicateMessage}, name != Stalled}
+			wanted[name] = deviceCondition{metav1.Condition{Type: name, Status: metav1.ConditionTrue, Reason: "TwoAgents", Message: fleet.DuplicateMessage}, name != Stalled}
 		}
 	}
 

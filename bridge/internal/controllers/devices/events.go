@@ -16,39 +16,39 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// maxHappenings bounds one device's events that wait to become Kubernetes Events. The newest are kept.
-const maxHappenings = 64
+// maxPendingEvents bounds one device's events that wait to become Kubernetes Events. The newest are kept.
+const maxPendingEvents = 64
 
-type happenings struct {
+type pendingEvents struct {
 	mu       sync.Mutex
 	byDevice map[string][]topics.Event
 }
 
-func (h *happenings) add(device string, event topics.Event) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.byDevice == nil {
-		h.byDevice = map[string][]topics.Event{}
+func (p *pendingEvents) add(device string, event topics.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.byDevice == nil {
+		p.byDevice = map[string][]topics.Event{}
 	}
-	waiting := h.byDevice[device]
-	h.byDevice[device] = append(waiting[max(0, len(waiting)+1-maxHappenings):], event)
+	waiting := p.byDevice[device]
+	p.byDevice[device] = append(waiting[max(0, len(waiting)+1-maxPendingEvents):], event)
 }
 
-func (h *happenings) take(device string) []topics.Event {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	defer delete(h.byDevice, device)
-	return h.byDevice[device]
+func (p *pendingEvents) take(device string) []topics.Event {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer delete(p.byDevice, device)
+	return p.byDevice[device]
 }
 
 // RecordEvent makes a Kubernetes Event of a device's event. It never blocks.
 func (w *Writer) RecordEvent(device string, event topics.Event) {
-	w.happenings.add(device, event)
+	w.pendingEvents.add(device, event)
 	w.changes.Add(device)
 }
 
-func (w *Writer) emitHappenings(object *v1alpha1.EdgeDevice) {
-	for _, e := range w.happenings.take(object.Name) {
+func (w *Writer) emitPending(object *v1alpha1.EdgeDevice) {
+	for _, e := range w.pendingEvents.take(object.Name) {
 		event := kube.Event{Object: Reference(object), Reason: string(e.Type), Message: e.Message, ID: fmt.Sprint(e.RunID, "/", e.Seq)}
 		if c := e.Condition; c != nil {
 			event.Reason, event.Normal = c.Reason, c.Healthy()

@@ -48,28 +48,28 @@ func Timestamp(t time.Time) *metav1.Time {
 
 func (w *Writer) timeIsDue(object *v1alpha1.EdgeDevice, d fleet.Device) bool {
 	step := verifyStep
-	if name := w.ahead.Load(); name != nil && *name == object.Name {
+	if name := w.verifyEarly.Load(); name != nil && *name == object.Name {
 		step = v1alpha1.VerifyPeriod / 2
 	}
 	return Verified(w.fleet, &object.Status, d).Sub(lastVerified(&object.Status)) >= step
 }
 
-// recall hands the fleet what earlier bridges knew.
-func (w *Writer) recall() {
-	memories := map[string]fleet.Memory{}
+// restoreFleet hands the fleet what earlier bridges knew.
+func (w *Writer) restoreFleet() {
+	saved := map[string]fleet.Memory{}
 	for object := range w.cache.All() {
 		if w.client.Owns(object) {
-			memories[object.Name] = fleet.Memory{
+			saved[object.Name] = fleet.Memory{
 				Verified:  lastVerified(&object.Status),
 				Duplicate: meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionDuplicateName),
 			}
 		}
 	}
-	w.fleet.Recall(memories)
+	w.fleet.Recall(saved)
 }
 
 // keepVerified queues the devices whose time is due. It also keeps one device's
-// time within about a minute, which tells the next bridge when this one last could judge.
+// time within about a minute, which tells the next bridge when this one last had evidence.
 func (w *Writer) keepVerified(ctx context.Context) {
 	for tick := time.Tick(scanPeriod); ; {
 		select {
@@ -79,7 +79,7 @@ func (w *Writer) keepVerified(ctx context.Context) {
 		}
 		var newestWritten, newestKnown time.Time
 		var best string
-		w.ahead.Store(nil)
+		w.verifyEarly.Store(nil)
 		for object := range w.cache.All() {
 			if !w.client.Owns(object) {
 				continue
@@ -96,7 +96,7 @@ func (w *Writer) keepVerified(ctx context.Context) {
 			}
 		}
 		if newestKnown.Sub(newestWritten) >= v1alpha1.VerifyPeriod-scanPeriod {
-			w.ahead.Store(&best)
+			w.verifyEarly.Store(&best)
 			w.refresh.Add(best)
 		}
 	}

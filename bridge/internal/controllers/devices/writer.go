@@ -28,11 +28,11 @@ type Writer struct {
 	events  *kube.Events
 	changes *kube.Queue[string]
 	refresh *kube.Queue[string]
-	// happenings wait here until their device has an object to be about.
-	happenings happenings
-	enrolments enrolments
-	// ahead names a device whose time is to be moved on before its step is over.
-	ahead atomic.Pointer[string]
+	// pendingEvents wait here until their device has an object to be about.
+	pendingEvents pendingEvents
+	enrolments    enrolments
+	// verifyEarly names a device whose time is to be moved on before its step is over.
+	verifyEarly atomic.Pointer[string]
 }
 
 // NewWriter returns a writer, and makes the cache tell the fleet whom to expect.
@@ -59,7 +59,7 @@ func (w *Writer) objectChanged(old, current *v1alpha1.EdgeDevice) {
 	defer w.refresh.Add(current.Name) // a sample may have come before the object did
 	liveness := Liveness(&current.Status)
 	if liveness == fleet.Pending {
-		return // made ahead of its device, which is not lost before it has ever spoken
+		return // made ahead of its device, which is not lost before it has ever connected
 	}
 	if liveness == fleet.Live {
 		liveness = fleet.Pending
@@ -73,7 +73,7 @@ func (w *Writer) objectChanged(old, current *v1alpha1.EdgeDevice) {
 
 // Run writes until ctx ends. The cache must have synced.
 func (w *Writer) Run(ctx context.Context) {
-	w.recall()
+	w.restoreFleet()
 	var queues sync.WaitGroup
 	queues.Go(func() { w.keepVerified(ctx) })
 	queues.Go(func() { w.changes.Run(ctx, 4) })
@@ -84,7 +84,7 @@ func (w *Writer) Run(ctx context.Context) {
 func (w *Writer) writeChange(ctx context.Context, name string) error {
 	d, known := w.fleet.Device(name)
 	if !known {
-		w.happenings.take(name)
+		w.pendingEvents.take(name)
 		if made := w.cache.Get(name); made == nil || !w.client.Owns(made) {
 			return nil
 		}
@@ -94,7 +94,7 @@ func (w *Writer) writeChange(ctx context.Context, name string) error {
 	if object == nil || err != nil {
 		return err
 	}
-	w.emitHappenings(object)
+	w.emitPending(object)
 	status := withState(&object.Status, d, time.Now())
 	if equality.Semantic.DeepEqual(status, &object.Status) {
 		return nil

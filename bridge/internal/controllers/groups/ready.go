@@ -11,7 +11,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// setConditions judges totals. Cause is empty unless the bridge is cut off.
+// setConditions sets Ready and Stalled from the totals. Cause is empty unless the bridge is cut off.
 func setConditions(status *v1alpha1.EdgeGroupStatus, members []member, cause string) {
 	var notReady int32
 	for _, m := range members {
@@ -31,7 +31,7 @@ func setConditions(status *v1alpha1.EdgeGroupStatus, members []member, cause str
 	case status.Devices == 0:
 		ready.Reason, ready.Message = "NoDevices", "The selector matches no device of the fleet."
 	case notReady > 0:
-		ready.Status, ready.Reason = metav1.ConditionFalse, "DevicesNotReady"
+		ready.Status, ready.Reason = metav1.ConditionFalse, v1alpha1.ReasonDevicesNotReady
 	case status.Ready < status.Devices:
 		ready.Reason = "DevicesUnknown"
 	default:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,8 +24,6 @@ type member struct {
 	verified time.Time
 }
 
-const worstShown = 5
-
 // sum adds up a group's members, which are sorted by name. It leaves usage to
 // the caller, unrounded. Under a bridge that is cut off, all are stale, whatever their objects still say.
 func sum(members []member, cutOff bool) (*v1alpha1.EdgeGroupStatus, devices.Usage) {
@@ -35,11 +32,7 @@ func sum(members []member, cutOff bool) (*v1alpha1.EdgeGroupStatus, devices.Usag
 		Capacity: corev1.ResourceList{}, Allocatable: corev1.ResourceList{},
 	}
 	usage, gpus := devices.Usage{}, map[string]v1alpha1.GPUTotal{}
-	var troubled []trouble
 	for _, m := range members {
-		if t := troubleOf(m.EdgeDevice, cutOff); t.Reason != "" {
-			troubled = append(troubled, t)
-		}
 		if cutOff || devices.Liveness(&m.Status) != fleet.Live || meta.IsStatusConditionTrue(m.Status.Conditions, v1alpha1.ConditionDuplicateName) {
 			continue
 		}
@@ -52,10 +45,7 @@ func sum(members []member, cutOff bool) (*v1alpha1.EdgeGroupStatus, devices.Usag
 	for _, model := range slices.Sorted(maps.Keys(gpus)) {
 		status.GPUs = append(status.GPUs, gpus[model])
 	}
-	slices.SortStableFunc(troubled, func(a, b trouble) int { return cmp.Compare(b.weight, a.weight) })
-	for _, t := range troubled[:min(len(troubled), worstShown)] {
-		status.Worst = append(status.Worst, t.TroubledDevice)
-	}
+	setFaults(status, members, cutOff)
 	return status, usage
 }
 
@@ -86,7 +76,7 @@ func addResources(total, more corev1.ResourceList) {
 
 func addUsage(total devices.Usage, m member) {
 	usage := m.usage
-	if usage == nil { // the bridge has just started, and has only the last word
+	if usage == nil { // the bridge has just started, and has no sample yet
 		usage = devices.LastUsage(&m.Status)
 	}
 	for name, share := range usage {
@@ -109,23 +99,4 @@ func addGPUs(totals map[string]v1alpha1.GPUTotal, gpus []v1alpha1.GPU) {
 		}
 		totals[model] = total
 	}
-}
-
-type trouble struct {
-	v1alpha1.TroubledDevice
-	weight int
-}
-
-// troubleOf ranks a device that is not Ready over any that is, and then by its number of problems.
-func troubleOf(d *v1alpha1.EdgeDevice, cutOff bool) trouble {
-	t := trouble{v1alpha1.TroubledDevice{Name: d.Name, Reason: d.Status.Problems}, strings.Count(d.Status.Problems, ",")}
-	switch ready := meta.FindStatusCondition(d.Status.Conditions, topics.Ready); {
-	case ready == nil:
-		t.Reason, t.weight = v1alpha1.ReasonNeverSeen, 2*topics.MaxItems
-	case cutOff && devices.Liveness(&d.Status) == fleet.Live:
-		t.Reason, t.weight = v1alpha1.ReasonBrokerUnreachable, 2*topics.MaxItems
-	case ready.Status != metav1.ConditionTrue:
-		t.Reason, t.weight = ready.Reason, 2*topics.MaxItems
-	}
-	return t
 }

@@ -50,6 +50,9 @@ func TestAStaleDeviceCountsOnlyAsADevice(t *testing.T) {
 	if !slices.Equal(status.Worst, want) {
 		t.Errorf("worst = %v", status.Worst)
 	}
+	if got := fmt.Sprint(status.DeviceFaults); got != "{[{c LinkLost } {d EdgeNotReady } {e NeverSeen } {b Unhealthy DiskPressure}] 0}" {
+		t.Errorf("at fault = %s", got)
+	}
 }
 
 func fleetOf(count int) (members []member) {
@@ -61,7 +64,7 @@ func fleetOf(count int) (members []member) {
 
 func TestHugeClaimsDoNotOverflow(t *testing.T) {
 	status, _ := sum(fleetOf(2000), false)
-	if status.Capacity.Memory().Sign() <= 0 || len(status.Worst) != worstShown {
+	if status.Capacity.Memory().Sign() <= 0 || len(status.Worst) != worstShown || status.MoreAtFault != 2000-v1alpha1.MaxDevicesAtFault {
 		t.Errorf("memory = %v, and %d are the worst", status.Capacity.Memory(), len(status.Worst))
 	}
 }

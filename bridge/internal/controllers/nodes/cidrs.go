@@ -42,7 +42,7 @@ func (p *podCIDRs) note(name string, node *corev1.Node, fleet string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	setMember(p.allocated, name, hasCIDR)
-	setMember(p.ours, name, isRegistered && readLedger(node).Fleet == fleet)
+	setMember(p.ours, name, isRegistered && readOwnedFields(node).Fleet == fleet)
 	if node == nil || hasCIDR || isRegistered {
 		delete(p.waiting, name)
 	} else if _, known := p.waiting[name]; !known {
@@ -150,7 +150,7 @@ func (w *Writer) makeWay(ctx context.Context, realNode string, ours []string) er
 		}
 		w.options.Client.Log.Warn().Str("node", node.Name).Str("waiting", realNode).Msg("deleted a registered Node, since a real one has no pod CIDR")
 		if device := w.device(node.Name); device != nil {
-			w.tell(device, reasonHeldBack, "its Node is deleted, since the real Node %s has no pod CIDR", realNode)
+			w.emit(device, reasonHeldBack, "its Node is deleted, since the real Node %s has no pod CIDR", realNode)
 		}
 	}
 	return nil

@@ -32,11 +32,11 @@ func readiness(device *v1alpha1.EdgeDevice) *metav1.Condition {
 	return meta.FindStatusCondition(device.Status.Conditions, topics.Ready)
 }
 
-func hasSpoken(device *v1alpha1.EdgeDevice) bool {
+func hasConnected(device *v1alpha1.EdgeDevice) bool {
 	return readiness(device) != nil && devices.Liveness(&device.Status) != fleet.Pending
 }
 
-// stale reports whether the device's status is only its last word.
+// stale reports whether the device's status is only the last that was received.
 func stale(device *v1alpha1.EdgeDevice) bool { return devices.Liveness(&device.Status) != fleet.Live }
 
 // conditionsOf returns what a Node should say of the device, without times.
@@ -58,9 +58,9 @@ func conditionsOf(device *v1alpha1.EdgeDevice) conditionSet {
 
 // shareConditions makes the Node's unreserved conditions the wanted ones, as far
 // as they are ours or absent. It returns those that another writer holds.
-func (l *ledger) shareConditions(node *corev1.Node, wanted conditionSet, now time.Time) (taken []string) {
-	written := l.Conditions
-	l.Conditions = map[corev1.NodeConditionType]string{}
+func (o *ownedFields) shareConditions(node *corev1.Node, wanted conditionSet, now time.Time) (taken []string) {
+	written := o.Conditions
+	o.Conditions = map[corev1.NodeConditionType]string{}
 	ours := func(c corev1.NodeCondition) bool { return !reserved(c.Type) && written[c.Type] == fingerprint(c) }
 	node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		_, keep := wanted[c.Type]
@@ -69,10 +69,10 @@ func (l *ledger) shareConditions(node *corev1.Node, wanted conditionSet, now tim
 	for _, kind := range slices.Sorted(maps.Keys(wanted)) {
 		switch current := findCondition(node, kind); {
 		case reserved(kind):
-		case current != nil && !l.Registered && !ours(*current):
+		case current != nil && !o.Registered && !ours(*current):
 			taken = append(taken, string(kind))
 		default:
-			l.Conditions[kind] = fingerprint(setCondition(node, wanted[kind], now))
+			o.Conditions[kind] = fingerprint(setCondition(node, wanted[kind], now))
 		}
 	}
 	return taken
@@ -82,11 +82,11 @@ func (l *ledger) shareConditions(node *corev1.Node, wanted conditionSet, now tim
 func standInForKubelet(node *corev1.Node, device *v1alpha1.EdgeDevice, now time.Time) {
 	wanted := conditionsOf(device)
 	for _, kind := range kubeletConditions {
-		c, judged := wanted[kind]
+		c, reported := wanted[kind]
 		switch {
-		case stale(device) && lapsed(findCondition(node, kind)):
+		case stale(device) && setByLeaseExpiry(findCondition(node, kind)):
 			// The Lease is not being renewed, so the controller manager would only write this again.
-		case judged:
+		case reported:
 			setCondition(node, c, now)
 		default:
 			node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind })
@@ -94,8 +94,8 @@ func standInForKubelet(node *corev1.Node, device *v1alpha1.EdgeDevice, now time.
 	}
 }
 
-// lapsed reports whether the controller manager wrote the condition.
-func lapsed(c *corev1.NodeCondition) bool {
+// setByLeaseExpiry reports whether the controller manager wrote the condition.
+func setByLeaseExpiry(c *corev1.NodeCondition) bool {
 	return c != nil && c.Status == corev1.ConditionUnknown && (c.Reason == "NodeStatusUnknown" || c.Reason == "NodeStatusNeverUpdated")
 }
 
@@ -106,7 +106,7 @@ func findCondition(node *corev1.Node, kind corev1.NodeConditionType) *corev1.Nod
 	return nil
 }
 
-// setCondition returns the condition as stored. Its times move only if its words change.
+// setCondition returns the condition as stored. Its times move only if its reason or message changes.
 func setCondition(node *corev1.Node, c corev1.NodeCondition, now time.Time) corev1.NodeCondition {
 	c.LastHeartbeatTime, c.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
 	current := findCondition(node, c.Type)

@@ -18,7 +18,7 @@ const (
 	reasonLetGo       = "NodeLetGo"
 )
 
-func (w *Writer) tell(device *v1alpha1.EdgeDevice, reason, format string, args ...any) {
+func (w *Writer) emit(device *v1alpha1.EdgeDevice, reason, format string, args ...any) {
 	w.options.Events.Emit(kube.Event{
 		Object: devices.Reference(device),
 		Normal: reason == reasonLetGo, Reason: reason, Message: fmt.Sprintf(format, args...),
@@ -27,18 +27,18 @@ func (w *Writer) tell(device *v1alpha1.EdgeDevice, reason, format string, args .
 
 // holdBack says why a device gets no Node.
 func (w *Writer) holdBack(device *v1alpha1.EdgeDevice, why string) {
-	w.tell(device, reasonHeldBack, "%s", why)
-	w.heldLog.Warn().Str("device", device.Name).Str("why", why).Msg("not every device gets a Node; each that does not has the Event " + reasonHeldBack)
+	w.emit(device, reasonHeldBack, "%s", why)
+	w.skippedLog.Warn().Str("device", device.Name).Str("why", why).Msg("not every device gets a Node; each that does not has the Event " + reasonHeldBack)
 }
 
 // refuseNode says why the Node that has a device's name is left alone.
-func (w *Writer) refuseNode(device *v1alpha1.EdgeDevice, book ledger) {
+func (w *Writer) refuseNode(device *v1alpha1.EdgeDevice, owned ownedFields) {
 	switch {
 	case w.options.Mode == Register:
-		w.tell(device, reasonNameTaken, "the Node of this name is not the bridge's and is left alone: rename the device, or use --nodes augment if they are one machine")
-	case book.Registered:
-		w.tell(device, reasonNameTaken, "the Node of this name was made by --nodes register and has no kubelet: delete it, or go back to that mode")
+		w.emit(device, reasonNameTaken, "the Node of this name is not the bridge's and is left alone: rename the device, or use --nodes augment if they are one machine")
+	case owned.Registered:
+		w.emit(device, reasonNameTaken, "the Node of this name was made by --nodes register and has no kubelet: delete it, or go back to that mode")
 	default:
-		w.tell(device, reasonNotLabelled, "the Node of this name is left alone: if they are one machine, label it %s=%s", v1alpha1.FleetLabel, w.options.Client.Fleet)
+		w.emit(device, reasonNotLabelled, "the Node of this name is left alone: if they are one machine, label it %s=%s", v1alpha1.FleetLabel, w.options.Client.Fleet)
 	}
 }

@@ -38,7 +38,7 @@ func heldByBridge(lease *coordinationv1.Lease) bool {
 }
 
 func (w *Writer) refuseLease(device *v1alpha1.EdgeDevice) {
-	w.tell(device, reasonNameTaken, "the Lease of this name in %s is not the bridge's and is left alone: rename the device, or delete the Lease if its kubelet is gone", corev1.NamespaceNodeLease)
+	w.emit(device, reasonNameTaken, "the Lease of this name in %s is not the bridge's and is left alone: rename the device, or delete the Lease if its kubelet is gone", corev1.NamespaceNodeLease)
 }
 
 // leaseIsDue reports whether a change to a Node should not wait for its Lease's turn.

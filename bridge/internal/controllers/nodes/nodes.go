@@ -64,9 +64,9 @@ type Writer struct {
 	// Leases have their own workers, so that no number of renewals delays a condition.
 	nodeQueue, leaseQueue *kube.Queue[string]
 
-	cidrs     *podCIDRs
-	deletions *deletions
-	heldLog   zerolog.Logger
+	cidrs      *podCIDRs
+	deletions  *deletions
+	skippedLog zerolog.Logger
 }
 
 // New makes no request. Call it before the Devices cache runs.
@@ -75,7 +75,7 @@ func New(o Options) *Writer {
 	o.LeasePeriod = cmp.Or(o.LeasePeriod, defaultLeasePeriod)
 	w := &Writer{options: o, nodes: kube.NewCache(o.Client, "nodes", o.Client.Nodes(), &corev1.Node{}, "")}
 	w.cidrs, w.deletions = newPodCIDRs(), newDeletions(o.LeasePeriod)
-	w.heldLog = o.Client.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Minute})
+	w.skippedLog = o.Client.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Minute})
 	w.nodeQueue = kube.NewQueue(o.Client, "nodes", nodeRest, w.syncNode)
 	w.leaseQueue = kube.NewQueue(o.Client, "leases", 0, w.syncLease)
 	o.Devices.OnChange(func(old, current *v1alpha1.EdgeDevice) { w.nodeQueue.Add(cmp.Or(current, old).Name) })
@@ -127,26 +127,26 @@ func (w *Writer) syncNode(ctx context.Context, name string) error {
 		return nil
 	}
 
-	book := readLedger(node)
-	inFleet := book.Fleet == w.options.Client.Fleet
+	owned := readOwnedFields(node)
+	inFleet := owned.Fleet == w.options.Client.Fleet
 	switch {
 	case device == nil && !inFleet:
 		return nil
-	case book.Registered && hasKubelet(node):
-		return kube.IgnoreGone(w.letGo(ctx, node, book))
-	case book.Registered && registering && device == nil:
+	case owned.Registered && hasKubelet(node):
+		return kube.IgnoreGone(w.handOver(ctx, node, owned))
+	case owned.Registered && registering && device == nil:
 		return kube.IgnoreGone(w.remove(ctx, node))
-	case book.Registered && registering:
-		return kube.IgnoreGone(w.update(ctx, device, node, book))
-	case device != nil && !book.Registered && !registering && node.Labels[v1alpha1.FleetLabel] == w.options.Client.Fleet:
-		return kube.IgnoreGone(w.augment(ctx, device, node, book))
+	case owned.Registered && registering:
+		return kube.IgnoreGone(w.update(ctx, device, node, owned))
+	case device != nil && !owned.Registered && !registering && node.Labels[v1alpha1.FleetLabel] == w.options.Client.Fleet:
+		return kube.IgnoreGone(w.augment(ctx, device, node, owned))
 	}
 
 	if device != nil {
-		w.refuseNode(device, book)
+		w.refuseNode(device, owned)
 	}
-	if inFleet && !book.Registered {
-		return kube.IgnoreGone(w.withdraw(ctx, node, book))
+	if inFleet && !owned.Registered {
+		return kube.IgnoreGone(w.withdraw(ctx, node, owned))
 	}
 	return nil
 }

@@ -45,14 +45,14 @@ func hasKubelet(node *corev1.Node) bool {
 }
 
 // registered reports whether the Node is there, was made by a bridge, and has no kubelet.
-func registered(node *corev1.Node) bool { return readLedger(node).Registered && !hasKubelet(node) }
+func registered(node *corev1.Node) bool { return readOwnedFields(node).Registered && !hasKubelet(node) }
 
 // create makes the Node whole in one request, so that the scheduler never sees it untainted.
 //
 // The Node gets no owner reference: the garbage collector would follow it even
 // after a kubelet had taken the Node over, if no bridge was running to notice.
 func (w *Writer) create(ctx context.Context, device *v1alpha1.EdgeDevice) error {
-	if !hasSpoken(device) {
+	if !hasConnected(device) {
 		return nil
 	}
 	if refusal := w.deletions.refusal(device); refusal != "" {
@@ -81,36 +81,36 @@ func (w *Writer) createUnlessTaken(ctx context.Context, device *v1alpha1.EdgeDev
 		return false, err
 	}
 
-	node, book := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: device.Name}}, ledger{Registered: true}
-	w.setSpec(node, &book)
-	w.setStatus(node, &book, device)
+	node, owned := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: device.Name}}, ownedFields{Registered: true}
+	w.setSpec(node, &owned)
+	w.setStatus(node, &owned, device)
 	_, err = w.options.Client.Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
-		w.tell(device, reasonNotCreated, "%v", err)
+		w.emit(device, reasonNotCreated, "%v", err)
 	}
 	return err == nil, err
 }
 
-func (w *Writer) update(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node, book ledger) error {
+func (w *Writer) update(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node, owned ownedFields) error {
 	next := node.DeepCopy()
-	if hasSpoken(device) {
-		w.setStatus(next, &book, device)
+	if hasConnected(device) {
+		w.setStatus(next, &owned, device)
 	}
 	node, err := w.patch(ctx, node, next, "status")
 	if err != nil {
 		return err
 	}
 	next = node.DeepCopy()
-	w.setSpec(next, &book)
+	w.setSpec(next, &owned)
 	_, err = w.patch(ctx, node, next)
 	return err
 }
 
 // setSpec sets no operating system label, since the DaemonSets that tolerate every
 // taint mostly select on it, and would wait for ever for their pod here.
-func (w *Writer) setSpec(node *corev1.Node, book *ledger) {
-	book.Fleet = w.options.Client.Fleet
-	metav1.SetMetaDataLabel(&node.ObjectMeta, registeredLabel, book.Fleet)
+func (w *Writer) setSpec(node *corev1.Node, owned *ownedFields) {
+	owned.Fleet = w.options.Client.Fleet
+	metav1.SetMetaDataLabel(&node.ObjectMeta, registeredLabel, owned.Fleet)
 	maps.Copy(node.Labels, apartLabels)
 	// Pods that must spread over hosts would count this one, always empty, and find the real ones too full.
 	if w.options.Pods > 0 {
@@ -118,12 +118,12 @@ func (w *Writer) setSpec(node *corev1.Node, book *ledger) {
 	} else {
 		delete(node.Labels, corev1.LabelHostname)
 	}
-	swapTaint(node, book.Taint, w.options.Taint)
-	book.Taint = w.options.Taint
-	book.writeTo(node)
+	swapTaint(node, owned.Taint, w.options.Taint)
+	owned.Taint = w.options.Taint
+	owned.writeTo(node)
 }
 
-func (w *Writer) setStatus(node *corev1.Node, book *ledger, device *v1alpha1.EdgeDevice) {
+func (w *Writer) setStatus(node *corev1.Node, owned *ownedFields, device *v1alpha1.EdgeDevice) {
 	from, to, now := &device.Status, &node.Status, time.Now()
 	to.Phase = corev1.NodeRunning
 	to.DaemonEndpoints.KubeletEndpoint.Port = int32(w.options.KubeletPort)
@@ -144,10 +144,10 @@ func (w *Writer) setStatus(node *corev1.Node, book *ledger, device *v1alpha1.Edg
 	}
 	w.setHardware(&to.Capacity, from.Capacity)
 	w.setHardware(&to.Allocatable, from.Allocatable)
-	book.shareResources(node, resourcesOf(device), now)
-	book.shareConditions(node, conditionsOf(device), now)
+	owned.shareResources(node, resourcesOf(device), now)
+	owned.shareConditions(node, conditionsOf(device), now)
 	standInForKubelet(node, device, now)
-	book.writeTo(node)
+	owned.writeTo(node)
 }
 
 func (w *Writer) setHardware(to *corev1.ResourceList, from corev1.ResourceList) {
@@ -178,20 +178,20 @@ func asSeen(object metav1.Object) metav1.DeleteOptions {
 	return metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}}
 }
 
-// letGo gives a registered Node to its kubelet. The next pass finds a Node that
-// is not ours, and withdraws the conditions and resources left in the ledger.
-func (w *Writer) letGo(ctx context.Context, node *corev1.Node, book ledger) error {
+// handOver gives a registered Node to its kubelet. The next pass finds a Node that
+// is not ours, and withdraws the conditions and resources left in the ownedFields.
+func (w *Writer) handOver(ctx context.Context, node *corev1.Node, owned ownedFields) error {
 	next := node.DeepCopy()
 	delete(next.Labels, registeredLabel)
 	maps.DeleteFunc(next.Labels, func(key, value string) bool { return value != "" && apartLabels[key] == value })
-	swapTaint(next, book.Taint, noTaint)
-	book.Fleet, book.Registered, book.Taint = w.options.Client.Fleet, false, ""
-	book.writeTo(next)
+	swapTaint(next, owned.Taint, noTaint)
+	owned.Fleet, owned.Registered, owned.Taint = w.options.Client.Fleet, false, ""
+	owned.writeTo(next)
 	if _, err := w.patch(ctx, node, next); err != nil {
 		return err
 	}
 	if device := w.device(node.Name); device != nil {
-		w.tell(device, reasonLetGo, "a kubelet has taken over the Node of this name, so the bridge has removed its taint and will not delete it")
+		w.emit(device, reasonLetGo, "a kubelet has taken over the Node of this name, so the bridge has removed its taint and will not delete it")
 	}
 	return nil
 }

@@ -50,15 +50,15 @@ func amountIn(capacity, allocatable corev1.ResourceList, name corev1.ResourceNam
 
 // shareResources makes the Node's extended resources the wanted ones, as far as
 // they are ours or absent. It returns those that another writer holds.
-func (l *ledger) shareResources(node *corev1.Node, wanted resourceSet, now time.Time) (taken []string) {
-	status, ours := &node.Status, l.Resources
+func (o *ownedFields) shareResources(node *corev1.Node, wanted resourceSet, now time.Time) (taken []string) {
+	status, ours := &node.Status, o.Resources
 	for name, written := range ours {
 		_, present := status.Capacity[name]
 		current := amountIn(status.Capacity, status.Allocatable, name)
 		switch {
 		case !extended(name):
 			delete(ours, name)
-		case !present, l.Registered, current.Capacity == written.Capacity && current.Allocatable == written.Allocatable:
+		case !present, o.Registered, current.Capacity == written.Capacity && current.Allocatable == written.Allocatable:
 		case current == amount{} && now.Sub(time.Unix(written.Restored, 0)) > zeroedAgainWithin:
 			written.Restored = now.Unix()
 			ours[name] = written
@@ -73,17 +73,17 @@ func (l *ledger) shareResources(node *corev1.Node, wanted resourceSet, now time.
 		}
 	}
 
-	l.Resources = resourceSet{}
+	o.Resources = resourceSet{}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		_, present := status.Capacity[name]
 		written, held := ours[name]
-		if present && !held && !l.Registered {
+		if present && !held && !o.Registered {
 			taken = append(taken, string(name))
 			continue
 		}
 		a := wanted[name]
 		a.Restored = written.Restored
-		l.Resources[name] = a
+		o.Resources[name] = a
 		setResource(&status.Capacity, name, count(a.Capacity))
 		setResource(&status.Allocatable, name, count(a.Allocatable))
 	}

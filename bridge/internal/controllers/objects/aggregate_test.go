@@ -64,7 +64,7 @@ func TestNothingIsWrittenFromPartialKnowledge(t *testing.T) {
 
 	b.fleet.Disconnected(nil)
 	a.report(o, `{status: {phase: Failed}, counters: {n: 1}}`)
-	o.remembered("mark", "$W-a") // so a pass has seen the report
+	o.hasEdgeReports("own", "$W-a") // so a pass has seen the report
 	if got := o.field("status.failed"); got != "0" {
 		t.Fatalf("wrote failed: %s while cut off", got)
 	}
@@ -84,7 +84,7 @@ func TestWritesAreBounded(t *testing.T) {
 		a.report(o, fmt.Sprintf(`{counters: {count: %d}}`, i))
 	}
 	o.shows("status.metrics", fmt.Sprintf(`[{name: count, sum: %[1]d, min: %[1]d, mean: %[1]d, max: %[1]d}]`, last))
-	if got, most := b.wrote("/s/status"), int(time.Since(start)/writeRest)+2; got > most {
+	if got, most := b.wrote("/s/status"), int(time.Since(start)/writePause)+2; got > most {
 		t.Errorf("%d status writes, want at most %d", got, most)
 	}
 
@@ -151,7 +151,7 @@ func TestARefusedWriteBecomesAnEventAndIsTriedAgain(t *testing.T) {
 			b.device("$W-a").report(g, `{counters: {frames: 7}}`)
 			g.warned(test.reason, test.fragment)
 			b.barrier()
-			if got, most := b.wrote("/g/status"), int(time.Since(start)/writeRest)+1; got > most {
+			if got, most := b.wrote("/g/status"), int(time.Since(start)/writePause)+1; got > most {
 				t.Errorf("%d attempts, want at most %d", got, most)
 			}
 			if test.reason == "WriteRefused" {
@@ -180,7 +180,7 @@ func TestAnObjectThatVanishesInMidWriteIsNoError(t *testing.T) {
 	<-writing
 	o.delete()
 	close(deleted)
-	o.remembered()
+	o.hasEdgeReports()
 	if log := b.logged(); strings.Contains(log, `"error"`) {
 		t.Errorf("logged %s", log)
 	}

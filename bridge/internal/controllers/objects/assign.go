@@ -28,7 +28,7 @@ func (c *Controller) runAssigning(ctx context.Context) {
 	refs, since := c.allRefs(), map[topics.ObjectRef]time.Time{}
 	for _, ref := range refs {
 		since[ref] = time.Now()
-		for _, p := range c.records.about(ref) {
+		for _, p := range c.assigned.about(ref) {
 			since[ref] = p.created()
 		}
 	}
@@ -36,7 +36,7 @@ func (c *Controller) runAssigning(ctx context.Context) {
 		return cmp.Or(since[a].Compare(since[b]), cmp.Compare(a.String(), b.String()))
 	})
 	for _, ref := range refs {
-		passCtx, cancel := context.WithTimeout(ctx, lookTimeout)
+		passCtx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 		if c.assign(passCtx, ref) != nil {
 			c.assigns.Add(ref)
 		}
@@ -48,16 +48,16 @@ func (c *Controller) runAssigning(ctx context.Context) {
 
 // assign is the pass that decides who has one object, records that, and then tells the fleet.
 func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
-	a, stored := c.assignments.get(ref), c.records.about(ref)
+	a, stored := c.assignments.get(ref), c.assigned.about(ref)
 	var p plan
 	if a != nil {
 		uid := a.object.GetUID()
 		was := stored[uid].record()
 		p = makePlan(a.request, was, c.jobStage(ref, a, was), func(name string) bool { return c.o.Devices.Get(name) != nil })
 		p.stored, p.withdrawn = true, c.mayStillHold(ref, p.withdrawn, stored[uid], was)
-		if err := c.records.save(ctx, ref, uid, stored[uid], p.assignmentRecord); err != nil {
+		if err := c.assigned.save(ctx, ref, uid, stored[uid], p.assignmentRecord); err != nil {
 			if refusal := refusalOf("the record of the object's devices", err); refusal != nil {
-				p.held, p.fixed = refusal, was.fixed
+				p.notSent, p.fixed = refusal, was.fixed
 				c.assignments.setPlan(ref, a, p)
 			}
 			return err
@@ -75,7 +75,7 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 		}
 		withdrawn = withdrawn.Union(left)
 	}
-	c.tell(ref, a, &p, withdrawn.Difference(p.send))
+	c.publish(ref, a, &p, withdrawn.Difference(p.send))
 	if a != nil {
 		c.assignments.setPlan(ref, a, p)
 	}
@@ -83,20 +83,20 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 }
 
 // takeBack withdraws an object that is gone, and returns the devices that have yet to delete it.
-// A namesake proves that it is gone, and takes its place on the devices that it is sent to.
-func (c *Controller) takeBack(ctx context.Context, ref topics.ObjectRef, uid types.UID, old pages, namesake bool, replaced sets.Set[string]) (sets.Set[string], error) {
+// A new object of the same name proves that it is gone, and takes its place on the devices that it is sent to.
+func (c *Controller) takeBack(ctx context.Context, ref topics.ObjectRef, uid types.UID, old pages, recreated bool, replaced sets.Set[string]) (sets.Set[string], error) {
 	if old.copied() {
-		return nil, c.records.save(ctx, ref, uid, old, assignmentRecord{})
+		return nil, c.assigned.save(ctx, ref, uid, old, assignmentRecord{})
 	}
 	was := old.record()
-	if len(was.devices) > 0 && !namesake {
+	if len(was.devices) > 0 && !recreated {
 		if gone, err := c.kinds[ref.Kind].isGone(ctx, ref, uid); err != nil || !gone {
 			c.keepUnread(ref, uid, was.devices)
 			return was.withdrawn, err
 		}
 	}
 	left := c.mayStillHold(ref, was.withdrawn.Union(was.devices).Difference(replaced), old, was)
-	return left, c.records.save(ctx, ref, uid, old, assignmentRecord{withdrawn: left})
+	return left, c.assigned.save(ctx, ref, uid, old, assignmentRecord{withdrawn: left})
 }
 
 // keepUnread leaves an object that the bridge cannot read on its devices.
@@ -126,10 +126,10 @@ func (c *Controller) mayStillHold(ref topics.ObjectRef, withdrawn sets.Set[strin
 
 // mayReturnWith is false for a device that is retired, or has been away since before the object came.
 func (c *Controller) mayReturnWith(name string, created time.Time) bool {
-	d, heard := c.o.Fleet.Device(name)
+	d, known := c.o.Fleet.Device(name)
 	object := c.o.Devices.Get(name)
 	if object == nil || len(object.Status.Conditions) == 0 {
-		return heard
+		return known
 	}
 	lastSeen := object.Status.LastSeenTime
 	// A margin for the clocks of the bridge and the API server.
@@ -146,21 +146,21 @@ func (c *Controller) jobStage(ref topics.ObjectRef, a *assignment, was assignmen
 	}
 	uid := a.object.GetUID()
 	for name := range was.devices {
-		holding := c.o.Fleet.DeviceReports(name, ref, string(uid))
-		if len(holding.Reports) > 0 || c.memory.get(ref, slot{uid, name}) != nil {
+		reported := c.o.Fleet.DeviceReports(name, ref, string(uid))
+		if len(reported.Reports) > 0 || c.reports.get(ref, reportKey{uid, name}) != nil {
 			return started
 		}
-		if !holding.Settled {
+		if !reported.Settled {
 			stage = maybeStarted
 		}
 	}
 	return stage
 }
 
-// tell hands the fleet a plan that is on record, as far as each device's limits allow.
-func (c *Controller) tell(ref topics.ObjectRef, a *assignment, p *plan, withdrawn sets.Set[string]) {
-	c.telling.Lock()
-	defer c.telling.Unlock()
+// publish hands the fleet a plan that is on record, as far as each device's limits allow.
+func (c *Controller) publish(ref topics.ObjectRef, a *assignment, p *plan, withdrawn sets.Set[string]) {
+	c.publishing.Lock()
+	defer c.publishing.Unlock()
 	for name := range c.withdrawing[ref].Difference(withdrawn) {
 		c.o.Fleet.EndWithdrawal(name, ref)
 	}
@@ -185,7 +185,7 @@ func (c *Controller) tell(ref topics.ObjectRef, a *assignment, p *plan, withdraw
 	if len(full) > 0 {
 		slices.Sort(full)
 		c.waitingForRoom.Insert(ref)
-		p.held = cmp.Or(p.held, &rules.Warning{
+		p.notSent = cmp.Or(p.notSent, &rules.Warning{
 			Reason: "TooManyAssignments",
 			Message: fmt.Sprintf("Not sent to %s: a device may be assigned %d objects, of %d bytes in all. Delete some, or raise the bridge's --max-assignments or --max-assigned-bytes.",
 				someOf(full), c.o.Limits.Assignments, c.o.Limits.Bytes),

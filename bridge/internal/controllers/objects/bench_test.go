@@ -29,17 +29,17 @@ func BenchmarkJobPass(b *testing.B) {
 			// As the API server returns it, with its keys sorted.
 			result := &runtime.RawExtension{Raw: []byte(`{"conditions":[{"status":"True","type":"Complete"}],"succeeded":1}`)}
 			p := &plan{counted: sets.New[string]()}
-			remembered, speaker := records{}, &bridge{fleet: view, fleetName: "f"}
+			saved, speaker := objectReports{}, &bridge{fleet: view, fleetName: "f"}
 			for i := range size {
 				d := speaker.device(fmt.Sprintf("d%05d", i))
 				d.report(object{ref: k.ref(job), uid: "u"}, complete)
 				p.counted.Insert(d.name)
-				remembered[slot{"u", d.name}] = &v1alpha1.EdgeReport{Spec: v1alpha1.EdgeReportSpec{
+				saved[reportKey{"u", d.name}] = &v1alpha1.EdgeReport{Spec: v1alpha1.EdgeReportSpec{
 					Sources: []v1alpha1.SourceCheckpoint{{Source: topics.DefaultSource, Status: result}},
 				}}
 			}
 			for b.Loop() {
-				k.Apply(job, c.gather(k, job, p, remembered).Input)
+				k.Apply(job, c.gather(k, job, p, saved).Input)
 			}
 			if got, _, _ := unstructured.NestedInt64(job.Object, "status", "succeeded"); got != int64(size) {
 				b.Fatalf("succeeded is %d", got)

@@ -20,7 +20,7 @@ type checkpointKey struct {
 // totals implements [fleet.Totals]. No object is assigned before the checkpoints are known.
 func (c *Controller) totals(device string, object topics.ObjectRef, uid string, count fleet.Count) map[string]float64 {
 	var saved v1alpha1.SourceCheckpoint
-	if record := c.memory.get(object, slot{types.UID(uid), device}); record != nil {
+	if record := c.reports.get(object, reportKey{types.UID(uid), device}); record != nil {
 		if i := slices.IndexFunc(record.Spec.Sources, func(s v1alpha1.SourceCheckpoint) bool { return s.Source == count.Source }); i >= 0 {
 			saved = record.Spec.Sources[i]
 		}
@@ -42,16 +42,16 @@ func (c *Controller) checkpoint(ctx context.Context, key checkpointKey) error {
 	if object == nil {
 		return nil
 	}
-	record := c.memory.get(key.object, slot{object.GetUID(), key.device})
+	record := c.reports.get(key.object, reportKey{object.GetUID(), key.device})
 	saved := checkpoints.In(record)
 	next, _ := saved.Advance(c.kinds[key.object.Kind].Rule, key.device, c.o.Fleet.DeviceReports(key.device, key.object, string(object.GetUID())))
 	switch {
 	case saved.ChangeTo(next) == checkpoints.Unchanged:
 		return nil
 	case len(next) == 0:
-		return c.memory.deleteVersion(ctx, versionOf(record))
+		return c.reports.deleteVersion(ctx, versionOf(record))
 	}
 	spec := v1alpha1.EdgeReportSpec{Device: key.device, Sources: next.Sources()}
-	_, err := c.memory.save(ctx, key.object, object, record, spec)
-	return c.explain(object, "the checkpoint of device "+key.device, err)
+	_, err := c.reports.save(ctx, key.object, object, record, spec)
+	return c.warnIfRefused(object, "the checkpoint of device "+key.device, err)
 }

@@ -108,7 +108,7 @@ func TestAnUnassignedDeviceStopsCountingUntilItIsAssignedAgain(t *testing.T) {
 
 	o.patch(`{metadata: {annotations: {outvane.dev/devices: $W-b}}}`)
 	edgeA.delete()
-	o.remembered("mark")
+	o.hasEdgeReports("own")
 }
 
 func TestCleanup(t *testing.T) {
@@ -141,7 +141,7 @@ func TestCleanup(t *testing.T) {
 			withdrawn.shows("status.loadBalancer", "{}")
 			optedOut.shows("status", "{observedGeneration: -1}")
 			for _, o := range []object{optedOut, deleted} {
-				o.remembered()
+				o.hasEdgeReports()
 			}
 			namesake.shows("status.assigned", "1")
 			namesake.shows("status.metrics", "null")
@@ -155,7 +155,7 @@ func TestAnObjectThatMovesIsLeftToItsNewBridge(t *testing.T) {
 	o := w.edgeService("s", "$W-a")
 	old := w.start(setup{})
 	old.device("$W-a").report(o, `{counters: {count: 7}}`)
-	o.remembered("mark", "$W-a")
+	o.hasEdgeReports("own", "$W-a")
 	old.stop()
 
 	o.patch(`{metadata: {labels: {outvane.dev/fleet: $W-new}, annotations: {outvane.dev/devices: "$W-b,$W-c"}}}`)
@@ -163,7 +163,7 @@ func TestAnObjectThatMovesIsLeftToItsNewBridge(t *testing.T) {
 	o.shows("status.assigned", "2")
 
 	old = w.start(setup{})
-	o.remembered("mark")
+	o.hasEdgeReports("own")
 	if old.wrote("/s/status") > 0 {
 		t.Error("the old bridge wrote to another fleet's object")
 	}
@@ -197,5 +197,5 @@ func TestEntriesInASharedListAreTakenBackAfterARestart(t *testing.T) {
 	w.start(with)
 	o.shows("spec.businessIndicator", `[{name: theirs}, {name: first}]`)
 	o.shows("status", `{}`)
-	o.remembered()
+	o.hasEdgeReports()
 }

@@ -22,14 +22,14 @@ func sameText(a, b []byte) bool {
 }
 
 // onlyRefreshes reports whether next differs from old, and in nothing but
-// readings: status.metrics, and numbers that were there before.
+// readings: status.metrics, the list of faults, and numbers that were there before.
 func onlyRefreshes(old, next *unstructured.Unstructured) bool {
 	before, _ := old.Object["status"].(map[string]any)
 	after, _ := next.Object["status"].(map[string]any)
 	return !sameValue(before, after) && sameValue(old.Object["spec"], next.Object["spec"]) &&
 		everyField(before, after, func(field string, a, b any) bool {
 			switch field {
-			case "metrics":
+			case "metrics", "devicesAtFault", "moreAtFault":
 				return true
 			case "conditions", "observedGeneration", "loadBalancer":
 				return sameValue(a, b)

@@ -20,13 +20,13 @@ import (
 )
 
 const (
-	lookPeriod  = 2 * time.Second
-	lookTimeout = 30 * time.Second
-	// Each look at a forbidden kind lands in the audit log, so they thin out.
+	discoveryPeriod  = 2 * time.Second
+	discoveryTimeout = 30 * time.Second
+	// Each try at a forbidden kind lands in the audit log, so they thin out.
 	maxForbiddenPeriod = 30 * time.Second
 )
 
-// The two lasting reasons for having no objects of a kind. Any other error says nothing about them.
+// The two definite reasons for having no objects of a kind. Any other error says nothing about them.
 var (
 	errAbsent    = errors.New("the cluster has no such kind")
 	errForbidden = errors.New("the bridge may not list this kind")
@@ -34,29 +34,29 @@ var (
 
 // follow mirrors the kind whenever it can be listed, until ctx ends.
 func (k *kind) follow(ctx context.Context) {
-	trouble := kube.ErrorLog{Log: k.log}
-	var verdict error
-	pause := lookPeriod
+	errorLog := kube.ErrorLog{Log: k.log}
+	var lastRefusal error
+	pause := discoveryPeriod
 	for {
-		resource, err := k.lookTwice(ctx, verdict)
+		resource, err := k.findConfirmed(ctx, lastRefusal)
 		switch {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
-			trouble.Worked()
-			if verdict != nil {
+			errorLog.Worked()
+			if lastRefusal != nil {
 				k.log.Info().Msg("this kind can now be assigned and aggregated")
 			}
-			verdict, pause = nil, lookPeriod
+			lastRefusal, pause = nil, discoveryPeriod
 			k.forbidden.Store(false)
 			k.mirror(ctx, resource)
-		case !lasting(err):
-			trouble.Failed("looking for the kind", err)
+		case !isRefusal(err):
+			errorLog.Failed("looking for the kind", err)
 			k.markKnown() // the other kinds need not wait for it
-		case !errors.Is(err, verdict):
-			trouble.Worked()
-			verdict, pause = err, lookPeriod
-			k.doWithout(verdict)
+		case !errors.Is(err, lastRefusal):
+			errorLog.Worked()
+			lastRefusal, pause = err, discoveryPeriod
+			k.disable(lastRefusal)
 		case errors.Is(err, errForbidden):
 			pause = min(2*pause, maxForbiddenPeriod)
 		}
@@ -68,10 +68,10 @@ func (k *kind) follow(ctx context.Context) {
 	}
 }
 
-func lasting(err error) bool { return errors.Is(err, errAbsent) || errors.Is(err, errForbidden) }
+func isRefusal(err error) bool { return errors.Is(err, errAbsent) || errors.Is(err, errForbidden) }
 
-func (k *kind) doWithout(verdict error) {
-	k.forbidden.Store(errors.Is(verdict, errForbidden))
+func (k *kind) disable(lastRefusal error) {
+	k.forbidden.Store(errors.Is(lastRefusal, errForbidden))
 	if k.forbidden.Load() {
 		k.log.Info().Msg("the bridge may not list this kind, and so leaves it alone; to use it, add it to the bridge's role")
 	} else {
@@ -83,22 +83,22 @@ func (k *kind) doWithout(verdict error) {
 	k.markKnown()
 }
 
-// lookTwice believes a new refusal only from an API server that is ready. One
+// findConfirmed accepts a new refusal only from an API server that is ready. One
 // that is starting may know neither its roles nor its CRDs.
-func (k *kind) lookTwice(ctx context.Context, verdict error) (dynamic.NamespaceableResourceInterface, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+func (k *kind) findConfirmed(ctx context.Context, lastRefusal error) (dynamic.NamespaceableResourceInterface, error) {
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
-	resource, err := k.look(ctx)
-	if !lasting(err) || errors.Is(err, verdict) {
+	resource, err := k.find(ctx)
+	if !isRefusal(err) || errors.Is(err, lastRefusal) {
 		return resource, err
 	}
 	if err := k.client.REST().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 		return nil, fmt.Errorf("asking /readyz whether the API server is ready: %w", err)
 	}
-	return k.look(ctx)
+	return k.find(ctx)
 }
 
-func (k *kind) look(ctx context.Context) (dynamic.NamespaceableResourceInterface, error) {
+func (k *kind) find(ctx context.Context) (dynamic.NamespaceableResourceInterface, error) {
 	name, err := k.resourceIn(ctx, k.Kind.GroupVersion())
 	if errors.Is(err, errAbsent) {
 		return nil, cmp.Or(k.checkOtherVersions(ctx), err)

@@ -75,7 +75,7 @@ func TestARecordOfManyDevicesChangesOnePageAtATime(t *testing.T) {
 	o := w.edgeService("s", strings.Join(sets.List(names), ","))
 	b := w.start(setup{})
 	stored := func() (devices, count int) {
-		for _, p := range b.controller.records.about(o.ref) {
+		for _, p := range b.controller.assigned.about(o.ref) {
 			for _, page := range p {
 				if page.Spec.Assignment.RecordUID == page.UID {
 					devices, count = devices+len(page.Spec.Assignment.Devices), count+1

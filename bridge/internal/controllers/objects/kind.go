@@ -109,7 +109,7 @@ func (k *kind) mirror(ctx context.Context, resource dynamic.NamespaceableResourc
 	if k.ours() {
 		selector = "" // no selector says "this label or none"
 	}
-	objects := kube.NewCache(k.client, k.name, losable{resource, lost}, &unstructured.Unstructured{}, selector)
+	objects := kube.NewCache(k.client, k.name, watchedResource{resource, lost}, &unstructured.Unstructured{}, selector)
 	objects.OnChange(func(old, current *unstructured.Unstructured) {
 		if k.optsIn(current) {
 			k.assignments.put(k, current)
@@ -132,13 +132,13 @@ func (k *kind) mirror(ctx context.Context, resource dynamic.NamespaceableResourc
 	}
 }
 
-// losable is a resource that says when it can no longer be listed.
-type losable struct {
+// watchedResource is a resource that says when it can no longer be listed.
+type watchedResource struct {
 	dynamic.ResourceInterface
 	lost func()
 }
 
-func (l losable) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+func (l watchedResource) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 	list, err := l.ResourceInterface.List(ctx, options)
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		l.lost()

@@ -49,11 +49,11 @@ func TestAKindMayComeAndGoAndChangeItsScope(t *testing.T) {
 		a.holds("g", "s")
 		a.report(g, `{counters: {frames: 7}}`)
 		g.shows("status.frames", "7")
-		g.remembered("mark", "$W-a")
+		g.hasEdgeReports("own", "$W-a")
 
 		w.uninstall("gadgets.$W.example.com")
 		a.holds("s")
-		g.remembered()
+		g.hasEdgeReports()
 	}
 }
 
@@ -78,7 +78,7 @@ func TestAForbiddenKindBlocksNothing(t *testing.T) {
 	a := b.device("$W-a")
 	a.holds("s")
 	a.report(s, `{counters: {n: 1}}`)
-	s.remembered("mark", "$W-a")
+	s.hasEdgeReports("own", "$W-a")
 	s.shows("status.reporting", "1")
 	w.await("another look", "true", func() string { return fmt.Sprint(looks.Load() > 2) })
 
@@ -88,7 +88,7 @@ func TestAForbiddenKindBlocksNothing(t *testing.T) {
 	a.report(job, complete)
 	job.shows("status.succeeded", "1")
 	job.patch(`{metadata: {labels: null}}`)
-	job.remembered()
+	job.hasEdgeReports()
 	if said := strings.Count(b.logged(), `"kind":"job.batch","message":"the bridge may not list`); said != 1 {
 		t.Errorf("the refusal was logged %d times", said)
 	}
@@ -120,7 +120,7 @@ func TestAPassingErrorIsNotTakenForNoObjects(t *testing.T) {
 			a := b.device("$W-a")
 			a.holds("s")
 			b.barrier()
-			for _, p := range b.controller.records.about(job.ref) {
+			for _, p := range b.controller.assigned.about(job.ref) {
 				if withdrawn := p.record().withdrawn; len(withdrawn) > 0 {
 					t.Fatalf("the Job was taken from %v", withdrawn)
 				}

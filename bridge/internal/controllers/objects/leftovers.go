@@ -28,7 +28,7 @@ type leftovers struct {
 
 func newLeftovers(o Options, reassign func(topics.ObjectRef)) *leftovers {
 	l := &leftovers{o: o, unassign: map[topics.ObjectRef]sets.Set[string]{}}
-	l.checks = kube.NewQueue(o.Client, "leftovers", refreshRest, l.check)
+	l.checks = kube.NewQueue(o.Client, "leftovers", refreshPause, l.check)
 	o.Devices.OnChange(func(old, current *v1alpha1.EdgeDevice) {
 		if old == nil && current != nil {
 			l.checks.Add(current.Name) // its list may have come first

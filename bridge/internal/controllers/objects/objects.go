@@ -21,11 +21,11 @@ import (
 )
 
 const (
-	// writeRest follows each pass over an object or a Job result, and so bounds its writes.
-	writeRest = 250 * time.Millisecond
-	// refreshRest follows each write that waited for the budget.
-	refreshRest = time.Second
-	workers     = 4
+	// writePause follows each pass over an object or a Job result, and so bounds its writes.
+	writePause = 250 * time.Millisecond
+	// refreshPause follows each write that waited for the budget.
+	refreshPause = time.Second
+	workers      = 4
 )
 
 // Options configure a [Controller].
@@ -41,18 +41,19 @@ type Options struct {
 
 // Controller assigns and aggregates the objects of one fleet.
 type Controller struct {
-	o           Options
-	kinds       map[string]*kind // by [topics.ObjectRef.Kind]
-	assignments *assignments
-	records     *assignmentRecords
-	leftovers   *leftovers
-	memory      *memory
-	sight       chan struct{}
+	o            Options
+	kinds        map[string]*kind // by [topics.ObjectRef.Kind]
+	assignments  *assignments
+	assigned     *assignmentCache
+	leftovers    *leftovers
+	reports      *reportCache
+	faultPacer   *faultPacer
+	connectivity chan struct{}
 
 	// assigns decides who has each object. It has a queue of its own, so that it waits behind no status.
 	assigns *kube.Queue[topics.ObjectRef]
-	// telling keeps two objects from taking a device's last room. It guards the next two.
-	telling        sync.Mutex
+	// publishing keeps two objects from taking a device's last room. It guards the next two.
+	publishing     sync.Mutex
 	withdrawing    map[topics.ObjectRef]sets.Set[string]
 	waitingForRoom sets.Set[topics.ObjectRef]
 
@@ -66,17 +67,18 @@ type Controller struct {
 // New registers the controller's watchers. Call it before the Devices cache runs.
 func New(o Options) *Controller {
 	c := &Controller{
-		o: o, kinds: map[string]*kind{}, sight: make(chan struct{}, 1),
+		o: o, kinds: map[string]*kind{}, connectivity: make(chan struct{}, 1),
 		withdrawing: map[topics.ObjectRef]sets.Set[string]{}, waitingForRoom: sets.New[topics.ObjectRef](),
 	}
-	c.assigns = kube.NewQueue(o.Client, "assignments", writeRest, c.assign)
-	c.aggregates = kube.NewQueue(o.Client, "objects", writeRest, c.aggregate)
-	c.refreshes = kube.NewQueue(o.Client, "object_refreshes", refreshRest, c.grantRefresh)
-	c.results = kube.NewQueue(o.Client, "results", writeRest, c.checkpoint)
-	c.counters = kube.NewQueue(o.Client, "counters", refreshRest, c.checkpointWithinBudget)
+	c.assigns = kube.NewQueue(o.Client, "assignments", writePause, c.assign)
+	c.aggregates = kube.NewQueue(o.Client, "objects", writePause, c.aggregate)
+	c.refreshes = kube.NewQueue(o.Client, "object_refreshes", refreshPause, c.grantRefresh)
+	c.results = kube.NewQueue(o.Client, "results", writePause, c.checkpoint)
+	c.counters = kube.NewQueue(o.Client, "counters", refreshPause, c.checkpointWithinBudget)
 	c.assignments = newAssignments(o, c.assigns.Add, c.aggregates.Add)
-	c.memory = newMemory(o.Client, c.aggregates.Add)
-	c.records = newAssignmentRecords(o.Client, c.memory.cache, c.assigns.Add)
+	c.reports = newReportCache(o.Client, c.aggregates.Add)
+	c.assigned = newAssignmentCache(o.Client, c.reports.cache, c.assigns.Add)
+	c.faultPacer = newFaultPacer(c.aggregates.Add)
 	c.leftovers = newLeftovers(o, c.assigns.Add)
 	o.Fleet.SetTotals(c.totals)
 	o.Fleet.WatchAssignments(c.assigns.Add, c.leftovers.checks.Add)
@@ -90,7 +92,7 @@ func New(o Options) *Controller {
 	}
 	o.Fleet.Watch(fleet.Watcher{Object: c.aggregates.Add, Connectivity: func() {
 		select {
-		case c.sight <- struct{}{}:
+		case c.connectivity <- struct{}{}:
 		default:
 		}
 	}})
@@ -104,10 +106,10 @@ func (c *Controller) Run(ctx context.Context) {
 	for _, k := range c.kinds {
 		running.Go(func() { k.follow(ctx) })
 	}
-	running.Go(func() { c.memory.run(ctx) })
+	running.Go(func() { c.reports.run(ctx) })
 
 	// A total made without the checkpoints would be too low.
-	if !c.memory.cache.WaitSynced(ctx) {
+	if !c.reports.cache.WaitSynced(ctx) {
 		return
 	}
 	running.Go(func() { c.runAssigning(ctx) })
@@ -120,17 +122,18 @@ func (c *Controller) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-c.sight:
+		case <-c.connectivity:
 			c.reconsiderAll()
 		case <-tick:
 			c.verifyDue()
+			c.faultPacer.forgetQuiet(time.Now())
 		}
 	}
 }
 
 // allRefs returns every object that has opted in, or that an EdgeReport is about.
 func (c *Controller) allRefs() []topics.ObjectRef {
-	return sets.New(slices.Concat(c.assignments.refs(), c.memory.refs(), c.records.refs())...).UnsortedList()
+	return sets.New(slices.Concat(c.assignments.refs(), c.reports.refs(), c.assigned.refs())...).UnsortedList()
 }
 
 func (c *Controller) reconsiderAll() {
@@ -147,7 +150,7 @@ func (c *Controller) verifyDue() {
 		object, _ := c.assignments.planned(ref)
 		if object == nil {
 			c.assigns.Add(ref) // a device that had yet to delete it may have been retired
-		} else if mark := c.memory.get(ref, slot{uid: object.GetUID()}); mark != nil && verificationDue(object, mark.Spec.ObjectEvidence, asOf) {
+		} else if own := c.reports.get(ref, reportKey{uid: object.GetUID()}); own != nil && verificationDue(object, own.Spec.ObjectEvidence, asOf) {
 			c.aggregates.Add(ref)
 		}
 	}

@@ -14,11 +14,11 @@ import (
 // plan is what becomes of an object on each of its devices.
 type plan struct {
 	assignmentRecord
-	// counted have a say in the status. Of those, send get the object as it stands, and the others keep what they have.
+	// counted are the devices whose reports make the status. Of those, send get the object as it stands, and the others keep what they have.
 	counted, send sets.Set[string]
 	skipped       sets.Set[string]
-	// held says why some device does not get the object as it stands, and refused that none does.
-	held     *rules.Warning
+	// notSent says why some device does not get the object as it stands, and refused that none does.
+	notSent  *rules.Warning
 	refused  bool
 	warnings []rules.Warning
 	version  int // of the request
@@ -33,39 +33,39 @@ const (
 	started
 )
 
-// makePlan weighs what an object asks for against the record of who has it. A
+// makePlan compares what an object asks for with the record of who has it. A
 // device loses the object only if the object and its EdgeDevice plainly say so.
 func makePlan(r request, was assignmentRecord, stage jobStage, hasEdgeDevice func(name string) bool) plan {
 	wanted := r.Names.Difference(r.foreign).Union(r.selected)
 	unwanted := was.devices.Difference(wanted)
-	doubt := cmp.Or(r.refusal, (*rules.Warning)(r.Unreadable), noMatch(r, was, unwanted))
-	p := plan{assignmentRecord: was, held: cmp.Or(r.refusal, r.unsendable, doubt), refused: r.refusal != nil, warnings: r.warnings()}
-	unjudged := sets.New[string]()
+	problem := cmp.Or(r.refusal, (*rules.Warning)(r.Unreadable), noMatch(r, was, unwanted))
+	p := plan{assignmentRecord: was, notSent: cmp.Or(r.refusal, r.unsendable, problem), refused: r.refusal != nil, warnings: r.warnings()}
+	unknown := sets.New[string]()
 
 	switch {
 	case was.fixed:
-		p.held = cmp.Or(r.refusal, r.unsendable)
+		p.notSent = cmp.Or(r.refusal, r.unsendable)
 		if !rules.Finished(r.object) {
 			p.warnings = append(p.warnings, devicesFixed(unwanted.Difference(r.Skipped), wanted.Difference(was.devices))...)
 		}
 	case p.refused && was.stored:
-	case doubt != nil || stage != notStarted:
+	case problem != nil || stage != notStarted:
 		// With no record, a refused object may have reached them before there were records or this refusal.
-		p.devices, p.fixed = was.devices.Difference(r.foreign).Union(wanted), stage == started && p.held == nil
+		p.devices, p.fixed = was.devices.Difference(r.foreign).Union(wanted), stage == started && p.notSent == nil
 	default:
 		for name := range unwanted {
 			if r.Selector != nil && !hasEdgeDevice(name) {
-				unjudged.Insert(name)
+				unknown.Insert(name)
 			}
 		}
-		p.devices, p.selector = wanted.Union(unjudged), r.SelectorText
+		p.devices, p.selector = wanted.Union(unknown), r.SelectorText
 	}
 	if p.fixed {
 		wanted = p.devices
 	}
 	p.withdrawn = was.withdrawn.Union(was.devices).Difference(p.devices)
 	p.skipped = p.devices.Intersection(r.Skipped)
-	p.counted = p.devices.Difference(unjudged).Difference(p.skipped)
+	p.counted = p.devices.Difference(unknown).Difference(p.skipped)
 	if !p.refused && r.manifest != nil {
 		p.send = p.counted.Intersection(wanted)
 	}

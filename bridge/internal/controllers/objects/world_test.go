@@ -183,7 +183,7 @@ func (w world) await(what, want string, get func() string) {
 
 func (o object) list(resource schema.GroupVersionResource, options metav1.ListOptions) []unstructured.Unstructured {
 	o.Helper()
-	list, err := shared().Dynamic.Resource(resource).Namespace(recordNamespace(o.ref)).List(o.Context(), options)
+	list, err := shared().Dynamic.Resource(resource).Namespace(reportNamespace(o.ref)).List(o.Context(), options)
 	o.must(err)
 	return list.Items
 }
@@ -203,8 +203,8 @@ func (o object) warned(reason, fragment string) {
 	})
 }
 
-// remembered waits until the object's EdgeReports are those of these devices. "mark" is the one with none.
-func (o object) remembered(devices ...string) {
+// hasEdgeReports waits until the object's EdgeReports are those of these devices. "own" is the one with none.
+func (o object) hasEdgeReports(devices ...string) {
 	o.Helper()
 	o.await("the EdgeReports of "+o.ref.Name, strings.Join(devices, " "), func() string {
 		var found []string
@@ -212,7 +212,7 @@ func (o object) remembered(devices ...string) {
 			if owners := record.GetOwnerReferences(); len(owners) == 1 && string(owners[0].UID) == o.uid {
 				device, named, _ := unstructured.NestedString(record.Object, "spec", "device")
 				if !named {
-					device = "mark"
+					device = "own"
 				}
 				found = append(found, device)
 			}

@@ -4,58 +4,65 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/rules"
 )
 
-// write takes one object from old to next. The mark is raised before the object
-// is touched and lowered after, so a crash between them leaves nothing unmarked.
+// write takes one object from old to next. Its own EdgeReport gains entries before the
+// object is touched and loses them after, so a crash in between leaves nothing unrecorded.
 type write struct {
 	c         *Controller
 	kind      *kind
 	old, next *unstructured.Unstructured
-	mark      *v1alpha1.EdgeReport // nil if the object has not been written to
+	record    *v1alpha1.EdgeReport // the object's own; nil if the object has not been written to
 }
 
 var errNoStatus = errors.New("the kind has no status subresource: add subresources: {status: {}} to its CRD")
 
-func (c *Controller) newWrite(k *kind, object *unstructured.Unstructured, remembered records) *write {
-	return &write{c: c, kind: k, old: object, next: object.DeepCopy(), mark: remembered[slot{uid: object.GetUID()}]}
+func (c *Controller) newWrite(k *kind, object *unstructured.Unstructured, saved objectReports) *write {
+	return &write{c: c, kind: k, old: object, next: object.DeepCopy(), record: saved[reportKey{uid: object.GetUID()}]}
 }
 
-func (w *write) written() []string {
-	switch {
-	case w.mark == nil:
-		return nil
-	case len(w.mark.Spec.Written) == 0 && w.mark.Spec.LastVerifiedTime == nil:
-		return w.kind.Unrecorded
+// state returns the rule's state as it was last saved.
+func (w *write) state() rules.State {
+	if w.record == nil {
+		return rules.State{}
 	}
-	return w.mark.Spec.Written
+	spec := w.record.Spec
+	if len(spec.Written) == 0 && spec.LastVerifiedTime == nil {
+		spec.Written = w.kind.AssumedEntries
+	}
+	return rules.State{OwnedEntries: spec.Written, Faults: spec.DeviceFaults, WorkerFailures: spec.WorkerFailures}
+}
+
+// faultRecord is empty for our own kinds, whose status has the list.
+func (w *write) faultRecord(outcome rules.Outcome, devices int) v1alpha1.FaultRecord {
+	if w.kind.ours() {
+		return v1alpha1.FaultRecord{}
+	}
+	return v1alpha1.FaultRecord{DeviceFaults: outcome.Faults, Assigned: int32(devices), ConditionDigest: rules.GoalDigest(w.next)}
 }
 
 // evidence returns what the status was last found to rest on.
 func (w *write) evidence() v1alpha1.ObjectEvidence {
-	if w.mark == nil {
+	if w.record == nil {
 		return v1alpha1.ObjectEvidence{}
 	}
-	return w.mark.Spec.ObjectEvidence
+	return w.record.Spec.ObjectEvidence
 }
 
 // run makes next what the rule makes of old.
 func (w *write) run(in rules.Input, verified *metav1.Time) rules.Outcome {
-	if w.next, in.Written, in.Now = w.old.DeepCopy(), w.written(), time.Now(); verified != nil {
+	if w.next, in.Previous, in.Now = w.old.DeepCopy(), w.state(), time.Now(); verified != nil {
 		in.Verified = verified.Time
 	}
 	return w.kind.Apply(w.next, in)
@@ -68,38 +75,46 @@ func (w *write) differs(section string) bool {
 func (w *write) changes() bool { return w.differs("spec") || w.differs("status") }
 
 // apply stores what a rule has made of next. The evidence follows the status, so that it never claims too much.
-func (w *write) apply(ctx context.Context, written []string, evidence v1alpha1.ObjectEvidence) error {
-	both := sets.List(sets.New(w.written()...).Insert(written...))
-	if w.mark == nil && w.changes() || !slices.Equal(both, w.written()) {
-		if err := w.saveMark(ctx, both, w.evidence()); err != nil {
-			return w.c.explain(w.old, "the object's EdgeReport", err)
+func (w *write) apply(ctx context.Context, outcome rules.Outcome, evidence v1alpha1.ObjectEvidence) error {
+	saved := recordSpec(w.state(), w.evidence())
+	during, after := recordSpec(w.state().Union(outcome.State), w.evidence()), recordSpec(outcome.State, evidence)
+	if outcome.FaultsAreFinal && outcome.Faults.Count() > 0 {
+		during.FaultRecord = evidence.FaultRecord
+	}
+	if w.record == nil && w.changes() || !equality.Semantic.DeepEqual(during, saved) {
+		if err := w.saveRecord(ctx, during); err != nil {
+			return w.c.warnIfRefused(w.old, "the object's EdgeReport", err)
 		}
 	}
-	after := len(written) < len(both) || w.mark != nil && !equality.Semantic.DeepEqual(evidence, w.evidence())
-	if err := w.store(ctx, after); err != nil || !after {
-		return w.c.explain(w.old, "the aggregate", err)
+	saveAfter := w.record != nil && !equality.Semantic.DeepEqual(after, during)
+	if err := w.store(ctx, saveAfter); err != nil || !saveAfter {
+		return w.c.warnIfRefused(w.old, "the aggregate", err)
 	}
-	return w.c.explain(w.old, "the object's EdgeReport", w.saveMark(ctx, written, evidence))
+	return w.c.warnIfRefused(w.old, "the object's EdgeReport", w.saveRecord(ctx, after))
 }
 
-// clear takes back what was written. Without a mark, the status is someone else's.
+func recordSpec(state rules.State, evidence v1alpha1.ObjectEvidence) v1alpha1.EdgeReportSpec {
+	return v1alpha1.EdgeReportSpec{Written: state.OwnedEntries, WorkerFailures: state.WorkerFailures, ObjectEvidence: evidence}
+}
+
+// clear takes back what was written. Without an EdgeReport of its own, the status is someone else's.
 func (w *write) clear(ctx context.Context) error {
-	if w.mark == nil {
+	if w.record == nil {
 		return nil
 	}
-	w.kind.Clear(w.next, w.written())
+	w.kind.Clear(w.next, w.state().OwnedEntries)
 	if err := w.store(ctx, true); err != nil {
-		return w.c.explain(w.old, "the cleared status", err)
+		return w.c.warnIfRefused(w.old, "the cleared status", err)
 	}
-	return w.c.memory.deleteVersion(ctx, versionOf(w.mark))
+	return w.c.reports.deleteVersion(ctx, versionOf(w.record))
 }
 
-func (w *write) saveMark(ctx context.Context, written []string, evidence v1alpha1.ObjectEvidence) (err error) {
-	w.mark, err = w.c.memory.save(ctx, w.kind.ref(w.old), w.old, w.mark, v1alpha1.EdgeReportSpec{Written: written, ObjectEvidence: evidence})
+func (w *write) saveRecord(ctx context.Context, spec v1alpha1.EdgeReportSpec) (err error) {
+	w.record, err = w.c.reports.save(ctx, w.kind.ref(w.old), w.old, w.record, spec)
 	return err
 }
 
-// store writes the difference. With confirm, it makes sure that finding none was no trick of a lagging cache.
+// store writes the difference. With confirm, it makes sure that finding none is not due to a lagging cache.
 func (w *write) store(ctx context.Context, confirm bool) error {
 	served := w.kind.served.Load()
 	if served.resource == nil {
@@ -148,35 +163,4 @@ func (w *write) noticeDropped(section string, stored *unstructured.Unstructured)
 			Message: fmt.Sprintf("The API server drops part of the %s that the bridge writes: add the rule's fields to the CRD's schema", section),
 		})
 	}
-}
-
-// explain puts a refusal on the object, where its owner looks. The error that it
-// returns makes the queue back off, and try again in case a schema or role is mended.
-func (c *Controller) explain(object *unstructured.Unstructured, what string, err error) error {
-	if err == nil || vanished(err) {
-		return nil
-	}
-	if refusal := refusalOf(what, err); refusal != nil {
-		c.warn(object, *refusal)
-	}
-	return err
-}
-
-// refusalOf returns nil for an error that may pass by itself.
-func refusalOf(what string, err error) *rules.Warning {
-	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
-		apierrors.IsRequestEntityTooLargeError(err) || errors.Is(err, errNoStatus) {
-		return &rules.Warning{Reason: "WriteRefused", Message: fmt.Sprintf("The API server refuses %s: %v", what, err)}
-	}
-	return nil
-}
-
-// vanished reports whether an object or its namespace is gone or going. The 404
-// of an API server that does not serve the kind just now names no object.
-func vanished(err error) bool {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) {
-		details := status.ErrStatus.Details
-		return details != nil && details.Name != "" && !apierrors.IsUnexpectedServerError(err)
-	}
-	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }

@@ -38,25 +38,25 @@ it adds since when, the objects assigned and the recent Events. Either will do a
 		}
 		var sheet show.Sheet
 		sheet.Add("Device", "%s, in the fleet %s", name, s.fleet)
-		device, heard, brokerErr := s.listenTo(ctx, name, *wait)
+		device, onBroker, brokerErr := s.describeFromBroker(ctx, name, *wait)
 		switch {
 		case brokerErr != nil:
 			sheet.Add("State", "not shown: %v", brokerErr)
-		case heard:
+		case onBroker:
 			device.DescribeStatus(&sheet, time.Now())
 		default:
 			sheet.Add("State", "the broker has retained nothing of it")
 		}
-		recorded, clusterErr := false, inspect.ErrNoCluster
+		inCluster, clusterErr := false, inspect.ErrNoCluster
 		if *kubernetes {
-			recorded, clusterErr = s.describeFromCluster(ctx, &sheet, name)
+			inCluster, clusterErr = s.describeFromCluster(ctx, &sheet, name)
 		}
 		device.DescribeRest(&sheet, time.Now())
 
 		switch {
 		case ctx.Err() != nil:
 			return errInterrupted
-		case heard || recorded:
+		case onBroker || inCluster:
 			return printLines(cmd.OutOrStdout(), sheetLines(cmd.OutOrStdout(), &sheet))
 		case brokerErr != nil && (s.broker != mqtt.Broker{} || errors.Is(clusterErr, inspect.ErrNoCluster)):
 			return brokerErr
@@ -68,7 +68,7 @@ it adds since when, the objects assigned and the recent Events. Either will do a
 	return cmd
 }
 
-func (s *settings) listenTo(ctx context.Context, name string, wait time.Duration) (device monitor.Detail, known bool, err error) {
+func (s *settings) describeFromBroker(ctx context.Context, name string, wait time.Duration) (device monitor.Detail, known bool, err error) {
 	m, err := monitor.Connect(ctx, monitor.Options{Broker: s.broker, Fleet: s.fleet, Device: name})
 	if err != nil {
 		return device, false, err

@@ -32,11 +32,7 @@ It reads only Kubernetes. KIND is as for kubectl, and KIND/NAMESPACE/NAME works 
 	all := cmd.Flags().Bool("all", false, fmt.Sprintf("list every device, not the worst %d", explainedDevices))
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ref, err := parseObject(strings.Join(args, "/"), *namespace)
-		if err != nil {
-			return err
-		}
-		cluster, err := s.cluster()
+		cluster, ref, err := s.findObject(args, *namespace)
 		if err != nil {
 			return err
 		}
@@ -45,9 +41,19 @@ It reads only Kubernetes. KIND is as for kubectl, and KIND/NAMESPACE/NAME works 
 			return err
 		}
 		lines := sheetLines(cmd.OutOrStdout(), &explanation.Sheet)
-		return printLines(cmd.OutOrStdout(), append(lines, verdictLines(explanation.Devices, *all)...))
+		return printLines(cmd.OutOrStdout(), append(lines, deviceLines(explanation.Devices, *all)...))
 	}
 	return cmd
+}
+
+// findObject reads a command's KIND/NAME or KIND NAME, and opens the cluster.
+func (s *settings) findObject(args []string, namespace string) (*inspect.Cluster, topics.ObjectRef, error) {
+	ref, err := parseObject(strings.Join(args, "/"), namespace)
+	if err != nil {
+		return nil, ref, err
+	}
+	cluster, err := s.cluster()
+	return cluster, ref, err
 }
 
 func parseObject(text, namespace string) (topics.ObjectRef, error) {
@@ -64,26 +70,26 @@ func parseObject(text, namespace string) (topics.ObjectRef, error) {
 	return topics.ParseObjectRef(strings.ToLower(parts[0]) + "/" + cmp.Or(namespace, "_") + "/" + parts[len(parts)-1])
 }
 
-func verdictLines(verdicts []inspect.Verdict, all bool) []string {
-	if len(verdicts) == 0 {
+func deviceLines(devices []inspect.DeviceState, all bool) []string {
+	if len(devices) == 0 {
 		return nil
 	}
-	shown := verdicts
+	shown := devices
 	if !all {
-		shown = verdicts[:min(len(verdicts), explainedDevices)]
+		shown = devices[:min(len(devices), explainedDevices)]
 	}
 	width := show.LabelWidth - 1
 	for _, v := range shown {
 		width = max(width, len(v.Device))
 	}
-	line := func(device, standing, evidence string) string {
-		return strings.TrimSpace(fmt.Sprintf("%-*s %-10s %s", width, device, standing, show.Text(evidence)))
+	line := func(device, state, detail string) string {
+		return strings.TrimSpace(fmt.Sprintf("%-*s %-10s %s", width, device, state, show.Text(detail)))
 	}
-	lines := []string{"", line("DEVICE", "STANDING", "EVIDENCE")}
+	lines := []string{"", line("DEVICE", "STATE", "DETAIL")}
 	for _, v := range shown {
-		lines = append(lines, line(v.Device, v.Standing.String(), v.Evidence))
+		lines = append(lines, line(v.Device, v.State.String(), v.Detail))
 	}
-	if more := len(verdicts) - len(shown); more > 0 {
+	if more := len(devices) - len(shown); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more: add --all", more))
 	}
 	return lines

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,11 +32,7 @@ a bridge has checked lately. It exits with 1 on a failure or at the timeout.`,
 		if *timeout < 0 || *maxAge < 0 {
 			return errors.New("--timeout and --max-age cannot be negative: use durations such as 5m")
 		}
-		ref, err := parseObject(strings.Join(args, "/"), *namespace)
-		if err != nil {
-			return err
-		}
-		cluster, err := s.cluster()
+		cluster, ref, err := s.findObject(args, *namespace)
 		if err != nil {
 			return err
 		}
@@ -59,10 +54,12 @@ func await(cmd *cobra.Command, waiter *inspect.Waiter, timeout time.Duration) er
 		case cmd.Context().Err() != nil:
 			return errInterrupted
 		case err != nil:
+			printFaults(cmd, waiter)
 			return err
 		case progress.Done:
 			return printLines(cmd.OutOrStdout(), []string{show.Join(": ", waiter.Ref.String()+" is done", show.Text(progress.Message))})
 		case !time.Now().Before(deadline):
+			printFaults(cmd, waiter)
 			return fmt.Errorf("%s is not done after %s: %s", waiter.Ref, timeout, progress.Message)
 		case progress.Message != shown:
 			shown = progress.Message
@@ -72,5 +69,16 @@ func await(cmd *cobra.Command, waiter *inspect.Waiter, timeout time.Duration) er
 		case <-cmd.Context().Done():
 		case <-time.After(time.Second):
 		}
+	}
+}
+
+// printFaults lists the devices at fault, if it can. The error that follows is what matters.
+func printFaults(cmd *cobra.Command, waiter *inspect.Waiter) {
+	faults, _ := waiter.Faults(cmd.Context())
+	for _, f := range faults.DevicesAtFault {
+		fmt.Fprintln(cmd.ErrOrStderr(), show.Text(show.Join(": ", f.Name, f.Reason, f.Message)))
+	}
+	if faults.MoreAtFault > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "and %d more\n", faults.MoreAtFault)
 	}
 }

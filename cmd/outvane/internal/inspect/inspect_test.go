@@ -5,15 +5,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/kinds/placement"
 )
 
-func TestOnlyAMessageThatAddsUpIsBelieved(t *testing.T) {
+func TestADeviceIsReadyOnlyByAWholeAndCurrentList(t *testing.T) {
 	var all []v1alpha1.EdgeDevice
 	for _, name := range []string{"a", "b", "c", "foreign"} {
 		all = append(all, v1alpha1.EdgeDevice{
@@ -22,41 +23,45 @@ func TestOnlyAMessageThatAddsUpIsBelieved(t *testing.T) {
 		})
 	}
 	all[3].Labels = map[string]string{v1alpha1.FleetLabel: "other"}
-	const unproven = "a Live|b Live|c Live"
-	for message, want := range map[string]string{
-		"3 of 3 devices are ready": "a Ready|b Ready|c Ready",
-		"1 of 3 devices are ready; failed: c (slow (5s), retrying); waiting for: a":                               "c Failed slow (5s), retrying|a Waiting|b Ready",
-		"1 of 3 devices are ready; waiting for: a (Pending) and 1 more":                                           "a Waiting Pending|b Live|c Live",
-		"2 of 3 devices report: replicas=2; waiting for: b (not ready)":                                           "b Waiting not ready|a Ready|c Ready",
-		"2 of 3 devices report: replicas=2; waiting for: retired (not ready)":                                     unproven,
-		"2 of 3 devices are ready; failed: a (x), b (forged)":                                                     unproven,
-		"1 of 3 devices are ready; failed: a (x); waiting for: c (y), b (z)":                                      unproven,
-		"As of 2026-03-01T12:00:00Z: 3 of 3 devices report: replicas=2; failed: a (late); waiting for: b (stale)": "a Failed late|b Waiting stale|c Ready",
-		"4 of 4 devices are ready": unproven,
+	const service, deployment = "apiVersion: outvane.dev/v1alpha1, kind: EdgeService", "apiVersion: apps/v1, kind: Deployment"
+	const unknown, list = "a Online|b Online|c Online", `assigned: 3, devicesAtFault: [{name: a, reason: Failed, message: "x), b (forged"}]`
+	const whole, partial = "a Failed x), b (forged|b Ready|c Ready", "a Failed x), b (forged|b Online|c Online"
+	for name, c := range map[string]struct{ kind, reason, record, want string }{
+		"all are ready":      {service, "DevicesReady", "assigned: 3", "a Ready|b Ready|c Ready"},
+		"one has come since": {service, "DevicesReady", "assigned: 2", unknown},
+		"one has failed":     {service, "DevicesFailed", list, whole},
+		"one is waited for":  {service, "DevicesNotReady", "assigned: 3, devicesAtFault: [{name: b, reason: NoReport}]", "b Waiting NoReport|a Ready|c Ready"},
+		"there are more":     {service, "DevicesFailed", list + ", moreAtFault: 1", partial},
+		"it is not sent":     {service, "TooLarge", list, partial},
+		"the first release":  {service, "DevicesFailed", "assigned: 3", unknown},
+		"another kind":       {deployment, "DevicesFailed", list + ", conditionDigest: '" + v1alpha1.ConditionDigest("m") + "'", whole},
+		"its list lags":      {deployment, "DevicesFailed", list + ", conditionDigest: '" + v1alpha1.ConditionDigest("earlier") + "'", partial},
+		"it has recovered":   {deployment, "DevicesReady", list, "a Ready|b Ready|c Ready"},
 	} {
-		place := placement.Placement{Names: sets.New("a", "b", "c", "foreign")}
-		var got []string
-		for _, v := range (judge{fleet: "default", current: true}).verdicts(place, all, []metav1.Condition{{Message: message}}) {
-			if (v.Device == "foreign") != (v.Standing == elsewhere) {
-				t.Errorf("%+v", v)
-			} else if v.Standing != elsewhere {
-				got = append(got, strings.TrimSpace(fmt.Sprint(v.Device, " ", v.Standing, " ", v.Evidence)))
+		var object unstructured.Unstructured
+		var own v1alpha1.EdgeReport
+		status, into := map[bool]string{true: "True", false: "False"}[c.reason == "DevicesReady"], c.record
+		if c.kind != service {
+			into = "replicas: 1"
+			if err := yaml.UnmarshalStrict([]byte("spec: {"+c.record+"}"), &own); err != nil {
+				t.Fatal(err)
 			}
 		}
-		if diff := cmp.Diff(want, strings.Join(got, "|")); diff != "" {
-			t.Error(message, diff)
+		manifest := fmt.Sprintf(`{%s, status: {%s, conditions: [{type: Goal, status: %q, reason: %s, message: m}]}}`, c.kind, into, status, c.reason)
+		if err := yaml.Unmarshal([]byte(manifest), &object); err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		facts := objectFacts{fleet: "default", faults: faultsOf(&object, "Goal", &own)}
+		for _, d := range facts.deviceStates(placement.Placement{Names: sets.New("a", "b", "c", "foreign")}, all) {
+			if (d.Device == "foreign") != (d.State == otherFleet) {
+				t.Errorf("%s: %+v", name, d)
+			} else if d.State != otherFleet {
+				got = append(got, strings.TrimSpace(fmt.Sprint(d.Device, " ", d.State, " ", d.Detail)))
+			}
+		}
+		if got := strings.Join(got, "|"); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
-}
-
-func FuzzADeviceCannotAccuseAnother(f *testing.F) {
-	for _, words := range []string{"no lens", "x), b (forged", "x) and 0 more; waiting for: b (y"} {
-		f.Add(words)
-	}
-	f.Fuzz(func(t *testing.T, words string) {
-		r, believed := readRoll("1 of 3 devices are ready; failed: a ("+words+"), c", sets.New("a", "b", "c"))
-		if _, accused := r.named["b"]; believed && (accused || r.named["c"] != Verdict{"c", failed, ""}) {
-			t.Errorf("believed %+v", r)
-		}
-	})
 }

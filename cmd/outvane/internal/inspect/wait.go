@@ -28,7 +28,7 @@ func goalOf(kind string) string {
 	return builtin.Goal
 }
 
-// Progress is how an awaited object stands.
+// Progress is how far an object has come.
 type Progress struct {
 	Done    bool
 	Message string
@@ -64,7 +64,7 @@ func (w *Waiter) Check(ctx context.Context) (Progress, error) {
 		return Progress{}, err
 	case err != nil:
 		return Progress{Message: err.Error()}, nil //nolint:nilerr // the API server may be back at the next look
-	case optIn(object) == "":
+	case fleetOf(object) == "":
 		return Progress{}, fmt.Errorf("no bridge looks at %s: add the label %s=%s", w.Ref, v1alpha1.FleetLabel, v1alpha1.DefaultFleet)
 	case w.Ref.Kind == kinds.Job.Name():
 		return jobProgress(conditionsOf(object))
@@ -72,22 +72,35 @@ func (w *Waiter) Check(ctx context.Context) (Progress, error) {
 	return w.progress(object, evidenceOf(object, own))
 }
 
-// read returns an object that is no older than its record. The bridge writes
-// the record last, so the status is then of the record's generation or later.
+// Faults returns the devices that the object waits for, or that have failed it.
+func (w *Waiter) Faults(ctx context.Context) (v1alpha1.DeviceFaults, error) {
+	object, err := w.cluster.get(ctx, w.kind, w.Ref)
+	var own *v1alpha1.EdgeReport
+	if err == nil && !isOurs(object) {
+		own, err = w.ownReport(ctx, object)
+	}
+	if err != nil {
+		return v1alpha1.DeviceFaults{}, err
+	}
+	return faultsOf(object, goalOf(w.Ref.Kind), own).DeviceFaults, nil
+}
+
+// read returns an object that is no older than its EdgeReport. The bridge writes
+// that last, so the status is then of the EdgeReport's generation or later.
 func (w *Waiter) read(ctx context.Context) (object *unstructured.Unstructured, own *v1alpha1.EdgeReport, err error) {
 	if object, err = w.cluster.get(ctx, w.kind, w.Ref); err != nil || isOurs(object) || w.Ref.Kind == kinds.Job.Name() ||
 		meta.FindStatusCondition(conditionsOf(object), goalOf(w.Ref.Kind)) == nil {
 		return object, nil, err
 	}
-	if own, err = w.ownRecord(ctx, object); err != nil {
+	if own, err = w.ownReport(ctx, object); err != nil {
 		return nil, nil, err
 	}
 	object, err = w.cluster.get(ctx, w.kind, w.Ref)
 	return object, own, err
 }
 
-// ownRecord searches only once, since each device may have a record beside it.
-func (w *Waiter) ownRecord(ctx context.Context, object *unstructured.Unstructured) (*v1alpha1.EdgeReport, error) {
+// ownReport searches only once, since each device may have an EdgeReport beside it.
+func (w *Waiter) ownReport(ctx context.Context, object *unstructured.Unstructured) (*v1alpha1.EdgeReport, error) {
 	if w.own != "" {
 		var own v1alpha1.EdgeReport
 		stored, err := w.cluster.Dynamic.Resource(reports).Namespace(w.Ref.Namespace).Get(ctx, w.own, metav1.GetOptions{})
@@ -95,7 +108,7 @@ func (w *Waiter) ownRecord(ctx context.Context, object *unstructured.Unstructure
 			return &own, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &own)
 		}
 	}
-	found, err := w.cluster.records(ctx, object)
+	found, err := w.cluster.reportsAbout(ctx, object)
 	if found.own != nil {
 		w.own = found.own.Name
 	}
@@ -109,7 +122,7 @@ func (w *Waiter) progress(object *unstructured.Unstructured, e evidence) (Progre
 	case goal == nil:
 		return Progress{Message: "no device has reported on it, or no bridge runs for its fleet"}, nil
 	case e.generation < object.GetGeneration():
-		return Progress{Message: fmt.Sprintf("no bridge has judged generation %d yet", object.GetGeneration())}, nil
+		return Progress{Message: fmt.Sprintf("no bridge has checked generation %d yet", object.GetGeneration())}, nil
 	case goal.Status == metav1.ConditionTrue && age > w.maxAge:
 		return Progress{Message: fmt.Sprintf("no bridge has checked its status in the last %s", show.Age(w.maxAge))}, nil
 	case goal.Status == metav1.ConditionTrue:

@@ -234,6 +234,29 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              devicesAtFault:
+                description: 'The first 50 devices that are at fault: the worst first,
+                  and then by name.'
+                items:
+                  description: DeviceFault is what is wrong with one device.
+                  properties:
+                    message:
+                      description: The detail, for people. It may be the device's
+                        own text.
+                      type: string
+                    name:
+                      description: The device's name.
+                      type: string
+                    reason:
+                      description: The cause, in CamelCase, for programs.
+                      type: string
+                  required:
+                  - name
+                  - reason
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
               error:
                 description: Why the selector cannot be used.
                 type: string
@@ -267,6 +290,10 @@ spec:
                   It moves on in steps.
                 format: date-time
                 type: string
+              moreAtFault:
+                description: How many more there are.
+                format: int32
+                type: integer
               observedGeneration:
                 description: The generation of the spec that these totals are for,
                   or -1 until a bridge has added them up.
@@ -301,7 +328,7 @@ spec:
                   that report it.
                 type: object
               worst:
-                description: The devices in most trouble, worst first.
+                description: The first five of devicesAtFault, in short.
                 items:
                   description: TroubledDevice names a device and what is wrong with
                     it.

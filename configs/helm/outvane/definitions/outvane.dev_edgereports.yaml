@@ -30,9 +30,10 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          EdgeReport is the bridge's memory, owned by the object that it is about. One
-          with a device keeps that device's Job result or counters. One without marks
-          the object as written to, so that it can be cleared when it opts out.
+          EdgeReport is what the bridge saves about an object. One with a device keeps
+          that device's Job result or counters. One with an assignment says which devices
+          were given the object. One with neither is the object's own: it lists the devices
+          at fault, and what to clear when the object opts out.
         properties:
           apiVersion:
             description: |-
@@ -52,8 +53,13 @@ spec:
           metadata:
             type: object
           spec:
-            description: What is remembered.
+            description: What is saved.
             properties:
+              assigned:
+                description: How many devices the object had when devicesAtFault was
+                  written.
+                format: int32
+                type: integer
               assignment:
                 description: Which devices were given the object. Such an EdgeReport
                   is in the namespace default, and has no owner.
@@ -89,27 +95,81 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              conditionDigest:
+                description: A digest of the message that the object's false EdgeReady
+                  had then. It shows whether the list lags.
+                type: string
               device:
                 description: The device that reported.
                 type: string
+              devicesAtFault:
+                description: 'The first 50 devices that are at fault: the worst first,
+                  and then by name.'
+                items:
+                  description: DeviceFault is what is wrong with one device.
+                  properties:
+                    message:
+                      description: The detail, for people. It may be the device's
+                        own text.
+                      type: string
+                    name:
+                      description: The device's name.
+                      type: string
+                    reason:
+                      description: The cause, in CamelCase, for programs.
+                      type: string
+                  required:
+                  - name
+                  - reason
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              failedWorkers:
+                description: The workers that failed, and have not recovered, been
+                  withdrawn or been replaced.
+                items:
+                  description: FailedWorker is one failed worker of a Sedna service.
+                  properties:
+                    device:
+                      description: The device that it ran on.
+                      type: string
+                    generation:
+                      description: The generation of the service at which it failed.
+                      format: int64
+                      type: integer
+                    source:
+                      description: The worker's name.
+                      type: string
+                  required:
+                  - device
+                  - generation
+                  - source
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               lastVerifiedTime:
                 description: When the bridge last checked the object's status against
                   its devices.
                 format: date-time
                 type: string
+              moreAtFault:
+                description: How many more there are.
+                format: int32
+                type: integer
               object:
                 description: The object, as kind/namespace/name.
                 minLength: 1
                 type: string
               observedGeneration:
-                description: The generation of the object that its status speaks of.
+                description: The generation of the object that its status is about.
                 format: int64
                 type: integer
               sources:
-                description: The lasting part of each source's report.
+                description: Each source's counters and Job result.
                 items:
-                  description: SourceCheckpoint is the lasting part of one source's
-                    report.
+                  description: 'SourceCheckpoint is the saved part of one source''s
+                    report: its counters and Job result.'
                   properties:
                     counters:
                       additionalProperties:
@@ -169,16 +229,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - source
                 x-kubernetes-list-type: map
-              staleDevices:
-                description: The first 50 of the object's devices that were stale
-                  then.
-                items:
-                  type: string
-                type: array
-                x-kubernetes-list-type: atomic
               uid:
                 description: The object's uid.
                 type: string
+              unlistedFailedWorkers:
+                description: True if there may be others, such as when they are too
+                  many to list.
+                type: boolean
               written:
                 description: The entries that the bridge put in lists that it shares
                   with other writers.

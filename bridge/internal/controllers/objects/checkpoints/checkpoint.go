@@ -1,4 +1,4 @@
-// Package checkpoints works out the lasting part of a device's reports on one object: its
+// Package checkpoints works out the saved part of a device's reports on one object: its
 // totals and results. Only a withdrawal takes from them. All of it is pure functions.
 package checkpoints
 
@@ -134,13 +134,13 @@ func sameResult(a, b v1alpha1.SourceCheckpoint) bool {
 		json.Unmarshal(resultIn(a), &x) == nil && json.Unmarshal(resultIn(b), &y) == nil && reflect.DeepEqual(x, y)
 }
 
-// Reports returns what a rule may see of a device: what says "now" from its
-// fresh reports, and what says "so far" from the checkpoint alone.
+// Reports returns what a rule may see of a device: its current state from its
+// fresh reports, and its totals and results from the checkpoint alone.
 func (c Checkpoint) Reports(rule rules.Rule, h fleet.DeviceReports) []rules.Report {
 	bySource := map[string]rules.Report{}
 	for _, r := range h.Reports {
 		report := rules.Report{Fresh: r.Fresh && r.Refused == "", Changed: r.Changed}
-		report.Lapsed = !report.Fresh && (len(r.Status) > 0 || r.Refused != "")
+		report.Expired = !report.Fresh && (len(r.Status) > 0 || r.Refused != "")
 		if report.Fresh {
 			report.ReportBody, report.Counters = r.ReportBody, nil
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,7 +57,7 @@ func describeStatus(sheet *show.Sheet, status v1alpha1.EdgeDeviceStatus) {
 	if verified := status.LastVerifiedTime; verified != nil {
 		sheet.Add("Kubernetes", "last verified %s ago", show.Age(time.Since(verified.Time)))
 	}
-	problems := strings.FieldsFunc(status.Problems, func(r rune) bool { return r == ',' || r == ' ' })
+	problems := status.ProblemTypes()
 	for _, c := range status.Conditions {
 		if slices.Contains(problems, c.Type) {
 			sheet.Add("Kubernetes", "%s", conditionLine(c))

@@ -2,45 +2,14 @@ package inspect
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/cmd/outvane/internal/show"
-	"github.com/outvane/outvane/internal/kinds/placement"
 )
-
-func isOurs(object *unstructured.Unstructured) bool {
-	return object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group
-}
-
-// optIn returns the fleet of an object of any kind, or nothing if it has not opted in.
-func optIn(object *unstructured.Unstructured) string {
-	if isOurs(object) {
-		return placement.FleetOf(object)
-	}
-	return object.GetLabels()[v1alpha1.FleetLabel]
-}
-
-func conditionLine(c metav1.Condition) string {
-	line := fmt.Sprintf("%s is %s%s", c.Type, c.Status, lasting(c))
-	if c.Reason != "" {
-		line += " (" + c.Reason + ")"
-	}
-	return show.Join(": ", line, c.Message)
-}
-
-func lasting(c metav1.Condition) string {
-	if c.LastTransitionTime.IsZero() {
-		return ""
-	}
-	return " for " + show.Age(time.Since(c.LastTransitionTime.Time))
-}
 
 const shownEvents = 8
 

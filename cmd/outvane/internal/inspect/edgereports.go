@@ -22,15 +22,15 @@ func maxEvidenceAge(kind string) time.Duration {
 	return 3 * v1alpha1.VerifyPeriod
 }
 
-// records is what the bridge has saved beside one object.
-type records struct {
+// objectReports is what the bridge has saved beside one object.
+type objectReports struct {
 	// own is about the object itself, and nil until its status is first written.
 	own         *v1alpha1.EdgeReport
 	checkpoints map[string][]v1alpha1.SourceCheckpoint // by device
 }
 
-func (c *Cluster) records(ctx context.Context, object metav1.Object) (records, error) {
-	r := records{checkpoints: map[string][]v1alpha1.SourceCheckpoint{}}
+func (c *Cluster) reportsAbout(ctx context.Context, object metav1.Object) (objectReports, error) {
+	r := objectReports{checkpoints: map[string][]v1alpha1.SourceCheckpoint{}}
 	namespace := cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
 	all, err := list[v1alpha1.EdgeReport](ctx, c, reports, namespace, metav1.ListOptions{LabelSelector: "!" + v1alpha1.AssignmentLabel})
 	for _, record := range all {
@@ -82,13 +82,13 @@ func (all assignments) haveKind(kind string) bool {
 	return slices.ContainsFunc(all, func(r v1alpha1.EdgeReport) bool { return strings.HasPrefix(r.Spec.Object, kind+"/") })
 }
 
-// evidence is what a status speaks of, and when a bridge last checked it. Either may be zero.
+// evidence is the generation that a status is about, and when a bridge last checked it. Either may be zero.
 type evidence struct {
 	generation int64
 	verified   time.Time
 }
 
-// evidenceOf reads our kinds' status. Other kinds have no place for it, so it is in their own record.
+// evidenceOf reads our kinds' status. Other kinds have no place for it, so it is in their own EdgeReport.
 func evidenceOf(object *unstructured.Unstructured, own *v1alpha1.EdgeReport) (e evidence) {
 	if isOurs(object) {
 		e.generation, _, _ = unstructured.NestedInt64(object.Object, "status", "observedGeneration")

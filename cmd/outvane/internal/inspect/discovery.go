@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,11 +9,10 @@ import (
 	"strings"
 
 	discovery "k8s.io/api/apidiscovery/v2"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/topics"
 )
 
 // kind is one kind that the cluster serves, at its preferred version.
@@ -73,22 +73,21 @@ func findKind(served []kind, typed string) (kind, bool) {
 	return served[i], true
 }
 
-// list returns typed objects, a page at a time.
-func list[T any](ctx context.Context, c *Cluster, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) (items []T, err error) {
-	for options.Limit = 1000; ; {
-		page, err := c.Dynamic.Resource(resource).Namespace(namespace).List(ctx, options)
-		if err != nil {
-			return nil, fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
-		}
-		for _, object := range page.Items {
-			var item T
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &item); err != nil {
-				return nil, fmt.Errorf("reading %s %s: %w", resource.GroupResource(), object.GetName(), err)
-			}
-			items = append(items, item)
-		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return items, nil
-		}
+// resolve spells out the kind, and fills in the namespace.
+func (c *Cluster) resolve(ctx context.Context, ref topics.ObjectRef) (topics.ObjectRef, kind, error) {
+	served, err := c.kinds(ctx)
+	if err != nil {
+		return ref, kind{}, err
 	}
+	k, found := findKind(served, ref.Kind)
+	switch {
+	case !found:
+		return ref, k, fmt.Errorf("the cluster has no kind %q: see kubectl api-resources", ref.Kind)
+	case k.namespaced:
+		ref.Namespace = cmp.Or(ref.Namespace, c.Namespace)
+	default:
+		ref.Namespace = ""
+	}
+	ref.Kind = k.name
+	return ref, k, nil
 }

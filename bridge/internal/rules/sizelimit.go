@@ -5,13 +5,13 @@ import "slices"
 // maxListBytes keeps an object far below the size that etcd refuses.
 const maxListBytes = 128 << 10
 
-// room counts what goes into one list.
-type room struct {
+// sizeLimit counts what goes into one list.
+type sizeLimit struct {
 	bytes         int
 	used, refused int
 }
 
-func (r *room) admits(entry any) bool {
+func (r *sizeLimit) admits(entry any) bool {
 	size := len(encode(entry)) + len(",")
 	if r.used+size > r.bytes {
 		r.refused++
@@ -21,7 +21,7 @@ func (r *room) admits(entry any) bool {
 	return true
 }
 
-func (r *room) explain(out *Outcome, field string) {
+func (r *sizeLimit) warnIfFull(out *Outcome, field string) {
 	if r.refused > 0 {
 		out.warn("TooManyEntries", "%s holds %d KiB and has no room for %d of its entries: report fewer or smaller ones", field, r.bytes>>10, r.refused)
 	}
@@ -29,8 +29,8 @@ func (r *room) explain(out *Outcome, field string) {
 
 // fit returns the entries that there is room for, and warns of the rest.
 func fit[T any](out *Outcome, field string, entries []T, maxBytes int) []T {
-	list := room{bytes: maxBytes}
+	list := sizeLimit{bytes: maxBytes}
 	entries = slices.DeleteFunc(entries, func(entry T) bool { return !list.admits(entry) })
-	list.explain(out, field)
+	list.warnIfFull(out, field)
 	return entries
 }

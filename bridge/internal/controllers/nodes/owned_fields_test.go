@@ -11,16 +11,16 @@ import (
 
 func TestOnlyARepeatedZeroIsADevicePlugins(t *testing.T) {
 	const gpu = "nvidia.com/gpu"
-	var book ledger
+	var owned ownedFields
 	node, wanted, now := &corev1.Node{}, resourceSet{gpu: {Capacity: 1, Allocatable: 1}}, time.Now()
-	book.shareResources(node, wanted, now)
+	owned.shareResources(node, wanted, now)
 	for _, step := range []struct {
 		after time.Duration
 		want  string
 	}{{time.Second, "1/1"}, {time.Hour, "1/1"}, {10 * time.Second, "0/0"}, {time.Hour, "0/0"}} {
 		now = now.Add(step.after)
 		node.Status.Capacity, node.Status.Allocatable = resources(gpu, "0"), resources(gpu, "0")
-		book.shareResources(node, wanted, now)
+		owned.shareResources(node, wanted, now)
 		equal(t, "zeroed after "+step.after.String(), resourceWords(node), []string{gpu + "=" + step.want})
 	}
 }
@@ -51,7 +51,7 @@ func TestEachMarkOfAKubeletCounts(t *testing.T) {
 }
 
 // No annotation, however edited, makes a withdrawal remove what only a kubelet writes.
-func FuzzLedger(f *testing.F) {
+func FuzzOwnedFields(f *testing.F) {
 	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: "True"}
 	for _, seed := range []string{"", "null", `{"fleet":3}`,
 		`{"conditions":{"Ready":"` + fingerprint(ready) + `"},"resources":{"cpu":{"capacity":2,"allocatable":2}}}`} {
@@ -59,12 +59,12 @@ func FuzzLedger(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		node := &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{ledgerAnnotation: text}},
+			ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{ownedFieldsAnnotation: text}},
 			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{ready}, Capacity: resources("cpu", "2"), Allocatable: resources("cpu", "2")},
 		}
-		want, book := node.Status.DeepCopy(), readLedger(node)
-		book.shareConditions(node, nil, time.Now())
-		book.shareResources(node, nil, time.Now())
+		want, owned := node.Status.DeepCopy(), readOwnedFields(node)
+		owned.shareConditions(node, nil, time.Now())
+		owned.shareResources(node, nil, time.Now())
 		equal(t, "status", &node.Status, want)
 	})
 }

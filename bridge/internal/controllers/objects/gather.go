@@ -1,0 +1,57 @@
+package objects
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/controllers/objects/checkpoints"
+	"github.com/outvane/outvane/bridge/internal/rules"
+)
+
+// deviceView is what an object's devices say, and how far that can be trusted.
+type deviceView struct {
+	rules.Input
+	evidence v1alpha1.ObjectEvidence
+	asOf     time.Time
+	// settled is false while a device is awaited, and complete while one may hold a report that is not here.
+	settled, complete bool
+	reported          bool
+}
+
+// gather reads what each device says, and asks for the checkpoints that are due.
+func (c *Controller) gather(k *kind, object *unstructured.Unstructured, p *plan, saved objectReports) deviceView {
+	ref, uid := k.ref(object), object.GetUID()
+	view := deviceView{Input: rules.Input{NotSent: p.notSent, Skipped: sets.List(p.skipped), CutOffCause: c.o.Fleet.CutOffCause()}, settled: true}
+	view.asOf, view.CutOff = c.o.Fleet.Verified()
+	view.complete, view.evidence.ObservedGeneration = !view.CutOff, object.GetGeneration()
+	if !view.asOf.IsZero() {
+		view.evidence.LastVerifiedTime = new(metav1.NewTime(view.asOf).Rfc3339Copy())
+	}
+	var unreadable []rules.Warning
+	for _, name := range sets.List(p.counted) {
+		reported := c.o.Fleet.DeviceReports(name, ref, string(uid))
+		checkpoint := checkpoints.In(saved[reportKey{uid, name}])
+		next, warnings := checkpoint.Advance(k.Rule, name, reported)
+		unreadable = append(unreadable, warnings...)
+		switch checkpoint.ChangeTo(next) {
+		case checkpoints.Urgent:
+			c.results.Add(checkpointKey{ref, name})
+		case checkpoints.CountersOnly:
+			c.counters.Add(checkpointKey{ref, name})
+		}
+		d, known := c.o.Fleet.Device(name)
+		device := rules.Device{Name: name, Reports: checkpoint.Reports(k.Rule, reported), Stale: d.Liveness.Stale()}
+		view.settled, view.complete = view.settled && reported.Settled, view.complete && (reported.Complete || !known)
+		view.reported = view.reported || len(device.Reports) > 0
+		if p.refused && len(device.Reports) == 0 {
+			continue // whoever may not assign may not learn which devices there are
+		}
+		view.Devices = append(view.Devices, device)
+	}
+	c.warn(object, unreadable[:min(len(unreadable), maxWarnings)]...)
+	return view
+}

@@ -1,0 +1,51 @@
+package inspect
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/kinds"
+)
+
+// faultList is the bridge's list of an object's devices at fault.
+type faultList struct {
+	v1alpha1.DeviceFaults
+	// assigned is how many devices the object had when the list was written.
+	assigned int
+	// othersReady says that those of them which are not listed were ready.
+	othersReady bool
+}
+
+// faultsOf reads the status of our own kinds, and the object's own EdgeReport, which may be nil, for others.
+func faultsOf(object *unstructured.Unstructured, goalType string, own *v1alpha1.EdgeReport) faultList {
+	var record v1alpha1.FaultRecord
+	if isOurs(object) {
+		status, _, _ := unstructured.NestedMap(object.Object, "status")
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(status, &record) // the API server has checked the types
+	} else if own != nil && own.Spec.UID == object.GetUID() {
+		record = own.Spec.FaultRecord
+	}
+	list := faultList{DeviceFaults: record.DeviceFaults, assigned: int(record.Assigned)}
+	switch goal := meta.FindStatusCondition(conditionsOf(object), goalType); {
+	case goal == nil || goalType == kinds.JobComplete:
+	case goal.Status == metav1.ConditionTrue:
+		return faultList{assigned: list.assigned, othersReady: true} // whatever a list that lags says
+	case goal.Reason == v1alpha1.ReasonDevicesFailed || goal.Reason == v1alpha1.ReasonDevicesNotReady:
+		lags := !isOurs(object) && record.ConditionDigest != v1alpha1.ConditionDigest(goal.Message)
+		// The first release wrote these reasons, and no list.
+		list.othersReady = !lags && list.Count() > 0 && list.MoreAtFault == 0
+	}
+	return list
+}
+
+func (l faultList) find(device string) (v1alpha1.DeviceFault, bool) {
+	for _, f := range l.DevicesAtFault {
+		if f.Name == device {
+			return f, true
+		}
+	}
+	return v1alpha1.DeviceFault{}, false
+}
