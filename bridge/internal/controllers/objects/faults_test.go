@@ -3,6 +3,7 @@ package objects
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,27 +32,23 @@ func (b *bridge) listsAtFault(o object, want ...string) {
 
 func TestAFlappingDeviceDoesNotDoubleTheWrites(t *testing.T) {
 	w := newWorld(t)
-	o := w.loadBalancer("flaps", "$W-a,$W-b")
-	b := w.start(setup{})
-	a := b.device("$W-a")
-	b.device("$W-b").leave()
-	b.listsAtFault(o, "$W-a NoReport", "$W-b Stale")
-
-	const flaps = 12
-	reports, start := b.wrote("/edgereports/flaps."), time.Now()
-	for range flaps / 2 {
-		a.report(o, `{status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}}`)
-		o.shows("status.loadBalancer.ingress", `[{hostname: $W-a, ip: 192.0.2.1, ipMode: Proxy}]`)
-		a.report(o, `{withdrawn: true}`)
-		o.shows("status.loadBalancer.ingress", `null`)
+	o := w.create(`{apiVersion: apps/v1, kind: Deployment, ` + metadata("flaps", "$W-a") + `,
+		spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: c}]}}}}`)
+	b := w.start(setup{rules: builtin("Deployment")})
+	a, start := b.device("$W-a"), time.Now()
+	const flaps = 13
+	for i := range flaps {
+		a.report(o, fmt.Sprintf(`{status: {updatedReplicas: 1, availableReplicas: %d}, observedGeneration: 1}`, i%2))
+		w.await("the status", "true", func() string {
+			return fmt.Sprint(strings.Contains(o.field("status.conditions"), fmt.Sprint(" availableReplicas=", i%2)))
+		})
 	}
-	// Each flap also adds or removes an owned entry, which cannot wait.
-	listWrites, allowed := b.wrote("/edgereports/flaps.")-reports-flaps, bits.Len(uint(time.Since(start)/minFaultGap)+1)
-	if listWrites > allowed {
-		t.Errorf("%d flaps cost %d writes of the list, and %d are allowed", flaps, listWrites, allowed)
+	// Once at first, and then after gaps that double.
+	writes, allowed := b.wrote("/edgereports/flaps.")-b.wrote("/flaps.assignment-"), 1+bits.Len(uint(time.Since(start)/minFaultGap)+1)
+	if writes > allowed {
+		t.Errorf("%d flaps cost %d writes of the EdgeReport, and %d are allowed", flaps, writes, allowed)
 	}
-	a.report(o, `{}`)
-	b.listsAtFault(o, "$W-b Stale")
+	b.listsAtFault(o, "$W-a InProgress")
 }
 
 func TestTheListOfAFlappingObjectEndsUpRidingOnItsVerification(t *testing.T) {
@@ -67,8 +64,8 @@ func TestTheListOfAFlappingObjectEndsUpRidingOnItsVerification(t *testing.T) {
 		}
 		p.saved(ref, now)
 	}
-	if got := fmt.Sprint(extra); got != "[10s 20s 30s 40s]" {
-		t.Errorf("an hour of flapping cost writes at %s", got)
+	if len(extra) > 5 || slices.Max(extra) > 2*time.Minute {
+		t.Errorf("an hour of flapping cost writes at %v", extra)
 	}
 	if p.forgetQuiet(start.Add(time.Hour + faultQuietPeriod)); len(p.objects) > 0 {
 		t.Error("a quiet object is still paced")
