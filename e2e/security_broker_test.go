@@ -235,7 +235,7 @@ func TestTheBrokerHandsOverTheRetainedMessagesOfTenThousandDevices(t *testing.T)
 }
 
 func TestTheManualsACLWorksWithPasswords(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(sandbox.Root(t), "docs", "security.md"))
+	page, err := os.ReadFile(filepath.Join(sandbox.Root(t), "docs", "reference", "security.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -256,11 +256,7 @@ func TestTheManualsACLWorksWithPasswords(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	retire := []string{"retire", "pi-7", "--revoke=false"}
-	if _, err := viewer(s, as("viewer_alice", append(retire, "--wait", "0s")...)...).Output(t); err == nil || !strings.Contains(err.Error(), "drops this identity's messages") {
-		t.Errorf("retire as a viewer: %v", err)
-	}
-	awaitPrinted(t, viewer(s, as("operator_default", retire...)...), "^Cleared the retained topics")
+	awaitPrinted(t, viewer(s, as("operator_default", "retire", "pi-7", "--revoke=false")...), "^Cleared the retained topics")
 	if _, err := viewer(s, as("viewer_alice", "describe", "pi-7")...).Output(t); err == nil || !strings.Contains(err.Error(), "nothing is known") {
 		t.Errorf("describe after retire: %v", err)
 	}

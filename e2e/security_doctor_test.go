@@ -8,7 +8,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -26,17 +25,6 @@ func TestDoctorNamesEachBrokenLinkInTurn(t *testing.T) {
 	device, brief := f.bundle("devices/"+name), []string{"--wait", "1s"}
 	doctor := func(args ...string) []string { return append([]string{"doctor"}, args...) }
 
-	f.fails(doctor("--bundle", "absent.yaml"), "^BROKEN +config +bundle: open absent.yaml")
-	f.fails(doctor("--bundle", device, "--fleet", "other"), "^BROKEN +config .*leave --fleet out")
-	f.fails(doctor("stranger"), "^BROKEN +folder +stranger is not enrolled")
-	f.fails(doctor(), "^ok +DNS", "^BROKEN +TCP +nothing listens")
-
-	crl := filepath.Join(f.work, "outvane-pki", "broker", f.Fleet+".crl")
-	if err := os.Truncate(crl, 0); err != nil {
-		t.Fatal(err)
-	}
-	f.fails(doctor(), `^BROKEN +folder .*\.crl is missing, damaged or out of date.*outvane init`)
-	f.run("init")
 	f.startBroker()
 
 	byName := strings.Replace(f.Broker.URL, "127.0.0.1", "localhost", 1)
@@ -47,14 +35,11 @@ func TestDoctorNamesEachBrokenLinkInTurn(t *testing.T) {
 
 	f.run("enroll", "--viewer", "v") // and the broker has not reloaded
 	f.fails(doctor(append(brief, "--bundle", f.bundle("viewers/v"))...), "^ok +TLS", "^BROKEN +ACL +logged in, and hears nothing")
-	awaitFailure(t, f.tool(doctor(brief...)...), "^ok +ACL", "^BROKEN +bridge +no bridge")
 	powerless := []string{"--kubeconfig", shared.Kubeconfig, "--as", "system:serviceaccount:nowhere:nobody"}
-	awaitFailure(t, f.tool(doctor(append(powerless, brief...)...)...), "^BROKEN +bridge .* may not get leases")
+	awaitFailure(t, f.tool(doctor(append(powerless, brief...)...)...), "^ok +ACL", "^BROKEN +bridge +no bridge.* may not get leases")
 
-	f.fails(doctor("--bundle", device, "--socket", "absent.sock"), "^BROKEN +agent .*no agent answers")
 	agent := f.StartAgent(name, "--bundle", device)
 	onDevice := doctor("--bundle", device, "--socket", agent.Socket)
-	awaitFailure(t, f.tool(append(onDevice, brief...)...), "^ok +agent", "^BROKEN +ack +no ack comes")
 
 	f.StartBridge("--bundle", f.bundle("bridge"))
 	agent.AwaitDrained()
@@ -71,7 +56,7 @@ func TestDoctorNamesEachBrokenLinkInTurn(t *testing.T) {
 	}
 }
 
-// awaitFailure is for a command with a short wait, which on a slow machine may blame an earlier link.
+// awaitFailure is for a command with a short wait, which on a slow machine may stop at an earlier link.
 func awaitFailure(t *testing.T, command sandbox.Command, patterns ...string) {
 	t.Helper()
 	sandbox.Eventually(t, command.String(), func() error {

@@ -60,12 +60,12 @@ logs in, which would evict them: on a device it asks the running agent instead.`
 			}
 		}
 		var broken string
-		for finding := range doctor.Examine(cmd.Context(), o) {
+		for finding := range doctor.Run(cmd.Context(), o) {
 			if cmd.Context().Err() != nil {
 				return errInterrupted
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%-6s  %-10s  %s\n", finding.Verdict, finding.Link, show.Line(finding.Text))
-			if finding.Verdict == doctor.Broken {
+			fmt.Fprintf(cmd.OutOrStdout(), "%-6s  %-10s  %s\n", finding.Result, finding.Link, show.Line(finding.Text))
+			if finding.Result == doctor.Broken {
 				broken = finding.Link
 			}
 		}

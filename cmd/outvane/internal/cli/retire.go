@@ -44,15 +44,15 @@ With an authority of your own, revoke there first, and then give --revoke=false.
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
 		ctx, w := cmd.Context(), cmd.OutOrStdout()
-		job := retire.Job{Fleet: s.fleet, Broker: s.broker, Wait: *wait, Say: func(line string) { fmt.Fprintln(w, show.Text(line)) }}
-		job.Names = slices.Compact(slices.Sorted(slices.Values(names)))
+		retirement := retire.Retirement{Fleet: s.fleet, Broker: s.broker, Wait: *wait, Print: func(line string) { fmt.Fprintln(w, show.Text(line)) }}
+		retirement.Names = slices.Compact(slices.Sorted(slices.Values(names)))
 		if *revoke {
-			if job.Authority, err = f.revoke(job.Names); err != nil {
+			if retirement.Authority, err = f.revoke(retirement.Names); err != nil {
 				return err
 			}
-			job.Fleet = job.Authority.Fleet
-			printRecovered(w, job.Authority.Recovered)
-			job.Say("Revoked " + show.Join(", ", job.Names...) + " in " + job.Authority.BrokerDir() + ".")
+			retirement.Fleet = retirement.Authority.Fleet
+			printRecovered(w, retirement.Authority.Recovered)
+			retirement.Print("Revoked " + show.Join(", ", retirement.Names...) + " in " + retirement.Authority.BrokerDir() + ".")
 		} else {
 			for _, name := range names {
 				if err := input.CheckName(name); err != nil {
@@ -67,26 +67,26 @@ With an authority of your own, revoke there first, and then give --revoke=false.
 				return fmt.Errorf("--reload: %w, so the broker may still admit it: mend the command, and run retire again", err)
 			}
 		}
-		if err := job.OnBroker(ctx); err != nil {
+		if err := retirement.OnBroker(ctx); err != nil {
 			return err
 		}
 		if *kubernetes {
-			err = s.retireInCluster(ctx, job)
+			err = s.retireInCluster(ctx, retirement)
 		}
-		return errors.Join(err, job.CheckACL(ctx))
+		return errors.Join(err, retirement.CheckACL(ctx))
 	}
 	return cmd
 }
 
-func (s *settings) retireInCluster(ctx context.Context, job retire.Job) error {
+func (s *settings) retireInCluster(ctx context.Context, retirement retire.Retirement) error {
 	cluster, err := s.cluster()
 	if errors.Is(err, inspect.ErrNoCluster) {
-		job.Say("No cluster is configured, so no EdgeDevice is deleted: run this again with --kubeconfig if there is one.")
+		retirement.Print("No cluster is configured, so no EdgeDevice is deleted: run this again with --kubeconfig if there is one.")
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return job.InCluster(ctx, cluster.Dynamic)
+	return retirement.InCluster(ctx, cluster.Dynamic)
 }
 
 func (f *folder) revoke(names []string) (*pki.Authority, error) {

@@ -18,66 +18,66 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// askAgent learns of the login from the agent, which a second one would evict.
-func (e *exam) askAgent(ctx context.Context) Finding {
-	sockets := []string{e.Socket}
-	if e.Socket == "" {
+// askAgent asks the agent whether it is logged in, since a second login would evict it.
+func (c *checker) askAgent(ctx context.Context) Finding {
+	sockets := []string{c.Socket}
+	if c.Socket == "" {
 		sockets = []string{"/run/outvane/agent.sock", "/var/lib/outvane/agent.sock"}
 		if home, err := os.UserHomeDir(); err == nil {
 			sockets = append(sockets, filepath.Join(home, ".local", "state", "outvane", "agent.sock"))
 		}
 	}
 	var err error
-	for _, e.Socket = range sockets {
-		if err = e.readStatus(ctx); err == nil || errors.Is(err, fs.ErrPermission) {
+	for _, c.Socket = range sockets {
+		if err = c.readStatus(ctx); err == nil || errors.Is(err, fs.ErrPermission) {
 			break
 		}
 	}
-	switch name := e.endpoint.Bundle.Name; {
+	switch name := c.endpoint.Bundle.Name; {
 	case errors.Is(err, fs.ErrPermission):
-		return found(Broken, "this user may not use %s: run doctor as root", e.Socket)
+		return found(Broken, "this user may not use %s: run doctor as root", c.Socket)
 	case err != nil:
 		return found(Broken, "this is a device's login, and no agent answers at %s: start it, or give --socket", strings.Join(sockets, " or "))
-	case e.agent.Fleet != e.Fleet || name != "" && name != e.agent.Device:
-		return found(Broken, "the agent at %s is %s of the fleet %s, which is not what doctor was given: give both the same settings, and restart the agent", e.Socket, e.agent.Device, e.agent.Fleet)
-	case !e.awaitAgent(ctx, func() bool { return e.agent.Link.Connected }):
-		return found(Broken, "it is not connected (%s): check that it has the settings that doctor was given, and that no other client has its name", e.agent.Link.Error)
+	case c.agent.Fleet != c.Fleet || name != "" && name != c.agent.Device:
+		return found(Broken, "the agent at %s is %s of the fleet %s, which is not what doctor was given: give both the same settings, and restart the agent", c.Socket, c.agent.Device, c.agent.Fleet)
+	case !c.awaitAgent(ctx, func() bool { return c.agent.Link.Connected }):
+		return found(Broken, "it is not connected (%s): check that it has the settings that doctor was given, and that no other client has its name", c.agent.Link.Error)
 	}
-	return found(Sound, "%s is logged in, with the agent %s", e.agent.Device, e.agent.AgentVersion)
+	return found(OK, "%s is logged in, with the agent %s", c.agent.Device, c.agent.AgentVersion)
 }
 
-func (e *exam) agentAck(ctx context.Context) Finding {
-	if !e.awaitAgent(ctx, func() bool { return e.agent.Link.Answered }) {
+func (c *checker) agentAck(ctx context.Context) Finding {
+	if !c.awaitAgent(ctx, func() bool { return c.agent.Link.Answered }) {
 		return found(Broken, "no ack comes (%s), so the fleet's bridge is down, or the ACL drops this device's messages: run outvane doctor %s beside the operator's folder",
-			cmp.Or(e.agent.Link.Error, "no reason is given"), e.agent.Device)
+			cmp.Or(c.agent.Link.Error, "no reason is given"), c.agent.Device)
 	}
-	if trouble := e.agent.Link.Error; trouble != "" {
-		return found(Warning, "the bridge answers, and says: %s: see its log", trouble)
+	if reason := c.agent.Link.Error; reason != "" {
+		return found(Warning, "the bridge answers, and says: %s: see its log", reason)
 	}
-	if i := slices.IndexFunc(e.agent.Conditions, func(c topics.Condition) bool { return c.Type == topics.ClockUnsynchronized && c.Status }); i >= 0 {
-		return found(Warning, "the bridge acks, but the clock is not synchronized (%s): switch on NTP", e.agent.Conditions[i].Message)
+	if i := slices.IndexFunc(c.agent.Conditions, func(one topics.Condition) bool { return one.Type == topics.ClockUnsynchronized && one.Status }); i >= 0 {
+		return found(Warning, "the bridge acks, but the clock is not synchronized (%s): switch on NTP", c.agent.Conditions[i].Message)
 	}
-	return found(Sound, "the bridge acks; %d records wait", e.agent.Buffer.Pending)
+	return found(OK, "the bridge acks; %d records wait", c.agent.Buffer.Pending)
 }
 
-func (e *exam) awaitAgent(ctx context.Context, done func() bool) bool {
-	for end := time.Now().Add(e.Wait); !done(); {
+func (c *checker) awaitAgent(ctx context.Context, done func() bool) bool {
+	for end := time.Now().Add(c.Wait); !done(); {
 		select {
 		case <-ctx.Done():
 		case <-time.After(200 * time.Millisecond):
 		}
-		if e.readStatus(ctx) != nil || time.Now().After(end) {
+		if c.readStatus(ctx) != nil || time.Now().After(end) {
 			return done()
 		}
 	}
 	return true
 }
 
-func (e *exam) readStatus(ctx context.Context) error {
+func (c *checker) readStatus(ctx context.Context) error {
 	client := &http.Client{Timeout: networkTimeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", e.Socket)
+			return new(net.Dialer).DialContext(ctx, "unix", c.Socket)
 		},
 	}}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/v1/status", nil)
@@ -89,6 +89,6 @@ func (e *exam) readStatus(ctx context.Context) error {
 		return err
 	}
 	defer response.Body.Close()
-	e.agent = uplink.Status{}
-	return json.NewDecoder(response.Body).Decode(&e.agent)
+	c.agent = uplink.Status{}
+	return json.NewDecoder(response.Body).Decode(&c.agent)
 }

@@ -16,15 +16,15 @@ import (
 	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
 )
 
-func (e *exam) crds(ctx context.Context) Finding {
+func (c *checker) crds(ctx context.Context) Finding {
 	var err error
-	if e.cluster, err = e.Cluster(); errors.Is(err, inspect.ErrNoCluster) {
-		return found(Untried, "%v", err)
+	if c.cluster, err = c.Cluster(); errors.Is(err, inspect.ErrNoCluster) {
+		return found(Skipped, "%v", err)
 	} else if err != nil {
 		return found(Broken, "%v", err)
 	}
 	var served metav1.APIResourceList
-	reply, err := e.cluster.REST.Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).DoRaw(ctx)
+	reply, err := c.cluster.REST.Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).DoRaw(ctx)
 	if err == nil {
 		err = json.Unmarshal(reply, &served)
 	}
@@ -36,7 +36,7 @@ func (e *exam) crds(ctx context.Context) Finding {
 			return found(Broken, "the cluster has no %s: run outvane crds | kubectl apply -f -", name)
 		}
 	}
-	return found(Sound, "the cluster serves %s", v1alpha1.GroupVersion)
+	return found(OK, "the cluster serves %s", v1alpha1.GroupVersion)
 }
 
 // rights are those that every bridge needs. Other kinds and Nodes add theirs, which the bridge's log names.
@@ -52,12 +52,12 @@ var rights = []struct{ group, resource, verbs string }{
 	{"", "events", "create"},
 }
 
-func (e *exam) rbac(ctx context.Context) Finding {
-	if e.cluster == nil {
-		return found(Untried, "no cluster is configured")
+func (c *checker) rbac(ctx context.Context) Finding {
+	if c.cluster == nil {
+		return found(Skipped, "no cluster is configured")
 	}
-	who, namespace, groups := cmp.Or(e.BridgeUser, "the kubeconfig's user"), e.cluster.Namespace, []string{"system:authenticated"}
-	if account, ok := strings.CutPrefix(e.BridgeUser, "system:serviceaccount:"); ok {
+	who, namespace, groups := cmp.Or(c.BridgeUser, "the kubeconfig's user"), c.cluster.Namespace, []string{"system:authenticated"}
+	if account, ok := strings.CutPrefix(c.BridgeUser, "system:serviceaccount:"); ok {
 		namespace, _, _ = strings.Cut(account, ":")
 		groups = append(groups, "system:serviceaccounts", "system:serviceaccounts:"+namespace)
 	}
@@ -67,32 +67,32 @@ func (e *exam) rbac(ctx context.Context) Finding {
 			action.Resource, action.Subresource, _ = strings.Cut(right.resource, "/")
 			if action.Resource == "leases" {
 				if action.Namespace = namespace; verb != "create" {
-					action.Name = "outvane-bridge-" + e.Fleet
+					action.Name = "outvane-bridge-" + c.Fleet
 				}
 			}
-			if allowed, err := e.may(ctx, action, groups); err != nil {
+			if allowed, err := c.may(ctx, action, groups); err != nil {
 				return found(Broken, "cannot ask for the rights of %s: %v: use an administrator's kubeconfig", who, err)
 			} else if !allowed {
 				return found(Broken, "%s may not %s %s: grant the rules of the Helm chart or configs/rbac.yaml, or name the bridge's user with --as", who, verb, right.resource)
 			}
 		}
 	}
-	if e.BridgeUser == "" {
-		return found(Sound, "the kubeconfig's user has the bridge's rights; --as checks another")
+	if c.BridgeUser == "" {
+		return found(OK, "the kubeconfig's user has the bridge's rights; --as checks another")
 	}
-	return found(Sound, "%s has the bridge's rights", who)
+	return found(OK, "%s has the bridge's rights", who)
 }
 
-func (e *exam) may(ctx context.Context, action *authorizationv1.ResourceAttributes, groups []string) (bool, error) {
+func (c *checker) may(ctx context.Context, action *authorizationv1.ResourceAttributes, groups []string) (bool, error) {
 	resource, review := "selfsubjectaccessreviews", authorizationv1.SubjectAccessReview{}
-	if review.Spec.ResourceAttributes = action; e.BridgeUser != "" {
-		resource, review.Spec.User, review.Spec.Groups = "subjectaccessreviews", e.BridgeUser, groups
+	if review.Spec.ResourceAttributes = action; c.BridgeUser != "" {
+		resource, review.Spec.User, review.Spec.Groups = "subjectaccessreviews", c.BridgeUser, groups
 	}
 	body, err := json.Marshal(review)
 	if err != nil {
 		return false, err
 	}
-	reply, err := e.cluster.REST.Post().AbsPath("/apis/authorization.k8s.io/v1", resource).SetHeader("Content-Type", "application/json").Body(body).DoRaw(ctx)
+	reply, err := c.cluster.REST.Post().AbsPath("/apis/authorization.k8s.io/v1", resource).SetHeader("Content-Type", "application/json").Body(body).DoRaw(ctx)
 	if err == nil {
 		err = json.Unmarshal(reply, &review)
 	}

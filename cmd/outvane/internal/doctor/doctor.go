@@ -35,36 +35,36 @@ type Options struct {
 	Wait time.Duration
 }
 
-// Verdict is the state of one link.
-type Verdict string
+// Result is the state of one link.
+type Result string
 
-// The verdicts.
+// The values of Result.
 const (
-	Sound   Verdict = "ok"
-	Warning Verdict = "warn"
-	Untried Verdict = "-"
-	Broken  Verdict = "BROKEN"
+	OK      Result = "ok"
+	Warning Result = "warn"
+	Skipped Result = "-"
+	Broken  Result = "BROKEN"
 )
 
 // Finding is what was found of one link. Unless all is well, its text ends with the cure.
 type Finding struct {
-	Link    string
-	Verdict Verdict
-	Text    string
+	Link   string
+	Result Result
+	Text   string
 }
 
-func found(verdict Verdict, format string, args ...any) Finding {
-	return Finding{Verdict: verdict, Text: fmt.Sprintf(format, args...)}
+func found(result Result, format string, args ...any) Finding {
+	return Finding{Result: result, Text: fmt.Sprintf(format, args...)}
 }
 
-// exam holds what the earlier steps have learned for the later ones.
-type exam struct {
+// checker holds what the earlier steps have learned for the later ones.
+type checker struct {
 	Options
-	endpoint mqtt.Endpoint
-	role     bundle.Role
-	agent    uplink.Status
-	ear      *ear
-	cluster  *inspect.Cluster
+	endpoint   mqtt.Endpoint
+	role       bundle.Role
+	agent      uplink.Status
+	subscriber *subscriber
+	cluster    *inspect.Cluster
 }
 
 type step struct {
@@ -72,46 +72,46 @@ type step struct {
 	check func(context.Context) Finding
 }
 
-// Examine yields a finding for each link, and stops after the first that is broken.
-func Examine(ctx context.Context, o Options) iter.Seq[Finding] {
+// Run yields a finding for each link, and stops after the first that is broken.
+func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 	return func(yield func(Finding) bool) {
-		e := &exam{Options: o}
-		defer func() { e.ear.close() }()
+		c := &checker{Options: o}
+		defer func() { c.subscriber.close() }()
 		walk := func(steps []step) bool {
 			return !slices.ContainsFunc(steps, func(s step) bool {
 				finding := s.check(ctx)
 				finding.Link = s.link
-				return !yield(finding) || finding.Verdict == Broken
+				return !yield(finding) || finding.Result == Broken
 			})
 		}
-		// The config says whose path this is.
-		if walk([]step{{"config", e.config}}) {
-			walk(e.path())
+		// The config says whose login this is, and so which steps follow.
+		if walk([]step{{"config", c.config}}) {
+			walk(c.path())
 		}
 	}
 }
 
-func (e *exam) path() (steps []step) {
-	if e.Authority != nil {
-		steps = append(steps, step{"folder", e.folder})
+func (c *checker) path() (steps []step) {
+	if c.Authority != nil {
+		steps = append(steps, step{"folder", c.folder})
 	}
-	steps = append(steps, step{"DNS", e.dns}, step{"TCP", e.tcp}, step{"TLS", e.tls})
-	if e.Authority != nil {
-		steps = append(steps, step{"revocation", e.revocation})
+	steps = append(steps, step{"DNS", c.dns}, step{"TCP", c.tcp}, step{"TLS", c.tls})
+	if c.Authority != nil {
+		steps = append(steps, step{"revocation", c.revocation})
 	}
-	steps = append(steps, step{"clock", e.clock})
-	switch e.role {
+	steps = append(steps, step{"clock", c.clock})
+	switch c.role {
 	case bundle.Device:
-		steps = append(steps, step{"agent", e.askAgent}, step{"ack", e.agentAck})
+		steps = append(steps, step{"agent", c.askAgent}, step{"ack", c.agentAck})
 	case bundle.Bridge:
 		steps = append(steps, step{"ACL", func(context.Context) Finding {
-			return found(Untried, "logging in would evict the bridge: the operator's bundle goes further")
+			return found(Skipped, "logging in would evict the bridge: the operator's bundle goes further")
 		}})
 	default:
-		steps = append(steps, step{"ACL", e.acl}, step{"bridge", e.bridge}, step{"ack", e.ack})
+		steps = append(steps, step{"ACL", c.acl}, step{"bridge", c.bridge}, step{"ack", c.ack})
 	}
-	if e.Cluster != nil && (e.role != bundle.Device || e.KubeconfigNamed) {
-		steps = append(steps, step{"CRDs", e.crds}, step{"RBAC", e.rbac})
+	if c.Cluster != nil && (c.role != bundle.Device || c.KubeconfigNamed) {
+		steps = append(steps, step{"CRDs", c.crds}, step{"RBAC", c.rbac})
 	}
 	return steps
 }
@@ -119,28 +119,28 @@ func (e *exam) path() (steps []step) {
 // renewalDue is when the agent's own condition comes on.
 const renewalDue = 30 * 24 * time.Hour
 
-func (e *exam) config(context.Context) Finding {
+func (c *checker) config(context.Context) Finding {
 	var err error
-	if e.endpoint, err = e.Broker.Resolve(); err != nil {
+	if c.endpoint, err = c.Broker.Resolve(); err != nil {
 		return found(Broken, "%v", err)
 	}
-	name, cert := e.Broker.Username, e.endpoint.Certificate()
+	name, cert := c.Broker.Username, c.endpoint.Certificate()
 	if name == "" && cert != nil {
 		name = cert.Subject.CommonName
 	}
 	// A login that could be a device's is taken for one, so that it is never evicted.
-	if e.role = e.endpoint.Bundle.Role; e.role == "" && (e.Socket != "" || input.CheckName(name) == nil) {
-		e.role = bundle.Device
+	if c.role = c.endpoint.Bundle.Role; c.role == "" && (c.Socket != "" || input.CheckName(name) == nil) {
+		c.role = bundle.Device
 	}
-	if own := e.endpoint.Bundle.Fleet; own != "" && own != e.Fleet {
-		return found(Broken, "the bundle is of the fleet %s, and has no rights in %s: leave --fleet out", own, e.Fleet)
+	if own := c.endpoint.Bundle.Fleet; own != "" && own != c.Fleet {
+		return found(Broken, "the bundle is of the fleet %s, and has no rights in %s: leave --fleet out", own, c.Fleet)
 	}
 	if name == "" {
 		name = "anonymous"
 	}
-	summary := fmt.Sprintf("%s, in the fleet %s, on %s", name, e.Fleet, e.endpoint.URL)
+	summary := fmt.Sprintf("%s, in the fleet %s, on %s", name, c.Fleet, c.endpoint.URL)
 	if cert == nil {
-		return found(Sound, "%s", summary)
+		return found(OK, "%s", summary)
 	}
 	end := cert.NotAfter.Format(time.DateOnly)
 	switch left := time.Until(cert.NotAfter); {
@@ -149,22 +149,22 @@ func (e *exam) config(context.Context) Finding {
 	case left < renewalDue:
 		return found(Warning, "%s; the certificate ends on %s: run outvane renew %s", summary, end, name)
 	}
-	return found(Sound, "%s, valid until %s", summary, end)
+	return found(OK, "%s, valid until %s", summary, end)
 }
 
-func (e *exam) folder(context.Context) Finding {
-	if err := e.Authority.CheckBroker(); err != nil {
+func (c *checker) folder(context.Context) Finding {
+	if err := c.Authority.CheckBroker(); err != nil {
 		return found(Broken, "%v", err)
 	}
-	if id, known := e.Authority.Identity(e.Device); e.Device != "" && (!known || id.Retired) {
-		return found(Broken, "%s is not enrolled in this fleet, or is retired: run outvane enroll %[1]s", e.Device)
+	if id, known := c.Authority.Identity(c.Device); c.Device != "" && (!known || id.Retired) {
+		return found(Broken, "%s is not enrolled in this fleet, or is retired: run outvane enroll %[1]s", c.Device)
 	}
-	due := slices.DeleteFunc(e.Authority.Names(), func(name string) bool {
-		id, _ := e.Authority.Identity(name)
+	due := slices.DeleteFunc(c.Authority.Names(), func(name string) bool {
+		id, _ := c.Authority.Identity(name)
 		return time.Until(id.Expires) > renewalDue
 	})
 	if len(due) > 0 {
 		return found(Warning, "certificates that end within 30 days: %d, such as that of %s: run outvane renew --within 30", len(due), due[0])
 	}
-	return found(Sound, "%s is current", e.Authority.BrokerDir())
+	return found(OK, "%s is current", c.Authority.BrokerDir())
 }

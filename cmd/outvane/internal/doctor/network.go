@@ -15,45 +15,45 @@ import (
 
 const networkTimeout = 15 * time.Second
 
-func (e *exam) dns(ctx context.Context) Finding {
+func (c *checker) dns(ctx context.Context) Finding {
 	ctx, cancel := context.WithTimeout(ctx, networkTimeout)
 	defer cancel()
-	addresses, err := net.DefaultResolver.LookupHost(ctx, e.endpoint.URL.Hostname())
+	addresses, err := net.DefaultResolver.LookupHost(ctx, c.endpoint.URL.Hostname())
 	if err != nil {
 		return found(Broken, "%v: check the name, and this machine's resolver", err)
 	}
-	return found(Sound, "%s", strings.Join(addresses, ", "))
+	return found(OK, "%s", strings.Join(addresses, ", "))
 }
 
-func (e *exam) tcp(ctx context.Context) Finding {
-	conn, err := (&net.Dialer{Timeout: networkTimeout}).DialContext(ctx, "tcp", e.endpoint.URL.Host)
+func (c *checker) tcp(ctx context.Context) Finding {
+	conn, err := (&net.Dialer{Timeout: networkTimeout}).DialContext(ctx, "tcp", c.endpoint.URL.Host)
 	if errors.Is(err, syscall.ECONNREFUSED) {
-		return found(Broken, "nothing listens on %s: start the broker, and check its log and port", e.endpoint.URL.Host)
+		return found(Broken, "nothing listens on %s: start the broker, and check its log and port", c.endpoint.URL.Host)
 	} else if err != nil {
-		return found(Broken, "%v: check the route, and that every firewall lets the port %s through", err, e.endpoint.URL.Port())
+		return found(Broken, "%v: check the route, and that every firewall lets the port %s through", err, c.endpoint.URL.Port())
 	}
 	defer conn.Close()
-	return found(Sound, "%s answers", conn.RemoteAddr())
+	return found(OK, "%s answers", conn.RemoteAddr())
 }
 
-func (e *exam) tls(ctx context.Context) Finding {
-	if e.endpoint.TLS == nil {
+func (c *checker) tls(ctx context.Context) Finding {
+	if c.endpoint.TLS == nil {
 		return found(Warning, "the link is not encrypted: beyond a trial, use mqtts://")
 	}
-	err := e.endpoint.ProbeTLS(ctx)
+	err := c.endpoint.ProbeTLS(ctx)
 	_, wrongName := errors.AsType[x509.HostnameError](err)
-	_, stranger := errors.AsType[x509.UnknownAuthorityError](err)
+	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
 	op, _ := errors.AsType[*net.OpError](err)
 	switch refused := op != nil && op.Op == "remote error"; {
 	case err == nil:
-		return found(Sound, "the broker is genuine, and takes this client")
+		return found(OK, "the broker is genuine, and takes this client")
 	case mqtt.Revoked(err):
 		return found(Broken, "the broker says that this certificate is revoked, so its name was retired: run outvane enroll for a new bundle")
 	case wrongName:
 		return found(Broken, "%v: use one of its names, or add this one with outvane init --host, and reload the broker", err)
-	case stranger && e.endpoint.Bundle.CA != "":
+	case unknownAuthority && c.endpoint.Bundle.CA != "":
 		return found(Broken, "the broker's certificate is not from the bundle's authority: check the port, and that the broker and the bundle are from the same outvane init")
-	case refused && e.endpoint.Certificate() == nil:
+	case refused && c.endpoint.Certificate() == nil:
 		return found(Broken, "the broker refuses a client with no certificate (%v): give --bundle", op.Err)
 	case refused:
 		return found(Broken, "the broker refuses this certificate (%v): check the broker's clock, and that its cafile and crlfile are of this certificate's authority", op.Err)
@@ -61,32 +61,32 @@ func (e *exam) tls(ctx context.Context) Finding {
 	return found(Broken, "%v: see the broker's log", err)
 }
 
-// revocation tries a revoked serial number, since a broker with an old or empty list says nothing of it.
-func (e *exam) revocation(ctx context.Context) Finding {
-	witness, revoked, err := e.Authority.RevokedTestBundle()
+// revocation tries a revoked serial number, since a broker with an old or empty list gives no other sign.
+func (c *checker) revocation(ctx context.Context) Finding {
+	revokedBundle, revoked, err := c.Authority.RevokedTestBundle()
 	if !revoked {
-		return found(Sound, "nothing is revoked")
+		return found(OK, "nothing is revoked")
 	}
 	var endpoint mqtt.Endpoint
 	if err == nil {
-		endpoint, err = mqtt.Broker{URL: e.endpoint.URL.String(), Plaintext: e.Broker.Plaintext, InMemory: &witness}.Resolve()
+		endpoint, err = mqtt.Broker{URL: c.endpoint.URL.String(), Plaintext: c.Broker.Plaintext, InMemory: &revokedBundle}.Resolve()
 	}
 	if err == nil {
 		err = endpoint.ProbeTLS(ctx)
 	}
 	switch {
 	case mqtt.Revoked(err):
-		return found(Sound, "the broker refuses what was revoked last")
+		return found(OK, "the broker refuses what was revoked last")
 	case err == nil:
-		return found(Broken, "the broker still admits a revoked certificate: give it %s, reload it, and run outvane retire again", e.Authority.BrokerDir())
+		return found(Broken, "the broker still admits a revoked certificate: give it %s, reload it, and run outvane retire again", c.Authority.BrokerDir())
 	}
 	return found(Broken, "%v: see the broker's log", err)
 }
 
-func (e *exam) clock(context.Context) Finding {
+func (c *checker) clock(context.Context) Finding {
 	now := time.Now().UTC()
 	if !input.Plausible(now) {
 		return found(Warning, "it says %s; the agent dates its records by the bridge's clock, but other programs cannot: switch on NTP", now.Format(time.DateTime))
 	}
-	return found(Sound, "%s UTC", now.Format(time.DateTime))
+	return found(OK, "%s UTC", now.Format(time.DateTime))
 }

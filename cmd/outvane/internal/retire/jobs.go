@@ -23,9 +23,9 @@ import (
 
 // skipInJobs lets the Jobs that wait for the devices go on without them. A
 // missing EdgeDevice would not do that, since it may only have been lost.
-func (j Job) skipInJobs(ctx context.Context, client dynamic.Interface) error {
+func (r Retirement) skipInJobs(ctx context.Context, client dynamic.Interface) error {
 	list, err := client.Resource(v1alpha1.GroupVersion.WithResource("edgereports")).Namespace(metav1.NamespaceDefault).
-		List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.AssignmentLabel + "," + v1alpha1.FleetLabel + "=" + j.Fleet})
+		List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.AssignmentLabel + "," + v1alpha1.FleetLabel + "=" + r.Fleet})
 	var records v1alpha1.EdgeReportList
 	if err == nil {
 		err = runtime.DefaultUnstructuredConverter.FromUnstructured(list.UnstructuredContent(), &records)
@@ -38,11 +38,11 @@ func (j Job) skipInJobs(ctx context.Context, client dynamic.Interface) error {
 		if err != nil || ref.Kind != kinds.Job.Name() || record.Spec.Assignment == nil {
 			continue
 		}
-		names := slices.DeleteFunc(j.devices(), func(name string) bool { return !slices.Contains(record.Spec.Assignment.Devices, name) })
+		names := slices.DeleteFunc(r.devices(), func(name string) bool { return !slices.Contains(record.Spec.Assignment.Devices, name) })
 		if len(names) == 0 {
 			continue
 		}
-		err = retry.RetryOnConflict(retry.DefaultBackoff, func() error { return j.skipIn(ctx, client, ref, record.Spec.UID, names) })
+		err = retry.RetryOnConflict(retry.DefaultBackoff, func() error { return r.skipIn(ctx, client, ref, record.Spec.UID, names) })
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("setting %s on the Job %s/%s: %w: run retire again", v1alpha1.SkipAnnotation, ref.Namespace, ref.Name, err)
 		}
@@ -50,7 +50,7 @@ func (j Job) skipInJobs(ctx context.Context, client dynamic.Interface) error {
 	return nil
 }
 
-func (j Job) skipIn(ctx context.Context, client dynamic.Interface, ref topics.ObjectRef, uid types.UID, names []string) error {
+func (r Retirement) skipIn(ctx context.Context, client dynamic.Interface, ref topics.ObjectRef, uid types.UID, names []string) error {
 	jobs := client.Resource(batchv1.SchemeGroupVersion.WithResource("jobs")).Namespace(ref.Namespace)
 	object, err := jobs.Get(ctx, ref.Name, metav1.GetOptions{})
 	var job batchv1.Job
@@ -69,7 +69,7 @@ func (j Job) skipIn(ctx context.Context, client dynamic.Interface, ref topics.Ob
 	if _, err := jobs.Patch(ctx, ref.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return err
 	}
-	j.Say(fmt.Sprintf("The Job %s/%s goes on without %s.", ref.Namespace, ref.Name, strings.Join(names, ", ")))
+	r.Print(fmt.Sprintf("The Job %s/%s goes on without %s.", ref.Namespace, ref.Name, strings.Join(names, ", ")))
 	return nil
 }
 

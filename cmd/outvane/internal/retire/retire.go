@@ -24,8 +24,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Job is one retirement. Each step can be repeated.
-type Job struct {
+// Retirement is one run of outvane retire. Each step can be repeated.
+type Retirement struct {
 	Fleet string
 	Names []string
 	// Authority has revoked the names. It is nil where the operator has another.
@@ -33,49 +33,49 @@ type Job struct {
 	// Broker is how to log in. With an Authority, only its URL counts, if it has one.
 	Broker mqtt.Broker
 	// Wait bounds the wait for the broker to reload.
-	Wait time.Duration
-	Say  func(line string)
+	Wait  time.Duration
+	Print func(line string)
 }
 
 // OnBroker cuts the names off, and then clears their retained topics, which they would otherwise fill again.
-func (j Job) OnBroker(ctx context.Context) error {
-	if j.Authority != nil {
-		if err := j.awaitRefusal(ctx); err != nil {
+func (r Retirement) OnBroker(ctx context.Context) error {
+	if r.Authority != nil {
+		if err := r.awaitRefusal(ctx); err != nil {
 			return err
 		}
-		for _, name := range j.Names {
-			if err := j.evict(ctx, name); err != nil {
+		for _, name := range r.Names {
+			if err := r.evict(ctx, name); err != nil {
 				return fmt.Errorf("ending the connection of %s: %w", name, err)
 			}
 		}
-		j.Say("The broker refuses the revoked certificates, and any connection is ended.")
+		r.Print("The broker refuses the revoked certificates, and any connection is ended.")
 	}
-	if len(j.devices()) == 0 {
+	if len(r.devices()) == 0 {
 		return nil
 	}
 	// A viewer that shares the operator's identity reconnects, and evicts this login in turn.
-	err := j.clear(ctx)
-	for try := 0; errors.Is(err, errCutOff) && try < 3; try++ {
-		err = j.clear(ctx)
+	err := r.clear(ctx)
+	for try := 0; errors.Is(err, errConnectionLost) && try < 3; try++ {
+		err = r.clear(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("clearing the retained topics: %w", err)
 	}
-	j.Say("Cleared the retained topics.")
+	r.Print("Cleared the retained topics.")
 	return nil
 }
 
-// devices leaves out viewers and the like, which leave no traces.
-func (j Job) devices() []string {
-	return slices.DeleteFunc(slices.Clone(j.Names), func(name string) bool { return input.CheckName(name) != nil })
+// devices leaves out viewers and the like, which have no topics or objects.
+func (r Retirement) devices() []string {
+	return slices.DeleteFunc(slices.Clone(r.Names), func(name string) bool { return input.CheckName(name) != nil })
 }
 
-func (j Job) awaitRefusal(ctx context.Context) error {
-	witness, _, err := j.Authority.RevokedTestBundle()
+func (r Retirement) awaitRefusal(ctx context.Context) error {
+	revokedBundle, _, err := r.Authority.RevokedTestBundle()
 	if err != nil {
 		return err
 	}
-	endpoint, err := mqtt.Broker{URL: j.Broker.URL, Plaintext: j.Broker.Plaintext, InMemory: &witness}.Resolve()
+	endpoint, err := mqtt.Broker{URL: r.Broker.URL, Plaintext: r.Broker.Plaintext, InMemory: &revokedBundle}.Resolve()
 	if err != nil {
 		return err
 	}
@@ -90,11 +90,11 @@ func (j Job) awaitRefusal(ctx context.Context) error {
 			state = fmt.Sprintf("cannot be asked (%v)", err)
 		}
 		switch waited := time.Since(start); {
-		case ctx.Err() != nil || waited >= j.Wait:
-			return fmt.Errorf("not finished, since the broker %s: give it %s, reload it (SIGHUP), and run retire again", state, j.Authority.BrokerDir())
+		case ctx.Err() != nil || waited >= r.Wait:
+			return fmt.Errorf("not finished, since the broker %s: give it %s, reload it (SIGHUP), and run retire again", state, r.Authority.BrokerDir())
 		case waited > time.Second && !told:
 			told = true
-			j.Say(fmt.Sprintf("The broker %s. Give it %s, and reload it (SIGHUP). Waiting up to %v.", state, j.Authority.BrokerDir(), j.Wait))
+			r.Print(fmt.Sprintf("The broker %s. Give it %s, and reload it (SIGHUP). Waiting up to %v.", state, r.Authority.BrokerDir(), r.Wait))
 		}
 		select {
 		case <-ctx.Done():
@@ -104,26 +104,26 @@ func (j Job) awaitRefusal(ctx context.Context) error {
 }
 
 // evict logs in under a name. The broker drops its holder, who cannot come back.
-func (j Job) evict(ctx context.Context, name string) error {
-	conn, err := j.dial(ctx, name, nil, func(mqtt.Message) {})
+func (r Retirement) evict(ctx context.Context, name string) error {
+	conn, err := r.dial(ctx, name, nil, func(mqtt.Message) {})
 	if err == nil {
 		conn.Close()
 	}
 	return err
 }
 
-// login returns a way in under a name, or the given one where the operator has another authority.
-func (j Job) login(name string) (mqtt.Broker, error) {
-	if j.Authority == nil {
-		return j.Broker, nil
+// login returns credentials for a name, or the given one where the operator has another authority.
+func (r Retirement) login(name string) (mqtt.Broker, error) {
+	if r.Authority == nil {
+		return r.Broker, nil
 	}
-	standIn, err := j.Authority.TemporaryBundle(name)
-	return mqtt.Broker{URL: j.Broker.URL, Plaintext: j.Broker.Plaintext, InMemory: &standIn}, err
+	temporary, err := r.Authority.TemporaryBundle(name)
+	return mqtt.Broker{URL: r.Broker.URL, Plaintext: r.Broker.Plaintext, InMemory: &temporary}, err
 }
 
 // CheckACL proves that the broker refuses a forbidden message, since a reload can leave it with no ACL.
-func (j Job) CheckACL(ctx context.Context) error {
-	broker, err := j.login("check_" + j.Fleet)
+func (r Retirement) CheckACL(ctx context.Context) error {
+	broker, err := r.login("check_" + r.Fleet)
 	if err != nil {
 		return err
 	}
@@ -131,23 +131,23 @@ func (j Job) CheckACL(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch err := aclcheck.Try(ctx, broker, j.Fleet); {
+	switch err := aclcheck.Try(ctx, broker, r.Fleet); {
 	case err == nil:
-		j.Say("The broker enforces its ACL.")
+		r.Print("The broker enforces its ACL.")
 	case errors.Is(err, aclcheck.ErrNotEnforced) && endpoint.Username == "" && endpoint.Certificate() == nil:
-		j.Say("The broker lets anybody publish anything, so a device that is still running will come back.")
+		r.Print("The broker lets anybody publish anything, so a device that is still running will come back.")
 	case errors.Is(err, aclcheck.ErrNotEnforced):
 		return fmt.Errorf("not finished, since %w: %s; then run retire again", err, aclcheck.Cure)
-	case errors.Is(err, aclcheck.ErrHungUp) && j.Authority == nil:
-		j.Say("The ACL is not proven: " + err.Error() + ".")
+	case errors.Is(err, aclcheck.ErrHungUp) && r.Authority == nil:
+		r.Print("The ACL is not proven: " + err.Error() + ".")
 	default:
 		return fmt.Errorf("trying the broker's ACL: %w: run retire again", err)
 	}
 	return nil
 }
 
-func (j Job) dial(ctx context.Context, name string, filters []string, received func(mqtt.Message)) (*mqtt.Conn, error) {
-	broker, err := j.login(name)
+func (r Retirement) dial(ctx context.Context, name string, filters []string, received func(mqtt.Message)) (*mqtt.Conn, error) {
+	broker, err := r.login(name)
 	if err != nil {
 		return nil, err
 	}
@@ -156,23 +156,23 @@ func (j Job) dial(ctx context.Context, name string, filters []string, received f
 	}, nil, received)
 }
 
-var errCutOff = errors.New("the connection was lost: stop whatever else uses the operator's identity, and run retire again")
+var errConnectionLost = errors.New("the connection was lost: stop whatever else uses the operator's identity, and run retire again")
 
 // clear waits to hear its own messages, since a broker confirms one that its ACL drops too.
-func (j Job) clear(ctx context.Context) error {
+func (r Retirement) clear(ctx context.Context) error {
 	var operator string
-	if j.Authority != nil {
-		operator = j.Authority.NameOf(bundle.Operator)
+	if r.Authority != nil {
+		operator = r.Authority.NameOf(bundle.Operator)
 	}
 	var filters, discovery []string
-	for _, name := range j.devices() {
+	for _, name := range r.devices() {
 		for _, kind := range []topics.Kind{topics.KindPresence, topics.KindState} {
-			filters = append(filters, topics.Topic{Fleet: j.Fleet, Device: name, Kind: kind}.String())
+			filters = append(filters, topics.Topic{Fleet: r.Fleet, Device: name, Kind: kind}.String())
 		}
 		discovery = append(discovery, "homeassistant/device/"+strings.ReplaceAll(name, ".", "_")+"/config")
 	}
 	echoes := make(chan struct{}, len(filters))
-	conn, err := j.dial(ctx, operator, filters, func(m mqtt.Message) {
+	conn, err := r.dial(ctx, operator, filters, func(m mqtt.Message) {
 		if len(m.Payload) == 0 && len(echoes) < cap(echoes) {
 			echoes <- struct{}{}
 		}
@@ -183,7 +183,7 @@ func (j Job) clear(ctx context.Context) error {
 	defer conn.Close()
 	for _, topic := range slices.Concat(filters, discovery) {
 		if conn.Deliver(ctx, mqtt.Message{Topic: topic, Retained: true}) != nil {
-			return cmp.Or(ctx.Err(), errCutOff)
+			return cmp.Or(ctx.Err(), errConnectionLost)
 		}
 	}
 	for range filters {
@@ -191,35 +191,35 @@ func (j Job) clear(ctx context.Context) error {
 		case <-echoes:
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(min(j.Wait+time.Second, 20*time.Second)):
+		case <-time.After(min(r.Wait+time.Second, 20*time.Second)):
 			return errors.New("the broker drops this identity's messages: use the operator's, which may read and write each device's presence and state")
 		}
 	}
 	return nil
 }
 
-// InCluster deletes the EdgeDevices. The bridge then removes what hangs on them, such as a registered Node.
-func (j Job) InCluster(ctx context.Context, client dynamic.Interface) error {
-	if err := j.skipInJobs(ctx, client); err != nil {
+// InCluster deletes the EdgeDevices. The bridge then removes what they own, such as a registered Node.
+func (r Retirement) InCluster(ctx context.Context, client dynamic.Interface) error {
+	if err := r.skipInJobs(ctx, client); err != nil {
 		return err
 	}
 	devices := client.Resource(v1alpha1.GroupVersion.WithResource("edgedevices"))
-	for _, name := range j.devices() {
+	for _, name := range r.devices() {
 		object, err := devices.Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
-			if fleet := placement.FleetOf(object); fleet != j.Fleet {
-				j.Say(fmt.Sprintf("The EdgeDevice %s is of the fleet %s, and is left alone.", name, fleet))
+			if fleet := placement.FleetOf(object); fleet != r.Fleet {
+				r.Print(fmt.Sprintf("The EdgeDevice %s is of the fleet %s, and is left alone.", name, fleet))
 				continue
 			}
 			err = devices.Delete(ctx, name, *metav1.NewPreconditionDeleteOptions(string(object.GetUID())))
 		}
 		switch {
 		case apierrors.IsNotFound(err):
-			j.Say("The cluster has no EdgeDevice " + name + ".")
+			r.Print("The cluster has no EdgeDevice " + name + ".")
 		case err != nil:
 			return fmt.Errorf("deleting the EdgeDevice %s: %w: run retire again, or add --kubernetes=false", name, err)
 		default:
-			j.Say("Deleted the EdgeDevice " + name + ".")
+			r.Print("Deleted the EdgeDevice " + name + ".")
 		}
 	}
 	return nil
