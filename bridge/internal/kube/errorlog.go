@@ -30,27 +30,27 @@ func explain(err error) error {
 type ErrorLog struct {
 	Log zerolog.Logger
 
-	mu     sync.Mutex
-	logged time.Time
-	open   bool
+	mu      sync.Mutex
+	logged  time.Time
+	failing bool
 }
 
 // Failed notes a failure of what doing names, such as "writing".
-func (t *ErrorLog) Failed(doing string, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if time.Since(t.logged) > time.Minute {
-		t.logged, t.open = time.Now(), true
-		t.Log.Error().Str("doing", doing).Err(explain(err)).Msg("a request to the API server failed; will keep trying")
+func (l *ErrorLog) Failed(doing string, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.logged) > time.Minute {
+		l.logged, l.failing = time.Now(), true
+		l.Log.Error().Str("doing", doing).Err(explain(err)).Msg("a request to the API server failed; will keep trying")
 	}
 }
 
 // Worked notes a success.
-func (t *ErrorLog) Worked() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.open {
-		t.open = false
-		t.Log.Info().Msg("requests to the API server work again")
+func (l *ErrorLog) Worked() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.failing {
+		l.failing = false
+		l.Log.Info().Msg("requests to the API server work again")
 	}
 }

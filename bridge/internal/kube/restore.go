@@ -17,18 +17,18 @@ import (
 // watchSlack is how far from its timeout a watch may end, and count as unbroken.
 const watchSlack = 5 * time.Second
 
-var errWentBack = errors.New("the cluster has gone back in time")
+var errRestored = errors.New("the cluster has gone back in time")
 
 // checkHistory returns nil if the cluster's past, up to a version, is the one that the cache
 // followed. A restored etcd uses its revisions again, and the API server resumes a watch
-// from any of them without a word.
+// from any of them without an error.
 func (c *Cache[T]) checkHistory(ctx context.Context, version string) error {
 	now, err := c.list(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return err
 	}
 	if head, err := meta.ListAccessor(now); err == nil && older(head.GetResourceVersion(), version) {
-		return errWentBack
+		return errRestored
 	}
 
 	// The store may still be taking the last watch's events.
@@ -44,13 +44,13 @@ func (c *Cache[T]) checkHistory(ctx context.Context, version string) error {
 		return err
 	}
 	if meta.LenList(then) != len(store.ListKeys()) {
-		return errWentBack
+		return errRestored
 	}
 	return meta.EachListItem(then, func(item runtime.Object) error {
 		listed := item.(metav1.Object)
 		held, found, _ := store.GetByKey(cache.MetaObjectToName(listed).String()) // a store in memory has no errors
 		if !found || held.(T).GetResourceVersion() != listed.GetResourceVersion() {
-			return errWentBack
+			return errRestored
 		}
 		return nil
 	})
@@ -59,7 +59,7 @@ func (c *Cache[T]) checkHistory(ctx context.Context, version string) error {
 // mayResume returns nil if a broken watch can go on from a version. Any error but an outage makes the informer list again.
 func (c *Cache[T]) mayResume(ctx context.Context, version string) error {
 	err := c.checkHistory(ctx, version)
-	if errors.Is(err, errWentBack) {
+	if errors.Is(err, errRestored) {
 		c.client.NoteRestore()
 	}
 	if err == nil || unavailable(err) {

@@ -1,18 +1,6 @@
 package kube
 
-import (
-	"strings"
-	"unicode"
+import "github.com/outvane/outvane/internal/input"
 
-	"github.com/outvane/outvane/internal/input"
-)
-
-// Plain makes a device's text fit for kubectl to print: one bounded line, with no control character.
-func Plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, input.Clip(text))
-}
+// Plain makes a device's text fit for kubectl to print: one bounded line, which ends in "…" if it was cut.
+func Plain(text string) string { return input.Line(input.Clip(text), input.MaxTextBytes) }

@@ -30,10 +30,10 @@ type Elector struct {
 	name      string
 	identity  string
 	duration  time.Duration
-	trouble   kube.ErrorLog
-	inTouch   atomic.Bool
+	errorLog  kube.ErrorLog
+	reachable atomic.Bool
 
-	// Another's lease has run out when this replica's own clock has seen it unchanged for its duration.
+	// Another replica's lease has expired when this replica's own clock has seen it unchanged for its duration.
 	seenVersion string
 	seenAt      time.Time
 	// written is the Lease as this replica last wrote it, or nil if it has seen a successor since.
@@ -45,12 +45,12 @@ func New(client *kube.Client, namespace string, duration time.Duration) *Elector
 	host, _ := os.Hostname() // it only helps people to read the Lease
 	return &Elector{
 		client: client, namespace: namespace, name: "outvane-bridge-" + client.Fleet, duration: duration,
-		identity: host + "_" + rand.Text()[:8], trouble: kube.ErrorLog{Log: client.Log},
+		identity: host + "_" + rand.Text()[:8], errorLog: kube.ErrorLog{Log: client.Log},
 	}
 }
 
-// LeaseReachable reports whether the last look at the Lease succeeded.
-func (e *Elector) LeaseReachable() bool { return e.inTouch.Load() }
+// LeaseReachable reports whether the last request for the Lease succeeded.
+func (e *Elector) LeaseReachable() bool { return e.reachable.Load() }
 
 // Run calls lead for each term that this replica wins, until ctx ends. Lead
 // must return when its context ends, and resigns by returning earlier.
@@ -58,7 +58,7 @@ func (e *Elector) Run(ctx context.Context, lead func(context.Context)) {
 	defer e.release(ctx)
 	standingBy := false
 	for ctx.Err() == nil {
-		switch err := e.hold(ctx); {
+		switch err := e.acquireOrRenew(ctx); {
 		case err == nil:
 			e.client.Log.Info().Str("lease", e.namespace+"/"+e.name).Msg("leading")
 			e.term(ctx, lead)
@@ -81,8 +81,8 @@ func (e *Elector) term(ctx context.Context, lead func(context.Context)) {
 		lead(ctx)
 	}()
 	for e.pause(ctx); ctx.Err() == nil; e.pause(ctx) {
-		e.seenVersion = "" // so that a successor is never taken for dead at first sight
-		if errors.Is(e.hold(ctx), errHeld) {
+		e.seenVersion = "" // so that a successor's lease never counts as expired when it is first read
+		if errors.Is(e.acquireOrRenew(ctx), errHeld) {
 			e.client.Log.Warn().Msg("another bridge has taken the lease")
 			end()
 		}
@@ -99,20 +99,20 @@ func (e *Elector) pause(ctx context.Context) {
 
 var errHeld = errors.New("another bridge holds the lease")
 
-// hold takes or renews the Lease.
-func (e *Elector) hold(ctx context.Context) error {
+// acquireOrRenew takes or renews the Lease.
+func (e *Elector) acquireOrRenew(ctx context.Context) error {
 	try, cancel := context.WithTimeout(ctx, e.duration)
 	defer cancel()
 	err := e.write(try)
 	switch {
 	case err == nil || errors.Is(err, errHeld):
-		e.inTouch.Store(true)
-		e.trouble.Worked()
+		e.reachable.Store(true)
+		e.errorLog.Worked()
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || ctx.Err() != nil:
 	default:
-		e.inTouch.Store(false)
+		e.reachable.Store(false)
 		e.seenVersion = "" // after an outage the holder gets a whole duration to renew
-		e.trouble.Failed("electing a leader (--leader-elect=false does without)", err)
+		e.errorLog.Failed("electing a leader (--leader-elect=false does without)", err)
 	}
 	return err
 }
@@ -126,35 +126,35 @@ func (e *Elector) write(ctx context.Context) error {
 			e.client.NoteRestore()
 		}
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.name}}
-		e.sign(lease)
-		return e.remember(leases.Create(ctx, lease, metav1.CreateOptions{}))
+		e.setHolder(lease)
+		return e.recordWrite(leases.Create(ctx, lease, metav1.CreateOptions{}))
 	} else if err != nil {
 		return err
 	}
 	if lease.ResourceVersion != e.seenVersion {
 		e.seenVersion, e.seenAt = lease.ResourceVersion, time.Now()
 	}
-	holder, lasts := ptr.Deref(lease.Spec.HolderIdentity, ""), time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 1))*time.Second
-	if e.wentBack(lease) {
+	holder, duration := ptr.Deref(lease.Spec.HolderIdentity, ""), time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 1))*time.Second
+	if e.wasRestored(lease) {
 		// Whoever the backup names has been succeeded already, so there is nobody to wait for.
 		e.client.NoteRestore()
-	} else if holder != "" && holder != e.identity && time.Since(e.seenAt) < lasts {
+	} else if holder != "" && holder != e.identity && time.Since(e.seenAt) < duration {
 		e.written = nil
 		return errHeld
 	}
-	e.sign(lease)
-	return e.remember(leases.Update(ctx, lease, metav1.UpdateOptions{}))
+	e.setHolder(lease)
+	return e.recordWrite(leases.Update(ctx, lease, metav1.UpdateOptions{}))
 }
 
-func (e *Elector) remember(lease *coordinationv1.Lease, err error) error {
+func (e *Elector) recordWrite(lease *coordinationv1.Lease, err error) error {
 	if err == nil {
 		e.written = lease
 	}
 	return err
 }
 
-// wentBack reports whether the Lease is from before this replica's last write, as in a restored cluster.
-func (e *Elector) wentBack(lease *coordinationv1.Lease) bool {
+// wasRestored reports whether the Lease is from before this replica's last write, as in a restored cluster.
+func (e *Elector) wasRestored(lease *coordinationv1.Lease) bool {
 	if e.written == nil || e.written.UID != lease.UID {
 		return false
 	}
@@ -162,7 +162,7 @@ func (e *Elector) wentBack(lease *coordinationv1.Lease) bool {
 	return err == nil && order < 0
 }
 
-func (e *Elector) sign(lease *coordinationv1.Lease) {
+func (e *Elector) setHolder(lease *coordinationv1.Lease) {
 	spec, now := &lease.Spec, metav1.NowMicro()
 	if ptr.Deref(spec.HolderIdentity, "") != e.identity {
 		spec.HolderIdentity, spec.AcquireTime, spec.LeaseTransitions = &e.identity, &now, new(ptr.Deref(spec.LeaseTransitions, -1)+1)
