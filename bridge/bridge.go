@@ -74,7 +74,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 
 	b.log.Info().Str("fleet", c.fleet).Str("version", version.String()).Msg("starting")
-	// What client-go has to say of a failure, the bridge says itself, with the cure.
+	// The bridge logs each failure itself, with the cure, so client-go's own log is for debugging.
 	ctx = klog.NewContext(ctx, funcr.New(func(_, line string) { b.log.Debug().Str("line", line).Msg("client-go") }, funcr.Options{}))
 	if b.elector == nil {
 		for ctx.Err() == nil {
@@ -95,7 +95,7 @@ func (b *bridge) leadUntilRestore(ctx context.Context) {
 	b.lead(ctx)
 }
 
-// restored ends the term, since all that it remembers of the cluster is of a past that the cluster has lost.
+// restored ends the term, since its caches hold writes that the cluster has lost.
 func (b *bridge) restored() {
 	if end := b.endTerm.Swap(nil); end != nil {
 		(*end)()

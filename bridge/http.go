@@ -17,7 +17,7 @@ import (
 
 // serveHTTP starts /metrics, /healthz and /readyz.
 func (b *bridge) serveHTTP() (stop func(), err error) {
-	b.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), newCensus(b))
+	b.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), newFleetCollector(b))
 	if b.settings.metricsReadings {
 		b.registry.MustRegister(series.NewCollector(b.settings.fleet, b.newest))
 	}

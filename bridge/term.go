@@ -19,7 +19,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// term is one spell of leading. Each starts from nothing, as a new process would.
+// term is one period as the leader. Each starts from nothing, as a new process would.
 type term struct {
 	*fleet.Fleet
 	bridge *bridge
@@ -46,7 +46,7 @@ func (b *bridge) lead(ctx context.Context) {
 	defer resign()
 	c, t := b.settings, &term{bridge: b, resign: resign}
 	recorder := history.NewRecorder(history.Options{
-		Fleet: c.fleet, Sink: b.sink, UnpackedBytes: int(c.unpackedBytes), Event: t.happened, Metrics: b.metrics.Metrics, Now: time.Now,
+		Fleet: c.fleet, Sink: b.sink, UnpackedBytes: int(c.unpackedBytes), Event: t.recordEvent, Metrics: b.metrics.Metrics, Now: time.Now,
 	})
 	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics.Metrics, Now: time.Now})
 	t.acl = aclcheck.NewWatch(c.fleet, t.aclChecked)
@@ -125,14 +125,14 @@ func (t *term) aclChecked(enforced bool) {
 	}
 }
 
-func (t *term) happened(device string, event topics.Event) {
+func (t *term) recordEvent(device string, event topics.Event) {
 	if t.writer != nil {
 		t.writer.RecordEvent(device, event)
 	}
 }
 
 func (t *term) tick(ctx context.Context) {
-	wasDeaf := false
+	wereMissing := false
 	for tick := time.Tick(fleet.TickPeriod); ; {
 		select {
 		case <-ctx.Done():
@@ -140,12 +140,12 @@ func (t *term) tick(ctx context.Context) {
 		case <-tick:
 		}
 		t.acl.Tick(time.Now())
-		deaf := t.Tick()
-		if deaf && !wasDeaf {
+		probesMissing := t.Tick()
+		if probesMissing && !wereMissing {
 			t.bridge.log.Warn().Str("topic", topics.Probe(t.bridge.settings.fleet)).
 				Msg("the bridge's probes do not come back, so it judges no device: the broker is overloaded, or its ACL does not let the bridge read and write this topic")
 		}
-		wasDeaf = deaf
+		wereMissing = probesMissing
 	}
 }
 
@@ -160,9 +160,24 @@ func (t *term) Connected(out mqtt.Publisher) {
 
 // Received implements [mqtt.Session].
 func (t *term) Received(m mqtt.Message) {
-	if !t.acl.Received(m) {
-		t.Fleet.Received(m)
+	if t.acl.Received(m) {
+		return
 	}
+	t.Fleet.Received(m)
+	// With a cluster, a device is forgotten when its EdgeDevice is deleted.
+	if name, retired := retiredDevice(m); retired && t.bridge.client == nil {
+		t.Forget(name)
+	}
+}
+
+// retiredDevice recognizes the message with which outvane retire clears a device's retained presence. A
+// presence that is merely absent is no such evidence, since a broker can lose what it retains.
+func retiredDevice(m mqtt.Message) (name string, retired bool) {
+	if len(m.Payload) > 0 {
+		return "", false
+	}
+	topic, err := topics.Parse(m.Topic)
+	return topic.Device, err == nil && topic.Kind == topics.KindPresence
 }
 
 // These tell a successor, which throws this bridge off the broker again and

@@ -9,17 +9,17 @@ import (
 	"github.com/outvane/outvane/internal/protocol/fleet"
 )
 
-// census counts the fleet at each scrape. A standby has nothing to count.
-type census struct {
+// fleetCollector counts the fleet at each scrape. A standby has nothing to count.
+type fleetCollector struct {
 	bridge                                          *bridge
 	devices, backlog, dropped, offline, maintenance *prometheus.Desc
 }
 
-func newCensus(b *bridge) *census {
+func newFleetCollector(b *bridge) *fleetCollector {
 	describe := func(name, help string, labels ...string) *prometheus.Desc {
 		return prometheus.NewDesc(name, help, labels, prometheus.Labels{"fleet": b.settings.fleet})
 	}
-	return &census{
+	return &fleetCollector{
 		bridge:      b,
 		devices:     describe("outvane_bridge_devices", "Devices in each state.", "state"),
 		backlog:     describe("outvane_bridge_backlog_records", "Records that wait on devices, as each last said."),
@@ -29,13 +29,13 @@ func newCensus(b *bridge) *census {
 	}
 }
 
-func (c *census) Describe(out chan<- *prometheus.Desc) {
+func (c *fleetCollector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{c.devices, c.backlog, c.dropped, c.offline, c.maintenance} {
 		out <- desc
 	}
 }
 
-func (c *census) Collect(out chan<- prometheus.Metric) {
+func (c *fleetCollector) Collect(out chan<- prometheus.Metric) {
 	t := c.bridge.term.Load()
 	if t == nil {
 		return
