@@ -52,7 +52,7 @@ func TestProgramsCarryOnlyWhatTheyNeed(t *testing.T) {
 	}{
 		{"topics", []string{"github.com", "golang.org", "k8s.io", "go.etcd.io", "go.yaml.in"}, "anyone can use the wire contract with the standard library alone"},
 		{"cmd/outvane-agent", []string{"k8s.io", "sigs.k8s.io", "github.com/prometheus", "github.com/NVIDIA", "bridge"}, "the agent is small and static"},
-		{"cmd/outvane-agent", []string{"internal/protocol/fleet", "internal/protocol/history", "internal/identity/pki"}, "a device neither judges others nor signs"},
+		{"cmd/outvane-agent", []string{"internal/protocol/fleet", "internal/protocol/liveness", "internal/protocol/history", "internal/identity/pki"}, "a device neither watches others nor signs"},
 		{"cmd/outvane-bridge", []string{"agent", "store", "hw", "internal/protocol/uplink"}, "the bridge knows devices only through the topics"},
 		{"cmd/outvane-bridge", []string{"k8s.io/client-go/kubernetes/typed", "k8s.io/client-go/informers"}, "the clientset would double its size"},
 	} {
@@ -76,6 +76,8 @@ func TestAFoldersPlaceSaysWhoMayUseIt(t *testing.T) {
 			switch {
 			case under(dep, "internal/dev") && !under(pkg, "internal/dev"):
 				t.Errorf("%s depends on %s, which never ships", pkg, dep)
+			case dep == "internal/protocol/simulation":
+				t.Errorf("%s depends on %s, which only tests may import", pkg, dep)
 			case under(pkg, "internal") && !under(pkg, "internal/dev") && under(dep, "agent", "bridge", "cmd", "hw"):
 				t.Errorf("%s depends on %s, but what programs share must not lean on one of them", pkg, dep)
 			case under(pkg, "internal/protocol") && under(dep, "k8s.io", "sigs.k8s.io"):

@@ -78,7 +78,7 @@ func pages(t *testing.T) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return append(paths, "../README.md", "../CONTRIBUTING.md")
+	return append(paths, "concepts.md", "../README.md", "../CONTRIBUTING.md")
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
