@@ -13,11 +13,21 @@ const (
 	deleteWrites = 16
 )
 
+const fewRemovals = 32
+
 // Dirty reports whether Commit has work to do. Accounts alone are no work.
 func (s *Store) Dirty() bool {
-	return len(s.memory) > 0 || len(s.dirtyState) > 0 || s.hasGone() ||
-		s.diskErr != nil || s.damaged || !s.loaded
+	return len(s.memory) > 0 || len(s.dirtyState) > 0 || s.hasGone() || s.journal.outdated || s.needsMending()
 }
+
+// WantsCommit reports whether there is work that the journal cannot do. A few removals wait
+// while the journal is in use, or on a slow link each commit would leave work for another.
+func (s *Store) WantsCommit() bool {
+	canWait := s.journal.saved > 0 && -s.journal.settledOnDisk.Pending <= fewRemovals
+	return len(s.dirtyState) > 0 || s.hasGone() && !canWait || s.needsMending()
+}
+
+func (s *Store) needsMending() bool { return s.diskErr != nil || s.damaged || !s.loaded }
 
 func (s *Store) hasGone() bool {
 	return slices.ContainsFunc(s.runs, func(r run) bool { return len(r.gone) > 0 })
@@ -33,12 +43,12 @@ func (s *Store) Commit() error {
 	if !s.Dirty() {
 		return nil
 	}
-	s.diskErr = s.save()
+	s.diskErr = s.commit()
 	s.boundMemory()
 	return s.diskErr
 }
 
-func (s *Store) save() error {
+func (s *Store) commit() error {
 	if !s.loaded {
 		if err := s.load(); err != nil {
 			return err
@@ -140,7 +150,7 @@ func (s *Store) read(key string) (value []byte, err error) {
 type draft struct {
 	batch map[string][]byte
 	runs  []run
-	bytes tally
+	bytes rankBytes
 }
 
 func (s *Store) newDraft() *draft {
@@ -272,7 +282,7 @@ func (d *draft) run(id string) *run {
 
 func (s *Store) accept(d *draft) {
 	s.runs, s.diskBytes, s.header = d.runs, d.bytes, d.batch[headerKey]
-	s.memory, s.memoryBytes = nil, 0
+	s.memory, s.memoryBytes, s.journal = nil, 0, journal{}
 	clear(s.dirtyState)
 	s.commits++
 	s.damaged = false

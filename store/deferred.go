@@ -77,6 +77,9 @@ func (s *Store) extents() (runs []topics.Range) {
 			runs = append(runs, topics.Range{RunID: id, First: 1, Last: last})
 		}
 	}
+	if s.writing != nil {
+		runs = slices.Clone(s.writing.extents)
+	}
 	for _, r := range s.runs {
 		if r.pending > 0 {
 			reach(r.id, r.last)
@@ -102,8 +105,11 @@ func (s *Store) joined(runID string, seqs spans) spans {
 	return out
 }
 
-// Holds reports whether a record that can be read is pending within ranges.
+// Holds reports whether a record that can be read is pending within ranges. During a [Write] it errs towards yes.
 func (s *Store) Holds(ranges []topics.Range) bool {
+	if s.writing != nil {
+		return s.mayHold(byRun(ranges))
+	}
 	for range s.PendingIn(ranges) {
 		return true
 	}

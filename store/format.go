@@ -10,7 +10,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// formatVersion names the layout in this file, which docs/buffer.md describes.
+// formatVersion names the layout in this file, which docs/internals/buffer.md describes.
 const formatVersion = 1
 
 // The header sorts next to the newest records, so that a commit dirties few pages.
@@ -39,6 +39,10 @@ func unseal(key string, value []byte) (body []byte, ok bool) {
 		return nil, false
 	}
 	return value[:n], true
+}
+
+func checksumOf(sealed []byte) uint32 {
+	return binary.BigEndian.Uint32(sealed[len(sealed)-checksumLen:])
 }
 
 func checksum(key string, body []byte) uint32 {
@@ -72,7 +76,7 @@ type header struct {
 	Accounts  topics.Accounts `json:"accounts"`
 	Samples   uint64          `json:"samples"`
 	StateKeys int             `json:"stateKeys"`
-	Bytes     tally           `json:"bytes"`
+	Bytes     rankBytes       `json:"bytes"`
 }
 
 func (h header) encode() []byte {
@@ -85,11 +89,7 @@ func decodeHeader(value []byte) (h header, ok bool) {
 	if !ok || json.Unmarshal(body, &h) != nil {
 		return header{}, false
 	}
-	a, dropped := h.Accounts, uint64(0)
-	for _, n := range a.DroppedBy {
-		dropped += n
-	}
-	return h, a.Dropped == dropped && a.Produced == a.Acked+a.Pending+a.Dropped
+	return h, isBalanced(h.Accounts)
 }
 
 // stateKey hashes the name, because bbolt limits the length of a key.

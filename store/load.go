@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -44,6 +45,7 @@ type summary struct {
 	state     map[string][]byte
 	entries   int
 	damaged   bool
+	readErr   error // the disk's, if that is a cause of the damage
 }
 
 func readSummary(d Disk) (summary, error) {
@@ -61,6 +63,9 @@ func readSummary(d Disk) (summary, error) {
 			return summary{}, err
 		}
 		sum.damaged = sum.damaged || err != nil
+		if errors.Is(err, errReadFailed) {
+			sum.readErr = err
+		}
 	}
 	var pending uint64
 	for _, r := range sum.runs {
@@ -93,6 +98,9 @@ func (sum *summary) add(key string, value []byte) (ok bool) {
 	return ok
 }
 
+// loadTries is how often a part of the disk must fail to be read before it counts as damaged.
+const loadTries = 12
+
 // load adds what the disk holds to what is in memory, which is nothing unless
 // the disk could not be read at the start.
 func (s *Store) load() error {
@@ -103,24 +111,34 @@ func (s *Store) load() error {
 	if sum.format > formatVersion {
 		return fmt.Errorf("format %d, where this release reads %d: %w", sum.format, formatVersion, ErrNewerFormat)
 	}
+	data, err := s.disk.ReadJournal()
+	if err != nil && !errors.Is(err, errReadFailed) || errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if err = cmp.Or(sum.readErr, err); err != nil && s.failedLoads < loadTries {
+		s.failedLoads++
+		return err
+	}
 	h := sum.header
 	s.runs, s.diskBytes = sum.runs, h.Bytes
-	var found census
+	var found readable
 	if sum.damaged {
-		if found, err = s.survey(true); err != nil {
-			s.runs, s.diskBytes = nil, tally{}
+		if found, err = s.readAll(true); err != nil {
+			s.runs, s.diskBytes = nil, rankBytes{}
 			return err
 		}
 	}
 
 	s.loaded, s.header, s.commits = true, sum.rawHeader, h.Commit
-	s.samples += h.Samples
-	s.accounts.Produced += h.Accounts.Produced
-	s.accounts.Acked += h.Accounts.Acked
-	s.accounts.Pending += h.Accounts.Pending + h.Accounts.Dropped
-	for reason, n := range h.Accounts.DroppedBy {
-		s.countDrops(n, reason)
+	if frames := newestFrames(data); len(frames) > 0 {
+		last := frames[len(frames)-1]
+		s.commits = max(s.commits, last.Commit) // so that no later commit takes these frames for its own
+		if last.follows(sum) {
+			h.Accounts, h.Samples = last.Accounts, last.Samples
+			s.loadJournal(frames, slices.Concat(s.runs, found.runs))
+		}
 	}
+	s.accounts, s.samples = plus(s.accounts, h.Accounts), s.samples+h.Samples
 	for name, value := range sum.state {
 		if _, newer := s.dirtyState[name]; !newer {
 			s.state[name] = value
@@ -130,22 +148,32 @@ func (s *Store) load() error {
 	if sum.damaged {
 		s.losses.accountsReset = sum.rawHeader == nil
 		s.losses.damagedState = max(0, h.StateKeys-len(sum.state))
-		s.writeOff(found)
+		s.countDamage(found)
 	}
 	return nil
 }
 
-// census is the pending records that can really be read.
-type census struct {
+func (s *Store) loadJournal(frames []frame, runs []run) {
+	entries, lost := replay(frames, runs)
+	for _, e := range entries {
+		s.memoryBytes += e.size()
+	}
+	s.memory, s.journal.saved = append(entries, s.memory...), len(entries)
+	s.count(lost, topics.DropDamaged)
+	s.losses.add(losses{damage: lost > 0, damaged: lost})
+}
+
+// readable is the pending records that can really be read.
+type readable struct {
 	runs    []run
-	bytes   tally
+	bytes   rankBytes
 	records uint64
 }
 
-// survey reads every record. With adopt it takes in those of unknown runs too,
+// readAll reads every record. With adopt it takes in those of unknown runs too,
 // because the list of runs may be what was damaged.
-func (s *Store) survey(adopt bool) (census, error) {
-	c := census{runs: slices.Clone(s.runs)}
+func (s *Store) readAll(adopt bool) (readable, error) {
+	c := readable{runs: slices.Clone(s.runs)}
 	for i := range c.runs {
 		c.runs[i].pending = 0
 	}
@@ -168,25 +196,25 @@ func (s *Store) survey(adopt bool) (census, error) {
 		return true
 	})
 	if err != nil && !isDamage(err) {
-		return census{}, err
+		return readable{}, err
 	}
 	return c, nil
 }
 
 // recount finds out what damage has cost. The next commit rebuilds the file.
 func (s *Store) recount() error {
-	found, err := s.survey(false)
+	found, err := s.readAll(false)
 	if err == nil {
-		s.writeOff(found)
+		s.countDamage(found)
 	}
 	return err
 }
 
-// writeOff makes the accounts agree with what was found.
-func (s *Store) writeOff(found census) {
+// countDamage makes the accounts agree with what was found.
+func (s *Store) countDamage(found readable) {
 	expected := s.accounts.Pending - uint64(len(s.memory))
 	if found.records < expected {
-		s.countDrops(expected-found.records, topics.DropDamaged)
+		s.count(expected-found.records, topics.DropDamaged)
 		s.losses.damaged += expected - found.records
 	} else {
 		s.accounts.Produced += found.records - expected

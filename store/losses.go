@@ -24,6 +24,12 @@ type losses struct {
 	thinnedMemory uint64
 }
 
+func (l *losses) add(more losses) {
+	l.unclean, l.damage, l.accountsReset = l.unclean || more.unclean, l.damage || more.damage, l.accountsReset || more.accountsReset
+	l.damaged, l.damagedState = l.damaged+more.damaged, l.damagedState+more.damagedState
+	l.thinnedDisk, l.thinnedMemory = l.thinnedDisk+more.thinnedDisk, l.thinnedMemory+more.thinnedMemory
+}
+
 // Losses returns what was lost since the last call: at most one Loss of each type.
 func (s *Store) Losses() []Loss {
 	l := s.losses
@@ -31,7 +37,7 @@ func (s *Store) Losses() []Loss {
 
 	var out []Loss
 	if l.unclean {
-		out = append(out, Loss{topics.UncleanStop, "the last run did not stop cleanly: an unknown number of records made after its last commit may be lost, and are not in the accounts"})
+		out = append(out, Loss{topics.UncleanStop, "the last run did not stop cleanly: an unknown number of records made after its last write may be lost, and are not in the accounts"})
 	}
 	var parts []string
 	switch {

@@ -31,40 +31,46 @@ func (s *Store) Append(r Record) {
 	s.boundMemory()
 }
 
-// Ack removes delivered records, and returns how many of them were pending.
-func (s *Store) Ack(ranges []topics.Range) int {
-	return s.settle(ranges, func(n uint64) {
-		s.accounts.Pending -= n
-		s.accounts.Acked += n
-	})
-}
+// Ack removes delivered records, and returns how many of them were pending. During a [Write] that may be too many.
+func (s *Store) Ack(ranges []topics.Range) int { return s.settle(byRun(ranges), acked) }
 
-// Drop gives records up, and returns how many of them were pending.
+// Drop gives records up, and returns the same as [Store.Ack].
 func (s *Store) Drop(ranges []topics.Range, reason topics.DropReason) int {
-	return s.settle(ranges, func(n uint64) { s.countDrops(n, reason) })
+	return s.settle(byRun(ranges), reason)
 }
 
-func (s *Store) settle(ranges []topics.Range, count func(n uint64)) int {
-	named := byRun(ranges)
-	n := s.removeFromMemory(func(e entry) bool { return named[e.RunID].contains(e.Seq) })
+func (s *Store) settle(named map[string]spans, reason topics.DropReason) int {
+	if len(named) == 0 {
+		return 0
+	}
+	inMemory := s.removeFromMemory(func(e entry) bool { return named[e.RunID].contains(e.Seq) })
+	s.count(inMemory, reason)
+	if s.writing != nil {
+		return int(inMemory + s.writing.settleLater(named, reason))
+	}
+	var onDisk uint64
 	var failure error
 	for i := range s.runs {
 		r := &s.runs[i]
 		removed, err := s.removeFromRun(r, named[r.id].within(0, r.last).without(r.gone))
-		if n += removed; err != nil {
+		if onDisk += removed; err != nil {
 			failure = err
 		}
 	}
-	count(n)
+	s.count(onDisk, reason)
+	s.journal.settledOnDisk = plus(s.journal.settledOnDisk, settling(onDisk, reason))
 	s.readFailed(failure)
-	return int(n)
+	return int(inMemory + onDisk)
 }
 
 func (s *Store) removeFromMemory(remove func(entry) bool) uint64 {
-	before := len(s.memory)
+	before, saved, seen := len(s.memory), s.journal.saved, 0
 	s.memory = slices.DeleteFunc(s.memory, func(e entry) bool {
-		if !remove(e) {
+		if seen++; !remove(e) {
 			return false
+		}
+		if seen <= saved {
+			s.journal.saved, s.journal.outdated = s.journal.saved-1, true
 		}
 		s.memoryBytes -= e.size()
 		return true
@@ -106,6 +112,9 @@ func (s *Store) Pending() iter.Seq[Record] { return s.pendingAmong(s.undeferredS
 
 func (s *Store) pendingAmong(wanted func(runID string) spans) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
+		if s.writing != nil {
+			return
+		}
 		more := true
 		give := func(e entry) bool {
 			e.Payload = bytes.Clone(e.Payload)

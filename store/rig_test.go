@@ -44,6 +44,10 @@ func (f *faulty) Replace(setAside bool, fill func(func(map[string][]byte) error)
 	return f.attempt(func() error { return f.Disk.Replace(setAside, fill) })
 }
 
+func (f *faulty) WriteJournal(offset int64, data []byte) error {
+	return f.attempt(func() error { return f.Disk.WriteJournal(offset, data) })
+}
+
 func (f *faulty) attempt(write func() error) error {
 	if f.writeErr != nil && f.spare == 0 {
 		if f.lands {

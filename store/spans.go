@@ -71,3 +71,13 @@ next:
 	}
 	return out
 }
+
+// among returns the seqs of s that are in other too.
+func (s spans) among(other spans) spans { return s.without(s.without(other)) }
+
+func (s spans) size() (n uint64) {
+	for _, p := range s {
+		n += p.last - p.first + 1
+	}
+	return n
+}

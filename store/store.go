@@ -1,6 +1,6 @@
 // Package store keeps an agent's outbox and its latest state.
 //
-// Changes are made in memory and reach the disk at [Store.Commit], so a record
+// Changes are made in memory and reach the disk with a [Write], so a record
 // that is acked promptly is never written. A full buffer is thinned, a failing
 // disk is replaced by bounded memory and a damaged file is rebuilt. Every record
 // that this costs is counted in [Store.Accounts].
@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 
 	"github.com/outvane/outvane/store/internal/boltfile"
 	"github.com/outvane/outvane/topics"
@@ -26,8 +25,9 @@ var (
 	// ErrNewerFormat means that a later release wrote the buffer. It is left untouched.
 	ErrNewerFormat = errors.New("the buffer was written by a newer release: upgrade the agent, or move the file away to start with an empty one")
 
-	errDamaged = boltfile.ErrDamaged
-	errClosed  = errors.New("the store is closed")
+	errDamaged    = boltfile.ErrDamaged
+	errReadFailed = boltfile.ErrReadFailed
+	errClosed     = errors.New("the store is closed")
 )
 
 // Disk is an ordered map of keys to values that outlives a Store. Most programs
@@ -46,6 +46,10 @@ type Disk interface {
 	// nothing. fill scans the old content, and writes from within yield. setAside
 	// says that the old content is damaged, and worth keeping for a person.
 	Replace(setAside bool, fill func(write func(batch map[string][]byte) error) error) error
+	// ReadJournal returns a row of bytes that is kept beside the map. It is empty at first.
+	ReadJournal() ([]byte, error)
+	// WriteJournal writes over a part of the row, or lengthens it, durably. A power cut may tear that part.
+	WriteJournal(offset int64, data []byte) error
 	// Size is the bytes taken, some of which Replace may win back. It may be zero.
 	Size() int64
 	// Close is called by [Store.Close].
@@ -71,20 +75,23 @@ type Store struct {
 	losses   losses
 
 	runs        []run // those with records on the disk, oldest first
-	diskBytes   tally
+	diskBytes   rankBytes
 	memory      []entry // records since the last commit, oldest first
 	memoryBytes int64
 	deferred    map[string]spans // by run id
+	journal     journal
+	writing     *Write // nil unless one has begun
 
 	state      map[string][]byte
 	dirtyState map[string]struct{}
 
-	commits uint64
-	header  []byte // as the disk should have it
-	diskErr error  // stands until a commit succeeds
-	loaded  bool   // the disk has been read
-	damaged bool   // the next commit must rebuild the file
-	closed  bool
+	commits     uint64
+	header      []byte // as the disk should have it
+	diskErr     error  // stands until a commit succeeds
+	loaded      bool   // the disk has been read
+	failedLoads int
+	damaged     bool // the next commit must rebuild the file
+	closed      bool
 }
 
 // Open opens the store in dir, creating both if need be. A disk that is full,
@@ -101,6 +108,9 @@ func Open(dir string, o Options) (*Store, error) {
 	}
 	return s, nil
 }
+
+// Remove deletes the buffer in dir, which no store may have open.
+func Remove(dir string) error { return boltfile.Remove(dir) }
 
 func openError(dir string, err error) error {
 	if errors.Is(err, fs.ErrPermission) {
@@ -131,27 +141,7 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.closed = true
-	return errors.Join(s.save(), s.disk.Close())
-}
-
-// Accounts say what became of every record in the life of the buffer. After an
-// unclean stop they resume from the last commit.
-func (s *Store) Accounts() topics.Accounts {
-	a := s.accounts
-	a.DroppedBy = maps.Clone(a.DroppedBy)
-	return a
-}
-
-func (s *Store) countDrops(n uint64, reason topics.DropReason) {
-	if n == 0 {
-		return
-	}
-	if s.accounts.DroppedBy == nil {
-		s.accounts.DroppedBy = map[topics.DropReason]uint64{}
-	}
-	s.accounts.Pending -= n
-	s.accounts.Dropped += n
-	s.accounts.DroppedBy[reason] += n
+	return errors.Join(s.commit(), s.disk.Close())
 }
 
 // Health says how near the store is to losing records.
@@ -165,9 +155,17 @@ type Health struct {
 
 // Health returns the store's health now.
 func (s *Store) Health() Health {
-	fill := float64(s.diskBytes.total()+s.memoryBytes) / float64(s.opts.MaxBytes)
-	if s.diskErr != nil {
+	inMemory := s.memoryBytes
+	if s.writing != nil {
+		inMemory += s.writing.bytes
+	}
+	fill := float64(s.diskBytes.total()+inMemory) / float64(s.opts.MaxBytes)
+	if s.diskErr != nil || s.writing != nil {
 		fill = max(fill, float64(s.memoryBytes)/float64(s.opts.memoryBytes))
 	}
 	return Health{Fill: min(fill, 1), DiskError: s.diskErr}
 }
+
+// Loaded reports whether the disk has been read. Until then the state and the
+// accounts lack what it holds, and each commit tries to read it again.
+func (s *Store) Loaded() bool { return s.loaded }

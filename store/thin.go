@@ -15,12 +15,12 @@ func sampleRank(ordinal uint64) uint8 {
 	return uint8(min(bits.TrailingZeros64(ordinal), eventRank-1))
 }
 
-// tally is the bytes of records of each rank.
-type tally [eventRank + 1]int64
+// rankBytes is the bytes of records of each rank.
+type rankBytes [eventRank + 1]int64
 
-func (t *tally) add(rank uint8, bytes int64) { t[rank] += bytes }
+func (t *rankBytes) add(rank uint8, bytes int64) { t[rank] += bytes }
 
-func (t *tally) total() (sum int64) {
+func (t *rankBytes) total() (sum int64) {
 	for _, bytes := range t {
 		sum += bytes
 	}
@@ -28,12 +28,12 @@ func (t *tally) total() (sum int64) {
 }
 
 // excess returns the bytes of each rank that must go to leave a tenth of limit free.
-func (t *tally) excess(limit int64) tally { return t.lowest(t.surplus(limit)) }
+func (t *rankBytes) excess(limit int64) rankBytes { return t.lowest(t.surplus(limit)) }
 
-func (t *tally) surplus(limit int64) int64 { return t.total() - (limit - limit/10) }
+func (t *rankBytes) surplus(limit int64) int64 { return t.total() - (limit - limit/10) }
 
 // lowest returns so many bytes, from the lowest ranks.
-func (t *tally) lowest(need int64) (quota tally) {
+func (t *rankBytes) lowest(need int64) (quota rankBytes) {
 	for rank := 0; rank < len(t) && need > 0; rank++ {
 		quota[rank] = min(t[rank], need)
 		need -= quota[rank]
@@ -42,7 +42,7 @@ func (t *tally) lowest(need int64) (quota tally) {
 }
 
 // take reports whether a quota has room for the entry, and charges it.
-func (t *tally) take(e entry) bool {
+func (t *rankBytes) take(e entry) bool {
 	if t[e.rank] <= 0 {
 		return false
 	}
@@ -52,16 +52,16 @@ func (t *tally) take(e entry) bool {
 
 // boundMemory thins the records in memory, if the disk cannot relieve it.
 func (s *Store) boundMemory() {
-	if s.diskErr == nil || s.memoryBytes <= s.opts.memoryBytes {
+	if s.diskErr == nil && s.writing == nil || s.memoryBytes <= s.opts.memoryBytes {
 		return
 	}
-	var held tally
+	var held rankBytes
 	for _, e := range s.memory {
 		held.add(e.rank, e.size())
 	}
 	quota := held.excess(s.opts.memoryBytes)
 	n := s.removeFromMemory(quota.take)
-	s.countDrops(n, topics.DropDiskFailed)
+	s.count(n, topics.DropDiskFailed)
 	s.losses.thinnedMemory += n
 }
 
@@ -72,7 +72,7 @@ func (s *Store) boundDisk() error {
 		return nil
 	}
 	// Deferred samples go first, so that they take no room from those that can be stored.
-	var deferred tally
+	var deferred rankBytes
 	err := s.eachOnDisk(s.deferredSeqs, func(_ *run, e entry) bool {
 		deferred.add(e.rank, e.size())
 		return true
@@ -84,7 +84,7 @@ func (s *Store) boundDisk() error {
 	return cmp.Or(err, s.thinDisk(everySeq, s.diskBytes.excess(s.opts.MaxBytes)))
 }
 
-func (s *Store) thinDisk(among func(runID string) spans, quota tally) error {
+func (s *Store) thinDisk(among func(runID string) spans, quota rankBytes) error {
 	if quota.total() == 0 {
 		return nil
 	}
@@ -101,7 +101,7 @@ func (s *Store) thinDisk(among func(runID string) spans, quota tally) error {
 		n := uint64(len(seqs))
 		r.pending -= min(n, r.pending)
 		r.forget(seqs)
-		s.countDrops(n, topics.DropBufferFull)
+		s.count(n, topics.DropBufferFull)
 		s.losses.thinnedDisk += n
 	}
 	if err == nil && quota.total() > 0 {

@@ -14,6 +14,7 @@ import (
 type Disk struct {
 	keys     []string // sorted
 	values   map[string][]byte
+	journal  []byte
 	writeErr error
 	readErr  error
 	writes   int
@@ -83,6 +84,25 @@ func (d *Disk) Replace(_ bool, fill func(write func(batch map[string][]byte) err
 	d.keys, d.values = next.keys, next.values
 	d.writes++
 	return nil
+}
+
+// ReadJournal implements store.Disk.
+func (d *Disk) ReadJournal() ([]byte, error) { return bytes.Clone(d.journal), d.readErr }
+
+// WriteJournal implements store.Disk.
+func (d *Disk) WriteJournal(offset int64, data []byte) error {
+	if d.writeErr != nil {
+		return d.writeErr
+	}
+	d.journal = append(d.journal, make([]byte, max(0, int(offset)+len(data)-len(d.journal)))...)
+	copy(d.journal[offset:], data)
+	d.writes++
+	return nil
+}
+
+// Clone returns what a power cut would leave just now, on a disk that works.
+func (d *Disk) Clone() *Disk {
+	return &Disk{keys: slices.Clone(d.keys), values: maps.Clone(d.values), journal: bytes.Clone(d.journal)}
 }
 
 // Size implements store.Disk. It is zero, because there is never space to win back.

@@ -26,6 +26,8 @@ var (
 	ErrLocked = errors.New("another agent is using it: stop that one, or give each a data directory of its own")
 	// ErrDamaged means that some of the file cannot be read. Only Replace cures it.
 	ErrDamaged = errors.New("the buffer file is damaged")
+	// ErrReadFailed means that the disk failed to read a part of a file, which it may do later.
+	ErrReadFailed = errors.New("the disk failed to read the buffer")
 )
 
 const (
@@ -115,7 +117,8 @@ func (f *File) Size() int64 {
 // Scan yields the entries from a key on. It reads on past bad pages, and then returns ErrDamaged.
 func (f *File) Scan(from string, yield func(key string, value []byte) bool) error {
 	err := f.read(func(t *tree) { t.scan([]byte(from), yield) })
-	if f.missing(err) {
+	// A disk that has no room to make the directory holds nothing in it.
+	if f.missing(err) || f.dir == nil && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
 		return nil
 	}
 	return err

@@ -41,6 +41,7 @@ func newTree(file io.ReaderAt, size int64) (*tree, error) {
 			if unreadable++; unreadable == 2 {
 				return nil, err
 			}
+			t.readFailed(err)
 		}
 		// bbolt would go back one commit in silence. This goes back too, and says so.
 		if m, ok := p.meta(id); !ok {
@@ -90,7 +91,14 @@ func (t *tree) load(id uint64, buf page, length func(page) (uint64, bool)) page 
 
 func (t *tree) fill(buf []byte, id uint64) bool {
 	_, err := t.file.ReadAt(buf, int64(id)*pageSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		t.readFailed(err)
+	}
 	return err == nil
+}
+
+func (t *tree) readFailed(err error) {
+	t.damage = fmt.Errorf("%w: %w: %w", ErrDamaged, ErrReadFailed, err)
 }
 
 // walker says where a walk goes.

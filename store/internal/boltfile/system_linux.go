@@ -9,3 +9,6 @@ import (
 func punchHole(file *os.File, offset, length int64) error {
 	return unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, length)
 }
+
+// syncData leaves out the file's times, which would cost a write of their own.
+func syncData(file *os.File) error { return unix.Fdatasync(int(file.Fd())) }

@@ -1,0 +1,66 @@
+package store
+
+import (
+	"maps"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// acked stands where a drop has its reason.
+const acked topics.DropReason = ""
+
+// Accounts say what became of every record in the life of the buffer. After an
+// unclean stop they resume from the last write.
+func (s *Store) Accounts() topics.Accounts {
+	a := s.accounts
+	a.DroppedBy = maps.Clone(a.DroppedBy)
+	return a
+}
+
+// count takes n records off those pending.
+func (s *Store) count(n uint64, reason topics.DropReason) {
+	s.accounts = plus(s.accounts, settling(n, reason))
+}
+
+// settling is the change that count makes. In a change, a fall wraps around.
+func settling(n uint64, reason topics.DropReason) topics.Accounts {
+	if reason == acked {
+		return topics.Accounts{Pending: -n, Acked: n}
+	}
+	return topics.Accounts{Pending: -n, Dropped: n, DroppedBy: map[topics.DropReason]uint64{reason: n}}
+}
+
+func plus(a, b topics.Accounts) topics.Accounts {
+	return combine(a, b, func(x, y uint64) uint64 { return x + y })
+}
+
+func minus(a, b topics.Accounts) topics.Accounts {
+	return combine(a, b, func(x, y uint64) uint64 { return x - y })
+}
+
+func combine(a, b topics.Accounts, op func(x, y uint64) uint64) topics.Accounts {
+	a.Produced, a.Acked = op(a.Produced, b.Produced), op(a.Acked, b.Acked)
+	a.Pending, a.Dropped = op(a.Pending, b.Pending), op(a.Dropped, b.Dropped)
+	if len(b.DroppedBy) == 0 {
+		return a
+	}
+	by := map[topics.DropReason]uint64{}
+	maps.Copy(by, a.DroppedBy)
+	for reason, n := range b.DroppedBy {
+		if by[reason] = op(by[reason], n); by[reason] == 0 {
+			delete(by, reason)
+		}
+	}
+	if a.DroppedBy = by; len(by) == 0 {
+		a.DroppedBy = nil
+	}
+	return a
+}
+
+func isBalanced(a topics.Accounts) bool {
+	var dropped uint64
+	for _, n := range a.DroppedBy {
+		dropped += n
+	}
+	return a.Dropped == dropped && a.Produced == a.Acked+a.Pending+a.Dropped
+}

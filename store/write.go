@@ -1,0 +1,116 @@
+package store
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// A Write is a commit or a save whose I/O is done apart from the store, so that
+// no lock need be held through it. Begin it, call [Write.Do], and then [Store.Finish].
+//
+// Meanwhile the store takes every call but Commit and Close, and touches no disk.
+// It yields no pending records, and acks of those that the write has count from Finish on.
+type Write struct {
+	copy        Store // Do works on this alone
+	journalOnly bool
+
+	// The rest belongs to the store.
+	accounts topics.Accounts // at the beginning
+	samples  uint64
+	extents  []topics.Range
+	// held are the seqs, by run id, among which the write has pending records.
+	held map[string]spans
+	// settled are those acked or dropped since, by reason and run id.
+	settled map[topics.DropReason]map[string]spans
+	bytes   int64
+}
+
+// BeginCommit begins what [Store.Commit] does.
+func (s *Store) BeginCommit() *Write { return s.begin(false) }
+
+// BeginSave begins to append the new records to the journal, which takes a
+// seventh of the flash of a commit. State waits. If that fails, the write commits.
+func (s *Store) BeginSave() *Write { return s.begin(s.CanSave()) }
+
+func (s *Store) begin(journalOnly bool) *Write {
+	w := &Write{
+		copy: *s, journalOnly: journalOnly, accounts: s.Accounts(), samples: s.samples, extents: s.extents(),
+		held: byRun(rangesOf(s.memory)), settled: map[topics.DropReason]map[string]spans{}, bytes: s.memoryBytes,
+	}
+	for _, r := range s.runs {
+		if r.pending > 0 {
+			w.held[r.id] = merged(slices.Concat(w.held[r.id], r.held()))
+		}
+	}
+	c := &w.copy
+	c.accounts, c.losses, c.deferred, c.state = s.Accounts(), losses{}, maps.Clone(s.deferred), maps.Clone(s.state)
+	s.runs, s.memory, s.memoryBytes, s.dirtyState, s.journal, s.writing = nil, nil, 0, map[string]struct{}{}, journal{}, w
+	return w
+}
+
+// Do does the I/O. It alone may run beside calls of the store.
+func (w *Write) Do() {
+	if c := &w.copy; !w.journalOnly || c.writeJournal() != nil {
+		c.diskErr = c.commit()
+	}
+}
+
+// Writing reports whether a write has begun and is not finished.
+func (s *Store) Writing() bool { return s.writing != nil }
+
+// Finish ends the write that is done, adds what has changed meanwhile, and returns the disk's error.
+func (s *Store) Finish() error {
+	w, meanwhile := s.writing, *s
+	*s = w.copy
+	s.accounts = plus(s.accounts, minus(meanwhile.accounts, w.accounts))
+	s.samples += meanwhile.samples - w.samples
+	s.losses.add(meanwhile.losses)
+	s.memory, s.memoryBytes = append(s.memory, meanwhile.memory...), s.memoryBytes+meanwhile.memoryBytes
+	s.deferred = meanwhile.deferred
+	for name := range meanwhile.dirtyState {
+		if value, held := meanwhile.state[name]; held {
+			s.Put(name, value)
+		} else {
+			s.Delete(name)
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(w.settled)) {
+		s.settle(w.settled[reason], reason)
+	}
+	s.boundMemory()
+	return s.diskErr
+}
+
+// settleLater notes the write's share of an ack or a drop, and returns the most records that it can be.
+func (w *Write) settleLater(named map[string]spans, reason topics.DropReason) (n uint64) {
+	for id, seqs := range named {
+		if seqs = seqs.among(w.held[id]); len(seqs) == 0 {
+			continue
+		}
+		if w.settled[reason] == nil {
+			w.settled[reason] = map[string]spans{}
+		}
+		w.settled[reason][id], w.held[id] = merged(slices.Concat(w.settled[reason][id], seqs)), w.held[id].without(seqs)
+		n += seqs.size()
+	}
+	return n
+}
+
+// mayHold is [Store.Holds] without reading: it errs towards yes.
+func (s *Store) mayHold(named map[string]spans) bool {
+	for id, seqs := range named {
+		if len(seqs.among(s.writing.held[id])) > 0 {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.memory, func(e entry) bool { return named[e.RunID].contains(e.Seq) })
+}
+
+func rangesOf(entries []entry) (ranges []topics.Range) {
+	for _, e := range entries {
+		ranges = topics.AppendRange(ranges, e.RunID, e.Seq)
+	}
+	return ranges
+}
