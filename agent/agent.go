@@ -98,6 +98,7 @@ func newAgent(ctx context.Context, c *settings.Settings, log zerolog.Logger, har
 	options.BootID, options.LinkBytes = hardware.Inventory(ctx).BootID, a.meter.Bytes
 	options.Clock, options.Rand, options.Log = systemClock{}, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), log
 	options.Wake, options.WantSample = a.wake.send, wantSample.send
+	options.Background = func(write func()) { go write() }
 	a.uplink = uplink.New(outbox, options)
 	a.checks = checks.New(c.Checks, c.ContainerRuntime, wantSample.send)
 	a.sampler = sampler.New(ctx, sampler.Parts{Settings: &a.settings, Hardware: hardware, Checks: a.checks, Uplink: a.uplink, Log: log, Requests: wantSample})

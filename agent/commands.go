@@ -2,10 +2,8 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -43,10 +41,8 @@ func reset(dataDir string, stdout io.Writer) error {
 		pending = outbox.Accounts().Pending
 		_ = outbox.Close() // what it fails to write is about to go
 	}
-	for _, path := range []string{file, file + ".damaged"} {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("data-dir: %w", err)
-		}
+	if err := store.Remove(dataDir); err != nil {
+		return fmt.Errorf("data-dir: %w", err)
 	}
 	_, err := fmt.Fprintf(stdout, "Emptied %s, which held %d undelivered records.\n"+
 		"Each copy of an image needs its own identity: leave this device's bundle, key and name out of it.\n", dataDir, pending)

@@ -24,9 +24,11 @@ func (d *device) Withdraw(object topics.ObjectRef, source string) error {
 
 func (d *device) Assignments() ([]topics.Assignment, <-chan struct{}) { return d.uplink.Assignments() }
 
-func (d *device) Fetched(source string, objects ...topics.Assignment) {
-	d.uplink.Fetched(source, objects...)
+func (d *device) Fetched(source string, objects ...topics.Assignment) <-chan struct{} {
+	return d.uplink.Fetched(source, objects...)
 }
+
+func (d *device) Loaded() bool { return d.uplink.Loaded() }
 
 func (d *device) FetchedPredecessor(object topics.ObjectRef, source string) bool {
 	return d.uplink.FetchedPredecessor(object, source)

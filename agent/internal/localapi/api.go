@@ -13,6 +13,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/protocol/uplink"
@@ -28,8 +29,10 @@ type Device interface {
 	Withdraw(object topics.ObjectRef, source string) error
 	// Assignments returns the assigned objects, and a channel that is closed when they next change.
 	Assignments() (sorted []topics.Assignment, changed <-chan struct{})
-	// Fetched notes that a source has been handed these objects.
-	Fetched(source string, objects ...topics.Assignment)
+	// Loaded is false while there may be more assignments, on a disk that cannot be read. They change when it turns true.
+	Loaded() bool
+	// Fetched notes that a source is about to be handed these objects.
+	Fetched(source string, objects ...topics.Assignment) (stored <-chan struct{})
 	// FetchedPredecessor reports whether what the source last read is an earlier object of this name.
 	FetchedPredecessor(object topics.ObjectRef, source string) bool
 	// Waiting keeps the source's report on the object fresh until done is called. A zero object stands for all.
@@ -50,9 +53,11 @@ type Options struct {
 type api struct {
 	device Device
 	Options
+	readers atomic.Int32 // requests for assignments that are open
+	tags    tags
 }
 
-// An endpoint returns the value to send as JSON, or why it refuses.
+// An endpoint returns the value to send as JSON, or why it refuses. With neither, it has answered by itself.
 type endpoint func(http.ResponseWriter, *http.Request) (reply any, err error)
 
 // methods are the endpoints of one path.
@@ -60,7 +65,7 @@ type methods map[string]endpoint
 
 // Handler serves the API for d.
 func Handler(d Device, o Options) http.Handler {
-	a := &api{d, Options{cmp.Or(o.MaxReportBytes, topics.MaxReportBytes), cmp.Or(o.MaxReportDepth, topics.MaxReportDepth)}}
+	a := &api{device: d, Options: Options{cmp.Or(o.MaxReportBytes, topics.MaxReportBytes), cmp.Or(o.MaxReportDepth, topics.MaxReportDepth)}}
 	mux := http.NewServeMux()
 	mux.Handle("/v1/reports/{kind}/{namespace}/{name}", methods{"PUT": a.putReport, "DELETE": a.deleteReport})
 	mux.Handle("/v1/assignments", methods{"GET": a.listAssignments})
@@ -98,7 +103,7 @@ func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusNotModified)
 	case err != nil:
 		writeError(w, err)
-	default:
+	case reply != nil:
 		writeJSON(w, http.StatusOK, reply)
 	}
 }
@@ -162,6 +167,11 @@ func writeError(w http.ResponseWriter, err error) {
 		code = http.StatusConflict
 	case errors.Is(err, uplink.ErrNotDurable):
 		code = http.StatusInsufficientStorage
+	case errors.Is(err, uplink.ErrUnread):
+		code = http.StatusServiceUnavailable
+	}
+	if code == http.StatusServiceUnavailable || code == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "5")
 	}
 	writeJSON(w, code, map[string]string{"error": err.Error()})
 }
@@ -172,10 +182,17 @@ func writeJSON(w http.ResponseWriter, code int, reply any) {
 		writeError(w, err)
 		return
 	}
+	writeParts(w, code, body)
+}
+
+// writeParts sends JSON without copying it.
+func writeParts(w http.ResponseWriter, code int, parts ...[]byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(code)
-	_, _ = w.Write(append(body, '\n')) // a client that left needs no answer
+	for _, part := range append(parts, []byte("\n")) {
+		_, _ = w.Write(part) // a client that left needs no answer
+	}
 }
 
 // marshal leaves <, > and & as they were typed.

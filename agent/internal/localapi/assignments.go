@@ -2,44 +2,80 @@ package localapi
 
 import (
 	"cmp"
-	"encoding/json"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
-const maxWait = time.Hour
+const (
+	maxWait = time.Hour
+	// maxReaders bounds the requests for assignments that wait or are being answered. They share the manifests.
+	maxReaders = 256
+	// fetchTimeout is how long an answer waits for the note of its fetch to be stored. If a
+	// crash takes the note, the program's next report counts for the version that it read before.
+	fetchTimeout = 250 * time.Millisecond
+)
 
 var errNotModified = errors.New("not modified")
-
-// list is the shape that kubectl prints, and that kubectl apply reads.
-type list struct {
-	APIVersion string            `json:"apiVersion"`
-	Kind       string            `json:"kind"`
-	Items      []json.RawMessage `json:"items"`
-}
 
 // view is what a request sees of the assignments.
 type view struct {
 	// object is zero for the list.
 	object topics.ObjectRef
 	shown  []topics.Assignment
-	// body is nil for an absent object.
-	body json.RawMessage
+	absent bool
+}
+
+// body returns the object, or a List in the shape that kubectl prints, and that kubectl apply reads.
+func (v view) body() [][]byte {
+	if v.object != (topics.ObjectRef{}) {
+		return [][]byte{v.shown[0].Manifest}
+	}
+	parts, comma := [][]byte{[]byte(`{"apiVersion":"v1","kind":"List","items":[`)}, []byte(",")
+	for i, assignment := range v.shown {
+		if i > 0 {
+			parts = append(parts, comma)
+		}
+		parts = append(parts, assignment.Manifest)
+	}
+	return append(parts, []byte("]}"))
+}
+
+// tags are the ETags of the present assignments, so that a change is hashed once for all who wait.
+type tags struct {
+	mu       sync.Mutex
+	version  <-chan struct{}
+	byObject map[topics.ObjectRef]string
+}
+
+// of takes the channel that came with the assignments as their version.
+func (t *tags) of(v view, version <-chan struct{}) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.version != version {
+		t.version, t.byObject = version, map[topics.ObjectRef]string{}
+	}
+	if t.byObject[v.object] == "" {
+		hash := sha256.New()
+		for _, part := range v.body() {
+			hash.Write(part)
+		}
+		t.byObject[v.object] = hex.EncodeToString(hash.Sum(nil)[:8])
+	}
+	return t.byObject[v.object]
 }
 
 func (a *api) listAssignments(w http.ResponseWriter, r *http.Request) (any, error) {
-	return a.await(w, r, func(assignments []topics.Assignment) (view, error) {
-		all := list{"v1", "List", make([]json.RawMessage, len(assignments))}
-		for i, assignment := range assignments {
-			all.Items[i] = assignment.Manifest
-		}
-		body, err := marshal(all)
-		return view{shown: assignments, body: body}, err
+	return nil, a.await(w, r, func(assignments []topics.Assignment, loaded bool) (view, error) {
+		return view{shown: assignments, absent: !loaded}, nil
 	})
 }
 
@@ -48,51 +84,68 @@ func (a *api) getAssignment(w http.ResponseWriter, r *http.Request) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	return a.await(w, r, func(assignments []topics.Assignment) (view, error) {
+	return nil, a.await(w, r, func(assignments []topics.Assignment, _ bool) (view, error) {
 		// The assignment that is awaited may be the one that tells the kind's group.
 		full, _, err := a.resolveKind(ref, assignments)
-		assignment, _ := find(assignments, full)
-		return view{full, []topics.Assignment{assignment}, assignment.Manifest}, err
+		assignment, found := find(assignments, full)
+		return view{full, []topics.Assignment{assignment}, !found}, err
 	})
 }
 
 // await answers once the view differs from what the client holds: the version in If-None-Match, or nothing.
-func (a *api) await(w http.ResponseWriter, r *http.Request, look func([]topics.Assignment) (view, error)) (any, error) {
+func (a *api) await(w http.ResponseWriter, r *http.Request, look func(all []topics.Assignment, loaded bool) (view, error)) error {
 	wait, waitErr := waitParameter(r)
 	source, sourceErr := sourceParameter(r)
 	if err := cmp.Or(checkQuery(r, "source", "wait"), waitErr, sourceErr); err != nil {
-		return nil, err
+		return err
 	}
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(wait + writeTimeout)) // fails only where there is no deadline
+	defer a.readers.Add(-1)
+	if a.readers.Add(1) > maxReaders {
+		w.Header().Set("Connection", "close")
+		return refuse(http.StatusTooManyRequests, "%d requests for assignments are open, which is the limit: wait on the list with one, in place of one for each object", maxReaders)
+	}
+	setDeadline := func(after time.Duration) {
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(after)) // fails only where there is no deadline
+	}
+	setDeadline(wait + writeTimeout)
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	held := strings.TrimSpace(r.Header.Get("If-None-Match"))
 	for expired, waiting := wait == 0, false; ; {
+		loaded := a.device.Loaded()
 		assignments, changed := a.device.Assignments()
-		v, err := look(assignments)
-		tag := fmt.Sprintf("%016x", uint64(topics.DigestOf(v.body)))
-		// Contains also takes a list of tags, and one whose quotes a shell ate.
-		current := strings.Contains(held, tag)
+		if loaded != a.device.Loaded() {
+			continue
+		}
+		v, err := look(assignments, loaded)
 		switch {
 		case err != nil:
-			return nil, err
-		case v.body == nil && (held != "" || expired):
-			return nil, notAssigned(v.object.Kind, assignments)
-		case v.body == nil:
-		case !current && held != "*":
-			a.device.Fetched(source, v.shown...)
-			w.Header().Set("ETag", `"`+tag+`"`)
-			return v.body, nil
-		default:
+			return err
+		case v.absent && !loaded && expired:
+			// A program takes a 404, or a list that lacks its object, for an order to stop.
+			return fmt.Errorf("assignments: %w", uplink.ErrUnread)
+		case v.absent && loaded && (held != "" || expired):
+			return notAssigned(v.object.Kind, assignments)
+		case !v.absent:
+			tag := a.tags.of(v, changed)
+			// Contains also takes a list of tags, and one whose quotes a shell ate.
+			current := strings.Contains(held, tag)
+			if !current && held != "*" {
+				a.fetch(source, v)
+				setDeadline(writeTimeout) // a client that does not read keeps these manifests in memory
+				w.Header().Set("ETag", `"`+tag+`"`)
+				writeParts(w, http.StatusOK, v.body()...)
+				return nil
+			}
 			// Only this renews a report. A program that crashes at each start fetches too, but never gets to wait.
 			if current && !waiting {
 				waiting = true
-				a.device.Fetched(source, v.shown...)
+				a.fetch(source, v)
 				defer a.device.Waiting(source, v.object)()
 			}
 			if expired {
 				w.Header().Set("ETag", `"`+tag+`"`)
-				return nil, errNotModified
+				return errNotModified
 			}
 		}
 		select {
@@ -100,8 +153,15 @@ func (a *api) await(w http.ResponseWriter, r *http.Request, look func([]topics.A
 		case <-timeout.C:
 			expired = true
 		case <-r.Context().Done():
-			return nil, refuse(http.StatusServiceUnavailable, "the agent is stopping: ask again")
+			return refuse(http.StatusServiceUnavailable, "the agent is stopping: ask again")
 		}
+	}
+}
+
+func (a *api) fetch(source string, v view) {
+	select {
+	case <-a.device.Fetched(source, v.shown...):
+	case <-time.After(fetchTimeout):
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -21,6 +22,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // memoryDevice is a Device with no disk and no link.
 type memoryDevice struct {
+	unread      atomic.Bool
 	mu          sync.Mutex
 	reports     map[string]topics.Report
 	resources   map[string]string
@@ -81,11 +83,16 @@ func (d *memoryDevice) note(words ...any) {
 	d.calls = append(d.calls, strings.TrimSpace(fmt.Sprintln(words...)))
 }
 
-func (d *memoryDevice) Fetched(source string, objects ...topics.Assignment) {
+func (d *memoryDevice) Fetched(source string, objects ...topics.Assignment) <-chan struct{} {
 	for _, a := range objects {
 		d.note(source, "fetched", a.Object.Name)
 	}
+	stored := make(chan struct{})
+	close(stored)
+	return stored
 }
+
+func (d *memoryDevice) Loaded() bool { return !d.unread.Load() }
 
 func (d *memoryDevice) FetchedPredecessor(topics.ObjectRef, string) bool { return false }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -78,6 +79,9 @@ func (a *api) reportTarget(r *http.Request, assignments []topics.Assignment) (re
 	full, known, err := a.resolveKind(ref, assignments)
 	if err != nil {
 		return receipt{}, err
+	}
+	if !known && !a.device.Loaded() {
+		return receipt{}, fmt.Errorf("kind: the group of %q is %w", ref.Kind, uplink.ErrUnread)
 	}
 	if !known {
 		return receipt{}, invalid("kind: the group of %q is not known on this device: give it too, as in %[1]s.example.com", ref.Kind)

@@ -160,9 +160,9 @@ func serve(ctx context.Context, group *errgroup.Group, listener net.Listener, ha
 	})
 	group.Go(func() error {
 		<-ctx.Done()
-		patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+		deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 		defer cancel()
-		if server.Shutdown(patience) != nil {
+		if server.Shutdown(deadline) != nil {
 			server.Close()
 		}
 		return nil

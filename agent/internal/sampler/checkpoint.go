@@ -24,11 +24,18 @@ func (s *Sampler) loadCheckpoint(bootID string) (checkpoint conditions.Checkpoin
 	return conditions.Migrate(old, bootID)
 }
 
+// resumeConditions starts from the last run's checkpoint, and again if that could not be read at first.
+func (s *Sampler) resumeConditions(bootID string) {
+	if loaded := s.Uplink.Loaded(); s.evaluator == nil || loaded && !s.resumed {
+		s.evaluator, s.resumed = conditions.New(s.loadCheckpoint(bootID)), loaded
+	}
+}
+
 // saveCheckpoint runs even if the state is the same, since a condition shows only the first of its faults.
 func (s *Sampler) saveCheckpoint() {
-	if checkpoint := s.evaluator.Checkpoint(); !reflect.DeepEqual(checkpoint, s.saved) {
+	if checkpoint := s.evaluator.Checkpoint(); s.resumed && !reflect.DeepEqual(checkpoint, s.saved) {
 		s.saved = checkpoint
 		stored, _ := json.Marshal(checkpoint)
-		_ = s.Uplink.Remember(checkpointKey, stored) // a failing disk is logged, and is itself a condition
+		_ = s.Uplink.RememberSoon(checkpointKey, stored) // only an unread disk is refused
 	}
 }

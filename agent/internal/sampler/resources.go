@@ -3,6 +3,7 @@ package sampler
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 	"sync"
 
@@ -20,8 +21,9 @@ type Resources struct {
 	uplink  *uplink.Uplink
 	changed func()
 
-	mu        sync.Mutex
-	announced map[string]resource
+	// editing is held through a write, and mu never is.
+	editing, mu sync.Mutex
+	announced   map[string]resource
 }
 
 type resource struct {
@@ -30,48 +32,67 @@ type resource struct {
 }
 
 func newResources(u *uplink.Uplink, changed func()) *Resources {
-	r := &Resources{uplink: u, changed: changed, announced: map[string]resource{}}
-	_ = json.Unmarshal(u.Recall(resourcesKey), &r.announced) // nothing is stored at first
-	return r
+	return &Resources{uplink: u, changed: changed}
 }
 
 // Announce sets a resource's quantity and health.
 func (r *Resources) Announce(name string, quantity int64, health string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	old, held := r.announced[name]
-	if !held && len(r.announced) >= settings.MaxResources {
-		return fmt.Errorf("%w: programs have announced %d resources: delete one", uplink.ErrTooMany, settings.MaxResources)
-	}
-	r.announced[name] = resource{quantity, input.Clip(health)}
-	return r.save(!held || old != r.announced[name])
+	return r.edit(func(announced map[string]resource) error {
+		if _, held := announced[name]; !held && len(announced) >= settings.MaxResources {
+			return fmt.Errorf("%w: programs have announced %d resources: delete one", uplink.ErrTooMany, settings.MaxResources)
+		}
+		announced[name] = resource{quantity, input.Clip(health)}
+		return nil
+	})
 }
 
 // Retract removes what a program announced.
 func (r *Resources) Retract(name string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	_, held := r.announced[name]
-	delete(r.announced, name)
-	return r.save(held)
+	return r.edit(func(announced map[string]resource) error {
+		delete(announced, name)
+		return nil
+	})
 }
 
-func (r *Resources) save(changed bool) error {
-	if changed {
+// edit stores a change, and only then lets the sampler see it.
+func (r *Resources) edit(change func(announced map[string]resource) error) error {
+	r.editing.Lock()
+	defer r.editing.Unlock()
+	old := r.current()
+	if old == nil {
+		return fmt.Errorf("resources: %w", uplink.ErrUnread)
+	}
+	next := maps.Clone(old)
+	if err := change(next); err != nil {
+		return err
+	}
+	stored, _ := json.Marshal(next)
+	err := r.uplink.Remember(resourcesKey, stored)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.announced = next; !maps.Equal(old, next) {
 		r.changed()
 	}
-	stored, _ := json.Marshal(r.announced)
-	return r.uplink.Remember(resourcesKey, stored)
+	return err
+}
+
+// current returns a map that never changes, or nil while the disk is unread.
+func (r *Resources) current() map[string]resource {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.announced == nil && r.uplink.Loaded() {
+		r.announced = map[string]resource{}
+		_ = json.Unmarshal(r.uplink.Recall(resourcesKey), &r.announced) // nothing is stored at first
+	}
+	return r.announced
 }
 
 func (r *Resources) merged(configured map[string]string) (quantities map[string]int64, health map[string]string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	quantities, health = map[string]int64{}, map[string]string{}
 	for name, quantity := range configured {
 		quantities[name], _ = strconv.ParseInt(quantity, 10, 64) // checked when it was set
 	}
-	for name, announced := range r.announced {
+	for name, announced := range r.current() {
 		if quantities[name] = announced.Quantity; announced.Health != "" {
 			health[name] = announced.Health
 		}

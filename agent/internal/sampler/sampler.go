@@ -50,6 +50,7 @@ type Sampler struct {
 	version     string
 	evaluator   *conditions.Evaluator
 	saved       conditions.Checkpoint
+	resumed     bool // from the last run's checkpoint
 	certificate certificate
 	state       topics.State
 	lastError   string
@@ -62,7 +63,6 @@ func New(ctx context.Context, parts Parts) *Sampler {
 	s.localIP.Store(new(""))
 
 	c, readings := s.Settings.Load(), s.Hardware.Read(ctx)
-	s.evaluator = conditions.New(s.loadCheckpoint(s.Hardware.Inventory(ctx).BootID))
 	s.logOnce(s.updateState(ctx, c, readings))
 	if s.state.Capacity.StorageBytes == 0 && ctx.Err() == nil {
 		s.Log.Warn().Str("storageMount", c.StorageMount).
@@ -153,6 +153,7 @@ func (s *Sampler) sample(ctx context.Context, c *settings.Settings) error {
 func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, readings topics.Readings) error {
 	inventory, buffer := s.Hardware.Inventory(ctx), s.Uplink.Health()
 	s.certificate.refresh(c)
+	s.resumeConditions(inventory.BootID)
 	all, changed := s.evaluator.Evaluate(conditions.Input{
 		Now: time.Now(), BootID: inventory.BootID, Readings: readings, Checks: s.Checks.Results(),
 		Limits: c.Thresholds, Mounts: c.OnlyMounts(), NVMLOff: c.NVMLHelper == "off",

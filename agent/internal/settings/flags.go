@@ -17,7 +17,7 @@ import (
 func declare() (*Settings, *config.Set) {
 	c := &Settings{
 		sections: sections{Thresholds: conditions.Defaults()},
-		Fleet:    "default", Interval: 10 * time.Second, CommitInterval: 30 * time.Second, Delivery: "bridge",
+		Fleet:    "default", Interval: 10 * time.Second, CommitInterval: 2 * time.Second, Delivery: "bridge",
 		BufferBytes: 64 << 20, StorageMount: "/", ReservedMemory: 100 << 20,
 		MaxMessageBytes: topics.MaxMessageBytes, MaxReportBytes: topics.MaxReportBytes,
 		MaxReports: topics.MaxReports, MaxReportDepth: topics.MaxReportDepth,
@@ -32,7 +32,7 @@ func declare() (*Settings, *config.Set) {
 	s.PeriodVar(&c.Interval, "interval", topics.MinHeartbeat, topics.MaxHeartbeat, "the `duration` between samples")
 	s.PeriodVar(&c.SendInterval, "send-interval", 0, topics.MaxHeartbeat, "the `duration` between sendings, for metered links; 0 sends each sample at once")
 	s.BytesVar(&c.DailyBytes, "daily-bytes", 0, 1<<40, "the `size` of a day's traffic at which history waits for the next day; 0 means no budget")
-	s.PeriodVar(&c.CommitInterval, "commit-interval", 0, time.Hour, "the longest `duration` for which an undelivered record is only in memory")
+	s.PeriodVar(&c.CommitInterval, "commit-interval", 0, time.Hour, "the `duration` for which a record waits for its ack before it is written to the disk")
 	s.ChoiceVar(&c.Delivery, "delivery", []string{"bridge", "broker"}, "`who` must confirm a record: bridge, or broker where no bridge runs")
 	s.StringVar(&c.DataDir, "data-dir", "", "the `directory` of the buffer; without it, /var/lib/outvane for root and ~/.local/state/outvane for others")
 	s.BytesVar(&c.BufferBytes, "buffer-bytes", 64<<10, 512<<20, "the `size` past which old samples are thinned")

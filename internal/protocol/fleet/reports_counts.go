@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/protocol/tally"
 	"github.com/outvane/outvane/topics"
 )
@@ -122,6 +123,12 @@ func (f *Fleet) count(d *device, r topics.Report, now time.Time) {
 	var next Tally
 	if r.Tally != nil {
 		next.Reading = tally.Reading{Tally: *r.Tally, Totals: r.Counters}
+		// After a crash the agent sends the totals that it last stored.
+		if i := slices.IndexFunc(c.Tallies, func(t Tally) bool { return t.ID == next.ID }); i >= 0 {
+			if merged := next.Merge(c.Tallies[i].Reading); len(merged.Totals) <= max(kinds.MaxEntries, len(next.Totals)) {
+				next.Reading = merged
+			}
+		}
 	} else {
 		if n := len(c.Tallies); n > 0 && c.Tallies[n-1].ByBridge {
 			next = c.Tallies[n-1]

@@ -236,7 +236,7 @@ func (b *bridge) showHolding(d *device, s *shown, o *object) {
 		if !r.Fresh {
 			continue
 		}
-		if before := s.numbers[key]; number < before && before > d.forgiven {
+		if before := s.numbers[key]; number < before && before > max(d.forgiven, d.crashedAfter) {
 			b.w.failf("%s: %v went back from report %d to %d", d.name, key, before, number)
 		}
 		s.numbers[key] = number

@@ -79,6 +79,11 @@ func (d *device) difference() string {
 // hasBacklog overlooks only what is on its way, or waits for the next send interval.
 func (d *device) hasBacklog() bool {
 	a := d.agent
+	if a.store.Writing() {
+		// No record can be read just now, and acks count late. Only a slow disk on a metered link is never idle.
+		recent := uint64((2*d.writeTime+d.options.SendInterval)/d.options.Interval) + 1
+		return d.writeTime < time.Second || d.options.SendInterval == 0 || a.store.Accounts().Pending > recent+d.hugeEvents
+	}
 	for oldest := range a.store.Pending() {
 		return oldest.RunID != a.runID || a.made[oldest.Seq-1] < max(d.w.calmAt, d.w.now-d.options.SendInterval-time.Second)
 	}
@@ -97,7 +102,7 @@ func (d *device) reportDifference(o *object, h fleet.DeviceReports) string {
 	}
 	for _, r := range h.Reports {
 		onBridge[r.Source] = r.Fresh
-		if said, ok := d.said[reportKey{o.ref, r.Source}]; ok && said.number != int(r.Metrics["number"]) {
+		if said, ok := d.said[reportKey{o.ref, r.Source}]; ok && !said.couldBe(int(r.Metrics["number"])) {
 			return fmt.Sprintf("the bridge has report %v, and the last word was %+v", r.Metrics["number"], said)
 		}
 	}
@@ -166,7 +171,7 @@ func (d *device) checkSurvivors(a *agent, found topics.Accounts) {
 	var overdue []string
 	for i := a.counted; i < uint64(len(a.made)); i++ {
 		id := recordID{a.runID, i + 1}
-		if _, stored := w.sink.stored[id]; !stored && !w.sink.rejected[id] && a.ended-a.made[i] >= d.options.CommitInterval {
+		if _, stored := w.sink.stored[id]; !stored && !w.sink.rejected[id] && a.ended-a.made[i] > d.options.CommitInterval+2*d.writeTime {
 			overdue = append(overdue, fmt.Sprint(id))
 		}
 	}

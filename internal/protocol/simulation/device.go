@@ -29,6 +29,7 @@ type device struct {
 	agent      *agent // nil while none runs
 	runs       []*agent
 
+	writeTime    time.Duration // unless a program waits for the write, which stops the clock
 	diskBadUntil time.Duration
 	diskFailed   bool // ever
 	hugeEvents   uint64
@@ -69,7 +70,11 @@ func newDevice(w *world, name string) *device {
 	interval := pick(w, 2*time.Second, 5*time.Second, 5*time.Second, 10*time.Second)
 	d.options = uplink.Options{
 		Fleet: fleetName, Device: name, Clock: d, Log: zerolog.Nop(),
-		Interval: interval, SendInterval: pick(w, 0, 0, 0, 2*interval), CommitInterval: pick(w, 0, 5*time.Second, 30*time.Second),
+		Interval: interval, SendInterval: pick(w, 0, 0, 0, 2*interval), CommitInterval: pick(w, 0, 2*time.Second, 2*time.Second, 30*time.Second),
+	}
+	d.writeTime = pick(w, 0, 10*time.Millisecond, 10*time.Millisecond, 6*time.Second)
+	if d.options.CommitInterval == 0 {
+		d.writeTime = min(d.writeTime, 10*time.Millisecond) // heartbeats wait for the disk then
 	}
 	d.buffer.MaxBytes = pick[int64](w, 0, 0, 6<<10)
 	d.wire = wire{
@@ -110,22 +115,29 @@ func (d *device) start() {
 	}
 	w := d.w
 	d.trouble(0)
-	d.disk.FailReads(nil)
 	s, err := store.New(d.disk, d.buffer)
 	if err != nil {
 		w.failf("%s: %v", d.name, err)
 		return
 	}
+	found, _ := store.New(d.disk.Clone(), store.Options{}) // the agent may be unable to read it
 	if len(d.runs) > 0 {
-		d.checkSurvivors(d.runs[len(d.runs)-1], s.Accounts())
+		d.checkSurvivors(d.runs[len(d.runs)-1], found.Accounts())
 	}
-	a := &agent{store: s, boot: d.boot, before: s.Accounts().Produced, diskFailed: w.now < d.diskBadUntil}
+	a := &agent{store: s, boot: d.boot, before: found.Accounts().Produced, diskFailed: w.now < d.diskBadUntil}
 	d.agent, d.runs = a, append(d.runs, a)
 
 	o := d.options
 	o.BootID, o.Rand = d.boot.id, rand.New(rand.NewPCG(w.rand.Uint64(), 0))
 	o.Wake = func() { d.planTick(a, 0) }
 	o.WantSample = func() { w.after(time.Millisecond, func() { d.sample(a) }) }
+	o.Background = func(write func()) {
+		w.after(d.writeTime, func() {
+			if d.agent == a {
+				write()
+			}
+		})
+	}
 	a.Uplink = uplink.New(s, o)
 	a.runID = a.Status().RunID
 	w.tell("%s: starts run %s in %s, with the clock out by %v", d.name, a.runID, d.boot.id, d.clockError)
@@ -169,10 +181,13 @@ func (d *device) takeStock(a *agent) {
 	if accounts.Produced != accounts.Acked+accounts.Pending+accounts.Dropped {
 		d.w.failf("%s: the accounts do not balance: %+v", d.name, accounts)
 	}
+	if !a.store.Loaded() {
+		accounts.Produced += a.before
+	}
 	for a.before+uint64(len(a.made)) < accounts.Produced {
 		a.made = append(a.made, d.w.now)
 	}
-	if !d.boot.learned && a.ClockOffset() != nil && a.Health().DiskError == nil {
+	if !d.boot.learned && a.ClockOffset() != nil && a.Health().DiskError == nil && !a.store.Writing() {
 		d.boot.learned = true
 	}
 }
@@ -221,6 +236,7 @@ func (d *device) crash() {
 		d.w.tell("%s: crashes", d.name)
 		d.endWaits()
 		a.client.vanish()
+		d.forgetNumbers()
 		d.end(a)
 	}
 }

@@ -134,6 +134,13 @@ func (d *device) noteEvidence() {
 			c.uid, _ = d.known(key.object)
 		}
 		if d.w.now <= c.until {
+			if c.uid == 0 && d.writeTime > time.Second { // the agent may have an object that no program can see yet
+				for _, o := range d.w.objects {
+					if o.ref == key.object {
+						d.evidence[version{o.ref, o.uid, 1}] = d.w.now
+					}
+				}
+			}
 			d.evidence[c.version] = d.w.now
 			if p.inexact { // a device that has lost the note of a fetch takes the source for one that never fetched
 				uid, _ := d.known(key.object)

@@ -52,6 +52,8 @@ type programs struct {
 	generation int // of the steady object, as last seen
 	// forgiven is the last number that a crash on a failing disk may have taken back.
 	forgiven int
+	// crashedAfter is the last number before the last crash.
+	crashedAfter int
 
 	running map[reportKey]*program
 	// evidence is when each version was last known to be healthy here.
@@ -62,6 +64,27 @@ type saying struct {
 	number    int
 	heldSince int // the number from which the device has held the key without a break
 	withdrawn bool
+
+	status      string
+	statusSince int  // the number from which it has had that status, which is on the disk
+	crashed     bool // since, so that the device may be back at an earlier number
+}
+
+func (s saying) couldBe(number int) bool {
+	return number == s.number || s.crashed && number >= s.statusSince && number < s.number
+}
+
+// forgetNumbers follows a crash, which takes the numbers since a report's status last changed.
+// A total stays exact if the cluster had all of it.
+func (d *device) forgetNumbers() {
+	d.crashedAfter = d.number
+	for key, said := range d.said {
+		said.crashed = true
+		d.said[key] = said
+	}
+	for key, p := range d.running {
+		p.inexact = p.inexact || d.agent.store.Writing() || p.total != d.w.objects[0].status.totals[totalKey{d.name, key.source}]
+	}
 }
 
 func newPrograms() programs {
@@ -120,6 +143,10 @@ func (d *device) report() {
 	}
 	d.speak(key, &body)
 	d.w.tell("%s: report %d on %v, knowing uid %d: %s %v", d.name, d.number, key, uid, body.Status, body.Counters)
+	said.status, said.statusSince = fmt.Sprint(string(body.Status), uid, body.TTLSeconds == nil), d.number
+	if before := d.said[key]; before.status == said.status && said.heldSince < said.number {
+		said.statusSince = before.statusSince
+	}
 	d.said[key] = said
 	d.checkRequest(d.agent.Report(key.object, key.source, func(topics.ReportBody) topics.ReportBody { return body }))
 }
@@ -148,6 +175,9 @@ func (d *device) checkRequest(err error) {
 
 func (d *device) checkAssignments() {
 	_, generation := d.known(d.w.objects[0].ref)
+	if !d.agent.Loaded() {
+		return
+	}
 	if generation < d.generation {
 		d.w.failf("%s: its steady assignment went back from generation %d to %d", d.name, d.generation, generation)
 	}

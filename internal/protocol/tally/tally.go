@@ -54,6 +54,40 @@ func (r Reading) Add(counters map[string]float64) (next Reading, all bool) {
 	return next, all
 }
 
+// Join is Add for all the values that a later tally has taken.
+func (r Reading) Join(later Reading) (next Reading, all bool) {
+	first := map[string]float64{}
+	for name := range later.Totals {
+		first[name] = later.First[name]
+	}
+	next, all = r.Add(first)
+	for name, total := range later.Totals {
+		if _, taken := next.Totals[name]; !taken {
+			continue
+		}
+		next.Totals[name], next.Last[name] = Sum(next.Totals[name], total-first[name]), later.Latest(name)
+		if next.Totals[name] == next.Last[name] {
+			delete(next.Last, name)
+		}
+	}
+	return next, all
+}
+
+// Merge returns the higher total of each counter, among two readings of one tally.
+func (r Reading) Merge(other Reading) Reading {
+	merged := Reading{topics.Tally{ID: r.ID, First: Clone(other.First), Last: Clone(r.Last)}, Clone(r.Totals)}
+	maps.Copy(merged.First, r.First)
+	for name, total := range other.Totals {
+		if own, known := r.Totals[name]; known && own >= total {
+			continue
+		}
+		if merged.Totals[name], merged.Last[name] = total, other.Latest(name); total == other.Latest(name) {
+			delete(merged.Last, name)
+		}
+	}
+	return merged
+}
+
 // Sum stops at the largest number that JSON can hold.
 func Sum(a, b float64) float64 { return min(a+b, math.MaxFloat64) }
 

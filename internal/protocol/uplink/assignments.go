@@ -1,7 +1,6 @@
 package uplink
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -14,8 +13,16 @@ const assignmentPrefix = "assignment/"
 
 // assignments are the objects that the device holds, by [topics.ObjectRef.String].
 type assignments struct {
-	held   map[string]assignment
-	digest topics.Digest
+	// latest are as the bridge left them. held are as stored, which is what programs and the bridge are told.
+	latest, held map[string]assignment
+	// inCommit is nil unless a commit is storing a change.
+	inCommit       map[string]assignment
+	uncommitted    bool
+	unread         bool
+	listingPending bool
+
+	sorted []topics.Assignment // of held
+	digest topics.Digest       // of latest
 	// refused are the newest messages that could not be taken. The versions before them stay.
 	refused []topics.Digest
 	changed chan struct{} // nil until someone waits
@@ -23,19 +30,62 @@ type assignments struct {
 
 const maxRefused = 64
 
-// Get returns the assignment with this key.
+func newAssignments() assignments {
+	return assignments{latest: map[string]assignment{}, held: map[string]assignment{}, unread: true}
+}
+
+// Get returns the assignment with this key, as programs see it.
 func (all *assignments) Get(key string) (assignment, bool) {
 	a, held := all.held[key]
 	return a, held
 }
 
-// Digest returns the digest of all that is held.
-func (all *assignments) Digest() topics.Digest { return all.digest }
+// Digest tells the bridge that the assignments are safe. So it matches nothing while some are
+// unstored or unread. Nor is it zero then, which would say that the device holds none.
+func (all *assignments) Digest() topics.Digest {
+	if all.unread || all.uncommitted || all.inCommit != nil {
+		return all.digest + 1
+	}
+	return all.digest
+}
 
 func (all *assignments) put(a assignment) {
 	key := a.Object.String()
-	all.digest ^= all.held[key].digest ^ a.digest
-	all.held[key] = a
+	all.digest ^= all.latest[key].digest ^ a.digest
+	all.latest[key] = a
+}
+
+func (all *assignments) takeChanges() {
+	if all.uncommitted {
+		all.inCommit, all.uncommitted = maps.Clone(all.latest), false
+	}
+}
+
+func (u *Uplink) announceAssignments() {
+	all := &u.assignments
+	if all.inCommit == nil {
+		return
+	}
+	before := all.held
+	all.held, all.inCommit = all.inCommit, nil
+	all.wakePrograms()
+	// Programs have reported on what they could see meanwhile.
+	for _, a := range sortedValues(all.held) {
+		if key := a.Object.String(); !u.disk.unread && a.digest != before[key].digest && a.uid == all.latest[key].uid {
+			u.bindReports(a)
+		}
+	}
+}
+
+func (all *assignments) wakePrograms() {
+	all.sorted = nil
+	for _, a := range sortedValues(all.held) {
+		all.sorted = append(all.sorted, a.Assignment)
+	}
+	if all.changed != nil {
+		close(all.changed)
+		all.changed = nil
+	}
 }
 
 type assignment struct {
@@ -55,29 +105,46 @@ func parseAssignment(payload []byte) (a assignment, err error) {
 	if a.Removed {
 		return a, nil
 	}
-	var manifest struct {
+	if a.uid, a.generation = identify(a.Manifest); a.uid == "" {
+		return a, errors.New("manifest: is not an object with a uid")
+	}
+	a.digest = topics.DigestOf(payload)
+	// Reports take on both, and must stay valid.
+	return a, topics.Report{Object: a.Object, Source: topics.DefaultSource, UID: a.uid, ReportBody: topics.ReportBody{ObservedGeneration: a.generation}}.Validate()
+}
+
+// identify returns no uid for a manifest that cannot be parsed.
+func identify(manifest []byte) (uid string, generation int64) {
+	var object struct {
 		Metadata struct {
 			UID        string `json:"uid"`
 			Generation int64  `json:"generation"`
 		} `json:"metadata"`
 	}
-	if json.Unmarshal(a.Manifest, &manifest) != nil || manifest.Metadata.UID == "" {
-		return a, errors.New("manifest: is not an object with a uid")
+	if json.Unmarshal(manifest, &object) != nil {
+		return "", 0
 	}
-	a.uid, a.generation, a.digest = manifest.Metadata.UID, manifest.Metadata.Generation, topics.DigestOf(payload)
-	// Reports take on both, and must stay valid.
-	return a, topics.Report{Object: a.Object, Source: topics.DefaultSource, UID: a.uid, ReportBody: topics.ReportBody{ObservedGeneration: a.generation}}.Validate()
+	return object.Metadata.UID, object.Metadata.Generation
 }
 
-func (u *Uplink) loadAssignments() {
-	u.assignments.held = map[string]assignment{}
+// loadAssignments adds the stored ones to those received while the disk was unread, which it returns.
+func (u *Uplink) loadAssignments() (received []assignment) {
+	all := &u.assignments
+	received = sortedValues(all.latest)
 	for key, payload := range u.store.All(assignmentPrefix) {
-		if a, err := parseAssignment(payload); err == nil {
-			u.assignments.put(a)
-		} else {
+		a, err := parseAssignment(payload)
+		if err != nil {
 			u.store.Delete(key) // the digest brings it back
+			continue
+		}
+		all.put(a)
+		if _, held := all.held[a.Object.String()]; !held {
+			all.held[a.Object.String()] = a
 		}
 	}
+	all.unread = false
+	all.wakePrograms()
+	return received
 }
 
 func (u *Uplink) receiveAssignment(payload []byte) (err error) {
@@ -94,58 +161,67 @@ func (u *Uplink) receiveAssignment(payload []byte) (err error) {
 			all.refused = append(all.refused[max(0, len(all.refused)+1-maxRefused):], digest)
 		}
 	case a.Index != nil:
-		for _, key := range slices.Sorted(maps.Keys(all.held)) {
+		for _, key := range slices.Sorted(maps.Keys(all.latest)) {
 			if !slices.Contains(a.Index.Keys, key) {
 				u.removeAssignment(key)
 			}
 		}
 	case a.Removed:
 		u.removeAssignment(a.Object.String())
-	case all.held[a.Object.String()].digest != a.digest:
+	case all.latest[a.Object.String()].digest != a.digest:
 		all.put(a)
 		u.store.Put(assignmentPrefix+a.Object.String(), payload)
-		u.bindReports(a)
 		u.assignmentsChanged()
+		if !u.disk.unread {
+			u.bindReports(a)
+		}
 	}
 	return err
 }
 
 func (u *Uplink) removeAssignment(key string) {
-	if a, held := u.assignments.held[key]; held {
-		delete(u.assignments.held, key)
+	u.store.Delete(assignmentPrefix + key) // a disk that is unread may hold it
+	if a, held := u.assignments.latest[key]; held {
+		delete(u.assignments.latest, key)
 		u.assignments.digest ^= a.digest
-		u.store.Delete(assignmentPrefix + key)
 		u.assignmentsChanged()
 	}
 }
 
 func (u *Uplink) assignmentsChanged() {
-	u.disk.urgent = true
-	if u.assignments.changed != nil {
-		close(u.assignments.changed)
-		u.assignments.changed = nil
-	}
+	u.assignments.uncommitted = true
+	u.requestCommit()
 }
 
 // Assignments returns the assigned objects, sorted, and a channel that is closed when they next change.
+// They are those on the disk, since a program must not act on what a power cut could take back.
+// All callers share the slice, and none may change it. See [Uplink.Loaded] too.
 func (u *Uplink) Assignments() ([]topics.Assignment, <-chan struct{}) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.commitState() // a program must not act on what a power cut could take back
-	var sorted []topics.Assignment
-	for _, key := range slices.Sorted(maps.Keys(u.assignments.held)) {
-		sorted = append(sorted, u.assignments.held[key].Assignment)
+	if u.assignments.changed == nil {
+		u.assignments.changed = make(chan struct{})
 	}
-	u.assignments.changed = cmp.Or(u.assignments.changed, make(chan struct{}))
-	return sorted, u.assignments.changed
+	return u.assignments.sorted, u.assignments.changed
 }
 
-// listAssignments tells the bridge what the device holds.
-func (u *Uplink) listAssignments() {
+// answerListing has the list sent once what has arrived is stored. An unread disk has no list to give.
+func (u *Uplink) answerListing() {
+	if all := &u.assignments; !all.unread && !all.listingPending {
+		all.listingPending = true
+		u.afterWrite(func() {
+			all.listingPending = false
+			u.sendList()
+		})
+	}
+}
+
+// listAssignments returns the payload that tells the bridge what the device holds.
+func (u *Uplink) listAssignments() []byte {
 	list := topics.Assigned{Objects: map[topics.ObjectRef]topics.Digest{}, Refused: u.assignments.refused}
 	for _, a := range u.assignments.held {
 		list.Objects[a.Object] = a.digest
 	}
 	payload, _ := topics.Encode(list) // it holds only text
-	u.publish(u.message(topics.KindAssigned, payload))
+	return payload
 }

@@ -72,7 +72,7 @@ func (u *Uplink) tickBacklog() time.Duration {
 		}
 		u.batchFailed()
 	}
-	if !b.open {
+	if !b.open || !u.canReadBacklog() {
 		return never
 	}
 	if left := b.notBefore - u.now(); left > 0 {
@@ -95,7 +95,6 @@ func (u *Uplink) sendBatch() {
 		u.backlog.open = false // the next live ack asks again
 		return
 	}
-	u.commitState() // a record that is sent again after a crash must get the same time
 	records := u.nextRecords(min(u.backlog.limit, room))
 	trial := len(records) == 0
 	if trial {
@@ -111,7 +110,7 @@ func (u *Uplink) sendBatch() {
 		if n := u.store.Drop(hopeless[reason], reason); n > 0 {
 			u.o.Log.Warn().Int("records", n).Str("reason", string(reason)).Msg("dropped records from the backlog")
 			u.reviewRefused()
-			u.commit()
+			u.requestCommit()
 		}
 	}
 	if next.count == 0 {
@@ -139,7 +138,7 @@ func (u *Uplink) sendBatch() {
 func (u *Uplink) nextRecords(limit int) (records []store.Record) {
 	size := 0
 	for record := range u.store.Pending() {
-		if record.RunID == u.runID && slices.ContainsFunc(u.live.waiting, func(s sent) bool { return s.seq == record.Seq }) {
+		if u.awaitsSave(record) || record.RunID == u.runID && slices.ContainsFunc(u.live.waiting, func(s sent) bool { return s.seq == record.Seq }) {
 			continue
 		}
 		if size += len(record.Payload) + 1; size > limit && len(records) > 0 {

@@ -34,7 +34,6 @@ const (
 func (u *Uplink) bootID() string { return cmp.Or(u.o.BootID, u.runID) }
 
 func (u *Uplink) loadBoots() {
-	u.anchors = map[string]time.Time{}
 	for key, value := range u.store.All(anchorPrefix) {
 		var anchor time.Time
 		if anchor.UnmarshalText(value) == nil {
@@ -85,7 +84,7 @@ func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 	}
 	u.anchors[u.bootID()] = anchor
 	u.store.Put(anchorPrefix+u.bootID(), text)
-	u.disk.urgent = true
+	u.disk.anchorCommit = u.requestCommit()
 	return true
 }
 

@@ -1,89 +1,151 @@
 package uplink
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
 
-// diskRetry spaces the tries on a disk that fails.
-const diskRetry = 5 * time.Second
+// This file says when a write is due. commit.go carries it out.
 
-// disk says when the next commit is due.
+const (
+	// diskRetry spaces the tries on a disk that fails.
+	diskRetry = 5 * time.Second
+	// tidyInterval is the least wait of a write that no record and nobody waits for, such as that of removals.
+	tidyInterval = 30 * time.Second
+	// stuckAfter is how long a write may take before the disk counts as failing.
+	stuckAfter = time.Minute
+)
+
+// ErrUnread means that the answer depends on what the disk holds, which could not be read so far.
+var ErrUnread = errors.New("unknown until the agent can read its disk")
+
+var errStuck = errors.New("a write has not ended after a minute")
+
 type disk struct {
-	dirty   bool
-	due     time.Duration
-	urgent  bool // something waits that should not wait for the interval
+	// urgent asks for a commit of the state at once.
+	urgent  bool
 	failing bool
+	// unread is true until what earlier runs stored has been read.
+	unread bool
+	closed bool
+
+	unsaved             []unsaved // oldest first
+	commitDue, tidyDue  timer
+	write               *write // nil unless one is in progress
+	begun, ended        commitNumber
+	anchorCommit        commitNumber // the one that stores the latest anchor
+	afterCommit, onSave []callback
+	stored              map[commitNumber]chan struct{}
 }
 
-func (u *Uplink) commit() {
-	if u.store.Dirty() {
-		u.noteBudget()
-	}
-	err := u.store.Commit()
-	switch {
-	case err != nil && !u.disk.failing:
-		u.o.Log.Error().Err(err).Msg("cannot write the buffer; records are kept in bounded memory meanwhile")
-	case err == nil && u.disk.failing:
-		u.o.Log.Info().Msg("the buffer can be written again")
-	}
-	u.disk = disk{failing: err != nil}
+func newDisk() disk {
+	return disk{unread: true, urgent: true, stored: map[commitNumber]chan struct{}{}}
 }
 
-func (u *Uplink) commitState() {
-	if u.disk.urgent && u.store.Dirty() {
-		u.commit()
-	}
-	u.disk.urgent = false
+// unsaved is a record that was only in memory when last seen.
+type unsaved struct {
+	seq uint64
+	due time.Duration
 }
 
-func (u *Uplink) tickDisk() time.Duration {
-	u.commitState()
-	if u.disk.dirty && u.now() >= u.disk.due && u.store.Dirty() {
-		u.commit()
-	}
-	if !u.store.Dirty() {
-		u.disk.dirty = false
+// timer runs while a condition holds without a break.
+type timer struct {
+	running bool
+	due     time.Duration
+}
+
+func (t *timer) left(holds bool, now, wait time.Duration) time.Duration {
+	if !holds {
+		t.running = false
 		return never
 	}
-	if !u.disk.dirty {
-		u.disk.dirty, u.disk.due = true, u.now()+u.o.CommitInterval
-		switch {
-		case u.disk.failing:
-			u.disk.due = u.now() + diskRetry
-		case u.o.CommitInterval == 0:
-			// Only removals are waiting, and the next record's commit can take them along.
-			u.disk.due = u.now() + 2*u.o.Interval
-		}
+	if !t.running {
+		*t = timer{true, now + wait}
 	}
-	return u.disk.due - u.now()
+	return t.due - now
 }
 
-// durably makes a change, and returns once it is on the disk. The lock is let
-// go in between, so that callers who arrive together share one commit.
-func (u *Uplink) durably(change func() (changed bool, err error)) error {
-	u.mu.Lock()
-	changed, err := change()
-	u.disk.urgent = u.disk.urgent || changed
-	u.mu.Unlock()
-	if err != nil {
-		return err
+// keep numbers a record and puts it in the outbox.
+func (u *Uplink) keep(payload []byte, isEvent bool) sent {
+	u.seq++
+	u.store.Append(store.Record{RunID: u.runID, Seq: u.seq, Event: isEvent, Payload: payload})
+	if !u.disk.failing {
+		u.disk.unsaved = append(u.disk.unsaved, unsaved{u.seq, u.now() + u.o.CommitInterval})
 	}
+	u.o.Wake()
+	return sent{seq: u.seq, at: u.now(), payload: payload}
+}
 
+// untilSave returns how much longer the oldest record that is only in memory may wait for its ack.
+func (u *Uplink) untilSave() time.Duration {
+	first, found := u.store.FirstUnsaved()
+	u.disk.unsaved = slices.DeleteFunc(u.disk.unsaved, func(r unsaved) bool { return !found || r.seq < first })
+	if len(u.disk.unsaved) == 0 || u.disk.failing {
+		return never
+	}
+	return u.disk.unsaved[0].due - u.now()
+}
+
+// tickDisk begins the write that is due, if any. The caller has it done once the lock is free.
+func (u *Uplink) tickDisk() time.Duration {
+	d := &u.disk
+	if d.write != nil || d.closed {
+		return never
+	}
+	u.releaseTotals()
+	if d.urgent && !u.store.WantsCommit() {
+		u.takeChanges()
+		u.announceChanges()
+		u.o.Wake()
+	}
+	// The next record's write can take along what is not urgent.
+	wait := max(tidyInterval, u.o.CommitInterval, 2*u.o.Interval)
+	if d.failing {
+		wait = diskRetry
+	}
+	commit := d.commitDue.left(u.store.WantsCommit(), u.now(), wait)
+	save := min(u.untilSave(), d.tidyDue.left(u.store.JournalOutdated() && !d.failing, u.now(), wait))
+	switch {
+	case d.urgent || commit <= 0 || save <= 0 && !u.store.CanSave():
+		u.beginCommit()
+	case save <= 0:
+		u.begin(u.store.BeginSave(), false)
+	default:
+		return min(commit, save)
+	}
+	return 0
+}
+
+// canReadBacklog is false during a write, behind which a read could wait with the lock held. It is also
+// false until the anchor is stored, since a record that is sent again after a crash must get the same time.
+func (u *Uplink) canReadBacklog() bool { return u.disk.write == nil && u.isStored(u.disk.anchorCommit) }
+
+// load takes in what earlier runs stored: at the start or, if the disk failed then, as soon as it has been read.
+func (u *Uplink) load() {
+	u.disk.unread = false
+	u.loadBudget()
+	u.budget.seen = 0 // this run's bytes are to be added
+	u.loadRefused()
+	u.loadBoots()
+	received := u.loadAssignments()
+	u.loadReports(received)
+	u.disk.urgent = true
+}
+
+// Loaded reports whether what earlier runs stored has been read. Until then, an
+// assignment, a report or a remembered value that is missing may yet exist.
+func (u *Uplink) Loaded() bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	defer u.o.Wake()
-	u.commitState()
-	if err := u.store.Health().DiskError; err != nil {
-		return fmt.Errorf("%w: %w", ErrNotDurable, err)
-	}
-	return nil
+	return !u.disk.unread
 }
 
-func (u *Uplink) tellLosses() {
+func (u *Uplink) recordLosses() {
 	for _, loss := range u.store.Losses() {
 		u.event(topics.Event{Type: loss.Type, Message: loss.Message})
 	}
@@ -93,18 +155,43 @@ func (u *Uplink) tellLosses() {
 func (u *Uplink) Health() store.Health {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.store.Health()
+	return u.health()
+}
+
+func (u *Uplink) health() store.Health {
+	health := u.store.Health()
+	if u.isStuck() {
+		health.DiskError = errStuck
+	}
+	return health
+}
+
+func (u *Uplink) isStuck() bool {
+	return u.disk.write != nil && u.now()-u.disk.write.began > stuckAfter
 }
 
 const notePrefix = "note/"
 
-// Remember keeps a value of the agent's own across restarts.
+// Remember keeps a value of the agent's own across restarts, and returns once it is on the disk.
 func (u *Uplink) Remember(key string, value []byte) error {
-	return u.durably(func() (bool, error) {
-		changed := string(u.store.Get(notePrefix+key)) != string(value)
-		u.store.Put(notePrefix+key, value)
-		return changed, nil
-	})
+	return u.durably(func() (commitNumber, error) { return u.remember(key, value) })
+}
+
+// RememberSoon is [Uplink.Remember] that does not wait.
+func (u *Uplink) RememberSoon(key string, value []byte) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	_, err := u.remember(key, value)
+	u.o.Wake()
+	return err
+}
+
+func (u *Uplink) remember(key string, value []byte) (commitNumber, error) {
+	if u.disk.unread {
+		return 0, fmt.Errorf("%s: %w", key, ErrUnread) // it would replace what nobody has seen
+	}
+	u.store.Put(notePrefix+key, value)
+	return u.requestCommit(), nil
 }
 
 // Recall returns what [Uplink.Remember] kept, or nil.

@@ -1,6 +1,10 @@
 package uplink
 
-import "time"
+import (
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
 
 // link is what the device has measured of its way to the bridge. The zero value knows nothing.
 type link struct{}
@@ -21,7 +25,7 @@ func (u *Uplink) tickSending() time.Duration {
 }
 
 // sendList answers the bridge's question for the assignments that the device holds.
-func (u *Uplink) sendList() { u.listAssignments() }
+func (u *Uplink) sendList() { u.publish(u.message(topics.KindAssigned, u.listAssignments())) }
 
 // liveDelay is how long a live record may take to reach the bridge, or zero if that is too short to matter.
 func (u *Uplink) liveDelay() time.Duration { return 0 }

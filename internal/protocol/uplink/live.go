@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/input"
-	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -54,9 +53,11 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.reviewBudget()
-	u.commitState() // the digest tells the bridge that the assignments are safe
 	sample.Stamp, sample.Buffer = u.nextSampleStamp(), u.store.Accounts()
 	sample.Digests = topics.Digests{State: u.stateDigest, Reports: u.reports.announced(), Assignments: u.assignments.Digest()}
+	if u.reportsUnknown() {
+		sample.Digests.Reports += 2 // it matches nothing
+	}
 	if u.o.metered() {
 		sample.LinkBytesToday = new(u.bytesToday())
 	}
@@ -66,10 +67,12 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	}
 	record := u.keep(payload, false)
 	u.budget.sampleBytes = len(payload)
-	// Half an interval of slack keeps a slightly early tick from waiting a whole one.
-	if now := u.now(); now >= u.live.nextSample-u.o.Interval/2 && u.sendLive(topics.KindSample, record) && u.o.SendInterval > u.o.Interval {
-		u.live.nextSample = now + u.o.SendInterval
-	}
+	u.afterSave(func() {
+		// Half an interval of slack keeps a slightly early tick from waiting a whole one.
+		if now := u.now(); now >= u.live.nextSample-u.o.Interval/2 && u.sendLive(topics.KindSample, record) && u.o.SendInterval > u.o.Interval {
+			u.live.nextSample = now + u.o.SendInterval
+		}
+	})
 	return nil
 }
 
@@ -85,20 +88,11 @@ func (u *Uplink) event(event topics.Event) {
 	u.o.Log.Info().Str("event", string(event.Type)).Str("detail", event.Message).Msg("recorded an event")
 	payload, _ := topics.Encode(event) // it holds no number or time that could fail
 	record := u.keep(payload, true)
-	if !u.sendLive(topics.KindEvent, record) {
-		u.live.fresh = append(u.live.fresh[max(0, len(u.live.fresh)-topics.MaxItems):], record)
-	}
-}
-
-// keep numbers a record and puts it in the outbox.
-func (u *Uplink) keep(payload []byte, isEvent bool) sent {
-	u.seq++
-	u.store.Append(store.Record{RunID: u.runID, Seq: u.seq, Event: isEvent, Payload: payload})
-	if u.o.CommitInterval == 0 {
-		u.commit()
-	}
-	u.o.Wake()
-	return sent{u.seq, u.now(), payload}
+	u.afterSave(func() {
+		if !u.sendLive(topics.KindEvent, record) {
+			u.live.fresh = append(u.live.fresh[max(0, len(u.live.fresh)-topics.MaxItems):], record)
+		}
+	})
 }
 
 func (u *Uplink) sendLive(kind topics.Kind, record sent) bool {

@@ -64,7 +64,6 @@ func (u *Uplink) tickReports() time.Duration {
 }
 
 func (u *Uplink) flushReports() {
-	u.commitState() // or a power cut could take back what the cluster has already shown
 	o := &u.reports.outgoing
 	o.nextFlush = u.now() + max(flushGap, gapPerReport*time.Duration(len(o.unsent)))
 	// Those owed go first, so that a busy program cannot keep the set incomplete.
@@ -106,7 +105,6 @@ func (u *Uplink) resendReports() {
 	if len(o.owed) > 0 {
 		return // on a narrow link, starting over would never end
 	}
-	u.commitState()
 	all := u.reportsAndWithdrawals()
 	index := topics.Index{Keys: []string{}}
 	payloads := make([][]byte, len(all))

@@ -48,11 +48,11 @@ func (u *Uplink) receiveResync(ask topics.Resync) {
 	if ask.State {
 		u.publish(u.message(topics.KindState, u.statePayload))
 	}
-	if ask.Reports {
+	if ask.Reports && !u.reportsUnknown() {
 		u.resendReports()
 	}
 	if ask.Assigned {
-		u.listAssignments()
+		u.answerListing()
 	}
 	if u.o.Heartbeat() > slowHeartbeat && ask.State {
 		u.wantLiveSample() // a bridge that lacks the state lacks the readings too

@@ -2,9 +2,9 @@ package uplink
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -13,20 +13,30 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-const reportPrefix = "report/"
-
-// reports are the latest word of each local program. The maps are by [topics.Report.Key].
+// reports are the latest of each local program. The maps are by [topics.Report.Key].
 type reports struct {
-	held    map[string]*report
+	// latest are as the programs left them. held are those that the bridge may hear of.
+	latest, held map[string]*report
+	// These are on their way from the one to the other.
+	uncommitted, inCommit map[string]*report
+	incompleteUntil       commitNumber
+
 	fetched map[string]fetch
 	waiting map[waiter]int
 	outgoing
 }
 
+func newReports() reports {
+	return reports{
+		latest: map[string]*report{}, held: map[string]*report{}, uncommitted: map[string]*report{},
+		fetched: map[string]fetch{}, waiting: map[waiter]int{}, outgoing: newOutgoing(),
+	}
+}
+
 // report is also the stored form. Its ttl is the one that the program gave, and its counters are totals.
 type report struct {
 	topics.Report
-	// Made is when the program last spoke. It is on the disk as of the last change or clean stop.
+	// Made is when the program last reported. The disk has it as of the last write of the report.
 	Made   time.Time     `json:"made"`
 	BootID string        `json:"bootId"`
 	MadeAt time.Duration `json:"madeAtNanos"` // since that boot
@@ -34,46 +44,44 @@ type report struct {
 	Gone bool `json:"gone,omitempty"`
 	// NoGeneration is true if the report said [NoGeneration].
 	NoGeneration bool `json:"noGeneration,omitempty"`
-	// Delivered is true once the report has ended and a bridge has had its last word.
+	// Delivered is true once the report has ended and a bridge has been told so.
 	Delivered bool `json:"delivered,omitempty"`
+	// MayLag is true if the bridge may have been sent higher totals than the stored ones.
+	MayLag bool `json:"mayLag,omitempty"`
 
 	lapsed bool // as of the last tick
+	lags   bool // its totals were read from the disk with MayLag
+	// sendable, unless nil, are the totals that travel in place of the latest.
+	sendable *tally.Reading
+	// commit stores it as last saved, and statusCommit its status.
+	commit, statusCommit commitNumber
+	hasNewNumbers        bool // since it was saved
+	removed              bool
 }
 
 func reportKey(object topics.ObjectRef, source string) string {
 	return topics.Report{Object: object, Source: source}.Key()
 }
 
-func (u *Uplink) loadReports() {
-	u.reports = reports{map[string]*report{}, map[string]fetch{}, map[waiter]int{}, newOutgoing()}
-	for key, value := range u.store.All(reportPrefix) {
-		r := &report{}
-		if err := cmp.Or(json.Unmarshal(value, r), r.Validate()); err != nil {
-			u.store.Delete(key)
-			u.event(topics.Event{Type: topics.BufferLoss, Message: fmt.Sprintf("the stored %s is unreadable: %v", key, err)})
-			continue
-		}
-		u.resumeTTL(r)
-		u.reports.held[r.Key()] = r
-		u.markOwed(r.Report)
-	}
-	u.loadFetches()
-}
-
-// Report stores what edit makes of the source's previous report on the object.
-// That comes without its counters, which carry on by themselves.
+// Report takes what edit makes of the source's previous report on the object, and returns once its
+// status is stored. The previous report comes without its counters, which carry on by themselves.
 func (u *Uplink) Report(object topics.ObjectRef, source string, edit func(previous topics.ReportBody) topics.ReportBody) error {
-	return u.durably(func() (bool, error) { return u.editReport(object, source, edit) })
+	return u.durably(func() (commitNumber, error) {
+		if err := u.editReport(u.newReport(object, source), edit, nil); err != nil {
+			return 0, err
+		}
+		return u.reports.latest[reportKey(object, source)].statusCommit, nil
+	})
 }
 
-func (u *Uplink) editReport(object topics.ObjectRef, source string, edit func(topics.ReportBody) topics.ReportBody) (changed bool, err error) {
-	next := u.newReport(object, source)
-	old := u.reports.held[next.Key()]
-	next.UID = u.subject(next.Report, old)
-	var previous topics.Report
+// editReport fills in the next report. Counted, unless nil, stands for its counters.
+func (u *Uplink) editReport(next *report, edit func(topics.ReportBody) topics.ReportBody, counted *tally.Reading) error {
+	old := u.reports.latest[next.Key()]
+	next.UID = cmp.Or(next.UID, u.subject(next.Report, old))
+	var previous report
 	if old != nil {
 		if next.Withdrawal = old.Withdrawal; old.UID == next.UID {
-			previous = old.Report
+			previous = *old
 		}
 	}
 	body := previous.ReportBody
@@ -84,25 +92,28 @@ func (u *Uplink) editReport(object topics.ObjectRef, source string, edit func(to
 	}
 	next.ObservedGeneration = u.generation(next)
 	if err := next.Validate(); err != nil {
-		return false, err
+		return err
 	}
-	if err := u.count(next, previous); err != nil {
-		return false, err
+	if err := u.count(next, previous, counted); err != nil {
+		return err
 	}
-	payload, err := u.encodeWithinLimits(next.Report)
-	if err != nil {
-		return false, err
+	if err := u.checkSize(next.Report); err != nil {
+		return err
 	}
 	if old == nil {
 		if err := u.makeRoom(); err != nil {
-			return false, err
+			return err
 		}
-	} else if before, _ := topics.Encode(old.Report); string(before) == string(payload) && old.BootID == next.BootID && !old.Gone {
-		u.renew(old)
-		return false, nil
 	}
-	u.putReport(next)
-	return true, nil
+	switch {
+	case old == nil || !sameStatus(old, next):
+		u.putReport(*next)
+	case reflect.DeepEqual(old.Report, next.Report):
+		u.renew(old)
+	default:
+		u.putNumbers(next, old)
+	}
+	return nil
 }
 
 func (u *Uplink) newReport(object topics.ObjectRef, source string) *report {
@@ -110,80 +121,78 @@ func (u *Uplink) newReport(object topics.ObjectRef, source string) *report {
 }
 
 // count turns the program's counters into totals, which go on from the previous report's.
-func (u *Uplink) count(r *report, previous topics.Report) error {
+func (u *Uplink) count(r *report, previous report, counted *tally.Reading) error {
 	var reading tally.Reading
 	switch {
+	case previous.lags && len(r.Counters) > 0:
+		reading = tally.Start(u.newID())
 	case previous.Tally != nil:
-		reading = tally.Reading{Tally: *previous.Tally, Totals: previous.Counters}
+		reading, r.lags = tally.Reading{Tally: *previous.Tally, Totals: previous.Counters}, previous.lags
 	case len(previous.Counters)+len(r.Counters) == 0:
 		return nil
 	default:
 		reading, _ = tally.Start(u.newID()).Add(previous.Counters)
 	}
-	reading, all := reading.Add(r.Counters)
+	next, all := reading.Add(r.Counters)
+	if counted != nil {
+		next, all = reading.Join(*counted)
+	}
 	if !all {
 		return fmt.Errorf("%w: counters: with its earlier ones, the source would have over %d: withdraw its report, or use another source", ErrTooMany, kinds.MaxEntries)
 	}
-	r.Counters, r.Tally = reading.Totals, &reading.Tally
+	r.Counters, r.Tally = next.Totals, &next.Tally
 	return nil
 }
 
-func (u *Uplink) encodeWithinLimits(r topics.Report) (payload []byte, err error) {
+func (u *Uplink) checkSize(r topics.Report) error {
 	body, err := topics.Encode(topics.Report{ReportBody: r.ReportBody})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// The margin is for the generation, and for numbers that are spelled longer than the program did.
 	if len(body) > u.o.MaxReportBytes+512 {
-		return nil, fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(body), u.o.MaxReportBytes)
+		return fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(body), u.o.MaxReportBytes)
 	}
 	// This margin is for the topic, the uid and the ttl.
-	if payload, err = topics.Encode(r); len(payload) > u.o.MaxMessageBytes-2<<10 {
-		return nil, fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(payload), u.o.MaxMessageBytes-2<<10)
+	payload, err := topics.Encode(r)
+	if len(payload) > u.o.MaxMessageBytes-2<<10 {
+		return fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(payload), u.o.MaxMessageBytes-2<<10)
 	}
-	return payload, err
+	return err
 }
 
 // Withdraw takes back a source's report, and with it its totals and its result.
 func (u *Uplink) Withdraw(object topics.ObjectRef, source string) error {
-	return u.durably(func() (bool, error) {
-		gone := u.newReport(object, source)
-		old := u.reports.held[gone.Key()]
-		_, assigned := u.assignments.Get(object.String())
-		switch {
-		case old != nil && old.Gone, old == nil && !assigned:
-			return false, nil
-		case old != nil && !assigned && old.UID == "" && old.Withdrawal == "":
-			u.removeReport(old.Report) // it never counted
-			return true, nil
-		case old == nil:
-			// The bridge may have totals from before the device was wiped.
-			if err := u.makeRoom(); err != nil {
-				return false, err
-			}
+	return u.durably(func() (commitNumber, error) {
+		err := u.withdraw(object, source)
+		key := reportKey(object, source)
+		if r := cmp.Or(u.reports.uncommitted[key], u.reports.inCommit[key]); r != nil {
+			return r.commit, err
 		}
-		gone.Gone, gone.Withdrawal = true, u.newID()
-		u.putReport(gone)
-		return true, nil
+		return 0, err
 	})
 }
 
-func (u *Uplink) putReport(r *report) {
-	r.lapsed = u.hasLapsed(r)
-	u.reports.held[r.Key()] = r
-	u.saveReport(r)
-	u.markUnsent(r.Report)
-}
-
-func (u *Uplink) saveReport(r *report) {
-	value, _ := json.Marshal(r) // it has been checked
-	u.store.Put(reportPrefix+r.Key(), value)
-}
-
-func (u *Uplink) removeReport(r topics.Report) {
-	delete(u.reports.held, r.Key())
-	u.store.Delete(reportPrefix + r.Key())
-	u.markUnsent(r)
+func (u *Uplink) withdraw(object topics.ObjectRef, source string) error {
+	gone := u.newReport(object, source)
+	old := u.reports.latest[gone.Key()]
+	_, assigned := u.assignments.Get(object.String())
+	assigned = assigned || u.disk.unread
+	switch {
+	case old != nil && old.Gone, old == nil && !assigned:
+		return nil
+	case old != nil && !assigned && old.UID == "" && old.Withdrawal == "":
+		u.removeReport(*old) // it never counted
+		return nil
+	case old == nil:
+		// The bridge may have totals from before the device was wiped.
+		if err := u.makeRoom(); err != nil {
+			return err
+		}
+	}
+	gone.Gone, gone.Withdrawal = true, u.newID()
+	u.putReport(*gone)
+	return nil
 }
 
 // isAssigned reports whether the device holds the very object that the report is about.
@@ -192,14 +201,19 @@ func (u *Uplink) isAssigned(r *report) bool {
 	return assigned && a.uid == r.UID
 }
 
-// sortedReports leaves out the withdrawn.
+// sortedReports returns the latest, without the withdrawn.
 func (u *Uplink) sortedReports() []*report {
-	return slices.DeleteFunc(u.reportsAndWithdrawals(), func(r *report) bool { return r.Gone })
+	return slices.DeleteFunc(u.latestReports(), func(r *report) bool { return r.Gone })
 }
 
-func (u *Uplink) reportsAndWithdrawals() (sorted []*report) {
-	for _, key := range slices.Sorted(maps.Keys(u.reports.held)) {
-		sorted = append(sorted, u.reports.held[key])
+func (u *Uplink) latestReports() []*report { return sortedValues(u.reports.latest) }
+
+// reportsAndWithdrawals returns all that the bridge may hear of.
+func (u *Uplink) reportsAndWithdrawals() []*report { return sortedValues(u.reports.held) }
+
+func sortedValues[V any](byKey map[string]V) (sorted []V) {
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		sorted = append(sorted, byKey[key])
 	}
 	return sorted
 }

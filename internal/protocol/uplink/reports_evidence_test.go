@@ -164,8 +164,7 @@ func TestAClaimOutlastsTheAgentAndNotTheBoot(t *testing.T) {
 	r.Waiting("brief", service)
 	r.pass(time.Hour)
 	equal(t, "a wait does not override a ttl", *r.heard(service, "brief").TTLSeconds, 0)
-	r.saveRenewals()
-	r.commit()
+	r.must(r.Close())
 	r.restart()
 	equal(t, "after a clean restart", r.fresh("a"), true)
 
@@ -228,7 +227,7 @@ func TestWhatTheFirstReleaseStoredCarriesOn(t *testing.T) {
 		"status":{"phase":"Ready"},"counters":{"n":1000},"observedGeneration":4,"made":"2030-01-01T00:00:00Z","bootId":"first","madeAtNanos":0}`))
 	r.store.Put(reportPrefix+reportKey(job("j"), "a"), []byte(`{"object":"job.batch/a/j","source":"a",
 		"status":{"conditions":[{"type":"Failed","status":"True"}]},"made":"2030-01-01T00:00:00Z","bootId":"first","madeAtNanos":0}`))
-	r.commit()
+	r.Commit()
 	r.restart()
 	r.put(service, "a", counting(3))
 	report := r.heard(service, "a")

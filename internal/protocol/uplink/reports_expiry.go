@@ -28,7 +28,7 @@ func (u *Uplink) Waiting(source string, object topics.ObjectRef) (done func()) {
 		if u.reports.waiting[w] += by; u.reports.waiting[w] == 0 {
 			delete(u.reports.waiting, w)
 		}
-		for _, r := range u.reports.held {
+		for _, r := range u.reports.latest {
 			covered := r.Source == source && (r.Object == object || object == topics.ObjectRef{})
 			if covered && r.TTLSeconds == nil && r.BootID == u.bootID() && u.isAssigned(r) {
 				u.renew(r)
@@ -42,18 +42,8 @@ func (u *Uplink) Waiting(source string, object topics.ObjectRef) (done func()) {
 
 func (u *Uplink) renew(r *report) {
 	r.Made, r.MadeAt = u.o.Clock.Now().UTC(), u.now()
-	if r.TTLSeconds != nil { // the bridge keeps this time
+	if r.TTLSeconds != nil && u.reports.held[r.Key()] == r { // the bridge keeps this time
 		u.markUnsent(r.Report)
-	}
-}
-
-// saveRenewals lets the next run in this boot go on where this one stops.
-func (u *Uplink) saveRenewals() {
-	for _, r := range u.reports.held {
-		if u.isAwaited(r) {
-			u.renew(r)
-		}
-		u.saveReport(r)
 	}
 }
 
@@ -96,6 +86,9 @@ func (u *Uplink) remaining(r *report) *float64 {
 // travelling returns the report as it holds now.
 func (u *Uplink) travelling(r *report) topics.Report {
 	now := r.Report
+	if r.sendable != nil {
+		now.Counters, now.Tally = r.sendable.Totals, &r.sendable.Tally
+	}
 	if now.TTLSeconds = u.remaining(r); now.TTLSeconds == nil && u.hasLapsed(r) {
 		now.Metrics = nil // the failure stands, and the readings beside it do not
 	}

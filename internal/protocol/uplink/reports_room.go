@@ -9,10 +9,10 @@ import (
 // The bridge keeps its totals and its result.
 func (u *Uplink) makeRoom() error {
 	u.noteDelivered()
-	if len(u.reports.held) < u.o.MaxReports {
+	if len(u.reports.latest) < u.o.MaxReports {
 		return nil
 	}
-	all := u.reportsAndWithdrawals()
+	all := u.latestReports()
 	slices.SortStableFunc(all, func(a, b *report) int { return a.Made.Compare(b.Made) })
 	for _, spare := range []func(*report) bool{
 		func(r *report) bool { return r.UID != "" && !u.isAssigned(r) },
@@ -20,13 +20,13 @@ func (u *Uplink) makeRoom() error {
 		func(r *report) bool { return r.Delivered && u.hasEnded(r) },
 		func(r *report) bool { return r.Gone }, // or deleting a report would make no room while offline
 	} {
-		if i := slices.IndexFunc(all, spare); i >= 0 {
+		if i := slices.IndexFunc(all, spare); i >= 0 && !u.disk.unread {
 			u.o.Log.Info().Str("report", all[i].Key()).Msg("made room by removing a report that is expired, withdrawn or no longer assigned")
-			u.evict(all[i])
+			u.evict(*all[i])
 			return nil
 		}
 	}
-	return fmt.Errorf("%w: the device holds %d reports: delete one, or raise --max-reports", ErrTooMany, len(u.reports.held))
+	return fmt.Errorf("%w: the device holds %d reports: delete one, or raise --max-reports", ErrTooMany, len(u.reports.latest))
 }
 
 // noteDelivered goes with the write of a new report, so it costs no commit of its own.
@@ -34,10 +34,10 @@ func (u *Uplink) noteDelivered() {
 	if !u.live.answered {
 		return
 	}
-	for key, r := range u.reports.held {
-		if _, unsent := u.reports.unsent[key]; !unsent && !r.Delivered && u.hasEnded(r) {
+	for key, r := range u.reports.latest {
+		if _, unsent := u.reports.unsent[key]; !unsent && u.reports.held[key] == r && !r.Delivered && u.hasEnded(r) {
 			r.Delivered = true
-			u.saveReport(r)
+			u.saveReport(*r, true)
 		}
 	}
 }
@@ -47,7 +47,7 @@ func (u *Uplink) hasEnded(r *report) bool {
 	return r.Gone || left != nil && *left == 0
 }
 
-func (u *Uplink) evict(r *report) {
+func (u *Uplink) evict(r report) {
 	r.Evicted = true
-	u.removeReport(r.Report)
+	u.removeReport(r)
 }

@@ -1,6 +1,7 @@
 package uplink
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -30,6 +31,8 @@ type fetch struct {
 	Assumed bool `json:"assumed,omitempty"`
 	// Order is higher for a later one.
 	Order uint64 `json:"order,omitempty"`
+
+	commit commitNumber
 }
 
 func (u *Uplink) loadFetches() {
@@ -47,23 +50,26 @@ func (u *Uplink) loadFetches() {
 	}
 }
 
-// Fetched notes that a source has been handed these objects.
-func (u *Uplink) Fetched(source string, objects ...topics.Assignment) {
+// Fetched notes that a source is about to be handed these objects. The channel is closed once the note is stored.
+func (u *Uplink) Fetched(source string, objects ...topics.Assignment) <-chan struct{} {
 	u.mu.Lock()
-	defer u.mu.Unlock()
+	defer u.unlockAndWrite()
+	var stored commitNumber
 	for _, object := range objects {
 		// The device may hold a newer one by now.
-		var manifest struct {
-			Metadata struct {
-				UID        string `json:"uid"`
-				Generation int64  `json:"generation"`
-			} `json:"metadata"`
+		a, _ := u.assignments.Get(object.Object.String())
+		if !bytes.Equal(a.Manifest, object.Manifest) {
+			a.uid, a.generation = identify(object.Manifest)
 		}
-		if json.Unmarshal(object.Manifest, &manifest) == nil {
-			u.noteFetch(reportKey(object.Object, source), fetch{UID: manifest.Metadata.UID, Generation: manifest.Metadata.Generation})
+		if key := reportKey(object.Object, source); a.uid != "" {
+			u.noteFetch(key, fetch{UID: a.uid, Generation: a.generation})
+			stored = max(stored, u.reports.fetched[key].commit)
 		}
 	}
-	u.commitState()
+	if !u.isStored(stored) {
+		u.tickDisk()
+	}
+	return u.whenStored(stored)
 }
 
 func (u *Uplink) assumeFetch(r *report) {
@@ -74,14 +80,14 @@ func (u *Uplink) assumeFetch(r *report) {
 
 func (u *Uplink) noteFetch(key string, f fetch) {
 	all := u.reports.fetched
-	if f.Order = all[key].Order; f == all[key] {
+	if f.Order, f.commit = all[key].Order, all[key].commit; f == all[key] {
 		return
 	}
 	for _, other := range all {
 		f.Order = max(f.Order, other.Order+1)
 	}
 	if _, known := all[key]; !known && len(all) >= fetchesPerReport*u.o.MaxReports {
-		unreported := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return u.reports.held[key] != nil })
+		unreported := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return u.reports.latest[key] != nil })
 		if len(unreported) > 0 {
 			oldest := slices.MinFunc(unreported, func(a, b string) int { return cmp.Compare(all[a].Order, all[b].Order) })
 			delete(all, oldest)
@@ -89,7 +95,8 @@ func (u *Uplink) noteFetch(key string, f fetch) {
 		}
 	}
 	value, _ := json.Marshal(f) // it holds nothing that could fail
-	all[key], u.disk.urgent = f, true
+	f.commit = u.requestCommit()
+	all[key] = f
 	u.store.Put(fetchPrefix+key, value)
 }
 
@@ -109,6 +116,8 @@ func (u *Uplink) subject(r topics.Report, old *report) string {
 	a, assigned := u.assignments.Get(r.Object.String())
 	f, known := u.reports.fetched[r.Key()]
 	switch {
+	case !known && u.disk.unread:
+		return "" // the disk may say what the source has read
 	case known && !f.Assumed && givesResult(r.Object):
 		return f.UID // a program that is still at work on a deleted Job must not end its namesake
 	case assigned:
@@ -143,20 +152,21 @@ func (u *Uplink) bindReports(a assignment) {
 		case r.Object != a.Object || r.UID == a.uid:
 		case r.UID != "":
 			u.assumeFetch(r)
-			u.evict(r)
+			u.evict(*r)
 		case givesResult(r.Object), r.Status != nil && r.outlasts() && u.hasLapsed(r):
 			u.o.Log.Warn().Str("report", r.Key()).Msg("dropped a result that was reported before the object was assigned")
-			u.dropBody(r)
+			u.dropBody(*r)
 		default:
-			r.UID = a.uid
-			r.ObservedGeneration = u.generation(r)
-			u.putReport(r)
+			bound := *r
+			bound.UID = a.uid
+			bound.ObservedGeneration = u.generation(&bound)
+			u.putReport(bound)
 		}
 	}
 }
 
 // dropBody keeps a withdrawal that the bridge may not have heard.
-func (u *Uplink) dropBody(r *report) {
+func (u *Uplink) dropBody(r report) {
 	if r.Withdrawal == "" {
 		u.evict(r)
 		return

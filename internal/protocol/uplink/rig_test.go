@@ -56,6 +56,13 @@ func (r *rig) restart() {
 	r.must(r.SetState(topics.State{}))
 }
 
+// afterCrash returns the buffer that a power cut just now would leave.
+func (r *rig) afterCrash() *store.Store {
+	s, err := store.New(r.disk.Clone(), store.Options{})
+	r.must(err)
+	return s
+}
+
 func (r *rig) reboot() {
 	r.options.BootID += "-next"
 	r.booted = r.elapsed

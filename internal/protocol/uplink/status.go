@@ -75,7 +75,7 @@ func (u *Uplink) Status() Status {
 	if u.conn.err != nil {
 		s.Link.Error = u.conn.err.Error()
 	}
-	if err := u.store.Health().DiskError; err != nil {
+	if err := u.health().DiskError; err != nil {
 		s.BufferError = err.Error()
 	}
 	for _, r := range u.sortedReports() {

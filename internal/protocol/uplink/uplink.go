@@ -26,7 +26,7 @@ type Options struct {
 	Interval time.Duration
 	// SendInterval, if longer, is the time between live samples. The others travel in batches.
 	SendInterval time.Duration
-	// CommitInterval bounds how long a record is only in memory. Zero commits before publishing.
+	// CommitInterval is how long a record waits for its ack before it is written. With zero it is written before it is published.
 	CommitInterval time.Duration
 	// BrokerDelivery settles for the broker's PUBACK, where no bridge runs.
 	BrokerDelivery bool
@@ -42,6 +42,10 @@ type Options struct {
 	Log   zerolog.Logger
 	// Wake asks for [Uplink.Tick] soon, and WantSample for [Uplink.Sample]. Neither may block.
 	Wake, WantSample func()
+	// Background has a write carried out, and does not wait for it. If it is nil, Tick waits for the disk.
+	Background func(write func())
+	// RoundTrip and KeepAlive are the connection's own figures. Either may be nil.
+	RoundTrip, KeepAlive func() time.Duration
 }
 
 // Heartbeat returns the period at which the device promises to speak.
@@ -62,6 +66,7 @@ type Uplink struct {
 	statePayload []byte
 	stateDigest  topics.Digest
 
+	link        link
 	live        live
 	backlog     backlog
 	budget      budget
@@ -82,15 +87,19 @@ func New(s *store.Store, o Options) *Uplink {
 	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, topics.MaxMessageBytes)
 	o.MaxReportBytes = cmp.Or(o.MaxReportBytes, topics.MaxReportBytes)
 	o.MaxReports = cmp.Or(o.MaxReports, topics.MaxReports)
-	u := &Uplink{o: o, store: s, backlog: newBacklog()}
+	u := &Uplink{
+		o: o, store: s, disk: newDisk(), backlog: newBacklog(),
+		anchors: map[string]time.Time{}, reports: newReports(), assignments: newAssignments(),
+	}
+	u.mu.Lock()
+	defer u.unlockAndWrite()
 	u.runID = u.newID()
-	u.loadBudget()
-	u.loadRefused()
-	u.loadBoots()
-	u.loadAssignments()
-	u.loadReports()
-	u.tellLosses()
-	u.commit()
+	u.budget.sampleBytes = typicalSampleBytes
+	if s.Loaded() {
+		u.load()
+	}
+	u.recordLosses()
+	u.tickDisk()
 	return u
 }
 
@@ -148,7 +157,7 @@ func (u *Uplink) Connected(out mqtt.Publisher) {
 	u.conn.out, u.conn.err, u.live.lastQuickAck = out, nil, u.now()
 	u.publish(*u.presence(topics.Connected))
 	u.publish(u.message(topics.KindState, u.statePayload))
-	u.flushReports()
+	u.beginSending()
 	u.sendFreshEvents()
 	u.wantLiveSample()
 	u.o.Wake()
@@ -159,9 +168,7 @@ func (u *Uplink) Disconnected(err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.conn.out, u.conn.err = nil, err
-	u.live.waiting, u.live.answered, u.live.missed = nil, false, 0
-	u.batchFailed() // a broker hangs up on a packet that is too large for it
-	u.backlog.open = false
+	u.endSending()
 }
 
 // Goodbye implements [mqtt.Session]. Nothing is published after it.
@@ -176,20 +183,10 @@ func (u *Uplink) Goodbye() *mqtt.Message {
 // Tick does what has fallen due, and returns how long the next may wait unless [Options.Wake] is called.
 func (u *Uplink) Tick() time.Duration {
 	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.tellLosses()
-	return min(u.tickLive(), u.tickReports(), u.tickBacklog(), u.tickDisk())
+	defer u.unlockAndWrite()
+	u.recordLosses()
+	return min(u.tickSending(), u.tickDisk())
 }
 
 // never is the wait of a part that has nothing to do.
 const never = 24 * time.Hour
-
-// Close commits all that is pending, and closes the store.
-func (u *Uplink) Close() error {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.tellLosses()
-	u.noteBudget()
-	u.saveRenewals()
-	return u.store.Close()
-}
