@@ -69,7 +69,7 @@ func awaitWarning(t *testing.T, s *stack.Stack, name, reason, fragment string) {
 	})
 }
 
-// stillHolds shows that the bridge has had its say: it first gets a new object to the device, and takes it away.
+// stillHolds shows that the bridge has acted: it first gets a new object to the device, and takes it away.
 func stillHolds(t *testing.T, s *stack.Stack, agent *stack.Agent, want map[string]string) {
 	t.Helper()
 	probe := assignObject(t, s, "probe", edgeServiceYAML, agent)
@@ -100,6 +100,7 @@ func TestAMistakeInAnObjectTakesNothingFromItsDevices(t *testing.T) {
 		"NoMatch":           annotate(`outvane.dev/selector: device.outvane.dev/site=lyno`),
 		"InvalidDeviceName": annotate(`outvane.dev/selector: null, outvane.dev/devices: ` + strings.ToUpper(agent.Name)),
 		"AmbiguousSelector": annotate(`outvane.dev/selector: "", outvane.dev/devices: ` + agent.Name),
+		"UnknownAnnotation": annotate(`outvane.dev/selector: null, outvane.dev/selecter: device.outvane.dev/site=lyon`),
 		"TooLarge":          `{spec: {config: {fps: 60, blob: ` + strings.Repeat("x", 300<<10) + `}}}`,
 	}
 	objects, kept, absent := map[string]assignedObject{}, map[string]string{}, map[string]string{}
@@ -113,11 +114,11 @@ func TestAMistakeInAnObjectTakesNothingFromItsDevices(t *testing.T) {
 		o.showsCondition(t, `{type: Ready, status: "True"}`, "")
 		o.edit(t, mistakes[reason])
 	}
+	stillHolds(t, s, agent, kept)
 	for reason, o := range objects {
 		awaitWarning(t, s, o.name, reason, "")
 		o.showsCondition(t, `{type: Ready, status: "False", reason: `+reason+`}`, "")
 	}
-	stillHolds(t, s, agent, kept)
 	mustStop(t, bridge.Process)
 	bridge.Restart()
 	stillHolds(t, s, agent, kept)
@@ -149,8 +150,8 @@ func TestAKindThatTheBridgeMayNotListStaysOnDevices(t *testing.T) {
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: NAME},
   roleRef: {kind: ClusterRole, name: NAME}, subjects: [{kind: User, name: NAME}]}`, "NAME", user))
 	s.StartBridge("--kubeconfig", s.Cluster.KubeconfigFor(t, user), "--leader-elect=false")
-	awaitWarning(t, s, job.name, "KindForbidden", "role")
 	stillHolds(t, s, agent, map[string]string{job.path(): `{kind: Job}`})
+	awaitWarning(t, s, job.name, "KindForbidden", "role")
 }
 
 func TestAnEmptyOrRestoredClusterTakesNothingFromDevicesUntilTheOperatorSaysSo(t *testing.T) {

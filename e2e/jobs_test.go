@@ -25,18 +25,19 @@ func TestAJobKeepsItsDevicesUntilTheOperatorLetsOneGo(t *testing.T) {
 	job.report(b, `{"status": {"active": 1}}`)
 	job.shows(t, `status: {succeeded: 1, active: 1}`)
 
-	// Neither a label nor a lost EdgeDevice is the operator's word, whether or not a bridge is watching.
+	// Neither a label nor a lost EdgeDevice lets a device go, whether or not a bridge is watching.
 	s.Cluster.Kubectl(t, "label", "edgedevice", b.Name, "wave-")
+	stillHolds(t, s, b, map[string]string{job.path(): `{kind: Job}`})
 	awaitWarning(t, s, job.name, "DevicesFixed", "these stay: "+b.Name)
 	mustStop(t, bridge.Process)
 	mustStop(t, c.Process)
 	s.Cluster.Kubectl(t, "delete", "edgedevice", c.Name)
 	s.Cluster.Kubectl(t, "label", "edgedevice", late.Name, "wave=1")
 	bridge.Restart()
-	awaitWarning(t, s, job.name, "DevicesFixed", "these are not added: "+late.Name)
 	job.report(b, `{"status": {"active": 2}}`)
 	job.shows(t, `status: {active: 2, completionTime: null}`)
 	job.showsCondition(t, `{type: EdgeWaiting, status: "True"}`, "1 of 3 devices have completed")
+	awaitWarning(t, s, job.name, "DevicesFixed", "these are not added: "+late.Name)
 	job.leaves(late)
 
 	s.Cluster.Kubectl(t, "annotate", job.arg(), v1alpha1.SkipAnnotation+"="+b.Name)

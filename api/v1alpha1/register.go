@@ -46,3 +46,15 @@ const (
 	// SelectorAnnotation assigns an object to the EdgeDevices that a label selector matches.
 	SelectorAnnotation = "outvane.dev/selector"
 )
+
+// The annotations that adjust a rule for one object.
+const (
+	// AllowVIPAnnotation, on a Service, lets devices give their addresses the ipMode VIP.
+	AllowVIPAnnotation = "outvane.dev/allow-vip"
+	// CombineAnnotation, on a Sedna service, says how numbers combine, as in "queue=sum,latency=max".
+	CombineAnnotation = "outvane.dev/combine"
+	// DeviceHostnamesAnnotation, if "false", stops an address from getting its device's name as hostname.
+	DeviceHostnamesAnnotation = "outvane.dev/device-hostnames"
+	// WriteIndicatorsAnnotation, on a ServiceProfileDescriptor, lets devices write indicators into the spec.
+	WriteIndicatorsAnnotation = "outvane.dev/write-indicators"
+)

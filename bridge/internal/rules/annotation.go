@@ -7,14 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// The annotations that adjust a rule for one object.
-const (
-	allowVIPAnnotation        = "outvane.dev/allow-vip"
-	combineAnnotation         = "outvane.dev/combine"
-	deviceHostnamesAnnotation = "outvane.dev/device-hostnames"
-	writeIndicatorsAnnotation = "outvane.dev/write-indicators"
-)
-
 func annotation(object *unstructured.Unstructured, name string) string {
 	return strings.TrimSpace(get[string](object, "metadata", "annotations", name))
 }

@@ -58,7 +58,7 @@ func FuzzCombineAnnotation(f *testing.F) {
 	f.Add("=,uploadCloudRatio=min,a=b=c,\x1b")
 	f.Fuzz(func(t *testing.T, value string) {
 		rule, object, in := builtin("JointInferenceService"), newObject(""), input("a"+stockWorker(4, 1, `,"queue":1`), "b!"+stockWorker(4, 1, ""))
-		object.SetAnnotations(map[string]string{combineAnnotation: value})
+		object.SetAnnotations(map[string]string{v1alpha1.CombineAnnotation: value})
 		out := rule.Apply(object, in)
 		checkBounded(t, object, out)
 		equal(t, "metrics", 4, len(get[[]any](object, "status", "metrics")))

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/topics"
 )
@@ -32,7 +33,7 @@ type profile struct {
 
 // applyProfile never looks at a generation, so the one that its own spec write adds starts no loop.
 func applyProfile(object *unstructured.Unstructured, in Input) (out Outcome) {
-	writeSpec := switchedOn(object, &out, writeIndicatorsAnnotation, false)
+	writeSpec := switchedOn(object, &out, v1alpha1.WriteIndicatorsAnnotation, false)
 	devices := readFresh(in, &out, func(r topics.ReportBody) (p profile, err error) {
 		if p.current, err = kinds.ParseBusinessStatus(r); err == nil && writeSpec {
 			p.indicators, err = kinds.ParseIndicators(r)

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/topics"
 )
@@ -80,7 +81,7 @@ func (lb loadBalancer) apply(object *unstructured.Unstructured, in Input, out *O
 
 // reported returns the devices' entries, merged and sorted.
 func (lb loadBalancer) reported(object *unstructured.Unstructured, devices []parsedDevice[[]kinds.AddressEntry], out *Outcome) (entries []any) {
-	deviceHostnames := switchedOn(object, out, deviceHostnamesAnnotation, true)
+	deviceHostnames := switchedOn(object, out, v1alpha1.DeviceHostnamesAnnotation, true)
 	ports := map[kinds.Address][]kinds.Port{}
 	for _, device := range devices {
 		for _, r := range device.reports {

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/kinds"
 )
 
@@ -113,7 +114,7 @@ func formatNumber(n float64) string {
 func combineOverrides(object *unstructured.Unstructured, out *Outcome) map[string]string {
 	overrides := map[string]string{}
 	var invalid []string
-	for pair := range strings.SplitSeq(annotation(object, combineAnnotation), ",") {
+	for pair := range strings.SplitSeq(annotation(object, v1alpha1.CombineAnnotation), ",") {
 		name, how, _ := strings.Cut(pair, "=")
 		name, how = strings.TrimSpace(name), strings.TrimSpace(how)
 		switch {
@@ -125,7 +126,7 @@ func combineOverrides(object *unstructured.Unstructured, out *Outcome) map[strin
 	}
 	if len(invalid) > 0 {
 		out.warn("InvalidAnnotation", "Ignored %s in the annotation %s: use name=sum, min, max or mean, with commas between",
-			enumerate(invalid), combineAnnotation)
+			enumerate(invalid), v1alpha1.CombineAnnotation)
 	}
 	return overrides
 }

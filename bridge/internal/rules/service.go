@@ -3,6 +3,7 @@ package rules
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/kinds"
 )
 
@@ -16,7 +17,7 @@ func applyService(object *unstructured.Unstructured, in Input) (out Outcome) {
 		out.OwnedEntries = []string{listedAddresses}
 		return out
 	}
-	allowVIP := switchedOn(object, &out, allowVIPAnnotation, false)
+	allowVIP := switchedOn(object, &out, v1alpha1.AllowVIPAnnotation, false)
 	loadBalancer{parse: kinds.ParseService, proxy: !allowVIP}.apply(object, in, &out)
 	return out
 }

@@ -4,6 +4,8 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -60,6 +62,7 @@ func Of(object metav1.Object, defaults []string) Placement {
 	names := Split(list)
 	if !hasList && !hasSelector {
 		names = defaults
+		p.checkSpelling(annotations)
 	}
 	for _, name := range names {
 		if err := input.CheckName(name); err == nil {
@@ -71,7 +74,7 @@ func Of(object metav1.Object, defaults []string) Placement {
 	switch {
 	case hasSelector:
 		p.parseSelector(selector)
-	case len(names) == 0:
+	case len(names) == 0 && p.Unreadable == nil:
 		p.problem("NoDevices", "No device is named: set the annotation %s or %s", v1alpha1.DevicesAnnotation, v1alpha1.SelectorAnnotation)
 	}
 	if hasList && p.Selector != nil && p.Selector.Empty() {
@@ -86,7 +89,7 @@ func Split(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || blank(r) })
 }
 
-// Wants reports whether the device is named or selected. Its object is nil until it first speaks.
+// Wants reports whether the device is named or selected. Its object is nil until it first connects.
 func (p Placement) Wants(name string, device *v1alpha1.EdgeDevice) bool {
 	return p.Ambiguous == nil && (p.Names.Has(name) || device != nil && p.Selects(device))
 }
@@ -103,6 +106,23 @@ func DefaultDevices(object *unstructured.Unstructured) []string {
 		return []string{name}
 	}
 	return nil
+}
+
+// otherAnnotations are ours that an object may have, beside the two that place it.
+var otherAnnotations = []string{
+	v1alpha1.SkipAnnotation, v1alpha1.SourcesAnnotation, v1alpha1.AllowVIPAnnotation,
+	v1alpha1.CombineAnnotation, v1alpha1.DeviceHostnamesAnnotation, v1alpha1.WriteIndicatorsAnnotation,
+}
+
+// checkSpelling takes an unknown annotation of ours for a misspelling of the one that is missing.
+func (p *Placement) checkSpelling(annotations map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		if strings.HasPrefix(strings.ToLower(key), v1alpha1.GroupVersion.Group+"/") && !slices.Contains(otherAnnotations, key) {
+			p.Unreadable = p.problem("UnknownAnnotation", "The annotation %s is unknown, so the devices that have the object keep it: use %s or %s",
+				key, v1alpha1.DevicesAnnotation, v1alpha1.SelectorAnnotation)
+			return
+		}
+	}
 }
 
 func (p *Placement) parseSelector(text string) {

@@ -23,6 +23,9 @@ func TestAnnotationsAsPeopleTypeThem(t *testing.T) {
 		want        string
 	}{
 		{nil, "fallback"},
+		{map[string]string{"outvane.dev/selecter": "name=b"}, "fallback UnknownAnnotation"},
+		{map[string]string{v1alpha1.SourcesAnnotation: "x", "example.com/selecter": ""}, "fallback"},
+		{map[string]string{list: "a", "outvane.dev/later": ""}, "a"},
 		{map[string]string{list: "\uFEFFa ,\r\n b,"}, "a b"},
 		{map[string]string{list: "a,B"}, "a InvalidDeviceName"},
 		{map[string]string{list: " "}, "NoDevices"},

@@ -3,7 +3,6 @@ package objects
 import (
 	"context"
 
-	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -50,7 +49,7 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 	w := c.newWrite(k, object, saved)
 	switch {
 	case view.reported, k.ApplyWithoutReports && (k.ours() || !p.refused):
-	case rules.Finished(object) && w.state().Faults.Count() > 0: // the list is final, and outlasts the reports
+	case p.fixed, len(p.skipped) > 0: // a Job shows whom it waits for, and who failed, with or without reports
 	case w.record == nil || view.complete && p.notSent == nil:
 		return w.clear(ctx)
 	}

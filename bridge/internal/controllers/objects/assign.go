@@ -7,10 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/topics"
 )
@@ -53,7 +54,14 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 	if a != nil {
 		uid := a.object.GetUID()
 		was := stored[uid].record()
-		p = makePlan(a.request, was, c.jobStage(ref, a, was), func(name string) bool { return c.o.Devices.Get(name) != nil })
+		facts := planFacts{hasEdgeDevice: func(name string) bool { return c.o.Devices.Get(name) != nil }}
+		if c.kinds[ref.Kind].Result != nil && !was.fixed {
+			if !was.stored {
+				was.devices = was.devices.Union(c.checkpointed(ref, uid))
+			}
+			facts.stage, facts.mayHaveStarted = c.jobStage(ref, a, was.devices, stored[uid].created())
+		}
+		p = makePlan(a.request, was, facts)
 		p.stored, p.withdrawn = true, c.mayStillHold(ref, p.withdrawn, stored[uid], was)
 		if err := c.assigned.save(ctx, ref, uid, stored[uid], p.assignmentRecord); err != nil {
 			if refusal := refusalOf("the record of the object's devices", err); refusal != nil {
@@ -90,9 +98,15 @@ func (c *Controller) takeBack(ctx context.Context, ref topics.ObjectRef, uid typ
 	}
 	was := old.record()
 	if len(was.devices) > 0 && !recreated {
-		if gone, err := c.kinds[ref.Kind].isGone(ctx, ref, uid); err != nil || !gone {
+		gone, optedOut, err := c.kinds[ref.Kind].isGone(ctx, ref, uid)
+		if !gone {
 			c.keepUnread(ref, uid, was.devices)
 			return was.withdrawn, err
+		}
+		if optedOut != nil {
+			// A misspelt label looks the same.
+			c.o.Events.Emit(kube.Event{Object: reference(optedOut), Normal: true, Reason: "LeftFleet", Message: fmt.Sprintf(
+				"The label %s is not %s any more, so the object is taken from that fleet's devices: %s", v1alpha1.FleetLabel, c.o.Client.Fleet, someOf(sets.List(was.devices)))})
 		}
 	}
 	left := c.mayStillHold(ref, was.withdrawn.Union(was.devices).Difference(replaced), old, was)
@@ -134,27 +148,6 @@ func (c *Controller) mayReturnWith(name string, created time.Time) bool {
 	lastSeen := object.Status.LastSeenTime
 	// A margin for the clocks of the bridge and the API server.
 	return !d.Liveness.Stale() || lastSeen == nil || !created.After(lastSeen.Add(time.Hour))
-}
-
-// jobStage looks for the first report on a Job.
-func (c *Controller) jobStage(ref topics.ObjectRef, a *assignment, was assignmentRecord) (stage jobStage) {
-	if was.fixed || c.kinds[ref.Kind].Result == nil {
-		return notStarted
-	}
-	if startTime, _, _ := unstructured.NestedString(a.object.Object, "status", "startTime"); startTime != "" {
-		return started
-	}
-	uid := a.object.GetUID()
-	for name := range was.devices {
-		reported := c.o.Fleet.DeviceReports(name, ref, string(uid))
-		if len(reported.Reports) > 0 || c.reports.get(ref, reportKey{uid, name}) != nil {
-			return started
-		}
-		if !reported.Settled {
-			stage = maybeStarted
-		}
-	}
-	return stage
 }
 
 // publish hands the fleet a plan that is on record, as far as each device's limits allow.

@@ -104,16 +104,15 @@ func (r *assignmentCache) savePage(ctx context.Context, ref topics.ObjectRef, ui
 	spec := v1alpha1.EdgeReportSpec{Object: ref.String(), UID: uid, Assignment: next}
 	switch {
 	case old == nil:
-		// Strict, so that a CRD which lacks the field refuses the record rather than keeps it empty.
 		_, err = client.Create(ctx, &v1alpha1.EdgeReport{Spec: spec, ObjectMeta: metav1.ObjectMeta{
 			Name:   r.pageName(ref, uid, next.Page),
 			Labels: map[string]string{v1alpha1.FleetLabel: r.client.Fleet, v1alpha1.AssignmentLabel: string(uid)},
-		}}, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+		}}, strictCreate)
 	case next == nil:
 		err = kube.IgnoreGone(client.Delete(ctx, old.Name, *metav1.NewRVDeletionPrecondition(old.ResourceVersion)))
 	default:
 		if next.RecordUID = old.UID; !equality.Semantic.DeepEqual(next, old.Spec.Assignment) {
-			_, err = client.Update(ctx, &v1alpha1.EdgeReport{ObjectMeta: *old.ObjectMeta.DeepCopy(), Spec: spec}, metav1.UpdateOptions{})
+			_, err = client.Update(ctx, &v1alpha1.EdgeReport{ObjectMeta: *old.ObjectMeta.DeepCopy(), Spec: spec}, strictUpdate)
 		}
 	}
 	return err

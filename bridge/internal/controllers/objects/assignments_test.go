@@ -115,3 +115,18 @@ func TestAnUnlabelledEdgeServiceBelongsToTheDefaultFleet(t *testing.T) {
 	w.start(setup{fleet: "default"}).device("$W-a").holds("plain")
 	w.start(setup{}).device("$W-a").holds("labelled")
 }
+
+func TestAMisspeltKeyTakesNothingAndLeavingTheFleetIsAnEvent(t *testing.T) {
+	w := newWorld(t)
+	o := w.edgeService("s", "$W-a")
+	b := w.start(setup{})
+	a := b.device("$W-a")
+	a.holds("s")
+	o.patch(`{metadata: {annotations: {outvane.dev/devices: null, outvane.dev/device: $W-a}}}`)
+	b.barrier()
+	a.holds("s")
+	o.warned("UnknownAnnotation", "outvane.dev/device ")
+	o.patch(`{metadata: {labels: {outvane.dev/fleet: $Wx}}}`)
+	a.holds()
+	o.warned("LeftFleet", "$W-a")
+}

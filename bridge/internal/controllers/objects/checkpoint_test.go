@@ -199,3 +199,21 @@ func TestEntriesInASharedListAreTakenBackAfterARestart(t *testing.T) {
 	o.shows("status", `{}`)
 	o.hasEdgeReports()
 }
+
+// A CRD of the first release drops the tallies from a lenient write, and each pass would add the totals again.
+func TestEveryEdgeReportIsWrittenStrictly(t *testing.T) {
+	w := newWorld(t)
+	o := w.edgeService("s", "$W-a")
+	b := w.start(setup{intercept: func(r *http.Request) *http.Response {
+		writes := r.Method == http.MethodPost || r.Method == http.MethodPut
+		if writes && strings.Contains(r.URL.Path, "/edgereports") && r.URL.Query().Get("fieldValidation") != "Strict" {
+			t.Errorf("%s %s", r.Method, r.URL)
+		}
+		return nil
+	}})
+	a := b.device("$W-a")
+	for _, n := range []string{"1000", "1005"} {
+		a.report(o, `{counters: {frames: `+n+`}}`)
+		o.shows("status.metrics", strings.ReplaceAll(`[{name: frames, sum: N, min: N, mean: N, max: N}]`, "N", n))
+	}
+}

@@ -68,14 +68,22 @@ func (k *kind) stub(ref topics.ObjectRef, uid types.UID) *unstructured.Unstructu
 // readable reports whether the bridge can tell which objects of the kind there are.
 func (k *kind) readable() bool { return k.served.Load() != nil && !k.forbidden.Load() }
 
-// isGone asks the API server whether an object is deleted or has opted out, because
-// a cache cannot tell that from a delay. The kind is nil if its rule was taken out.
-func (k *kind) isGone(ctx context.Context, ref topics.ObjectRef, uid types.UID) (bool, error) {
+// isGone asks the API server whether an object is deleted or has opted out, because a cache cannot tell
+// that from a delay. It returns the object if it has opted out. The kind is nil if its rule was taken out.
+func (k *kind) isGone(ctx context.Context, ref topics.ObjectRef, uid types.UID) (gone bool, optedOut *unstructured.Unstructured, err error) {
 	if k == nil || !k.readable() {
-		return false, nil
+		return false, nil, nil
 	}
-	object, err := k.fetch(ctx, ref)
-	return err == nil && (!k.optsIn(object) || object.GetUID() != uid), err
+	switch object, err := k.fetch(ctx, ref); {
+	case err != nil:
+		return false, nil, err
+	case object == nil || object.GetUID() != uid || object.GetDeletionTimestamp() != nil:
+		return true, nil, nil
+	case k.optsIn(object):
+		return false, nil, nil
+	default:
+		return true, object, nil
+	}
 }
 
 // fetch reads an object of a readable kind. It returns nil if there is none.

@@ -159,9 +159,13 @@ func (c *Controller) verifyDue() {
 // warn makes Events on an object.
 func (c *Controller) warn(object *unstructured.Unstructured, warnings ...rules.Warning) {
 	for _, w := range warnings {
-		c.o.Events.Emit(kube.Event{Reason: w.Reason, Message: w.Message, Object: corev1.ObjectReference{
-			APIVersion: object.GetAPIVersion(), Kind: object.GetKind(),
-			Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
-		}})
+		c.o.Events.Emit(kube.Event{Object: reference(object), Reason: w.Reason, Message: w.Message})
+	}
+}
+
+func reference(object *unstructured.Unstructured) corev1.ObjectReference {
+	return corev1.ObjectReference{
+		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(),
+		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
 	}
 }

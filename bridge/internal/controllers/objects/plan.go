@@ -24,18 +24,17 @@ type plan struct {
 	version  int // of the request
 }
 
-// jobStage says whether a Job's devices can still change. Other kinds are never past notStarted.
-type jobStage int
-
-const (
-	notStarted   jobStage = iota
-	maybeStarted          // some device has yet to say whether it has a report
-	started
-)
+// planFacts is what a plan needs to know of the devices.
+type planFacts struct {
+	stage jobStage
+	// mayHaveStarted are the devices of a Job that are out of reach, and so may hold a report on it.
+	mayHaveStarted sets.Set[string]
+	hasEdgeDevice  func(name string) bool
+}
 
 // makePlan compares what an object asks for with the record of who has it. A
 // device loses the object only if the object and its EdgeDevice plainly say so.
-func makePlan(r request, was assignmentRecord, stage jobStage, hasEdgeDevice func(name string) bool) plan {
+func makePlan(r request, was assignmentRecord, facts planFacts) plan {
 	wanted := r.Names.Difference(r.foreign).Union(r.selected)
 	unwanted := was.devices.Difference(wanted)
 	problem := cmp.Or(r.refusal, (*rules.Warning)(r.Unreadable), noMatch(r, was, unwanted))
@@ -49,16 +48,20 @@ func makePlan(r request, was assignmentRecord, stage jobStage, hasEdgeDevice fun
 			p.warnings = append(p.warnings, devicesFixed(unwanted.Difference(r.Skipped), wanted.Difference(was.devices))...)
 		}
 	case p.refused && was.stored:
-	case problem != nil || stage != notStarted:
+	case problem != nil || facts.stage != notStarted:
 		// With no record, a refused object may have reached them before there were records or this refusal.
-		p.devices, p.fixed = was.devices.Difference(r.foreign).Union(wanted), stage == started && p.notSent == nil
+		p.devices, p.fixed = was.devices.Difference(r.foreign).Union(wanted), facts.stage == started && p.notSent == nil
 	default:
+		staying := sets.New[string]()
 		for name := range unwanted {
-			if r.Selector != nil && !hasEdgeDevice(name) {
+			if facts.mayHaveStarted.Has(name) && !r.foreign.Has(name) {
+				staying.Insert(name)
+			} else if r.Selector != nil && !facts.hasEdgeDevice(name) {
 				unknown.Insert(name)
 			}
 		}
-		p.devices, p.selector = wanted.Union(unknown), r.SelectorText
+		p.devices, p.selector = wanted.Union(unknown).Union(staying), r.SelectorText
+		p.warnings = append(p.warnings, mayHaveStarted(staying.Difference(r.Skipped))...)
 	}
 	if p.fixed {
 		wanted = p.devices
@@ -82,6 +85,17 @@ func noMatch(r request, was assignmentRecord, unwanted sets.Set[string]) *rules.
 		Message: fmt.Sprintf("The selector %.200q matches no device, so those that have the object keep it. To take it from them, remove the annotation %s.",
 			r.SelectorText, v1alpha1.SelectorAnnotation),
 	}
+}
+
+func mayHaveStarted(staying sets.Set[string]) []rules.Warning {
+	if len(staying) == 0 {
+		return nil
+	}
+	return []rules.Warning{{
+		Reason: "MayHaveStarted",
+		Message: fmt.Sprintf("These devices are out of reach and may have started the Job, so they stay until they are back: %s. To go on without one, name it in the annotation %s.",
+			someOf(sets.List(staying)), v1alpha1.SkipAnnotation),
+	}}
 }
 
 func devicesFixed(staying, late sets.Set[string]) (warnings []rules.Warning) {

@@ -19,6 +19,13 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
+// Every EdgeReport is written strictly. A CRD of an earlier release must refuse
+// it, because a checkpoint that lost a field would count its totals twice.
+var (
+	strictCreate = metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}
+	strictUpdate = metav1.UpdateOptions{FieldValidation: metav1.FieldValidationStrict}
+)
+
 // reportCache holds the fleet's EdgeReports, but for assignments. It shows only what the API server has
 // confirmed through the cache, so what is read from it survives the bridge.
 type reportCache struct {
@@ -118,14 +125,14 @@ func (c *reportCache) save(ctx context.Context, ref topics.ObjectRef, owner *uns
 	spec.Object, spec.UID = ref.String(), owner.GetUID()
 	client := c.client.Reports(reportNamespace(ref))
 	if old != nil {
-		return client.Update(ctx, &v1alpha1.EdgeReport{ObjectMeta: *old.ObjectMeta.DeepCopy(), Spec: spec}, metav1.UpdateOptions{})
+		return client.Update(ctx, &v1alpha1.EdgeReport{ObjectMeta: *old.ObjectMeta.DeepCopy(), Spec: spec}, strictUpdate)
 	}
 	name := reportName(ref, reportKey{spec.UID, spec.Device})
 	saved, err := client.Create(ctx, &v1alpha1.EdgeReport{Spec: spec, ObjectMeta: metav1.ObjectMeta{
 		Name:            name,
 		Labels:          map[string]string{v1alpha1.FleetLabel: c.client.Fleet},
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: owner.GetAPIVersion(), Kind: owner.GetKind(), Name: ref.Name, UID: spec.UID}},
-	}}, metav1.CreateOptions{})
+	}}, strictCreate)
 	if apierrors.IsAlreadyExists(err) {
 		err = cmp.Or(c.takeOver(ctx, reportNamespace(ref), name), err)
 	}
@@ -137,7 +144,7 @@ func (c *reportCache) takeOver(ctx context.Context, namespace, name string) erro
 	report, err := c.client.Reports(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err == nil && report.Labels[v1alpha1.FleetLabel] != c.client.Fleet {
 		metav1.SetMetaDataLabel(&report.ObjectMeta, v1alpha1.FleetLabel, c.client.Fleet)
-		_, err = c.client.Reports(namespace).Update(ctx, report, metav1.UpdateOptions{})
+		_, err = c.client.Reports(namespace).Update(ctx, report, strictUpdate)
 	}
 	return kube.IgnoreGone(err)
 }
