@@ -82,9 +82,9 @@ func pages(t *testing.T) []string {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	punctuation := regexp.MustCompile(`[^\w\n# -]`)
+	punctuation, code := regexp.MustCompile(`[^\w\n# -]`), regexp.MustCompile("(?s)```.*?```")
 	for _, page := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(read(t, page), -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
