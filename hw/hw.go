@@ -47,6 +47,7 @@ type Reader struct {
 	periodic  []*task
 	perSample []*task
 	found     map[string]*task // the probes that sources found, by name
+	tasks     []*task          // of the latest Read, kept for its capacity
 	latest    *snapshot
 	closed    bool
 }
@@ -150,7 +151,7 @@ func (r *Reader) readPeriodic(ctx context.Context) *snapshot {
 // its task while a call is outstanding, so that a dead mount which comes and
 // goes is still called only once.
 func (r *Reader) tasksFor(found []namedProbe) []*task {
-	tasks := append(make([]*task, 0, len(r.perSample)+len(found)), r.perSample...)
+	tasks := append(r.tasks[:0], r.perSample...)
 	for _, t := range r.found {
 		t.probe = nil
 	}
@@ -171,5 +172,6 @@ func (r *Reader) tasksFor(found []namedProbe) []*task {
 			r.host.files.forget() // some belong to the hardware that went
 		}
 	}
+	r.tasks = tasks
 	return tasks
 }

@@ -50,6 +50,9 @@ func join[T any](list, more []T) []T {
 // sorted sorts a list, drops repeated keys and bounds it. Here and elsewhere in this
 // package, sort is used since slices would add its whole algorithm to the binary for each type.
 func sorted[T any](list []T, key func(T) string) []T {
+	if len(list) < 2 { // sorting allocates even then
+		return list
+	}
 	sort.SliceStable(list, func(a, b int) bool { return key(list[a]) < key(list[b]) })
 	list = slices.CompactFunc(list, func(a, b T) bool { return key(a) == key(b) })
 	return list[:min(len(list), topics.MaxItems)]
