@@ -138,7 +138,7 @@ func TestSteadyDeviceCausesNoWritesAndOthersKeepTheirFields(t *testing.T) {
 	sample(90)
 	showsCPU(90)
 	awaitMetric(t, bridge, 1, "outvane_bridge_writes_total", `resource="edgegroups"`)
-	// The first is from before the noise, and the last is the watcher's own mark.
+	// The first is from before the noise, and the last is the watcher's own write.
 	// A slow machine may see the time of the evidence move on too.
 	if got := versions(); len(got) < 3 || len(got) > 3+int(time.Since(start)/(30*time.Second)) {
 		t.Errorf("noise and one real change made %d writes", len(got)-2)
@@ -181,7 +181,7 @@ func TestStandbyTakesOverAndNoDeviceFlaps(t *testing.T) {
 
 	first.Kill()
 	awaitMetric(t, second, 1, "outvane_bridge_leader")
-	// Past the grace that a new leader gives, so a wrong verdict would have come.
+	// Past the grace that a new leader gives, so a wrong status would have come.
 	awaitMetric(t, second, 7, "outvane_bridge_messages_total", `kind="sample"`)
 	if buffer := agent.AwaitDrained().Buffer; buffer.Dropped > 0 {
 		t.Errorf("the accounts are %+v", buffer)

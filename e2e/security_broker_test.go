@@ -173,7 +173,7 @@ func TestARetiredDeviceIsCutOffAndLeavesNothing(t *testing.T) {
 	f.fails([]string{"retire", "a", "--wait", "0s"}, "not finished, since the broker still admits")
 	f.fails([]string{"doctor"}, "^BROKEN +revocation +the broker still admits")
 
-	// The reload alone leaves it connected, and mute.
+	// The reload alone leaves it connected, but unable to publish.
 	f.reload()
 	a.publish("after the reload", upA[2])
 	b.publish("b", upB[2])

@@ -200,7 +200,7 @@ func watchDevice(t *testing.T, s *stack.Stack, name string) func() []*unstructur
 		t.Fatal(err)
 	}
 	return func() []*unstructured.Unstructured {
-		// A mark of our own says where the history ends.
+		// A write of our own says where the history ends.
 		s.Cluster.Kubectl(t, "annotate", "edev", name, "watched=true")
 		versions := []*unstructured.Unstructured{current}
 		for event := range watcher.ResultChan() {

@@ -39,7 +39,7 @@ func TestTopShowsAnOutageAndItsDrain(t *testing.T) {
 	}
 }
 
-func TestTopBlamesNoDeviceForItsOwnLink(t *testing.T) {
+func TestTopCallsNoDeviceLostForItsOwnLink(t *testing.T) {
 	s := newStackWith(t, nil, sandbox.BrokerOptions{})
 	s.StartAgent("a", "--delivery", "broker")
 	link := sandbox.StartProxy(t, s.Broker.Addr)

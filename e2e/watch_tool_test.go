@@ -55,7 +55,7 @@ func awaitStreamed(t *testing.T, p *sandbox.Process, patterns ...string) {
 	sandbox.Eventually(t, "the stream", func() error { return showsAll(p.Log(), patterns...) })
 }
 
-// leaveGhost retains the words of a device that is not there, as a broker does after a crash.
+// leaveGhost retains the messages of a device that is not there, as a broker does after a crash.
 func leaveGhost(t *testing.T, s *stack.Stack, name string) {
 	t.Helper()
 	for kind, payload := range map[topics.Kind]string{

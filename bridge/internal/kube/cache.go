@@ -32,7 +32,7 @@ type Cache[T Object] struct {
 
 // NewCache mirrors the objects that match a label selector. The example gives their type.
 func NewCache[T Object, L runtime.Object](c *Client, resource string, source Source[L], example T, selector string) *Cache[T] {
-	trouble := &ErrorLog{Log: c.Log.With().Str("resource", resource).Logger()}
+	errorLog := &ErrorLog{Log: c.Log.With().Str("resource", resource).Logger()}
 	mirror := &Cache[T]{client: c, list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 		o.LabelSelector = selector
 		return source.List(ctx, o)
@@ -44,7 +44,7 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 			// Always the newest. An informer would let an API server that lags answer
 			// its first list, and ask for a version that a restored one has yet to reach.
 			o.ResourceVersion, watchEnds = "", time.Time{}
-			return persist(ctx, trouble, func() (runtime.Object, error) { return mirror.list(ctx, o) }, func(err error) bool {
+			return retry(ctx, errorLog, func() (runtime.Object, error) { return mirror.list(ctx, o) }, func(err error) bool {
 				return unavailable(err) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
 			})
 		},
@@ -53,7 +53,7 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 			if o.SendInitialEvents != nil { // a list, streamed
 				o.ResourceVersion, watchEnds = "", time.Time{}
 			}
-			watcher, err := persist(ctx, trouble, func() (watch.Interface, error) {
+			watcher, err := retry(ctx, errorLog, func() (watch.Interface, error) {
 				if !watchEnds.IsZero() && time.Since(watchEnds).Abs() > watchSlack {
 					if err := mirror.mayResume(ctx, o.ResourceVersion); err != nil {
 						return nil, err
@@ -63,7 +63,7 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 			}, unavailable)
 			if err == nil {
 				watchEnds = time.Now().Add(time.Duration(ptr.Deref(o.TimeoutSeconds, 0)) * time.Second)
-				trouble.Worked()
+				errorLog.Worked()
 			}
 			return watcher, err
 		},
@@ -71,7 +71,7 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 	// These fail only on an informer that has started.
 	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
 		if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
-			trouble.Failed("watching", err)
+			errorLog.Failed("watching", err)
 		}
 	})
 	_ = informer.SetTransform(func(object any) (any, error) {
@@ -85,16 +85,16 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 	return mirror
 }
 
-// persist tries again at a steady pace while an error is worth waiting out. The
+// retry tries again at a steady pace while an error is worth waiting out. The
 // informer's own backoff grows to a minute, and a stop cannot always cut it short.
-func persist[R any](ctx context.Context, trouble *ErrorLog, try func() (R, error), waitOut func(error) bool) (R, error) {
+func retry[R any](ctx context.Context, errorLog *ErrorLog, try func() (R, error), waitOut func(error) bool) (R, error) {
 	for {
 		result, err := try()
 		if err == nil || !waitOut(err) {
 			return result, err
 		}
 		if ctx.Err() == nil {
-			trouble.Failed("watching", err)
+			errorLog.Failed("watching", err)
 		}
 		select {
 		case <-ctx.Done():

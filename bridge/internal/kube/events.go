@@ -23,7 +23,7 @@ type Event struct {
 	Object          corev1.ObjectReference
 	Normal          bool // rather than a warning
 	Reason, Message string
-	// ID tells apart two happenings with the same words. With the same ID, an Event is made once.
+	// ID tells apart two occurrences with the same message. With the same ID, an Event is made once.
 	ID string
 	// Time is now, if zero.
 	Time time.Time
@@ -33,8 +33,8 @@ const (
 	eventsWaiting   = 10_000
 	eventsPerObject = 100
 	eventsPerSecond = 50
-	// eventMemory is under the hour for which clusters keep Events, so that a lasting warning is renewed.
-	eventMemory = 30 * time.Minute
+	// repeatAfter is under the hour for which clusters keep Events, so that a lasting warning is renewed.
+	repeatAfter = 30 * time.Minute
 )
 
 // Events makes Kubernetes Events. Each is named after its content, so that a
@@ -70,7 +70,7 @@ func (e *Events) Emit(event Event) {
 	o := event.Object
 	digest := topics.DigestOf(fmt.Append(nil, o.Kind, o.UID, event.Reason, event.Message, event.ID))
 	name := fmt.Sprintf("%s.%x", strings.TrimRight(o.Name[:min(len(o.Name), 200)], ".-"), uint64(digest))
-	if at, ok := e.made.Get(name); ok && time.Since(at.(time.Time)) < eventMemory {
+	if at, ok := e.made.Get(name); ok && time.Since(at.(time.Time)) < repeatAfter {
 		return
 	}
 	e.mu.Lock()

@@ -13,24 +13,24 @@ import (
 
 const passTimeout = time.Minute
 
-// Queue runs a pass for each key that is added. A key rests after its pass, and
+// Queue runs a pass for each key that is added. After its pass a key waits, and
 // adds meanwhile merge into one, so that a burst costs a bounded number of writes.
 type Queue[K comparable] struct {
-	keys    *workqueue.Typed[K]
-	backoff workqueue.TypedRateLimiter[K]
-	rest    time.Duration
-	pass    func(context.Context, K) error
-	depth   prometheus.Gauge
-	trouble ErrorLog
+	keys     *workqueue.Typed[K]
+	backoff  workqueue.TypedRateLimiter[K]
+	rest     time.Duration
+	pass     func(context.Context, K) error
+	depth    prometheus.Gauge
+	errorLog ErrorLog
 }
 
 // NewQueue returns a queue whose pass works from current state. A pass that fails runs again.
 func NewQueue[K comparable](c *Client, name string, rest time.Duration, pass func(context.Context, K) error) *Queue[K] {
 	return &Queue[K]{
 		keys: workqueue.NewTyped[K](), rest: rest, pass: pass,
-		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](100*time.Millisecond, 5*time.Second),
-		depth:   c.Metrics.QueueDepth.WithLabelValues(name),
-		trouble: ErrorLog{Log: c.Log.With().Str("queue", name).Logger()},
+		backoff:  workqueue.NewTypedItemExponentialFailureRateLimiter[K](100*time.Millisecond, 5*time.Second),
+		depth:    c.Metrics.QueueDepth.WithLabelValues(name),
+		errorLog: ErrorLog{Log: c.Log.With().Str("queue", name).Logger()},
 	}
 }
 
@@ -66,13 +66,13 @@ func (q *Queue[K]) next(ctx context.Context) bool {
 		// These only mean that the cache is behind.
 		behind := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 		if !behind && ctx.Err() == nil {
-			q.trouble.Failed(fmt.Sprint("writing ", key), err)
+			q.errorLog.Failed(fmt.Sprint("writing ", key), err)
 		}
 		rest = max(rest, q.backoff.When(key))
 		q.keys.Add(key)
 	} else if q.backoff.NumRequeues(key) > 0 {
 		q.backoff.Forget(key)
-		q.trouble.Worked()
+		q.errorLog.Worked()
 	}
 	time.AfterFunc(rest, func() { q.keys.Done(key) })
 	return true

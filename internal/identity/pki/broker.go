@@ -112,7 +112,7 @@ func (a *Authority) renderConfig() ([]byte, error) {
 		if l.BrokerDir != "" {
 			listener.Dir = l.BrokerDir + "/"
 		}
-		// A broker that nobody else can name need not be open to them.
+		// A broker with only loopback names need not listen beyond loopback.
 		if !slices.ContainsFunc(l.Hosts, func(host string) bool { return !isLoopback(host) }) {
 			listener.Bind = l.Hosts[0]
 		}

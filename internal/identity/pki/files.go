@@ -31,14 +31,14 @@ func replace(path string, content []byte) error { return place(path, content, os
 func create(path string, content []byte) error {
 	return place(path, content, func(from, to string) error {
 		// The folder's lock closes the gap, and a hard link would fail on some file systems.
-		if err := vacant(to); err != nil {
+		if err := checkAbsent(to); err != nil {
 			return err
 		}
 		return os.Rename(from, to)
 	})
 }
 
-func vacant(path string) error {
+func checkAbsent(path string) error {
 	_, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

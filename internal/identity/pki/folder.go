@@ -108,7 +108,7 @@ func (a *Authority) path(parts ...string) string {
 const roleBroker bundle.Role = "broker"
 
 // NameOf returns the name of the fleet's one bridge or operator. No device's
-// name can have an underscore, so no device can come by their rights.
+// name can have an underscore, so no device can get their rights.
 func (a *Authority) NameOf(role bundle.Role) string { return string(role) + "_" + a.Fleet }
 
 const viewerPrefix = "viewer_"

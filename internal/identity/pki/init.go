@@ -76,18 +76,18 @@ func Init(dir string, o InitOptions) (made Made, err error) {
 	}
 	made.Fleet, made.New = a.Fleet, a.ledger == nil
 	if made.New {
-		if err := a.found(hosts); err != nil {
+		if err := a.startLedger(hosts); err != nil {
 			return made, err
 		}
 	}
-	moved, err := a.locate(hosts, port, o.BrokerDir)
+	moved, err := a.setBrokerLocation(hosts, port, o.BrokerDir)
 	if err != nil {
 		return made, err
 	}
 	if made.BrokerUser, err = a.prepare(); err != nil {
 		return made, err
 	}
-	err = a.catchUp()
+	err = a.mergeRevocations()
 	made.Recovered = a.Recovered
 	if err = cmp.Or(err, a.unread); err != nil {
 		return made, err
@@ -103,12 +103,12 @@ func Init(dir string, o InitOptions) (made Made, err error) {
 
 var errNoHost = errors.New("--host: give the name under which devices reach the broker, as in --host broker.example.com")
 
-// found starts the ledger of a new fleet.
-func (a *Authority) found(hosts []string) error {
+// startLedger starts the ledger of a new fleet.
+func (a *Authority) startLedger(hosts []string) error {
 	if len(hosts) == 0 {
 		return errNoHost
 	}
-	if vacant(a.path("ca.key")) != nil {
+	if checkAbsent(a.path("ca.key")) != nil {
 		return fmt.Errorf("%s is missing, and with it the record of what is revoked: restore it from a backup", a.path(ledgerFile))
 	}
 	a.ledger = &ledger{Format: ledgerFormat, Identities: map[string]*Identity{}}
@@ -126,9 +126,9 @@ func (a *Authority) found(hosts []string) error {
 	return os.Chmod(a.dir, 0o700)
 }
 
-// locate notes where the broker is, and reports whether that has changed.
+// setBrokerLocation notes where the broker is, and reports whether that has changed.
 // Earlier names stay, since devices still have them in their bundles.
-func (a *Authority) locate(hosts []string, port int, brokerDir string) (moved bool, err error) {
+func (a *Authority) setBrokerLocation(hosts []string, port int, brokerDir string) (moved bool, err error) {
 	l := a.ledger
 	holder := func(port int) string {
 		for fleet, other := range a.others {
@@ -172,7 +172,7 @@ func (a *Authority) prepare() (brokerUser string, err error) {
 			return "", err
 		}
 	}
-	if err := a.readCA(); err != nil || vacant(a.BrokerDir()) != nil {
+	if err := a.readCA(); err != nil || checkAbsent(a.BrokerDir()) != nil {
 		return "", err
 	}
 	if err := os.Mkdir(a.BrokerDir(), 0o700); err != nil || os.Geteuid() != 0 {
@@ -198,7 +198,7 @@ func (a *Authority) issueServices(moved bool) (Issued, error) {
 			old, err := bundle.Read(a.PathOf(name))
 			missing = missing || err == nil && (old.SignedLabels == nil || !maps.EqualFunc(old.SignedLabels.Except, a.signedLabels().Except, maps.Equal))
 		}
-		if missing || moved || vacant(a.PathOf(name)) == nil {
+		if missing || moved || checkAbsent(a.PathOf(name)) == nil {
 			names = append(names, name)
 		}
 	}

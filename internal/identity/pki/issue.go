@@ -33,7 +33,7 @@ type Issued struct {
 
 // Enroll makes a bundle for each new device or viewer. If one is refused, none is made.
 func (a *Authority) Enroll(role bundle.Role, requests []Request, days int) (Issued, error) {
-	if err := a.catchUp(); err != nil {
+	if err := a.mergeRevocations(); err != nil {
 		return Issued{}, err
 	}
 	fresh := map[string]*Identity{}
@@ -48,7 +48,7 @@ func (a *Authority) Enroll(role bundle.Role, requests []Request, days int) (Issu
 		if fresh[name] != nil {
 			return Issued{}, fmt.Errorf("%s is named twice: each needs a name of its own", r.Name)
 		}
-		if err := cmp.Or(a.checkFree(name), vacant(a.PathOf(name))); err != nil {
+		if err := cmp.Or(a.checkFree(name), checkAbsent(a.PathOf(name))); err != nil {
 			return Issued{}, err
 		}
 		fresh[name] = a.newIdentity(name, role)
@@ -109,7 +109,7 @@ func checkLabels(labels map[string]string) error {
 // Renew signs again for each name, and adds the request's labels to those that it has.
 // Earlier certificates stay valid, since they are in use until the new ones arrive.
 func (a *Authority) Renew(requests []Request, days int) (Issued, error) {
-	if err := a.catchUp(); err != nil {
+	if err := a.mergeRevocations(); err != nil {
 		return Issued{}, err
 	}
 	labels := map[string]map[string]string{}

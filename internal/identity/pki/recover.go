@@ -81,9 +81,9 @@ func (a *Authority) readRevocations(dir string) (revoked []x509.RevocationListEn
 	return nil, denied, err
 }
 
-// catchUp adds to the ledger what it has missed. Every command that writes calls it first.
+// mergeRevocations adds to the ledger what it has missed. Every command that writes calls it first.
 // A folder that cannot be read stops only the writing of the broker's files.
-func (a *Authority) catchUp() error {
+func (a *Authority) mergeRevocations() error {
 	var m missed
 	if m, a.unread = a.findMissed(); len(m.revoked)+len(m.retired) == 0 {
 		return nil

@@ -62,11 +62,11 @@ func TestNoCommandShortensTheRevocations(t *testing.T) {
 			if len(lost) > 0 || !slices.Contains(denied, "gone") || !slices.Contains(denied, "later") || slices.Contains(denied, "kept") {
 				t.Errorf("%s, elsewhere %t: lost %v, and denies %v", name, elsewhere, lost, denied)
 			}
-			if err := a.CheckBroker(); err != nil || vacant(a.PathOf("gone")) != nil {
+			if err := a.CheckBroker(); err != nil || checkAbsent(a.PathOf("gone")) != nil {
 				t.Errorf("%s, elsewhere %t: the retired bundle is back, or %v", name, elsewhere, err)
 			}
 
-			// Enrolling again is the operator's word, though the installed ACL still denies the names.
+			// Enrolling again is the operator's decision, though the installed ACL still denies the names.
 			must(a.Enroll(bundle.Device, named("gone", "later"), 0))
 			must(Init(dir, InitOptions{}))
 			if _, denied := revokedBy(a); slices.Contains(denied, "gone") || slices.Contains(denied, "later") {

@@ -17,7 +17,7 @@ import (
 // Revoke revokes every certificate that the names have had, denies them every
 // topic, and deletes their bundles. A name that is retired already is no error.
 func (a *Authority) Revoke(names []string) error {
-	if err := a.catchUp(); err != nil {
+	if err := a.mergeRevocations(); err != nil {
 		return err
 	}
 	for _, name := range names {
@@ -63,7 +63,7 @@ func (a *Authority) RevokedTestBundle() (bundle.Bundle, bool, error) {
 	if len(a.ledger.Revoked) == 0 {
 		return bundle.Bundle{}, false, nil
 	}
-	b, err := a.temporary("witness_"+a.Fleet, a.ledger.Revoked[len(a.ledger.Revoked)-1].Serial.number())
+	b, err := a.temporary("revoked_"+a.Fleet, a.ledger.Revoked[len(a.ledger.Revoked)-1].Serial.number())
 	return b, true, err
 }
 

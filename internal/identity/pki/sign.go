@@ -29,8 +29,8 @@ const (
 	authorityDays = 30 * 365
 )
 
-// epoch starts every certificate, so that a device with no clock battery can
-// connect, and be told the time.
+// epoch is when every certificate becomes valid, so that a device with no clock
+// battery can connect, and be told the time.
 var epoch = time.Unix(0, 0)
 
 func newKey() (crypto.Signer, []byte, error) {
@@ -93,7 +93,7 @@ func (a *Authority) makeCA() error {
 
 // keyAt returns the key in a file, and makes it if there is none.
 func keyAt(path string) (crypto.Signer, error) {
-	if vacant(path) == nil {
+	if checkAbsent(path) == nil {
 		key, text, err := newKey()
 		if err != nil {
 			return nil, err

@@ -34,7 +34,7 @@ nothing. Each program that is connected at one time needs its own.`,
 		Args:              takes(0, math.MaxInt),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	f, o := folderFlag(cmd, s), orderFlags(cmd)
+	f, o := folderFlag(cmd, s), declareSigningFlags(cmd)
 	viewer := cmd.Flags().Bool("viewer", false, "make read-only identities, not devices")
 	csrFile := cmd.Flags().String("csr", "", "a certificate request `file` to sign, so that the key never leaves the device")
 	keyPath := cmd.Flags().String("key-path", "/etc/outvane/device.key", "with --csr, the `path` of the key on the device; a relative one starts at the bundle")

@@ -54,15 +54,15 @@ func (f *folder) completeNames(_ *cobra.Command, args []string, prefix string) (
 	}), cobra.ShellCompDirectiveNoFileComp
 }
 
-// order is the flags by which enroll and renew are told what to sign.
-type order struct {
+// signingFlags tell enroll and renew what to sign.
+type signingFlags struct {
 	from   string
 	labels []string
 	days   int
 }
 
-func orderFlags(cmd *cobra.Command) *order {
-	o := &order{}
+func declareSigningFlags(cmd *cobra.Command) *signingFlags {
+	o := &signingFlags{}
 	cmd.Flags().StringVar(&o.from, "from", "", "a `file` of devices: a name and labels on each line, or a table with a column \"name\"")
 	cmd.Flags().StringSliceVarP(&o.labels, "labels", "l", nil, "`pairs` such as site=lyon, which become labels under device.outvane.dev/")
 	cmd.Flags().IntVar(&o.days, "days", 0, fmt.Sprintf("the `number` of days for which the certificates are valid (default %d for a device)", pki.DeviceDays))
@@ -70,7 +70,7 @@ func orderFlags(cmd *cobra.Command) *order {
 }
 
 // requests returns the names, and then the file's devices. A line's own labels beat --labels.
-func (o *order) requests(names []string) (requests []pki.Request, err error) {
+func (o *signingFlags) requests(names []string) (requests []pki.Request, err error) {
 	if o.days < 0 || o.days > 36500 {
 		return nil, fmt.Errorf("--days: use a whole number from 1 to 36500, not %d", o.days)
 	}

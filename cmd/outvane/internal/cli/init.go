@@ -44,9 +44,9 @@ a name to the broker's certificate. Another --fleet adds a fleet, on its own por
 			return err
 		}
 		defer a.Close()
-		w, broker := cmd.OutOrStdout(), shellWord(a.BrokerDir())
+		w, broker := cmd.OutOrStdout(), shellQuote(a.BrokerDir())
 		if made.New {
-			fmt.Fprintf(w, "Made the fleet %s, on %s. Back up %s, and keep it secret.\n", a.Fleet, made.URL, shellWord(f.dir))
+			fmt.Fprintf(w, "Made the fleet %s, on %s. Back up %s, and keep it secret.\n", a.Fleet, made.URL, shellQuote(f.dir))
 		} else {
 			fmt.Fprintf(w, "The fleet %s, on %s, was there already. Its keys are kept.\n", a.Fleet, made.URL)
 			printIssued(w, a, made.Issued)
@@ -55,7 +55,7 @@ a name to the broker's certificate. Another --fleet adds a fleet, on its own por
 			fmt.Fprintf(w, "%s belongs to the user %s, which mosquitto becomes when root starts it.\n", broker, made.BrokerUser)
 		}
 		if filepath.Ext(made.Config) == ".new" {
-			fmt.Fprintf(w, "mosquitto.conf has been edited, and is left alone: merge %s into it.\n", shellWord(made.Config))
+			fmt.Fprintf(w, "mosquitto.conf has been edited, and is left alone: merge %s into it.\n", shellQuote(made.Config))
 		}
 		if made.Restart {
 			fmt.Fprintf(w, "If the broker is running, give it %s and restart it: a reload does not change its listeners.\n", broker)
@@ -68,20 +68,20 @@ a name to the broker's certificate. Another --fleet adds a fleet, on its own por
 			start = "copy " + broker + " to " + o.BrokerDir + ", for mosquitto's user, and use its mosquitto.conf"
 		}
 		if cmd.Flags().Changed("dir") {
-			enroll += " --dir " + shellWord(f.dir)
+			enroll += " --dir " + shellQuote(f.dir)
 		}
 		if o.Fleet != "" {
 			enroll += " --fleet " + a.Fleet
 		}
 		_, err = fmt.Fprintf(w, "\nStart the broker:  %s\nStart the bridge:  outvane-bridge --bundle %s\nAdd a device:      %s\n",
-			start, shellWord(a.PathOf(a.NameOf(bundle.Bridge))), enroll)
+			start, shellQuote(a.PathOf(a.NameOf(bundle.Bridge))), enroll)
 		return err
 	}
 	return cmd
 }
 
-// shellWord quotes a path for a command that is meant to be pasted.
-func shellWord(path string) string {
+// shellQuote quotes a path for a command that is meant to be pasted.
+func shellQuote(path string) string {
 	if regexp.MustCompile(`^[\w./-]+$`).MatchString(path) {
 		return path
 	}

@@ -26,7 +26,7 @@ to them or changes them, within a minute of the bundle's arrival.`,
   outvane renew bridge_default broker_default`,
 		Args: takes(0, math.MaxInt),
 	}
-	f, o := folderFlag(cmd, s), orderFlags(cmd)
+	f, o := folderFlag(cmd, s), declareSigningFlags(cmd)
 	cmd.ValidArgsFunction = f.completeNames
 	within := cmd.Flags().Uint16("within", 0, "renew all that ends within this `number` of days")
 

@@ -14,7 +14,7 @@ func topCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top",
 		Short: "Show a live table of the fleet",
-		Long: `Show a live table of the fleet, with troubled devices first.
+		Long: `Show a live table of the fleet, with devices that have a problem first.
 
 Enter opens a device, / filters, s changes the order, r reverses it and q quits.
 In a pipe, top waits for each device's next heartbeat and prints the table once.`,

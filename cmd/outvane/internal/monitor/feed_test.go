@@ -25,7 +25,7 @@ func gzipped(lines ...string) string {
 	return packed.String()
 }
 
-func told(f *Feed) (lines []string) {
+func linesOf(f *Feed) (lines []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	for c := range f.Changes(ctx) {
@@ -39,7 +39,7 @@ func withFeed(t *testing.T, types []ChangeType, patterns []string, test func(*ri
 	withRig(t, func(r *rig) {
 		r.feed = NewFeed(types, patterns)
 		test(r)
-		if diff := cmp.Diff(want, told(r.feed)); diff != "" {
+		if diff := cmp.Diff(want, linesOf(r.feed)); diff != "" {
 			t.Error(diff)
 		}
 	})
@@ -65,6 +65,9 @@ func TestEveryTypeHasItsLine(t *testing.T) {
 		r.raw("a", topics.KindReport, false, `{"object":"service/ns/web","source":"default","withdrawn":true}`)
 		r.raw("a", topics.KindReport, false, `{"index":{"keys":[],"digest":"0"}}`)
 		r.raw("a", topics.KindReport, false, `{}`)
+		send(r, "a", topics.KindReport, false, topics.Report{Part: &topics.Part{Kind: topics.KindState, Size: 9, Offset: 2, Text: "abc"}})
+		send(r, "a", topics.KindReport, false, topics.Report{Receipt: &topics.Receipt{Digest: 1}})
+		send(r, "a", topics.KindAssignment, false, topics.Assignment{Part: &topics.Part{Kind: topics.KindAssignment, Size: 9, Text: "abc"}})
 		r.raw("a", topics.KindAssignment, false, `{"object":"service/ns/web","manifest":{"metadata":{"generation":3}}}`)
 		r.raw("a", topics.KindAck, false, `{"stored":[{"runId":"r","first":2,"last":5}],"retryAfterSeconds":1.5,"reason":"busy"}`)
 		r.raw("a", topics.KindResync, false, `{"state":true,"reports":true}`)
@@ -83,6 +86,9 @@ func TestEveryTypeHasItsLine(t *testing.T) {
 		"a report service/ns/web: withdrawn",
 		"a report holds 0 reports",
 		"a invalid report: object: is missing",
+		"a report part of a large state: 5 of 9 bytes",
+		"a report confirms a message from the bridge",
+		"a assignment part of a large assignment: 3 of 9 bytes",
 		"a assignment service/ns/web: generation 3",
 		"a ack 4 stored, wait 1.5s: busy",
 		"a resync asked for its state and its reports",

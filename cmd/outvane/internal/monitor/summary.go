@@ -53,7 +53,7 @@ func summarize[P topics.Payload](payload []byte, summary func(*P) string) (strin
 	if err := json.Unmarshal(payload, &p); err != nil {
 		return "", err
 	}
-	if report, ok := any(p).(topics.Report); ok && report.Index == nil {
+	if report, ok := any(p).(topics.Report); ok && report.Index == nil && report.Part == nil && report.Receipt == nil {
 		if err := report.Validate(); err != nil {
 			return "", err
 		}
@@ -127,8 +127,13 @@ func eventSummary(e *topics.Event) string {
 }
 
 func reportSummary(r *topics.Report) string {
-	if r.Index != nil {
+	switch {
+	case r.Index != nil:
 		return "holds " + show.Plural(len(r.Index.Keys), "report")
+	case r.Part != nil:
+		return partSummary(r.Part)
+	case r.Receipt != nil:
+		return "confirms a message from the bridge"
 	}
 	about := r.Object.String()
 	if r.Source != topics.DefaultSource {
@@ -145,6 +150,10 @@ func reportSummary(r *topics.Report) string {
 	return show.Join(": ", about, show.Join(" ", status.String(), pairs(r.Metrics), pairs(r.Counters)))
 }
 
+func partSummary(p *topics.Part) string {
+	return fmt.Sprintf("part of a large %s: %d of %d bytes", p.Kind, p.Offset+int64(len(p.Text)), p.Size)
+}
+
 func pairs[K ~string, V any](values map[K]V) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -157,6 +166,8 @@ func assignmentSummary(a *topics.Assignment) string {
 	switch {
 	case a.Index != nil:
 		return "should hold " + show.Plural(len(a.Index.Keys), "object")
+	case a.Part != nil:
+		return partSummary(a.Part)
 	case a.Removed:
 		return a.Object.String() + ": removed"
 	}

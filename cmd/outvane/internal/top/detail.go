@@ -51,11 +51,11 @@ func (m *model) detail() []string {
 	return append([]string{ansi.Style{}.Bold().Styled(d.Name)}, sheet.Lines(m.width)...)
 }
 
-// sparkline draws one mark for each value, from zero to top, and a gap for an absent one.
+// sparkline draws one bar for each value, from zero to top, and a gap for an absent one.
 func sparkline(values []float32, top float32) string {
-	marks := []rune("▁▂▃▄▅▆▇█")
+	bars := []rune("▁▂▃▄▅▆▇█")
 	if top == 0 {
-		top = float32(len(marks)) // so that a record in flight is no peak
+		top = float32(len(bars)) // so that a record in flight is no peak
 		for _, value := range values {
 			if value > top {
 				top = value
@@ -65,7 +65,7 @@ func sparkline(values []float32, top float32) string {
 	line := make([]rune, len(values))
 	for i, value := range values {
 		if line[i] = ' '; !absent(value) {
-			line[i] = marks[max(0, min(int(value/top*float32(len(marks))), len(marks)-1))]
+			line[i] = bars[max(0, min(int(value/top*float32(len(bars))), len(bars)-1))]
 		}
 	}
 	return string(line)

@@ -16,7 +16,7 @@ type order struct {
 }
 
 var orders = []order{
-	{"trouble", trouble},
+	{"trouble", severity},
 	{"name", func(*monitor.Device, time.Time) float32 { return 0 }},
 	{"cpu", func(d *monitor.Device, _ time.Time) float32 { return usage(d).CPU }},
 	{"memory", func(d *monitor.Device, _ time.Time) float32 { return usage(d).Memory }},
@@ -37,7 +37,7 @@ func Orders() (names []string) {
 
 func orderNamed(name string) int { return max(0, slices.Index(Orders(), name)) }
 
-func trouble(d *monitor.Device, _ time.Time) float32 {
+func severity(d *monitor.Device, _ time.Time) float32 {
 	switch {
 	case d.Status == monitor.Lost:
 		return 6

@@ -35,11 +35,11 @@ var columns = []column{
 	{"TEMP", 4, func(d *monitor.Device, _ time.Time) string { return reading(usage(d).Celsius, "C") }},
 	{"GPU", 4, func(d *monitor.Device, _ time.Time) string { return reading(usage(d).GPU, "%") }},
 	{"BACKLOG", 7, backlog},
-	{"VERSION", 0, func(d *monitor.Device, _ time.Time) string { return word(version(d)) }},
-	{"CONDITIONS", 0, func(d *monitor.Device, _ time.Time) string { return word(strings.Join(d.Problems, ",")) }},
+	{"VERSION", 0, func(d *monitor.Device, _ time.Time) string { return oneField(version(d)) }},
+	{"CONDITIONS", 0, func(d *monitor.Device, _ time.Time) string { return oneField(strings.Join(d.Problems, ",")) }},
 }
 
-// usage hides the readings of a device that is not live, which would pass for present ones.
+// usage hides the readings of a device that is not live, which would look current.
 func usage(d *monitor.Device) monitor.Usage {
 	if !d.Status.Live() || d.Sample == nil {
 		return monitor.NoUsage()
@@ -77,8 +77,8 @@ func version(d *monitor.Device) string {
 	return d.State.AgentVersion
 }
 
-// word keeps a device's text within one field, for awk as well as for the eye.
-func word(text string) string {
+// oneField keeps a device's text in one field, so that awk can split a row.
+func oneField(text string) string {
 	return cmp.Or(strings.Join(strings.Fields(show.Text(text)), "_"), "-")
 }
 
