@@ -72,6 +72,22 @@ func TestExampleConfigsAreValid(t *testing.T) {
 	}
 }
 
+func TestTheGuidesAgentSettingsAreValid(t *testing.T) {
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, "guides/checks.md")+read(t, "reference/conditions.md"), -1)
+	if len(blocks) == 0 {
+		t.Fatal("the pages have no settings")
+	}
+	for _, block := range blocks {
+		file := filepath.Join(t.TempDir(), "agent.yaml")
+		if err := os.WriteFile(file, []byte(block[1]), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if err := agent.Run(t.Context(), []string{"--check-config", "--broker", "mqtt://localhost", "--config", file}, io.Discard, io.Discard); err != nil {
+			t.Errorf("%s: %v", block[1], err)
+		}
+	}
+}
+
 func pages(t *testing.T) []string {
 	t.Helper()
 	paths, err := filepath.Glob("*/*.md")
