@@ -32,7 +32,7 @@ func TestMetricsAreThoseOfTheManual(t *testing.T) {
 		t.Error("a lost device still has readings")
 	}
 
-	manual, err := os.ReadFile(sandbox.Root(t) + "/docs/metrics.md")
+	manual, err := os.ReadFile(sandbox.Root(t) + "/docs/reference/metrics.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds tarballs and packages, with their checksums. `make dist` runs it, and
-# docs/packages.md describes its variables.
+# docs/reference/packages.md describes its variables.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 umask 022

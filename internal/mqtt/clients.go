@@ -14,8 +14,8 @@ func ForDevice(broker Broker, fleet, device string, heartbeat time.Duration) Opt
 		ClientID:  "outvane_" + fleet + "_" + device,
 		Subscribe: []string{topics.ToDevice(fleet, device)},
 		// Longer than the heartbeat, so that a working link needs no pings.
-		// At 10 s or less, paho would wake four times in each period to check.
-		KeepAlive: min(max(3*heartbeat, 11*time.Second), 10*time.Minute),
+		KeepAlive: min(max(3*heartbeat, leastAnnounced), 10*time.Minute),
+		Heartbeat: heartbeat,
 		// Within the grace that the bridge gives a device after an outage of the broker.
 		MaxBackoff: min(max(2*heartbeat, 2*time.Second), 5*time.Minute),
 		QueueBytes: 1 << 20,

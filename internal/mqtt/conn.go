@@ -1,123 +1,56 @@
 package mqtt
 
 import (
+	"bufio"
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
+	"io"
+	"math"
 	"net"
-	"net/url"
+	"slices"
 	"sync"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
 const (
-	connectTimeout = 30 * time.Second
-	// writeTimeout ends a half-open link, on which even the ping would block.
-	writeTimeout   = 30 * time.Second
-	goodbyeTimeout = 2 * time.Second
-	subackRefused  = 0x80
+	// writeBytes keeps TLS records small. The broker sees nothing of one until it is whole, and hangs up if that outlasts the keepalive.
+	writeBytes = 4096
+	// maxGoodbye is within the 30 s that Kubernetes gives a program to stop.
+	maxGoodbye = 20 * time.Second
 )
 
-// Conn is one connection to the broker. It is never reused: paho's own
-// reconnecting reports lost messages as delivered, and forgets subscriptions.
+// Conn is one connection to the broker, and is never reused. It takes only the packets'
+// encoding from paho, whose client has fixed timers and cannot see a slow link's progress.
 type Conn struct {
-	client mqtt.Client
-	socket net.Conn
+	socket  net.Conn
+	meter   *Meter
+	hasWill bool
 	// life ends with the connection, and its cause says why.
 	life    context.Context
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
+	ready   chan struct{}              // there is something to write
+	written chan struct{}              // closed when the writer has ended
+	replies chan packets.ControlPacket // to the login and the subscription
 
-	mu    sync.Mutex
-	queue []Message
-	room  int // bytes that the queue may still take
-	ready chan struct{}
+	mu           sync.Mutex
+	queue        []outgoing
+	room         int // bytes that the queue may still take
+	pingsToWrite int
+	unconfirmed  map[uint16]func()
+	lastID       uint16
+	established  bool
+	closing      bool
+	pings        pings
+	timer        *time.Timer
+	compared     time.Time // the start of the last silence for which a new connection was tried
 }
 
-// Dial connects once and subscribes. Received is called for each message, in
-// order, and must not block. The caller closes the connection.
-func Dial(ctx context.Context, o Options, will *Message, received func(Message)) (*Conn, error) {
-	endpoint, err := o.Broker.Resolve()
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	socket, err := dial(ctx, endpoint, o.Meter)
-	if err != nil {
-		return nil, explain(err)
-	}
-	c := &Conn{socket: socket, room: o.QueueBytes, ready: make(chan struct{}, 1)}
-	c.life, c.end = context.WithCancelCause(context.Background())
-
-	options := mqtt.NewClientOptions().
-		SetClientID(o.ClientID).SetUsername(endpoint.Username).SetPassword(endpoint.Password).
-		SetProtocolVersion(4).SetCleanSession(true).SetAutoReconnect(false).
-		SetKeepAlive(o.KeepAlive).SetPingTimeout(min(o.KeepAlive, writeTimeout)).
-		SetWriteTimeout(writeTimeout).SetConnectTimeout(connectTimeout).
-		SetLogger(slog.New(slog.DiscardHandler)). // by default paho formats each debug line, and then discards it
-		SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) { return socket, nil }).
-		SetConnectionLostHandler(func(_ mqtt.Client, err error) { c.end(err) }).
-		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) {
-			received(Message{Topic: m.Topic(), Payload: m.Payload(), Retained: m.Retained()})
-		})
-	options.Servers = []*url.URL{endpoint.URL}
-	if will != nil {
-		options.SetBinaryWill(will.Topic, will.Payload, 1, will.Retained)
-	}
-	c.client = mqtt.NewClient(options)
-
-	// Closing the socket is the one way to interrupt paho's handshake.
-	keep := context.AfterFunc(ctx, func() { socket.Close() })
-	defer keep()
-	if err := c.handshake(ctx, o.Subscribe); err != nil {
-		c.end(err)
-		c.Close()
-		// The reset that follows a refused certificate can overtake the alert that explains it.
-		if errors.Is(err, packets.ErrorNetworkError) && endpoint.Certificate() != nil && ctx.Err() == nil {
-			if refusal := endpoint.ProbeTLS(ctx); Revoked(refusal) {
-				return nil, fmt.Errorf("%w: this identity has been retired", refusal)
-			}
-		}
-		return nil, explain(err)
-	}
-	// Close does not wait for this one. Paho holds a message that it was handed as the
-	// connection broke for the whole write timeout, and nothing can interrupt that.
-	go c.write()
-	return c, nil
-}
-
-func (c *Conn) handshake(ctx context.Context, filters []string) error {
-	connect := c.client.Connect()
-	if connect.Wait(); connect.Error() != nil {
-		return connect.Error()
-	}
-	for _, filter := range filters {
-		// QoS 0 is enough: acks and digests run from end to end.
-		token := c.client.Subscribe(filter, 0, nil)
-		if err := c.await(ctx, token); err != nil {
-			return fmt.Errorf("subscribing to %s: %w", filter, err)
-		}
-		if suback, ok := token.(*mqtt.SubscribeToken); ok && suback.Result()[filter] == subackRefused {
-			return fmt.Errorf("the broker refuses a subscription to %s: allow it in the ACL", filter)
-		}
-	}
-	return nil
-}
-
-func (c *Conn) await(ctx context.Context, token mqtt.Token) error {
-	select {
-	case <-token.Done():
-		return token.Error()
-	case <-c.life.Done():
-		return context.Cause(c.life)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+type outgoing struct {
+	packet packets.ControlPacket
+	size   int
 }
 
 // LocalAddr returns the address from which the broker is reached.
@@ -129,62 +62,147 @@ func (c *Conn) Done() <-chan struct{} { return c.life.Done() }
 // Err says why the connection ended.
 func (c *Conn) Err() error { return context.Cause(c.life) }
 
+// RoundTrip returns the latest time that the broker took to answer.
+func (c *Conn) RoundTrip() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pings.roundTrip
+}
+
 // Publish implements [Publisher].
 func (c *Conn) Publish(m Message) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.room <= 0 || c.life.Err() != nil {
+	if c.room <= 0 || c.closing || c.life.Err() != nil || len(c.unconfirmed) == math.MaxUint16 {
 		return false
 	}
-	c.room -= m.size()
-	c.queue = append(c.queue, m)
+	packet := &packets.PublishPacket{
+		FixedHeader: packets.FixedHeader{MessageType: packets.Publish, Retain: m.Retained}, TopicName: m.Topic, Payload: m.Payload,
+	}
+	if m.Confirmed != nil {
+		for c.lastID++; c.lastID == 0 || c.unconfirmed[c.lastID] != nil; {
+			c.lastID++
+		}
+		packet.Qos, packet.MessageID, c.unconfirmed[c.lastID] = 1, c.lastID, m.Confirmed
+	}
+	c.enqueue(packet, m.size())
+	return true
+}
+
+// enqueue needs the lock.
+func (c *Conn) enqueue(packet packets.ControlPacket, size int) {
+	c.room -= size
+	c.queue = append(c.queue, outgoing{packet, size})
+	c.wakeWriter()
+}
+
+func (c *Conn) wakeWriter() {
 	select {
 	case c.ready <- struct{}{}:
 	default:
 	}
-	return true
 }
 
-// write feeds paho, whose Publish blocks when the link is slow.
+// next returns the packet to write, or nil.
+func (c *Conn) next() packets.ControlPacket {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	if len(c.queue) > 0 && c.established && c.pings.dueBeforeMessage(now) {
+		c.ping(now)
+	}
+	switch {
+	case c.pingsToWrite > 0:
+		c.pingsToWrite--
+		c.setTimer()
+		return packets.NewControlPacket(packets.Pingreq)
+	case len(c.queue) == 0:
+		return nil
+	}
+	first := c.queue[0]
+	c.queue[0], c.queue = outgoing{}, c.queue[1:]
+	c.room += first.size
+	c.pings.wrote(now, first.size)
+	c.setTimer()
+	return first.packet
+}
+
 func (c *Conn) write() {
+	defer close(c.written)
+	out := bufio.NewWriterSize(smallWrites{c.socket}, writeBytes)
 	for {
 		select {
 		case <-c.life.Done():
 			return
 		case <-c.ready:
 		}
-		c.mu.Lock()
-		batch := c.queue
-		c.queue = nil
-		c.mu.Unlock()
-		for _, m := range batch {
-			if c.life.Err() != nil {
-				return
+		var err error
+		var last bool
+		for packet := c.next(); packet != nil; packet = c.next() {
+			_, last = packet.(*packets.DisconnectPacket)
+			if err = packet.Write(out); err != nil || last {
+				break
 			}
-			c.send(m)
-			c.mu.Lock()
-			c.room += m.size()
-			c.mu.Unlock()
+		}
+		if err == nil {
+			err = out.Flush()
+		}
+		if err != nil {
+			c.broke(err)
+		}
+		if err != nil || last {
+			return
 		}
 	}
 }
 
-func (c *Conn) send(m Message) {
-	if m.Confirmed == nil {
-		c.client.Publish(m.Topic, 0, m.Retained, m.Payload)
-		return
-	}
-	token := c.client.Publish(m.Topic, 1, m.Retained, m.Payload)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.life.Err() != nil {
-		return
-	}
-	c.workers.Go(func() {
-		if c.await(context.Background(), token) == nil {
-			m.Confirmed()
+type smallWrites struct{ io.Writer }
+
+func (w smallWrites) Write(p []byte) (n int, err error) {
+	for piece := range slices.Chunk(p, writeBytes) {
+		written, err := w.Writer.Write(piece)
+		if n += written; err != nil {
+			return n, err
 		}
-	})
+	}
+	return n, nil
+}
+
+func (c *Conn) read(received func(Message)) {
+	in := bufio.NewReader(c.socket)
+	for c.life.Err() == nil {
+		packet, err := packets.ReadPacket(in)
+		if err != nil {
+			c.broke(err)
+			return
+		}
+		switch packet := packet.(type) {
+		case *packets.PublishPacket: // at QoS 0, as subscribed
+			received(Message{Topic: packet.TopicName, Payload: packet.Payload, Retained: packet.Retain})
+		case *packets.PubackPacket:
+			c.confirm(packet.MessageID)
+		case *packets.PingrespPacket:
+			c.mu.Lock()
+			c.pings.answered(time.Now())
+			c.meter.setRoundTrip(c.pings.roundTrip)
+			c.mu.Unlock()
+		default:
+			select {
+			case c.replies <- packet:
+			default:
+			}
+		}
+	}
+}
+
+func (c *Conn) confirm(id uint16) {
+	c.mu.Lock()
+	confirmed := c.unconfirmed[id]
+	delete(c.unconfirmed, id)
+	c.mu.Unlock()
+	if confirmed != nil {
+		confirmed()
+	}
 }
 
 // Deliver publishes m and waits until the broker has taken it.
@@ -204,15 +222,41 @@ func (c *Conn) Deliver(ctx context.Context, m Message) error {
 	}
 }
 
-// Close disconnects politely, so that the broker discards the will.
+// Close sends what is queued and disconnects. The broker discards the will only if all of that reaches it.
 func (c *Conn) Close() {
-	if c.life.Err() == nil {
-		c.end(net.ErrClosed)
-		c.client.Disconnect(uint(goodbyeTimeout.Milliseconds()))
-	}
-	c.socket.Close()
+	c.mu.Lock()
+	c.closing = true
+	c.enqueue(packets.NewControlPacket(packets.Disconnect), 0)
+	c.mu.Unlock()
+	c.linger()
+	c.end(net.ErrClosed)
 	c.mu.Lock() // past this, no worker starts
+	c.timer.Stop()
 	c.queue = nil
 	c.mu.Unlock()
 	c.workers.Wait()
+}
+
+// linger waits for the broker to hang up, for as long as it is heard from. Closing
+// sooner would answer its next packet with a reset, which discards what has yet to leave.
+func (c *Conn) linger() {
+	var enough <-chan struct{}
+	if !c.hasWill {
+		enough = c.written
+	}
+	for start := time.Now(); ; {
+		c.mu.Lock()
+		left := min(time.Until(later(start, c.pings.lastRead).Add(c.pings.answerTime())), maxGoodbye-time.Since(start))
+		c.mu.Unlock()
+		if left <= 0 {
+			return
+		}
+		select {
+		case <-enough:
+			return
+		case <-c.life.Done():
+			return
+		case <-time.After(left):
+		}
+	}
 }

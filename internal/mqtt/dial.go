@@ -10,61 +10,62 @@ import (
 	"net"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
-// dial opens the byte stream that MQTT runs on.
-func dial(ctx context.Context, e Endpoint, meter *Meter) (net.Conn, error) {
-	if schemes[e.URL.Scheme].websocket {
-		socket, err := dialWebsocket(ctx, e)
+// dial opens the byte stream that MQTT runs on. It closes when ctx ends, and heard is told of each read.
+func dial(ctx context.Context, e Endpoint, meter *Meter, heard func()) (net.Conn, error) {
+	open := func(address string) (net.Conn, error) {
+		socket, err := dialTCP(ctx, address, meter)
 		if err != nil {
 			return nil, err
 		}
-		return meter.watch(socket), nil
+		context.AfterFunc(ctx, func() { socket.Close() })
+		heard()
+		return watchedConn{socket, meter, heard}, nil
 	}
-	// MQTT's own keepalive is enough, and TCP's would cost a metered link more than the samples do.
-	socket, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", e.URL.Host)
-	if err != nil {
-		return nil, err
+	if schemes[e.URL.Scheme].websocket {
+		return dialWebsocket(ctx, e, open)
 	}
-	if socket = meter.watch(socket); e.TLS == nil {
-		return socket, nil
+	socket, err := open(e.URL.Host)
+	if err != nil || e.TLS == nil {
+		return socket, err
 	}
 	config := e.TLS.Clone()
 	config.ServerName = cmp.Or(config.ServerName, e.URL.Hostname())
 	secure := tls.Client(socket, config)
-	if err := secure.HandshakeContext(ctx); err != nil {
-		socket.Close()
-		return nil, err
-	}
-	return secure, nil
+	return secure, secure.HandshakeContext(ctx)
 }
 
-// dialWebsocket returns when ctx ends. Paho's dial takes no context, so it is left
-// to run out its timeout, rather than hold up a stop and the last commit.
-func dialWebsocket(ctx context.Context, e Endpoint) (net.Conn, error) {
-	type result struct {
-		socket net.Conn
-		err    error
+func dialTCP(ctx context.Context, address string, meter *Meter) (*net.TCPConn, error) {
+	// MQTT's own keepalive is enough, and TCP's would cost a metered link more than the samples do.
+	socket, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
 	}
-	dialed := make(chan result)
-	go func() {
-		socket, err := mqtt.NewWebsocket(e.URL.String(), e.TLS, connectTimeout, nil, nil)
-		select {
-		case dialed <- result{socket, err}:
-		case <-ctx.Done():
-			if err == nil {
-				socket.Close()
-			}
-		}
-	}()
-	select {
-	case r := <-dialed:
-		return r.socket, r.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	meter.add(openAndClose * headerBytes)
+	return socket.(*net.TCPConn), nil
+}
+
+type watchedConn struct {
+	net.Conn
+	meter *Meter
+	heard func()
+}
+
+func (c watchedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.meter.count(n)
+		c.heard()
 	}
+	return n, err
+}
+
+func (c watchedConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	c.meter.count(n)
+	return n, err
 }
 
 // explain adds the likely cure to an error from connecting.
@@ -82,7 +83,7 @@ func explain(err error) error {
 	if errors.Is(err, packets.ErrorRefusedNotAuthorised) || errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword) {
 		return fmt.Errorf("%w: check the username, password and client certificate", err)
 	}
-	if errors.Is(err, packets.ErrorNetworkError) {
+	if errors.Is(err, errNoLogin) {
 		return fmt.Errorf("%w: check the URL's scheme and port, and whether the broker takes this client's certificate", err)
 	}
 	return err

@@ -1,8 +1,8 @@
 package mqtt
 
 import (
-	"net"
 	"sync/atomic"
+	"time"
 )
 
 // What TCP adds is out of a program's sight, so it is reckoned from these.
@@ -13,40 +13,32 @@ const (
 	openAndClose = 7
 )
 
-// Meter counts a link's bytes in both directions, as a carrier would. The zero value is ready.
-type Meter struct{ total atomic.Int64 }
+// Meter measures a link over all its connections. The zero value is ready, and a nil one measures nothing.
+type Meter struct{ bytes, roundTrip, keepAlive atomic.Int64 }
 
-// Bytes returns the count so far, over all connections.
-func (m *Meter) Bytes() int64 { return m.total.Load() }
+// Bytes returns the traffic so far in both directions, as a carrier would count it.
+func (m *Meter) Bytes() int64 { return m.bytes.Load() }
+
+// RoundTrip returns the latest time that the broker took to answer, or zero if it never has.
+func (m *Meter) RoundTrip() time.Duration { return time.Duration(m.roundTrip.Load()) }
+
+// KeepAlive returns the time between pings, or zero if heartbeats are frequent enough without them.
+func (m *Meter) KeepAlive() time.Duration { return time.Duration(m.keepAlive.Load()) }
+
+func (m *Meter) setRoundTrip(d time.Duration) {
+	if m != nil {
+		m.roundTrip.Store(int64(d))
+	}
+}
+
+func (m *Meter) add(bytes int) {
+	if m != nil {
+		m.bytes.Add(int64(bytes))
+	}
+}
 
 // count allows a header for each segment, and a bare ack for every second one.
 func (m *Meter) count(n int) {
 	segments := (n + segmentBytes - 1) / segmentBytes
-	m.total.Add(int64(n + headerBytes*(segments+(segments+1)/2)))
-}
-
-// watch returns conn, counted unless m is nil.
-func (m *Meter) watch(conn net.Conn) net.Conn {
-	if m == nil {
-		return conn
-	}
-	m.total.Add(openAndClose * headerBytes)
-	return meteredConn{conn, m}
-}
-
-type meteredConn struct {
-	net.Conn
-	meter *Meter
-}
-
-func (c meteredConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	c.meter.count(n)
-	return n, err
-}
-
-func (c meteredConn) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
-	c.meter.count(n)
-	return n, err
+	m.add(n + headerBytes*(segments+(segments+1)/2))
 }

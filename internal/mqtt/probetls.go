@@ -12,7 +12,7 @@ import (
 // ProbeTLS makes the TLS handshake, and reports whether the broker takes the client
 // certificate. It does not log in, so it evicts nobody who has the same name.
 func (e Endpoint) ProbeTLS(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, maxConnectSilence)
 	defer cancel()
 	socket, err := (&tls.Dialer{Config: e.TLS}).DialContext(ctx, "tcp", e.URL.Host)
 	if err != nil {

@@ -3,6 +3,7 @@
 package mqtt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -49,12 +50,21 @@ type Options struct {
 	// ClientID stays the same across connections, so that an old will cannot come after a new hello.
 	ClientID  string
 	Subscribe []string
+	// KeepAlive is the longest time between writes. The broker takes half as long again to notice a dead link.
 	KeepAlive time.Duration
+	// Heartbeat is the period at which the session speaks by itself. With it, and without
+	// FixedKeepAlive, [Run] shortens the keepalive when a NAT drops idle connections.
+	Heartbeat      time.Duration
+	FixedKeepAlive bool
+	// KeepAliveFile, if set, keeps the shortened keepalive across restarts.
+	KeepAliveFile string
+	// MaxDailyPingBytes, if not zero, bounds what it may cost.
+	MaxDailyPingBytes int64
 	// MaxBackoff bounds the wait between attempts.
 	MaxBackoff time.Duration
 	// QueueBytes bounds what waits to be written.
 	QueueBytes int
-	// Meter, if set, counts the bytes. Under WebSocket it sees neither the framing nor TLS.
+	// Meter, if set, measures the link.
 	Meter *Meter
 	Log   zerolog.Logger
 }
@@ -69,23 +79,34 @@ const (
 
 // Run keeps the session connected until ctx ends.
 func Run(ctx context.Context, o Options, session Session) {
-	backoff := firstBackoff
+	o.Meter = cmp.Or(o.Meter, new(Meter))
+	backoff, silence, keepAlive := firstBackoff, connectSilence, newKeepAlive(o, time.Now())
 	logged := map[string]bool{} // the causes of this outage
 	for {
-		conn, err := Dial(ctx, o, session.Will(), session.Received)
+		before := o.Meter.Bytes()
+		conn, err := dialWithin(ctx, o, silence, session.Will(), session.Received)
 		switch {
 		case err == nil:
-			o.Log.Info().Stringer("broker", o.Broker).Msg("connected to the broker")
-			start := time.Now()
-			if err = serve(ctx, conn, session); ctx.Err() == nil {
-				o.Log.Warn().Err(err).Msg("lost the broker; if this repeats at once, another client has this name")
+			o.Log.Info().Stringer("broker", o.Broker).Stringer("roundTrip", rounded(conn.RoundTrip())).Msg("connected to the broker")
+			start, connectBytes := time.Now(), o.Meter.Bytes()-before
+			if err = serve(ctx, conn, session, keepAlive); ctx.Err() == nil {
+				o.Log.Warn().Err(err).Stringer("connectedFor", rounded(time.Since(start))).Msg("lost the broker")
 			}
-			if clear(logged); time.Since(start) > steadyConnection {
+			dropped, wasIdle := errors.AsType[idleError](err)
+			if wasIdle {
+				keepAlive.dropped(time.Now(), dropped.idle, connectBytes)
+			}
+			if wasIdle || time.Since(start) > steadyConnection {
 				backoff = firstBackoff
 			}
+			clear(logged)
+			silence = min(max(connectSilence, 4*conn.RoundTrip()), maxConnectSilence)
 		case ctx.Err() == nil && !logged[cause(err)] && len(logged) < maxCauses:
 			logged[cause(err)] = true
 			o.Log.Warn().Err(err).Stringer("broker", o.Broker).Msg("cannot connect to the broker; will keep trying")
+		}
+		if errors.Is(err, errNoAnswer) {
+			silence = min(2*silence, maxConnectSilence)
 		}
 		session.Disconnected(err)
 
@@ -98,22 +119,28 @@ func Run(ctx context.Context, o Options, session Session) {
 	}
 }
 
-func serve(ctx context.Context, conn *Conn, session Session) error {
+func serve(ctx context.Context, conn *Conn, session Session, keepAlive *keepAlive) error {
 	defer conn.Close()
+	conn.setKeepAlive(keepAlive)
 	session.Connected(conn)
-	select {
-	case <-conn.Done():
-		return conn.Err()
-	case <-ctx.Done():
-	}
-	if goodbye := session.Goodbye(); goodbye != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), goodbyeTimeout)
-		defer cancel()
-		if err := conn.Deliver(ctx, *goodbye); err != nil {
-			conn.end(err) // leave the will to speak instead
+	for {
+		keepAlive.save()
+		select {
+		case <-conn.Done():
+			return conn.Err()
+		case <-time.After(time.Until(keepAlive.trialAt)):
+			keepAlive.tryLonger(time.Now())
+			conn.setKeepAlive(keepAlive)
+		case <-ctx.Done():
+			if goodbye := session.Goodbye(); goodbye != nil {
+				goodbye.Confirmed = func() {} // a broker may discard a retained message of QoS 0
+				if !conn.Publish(*goodbye) {
+					conn.end(net.ErrClosed) // leave the will to speak instead
+				}
+			}
+			return net.ErrClosed
 		}
 	}
-	return net.ErrClosed
 }
 
 // cause is an error without the port numbers that change at each attempt.

@@ -13,25 +13,25 @@ import (
 	"github.com/outvane/outvane/internal/mqtt"
 )
 
-// diary is a session that notes what happens to it.
-type diary struct {
+// recordingSession is a session that notes what happens to it.
+type recordingSession struct {
 	mu    sync.Mutex
 	lines []string
 }
 
-func (d *diary) note(line string) {
+func (d *recordingSession) note(line string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.lines = append(d.lines, line)
 }
 
-func (d *diary) count(text string) int {
+func (d *recordingSession) count(text string) int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return strings.Count(strings.Join(d.lines, "\n"), text)
 }
 
-func (d *diary) await(t *testing.T, text string, times int) {
+func (d *recordingSession) await(t *testing.T, text string, times int) {
 	t.Helper()
 	sandbox.Eventually(t, text, func() error {
 		if n := d.count(text); n < times {
@@ -41,16 +41,20 @@ func (d *diary) await(t *testing.T, text string, times int) {
 	})
 }
 
-func (*diary) Will() *mqtt.Message    { return &mqtt.Message{Topic: "t", Payload: []byte("will")} }
-func (*diary) Goodbye() *mqtt.Message { return &mqtt.Message{Topic: "t", Payload: []byte("goodbye")} }
-func (*diary) Connected(out mqtt.Publisher) {
+func (*recordingSession) Will() *mqtt.Message {
+	return &mqtt.Message{Topic: "t", Payload: []byte("will")}
+}
+func (*recordingSession) Goodbye() *mqtt.Message {
+	return &mqtt.Message{Topic: "t", Payload: []byte("goodbye")}
+}
+func (*recordingSession) Connected(out mqtt.Publisher) {
 	out.Publish(mqtt.Message{Topic: "t", Payload: []byte("hello")})
 }
-func (d *diary) Received(m mqtt.Message) { d.note("heard " + string(m.Payload)) }
-func (d *diary) Disconnected(err error)  { d.note("down: " + err.Error()) }
+func (d *recordingSession) Received(m mqtt.Message) { d.note("heard " + string(m.Payload)) }
+func (d *recordingSession) Disconnected(err error)  { d.note("down: " + err.Error()) }
 
-func run(t *testing.T, id string, broker mqtt.Broker) (d *diary, stop func()) {
-	d = &diary{}
+func run(t *testing.T, id string, broker mqtt.Broker) (d *recordingSession, stop func()) {
+	d = &recordingSession{}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {

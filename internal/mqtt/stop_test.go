@@ -26,7 +26,6 @@ func TestAStopInterruptsAWebSocketHandshake(t *testing.T) {
 	}
 }
 
-// Paho holds a message that it was handed as the connection broke for the whole of its write timeout.
 func TestABreakInMidFlowDoesNotHoldUpTheNextConnection(t *testing.T) {
 	broker := sandbox.StartBroker(t, sandbox.BrokerOptions{})
 	proxy := sandbox.StartProxy(t, broker.Addr)

@@ -1,4 +1,4 @@
-// Command bench prints the tables of docs/performance.md.
+// Command bench prints the tables of docs/internals/performance.md.
 package main
 
 import (

@@ -55,6 +55,8 @@ type Proxy struct {
 	idleLimit   time.Duration
 	forgotten   Forgotten
 	connections int
+	// forgottenUpTo is the number of the last connection that ForgetAll took.
+	forgottenUpTo int
 }
 
 // lane is one direction of the link, for all connections.
@@ -131,6 +133,11 @@ func (p *Proxy) ForgetIdle(after time.Duration, then Forgotten) {
 	p.change(func() { p.idleLimit, p.forgotten = after, then })
 }
 
+// ForgetAll forgets the connections that are open, as a NAT does when it restarts.
+func (p *Proxy) ForgetAll(then Forgotten) {
+	p.change(func() { p.forgottenUpTo, p.forgotten = p.connections, then })
+}
+
 // Bytes returns how many bytes have been let through.
 func (p *Proxy) Bytes(direction Direction) (n int64) {
 	p.each(direction, func(l *lane) { n += l.passed })
@@ -171,7 +178,7 @@ func (p *Proxy) admit(client *net.TCPConn) *proxyConn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.connections++
-	c := &proxyConn{Proxy: p, client: client, active: time.Now().Add(p.roundTrip())}
+	c := &proxyConn{Proxy: p, client: client, number: p.connections, active: time.Now().Add(p.roundTrip())}
 	c.life, c.end = context.WithCancel(p.link)
 	return c
 }

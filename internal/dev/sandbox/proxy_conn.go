@@ -19,6 +19,7 @@ const (
 type proxyConn struct {
 	*Proxy
 	client *net.TCPConn
+	number int
 	life   context.Context
 	end    context.CancelFunc
 
@@ -91,7 +92,7 @@ func (c *proxyConn) enqueue(direction Direction, n int) bool {
 	if c.idleLimit > 0 && time.Since(c.active) > c.idleLimit && c.held[Up]+c.held[Down] == 0 {
 		c.lost = true
 	}
-	if c.lost {
+	if c.lost || c.number <= c.forgottenUpTo {
 		if direction == Up && c.forgotten == Reset {
 			time.AfterFunc(c.roundTrip(), func() {
 				_ = c.client.SetLinger(0) // it fails only if the client has gone

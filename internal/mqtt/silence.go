@@ -1,0 +1,142 @@
+package mqtt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"syscall"
+	"time"
+)
+
+// idleError ends a connection that the path dropped while it was idle for longer than it had been before.
+type idleError struct {
+	error
+	idle time.Duration
+}
+
+func (e idleError) Error() string { return fmt.Sprintf("after %v idle, %v", rounded(e.idle), e.error) }
+func (e idleError) Unwrap() error { return e.error }
+
+func rounded(d time.Duration) time.Duration {
+	if d < 10*time.Second {
+		return d.Round(time.Millisecond)
+	}
+	return d.Round(time.Second)
+}
+
+// heard is told of each read from the network, beneath TLS, so a large message shows progress as it comes.
+func (c *Conn) heard() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pings.read(time.Now())
+	c.setTimer()
+}
+
+// ping needs the lock.
+func (c *Conn) ping(now time.Time) {
+	c.pings.pinged(now)
+	c.pingsToWrite++
+	c.wakeWriter()
+}
+
+// setTimer needs the lock.
+func (c *Conn) setTimer() {
+	if c.timer == nil || c.life.Err() != nil {
+		return
+	}
+	next := c.pings.due()
+	if overdue, dead := c.pings.deadlines(); c.established && !dead.IsZero() {
+		if !c.compared.Equal(c.pings.asked) {
+			dead = overdue
+		}
+		if dead.Before(next) {
+			next = dead
+		}
+	}
+	c.timer.Reset(time.Until(next))
+}
+
+func (c *Conn) tick() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.setTimer()
+	now := time.Now()
+	if !now.Before(c.pings.due()) {
+		c.ping(now)
+	}
+	switch overdue, dead := c.pings.deadlines(); {
+	case !c.established || dead.IsZero() || c.life.Err() != nil:
+	case !now.Before(dead):
+		c.end(fmt.Errorf("the broker answered no ping for %v", rounded(now.Sub(c.pings.asked))))
+	case !now.Before(overdue) && !c.compared.Equal(c.pings.asked):
+		asked := c.pings.asked
+		c.compared = asked
+		c.workers.Go(func() { c.compare(asked) })
+	}
+}
+
+// compare tells a forgotten connection from a slow link, which look the same from
+// inside: on a slow link a new connection is no quicker than the old one.
+func (c *Conn) compare(asked time.Time) {
+	ctx, cancel := context.WithTimeout(c.life, SilenceLimit)
+	defer cancel()
+	start := time.Now()
+	if !c.answersAnew(ctx) {
+		return
+	}
+	took := time.Since(start)
+	select {
+	case <-ctx.Done():
+		return
+	case <-time.After(took + time.Second): // both may have waited for the same stall
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pings.asked.Equal(asked) {
+		c.end(c.withIdleTime(fmt.Errorf("the connection answered no ping for %v, while a new one was answered in %v", rounded(time.Since(asked)), rounded(took))))
+	}
+}
+
+// answersAnew connects, hangs up, and waits for the broker to do the same. That evicts
+// nobody, and crosses the whole path, also where a modem accepts connections itself.
+func (c *Conn) answersAnew(ctx context.Context) bool {
+	socket, err := dialTCP(ctx, c.socket.RemoteAddr().String(), c.meter)
+	if err != nil {
+		return errors.Is(err, syscall.ECONNREFUSED)
+	}
+	defer socket.Close()
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	_ = socket.CloseWrite() // it fails after a reset, which is an answer too
+	_, err = io.Copy(io.Discard, socket)
+	return err == nil || errors.Is(err, syscall.ECONNRESET)
+}
+
+// withIdleTime needs the lock.
+func (c *Conn) withIdleTime(err error) error {
+	if now := time.Now(); c.pings.untried(now) {
+		return idleError{err, c.pings.idle(now)}
+	}
+	return err
+}
+
+// broke ends the connection for an error of its socket.
+func (c *Conn) broke(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if errors.Is(err, syscall.ECONNRESET) {
+		err = c.withIdleTime(err)
+	} else if errors.Is(err, io.EOF) {
+		err = fmt.Errorf("the connection was closed from the broker's side (%w)", err)
+	}
+	c.end(err)
+}
+
+func (c *Conn) setKeepAlive(k *keepAlive) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pings.period = cmp.Or(k.period, MaxKeepAlive)
+	c.meter.keepAlive.Store(int64(k.between()))
+	c.setTimer()
+}
