@@ -19,6 +19,8 @@ func TestBadSettingsGetOneLineWithTheFieldAndTheCure(t *testing.T) {
 		"broker: must start with mqtt://":                       {"--broker", "http://localhost"},
 		"--interval: use a duration from 50ms":                  {"--interval", "10"},
 		"daily-bytes: a heartbeat every 10s alone needs 15361k": {"--daily-bytes", "2M"},
+		"keepalive: 1ms is less than a second":                  {"--keepalive", "1ms"},
+		"keepalive: a ping every 10s needs 2188k":               {"--keepalive", "10s", "--send-interval", "15m", "--daily-bytes", "2M"},
 		"send-interval: 1s is shorter than the interval":        {"--send-interval", "1s"},
 		"max-report-bytes: a report travels in one message":     {"--max-report-bytes", "1Mi"},
 		"--delivery: use one of bridge, broker":                 {"--delivery", "never"},

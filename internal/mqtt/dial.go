@@ -57,6 +57,7 @@ func (c watchedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 {
 		c.meter.count(n)
+		c.meter.heard()
 		c.heard()
 	}
 	return n, err

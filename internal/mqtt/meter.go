@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"cmp"
 	"sync/atomic"
 	"time"
 )
@@ -14,7 +15,10 @@ const (
 )
 
 // Meter measures a link over all its connections. The zero value is ready, and a nil one measures nothing.
-type Meter struct{ bytes, roundTrip, keepAlive atomic.Int64 }
+type Meter struct {
+	bytes, roundTrip, keepAlive atomic.Int64
+	lastHeard                   atomic.Pointer[time.Time]
+}
 
 // Bytes returns the traffic so far in both directions, as a carrier would count it.
 func (m *Meter) Bytes() int64 { return m.bytes.Load() }
@@ -24,6 +28,15 @@ func (m *Meter) RoundTrip() time.Duration { return time.Duration(m.roundTrip.Loa
 
 // KeepAlive returns the time between pings, or zero if heartbeats are frequent enough without them.
 func (m *Meter) KeepAlive() time.Duration { return time.Duration(m.keepAlive.Load()) }
+
+// LastHeard returns when the last byte came from the broker, or zero. An idle link is heard from once in each keepalive.
+func (m *Meter) LastHeard() time.Time { return *cmp.Or(m.lastHeard.Load(), &time.Time{}) }
+
+func (m *Meter) heard() {
+	if m != nil {
+		m.lastHeard.Store(new(time.Now()))
+	}
+}
 
 func (m *Meter) setRoundTrip(d time.Duration) {
 	if m != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/outvane/outvane/agent/internal/conditions"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -31,6 +32,7 @@ func declare() (*Settings, *config.Set) {
 
 	s.PeriodVar(&c.Interval, "interval", topics.MinHeartbeat, topics.MaxHeartbeat, "the `duration` between samples")
 	s.PeriodVar(&c.SendInterval, "send-interval", 0, topics.MaxHeartbeat, "the `duration` between sendings, for metered links; 0 sends each sample at once")
+	s.PeriodVar(&c.KeepAlive, "keepalive", 0, mqtt.MaxKeepAlive, "the longest `duration` for which the connection is idle; 0 learns what the network needs")
 	s.BytesVar(&c.DailyBytes, "daily-bytes", 0, 1<<40, "the `size` of a day's traffic at which history waits for the next day; 0 means no budget")
 	s.PeriodVar(&c.CommitInterval, "commit-interval", 0, time.Hour, "the `duration` for which a record waits for its ack before it is written to the disk")
 	s.ChoiceVar(&c.Delivery, "delivery", []string{"bridge", "broker"}, "`who` must confirm a record: bridge, or broker where no bridge runs")

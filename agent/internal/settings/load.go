@@ -13,6 +13,7 @@ import (
 	"github.com/outvane/outvane/agent/internal/conditions"
 	"github.com/outvane/outvane/agent/internal/localapi"
 	"github.com/outvane/outvane/internal/config"
+	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
@@ -58,6 +59,11 @@ func (c *Settings) validate() error {
 	}
 	if least := uplink.LeastDailyBytes(c.heartbeat()); c.DailyBytes != 0 && c.DailyBytes < least {
 		return fmt.Errorf("daily-bytes: a heartbeat every %v alone needs %dk a day: raise the budget, or lengthen --send-interval", c.heartbeat(), least/1000+1)
+	}
+	if o := c.MQTT(); o.FixedKeepAlive && o.KeepAlive < time.Second {
+		return fmt.Errorf("keepalive: %v is less than a second: lengthen it, or leave it out", c.KeepAlive)
+	} else if pings := mqtt.DailyPingBytes(o.KeepAlive, o.Heartbeat); o.FixedKeepAlive && c.DailyBytes != 0 && pings > o.MaxDailyPingBytes {
+		return fmt.Errorf("keepalive: a ping every %v needs %dk a day on top of the heartbeats: lengthen it, or raise --daily-bytes", c.KeepAlive, pings/1000+1)
 	}
 	if c.MaxReportBytes > topics.MaxReportBytes && c.MaxReportBytes >= c.MaxMessageBytes {
 		return errors.New("max-report-bytes: a report travels in one message: raise --max-message-bytes above it")

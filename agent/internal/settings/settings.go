@@ -27,6 +27,7 @@ type Settings struct {
 	Labels      map[string]string
 
 	Interval, SendInterval, CommitInterval time.Duration
+	KeepAlive                              time.Duration
 	Delivery                               string
 	DataDir                                string
 	BufferBytes, DailyBytes                int64
