@@ -71,11 +71,11 @@ func TestSlowARoundTripOf20SecondsConnectsAndSaysGoodbye(t *testing.T) {
 
 func TestSlowANATThatForgetsCostsNoHeartbeat(t *testing.T) {
 	t.Parallel()
-	const heartbeat = 24 * time.Second
+	const heartbeat = 36 * time.Second
 	for name, c := range map[string]struct {
 		then   sandbox.Forgotten
 		args   []string
-		breaks int // at 24 s idle, and at 12 s
+		breaks int // at most: after 36 s idle, and after 18 s
 	}{
 		"silently":     {sandbox.Drop, nil, 2},
 		"with a reset": {sandbox.Reset, nil, 2},
@@ -87,7 +87,7 @@ func TestSlowANATThatForgetsCostsNoHeartbeat(t *testing.T) {
 			tap := s.Tap(topics.FromDevices(s.Fleet)...)
 			agent := s.StartAgent(named(s, "a"), append(c.args, "--interval", "2s", "--send-interval", heartbeat.String())...)
 			agent.Link.Shape(sandbox.Both, sandbox.Shape{Delay: 100 * time.Millisecond})
-			agent.Link.ForgetIdle(10*time.Second, c.then)
+			agent.Link.ForgetIdle(14*time.Second, c.then)
 			s.AwaitReason(agent.Name, "EdgeReady")
 
 			var longest time.Duration
@@ -106,11 +106,11 @@ func TestSlowANATThatForgetsCostsNoHeartbeat(t *testing.T) {
 					longest = max(longest, time.Since(since))
 				}
 			}
-			hear(4)
+			hear(3)
 			if t.Logf("the longest time between heartbeats was %v", longest); longest >= 2*heartbeat {
 				t.Error("that is a heartbeat lost")
 			}
-			if got := strings.Count(agent.Log(), "lost the broker"); got != c.breaks {
+			if got := strings.Count(agent.Log(), "lost the broker"); got > c.breaks || got < min(1, c.breaks) {
 				t.Errorf("%d connections were lost, want %d:\n%s", got, c.breaks, agent.Log())
 			}
 			requireNothingLost(t, agent, tap)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/simulate"
 )
@@ -20,7 +21,8 @@ import (
 // One request at a time would carry about 1,000 samples a second, and the fleet makes 1,500.
 func TestSlowAReceiverThatTakes300MillisecondsStoresEachSampleOnce(t *testing.T) {
 	const devices, samples = 300, 45_000
-	s := newStackWith(t, nil, sandbox.BrokerOptions{})
+	// It runs alone, since its load would starve the proxies of other tests.
+	s := &stack.Stack{T: t, Fleet: "default", Broker: sandbox.StartBroker(t, sandbox.BrokerOptions{})}
 	prometheus := sandbox.StartPrometheus(t, sandbox.PrometheusOptions{})
 	writeURL, instead := gatewayTo(t, prometheus)
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: prometheus.Addr})

@@ -90,7 +90,7 @@ func (c *Conn) compare(asked time.Time) {
 	select {
 	case <-ctx.Done():
 		return
-	case <-time.After(took + time.Second): // both may have waited for the same stall
+	case <-time.After(2*took + time.Second): // both may have waited for the same stall
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

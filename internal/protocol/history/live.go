@@ -23,50 +23,33 @@ func (r *Recorder) Live(record Record) {
 		r.answerLive(h, Result{Reason: "the record's time is far from the bridge's, and will be corrected"})
 	case r.o.Sink == nil:
 		r.answerLive(h, Result{Outcome: Stored})
-	case !r.enqueueLive(h):
-		r.answerLive(h, Result{Reason: "the history sink is slow"})
+	case !r.live.add(h):
+		r.answerLive(h, Result{Reason: "too many records wait for the history store"})
 	}
 }
 
-func (r *Recorder) enqueueLive(h heard) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.liveWaiting[h.Device] >= liveQueuePerDevice {
-		return false
-	}
-	select {
-	case r.live <- h:
-		r.liveWaiting[h.Device]++
-		return true
-	default:
-		return false
-	}
-}
-
-// storeLive stores first together with whatever waits behind it.
-func (r *Recorder) storeLive(ctx context.Context, first heard) {
-	waiting := []heard{first}
-	for len(waiting) < liveBatch && len(r.live) > 0 {
-		waiting = append(waiting, <-r.live)
-	}
-	r.o.Metrics.QueueDepth.WithLabelValues("live").Set(float64(len(r.live)))
-	records := make([]Record, len(waiting))
-	r.mu.Lock()
-	for i, h := range waiting {
-		records[i] = h.Record
-		if r.liveWaiting[h.Device]--; r.liveWaiting[h.Device] == 0 {
-			delete(r.liveWaiting, h.Device)
+// storeLive stores batches for as long as the queue gives any.
+func (r *Recorder) storeLive(ctx context.Context) {
+	for ctx.Err() == nil {
+		batch, left := r.live.take()
+		r.o.Metrics.QueueDepth.WithLabelValues("live").Set(float64(left))
+		if batch == nil {
+			return
 		}
-	}
-	r.mu.Unlock()
-	for i, verdict := range r.store(ctx, records) {
-		r.answerLive(waiting[i], verdict)
+		records := make([]Record, len(batch))
+		for i, h := range batch {
+			records[i] = h.Record
+		}
+		for i, result := range r.store(ctx, records) {
+			r.answerLive(batch[i], result)
+		}
+		r.live.done(batch)
 	}
 }
 
-func (r *Recorder) answerLive(h heard, verdict Result) {
+func (r *Recorder) answerLive(h heard, result Result) {
 	var reply reply
-	r.note(&reply, h.Stamp(), verdict)
+	r.note(&reply, h.Stamp(), result)
 	r.send(h.Device, reply.acks[0])
 	r.o.Metrics.AckSeconds.Observe(r.o.Now().Sub(h.at).Seconds())
 }

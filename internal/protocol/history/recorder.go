@@ -23,26 +23,24 @@ type Options struct {
 	Now     func() time.Time
 }
 
-// Bounds on what waits for the sink. Past them, records wait on the devices.
 const (
-	liveQueue          = 20_000
-	liveQueuePerDevice = 64
-	liveBatch          = 1000
-	backlogQueue       = 256
+	// backlogQueue bounds the batches that wait for the sink. Past it, records wait on the devices.
+	backlogQueue = 256
+	// backlogsInSink is how many opened batches may wait for a slow sink, while others are parsed.
+	backlogsInSink = 4
 )
 
 // Recorder takes records from the MQTT handler without blocking it.
 type Recorder struct {
 	o       Options
-	live    chan heard
+	live    *liveQueue
 	backlog chan batch
 	// parsing has a place for half of the cores, so that backlogs leave the rest to live messages.
 	parsing chan struct{}
 
-	mu          sync.Mutex
-	out         mqtt.Publisher
-	liveWaiting map[string]int  // by device
-	draining    map[string]bool // devices with a batch in the queue or in hand
+	mu       sync.Mutex
+	out      mqtt.Publisher
+	draining map[string]bool // devices with a batch in the queue or in hand
 }
 
 type heard struct {
@@ -57,11 +55,8 @@ type batch struct {
 
 // NewRecorder returns a recorder, which does its work in [Recorder.Run].
 func NewRecorder(o Options) *Recorder {
-	r := &Recorder{o: o, backlog: make(chan batch, backlogQueue), liveWaiting: map[string]int{}, draining: map[string]bool{}}
+	r := &Recorder{o: o, backlog: make(chan batch, backlogQueue), live: newLiveQueue(), draining: map[string]bool{}}
 	r.parsing = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
-	if o.Sink != nil {
-		r.live = make(chan heard, liveQueue)
-	}
 	return r
 }
 
@@ -75,9 +70,11 @@ func (r *Recorder) Attach(out mqtt.Publisher) {
 // Run works the queues until ctx ends.
 func (r *Recorder) Run(ctx context.Context) {
 	var workers sync.WaitGroup
-	// One worker keeps each device's live samples in order, and backlogs never delay it.
-	workers.Go(func() { work(ctx, r.live, r.storeLive) })
-	for range cap(r.parsing) + 1 { // one can wait for the sink meanwhile
+	// Live records have their own workers, so backlogs never delay them.
+	for range liveWorkers {
+		workers.Go(func() { work(ctx, r.live.due, func(ctx context.Context, _ struct{}) { r.storeLive(ctx) }) })
+	}
+	for range cap(r.parsing) + backlogsInSink {
 		workers.Go(func() { work(ctx, r.backlog, r.storeBatch) })
 	}
 	workers.Wait()
@@ -96,9 +93,7 @@ func work[T any](ctx context.Context, queue <-chan T, do func(context.Context, T
 
 // Flush does the queued work on the caller's goroutine, in place of [Recorder.Run].
 func (r *Recorder) Flush(ctx context.Context) {
-	for len(r.live) > 0 {
-		r.storeLive(ctx, <-r.live)
-	}
+	r.storeLive(ctx)
 	for len(r.backlog) > 0 {
 		r.storeBatch(ctx, <-r.backlog)
 	}
@@ -106,21 +101,21 @@ func (r *Recorder) Flush(ctx context.Context) {
 
 func (r *Recorder) store(ctx context.Context, records []Record) []Result {
 	if r.o.Sink == nil || len(records) == 0 {
-		verdicts := make([]Result, len(records))
-		for i := range verdicts {
-			verdicts[i].Outcome = Stored
+		results := make([]Result, len(records))
+		for i := range results {
+			results[i].Outcome = Stored
 		}
-		return verdicts
+		return results
 	}
-	verdicts := r.o.Sink.Store(ctx, records)
-	for _, v := range verdicts {
+	results := r.o.Sink.Store(ctx, records)
+	for _, v := range results {
 		// Trials of old records go on for as long as devices hold any, and would hide an outage.
 		if v.Outcome != Stored && v.Refused != topics.RefusedOld {
 			r.o.Metrics.SinkErrors.Inc()
 			break
 		}
 	}
-	return verdicts
+	return results
 }
 
 func (r *Recorder) noteEvent(record Record) {

@@ -123,7 +123,7 @@ func TestALiveRecordFromAWrongClockIsNotStored(t *testing.T) {
 
 func TestOneDeviceCannotFillTheLiveQueue(t *testing.T) {
 	r := newRig(t)
-	for seq := range uint64(liveQueuePerDevice + 1) {
+	for seq := range uint64(maxLiveWaitingPerDevice + 1) {
 		r.Live(live("noisy", seq+1, 0))
 	}
 	r.Live(live("quiet", 1000, 0))

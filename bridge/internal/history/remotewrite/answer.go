@@ -41,8 +41,8 @@ type answer struct {
 	retention time.Duration // if not zero, a 2xx does not hold for older records
 }
 
-// verdict is for a record that was alone in its request.
-func (a answer) verdict() history.Result {
+// result is for a record that was alone in its request.
+func (a answer) result() history.Result {
 	v := history.Result{Reason: a.reason, Refused: a.refusal}
 	if a.words != "" {
 		v.Reason += ": " + a.words

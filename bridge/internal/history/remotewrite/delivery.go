@@ -96,11 +96,11 @@ func (d *delivery) run(records []history.Record, now time.Time) []history.Result
 	d.send(suspected)
 	d.suspects.note(queue)
 
-	verdicts := make([]history.Result, len(items))
+	results := make([]history.Result, len(items))
 	for i, it := range items {
-		verdicts[i] = it.answer.verdict()
+		results[i] = it.answer.result()
 	}
-	return verdicts
+	return results
 }
 
 // send gives each item an answer. The items are grouped by device, and each device's in order of time.

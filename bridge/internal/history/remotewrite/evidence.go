@@ -26,7 +26,7 @@ type evidence struct {
 
 	mu        sync.Mutex
 	at        time.Time // zero while there is none
-	seen      int64     // changes, at that time
+	seen      int64     // changes, when its check began
 	shape     string    // of the 2xx that it vouches for
 	retention time.Duration
 	warned    bool // that the retention is unknown
@@ -42,10 +42,12 @@ func (s *Sink) write(ctx context.Context, body []byte) answer {
 	if a.outcome != taken {
 		return a
 	}
+	changes := e.changes.Load()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if time.Since(e.at) >= evidenceLasts || e.seen != e.changes.Load() || e.shape != a.shape {
-		e.at = time.Time{}
+	if time.Since(e.at) >= evidenceLasts || e.seen < changes || e.shape != a.shape {
+		// One check serves all the writes that ended before it began, and vouches for no connection that opens meanwhile.
+		e.at, changes = time.Time{}, e.changes.Load()
 		check := s.post(ctx, malformedWrite)
 		if doubt, doubtful := doubtOf(check); doubtful {
 			return doubt
@@ -53,7 +55,7 @@ func (s *Sink) write(ctx context.Context, body []byte) answer {
 		if doubt, doubtful := s.learnRetention(ctx, check); doubtful {
 			return doubt
 		}
-		e.at, e.seen, e.shape = time.Now(), e.changes.Load(), a.shape
+		e.at, e.seen, e.shape = time.Now(), changes, a.shape
 	}
 	a.retention = e.retention
 	return a

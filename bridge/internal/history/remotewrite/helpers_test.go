@@ -52,16 +52,16 @@ func (r *rig) RoundTrip(req *http.Request) (*http.Response, error) {
 func (r *rig) store(want string, records ...history.Record) []history.Result {
 	r.t.Helper()
 	r.requests.Store(0)
-	verdicts := r.Store(r.t.Context(), records)
-	if got := fates(verdicts); got != want {
+	results := r.Store(r.t.Context(), records)
+	if got := fates(results); got != want {
 		r.t.Fatalf("got the fates %s, want %s; the log says:\n%s", got, want, &r.logged)
 	}
-	for _, v := range verdicts {
+	for _, v := range results {
 		if (v.Outcome == history.Stored) != (v.Reason == "") || len(v.Reason) > 500 {
 			r.t.Fatalf("the fate %d has the reason %q", v.Outcome, v.Reason)
 		}
 	}
-	return verdicts
+	return results
 }
 
 func (r *rig) atMost(requests int64) {
@@ -71,9 +71,9 @@ func (r *rig) atMost(requests int64) {
 	}
 }
 
-func fates(verdicts []history.Result) string {
-	letters := make([]byte, len(verdicts))
-	for i, v := range verdicts {
+func fates(results []history.Result) string {
+	letters := make([]byte, len(results))
+	for i, v := range results {
 		letters[i] = map[history.Outcome]byte{history.Stored: 'S', history.Retry: 'K', history.Rejected: 'R'}[v.Outcome]
 		if v.Refused.Defers() {
 			letters[i] = map[topics.Refusal]byte{topics.RefusedOld: 'O', topics.RefusedRecords: 'D'}[v.Refused]

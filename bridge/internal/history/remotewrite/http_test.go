@@ -40,10 +40,10 @@ func TestARefusalOfEverythingKeepsEverything(t *testing.T) {
 	for _, status := range []int{301, 302, 307, 400, 401, 403, 404, 405, 408, 409, 413, 415, 429, 500, 502, 503} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			r := refusing(t, status, holds(""))
-			verdicts := r.store("KKKK", append(recent("a", 2), recent("b", 2)...)...)
+			results := r.store("KKKK", append(recent("a", 2), recent("b", 2)...)...)
 			r.atMost(2)
-			if !strings.Contains(verdicts[3].Reason, fmt.Sprint(status)) {
-				t.Errorf("the reason is %q", verdicts[3].Reason)
+			if !strings.Contains(results[3].Reason, fmt.Sprint(status)) {
+				t.Errorf("the reason is %q", results[3].Reason)
 			}
 		})
 	}
@@ -170,7 +170,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Add(400, "out of order sample\n")
 	f.Add(429, "too old \x1b[2J")
 	f.Fuzz(func(t *testing.T, status int, body string) {
-		v := interpret(status, "text/plain", body).verdict()
+		v := interpret(status, "text/plain", body).result()
 		if (v.Outcome == history.Stored) != (200 <= status && status < 300) {
 			t.Errorf("%d gave %+v", status, v)
 		}

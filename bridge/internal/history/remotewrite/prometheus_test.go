@@ -107,10 +107,10 @@ func TestTooOldIsKeptAndTheRestStored(t *testing.T) {
 	r.atMost(40)
 
 	mixed := append(backlog("pi", 333, now.Add(-3*time.Hour)), backlog("pi", 1667, now.Add(-90*time.Minute))...)
-	verdicts := r.store(strings.Repeat("O", 333)+strings.Repeat("S", 1667), mixed...)
+	results := r.store(strings.Repeat("O", 333)+strings.Repeat("S", 1667), mixed...)
 	r.atMost(30)
-	if !strings.Contains(verdicts[0].Reason, "out_of_order_time_window") {
-		t.Errorf("the reason is %q", verdicts[0].Reason)
+	if !strings.Contains(results[0].Reason, "out_of_order_time_window") {
+		t.Errorf("the reason is %q", results[0].Reason)
 	}
 	if n := len(points(t, p, `outvane_device_sample_sequence{device="pi"}`)); n != 1667 {
 		t.Errorf("Prometheus has %d samples", n)
@@ -137,10 +137,10 @@ func TestWithoutTheWindowLateRecordsAreKept(t *testing.T) {
 	r.store("S", sampleAt("pi", 5000, now.Add(-time.Second)))
 	for _, age := range []time.Duration{20 * time.Minute, 20 * time.Hour} { // Prometheus words the two differently
 		late := backlog("pi", 500, now.Add(-age))
-		verdicts := r.store(strings.Repeat("O", 500)+"SS", append(late, sampleAt("pi", 5001, now), sampleAt("other", 1, now))...)
+		results := r.store(strings.Repeat("O", 500)+"SS", append(late, sampleAt("pi", 5001, now), sampleAt("other", 1, now))...)
 		r.atMost(25)
-		if !strings.Contains(verdicts[0].Reason, "set its out_of_order_time_window") {
-			t.Errorf("the reason is %q", verdicts[0].Reason)
+		if !strings.Contains(results[0].Reason, "set its out_of_order_time_window") {
+			t.Errorf("the reason is %q", results[0].Reason)
 		}
 	}
 }

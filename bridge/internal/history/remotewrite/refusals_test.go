@@ -44,10 +44,10 @@ func TestOnlyEvidenceDropsARecord(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c.status, " ", c.words), func(t *testing.T) {
 			r := complaining(t, c.status, c.words, holds("late"))
-			verdicts := r.store(strings.Repeat(c.fate, 12)+"S", append(recent("late", 12), recent("other", 1)...)...)
+			results := r.store(strings.Repeat(c.fate, 12)+"S", append(recent("late", 12), recent("other", 1)...)...)
 			inLog := strings.ReplaceAll(c.words, `"`, `\"`)
-			if !strings.Contains(verdicts[0].Reason, c.words) || !strings.Contains(r.logged.String(), inLog) {
-				t.Errorf("the reason is %q, and the log says %s", verdicts[0].Reason, &r.logged)
+			if !strings.Contains(results[0].Reason, c.words) || !strings.Contains(r.logged.String(), inLog) {
+				t.Errorf("the reason is %q, and the log says %s", results[0].Reason, &r.logged)
 			}
 		})
 	}

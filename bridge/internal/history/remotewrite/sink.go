@@ -50,7 +50,7 @@ func New(config Config, fleet string, log zerolog.Logger) (*Sink, error) {
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			TLSClientConfig:     config.TLS.Clone(),
-			MaxIdleConnsPerHost: 16,
+			MaxIdleConnsPerHost: 32,
 			IdleConnTimeout:     90 * time.Second,
 		},
 		// Following one could turn the POST into a GET of a login page, which answers 200.
@@ -72,11 +72,11 @@ func New(config Config, fleet string, log zerolog.Logger) (*Sink, error) {
 // Store implements [history.Sink].
 func (s *Sink) Store(ctx context.Context, records []history.Record) []history.Result {
 	d := delivery{fleet: s.fleet, post: func(body []byte) answer { return s.write(ctx, body) }, refused: s.logRefusal, suspects: &s.suspects}
-	verdicts := d.run(records, time.Now())
+	results := d.run(records, time.Now())
 	if ctx.Err() == nil && (d.outage != nil || d.stored) {
 		s.logOutage(d.outage)
 	}
-	return verdicts
+	return results
 }
 
 // Close lets go of idle connections.

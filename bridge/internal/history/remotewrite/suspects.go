@@ -26,10 +26,10 @@ func (s *suspects) note(items []*item) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, it := range items {
-		switch verdict := it.answer.verdict(); {
-		case verdict.Outcome == history.Stored:
+		switch result := it.answer.result(); {
+		case result.Outcome == history.Stored:
 			delete(s.answers, it.Device)
-		case verdict.Refused == topics.RefusedRecords:
+		case result.Refused == topics.RefusedRecords:
 			s.answers[it.Device] = it.answer
 		}
 	}
