@@ -3,6 +3,7 @@ package mqtt
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"math"
@@ -146,6 +147,9 @@ func (c *Conn) write() {
 		}
 		if err == nil {
 			err = out.Flush()
+		}
+		if secure, ok := c.socket.(*tls.Conn); ok && last && err == nil {
+			err = secure.CloseWrite()
 		}
 		if err != nil {
 			c.broke(err)

@@ -52,7 +52,7 @@ func dialWithin(ctx context.Context, o Options, silence time.Duration, will *Mes
 		return nil, c.Err()
 	}
 	c.mu.Lock()
-	c.timer = time.AfterFunc(c.pings.period, c.tick)
+	c.timer = time.AfterFunc(MaxKeepAlive, c.tick)
 	c.mu.Unlock()
 	c.workers.Go(c.write)
 	c.workers.Go(func() { c.read(received) })

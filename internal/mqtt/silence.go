@@ -20,7 +20,9 @@ func (e idleError) Error() string { return fmt.Sprintf("after %v idle, %v", roun
 func (e idleError) Unwrap() error { return e.error }
 
 func rounded(d time.Duration) time.Duration {
-	if d < 10*time.Second {
+	if d < time.Millisecond {
+		return d.Round(time.Microsecond)
+	} else if d < 10*time.Second {
 		return d.Round(time.Millisecond)
 	}
 	return d.Round(time.Second)
@@ -41,9 +43,9 @@ func (c *Conn) ping(now time.Time) {
 	c.wakeWriter()
 }
 
-// setTimer needs the lock.
+// setTimer needs the lock. It waits for the first write, since no ping may come before the login.
 func (c *Conn) setTimer() {
-	if c.timer == nil || c.life.Err() != nil {
+	if c.pings.lastWrite.IsZero() || c.life.Err() != nil {
 		return
 	}
 	next := c.pings.due()

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/dev/sandbox"
 	"github.com/outvane/outvane/internal/mqtt"
 )
@@ -45,5 +46,20 @@ func TestALinkThatTurnsSlowIsNotCut(t *testing.T) {
 				t.Error(err)
 			}
 		})
+	}
+}
+
+// TLS 1.3 sends its session tickets just as the login is being written.
+func TestNoPingComesBeforeTheLogin(t *testing.T) {
+	t.Parallel()
+	pki := sandbox.NewPKI(t)
+	cert, broker := pki.Client("a"), sandbox.StartBroker(t, sandbox.BrokerOptions{TLS: pki, ClientCerts: true})
+	files := config.TLS{CAFile: pki.CAFile, CertFile: cert.CertFile, KeyFile: cert.KeyFile}
+	for range 30 {
+		conn, err := mqtt.Dial(t.Context(), mqtt.Options{Broker: mqtt.Broker{URL: broker.URL, TLS: files}, ClientID: "a", KeepAlive: time.Minute}, nil, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		conn.Close()
 	}
 }
