@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sort"
+	"sync"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/common"
@@ -18,6 +19,9 @@ type host struct {
 	Options
 	env   context.Context // points gopsutil at the same trees
 	files files
+
+	mu        sync.Mutex
+	procPaths map[string]string
 
 	now        func() time.Time
 	statfs     func(path string, into *unix.Statfs_t) error
@@ -42,6 +46,7 @@ func newHost(o Options) *host {
 			common.HostRootEnvKey: o.Root,
 		}),
 		files:      files{open: unix.Open, kept: map[string]int{}},
+		procPaths:  map[string]string{},
 		now:        time.Now,
 		statfs:     unix.Statfs,
 		adjtimex:   unix.Adjtimex,
@@ -49,8 +54,17 @@ func newHost(o Options) *host {
 	}
 }
 
-func (h *host) proc(name string) string { return h.Proc + "/" + name }
-func (h *host) sys(name string) string  { return h.Sys + "/" + name }
+// proc returns a path under /proc. Probes ask for the same few on every sample, so each is built once.
+func (h *host) proc(name string) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.procPaths[name] == "" {
+		h.procPaths[name] = filepath.Join(h.Proc, name)
+	}
+	return h.procPaths[name]
+}
+
+func (h *host) sys(name string) string { return filepath.Join(h.Sys, name) }
 
 func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
 
