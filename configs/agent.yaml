@@ -1,5 +1,5 @@
 # An example for outvane-agent --config. Only the broker is required.
-# Every key is in docs/configuration.md.
+# Every key is in docs/reference/configuration.md.
 broker: mqtt://broker.example.com:1883
 fleet: default
 labels:

@@ -74,7 +74,7 @@ func TestAStopCommitsFirstWhateverSignalFollows(t *testing.T) {
 	for _, second := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
 		agent := s.StartAgent("a", "--interval", "100ms", "--commit-interval", "1h")
 		held := agent.AwaitPending(20).Buffer.Pending
-		agent.Link.Blackhole(sandbox.Both) // so that the goodbye takes its time
+		agent.Link.Blackhole(sandbox.Both) // so that disconnecting is slow
 		agent.Signal(unix.SIGTERM)
 		if second == unix.SIGKILL {
 			agent.AwaitLog("stopping")
@@ -190,7 +190,7 @@ func TestOperatorsCheckGatesReadyAndIsRecordedOffline(t *testing.T) {
 	if err := os.Remove(camera); err != nil {
 		t.Fatal(err)
 	}
-	agent.Await("judges itself offline", hasCondition("Camera", false))
+	agent.Await("evaluates its checks while offline", hasCondition("Camera", false))
 	agent.Link.Restore()
 	d := s.AwaitReason(agent.Name, "EdgeNotReady")
 	if !meta.IsStatusConditionFalse(d.Status.Conditions, "Camera") || !strings.Contains(d.Status.Problems, "Camera") || len(d.Status.Capacity) == 0 {

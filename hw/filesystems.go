@@ -24,7 +24,7 @@ type mountFinder struct{}
 func (mountFinder) read(h *host, s *snapshot) error {
 	own, err := h.mountTable("self")
 	hosts := own
-	if h.Root != "/" || err != nil {
+	if h.rootDir != "/" || err != nil {
 		if inits, initErr := h.mountTable("1"); initErr == nil {
 			hosts, err = inits, nil
 		}
@@ -40,7 +40,7 @@ func (mountFinder) read(h *host, s *snapshot) error {
 		m := hosts.holding(point)
 		reported[m.device] = true
 		s.add("file system "+point, &filesystemProbe{
-			path: filepath.Join(h.Root, point), mount: clean(point), readOnly: m.readOnly, optional: discovered && point != "/",
+			path: filepath.Join(h.rootDir, point), mount: clean(point), readOnly: m.readOnly, optional: discovered && point != "/",
 		})
 	}
 	for _, path := range h.ExtraMounts {

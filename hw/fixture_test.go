@@ -49,7 +49,7 @@ func newRig(t testing.TB, board string, changes ...func(*rig, *host)) *rig {
 	r := &rig{t: t, dir: dir, later: map[string]string{}, clock: time.Unix(1e9, 0)}
 	r.unpack(board)
 	h := newHost(Options{
-		Proc: dir + "/proc", Sys: dir + "/sys", Etc: dir + "/etc", Root: dir,
+		procDir: dir + "/proc", sysDir: dir + "/sys", etcDir: dir + "/etc", rootDir: dir,
 		NVMLHelper: "off",
 		Timeout:    time.Minute, // so that a busy machine is never taken for a hang
 		Log:        zerolog.New(r),

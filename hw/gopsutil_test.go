@@ -82,7 +82,7 @@ func TestDirectReadsAgreeWithGopsutil(t *testing.T) {
 }
 
 func thisMachine(t testing.TB) *Reader {
-	r := New(Options{Proc: "/proc", Sys: "/sys", Etc: "/etc", Root: "/", NVMLHelper: "off", Timeout: time.Minute})
+	r := New(Options{procDir: "/proc", sysDir: "/sys", etcDir: "/etc", rootDir: "/", NVMLHelper: "off", Timeout: time.Minute})
 	t.Cleanup(r.Close)
 	return r
 }

@@ -30,20 +30,20 @@ type host struct {
 }
 
 func newHost(o Options) *host {
-	o.Proc = filepath.Clean(cmp.Or(o.Proc, os.Getenv("HOST_PROC"), "/proc"))
-	o.Sys = filepath.Clean(cmp.Or(o.Sys, os.Getenv("HOST_SYS"), "/sys"))
-	o.Etc = filepath.Clean(cmp.Or(o.Etc, os.Getenv("HOST_ETC"), "/etc"))
-	o.Root = filepath.Clean(cmp.Or(o.Root, os.Getenv("HOST_ROOT"), "/"))
+	o.procDir = filepath.Clean(cmp.Or(o.procDir, os.Getenv("HOST_PROC"), "/proc"))
+	o.sysDir = filepath.Clean(cmp.Or(o.sysDir, os.Getenv("HOST_SYS"), "/sys"))
+	o.etcDir = filepath.Clean(cmp.Or(o.etcDir, os.Getenv("HOST_ETC"), "/etc"))
+	o.rootDir = filepath.Clean(cmp.Or(o.rootDir, os.Getenv("HOST_ROOT"), "/"))
 	if o.Timeout <= 0 {
 		o.Timeout = 2 * time.Second
 	}
 	return &host{
 		Options: o,
 		env: context.WithValue(context.Background(), common.EnvKey, common.EnvMap{
-			common.HostProcEnvKey: o.Proc,
-			common.HostSysEnvKey:  o.Sys,
-			common.HostEtcEnvKey:  o.Etc,
-			common.HostRootEnvKey: o.Root,
+			common.HostProcEnvKey: o.procDir,
+			common.HostSysEnvKey:  o.sysDir,
+			common.HostEtcEnvKey:  o.etcDir,
+			common.HostRootEnvKey: o.rootDir,
 		}),
 		files:      files{open: unix.Open, kept: map[string]int{}},
 		procPaths:  map[string]string{},
@@ -59,12 +59,12 @@ func (h *host) proc(name string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.procPaths[name] == "" {
-		h.procPaths[name] = filepath.Join(h.Proc, name)
+		h.procPaths[name] = filepath.Join(h.procDir, name)
 	}
 	return h.procPaths[name]
 }
 
-func (h *host) sys(name string) string { return filepath.Join(h.Sys, name) }
+func (h *host) sys(name string) string { return filepath.Join(h.sysDir, name) }
 
 func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
 

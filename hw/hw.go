@@ -17,12 +17,10 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Options configure a [Reader]. The zero value reads this machine.
+// Options configure a [Reader]. The zero value reads this machine. The variables HOST_PROC,
+// HOST_SYS, HOST_ETC and HOST_ROOT say where its /proc, /sys, /etc and / are, as in a container.
 type Options struct {
-	// Proc, Sys, Etc and Root say where the host's /proc, /sys, /etc and / are.
-	// Empty means HOST_PROC, HOST_SYS, HOST_ETC and HOST_ROOT, else the real ones.
-	Proc, Sys, Etc, Root string
-	// Mounts are the file systems to report, as paths under Root.
+	// Mounts are the file systems to report, as the host's paths.
 	// Empty means / and every local file system.
 	Mounts []string
 	// ExtraMounts are paths as this process sees them, such as its data
@@ -36,6 +34,8 @@ type Options struct {
 	Timeout time.Duration
 	// Log says when a source fails and when it recovers. The zero value is silent.
 	Log zerolog.Logger
+
+	procDir, sysDir, etcDir, rootDir string // tests set these in place of the variables
 }
 
 // A Reader reads hardware. It is safe for concurrent use.

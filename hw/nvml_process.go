@@ -47,8 +47,8 @@ func startNVMLProcess(path string) (*nvmlProcess, error) {
 	cmd := exec.Command(path)
 	// In its own group, Ctrl-C reaches only the agent and does not look like a GPU fault.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	complaint := &firstBytes{}
-	cmd.Stderr, cmd.WaitDelay = complaint, time.Second
+	stderr := &firstBytes{}
+	cmd.Stderr, cmd.WaitDelay = stderr, time.Second
 	input, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func startNVMLProcess(path string) (*nvmlProcess, error) {
 		if err == nil {
 			err = errors.New("exit status 0")
 		}
-		p.err = fmt.Errorf("%s ended: %w %s", nvmlProgram, err, complaint.data)
+		p.err = fmt.Errorf("%s ended: %w %s", nvmlProgram, err, stderr.data)
 	}()
 	return p, nil
 }
@@ -126,7 +126,7 @@ func (p *nvmlProcess) await(d time.Duration) (a gpuwire.Answer, answered bool, e
 	case <-p.exited:
 	case <-timer.C:
 	}
-	gone := p.gone() // first, since last words come before the end
+	gone := p.gone() // first, since its last answer comes before its exit
 	if len(p.answers) > 0 {
 		return <-p.answers, true, nil
 	}

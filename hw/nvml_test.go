@@ -231,7 +231,7 @@ func TestProgramIsFoundOnPath(t *testing.T) {
 
 func TestOnce(t *testing.T) {
 	r := gpuRig(t, "x86")
-	once := func() (a gpuwire.Answer, complaint string, status int) {
+	once := func() (a gpuwire.Answer, errorText string, status int) {
 		var stderr bytes.Buffer
 		cmd := exec.Command(r.path("outvane-nvml"), "--once")
 		cmd.Stderr = &stderr
@@ -245,13 +245,13 @@ func TestOnce(t *testing.T) {
 	equal(t, "GPUs", a.GPUs, []gpuwire.GPU{{Model: "Stub T4", GPU: stubGPU(0)}, {Model: "Stub L4", GPU: stubGPU(1)}})
 
 	r.switchOn("lost")
-	a, complaint, status := once()
+	a, errorText, status := once()
 	equal(t, "status", status, 1)
-	equal(t, "complaint", complaint, "outvane-nvml: GPU 1: GPU is lost\n")
+	equal(t, "errorText", errorText, "outvane-nvml: GPU 1: GPU is lost\n")
 	equal(t, "the other GPU", a.GPUs[0].GPU, stubGPU(0))
 
 	r.remove("stub.so")
-	if _, complaint, status = once(); status != 1 || !strings.Contains(complaint, "install the NVIDIA driver") {
-		t.Errorf("without the library: status %d, %q", status, complaint)
+	if _, errorText, status = once(); status != 1 || !strings.Contains(errorText, "install the NVIDIA driver") {
+		t.Errorf("without the library: status %d, %q", status, errorText)
 	}
 }

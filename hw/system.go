@@ -36,9 +36,9 @@ func (p *systemProbe) read(h *host, s *snapshot) error {
 }
 
 func osImage(h *host) string {
-	data, err := os.ReadFile(filepath.Join(h.Etc, "os-release"))
+	data, err := os.ReadFile(filepath.Join(h.etcDir, "os-release"))
 	if err != nil {
-		data, _ = os.ReadFile(filepath.Join(h.Root, "usr/lib/os-release"))
+		data, _ = os.ReadFile(filepath.Join(h.rootDir, "usr/lib/os-release"))
 	}
 	return parseOSRelease(string(data))
 }

@@ -16,7 +16,7 @@ import (
 const stuckAfter = 30 * time.Second
 
 func main() {
-	economize()
+	tuneRuntime()
 	// Neither a closed terminal nor a closed log may end the agent before its last commit.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	stops := []os.Signal{os.Interrupt, syscall.SIGTERM}

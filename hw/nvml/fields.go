@@ -79,7 +79,7 @@ func setPower(g *topics.GPU, milliwatts uint32) {
 	g.PowerWatts = new(math.Round(float64(milliwatts)/100) / 10)
 }
 
-// The reasons that slow a GPU against its owner's wish. Being idle, or set to a low clock, is not one.
+// The reasons that throttle a GPU unasked. Being idle, or set to a low clock, is not one.
 var throttleReasons = []struct {
 	bit  uint64
 	name string

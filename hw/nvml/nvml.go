@@ -49,7 +49,7 @@ func Serve(library string, in io.Reader, out io.Writer) error {
 	return <-ended
 }
 
-// Print writes one look at every GPU to out, as indented JSON. It returns an
+// Print writes one reading of every GPU to out, as indented JSON. It returns an
 // error if NVML is missing or broken, or if any GPU is.
 func Print(library string, out io.Writer) error {
 	a := (&session{path: library}).look()

@@ -13,7 +13,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// A session is NVML, loaded at the first look.
+// A session is NVML, loaded at the first reading.
 type session struct {
 	path    string
 	lib     nvml.Interface

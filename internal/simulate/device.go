@@ -41,23 +41,23 @@ type Device struct {
 
 // New returns a device that has yet to connect.
 func New(o Options) (*Device, error) {
-	outbox, err := store.New(memdisk.New(), store.Options{})
+	buffer, err := store.New(memdisk.New(), store.Options{})
 	if err != nil {
 		return nil, err
 	}
 	d := &Device{o: o, hardware: newHardware(o.Board), wake: make(chan struct{}, 1), wantSample: make(chan struct{}, 1)}
 	clock := &clock{boot: time.Now().Add(-365 * 24 * time.Hour), wrongBy: o.ClockError}
-	d.Uplink = uplink.New(outbox, uplink.Options{
+	d.Uplink = uplink.New(buffer, uplink.Options{
 		Fleet: o.Fleet, Device: o.Name, Interval: o.Interval, CommitInterval: 30 * time.Second,
 		Clock: clock, Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: o.Log,
-		Wake: func() { nudge(d.wake) }, WantSample: func() { nudge(d.wantSample) },
+		Wake: func() { signal(d.wake) }, WantSample: func() { signal(d.wantSample) },
 	})
 	for left := o.Backlog; left > 0; left-- {
 		clock.rewound = time.Duration(left) * o.Interval
 		d.TakeSample()
 	}
 	clock.rewound = 0
-	return d, cmp.Or(outbox.Commit(), d.SetPressure(false))
+	return d, cmp.Or(buffer.Commit(), d.SetPressure(false))
 }
 
 // Name returns the device's name.
@@ -68,7 +68,7 @@ func (d *Device) SetPressure(pressed bool) error {
 	return d.SetState(d.o.Board.state(d.o.Name, d.o.Labels, pressed))
 }
 
-// Run connects and samples until ctx ends, and then says goodbye.
+// Run connects and samples until ctx ends, and then disconnects cleanly.
 func (d *Device) Run(ctx context.Context) {
 	var connection sync.WaitGroup
 	defer connection.Wait()
@@ -116,7 +116,7 @@ func (d *Device) TakeSample() {
 	}
 }
 
-func nudge(c chan<- struct{}) {
+func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:

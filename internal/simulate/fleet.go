@@ -26,14 +26,14 @@ type FleetOptions struct {
 // Fleet is many devices, and a tally of what became of their records.
 type Fleet struct {
 	o       FleetOptions
-	meters  []*meter
+	devices []*timedDevice
 	latency stopwatch
 }
 
 // NewFleet returns a fleet that has yet to connect. Large backlogs take a while to make.
 func NewFleet(ctx context.Context, o FleetOptions) (*Fleet, error) {
 	o.PerConnection = max(o.PerConnection, 1)
-	f := &Fleet{o: o, meters: make([]*meter, o.Devices)}
+	f := &Fleet{o: o, devices: make([]*timedDevice, o.Devices)}
 	errs := make([]error, runtime.GOMAXPROCS(0))
 	var makers sync.WaitGroup
 	for maker := range errs {
@@ -51,7 +51,7 @@ func (f *Fleet) add(i int) error {
 	o := f.o.Options
 	o.Name, o.Board = DeviceName(o.Name, i), Boards[i%len(Boards)]
 	device, err := New(o)
-	f.meters[i] = &meter{Device: device, latency: &f.latency}
+	f.devices[i] = &timedDevice{Device: device, latency: &f.latency}
 	return err
 }
 
@@ -59,19 +59,19 @@ func (f *Fleet) add(i int) error {
 func DeviceName(prefix string, i int) string { return fmt.Sprintf("%s-%06d", prefix, i+1) }
 
 // Device returns one device, counting from 0.
-func (f *Fleet) Device(i int) *Device { return f.meters[i].Device }
+func (f *Fleet) Device(i int) *Device { return f.devices[i].Device }
 
-// Run connects and samples until ctx ends, and then every device says goodbye.
+// Run connects and samples until ctx ends, and then every device disconnects cleanly.
 func (f *Fleet) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	turns := make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 	start, started := time.Now(), 0
-	for sharers := range slices.Chunk(f.meters, f.o.PerConnection) {
+	for sharers := range slices.Chunk(f.devices, f.o.PerConnection) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(time.Until(start.Add(f.o.Ramp / time.Duration(len(f.meters)) * time.Duration(started)))):
+		case <-time.After(time.Until(start.Add(f.o.Ramp / time.Duration(len(f.devices)) * time.Duration(started)))):
 		}
 		started += len(sharers)
 		options, session := share(sharers)
@@ -88,7 +88,7 @@ type Tally struct {
 	Produced, Acked, Pending, Dropped uint64
 	// Missed counts the live samples that got no ack in time, and so went again in a backlog.
 	Missed uint64
-	// Latency is from publishing a live sample to hearing its ack.
+	// Latency is from publishing a live sample to receiving its ack.
 	Latency Histogram
 	// ErrorLog is why some device is not connected or not acked, if one is not.
 	ErrorLog string
@@ -97,7 +97,7 @@ type Tally struct {
 // Tally adds up the devices as they are now.
 func (f *Fleet) Tally() Tally {
 	t := Tally{Latency: f.latency.read()}
-	for _, m := range f.meters {
+	for _, m := range f.devices {
 		m.addTo(&t, m.Status())
 	}
 	return t
@@ -106,12 +106,12 @@ func (f *Fleet) Tally() Tally {
 // Settle waits until each device has been seen with nothing pending, or ctx
 // ends, and adds them up as they were then. The devices go on sampling.
 func (f *Fleet) Settle(ctx context.Context) (t Tally) {
-	for unsettled := slices.Clone(f.meters); len(unsettled) > 0; {
+	for unsettled := slices.Clone(f.devices); len(unsettled) > 0; {
 		select {
 		case <-ctx.Done():
 		case <-time.After(100*time.Millisecond + time.Duration(len(unsettled))*50*time.Microsecond): // looking costs CPU too
 		}
-		unsettled = slices.DeleteFunc(unsettled, func(m *meter) bool {
+		unsettled = slices.DeleteFunc(unsettled, func(m *timedDevice) bool {
 			status := m.Status()
 			done := status.Buffer.Pending == 0 && status.Link.Answered || ctx.Err() != nil
 			if done {

@@ -45,7 +45,7 @@ type stopwatch struct {
 	counts Histogram
 }
 
-func (s *stopwatch) note(d time.Duration) {
+func (s *stopwatch) observe(d time.Duration) {
 	bucket := math.Ceil(math.Log(max(1, float64(d)/float64(time.Microsecond))) / math.Log(bucketGrowth))
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -8,14 +8,14 @@ import (
 // shared is the session of several devices on one connection. MQTT gives a
 // connection one will, so the others are missed only by their silence.
 type shared struct {
-	first  *meter
-	others map[string]*meter // by name
+	first  *timedDevice
+	others map[string]*timedDevice // by name
 	out    mqtt.Publisher
 }
 
 // share returns one connection's options and session.
-func share(sharers []*meter) (mqtt.Options, mqtt.Session) {
-	s := &shared{first: sharers[0], others: map[string]*meter{}}
+func share(sharers []*timedDevice) (mqtt.Options, mqtt.Session) {
+	s := &shared{first: sharers[0], others: map[string]*timedDevice{}}
 	options := s.first.linkOptions()
 	if len(sharers) == 1 {
 		return options, s.first

@@ -43,7 +43,7 @@ type Config struct {
 	FailureThreshold int `yaml:"failureThreshold"`
 	// GatesReady makes the device not Ready while the check fails.
 	GatesReady bool `yaml:"gatesReady"`
-	// PublishOutput lets a failure's own words, such as a command's output, leave the device.
+	// PublishOutput lets a failure's own text, such as a command's output, leave the device.
 	PublishOutput bool `yaml:"publishOutput"`
 }
 

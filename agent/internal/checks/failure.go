@@ -10,14 +10,14 @@ import (
 	"syscall"
 )
 
-// summary is an error in our own words, with no text from a setting, a program or a server.
+// summary is an error that we wrote, with no text from a setting, a program or a server.
 type summary string
 
 func (s summary) Error() string { return string(s) }
 
 func summaryf(format string, args ...any) error { return summary(fmt.Sprintf(format, args...)) }
 
-// withheld says only what kind of error it wraps. An error's own words may quote
+// withheld says only what kind of error it wraps. An error's own text may quote
 // output, a command line, a URL or a reply, and any of those may hold a password.
 type withheld struct{ error }
 

@@ -12,13 +12,13 @@ import (
 // killGrace is how long a probe gets to end after its timeout.
 const killGrace = 2 * time.Second
 
-// Result is the present verdict of one check.
+// Result is the latest outcome of one check.
 type Result struct {
 	Name       string
 	GatesReady bool
 	// Pending is true until the first try ends.
 	Pending bool
-	// Err says why the check fails, in words that may be published. Nil means that it passes.
+	// Err says why the check fails, in text that may be published. Nil means that it passes.
 	Err error
 }
 
@@ -39,7 +39,7 @@ type check struct {
 
 // New returns a runner for configs and, unless containerRuntime is empty, for
 // the runtime on that socket. It calls changed, from any goroutine, when a
-// verdict or the runtime's version changes. An invalid check always fails.
+// result or the runtime's version changes. An invalid check always fails.
 func New(configs []Config, containerRuntime string, changed func()) *Runner {
 	r := &Runner{changed: changed}
 	if containerRuntime != "" {
@@ -70,7 +70,7 @@ func (r *Runner) Run(ctx context.Context) {
 	wg.Wait()
 }
 
-// Results returns every check's verdict, in a fixed order.
+// Results returns the latest outcome of every check, in a fixed order.
 func (r *Runner) Results() []Result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -111,7 +111,7 @@ func (r *Runner) watch(ctx context.Context, i int) {
 }
 
 // attempt tries the check once. A process that waits on a dead disk outlives
-// SIGKILL, so the verdict may come before ended is closed.
+// SIGKILL, so the result may come before ended is closed.
 func (c check) attempt(ctx context.Context) (ended <-chan struct{}, err error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
@@ -145,7 +145,7 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// record stores a try's outcome. Only a decisive failure turns a passing check.
+// record stores a try's outcome. Only a decisive failure fails a check that was passing.
 func (r *Runner) record(ctx context.Context, i int, err error, decisive bool) {
 	public := err
 	if err != nil && !r.checks[i].PublishOutput {
@@ -156,12 +156,12 @@ func (r *Runner) record(ctx context.Context, i int, err error, decisive bool) {
 	if err == nil || decisive || before.Pending {
 		r.results[i].Pending, r.results[i].Err = false, public
 	}
-	turned := before.Pending || (before.Err == nil) != (r.results[i].Err == nil)
+	changed := before.Pending || (before.Err == nil) != (r.results[i].Err == nil)
 	r.mu.Unlock()
-	if turned && err != nil {
+	if changed && err != nil {
 		zerolog.Ctx(ctx).Warn().Str("check", before.Name).Err(err).Msg("a check fails")
 	}
-	if turned {
+	if changed {
 		r.changed()
 	}
 }

@@ -72,7 +72,7 @@ func TestFailureThreshold(t *testing.T) {
 		r := New(nil, "", func() { changes.Add(1) })
 		r.add(Config{Name: "A", FailureThreshold: 2}, func(context.Context) error { return <-outcomes })
 		if !r.Results()[0].Pending {
-			t.Error("a check has a verdict before it ran")
+			t.Error("a check has a result before it ran")
 		}
 		start(t, r)
 		down := errors.New("down")
@@ -100,7 +100,7 @@ func TestStuckCheckFailsAloneAndOnce(t *testing.T) {
 		r := New(nil, "", func() {})
 		r.add(Config{Name: "Stuck"}, func(context.Context) error { tries.Add(1); <-release; return nil })
 		r.add(Config{Name: "Slow"}, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
-		r.add(Config{Name: "Well"}, func(context.Context) error { return nil })
+		r.add(Config{Name: "Passing"}, func(context.Context) error { return nil })
 		start(t, r)
 		time.Sleep(time.Hour)
 		for i, want := range []string{"cannot be stopped", "no answer within 5s", ""} {

@@ -9,7 +9,7 @@ var historyRefused = rule{
 	find: findHistory,
 }
 
-// findHistory keeps the receiver's first words, since later ones differ in little but their timestamps.
+// findHistory keeps the receiver's first text, since later ones differ in little but their timestamps.
 func findHistory(_ *Evaluator, in Input) []finding {
 	return []finding{{subject: "history receiver", reason: "RecordsKept", level: badIf(in.HistoryRefusal != ""), detail: in.HistoryRefusal}}
 }

@@ -93,13 +93,13 @@ func TestUnderVoltageMustStayAway(t *testing.T) {
 
 func TestReadOnly(t *testing.T) {
 	const turned = `TurnedReadOnly /data: was writable and is now read-only`
-	well, broken := mounts(readOnlyMount("/"), mount("/data", 1)), mounts(readOnlyMount("/"), readOnlyMount("/data"))
-	healthy := play(t, fresh(), topics.ReadOnlyFilesystem, step{well, "healthy"})
+	writable, broken := mounts(readOnlyMount("/"), mount("/data", 1)), mounts(readOnlyMount("/"), readOnlyMount("/data"))
+	healthy := play(t, fresh(), topics.ReadOnlyFilesystem, step{writable, "healthy"})
 
 	// It comes up read-only after a reboot, and is still at fault after another.
 	faulty := play(t, restarted(healthy), topics.ReadOnlyFilesystem, step{broken, "! " + turned})
 	play(t, restarted(faulty), topics.ReadOnlyFilesystem,
-		step{broken, turned}, step{mounts(readOnlyMount("/")), turned}, step{well, "! healthy"}, step{broken, "! " + turned})
+		step{broken, turned}, step{mounts(readOnlyMount("/")), turned}, step{writable, "! healthy"}, step{broken, "! " + turned})
 
 	limits := Defaults()
 	limits.ReadOnlyMounts = []string{"/data"}

@@ -46,7 +46,9 @@ func start(t *testing.T, dataDir, mountOption string, c *settings.Settings) *Sam
 	must(t, os.Mkdir(proc+"/self", 0o755))
 	must(t, os.WriteFile(proc+"/self/mountinfo", []byte("21 1 8:1 / / rw - ext4 /dev/sda1 "+mountOption+"\n"), 0o644))
 	must(t, os.WriteFile(proc+"/meminfo", []byte("MemTotal: 1000 kB\nMemAvailable: 500 kB\n"), 0o644))
-	hardware := hw.New(hw.Options{Proc: proc, Sys: t.TempDir(), Root: "/", NVMLHelper: "off", Timeout: time.Minute})
+	t.Setenv("HOST_PROC", proc)
+	t.Setenv("HOST_SYS", t.TempDir())
+	hardware := hw.New(hw.Options{NVMLHelper: "off", Timeout: time.Minute})
 	t.Cleanup(hardware.Close)
 
 	buffer, err := store.Open(dataDir, c.Store())
@@ -71,7 +73,6 @@ func condition(s *Sampler, conditionType string) topics.Condition {
 }
 
 func TestLaterSettingsReplaceTheFirst(t *testing.T) {
-	t.Parallel()
 	s := start(t, t.TempDir(), "rw", load(t, "--interval", "1h", "--labels", "site=lyon"))
 	if c := condition(s, topics.MemoryPressure); c.Reason != "SufficientMemory" {
 		t.Errorf("at first: %+v", c)
@@ -104,7 +105,6 @@ func TestLaterSettingsReplaceTheFirst(t *testing.T) {
 
 // The first release stored that / had been writable only in a condition's message.
 func TestTheFirstReleasesWritableMountsAreMigratedOnce(t *testing.T) {
-	t.Parallel()
 	packed, err := os.Open("../../../internal/dev/promises/testdata/releases/v0.1/buffer.db.gz")
 	must(t, err)
 	defer packed.Close()

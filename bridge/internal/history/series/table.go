@@ -66,7 +66,7 @@ var records = []section{
 		gauge("condition", "1 while the condition is true, or while the reading that made it true is missing.", flag),
 	),
 	each(entries(func(s *topics.Sample) map[string]bool { return setOf(s.UnknownConditions) }), []string{"condition"},
-		gauge("condition_unknown", "1 while the condition cannot be judged, for want of a reading.", flag),
+		gauge("condition_unknown", "1 while the condition cannot be evaluated, for lack of a reading.", flag),
 	),
 	each(events, []string{"event", "condition", "status", "reason"},
 		gauge("event_timestamp_seconds", "One point for each event: its Unix time.",

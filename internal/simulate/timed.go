@@ -13,42 +13,42 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// meter stands between a device and its link, and times each live sample to its ack.
-type meter struct {
+// timedDevice stands between a device and its link, and times each live sample to its ack.
+type timedDevice struct {
 	*Device
 	latency *stopwatch
 
 	mu      sync.Mutex
-	waiting []sighting // oldest first
+	waiting []sentSample // oldest first
 	missed  uint64
 }
 
-type sighting struct {
+type sentSample struct {
 	runID string
 	seq   uint64
 	at    time.Time
 }
 
-// patience is how long a device waits for an ack before it leaves a record to the backlog.
-func (m *meter) patience() time.Duration {
-	return min(max(3*m.o.Interval, 3*time.Second), 30*time.Second)
+// ackTimeout is how long a device waits for an ack before it leaves a record to the backlog.
+func (d *timedDevice) ackTimeout() time.Duration {
+	return min(max(3*d.o.Interval, 3*time.Second), 30*time.Second)
 }
 
 // Connected implements [mqtt.Session].
-func (m *meter) Connected(out mqtt.Publisher) { m.Device.Connected(tap{out, m}) }
+func (d *timedDevice) Connected(out mqtt.Publisher) { d.Device.Connected(tap{out, d}) }
 
 type tap struct {
 	mqtt.Publisher
-	meter *meter
+	device *timedDevice
 }
 
 func (t tap) Publish(message mqtt.Message) bool {
 	var stamp topics.Stamp
 	if carries(message, topics.KindSample) && json.Unmarshal(message.Payload, &stamp) == nil {
-		t.meter.mu.Lock()
-		t.meter.expire()
-		t.meter.waiting = append(t.meter.waiting, sighting{stamp.RunID, stamp.Seq, time.Now()})
-		t.meter.mu.Unlock()
+		t.device.mu.Lock()
+		t.device.expire()
+		t.device.waiting = append(t.device.waiting, sentSample{stamp.RunID, stamp.Seq, time.Now()})
+		t.device.mu.Unlock()
 	}
 	return t.Publisher.Publish(message)
 }
@@ -58,25 +58,25 @@ func carries(message mqtt.Message, kind topics.Kind) bool {
 }
 
 // Received implements [mqtt.Session].
-func (m *meter) Received(message mqtt.Message) {
+func (d *timedDevice) Received(message mqtt.Message) {
 	var ack topics.Ack
 	if carries(message, topics.KindAck) && json.Unmarshal(message.Payload, &ack) == nil {
-		m.answered(ack)
+		d.answered(ack)
 	}
-	m.Device.Received(message)
+	d.Device.Received(message)
 }
 
-func (m *meter) answered(ack topics.Ack) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.expire()
-	m.waiting = slices.DeleteFunc(m.waiting, func(s sighting) bool {
+func (d *timedDevice) answered(ack topics.Ack) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.expire()
+	d.waiting = slices.DeleteFunc(d.waiting, func(s sentSample) bool {
 		names := func(r topics.Range) bool { return r.Contains(s.runID, s.seq) }
 		switch {
 		case slices.ContainsFunc(ack.Stored, names):
-			m.latency.note(time.Since(s.at))
+			d.latency.observe(time.Since(s.at))
 		case slices.ContainsFunc(ack.Retry, names), slices.ContainsFunc(ack.Rejected, names):
-			m.missed++
+			d.missed++
 		default:
 			return false
 		}
@@ -84,23 +84,23 @@ func (m *meter) answered(ack topics.Ack) {
 	})
 }
 
-func (m *meter) expire() {
-	for len(m.waiting) > 0 && time.Since(m.waiting[0].at) > m.patience() {
-		m.waiting = m.waiting[1:]
-		m.missed++
+func (d *timedDevice) expire() {
+	for len(d.waiting) > 0 && time.Since(d.waiting[0].at) > d.ackTimeout() {
+		d.waiting = d.waiting[1:]
+		d.missed++
 	}
 }
 
 // Disconnected implements [mqtt.Session].
-func (m *meter) Disconnected(err error) {
-	m.Device.Disconnected(err)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.missed += uint64(len(m.waiting))
-	m.waiting = nil
+func (d *timedDevice) Disconnected(err error) {
+	d.Device.Disconnected(err)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.missed += uint64(len(d.waiting))
+	d.waiting = nil
 }
 
-func (m *meter) addTo(t *Tally, status uplink.Status) {
+func (d *timedDevice) addTo(t *Tally, status uplink.Status) {
 	if status.Link.Connected {
 		t.Connected++
 	}
@@ -109,8 +109,8 @@ func (m *meter) addTo(t *Tally, status uplink.Status) {
 	t.Pending += status.Buffer.Pending
 	t.Dropped += status.Buffer.Dropped
 	t.ErrorLog = cmp.Or(t.ErrorLog, status.Link.Error)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.expire()
-	t.Missed += m.missed
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.expire()
+	t.Missed += d.missed
 }

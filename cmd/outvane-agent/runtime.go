@@ -18,8 +18,8 @@ const (
 	timerSlack = 5 * time.Millisecond
 )
 
-// economize suits the runtime to a process that is nearly always asleep.
-func economize() {
+// tuneRuntime suits the runtime to a process that is nearly always asleep.
+func tuneRuntime() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1) // goroutines then hand over to each other without waking a thread
 	}

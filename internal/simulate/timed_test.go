@@ -20,7 +20,7 @@ func TestEachLiveSampleIsTimedOrMissed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		m := fleet.meters[0]
+		m := fleet.devices[0]
 		m.Connected(nowhere{})
 		only := func(seq uint64) []topics.Range { return topics.AppendRange(nil, m.Status().RunID, seq) }
 		answerAfter := func(delay time.Duration, ack topics.Ack) {
@@ -47,11 +47,11 @@ func TestEachLiveSampleIsTimedOrMissed(t *testing.T) {
 
 func TestQuantilesAreWithinTwoPercent(t *testing.T) {
 	var watch stopwatch
-	watch.note(0)
-	watch.note(24 * time.Hour)
+	watch.observe(0)
+	watch.observe(24 * time.Hour)
 	earlier := watch.read()
 	for i := range 1000 {
-		watch.note(time.Duration(i+1) * time.Millisecond)
+		watch.observe(time.Duration(i+1) * time.Millisecond)
 	}
 	for q, want := range map[float64]time.Duration{0: time.Millisecond, 0.5: 500 * time.Millisecond, 0.99: 990 * time.Millisecond, 1: time.Second} {
 		if got := watch.read().Since(earlier).Quantile(q); got < want || got > want+want/50 {
