@@ -228,7 +228,7 @@ func TestDevicesEnrolledBeforeLabelsWereSignedKeepThem(t *testing.T) {
 		want    string
 	}{
 		{known, map[string]string{"site": "vault", "tier": "0"}, "map[site:lyon]"},
-		{unseen, map[string]string{"site": "lyon"}, "map[site:lyon]"},
+		{unseen, map[string]string{"site": "vault"}, "map[site:lyon]"},
 		{later, map[string]string{"site": "vault"}, "map[]"},
 	} {
 		if got := f.tell(f.login(f.bundle("devices/"+c.name)), c.name, "", c.claimed); got != c.want {

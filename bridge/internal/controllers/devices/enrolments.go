@@ -6,8 +6,6 @@ import (
 	"errors"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/outvane/outvane/internal/identity/enrolment"
 	"github.com/outvane/outvane/internal/mqtt"
 )
@@ -18,17 +16,18 @@ type enrolments struct {
 	authorities *x509.CertPool
 	// required means that each device must show signed labels, unless it is exempt.
 	required bool
-	exempt   sets.Set[string]
+	// exempt has the labels of each device that was enrolled before labels were signed.
+	exempt map[string]map[string]string
 	// newest outlasts the EdgeDevice, so that deleting one lets no older certificate in.
-	newest map[string]proof
+	newest map[string]signedCertificate
 }
 
-type proof struct {
+type signedCertificate struct {
 	certificate []byte
 	labels      enrolment.Labels
 }
 
-// Trust takes the fleet's authority, and its word on who must show signed labels, from the bridge's login.
+// Trust takes the fleet's authority, and who must show signed labels, from the bridge's login.
 func (w *Writer) Trust(login mqtt.Endpoint) { w.enrolments.trust(login) }
 
 func (e *enrolments) trust(login mqtt.Endpoint) {
@@ -40,13 +39,14 @@ func (e *enrolments) trust(login mqtt.Endpoint) {
 	}
 	signed := login.Bundle.SignedLabels
 	if e.required = signed != nil; e.required {
-		e.exempt = sets.KeySet(signed.Except)
+		e.exempt = signed.Except
 	}
 }
 
 var errOlder = errors.New("the certificate that it shows is older than one that it has shown before")
 
-// check returns the signed labels that a device shows. With none, the error is nil if the device needs none.
+// check returns the signed labels that a device shows. With none, the error is nil if the
+// device needs none, and the labels are those that it was enrolled with, at revision 0.
 func (e *enrolments) check(fleet, device string, certificate []byte) (enrolment.Labels, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -55,17 +55,17 @@ func (e *enrolments) check(fleet, device string, certificate []byte) (enrolment.
 		return newest.labels, nil
 	}
 	labels, err := enrolment.Verify(certificate, e.authorities, fleet, device)
-	switch {
-	case err != nil && !shownBefore && (!e.required || e.exempt.Has(device)):
-		return enrolment.Labels{}, nil
+	switch enrolled, exempt := e.exempt[device]; {
+	case err != nil && !shownBefore && (!e.required || exempt):
+		return enrolment.Labels{Values: enrolled}, nil
 	case err != nil:
 		return enrolment.Labels{}, err
 	case labels.Revision < newest.labels.Revision:
 		return enrolment.Labels{}, errOlder
 	}
 	if e.newest == nil {
-		e.newest = map[string]proof{}
+		e.newest = map[string]signedCertificate{}
 	}
-	e.newest[device] = proof{certificate, labels}
+	e.newest[device] = signedCertificate{certificate, labels}
 	return labels, nil
 }

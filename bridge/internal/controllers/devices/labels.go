@@ -1,9 +1,7 @@
 package devices
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,51 +10,11 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/internal/identity/enrolment"
-	"github.com/outvane/outvane/internal/protocol/fleet"
 	"github.com/outvane/outvane/topics"
 )
 
-// claim returns the device's object, made and labelled as need be, or nil if there is none to write to.
-func (w *Writer) claim(ctx context.Context, d fleet.Device) (*v1alpha1.EdgeDevice, error) {
-	object := w.cache.Get(d.Name)
-	if object == nil {
-		// An expected device without an object is being deleted.
-		if d.State == nil || d.Expected {
-			return nil, nil
-		}
-		// Its Events follow when the cache shows it.
-		object, _ = w.enrolments.label(&v1alpha1.EdgeDevice{ObjectMeta: metav1.ObjectMeta{Name: d.Name}}, w.client.Fleet, d.State)
-		return w.client.Devices().Create(ctx, object, metav1.CreateOptions{})
-	}
-	if other, labelled := object.Labels[v1alpha1.FleetLabel]; labelled && other != w.client.Fleet {
-		w.events.Emit(kube.Event{
-			Object: Reference(object), Reason: "NameTaken",
-			Message: "A device of the fleet " + w.client.Fleet + " has this name too, and is left out. Device names must be unique in a cluster.",
-		})
-		return nil, nil
-	}
-	if d.State == nil {
-		if !w.client.Owns(object) {
-			return nil, nil
-		}
-		return object, nil
-	}
-	labelled, events := w.enrolments.label(object, w.client.Fleet, d.State)
-	for _, event := range events {
-		w.events.Emit(event)
-	}
-	if maps.Equal(labelled.Labels, object.Labels) && maps.Equal(labelled.Annotations, object.Annotations) {
-		return object, nil
-	}
-	object, err := w.client.Devices().Update(ctx, labelled, metav1.UpdateOptions{})
-	if err != nil {
-		return nil, kube.IgnoreGone(err)
-	}
-	return object, nil
-}
-
 // label returns a copy of the object with the labels that it should have, and the Events for those that
-// the device asks for in vain. The object's labels are the operator's. Only two things change them: a
+// the device asks for and does not get. The object's labels are the operator's. Only two things change them: a
 // change in what is signed, and the device's first contact, which fills gaps.
 func (e *enrolments) label(old *v1alpha1.EdgeDevice, fleetName string, state *topics.State) (*v1alpha1.EdgeDevice, []kube.Event) {
 	object := *old
@@ -71,13 +29,13 @@ func (e *enrolments) label(old *v1alpha1.EdgeDevice, fleetName string, state *to
 		signed = shown
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, v1alpha1.EnrolmentAnnotation, signed.URI().String())
 	}
+	if signed.Revision == 0 {
+		signed.Values = shown.Values // enrolled before labels were signed, if at all
+	}
 	// The first release left no record, but a status.
 	if !recorded && old.Status.HeartbeatPeriod == nil && unproven == nil {
-		for key, value := range state.Labels {
-			if _, set := object.Labels[v1alpha1.DeviceLabelPrefix+key]; !set {
-				object.Labels[v1alpha1.DeviceLabelPrefix+key] = value
-			}
-		}
+		fillGaps(object.Labels, signed.Values)
+		fillGaps(object.Labels, state.Labels)
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, v1alpha1.EnrolmentAnnotation, object.Annotations[v1alpha1.EnrolmentAnnotation])
 	}
 
@@ -91,13 +49,21 @@ func (e *enrolments) label(old *v1alpha1.EdgeDevice, fleetName string, state *to
 		warn("LabelsUnproven", "The labels that this device was enrolled with are unknown, since %v. Give it its newest bundle, and an agent as new as the bridge.", unproven)
 	}
 	if len(overruled) > 0 {
-		warn("LabelsOverruled", "The device asks for %s, against its enrolment, which stands. outvane renew %s --labels changes that.", fitting(overruled), old.Name)
+		warn("LabelsOverruled", "The device asks for %s, against its enrolment, which stands. outvane renew %s --labels changes that.", joinForEvent(overruled), old.Name)
 	}
 	if len(requested) > 0 {
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, v1alpha1.RequestedLabelsAnnotation, strings.Join(requested, " "))
-		warn("LabelChangeRequested", "The device asks for other labels than it has. To accept: kubectl label --overwrite edgedevice %s %s", old.Name, fitting(requested))
+		warn("LabelChangeRequested", "The device asks for other labels than it has. To accept: kubectl label --overwrite edgedevice %s %s", old.Name, joinForEvent(requested))
 	}
 	return &object, events
+}
+
+func fillGaps(labels, values map[string]string) {
+	for key, value := range values {
+		if _, set := labels[v1alpha1.DeviceLabelPrefix+key]; !set {
+			labels[v1alpha1.DeviceLabelPrefix+key] = value
+		}
+	}
 }
 
 // applySigned applies only what has changed, so that a routine renewal undoes no edit of the operator's.
@@ -139,9 +105,9 @@ func differences(labels, signed, claimed map[string]string) (requested, overrule
 	return requested, overruled
 }
 
-// fitting joins as many whole words as an Event has room for, since a command that is cut short would
+// joinForEvent joins as many whole words as an Event has room for, since a command that is cut short would
 // set another value. Once those are accepted, the next Event has the rest.
-func fitting(words []string) string {
+func joinForEvent(words []string) string {
 	text := words[0]
 	for _, word := range words[1:] {
 		if len(text)+len(word) > topics.MaxTextBytes*3/4 {

@@ -39,3 +39,13 @@ func TestTheCommandInAnEventIsNeverCutShort(t *testing.T) {
 		t.Errorf("the annotation has %d changes", n)
 	}
 }
+
+func TestLabelsEnrolledBeforeSigningWinAtFirstContact(t *testing.T) {
+	e := enrolments{required: true, exempt: map[string]map[string]string{"a": {"site": "shop"}}}
+	claims := &topics.State{Labels: map[string]string{"site": "vault", "rack": "3"}}
+	object, events := e.label(&v1alpha1.EdgeDevice{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, "f", claims)
+	want := map[string]string{"device.outvane.dev/site": "shop", "device.outvane.dev/rack": "3", "outvane.dev/fleet": "f"}
+	if !maps.Equal(object.Labels, want) || len(events) != 1 || events[0].Reason != "LabelsOverruled" {
+		t.Errorf("labels %v, and Events %v", object.Labels, events)
+	}
+}

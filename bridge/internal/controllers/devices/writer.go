@@ -90,7 +90,7 @@ func (w *Writer) writeChange(ctx context.Context, name string) error {
 		}
 		d.Name = name // its object was made ahead of it
 	}
-	object, err := w.claim(ctx, d)
+	object, err := w.ensureObject(ctx, d)
 	if object == nil || err != nil {
 		return err
 	}
