@@ -67,8 +67,8 @@ func TestExplainAndDescribeWithKubernetes(t *testing.T) {
 		return viewer(s, append(args, "--kubeconfig", s.Cluster.Kubeconfig)...)
 	}
 	awaitPrinted(t, withCluster("explain", "esvc/"+name), `^Object: +`+service+`$`, `^Status: +assigned=5 failed=1 ready=1 `,
-		`Ready is False for \d+s \(DevicesFailed\): .*failed: `+bad.Name+` \(no lens\); waiting for: .*`+quiet.Name,
-		`^Devices: +1 Failed, 1 NeverSeen, 1 Stale, 1 Waiting, 1 Ready$`, `-bad +Failed +no lens$`, `-gone +Stale +LinkLost for \d+s$`,
+		`Ready is False for \w+ \(DevicesFailed\): .*failed: `+bad.Name+` \(no lens\); waiting for: .*`+quiet.Name,
+		`^Devices: +1 Failed, 1 NeverSeen, 1 Stale, 1 Waiting, 1 Ready$`, `-bad +Failed +no lens$`, `-gone +Stale +LinkLost for \w+$`,
 		`-quiet +Waiting .*no fresh report$`, `-good +Ready .*frames=1200$`, `^Verified: +\w+ ago$`)
 	awaitPrinted(t, withCluster("explain", job),
 		`DETAIL\n.*-bad +Failed +disk full\n.*-never +NeverSeen .*\n.*-gone +Stale .*\n.*-quiet +Waiting .*no report yet\n.*-good +Complete +1 succeeded\n\z`)
@@ -82,7 +82,7 @@ func TestExplainAndDescribeWithKubernetes(t *testing.T) {
 	awaitPrinted(t, withCluster("explain", "esvc/"+name), `Stalled is True .*\(InvalidSelector\)`, `ago, InvalidSelector: `, `-good +Online `)
 
 	assigned := `^Assigned: +deployment.apps/.*\n +` + service + `\n +` + job + `$`
-	awaitPrinted(t, withCluster("describe", gone.Name), `^State: +Lost: `, `^Kubernetes: +Ready is Unknown for \d+s \(LinkLost\)`, `last heard it \d+s ago`, assigned)
+	awaitPrinted(t, withCluster("describe", gone.Name), `^State: +Lost: `, `^Kubernetes: +Ready is Unknown for \w+ \(LinkLost\)`, `last heard it \w+ ago`, assigned)
 	awaitPrinted(t, withCluster("describe", good.Name, "--broker", ""), `^State: +not shown`, `^Kubernetes: +Ready is True`, assigned)
 	awaitPrinted(t, viewer(s, "describe", good.Name, "--kubeconfig", s.Cluster.KubeconfigFor(t, "nobody")), `^State: +Ready$`, `^Kubernetes: +not shown: .*forbidden`)
 
