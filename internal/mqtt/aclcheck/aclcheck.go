@@ -28,13 +28,11 @@ var (
 // Cure says what to do about [ErrNotEnforced].
 const Cure = "see its log, make sure that it can read its acl_file and has open files to spare, and reload it"
 
-// handOver is ample time for a message that came with the broker's confirmations to reach its handler.
-const handOver = time.Second
+// deliveryWait is for a broker that confirms a message before it passes it on.
+const deliveryWait = time.Second
 
 // Try logs in, and returns nil if the broker refuses the forbidden message.
 func Try(ctx context.Context, broker mqtt.Broker, fleet string) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
 	m, passed := forbidden(fleet, "tool"), make(chan struct{}, 1)
 	conn, err := mqtt.Dial(ctx, mqtt.Options{
 		Broker: broker, ClientID: mqtt.TemporaryClientID(), Subscribe: []string{m.Topic}, KeepAlive: time.Minute, QueueBytes: 1 << 10,
@@ -48,6 +46,8 @@ func Try(ctx context.Context, broker mqtt.Broker, fleet string) error {
 		return err
 	}
 	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, time.Minute+2*conn.RoundTrip())
+	defer cancel()
 	// A broker also confirms what it drops. By the second confirmation, it has passed on the first message or never will.
 	for range 2 {
 		if err := conn.Deliver(ctx, m); ctx.Err() != nil {
@@ -58,7 +58,7 @@ func Try(ctx context.Context, broker mqtt.Broker, fleet string) error {
 	}
 	select {
 	case <-passed:
-	case <-time.After(handOver):
+	case <-time.After(deliveryWait):
 		if len(passed) == 0 {
 			return nil
 		}

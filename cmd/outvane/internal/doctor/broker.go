@@ -28,6 +28,7 @@ type subscriber struct {
 type connection interface {
 	Done() <-chan struct{}
 	Err() error
+	RoundTrip() time.Duration
 	Close()
 }
 
@@ -140,8 +141,10 @@ func (c *checker) acl(ctx context.Context) Finding {
 	return found(OK, "logged in, and may read the fleet; a forbidden message is refused")
 }
 
-// probeWait is many times the half second between a bridge's probes.
-func (c *checker) probeWait() time.Duration { return min(c.Wait, 15*time.Second) }
+// probeWait is many times the half second between a bridge's probes, and allows for a slow link.
+func (c *checker) probeWait() time.Duration {
+	return min(c.Wait, 15*time.Second) + 2*c.subscriber.conn.RoundTrip()
+}
 
 func (c *checker) bridge(ctx context.Context) Finding {
 	switch _, err := c.subscriber.await(ctx, c.probeWait(), func(got seen) bool { return got.probe }); {
@@ -173,7 +176,7 @@ func (c *checker) ack(ctx context.Context) Finding {
 		return lostBroker(err)
 	case len(got.ack.Stored) == 0 && got.ack.Reason != "":
 		return found(Warning, "the bridge answers %s, and says: %s: see its log if that lasts", got.acked, got.ack.Reason)
-	case skew > topics.MaxClockSkew:
+	case skew > topics.MaxClockSkew+c.subscriber.conn.RoundTrip():
 		return found(Warning, "the bridge acks %s, but its clock and this machine's differ by %v: switch on NTP on both", got.acked, skew.Round(time.Second))
 	}
 	return found(OK, "the bridge acks %s", got.acked)

@@ -10,12 +10,13 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// fakeConnection is lost when it is closed.
+// fakeConnection is slow, and is lost when it is closed.
 type fakeConnection chan struct{}
 
-func (c fakeConnection) Done() <-chan struct{} { return c }
-func (c fakeConnection) Err() error            { return io.EOF }
-func (c fakeConnection) Close()                { close(c) }
+func (c fakeConnection) Done() <-chan struct{}    { return c }
+func (c fakeConnection) Err() error               { return io.EOF }
+func (c fakeConnection) RoundTrip() time.Duration { return 20 * time.Second }
+func (c fakeConnection) Close()                   { close(c) }
 
 // subscribed runs a test on a fake clock, with a checker that has logged in.
 func subscribed(t *testing.T, test func(*testing.T, *checker)) {
@@ -32,7 +33,7 @@ func TestOnlyAProbeShowsABridge(t *testing.T) {
 	subscribed(t, func(t *testing.T, c *checker) {
 		send(c, topics.KindSample, topics.Sample{})
 		expect(t, c.bridge(t.Context()), Broken, "no bridge of the fleet f is heard")
-		time.AfterFunc(c.probeWait()-time.Second, func() { c.subscriber.receive(mqtt.Message{Topic: topics.Probe("f")}) })
+		time.AfterFunc(30*time.Second, func() { c.subscriber.receive(mqtt.Message{Topic: topics.Probe("f")}) })
 		expect(t, c.bridge(t.Context()), OK, "is connected")
 	})
 }
@@ -47,7 +48,7 @@ func TestAMissingAckIsTracedToTheDeviceOrTheBridge(t *testing.T) {
 		expect(t, c.ack(t.Context()), Broken, "a sends samples, and gets no ack")
 
 		stored := topics.AppendRange(nil, "run", 1)
-		time.AfterFunc(c.Wait-time.Second, func() { send(c, topics.KindAck, topics.Ack{Time: time.Now(), Stored: stored}) })
+		time.AfterFunc(c.Wait-time.Second, func() { send(c, topics.KindAck, topics.Ack{Time: time.Now().Add(-15 * time.Second), Stored: stored}) })
 		expect(t, c.ack(t.Context()), OK, "the bridge acks a")
 		send(c, topics.KindAck, topics.Ack{Time: time.Now(), Reason: "the store is down"})
 		expect(t, c.ack(t.Context()), Warning, "and says: the store is down")

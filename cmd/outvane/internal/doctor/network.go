@@ -13,7 +13,7 @@ import (
 	"github.com/outvane/outvane/internal/mqtt"
 )
 
-const networkTimeout = 15 * time.Second
+const networkTimeout = time.Minute
 
 func (c *checker) dns(ctx context.Context) Finding {
 	ctx, cancel := context.WithTimeout(ctx, networkTimeout)

@@ -133,7 +133,7 @@ func FuzzReceived(f *testing.F) {
 		feed := NewFeed(AllTypes(), nil)
 		fleet := NewFleet(feed)
 		fleet.Received(mqtt.Message{Topic: "outvane/v1/f/" + topic, Payload: payload})
-		fleet.Tick()
+		fleet.Tick(time.Time{})
 		for _, queued := range feed.take() {
 			for _, c := range expand(queued) {
 				if _, err := json.Marshal(c); err != nil {

@@ -48,7 +48,7 @@ func Connect(ctx context.Context, o Options) (*Monitor, error) {
 	s := session{m.Fleet, make(chan error, 1)}
 	options := mqtt.Options{
 		Broker: o.Broker, ClientID: mqtt.TemporaryClientID(), Subscribe: o.filters(),
-		KeepAlive: keepAlive, MaxBackoff: 4 * time.Second, Log: zerolog.Nop(),
+		KeepAlive: keepAlive, MaxBackoff: 4 * time.Second, Meter: &mqtt.Meter{}, Log: zerolog.Nop(),
 	}
 	m.workers.Go(func() { mqtt.Run(ctx, options, s) })
 	if err := <-s.first; err != nil {
@@ -57,7 +57,7 @@ func Connect(ctx context.Context, o Options) (*Monitor, error) {
 	}
 	m.workers.Go(func() {
 		for pause(ctx) {
-			m.Tick()
+			m.Tick(options.Meter.LastHeard())
 		}
 	})
 	return m, nil

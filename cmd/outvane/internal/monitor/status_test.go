@@ -14,8 +14,9 @@ import (
 // rig is a fleet with a link, on a fake clock. Its devices have a heartbeat of two seconds.
 type rig struct {
 	*Fleet
-	t   *testing.T
-	seq uint64
+	t            *testing.T
+	seq          uint64
+	pingAnswered time.Time
 }
 
 const timeout = 6 * time.Second
@@ -78,7 +79,7 @@ func (r *rig) pass(d time.Duration, speaking ...string) {
 		for _, device := range speaking {
 			r.sample(device, 0)
 		}
-		r.Tick()
+		r.Tick(r.pingAnswered)
 	}
 }
 
@@ -124,7 +125,10 @@ func TestSilenceCountsOnlyOnceTheLinkIsVerified(t *testing.T) {
 		r.join("alone")
 		r.pass(timeout + time.Second)
 		r.expect("alone", Unknown)
-		r.pass(deadLinkNoticed)
+		r.pass(time.Minute)
+		r.expect("alone", Unknown)
+		r.pingAnswered = time.Now()
+		r.pass(2 * tickPeriod)
 		r.expect("alone", Lost)
 	})
 }

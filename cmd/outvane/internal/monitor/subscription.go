@@ -6,24 +6,18 @@ import (
 	"github.com/outvane/outvane/internal/protocol/liveness"
 )
 
-const (
-	// deadLinkNoticed is the longest that a dead link can look alive: a period
-	// until the ping, another for its answer, and the client's polling of both.
-	deadLinkNoticed = 2*keepAlive + keepAlive/2
-	// maxStall is the longest gap between ticks that does not mean that the viewer was suspended.
-	maxStall = 2 * time.Second
-)
+// maxStall is the longest gap between ticks that does not mean that the viewer was suspended.
+const maxStall = 2 * time.Second
 
-// subscription is what the viewer knows of its own link. It may not publish a probe, so
-// the proof that the link worked at some moment is that a message came after
-// it, or that the connection has outlived a ping since.
+// subscription is what the viewer knows of its own link. It may not publish a probe, so the proof
+// that the link worked at some moment is that a message, or the answer to a ping, came after it.
 type subscription struct {
 	liveness.Subscription
 	broken      error
 	lastMessage time.Time
-	// messageBeforeTick is lastMessage as of the last tick, so that messages which were held up together all count.
-	messageBeforeTick time.Time
-	lastTick          time.Time
+	// heardBeforeTick verifies one tick late, so that messages which were held up together all count.
+	heardBeforeTick time.Time
+	lastTick        time.Time
 }
 
 // LinkUp says that the viewer has subscribed.
@@ -59,8 +53,8 @@ func (f *Fleet) markUnknown(why string, now time.Time) {
 	}
 }
 
-// Tick lets time pass.
-func (f *Fleet) Tick() {
+// Tick lets time pass. LastHeard is when the last byte came from the broker.
+func (f *Fleet) Tick(lastHeard time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now, s := time.Now(), &f.subscription
@@ -71,8 +65,8 @@ func (f *Fleet) Tick() {
 		s.Since = now
 		f.markUnknown("this viewer was suspended", now)
 	}
-	s.Verified = later(s.messageBeforeTick, now.Add(-deadLinkNoticed))
-	s.messageBeforeTick, s.lastTick = s.lastMessage, now
+	s.Verified = s.heardBeforeTick
+	s.heardBeforeTick, s.lastTick = later(s.lastMessage, lastHeard), now
 	for _, d := range f.devices {
 		f.check(d, now)
 	}

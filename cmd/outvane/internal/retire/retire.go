@@ -191,7 +191,7 @@ func (r Retirement) clear(ctx context.Context) error {
 		case <-echoes:
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(min(r.Wait+time.Second, 20*time.Second)):
+		case <-time.After(min(r.Wait+time.Second, 20*time.Second) + 2*conn.RoundTrip()):
 			return errors.New("the broker drops this identity's messages: use the operator's, which may read and write each device's presence and state")
 		}
 	}

@@ -174,7 +174,7 @@ func BenchmarkTenThousandDevices(b *testing.B) {
 	m := start(f, 120, 50)
 	b.Run("refresh", func(b *testing.B) {
 		for b.Loop() {
-			f.Tick()
+			f.Tick(time.Time{})
 			m.Update(refresh{})
 			m.View()
 		}
