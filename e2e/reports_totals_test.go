@@ -45,6 +45,7 @@ func TestAFallIsAResetOnlineOrNot(t *testing.T) {
 
 	agent.Link.Cut()
 	o.count(agent, 2, 500)
+	o.report(agent, `{"status": {"phase": "Pending"}}`) // a new status takes the numbers to the disk
 	agent.Kill()
 	agent.Restart()
 	o.count(agent, 1, 600)

@@ -148,6 +148,8 @@ func commitForever(t *testing.T, dir string) {
 		}
 		s.Put("produced", fmt.Append(nil, s.Accounts().Produced))
 		must(t, s.Commit())
+		s.Append(sample(runID+"-saved", seq, 1000))
+		must(t, save(s))
 		fmt.Println(s.Accounts().Produced)
 	}
 }
@@ -182,7 +184,9 @@ func TestKilledAtAnyMoment(t *testing.T) {
 		if a.Produced < committed || a.Dropped > 0 {
 			t.Fatalf("%d records were committed, and the accounts say %+v", committed, a)
 		}
-		equal(t, "state of the same commit", string(s.Get("produced")), fmt.Sprint(a.Produced))
+		if state := string(s.Get("produced")); state != fmt.Sprint(a.Produced) && state != fmt.Sprint(a.Produced-1) {
+			t.Fatalf("the state is of the commit at %s records, and the accounts say %+v", state, a)
+		}
 		must(t, s.Close())
 	}
 }

@@ -77,12 +77,13 @@ func decodeFrame(data []byte) (f frame, size int, ok bool) {
 	return f, aligned(len(data) - len(rest)), true
 }
 
-// FirstUnsaved returns the seq of the oldest record that is only in memory, and that no write has in hand.
-func (s *Store) FirstUnsaved() (seq uint64, found bool) {
-	if s.journal.saved == len(s.memory) {
-		return 0, false
+// Unsaved counts the records that are only in memory, and that no write has in hand. It returns the oldest's seq too.
+func (s *Store) Unsaved() (firstSeq, count uint64) {
+	unsaved := s.memory[s.journal.saved:]
+	if len(unsaved) == 0 {
+		return 0, 0
 	}
-	return s.memory[s.journal.saved].Seq, true
+	return unsaved[0].Seq, uint64(len(unsaved))
 }
 
 // JournalOutdated reports whether a crash would bring back records of the journal that were acked or dropped.

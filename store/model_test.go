@@ -131,6 +131,60 @@ func play(t *testing.T, d *faulty, seed uint64) model {
 	return now
 }
 
+// Calls that come during a write must end as if they had come after it, and a crash must leave what the last write had.
+func TestCallsDuringAWrite(t *testing.T) {
+	for seed := range uint64(20) {
+		rng, d := rand.New(rand.NewPCG(seed, 0)), memdisk.New()
+		s, now := start(t, d, Options{}), model{state: map[string][]byte{}}
+		change := func() {
+			for range rng.IntN(6) {
+				first, key := rng.Uint64N(now.produced+1), fmt.Sprint(rng.IntN(3))
+				switch ranges := from("a", first, first+rng.Uint64N(3)); rng.IntN(8) {
+				case 0:
+					s.Ack(ranges)
+					now.acked += uint64(now.remove(ranges))
+				case 1:
+					s.Drop(ranges, topics.DropRejected)
+					now.dropped += uint64(now.remove(ranges))
+				case 2:
+					now.state[key] = fmt.Append(nil, first)
+					s.Put(key, now.state[key])
+				case 3:
+					s.Delete(key)
+					delete(now.state, key)
+				default:
+					now.produced++
+					now.records = append(now.records, sample("a", now.produced, 1+rng.IntN(6000)))
+					s.Append(now.records[len(now.records)-1])
+				}
+				balanced(t, s)
+			}
+		}
+		for range 40 {
+			change()
+			d.Fail([]error{nil, nil, nil, syscall.EIO}[rng.IntN(4)])
+			atBegin, begin := now.clone(), []func(Scope) *Write{s.BeginSave, s.BeginSave, s.BeginSave, s.BeginCommit}[rng.IntN(4)]
+			scope := Scope(rng.IntN(3) > 0)
+			if _, n := s.Unsaved(); scope == SavedRecords {
+				atBegin.produced, atBegin.records = atBegin.produced-n, atBegin.records[:len(atBegin.records)-int(n)]
+			}
+			w := begin(scope)
+			change()
+			w.Do()
+			change()
+			err := s.Finish()
+			if now.check(t, s, false); err != nil {
+				continue
+			}
+			crashed := start(t, d.Clone(), Options{})
+			equal(t, "produced", crashed.Accounts().Produced, atBegin.produced)
+			if atBegin.remove(pendingRanges(t, crashed)); len(atBegin.records) > 0 {
+				t.Fatalf("seed %d: a crash takes %d records", seed, len(atBegin.records))
+			}
+		}
+	}
+}
+
 func TestAgainstAModel(t *testing.T) {
 	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

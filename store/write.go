@@ -27,26 +27,43 @@ type Write struct {
 	bytes   int64
 }
 
+// Scope says which records a write takes.
+type Scope bool
+
+const (
+	// AllRecords takes every pending record.
+	AllRecords Scope = true
+	// SavedRecords leaves out those that are only in memory. If their acks are near, writing them would call for another write.
+	SavedRecords Scope = false
+)
+
 // BeginCommit begins what [Store.Commit] does.
-func (s *Store) BeginCommit() *Write { return s.begin(false) }
+func (s *Store) BeginCommit(scope Scope) *Write { return s.begin(scope, false) }
 
-// BeginSave begins to append the new records to the journal, which takes a
-// seventh of the flash of a commit. State waits. If that fails, the write commits.
-func (s *Store) BeginSave() *Write { return s.begin(s.CanSave()) }
+// BeginSave begins to bring the journal up to date, which takes a seventh of the
+// flash of a commit. State waits. If the journal is of no use, the write commits.
+func (s *Store) BeginSave(scope Scope) *Write { return s.begin(scope, s.CanSave()) }
 
-func (s *Store) begin(journalOnly bool) *Write {
-	w := &Write{
-		copy: *s, journalOnly: journalOnly, accounts: s.Accounts(), samples: s.samples, extents: s.extents(),
-		held: byRun(rangesOf(s.memory)), settled: map[topics.DropReason]map[string]spans{}, bytes: s.memoryBytes,
+func (s *Store) begin(scope Scope, journalOnly bool) *Write {
+	w := &Write{copy: *s, journalOnly: journalOnly, samples: s.samples, extents: s.extents(), settled: map[topics.DropReason]map[string]spans{}}
+	c := &w.copy
+	s.memory, s.memoryBytes = nil, 0
+	if scope == SavedRecords {
+		c.memory, s.memory = c.memory[:c.journal.saved], slices.Clone(c.memory[c.journal.saved:])
+		for _, e := range s.memory {
+			s.memoryBytes, c.memoryBytes = s.memoryBytes+e.size(), c.memoryBytes-e.size()
+		}
 	}
+	left := uint64(len(s.memory))
+	w.accounts = minus(s.Accounts(), topics.Accounts{Produced: left, Pending: left})
+	w.held, w.bytes = byRun(rangesOf(c.memory)), c.memoryBytes
 	for _, r := range s.runs {
 		if r.pending > 0 {
 			w.held[r.id] = merged(slices.Concat(w.held[r.id], r.held()))
 		}
 	}
-	c := &w.copy
-	c.accounts, c.losses, c.deferred, c.state = s.Accounts(), losses{}, maps.Clone(s.deferred), maps.Clone(s.state)
-	s.runs, s.memory, s.memoryBytes, s.dirtyState, s.journal, s.writing = nil, nil, 0, map[string]struct{}{}, journal{}, w
+	c.accounts, c.losses, c.deferred, c.state = w.accounts, losses{}, maps.Clone(s.deferred), maps.Clone(s.state)
+	s.runs, s.dirtyState, s.journal, s.writing = nil, map[string]struct{}{}, journal{}, w
 	return w
 }
 

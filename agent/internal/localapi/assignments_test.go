@@ -74,3 +74,52 @@ func TestOnlyAWaitOnTheCurrentVersionRenews(t *testing.T) {
 		calls("GET /v1/assignments/job/a/z?wait=1h", "", "")
 	})
 }
+
+func TestAnUnreadDiskIsNo404(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDevice("job.batch/a/x")
+		d.unread.Store(true)
+		expect(t, d.call("GET /v1/assignments/job/a/x", ""), 200, "{")
+		expect(t, d.call("GET /v1/assignments", ""), 503, "assignments: unknown")
+		expect(t, d.call("GET /v1/assignments/job/a/y?wait=1m", "", "If-None-Match", `"old"`), 503, "assignments: unknown")
+		expect(t, d.call("PUT /v1/reports/widget/a/w", "{}"), 503, "kind:")
+		time.AfterFunc(time.Second, func() {
+			d.unread.Store(false)
+			d.assign(1, "job.batch/a/x", "job.batch/a/y")
+		})
+		expect(t, d.call("GET /v1/assignments/job/a/y?wait=1m", "", "If-None-Match", `"old"`), 200, `{"metadata":{"name":"y"`)
+	})
+}
+
+func TestAFetchWaitsBrieflyForItsNote(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for writeTime, want := range map[time.Duration]time.Duration{time.Millisecond: time.Millisecond, 6 * time.Second: fetchTimeout} {
+			d, began := newDevice("job.batch/a/x"), time.Now()
+			d.writeTime = writeTime
+			expect(t, d.call("GET /v1/assignments", ""), 200, "{")
+			if took := time.Since(began); took != want {
+				t.Errorf("a write of %s held the answer for %s", writeTime, took)
+			}
+		}
+	})
+}
+
+func TestRequestsPastTheLimitAreRefusedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		handler := Handler(newDevice(), Options{})
+		get := func(path string) *httptest.ResponseRecorder {
+			reply := httptest.NewRecorder()
+			handler.ServeHTTP(reply, httptest.NewRequest("GET", path, nil))
+			return reply
+		}
+		for range maxReaders {
+			go get("/v1/assignments/job/a/x?wait=1m")
+		}
+		synctest.Wait()
+		expect(t, get("/v1/assignments/job/a/x?wait=1m"), 429, "256 requests")
+		expect(t, get("/v1/status"), 200, "{")
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		expect(t, get("/v1/assignments"), 200, "{")
+	})
+}

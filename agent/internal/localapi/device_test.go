@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -22,6 +23,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // memoryDevice is a Device with no disk and no link.
 type memoryDevice struct {
+	writeTime   time.Duration
 	unread      atomic.Bool
 	mu          sync.Mutex
 	reports     map[string]topics.Report
@@ -88,7 +90,7 @@ func (d *memoryDevice) Fetched(source string, objects ...topics.Assignment) <-ch
 		d.note(source, "fetched", a.Object.Name)
 	}
 	stored := make(chan struct{})
-	close(stored)
+	time.AfterFunc(d.writeTime, func() { close(stored) })
 	return stored
 }
 

@@ -88,14 +88,14 @@ func runCallbacks(all *[]callback, upTo uint64) {
 	}
 }
 
-func (u *Uplink) beginCommit() {
+func (u *Uplink) beginCommit(scope store.Scope) {
 	if !u.disk.unread {
 		u.noteBudget()
 		u.saveNumbers()
 	}
 	u.takeChanges()
 	u.disk.commitDue = timer{}
-	u.begin(u.store.BeginCommit(), true)
+	u.begin(u.store.BeginCommit, scope, true)
 }
 
 // takeChanges sets apart what the next commit holds from what changes during it.
@@ -116,9 +116,9 @@ func (u *Uplink) announceChanges() {
 	runCallbacks(&u.disk.afterCommit, uint64(u.disk.ended))
 }
 
-func (u *Uplink) begin(w *store.Write, isCommit bool) {
-	lastSeq := u.seq
-	u.disk.unsaved, u.disk.tidyDue = nil, timer{}
+func (u *Uplink) begin(begin func(store.Scope) *store.Write, scope store.Scope, isCommit bool) {
+	w, lastSeq := begin(scope), u.seq
+	u.disk.tidyDue = timer{}
 	u.disk.write = &write{began: u.now(), do: sync.OnceFunc(func() {
 		w.Do()
 		u.mu.Lock()
@@ -134,7 +134,7 @@ func (u *Uplink) end(isCommit bool, lastSeq uint64) {
 		u.o.Log.Error().Err(err).Msg("cannot write the buffer; records are kept in bounded memory meanwhile")
 	case err == nil && u.disk.failing:
 		u.o.Log.Info().Msg("the buffer can be written again")
-		if seq, found := u.store.FirstUnsaved(); found {
+		if seq, count := u.store.Unsaved(); count > 0 {
 			u.disk.unsaved = []unsaved{{seq, u.now()}}
 		}
 	}
@@ -213,7 +213,7 @@ func (u *Uplink) Commit() {
 func (u *Uplink) commit() {
 	u.awaitIdle()
 	if u.saveNumbers(); !u.disk.closed && u.store.Dirty() {
-		u.beginCommit()
+		u.beginCommit(store.AllRecords)
 		u.awaitWrite()
 	}
 }

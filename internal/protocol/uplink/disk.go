@@ -83,8 +83,8 @@ func (u *Uplink) keep(payload []byte, isEvent bool) sent {
 
 // untilSave returns how much longer the oldest record that is only in memory may wait for its ack.
 func (u *Uplink) untilSave() time.Duration {
-	first, found := u.store.FirstUnsaved()
-	u.disk.unsaved = slices.DeleteFunc(u.disk.unsaved, func(r unsaved) bool { return !found || r.seq < first })
+	first, count := u.store.Unsaved()
+	u.disk.unsaved = slices.DeleteFunc(u.disk.unsaved, func(r unsaved) bool { return count == 0 || r.seq < first })
 	if len(u.disk.unsaved) == 0 || u.disk.failing {
 		return never
 	}
@@ -112,13 +112,23 @@ func (u *Uplink) tickDisk() time.Duration {
 	save := min(u.untilSave(), d.tidyDue.left(u.store.JournalOutdated() && !d.failing, u.now(), wait))
 	switch {
 	case d.urgent || commit <= 0 || save <= 0 && !u.store.CanSave():
-		u.beginCommit()
+		u.beginCommit(u.scope())
 	case save <= 0:
-		u.begin(u.store.BeginSave(), false)
+		u.begin(u.store.BeginSave, u.scope(), false)
 	default:
 		return min(commit, save)
 	}
 	return 0
+}
+
+// scope leaves the newest records out of a write while their acks are expected. Or on a
+// link that always has one on its way, each write would leave a removal for the next.
+func (u *Uplink) scope() store.Scope {
+	first, count := u.store.Unsaved()
+	if u.live.answered && !u.disk.failing && u.untilSave() > 0 && first+count == u.seq+1 {
+		return store.SavedRecords
+	}
+	return store.AllRecords
 }
 
 // canReadBacklog is false during a write, behind which a read could wait with the lock held. It is also
