@@ -44,6 +44,10 @@ func reset(dataDir string, stdout io.Writer) error {
 	if err := store.Remove(dataDir); err != nil {
 		return fmt.Errorf("data-dir: %w", err)
 	}
+	// A copy will be on another network.
+	if err := os.RemoveAll(filepath.Join(dataDir, "keepalive")); err != nil {
+		return fmt.Errorf("data-dir: %w", err)
+	}
 	_, err := fmt.Fprintf(stdout, "Emptied %s, which held %d undelivered records.\n"+
 		"Each copy of an image needs its own identity: leave this device's bundle, key and name out of it.\n", dataDir, pending)
 	return err

@@ -76,8 +76,9 @@ func TestAKillSparesRecordsThatHaveWaited(t *testing.T) {
 	}
 
 	noError(t, agent.Stop())
+	noError(t, os.WriteFile(filepath.Join(agent.DataDir, "keepalive"), []byte("30s"), 0o600))
 	noError(t, sandbox.Start(t, sandbox.Build(t, "outvane-agent"), "--reset", "--data-dir", agent.DataDir).Wait())
-	if left, _ := filepath.Glob(filepath.Join(agent.DataDir, "buffer.*")); len(left) > 0 {
+	if left, _ := filepath.Glob(filepath.Join(agent.DataDir, "*")); len(left) > 0 {
 		t.Errorf("--reset left %v", left)
 	}
 }
@@ -177,6 +178,9 @@ func TestASlowDiskStallsOnlyWhatMustBeStored(t *testing.T) {
 	agent.Do("GET", "/v1/assignments?source=newcomer", "")
 	o.report(agent, `{"status": {"phase": "Ready"}, "metrics": {"fps": 2}}`)
 	o.shows(t, `status: {ready: 1, metrics: [{name: fps, sum: 2}]}`)
+	if device, err := s.Device(agent.Name); err != nil || strings.Contains(fmt.Sprint(device.Status.Capacity), "example.com/slow") {
+		t.Fatalf("the cluster shows a resource that is not stored: %v", err)
+	}
 	if len(stored) > 0 {
 		t.Fatal("a call that promises to be stored did not wait for the disk, or all the others did")
 	}

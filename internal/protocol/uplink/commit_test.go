@@ -110,6 +110,16 @@ func TestAReportIsStoredBeforeTheBridgeHearsOfIt(t *testing.T) {
 	equal(t, "withdrawn at last", r.heard(service, "b").Withdrawal != "", true)
 }
 
+func TestAStatusThatComesDuringAWriteWaitsForTheNext(t *testing.T) {
+	r := newSlowRig(t)
+	r.startReport("a", ready)
+	r.startReport("a", failed)
+	r.endWrite()
+	equal(t, "after the first write", string(r.heard(service, "a").Status), string(ready.Status))
+	r.endWrites()
+	equal(t, "after the second", string(r.heard(service, "a").Status), string(failed.Status))
+}
+
 func TestAnEvictionIsStoredBeforeTheBridgeHearsOfIt(t *testing.T) {
 	r := newSlowRig(t)
 	r.give(service, "uid", 1)

@@ -83,6 +83,18 @@ func TestTotalsPassTheStoredOnesOnlyOnceTheDiskSaysSo(t *testing.T) {
 	equal(t, "after it", r.heard(service, "a").Counters["n"], 600)
 }
 
+func TestADeliveredReportMakesRoomWhileItIsBeingWritten(t *testing.T) {
+	r := newSlowRig(t, func(o *Options) { o.MaxReports = 1 })
+	r.give(service, "uid", 1)
+	r.endWrites()
+	r.put(service, "a", topics.ReportBody{Status: ready.Status, Counters: map[string]float64{"n": 1}})
+	r.endWrites()
+	r.pass(ReportLifetime)
+	r.connect().reportsSent()
+	r.beat() // which begins the write that lets its totals run ahead
+	r.put(service, "b", ready)
+}
+
 func TestAnUnreadDiskIsUnknownAndIsReadLater(t *testing.T) {
 	r := newRig(t)
 	kept, removed, fresh := assigned("kept", "1"), assigned("removed", "2"), assigned("fresh", "3")

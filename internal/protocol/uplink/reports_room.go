@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 )
 
@@ -35,11 +36,18 @@ func (u *Uplink) noteDelivered() {
 		return
 	}
 	for key, r := range u.reports.latest {
-		if _, unsent := u.reports.unsent[key]; !unsent && u.reports.held[key] == r && !r.Delivered && u.hasEnded(r) {
+		if _, unsent := u.reports.unsent[key]; !unsent && !r.Delivered && u.hasEnded(r) && u.isAnnounced(*r) {
 			r.Delivered = true
 			u.saveReport(*r, true)
 		}
 	}
+}
+
+// isAnnounced reports whether the sending has been handed all that the report says.
+func (u *Uplink) isAnnounced(r report) bool {
+	held := u.reports.held[r.Key()]
+	r.sendable = nil
+	return held != nil && reflect.DeepEqual(u.travelling(held), u.travelling(&r))
 }
 
 func (u *Uplink) hasEnded(r *report) bool {
