@@ -11,7 +11,7 @@ import (
 )
 
 // daemons maps each program that has a file with sections to its package.
-var daemons = map[string]string{"outvane-agent": "agent", "outvane-bridge": "bridge"}
+var daemons = map[string]string{"outvane-agent": "agent/internal/settings", "outvane-bridge": "bridge"}
 
 func matches(pattern, text string) (found []string) {
 	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
