@@ -10,7 +10,24 @@ import (
 
 // replies names the type of each route's reply in package localapi.
 var replies = map[string]string{
-	"/v1/assignments": "list", "/v1/reports": "receipt", "/v1/resources": "resource", "/sedna/workers": "workerReply",
+	"/v1/reports": "receipt", "/v1/resources": "resource", "/sedna/workers": "workerReply",
+}
+
+// addList adds the fields of GET /v1/assignments, which has no type: the agent writes its opening as text.
+func (s *surface) addList(t *testing.T) {
+	for _, literal := range literals(parse(t, "agent/internal/localapi")...) {
+		if !strings.HasSuffix(literal, `"items":[`) {
+			continue
+		}
+		for name, value := range decode[map[string]any](t, []byte(literal+"]}")) {
+			switch value.(type) {
+			case string:
+				s.add("/v1/assignments", "."+name, "string")
+			case []any:
+				s.add("/v1/assignments", "."+name+"[]", "any")
+			}
+		}
+	}
 }
 
 func routes(t *testing.T) (s surface) {

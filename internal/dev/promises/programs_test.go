@@ -104,8 +104,8 @@ func configKeys(t *testing.T) (s surface) {
 				s.add(program, "."+config.Key(name))
 			}
 		}
-		s.addFields(program+" ", declarations(t, dir).Lookup("sections").Type(), "yaml")
+		s.addFields(program+" ", typeOf(t, dir, "sections"), "yaml")
 	}
-	s.addFields("bundle ", declarations(t, "internal/identity/bundle").Lookup("Bundle").Type(), "yaml")
+	s.addFields("bundle ", typeOf(t, "internal/identity/bundle", "Bundle"), "yaml")
 	return s
 }

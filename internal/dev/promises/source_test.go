@@ -74,6 +74,15 @@ func declarations(t *testing.T, dir string) *types.Scope {
 	return pkg.Scope()
 }
 
+func typeOf(t *testing.T, dir, name string) types.Type {
+	t.Helper()
+	object := declarations(t, dir).Lookup(name)
+	if object == nil {
+		t.Fatalf("%s has no type %s: if it has moved, tell this test where", dir, name)
+	}
+	return object.Type()
+}
+
 // text returns the value of a string constant.
 func text(object types.Object) (string, bool) {
 	if c, ok := object.(*types.Const); ok && c.Val().Kind() == constant.String {

@@ -59,14 +59,13 @@ func (s *surface) addFields(path string, typ types.Type, tag string) {
 }
 
 func payloads(t *testing.T) (s surface) {
-	wire := declarations(t, "topics")
-	for _, payload := range append(terms(wire.Lookup("Payload").Type()), wire.Lookup("WorkerStatus").Type()) {
+	for _, payload := range append(terms(typeOf(t, "topics", "Payload")), typeOf(t, "topics", "WorkerStatus")) {
 		s.addFields(strings.TrimPrefix(spell(payload), "topics."), payload, "json")
 	}
-	s.addFields("GET /v1/status ", declarations(t, "internal/protocol/uplink").Lookup("Status").Type(), "json")
-	api := declarations(t, "agent/internal/localapi")
+	s.addFields("GET /v1/status ", typeOf(t, "internal/protocol/uplink", "Status"), "json")
+	s.addList(t)
 	for route, reply := range replies {
-		s.addFields(route+" ", api.Lookup(reply).Type(), "json")
+		s.addFields(route+" ", typeOf(t, "agent/internal/localapi", reply), "json")
 	}
 	return s
 }
