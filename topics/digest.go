@@ -50,10 +50,10 @@ type Resync struct {
 	Reports bool `json:"reports,omitempty"`
 	// Assigned asks for the list of what the device holds.
 	Assigned bool `json:"assigned,omitempty"`
-	// Held, beside Reports, has the digest of each report that the bridge held when it
-	// heard the sample Seq, by [Report.Key]. The device need send only what differs.
+	// Seq, beside Reports, is the sample whose digest differed.
+	Seq uint64 `json:"seq,omitempty"`
+	// Held has the digest of each report that the bridge held then, by [Report.Key]. The device need send only what differs.
 	Held map[string]Digest `json:"held,omitempty"`
-	Seq  uint64            `json:"seq,omitempty"`
 	// Parts says that the bridge takes parts, receipts, and several batches at once.
 	Parts bool `json:"parts,omitempty"`
 }

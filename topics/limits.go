@@ -19,6 +19,10 @@ const (
 const (
 	// MaxClockSkew is how far a live record's time may be from the bridge's.
 	MaxClockSkew = 10 * time.Second
+	// MaxLiveAge is how old a live record may be when it arrives, beyond its [Stamp.DelayMillis].
+	MaxLiveAge = MaxClockSkew * 8 / 10
+	// MaxBatches is how many backlog batches a device may have unanswered.
+	MaxBatches = 16
 	// MaxTextBytes bounds each piece of free text, such as a condition's message, to 1 KiB.
 	MaxTextBytes = input.MaxTextBytes
 	// MaxItems bounds each list and map in a state or a sample.

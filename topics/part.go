@@ -14,7 +14,7 @@ type Part struct {
 
 // Receipt tells the bridge how far its messages have got, and so sets their pace.
 type Receipt struct {
-	// Digest is that of the last message that the device received on its assignment topic.
+	// Digest is that of the last message that the device received on its assignment topic, or of a [Resync] with Held.
 	Digest Digest `json:"digest"`
 	// Offset, after a part, is how many bytes of the whole payload the device has.
 	Offset int64 `json:"offset,omitempty"`

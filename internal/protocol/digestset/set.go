@@ -78,7 +78,20 @@ func (s *Set[V]) Remove(key string) {
 }
 
 // Refuse counts a payload that is not kept, so that it is not asked for again and again.
-func (s *Set[V]) Refuse(payload []byte) { s.digest ^= topics.DigestOf(payload) }
+func (s *Set[V]) Refuse(payload topics.Digest) { s.digest ^= payload }
+
+// Digests returns each key's digest. It is nil if there is none, or if they do
+// not account for the set's: during a resend, or after a refusal.
+func (s *Set[V]) Digests() map[string]topics.Digest {
+	all, sum := make(map[string]topics.Digest, len(s.entries)), topics.Digest(0)
+	for key, e := range s.entries {
+		all[key], sum = e.digest, sum^e.digest
+	}
+	if len(all) == 0 || sum != s.Digest() {
+		return nil
+	}
+	return all
+}
 
 // BeginResend starts the digest afresh, and returns the keys that the sender no
 // longer has, for the caller to remove. The others keep their values meanwhile.

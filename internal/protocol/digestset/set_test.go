@@ -34,7 +34,7 @@ func TestTheDigestCoversTheLatestOfEachKey(t *testing.T) {
 
 func TestAResend(t *testing.T) {
 	l := holding("a", "b", "c")
-	l.Refuse([]byte("junk"))
+	l.Refuse(topics.DigestOf([]byte("junk")))
 	gone := l.BeginResend(topics.Index{Keys: []string{"a", "b"}, Digest: digest("a", "too large")})
 	if !slices.Equal(gone, []string{"c"}) {
 		t.Fatalf("gone: %v", gone)
@@ -44,7 +44,7 @@ func TestAResend(t *testing.T) {
 	if _, held := l.Get("b"); !held || l.Outdated() != nil || l.Digest() == digest("a") {
 		t.Error("half a resend passes for a whole one")
 	}
-	l.Refuse([]byte("too large"))
+	l.Refuse(topics.DigestOf([]byte("too large")))
 	if outdated := l.Outdated(); !slices.Equal(outdated, []string{"b"}) {
 		t.Fatalf("outdated: %v", outdated)
 	}

@@ -11,6 +11,8 @@ type allowance struct {
 // tokenBytes makes a large message cost as much as several.
 const tokenBytes = 16 << 10
 
+func (a *allowance) refund() { a.spent = max(0, a.spent-1) }
+
 func (a *allowance) spend(size int, limits Limits, now time.Time) bool {
 	rate := float64(limits.MessagesPerSec)
 	a.spent, a.at = max(0, a.spent-rate*now.Sub(a.at).Seconds()), now

@@ -72,7 +72,7 @@ func (f *Fleet) Assign(device string, m *Manifest) {
 	deleteEntry(f.withdrawn, device, m.object)
 	if old := f.assigned[device][m.object]; old == nil || old.digest != m.digest {
 		putEntry(f.assigned, device, m.object, m)
-		f.sendChange(device, m.object, m.payload)
+		f.sendChange(device, m.object)
 	}
 }
 
@@ -97,7 +97,7 @@ func (f *Fleet) Unassign(device string, object topics.ObjectRef) {
 	putEntry(f.withdrawn, device, object, withdrawal{since: f.o.Now()})
 	// A device that may never have had the object is not told of it. Its digest will show if it does.
 	if d := f.devices[device]; sent || d != nil && d.delivery.kept[object] != 0 {
-		f.sendChange(device, object, removal(object))
+		f.sendChange(device, object)
 	}
 }
 

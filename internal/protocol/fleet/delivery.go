@@ -16,9 +16,11 @@ type delivery struct {
 	kept map[topics.ObjectRef]topics.Digest
 	// refused are the manifests that this run of its agent cannot take.
 	refused []topics.Digest
-	runID   string
-	asked   bool // a list is awaited
-	lists   bool // it has answered before
+	// setAside are those that the broker does not carry.
+	setAside map[topics.ObjectRef]bool
+	runID    string
+	asked    time.Time // since when a list is awaited, or zero
+	lists    bool      // it has answered before
 	// Sending everything to a device that gives no list is costly, and may never end the difference.
 	sendAllAt   time.Time
 	sendAllWait time.Duration
@@ -62,17 +64,22 @@ func (f *Fleet) Leftovers(device string) (unknown, refused []topics.ObjectRef) {
 }
 
 // sendChange sends an object's manifest or its removal.
-func (f *Fleet) sendChange(device string, object topics.ObjectRef, payload []byte) {
+func (f *Fleet) sendChange(device string, object topics.ObjectRef) {
 	d := f.devices[device]
 	if d == nil {
 		return
 	}
 	delete(d.delivery.kept, object)
+	delete(d.delivery.setAside, object)
 	d.delivery.sendAllAt, d.delivery.sendAllWait = time.Time{}, 0
 	if !f.assigning || d.Liveness.Stale() {
+		if key, _ := d.outbox.InParts(); key == object {
+			d.outbox.DropParts()
+		}
 		return
 	}
-	f.send(device, topics.KindAssignment, payload)
+	d.outbox.Add(object)
+	f.flush(d)
 	// Not put off again while a difference is open, or steady changes would hide a loss for ever.
 	if now := f.o.Now(); d.sendAgain.wait == 0 && now.Sub(d.sendAgain.next) > d.Timeout() {
 		d.sendAgain.next = now.Add(crossing)
@@ -81,7 +88,7 @@ func (f *Fleet) sendChange(device string, object topics.ObjectRef, payload []byt
 
 // healAssignments compares a sample's digest with what the device should hold, and asks for its list if they differ.
 func (f *Fleet) healAssignments(d *device, digest topics.Digest, now time.Time) {
-	if !f.assigning {
+	if !f.assigning || !d.outbox.Idle() {
 		return
 	}
 	if d.delivery.runID != d.Sample.RunID {
@@ -90,15 +97,17 @@ func (f *Fleet) healAssignments(d *device, digest topics.Digest, now time.Time) 
 	differs := digest != f.expectedDigest(d)
 	switch due := d.sendAgain.due(differs, now); {
 	case !differs:
-		d.delivery.asked = false
+		d.delivery.asked = time.Time{}
 		f.confirmWithdrawals(d, now)
 	case !due:
 	case digest == 0:
 		f.sendDifference(d, topics.Assigned{})
 	default:
-		unanswered := d.delivery.asked && !d.delivery.lists
-		d.delivery.asked = true
-		f.send(d.Name, topics.KindResync, encode(topics.Resync{Assigned: true}))
+		// An agent that takes parts does list, unless an ACL drops that. It may only be far away.
+		waited := !d.takesParts() || now.Sub(d.delivery.asked) > d.Timeout()
+		unanswered := !d.delivery.asked.IsZero() && waited && !d.delivery.lists
+		d.delivery.asked = cmp.Or(d.delivery.asked, now)
+		f.resync(d, topics.Resync{Assigned: true})
 		if unanswered && !now.Before(d.delivery.sendAllAt) {
 			f.sendAll(d, now)
 		}
@@ -135,10 +144,10 @@ func (f *Fleet) receiveAssigned(d *device, payload []byte, now time.Time) error 
 		return err
 	}
 	f.heard(d, "", now)
-	if !d.delivery.asked {
+	if d.delivery.asked.IsZero() {
 		return nil
 	}
-	d.delivery.asked, d.delivery.lists = false, true
+	d.delivery.asked, d.delivery.lists = time.Time{}, true
 	f.sendDifference(d, list)
 	f.listed(d.Name)
 	return nil
@@ -151,7 +160,7 @@ func (f *Fleet) sendDifference(d *device, list topics.Assigned) {
 	for _, object := range sortedObjects(f.withdrawn[d.Name]) {
 		if _, held := kept[object]; held {
 			delete(kept, object)
-			f.send(d.Name, topics.KindAssignment, removal(object))
+			d.outbox.Add(object)
 		}
 	}
 	for _, object := range sortedObjects(f.assigned[d.Name]) {
@@ -160,9 +169,10 @@ func (f *Fleet) sendDifference(d *device, list topics.Assigned) {
 			continue
 		}
 		if delete(kept, object); list.Objects[object] != m.digest {
-			f.send(d.Name, topics.KindAssignment, m.payload)
+			d.outbox.Add(object)
 		}
 	}
+	f.flush(d)
 }
 
 // sendAll takes a device that gives no list to hold all that it should not, and nothing that it should.

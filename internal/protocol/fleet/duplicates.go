@@ -78,7 +78,7 @@ func (f *Fleet) judgeDuplicate(d *device, asOf time.Time) {
 		return
 	}
 	d.State, d.stateDigest, d.askAgain = nil, 0, backoff{}
-	f.send(d.Name, topics.KindResync, encode(topics.Resync{State: true, Reports: true}))
+	f.resync(d, topics.Resync{State: true, Reports: true})
 	f.deviceChanged(d)
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/flow"
 	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/internal/protocol/liveness"
 	"github.com/outvane/outvane/internal/protocol/metrics"
@@ -78,6 +79,9 @@ type Fleet struct {
 	// goodbyes are the retained ones. They can be of any age, so they only choose between Stopped and Lost.
 	goodbyes  map[string]bool
 	takeovers map[string]*takeover
+	// sending has the devices whose outbox is at work.
+	sending     map[string]bool
+	packetLimit packetLimit
 	assignments
 	totals Totals // nil without a cluster
 }
@@ -86,7 +90,7 @@ type Fleet struct {
 func New(o Options) *Fleet {
 	return &Fleet{
 		o: o, path: path{started: o.Now(), since: o.Now(), lastSteady: o.Now()}, takeovers: map[string]*takeover{},
-		devices: map[string]*device{}, goodbyes: map[string]bool{}, assignments: newAssignments(),
+		devices: map[string]*device{}, goodbyes: map[string]bool{}, sending: map[string]bool{}, assignments: newAssignments(),
 	}
 }
 
@@ -137,7 +141,9 @@ type device struct {
 	stateDigest topics.Digest // of the last state, even if it was refused
 	stateProof
 	reports   reports
+	parts     flow.Assembly
 	delivery  delivery
+	outbox    outbox
 	askAgain  backoff // for state and reports
 	sendAgain backoff // for assignments
 }
@@ -243,8 +249,12 @@ func (f *Fleet) reportsChanged(d *device) {
 // send gives up when the link is full or down, since a digest will show the loss.
 func (f *Fleet) send(device string, kind topics.Kind, payload []byte) {
 	if f.out != nil {
-		f.out.Publish(mqtt.Message{Topic: topics.Topic{Fleet: f.o.Name, Device: device, Kind: kind}.String(), Payload: payload})
+		f.out.Publish(mqtt.Message{Topic: f.topic(device, kind), Payload: payload})
 	}
+}
+
+func (f *Fleet) topic(device string, kind topics.Kind) string {
+	return topics.Topic{Fleet: f.o.Name, Device: device, Kind: kind}.String()
 }
 
 // encode is for payloads that hold nothing which could fail to encode.

@@ -16,10 +16,19 @@ func (f *Fleet) heal(d *device, digests topics.Digests, now time.Time) {
 	if ask.Reports {
 		f.doubtReports(d, now)
 	}
-	if d.askAgain.due(ask.State || ask.Reports, now) {
-		f.send(d.Name, topics.KindResync, encode(ask))
+	// A device that is still sending is told once what it can leave out.
+	answering := digests.Sending && !ask.State && d.askAgain.wait > 0
+	if !answering && d.askAgain.due(ask.State || ask.Reports, now) {
+		if ask.Reports {
+			ask.Seq = d.Sample.Seq
+		}
+		if ask.Reports && !ask.State && d.takesParts() {
+			ask.Held = d.reports.Digests()
+		}
+		f.resync(d, ask)
 	}
 	f.healAssignments(d, digests.Assignments, now)
+	f.flush(d)
 }
 
 // backoff spaces the attempts to mend one difference.

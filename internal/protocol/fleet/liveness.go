@@ -37,6 +37,7 @@ func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 	case p.Online:
 		f.runConnected(d, p, now)
 		d.askAgain, d.sendAgain = backoff{}, backoff{}
+		d.outbox.Restart()
 		f.heard(d, p.RunID, now)
 	case !d.Outdated(p):
 		if p.Reason == topics.Stopped {
@@ -84,7 +85,7 @@ func (f *Fleet) judge(d *device, asOf time.Time) {
 	}
 	if d.Liveness == Pending && d.Heartbeat > slowHeartbeat && !d.stateRequested {
 		d.stateRequested = true
-		f.send(d.Name, topics.KindResync, encode(topics.Resync{State: true, Reports: true}))
+		f.resync(d, topics.Resync{State: true, Reports: true})
 	}
 	f.ageReports(d, asOf)
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/outvane/outvane/internal/mqtt"
@@ -83,6 +84,8 @@ func (f *Fleet) Disconnected(error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.out, f.path.probes = nil, nil
+	f.sizeProbeLost(f.o.Now())
+	f.packetLimit.Forget()
 	f.setReachable(false)
 }
 
@@ -96,6 +99,10 @@ func (f *Fleet) Tick() (probesMissing bool) {
 			f.endTakeover(f.devices[name])
 		}
 	}
+	if f.path.verified.After(f.packetLimit.probeSent) {
+		f.sizeProbeLost(now)
+	}
+	f.flushAll()
 	f.probe(now)
 	if now.Sub(f.path.verified) > maxProbeGap {
 		f.setReachable(false)
@@ -113,6 +120,9 @@ func (f *Fleet) probe(now time.Time) {
 func probeID(sent time.Time) string { return strconv.FormatInt(sent.UnixNano(), 10) }
 
 func (f *Fleet) probeReturned(id string, now time.Time) {
+	if strings.HasPrefix(id, " ") {
+		f.sizeProbeReturned(len(id))
+	}
 	for i, sent := range f.path.probes {
 		if probeID(sent) != id {
 			continue

@@ -121,7 +121,7 @@ func (d *device) refuse(kind topics.Kind, payload []byte) {
 	case topics.KindState:
 		d.stateDigest = topics.DigestOf(payload)
 	case topics.KindReport:
-		d.reports.Refuse(payload)
+		d.reports.Refuse(topics.DigestOf(payload))
 	}
 }
 
@@ -154,6 +154,10 @@ func (f *Fleet) receiveState(d *device, payload []byte, now time.Time) error {
 		f.checkState(d, digest, now)
 	}
 	d.stateDigest = digest
+	if d.takesParts() {
+		f.resync(d, topics.Resync{})
+	}
+	f.flush(d)
 	return err
 }
 

@@ -124,16 +124,20 @@ const seriesPerSample = 256
 func (f *Fleet) receiveReport(d *device, payload []byte, now time.Time) (metrics.Refusal, error) {
 	var r topics.Report
 	err := json.Unmarshal(payload, &r)
-	if err == nil && r.Index == nil {
+	if err == nil && r.Index == nil && r.Part == nil && r.Receipt == nil {
 		err = topics.Report{Object: r.Object, Source: r.Source, UID: r.UID, Withdrawal: r.Withdrawal}.Validate()
 	}
 	if err != nil {
-		d.reports.Refuse(payload)
+		d.reports.Refuse(topics.DigestOf(payload))
 		return metrics.Malformed, err
 	}
 	f.heard(d, "", now)
 	_, held := d.reports.Get(r.Key())
 	switch {
+	case r.Part != nil:
+		return f.receivePart(d, *r.Part, now)
+	case r.Receipt != nil:
+		f.receiveReceipt(d, *r.Receipt, now)
 	case r.Index != nil:
 		d.reports.announced = &r.Index.Digest
 		f.removeReports(d, d.reports.BeginResend(*r.Index)...)
@@ -141,7 +145,7 @@ func (f *Fleet) receiveReport(d *device, payload []byte, now time.Time) (metrics
 		f.countWithdrawal(d, r, now)
 		f.removeReports(d, r.Key())
 	case !held && d.reports.Len() >= f.o.Limits.Reports:
-		d.reports.Refuse(payload)
+		d.reports.Refuse(topics.DigestOf(payload))
 		return metrics.TooManyReports, fmt.Errorf("the device has over %d reports: raise --max-reports", f.o.Limits.Reports)
 	default:
 		return f.putReport(d, r, payload, now)

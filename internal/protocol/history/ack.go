@@ -15,31 +15,31 @@ const (
 	refusedRetrySeconds = 120
 )
 
-// A reply gathers the verdicts on one message's records.
+// A reply gathers the results on one message's records.
 type reply struct {
 	acks []topics.Ack // one for each fate and kind of refusal
 	last topics.Stamp // of the message's last record
 }
 
-// note adds one record's verdict to a reply.
-func (r *Recorder) note(reply *reply, stamp topics.Stamp, verdict Result) {
+// note adds one record's result to a reply.
+func (r *Recorder) note(reply *reply, stamp topics.Stamp, result Result) {
 	i := slices.IndexFunc(reply.acks, func(a topics.Ack) bool {
-		return a.Refused == verdict.Refused && len(*rangesOf(&a, verdict.Outcome)) > 0
+		return a.Refused == result.Refused && len(*rangesOf(&a, result.Outcome)) > 0
 	})
 	if i < 0 {
-		ack := topics.Ack{Refused: verdict.Refused, Reason: input.Clip(verdict.Reason)}
-		if verdict.Refused.Defers() {
+		ack := topics.Ack{Refused: result.Refused, Reason: input.Clip(result.Reason)}
+		if result.Refused.Defers() {
 			ack.RetryAfterSeconds = refusedRetrySeconds
-		} else if verdict.Outcome == Retry {
+		} else if result.Outcome == Retry {
 			ack.RetryAfterSeconds = retryAfterSeconds
 		}
 		i, reply.acks = len(reply.acks), append(reply.acks, ack)
 	}
-	ranges := rangesOf(&reply.acks[i], verdict.Outcome)
+	ranges := rangesOf(&reply.acks[i], result.Outcome)
 	*ranges = topics.AppendRange(*ranges, stamp.RunID, stamp.Seq)
 
-	fate := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected"}[verdict.Outcome]
-	if verdict.Refused != "" {
+	fate := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected"}[result.Outcome]
+	if result.Refused != "" {
 		fate = "refused"
 	}
 	r.o.Metrics.Records.WithLabelValues(fate).Inc()

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/protocol/metrics"
@@ -15,19 +16,41 @@ import (
 // becomes a whole record. No real record is short enough to reach it.
 const maxBatchLines = 32 << 10
 
-// Backlog takes a batch, unless the queue is full or the device already has one in it.
+// batches counts those that are queued or in hand. Only a device's oldest is in the queue, so its batches are stored in order.
+type batches struct {
+	behind map[string][][]byte // by device
+	count  int
+}
+
+// Backlog takes a batch, unless the queue is full or the device has too many in it.
 func (r *Recorder) Backlog(device string, payload []byte) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.draining[device] {
-		return false
-	}
-	select {
-	case r.backlog <- batch{device, payload}:
-		r.draining[device] = true
-		return true
+	b := &r.batches
+	switch behind, draining := b.behind[device]; {
+	case !draining && b.count < backlogQueue:
+		b.behind[device] = nil
+		r.backlog <- batch{device, payload}
+	case draining && b.count < backlogQueue/2 && len(behind)+1 < topics.MaxBatches: // the other half is for other devices
+		b.behind[device] = append(behind, payload)
 	default:
 		return false
+	}
+	b.count++
+	return true
+}
+
+// release gives the place of a device's batch to its next.
+func (r *Recorder) release(device string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	b := &r.batches
+	b.count--
+	if behind := b.behind[device]; len(behind) > 0 {
+		r.backlog <- batch{device, behind[0]}
+		b.behind[device] = slices.Delete(behind, 0, 1)
+	} else {
+		delete(b.behind, device)
 	}
 }
 
@@ -42,13 +65,11 @@ func (r *Recorder) storeBatch(ctx context.Context, b batch) {
 	r.parsing <- struct{}{}
 	records := r.open(b, &reply)
 	<-r.parsing
-	for i, verdict := range r.store(ctx, records) {
-		r.note(&reply, records[i].Stamp(), verdict)
+	for i, result := range r.store(ctx, records) {
+		r.note(&reply, records[i].Stamp(), result)
 	}
 	// The ack calls forth the next batch, so the device's place must be free first.
-	r.mu.Lock()
-	delete(r.draining, b.device)
-	r.mu.Unlock()
+	r.release(b.device)
 	// Unanswered, a batch that could not be opened comes again at half the size.
 	for _, part := range reply.split(len(b.payload)) {
 		r.send(b.device, part)

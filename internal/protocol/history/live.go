@@ -2,6 +2,8 @@ package history
 
 import (
 	"context"
+	"fmt"
+	"time"
 
 	"github.com/outvane/outvane/topics"
 )
@@ -9,18 +11,19 @@ import (
 // A device dates a record anew if it is out by more than [topics.MaxClockSkew].
 // A live one is taken only well within that, so that none is stored under two
 // times. Its time in flight hides a clock that is ahead, so that side is narrower.
-const (
-	maxLiveAge  = topics.MaxClockSkew * 8 / 10
-	maxLiveLead = topics.MaxClockSkew / 2
-)
+const maxLiveLead = topics.MaxClockSkew / 2
+
+// maxDelay bounds the time on the way that a record may claim.
+const maxDelay = 5 * time.Minute
 
 // Live takes a record that was published as it was made.
 func (r *Recorder) Live(record Record) {
 	h := heard{record, r.o.Now()}
 	r.noteEvent(record)
+	delay := time.Duration(min(max(record.Stamp().DelayMillis, 0), maxDelay.Milliseconds())) * time.Millisecond
 	switch age := h.at.Sub(record.Stamp().Time); {
-	case age > maxLiveAge || age < -maxLiveLead:
-		r.answerLive(h, Result{Reason: "the record's time is far from the bridge's, and will be corrected"})
+	case age > topics.MaxLiveAge+delay || age < -maxLiveLead:
+		r.answerLive(h, Result{Reason: fmt.Sprintf("when it arrived, the record's time was %.1f s from the bridge's, so it must come again in a batch", age.Abs().Seconds())})
 	case r.o.Sink == nil:
 		r.answerLive(h, Result{Outcome: Stored})
 	case !r.live.add(h):

@@ -38,9 +38,9 @@ type Recorder struct {
 	// parsing has a place for half of the cores, so that backlogs leave the rest to live messages.
 	parsing chan struct{}
 
-	mu       sync.Mutex
-	out      mqtt.Publisher
-	draining map[string]bool // devices with a batch in the queue or in hand
+	mu      sync.Mutex
+	out     mqtt.Publisher
+	batches batches
 }
 
 type heard struct {
@@ -55,7 +55,7 @@ type batch struct {
 
 // NewRecorder returns a recorder, which does its work in [Recorder.Run].
 func NewRecorder(o Options) *Recorder {
-	r := &Recorder{o: o, backlog: make(chan batch, backlogQueue), live: newLiveQueue(), draining: map[string]bool{}}
+	r := &Recorder{o: o, backlog: make(chan batch, backlogQueue), live: newLiveQueue(), batches: batches{behind: map[string][][]byte{}}}
 	r.parsing = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 	return r
 }

@@ -121,6 +121,30 @@ func TestALiveRecordFromAWrongClockIsNotStored(t *testing.T) {
 	r.expect("retry:1-1 retry:2-2 stored:3-3 stored:4-4")
 }
 
+func TestALiveRecordMayBeAsLateAsItsDeviceExpects(t *testing.T) {
+	r := newRig(t)
+	for i, seconds := range []int{-29, -28} {
+		record := live("edge", uint64(i+1), time.Duration(seconds)*time.Second)
+		record.Sample.DelayMillis = 20_000
+		r.Live(record)
+	}
+	r.Flush(t.Context())
+	r.expect("retry:1-1 stored:2-2")
+}
+
+func TestADevicesBatchesAreBoundedAndStoredInOrder(t *testing.T) {
+	r := newRig(t)
+	var want []string
+	for seq := 1; r.Backlog("edge", pack(line(seq, now, ""))); seq++ {
+		want = append(want, fmt.Sprintf("stored:%d-%d", seq, seq))
+	}
+	if len(want) != topics.MaxBatches {
+		t.Errorf("%d batches were taken", len(want))
+	}
+	r.Flush(t.Context())
+	r.expect(strings.Join(want, " "))
+}
+
 func TestOneDeviceCannotFillTheLiveQueue(t *testing.T) {
 	r := newRig(t)
 	for seq := range uint64(maxLiveWaitingPerDevice + 1) {
@@ -171,8 +195,8 @@ func TestABatchThatCannotBeOpenedIsNotAnswered(t *testing.T) {
 func TestTheBacklogQueueIsBounded(t *testing.T) {
 	r := newRig(t)
 	for i := range backlogQueue {
-		if name := strconv.Itoa(i); !r.Backlog(name, nil) || r.Backlog(name, nil) {
-			t.Fatalf("device %d did not get exactly one place", i)
+		if !r.Backlog(strconv.Itoa(i), nil) {
+			t.Fatalf("device %d got no place", i)
 		}
 	}
 	if r.Backlog("late", nil) {

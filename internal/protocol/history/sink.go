@@ -27,7 +27,7 @@ func (r Record) Stamp() topics.Stamp {
 
 // Sink keeps history. It is called from several goroutines.
 type Sink interface {
-	// Store returns one verdict for each record, in order. Storing a record again is harmless.
+	// Store returns one result for each record, in order. Storing a record again is harmless.
 	Store(ctx context.Context, records []Record) []Result
 }
 

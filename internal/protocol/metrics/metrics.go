@@ -59,6 +59,11 @@ const (
 	TooManyReports Refusal = "too_many_reports"
 )
 
+// PacketLimitFound logs a size that the broker does not carry.
+func (m *Metrics) PacketLimitFound(bytes int) {
+	m.refusalLog.Warn().Int("bytes", bytes).Msg("the broker twice did not carry a message of this size; the bridge sends smaller ones")
+}
+
 // Refuse counts a refusal, and logs at most ten a minute.
 func (m *Metrics) Refuse(reason Refusal, topic string, err error) {
 	m.refusals.WithLabelValues(string(reason)).Inc()

@@ -36,14 +36,36 @@ const bridgeID = "bridge"
 
 // wire is the way between one machine and the broker. Each fault lasts until its time.
 type wire struct {
-	latency time.Duration
-	room    int // bytes that may wait to be written
+	latency time.Duration // one way
+	rate    int           // bytes a second each way, or zero for no limit
+	room    int           // bytes that may wait to be written
+
+	up, down lane
 
 	cut, lossy, doubling, deaf, denied time.Duration
 	stalledUp, stalledDown             time.Duration
 	deniedTopics                       string // the ACL drops topics that contain this
 	hungUp                             func()
 }
+
+// lane is one direction of a wire. Bytes queue for it.
+type lane struct {
+	freeAt time.Duration
+	bytes  int // ever
+}
+
+// cross returns when a message arrives that is sent now, or at the end of a stall.
+func (w *wire) cross(l *lane, size int, from time.Duration) time.Duration {
+	if l.bytes += size; w.rate == 0 {
+		return from + w.latency
+	}
+	l.freeAt = max(l.freeAt, from) + time.Duration(size)*time.Second/time.Duration(w.rate)
+	return l.freeAt + w.latency
+}
+
+const pubackBytes = 4
+
+func packetBytes(m mqtt.Message) int { return len(m.Topic) + len(m.Payload) + 6 }
 
 // client does for a session what [mqtt.Run] does.
 type client struct {
@@ -85,7 +107,7 @@ func (c *client) dial() {
 		old.hangUp()
 	}
 	c.conn = &conn{client: c, will: will, atClient: true, atBroker: true, lastDown: map[string]time.Duration{}}
-	b.conns[c.id] = c.conn
+	b.conns[c.id], c.wire.up.freeAt, c.wire.down.freeAt = c.conn, 0, 0
 	for _, topic := range slices.Sorted(maps.Keys(b.retained)) {
 		if subscriber(topic) == c.id {
 			c.conn.deliver(mqtt.Message{Topic: topic, Payload: b.retained[topic], Retained: true})
@@ -104,7 +126,7 @@ func (c *client) retry() {
 func (c *client) leave() {
 	if conn := c.conn; conn != nil && conn.atClient {
 		if goodbye := c.session.Goodbye(); goodbye != nil && conn.Publish(*goodbye) {
-			conn.upward(func() { conn.will = nil })
+			conn.upward(0, func() { conn.will = nil })
 		}
 	}
 	c.vanish()
@@ -115,7 +137,7 @@ func (c *client) vanish() {
 	c.gone = true
 	if conn := c.conn; conn != nil {
 		conn.atClient = false
-		conn.upward(func() { c.w.after(pick(c.w, 0, c.keepAlive), conn.closeAtBroker) })
+		conn.upward(0, func() { c.w.after(pick(c.w, 0, c.keepAlive), conn.closeAtBroker) })
 	}
 }
 
@@ -162,7 +184,7 @@ func (c *conn) Publish(m mqtt.Message) bool {
 	c.queued += len(m.Payload)
 	c.w.broker.published[m.Topic]++
 	c.w.broker.bytes += len(m.Payload)
-	c.upward(func() {
+	c.upward(packetBytes(m), func() {
 		if c.queued -= len(m.Payload); c.atBroker {
 			c.accept(m)
 		}
@@ -170,8 +192,8 @@ func (c *conn) Publish(m mqtt.Message) bool {
 	return true
 }
 
-func (c *conn) upward(arrive func()) {
-	c.lastUp = max(c.lastUp, max(c.w.now, c.wire.stalledUp)+c.wire.latency)
+func (c *conn) upward(size int, arrive func()) {
+	c.lastUp = max(c.lastUp, c.wire.cross(&c.wire.up, size, max(c.w.now, c.wire.stalledUp)))
 	c.w.after(c.lastUp-c.w.now, arrive)
 }
 
@@ -182,11 +204,15 @@ func (c *conn) accept(m mqtt.Message) {
 		if b.hangsUp {
 			c.wire.hungUp()
 			c.hangUp()
+			return
 		}
 	case w.now < c.wire.denied && strings.Contains(m.Topic, c.wire.deniedTopics):
 	case w.now < c.wire.lossy && w.chance(0.4):
 	default:
 		b.route(m)
+	}
+	if m.Confirmed != nil { // also what it drops
+		c.downward("", pubackBytes, 0, m.Confirmed)
 	}
 }
 
@@ -216,14 +242,18 @@ func (b *broker) route(m mqtt.Message) {
 const shuffle = 150 * time.Millisecond
 
 func (c *conn) deliver(m mqtt.Message) {
+	c.downward(m.Topic, packetBytes(m), c.w.upTo(shuffle), func() { c.session.Received(m) })
+}
+
+func (c *conn) downward(topic string, size int, extra time.Duration, arrive func()) {
 	if c.lastDown == nil {
 		return // the wire is cut
 	}
-	at := max(c.lastDown[m.Topic], max(c.w.now, c.wire.stalledDown)+c.wire.latency+c.w.upTo(shuffle))
-	c.lastDown[m.Topic] = at
+	at := max(c.lastDown[topic], c.wire.cross(&c.wire.down, size, max(c.w.now, c.wire.stalledDown))+extra)
+	c.lastDown[topic] = at
 	c.w.after(at-c.w.now, func() {
 		if c.atClient && c.lastDown != nil {
-			c.session.Received(m)
+			arrive()
 		}
 	})
 }

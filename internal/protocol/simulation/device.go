@@ -17,12 +17,13 @@ import (
 
 // device is a machine, which outlives its boots and the runs of its agent.
 type device struct {
-	w       *world
-	name    string
-	options uplink.Options
-	buffer  store.Options
-	disk    *memdisk.Disk
-	wire    wire
+	w        *world
+	name     string
+	options  uplink.Options
+	buffer   store.Options
+	disk     *memdisk.Disk
+	wire     wire
+	readings func() topics.Sample
 
 	boot       *boot
 	clockError time.Duration
@@ -66,7 +67,7 @@ type agent struct {
 }
 
 func newDevice(w *world, name string) *device {
-	d := &device{w: w, name: name, disk: memdisk.New(), programs: newPrograms()}
+	d := &device{w: w, name: name, disk: memdisk.New(), programs: newPrograms(), readings: func() topics.Sample { return topics.Sample{} }}
 	interval := pick(w, 2*time.Second, 5*time.Second, 5*time.Second, 10*time.Second)
 	d.options = uplink.Options{
 		Fleet: fleetName, Device: name, Clock: d, Log: zerolog.Nop(),
@@ -129,6 +130,7 @@ func (d *device) start() {
 
 	o := d.options
 	o.BootID, o.Rand = d.boot.id, rand.New(rand.NewPCG(w.rand.Uint64(), 0))
+	o.RoundTrip = func() time.Duration { return 2 * d.wire.latency }
 	o.Wake = func() { d.planTick(a, 0) }
 	o.WantSample = func() { w.after(time.Millisecond, func() { d.sample(a) }) }
 	o.Background = func(write func()) {
@@ -196,10 +198,12 @@ func (d *device) sample(a *agent) {
 	if d.agent != a {
 		return
 	}
-	if err := a.Sample(topics.Sample{}); err != nil {
+	if err := a.Sample(d.readings()); err != nil {
 		d.w.failf("%s: %v", d.name, err)
 	}
-	d.checkAssignments()
+	if len(d.w.objects) > 0 {
+		d.checkAssignments()
+	}
 }
 
 func (d *device) changeState() {

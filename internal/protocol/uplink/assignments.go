@@ -55,6 +55,12 @@ func (all *assignments) put(a assignment) {
 	all.latest[key] = a
 }
 
+func (all *assignments) refuse(digest topics.Digest) {
+	if !slices.Contains(all.refused, digest) {
+		all.refused = append(all.refused[max(0, len(all.refused)+1-maxRefused):], digest)
+	}
+}
+
 func (all *assignments) takeChanges() {
 	if all.uncommitted {
 		all.inCommit, all.uncommitted = maps.Clone(all.latest), false
@@ -157,9 +163,7 @@ func (u *Uplink) receiveAssignment(payload []byte) (err error) {
 	}
 	switch {
 	case err != nil:
-		if digest := topics.DigestOf(payload); !slices.Contains(all.refused, digest) {
-			all.refused = append(all.refused[max(0, len(all.refused)+1-maxRefused):], digest)
-		}
+		all.refuse(topics.DigestOf(payload))
 	case a.Index != nil:
 		for _, key := range slices.Sorted(maps.Keys(all.latest)) {
 			if !slices.Contains(a.Index.Keys, key) {

@@ -9,17 +9,20 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/protocol/flow"
 	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
 
-// A batch starts small, so that it does not starve the heartbeat on a slow
-// link, and doubles while acks come quickly. Sizes are before compression.
 const (
+	// These sizes are before compression.
 	firstBatchBytes = 32 << 10
 	maxBatchBytes   = 512 << 10
-	// smallBatchBytes is the size below which a slow ack shows latency, and not a narrow link.
 	smallBatchBytes = 4 << 10
+	// firstRatio is a cautious guess at how well records compress.
+	firstRatio = 8
+	// roundTripPerBatch keeps a device on a quick link, which gains nothing by more, to one batch at a time.
+	roundTripPerBatch = 50 * time.Millisecond
 	// soloTries is how often one record alone must fail before it is deferred.
 	soloTries  = 5
 	maxBackoff = 2 * time.Minute
@@ -32,31 +35,32 @@ const (
 	overPacketLimit  = "the broker does not carry a record of %d bytes: raise its packet limit"
 )
 
-// backlog sends what was not acked live, one batch at a time.
+// backlog sends, in batches, what was not acked live. The link's window sets their
+// size and pace. The bridge's acks set how many may be unanswered.
 type backlog struct {
 	open       bool // a live record has just been stored, and there may be more to send
 	notBefore  time.Duration
-	inFlight   *batch
-	limit      int
-	failures   int // in a row
-	turnedAway int // by a busy bridge, in a row
-	solo       int // failures in a row of a batch of one
-	// After each failure, more quick acks are needed before the limit grows again.
-	quick, quickNeeded int
-	largestCarried     int // the largest payload that was ever answered
-	lastReason         string
+	inFlight   []*batch // unanswered, oldest first
+	limit      int      // on a batch's size. It doubles when one is stored, and halves when one is lost.
+	ratio      float64  // of the last batch's sizes before and after compression
+	stored     int      // batches in a row
+	failures   int      // in a row
+	turnedAway int      // by a busy bridge, in a row
+	solo       int      // failures in a row of a batch of one
+	lastReason string
 
 	refused refused
 }
 
-func newBacklog() backlog { return backlog{limit: firstBatchBytes, quickNeeded: 1} }
+func newBacklog() backlog { return backlog{limit: firstBatchBytes, ratio: firstRatio} }
 
 type batch struct {
 	records          []topics.Range
 	count            int
 	unpacked, packed int
-	at               time.Duration
-	trial            bool // of refused records
+	confirmed        bool          // by the broker
+	since            time.Duration // that, or the answer to the batch before it
+	trial            bool          // of refused records
 }
 
 func (b *batch) endsIn(ranges []topics.Range) bool {
@@ -64,81 +68,134 @@ func (b *batch) endsIn(ranges []topics.Range) bool {
 	return mentions(ranges, last.RunID, last.Last)
 }
 
-func (u *Uplink) tickBacklog() time.Duration {
-	b := &u.backlog
-	if b.inFlight != nil {
-		if left := b.inFlight.at + u.ackTimeout() - u.now(); left > 0 {
-			return left
+// unconfirmed returns the largest batch that the broker has not confirmed, or nil.
+func (b *backlog) unconfirmed() (largest *batch) {
+	for _, sent := range b.inFlight {
+		if !sent.confirmed && (largest == nil || sent.packed > largest.packed) {
+			largest = sent
 		}
-		u.batchFailed()
 	}
-	if !b.open || !u.canReadBacklog() {
-		return never
-	}
-	if left := b.notBefore - u.now(); left > 0 {
-		return left
-	}
-	if u.sendBatch(); b.inFlight == nil && b.open {
-		return 0 // it found only records to drop
-	}
-	return u.ackTimeout()
+	return largest
 }
 
-func (u *Uplink) sendBatch() {
-	if u.store.Accounts().Pending == 0 {
-		u.backlog.open = false
-		u.forgetOtherBoots()
-		return
+// untilOverdue is for a batch that has crossed the link. Until then the window keeps its time.
+func (u *Uplink) untilOverdue() time.Duration {
+	if sent := u.backlog.inFlight; len(sent) > 0 && sent[0].confirmed {
+		return sent[0].since + u.link.Timeout() - u.now()
 	}
-	room := u.historyRoom()
-	if room == 0 {
-		u.backlog.open = false // the next live ack asks again
-		return
+	return never
+}
+
+func (u *Uplink) expireBatches() {
+	if u.untilOverdue() <= 0 {
+		lost := u.backlog.inFlight[0]
+		u.batchesFailed(lost, &u.link.drops)
+		u.noteLoss(&u.link.drops, lost.packed)
 	}
-	records := u.nextRecords(min(u.backlog.limit, room))
-	trial := len(records) == 0
-	if trial {
-		records = u.trialRecords()
+}
+
+// untilBacklog returns how long it is until time alone could let the backlog go on.
+func (u *Uplink) untilBacklog() time.Duration {
+	if left := max(u.backlog.notBefore, u.link.historyAfter) - u.now(); u.backlog.open && left > 0 {
+		return min(left, u.untilOverdue())
 	}
+	return u.untilOverdue()
+}
+
+func (u *Uplink) mayBatch() bool {
+	b, most := &u.backlog, 1
+	if u.link.bridgeTakesParts || u.o.BrokerDelivery {
+		most = min(1+b.stored, 1+int(u.link.Base()/roundTripPerBatch), topics.MaxBatches)
+	}
+	return b.open && len(b.inFlight) < most && u.now() >= max(b.notBefore, u.link.historyAfter) && u.canReadBacklog()
+}
+
+// sendBatch reports whether it got anywhere, if only by finding records to drop or to defer.
+func (u *Uplink) sendBatch() bool {
+	if !u.mayBatch() {
+		return false
+	}
+	b := &u.backlog
+	records, trial := u.nextBatch()
 	if len(records) == 0 {
-		u.backlog.open = false
-		return
+		b.open = len(b.inFlight) > 0 // or the next live ack asks again
+		return false
 	}
 	next, payload, hopeless := u.pack(records)
-	next.trial = trial
-	for _, reason := range []topics.DropReason{topics.DropClock, topics.DropDamaged} {
-		if n := u.store.Drop(hopeless[reason], reason); n > 0 {
-			u.o.Log.Warn().Int("records", n).Str("reason", string(reason)).Msg("dropped records from the backlog")
-			u.reviewRefused()
-			u.requestCommit()
-		}
-	}
+	u.dropHopeless(hopeless)
 	if next.count == 0 {
-		u.backlog.open = len(hopeless) > 0
-		return
+		return true
 	}
-	next.packed, next.at = len(payload), u.now()
-	if len(payload) > u.o.MaxMessageBytes {
-		switch {
-		case trial:
-			u.backlog.refused.unanswered = true
-		case next.count > 1:
-			u.backlog.limit = next.unpacked / 2
-		default:
-			u.keepRefused(next.records, overMessageLimit)
-		}
-		return
+	next.trial, next.packed = trial, len(payload)
+	if !trial {
+		b.ratio = float64(next.unpacked) / float64(next.packed)
 	}
-	if u.backlog.open = u.publish(u.confirmable(u.message(topics.KindBacklog, payload), next.records)); u.backlog.open {
-		u.backlog.inFlight = &next
+	switch overOwnLimit := next.packed > u.o.MaxMessageBytes; {
+	case overOwnLimit && trial:
+		b.refused.unanswered = true
+	case overOwnLimit && next.count == 1:
+		u.keepRefused(next.records, overMessageLimit)
+	case (overOwnLimit || !u.brokerAllows(next.packed)) && next.count > 1 && !trial:
+		b.limit = next.unpacked / 2
+	default:
+		return u.publishBatch(&next, payload)
 	}
+	return true
 }
 
-// nextRecords returns the oldest records that are neither deferred nor awaiting a live ack, up to the limit.
+func (u *Uplink) publishBatch(next *batch, payload []byte) bool {
+	u.backlog.open = u.publishPaced(topics.KindBacklog, payload, func() {
+		next.confirmed, next.since = true, u.now()
+		if u.o.BrokerDelivery {
+			u.receiveAck(topics.Ack{Stored: next.records})
+		}
+	})
+	if u.backlog.open {
+		u.link.Sent(u.now(), payload)
+		u.backlog.inFlight = append(u.backlog.inFlight, next)
+		u.link.stateBytes, u.live.late = 0, nil // an ack of those may now be the batch's
+	}
+	return u.backlog.open
+}
+
+// nextBatch returns the oldest records or, with none left, those of a trial.
+func (u *Uplink) nextBatch() (records []store.Record, trial bool) {
+	b := &u.backlog
+	if u.store.Accounts().Pending == 0 {
+		u.forgetOtherBoots()
+		return nil, false
+	}
+	room := u.historyRoom() - u.link.InFlight()
+	if room <= 0 {
+		return nil, false
+	}
+	records = u.nextRecords(min(b.limit, int(float64(u.pieceBytes())*b.ratio), room))
+	if len(records) > 0 || len(b.inFlight) > 0 {
+		return records, false
+	}
+	return u.trialRecords(), true
+}
+
+// nextRecords returns the oldest records that are neither deferred nor awaiting an ack, up to the limit.
 func (u *Uplink) nextRecords(limit int) (records []store.Record) {
+	type id struct {
+		runID string
+		seq   uint64
+	}
+	awaited := map[id]bool{}
+	for _, record := range u.live.waiting {
+		awaited[id{u.runID, record.seq}] = true
+	}
+	for _, sent := range u.backlog.inFlight {
+		for _, r := range sent.records {
+			for seq := r.First; seq <= r.Last; seq++ {
+				awaited[id{r.RunID, seq}] = true
+			}
+		}
+	}
 	size := 0
 	for record := range u.store.Pending() {
-		if u.awaitsSave(record) || record.RunID == u.runID && slices.ContainsFunc(u.live.waiting, func(s sent) bool { return s.seq == record.Seq }) {
+		if awaited[id{record.RunID, record.Seq}] || u.awaitsSave(record) {
 			continue
 		}
 		if size += len(record.Payload) + 1; size > limit && len(records) > 0 {
@@ -173,85 +230,93 @@ func (u *Uplink) pack(records []store.Record) (next batch, payload []byte, hopel
 // A compressor takes most of a megabyte. The pool lets go of it after the drain.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
+func (u *Uplink) dropHopeless(hopeless map[topics.DropReason][]topics.Range) {
+	for _, reason := range []topics.DropReason{topics.DropClock, topics.DropDamaged} {
+		if n := u.store.Drop(hopeless[reason], reason); n > 0 {
+			u.o.Log.Warn().Int("records", n).Str("reason", string(reason)).Msg("dropped records from the backlog")
+			u.reviewRefused()
+			u.requestCommit()
+		}
+	}
+}
+
+// answeredBy returns the batch whose last record an ack names, or nil.
+func (b *backlog) answeredBy(ack topics.Ack) *batch {
+	for _, sent := range b.inFlight {
+		if sent.endsIn(ack.Stored) || sent.endsIn(ack.Rejected) || sent.endsIn(ack.Retry) {
+			return sent
+		}
+	}
+	return nil
+}
+
 func (u *Uplink) batchAnswered(ack topics.Ack) {
 	b := &u.backlog
-	if b.inFlight == nil {
+	retryAfter := time.Duration(min(ack.RetryAfterSeconds, maxBackoff.Seconds()) * float64(time.Second))
+	if len(b.inFlight) > 0 && ack.RetryAfterSeconds > 0 && len(ack.Stored)+len(ack.Rejected)+len(ack.Retry) == 0 {
+		// A busy bridge does not say which batch it has turned away. That has still cost the link, and in a storm most are.
+		b.inFlight, b.stored, b.solo = nil, 0, 0
+		b.notBefore = u.now() + u.jitter(2*min(retryAfter<<b.turnedAway, maxBackoff))
+		b.turnedAway = min(b.turnedAway+1, maxBusyDoublings)
 		return
 	}
-	last := b.inFlight.records[len(b.inFlight.records)-1]
-	answered, _ := verdictOn(ack, last.RunID, last.Last)
-	busy := ack.RetryAfterSeconds > 0 && len(ack.Stored)+len(ack.Rejected)+len(ack.Retry) == 0
-	if !answered && !busy {
+	done := b.answeredBy(ack)
+	if done == nil {
 		return
 	}
-	done := b.inFlight
-	b.inFlight, b.solo = nil, 0
+	if b.inFlight[0] == done && len(b.inFlight) > 1 {
+		b.inFlight[1].since = u.now() // it has waited its turn at the bridge
+	}
+	b.inFlight, b.solo = slices.DeleteFunc(b.inFlight, func(sent *batch) bool { return sent == done }), 0
 	b.refused.unanswered = b.refused.unanswered && !done.trial
 	// A late ack of the last record alone does not show that the broker carried the batch.
-	if whole, _ := verdictOn(ack, done.records[0].RunID, done.records[0].First); whole && answered {
-		b.largestCarried = max(b.largestCarried, done.packed)
+	if whole, _ := answerFor(ack, done.records[0].RunID, done.records[0].First); whole {
+		u.noteCarried(done.packed)
 	}
 	// Removals wait for the commit interval or the end of the drain, when a new file is cheaper than deleting.
 	u.disk.urgent = u.disk.urgent || u.store.Accounts().Pending <= uint64(len(u.live.waiting))
 
-	retryAfter := time.Duration(min(ack.RetryAfterSeconds, maxBackoff.Seconds()) * float64(time.Second))
-	switch {
-	case busy:
-		// A batch that is turned away has still cost the link, and in a storm most are.
-		b.notBefore = u.now() + u.jitter(2*min(retryAfter<<b.turnedAway, maxBackoff))
-		b.turnedAway = min(b.turnedAway+1, maxBusyDoublings)
-	case len(ack.Retry) > 0 && !ack.Refused.Defers():
-		u.backOff(retryAfter)
-		if reason := input.Clip(ack.Reason); reason != b.lastReason {
-			b.lastReason = reason
-			u.o.Log.Warn().Str("cause", reason).Msg("the bridge cannot store the backlog yet")
-		}
-	default:
+	if len(ack.Retry) == 0 || ack.Refused.Defers() {
 		b.failures, b.turnedAway, b.lastReason = 0, 0, ""
-		b.resize(done, u.now()-done.at, u.o.Heartbeat())
-	}
-}
-
-// resize keeps the time that a batch holds up the link well under a heartbeat.
-func (b *backlog) resize(done *batch, took, heartbeat time.Duration) {
-	switch room := min(max(heartbeat, time.Second), 10*time.Second); {
-	case took > room:
-		b.limit = max(b.limit/2, smallBatchBytes)
-	case (took < room/3 || b.limit < smallBatchBytes) && 2*done.unpacked > b.limit:
-		if b.quick++; b.quick >= b.quickNeeded {
-			b.quick, b.limit = 0, min(2*max(b.limit, done.unpacked), maxBatchBytes)
+		if b.stored++; 2*done.unpacked > b.limit {
+			b.limit = min(2*max(b.limit, done.unpacked), maxBatchBytes)
 		}
-	}
-}
-
-// batchFailed halves the batch, since a broker drops one that is too large without a word.
-func (u *Uplink) batchFailed() {
-	b := &u.backlog
-	failed := b.inFlight
-	if failed == nil {
 		return
 	}
-	b.inFlight, b.open = nil, false
-	// Size is to blame only if nothing so large has ever got through.
-	tooLarge := failed.packed > b.largestCarried
-	if failed.trial {
+	u.backOff(retryAfter)
+	if reason := input.Clip(ack.Reason); reason != b.lastReason {
+		b.lastReason = reason
+		u.o.Log.Warn().Str("cause", reason).Msg("the bridge cannot store the backlog yet")
+	}
+}
+
+// batchesFailed gives up the batches in flight, until the next live ack. If one of them may have met a limit, the next is half its size.
+func (u *Uplink) batchesFailed(suspect *batch, limit *flow.Limit) {
+	b := &u.backlog
+	if len(b.inFlight) == 0 {
+		return
+	}
+	b.inFlight, b.open, b.stored = nil, false, 0
+	if suspect == nil {
+		return
+	}
+	// Size is to blame only if nothing so large has got through.
+	tooLarge := suspect.packed > limit.Largest()
+	if suspect.trial {
 		b.refused.unanswered = true
-		if tooLarge && failed.count == 1 {
+		if tooLarge && suspect.count == 1 {
 			u.tryRarely()
 		}
 		return
 	}
-	b.limit, b.quick = failed.unpacked/2, 0
-	if tooLarge {
-		b.quickNeeded = min(2*b.quickNeeded, 64)
-	}
+	b.limit = suspect.unpacked / 2
 	u.backOff(0)
-	if failed.count > 1 {
+	if suspect.count > 1 {
 		return
 	}
 	if b.solo++; b.solo >= soloTries && tooLarge {
 		b.solo, b.failures = 0, 0 // the records behind it are not to blame
-		u.keepRefused(failed.records, fmt.Sprintf(overPacketLimit, failed.packed))
+		u.keepRefused(suspect.records, fmt.Sprintf(overPacketLimit, suspect.packed))
 		u.tryRarely()
 	} else if b.solo == soloTries {
 		u.o.Log.Warn().Msg("live records are acked, but the backlog is not: check that the broker's ACL covers the backlog topic")
@@ -260,6 +325,6 @@ func (u *Uplink) batchFailed() {
 
 func (u *Uplink) backOff(atLeast time.Duration) {
 	b := &u.backlog
-	b.failures = min(b.failures+1, 12)
+	b.stored, b.failures = 0, min(b.failures+1, 12)
 	b.notBefore = u.now() + max(atLeast, u.jitter(min(100*time.Millisecond<<b.failures, maxBackoff)))
 }

@@ -44,18 +44,47 @@ func TestBatchesDoubleWhileAcksAreQuick(t *testing.T) {
 	}
 }
 
-func TestBatchesHalveOnATimeoutAndOnASlowAck(t *testing.T) {
+func TestABatchThatIsLostIsSentAgainAtHalfTheSize(t *testing.T) {
 	r := withBacklog(t, 500)
 	r.batch()
 	r.pass(time.Minute)
 	equal(t, "batches before the next live ack", len(r.take(topics.KindBacklog)), 0)
 	r.beat()
-	stamps, size := r.batch()
+	_, size := r.batch()
 	near(t, "after a timeout", size, 16<<10)
-	r.pass(11 * time.Second)
-	r.ack(stamps...)
-	_, size = r.batch()
-	near(t, "after a slow ack", size, 8<<10)
+}
+
+func TestABatchIsNotSentAgainWhileItIsOnItsWay(t *testing.T) {
+	r := newRig(t)
+	r.sampleOffline(500)
+	r.holdPubacks = true
+	r.connect()
+	for range 4 {
+		s := r.sample()
+		r.pass(20 * time.Second)
+		r.ack(s.Stamp)
+	}
+	equal(t, "batches", len(r.take(topics.KindBacklog)), 1)
+}
+
+func TestOnlyABridgeThatSaysSoGetsSeveralBatchesAtOnce(t *testing.T) {
+	for parts, want := range map[bool]int{false: 1, true: 2} {
+		r := newRig(t)
+		r.sampleOffline(1000)
+		r.connect()
+		tell(r, topics.KindResync, topics.Resync{Parts: parts})
+		s := r.sample()
+		r.holdPubacks = true
+		r.pass(time.Second)
+		r.ack(s.Stamp)
+		stamps, _ := r.batch()
+		r.pass(time.Second)
+		r.holdPubacks = false
+		r.confirm()
+		r.holdPubacks = true
+		r.ack(stamps...)
+		equal(t, "batches", len(r.take(topics.KindBacklog)), want)
+	}
 }
 
 func TestSmallBatchesGrowDespiteLatency(t *testing.T) {
@@ -152,9 +181,9 @@ func TestAnACLOnTheBacklogDropsNothing(t *testing.T) {
 func TestALateLiveAckDoesNotVouchForABatch(t *testing.T) {
 	r := withBacklog(t, 100)
 	stamps, _ := r.batch()
-	carried := r.backlog.largestCarried
+	carried := r.link.drops.Largest()
 	r.ack(stamps[len(stamps)-1])
-	equal(t, "largest carried", r.backlog.largestCarried, carried)
+	equal(t, "largest carried", r.link.drops.Largest(), carried)
 }
 
 func TestDrainWritesOnlyAtItsEnd(t *testing.T) {

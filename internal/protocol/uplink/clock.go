@@ -65,7 +65,7 @@ func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 		return false
 	}
 	// An ack that was held up could be wrong by as much, and would misdate the whole backlog.
-	if u.now()-sentAt <= 2*anchorSlack {
+	if u.now()-sentAt <= 2*anchorSlack+u.brokerRoundTrip() {
 		u.live.lastQuickAck = u.now()
 	} else if sentAt-u.live.lastQuickAck < slowLinkAfter {
 		return false
@@ -77,7 +77,12 @@ func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 		return false
 	}
 	// Queues on the way up and the sink make most of a long round trip.
-	anchor = earliest.Add(min(latest.Sub(earliest)/2, anchorSlack)).UTC().Truncate(time.Millisecond)
+	anchor = earliest.Add(min(latest.Sub(earliest)/2, max(anchorSlack, u.oneWay())))
+	// Over a long link the device's own clock, if it fits, is the better guess.
+	if own := u.o.Clock.Now().Add(-u.now()); u.oneWay() > anchorSlack && own.After(earliest) && own.Before(latest) {
+		anchor = own
+	}
+	anchor = anchor.UTC().Truncate(time.Millisecond)
 	text, err := anchor.MarshalText()
 	if err != nil {
 		return false
@@ -114,8 +119,12 @@ func (u *Uplink) nextStamp() topics.Stamp {
 		BootID: u.bootID(), MonotonicMillis: u.now().Milliseconds(),
 	}
 	// Well within the limit, so that neither the bridge nor a later resend sees cause to date it anew.
-	if truth, known := u.trueTime(s); known && truth.Sub(s.Time).Abs() > topics.MaxClockSkew/4 {
+	truth, known := u.trueTime(s)
+	if known && truth.Sub(s.Time).Abs() > topics.MaxClockSkew/4 {
 		s.Time = truth
+	}
+	if known {
+		s.DelayMillis = u.liveDelay().Milliseconds()
 	}
 	return s
 }

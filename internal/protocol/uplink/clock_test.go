@@ -95,5 +95,5 @@ func TestALinkThatIsAlwaysSlowStillLearnsTheTime(t *testing.T) {
 		tell(r, topics.KindAck, topics.Ack{Time: epoch.Add(r.elapsed - 3*time.Second), Retry: ranges(s.Stamp)})
 		r.pass(4 * time.Second)
 	}
-	equal(t, "error", r.sample().Time.Sub(epoch.Add(r.elapsed)), -time.Second)
+	equal(t, "error", r.sample().Time.Sub(epoch.Add(r.elapsed)), 0)
 }

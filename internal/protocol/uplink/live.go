@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,7 +12,9 @@ import (
 
 // live is the state of records that are published as they are made.
 type live struct {
-	waiting    []sent // for an ack, oldest first
+	waiting []sent // for an ack, oldest first
+	// late have been left to the backlog. An ack of one still tells how long the round trip has become.
+	late       []sent
 	lastSample topics.Stamp
 	nextSample time.Duration
 	// fresh holds the events made just now while disconnected, such as at the start.
@@ -21,7 +24,7 @@ type live struct {
 	lastAck      time.Time
 	lastQuickAck time.Duration // or the start of the connection
 	missed       int           // records in a row that got no ack
-	trouble      string        // why records are not stored, once logged
+	problem      string        // why records are not stored, once logged
 	lastRefused  topics.Kind
 }
 
@@ -35,13 +38,10 @@ const (
 	// freshFor is well within the skew that the bridge allows a live record.
 	freshFor      = topics.MaxClockSkew / 2
 	slowHeartbeat = 15 * time.Second
-	noAcks        = "connected to the broker, but no acks come. Likely causes: no bridge runs for this fleet (to run without one, use --delivery broker); " +
-		"--fleet differs from the bridge's; or the broker's ACL drops this device's messages, as when its name is not its username"
+	maxLate       = 256
+	noAcks        = "connected to the broker, but no acks come. Check that a bridge runs for this fleet (to run without one, use --delivery broker), " +
+		"that --fleet is the bridge's, and that the broker's ACL lets this device publish, for which its name must be its username"
 )
-
-func (u *Uplink) ackTimeout() time.Duration {
-	return min(max(3*u.o.Heartbeat(), 3*time.Second), 30*time.Second)
-}
 
 func (u *Uplink) wantLiveSample() {
 	u.live.nextSample = 0
@@ -54,7 +54,8 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	defer u.mu.Unlock()
 	u.reviewBudget()
 	sample.Stamp, sample.Buffer = u.nextSampleStamp(), u.store.Accounts()
-	sample.Digests = topics.Digests{State: u.stateDigest, Reports: u.reports.announced(), Assignments: u.assignments.Digest()}
+	sample.Digests = topics.Digests{State: u.stateDigest, Assignments: u.assignments.Digest()}
+	u.reports.announce(&sample.Digests)
 	if u.reportsUnknown() {
 		sample.Digests.Reports += 2 // it matches nothing
 	}
@@ -119,49 +120,63 @@ func (u *Uplink) sendFreshEvents() {
 }
 
 func (u *Uplink) liveAnswered(ack topics.Ack) {
-	u.live.waiting = slices.DeleteFunc(u.live.waiting, func(record sent) bool {
-		answered, settled := verdictOn(ack, u.runID, record.seq)
-		if !answered {
-			return false
+	answered := func(record sent) bool {
+		answered, settled := answerFor(ack, u.runID, record.seq)
+		if answered {
+			u.recordAnswered(record, ack, settled)
 		}
-		u.live.answered, u.live.missed, u.live.lastAck = true, 0, u.o.Clock.Now()
-		u.backlog.largestCarried = max(u.backlog.largestCarried, len(record.payload))
-		if u.learnTime(ack.Time, record.at) && !settled {
-			u.wantLiveSample()
-		}
-		// While the bridge cannot store the present, sending it the past would waste the link.
-		works := settled || ack.Refused.Defers()
-		u.backlog.open = works && u.canDate(ack)
-		if works {
-			u.setTrouble("")
-		} else {
-			u.setTrouble("the bridge hears this device, but cannot store its records yet: " + input.Clip(ack.Reason))
-		}
-		return true
-	})
+		return answered
+	}
+	u.live.late = slices.DeleteFunc(u.live.late, answered)
+	u.live.waiting = slices.DeleteFunc(u.live.waiting, answered)
+}
+
+func (u *Uplink) recordAnswered(record sent, ack topics.Ack, settled bool) {
+	u.live.answered, u.live.missed, u.live.lastAck, u.link.bridgeKnown = true, 0, u.o.Clock.Now(), true
+	took := u.now() - record.at
+	u.noteCarried(len(record.payload))
+	u.link.Observe(u.now(), len(record.payload), took)
+	if u.learnTime(ack.Time, record.at) && !settled {
+		u.wantLiveSample()
+	}
+	// While the bridge cannot store the present, sending it the past would waste the link.
+	works, late := settled || ack.Refused.Defers(), took > topics.MaxLiveAge && ack.Refused == ""
+	// But a bridge of the first release stores no live record that was long on its way, and does store a batch.
+	u.backlog.open = (works || late && !u.link.bridgeTakesParts) && u.canDate(ack)
+	switch {
+	case works:
+		u.setProblem("")
+	case late:
+		u.setProblem(fmt.Sprintf("a round trip took %s, and the bridge did not store the record: %s", roundDuration(took), input.Clip(ack.Reason)))
+	default:
+		u.setProblem("the bridge hears this device, but cannot store its records yet: " + input.Clip(ack.Reason))
+	}
 }
 
 func (u *Uplink) tickLive() time.Duration {
-	for len(u.live.waiting) > 0 {
-		if left := u.live.waiting[0].at + u.ackTimeout() - u.now(); left > 0 {
+	l := &u.live
+	for len(l.waiting) > 0 {
+		if left := l.waiting[0].at + u.link.Timeout() - u.now(); left > 0 {
 			return left
 		}
-		u.live.waiting, u.live.answered, u.backlog.open = u.live.waiting[1:], false, false
+		overdue := sent{seq: l.waiting[0].seq, at: l.waiting[0].at}
+		l.waiting, l.late = l.waiting[1:], append(l.late[max(0, len(l.late)-maxLate):], overdue)
+		l.answered, u.backlog.open, u.link.bridgeKnown = false, false, true
 		// One lost ack is no news.
-		if u.live.missed++; u.live.missed > 1 || u.o.Heartbeat() > slowHeartbeat {
-			u.setTrouble(noAcks)
+		if l.missed++; l.missed > 1 || u.o.Heartbeat() > slowHeartbeat {
+			u.setProblem(noAcks)
 		}
 	}
 	return never
 }
 
-// setTrouble logs the start and the end of a spell in which records are not stored.
-func (u *Uplink) setTrouble(trouble string) {
-	switch was := u.live.trouble; {
-	case trouble == "" && was != "":
+// setProblem logs the start and the end of a time in which records are not stored.
+func (u *Uplink) setProblem(problem string) {
+	switch was := u.live.problem; {
+	case problem == "" && was != "":
 		u.o.Log.Info().Msg("records are acked again")
-	case trouble != "" && (was == "" || (was == noAcks) != (trouble == noAcks)):
-		u.o.Log.Warn().Str("cause", trouble).Msg("records are kept on the device")
+	case problem != "" && (was == "" || (was == noAcks) != (problem == noAcks)):
+		u.o.Log.Warn().Str("cause", problem).Str("link", u.linkStatus().Figures()).Msg("records are kept on the device")
 	}
-	u.live.trouble = trouble
+	u.live.problem = problem
 }

@@ -74,6 +74,32 @@ func TestMissingAcksAreLoggedOnce(t *testing.T) {
 	equal(t, "status", r.Status().Link.Error, "")
 }
 
+func TestTheTimeoutFollowsTheRoundTrip(t *testing.T) {
+	r := newRig(t).connect()
+	r.beat()
+	for i := range 3 {
+		s := r.sample()
+		equal(t, "its delay in seconds", s.DelayMillis/1000, int64(min(i, 1)*45))
+		r.pass(45 * time.Second)
+		equal(t, "answered", r.Status().Link.Answered, i > 0)
+		r.ack(s.Stamp)
+	}
+	equal(t, "figures", strings.HasPrefix(r.Status().Link.Figures(), "round trip 45s"), true)
+	equal(t, "warnings", r.logged("warn"), 0)
+}
+
+func TestTheFirstReleasesBridgeGetsLateRecordsInBatches(t *testing.T) {
+	r := newRig(t).connect()
+	r.beat()
+	s := r.sample()
+	r.pass(20 * time.Second)
+	tell(r, topics.KindAck, topics.Ack{Time: s.Time.Add(10 * time.Second), Retry: ranges(s.Stamp), RetryAfterSeconds: 2})
+	stamps, _ := r.batch()
+	equal(t, "batched", len(stamps), 1)
+	equal(t, "its time", stamps[0].Time, s.Time)
+	equal(t, "the cause is logged", r.logged("a round trip took 20s"), 1)
+}
+
 func TestASinkThatIsDownHoldsTheBacklog(t *testing.T) {
 	r := newRig(t)
 	r.sampleOffline(3)

@@ -3,126 +3,325 @@ package uplink
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/outvane/outvane/internal/protocol/flow"
 	"github.com/outvane/outvane/topics"
 )
 
-// However fast programs report, the bridge gets the latest values at a pace
-// that stays under its limit on a device's messages.
+// However fast programs report and the link is, the bridge gets the latest
+// values at a pace that stays under its limit on a device's messages.
 const (
 	flushGap     = 250 * time.Millisecond
 	gapPerReport = 20 * time.Millisecond
 )
 
+// These are sent like reports, whose keys all have slashes.
+const (
+	indexKey = "index"
+	listKey  = "list"
+)
+
 // outgoing tracks what the bridge should hold of the reports.
 type outgoing struct {
-	sent      map[string]topics.Digest
-	digest    topics.Digest            // of all in sent
-	unsent    map[string]topics.Report // what to say of a key that is no longer held
-	nextFlush time.Duration
-	// owed holds the unsent keys that the bridge may have from before a restart or a resend.
+	sent   map[string]sentReport
+	digest topics.Digest // of all in sent
+	unsent map[string]change
+	// owed holds the keys without which the bridge's set is incomplete: after a restart, a break or a loss.
 	owed map[string]bool
+	// setAside has the size of each report that the broker does not carry, and no bridge takes in parts.
+	setAside map[string]int
+
+	changes   uint64
+	nextFlush time.Duration
+	index     []byte // opens a resend, and goes before any report
+	resentAt  uint64 // the number of the last record before that resend
+	partBytes int    // the largest part of the report that goes in parts
+	// sampleDue asks for a sample once nothing is owed, which shows the bridge that it has all.
+	sampleDue bool
+}
+
+// A change is a report, or its removal, that has yet to be sent.
+type change struct {
+	number  uint64
+	removal topics.Report // what to say if the key is no longer held
+	payload []byte        // if an index has promised these very bytes
+}
+
+type sentReport struct {
+	digest     topics.Digest
+	size       int    // of its largest message
+	after      uint64 // the number of the last record before it
+	connection string
+	confirmed  bool
 }
 
 func newOutgoing() outgoing {
-	return outgoing{sent: map[string]topics.Digest{}, unsent: map[string]topics.Report{}, owed: map[string]bool{}}
+	return outgoing{sent: map[string]sentReport{}, unsent: map[string]change{}, owed: map[string]bool{}, setAside: map[string]int{}}
 }
 
-// announced returns the digest for a sample. While a full link holds back part
-// of the set it matches nothing, or the bridge would take that part for withdrawn.
-func (o *outgoing) announced() topics.Digest {
-	if len(o.owed) > 0 {
-		return o.digest + 1
+// announce fills in a sample's digests. While part of the set is owed, its
+// digest matches nothing, or the bridge would take that part for withdrawn.
+func (o *outgoing) announce(digests *topics.Digests) {
+	digests.Reports = o.digest
+	if len(o.owed) > 0 || o.index != nil {
+		digests.Reports, digests.Sending, o.sampleDue = o.digest+1, true, true
 	}
-	return o.digest
 }
 
 func (u *Uplink) markOwed(r topics.Report) {
-	u.markUnsent(r)
 	u.reports.owed[r.Key()] = true
+	u.markUnsent(r)
 }
 
 func (u *Uplink) markUnsent(r topics.Report) {
-	_, held := u.reports.held[r.Key()]
-	if _, sent := u.reports.sent[r.Key()]; !held && !sent && !u.reports.owed[r.Key()] {
-		delete(u.reports.unsent, r.Key()) // withdrawn before it ever left
+	o, key := &u.reports.outgoing, r.Key()
+	_, held := u.reports.held[key]
+	if _, sent := o.sent[key]; !held && !sent && !o.owed[key] && !u.inParts(key) {
+		delete(o.unsent, key) // withdrawn before it ever left
 		return
 	}
-	u.reports.unsent[r.Key()] = topics.Report{Object: r.Object, Source: r.Source, Withdrawn: true, Evicted: r.Evicted, Withdrawal: r.Withdrawal}
+	o.changes++
+	o.unsent[key] = change{number: o.changes, removal: topics.Report{Object: r.Object, Source: r.Source, Withdrawn: true, Evicted: r.Evicted, Withdrawal: r.Withdrawal}}
+}
+
+func (u *Uplink) inParts(key string) bool {
+	current, found := u.link.InParts()
+	return found && current == key
+}
+
+// dropParts is for a bridge that has been rolled back to the first release.
+func (u *Uplink) dropParts() {
+	key, found := u.link.InParts()
+	if !found {
+		return
+	}
+	u.link.DropParts()
+	u.link.Add(key)
+	if _, unsent := u.reports.unsent[key]; !unsent {
+		delete(u.reports.owed, key) // its digest will show the loss
+	}
+}
+
+// sendList answers the bridge's question for the assignments that the device holds.
+func (u *Uplink) sendList() {
+	u.link.AddFirst(listKey)
+	u.o.Wake()
 }
 
 func (u *Uplink) tickReports() time.Duration {
-	nextExpiry := u.tickExpiry()
-	if len(u.reports.unsent) == 0 || u.conn.out == nil {
-		return nextExpiry
+	o, nextExpiry := &u.reports.outgoing, u.tickExpiry()
+	u.retrySetAside()
+	if u.untilFlush() <= 0 {
+		u.queueReports()
 	}
-	if u.now() >= u.reports.nextFlush {
-		u.flushReports()
+	if o.sampleDue && len(o.owed) == 0 && o.index == nil && u.conn.out != nil {
+		o.sampleDue = false
+		u.wantLiveSample()
+	}
+	return nextExpiry
+}
+
+func (u *Uplink) untilFlush() time.Duration {
+	if len(u.reports.unsent) == 0 || u.conn.out == nil {
+		return never
 	}
 	return u.reports.nextFlush - u.now()
 }
 
-func (u *Uplink) flushReports() {
+// queueReports puts those owed first, so that a busy program cannot keep the set incomplete.
+func (u *Uplink) queueReports() {
 	o := &u.reports.outgoing
 	o.nextFlush = u.now() + max(flushGap, gapPerReport*time.Duration(len(o.unsent)))
-	// Those owed go first, so that a busy program cannot keep the set incomplete.
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(o.owed)), slices.Sorted(maps.Keys(o.unsent))) {
-		if _, unsent := o.unsent[key]; !unsent {
-			continue
-		}
-		payload, digest := u.encodeReport(o.unsent[key])
-		if !u.publish(u.message(topics.KindReport, payload)) {
-			return
-		}
-		o.noteSent(key, digest)
+		u.link.Add(key)
 	}
 }
 
-// encodeReport returns the key's report, or its removal, whose digest is zero.
-func (u *Uplink) encodeReport(key topics.Report) ([]byte, topics.Digest) {
-	r, held := u.reports.held[key.Key()]
-	if !held {
-		payload, _ := topics.Encode(key)
-		return payload, 0
+// queueReportsOnConnect counts what changed offline as owed, or the bridge would take the older reports for current.
+func (u *Uplink) queueReportsOnConnect() {
+	for key := range u.reports.unsent {
+		u.reports.owed[key] = true
 	}
-	payload, _ := topics.Encode(u.travelling(r)) // it has been checked
-	return payload, topics.DigestOf(payload)
+	u.reports.sampleDue = false
+	u.queueReports()
 }
 
-func (o *outgoing) noteSent(key string, digest topics.Digest) {
-	o.digest ^= o.sent[key] ^ digest
-	if o.sent[key] = digest; digest == 0 {
-		delete(o.sent, key)
+// flushReports is for the end of a run, and does not wait for the window.
+func (u *Uplink) flushReports() {
+	for u.queueReports(); u.sendState(); {
 	}
-	delete(o.unsent, key)
-	delete(o.owed, key)
 }
 
-// resendReports sends the list of keys, and then every report.
-func (u *Uplink) resendReports() {
-	o := &u.reports.outgoing
-	if len(o.owed) > 0 {
-		return // on a narrow link, starting over would never end
-	}
-	all := u.reportsAndWithdrawals()
-	index := topics.Index{Keys: []string{}}
-	payloads := make([][]byte, len(all))
-	for i, r := range all {
-		var digest topics.Digest
-		payloads[i], digest = u.encodeReport(r.Report)
-		index.Keys, index.Digest = append(index.Keys, r.Key()), index.Digest^digest
-	}
-	opening, _ := topics.Encode(topics.Report{Index: &index})
-	if !u.publish(u.message(topics.KindReport, opening)) {
-		return
-	}
-	*o = newOutgoing()
-	for i, r := range all {
-		if u.publish(u.message(topics.KindReport, payloads[i])) {
-			o.noteSent(r.Key(), topics.DigestOf(payloads[i]))
-		} else {
+// reportsInterrupted follows the end of a connection.
+func (u *Uplink) reportsInterrupted() {
+	for _, key := range slices.Sorted(maps.Keys(u.reports.sent)) {
+		switch r := u.reports.held[key]; {
+		case u.inParts(key):
+			u.reports.owed[key] = true
+		case r != nil && !u.reports.sent[key].confirmed:
 			u.markOwed(r.Report)
 		}
 	}
+}
+
+// loadState returns what is to be sent for a key now. A report that must wait is queued again at the next flush.
+func (u *Uplink) loadState(key string) (flow.Message, bool) {
+	o := &u.reports.outgoing
+	switch key {
+	case listKey:
+		list := u.listAssignments()
+		return flow.Message{Kind: topics.KindAssigned, Payload: list, Version: uint64(topics.DigestOf(list))}, true
+	case indexKey:
+		return flow.Message{Kind: topics.KindReport, Payload: o.index, Version: uint64(topics.DigestOf(o.index))}, o.index != nil
+	}
+	c, unsent := o.unsent[key]
+	if !unsent || o.index != nil {
+		return flow.Message{}, false
+	}
+	m := flow.Message{Kind: topics.KindReport, Payload: c.payload, Version: c.number}
+	if m.Payload == nil {
+		m.Payload = u.encodeReport(key)
+	}
+	m.Payload = u.orStandIn(key, m.Payload)
+	mayBeSplit := !u.link.bridgeKnown && !u.o.BrokerDelivery && len(m.Payload) > u.pieceBytes()
+	return m, !mayBeSplit
+}
+
+// encodeReport returns a key's report, or its removal.
+func (u *Uplink) encodeReport(key string) []byte {
+	r := u.reports.unsent[key].removal
+	if held := u.reports.held[key]; held != nil {
+		r = u.travelling(held)
+	}
+	payload, _ := topics.Encode(r) // it has been checked
+	return payload
+}
+
+// stateSent follows each piece that is published.
+func (u *Uplink) stateSent(p flow.Piece[string]) {
+	o, size := &u.reports.outgoing, len(p.Payload)
+	if p.IsPart {
+		size = max(size, o.partBytes)
+		o.partBytes = size
+	}
+	if !p.Last {
+		return
+	}
+	if p.IsPart {
+		o.partBytes = 0
+	}
+	switch p.Key {
+	case listKey:
+	case indexKey:
+		if o.index != nil {
+			o.index = nil
+			u.queueReports()
+		}
+	default:
+		s := sentReport{digest: topics.DigestOf(p.Whole.Payload), size: size, after: u.seq, connection: u.conn.id}
+		if _, held := u.reports.held[p.Key]; !held && o.unsent[p.Key].number == p.Whole.Version {
+			s.digest = 0 // it was the removal
+		}
+		o.noteSent(p.Key, s, p.Whole.Version)
+	}
+}
+
+func (o *outgoing) noteSent(key string, s sentReport, number uint64) {
+	o.digest ^= o.sent[key].digest ^ s.digest
+	if o.sent[key] = s; s.digest == 0 {
+		delete(o.sent, key)
+	}
+	if o.unsent[key].number == number {
+		delete(o.unsent, key)
+	}
+	delete(o.owed, key)
+}
+
+func (u *Uplink) reportConfirmed(p flow.Piece[string]) {
+	if s, sent := u.reports.sent[p.Key]; sent && p.Last && s.digest == topics.DigestOf(p.Whole.Payload) {
+		s.confirmed = true
+		u.reports.sent[p.Key] = s
+	}
+}
+
+// resendReports sends the list of keys, and then every report.
+func (u *Uplink) resendReports(ask topics.Resync) {
+	o := &u.reports.outgoing
+	// On a narrow link starting over would never end, and on a long one the question may predate the last answer.
+	if len(o.owed) > 0 || o.index != nil || ask.Seq != 0 && ask.Seq <= o.resentAt {
+		return
+	}
+	if !ask.State { // or the bridge has restarted
+		u.noteMissing(slices.Collect(maps.Values(o.sent)))
+	}
+	u.link.DropParts()
+	clear(o.sent)
+	clear(o.unsent)
+	o.digest, o.resentAt = 0, u.seq
+	index := topics.Index{Keys: []string{}}
+	for _, r := range u.reportsAndWithdrawals() {
+		u.markOwed(r.Report)
+		c := o.unsent[r.Key()]
+		c.payload = u.orStandIn(r.Key(), u.encodeReport(r.Key()))
+		o.unsent[r.Key()] = c
+		index.Keys, index.Digest = append(index.Keys, r.Key()), index.Digest^topics.DigestOf(c.payload)
+	}
+	if opening, _ := topics.Encode(topics.Report{Index: &index}); u.link.bridgeTakesParts || u.brokerAllows(len(opening)) {
+		o.index = opening
+		u.link.AddFirst(indexKey)
+	}
+}
+
+// resendDifference sends what the bridge lacks, and takes back what it should not have.
+func (u *Uplink) resendDifference(ask topics.Resync) {
+	o := &u.reports.outgoing
+	if o.index != nil || ask.Seq <= o.resentAt {
+		return
+	}
+	var missing []sentReport
+	for _, r := range u.reportsAndWithdrawals() {
+		key := r.Key()
+		s, sent := o.sent[key]
+		switch c, unsent := o.unsent[key]; {
+		case u.inParts(key), sent && s.after >= ask.Seq: // the bridge could not have had it yet
+		case unsent && ask.Held[key] == topics.DigestOf(u.encodeReport(key)):
+			o.noteSent(key, sentReport{digest: ask.Held[key], confirmed: true}, c.number)
+		case ask.Held[key] == s.digest:
+			u.noteCarried(s.size)
+		default:
+			missing = append(missing, s)
+			u.markOwed(r.Report)
+			o.sampleDue = true
+		}
+	}
+	u.noteMissing(missing)
+	for _, key := range slices.Sorted(maps.Keys(ask.Held)) {
+		_, unsent := o.unsent[key]
+		if r, valid := parseReportKey(key); valid && !unsent && u.reports.held[key] == nil {
+			r.Evicted = true // no program has asked for this
+			u.markOwed(r)
+		}
+	}
+}
+
+// noteMissing blames the largest of the reports that the broker has confirmed on this connection, and the bridge lacks.
+func (u *Uplink) noteMissing(missing []sentReport) {
+	largest := 0
+	for _, s := range missing {
+		if s.connection == u.conn.id {
+			largest = max(largest, s.size)
+		}
+	}
+	if largest > 0 {
+		u.noteLoss(&u.link.drops, largest)
+	}
+}
+
+func parseReportKey(key string) (r topics.Report, valid bool) {
+	i := strings.LastIndexByte(key, '/')
+	object, err := topics.ParseObjectRef(key[:max(i, 0)])
+	r = topics.Report{Object: object, Source: key[i+1:]}
+	return r, err == nil && r.Validate() == nil
 }

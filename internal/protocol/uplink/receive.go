@@ -6,6 +6,7 @@ import (
 
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/flow"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -23,9 +24,13 @@ func (u *Uplink) Received(m mqtt.Message) {
 	case topics.KindAck:
 		err = receive(m.Payload, u.receiveAck)
 	case topics.KindResync:
-		err = receive(m.Payload, u.receiveResync)
+		err = receive(m.Payload, func(ask topics.Resync) {
+			if u.receiveResync(ask); ask.Held != nil {
+				u.link.receipt = &topics.Receipt{Digest: topics.DigestOf(m.Payload)}
+			}
+		})
 	case topics.KindAssignment:
-		err = u.receiveAssignment(m.Payload)
+		err = u.receiveAssignmentOrPart(m.Payload)
 	}
 	if err != nil && topic.Kind != u.live.lastRefused {
 		u.live.lastRefused = topic.Kind
@@ -44,12 +49,45 @@ func receive[P topics.Payload](payload []byte, handle func(P)) error {
 	return err
 }
 
+func (u *Uplink) receiveAssignmentOrPart(payload []byte) error {
+	l := &u.link
+	l.receipt = &topics.Receipt{Digest: topics.DigestOf(payload)}
+	var m struct {
+		Part *topics.Part `json:"part"`
+	}
+	if json.Unmarshal(payload, &m) != nil || m.Part == nil {
+		return u.receiveAssignment(payload)
+	}
+	has, whole, err := l.incoming.Add(*m.Part, int64(u.o.MaxMessageBytes))
+	l.receipt.Offset, l.bridgeTakesParts, l.historyAfter = has, true, 0
+	switch {
+	case errors.Is(err, flow.ErrTooLarge):
+		u.assignments.refuse(m.Part.Digest)
+	case err != nil:
+	case whole == nil:
+		l.historyAfter = u.now() + l.Timeout()
+	case m.Part.Kind == topics.KindResync:
+		return receive(whole, u.receiveResync)
+	case m.Part.Kind == topics.KindAssignment:
+		return u.receiveAssignment(whole)
+	}
+	return err
+}
+
 func (u *Uplink) receiveResync(ask topics.Resync) {
+	u.link.bridgeTakesParts, u.link.bridgeKnown = ask.Parts, true
+	if !ask.Parts {
+		u.dropParts()
+	}
 	if ask.State {
 		u.publish(u.message(topics.KindState, u.statePayload))
 	}
-	if ask.Reports && !u.reportsUnknown() {
-		u.resendReports()
+	switch {
+	case !ask.Reports || u.reportsUnknown():
+	case ask.Held != nil:
+		u.resendDifference(ask)
+	default:
+		u.resendReports(ask)
 	}
 	if ask.Assigned {
 		u.answerListing()
@@ -91,8 +129,8 @@ func mentions(ranges []topics.Range, runID string, seq uint64) bool {
 	return false
 }
 
-// verdictOn reports whether an ack speaks of a record, and whether the record may go.
-func verdictOn(ack topics.Ack, runID string, seq uint64) (answered, settled bool) {
+// answerFor reports whether an ack speaks of a record, and whether the record may go.
+func answerFor(ack topics.Ack, runID string, seq uint64) (answered, settled bool) {
 	settled = mentions(ack.Stored, runID, seq) || mentions(ack.Rejected, runID, seq)
 	return settled || mentions(ack.Retry, runID, seq), settled
 }

@@ -86,7 +86,7 @@ func (u *Uplink) setEverythingRefused(words string) {
 	}
 	u.saveRefused()
 	if words != "" {
-		u.live.trouble = "" // so that the log gets these words, also after an outage's
+		u.live.problem = "" // so that the log gets these words, also after an outage's
 	}
 }
 
@@ -104,7 +104,7 @@ func (u *Uplink) saveRefused() {
 func (u *Uplink) refusalAnswered(ack topics.Ack) {
 	r := &u.backlog.refused
 	r.trial = slices.DeleteFunc(r.trial, func(p pick) bool {
-		answered, settled := verdictOn(ack, p.RunID, p.Seq)
+		answered, settled := answerFor(ack, p.RunID, p.Seq)
 		if settled {
 			u.store.Resume(p.standsFor)
 			r.due, r.wait = 0, 0
@@ -129,7 +129,7 @@ func (u *Uplink) refusalAnswered(ack topics.Ack) {
 // skipOldBacklog defers the rest of the backlog unsent if a batch was too old to
 // its end. A trial finds where the storable part begins, for far fewer bytes.
 func (u *Uplink) skipOldBacklog(ack topics.Ack) {
-	b := u.backlog.inFlight
+	b := u.backlog.answeredBy(ack)
 	if ack.Refused != topics.RefusedOld || b == nil || b.trial || !b.endsIn(ack.Retry) || len(u.nextRecords(1)) == 0 {
 		return
 	}

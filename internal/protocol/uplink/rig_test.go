@@ -29,9 +29,11 @@ type rig struct {
 
 	elapsed, booted, clockError time.Duration
 
-	out       []mqtt.Message
-	room      int // messages that the link still takes
-	onPublish func(mqtt.Message)
+	out         []mqtt.Message
+	room        int // messages that the link still takes
+	onPublish   func(mqtt.Message)
+	unconfirmed []mqtt.Message
+	holdPubacks bool
 }
 
 // newRig returns an Uplink that is not yet connected.
@@ -52,7 +54,7 @@ func newRig(t testing.TB, edits ...func(*Options)) *rig {
 func (r *rig) restart() {
 	s, err := store.New(r.disk, store.Options{})
 	r.must(err)
-	r.Uplink, r.out = New(s, r.options), nil
+	r.Uplink, r.out, r.unconfirmed = New(s, r.options), nil, nil
 	r.must(r.SetState(topics.State{}))
 }
 
@@ -86,7 +88,23 @@ func (r *rig) Publish(m mqtt.Message) bool {
 	r.room--
 	r.onPublish(m)
 	r.out = append(r.out, m)
+	if m.Confirmed != nil && !r.options.BrokerDelivery {
+		r.unconfirmed = append(r.unconfirmed, m)
+	}
 	return true
+}
+
+// confirm plays the broker's PUBACKs, and reports whether there were any.
+func (r *rig) confirm() bool {
+	if r.holdPubacks {
+		return false
+	}
+	all := r.unconfirmed
+	r.unconfirmed = nil
+	for _, m := range all {
+		m.Confirmed()
+	}
+	return len(all) > 0
 }
 
 func (r *rig) connect() *rig {
@@ -99,6 +117,9 @@ func (r *rig) connect() *rig {
 func (r *rig) pass(span time.Duration) {
 	for end := r.elapsed + span; ; {
 		wait := r.Tick()
+		if r.confirm() {
+			continue
+		}
 		if r.elapsed+wait > end {
 			r.elapsed = end
 			return

@@ -3,6 +3,7 @@ package uplink
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/outvane/outvane/topics"
@@ -42,8 +43,85 @@ type LinkStatus struct {
 	DailyBytes int64 `json:"dailyBytes,omitempty"`
 	// HistoryHeld is true while the backlog waits for room in the budget.
 	HistoryHeld bool `json:"historyHeld,omitempty"`
+	// RoundTripSeconds is how long an acknowledgement takes of late.
+	RoundTripSeconds float64 `json:"roundTripSeconds,omitempty"`
+	// BitsPerSecond is the rate at which the link has carried the device's messages. Unless it was Full then, it may carry more.
+	BitsPerSecond int64 `json:"bitsPerSecond,omitempty"`
+	Full          bool  `json:"full,omitempty"`
+	// PacketLimit is there once messages of some size have twice not got through.
+	PacketLimit *PacketLimit `json:"packetLimit,omitempty"`
+	// KeepAliveSeconds is the period of the pings that keep the connection open, if it needs any.
+	KeepAliveSeconds float64 `json:"keepAliveSeconds,omitempty"`
 	// Error says why the device is not connected, or why its records are not stored.
 	Error string `json:"error,omitempty"`
+}
+
+// PacketLimit says between which sizes of a payload the broker's limit lies.
+type PacketLimit struct {
+	CarriedBytes int `json:"carriedBytes"`
+	RefusedBytes int `json:"refusedBytes"`
+	// HangsUp is false if the broker confirms such a message, and the bridge does not get it.
+	HangsUp bool `json:"hangsUp"`
+}
+
+// String leaves out the size that is carried, which changes often.
+func (l *PacketLimit) String() string {
+	switch {
+	case l == nil:
+		return "no packet limit is known"
+	case l.HangsUp:
+		return fmt.Sprintf("the broker hangs up on a message of %d bytes", l.RefusedBytes)
+	}
+	return fmt.Sprintf("the broker does not pass on a message of %d bytes", l.RefusedBytes)
+}
+
+// Figures spells what has been measured of the link, for people.
+func (s LinkStatus) Figures() string {
+	if s.RoundTripSeconds == 0 {
+		return "the link is not measured yet"
+	}
+	text := "round trip " + roundDuration(time.Duration(s.RoundTripSeconds*float64(time.Second))).String()
+	if kbits := float64(s.BitsPerSecond) / 1000; s.Full {
+		text += fmt.Sprintf(", rate %.1f kbit/s", kbits)
+	} else if kbits > 0 {
+		text += fmt.Sprintf(", rate at least %.1f kbit/s", kbits)
+	}
+	if s.PacketLimit != nil {
+		text += ", " + s.PacketLimit.String()
+	}
+	return text
+}
+
+func roundDuration(d time.Duration) time.Duration {
+	if d > time.Second {
+		return d.Round(100 * time.Millisecond)
+	}
+	return max(d.Round(time.Millisecond), time.Millisecond)
+}
+
+func (u *Uplink) packetLimit() *PacketLimit {
+	limit, hangsUp := &u.link.hangsUp, true
+	if dropped := u.link.drops.Refused(); dropped > 0 && (limit.Refused() == 0 || dropped < limit.Refused()) {
+		limit, hangsUp = &u.link.drops, false
+	}
+	if limit.Refused() == 0 {
+		return nil
+	}
+	return &PacketLimit{CarriedBytes: limit.Largest(), RefusedBytes: limit.Refused(), HangsUp: hangsUp}
+}
+
+func (u *Uplink) linkStatus() LinkStatus {
+	rate, full := u.link.Rate()
+	s := LinkStatus{
+		Connected: u.conn.out != nil, Answered: u.live.answered, LastAckTime: u.live.lastAck, Error: u.live.problem,
+		BytesToday: u.bytesToday(), DailyBytes: u.o.DailyBytes, HistoryHeld: u.budget.held,
+		RoundTripSeconds: u.link.RoundTrip().Round(time.Microsecond).Seconds(), BitsPerSecond: int64(8 * rate), Full: full,
+		PacketLimit: u.packetLimit(), KeepAliveSeconds: u.keepAlive().Seconds(),
+	}
+	if u.conn.err != nil {
+		s.Error = u.conn.err.Error()
+	}
+	return s
 }
 
 // ReportStatus describes one report that the device holds.
@@ -68,12 +146,8 @@ func (u *Uplink) Status() Status {
 	defer u.mu.Unlock()
 	s := Status{
 		Fleet: u.o.Fleet, Device: u.o.Device, RunID: u.runID, AgentVersion: u.state.AgentVersion,
-		Link:   LinkStatus{Connected: u.conn.out != nil, Answered: u.live.answered, LastAckTime: u.live.lastAck, Error: u.live.trouble},
+		Link:   u.linkStatus(),
 		Buffer: u.store.Accounts(), Conditions: u.state.Conditions, Reports: []ReportStatus{},
-	}
-	s.Link.BytesToday, s.Link.DailyBytes, s.Link.HistoryHeld = u.bytesToday(), u.o.DailyBytes, u.budget.held
-	if u.conn.err != nil {
-		s.Link.Error = u.conn.err.Error()
 	}
 	if err := u.health().DiskError; err != nil {
 		s.BufferError = err.Error()

@@ -128,7 +128,7 @@ func (u *Uplink) presence(reason topics.PresenceReason) *mqtt.Message {
 
 // SetState publishes the device's state if it has changed.
 func (u *Uplink) SetState(state topics.State) error {
-	state.HeartbeatSeconds = u.o.Heartbeat().Seconds()
+	state.HeartbeatSeconds, state.Parts = u.o.Heartbeat().Seconds(), true
 	payload, err := topics.Encode(state)
 	if err = cmp.Or(err, state.Validate()); err != nil {
 		return err

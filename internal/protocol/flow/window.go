@@ -1,0 +1,210 @@
+// Package flow sends no faster than a link acknowledges. The device and the bridge
+// both use it: the device is acknowledged by the broker's PUBACK, the bridge by the
+// device's receipts. It is handed the time, and has no lock or goroutine of its own.
+package flow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	// firstPiece is for a link of which nothing is known. It takes 3 s at 10 kbit/s.
+	firstPiece = 4000
+	// Below minPiece a message would be mostly headers.
+	minPiece = 1000
+	// maxWindow stays within what a connection queues.
+	maxWindow    = 512 << 10
+	maxDoublings = 4
+)
+
+// Window holds what is on its way to about what the link carries in a round trip, and two
+// pieces more. So the link stays full, and a heartbeat never waits behind much.
+// The zero value knows nothing of its link.
+type Window struct {
+	// Heartbeat is the device's. It sets how long other messages may hold up the link.
+	Heartbeat time.Duration
+
+	inFlight []flight // oldest first
+	size     int      // the bytes that may be in flight
+	piece    int
+	acked    int           // bytes, ever
+	ackedAt  time.Duration // or when the link stopped being idle
+	timeouts int           // in a row
+
+	base       time.Duration // the round trip with none of our own bytes queued
+	roundTrip  time.Duration
+	rate       float64
+	full       bool
+	measuredAt time.Duration
+}
+
+// A flight is a message on its way.
+type flight struct {
+	digest topics.Digest
+	size   int
+	at     time.Duration
+	alone  bool // nothing was ahead of it
+	// These are the window's, as of the sending.
+	acked   int
+	ackedAt time.Duration
+	// For a part: the payload that it is of, and where in that it ends.
+	whole topics.Digest
+	end   int
+}
+
+// pieceTime is how long one message should take on the link.
+func (w *Window) pieceTime() time.Duration {
+	return min(max(w.Heartbeat/5, 200*time.Millisecond), 2*time.Second)
+}
+
+// RoundTrip returns the time that an acknowledgement takes of late, or zero before the first.
+func (w *Window) RoundTrip() time.Duration { return w.roundTrip }
+
+// Base returns the round trip of the link when it is empty.
+func (w *Window) Base() time.Duration { return w.base }
+
+// Rate returns the bytes a second that the link has carried. Unless it was full then, it may carry more.
+func (w *Window) Rate() (bytesPerSecond float64, full bool) { return w.rate, w.full }
+
+// Timeout returns how long an answer may take.
+func (w *Window) Timeout() time.Duration {
+	return max(min(max(3*w.Heartbeat, 3*time.Second), 30*time.Second), 3*w.roundTrip)
+}
+
+// Piece returns the size that a message should not exceed.
+func (w *Window) Piece(now time.Duration) int {
+	w.age(now)
+	return w.piece
+}
+
+// Open reports whether there is room for another message.
+func (w *Window) Open(now time.Duration) bool {
+	w.age(now)
+	return w.InFlight() < w.size
+}
+
+// InFlight returns the bytes that are sent and not acknowledged.
+func (w *Window) InFlight() (bytes int) {
+	for _, f := range w.inFlight {
+		bytes += f.size
+	}
+	return bytes
+}
+
+// age starts small after a pause, in which the link may have turned into a far slower one.
+func (w *Window) age(now time.Duration) {
+	if w.piece == 0 {
+		w.piece, w.size = firstPiece, firstPiece
+	}
+	if !w.paused(now) {
+		return
+	}
+	if now-w.measuredAt > w.Heartbeat+w.Timeout() {
+		w.piece = min(w.piece, firstPiece)
+	}
+	w.size = min(w.piece, firstPiece)
+}
+
+func (w *Window) paused(now time.Duration) bool {
+	return len(w.inFlight) == 0 && now-w.ackedAt > w.pieceTime()
+}
+
+// Sent notes a message that will be acknowledged by its digest.
+func (w *Window) Sent(now time.Duration, payload []byte) {
+	if len(w.inFlight) == 0 {
+		w.ackedAt = now
+	}
+	w.inFlight = append(w.inFlight, flight{
+		digest: topics.DigestOf(payload), size: len(payload), at: now, alone: len(w.inFlight) == 0, acked: w.acked, ackedAt: w.ackedAt,
+	})
+}
+
+// land takes a message, and all before it, out of flight, and learns from how long it took.
+func (w *Window) land(now time.Duration, digest topics.Digest) []flight {
+	i := slices.IndexFunc(w.inFlight, func(f flight) bool { return f.digest == digest })
+	if i < 0 {
+		return nil
+	}
+	before, landed, last := w.InFlight(), w.inFlight[:i+1], w.inFlight[i]
+	if w.inFlight = w.inFlight[i+1:]; len(w.inFlight) == 0 {
+		w.inFlight = nil
+	}
+	bytes, took := before-w.InFlight(), now-last.at
+	w.acked, w.ackedAt, w.measuredAt, w.timeouts = w.acked+bytes, now, now, 0
+	if last.alone && last.size <= 2*minPiece {
+		w.base = 0 // it is measured afresh, since it can also grow
+	}
+	w.noteRoundTrip(took)
+
+	rate, queued := perSecond(w.acked-last.acked, now-last.ackedAt), took-w.base
+	if queued > w.pieceTime() {
+		w.noteFull(rate)
+	} else {
+		w.noteRate(rate)
+	}
+	switch allowed := 2 * w.pieceTime(); {
+	case queued > allowed:
+		w.size = max(1, w.size-int(float64(bytes)*float64(queued-allowed)/float64(took)))
+	case 2*before >= w.size: // a window that is not used proves nothing
+		w.size = min(w.size+int(float64(bytes)*float64(allowed-queued)/float64(allowed)), maxWindow)
+	}
+	return landed
+}
+
+// Observe learns from a message that does not wait for the window, such as a heartbeat.
+func (w *Window) Observe(now time.Duration, bytes int, took time.Duration) {
+	if w.age(now); w.paused(now) {
+		w.piece = min(w.piece, firstPiece)
+	}
+	w.measuredAt = now
+	w.noteRoundTrip(took)
+	w.noteRate(perSecond(bytes, took))
+}
+
+// noteRoundTrip follows a rise at once, and a fall slowly.
+func (w *Window) noteRoundTrip(took time.Duration) {
+	took = max(took, time.Microsecond)
+	if w.base == 0 || took < w.base {
+		w.base = took
+	}
+	w.roundTrip = max(took, (3*w.roundTrip+took)/4)
+}
+
+// noteRate takes a rate that the link has at least.
+func (w *Window) noteRate(rate float64) {
+	if rate > w.rate {
+		w.rate, w.full = rate, w.full && rate < 1.5*w.rate
+	}
+	w.piece = max(w.piece, w.pieceAt(rate))
+	w.size = max(w.size, min(2*w.pieceAt(rate), maxWindow))
+}
+
+// noteFull takes the rate at which a queue drained.
+func (w *Window) noteFull(rate float64) {
+	if w.full {
+		rate = (w.rate + rate) / 2
+	}
+	w.rate, w.full, w.piece = rate, true, max(w.pieceAt(rate), minPiece)
+}
+
+func (w *Window) pieceAt(rate float64) int { return int(min(rate*w.pieceTime().Seconds(), maxWindow)) }
+
+func perSecond(bytes int, span time.Duration) float64 {
+	return float64(bytes) / max(span, time.Millisecond).Seconds()
+}
+
+// Deadline returns when what is in flight counts as lost, unless some of it is acknowledged first.
+func (w *Window) Deadline() (at time.Duration, waiting bool) {
+	return w.ackedAt + w.Timeout()<<min(w.timeouts, maxDoublings), len(w.inFlight) > 0
+}
+
+// Largest returns the size of the largest message in flight.
+func (w *Window) Largest() (bytes int) {
+	for _, f := range w.inFlight {
+		bytes = max(bytes, f.size)
+	}
+	return bytes
+}
