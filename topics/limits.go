@@ -21,6 +21,8 @@ const (
 	MaxClockSkew = 10 * time.Second
 	// MaxLiveAge is how old a live record may be when it arrives, beyond its [Stamp.DelayMillis].
 	MaxLiveAge = MaxClockSkew * 8 / 10
+	// MaxDelay bounds that.
+	MaxDelay = 5 * time.Minute
 	// MaxBatches is how many backlog batches a device may have unanswered.
 	MaxBatches = 16
 	// MaxTextBytes bounds each piece of free text, such as a condition's message, to 1 KiB.

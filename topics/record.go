@@ -15,6 +15,11 @@ type Stamp struct {
 	DelayMillis int64 `json:"delayMillis,omitempty"`
 }
 
+// Delay returns DelayMillis, within what a device may claim.
+func (s Stamp) Delay() time.Duration {
+	return time.Duration(min(max(s.DelayMillis, 0), MaxDelay.Milliseconds())) * time.Millisecond
+}
+
 // Sample is one reading of a device, and its heartbeat.
 type Sample struct {
 	Stamp

@@ -15,6 +15,7 @@ const (
 	BufferPressure      = "BufferPressure"
 	CertificateExpiring = "CertificateExpiring"
 	HistoryRefused      = "HistoryRefused"
+	ReportTooLarge      = "ReportTooLarge"
 )
 
 func (r *Readings) longestList() int {

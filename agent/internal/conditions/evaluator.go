@@ -27,6 +27,8 @@ type Input struct {
 	BufferError error
 	// HistoryRefusal is what the receiver said of records that the device keeps for it.
 	HistoryRefusal string
+	// ReportSetAside names the reports that are too large to send.
+	ReportSetAside string
 	// ClockOffset is the distance from the bridge's clock. Nil means unknown.
 	ClockOffset *time.Duration
 	// CertificateExpiry is zero where there is no client certificate.

@@ -14,6 +14,7 @@ var rules = []rule{
 	bufferPressure,
 	certificateExpiring,
 	historyRefused,
+	reportTooLarge,
 }
 
 // A rule declares one condition, which is healthy when false.

@@ -158,6 +158,7 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 		Now: time.Now(), BootID: inventory.BootID, Readings: readings, Checks: s.Checks.Results(),
 		Limits: c.Thresholds, Mounts: c.OnlyMounts(), NVMLOff: c.NVMLHelper == "off",
 		BufferFill: buffer.Fill, BufferError: buffer.DiskError, HistoryRefusal: s.Uplink.HistoryRefusal(),
+		ReportSetAside: s.Uplink.SetAside(),
 		ClockOffset: s.Uplink.ClockOffset(), CertificateExpiry: s.certificate.expiry,
 	})
 	defer s.saveCheckpoint()

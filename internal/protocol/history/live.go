@@ -3,7 +3,6 @@ package history
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/outvane/outvane/topics"
 )
@@ -13,16 +12,12 @@ import (
 // times. Its time in flight hides a clock that is ahead, so that side is narrower.
 const maxLiveLead = topics.MaxClockSkew / 2
 
-// maxDelay bounds the time on the way that a record may claim.
-const maxDelay = 5 * time.Minute
-
 // Live takes a record that was published as it was made.
 func (r *Recorder) Live(record Record) {
 	h := heard{record, r.o.Now()}
 	r.noteEvent(record)
-	delay := time.Duration(min(max(record.Stamp().DelayMillis, 0), maxDelay.Milliseconds())) * time.Millisecond
 	switch age := h.at.Sub(record.Stamp().Time); {
-	case age > topics.MaxLiveAge+delay || age < -maxLiveLead:
+	case age > topics.MaxLiveAge+record.Stamp().Delay() || age < -maxLiveLead:
 		r.answerLive(h, Result{Reason: fmt.Sprintf("when it arrived, the record's time was %.1f s from the bridge's, so it must come again in a batch", age.Abs().Seconds())})
 	case r.o.Sink == nil:
 		r.answerLive(h, Result{Outcome: Stored})

@@ -52,6 +52,8 @@ type Tracker struct {
 	will         time.Time // when the broker said that the connection broke
 	stoppedRun   string    // the run that said goodbye
 	runs         runs
+	// delay is the round trip of a slow link. A login sets off the old will, and the next presence comes two of them later.
+	delay time.Duration
 }
 
 // NewTracker returns the tracker of a Pending device.
@@ -159,7 +161,7 @@ func (t *Tracker) Check(s Subscription, now time.Time) Finding {
 		t.Liveness = Lost
 		return TimedOut
 	// A broker that shuts down sends every client's will, so one from before a break does not count.
-	case t.WillPending() && !t.will.Before(s.Since) && now.Sub(t.will) > WillGrace:
+	case t.WillPending() && !t.will.Before(s.Since) && now.Sub(t.will) > WillGrace+2*t.delay:
 		t.Liveness = Lost
 		return ConnectionBroke
 	case now.After(deadline):

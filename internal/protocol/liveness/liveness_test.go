@@ -40,6 +40,7 @@ func TestCheck(t *testing.T) {
 		"awaited anew":                      {before: func(d *Tracker) { d.Await(at(30)) }, verified: 60, now: 60, want: NoChange},
 		"a will within its grace":           {before: will, now: 23, want: NoChange},
 		"a will past its grace":             {before: will, now: 24, want: ConnectionBroke},
+		"a will on a slow link":             {before: func(d *Tracker) { d.Sampled(topics.Stamp{RunID: "a", Seq: 1, DelayMillis: 5000}, at(10)); will(d) }, now: 33, want: NoChange},
 		"a will from before a break":        {before: will, since: 21, now: 30, want: NoChange},
 		"a will, and then a message":        {before: func(d *Tracker) { will(d); d.Heard("a", at(21)) }, now: 30, want: NoChange},
 		"a will, and then an older message": {before: func(d *Tracker) { will(d); d.Heard("a", at(19)) }, now: 30, want: ConnectionBroke},

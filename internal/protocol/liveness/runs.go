@@ -51,7 +51,7 @@ func (t *Tracker) Sampled(s topics.Stamp, now time.Time) (newest, earlierRun boo
 	} else if s.Seq <= r.seq {
 		return false, false
 	}
-	r.seq = s.Seq
+	r.seq, t.delay = s.Seq, s.Delay()
 	if earlierRun = r.sampled.note(s.RunID); earlierRun {
 		t.MarkDuplicate(now)
 	}

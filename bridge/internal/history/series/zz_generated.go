@@ -226,4 +226,5 @@ var builtin = map[string]func(*topics.Sample) bool{
 	topics.BufferPressure:      always,
 	topics.CertificateExpiring: always,
 	topics.HistoryRefused:      always,
+	topics.ReportTooLarge:      always,
 }

@@ -52,12 +52,12 @@ func (c *checker) agentAck(ctx context.Context) Finding {
 			cmp.Or(c.agent.Link.Error, "no reason is given"), c.agent.Device)
 	}
 	if reason := c.agent.Link.Error; reason != "" {
-		return found(Warning, "the bridge answers, and says: %s: see its log", reason)
+		return found(Warning, "the bridge answers, and says: %s: see its log (%s)", reason, c.agent.Link.Figures())
 	}
 	if i := slices.IndexFunc(c.agent.Conditions, func(one topics.Condition) bool { return one.Type == topics.ClockUnsynchronized && one.Status }); i >= 0 {
-		return found(Warning, "the bridge acks, but the clock is not synchronized (%s): switch on NTP", c.agent.Conditions[i].Message)
+		return found(Warning, "the bridge acks, but the clock is not synchronized (%s): switch on NTP (%s)", c.agent.Conditions[i].Message, c.agent.Link.Figures())
 	}
-	return found(OK, "the bridge acks; %d records wait", c.agent.Buffer.Pending)
+	return found(OK, "the bridge acks; %d records wait; %s", c.agent.Buffer.Pending, c.agent.Link.Figures())
 }
 
 func (c *checker) awaitAgent(ctx context.Context, done func() bool) bool {

@@ -78,11 +78,14 @@ func TestOnADeviceItAsksTheAgentAndNeverLogsIn(t *testing.T) {
 
 	acked := uplink.LinkStatus{Connected: true, Answered: true}
 	for pattern, status := range map[string]uplink.Status{
-		`BROKEN agent: .* of the fleet other.*$`:              {Fleet: "other", Link: acked},
-		`BROKEN agent: it is not connected \(refused\).*$`:    {Fleet: "f", Link: uplink.LinkStatus{Error: "refused"}},
-		`ok agent: .*\nBROKEN ack: no ack comes.*$`:           {Fleet: "f", Link: uplink.LinkStatus{Connected: true}},
-		`warn ack: the bridge answers, and says: full.*$`:     {Fleet: "f", Link: uplink.LinkStatus{Connected: true, Answered: true, Error: "full"}},
-		`warn ack: .*the clock is not synchronized.*$`:        {Fleet: "f", Link: acked, Conditions: []topics.Condition{{Type: topics.ClockUnsynchronized, Status: true}}},
+		`BROKEN agent: .* of the fleet other.*$`:           {Fleet: "other", Link: acked},
+		`BROKEN agent: it is not connected \(refused\).*$`: {Fleet: "f", Link: uplink.LinkStatus{Error: "refused"}},
+		`ok agent: .*\nBROKEN ack: no ack comes.*$`:        {Fleet: "f", Link: uplink.LinkStatus{Connected: true}},
+		`warn ack: the bridge answers, and says: full.*$`:  {Fleet: "f", Link: uplink.LinkStatus{Connected: true, Answered: true, Error: "full"}},
+		`warn ack: .*the clock is not synchronized.*$`:     {Fleet: "f", Link: acked, Conditions: []topics.Condition{{Type: topics.ClockUnsynchronized, Status: true}}},
+		`round trip 1.2s, rate 20.0 kbit/s, the broker hangs up on a message of 5000 bytes$`: {Fleet: "f", Link: uplink.LinkStatus{
+			Connected: true, Answered: true, RoundTripSeconds: 1.23, BitsPerSecond: 20_000, Full: true, PacketLimit: &uplink.PacketLimit{RefusedBytes: 5000, HangsUp: true},
+		}},
 		`ok agent: .*\nok ack: the bridge acks; 3 records.*$`: {Fleet: "f", Link: acked, Buffer: topics.Accounts{Pending: 3}},
 	} {
 		agent := &httptest.Server{Listener: must(net.Listen("unix", o.Socket)), Config: &http.Server{
