@@ -96,6 +96,7 @@ func newAgent(ctx context.Context, c *settings.Settings, log zerolog.Logger, har
 
 	options := c.Uplink()
 	options.BootID, options.LinkBytes = hardware.Inventory(ctx).BootID, a.meter.Bytes
+	options.RoundTrip, options.KeepAlive = a.meter.RoundTrip, a.meter.KeepAlive
 	options.Clock, options.Rand, options.Log = systemClock{}, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), log
 	options.Wake, options.WantSample = a.wake.send, wantSample.send
 	options.Background = func(write func()) { go write() }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"math"
 	"time"
+
+	"github.com/outvane/outvane/internal/mqtt"
 )
 
 const (
@@ -103,15 +105,19 @@ func (u *Uplink) reviewBudget() {
 }
 
 // historyRoom returns the bytes that the backlog may take now: what is left after
-// the day's remaining heartbeats. It is zero while that is too little for a batch.
+// the day's remaining heartbeats and pings. It is zero while that is too little for a batch.
 func (u *Uplink) historyRoom() int {
 	if u.o.DailyBytes == 0 {
 		return math.MaxInt
 	}
 	b := &u.budget
 	now, _ := u.trustedNow()
-	heartbeats := int64(now.Truncate(day).Add(day).Sub(now) / u.o.Heartbeat())
-	room := int64((1-stateShare)*float64(u.o.DailyBytes)) - u.bytesToday() - heartbeats*int64(b.sampleBytes+heartbeatOverhead)
+	rest := now.Truncate(day).Add(day).Sub(now)
+	heartbeats, pingBytes := int64(rest/u.o.Heartbeat()), int64(0)
+	if keepAlive := u.keepAlive(); keepAlive > 0 {
+		pingBytes = int64(float64(mqtt.DailyPingBytes(keepAlive, u.o.Heartbeat())) * float64(rest) / float64(day))
+	}
+	room := int64((1-stateShare)*float64(u.o.DailyBytes)) - u.bytesToday() - heartbeats*int64(b.sampleBytes+heartbeatOverhead) - pingBytes
 	held := room < smallBatchBytes
 	if held && !b.held {
 		u.o.Log.Warn().Int64("bytesToday", u.bytesToday()).Msg("the backlog waits for room in --daily-bytes, which starts anew at midnight UTC")

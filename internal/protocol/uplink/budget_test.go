@@ -59,6 +59,15 @@ func TestBudgetHoldsHistoryAndKeepsEveryHeartbeat(t *testing.T) {
 	}
 }
 
+func TestBudgetKeepsRoomForPings(t *testing.T) {
+	m := newMeteredRig(t, 1e6)
+	m.live(time.Minute)
+	equal(t, "history is held", m.Status().Link.HistoryHeld, false)
+	m.o.KeepAlive = func() time.Duration { return 20 * time.Second }
+	m.live(5 * time.Minute)
+	equal(t, "history is held for pings", m.Status().Link.HistoryHeld, true)
+}
+
 func TestStateGoesPastTheBudget(t *testing.T) {
 	m := newMeteredRig(t, 1e6)
 	m.live(time.Minute)
