@@ -157,7 +157,9 @@ func (w *Window) land(now time.Duration, digest topics.Digest) []flight {
 // Observe learns from a message that does not wait for the window, such as a heartbeat.
 func (w *Window) Observe(now time.Duration, bytes int, took time.Duration) {
 	if w.age(now); w.paused(now) {
-		w.piece = min(w.piece, firstPiece)
+		if w.piece = min(w.piece, firstPiece); !w.full {
+			w.rate = 0 // what it had at least, it may not have any more
+		}
 	}
 	w.measuredAt = now
 	w.noteRoundTrip(took)
