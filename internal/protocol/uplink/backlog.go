@@ -198,6 +198,10 @@ func (u *Uplink) nextRecords(limit int) (records []store.Record) {
 		if awaited[id{record.RunID, record.Seq}] || u.awaitsSave(record) {
 			continue
 		}
+		// These wait for the next sending, or a long round trip would have each go in a batch of its own.
+		if u.o.SendInterval > u.o.Interval && record.RunID == u.runID && record.Seq > u.live.lastSent {
+			break
+		}
 		if size += len(record.Payload) + 1; size > limit && len(records) > 0 {
 			break
 		}

@@ -17,6 +17,7 @@ type live struct {
 	late       []sent
 	lastSample topics.Stamp
 	nextSample time.Duration
+	lastSent   uint64 // the number of the last record that went live
 	// fresh holds the events made just now while disconnected, such as at the start.
 	fresh []sent
 
@@ -105,7 +106,7 @@ func (u *Uplink) sendLive(kind topics.Kind, record sent) bool {
 	if !u.publish(u.confirmable(u.message(kind, record.payload), only)) {
 		return false
 	}
-	record.at = u.now()
+	record.at, u.live.lastSent = u.now(), record.seq
 	u.live.waiting = append(u.live.waiting, record)
 	return true
 }

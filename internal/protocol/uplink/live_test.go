@@ -131,6 +131,11 @@ func TestSendIntervalBatchesTheSamplesBetween(t *testing.T) {
 	r.beat()
 	stamps, _ := r.batch()
 	equal(t, "batched", len(stamps), 5)
+
+	r.pass(10 * time.Second)
+	r.sample()
+	r.ack(stamps...)
+	equal(t, "batches of what was made meanwhile", len(r.take(topics.KindBacklog)), 0)
 }
 
 func TestBrokerDeliverySettlesForThePuback(t *testing.T) {
