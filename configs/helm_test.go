@@ -25,7 +25,6 @@ import (
 	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/pki"
-	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
@@ -324,13 +323,7 @@ func TestThePlainRBACIsTheCharts(t *testing.T) {
 	plain := readText(t, "rbac.yaml")
 	switchedOn := regexp.MustCompile(`(?m)^#(\S)`).ReplaceAllString(plain, "$1")
 	for values, text := range map[string]string{"least.yaml": plain, "rights.yaml": switchedOn} {
-		args := []string{"--show-only", "templates/rbac.yaml", "--values", values}
-		for _, kind := range kinds.Builtin() {
-			if key := kind.ChartKey(); key != "" && text == switchedOn {
-				args = append(args, "--set", "kinds."+key+"=true")
-			}
-		}
-		want := render(t, args...)
+		want := render(t, "--show-only", "templates/rbac.yaml", "--values", values)
 		for _, object := range want {
 			unstructured.RemoveNestedField(object, "metadata", "labels")
 		}

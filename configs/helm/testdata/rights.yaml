@@ -1,3 +1,13 @@
 # Everything that widens the role, but for a rule.
-kinds: {jobs: true, deployments: true, statefulsets: true, daemonsets: true, services: true, ingresses: true, sedna: true, katalyst: true}
+kinds:
+  # BEGIN generated from internal/kinds
+  jobs: true
+  deployments: true
+  statefulsets: true
+  daemonsets: true
+  services: true
+  ingresses: true
+  sedna: true
+  katalyst: true
+  # END generated
 nodes: register

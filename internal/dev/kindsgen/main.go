@@ -24,6 +24,7 @@ var sections = []section{
 	{"configs/helm/outvane/templates/rbac.yaml", begin, end, chartRBAC},
 	{"configs/helm/outvane/values.yaml", begin, end, chartValues},
 	{"configs/helm/outvane/values.schema.json", `"kinds": {`, `"rules": {`, chartSchema}, // JSON has no comments
+	{"configs/helm/testdata/rights.yaml", begin, end, allKindsOn},                        // the tests' bridges get their role from it
 	{"docs/reference/kinds.md", "<!-- generated: kinds -->", "<!-- end -->", manualTable},
 }
 

@@ -54,6 +54,8 @@ func eachChartKey(format string) (lines []string) {
 
 func chartValues() string { return strings.Join(eachChartKey("  %s: false\n"), "") }
 
+func allKindsOn() string { return strings.Join(eachChartKey("  %s: true\n"), "") }
+
 func chartSchema() string {
 	return `      "type": "object",
       "additionalProperties": false,
