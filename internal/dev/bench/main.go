@@ -13,15 +13,15 @@ import (
 	"github.com/outvane/outvane/internal/dev/sandbox"
 )
 
-var parts = map[string]func(sandbox.T, io.Writer){"agent": agent.Run, "metered": agent.RunMetered, "bridge": scale.Run}
+var parts = map[string]func(sandbox.T, io.Writer){"agent": agent.Run, "metered": agent.RunMetered, "links": agent.RunLinks, "bridge": scale.Run}
 
 func main() {
 	names := os.Args[1:]
 	if len(names) == 0 {
-		names = []string{"agent", "metered", "bridge"}
+		names = []string{"agent", "metered", "links", "bridge"}
 	}
 	if slices.ContainsFunc(names, func(name string) bool { return parts[name] == nil }) {
-		fmt.Fprintln(os.Stderr, "usage: bench [agent] [metered] [bridge]")
+		fmt.Fprintln(os.Stderr, "usage: bench [agent] [metered] [links] [bridge]")
 		os.Exit(2)
 	}
 	for _, name := range names {

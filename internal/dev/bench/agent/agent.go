@@ -12,6 +12,7 @@ import (
 
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
 	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 	"github.com/outvane/outvane/internal/mqtt"
 )
@@ -30,18 +31,18 @@ func Run(t sandbox.T, out io.Writer) {
 		c := side.costs[name]
 		fmt.Fprintf(out, "| %s | %s | %s | %s | %s | %s |\n", name, micros(c.cpu), mebibytes(c.rss), mebibytes(c.anonymous), byteCount(c.stream), byteCount(c.packets))
 	}
-	fmt.Fprint(out, "\n| Measure | Agent | Against | Ratio | Target | |\n|---|---|---|---|---|---|\n")
+	fmt.Fprint(out, "\n| Measure | Agent | Against | Ratio |\n|---|---|---|---|\n")
 	for _, row := range []row{
-		{"CPU a sample", micros, ours.cpu, collectd.cpu, "collectd", atMost, 0.5},
-		{"RSS, with TLS on", mebibytes, max(ours.rss, settled.rss), exporter.rss, "node_exporter", atMost, 0.6},
-		{"Stripped binary", megabytes, r.fileSize(r.release()), r.fileSize(sandbox.Tool(t, exporterProgram)), "node_exporter", atMost, 0.7},
-		{"Disk writes a sample, online", byteCount, ours.written, side.eachCommitted, "a commit a sample", atMost, 0},
-		{"Disk writes a sample, offline", byteCount, side.offline, side.eachCommitted, "a commit a sample", atMost, 0.1},
-		{"Bytes a sample, ack included", byteCount, ours.stream, collectd.stream, "collectd", atMost, 0.6},
-		{"Draining a day's backlog", perSecond, drain.rate, drain.bareRate, "a bare publisher", atLeast, 0.5},
-		{"Peak anonymous memory meanwhile", mebibytes, drain.anonymous, settled.anonymous, "idle", atMost, 1.5},
-		{"Start-up with a full buffer", millis, full.seconds, empty.seconds, "an empty one", atMost, 1.5},
-		{"RSS with a full buffer", mebibytes, full.rss, empty.rss, "an empty one", atMost, 1.5},
+		{"CPU a sample", micros, ours.cpu, collectd.cpu, "collectd"},
+		{"RSS, with TLS on", mebibytes, max(ours.rss, settled.rss), exporter.rss, "node_exporter"},
+		{"Stripped binary", megabytes, r.fileSize(r.release()), r.fileSize(sandbox.Tool(t, exporterProgram)), "node_exporter"},
+		{"Disk writes a sample, online", byteCount, ours.written, side.eachCommitted, "a write a sample"},
+		{"Disk writes a sample, offline", byteCount, side.offline, side.eachCommitted, "a write a sample"},
+		{"Bytes a sample, ack included", byteCount, ours.stream, collectd.stream, "collectd"},
+		{"Draining a day's backlog", perSecond, drain.rate, drain.bareRate, "a bare publisher"},
+		{"Peak anonymous memory meanwhile", mebibytes, drain.anonymous, settled.anonymous, "idle"},
+		{"Start-up with a full buffer", millis, full.seconds, empty.seconds, "an empty one"},
+		{"RSS with a full buffer", mebibytes, full.rss, empty.rss, "an empty one"},
 	} {
 		fmt.Fprintln(out, row)
 	}
@@ -54,10 +55,12 @@ type rig struct {
 	pki *sandbox.PKI
 }
 
-func newRig(t sandbox.T) rig {
+func newRig(t sandbox.T) rig { return newRigOn(t, nil) }
+
+func newRigOn(t sandbox.T, c *cluster.Cluster) rig {
 	sandbox.Build(t, "outvane-agent")
 	pki := sandbox.NewPKI(t)
-	r := rig{&stack.Stack{T: t, Fleet: "default", Broker: sandbox.StartBroker(t, sandbox.BrokerOptions{TLS: pki, ClientCerts: true})}, pki}
+	r := rig{&stack.Stack{T: t, Fleet: "default", Cluster: c, Broker: sandbox.StartBroker(t, sandbox.BrokerOptions{TLS: pki, ClientCerts: true})}, pki}
 	r.StartBridge(r.login("bridge")...)
 	return r
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -23,18 +22,16 @@ const (
 	roomyBuffer = 512 << 20
 )
 
-// buffer returns a data directory as a day's outage leaves it, with the readings
-// of the samples given, round and round. Without samples it is empty.
-func (r rig) buffer(samples []topics.Sample, maxBytes int64) string {
-	dir := r.T.TempDir()
+// addDay puts a day's outage into a data directory, with the readings of the samples given, round and round.
+func (r rig) addDay(dir string, samples []topics.Sample, interval time.Duration, maxBytes int64) {
 	outbox, err := store.Open(dir, store.Options{MaxBytes: maxBytes})
 	r.must(err)
 	start := time.Now().UTC().Truncate(time.Millisecond).Add(-25 * time.Hour)
-	for seq := uint64(1); seq <= dayRecords && len(samples) > 0; seq++ {
-		s := samples[seq%uint64(len(samples))]
-		s.RunID, s.Seq, s.Time = dayRun, seq, start.Add(time.Duration(seq)*time.Second)
-		s.BootID, s.MonotonicMillis = "00000000-0000-4000-8000-0000000000aa", 1000*int64(seq)
-		s.UptimeSeconds, s.Buffer = new(float64(seq)), outbox.Accounts()
+	for seq := uint64(1); seq <= uint64(24*time.Hour/interval) && len(samples) > 0; seq++ {
+		s, uptime := samples[seq%uint64(len(samples))], time.Duration(seq)*interval
+		s.RunID, s.Seq, s.Time = dayRun, seq, start.Add(uptime)
+		s.BootID, s.MonotonicMillis = "00000000-0000-4000-8000-0000000000aa", uptime.Milliseconds()
+		s.UptimeSeconds, s.Buffer = new(uptime.Seconds()), outbox.Accounts()
 		payload, err := topics.Encode(s)
 		r.must(err)
 		outbox.Append(store.Record{RunID: s.RunID, Seq: seq, Payload: payload})
@@ -43,7 +40,6 @@ func (r rig) buffer(samples []topics.Sample, maxBytes int64) string {
 		}
 	}
 	r.must(outbox.Close())
-	return dir
 }
 
 type drained struct{ rate, bareRate, anonymous float64 }
@@ -53,7 +49,7 @@ func (r rig) drain(samples []topics.Sample) (result drained) {
 	r.T.Logf("draining a day's backlog")
 	var rates, bareRates []float64
 	for _, device := range []string{"drain1", "drain2", "drain3"} {
-		batches, rate, anonymous := r.drainByAgent(device, r.buffer(samples, roomyBuffer))
+		batches, rate, anonymous := r.drainByAgent(device, samples)
 		rates, bareRates = append(rates, rate), append(bareRates, r.drainBare(device, batches))
 		result.anonymous = max(result.anonymous, anonymous)
 	}
@@ -92,13 +88,13 @@ func (r rig) storedUpTo(payload []byte) (last uint64) {
 }
 
 // drainByAgent times a drain from its first batch to its last ack.
-func (r rig) drainByAgent(device, dir string) (batches []arrival, rate, anonymous float64) {
+func (r rig) drainByAgent(device string, samples []topics.Sample) (batches []arrival, rate, anonymous float64) {
 	conn, arrivals := r.listen(device, topics.KindBacklog, topics.KindAck)
 	defer conn.Close()
 	agent := r.agent(device, r.Broker.Addr, "--buffer-bytes", fmt.Sprint(roomyBuffer))
 	defer agent.Kill()
 	r.must(agent.Stop())
-	r.must(os.Rename(filepath.Join(dir, "buffer.db"), filepath.Join(agent.DataDir, "buffer.db")))
+	r.addDay(agent.DataDir, samples, time.Second, roomyBuffer)
 	agent.Restart()
 	look, giveUp := time.Tick(10*time.Millisecond), time.After(sandbox.Timeout)
 	for {
@@ -156,7 +152,8 @@ type started struct{ seconds, rss float64 }
 
 // startUp returns the median time until an offline agent answers on its socket, and its memory after three samples.
 func (r rig) startUp(samples []topics.Sample) started {
-	dir := r.buffer(samples, 0)
+	dir := r.T.TempDir()
+	r.addDay(dir, samples, time.Second, 0)
 	command := sandbox.Command{Path: sandbox.Build(r.T, "outvane-agent"), Args: slices.Concat(r.login("start"),
 		[]string{"--broker", "mqtts://" + sandbox.FreeAddr(r.T), "--data-dir", dir, "--interval", "1s", "--nvml-helper", "off"})}
 	var times []float64

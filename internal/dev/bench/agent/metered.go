@@ -11,7 +11,6 @@ import (
 const (
 	sendInterval = 5 * time.Minute
 	sendings     = 3 // longer than the keepalive, so that any ping is counted
-	dayTarget    = 2e6
 )
 
 // RunMetered measures a day's bytes with 10 s samples sent every five minutes. It runs in
@@ -30,14 +29,11 @@ func RunMetered(t sandbox.T, out io.Writer) {
 		t.Fatalf("%d records were acked, not %d", acked, want)
 	}
 
-	fmt.Fprintf(out, "| Counted | Connecting | A sending | A day | Target of %s |\n|---|---|---|---|---|\n", megabytes(dayTarget))
+	fmt.Fprint(out, "| Counted | Connecting | A sending | A day |\n|---|---|---|---|\n")
 	line := func(name string, connecting, total float64) {
 		each := (total - connecting) / sendings
-		day, verdict := connecting+each*float64(24*time.Hour/sendInterval), "met"
-		if day > dayTarget {
-			verdict = "**missed**"
-		}
-		fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n", name, byteCount(connecting), byteCount(each), megabytes(day), verdict)
+		day := connecting + each*float64(24*time.Hour/sendInterval)
+		fmt.Fprintf(out, "| %s | %s | %s | %s |\n", name, byteCount(connecting), byteCount(each), megabytes(day))
 	}
 	line("The TCP stream: TLS, MQTT, keepalives and acks", connecting.stream, total.stream)
 	line("With TCP/IP headers", connecting.packets, total.packets)

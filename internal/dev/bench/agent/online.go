@@ -15,7 +15,7 @@ const (
 	nameExporter = "node_exporter"
 
 	warmUpSeconds = 10
-	windowSeconds = 60 // two commits of an offline agent
+	windowSeconds = 60
 )
 
 // cost is what a program takes: its memory at the end, and the rest for each sample.
@@ -27,7 +27,7 @@ type cost struct {
 type comparison struct {
 	names []string
 	costs map[string]cost
-	// Bytes written for each sample by an offline agent: by default, and with a commit for each.
+	// Bytes written for each sample by an offline agent: by default, and with a write for each.
 	offline, eachCommitted float64
 	samples                []topics.Sample // as the agent sent them
 }

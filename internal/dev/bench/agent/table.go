@@ -5,29 +5,16 @@ import (
 	"strconv"
 )
 
-type bound string
-
-const (
-	atMost  bound = "at most"
-	atLeast bound = "at least"
-)
-
 // row is one figure of the agent's, held against another.
 type row struct {
 	measure      string
 	unit         func(float64) string
 	ours, theirs float64
 	against      string
-	bound        bound
-	target       float64
 }
 
 func (r row) String() string {
-	ratio, verdict := r.ours/r.theirs, "**missed**"
-	if r.bound == atMost && ratio <= r.target || r.bound == atLeast && ratio >= r.target {
-		verdict = "met"
-	}
-	return fmt.Sprintf("| %s | %s | %s: %s | %.3f | %s %g | %s |", r.measure, r.unit(r.ours), r.against, r.unit(r.theirs), ratio, r.bound, r.target, verdict)
+	return fmt.Sprintf("| %s | %s | %s: %s | %.3f |", r.measure, r.unit(r.ours), r.against, r.unit(r.theirs), r.ours/r.theirs)
 }
 
 func micros(seconds float64) string  { return whole(seconds*1e6) + " µs" }

@@ -10,14 +10,14 @@ import (
 // hundredThousand starts a new fleet, and looks at it after a fixed time, to show what falls behind.
 func hundredThousand(t sandbox.T) []row {
 	const devices, starting, watched = 100_000, 90 * time.Second, 4 * time.Minute
-	s := startSite(t, startMosquitto(t), "--max-devices", fmt.Sprint(devices))
+	s := startSystem(t, startMosquitto(t), "--max-devices", fmt.Sprint(devices))
 	options := fleetOf(s.Broker, devices)
 	options.Interval, options.Ramp, options.PerConnection = time.Minute, 30*time.Second, 100
 	fleet := newFleet(t, options)
 	background(t, fleet.Run)
 
-	bridge, broker := cpuMeter(t, s.bridge.Process), cpuMeter(t, s.Broker.Process)
-	apiServer, etcd := cpuMeter(t, s.Cluster.APIServer), cpuMeter(t, s.Cluster.Etcd)
+	bridge, broker := startCountingCPU(t, s.bridge.Process), startCountingCPU(t, s.Broker.Process)
+	apiServer, etcd := startCountingCPU(t, s.Cluster.APIServer), startCountingCPU(t, s.Cluster.Etcd)
 	pass(t, starting)
 	lateAtFirst := fleet.Tally().Missed
 	pass(t, watched-starting)

@@ -14,7 +14,7 @@ func brokerCluster(t sandbox.T) []row {
 	nodes, addrs := startNATS(t, 3)
 	front := startBalancer(t, addrs)
 	history := sandbox.StartPrometheus(t, sandbox.PrometheusOptions{})
-	s := startSite(t, &sandbox.Broker{URL: "mqtt://" + front.addr}, "--remote-write", history.WriteURL)
+	s := startSystem(t, &sandbox.Broker{URL: "mqtt://" + front.addr}, "--remote-write", history.WriteURL)
 	bridgesNode := nodes[front.latest.Load()]
 	fleet := newFleet(t, fleetOf(s.Broker, devices))
 	background(t, fleet.Run)

@@ -18,8 +18,8 @@ func cpuTime(t sandbox.T, p *sandbox.Process) time.Duration {
 	return time.Duration(used.Nano())
 }
 
-// cpuMeter returns a function that says how many cores a process has used, on average, since this call.
-func cpuMeter(t sandbox.T, p *sandbox.Process) func() float64 {
+// startCountingCPU returns a function that says how many cores a process has used, on average, since this call.
+func startCountingCPU(t sandbox.T, p *sandbox.Process) func() float64 {
 	start, before := time.Now(), cpuTime(t, p)
 	return func() float64 { return float64(cpuTime(t, p)-before) / float64(time.Since(start)) }
 }

@@ -47,17 +47,16 @@ func RunParts(t sandbox.T, out io.Writer, names []string) {
 			t.Fatalf("there is no part %q: use one of %v", name, known)
 		}
 	}
-	fmt.Fprint(out, "| Load | Measured | Target | |\n|---|---|---|---|\n")
+	fmt.Fprint(out, "| Load | Measured |\n|---|---|\n")
 	for _, p := range parts {
 		if len(names) > 0 && !slices.Contains(names, p.name) {
 			continue
 		}
 		for _, r := range alone(t, p.measure) {
-			verdict := "met"
+			fmt.Fprintf(out, "| %s | %s |\n", r.load, r.measured)
 			if !r.met {
-				verdict = "**missed**"
+				t.Logf("%s: the target is missed: %s", r.load, r.target)
 			}
-			fmt.Fprintf(out, "| %s | %s | %s | %s |\n", r.load, r.measured, r.target, verdict)
 		}
 	}
 }

@@ -72,8 +72,8 @@ func steady(t sandbox.T) []row {
 	}}
 }
 
-func startSteady(t sandbox.T, devices int) (*site, *simulate.Fleet) {
-	s := startSite(t, startMosquitto(t))
+func startSteady(t sandbox.T, devices int) (*system, *simulate.Fleet) {
+	s := startSystem(t, startMosquitto(t))
 	options := fleetOf(s.Broker, devices)
 	options.Ramp = time.Duration(devices) * time.Millisecond
 	fleet, start := newFleet(t, options), time.Now()
@@ -91,7 +91,7 @@ func measureSteady(t sandbox.T, devices int) (m steadyState) {
 		return s.Cluster.Writes(t, "edgedevices", "status") + s.Cluster.Writes(t, "edgedevices", "")
 	}
 	written, start := writes(), time.Now()
-	cores, brokerCores, apiServerCores := cpuMeter(t, s.bridge.Process), cpuMeter(t, s.Broker.Process), cpuMeter(t, s.Cluster.APIServer)
+	cores, brokerCores, apiServerCores := startCountingCPU(t, s.bridge.Process), startCountingCPU(t, s.Broker.Process), startCountingCPU(t, s.Cluster.APIServer)
 	m.p99 = watchAcks(t, fleet).Quantile(0.99)
 	m.cores, m.brokerCores, m.apiServerCores = cores(), brokerCores(), apiServerCores()
 	m.writesPerSecond = float64(writes()-written) / time.Since(start).Seconds()
@@ -99,7 +99,7 @@ func measureSteady(t sandbox.T, devices int) (m steadyState) {
 	m.change = s.timeChange(fleet)
 
 	s.startSumming(fleet, devices)
-	cores = cpuMeter(t, s.bridge.Process)
+	cores = startCountingCPU(t, s.bridge.Process)
 	pass(t, interval)
 	m.summingCores, m.summingKiB = cores(), peakKiB(t, s.bridge.Process)
 
@@ -116,7 +116,7 @@ func watchAcks(t sandbox.T, fleet *simulate.Fleet) simulate.Histogram {
 }
 
 // timeChange returns the median time from a device's change of condition to a watcher's hearing of it.
-func (s *site) timeChange(fleet *simulate.Fleet) time.Duration {
+func (s *system) timeChange(fleet *simulate.Fleet) time.Duration {
 	var times []time.Duration
 	for i := range 30 {
 		pass(s.T, 100*time.Millisecond)
@@ -126,7 +126,7 @@ func (s *site) timeChange(fleet *simulate.Fleet) time.Duration {
 	return times[len(times)/2]
 }
 
-func (s *site) timePressure(device *simulate.Device, pressed bool) time.Duration {
+func (s *system) timePressure(device *simulate.Device, pressed bool) time.Duration {
 	ctx, cancel := context.WithTimeout(lifetime(s.T), sandbox.Timeout)
 	defer cancel()
 	watcher, err := s.Cluster.Dynamic.Resource(v1alpha1.GroupVersion.WithResource("edgedevices")).

@@ -30,7 +30,7 @@ metadata:
 `
 
 // startSumming puts every device in one group and one service, and waits until both count them all.
-func (s *site) startSumming(fleet *simulate.Fleet, devices int) {
+func (s *system) startSumming(fleet *simulate.Fleet, devices int) {
 	s.Cluster.Apply(s.T, groupAndService)
 	background(s.T, func(ctx context.Context) {
 		for i, tick := 0, time.Tick(interval/100); ctx.Err() == nil; <-tick {
@@ -43,7 +43,7 @@ func (s *site) startSumming(fleet *simulate.Fleet, devices int) {
 	s.awaitSums(devices)
 }
 
-func (s *site) awaitSums(devices int) {
+func (s *system) awaitSums(devices int) {
 	s.AwaitGroup("all", "counts every device", func(g *v1alpha1.EdgeGroupStatus) bool { return int(g.Ready) == devices })
 	services := s.Cluster.Dynamic.Resource(v1alpha1.GroupVersion.WithResource("edgeservices")).Namespace("default")
 	sandbox.Eventually(s.T, "the service counts every device", func() error {
@@ -59,7 +59,7 @@ func (s *site) awaitSums(devices int) {
 }
 
 // report plays a program that serves whatever its device is assigned.
-func (s *site) report(device *simulate.Device) {
+func (s *system) report(device *simulate.Device) {
 	assignments, _ := device.Assignments()
 	device.Fetched(topics.DefaultSource, assignments...)
 	for _, a := range assignments {

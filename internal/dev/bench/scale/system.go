@@ -21,14 +21,14 @@ const (
 	interval  = 10 * time.Second
 )
 
-// site is a broker, a cluster and a bridge.
-type site struct {
+// system is a broker, a cluster and a bridge.
+type system struct {
 	*stack.Stack
 	bridge *stack.Bridge
 }
 
-func startSite(t sandbox.T, broker *sandbox.Broker, bridgeArgs ...string) *site {
-	s := &site{Stack: &stack.Stack{T: t, Fleet: fleetName, Broker: broker, Cluster: cluster.Start(t, cluster.Options{})}}
+func startSystem(t sandbox.T, broker *sandbox.Broker, bridgeArgs ...string) *system {
+	s := &system{Stack: &stack.Stack{T: t, Fleet: fleetName, Broker: broker, Cluster: cluster.Start(t, cluster.Options{})}}
 	s.bridge = s.StartBridge(append(bridgeArgs, "--lease-duration", "15s")...) // the default, which tests shorten
 	return s
 }
@@ -90,18 +90,18 @@ func settle(t sandbox.T, fleet *simulate.Fleet, limit time.Duration) simulate.Ta
 	return tally
 }
 
-func (s *site) metric(name string, labels ...string) int {
+func (s *system) metric(name string, labels ...string) int {
 	value, err := s.bridge.Metric("outvane_bridge_"+name, labels...)
 	check(s.T, err)
 	return int(value)
 }
 
 // markedLost returns how often the bridge has taken a device for lost.
-func (s *site) markedLost() int { return s.metric("devices_lost_total") }
+func (s *system) markedLost() int { return s.metric("devices_lost_total") }
 
 // awaitWritten waits until so many devices are ready, and none is left to write.
 // The API server takes longer over a large fleet than [sandbox.Eventually] would wait.
-func (s *site) awaitWritten(devices int) {
+func (s *system) awaitWritten(devices int) {
 	for deadline := time.Now().Add(15 * time.Minute); ; {
 		pass(s.T, time.Second)
 		ready, queued := s.metric("devices", `state="ready"`), s.metric("queue_depth", `queue="devices"`)
