@@ -132,7 +132,7 @@ func TestTheUnitIsHardenedAndWatched(t *testing.T) {
 
 func TestTheBufferMovesAsTheManualSays(t *testing.T) {
 	s := startService(t, "", "")
-	dropIn := output(t, "sed", "-n", "/^```ini$/,/^```$/{/```/!p}", filepath.Join(sandbox.Root(t), "docs", "packages.md"))
+	dropIn := output(t, "sed", "-n", "/^```ini$/,/^```$/{/```/!p}", filepath.Join(sandbox.Root(t), "docs", "reference", "packages.md"))
 	s.write("/etc/systemd/system/outvane-agent.service.d/override.conf", dropIn)
 	s.run("install -d -o outvane /data/outvane; systemctl daemon-reload; systemctl restart outvane-agent")
 	equal(t, "the buffer's error", s.awaitAgent("connects", connected).BufferError, "")
