@@ -3,6 +3,8 @@ package rules
 import (
 	"encoding/json"
 	"testing"
+
+	"github.com/outvane/outvane/api/v1alpha1"
 )
 
 // FuzzReport gives the same report, from two devices, to every rule.

@@ -104,7 +104,7 @@ func (p *podCIDRs) markServed(name string) {
 // guardCIDRs serves real Nodes when the CIDRs run out all the same: --node-pod-cidrs
 // may be too high, or our Nodes older than it.
 func (w *Writer) guardCIDRs(ctx context.Context) {
-	trouble := kube.ErrorLog{Log: w.options.Client.Log}
+	errorLog := kube.ErrorLog{Log: w.options.Client.Log}
 	limit := w.options.LeasePeriod / 2
 	for tick := time.Tick(limit / 10); ; {
 		select {
@@ -118,9 +118,9 @@ func (w *Writer) guardCIDRs(ctx context.Context) {
 		}
 		if err := w.makeWay(ctx, name, ours); err == nil {
 			w.cidrs.markServed(name)
-			trouble.Worked()
+			errorLog.Worked()
 		} else if ctx.Err() == nil {
-			trouble.Failed("freeing a pod CIDR", err)
+			errorLog.Failed("freeing a pod CIDR", err)
 		}
 	}
 }

@@ -90,16 +90,16 @@ func (w *Writer) takeTurn(name string) {
 
 // findLeases queues the Leases whose Nodes went, or got a kubelet, while no bridge ran.
 func (w *Writer) findLeases(ctx context.Context) {
-	trouble := kube.ErrorLog{Log: w.options.Client.Log}
+	errorLog := kube.ErrorLog{Log: w.options.Client.Log}
 	_ = wait.PollUntilContextCancel(ctx, w.options.LeasePeriod, true, func(ctx context.Context) (bool, error) { // it fails only when ctx ends
 		list, err := w.leases().List(ctx, metav1.ListOptions{LabelSelector: registeredLabel + "=" + w.options.Client.Fleet})
 		if err != nil {
 			if ctx.Err() == nil {
-				trouble.Failed("listing Leases", err)
+				errorLog.Failed("listing Leases", err)
 			}
 			return false, ctx.Err()
 		}
-		trouble.Worked()
+		errorLog.Worked()
 		for _, lease := range list.Items {
 			if !registered(w.nodes.Get(lease.Name)) {
 				w.leaseQueue.Add(lease.Name)

@@ -15,7 +15,7 @@ import (
 
 var errTooManyCounters = fmt.Errorf("counters: the source has used over %d names, and the later ones do not count", kinds.MaxEntries)
 
-// Add returns a source's checkpoint with what has been heard since. Adding that again changes
+// Add returns a source's checkpoint with what has been received since. Adding that again changes
 // nothing, since each tally is kept apart. The error names a counter that is left out.
 func Add(s v1alpha1.SourceCheckpoint, count fleet.Count) (_ v1alpha1.SourceCheckpoint, leftOut error) {
 	if count.Withdrawal != "" && count.Withdrawal != s.Withdrawal {
@@ -25,8 +25,8 @@ func Add(s v1alpha1.SourceCheckpoint, count fleet.Count) (_ v1alpha1.SourceCheck
 		return s, nil
 	}
 	t := open(s)
-	for _, heard := range count.Tallies {
-		leftOut = cmp.Or(leftOut, t.add(heard))
+	for _, received := range count.Tallies {
+		leftOut = cmp.Or(leftOut, t.add(received))
 	}
 	t.mergeOldTallies(count)
 	s.Tallies, s.Counters, s.Last = t.tallies, sum(t.tallies), t.last
@@ -56,23 +56,23 @@ func open(s v1alpha1.SourceCheckpoint) *totals {
 	return t
 }
 
-func (t *totals) add(heard fleet.Tally) (leftOut error) {
-	i := slices.IndexFunc(t.tallies, func(saved v1alpha1.Tally) bool { return saved.ID == heard.ID })
+func (t *totals) add(received fleet.Tally) (leftOut error) {
+	i := slices.IndexFunc(t.tallies, func(saved v1alpha1.Tally) bool { return saved.ID == received.ID })
 	if i < 0 {
-		i, t.tallies = len(t.tallies), append(t.tallies, v1alpha1.Tally{ID: heard.ID})
+		i, t.tallies = len(t.tallies), append(t.tallies, v1alpha1.Tally{ID: received.ID})
 	}
 	saved := &t.tallies[i]
 	saved.Counters, saved.Overlap = tally.Clone(saved.Counters), tally.Clone(saved.Overlap)
-	for _, name := range slices.Sorted(maps.Keys(heard.Totals)) {
-		total := heard.Totals[name]
+	for _, name := range slices.Sorted(maps.Keys(received.Totals)) {
+		total := received.Totals[name]
 		reached, joined := saved.Counters[name]
 		if !joined {
 			if err := t.admit(name); err != nil {
 				leftOut = cmp.Or(leftOut, err)
 				continue
 			}
-			first := heard.First[name]
-			if t.untallied && !heard.ByBridge {
+			first := received.First[name]
+			if t.untallied && !received.ByBridge {
 				first = total
 			}
 			// A program that begins a tally no lower than it left the last one has counted on.
@@ -82,7 +82,7 @@ func (t *totals) add(heard fleet.Tally) (leftOut error) {
 		}
 		// A tally falls only if the device's disk has gone back to an earlier state.
 		if total >= reached {
-			saved.Counters[name], t.last[name] = total, heard.Latest(name)
+			saved.Counters[name], t.last[name] = total, received.Latest(name)
 		}
 	}
 	t.untallied = false
@@ -102,8 +102,8 @@ func (t *totals) admit(name string) error {
 func (t *totals) mergeOldTallies(count fleet.Count) {
 	var old, kept []v1alpha1.Tally
 	for i, saved := range t.tallies {
-		heard := slices.ContainsFunc(count.Tallies, func(h fleet.Tally) bool { return h.ID == saved.ID })
-		if saved.ID == "" || !heard && i < len(t.tallies)-fleet.MaxTallies {
+		received := slices.ContainsFunc(count.Tallies, func(h fleet.Tally) bool { return h.ID == saved.ID })
+		if saved.ID == "" || !received && i < len(t.tallies)-fleet.MaxTallies {
 			old = append(old, saved)
 		} else {
 			kept = append(kept, saved)
