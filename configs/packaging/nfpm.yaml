@@ -21,6 +21,7 @@ contents:
   - {packager: deb, src: configs/systemd/outvane-agent.service, dst: /lib/systemd/system/, file_info: {mode: 0644}}
   - {packager: rpm, src: configs/systemd/outvane-agent.service, dst: /usr/lib/systemd/system/, file_info: {mode: 0644}}
   - {packager: apk, src: configs/openrc/outvane-agent, dst: /etc/init.d/, file_info: {mode: 0755}}
+  - {packager: apk, src: configs/openrc/logrotate, dst: /etc/logrotate.d/outvane-agent, type: config|noreplace, file_info: {mode: 0644}}
 
 overrides:
   deb:
@@ -32,7 +33,7 @@ overrides:
   rpm:
     scripts: *systemd
   apk:
-    depends: [openrc]
+    depends: [openrc, logrotate]
     scripts:
       postinstall: configs/packaging/openrc-postinstall
       preremove: configs/packaging/openrc-preremove
