@@ -115,8 +115,8 @@ spec: {config: {fps: 30}}`, camera, s.Fleet, agent.Name))
 	awaitSent(topics.KindPresence, "LinkLost")
 	awaitStreamed(t, levels, `^1 .*/presence$`)
 	for line := range strings.Lines(levels.Log()) {
-		if !strings.HasPrefix(line, "0 ") && !strings.HasSuffix(line, "/presence\n") {
-			t.Errorf("only the will should have a QoS above 0: %s", line)
+		if !strings.HasPrefix(line, "0 ") && !regexp.MustCompile(`^1 .*/(presence|report|assigned|backlog/.*)\n`).MatchString(line) {
+			t.Errorf("only the will and what the link paces should have a QoS above 0: %s", line)
 		}
 	}
 

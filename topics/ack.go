@@ -2,7 +2,7 @@ package topics
 
 import "time"
 
-// Ack is the bridge's word on records that it has heard.
+// Ack is the bridge's answer to records that it has received.
 type Ack struct {
 	// Time is the bridge's clock.
 	Time time.Time `json:"time"`

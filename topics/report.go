@@ -14,7 +14,7 @@ import (
 // DefaultSource is the source of a report whose program names none.
 const DefaultSource = "default"
 
-// Report is the latest word from one source on a device about one object, or
+// Report is the latest that one source on a device has said about one object, or
 // its withdrawal, or the opening of a resend.
 type Report struct {
 	Object ObjectRef `json:"object,omitzero"`

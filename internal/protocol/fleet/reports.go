@@ -30,7 +30,7 @@ type DeviceReports struct {
 	Complete bool
 }
 
-// Report is one source's word. Its maps and bytes are shared, and never change.
+// Report is one source's latest. Its maps and bytes are shared, and never change.
 type Report struct {
 	topics.Report
 	// Fresh is false once the device is stale or the ttl has passed.

@@ -137,7 +137,7 @@ func (f *Fleet) count(d *device, r topics.Report, now time.Time) {
 		}
 		next.Reading, _ = next.Add(r.Counters) // the checkpoint says what is left out
 	}
-	// Holdings share the old list.
+	// Earlier callers of DeviceReports share the old list.
 	others := slices.DeleteFunc(slices.Clone(c.Tallies), func(t Tally) bool { return t.ID == next.ID })
 	c.Tallies = append(others[max(0, len(others)-MaxTallies+1):], next)
 }

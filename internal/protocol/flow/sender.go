@@ -140,7 +140,7 @@ func without[K comparable](keys []K, key K) []K {
 	return keys
 }
 
-// Acked takes the word that a message, and all before it, has crossed the link. It reports whether that was news.
+// Acked notes that a message, and all before it, has crossed the link. It reports whether that was news.
 func (s *Sender[K]) Acked(now time.Duration, digest topics.Digest) bool {
 	landed := s.land(now, digest)
 	for _, f := range landed {

@@ -14,7 +14,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-var figures = metrics.New(nil, zerolog.Nop())
+var bridgeMetrics = metrics.New(nil, zerolog.Nop())
 
 // bridge is the bridge's process, and the cluster that outlives it.
 type bridge struct {
@@ -30,10 +30,10 @@ type bridge struct {
 type shown struct {
 	liveness fleet.Liveness
 	// heardOf is when the newest sample that the bridge has shown was made.
-	heardOf  time.Duration
-	state    int
-	holdings map[topics.ObjectRef]fleet.DeviceReports
-	numbers  map[shownKey]int // the highest that a fresh report has had
+	heardOf time.Duration
+	state   int
+	reports map[topics.ObjectRef]fleet.DeviceReports
+	numbers map[shownKey]int // the highest that a fresh report has had
 
 	deviceChanged bool
 	objectChanged map[topics.ObjectRef]bool
@@ -63,13 +63,13 @@ func (b *bridge) start() {
 		b.wire = wire{latency: w.upTo(20 * time.Millisecond), room: 1 << 20, hungUp: func() { w.failf("the broker hung up on the bridge") }}
 		b.shown, b.due = map[string]*shown{}, map[topics.ObjectRef]bool{}
 		for _, d := range w.devices {
-			b.shown[d.name] = &shown{holdings: map[topics.ObjectRef]fleet.DeviceReports{}, numbers: map[shownKey]int{}, objectChanged: map[topics.ObjectRef]bool{}}
+			b.shown[d.name] = &shown{reports: map[topics.ObjectRef]fleet.DeviceReports{}, numbers: map[shownKey]int{}, objectChanged: map[topics.ObjectRef]bool{}}
 		}
 	}
 	w.tell("the bridge starts")
 	t := &term{b: b}
-	t.recorder = history.NewRecorder(history.Options{Fleet: fleetName, Sink: w.sink, UnpackedBytes: topics.MaxUnpackedBytes, Metrics: figures, Now: w.time})
-	t.Fleet = fleet.New(fleet.Options{Name: fleetName, Limits: fleet.DefaultLimits(), History: t.recorder, Metrics: figures, Now: w.time})
+	t.recorder = history.NewRecorder(history.Options{Fleet: fleetName, Sink: w.sink, UnpackedBytes: topics.MaxUnpackedBytes, Metrics: bridgeMetrics, Now: w.time})
+	t.Fleet = fleet.New(fleet.Options{Name: fleetName, Limits: fleet.DefaultLimits(), History: t.recorder, Metrics: bridgeMetrics, Now: w.time})
 	deviceChanged := func(name string) { b.shown[name].deviceChanged, b.changed = true, true }
 	t.Watch(fleet.Watcher{Device: deviceChanged, Usage: deviceChanged, Object: b.objectChanged, Connectivity: b.allChanged})
 	t.client = &client{w: w, id: bridgeID, wire: &b.wire, session: t, maxBackoff: 2 * time.Second, keepAlive: 10 * time.Second}
@@ -177,7 +177,7 @@ func (b *bridge) observe() {
 		}
 		for _, o := range b.w.objects {
 			if s.objectChanged[o.ref] && o.devices[d.name] {
-				b.showHolding(d, s, o)
+				b.showReports(d, s, o)
 			}
 		}
 		s.deviceChanged = false
@@ -195,7 +195,7 @@ func (b *bridge) showDevice(d *device, s *shown, view fleet.Device) {
 	w := b.w
 	if view.Liveness != s.liveness {
 		w.tell("%s: shown as liveness %d", d.name, view.Liveness)
-		healthy := s.heardOf > d.troubleEnds
+		healthy := s.heardOf > d.faultEnds
 		switch {
 		case view.Liveness == fleet.Unreachable && !w.longOutage:
 			w.failf("%s is called unreachable after a short outage", d.name)
@@ -223,9 +223,9 @@ func (b *bridge) showDevice(d *device, s *shown, view fleet.Device) {
 	}
 }
 
-func (b *bridge) showHolding(d *device, s *shown, o *object) {
+func (b *bridge) showReports(d *device, s *shown, o *object) {
 	h := b.term.DeviceReports(d.name, o.ref, strconv.Itoa(o.uid))
-	s.holdings[o.ref] = h
+	s.reports[o.ref] = h
 	present := map[string]bool{}
 	for _, r := range h.Reports {
 		present[r.Source] = true
@@ -236,12 +236,12 @@ func (b *bridge) showHolding(d *device, s *shown, o *object) {
 		if !r.Fresh {
 			continue
 		}
-		if before := s.numbers[key]; number < before && before > max(d.forgiven, d.crashedAfter) {
+		if before := s.numbers[key]; number < before && before > max(d.mayBeLost, d.crashedAfter) {
 			b.w.failf("%s: %v went back from report %d to %d", d.name, key, before, number)
 		}
 		s.numbers[key] = number
 	}
-	// The writers clear a status when a complete holding has no report.
+	// The writers clear a status when the reports are complete, and there is none.
 	for _, source := range sources {
 		key := reportKey{o.ref, source}
 		said, ok := d.said[key]

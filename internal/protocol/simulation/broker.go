@@ -42,10 +42,10 @@ type wire struct {
 
 	up, down lane
 
-	cut, lossy, doubling, deaf, denied time.Duration
-	stalledUp, stalledDown             time.Duration
-	deniedTopics                       string // the ACL drops topics that contain this
-	hungUp                             func()
+	cut, lossy, doubling, receivesNothing, denied time.Duration
+	stalledUp, stalledDown                        time.Duration
+	deniedTopics                                  string // the ACL drops topics that contain this
+	hungUp                                        func()
 }
 
 // lane is one direction of a wire. Bytes queue for it.
@@ -229,7 +229,7 @@ func (b *broker) route(m mqtt.Message) {
 		b.retained[m.Topic] = m.Payload
 	}
 	c := b.conns[subscriber(m.Topic)]
-	if c == nil || b.w.now < c.wire.deaf || b.w.now < c.wire.lossy && b.w.chance(0.4) {
+	if c == nil || b.w.now < c.wire.receivesNothing || b.w.now < c.wire.lossy && b.w.chance(0.4) {
 		return
 	}
 	m.Retained = false

@@ -38,11 +38,11 @@ func (w *world) converge() {
 func (d *device) difference() string {
 	t, s := d.w.bridge.term, d.w.bridge.shown[d.name]
 	if t == nil || !t.synced || !t.CanAggregate() {
-		return "the bridge is blind"
+		return "the bridge cannot aggregate"
 	}
 	if d.agent == nil {
 		for _, o := range d.w.objects {
-			if o.devices[d.name] && slices.ContainsFunc(s.holdings[o.ref].Reports, func(r fleet.Report) bool { return r.Fresh }) {
+			if o.devices[d.name] && slices.ContainsFunc(s.reports[o.ref].Reports, func(r fleet.Report) bool { return r.Fresh }) {
 				return "it is dead, and has a fresh report"
 			}
 		}
@@ -52,7 +52,7 @@ func (d *device) difference() string {
 		return ""
 	}
 	switch accounts := d.agent.store.Accounts(); {
-	case s.liveness != fleet.Live || s.heardOf < max(d.w.calmAt, d.troubleEnds):
+	case s.liveness != fleet.Live || s.heardOf < max(d.w.calmAt, d.faultEnds):
 		return "it is not shown as live"
 	case d.hasBacklog() || d.agent.Health().DiskError != nil:
 		return fmt.Sprintf("its buffer has %+v", accounts)
@@ -68,7 +68,7 @@ func (d *device) difference() string {
 		case uid != o.uid || generation != o.generation:
 			return fmt.Sprintf("it has %v at uid %d and generation %d", o.ref, uid, generation)
 		default:
-			if text := d.reportDifference(o, s.holdings[o.ref]); text != "" {
+			if text := d.reportDifference(o, s.reports[o.ref]); text != "" {
 				return fmt.Sprintf("on %v, %s", o.ref, text)
 			}
 		}
@@ -103,7 +103,7 @@ func (d *device) reportDifference(o *object, h fleet.DeviceReports) string {
 	for _, r := range h.Reports {
 		onBridge[r.Source] = r.Fresh
 		if said, ok := d.said[reportKey{o.ref, r.Source}]; ok && !said.couldBe(int(r.Metrics["number"])) {
-			return fmt.Sprintf("the bridge has report %v, and the last word was %+v", r.Metrics["number"], said)
+			return fmt.Sprintf("the bridge has report %v, and the last one made was %+v", r.Metrics["number"], said)
 		}
 	}
 	for _, source := range sources {
@@ -213,7 +213,7 @@ func (d *device) checkAccounts() {
 		}
 	}
 	for _, a := range d.runs {
-		if !a.boot.learned || a.boot.shaky {
+		if !a.boot.learned || a.boot.timeAtRisk {
 			allowed[topics.DropClock] += a.counted
 		}
 	}

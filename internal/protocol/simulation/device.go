@@ -34,8 +34,8 @@ type device struct {
 	diskBadUntil time.Duration
 	diskFailed   bool // ever
 	hugeEvents   uint64
-	// troubleEnds is when its own last fault stops showing.
-	troubleEnds time.Duration
+	// faultEnds is when its own last fault stops showing.
+	faultEnds   time.Duration
 	stateNumber int
 	programs
 }
@@ -43,8 +43,8 @@ type device struct {
 type boot struct {
 	id    string
 	began time.Duration
-	// learned is true once the true time is on the disk. Shaky is true if a failing disk may have lost it.
-	learned, shaky bool
+	// learned is true once the true time is on the disk. TimeAtRisk is true if a failing disk may have lost it.
+	learned, timeAtRisk bool
 }
 
 // agent is one run.
@@ -80,7 +80,7 @@ func newDevice(w *world, name string) *device {
 	d.buffer.MaxBytes = pick[int64](w, 0, 0, 6<<10)
 	d.wire = wire{
 		latency: w.upTo(200 * time.Millisecond), room: pick(w, 1<<20, 1<<20, 600),
-		hungUp: func() { d.trouble(0) },
+		hungUp: func() { d.noteFault(0) },
 	}
 	d.reboot()
 	w.tell("%s: interval %v, send %v, commit %v, buffer %d, room %d", name, interval, d.options.SendInterval, d.options.CommitInterval, d.buffer.MaxBytes, d.wire.room)
@@ -115,7 +115,7 @@ func (d *device) start() {
 		return
 	}
 	w := d.w
-	d.trouble(0)
+	d.noteFault(0)
 	s, err := store.New(d.disk, d.buffer)
 	if err != nil {
 		w.failf("%s: %v", d.name, err)
@@ -249,11 +249,11 @@ func (d *device) end(a *agent) {
 	d.takeStock(a)
 	a.ended, a.dropped = d.w.now, a.store.Accounts().Dropped
 	if !a.clean && (a.Health().DiskError != nil || d.w.now < d.diskBadUntil) {
-		d.boot.shaky = true
-		d.forgive()
+		d.boot.timeAtRisk = true
+		d.allowLoss()
 	}
 	d.agent = nil
-	d.trouble(0)
+	d.noteFault(0)
 }
 
 func (d *device) endWaits() {
@@ -266,8 +266,8 @@ func (d *device) endWaits() {
 // wipe empties the data directory. The programs run on.
 func (d *device) wipe() {
 	d.stop()
-	d.disk, d.runs, d.boot.shaky = memdisk.New(), nil, true
-	d.forgive()
+	d.disk, d.runs, d.boot.timeAtRisk = memdisk.New(), nil, true
+	d.allowLoss()
 	for _, p := range d.running {
 		p.fetched, p.claim = version{}, claim{}
 	}
@@ -291,7 +291,7 @@ func (d *device) failDisk(span time.Duration) {
 	})
 }
 
-// trouble notes a fault of the device's own, for which the bridge may blame it.
-func (d *device) trouble(span time.Duration) {
-	d.troubleEnds = max(d.troubleEnds, d.w.now+span+time.Second)
+// noteFault notes a fault of the device's own, for which the bridge may blame it.
+func (d *device) noteFault(span time.Duration) {
+	d.faultEnds = max(d.faultEnds, d.w.now+span+time.Second)
 }

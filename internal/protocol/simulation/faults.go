@@ -5,8 +5,8 @@ import (
 )
 
 const (
-	stormy  = 80 * time.Second // how long faults keep starting
-	maxSpan = 30 * time.Second // how long one lasts
+	faultPeriod = 80 * time.Second // how long faults keep starting
+	maxSpan     = 30 * time.Second // how long one lasts
 )
 
 // A fault happens to a device, or to what all share, and lasts for span where that means something.
@@ -24,18 +24,18 @@ var faults = []fault{
 	{"has its clock set", func(_ *world, d *device, _ time.Duration) { d.jumpClock() }},
 	{"has a failing disk", func(_ *world, d *device, span time.Duration) { d.failDisk(span) }},
 	{"is cut off", func(w *world, d *device, span time.Duration) {
-		d.trouble(span + 3*d.options.Heartbeat())
+		d.noteFault(span + 3*d.options.Heartbeat())
 		if w.extend(&d.wire.cut, span); d.agent != nil {
 			d.agent.client.cut()
 		}
 	}},
 	{"has a lossy link", onWire(func(w *wire) *time.Duration { return &w.lossy })},
-	{"hears nothing", onWire(func(w *wire) *time.Duration { return &w.deaf })},
+	{"hears nothing", onWire(func(w *wire) *time.Duration { return &w.receivesNothing })},
 	{"is held up on the way up", onWire(func(w *wire) *time.Duration { return &w.stalledUp })},
 	{"is held up on the way down", onWire(func(w *wire) *time.Duration { return &w.stalledDown })},
 	{"hears everything twice", func(w *world, d *device, span time.Duration) { w.extend(&d.wire.doubling, span) }},
 	{"is denied by the ACL", func(w *world, d *device, span time.Duration) {
-		d.trouble(span)
+		d.noteFault(span)
 		d.wire.deniedTopics = pick(w, "/", "/backlog/", "/report", "/state", "/presence")
 		w.extend(&d.wire.denied, span)
 	}},
@@ -47,13 +47,13 @@ var faults = []fault{
 			w.bridge.term.client.cut()
 		}
 	}},
-	{"sees the bridge hear nothing", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.deaf, span) }},
+	{"sees the bridge hear nothing", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.receivesNothing, span) }},
 	{"sees the bridge fall behind", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.stalledDown, span) }},
 	{"sees the bridge hear twice", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.doubling, span) }},
 	{"sees the bridge lose messages", func(w *world, _ *device, span time.Duration) {
 		w.extend(&w.bridge.wire.lossy, span)
 		for _, d := range w.devices {
-			d.trouble(span) // bad luck can take three heartbeats and no probe
+			d.noteFault(span) // bad luck can take three heartbeats and no probe
 		}
 	}},
 
@@ -65,7 +65,7 @@ var faults = []fault{
 
 func onWire(until func(*wire) *time.Duration) func(*world, *device, time.Duration) {
 	return func(w *world, d *device, span time.Duration) {
-		d.trouble(span)
+		d.noteFault(span)
 		w.extend(until(&d.wire), span)
 	}
 }
@@ -79,7 +79,7 @@ func (w *world) planFaults() {
 		kinds = append(kinds, pick(w, faults...))
 	}
 	for range 2 + w.rand.IntN(12) {
-		f, d, at, span := pick(w, kinds...), pick(w, w.devices...), w.upTo(stormy), w.upTo(maxSpan)
+		f, d, at, span := pick(w, kinds...), pick(w, w.devices...), w.upTo(faultPeriod), w.upTo(maxSpan)
 		w.calmAt = max(w.calmAt, at+span+time.Second)
 		w.after(at, func() {
 			w.tell("%s %s (%.1f s)", d.name, f.name, span.Seconds())
@@ -88,7 +88,7 @@ func (w *world) planFaults() {
 		})
 	}
 	if w.longOutage = w.chance(0.02); w.longOutage {
-		at, span := w.upTo(stormy), 6*time.Minute
+		at, span := w.upTo(faultPeriod), 6*time.Minute
 		w.calmAt = at + span + time.Second
 		w.after(at, func() {
 			w.tell("the broker is gone for %v", span)

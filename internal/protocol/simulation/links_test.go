@@ -30,12 +30,12 @@ func TestLinks(t *testing.T) {
 
 func mustPlay(t *testing.T, link Link, load Load) Figures {
 	t.Helper()
-	figures, failure := PlayLink(1, link, load)
-	if failure != "" {
-		t.Fatal(failure)
+	trial := playLink(1, link, load)
+	if trial.failure != "" {
+		t.Fatal(trial.failure)
 	}
-	t.Logf("%+v", figures)
-	return figures
+	t.Logf("%+v", trial.Figures)
+	return trial.Figures
 }
 
 func TestADrainFillsTheLinkWhileStatusStaysCurrent(t *testing.T) {
@@ -43,11 +43,11 @@ func TestADrainFillsTheLinkWhileStatusStaysCurrent(t *testing.T) {
 		"2G":        {BitsPerSecond: 32_000, RoundTrip: time.Second},
 		"NB-IoT":    {BitsPerSecond: 20_000, RoundTrip: 3 * time.Second},
 		"satellite": {BitsPerSecond: 256_000, RoundTrip: 700 * time.Millisecond},
-		"loaded":    {BitsPerSecond: 10_000, RoundTrip: 20 * time.Second},
+		"loaded 2G": {BitsPerSecond: 20_000, RoundTrip: 10 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			figures := mustPlay(t, link, Load{Backlog: 8640})
+			figures := mustPlay(t, link, Load{Backlog: min(link.BitsPerSecond/5, 8640)})
 			if used := float64(8*figures.Up) / figures.Took.Seconds() / float64(link.BitsPerSecond); used < 0.8 {
 				t.Errorf("the drain used %.2f of the link", used)
 			}

@@ -48,10 +48,10 @@ type reportKey struct {
 // carries a number that counts up, and the uid that the device knew.
 type programs struct {
 	number     int
-	said       map[reportKey]saying
+	said       map[reportKey]lastReport
 	generation int // of the steady object, as last seen
-	// forgiven is the last number that a crash on a failing disk may have taken back.
-	forgiven int
+	// mayBeLost is the last number that a crash on a failing disk may have taken back.
+	mayBeLost int
 	// crashedAfter is the last number before the last crash.
 	crashedAfter int
 
@@ -60,7 +60,7 @@ type programs struct {
 	evidence map[version]time.Duration
 }
 
-type saying struct {
+type lastReport struct {
 	number    int
 	heldSince int // the number from which the device has held the key without a break
 	withdrawn bool
@@ -70,7 +70,7 @@ type saying struct {
 	crashed     bool // since, so that the device may be back at an earlier number
 }
 
-func (s saying) couldBe(number int) bool {
+func (s lastReport) couldBe(number int) bool {
 	return number == s.number || s.crashed && number >= s.statusSince && number < s.number
 }
 
@@ -88,11 +88,11 @@ func (d *device) forgetNumbers() {
 }
 
 func newPrograms() programs {
-	return programs{said: map[reportKey]saying{}, running: map[reportKey]*program{}, evidence: map[version]time.Duration{}}
+	return programs{said: map[reportKey]lastReport{}, running: map[reportKey]*program{}, evidence: map[version]time.Duration{}}
 }
 
-func (p *programs) forgive() {
-	p.forgiven, p.generation = p.number, 0
+func (p *programs) allowLoss() {
+	p.mayBeLost, p.generation = p.number, 0
 	clear(p.said)
 	for _, one := range p.running {
 		one.inexact = true
@@ -132,7 +132,7 @@ func (d *device) pickKey() reportKey {
 func (d *device) report() {
 	key := d.pickKey()
 	d.number++
-	said := saying{number: d.number, heldSince: d.number}
+	said := lastReport{number: d.number, heldSince: d.number}
 	if before, ok := d.said[key]; ok && d.holds(key) {
 		said.heldSince = before.heldSince
 	}
@@ -160,7 +160,7 @@ func (d *device) reportOften() {
 func (d *device) withdraw() {
 	key := d.pickKey()
 	d.w.tell("%s: withdraws %v", d.name, key)
-	d.said[key] = saying{withdrawn: true}
+	d.said[key] = lastReport{withdrawn: true}
 	d.noteEvidence()
 	p := d.program(key)
 	p.claim, p.total, p.reported, p.withdrawals = claim{}, 0, 0, p.withdrawals+1

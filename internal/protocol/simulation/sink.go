@@ -43,21 +43,21 @@ func (s *sink) truth(stamp topics.Stamp) time.Time {
 
 // Store implements [history.Sink].
 func (s *sink) Store(_ context.Context, records []history.Record) []history.Result {
-	verdicts := make([]history.Result, len(records))
+	results := make([]history.Result, len(records))
 	for i, record := range records {
 		stamp := record.Stamp()
 		switch now := s.w.now; {
 		case now < s.down:
 		case now < s.rejecting && s.w.chance(0.5):
-			s.rejected[recordID{stamp.RunID, stamp.Seq}], verdicts[i].Outcome = true, history.Rejected
+			s.rejected[recordID{stamp.RunID, stamp.Seq}], results[i].Outcome = true, history.Rejected
 		case now < s.unsure && s.w.chance(0.5):
 			s.keep(stamp)
 		default:
 			s.keep(stamp)
-			verdicts[i].Outcome = history.Stored
+			results[i].Outcome = history.Stored
 		}
 	}
-	return verdicts
+	return results
 }
 
 func (s *sink) keep(stamp topics.Stamp) {
@@ -70,7 +70,7 @@ func (s *sink) keep(stamp topics.Stamp) {
 	switch {
 	case !input.Plausible(stamp.Time) || stamp.Time.Sub(now) > topics.MaxClockSkew:
 		s.w.failf("record %v reached the sink dated %v", id, stamp.Time)
-	case boot.shaky || s.excused[id]:
+	case boot.timeAtRisk || s.excused[id]:
 	case again && !before.Equal(stamp.Time):
 		s.w.failf("record %v has two times, out by %v and by %v", id, before.Sub(truth), stamp.Time.Sub(truth))
 	case boot.learned && stamp.Time.Sub(truth).Abs() > topics.MaxClockSkew+anchorError:

@@ -69,10 +69,10 @@ type linkTrial struct {
 	load Load
 	d    *device
 	Figures
-	began      time.Duration
-	busyUntil  time.Duration
-	lastBusy   time.Duration
-	upsetUntil time.Duration // by a break or a hang-up
+	began        time.Duration
+	busyUntil    time.Duration
+	lastBusy     time.Duration
+	excusedUntil time.Duration // by a break or a hang-up
 }
 
 func randomLink(r *rand.Rand) (link Link, load Load) {
@@ -103,12 +103,7 @@ func randomLink(r *rand.Rand) (link Link, load Load) {
 	return link, load
 }
 
-// PlayLink sends a load over a link, and returns what it measured, and the invariant that it broke or "".
-func PlayLink(seed uint64, link Link, load Load) (Figures, string) {
-	t := playLink(seed, link, load)
-	return t.Figures, t.failure
-}
-
+// playLink sends a load over a link.
 func playLink(seed uint64, link Link, load Load) *linkTrial {
 	w := &world{rand: rand.New(rand.NewPCG(seed, 2))}
 	t := &linkTrial{world: w, link: link, load: load}
@@ -146,7 +141,7 @@ func (t *linkTrial) addDevice() {
 	d.buffer.MaxBytes, d.writeTime, d.clockError = 0, 10*time.Millisecond, 0
 	d.wire = wire{latency: t.link.RoundTrip / 2, rate: t.link.BitsPerSecond / 8, room: 1 << 20, hungUp: func() {
 		t.HangUps++
-		t.upset()
+		t.excuse()
 	}}
 	// About as large as a real sample, and as hard to compress.
 	d.readings = func() (s topics.Sample) {
@@ -165,16 +160,16 @@ func (t *linkTrial) bridgeHungUp() {
 		t.failf("the broker hung up on the bridge")
 	}
 	t.HangUps++
-	t.upset()
+	t.excuse()
 }
 
 func (t *linkTrial) roundTrip() time.Duration { return 2 * t.d.wire.latency }
 
-// upset excuses the device until it can have connected again.
-func (t *linkTrial) upset() {
+// excuse suspends the checks on the device until it can have connected again.
+func (t *linkTrial) excuse() {
 	span := 5*heartbeat + 2*t.roundTrip()
-	t.upsetUntil = t.now + span
-	t.d.trouble(span)
+	t.excusedUntil = t.now + span
+	t.d.noteFault(span)
 }
 
 func (t *linkTrial) text(bytes int) string {
@@ -215,7 +210,7 @@ func (t *linkTrial) startLoad() {
 	}
 	if t.link.BreakAfter > 0 {
 		t.after(t.link.BreakAfter, func() {
-			t.upset()
+			t.excuse()
 			t.d.agent.client.cut()
 		})
 	}
@@ -267,7 +262,7 @@ func (t *linkTrial) await(what string, done func() bool) {
 }
 
 func (t *linkTrial) checkLink() {
-	if t.began == 0 || t.now < t.upsetUntil {
+	if t.began == 0 || t.now < t.excusedUntil {
 		return
 	}
 	// Over a long link the window learns of a queue a round trip late.
