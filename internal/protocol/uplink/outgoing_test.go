@@ -113,12 +113,15 @@ func (r *rig) hangUpOver(limit int, span time.Duration) (hangUps int, carried ma
 func TestAReportThatCannotBeSplitIsSetAsideAndNamed(t *testing.T) {
 	r := newRig(t, func(o *Options) { o.BrokerDelivery = true }).connect()
 	r.options.BrokerDelivery = false // the rig collects the PUBACKs
-	r.must(r.report("large", padded(20_000)))
+	large := padded(20_000)
+	large.Counters = counting(7).Counters
+	r.must(r.report("large", large))
 	r.must(r.report("small", counting(1)))
 	hangUps, carried := r.hangUpOver(4096, 5*time.Minute)
 	equal(t, "hang-ups", hangUps, 2)
 	equal(t, "the small one", carried["small"].Counters["n"], 1)
 	equal(t, "what stands in has expired", *carried["large"].TTLSeconds, 0)
+	equal(t, "its total", carried["large"].Counters["n"], 7)
 	limit := r.Status().Link.PacketLimit
 	equal(t, "named", strings.HasPrefix(r.SetAside(), fmt.Sprintf("job.batch/a/large/default is not sent, since the broker hangs up on a message of %d bytes", limit.RefusedBytes)), true)
 

@@ -9,8 +9,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// orStandIn returns a report's payload or, if that cannot get through, an empty
-// report that has expired. So the bridge does not go on trusting an older one.
+// orStandIn returns a report's payload or, if that cannot get through, a report that has
+// expired, with the totals alone if they fit. So the bridge does not go on trusting an older one.
 func (u *Uplink) orStandIn(key string, payload []byte) []byte {
 	r := u.reports.held[key]
 	if r == nil || u.link.bridgeTakesParts || u.brokerAllows(len(payload)) {
@@ -20,9 +20,13 @@ func (u *Uplink) orStandIn(key string, payload []byte) []byte {
 		u.o.Log.Warn().Str("report", key).Int("bytes", len(payload)).Str("cause", u.packetLimit().String()).Msg("set a report aside")
 	}
 	u.reports.setAside[key] = len(payload)
-	payload, _ = topics.Encode(topics.Report{
-		Object: r.Object, Source: r.Source, UID: r.UID, Withdrawal: r.Withdrawal, ReportBody: topics.ReportBody{TTLSeconds: new(0.0)},
-	})
+	whole := u.travelling(r)
+	standIn := topics.Report{Object: r.Object, Source: r.Source, UID: r.UID, Withdrawal: r.Withdrawal, Tally: whole.Tally}
+	standIn.Counters, standIn.TTLSeconds = whole.Counters, new(0.0)
+	if payload, _ = topics.Encode(standIn); !u.brokerAllows(len(payload)) {
+		standIn.Counters, standIn.Tally = nil, nil
+		payload, _ = topics.Encode(standIn)
+	}
 	return payload
 }
 
