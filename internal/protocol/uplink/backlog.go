@@ -43,7 +43,7 @@ type backlog struct {
 	inFlight   []*batch // unanswered, oldest first
 	limit      int      // on a batch's size. It doubles when one is stored, and halves when one is lost.
 	ratio      float64  // of the last batch's sizes before and after compression
-	stored     int      // batches in a row
+	stored     int      // batches in a row, and one for a head start
 	failures   int      // in a row
 	turnedAway int      // by a busy bridge, in a row
 	solo       int      // failures in a row of a batch of one
@@ -52,7 +52,7 @@ type backlog struct {
 	refused refused
 }
 
-func newBacklog() backlog { return backlog{limit: firstBatchBytes, ratio: firstRatio} }
+func newBacklog() backlog { return backlog{limit: firstBatchBytes, ratio: firstRatio, stored: 1} }
 
 type batch struct {
 	records          []topics.Range

@@ -77,12 +77,6 @@ func TestOnlyABridgeThatSaysSoGetsSeveralBatchesAtOnce(t *testing.T) {
 		r.holdPubacks = true
 		r.pass(time.Second)
 		r.ack(s.Stamp)
-		stamps, _ := r.batch()
-		r.pass(time.Second)
-		r.holdPubacks = false
-		r.confirm()
-		r.holdPubacks = true
-		r.ack(stamps...)
 		equal(t, "batches", len(r.take(topics.KindBacklog)), want)
 	}
 }

@@ -95,6 +95,10 @@ func (l *leftovers) check(_ context.Context, name string) error {
 	if len(refused) > 0 {
 		l.warn(device, "AssignmentsRefused", "The device keeps what it had of objects that are over its --max-message-bytes: %s", someOf(refNames(refused)))
 	}
+	if objects, size := l.o.Fleet.SetAside(name); len(objects) > 0 {
+		l.warn(device, "AssignmentsSetAside", "The broker does not carry a message of %d bytes, and the device's agent takes no parts. Upgrade it, or raise the broker's packet limit, to send: %s",
+			size, someOf(refNames(objects)))
+	}
 	return nil
 }
 
