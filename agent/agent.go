@@ -56,17 +56,17 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 
 	// The store's lock comes first, so that a second agent cannot take the first one's socket.
-	outbox, err := store.Open(c.DataDir, c.Store())
+	buffer, err := store.Open(c.DataDir, c.Store())
 	if err != nil {
 		return fmt.Errorf("data-dir: %w", err)
 	}
 	api, err := localapi.Listen(c.Socket, c.APIListen, token)
-	if err != nil && outbox.Health().DiskError != nil {
+	if err != nil && buffer.Health().DiskError != nil {
 		log.Error().Err(err).Msg("running without the socket, since the disk has failed; --socket can put it elsewhere")
 		api, err = localapi.Listen("", c.APIListen, token)
 	}
 	if err != nil {
-		return errors.Join(err, outbox.Close())
+		return errors.Join(err, buffer.Close())
 	}
 	log.Info().Str("device", c.Name).Str("fleet", c.Fleet).Str("version", version.String()).Str("dataDir", c.DataDir).Msg("starting")
 	if c.Name == "localhost" || c.Name == "localhost.localdomain" || c.Name == "none" {
@@ -75,7 +75,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if c.HomeAssistant && strings.Contains(c.Name, ".") {
 		log.Warn().Msg("Home Assistant's topic has _ where this device's name has a dot, so an ACL that goes by the name will drop the discovery")
 	}
-	return newAgent(ctx, c, log, hardware, outbox).run(ctx, api)
+	return newAgent(ctx, c, log, hardware, buffer).run(ctx, api)
 }
 
 // agent wires the parts together.
@@ -89,7 +89,7 @@ type agent struct {
 	wake     signal
 }
 
-func newAgent(ctx context.Context, c *settings.Settings, log zerolog.Logger, hardware *hw.Reader, outbox *store.Store) *agent {
+func newAgent(ctx context.Context, c *settings.Settings, log zerolog.Logger, hardware *hw.Reader, buffer *store.Store) *agent {
 	a := &agent{log: log, wake: newSignal()}
 	a.settings.Store(c)
 	wantSample := newSignal()
@@ -100,7 +100,7 @@ func newAgent(ctx context.Context, c *settings.Settings, log zerolog.Logger, har
 	options.Clock, options.Rand, options.Log = systemClock{}, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), log
 	options.Wake, options.WantSample = a.wake.send, wantSample.send
 	options.Background = func(write func()) { go write() }
-	a.uplink = uplink.New(outbox, options)
+	a.uplink = uplink.New(buffer, options)
 	a.checks = checks.New(c.Checks, c.ContainerRuntime, wantSample.send)
 	a.sampler = sampler.New(ctx, sampler.Parts{Settings: &a.settings, Hardware: hardware, Checks: a.checks, Uplink: a.uplink, Log: log, Requests: wantSample})
 	return a

@@ -16,11 +16,11 @@ type netInterface struct {
 }
 
 // The inventory's `addresses`, of the interfaces that are up, less those left out of `networks`. No link-local addresses.
-func init() { register[addressesProbe]("addresses", 30*time.Second) }
+func init() { register[addressesCollector]("addresses", 30*time.Second) }
 
-type addressesProbe struct{}
+type addressesCollector struct{}
 
-func (addressesProbe) read(h *host, s *snapshot) error {
+func (addressesCollector) read(h *host, s *snapshot) error {
 	interfaces, err := h.interfaces()
 	if err != nil {
 		return err

@@ -10,14 +10,14 @@ import (
 type cpuTicks struct{ busy, idle, iowait float64 }
 
 // `cpu`, from `/proc/stat`: all cores together. Time stolen by a hypervisor is use; waiting for I/O is not.
-func init() { register[cpuProbe]("cpu", eachSample) }
+func init() { register[cpuCollector]("cpu", eachSample) }
 
-type cpuProbe struct {
+type cpuCollector struct {
 	last    cpuTicks
 	hasLast bool
 }
 
-func (p *cpuProbe) read(h *host, s *snapshot) error {
+func (p *cpuCollector) read(h *host, s *snapshot) error {
 	path, buf := h.proc("stat"), make([]byte, 256)
 	data, err := h.files.head(path, buf)
 	if err != nil {

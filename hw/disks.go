@@ -10,14 +10,14 @@ import (
 const sectorBytes = 512 // in diskstats, whatever the device's own size
 
 // `disks`, from `/proc/diskstats`: whole disks. No partitions, loop, RAM or device-mapper devices, nor disks never used.
-func init() { register[disksProbe]("disks", eachSample) }
+func init() { register[disksCollector]("disks", eachSample) }
 
-type disksProbe struct {
+type disksCollector struct {
 	buf   []byte
 	rates rates
 }
 
-func (p *disksProbe) read(h *host, s *snapshot) error {
+func (p *disksCollector) read(h *host, s *snapshot) error {
 	var err error
 	if p.buf, err = h.files.whole(h.proc("diskstats"), p.buf); err != nil {
 		return err

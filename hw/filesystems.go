@@ -20,7 +20,7 @@ func init() { register[mountFinder]("mounts", 10*time.Second) }
 type mountFinder struct{}
 
 // read opens only the mount tables. Whatever touches a mount can
-// hang, and so belongs in that mount's probe.
+// hang, and so belongs in that mount's collector.
 func (mountFinder) read(h *host, s *snapshot) error {
 	own, err := h.mountTable("self")
 	hosts := own
@@ -39,12 +39,12 @@ func (mountFinder) read(h *host, s *snapshot) error {
 		point = filepath.Join("/", point)
 		m := hosts.holding(point)
 		reported[m.device] = true
-		s.add("file system "+point, &filesystemProbe{
+		s.add("file system "+point, &filesystemCollector{
 			path: filepath.Join(h.rootDir, point), mount: clean(point), readOnly: m.readOnly, optional: discovered && point != "/",
 		})
 	}
 	for _, path := range h.ExtraMounts {
-		s.add("file system of "+path, &extraProbe{path: path, mounts: own, reported: reported})
+		s.add("file system of "+path, &extraCollector{path: path, mounts: own, reported: reported})
 	}
 	return err
 }
@@ -54,7 +54,7 @@ func (h *host) mountTable(pid string) (mountTable, error) {
 	return parseMounts(string(data)), err
 }
 
-type filesystemProbe struct {
+type filesystemCollector struct {
 	path, mount string
 	readOnly    bool
 	// optional is for a mount that nobody asked for, which may be another user's or gone.
@@ -63,7 +63,7 @@ type filesystemProbe struct {
 
 // read counts in fragments, as df does. gopsutil counts in the size
 // that suits a transfer, which on virtiofs and FUSE can be 256 times as much.
-func (p *filesystemProbe) read(h *host, s *snapshot) error {
+func (p *filesystemCollector) read(h *host, s *snapshot) error {
 	var st unix.Statfs_t
 	switch err := h.statfs(p.path, &st); {
 	case p.optional && (errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)):
@@ -89,17 +89,17 @@ func (p *filesystemProbe) read(h *host, s *snapshot) error {
 	return nil
 }
 
-// extraProbe reports the file system that holds path, unless its device is already reported.
-type extraProbe struct {
+// extraCollector reports the file system that holds path, unless its device is already reported.
+type extraCollector struct {
 	path     string
 	mounts   mountTable
 	reported map[string]bool
 
-	resolved  *filesystemProbe
+	resolved  *filesystemCollector
 	duplicate bool
 }
 
-func (p *extraProbe) read(h *host, s *snapshot) error {
+func (p *extraCollector) read(h *host, s *snapshot) error {
 	if p.resolved == nil {
 		target, err := filepath.Abs(p.path)
 		if err == nil {
@@ -109,7 +109,7 @@ func (p *extraProbe) read(h *host, s *snapshot) error {
 			return err
 		}
 		m := p.mounts.holding(target)
-		p.resolved = &filesystemProbe{path: target, mount: clean(cmp.Or(m.point, target)), readOnly: m.readOnly}
+		p.resolved = &filesystemCollector{path: target, mount: clean(cmp.Or(m.point, target)), readOnly: m.readOnly}
 		p.duplicate = p.reported[m.device]
 	}
 	if p.duplicate {

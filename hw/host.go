@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A host is the machine as probes see it: where its files are, and the calls
+// A host is the machine as collectors see it: where its files are, and the calls
 // that no file stands for, which tests replace.
 type host struct {
 	Options
@@ -54,7 +54,7 @@ func newHost(o Options) *host {
 	}
 }
 
-// proc returns a path under /proc. Probes ask for the same few on every sample, so each is built once.
+// proc returns a path under /proc. Collectors ask for the same few on every sample, so each is built once.
 func (h *host) proc(name string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()

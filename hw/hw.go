@@ -1,4 +1,5 @@
-// Package hw reads a Linux device's hardware.
+// Package hw reads a Linux device's hardware. Each source, such as memory.go,
+// registers a collector, and [Reader.Read] runs them all.
 //
 // Hardware that is absent gives no reading and no error. A source that fails,
 // panics or hangs is logged once and costs only its own readings.
@@ -46,7 +47,7 @@ type Reader struct {
 	mu        sync.Mutex
 	periodic  []*task
 	perSample []*task
-	found     map[string]*task // the probes that sources found, by name
+	found     map[string]*task // the collectors that sources found, by name
 	tasks     []*task          // of the latest Read, kept for its capacity
 	latest    *snapshot
 	closed    bool
@@ -64,7 +65,7 @@ func newReader(h *host, table []source) *Reader {
 		found:  map[string]*task{},
 	}
 	for _, s := range table {
-		t := newTask(s.name, s.every, s.newProbe())
+		t := newTask(s.name, s.every, s.newCollector())
 		if s.every == eachSample {
 			r.perSample = append(r.perSample, t)
 		} else {
@@ -117,10 +118,10 @@ func (r *Reader) Close() {
 	r.closed = true
 	tasks := slices.Concat(r.periodic, r.perSample, slices.Collect(maps.Values(r.found)))
 	for _, t := range r.perSample {
-		if p, ok := t.probe.(stopper); ok {
+		if p, ok := t.collector.(stopper); ok {
 			stop := newTask("close", eachSample, nil)
 			stop.started = time.Now()
-			go func() { // it can be held up by the probe's stuck call
+			go func() { // it can be held up by the collector's stuck call
 				p.stop()
 				stop.done <- outcome{}
 			}()
@@ -142,18 +143,18 @@ func (r *Reader) current(ctx context.Context) *snapshot {
 
 // readPeriodic starts a snapshot with what seldom changes.
 func (r *Reader) readPeriodic(ctx context.Context) *snapshot {
-	s := &snapshot{found: make([]namedProbe, 0, len(r.found))}
+	s := &snapshot{found: make([]namedCollector, 0, len(r.found))}
 	r.runner.run(ctx, r.periodic, r.host.now(), s)
 	return s
 }
 
-// tasksFor returns the fixed tasks and one for each found probe. A name keeps
+// tasksFor returns the fixed tasks and one for each found collector. A name keeps
 // its task while a call is outstanding, so that a dead mount which comes and
 // goes is still called only once.
-func (r *Reader) tasksFor(found []namedProbe) []*task {
+func (r *Reader) tasksFor(found []namedCollector) []*task {
 	tasks := append(r.tasks[:0], r.perSample...)
 	for _, t := range r.found {
-		t.probe = nil
+		t.collector = nil
 	}
 	for _, p := range found {
 		t := r.found[p.name]
@@ -161,13 +162,13 @@ func (r *Reader) tasksFor(found []namedProbe) []*task {
 			t = newTask(p.name, eachSample, nil)
 			r.found[p.name] = t
 		}
-		if t.probe == nil {
-			t.probe = p.probe
+		if t.collector == nil {
+			t.collector = p.collector
 			tasks = append(tasks, t)
 		}
 	}
 	for name, t := range r.found {
-		if t.probe == nil && !t.running() {
+		if t.collector == nil && !t.running() {
 			delete(r.found, name)
 			r.host.files.forget() // some belong to the hardware that went
 		}

@@ -77,22 +77,22 @@ func (jetsonFinder) read(h *host, s *snapshot) error {
 	if model == "" {
 		return nil
 	}
-	// Each file has a probe of its own, so that one which hangs costs one field and never the GPU.
+	// Each file has a collector of its own, so that one which hangs costs one field and never the GPU.
 	if f, ok := findJetsonFiles(h); ok {
 		s.jetson.model = model
-		s.add("Jetson GPU load", jetsonProbe{f.load, (*jetsonGPU).setLoad})
-		s.add("Jetson GPU clock", jetsonProbe{f.clock, (*jetsonGPU).setClock})
-		s.add("Jetson GPU temperature", jetsonProbe{f.temperature, (*jetsonGPU).setTemperature})
+		s.add("Jetson GPU load", jetsonCollector{f.load, (*jetsonGPU).setLoad})
+		s.add("Jetson GPU clock", jetsonCollector{f.clock, (*jetsonGPU).setClock})
+		s.add("Jetson GPU temperature", jetsonCollector{f.temperature, (*jetsonGPU).setTemperature})
 	}
 	return nil
 }
 
-type jetsonProbe struct {
+type jetsonCollector struct {
 	path string
 	set  func(*jetsonGPU, int64)
 }
 
-func (p jetsonProbe) read(h *host, s *snapshot) error {
+func (p jetsonCollector) read(h *host, s *snapshot) error {
 	n, err := h.files.number(p.path, 10)
 	if err != nil {
 		return unlessAbsent(err)
@@ -137,7 +137,7 @@ func (s *snapshot) applyJetson() {
 		return
 	}
 	gpu, info := topics.GPU{UUID: jetsonUUID}, topics.GPUInfo{UUID: jetsonUUID, Model: s.jetson.model, SharedMemory: true}
-	if i := slices.IndexFunc(s.inventory.GPUs, integrated); i >= 0 { // nvmlProbe fills both lists in step
+	if i := slices.IndexFunc(s.inventory.GPUs, integrated); i >= 0 { // nvmlCollector fills both lists in step
 		info.DriverVersion = s.inventory.GPUs[i].DriverVersion
 		// Orin's NVML answers zero for what it does not know, and its memory is the system's.
 		n := s.GPUs[i]

@@ -3,11 +3,11 @@ package hw
 import "github.com/outvane/outvane/topics"
 
 // `load`, from `/proc/loadavg`.
-func init() { register[loadProbe]("load", eachSample) }
+func init() { register[loadCollector]("load", eachSample) }
 
-type loadProbe struct{}
+type loadCollector struct{}
 
-func (loadProbe) read(h *host, s *snapshot) error {
+func (loadCollector) read(h *host, s *snapshot) error {
 	path, buf := h.proc("loadavg"), make([]byte, 128)
 	data, err := h.files.head(path, buf)
 	if err != nil {

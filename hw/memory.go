@@ -10,11 +10,11 @@ import (
 )
 
 // `memory` and `swap`, from `/proc/meminfo`. Available is the kernel's `MemAvailable`.
-func init() { register[memoryProbe]("memory", eachSample) }
+func init() { register[memoryCollector]("memory", eachSample) }
 
-type memoryProbe struct{ buf [4096]byte }
+type memoryCollector struct{ buf [4096]byte }
 
-func (p *memoryProbe) read(h *host, s *snapshot) error {
+func (p *memoryCollector) read(h *host, s *snapshot) error {
 	path := h.proc("meminfo")
 	data, err := h.files.head(path, p.buf[:])
 	if err != nil {

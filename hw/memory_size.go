@@ -7,11 +7,11 @@ import (
 )
 
 // The inventory's `memoryBytes`, from `/proc/meminfo`.
-func init() { register[memorySizeProbe]("memory size", time.Minute) }
+func init() { register[memorySizeCollector]("memory size", time.Minute) }
 
-type memorySizeProbe struct{}
+type memorySizeCollector struct{}
 
-func (memorySizeProbe) read(h *host, s *snapshot) error {
+func (memorySizeCollector) read(h *host, s *snapshot) error {
 	m, err := mem.VirtualMemoryWithContext(h.env)
 	if err != nil {
 		return err

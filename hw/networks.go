@@ -10,14 +10,14 @@ import (
 
 // `networks`, from `/proc/net/dev`. No loopback, container or VM interfaces (`veth*`, `docker*`, `cni*` and the like),
 // nor interfaces never used.
-func init() { register[networksProbe]("networks", eachSample) }
+func init() { register[networksCollector]("networks", eachSample) }
 
-type networksProbe struct {
+type networksCollector struct {
 	buf   []byte
 	rates rates
 }
 
-func (p *networksProbe) read(h *host, s *snapshot) error {
+func (p *networksCollector) read(h *host, s *snapshot) error {
 	var err error
 	if p.buf, err = h.files.whole(h.proc("net/dev"), p.buf); err != nil {
 		return err

@@ -22,11 +22,11 @@ var errNoNVML = errors.New("there is an NVIDIA GPU or driver but no libnvidia-ml
 	"install the driver's libraries, or in a container use the NVIDIA runtime")
 
 // `gpus` and `gpuFault`, and the inventory's `gpus`, from NVIDIA's NVML through `outvane-nvml`.
-func init() { register[nvmlProbe]("nvml", eachSample) }
+func init() { register[nvmlCollector]("nvml", eachSample) }
 
-// An nvmlProbe runs outvane-nvml. Each sample moves it one step, so it
+// An nvmlCollector runs outvane-nvml. Each sample moves it one step, so it
 // needs no timers, and no step waits for longer than half the timeout.
-type nvmlProbe struct {
+type nvmlCollector struct {
 	mu             sync.Mutex // between read and stop
 	host           *host
 	driverlessCard *bool
@@ -43,7 +43,7 @@ type nvmlProbe struct {
 	err            error // for the log
 }
 
-func (n *nvmlProbe) read(h *host, s *snapshot) error {
+func (n *nvmlCollector) read(h *host, s *snapshot) error {
 	if h.NVMLHelper == "off" {
 		return nil
 	}
@@ -62,14 +62,14 @@ func (n *nvmlProbe) read(h *host, s *snapshot) error {
 }
 
 // hasCard looks at the PCI bus only once.
-func (n *nvmlProbe) hasCard() bool {
+func (n *nvmlCollector) hasCard() bool {
 	if n.driverlessCard == nil {
 		n.driverlessCard = new(hasDriverlessCard(n.host))
 	}
 	return *n.driverlessCard
 }
 
-func (n *nvmlProbe) start(now time.Time) {
+func (n *nvmlCollector) start(now time.Time) {
 	if n.killed != nil && !n.killed.gone() {
 		return
 	}
@@ -89,7 +89,7 @@ func (n *nvmlProbe) start(now time.Time) {
 	n.started, n.asked, n.answered = now, time.Time{}, false
 }
 
-func (n *nvmlProbe) poll(now time.Time) {
+func (n *nvmlCollector) poll(now time.Time) {
 	var wait time.Duration
 	if n.asked.IsZero() {
 		n.ask(now)
@@ -118,7 +118,7 @@ func (n *nvmlProbe) poll(now time.Time) {
 	}
 }
 
-func (n *nvmlProbe) accept(now time.Time, a gpuwire.Answer) {
+func (n *nvmlCollector) accept(now time.Time, a gpuwire.Answer) {
 	n.gpus.update(a)
 	n.err, n.answered, n.asked = nil, true, time.Time{}
 	n.slow = n.slow && a.Took > n.host.Timeout/4
@@ -134,27 +134,27 @@ func (n *nvmlProbe) accept(now time.Time, a gpuwire.Answer) {
 	}
 }
 
-func (n *nvmlProbe) ask(now time.Time) {
+func (n *nvmlCollector) ask(now time.Time) {
 	n.process.ask()
 	n.asked = now
 }
 
 // notInstalled is for missing software, which is a fault only if GPUs were being read.
-func (n *nvmlProbe) notInstalled(now time.Time, err error) {
+func (n *nvmlCollector) notInstalled(now time.Time, err error) {
 	n.fail(now, err)
 	if !n.gpus.known() {
 		n.gpus = gpuList{}
 	}
 }
 
-func (n *nvmlProbe) fail(now time.Time, err error) {
+func (n *nvmlCollector) fail(now time.Time, err error) {
 	n.kill()
 	n.err, n.gpus.fault = err, clean(err.Error())
 	n.backoff = min(max(2*n.backoff, nvmlMinBackoff), nvmlMaxBackoff)
 	n.retry = now.Add(n.backoff)
 }
 
-func (n *nvmlProbe) kill() {
+func (n *nvmlCollector) kill() {
 	if n.process != nil {
 		n.process.kill()
 		n.killed, n.process = n.process, nil
@@ -162,7 +162,7 @@ func (n *nvmlProbe) kill() {
 }
 
 // stop ends the process, and waits a while for it to go.
-func (n *nvmlProbe) stop() {
+func (n *nvmlCollector) stop() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.stopped = true

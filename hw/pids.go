@@ -7,11 +7,11 @@ import (
 )
 
 // `pids`, from `/proc/loadavg`, `pid_max` and `threads-max`: all threads, against the lower limit, as the kubelet counts.
-func init() { register[pidsProbe]("pids", eachSample) }
+func init() { register[pidsCollector]("pids", eachSample) }
 
-type pidsProbe struct{}
+type pidsCollector struct{}
 
-func (pidsProbe) read(h *host, s *snapshot) error {
+func (pidsCollector) read(h *host, s *snapshot) error {
 	path, buf := h.proc("loadavg"), make([]byte, 128)
 	pidMax, threadsMax := h.proc("sys/kernel/pid_max"), h.proc("sys/kernel/threads-max")
 	data, err := h.files.head(path, buf)

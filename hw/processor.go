@@ -9,9 +9,9 @@ import (
 )
 
 // The inventory's `cpuModel` and `logicalCores`, from `/proc/cpuinfo`. Mixed cores read `Cortex-A55 + Cortex-A76`.
-func init() { register[processorProbe]("processor", 30*time.Second) }
+func init() { register[processorCollector]("processor", 30*time.Second) }
 
-type processorProbe struct {
+type processorCollector struct {
 	known         bool
 	online, model string
 	cores         int
@@ -19,7 +19,7 @@ type processorProbe struct {
 
 // read opens cpuinfo, which can wake every core, only when the set of online
 // cores changes, as it does with a Jetson's power mode.
-func (p *processorProbe) read(h *host, s *snapshot) (err error) {
+func (p *processorCollector) read(h *host, s *snapshot) (err error) {
 	if online := h.files.text(h.sys("devices/system/cpu/online")); !p.known || online != p.online {
 		var cores int
 		if cores, err = cpu.CountsWithContext(h.env, true); err != nil {

@@ -21,21 +21,21 @@ func (raspberryPiFinder) read(h *host, s *snapshot) error {
 	for _, bus := range append(entries(platform, "soc*"), platform) {
 		for _, dir := range entries(bus, "*firmware") {
 			if path := dir + "/get_throttled"; exists(path) {
-				s.add("Raspberry Pi firmware", piFlagsProbe{path})
+				s.add("Raspberry Pi firmware", piFlagsCollector{path})
 			}
 		}
 	}
 	for _, dir := range entries(h.sys("class/hwmon"), "hwmon*") {
 		if h.files.text(dir+"/name") == "rpi_volt" {
-			s.add("Raspberry Pi voltage", piAlarmProbe{dir + "/in0_lcrit_alarm"})
+			s.add("Raspberry Pi voltage", piAlarmCollector{dir + "/in0_lcrit_alarm"})
 		}
 	}
 	return nil
 }
 
-type piFlagsProbe struct{ path string }
+type piFlagsCollector struct{ path string }
 
-func (p piFlagsProbe) read(h *host, s *snapshot) error {
+func (p piFlagsCollector) read(h *host, s *snapshot) error {
 	flags, err := h.files.number(p.path, 16)
 	if err != nil {
 		return err
@@ -45,9 +45,9 @@ func (p piFlagsProbe) read(h *host, s *snapshot) error {
 	return nil
 }
 
-type piAlarmProbe struct{ path string }
+type piAlarmCollector struct{ path string }
 
-func (p piAlarmProbe) read(h *host, s *snapshot) error {
+func (p piAlarmCollector) read(h *host, s *snapshot) error {
 	alarm, err := h.files.number(p.path, 10)
 	if err != nil {
 		return err

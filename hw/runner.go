@@ -8,14 +8,14 @@ import (
 	"time"
 )
 
-// A task is a probe and the history of its calls. The goroutine of a call owns
+// A task is a collector and the history of its calls. The goroutine of a call owns
 // output until it sends on done; the rest belongs to the holder of Reader.mu.
 type task struct {
-	name   string
-	every  time.Duration
-	probe  probe
-	done   chan outcome
-	output snapshot
+	name      string
+	every     time.Duration
+	collector collector
+	done      chan outcome
+	output    snapshot
 
 	next      time.Time // when a periodic one is due
 	started   time.Time // of the outstanding call; zero when there is none
@@ -31,17 +31,17 @@ type outcome struct {
 	usable bool // false after a panic, or an error with nothing read
 }
 
-func newTask(name string, every time.Duration, p probe) *task {
-	return &task{name: name, every: every, probe: p, done: make(chan outcome, 1)}
+func newTask(name string, every time.Duration, p collector) *task {
+	return &task{name: name, every: every, collector: p, done: make(chan outcome, 1)}
 }
 
 func (t *task) outstanding() bool { return !t.started.IsZero() }
 func (t *task) running() bool     { return t.outstanding() && len(t.done) == 0 }
 
-// A call is one run of a task's probe.
+// A call is one run of a task's collector.
 type call struct {
-	probe probe // the task's may be replaced meanwhile
-	task  *task
+	collector collector // the task's may be replaced meanwhile
+	task      *task
 }
 
 func (c call) run(h *host) {
@@ -53,7 +53,7 @@ func (c call) run(h *host) {
 	}()
 	defer recoverInto(&o.err)
 	c.task.output = snapshot{}
-	o.err = c.probe.read(h, &c.task.output)
+	o.err = c.collector.read(h, &c.task.output)
 	o.usable = o.err == nil || !reflect.ValueOf(&c.task.output).Elem().IsZero()
 }
 
@@ -63,7 +63,7 @@ func recoverInto(err *error) {
 	}
 }
 
-// A runner keeps probes from harming each other or its caller.
+// A runner keeps collectors from harming each other or its caller.
 type runner struct {
 	host    *host
 	timeout time.Duration
@@ -81,13 +81,13 @@ func (r *runner) run(ctx context.Context, tasks []*task, now time.Time, s *snaps
 		// A little early, so that a period equal to the sample interval is not missed by jitter.
 		t.next, t.started = now.Add(t.every-t.every/20), start
 		if t.slow {
-			go call{t.probe, t}.run(r.host) // the next run collects it
+			go call{t.collector, t}.run(r.host) // the next run collects it
 			continue
 		}
 		if calls == nil {
 			calls = make([]call, 0, len(tasks))
 		}
-		calls = append(calls, call{t.probe, t})
+		calls = append(calls, call{t.collector, t})
 	}
 	if len(calls) > 0 {
 		r.await(ctx, calls)
@@ -106,7 +106,7 @@ func (r *runner) run(ctx context.Context, tasks []*task, now time.Time, s *snaps
 }
 
 // await makes the calls and waits for them until the timeout. One goroutine
-// makes them all, since waking a thread costs more than most probes do. Only
+// makes them all, since waking a thread costs more than most collectors do. Only
 // if that one is held up does each remaining call get its own.
 func (r *runner) await(ctx context.Context, calls []call) {
 	var taken, finished atomic.Int32

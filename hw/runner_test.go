@@ -11,17 +11,17 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// withProbe puts p at the head of the table, where it can hold up the most.
-func withProbe(t *testing.T, every time.Duration, p probeFunc) *rig {
+// withCollector puts p at the head of the table, where it can hold up the most.
+func withCollector(t *testing.T, every time.Duration, p collectorFunc) *rig {
 	r := newRig(t, "x86")
-	r.Reader = newReader(r.host, append([]source{{"odd", every, func() probe { return p }}}, sources...))
+	r.Reader = newReader(r.host, append([]source{{"odd", every, func() collector { return p }}}, sources...))
 	t.Cleanup(r.Close)
 	return r
 }
 
-type probeFunc func(*snapshot) error
+type collectorFunc func(*snapshot) error
 
-func (f probeFunc) read(_ *host, s *snapshot) error { return f(s) }
+func (f collectorFunc) read(_ *host, s *snapshot) error { return f(s) }
 
 func setThrottled(s *snapshot) error {
 	s.Throttled = new(true)
@@ -30,7 +30,7 @@ func setThrottled(s *snapshot) error {
 
 func TestFailuresAreLoggedOnce(t *testing.T) {
 	var step func(s *snapshot) error
-	r := withProbe(t, eachSample, func(s *snapshot) error { return step(s) })
+	r := withCollector(t, eachSample, func(s *snapshot) error { return step(s) })
 	for _, step = range []func(s *snapshot) error{
 		func(s *snapshot) error { panic("odd") },
 		func(s *snapshot) error { return errors.New("odd") },
@@ -49,7 +49,7 @@ func TestFailuresAreLoggedOnce(t *testing.T) {
 func TestASlowSourceIsWaitedForOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var delay atomic.Int64
-		r := withProbe(t, eachSample, func(s *snapshot) error {
+		r := withCollector(t, eachSample, func(s *snapshot) error {
 			time.Sleep(time.Duration(delay.Load()))
 			return setThrottled(s)
 		})
@@ -75,7 +75,7 @@ func TestASlowSourceIsWaitedForOnce(t *testing.T) {
 func TestAPeriodicSourceThatHangsKeepsItsLastResult(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck, first := &trap{release: make(chan struct{})}, true
-		r := withProbe(t, time.Minute, func(s *snapshot) error {
+		r := withCollector(t, time.Minute, func(s *snapshot) error {
 			if !first {
 				stuck.catch()
 			}
@@ -93,7 +93,7 @@ func TestAPeriodicSourceThatHangsKeepsItsLastResult(t *testing.T) {
 func TestCancelAndCloseDuringAHang(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck := &trap{release: make(chan struct{})}
-		r := withProbe(t, eachSample, func(s *snapshot) error { stuck.catch(); return nil })
+		r := withCollector(t, eachSample, func(s *snapshot) error { stuck.catch(); return nil })
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		start := time.Now()

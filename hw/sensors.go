@@ -24,7 +24,7 @@ func (sensorFinder) read(h *host, s *snapshot) error {
 		mirrored[strings.ReplaceAll(zone.kind, "-", "_")] = true
 		if zone.kind != "PMIC-Die" { // on a Jetson, a constant that looks like overheating
 			name := names.claim(zone.kind)
-			s.add("sensor "+name, &sensorProbe{name: name, input: zone.dir + "/temp", zone: zone.dir})
+			s.add("sensor "+name, &sensorCollector{name: name, input: zone.dir + "/temp", zone: zone.dir})
 		}
 	}
 
@@ -48,7 +48,7 @@ func (sensorFinder) read(h *host, s *snapshot) error {
 				name += "/" + filepath.Base(stem)
 			}
 			name = names.claim(name)
-			s.add("sensor "+name, &sensorProbe{name: name, input: input})
+			s.add("sensor "+name, &sensorCollector{name: name, input: input})
 		}
 	}
 	return nil
@@ -74,7 +74,7 @@ func criticalTrip(h *host, zone string) string {
 	return ""
 }
 
-type sensorProbe struct {
+type sensorCollector struct {
 	name, input string
 	zone        string // its directory, if it is a thermal zone
 
@@ -82,7 +82,7 @@ type sensorProbe struct {
 	critical     float64
 }
 
-func (p *sensorProbe) read(h *host, s *snapshot) error {
+func (p *sensorCollector) read(h *host, s *snapshot) error {
 	milli, err := h.files.number(p.input, 10)
 	if err != nil {
 		return unlessAbsent(err)
@@ -103,7 +103,7 @@ func (p *sensorProbe) read(h *host, s *snapshot) error {
 	return nil
 }
 
-func (p *sensorProbe) readCritical(h *host) float64 {
+func (p *sensorCollector) readCritical(h *host) float64 {
 	path := strings.TrimSuffix(p.input, "_input") + "_crit"
 	if p.zone != "" {
 		path = criticalTrip(h, p.zone)

@@ -8,21 +8,21 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// A snapshot is what one probe, or a whole Read, learns.
+// A snapshot is what one collector, or a whole Read, learns.
 type snapshot struct {
 	topics.Readings
 	inventory      topics.Inventory
 	defaultRouteIP string
-	found          []namedProbe
-	// These are combined with other probes' readings at the end.
+	found          []namedCollector
+	// These are combined with other collectors' readings at the end.
 	jetson       jetsonGPU
 	voltageAlarm *bool
 }
 
-// add registers a probe for a piece of hardware.
-func (s *snapshot) add(name string, p probe) { s.found = append(s.found, namedProbe{name, p}) }
+// add registers a collector for a piece of hardware.
+func (s *snapshot) add(name string, p collector) { s.found = append(s.found, namedCollector{name, p}) }
 
-// merge takes what one probe has read.
+// merge takes what one collector has read.
 func (s *snapshot) merge(from *snapshot) {
 	mergeReadings(&s.Readings, &from.Readings)
 	mergeInventory(&s.inventory, &from.inventory)
@@ -39,7 +39,7 @@ func (s *snapshot) finish() {
 	s.inventory.GPUs = sorted(s.inventory.GPUs, func(g topics.GPUInfo) string { return g.UUID })
 }
 
-// join appends, but copies nothing for a list that only one probe fills.
+// join appends, but copies nothing for a list that only one collector fills.
 func join[T any](list, more []T) []T {
 	if list == nil {
 		return slices.Clip(more)

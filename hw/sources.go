@@ -2,21 +2,21 @@ package hw
 
 import "time"
 
-// A probe reads one thing into a snapshot of its own, which starts empty. It may block or panic, and is
+// A collector reads one thing into a snapshot of its own, which starts empty. It may block or panic, and is
 // never called while an earlier call is running. Hardware that is absent gives no reading and no error.
 // What it has written by the time of an error still counts.
-type probe interface {
+type collector interface {
 	read(h *host, s *snapshot) error
 }
 
-// A stopper is a probe that has something to end when the Reader closes.
+// A stopper is a collector that has something to end when the Reader closes.
 type stopper interface{ stop() }
 
-// A source is a probe that every Reader has.
+// A source is a collector that is always registered, with its name and its period.
 type source struct {
-	name     string
-	every    time.Duration
-	newProbe func() probe
+	name         string
+	every        time.Duration
+	newCollector func() collector
 }
 
 // sources is everything that is read. Each file adds its own.
@@ -24,18 +24,19 @@ var sources []source
 
 const eachSample time.Duration = 0
 
-// register adds a source, whose probe starts as the zero T. One with a period runs before the others,
-// and its readings stand until it gives new ones. The comment above the call is its row in the manual.
+// register adds a source, whose collector starts as the zero T. A source with a period runs before
+// those of [eachSample], and its readings are reused until it gives new ones. The comment above
+// the call becomes the source's row in the manual.
 func register[T any, P interface {
 	*T
-	probe
+	collector
 }](name string, every time.Duration) {
-	sources = append(sources, source{name, every, func() probe { return P(new(T)) }})
+	sources = append(sources, source{name, every, func() collector { return P(new(T)) }})
 }
 
-// A namedProbe is for one piece of hardware that a source has found, such as a mount or a sensor.
+// A namedCollector is for one piece of hardware that a source has found, such as a mount or a sensor.
 // It runs on every sample, and fails or hangs by itself.
-type namedProbe struct {
-	name  string
-	probe probe
+type namedCollector struct {
+	name      string
+	collector collector
 }

@@ -14,13 +14,13 @@ import (
 
 // The inventory's `hostname`, `kernelVersion` and `bootId`, from `/proc/sys/kernel`; `osImage`, from `/etc/os-release`;
 // and `board`, from the device tree's model, else DMI.
-func init() { register[systemProbe]("system", time.Minute) }
+func init() { register[systemCollector]("system", time.Minute) }
 
-type systemProbe struct{ last topics.Inventory }
+type systemCollector struct{ last topics.Inventory }
 
 // read opens the files itself: gopsutil's host.Info runs lsb_release,
 // counts processes, and ignores HOST_PROC for the kernel and the hostname.
-func (p *systemProbe) read(h *host, s *snapshot) error {
+func (p *systemCollector) read(h *host, s *snapshot) error {
 	// A file that cannot be read this once must not look like a reboot or a new name.
 	p.last = topics.Inventory{
 		OperatingSystem: runtime.GOOS,

@@ -3,11 +3,11 @@ package hw
 import "math"
 
 // `uptimeSeconds`, from `/proc/uptime`.
-func init() { register[uptimeProbe]("uptime", eachSample) }
+func init() { register[uptimeCollector]("uptime", eachSample) }
 
-type uptimeProbe struct{}
+type uptimeCollector struct{}
 
-func (uptimeProbe) read(h *host, s *snapshot) error {
+func (uptimeCollector) read(h *host, s *snapshot) error {
 	path, buf := h.proc("uptime"), make([]byte, 64)
 	data, err := h.files.head(path, buf)
 	if err != nil {

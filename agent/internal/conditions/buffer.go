@@ -15,5 +15,5 @@ func findBuffer(_ *Evaluator, in Input) []finding {
 	if in.BufferError != nil {
 		writes.level, writes.detail = bad, in.BufferError.Error()
 	}
-	return append([]finding{writes}, in.share("buffer", "BufferFilling", "use", in.BufferFill, 1, in.Limits.BufferUsedPercent)...)
+	return append([]finding{writes}, in.usageFinding("buffer", "BufferFilling", "use", in.BufferFill, 1, in.Thresholds.BufferUsedPercent)...)
 }

@@ -19,7 +19,7 @@ func findCertificate(_ *Evaluator, in Input) []finding {
 	}
 	return []finding{{
 		subject: "client certificate", reason: "RenewalDue", updatesDetail: true,
-		level:  badIf(in.CertificateExpiry.Sub(in.Now) <= in.Limits.CertificateLeft),
+		level:  badIf(in.CertificateExpiry.Sub(in.Now) <= in.Thresholds.CertificateLeft),
 		detail: "valid until " + in.CertificateExpiry.UTC().Format(time.RFC3339),
 	}}
 }

@@ -26,7 +26,7 @@ const clockGrace = 2 * time.Minute
 func findClock(e *Evaluator, in Input) []finding {
 	kernel := finding{subject: "clock", reason: "NoTimeSource", detail: "the kernel says that nothing keeps it in time"}
 	if in.ClockOffset != nil {
-		limit := in.Limits.ClockOffset
+		limit := in.Thresholds.ClockOffset
 		return []finding{kernel, {
 			subject: "clock", reason: "ClockOffset", updatesDetail: true,
 			level:  above(in.ClockOffset.Abs().Seconds(), limit.Seconds(), limit.Seconds()/2),

@@ -16,9 +16,9 @@ func findDisk(_ *Evaluator, in Input) (findings []finding) {
 	for _, fs := range in.Readings.Filesystems {
 		// As in df, root's reserve counts for neither side.
 		used := float64(fs.UsedBytes)
-		found := in.share(fs.Mount, "LowDiskSpace", "space in use", used, used+float64(fs.AvailableBytes), in.Limits.DiskUsedPercent)
+		found := in.usageFinding(fs.Mount, "LowDiskSpace", "space in use", used, used+float64(fs.AvailableBytes), in.Thresholds.DiskUsedPercent)
 		if n := fs.Inodes; n != nil {
-			found = append(found, in.share(fs.Mount, "LowInodes", "inodes in use", float64(n.Total-n.Free), float64(n.Total), in.Limits.InodesUsedPercent)...)
+			found = append(found, in.usageFinding(fs.Mount, "LowInodes", "inodes in use", float64(n.Total-n.Free), float64(n.Total), in.Thresholds.InodesUsedPercent)...)
 		}
 		for _, f := range found {
 			if fs.ReadOnly { // an image is always full
@@ -31,5 +31,5 @@ func findDisk(_ *Evaluator, in Input) (findings []finding) {
 }
 
 func mountExcluded(mount string, in Input) bool {
-	return listed(in.Limits.ReadOnlyMounts, mount) || len(in.Mounts) > 0 && !listed(in.Mounts, mount)
+	return listed(in.Thresholds.ReadOnlyMounts, mount) || len(in.Mounts) > 0 && !listed(in.Mounts, mount)
 }

@@ -14,18 +14,19 @@ import (
 // Input is what is known of a device at one moment.
 type Input struct {
 	// Now should carry a monotonic reading, so that a step of the clock shortens no wait.
-	Now      time.Time
-	BootID   string
-	Readings topics.Readings
-	Limits   Thresholds
-	// Mounts are the only ones that the config asks for, if it names any, and NVMLOff says that it asks for no GPU.
-	Mounts  []string
+	Now        time.Time
+	BootID     string
+	Readings   topics.Readings
+	Thresholds Thresholds
+	// Mounts, if not empty, are the only file systems that the config asks for.
+	Mounts []string
+	// NVMLOff says that the config turns NVML off.
 	NVMLOff bool
 	// BufferFill is the share of the buffer in use, from 0 to 1.
 	BufferFill float64
 	// BufferError says why the buffer cannot write to its disk.
 	BufferError error
-	// HistoryRefusal is what the receiver said of records that the device keeps for it.
+	// HistoryRefusal is why the remote-write receiver refuses records, which wait on the device.
 	HistoryRefusal string
 	// ReportSetAside names the reports that are too large to send.
 	ReportSetAside string

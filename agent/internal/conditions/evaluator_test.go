@@ -79,7 +79,7 @@ func withLimits(limits Thresholds, previous Checkpoint) rig { return rig{New(pre
 func restarted(previous Checkpoint) rig { return withLimits(Defaults(), previous) }
 
 func (r rig) Evaluate(in Input) (all, changed []topics.Condition) {
-	in.Limits = r.limits
+	in.Thresholds = r.limits
 	return r.Evaluator.Evaluate(in)
 }
 

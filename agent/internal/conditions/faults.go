@@ -60,14 +60,14 @@ func (e *Evaluator) updateFault(r rule, f *fault, findings []finding, in Input) 
 	i := slices.IndexFunc(findings, func(found finding) bool { return found.key() == f.key() })
 	if i < 0 {
 		// After a boot, the wait is for drivers and mounts that come up later than the agent.
-		expired, rebooted := e.elapsed(f.key(), missing, in.Now) >= in.Limits.ClearAfter, f.BootID != in.BootID
+		expired, rebooted := e.elapsed(f.key(), missing, in.Now) >= in.Thresholds.ClearAfter, f.BootID != in.BootID
 		f.Missing = f.Missing || expired || rebooted
 		return !r.excludes(f.Subject, in) && (!rebooted || !expired)
 	}
 	f.BootID, f.Missing = in.BootID, false
 	found := findings[i]
 	if found.level == fine {
-		return found.debounce && e.elapsed(f.key(), healthy, in.Now) < in.Limits.ClearAfter
+		return found.debounce && e.elapsed(f.key(), healthy, in.Now) < in.Thresholds.ClearAfter
 	}
 	delete(e.timers, f.key())
 	if found.updatesDetail && found.level == bad {
@@ -78,7 +78,7 @@ func (e *Evaluator) updateFault(r rule, f *fault, findings []finding, in Input) 
 
 // excludes reports whether the settings are why a subject has no reading, or say not to evaluate it.
 func (r rule) excludes(subject string, in Input) bool {
-	return listed(in.Limits.IgnoreSensors, subject) || r.excluded != nil && r.excluded(subject, in)
+	return listed(in.Thresholds.IgnoreSensors, subject) || r.excluded != nil && r.excluded(subject, in)
 }
 
 func listed(names []string, subject string) bool {

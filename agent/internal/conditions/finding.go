@@ -49,14 +49,14 @@ func badIf(fault bool) level {
 	return fine
 }
 
-// share evaluates how much of something is in use. Without a total there is no finding.
-func (in Input) share(subject, reason, what string, used, total, limit float64) []finding {
+// usageFinding evaluates how much of something is in use. Without a total there is no finding.
+func (in Input) usageFinding(subject, reason, what string, used, total, limit float64) []finding {
 	if total <= 0 {
 		return nil
 	}
 	return []finding{{
 		subject: subject, reason: reason, updatesDetail: true,
-		level:  above(100*used/total, limit, in.Limits.HysteresisPercent),
+		level:  above(100*used/total, limit, in.Thresholds.HysteresisPercent),
 		detail: fmt.Sprintf("%s reached %g%%", what, limit),
 	}}
 }

@@ -15,5 +15,5 @@ func findMemory(_ *Evaluator, in Input) []finding {
 	if m == nil {
 		return nil
 	}
-	return in.share("memory", "LowMemory", "use", float64(m.TotalBytes-m.AvailableBytes), float64(m.TotalBytes), in.Limits.MemoryUsedPercent)
+	return in.usageFinding("memory", "LowMemory", "use", float64(m.TotalBytes-m.AvailableBytes), float64(m.TotalBytes), in.Thresholds.MemoryUsedPercent)
 }

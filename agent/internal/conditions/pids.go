@@ -15,5 +15,5 @@ func findPIDs(_ *Evaluator, in Input) []finding {
 	if p == nil {
 		return nil
 	}
-	return in.share("process ids", "LowPIDs", "use", float64(p.Used), float64(p.Limit), in.Limits.PIDsUsedPercent)
+	return in.usageFinding("process ids", "LowPIDs", "use", float64(p.Used), float64(p.Limit), in.Thresholds.PIDsUsedPercent)
 }

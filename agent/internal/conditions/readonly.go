@@ -22,11 +22,11 @@ var readOnlyFilesystem = rule{
 const forgetAfter = 5 * time.Minute
 
 func findReadOnly(e *Evaluator, in Input) (findings []finding) {
-	e.writable.update(in, in.Limits.ReadOnlyMounts)
+	e.writable.update(in, in.Thresholds.ReadOnlyMounts)
 	for _, fs := range in.Readings.Filesystems {
 		f := finding{subject: fs.Mount, reason: "TurnedReadOnly", updatesDetail: true, detail: "was writable and is now read-only"}
 		_, wasWritable := e.writable[fs.Mount]
-		f.level = badIf(fs.ReadOnly && (wasWritable || e.atFault(topics.ReadOnlyFilesystem, f)) && !slices.Contains(in.Limits.ReadOnlyMounts, fs.Mount))
+		f.level = badIf(fs.ReadOnly && (wasWritable || e.atFault(topics.ReadOnlyFilesystem, f)) && !slices.Contains(in.Thresholds.ReadOnlyMounts, fs.Mount))
 		findings = append(findings, f)
 	}
 	return findings

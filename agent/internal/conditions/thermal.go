@@ -18,7 +18,7 @@ var thermalPressure = rule{
 }
 
 func findThermal(_ *Evaluator, in Input) (findings []finding) {
-	t, r := in.Limits, in.Readings
+	t, r := in.Thresholds, in.Readings
 	sensor := func(name string, celsius, limit float64) {
 		f := finding{subject: name, reason: "Hot", updatesDetail: true, detail: fmt.Sprintf("temperature reached %.4g °C", limit)}
 		if !slices.Contains(t.IgnoreSensors, name) {

@@ -31,11 +31,11 @@ type Parts struct {
 	Checks   *checks.Runner
 	Uplink   *uplink.Uplink
 	Log      zerolog.Logger
-	// Requests asks for a sample before the interval is over. It needs room for one.
+	// Requests asks for a sample before the interval is over. Its capacity must be at least one.
 	Requests chan struct{}
 }
 
-// Sampler is the device's loop. The goroutine of Run owns every field that is not atomic.
+// Sampler takes a sample at each interval. The goroutine of Run owns every field that is not atomic.
 type Sampler struct {
 	Parts
 	resources *Resources
@@ -44,7 +44,7 @@ type Sampler struct {
 	// busySince is when the sample in progress began, as the time since created, or zero.
 	busySince atomic.Int64
 	created   time.Time
-	// newConnection is one on which no sample has been taken yet.
+	// newConnection holds a new connection until the next sample, which sends Home Assistant's discovery on it.
 	newConnection atomic.Pointer[mqtt.Publisher]
 
 	version     string
@@ -156,13 +156,13 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 	s.resumeConditions(inventory.BootID)
 	all, changed := s.evaluator.Evaluate(conditions.Input{
 		Now: time.Now(), BootID: inventory.BootID, Readings: readings, Checks: s.Checks.Results(),
-		Limits: c.Thresholds, Mounts: c.OnlyMounts(), NVMLOff: c.NVMLHelper == "off",
+		Thresholds: c.Thresholds, Mounts: c.OnlyMounts(), NVMLOff: c.NVMLHelper == "off",
 		BufferFill: buffer.Fill, BufferError: buffer.DiskError, HistoryRefusal: s.Uplink.HistoryRefusal(),
 		ReportSetAside: s.Uplink.SetAside(),
-		ClockOffset: s.Uplink.ClockOffset(), CertificateExpiry: s.certificate.expiry,
+		ClockOffset:    s.Uplink.ClockOffset(), CertificateExpiry: s.certificate.expiry,
 	})
 	defer s.saveCheckpoint()
-	state := s.describe(c, inventory, readings, all)
+	state := s.buildState(c, inventory, readings, all)
 	if reflect.DeepEqual(state, s.state) {
 		return nil
 	}

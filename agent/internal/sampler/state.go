@@ -10,8 +10,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// describe gathers what changes seldom on the device.
-func (s *Sampler) describe(c *settings.Settings, inventory topics.Inventory, readings topics.Readings, conditions []topics.Condition) topics.State {
+// buildState returns the device's state: its inventory, capacity and conditions.
+func (s *Sampler) buildState(c *settings.Settings, inventory topics.Inventory, readings topics.Readings, conditions []topics.Condition) topics.State {
 	inventory.ContainerRuntimeVersion = s.Checks.RuntimeVersion()
 	inventory.InternalIP = s.internalIP(c, inventory)
 
