@@ -1,5 +1,6 @@
-// Package bridge is the process in the cloud. It keeps a view of one fleet, acks
-// its records into history, and writes its state into Kubernetes. It has no disk.
+// Package bridge is the process in the cloud. It follows one fleet, sends its records
+// to Prometheus and acks them, and writes its state to Kubernetes. It has no disk.
+// term.go connects the parts.
 package bridge
 
 import (
@@ -74,7 +75,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 
 	b.log.Info().Str("fleet", c.fleet).Str("version", version.String()).Msg("starting")
-	// The bridge logs each failure itself, with the cure, so client-go's own log is for debugging.
+	// The bridge logs each failure itself, with its fix, so client-go's own log is for debugging.
 	ctx = klog.NewContext(ctx, funcr.New(func(_, line string) { b.log.Debug().Str("line", line).Msg("client-go") }, funcr.Options{}))
 	if b.elector == nil {
 		for ctx.Err() == nil {

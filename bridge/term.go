@@ -27,8 +27,8 @@ type term struct {
 	parts  sync.WaitGroup
 
 	// These are nil without Kubernetes.
-	devices *devices.Cache
-	writer  *devices.Writer
+	devices          *devices.Cache
+	deviceController *devices.Controller
 
 	acl *aclcheck.Watch
 	// aclOpen keeps the log to one line for each change.
@@ -36,7 +36,7 @@ type term struct {
 
 	synced    atomic.Bool
 	connected atomic.Bool
-	// The link's goroutine owns these.
+	// The goroutine of mqtt.Run owns these.
 	connectedAt time.Time
 	evictions   int
 }
@@ -51,7 +51,7 @@ func (b *bridge) lead(ctx context.Context) {
 	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics.Metrics, Now: time.Now})
 	t.acl = aclcheck.NewWatch(c.fleet, t.aclChecked)
 	if b.client != nil {
-		t.startWriters(ctx)
+		t.startControllers(ctx)
 	}
 	b.term.Store(t)
 	b.metrics.Leader.Set(1)
@@ -69,21 +69,21 @@ func (b *bridge) lead(ctx context.Context) {
 	t.parts.Wait()
 }
 
-// startWriters does not wait for the cluster, so that records are acked while it is down.
-func (t *term) startWriters(ctx context.Context) {
+// startControllers does not wait for the cluster, so that records are acked while it is down.
+func (t *term) startControllers(ctx context.Context) {
 	c, client := t.bridge.settings, t.bridge.client
 	events := kube.NewEvents(client)
 	t.devices = kube.NewCache(client, "edgedevices", client.Devices(), &v1alpha1.EdgeDevice{}, "")
-	t.writer = devices.NewWriter(client, t.Fleet, t.devices, events)
+	t.deviceController = devices.New(client, t.Fleet, t.devices, events)
 	t.trustAuthority()
-	writers := []func(context.Context){
+	controllers := []func(context.Context){
 		events.Run,
-		t.writer.Run,
-		groups.NewWriter(client, t.Fleet, t.devices).Run,
+		t.deviceController.Run,
+		groups.New(client, t.Fleet, t.devices).Run,
 		objects.New(objects.Options{Client: client, Fleet: t.Fleet, Devices: t.devices, Events: events, Rules: c.rules, Limits: c.assigning}).Run,
 	}
 	if c.nodes != "off" {
-		writers = append(writers, nodes.New(nodes.Options{
+		controllers = append(controllers, nodes.New(nodes.Options{
 			Client: client, Devices: t.devices, Events: events,
 			Mode: nodes.Mode(c.nodes), Taint: c.nodeTaint, Pods: c.nodePods, PodCIDRs: c.nodePodCIDRs, KubeletPort: c.nodeKubeletPort,
 		}).Run)
@@ -94,19 +94,19 @@ func (t *term) startWriters(ctx context.Context) {
 			return
 		}
 		t.synced.Store(true)
-		for _, run := range writers {
+		for _, run := range controllers {
 			t.parts.Go(func() { run(ctx) })
 		}
 	})
 }
 
-// trustAuthority reads the bundle anew. The link logs what is wrong with it, and cannot connect meanwhile.
+// trustAuthority reads the bundle anew. It ignores an error, which mqtt.Run logs when it fails to connect.
 func (t *term) trustAuthority() {
-	if t.writer == nil {
+	if t.deviceController == nil {
 		return
 	}
 	if login, err := t.bridge.settings.broker.Resolve(); err == nil {
-		t.writer.Trust(login)
+		t.deviceController.Trust(login)
 	}
 }
 
@@ -126,8 +126,8 @@ func (t *term) aclChecked(enforced bool) {
 }
 
 func (t *term) recordEvent(device string, event topics.Event) {
-	if t.writer != nil {
-		t.writer.RecordEvent(device, event)
+	if t.deviceController != nil {
+		t.deviceController.RecordEvent(device, event)
 	}
 }
 

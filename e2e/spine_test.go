@@ -110,7 +110,7 @@ func TestGroupAddsUpAndFallsWithAKilledAgent(t *testing.T) {
 		t.Errorf("Ready = %+v", ready)
 	}
 	group := s.AwaitGroup(all, "keeps the device and loses its hardware", sums(3, 2, 2))
-	if want := (v1alpha1.TroubledDevice{Name: doomed.Name, Reason: "LinkLost"}); group.Worst[0] != want {
+	if want := (v1alpha1.WorstDevice{Name: doomed.Name, Reason: "LinkLost"}); group.Worst[0] != want {
 		t.Errorf("worst = %v", group.Worst)
 	}
 

@@ -85,7 +85,7 @@ type EdgeGroupStatus struct {
 	// The first five of devicesAtFault, in short.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5
-	Worst []TroubledDevice `json:"worst,omitempty"`
+	Worst []WorstDevice `json:"worst,omitempty"`
 }
 
 // GPUTotal adds up the GPUs of one model.
@@ -98,8 +98,8 @@ type GPUTotal struct {
 	Memory *resource.Quantity `json:"memory,omitempty"`
 }
 
-// TroubledDevice names a device and what is wrong with it.
-type TroubledDevice struct {
+// WorstDevice names a device and what is wrong with it.
+type WorstDevice struct {
 	// The EdgeDevice's name.
 	Name string `json:"name"`
 	// Why it is not Ready, or else its unhealthy conditions.

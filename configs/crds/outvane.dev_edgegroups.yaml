@@ -330,8 +330,7 @@ spec:
               worst:
                 description: The first five of devicesAtFault, in short.
                 items:
-                  description: TroubledDevice names a device and what is wrong with
-                    it.
+                  description: WorstDevice names a device and what is wrong with it.
                   properties:
                     name:
                       description: The EdgeDevice's name.

@@ -1,4 +1,4 @@
-// Package kube is what the bridge's writers share: clients, caches, queues, the
+// Package kube is what the bridge's controllers share: clients, caches, queues, the
 // write budget and Events.
 package kube
 
@@ -42,7 +42,7 @@ type Options struct {
 type Client struct {
 	Options
 	Dynamic dynamic.Interface
-	// Budget is waited on before each write that only refreshes usage or counters.
+	// Budget is the rate limit, set by --refresh-budget, on writes that only refresh usage or counters.
 	Budget *rate.Limiter
 
 	ours, core, coordination rest.Interface

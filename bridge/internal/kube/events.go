@@ -106,7 +106,7 @@ func (e *Events) create(ctx context.Context, name string) error {
 	_, err := client.Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: name},
 		InvolvedObject: event.Object,
-		Type:           kind, Reason: event.Reason, Message: Plain(event.Message),
+		Type:           kind, Reason: event.Reason, Message: Sanitize(event.Message),
 		Source:         corev1.EventSource{Component: "outvane-bridge"},
 		FirstTimestamp: at, LastTimestamp: at, Count: 1,
 	}, metav1.CreateOptions{})

@@ -11,30 +11,30 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-const passTimeout = time.Minute
+const reconcileTimeout = time.Minute
 
-// Queue runs a pass for each key that is added. After its pass a key waits, and
-// adds meanwhile merge into one, so that a burst costs a bounded number of writes.
+// Queue reconciles each key that is added. A key then pauses, and all adds during
+// the pause count as one, so that a burst costs a bounded number of writes.
 type Queue[K comparable] struct {
-	keys     *workqueue.Typed[K]
-	backoff  workqueue.TypedRateLimiter[K]
-	rest     time.Duration
-	pass     func(context.Context, K) error
-	depth    prometheus.Gauge
-	errorLog ErrorLog
+	keys      *workqueue.Typed[K]
+	backoff   workqueue.TypedRateLimiter[K]
+	pause     time.Duration
+	reconcile func(context.Context, K) error
+	depth     prometheus.Gauge
+	errorLog  ErrorLog
 }
 
-// NewQueue returns a queue whose pass works from current state. A pass that fails runs again.
-func NewQueue[K comparable](c *Client, name string, rest time.Duration, pass func(context.Context, K) error) *Queue[K] {
+// NewQueue returns a queue. Reconcile must work from current state, and runs again if it fails.
+func NewQueue[K comparable](c *Client, name string, pause time.Duration, reconcile func(context.Context, K) error) *Queue[K] {
 	return &Queue[K]{
-		keys: workqueue.NewTyped[K](), rest: rest, pass: pass,
+		keys: workqueue.NewTyped[K](), pause: pause, reconcile: reconcile,
 		backoff:  workqueue.NewTypedItemExponentialFailureRateLimiter[K](100*time.Millisecond, 5*time.Second),
 		depth:    c.Metrics.QueueDepth.WithLabelValues(name),
 		errorLog: ErrorLog{Log: c.Log.With().Str("queue", name).Logger()},
 	}
 }
 
-// Add asks for a pass. It never blocks.
+// Add queues a key. It never blocks.
 func (q *Queue[K]) Add(key K) { q.keys.Add(key) }
 
 // Run works the queue until ctx ends.
@@ -58,23 +58,23 @@ func (q *Queue[K]) next(ctx context.Context) bool {
 		return false
 	}
 	q.depth.Set(float64(q.keys.Len()))
-	passCtx, cancel := context.WithTimeout(ctx, passTimeout)
+	reconcileCtx, cancel := context.WithTimeout(ctx, reconcileTimeout)
 	defer cancel()
 
-	rest := q.rest
-	if err := q.pass(passCtx, key); err != nil {
+	pause := q.pause
+	if err := q.reconcile(reconcileCtx, key); err != nil {
 		// These only mean that the cache is behind.
 		behind := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 		if !behind && ctx.Err() == nil {
 			q.errorLog.Failed(fmt.Sprint("writing ", key), err)
 		}
-		rest = max(rest, q.backoff.When(key))
+		pause = max(pause, q.backoff.When(key))
 		q.keys.Add(key)
 	} else if q.backoff.NumRequeues(key) > 0 {
 		q.backoff.Forget(key)
 		q.errorLog.Worked()
 	}
-	time.AfterFunc(rest, func() { q.keys.Done(key) })
+	time.AfterFunc(pause, func() { q.keys.Done(key) })
 	return true
 }
 

@@ -22,7 +22,7 @@ const Stalled = "Stalled"
 // reserved are the condition types, Ready aside, that no device may set.
 var reserved = []string{v1alpha1.ConditionDuplicateName, Stalled, "Reconciling"}
 
-// livenessByReason reads a Ready condition back. Any other reason is a live device's.
+// livenessByReason maps the reason of a Ready condition back to a liveness. Any other reason is a live device's.
 var livenessByReason = map[string]fleet.Liveness{
 	v1alpha1.ReasonNeverSeen:         fleet.Pending,
 	v1alpha1.ReasonAgentStopped:      fleet.Stopped,
@@ -68,9 +68,9 @@ func Ready(d fleet.Device) metav1.Condition {
 	case i < 0 || d.State.Conditions[i].Unknown:
 		return ready(metav1.ConditionUnknown, v1alpha1.ReasonStateUnknown, "The device's state does not say whether it is Ready.")
 	case d.State.Conditions[i].Status:
-		return ready(metav1.ConditionTrue, topics.EdgeReady, kube.Plain(d.State.Conditions[i].Message))
+		return ready(metav1.ConditionTrue, topics.EdgeReady, kube.Sanitize(d.State.Conditions[i].Message))
 	default:
-		return ready(metav1.ConditionFalse, topics.EdgeNotReady, kube.Plain(d.State.Conditions[i].Message))
+		return ready(metav1.ConditionFalse, topics.EdgeNotReady, kube.Sanitize(d.State.Conditions[i].Message))
 	}
 }
 
@@ -78,8 +78,8 @@ func ready(status metav1.ConditionStatus, reason, message string) metav1.Conditi
 	return metav1.Condition{Type: topics.Ready, Status: status, Reason: reason, Message: message}
 }
 
-// readyAfter falls back on what an earlier bridge wrote.
-func readyAfter(old *v1alpha1.EdgeDeviceStatus, d fleet.Device) metav1.Condition {
+// readyOrPrevious is [Ready], but falls back on what an earlier bridge wrote.
+func readyOrPrevious(old *v1alpha1.EdgeDeviceStatus, d fleet.Device) metav1.Condition {
 	switch c, was := Ready(d), meta.FindStatusCondition(old.Conditions, topics.Ready); {
 	case c.Type != "":
 		return c
@@ -107,7 +107,7 @@ func deviceConditions(old *v1alpha1.EdgeDeviceStatus, state *topics.State) map[s
 		}
 	} else {
 		for _, c := range state.Conditions {
-			all[c.Type] = deviceCondition{metav1.Condition{Type: c.Type, Status: metav1.ConditionStatus(c.Value()), Reason: c.Reason, Message: kube.Plain(c.Message)}, !c.Healthy()}
+			all[c.Type] = deviceCondition{metav1.Condition{Type: c.Type, Status: metav1.ConditionStatus(c.Value()), Reason: c.Reason, Message: kube.Sanitize(c.Message)}, !c.Healthy()}
 		}
 	}
 	maps.DeleteFunc(all, func(name string, _ deviceCondition) bool {
@@ -127,7 +127,7 @@ func setConditions(status *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.T
 			}
 		}
 	}
-	wanted[topics.Ready] = deviceCondition{Condition: readyAfter(status, d)}
+	wanted[topics.Ready] = deviceCondition{Condition: readyOrPrevious(status, d)}
 	if d.Duplicate {
 		for _, name := range []string{v1alpha1.ConditionDuplicateName, Stalled} {
 			wanted[name] = deviceCondition{metav1.Condition{Type: name, Status: metav1.ConditionTrue, Reason: "TwoAgents", Message: fleet.DuplicateMessage}, name != Stalled}

@@ -28,7 +28,7 @@ type signedCertificate struct {
 }
 
 // Trust takes the fleet's authority, and who must show signed labels, from the bridge's login.
-func (w *Writer) Trust(login mqtt.Endpoint) { w.enrolments.trust(login) }
+func (c *Controller) Trust(login mqtt.Endpoint) { c.enrolments.trust(login) }
 
 func (e *enrolments) trust(login mqtt.Endpoint) {
 	e.mu.Lock()

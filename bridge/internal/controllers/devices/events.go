@@ -42,30 +42,30 @@ func (p *pendingEvents) take(device string) []topics.Event {
 }
 
 // RecordEvent makes a Kubernetes Event of a device's event. It never blocks.
-func (w *Writer) RecordEvent(device string, event topics.Event) {
-	w.pendingEvents.add(device, event)
-	w.changes.Add(device)
+func (c *Controller) RecordEvent(device string, event topics.Event) {
+	c.pendingEvents.add(device, event)
+	c.changes.Add(device)
 }
 
-func (w *Writer) emitPending(object *v1alpha1.EdgeDevice) {
-	for _, e := range w.pendingEvents.take(object.Name) {
+func (c *Controller) emitPending(object *v1alpha1.EdgeDevice) {
+	for _, e := range c.pendingEvents.take(object.Name) {
 		event := kube.Event{Object: Reference(object), Reason: string(e.Type), Message: e.Message, ID: fmt.Sprint(e.RunID, "/", e.Seq)}
-		if c := e.Condition; c != nil {
-			event.Reason, event.Normal = c.Reason, c.Healthy()
-			event.Message = cmp.Or(e.Message, c.Message)
+		if condition := e.Condition; condition != nil {
+			event.Reason, event.Normal = condition.Reason, condition.Healthy()
+			event.Message = cmp.Or(e.Message, condition.Message)
 		}
 		if input.Plausible(e.Time) && e.Time.Before(time.Now()) {
 			event.Time = e.Time
 		}
-		w.events.Emit(event)
+		c.events.Emit(event)
 	}
 }
 
 // emitLiveness tells of the changes that only the bridge can see.
-func (w *Writer) emitLiveness(old *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus) {
+func (c *Controller) emitLiveness(old *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus) {
 	const duplicate = v1alpha1.ConditionDuplicateName
 	if meta.IsStatusConditionTrue(status.Conditions, duplicate) && !meta.IsStatusConditionTrue(old.Status.Conditions, duplicate) {
-		w.events.Emit(kube.Event{Object: Reference(old), Reason: duplicate, Message: fleet.DuplicateMessage, ID: old.ResourceVersion})
+		c.events.Emit(kube.Event{Object: Reference(old), Reason: duplicate, Message: fleet.DuplicateMessage, ID: old.ResourceVersion})
 	}
 	was, is := Liveness(&old.Status), Liveness(status)
 	// When the broker is out, an Event for each device would bury the one cause.
@@ -77,7 +77,7 @@ func (w *Writer) emitLiveness(old *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDev
 		ready := meta.FindStatusCondition(status.Conditions, topics.Ready)
 		event.Reason, event.Message = ready.Reason, ready.Message
 	}
-	w.events.Emit(event)
+	c.events.Emit(event)
 }
 
 // Reference names a device in an Event.

@@ -15,13 +15,13 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// withState returns old, brought up to date in all but usage, accounts and its
-// time. What the bridge does not know, as just after its start, stays as it was.
+// withState returns a copy of old with all fields updated except usage, buffer and
+// lastVerifiedTime. What the bridge does not know, as just after its start, stays as it was.
 func withState(old *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time) *v1alpha1.EdgeDeviceStatus {
 	status := old.DeepCopy()
 	setConditions(status, d, now)
 	if d.State != nil {
-		describe(status, d.State)
+		setInventory(status, d.State)
 	}
 	if !d.Liveness.Stale() && !Liveness(status).Stale() {
 		status.LastSeenTime = nil
@@ -38,14 +38,14 @@ func withState(old *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time) *v
 	return status
 }
 
-func describe(status *v1alpha1.EdgeDeviceStatus, state *topics.State) {
-	inventory, plain := state.Inventory, kube.Plain
+func setInventory(status *v1alpha1.EdgeDeviceStatus, state *topics.State) {
+	inventory, sanitize := state.Inventory, kube.Sanitize
 	status.HeartbeatPeriod = &metav1.Duration{Duration: state.Heartbeat()}
-	status.AgentVersion, status.Board, status.CPUModel = plain(state.AgentVersion), plain(inventory.Board), plain(inventory.CPUModel)
+	status.AgentVersion, status.Board, status.CPUModel = sanitize(state.AgentVersion), sanitize(inventory.Board), sanitize(inventory.CPUModel)
 	status.NodeInfo = v1alpha1.NodeInfo{
-		KernelVersion: plain(inventory.KernelVersion), OSImage: plain(inventory.OSImage),
-		OperatingSystem: plain(inventory.OperatingSystem), Architecture: plain(inventory.Architecture),
-		BootID: plain(inventory.BootID), ContainerRuntimeVersion: plain(inventory.ContainerRuntimeVersion),
+		KernelVersion: sanitize(inventory.KernelVersion), OSImage: sanitize(inventory.OSImage),
+		OperatingSystem: sanitize(inventory.OperatingSystem), Architecture: sanitize(inventory.Architecture),
+		BootID: sanitize(inventory.BootID), ContainerRuntimeVersion: sanitize(inventory.ContainerRuntimeVersion),
 	}
 	status.Capacity, status.Allocatable = resourceList(state.Capacity), resourceList(state.Allocatable)
 
@@ -58,13 +58,13 @@ func describe(status *v1alpha1.EdgeDeviceStatus, state *topics.State) {
 		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip.WithZone("").String()})
 	}
 	if inventory.Hostname != "" {
-		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: plain(inventory.Hostname)})
+		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: sanitize(inventory.Hostname)})
 	}
 	for name, health := range state.ResourceHealth {
-		status.ResourceHealth[name] = plain(health)
+		status.ResourceHealth[name] = sanitize(health)
 	}
 	for _, info := range inventory.GPUs {
-		gpu := v1alpha1.GPU{UUID: plain(info.UUID), Model: plain(info.Model), DriverVersion: plain(info.DriverVersion), Fault: plain(info.Fault)}
+		gpu := v1alpha1.GPU{UUID: sanitize(info.UUID), Model: sanitize(info.Model), DriverVersion: sanitize(info.DriverVersion), Fault: sanitize(info.Fault)}
 		if info.MemoryBytes > 0 {
 			gpu.Memory = resource.NewQuantity(info.MemoryBytes, resource.BinarySI)
 		}

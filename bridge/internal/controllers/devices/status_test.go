@@ -148,7 +148,7 @@ func TestStorageIsCountedAsDfCounts(t *testing.T) {
 	}{{6, 32, 16}, {10, 90, 10}, {10, 89, 11}, {96, 0, 100}, {0, 95, 0}} {
 		d, status := live(), &v1alpha1.EdgeDeviceStatus{}
 		d.Sample = &topics.Sample{Readings: topics.Readings{Filesystems: []topics.Filesystem{{Mount: "/data", UsedBytes: c.used << 30, AvailableBytes: c.available << 30}}}}
-		describe(status, d.State)
+		setInventory(status, d.State)
 		setUsage(status, d)
 		_, recalled := LastUsage(status).Round(nil)
 		if got := status.UsagePercent["ephemeral-storage"]; got != c.want || recalled["ephemeral-storage"] != c.want || status.Usage.StorageEphemeral().Value() != c.used<<30 {

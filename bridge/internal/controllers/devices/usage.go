@@ -103,10 +103,10 @@ func (u Usage) Round(old map[corev1.ResourceName]int32) (corev1.ResourceList, ma
 
 func whole(amount, most float64) int64 { return int64(min(math.Round(amount), most)) }
 
-// accountsStep is how far produced and acked may lag while nothing else in the accounts changes.
-const accountsStep = 100
+// bufferCountStep is how far produced and acked may lag while no other count of the buffer changes.
+const bufferCountStep = 100
 
-// setUsage brings usage and accounts up to date.
+// setUsage updates usage, usagePercent and buffer from the newest sample.
 func setUsage(status *v1alpha1.EdgeDeviceStatus, d fleet.Device) {
 	usage := UsageOf(d)
 	if usage == nil {
@@ -115,7 +115,7 @@ func setUsage(status *v1alpha1.EdgeDeviceStatus, d fleet.Device) {
 	status.Usage, status.UsagePercent = usage.Round(status.UsagePercent)
 	buffer := bufferOf(d.Buffer)
 	if old := status.Buffer; old == nil || old.Pending != buffer.Pending || old.Dropped != buffer.Dropped ||
-		buffer.Produced < old.Produced || buffer.Produced >= old.Produced+accountsStep {
+		buffer.Produced < old.Produced || buffer.Produced >= old.Produced+bufferCountStep {
 		status.Buffer = buffer
 	}
 }
@@ -126,7 +126,7 @@ func bufferOf(a topics.Accounts) *v1alpha1.Buffer {
 		DroppedBy: map[string]int64{},
 	}
 	for reason, count := range a.DroppedBy {
-		buffer.DroppedBy[kube.Plain(string(reason))] = int64(count)
+		buffer.DroppedBy[kube.Sanitize(string(reason))] = int64(count)
 	}
 	return buffer
 }

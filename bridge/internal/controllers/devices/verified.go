@@ -18,8 +18,8 @@ const (
 	scanPeriod = 15 * time.Second
 )
 
-// Verified returns the time of the evidence for a status, or zero. The view's
-// evidence counts only if the status says what the view does.
+// Verified returns the lastVerifiedTime for a status, or zero. The time advances
+// only while the status and the fleet agree on the reason of the Ready condition.
 func Verified(view *fleet.Fleet, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) time.Time {
 	switch shown := meta.FindStatusCondition(status.Conditions, topics.Ready); {
 	case Liveness(status) == fleet.Pending && d.State == nil:
@@ -46,31 +46,31 @@ func Timestamp(t time.Time) *metav1.Time {
 	return new(metav1.NewTime(t).Rfc3339Copy())
 }
 
-func (w *Writer) timeIsDue(object *v1alpha1.EdgeDevice, d fleet.Device) bool {
+func (c *Controller) verificationDue(object *v1alpha1.EdgeDevice, d fleet.Device) bool {
 	step := verifyStep
-	if name := w.verifyEarly.Load(); name != nil && *name == object.Name {
+	if name := c.verifyEarly.Load(); name != nil && *name == object.Name {
 		step = v1alpha1.VerifyPeriod / 2
 	}
-	return Verified(w.fleet, &object.Status, d).Sub(lastVerified(&object.Status)) >= step
+	return Verified(c.fleet, &object.Status, d).Sub(lastVerified(&object.Status)) >= step
 }
 
 // restoreFleet hands the fleet what earlier bridges knew.
-func (w *Writer) restoreFleet() {
+func (c *Controller) restoreFleet() {
 	saved := map[string]fleet.Memory{}
-	for object := range w.cache.All() {
-		if w.client.Owns(object) {
+	for object := range c.cache.All() {
+		if c.client.Owns(object) {
 			saved[object.Name] = fleet.Memory{
 				Verified:  lastVerified(&object.Status),
 				Duplicate: meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionDuplicateName),
 			}
 		}
 	}
-	w.fleet.Recall(saved)
+	c.fleet.Recall(saved)
 }
 
-// keepVerified queues the devices whose time is due. It also keeps one device's
-// time within about a minute, which tells the next bridge when this one last had evidence.
-func (w *Writer) keepVerified(ctx context.Context) {
+// keepVerified queues the devices whose lastVerifiedTime is due. It also refreshes that of one
+// device about every minute, which tells the next bridge when this one last had evidence.
+func (c *Controller) keepVerified(ctx context.Context) {
 	for tick := time.Tick(scanPeriod); ; {
 		select {
 		case <-ctx.Done():
@@ -79,25 +79,25 @@ func (w *Writer) keepVerified(ctx context.Context) {
 		}
 		var newestWritten, newestKnown time.Time
 		var best string
-		w.verifyEarly.Store(nil)
-		for object := range w.cache.All() {
-			if !w.client.Owns(object) {
+		c.verifyEarly.Store(nil)
+		for object := range c.cache.All() {
+			if !c.client.Owns(object) {
 				continue
 			}
-			d, _ := w.fleet.Device(object.Name)
-			if w.timeIsDue(object, d) {
-				w.refresh.Add(object.Name)
+			d, _ := c.fleet.Device(object.Name)
+			if c.verificationDue(object, d) {
+				c.refresh.Add(object.Name)
 			}
 			if written := lastVerified(&object.Status); written.After(newestWritten) {
 				newestWritten = written
 			}
-			if known := Verified(w.fleet, &object.Status, d); known.After(newestKnown) {
+			if known := Verified(c.fleet, &object.Status, d); known.After(newestKnown) {
 				newestKnown, best = known, object.Name
 			}
 		}
 		if newestKnown.Sub(newestWritten) >= v1alpha1.VerifyPeriod-scanPeriod {
-			w.verifyEarly.Store(&best)
-			w.refresh.Add(best)
+			c.verifyEarly.Store(&best)
+			c.refresh.Add(best)
 		}
 	}
 }

@@ -36,7 +36,7 @@ func setFaults(status *v1alpha1.EdgeGroupStatus, members []member, cutOff bool) 
 	}
 	status.DeviceFaults = v1alpha1.ListFaults(all)
 	for _, f := range all[:min(len(all), worstShown)] {
-		status.Worst = append(status.Worst, v1alpha1.TroubledDevice{Name: f.Name, Reason: cmp.Or(f.Message, f.Reason)})
+		status.Worst = append(status.Worst, v1alpha1.WorstDevice{Name: f.Name, Reason: cmp.Or(f.Message, f.Reason)})
 	}
 }
 

@@ -46,7 +46,7 @@ func TestAStaleDeviceCountsOnlyAsADevice(t *testing.T) {
 	if len(status.GPUs) != 1 || status.GPUs[0].Count != 2 || status.GPUs[0].Memory.String() != "32Gi" || gpu.Memory.String() != "16Gi" {
 		t.Errorf("gpus = %+v", status.GPUs)
 	}
-	want := []v1alpha1.TroubledDevice{{Name: "c", Reason: "LinkLost"}, {Name: "d", Reason: "EdgeNotReady"}, {Name: "e", Reason: "NeverSeen"}, {Name: "b", Reason: "DiskPressure"}}
+	want := []v1alpha1.WorstDevice{{Name: "c", Reason: "LinkLost"}, {Name: "d", Reason: "EdgeNotReady"}, {Name: "e", Reason: "NeverSeen"}, {Name: "b", Reason: "DiskPressure"}}
 	if !slices.Equal(status.Worst, want) {
 		t.Errorf("worst = %v", status.Worst)
 	}

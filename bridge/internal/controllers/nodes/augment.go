@@ -10,30 +10,30 @@ import (
 )
 
 // augment adds a device's conditions and extended resources to a kubelet's Node.
-func (w *Writer) augment(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node, owned ownedFields) error {
+func (c *Controller) augment(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node, owned ownedFields) error {
 	resources := resourcesOf(device)
 	for name, a := range resources {
 		// The kubelet would overwrite any other allocatable, which would look like a device plugin's doing.
 		resources[name] = amount{Capacity: a.Capacity, Allocatable: a.Capacity}
 	}
-	taken, err := w.share(ctx, node, owned, conditionsOf(device), resources)
+	taken, err := c.share(ctx, node, owned, conditionsOf(device), resources)
 	for _, name := range taken {
-		w.emit(device, reasonFieldTaken, "another writer has %s in the Node's status, so the bridge leaves it alone", name)
+		c.emit(device, reasonFieldTaken, "another writer has %s in the Node's status, so the bridge leaves it alone", name)
 	}
 	return err
 }
 
 // withdraw removes what we added to a Node that is not ours.
-func (w *Writer) withdraw(ctx context.Context, node *corev1.Node, owned ownedFields) error {
-	_, err := w.share(ctx, node, owned, nil, nil)
+func (c *Controller) withdraw(ctx context.Context, node *corev1.Node, owned ownedFields) error {
+	_, err := c.share(ctx, node, owned, nil, nil)
 	return err
 }
 
-func (w *Writer) share(ctx context.Context, node *corev1.Node, owned ownedFields, conditions conditionSet, resources resourceSet) (taken []string, err error) {
+func (c *Controller) share(ctx context.Context, node *corev1.Node, owned ownedFields, conditions conditionSet, resources resourceSet) (taken []string, err error) {
 	next, now := node.DeepCopy(), time.Now()
-	owned.Fleet = w.options.Client.Fleet
+	owned.Fleet = c.options.Client.Fleet
 	taken = append(owned.shareConditions(next, conditions, now), owned.shareResources(next, resources, now)...)
 	owned.writeTo(next)
-	_, err = w.patch(ctx, node, next, "status")
+	_, err = c.patch(ctx, node, next, "status")
 	return taken, err
 }

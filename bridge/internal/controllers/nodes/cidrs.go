@@ -103,21 +103,21 @@ func (p *podCIDRs) markServed(name string) {
 
 // guardCIDRs serves real Nodes when the CIDRs run out all the same: --node-pod-cidrs
 // may be too high, or our Nodes older than it.
-func (w *Writer) guardCIDRs(ctx context.Context) {
-	errorLog := kube.ErrorLog{Log: w.options.Client.Log}
-	limit := w.options.LeasePeriod / 2
+func (c *Controller) guardCIDRs(ctx context.Context) {
+	errorLog := kube.ErrorLog{Log: c.options.Client.Log}
+	limit := c.options.LeasePeriod / 2
 	for tick := time.Tick(limit / 10); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		name, ours := w.cidrs.overdue(limit)
+		name, ours := c.cidrs.overdue(limit)
 		if name == "" {
 			continue
 		}
-		if err := w.makeWay(ctx, name, ours); err == nil {
-			w.cidrs.markServed(name)
+		if err := c.freeCIDR(ctx, name, ours); err == nil {
+			c.cidrs.markServed(name)
 			errorLog.Worked()
 		} else if ctx.Err() == nil {
 			errorLog.Failed("freeing a pod CIDR", err)
@@ -125,13 +125,13 @@ func (w *Writer) guardCIDRs(ctx context.Context) {
 	}
 }
 
-// makeWay frees one CIDR, an unheard device's if it can. Our Nodes that
-// have none go first, since they would be given it as likely as the real one.
-func (w *Writer) makeWay(ctx context.Context, realNode string, ours []string) error {
+// freeCIDR frees one CIDR, if possible that of a stale or deleted device. Our Nodes that have no
+// CIDR are removed first, since they are as likely to be given the free one as the real Node is.
+func (c *Controller) freeCIDR(ctx context.Context, realNode string, ours []string) error {
 	var leaving []*corev1.Node
 	var holder, unheard *corev1.Node
 	for _, name := range ours {
-		switch node, device := w.nodes.Get(name), w.device(name); {
+		switch node, device := c.nodes.Get(name), c.device(name); {
 		case !registered(node) || node.DeletionTimestamp != nil:
 		case node.Spec.PodCIDR == "":
 			leaving = append(leaving, node)
@@ -145,12 +145,12 @@ func (w *Writer) makeWay(ctx context.Context, realNode string, ours []string) er
 		leaving = append(leaving, holder)
 	}
 	for _, node := range leaving {
-		if err := w.remove(ctx, node); err != nil {
+		if err := c.remove(ctx, node); err != nil {
 			return err
 		}
-		w.options.Client.Log.Warn().Str("node", node.Name).Str("waiting", realNode).Msg("deleted a registered Node, since a real one has no pod CIDR")
-		if device := w.device(node.Name); device != nil {
-			w.emit(device, reasonHeldBack, "its Node is deleted, since the real Node %s has no pod CIDR", realNode)
+		c.options.Client.Log.Warn().Str("node", node.Name).Str("waiting", realNode).Msg("deleted a registered Node, since a real one has no pod CIDR")
+		if device := c.device(node.Name); device != nil {
+			c.emit(device, reasonHeldBack, "its Node is deleted, since the real Node %s has no pod CIDR", realNode)
 		}
 	}
 	return nil

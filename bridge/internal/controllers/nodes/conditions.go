@@ -51,7 +51,7 @@ func conditionsOf(device *v1alpha1.EdgeDevice) conditionSet {
 			c.Status, c.Reason, c.Message = metav1.ConditionUnknown, "DeviceStale", "the bridge does not hear the device"
 		}
 		kind := corev1.NodeConditionType(c.Type)
-		wanted[kind] = corev1.NodeCondition{Type: kind, Status: corev1.ConditionStatus(c.Status), Reason: c.Reason, Message: kube.Plain(c.Message)}
+		wanted[kind] = corev1.NodeCondition{Type: kind, Status: corev1.ConditionStatus(c.Status), Reason: c.Reason, Message: kube.Sanitize(c.Message)}
 	}
 	return wanted
 }

@@ -18,27 +18,27 @@ const (
 	reasonLetGo       = "NodeLetGo"
 )
 
-func (w *Writer) emit(device *v1alpha1.EdgeDevice, reason, format string, args ...any) {
-	w.options.Events.Emit(kube.Event{
+func (c *Controller) emit(device *v1alpha1.EdgeDevice, reason, format string, args ...any) {
+	c.options.Events.Emit(kube.Event{
 		Object: devices.Reference(device),
 		Normal: reason == reasonLetGo, Reason: reason, Message: fmt.Sprintf(format, args...),
 	})
 }
 
 // holdBack says why a device gets no Node.
-func (w *Writer) holdBack(device *v1alpha1.EdgeDevice, why string) {
-	w.emit(device, reasonHeldBack, "%s", why)
-	w.skippedLog.Warn().Str("device", device.Name).Str("why", why).Msg("not every device gets a Node; each that does not has the Event " + reasonHeldBack)
+func (c *Controller) holdBack(device *v1alpha1.EdgeDevice, why string) {
+	c.emit(device, reasonHeldBack, "%s", why)
+	c.skippedLog.Warn().Str("device", device.Name).Str("why", why).Msg("not every device gets a Node; each that does not has the Event " + reasonHeldBack)
 }
 
 // refuseNode says why the Node that has a device's name is left alone.
-func (w *Writer) refuseNode(device *v1alpha1.EdgeDevice, owned ownedFields) {
+func (c *Controller) refuseNode(device *v1alpha1.EdgeDevice, owned ownedFields) {
 	switch {
-	case w.options.Mode == Register:
-		w.emit(device, reasonNameTaken, "the Node of this name is not the bridge's and is left alone: rename the device, or use --nodes augment if they are one machine")
+	case c.options.Mode == Register:
+		c.emit(device, reasonNameTaken, "the Node of this name is not the bridge's and is left alone: rename the device, or use --nodes augment if they are one machine")
 	case owned.Registered:
-		w.emit(device, reasonNameTaken, "the Node of this name was made by --nodes register and has no kubelet: delete it, or go back to that mode")
+		c.emit(device, reasonNameTaken, "the Node of this name was made by --nodes register and has no kubelet: delete it, or go back to that mode")
 	default:
-		w.emit(device, reasonNotLabelled, "the Node of this name is left alone: if they are one machine, label it %s=%s", v1alpha1.FleetLabel, w.options.Client.Fleet)
+		c.emit(device, reasonNotLabelled, "the Node of this name is left alone: if they are one machine, label it %s=%s", v1alpha1.FleetLabel, c.options.Client.Fleet)
 	}
 }

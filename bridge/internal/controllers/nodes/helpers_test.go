@@ -67,8 +67,8 @@ type world struct {
 	cluster *cluster.Cluster
 	admin   *kube.Client
 	name    string
-	user    string // of a writer, if not its mode's
-	// before, if set before a writer starts, sees each of its writes first.
+	user    string // of a controller, if not its mode's
+	// before, if set before a controller starts, sees each of its writes first.
 	before func(*http.Request)
 
 	mu     sync.Mutex
@@ -126,7 +126,7 @@ func (w *world) wrote(part string) int {
 	return len(slices.DeleteFunc(slices.Clone(w.writes), func(write string) bool { return !strings.Contains(write, part) }))
 }
 
-// start runs a writer as the bridge does.
+// start runs a controller as the bridge does.
 func (w *world) start(o Options) (stop func()) {
 	user := string(o.Mode)
 	if w.user != "" {
@@ -140,14 +140,14 @@ func (w *world) start(o Options) (stop func()) {
 	if o.LeasePeriod == 0 {
 		o.LeasePeriod = 200 * time.Millisecond
 	}
-	writer := New(o)
+	controller := New(o)
 	ctx, cancel := context.WithCancel(w.Context())
 	var running sync.WaitGroup
 	running.Go(func() { o.Devices.Run(ctx) })
 	running.Go(func() { o.Events.Run(ctx) })
 	running.Go(func() {
 		if o.Devices.WaitSynced(ctx) {
-			writer.Run(ctx)
+			controller.Run(ctx)
 		}
 	})
 	stop = func() { cancel(); running.Wait() }
@@ -324,7 +324,7 @@ func (w *world) awaitEvent(reason, part string) {
 	})
 }
 
-// awaitRenewals lets a running writer go through some periods.
+// awaitRenewals lets a running controller go through some periods.
 func (w *world) awaitRenewals(name string, n int) {
 	w.Helper()
 	renewal := "PATCH /apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/" + name

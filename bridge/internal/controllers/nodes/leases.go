@@ -29,16 +29,16 @@ const (
 		`{"op":"add","path":"/spec/renewTime","value":%q}]`
 )
 
-func (w *Writer) leases() *gentype.ClientWithList[*coordinationv1.Lease, *coordinationv1.LeaseList] {
-	return w.options.Client.Leases(corev1.NamespaceNodeLease)
+func (c *Controller) leases() *gentype.ClientWithList[*coordinationv1.Lease, *coordinationv1.LeaseList] {
+	return c.options.Client.Leases(corev1.NamespaceNodeLease)
 }
 
 func heldByBridge(lease *coordinationv1.Lease) bool {
 	return lease.Spec.HolderIdentity != nil && *lease.Spec.HolderIdentity == leaseHolder
 }
 
-func (w *Writer) refuseLease(device *v1alpha1.EdgeDevice) {
-	w.emit(device, reasonNameTaken, "the Lease of this name in %s is not the bridge's and is left alone: rename the device, or delete the Lease if its kubelet is gone", corev1.NamespaceNodeLease)
+func (c *Controller) refuseLease(device *v1alpha1.EdgeDevice) {
+	c.emit(device, reasonNameTaken, "the Lease of this name in %s is not the bridge's and is left alone: rename the device, or delete the Lease if its kubelet is gone", corev1.NamespaceNodeLease)
 }
 
 // leaseIsDue reports whether a change to a Node should not wait for its Lease's turn.
@@ -52,13 +52,13 @@ func leaseIsDue(old, current *corev1.Node) bool {
 }
 
 // paceLeases gives each device a turn in each period, at a moment fixed by its name.
-func (w *Writer) paceLeases(ctx context.Context) {
-	ticker := time.NewTicker(w.options.LeasePeriod / leaseSlots)
+func (c *Controller) paceLeases(ctx context.Context) {
+	ticker := time.NewTicker(c.options.LeasePeriod / leaseSlots)
 	defer ticker.Stop()
 	for {
 		var slots [leaseSlots][]string
-		for device := range w.options.Devices.All() {
-			if w.options.Client.Owns(device) {
+		for device := range c.options.Devices.All() {
+			if c.options.Client.Owns(device) {
 				slot := uint64(topics.DigestOf([]byte(device.Name))) % leaseSlots
 				slots[slot] = append(slots[slot], device.Name)
 			}
@@ -70,29 +70,29 @@ func (w *Writer) paceLeases(ctx context.Context) {
 				return
 			case <-ticker.C:
 			}
-			for due := min(leaseSlots, int(time.Since(start)*leaseSlots/w.options.LeasePeriod)); done < due; done++ {
+			for due := min(leaseSlots, int(time.Since(start)*leaseSlots/c.options.LeasePeriod)); done < due; done++ {
 				for _, name := range slots[done] {
-					w.takeTurn(name)
+					c.takeTurn(name)
 				}
 			}
 		}
 	}
 }
 
-func (w *Writer) takeTurn(name string) {
-	switch node := w.nodes.Get(name); {
+func (c *Controller) takeTurn(name string) {
+	switch node := c.nodes.Get(name); {
 	case node == nil:
-		w.nodeQueue.Add(name) // nothing tells us when a Lease that was in the way goes
+		c.nodeQueue.Add(name) // nothing tells us when a Lease that was in the way goes
 	case registered(node):
-		w.leaseQueue.Add(name)
+		c.leaseQueue.Add(name)
 	}
 }
 
 // findLeases queues the Leases whose Nodes went, or got a kubelet, while no bridge ran.
-func (w *Writer) findLeases(ctx context.Context) {
-	errorLog := kube.ErrorLog{Log: w.options.Client.Log}
-	_ = wait.PollUntilContextCancel(ctx, w.options.LeasePeriod, true, func(ctx context.Context) (bool, error) { // it fails only when ctx ends
-		list, err := w.leases().List(ctx, metav1.ListOptions{LabelSelector: registeredLabel + "=" + w.options.Client.Fleet})
+func (c *Controller) findLeases(ctx context.Context) {
+	errorLog := kube.ErrorLog{Log: c.options.Client.Log}
+	_ = wait.PollUntilContextCancel(ctx, c.options.LeasePeriod, true, func(ctx context.Context) (bool, error) { // it fails only when ctx ends
+		list, err := c.leases().List(ctx, metav1.ListOptions{LabelSelector: registeredLabel + "=" + c.options.Client.Fleet})
 		if err != nil {
 			if ctx.Err() == nil {
 				errorLog.Failed("listing Leases", err)
@@ -101,75 +101,75 @@ func (w *Writer) findLeases(ctx context.Context) {
 		}
 		errorLog.Worked()
 		for _, lease := range list.Items {
-			if !registered(w.nodes.Get(lease.Name)) {
-				w.leaseQueue.Add(lease.Name)
+			if !registered(c.nodes.Get(lease.Name)) {
+				c.leaseQueue.Add(lease.Name)
 			}
 		}
 		return true, nil
 	})
 }
 
-func (w *Writer) syncLease(ctx context.Context, name string) error {
-	device, node := w.device(name), w.nodes.Get(name)
+func (c *Controller) syncLease(ctx context.Context, name string) error {
+	device, node := c.device(name), c.nodes.Get(name)
 	switch {
 	case !registered(node):
-		return kube.IgnoreGone(w.releaseLease(ctx, name, node))
+		return kube.IgnoreGone(c.releaseLease(ctx, name, node))
 	case device == nil || stale(device):
 		return nil
 	}
 	patch := fmt.Appendf(nil, renewal, leaseHolder, node.UID, time.Now().UTC().Format(metav1.RFC3339Micro))
-	_, err := w.leases().Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	_, err := c.leases().Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		_, err = w.leases().Create(ctx, w.newLease(node), metav1.CreateOptions{})
+		_, err = c.leases().Create(ctx, c.newLease(node), metav1.CreateOptions{})
 	case apierrors.IsInvalid(err): // a guard failed
-		err = w.adoptLease(ctx, device, node)
+		err = c.adoptLease(ctx, device, node)
 	}
 	return err
 }
 
-func (w *Writer) newLease(node *corev1.Node) *coordinationv1.Lease {
+func (c *Controller) newLease(node *corev1.Node) *coordinationv1.Lease {
 	return &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: node.Name, Labels: map[string]string{registeredLabel: w.options.Client.Fleet},
+			Name: node.Name, Labels: map[string]string{registeredLabel: c.options.Client.Fleet},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
 		},
 		Spec: coordinationv1.LeaseSpec{
 			HolderIdentity:       new(leaseHolder),
-			LeaseDurationSeconds: new(int32(max(1, 4*w.options.LeasePeriod/time.Second))),
+			LeaseDurationSeconds: new(int32(max(1, 4*c.options.LeasePeriod/time.Second))),
 			RenewTime:            new(metav1.NowMicro()),
 		},
 	}
 }
 
 // adoptLease takes up the Lease of an earlier registered Node of the same name.
-func (w *Writer) adoptLease(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node) error {
-	old, err := w.leases().Get(ctx, node.Name, metav1.GetOptions{})
+func (c *Controller) adoptLease(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node) error {
+	old, err := c.leases().Get(ctx, node.Name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
 	if !heldByBridge(old) {
-		w.refuseLease(device)
+		c.refuseLease(device)
 		return nil
 	}
-	lease := w.newLease(node)
+	lease := c.newLease(node)
 	lease.UID, lease.ResourceVersion = old.UID, old.ResourceVersion
-	_, err = w.leases().Update(ctx, lease, metav1.UpdateOptions{})
+	_, err = c.leases().Update(ctx, lease, metav1.UpdateOptions{})
 	return err
 }
 
 // releaseLease deletes our Lease if its Node has gone, and otherwise names the
 // Node as its holder: a kubelet renews the Lease that it finds without doing so.
-func (w *Writer) releaseLease(ctx context.Context, name string, node *corev1.Node) error {
-	lease, err := w.leases().Get(ctx, name, metav1.GetOptions{})
+func (c *Controller) releaseLease(ctx context.Context, name string, node *corev1.Node) error {
+	lease, err := c.leases().Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case err != nil || !heldByBridge(lease):
 		return err
 	case node == nil || len(lease.OwnerReferences) == 0 || lease.OwnerReferences[0].UID != node.UID:
-		return w.leases().Delete(ctx, name, asSeen(lease))
+		return c.leases().Delete(ctx, name, deleteIfUnchanged(lease))
 	}
 	lease.Spec.HolderIdentity = &name
 	delete(lease.Labels, registeredLabel)
-	_, err = w.leases().Update(ctx, lease, metav1.UpdateOptions{})
+	_, err = c.leases().Update(ctx, lease, metav1.UpdateOptions{})
 	return err
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/kube"
 )
 
-// Mode says what a [Writer] does for a device.
+// Mode says what a [Controller] does for a device.
 type Mode string
 
 // The modes, spelled as in --nodes.
@@ -31,13 +31,13 @@ const (
 
 const (
 	defaultLeasePeriod = 10 * time.Second
-	nodeRest           = 250 * time.Millisecond
+	nodePause          = 250 * time.Millisecond
 	nodeWorkers        = 8
 	// At 20 ms a write, that is room for 16,000 Leases in the default period.
 	leaseWorkers = 32
 )
 
-// Options configure a [Writer]. Those after Mode matter only to [Register].
+// Options configure a [Controller]. Those after Mode matter only to [Register].
 type Options struct {
 	Client *kube.Client
 	// Devices may hold other fleets' devices too.
@@ -56,8 +56,8 @@ type Options struct {
 	LeasePeriod time.Duration
 }
 
-// Writer keeps Nodes in step with one fleet's EdgeDevices.
-type Writer struct {
+// Controller keeps Nodes in step with one fleet's EdgeDevices.
+type Controller struct {
 	options Options
 	// All Nodes: a name may be taken by any, and one may lose its label while the bridge is down.
 	nodes *kube.Cache[*corev1.Node]
@@ -70,90 +70,90 @@ type Writer struct {
 }
 
 // New makes no request. Call it before the Devices cache runs.
-func New(o Options) *Writer {
+func New(o Options) *Controller {
 	o.Taint = cmp.Or(o.Taint, DefaultTaint)
 	o.LeasePeriod = cmp.Or(o.LeasePeriod, defaultLeasePeriod)
-	w := &Writer{options: o, nodes: kube.NewCache(o.Client, "nodes", o.Client.Nodes(), &corev1.Node{}, "")}
-	w.cidrs, w.deletions = newPodCIDRs(), newDeletions(o.LeasePeriod)
-	w.skippedLog = o.Client.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Minute})
-	w.nodeQueue = kube.NewQueue(o.Client, "nodes", nodeRest, w.syncNode)
-	w.leaseQueue = kube.NewQueue(o.Client, "leases", 0, w.syncLease)
-	o.Devices.OnChange(func(old, current *v1alpha1.EdgeDevice) { w.nodeQueue.Add(cmp.Or(current, old).Name) })
-	w.nodes.OnChange(w.nodeChanged)
-	return w
+	c := &Controller{options: o, nodes: kube.NewCache(o.Client, "nodes", o.Client.Nodes(), &corev1.Node{}, "")}
+	c.cidrs, c.deletions = newPodCIDRs(), newDeletions(o.LeasePeriod)
+	c.skippedLog = o.Client.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Minute})
+	c.nodeQueue = kube.NewQueue(o.Client, "nodes", nodePause, c.syncNode)
+	c.leaseQueue = kube.NewQueue(o.Client, "leases", 0, c.syncLease)
+	o.Devices.OnChange(func(old, current *v1alpha1.EdgeDevice) { c.nodeQueue.Add(cmp.Or(current, old).Name) })
+	c.nodes.OnChange(c.nodeChanged)
+	return c
 }
 
-func (w *Writer) nodeChanged(old, current *corev1.Node) {
+func (c *Controller) nodeChanged(old, current *corev1.Node) {
 	name := cmp.Or(current, old).Name
-	defer w.nodeQueue.Add(name)
-	if w.options.Mode != Register {
+	defer c.nodeQueue.Add(name)
+	if c.options.Mode != Register {
 		return
 	}
-	w.cidrs.note(name, current, w.options.Client.Fleet)
+	c.cidrs.note(name, current, c.options.Client.Fleet)
 	if current == nil && registered(old) {
-		w.deletions.note(old)
+		c.deletions.note(old)
 	}
 	if leaseIsDue(old, current) {
-		w.leaseQueue.Add(name)
+		c.leaseQueue.Add(name)
 	}
 }
 
 // Run writes until ctx ends. Call it once the Devices cache has synced, since it
 // removes what it wrote for any device that is not there.
-func (w *Writer) Run(ctx context.Context) {
+func (c *Controller) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { w.nodes.Run(ctx) })
-	if !w.nodes.WaitSynced(ctx) {
+	running.Go(func() { c.nodes.Run(ctx) })
+	if !c.nodes.WaitSynced(ctx) {
 		return
 	}
-	running.Go(func() { w.nodeQueue.Run(ctx, nodeWorkers) })
-	if w.options.Mode == Register {
-		running.Go(func() { w.leaseQueue.Run(ctx, leaseWorkers) })
-		running.Go(func() { w.paceLeases(ctx) })
-		running.Go(func() { w.findLeases(ctx) })
-		running.Go(func() { w.guardCIDRs(ctx) })
+	running.Go(func() { c.nodeQueue.Run(ctx, nodeWorkers) })
+	if c.options.Mode == Register {
+		running.Go(func() { c.leaseQueue.Run(ctx, leaseWorkers) })
+		running.Go(func() { c.paceLeases(ctx) })
+		running.Go(func() { c.findLeases(ctx) })
+		running.Go(func() { c.guardCIDRs(ctx) })
 	}
 }
 
-func (w *Writer) syncNode(ctx context.Context, name string) error {
-	device, node := w.device(name), w.nodes.Get(name)
-	registering := w.options.Mode == Register
+func (c *Controller) syncNode(ctx context.Context, name string) error {
+	device, node := c.device(name), c.nodes.Get(name)
+	registering := c.options.Mode == Register
 	if node == nil {
 		if registering && device != nil {
-			return w.create(ctx, device)
+			return c.create(ctx, device)
 		}
-		w.deletions.forget(name)
+		c.deletions.forget(name)
 		return nil
 	}
 
 	owned := readOwnedFields(node)
-	inFleet := owned.Fleet == w.options.Client.Fleet
+	inFleet := owned.Fleet == c.options.Client.Fleet
 	switch {
 	case device == nil && !inFleet:
 		return nil
 	case owned.Registered && hasKubelet(node):
-		return kube.IgnoreGone(w.handOver(ctx, node, owned))
+		return kube.IgnoreGone(c.handOver(ctx, node, owned))
 	case owned.Registered && registering && device == nil:
-		return kube.IgnoreGone(w.remove(ctx, node))
+		return kube.IgnoreGone(c.remove(ctx, node))
 	case owned.Registered && registering:
-		return kube.IgnoreGone(w.update(ctx, device, node, owned))
-	case device != nil && !owned.Registered && !registering && node.Labels[v1alpha1.FleetLabel] == w.options.Client.Fleet:
-		return kube.IgnoreGone(w.augment(ctx, device, node, owned))
+		return kube.IgnoreGone(c.update(ctx, device, node, owned))
+	case device != nil && !owned.Registered && !registering && node.Labels[v1alpha1.FleetLabel] == c.options.Client.Fleet:
+		return kube.IgnoreGone(c.augment(ctx, device, node, owned))
 	}
 
 	if device != nil {
-		w.refuseNode(device, owned)
+		c.refuseNode(device, owned)
 	}
 	if inFleet && !owned.Registered {
-		return kube.IgnoreGone(w.withdraw(ctx, node, owned))
+		return kube.IgnoreGone(c.withdraw(ctx, node, owned))
 	}
 	return nil
 }
 
 // device returns this fleet's device of that name, or nil.
-func (w *Writer) device(name string) *v1alpha1.EdgeDevice {
-	if device := w.options.Devices.Get(name); device != nil && w.options.Client.Owns(device) {
+func (c *Controller) device(name string) *v1alpha1.EdgeDevice {
+	if device := c.options.Devices.Get(name); device != nil && c.options.Client.Owns(device) {
 		return device
 	}
 	return nil
@@ -162,7 +162,7 @@ func (w *Writer) device(name string) *v1alpha1.EdgeDevice {
 // patch sends what differs between two Nodes, if anything, provided that the
 // stored Node is still the old one. Unlike an update, it keeps the fields of a
 // Kubernetes newer than our types.
-func (w *Writer) patch(ctx context.Context, old, next *corev1.Node, subresource ...string) (*corev1.Node, error) {
+func (c *Controller) patch(ctx context.Context, old, next *corev1.Node, subresource ...string) (*corev1.Node, error) {
 	if equality.Semantic.DeepEqual(old, next) {
 		return old, nil
 	}
@@ -174,5 +174,5 @@ func (w *Writer) patch(ctx context.Context, old, next *corev1.Node, subresource 
 	if err := cmp.Or(beforeErr, afterErr, err); err != nil {
 		return nil, err
 	}
-	return w.options.Client.Nodes().Patch(ctx, old.Name, types.MergePatchType, difference, metav1.PatchOptions{}, subresource...)
+	return c.options.Client.Nodes().Patch(ctx, old.Name, types.MergePatchType, difference, metav1.PatchOptions{}, subresource...)
 }

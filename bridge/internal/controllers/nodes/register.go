@@ -51,30 +51,30 @@ func registered(node *corev1.Node) bool { return readOwnedFields(node).Registere
 //
 // The Node gets no owner reference: the garbage collector would follow it even
 // after a kubelet had taken the Node over, if no bridge was running to notice.
-func (w *Writer) create(ctx context.Context, device *v1alpha1.EdgeDevice) error {
+func (c *Controller) create(ctx context.Context, device *v1alpha1.EdgeDevice) error {
 	if !hasConnected(device) {
 		return nil
 	}
-	if refusal := w.deletions.refusal(device); refusal != "" {
-		w.holdBack(device, refusal)
+	if refusal := c.deletions.refusal(device); refusal != "" {
+		c.holdBack(device, refusal)
 		return nil
 	}
-	if refusal := w.cidrs.reserve(device.Name, w.options.PodCIDRs); refusal != "" {
-		w.holdBack(device, refusal)
+	if refusal := c.cidrs.reserve(device.Name, c.options.PodCIDRs); refusal != "" {
+		c.holdBack(device, refusal)
 		return nil
 	}
-	made, err := w.createUnlessTaken(ctx, device)
-	if !made && !apierrors.IsAlreadyExists(err) && w.nodes.Get(device.Name) == nil {
-		w.cidrs.release(device.Name)
+	made, err := c.createUnlessTaken(ctx, device)
+	if !made && !apierrors.IsAlreadyExists(err) && c.nodes.Get(device.Name) == nil {
+		c.cidrs.release(device.Name)
 	}
 	return err
 }
 
-func (w *Writer) createUnlessTaken(ctx context.Context, device *v1alpha1.EdgeDevice) (made bool, err error) {
+func (c *Controller) createUnlessTaken(ctx context.Context, device *v1alpha1.EdgeDevice) (made bool, err error) {
 	// A kubelet keeps its Lease even while it has no Node.
-	lease, err := w.leases().Get(ctx, device.Name, metav1.GetOptions{})
+	lease, err := c.leases().Get(ctx, device.Name, metav1.GetOptions{})
 	if err == nil && !heldByBridge(lease) {
-		w.refuseLease(device)
+		c.refuseLease(device)
 		return false, nil
 	}
 	if kube.IgnoreGone(err) != nil {
@@ -82,76 +82,76 @@ func (w *Writer) createUnlessTaken(ctx context.Context, device *v1alpha1.EdgeDev
 	}
 
 	node, owned := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: device.Name}}, ownedFields{Registered: true}
-	w.setSpec(node, &owned)
-	w.setStatus(node, &owned, device)
-	_, err = w.options.Client.Nodes().Create(ctx, node, metav1.CreateOptions{})
+	c.setSpec(node, &owned)
+	c.setStatus(node, &owned, device)
+	_, err = c.options.Client.Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
-		w.emit(device, reasonNotCreated, "%v", err)
+		c.emit(device, reasonNotCreated, "%v", err)
 	}
 	return err == nil, err
 }
 
-func (w *Writer) update(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node, owned ownedFields) error {
+func (c *Controller) update(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node, owned ownedFields) error {
 	next := node.DeepCopy()
 	if hasConnected(device) {
-		w.setStatus(next, &owned, device)
+		c.setStatus(next, &owned, device)
 	}
-	node, err := w.patch(ctx, node, next, "status")
+	node, err := c.patch(ctx, node, next, "status")
 	if err != nil {
 		return err
 	}
 	next = node.DeepCopy()
-	w.setSpec(next, &owned)
-	_, err = w.patch(ctx, node, next)
+	c.setSpec(next, &owned)
+	_, err = c.patch(ctx, node, next)
 	return err
 }
 
 // setSpec sets no operating system label, since the DaemonSets that tolerate every
 // taint mostly select on it, and would wait for ever for their pod here.
-func (w *Writer) setSpec(node *corev1.Node, owned *ownedFields) {
-	owned.Fleet = w.options.Client.Fleet
+func (c *Controller) setSpec(node *corev1.Node, owned *ownedFields) {
+	owned.Fleet = c.options.Client.Fleet
 	metav1.SetMetaDataLabel(&node.ObjectMeta, registeredLabel, owned.Fleet)
 	maps.Copy(node.Labels, apartLabels)
 	// Pods that must spread over hosts would count this one, always empty, and find the real ones too full.
-	if w.options.Pods > 0 {
+	if c.options.Pods > 0 {
 		node.Labels[corev1.LabelHostname] = node.Name
 	} else {
 		delete(node.Labels, corev1.LabelHostname)
 	}
-	swapTaint(node, owned.Taint, w.options.Taint)
-	owned.Taint = w.options.Taint
+	swapTaint(node, owned.Taint, c.options.Taint)
+	owned.Taint = c.options.Taint
 	owned.writeTo(node)
 }
 
-func (w *Writer) setStatus(node *corev1.Node, owned *ownedFields, device *v1alpha1.EdgeDevice) {
+func (c *Controller) setStatus(node *corev1.Node, owned *ownedFields, device *v1alpha1.EdgeDevice) {
 	from, to, now := &device.Status, &node.Status, time.Now()
 	to.Phase = corev1.NodeRunning
-	to.DaemonEndpoints.KubeletEndpoint.Port = int32(w.options.KubeletPort)
+	to.DaemonEndpoints.KubeletEndpoint.Port = int32(c.options.KubeletPort)
 	to.NodeInfo = corev1.NodeSystemInfo{
-		KubeletVersion:          versionPrefix + kube.Plain(cmp.Or(from.AgentVersion, "unknown")),
-		KernelVersion:           kube.Plain(from.NodeInfo.KernelVersion),
-		OSImage:                 kube.Plain(from.NodeInfo.OSImage),
-		OperatingSystem:         kube.Plain(from.NodeInfo.OperatingSystem),
-		Architecture:            kube.Plain(from.NodeInfo.Architecture),
-		BootID:                  kube.Plain(from.NodeInfo.BootID),
-		ContainerRuntimeVersion: kube.Plain(from.NodeInfo.ContainerRuntimeVersion),
+		KubeletVersion:          versionPrefix + kube.Sanitize(cmp.Or(from.AgentVersion, "unknown")),
+		KernelVersion:           kube.Sanitize(from.NodeInfo.KernelVersion),
+		OSImage:                 kube.Sanitize(from.NodeInfo.OSImage),
+		OperatingSystem:         kube.Sanitize(from.NodeInfo.OperatingSystem),
+		Architecture:            kube.Sanitize(from.NodeInfo.Architecture),
+		BootID:                  kube.Sanitize(from.NodeInfo.BootID),
+		ContainerRuntimeVersion: kube.Sanitize(from.NodeInfo.ContainerRuntimeVersion),
 	}
 	to.Addresses = nil
 	for _, address := range from.Addresses {
-		if address.Address = kube.Plain(address.Address); !slices.Contains(to.Addresses, address) { // a Node refuses duplicates
+		if address.Address = kube.Sanitize(address.Address); !slices.Contains(to.Addresses, address) { // a Node refuses duplicates
 			to.Addresses = append(to.Addresses, address)
 		}
 	}
-	w.setHardware(&to.Capacity, from.Capacity)
-	w.setHardware(&to.Allocatable, from.Allocatable)
+	c.setHardware(&to.Capacity, from.Capacity)
+	c.setHardware(&to.Allocatable, from.Allocatable)
 	owned.shareResources(node, resourcesOf(device), now)
 	owned.shareConditions(node, conditionsOf(device), now)
 	standInForKubelet(node, device, now)
 	owned.writeTo(node)
 }
 
-func (w *Writer) setHardware(to *corev1.ResourceList, from corev1.ResourceList) {
-	setResource(to, corev1.ResourcePods, count(int64(w.options.Pods)))
+func (c *Controller) setHardware(to *corev1.ResourceList, from corev1.ResourceList) {
+	setResource(to, corev1.ResourcePods, count(int64(c.options.Pods)))
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
 		if quantity, known := from[name]; known {
 			(*to)[name] = quantity.DeepCopy()
@@ -162,36 +162,36 @@ func (w *Writer) setHardware(to *corev1.ResourceList, from corev1.ResourceList) 
 }
 
 // remove deletes the Node only as it was seen, so never one that a kubelet has just taken.
-func (w *Writer) remove(ctx context.Context, node *corev1.Node) error {
+func (c *Controller) remove(ctx context.Context, node *corev1.Node) error {
 	if node.DeletionTimestamp != nil {
 		return nil
 	}
-	w.deletions.expect(node, true)
-	err := w.options.Client.Nodes().Delete(ctx, node.Name, asSeen(node))
+	c.deletions.expect(node, true)
+	err := c.options.Client.Nodes().Delete(ctx, node.Name, deleteIfUnchanged(node))
 	if err != nil {
-		w.deletions.expect(node, false)
+		c.deletions.expect(node, false)
 	}
 	return err
 }
 
-func asSeen(object metav1.Object) metav1.DeleteOptions {
+func deleteIfUnchanged(object metav1.Object) metav1.DeleteOptions {
 	return metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}}
 }
 
-// handOver gives a registered Node to its kubelet. The next pass finds a Node that
+// handOver gives a registered Node to its kubelet. The next reconcile finds a Node that
 // is not ours, and withdraws the conditions and resources left in the ownedFields.
-func (w *Writer) handOver(ctx context.Context, node *corev1.Node, owned ownedFields) error {
+func (c *Controller) handOver(ctx context.Context, node *corev1.Node, owned ownedFields) error {
 	next := node.DeepCopy()
 	delete(next.Labels, registeredLabel)
 	maps.DeleteFunc(next.Labels, func(key, value string) bool { return value != "" && apartLabels[key] == value })
 	swapTaint(next, owned.Taint, noTaint)
-	owned.Fleet, owned.Registered, owned.Taint = w.options.Client.Fleet, false, ""
+	owned.Fleet, owned.Registered, owned.Taint = c.options.Client.Fleet, false, ""
 	owned.writeTo(next)
-	if _, err := w.patch(ctx, node, next); err != nil {
+	if _, err := c.patch(ctx, node, next); err != nil {
 		return err
 	}
-	if device := w.device(node.Name); device != nil {
-		w.emit(device, reasonLetGo, "a kubelet has taken over the Node of this name, so the bridge has removed its taint and will not delete it")
+	if device := c.device(node.Name); device != nil {
+		c.emit(device, reasonLetGo, "a kubelet has taken over the Node of this name, so the bridge has removed its taint and will not delete it")
 	}
 	return nil
 }

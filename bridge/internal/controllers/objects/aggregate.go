@@ -6,10 +6,10 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// maxWarnings bounds the Events of one sort on one object, in one pass.
+// maxWarnings bounds the Events of one sort on one object, in one reconcile.
 const maxWarnings = 10
 
-// aggregate is the pass over one object.
+// aggregate reconciles one object's status.
 func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error {
 	_, granted := c.granted.LoadAndDelete(ref)
 	k := c.kinds[ref.Kind]
@@ -22,7 +22,7 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 		return c.release(ctx, k, ref, saved)
 	}
 	if p == nil {
-		return nil // the new plan brings on another pass
+		return nil // the new plan queues it again
 	}
 	if c.warn(object, p.warnings...); p.notSent != nil {
 		c.warn(object, *p.notSent)
@@ -44,7 +44,7 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 		}
 	}
 	if !couldAggregate || !view.settled || !c.o.Fleet.CanAggregate() {
-		return nil // the fleet's watcher brings on another pass
+		return nil // the fleet's watcher queues it again
 	}
 	w := c.newWrite(k, object, saved)
 	switch {

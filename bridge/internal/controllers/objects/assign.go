@@ -47,7 +47,7 @@ func (c *Controller) runAssigning(ctx context.Context) {
 	c.assigns.Run(ctx, workers)
 }
 
-// assign is the pass that decides who has one object, records that, and then tells the fleet.
+// assign decides who has one object, records that, and then tells the fleet.
 func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 	a, stored := c.assignments.get(ref), c.assigned.about(ref)
 	var p plan

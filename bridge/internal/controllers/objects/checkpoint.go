@@ -25,7 +25,7 @@ func (c *Controller) totals(device string, object topics.ObjectRef, uid string, 
 			saved = record.Spec.Sources[i]
 		}
 	}
-	source, _ := checkpoints.Add(saved, count) // the object's pass tells of what is left out
+	source, _ := checkpoints.Add(saved, count) // aggregate warns of what is left out
 	return source.Counters
 }
 
@@ -36,7 +36,7 @@ func (c *Controller) checkpointWithinBudget(ctx context.Context, key checkpointK
 	return c.checkpoint(ctx, key)
 }
 
-// checkpoint saves a device's totals and Job result. The cache then brings on a pass over the object.
+// checkpoint saves a device's totals and Job result. The cache then queues the object.
 func (c *Controller) checkpoint(ctx context.Context, key checkpointKey) error {
 	object := c.assignments.on(key.device, key.object)
 	if object == nil {

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// writePause follows each pass over an object or a Job result, and so bounds its writes.
+	// writePause follows each reconcile of an object or a Job result, and so bounds its writes.
 	writePause = 250 * time.Millisecond
 	// refreshPause follows each write that waited for the budget.
 	refreshPause = time.Second
@@ -52,7 +52,7 @@ type Controller struct {
 
 	// assigns decides who has each object. It has a queue of its own, so that it waits behind no status.
 	assigns *kube.Queue[topics.ObjectRef]
-	// publishing keeps two objects from taking a device's last room. It guards the next two.
+	// publishing keeps two objects from both taking the last room within a device's limits. It guards the next two fields.
 	publishing     sync.Mutex
 	withdrawing    map[topics.ObjectRef]sets.Set[string]
 	waitingForRoom sets.Set[topics.ObjectRef]
@@ -87,7 +87,7 @@ func New(o Options) *Controller {
 			o.Client.Log.Error().Msg("Secrets are never sent to devices, so their rule is ignored")
 			continue
 		}
-		k := newKind(o.Client, rule, c.assignments, c.reconsiderAll)
+		k := newKind(o.Client, rule, c.assignments, c.enqueueAll)
 		c.kinds[k.name] = k
 	}
 	o.Fleet.Watch(fleet.Watcher{Object: c.aggregates.Add, Connectivity: func() {
@@ -123,7 +123,7 @@ func (c *Controller) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-c.connectivity:
-			c.reconsiderAll()
+			c.enqueueAll()
 		case <-tick:
 			c.verifyDue()
 			c.faultPacer.forgetQuiet(time.Now())
@@ -136,14 +136,14 @@ func (c *Controller) allRefs() []topics.ObjectRef {
 	return sets.New(slices.Concat(c.assignments.refs(), c.reports.refs(), c.assigned.refs())...).UnsortedList()
 }
 
-func (c *Controller) reconsiderAll() {
+func (c *Controller) enqueueAll() {
 	for _, ref := range c.allRefs() {
 		c.assigns.Add(ref)
 		c.aggregates.Add(ref)
 	}
 }
 
-// verifyDue brings on the passes that only time calls for.
+// verifyDue queues the objects that are due only because time has passed.
 func (c *Controller) verifyDue() {
 	asOf, _ := c.o.Fleet.Verified()
 	for _, ref := range c.allRefs() {

@@ -139,7 +139,7 @@ func (c *reportCache) save(ctx context.Context, ref topics.ObjectRef, owner *uns
 	return saved, err
 }
 
-// takeOver moves an EdgeReport here from the fleet that had its object before. The next pass reads it.
+// takeOver moves an EdgeReport here from the fleet that had its object before. The next reconcile reads it.
 func (c *reportCache) takeOver(ctx context.Context, namespace, name string) error {
 	report, err := c.client.Reports(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err == nil && report.Labels[v1alpha1.FleetLabel] != c.client.Fleet {
@@ -159,7 +159,7 @@ func versionOf(report *v1alpha1.EdgeReport) version {
 func (c *reportCache) deleteVersion(ctx context.Context, v version) error {
 	err := c.client.Reports(v.namespace).Delete(ctx, v.name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &v.resourceVersion}})
 	if apierrors.IsConflict(err) {
-		return nil // the change brings another pass
+		return nil // the change queues the object again
 	}
 	return kube.IgnoreGone(err)
 }

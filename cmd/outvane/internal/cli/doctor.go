@@ -64,9 +64,9 @@ logs in, which would evict them: on a device it asks the running agent instead.`
 			if cmd.Context().Err() != nil {
 				return errInterrupted
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%-6s  %-10s  %s\n", finding.Result, finding.Link, show.Line(finding.Text))
+			fmt.Fprintf(cmd.OutOrStdout(), "%-6s  %-10s  %s\n", finding.Result, finding.Step, show.Line(finding.Text))
 			if finding.Result == doctor.Broken {
-				broken = finding.Link
+				broken = finding.Step
 			}
 		}
 		if broken != "" {

@@ -1,4 +1,4 @@
-// Package doctor walks the path from a device to the cluster, as far as the first broken link.
+// Package doctor checks each step from a device to the cluster, and stops at the first that fails.
 package doctor
 
 import (
@@ -35,7 +35,7 @@ type Options struct {
 	Wait time.Duration
 }
 
-// Result is the state of one link.
+// Result is the outcome of one step.
 type Result string
 
 // The values of Result.
@@ -46,9 +46,9 @@ const (
 	Broken  Result = "BROKEN"
 )
 
-// Finding is what was found of one link. Unless all is well, its text ends with the cure.
+// Finding is what one step found. Unless all is well, its text ends with the fix.
 type Finding struct {
-	Link   string
+	Step   string
 	Result Result
 	Text   string
 }
@@ -68,11 +68,11 @@ type checker struct {
 }
 
 type step struct {
-	link  string
+	name  string
 	check func(context.Context) Finding
 }
 
-// Run yields a finding for each link, and stops after the first that is broken.
+// Run yields a finding for each step, and stops after the first that is broken.
 func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 	return func(yield func(Finding) bool) {
 		c := &checker{Options: o}
@@ -80,7 +80,7 @@ func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 		walk := func(steps []step) bool {
 			return !slices.ContainsFunc(steps, func(s step) bool {
 				finding := s.check(ctx)
-				finding.Link = s.link
+				finding.Step = s.name
 				return !yield(finding) || finding.Result == Broken
 			})
 		}

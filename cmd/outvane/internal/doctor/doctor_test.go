@@ -32,12 +32,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// expectRun runs doctor, and matches its lines, each as "result link: text", against a pattern in which $ is the very end.
+// expectRun runs doctor, and matches its lines, each as "result step: text", against a pattern in which $ is the very end.
 func expectRun(t *testing.T, o Options, pattern string) {
 	t.Helper()
 	var lines []string
 	for f := range Run(t.Context(), o) {
-		lines = append(lines, fmt.Sprintf("%s %s: %s", f.Result, f.Link, f.Text))
+		lines = append(lines, fmt.Sprintf("%s %s: %s", f.Result, f.Step, f.Text))
 	}
 	if out := strings.Join(lines, "\n"); !regexp.MustCompile(pattern).MatchString(out) {
 		t.Errorf("nothing matches %s in:\n%s", pattern, out)

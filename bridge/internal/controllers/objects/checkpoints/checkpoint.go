@@ -1,5 +1,5 @@
 // Package checkpoints works out the saved part of a device's reports on one object: its
-// totals and results. Only a withdrawal takes from them. All of it is pure functions.
+// totals and results. Only a withdrawal removes any. All its functions are pure.
 package checkpoints
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/outvane/outvane/internal/protocol/fleet"
 )
 
-// Checkpoint is by source. What it points to never changes.
+// Checkpoint holds the saved totals and result of each source. What it points to never changes.
 type Checkpoint map[string]v1alpha1.SourceCheckpoint
 
 // In returns the checkpoint that a record holds. The record may be nil.
@@ -127,7 +127,7 @@ func resultIn(s v1alpha1.SourceCheckpoint) []byte {
 	return s.Status.Raw
 }
 
-// sameResult overlooks spelling, since the API server sorts keys.
+// sameResult compares the decoded JSON, since the API server sorts keys.
 func sameResult(a, b v1alpha1.SourceCheckpoint) bool {
 	var x, y any
 	return bytes.Equal(resultIn(a), resultIn(b)) ||

@@ -18,14 +18,14 @@ import (
 	"github.com/outvane/outvane/internal/protocol/fleet"
 )
 
-// A pass reads every device, so its pace, and not the devices' changes, sets the cost.
+// Each reconcile reads every device, so these periods set the cost, however often devices change.
 const (
-	changeRest    = time.Second
+	changePause   = time.Second
 	refreshPeriod = 5 * time.Second
 )
 
-// Writer writes the status of the fleet's groups.
-type Writer struct {
+// Controller writes the status of the fleet's groups.
+type Controller struct {
 	client  *kube.Client
 	fleet   *fleet.Fleet
 	devices *devices.Cache
@@ -36,52 +36,52 @@ type Writer struct {
 	all *kube.Queue[struct{}]
 }
 
-// NewWriter returns a writer that follows the cache of devices.
-func NewWriter(client *kube.Client, view *fleet.Fleet, cache *devices.Cache) *Writer {
-	w := &Writer{client: client, fleet: view, devices: cache}
-	w.groups = kube.NewCache(client, "edgegroups", client.Groups(), &v1alpha1.EdgeGroup{}, "")
-	w.changes = kube.NewQueue(client, "groups", changeRest, w.writeChange)
-	w.refresh = kube.NewQueue(client, "group_usage", 0, w.writeRefresh)
-	w.all = kube.NewQueue(client, "all_groups", changeRest/4, func(context.Context, struct{}) error {
-		w.addAll(w.changes)
+// New returns a controller that follows the cache of devices.
+func New(client *kube.Client, view *fleet.Fleet, cache *devices.Cache) *Controller {
+	c := &Controller{client: client, fleet: view, devices: cache}
+	c.groups = kube.NewCache(client, "edgegroups", client.Groups(), &v1alpha1.EdgeGroup{}, "")
+	c.changes = kube.NewQueue(client, "groups", changePause, c.writeChange)
+	c.refresh = kube.NewQueue(client, "group_usage", 0, c.writeRefresh)
+	c.all = kube.NewQueue(client, "all_groups", changePause/4, func(context.Context, struct{}) error {
+		c.addAll(c.changes)
 		return nil
 	})
-	w.groups.OnChange(func(_, group *v1alpha1.EdgeGroup) {
+	c.groups.OnChange(func(_, group *v1alpha1.EdgeGroup) {
 		if group != nil {
-			w.changes.Add(group.Name)
+			c.changes.Add(group.Name)
 		}
 	})
-	cache.OnChange(func(_, _ *v1alpha1.EdgeDevice) { w.all.Add(struct{}{}) })
-	view.Watch(fleet.Watcher{Connectivity: func() { w.all.Add(struct{}{}) }})
-	return w
+	cache.OnChange(func(_, _ *v1alpha1.EdgeDevice) { c.all.Add(struct{}{}) })
+	view.Watch(fleet.Watcher{Connectivity: func() { c.all.Add(struct{}{}) }})
+	return c
 }
 
 // Run writes until ctx ends. The cache of devices must have synced.
-func (w *Writer) Run(ctx context.Context) {
+func (c *Controller) Run(ctx context.Context) {
 	var parts sync.WaitGroup
 	defer parts.Wait()
-	parts.Go(func() { w.groups.Run(ctx) })
-	parts.Go(func() { w.all.Run(ctx, 1) })
-	parts.Go(func() { w.changes.Run(ctx, 2) })
-	parts.Go(func() { w.refresh.Run(ctx, 1) })
+	parts.Go(func() { c.groups.Run(ctx) })
+	parts.Go(func() { c.all.Run(ctx, 1) })
+	parts.Go(func() { c.changes.Run(ctx, 2) })
+	parts.Go(func() { c.refresh.Run(ctx, 1) })
 	for tick := time.Tick(refreshPeriod); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
-			w.addAll(w.refresh)
+			c.addAll(c.refresh)
 		}
 	}
 }
 
-func (w *Writer) addAll(queue *kube.Queue[string]) {
-	for group := range w.groups.All() {
+func (c *Controller) addAll(queue *kube.Queue[string]) {
+	for group := range c.groups.All() {
 		queue.Add(group.Name)
 	}
 }
 
-func (w *Writer) writeChange(ctx context.Context, name string) error {
-	group, status := w.recompute(name)
+func (c *Controller) writeChange(ctx context.Context, name string) error {
+	group, status := c.recompute(name)
 	if status == nil {
 		return nil
 	}
@@ -92,42 +92,42 @@ func (w *Writer) writeChange(ctx context.Context, name string) error {
 			return nil
 		}
 	}
-	return w.write(ctx, group, status)
+	return c.write(ctx, group, status)
 }
 
-func (w *Writer) writeRefresh(ctx context.Context, name string) error {
-	if _, status := w.recompute(name); status == nil {
+func (c *Controller) writeRefresh(ctx context.Context, name string) error {
+	if _, status := c.recompute(name); status == nil {
 		return nil
 	}
-	if err := w.client.Budget.Wait(ctx); err != nil {
+	if err := c.client.Budget.Wait(ctx); err != nil {
 		return err
 	}
-	if group, status := w.recompute(name); status != nil {
-		return w.write(ctx, group, status)
+	if group, status := c.recompute(name); status != nil {
+		return c.write(ctx, group, status)
 	}
 	return nil
 }
 
 // recompute returns a group and its new status, which is nil if there is nothing to write.
-func (w *Writer) recompute(name string) (*v1alpha1.EdgeGroup, *v1alpha1.EdgeGroupStatus) {
-	group := w.groups.Get(name)
-	if group == nil || !w.client.Owns(group) || !w.fleet.CanAggregate() {
+func (c *Controller) recompute(name string) (*v1alpha1.EdgeGroup, *v1alpha1.EdgeGroupStatus) {
+	group := c.groups.Get(name)
+	if group == nil || !c.client.Owns(group) || !c.fleet.CanAggregate() {
 		return nil, nil
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&group.Spec.Selector)
 	if err != nil {
 		selector = labels.Nothing()
 	}
-	old, members, cause := cmp.Or(group.Status, &v1alpha1.EdgeGroupStatus{}), w.members(selector), w.fleet.CutOffCause()
+	old, members, cause := cmp.Or(group.Status, &v1alpha1.EdgeGroupStatus{}), c.members(selector), c.fleet.CutOffCause()
 	status, usage := sum(members, cause != "")
 	status.Usage, status.UsagePercent = usage.Round(old.UsagePercent)
 	if status.ObservedGeneration = group.Generation; err != nil {
-		status.Error = kube.Plain(err.Error())
+		status.Error = kube.Sanitize(err.Error())
 	}
 	status.Conditions, status.LastVerifiedTime = slices.Clone(old.Conditions), old.LastVerifiedTime
 	setConditions(status, members, cause)
 
-	verified, _ := w.fleet.Verified()
+	verified, _ := c.fleet.Verified()
 	for _, m := range members {
 		if m.verified.Before(verified) {
 			verified = m.verified
@@ -144,20 +144,20 @@ func (w *Writer) recompute(name string) (*v1alpha1.EdgeGroup, *v1alpha1.EdgeGrou
 	return group, status
 }
 
-func (w *Writer) members(selector labels.Selector) (members []member) {
-	for object := range w.devices.All() {
-		if w.client.Owns(object) && selector.Matches(labels.Set(object.Labels)) {
-			d, _ := w.fleet.Device(object.Name)
-			members = append(members, member{object, devices.UsageOf(d), devices.Verified(w.fleet, &object.Status, d)})
+func (c *Controller) members(selector labels.Selector) (members []member) {
+	for object := range c.devices.All() {
+		if c.client.Owns(object) && selector.Matches(labels.Set(object.Labels)) {
+			d, _ := c.fleet.Device(object.Name)
+			members = append(members, member{object, devices.UsageOf(d), devices.Verified(c.fleet, &object.Status, d)})
 		}
 	}
 	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.Name, b.Name) })
 	return members
 }
 
-func (w *Writer) write(ctx context.Context, group *v1alpha1.EdgeGroup, status *v1alpha1.EdgeGroupStatus) error {
+func (c *Controller) write(ctx context.Context, group *v1alpha1.EdgeGroup, status *v1alpha1.EdgeGroupStatus) error {
 	updated := *group
 	updated.Status = status
-	_, err := w.client.Groups().UpdateStatus(ctx, &updated, metav1.UpdateOptions{})
+	_, err := c.client.Groups().UpdateStatus(ctx, &updated, metav1.UpdateOptions{})
 	return kube.IgnoreGone(err)
 }
