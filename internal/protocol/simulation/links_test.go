@@ -47,7 +47,7 @@ func TestADrainFillsTheLinkWhileStatusStaysCurrent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			figures := mustPlay(t, link, Load{Backlog: min(link.BitsPerSecond/5, 8640)})
+			figures := mustPlay(t, link, Load{Backlog: 8640})
 			if used := float64(8*figures.Up) / figures.Took.Seconds() / float64(link.BitsPerSecond); used < 0.8 {
 				t.Errorf("the drain used %.2f of the link", used)
 			}
