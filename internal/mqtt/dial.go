@@ -31,6 +31,10 @@ func dial(ctx context.Context, e Endpoint, meter *Meter, heard func()) (net.Conn
 	if err != nil || e.TLS == nil {
 		return socket, err
 	}
+	return startTLS(ctx, socket, e)
+}
+
+func startTLS(ctx context.Context, socket net.Conn, e Endpoint) (*tls.Conn, error) {
 	config := e.TLS.Clone()
 	config.ServerName = cmp.Or(config.ServerName, e.URL.Hostname())
 	secure := tls.Client(socket, config)
@@ -39,7 +43,13 @@ func dial(ctx context.Context, e Endpoint, meter *Meter, heard func()) (net.Conn
 
 func dialTCP(ctx context.Context, address string, meter *Meter) (*net.TCPConn, error) {
 	// MQTT's own keepalive is enough, and TCP's would cost a metered link more than the samples do.
-	socket, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", address)
+	dialer := net.Dialer{KeepAlive: -1}
+	socket, err := dialer.DialContext(ctx, "tcp", address)
+	// The short timeout goes first, since it soon gets past a lost query or a dead name server.
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsTimeout {
+		dialer.Resolver = slowResolver(new(net.Dialer).DialContext)
+		socket, err = dialer.DialContext(ctx, "tcp", address)
+	}
 	if err != nil {
 		return nil, err
 	}

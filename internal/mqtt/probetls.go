@@ -3,7 +3,6 @@ package mqtt
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"strings"
@@ -12,16 +11,20 @@ import (
 // ProbeTLS makes the TLS handshake, and reports whether the broker takes the client
 // certificate. It does not log in, so it evicts nobody who has the same name.
 func (e Endpoint) ProbeTLS(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, maxConnectSilence)
+	ctx, cancel := context.WithTimeout(ctx, 2*connectSilence)
 	defer cancel()
-	socket, err := (&tls.Dialer{Config: e.TLS}).DialContext(ctx, "tcp", e.URL.Host)
+	plain, err := dialTCP(ctx, e.URL.Host, nil)
 	if err != nil {
-		return explain(err)
+		return err
 	}
-	defer socket.Close()
-	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	defer plain.Close()
+	defer context.AfterFunc(ctx, func() { plain.Close() })()
+	socket, err := startTLS(ctx, plain, e)
+	if err != nil {
+		return cmp.Or(ctx.Err(), explain(err))
+	}
 	// In TLS 1.3 a refusal comes after the handshake. Hanging up draws out either that, or a hang-up in return.
-	_ = socket.(*tls.Conn).CloseWrite() // it fails if the refusal is already here
+	_ = socket.CloseWrite() // it fails if the refusal is already here
 	_, err = socket.Read(make([]byte, 1))
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil
