@@ -35,21 +35,22 @@ func dial(ctx context.Context, e Endpoint, meter *Meter, heard func()) (net.Conn
 }
 
 func startTLS(ctx context.Context, socket net.Conn, e Endpoint) (*tls.Conn, error) {
-	config := e.TLS.Clone()
+	config := cmp.Or(e.TLS, new(tls.Config)).Clone()
 	config.ServerName = cmp.Or(config.ServerName, e.URL.Hostname())
 	secure := tls.Client(socket, config)
 	return secure, secure.HandshakeContext(ctx)
 }
 
+// DialTCP connects to the broker's port as [Dial] would, and sends nothing.
+func (e Endpoint) DialTCP(ctx context.Context) (*net.TCPConn, error) {
+	return dialTCP(ctx, e.URL.Host, nil)
+}
+
 func dialTCP(ctx context.Context, address string, meter *Meter) (*net.TCPConn, error) {
 	// MQTT's own keepalive is enough, and TCP's would cost a metered link more than the samples do.
-	dialer := net.Dialer{KeepAlive: -1}
-	socket, err := dialer.DialContext(ctx, "tcp", address)
-	// The short timeout goes first, since it soon gets past a lost query or a dead name server.
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsTimeout {
-		dialer.Resolver = slowResolver(new(net.Dialer).DialContext)
-		socket, err = dialer.DialContext(ctx, "tcp", address)
-	}
+	socket, err := withEachResolver(func(resolver *net.Resolver) (net.Conn, error) {
+		return (&net.Dialer{KeepAlive: -1, Resolver: resolver}).DialContext(ctx, "tcp", address)
+	})
 	if err != nil {
 		return nil, err
 	}

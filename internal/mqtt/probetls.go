@@ -13,7 +13,7 @@ import (
 func (e Endpoint) ProbeTLS(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*connectSilence)
 	defer cancel()
-	plain, err := dialTCP(ctx, e.URL.Host, nil)
+	plain, err := e.DialTCP(ctx)
 	if err != nil {
 		return err
 	}

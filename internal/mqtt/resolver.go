@@ -2,9 +2,24 @@ package mqtt
 
 import (
 	"context"
+	"errors"
 	"net"
 	"time"
 )
+
+// LookupHost returns the broker's addresses as [Dial] would find them.
+func (e Endpoint) LookupHost(ctx context.Context) ([]string, error) {
+	return withEachResolver(func(resolver *net.Resolver) ([]string, error) { return resolver.LookupHost(ctx, e.URL.Hostname()) })
+}
+
+// withEachResolver tries the system's timeout first, since that soon gets past a lost query or a dead name server.
+func withEachResolver[T any](try func(*net.Resolver) (T, error)) (T, error) {
+	result, err := try(net.DefaultResolver)
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsTimeout {
+		return try(slowResolver(new(net.Dialer).DialContext))
+	}
+	return result, err
+}
 
 // slowResolver waits [SilenceLimit] for each query. Go's own waits for resolv.conf's
 // timeout, 5 s by default, and asks again from a new port, so it never hears a later answer.

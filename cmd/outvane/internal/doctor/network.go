@@ -18,7 +18,7 @@ const networkTimeout = time.Minute
 func (c *checker) dns(ctx context.Context) Finding {
 	ctx, cancel := context.WithTimeout(ctx, networkTimeout)
 	defer cancel()
-	addresses, err := net.DefaultResolver.LookupHost(ctx, c.endpoint.URL.Hostname())
+	addresses, err := c.endpoint.LookupHost(ctx)
 	if err != nil {
 		return found(Broken, "%v: check the name, and this machine's resolver", err)
 	}
@@ -26,7 +26,9 @@ func (c *checker) dns(ctx context.Context) Finding {
 }
 
 func (c *checker) tcp(ctx context.Context) Finding {
-	conn, err := (&net.Dialer{Timeout: networkTimeout}).DialContext(ctx, "tcp", c.endpoint.URL.Host)
+	ctx, cancel := context.WithTimeout(ctx, networkTimeout)
+	defer cancel()
+	conn, err := c.endpoint.DialTCP(ctx)
 	if errors.Is(err, syscall.ECONNREFUSED) {
 		return found(Broken, "nothing listens on %s: start the broker, and check its log and port", c.endpoint.URL.Host)
 	} else if err != nil {
