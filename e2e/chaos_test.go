@@ -29,13 +29,13 @@ func killAtRandom(t *testing.T, s *stack.Stack, seed uint64, rounds int) {
 	prometheus := sandbox.StartPrometheus(t, sandbox.PrometheusOptions{})
 	bridge := s.StartBridge("--remote-write", prometheus.WriteURL)
 	group := applyGroup(s, "all", "{}")
-	// The witness is never killed, so its samples pace the test.
+	// The survivor is never killed, so its samples pace the test.
 	args := []string{"--interval", "200ms", "--commit-interval", "0"}
-	witness, victim := s.StartAgent("witness", args...), s.StartAgent("victim", args...)
+	survivor, victim := s.StartAgent("survivor", args...), s.StartAgent("victim", args...)
 	random := rand.New(rand.NewPCG(seed, 0))
 	pause := func() {
-		until := witness.AwaitPending(0).Buffer.Produced + random.Uint64N(8)
-		witness.Await("samples on", func(s uplink.Status) bool { return s.Buffer.Produced >= until })
+		until := survivor.AwaitPending(0).Buffer.Produced + random.Uint64N(8)
+		survivor.Await("samples on", func(s uplink.Status) bool { return s.Buffer.Produced >= until })
 	}
 
 	processes := []*sandbox.Process{victim.Process, s.Broker.Process, bridge.Process, s.Cluster.APIServer, prometheus.Process}
@@ -48,7 +48,7 @@ func killAtRandom(t *testing.T, s *stack.Stack, seed uint64, rounds int) {
 		}
 	}
 
-	for _, agent := range []*stack.Agent{witness, victim} {
+	for _, agent := range []*stack.Agent{survivor, victim} {
 		agent.Do("PUT", "/v1/resources/example.com/survivor", `{"quantity": 1}`)
 		buffer := agent.AwaitDrained().Buffer
 		asOf := time.Now()

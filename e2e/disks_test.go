@@ -271,7 +271,7 @@ func TestProgramsThatWaitAreBounded(t *testing.T) {
 		}
 		return nil
 	})
-	if answer := <-answers; answer != "HTTP/1.0 429" {
+	if answer := <-answers; answer != "HTTP/1.0 503" {
 		t.Fatalf("the first answer is %s", answer)
 	}
 	_, err = o.client.Patch(t.Context(), o.name, types.MergePatchType, []byte(`{"spec": {"config": {"fps": 1}}}`), metav1.PatchOptions{})

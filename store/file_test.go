@@ -20,7 +20,7 @@ import (
 func TestSecondStoreIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, Options{})
-	if _, err := Open(dir, Options{}); !errors.Is(err, ErrLocked) {
+	if _, err := Open(dir, Options{}); !errors.Is(err, errLocked) {
 		t.Fatalf("got %v", err)
 	}
 	must(t, s.Close())
@@ -34,7 +34,7 @@ func TestNewerFormatIsLeftWhole(t *testing.T) {
 	must(t, d.Disk.Close())
 	before := readFile(t, bufferPath(dir))
 	for range 2 { // the first must let go of the lock
-		if _, err := Open(dir, Options{}); !errors.Is(err, ErrNewerFormat) {
+		if _, err := Open(dir, Options{}); !errors.Is(err, errNewerFormat) {
 			t.Fatalf("got %v", err)
 		}
 	}

@@ -109,7 +109,7 @@ func (s *Store) load() error {
 		return err
 	}
 	if sum.format > formatVersion {
-		return fmt.Errorf("format %d, where this release reads %d: %w", sum.format, formatVersion, ErrNewerFormat)
+		return fmt.Errorf("format %d, where this release reads %d: %w", sum.format, formatVersion, errNewerFormat)
 	}
 	data, err := s.disk.ReadJournal()
 	if err != nil && !errors.Is(err, errReadFailed) || errors.Is(err, fs.ErrPermission) {

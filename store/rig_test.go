@@ -114,8 +114,8 @@ func readFile(t testing.TB, path string) []byte {
 
 // sample returns a record whose payload can be told from its name and length.
 func sample(runID string, seq uint64, size int) Record {
-	word := fmt.Appendf(nil, "<%s/%d>", runID, seq)
-	return Record{RunID: runID, Seq: seq, Payload: bytes.Repeat(word, size/len(word)+1)[:size]}
+	unit := fmt.Appendf(nil, "<%s/%d>", runID, seq)
+	return Record{RunID: runID, Seq: seq, Payload: bytes.Repeat(unit, size/len(unit)+1)[:size]}
 }
 
 func appendSamples(s *Store, runID string, first, last uint64, size int) {

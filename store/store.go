@@ -20,18 +20,16 @@ import (
 )
 
 var (
-	// ErrLocked means that another store has the directory open.
-	ErrLocked = boltfile.ErrLocked
-	// ErrNewerFormat means that a later release wrote the buffer. It is left untouched.
-	ErrNewerFormat = errors.New("the buffer was written by a newer release: upgrade the agent, or move the file away to start with an empty one")
+	errLocked      = boltfile.ErrLocked
+	errNewerFormat = errors.New("the buffer was written by a newer release: upgrade the agent, or move the file away to start with an empty one")
 
 	errDamaged    = boltfile.ErrDamaged
 	errReadFailed = boltfile.ErrReadFailed
 	errClosed     = errors.New("the store is closed")
 )
 
-// Disk is an ordered map of keys to values that outlives a Store. Most programs
-// need only [Open], which brings its own.
+// Disk is an ordered map of keys to values that outlives a Store. [Open] brings its own.
+// Simulated devices have one in memory.
 //
 // Keys are binary, and compare byte by byte. A Disk changes no value that it is
 // given. It need not look for damage: the store checks what it reads, and counts
@@ -129,7 +127,7 @@ func New(d Disk, o Options) (*Store, error) {
 	s := &Store{disk: d, opts: o, deferred: map[string]spans{}, state: map[string][]byte{}, dirtyState: map[string]struct{}{}}
 	// The first commit loads the disk and marks it as in use.
 	err := s.Commit()
-	if errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrLocked) || errors.Is(err, fs.ErrPermission) {
+	if errors.Is(err, errNewerFormat) || errors.Is(err, errLocked) || errors.Is(err, fs.ErrPermission) {
 		return nil, err
 	}
 	return s, nil

@@ -170,7 +170,7 @@ func writeError(w http.ResponseWriter, err error) {
 	case errors.Is(err, uplink.ErrUnread):
 		code = http.StatusServiceUnavailable
 	}
-	if code == http.StatusServiceUnavailable || code == http.StatusTooManyRequests {
+	if code == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "5")
 	}
 	writeJSON(w, code, map[string]string{"error": err.Error()})

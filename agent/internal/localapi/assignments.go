@@ -101,8 +101,9 @@ func (a *api) await(w http.ResponseWriter, r *http.Request, look func(all []topi
 	}
 	defer a.readers.Add(-1)
 	if a.readers.Add(1) > maxReaders {
+		// Not 429: programs that wait know to ask again after a 503.
 		w.Header().Set("Connection", "close")
-		return refuse(http.StatusTooManyRequests, "%d requests for assignments are open, which is the limit: wait on the list with one, in place of one for each object", maxReaders)
+		return refuse(http.StatusServiceUnavailable, "%d requests for assignments are open, which is the limit: wait on the list with one, in place of one for each object", maxReaders)
 	}
 	setDeadline := func(after time.Duration) {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(after)) // fails only where there is no deadline

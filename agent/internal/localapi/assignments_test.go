@@ -116,7 +116,7 @@ func TestRequestsPastTheLimitAreRefusedAtOnce(t *testing.T) {
 			go get("/v1/assignments/job/a/x?wait=1m")
 		}
 		synctest.Wait()
-		expect(t, get("/v1/assignments/job/a/x?wait=1m"), 429, "256 requests")
+		expect(t, get("/v1/assignments/job/a/x?wait=1m"), 503, "256 requests")
 		expect(t, get("/v1/status"), 200, "{")
 		time.Sleep(time.Minute)
 		synctest.Wait()

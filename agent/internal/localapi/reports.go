@@ -54,7 +54,7 @@ func (a *api) explain(target *receipt, assignments []topics.Assignment) {
 		target.Note = "the device does not hold this Job, and the report will not count for one that is created later"
 	case a.device.FetchedPredecessor(target.Object, target.Source):
 		target.Assigned = !isJob
-		target.Note = "this source last fetched an earlier object of this name, and the report speaks of that one: fetch the assignment again"
+		target.Note = "this source last fetched an earlier object of this name, and the report is for that one: fetch the assignment again"
 	}
 }
 

@@ -128,7 +128,7 @@ func (u *Uplink) subject(r topics.Report, old *report) string {
 	return f.UID
 }
 
-// generation returns the generation that a report speaks of, or zero for none.
+// generation returns the generation that a report is for, or zero for none.
 func (u *Uplink) generation(r *report) int64 {
 	f, known := u.reports.fetched[r.Key()]
 	switch {
