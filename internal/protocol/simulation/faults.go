@@ -19,6 +19,7 @@ var faults = []fault{
 	{"stops for a while", func(w *world, d *device, span time.Duration) { d.stop(); w.after(span, d.start) }},
 	{"crashes", func(w *world, d *device, span time.Duration) { d.crash(); w.after(span/4, d.start) }},
 	{"loses power", func(w *world, d *device, span time.Duration) { d.crash(); d.reboot(); w.after(span, d.start) }},
+	{"counts through a power cut", func(_ *world, d *device, span time.Duration) { d.countThroughAPowerCut(span) }},
 	{"reboots", func(w *world, d *device, span time.Duration) { d.stop(); d.reboot(); w.after(span/4, d.start) }},
 	{"is wiped", func(w *world, d *device, span time.Duration) { d.wipe(); w.after(span/4, d.start) }},
 	{"has its clock set", func(_ *world, d *device, _ time.Duration) { d.jumpClock() }},

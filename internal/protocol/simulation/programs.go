@@ -129,8 +129,29 @@ func (d *device) pickKey() reportKey {
 	return reportKey{pick(d.w, d.w.objects...).ref, pick(d.w, sources...)}
 }
 
-func (d *device) report() {
-	key := d.pickKey()
+func (d *device) report() { d.reportOn(d.pickKey()) }
+
+// countThroughAPowerCut has a program send numbers that are not written, and begin again after the cut.
+func (d *device) countThroughAPowerCut(span time.Duration) {
+	w, key := d.w, reportKey{d.w.objects[0].ref, pick(d.w, sources...)}
+	count := func() {
+		for i := 0; i < 4 && d.agent != nil; i++ {
+			d.reportOn(key)
+		}
+	}
+	count()
+	w.after(span/2, func() {
+		d.crash()
+		d.reboot()
+		d.program(key).counter = 0
+	})
+	w.after(span, func() {
+		d.start()
+		count()
+	})
+}
+
+func (d *device) reportOn(key reportKey) {
 	d.number++
 	said := lastReport{number: d.number, heldSince: d.number}
 	if before, ok := d.said[key]; ok && d.holds(key) {

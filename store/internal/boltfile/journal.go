@@ -53,6 +53,7 @@ func (f *File) WriteJournal(offset int64, data []byte) error {
 	if info.Size() < offset {
 		return fmt.Errorf("%s was cut short", file.Name())
 	}
+	dropCache(file)
 	if _, err := file.WriteAt(data, offset); err != nil {
 		return err
 	}
