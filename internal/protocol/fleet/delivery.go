@@ -103,15 +103,24 @@ func (f *Fleet) healAssignments(d *device, digest topics.Digest, now time.Time) 
 	case digest == 0:
 		f.sendDifference(d, topics.Assigned{})
 	default:
-		// An agent that takes parts does list, unless an ACL drops that. It may only be far away.
-		waited := !d.takesParts() || now.Sub(d.delivery.asked) > d.Timeout()
-		unanswered := !d.delivery.asked.IsZero() && waited && !d.delivery.lists
+		unanswered := !d.delivery.asked.IsZero() && now.Sub(d.delivery.asked) >= d.listTimeout() && !d.delivery.lists
 		d.delivery.asked = cmp.Or(d.delivery.asked, now)
 		f.resync(d, topics.Resync{Assigned: true})
 		if unanswered && !now.Before(d.delivery.sendAllAt) {
 			f.sendAll(d, now)
 		}
 	}
+}
+
+// listTimeout is how long a list may take before it seems that the device gives none, or that an ACL drops it.
+func (d *device) listTimeout() time.Duration {
+	switch {
+	case !d.takesParts():
+		return 0
+	case d.parts.Partial(): // it may wait behind a large report
+		return 10 * time.Minute
+	}
+	return d.Timeout()
 }
 
 func (f *Fleet) expectedDigest(d *device) (digest topics.Digest) {

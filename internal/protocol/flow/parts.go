@@ -46,6 +46,9 @@ type Assembly struct {
 	payload []byte
 }
 
+// Partial reports whether some parts of a payload have come, and not all.
+func (a *Assembly) Partial() bool { return len(a.payload) > 0 }
+
 // Add takes a part, unless it is not the next. It returns how many bytes the sender
 // need not send again, and with the last part the whole payload.
 func (a *Assembly) Add(p topics.Part, limit int64) (has int64, whole []byte, err error) {

@@ -27,12 +27,13 @@ type Window struct {
 	// Heartbeat is the device's. It sets how long other messages may hold up the link.
 	Heartbeat time.Duration
 
-	inFlight []flight // oldest first
-	size     int      // the bytes that may be in flight
-	piece    int
-	acked    int           // bytes, ever
-	ackedAt  time.Duration // or when the link stopped being idle
-	timeouts int           // in a row
+	inFlight   []flight // oldest first
+	size       int      // the bytes that may be in flight
+	piece      int
+	acked      int           // bytes, ever
+	ackedAt    time.Duration // or when the link stopped being idle
+	timeouts   int           // in a row
+	yieldUntil time.Duration
 
 	base       time.Duration // the round trip with none of our own bytes queued
 	roundTrip  time.Duration
@@ -134,7 +135,7 @@ func (w *Window) land(now time.Duration, digest topics.Digest) []flight {
 	}
 	bytes, took := before-w.InFlight(), now-last.at
 	w.acked, w.ackedAt, w.measuredAt, w.timeouts = w.acked+bytes, now, now, 0
-	if last.alone && last.size <= 2*minPiece {
+	if last.alone && last.size <= 2*minPiece && now >= w.yieldUntil {
 		w.base = 0 // it is measured afresh, since it can also grow
 	}
 	w.noteRoundTrip(took)
@@ -144,6 +145,7 @@ func (w *Window) land(now time.Duration, digest topics.Digest) []flight {
 		w.noteFull(rate)
 	} else {
 		w.noteRate(rate)
+		w.piece = max(w.piece, min(2*w.piece, firstPiece)) // over a long link, small pieces would never show a higher rate
 	}
 	switch allowed := 2 * w.pieceTime(); {
 	case queued > allowed:
@@ -153,6 +155,10 @@ func (w *Window) land(now time.Duration, digest topics.Digest) []flight {
 	}
 	return landed
 }
+
+// Yield notes that the other end is sending too. Each end sees the other's queue as delay,
+// and if both took that for the link's own, both queues would grow and grow.
+func (w *Window) Yield(now time.Duration) { w.yieldUntil = now + w.Timeout() }
 
 // Observe learns from a message that does not wait for the window, such as a heartbeat.
 func (w *Window) Observe(now time.Duration, bytes int, took time.Duration) {

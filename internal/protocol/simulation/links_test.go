@@ -71,6 +71,20 @@ func TestLoadsCostLittleMoreThanTheirSize(t *testing.T) {
 	}
 }
 
+func TestALongLinkPicksUpSpeedAgainAfterABreak(t *testing.T) {
+	link := Link{BitsPerSecond: 10_000, RoundTrip: 20 * time.Second, BreakAfter: 56 * time.Second}
+	if took := mustPlay(t, link, Load{Reports: 100, ReportBytes: 1200}).Took; took > 8*time.Minute {
+		t.Errorf("it took %v", took)
+	}
+}
+
+func TestAListThatWaitsBehindALargeReportIsAwaited(t *testing.T) {
+	link := Link{BitsPerSecond: 10_000, RoundTrip: 100 * time.Millisecond, BreakAfter: 15 * time.Second}
+	if down := mustPlay(t, link, Load{Assignments: 100, AssignmentBytes: 1200, Reports: 2, ReportBytes: 60_000}).Down; down > 180_000 {
+		t.Errorf("%d bytes went down", down)
+	}
+}
+
 func TestABusyProgramsStatusStaysCurrent(t *testing.T) {
 	if age := mustPlay(t, Link{BitsPerSecond: 10_000, RoundTrip: time.Second}, Load{BusyFor: 10 * time.Minute, Backlog: 1000}).StatusAge; age > 25*time.Second {
 		t.Errorf("status was %v old", age)

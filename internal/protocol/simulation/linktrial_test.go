@@ -267,7 +267,11 @@ func (t *linkTrial) checkLink() {
 	}
 	// Over a long link the window learns of a queue a round trip late.
 	t.Queued = max(t.Queued, t.d.wire.up.freeAt-t.now, t.d.wire.down.freeAt-t.now)
-	if t.Queued > maxQueued+t.roundTrip() {
+	mostQueued := maxQueued
+	if t.load.Assignments > 0 && t.load.Reports+t.load.Backlog+int(t.load.BusyFor) > 0 {
+		mostQueued *= 2 // each end may take the other's queue for part of the round trip
+	}
+	if t.Queued > mostQueued+t.roundTrip() {
 		t.failf("a message waits %v for the link", t.Queued)
 	}
 	shown := t.bridge.shown[t.d.name]
@@ -279,7 +283,7 @@ func (t *linkTrial) checkLink() {
 	if t.now < t.busyUntil && t.load.Reports == 0 && t.link.PacketLimit == 0 {
 		t.StatusAge = max(t.StatusAge, t.now-t.busyShown())
 	}
-	if t.StatusAge > heartbeat+maxQueued+3*t.roundTrip() {
+	if t.StatusAge > heartbeat+mostQueued+3*t.roundTrip() {
 		t.failf("status is %v old", t.StatusAge)
 	}
 }

@@ -154,6 +154,7 @@ func (u *Uplink) sendReceipt() {
 	if l := &u.link; l.receipt != nil && l.bridgeTakesParts {
 		payload, _ := topics.Encode(topics.Report{Receipt: l.receipt}) // it holds only whole numbers
 		u.publish(u.message(topics.KindReport, payload))
+		l.Yield(u.now())
 	}
 	u.link.receipt = nil
 }
