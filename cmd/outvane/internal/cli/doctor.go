@@ -17,8 +17,8 @@ import (
 func doctorCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [DEVICE]",
-		Short: "Find the first broken link between a device and the cluster",
-		Long: `Walk the path from a device to the cluster, and name the first broken link and its cure.
+		Short: "Find the first step that fails between a device and the cluster",
+		Long: `Walk the path from a device to the cluster, and name the first step that fails, and its fix.
 
 Beside init's folder it needs no flags, and logs in as the operator. With a DEVICE,
 it waits for that one's ack. With the bundle of a device or the bridge it never
@@ -70,7 +70,7 @@ logs in, which would evict them: on a device it asks the running agent instead.`
 			}
 		}
 		if broken != "" {
-			return fmt.Errorf("the first broken link is %q", broken)
+			return fmt.Errorf("the first step that fails is %q", broken)
 		}
 		return nil
 	}
