@@ -18,6 +18,7 @@ import (
 func startBehind(s *stack.Stack, bitsPerSecond int) *stack.Agent {
 	agent := s.StartAgent(named(s, "a"), "--interval", "10s")
 	s.AwaitReason(agent.Name, topics.EdgeReady)
+	agent.Await("is acked", func(s uplink.Status) bool { return s.Link.Answered })
 	agent.Link.Shape(sandbox.Both, sandbox.Shape{BitsPerSecond: bitsPerSecond, Delay: 500 * time.Millisecond})
 	return agent
 }
