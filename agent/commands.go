@@ -34,12 +34,12 @@ func reset(dataDir string, stdout io.Writer) error {
 	file := filepath.Join(dataDir, "buffer.db")
 	var pending uint64
 	if _, err := os.Stat(file); err == nil {
-		outbox, err := store.Open(dataDir, store.Options{}) // it fails while an agent runs
+		buffer, err := store.Open(dataDir, store.Options{}) // it fails while an agent runs
 		if err != nil {
 			return fmt.Errorf("data-dir: %w", err)
 		}
-		pending = outbox.Accounts().Pending
-		_ = outbox.Close() // what it fails to write is about to go
+		pending = buffer.Accounts().Pending
+		_ = buffer.Close() // what it fails to write is about to go
 	}
 	if err := store.Remove(dataDir); err != nil {
 		return fmt.Errorf("data-dir: %w", err)

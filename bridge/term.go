@@ -114,7 +114,7 @@ func (t *term) aclChecked(enforced bool) {
 	gauge, wasOpen := t.bridge.metrics.BrokerACL.WithLabelValues(), t.aclOpen.Swap(!enforced)
 	switch {
 	case !enforced && !wasOpen:
-		t.bridge.log.Warn().Err(aclcheck.ErrNotEnforced).Msg("any client of the broker may be able to read every assignment and pose as any device: " + aclcheck.Cure)
+		t.bridge.log.Warn().Err(aclcheck.ErrNotEnforced).Msg("any client of the broker may be able to read every assignment and pose as any device: " + aclcheck.Fix)
 	case enforced && wasOpen:
 		t.bridge.log.Info().Msg("the broker enforces its ACL again")
 	}

@@ -45,17 +45,17 @@ func TestSlowASlowReceiverKeepsUpAndGetsEachSampleOnce(t *testing.T) {
 	t.Cleanup(func() { stop(); running.Wait() })
 
 	sandbox.Eventually(t, "the samples to be acked", func() error {
-		if tally := fleet.Tally(); tally.Acked < samples {
+		if tally := fleet.Stats(); tally.Acked < samples {
 			return fmt.Errorf("%d of %d are", tally.Acked, tally.Produced)
 		}
 		return nil
 	})
-	tally := fleet.Tally()
+	tally := fleet.Stats()
 	answered, err := bridge.Metric("outvane_bridge_records_total")
 	if err != nil {
 		t.Fatal(err)
 	}
-	produced := fleet.Tally().Produced
+	produced := fleet.Stats().Produced
 	t.Logf("%d samples were made, %d acked and %d pending; the bridge answered %.0f", tally.Produced, tally.Acked, tally.Pending, answered)
 	if tally.Dropped > 0 || tally.Pending > samples/4 || answered < samples || answered > 1.2*float64(produced) {
 		t.Error("the store fell behind, or samples were sent again")

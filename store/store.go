@@ -1,4 +1,4 @@
-// Package store keeps an agent's outbox and its latest state.
+// Package store keeps an agent's buffer and its latest state.
 //
 // Changes are made in memory and reach the disk with a [Write], so a record
 // that is acked promptly is never written. A full buffer is thinned, a failing
@@ -63,7 +63,7 @@ type Options struct {
 	memoryBytes int64 // tests lower the 4 MiB
 }
 
-// Store is an outbox of records and a map of state.
+// Store is a buffer of records and a map of state.
 type Store struct {
 	disk Disk
 	opts Options

@@ -47,7 +47,7 @@ type Session interface {
 // Options configure a link.
 type Options struct {
 	Broker Broker
-	// ClientID stays the same across connections, so that an old will cannot come after a new hello.
+	// ClientID stays the same across connections, so that an old will cannot come after the next connection's presence.
 	ClientID  string
 	Subscribe []string
 	// KeepAlive is the longest time between writes. The broker takes half as long again to notice a dead link.

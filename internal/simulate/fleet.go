@@ -82,21 +82,21 @@ func (f *Fleet) Run(ctx context.Context) {
 	}
 }
 
-// Tally is what has become of a fleet's records so far.
-type Tally struct {
+// Stats is what has become of a fleet's records so far.
+type Stats struct {
 	Connected                         int
 	Produced, Acked, Pending, Dropped uint64
 	// Missed counts the live samples that got no ack in time, and so went again in a backlog.
 	Missed uint64
 	// Latency is from publishing a live sample to receiving its ack.
 	Latency Histogram
-	// ErrorLog is why some device is not connected or not acked, if one is not.
-	ErrorLog string
+	// LinkError is why some device is not connected or not acked, if one is not.
+	LinkError string
 }
 
-// Tally adds up the devices as they are now.
-func (f *Fleet) Tally() Tally {
-	t := Tally{Latency: f.latency.read()}
+// Stats adds up the devices as they are now.
+func (f *Fleet) Stats() Stats {
+	t := Stats{Latency: f.latency.read()}
 	for _, m := range f.devices {
 		m.addTo(&t, m.Status())
 	}
@@ -105,7 +105,7 @@ func (f *Fleet) Tally() Tally {
 
 // Settle waits until each device has been seen with nothing pending, or ctx
 // ends, and adds them up as they were then. The devices go on sampling.
-func (f *Fleet) Settle(ctx context.Context) (t Tally) {
+func (f *Fleet) Settle(ctx context.Context) (t Stats) {
 	for unsettled := slices.Clone(f.devices); len(unsettled) > 0; {
 		select {
 		case <-ctx.Done():

@@ -100,7 +100,7 @@ func (d *timedDevice) Disconnected(err error) {
 	d.waiting = nil
 }
 
-func (d *timedDevice) addTo(t *Tally, status uplink.Status) {
+func (d *timedDevice) addTo(t *Stats, status uplink.Status) {
 	if status.Link.Connected {
 		t.Connected++
 	}
@@ -108,7 +108,7 @@ func (d *timedDevice) addTo(t *Tally, status uplink.Status) {
 	t.Acked += status.Buffer.Acked
 	t.Pending += status.Buffer.Pending
 	t.Dropped += status.Buffer.Dropped
-	t.ErrorLog = cmp.Or(t.ErrorLog, status.Link.Error)
+	t.LinkError = cmp.Or(t.LinkError, status.Link.Error)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.expire()

@@ -35,9 +35,9 @@ func TestEachLiveSampleIsTimedOrMissed(t *testing.T) {
 		m.TakeSample()
 		m.Disconnected(io.EOF)
 
-		got := fleet.Tally()
-		if got.Produced != 4 || got.Acked != 2 || got.Pending != 2 || got.Missed != 3 || got.Connected != 0 || got.ErrorLog != "EOF" {
-			t.Errorf("%d produced, %d acked, %d pending, %d missed, %d connected, trouble %q", got.Produced, got.Acked, got.Pending, got.Missed, got.Connected, got.ErrorLog)
+		got := fleet.Stats()
+		if got.Produced != 4 || got.Acked != 2 || got.Pending != 2 || got.Missed != 3 || got.Connected != 0 || got.LinkError != "EOF" {
+			t.Errorf("%d produced, %d acked, %d pending, %d missed, %d connected, trouble %q", got.Produced, got.Acked, got.Pending, got.Missed, got.Connected, got.LinkError)
 		}
 		if took := got.Latency.Quantile(1); got.Latency.Count() != 1 || took.Truncate(time.Millisecond) != 40*time.Millisecond {
 			t.Errorf("%d were timed, at %v", got.Latency.Count(), took)

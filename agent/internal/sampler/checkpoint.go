@@ -16,11 +16,11 @@ const (
 
 // loadCheckpoint returns the last run's checkpoint. Without one, each condition starts afresh.
 func (s *Sampler) loadCheckpoint(bootID string) (checkpoint conditions.Checkpoint) {
-	if json.Unmarshal(s.Uplink.Recall(checkpointKey), &checkpoint) == nil {
+	if json.Unmarshal(s.Uplink.LoadValue(checkpointKey), &checkpoint) == nil {
 		return checkpoint
 	}
 	var old []topics.Condition
-	_ = json.Unmarshal(s.Uplink.Recall(firstReleaseKey), &old) // a new device has neither
+	_ = json.Unmarshal(s.Uplink.LoadValue(firstReleaseKey), &old) // a new device has neither
 	return conditions.Migrate(old, bootID)
 }
 
@@ -36,6 +36,6 @@ func (s *Sampler) saveCheckpoint() {
 	if checkpoint := s.evaluator.Checkpoint(); s.resumed && !reflect.DeepEqual(checkpoint, s.saved) {
 		s.saved = checkpoint
 		stored, _ := json.Marshal(checkpoint)
-		_ = s.Uplink.RememberSoon(checkpointKey, stored) // only an unread disk is refused
+		_ = s.Uplink.SaveValueSoon(checkpointKey, stored) // only an unread disk is refused
 	}
 }

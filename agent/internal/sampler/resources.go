@@ -67,7 +67,7 @@ func (r *Resources) edit(change func(announced map[string]resource) error) error
 		return err
 	}
 	stored, _ := json.Marshal(next)
-	err := r.uplink.Remember(resourcesKey, stored)
+	err := r.uplink.SaveValue(resourcesKey, stored)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.announced = next; !maps.Equal(old, next) {
@@ -82,7 +82,7 @@ func (r *Resources) current() map[string]resource {
 	defer r.mu.Unlock()
 	if r.announced == nil && r.uplink.Loaded() {
 		r.announced = map[string]resource{}
-		_ = json.Unmarshal(r.uplink.Recall(resourcesKey), &r.announced) // nothing is stored at first
+		_ = json.Unmarshal(r.uplink.LoadValue(resourcesKey), &r.announced) // nothing is stored at first
 	}
 	return r.announced
 }

@@ -25,8 +25,8 @@ var (
 	ErrHungUp      = errors.New("the broker hung up at a message that no client may publish, which is how some brokers refuse one")
 )
 
-// Cure says what to do about [ErrNotEnforced].
-const Cure = "see its log, make sure that it can read its acl_file and has open files to spare, and reload it"
+// Fix says what to do about [ErrNotEnforced].
+const Fix = "see its log, make sure that it can read its acl_file and has open files to spare, and reload it"
 
 // deliveryWait is for a broker that confirms a message before it passes it on.
 const deliveryWait = time.Second

@@ -21,15 +21,15 @@ const (
 	Restarted    Cause = "The bridge has just started, and has not heard the device. No bridge has for over two minutes."
 )
 
-// Memory is what an earlier bridge left in the cluster about one device.
-type Memory struct {
+// SavedStatus is what an earlier bridge left in the cluster about one device.
+type SavedStatus struct {
 	Verified  time.Time
 	Duplicate bool
 }
 
-// Recall carries on from an earlier bridge, so that a restart does not start the
+// Restore carries on from an earlier bridge, so that a restart does not start the
 // waits anew. It skips devices that [Fleet.Expect] has not added.
-func (f *Fleet) Recall(saved map[string]Memory) {
+func (f *Fleet) Restore(saved map[string]SavedStatus) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var newest time.Time
@@ -59,8 +59,8 @@ func (f *Fleet) CutOffCause() string {
 	return string(f.path.cutOff)
 }
 
-// judgePath marks the bridge as cut off once it has gone too long without a steady path.
-func (f *Fleet) judgePath(now time.Time) {
+// checkPath marks the bridge as cut off once it has gone too long without a steady path.
+func (f *Fleet) checkPath(now time.Time) {
 	p := &f.path
 	// A path that came back in time may still prove steady, and a new bridge needs a moment to connect.
 	mayRecover := p.reachable && p.since.Sub(p.lastSteady) <= CutOffAfter || now.Sub(p.started) <= maxProbeGap
@@ -75,7 +75,7 @@ func (f *Fleet) judgePath(now time.Time) {
 	for _, d := range f.devices {
 		switch {
 		case p.cutOff == "":
-			f.judgeOverdue(d, now)
+			f.checkOverdue(d, now)
 		case !d.Liveness.Stale() && (f.out == nil || now.Sub(d.LastSeen) > d.Timeout()):
 			f.setUnreachable(d, p.cutOff)
 		default:
@@ -110,16 +110,16 @@ func (f *Fleet) setCutOff(cause Cause) {
 	f.connectivityChanged()
 }
 
-// judgeOverdue is for a silent device, when the path keeps breaking before its timeout is over.
-func (f *Fleet) judgeOverdue(d *device, asOf time.Time) {
+// checkOverdue is for a silent device, when the path keeps breaking before its timeout is over.
+func (f *Fleet) checkOverdue(d *device, asOf time.Time) {
 	if !d.Liveness.Stale() && asOf.Sub(later(d.LastSeen, d.expectedAt)) > d.Timeout()+CutOffAfter {
 		f.setUnreachable(d, PathFlaps)
 	}
 }
 
-// judgeAfterRestart is for a bridge that keeps restarting before a device's timeout is over. It
+// checkAfterRestart is for a bridge that keeps restarting before a device's timeout is over. It
 // waits for one heartbeat, or for the answer of a slow device, and not for three.
-func (f *Fleet) judgeAfterRestart(d *device, asOf time.Time) {
+func (f *Fleet) checkAfterRestart(d *device, asOf time.Time) {
 	old := !d.verifiedEarlier.IsZero() && asOf.Sub(d.verifiedEarlier) > d.Timeout()+CutOffAfter
 	if d.Liveness == Pending && old && asOf.Sub(later(f.path.since, d.expectedAt)) > min(d.Heartbeat, slowHeartbeat)+liveness.ReconnectGrace {
 		f.setUnreachable(d, Restarted)

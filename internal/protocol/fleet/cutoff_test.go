@@ -90,7 +90,7 @@ func TestARestartDoesNotStartTheWaitAnew(t *testing.T) {
 	restarted := func(evidenceAge time.Duration) *rig {
 		r := newUnconnectedRig(t)
 		r.Expect(r.device, 10*time.Second, Pending)
-		r.Recall(map[string]Memory{r.device: {Verified: r.now.Add(-evidenceAge)}})
+		r.Restore(map[string]SavedStatus{r.device: {Verified: r.now.Add(-evidenceAge)}})
 		if asOf, _ := r.Verified(); !asOf.IsZero() || !r.view().Verified.IsZero() {
 			t.Errorf("a bridge that has heard nothing has verified %v", asOf)
 		}

@@ -36,7 +36,7 @@ func (f *Fleet) StartAssigning() {
 	f.assigning = true
 	for _, name := range slices.Sorted(maps.Keys(f.devices)) {
 		if d := f.devices[name]; d.Sample != nil {
-			f.healAssignments(d, d.Sample.Digests.Assignments, f.o.Now())
+			f.compareAssignments(d, d.Sample.Digests.Assignments, f.o.Now())
 		}
 	}
 }
@@ -86,8 +86,8 @@ func (f *Fleet) sendChange(device string, object topics.ObjectRef) {
 	}
 }
 
-// healAssignments compares a sample's digest with what the device should hold, and asks for its list if they differ.
-func (f *Fleet) healAssignments(d *device, digest topics.Digest, now time.Time) {
+// compareAssignments compares a sample's digest with what the device should hold, and asks for its list if they differ.
+func (f *Fleet) compareAssignments(d *device, digest topics.Digest, now time.Time) {
 	if !f.assigning || !d.outbox.Idle() {
 		return
 	}

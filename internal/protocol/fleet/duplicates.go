@@ -12,7 +12,7 @@ const DuplicateMessage = "Two agents use this name, so nothing that either says 
 
 // A takeover is a new run that connects while the old one seems alive. That is a restart
 // after a crash, or a second agent, in which case the first comes straight back.
-// Until that is clear, the messages wait. The device's allowance bounds them.
+// Until that is clear, the messages wait. The device's rate limit bounds them.
 type takeover struct {
 	began time.Time
 	held  []heldMessage
@@ -72,8 +72,8 @@ func (f *Fleet) duplicateSeen(d *device, wasDuplicate bool, now time.Time) {
 	f.reportsChanged(d)
 }
 
-// judgeDuplicate forgets the state once one agent is left, since it may be the other's.
-func (f *Fleet) judgeDuplicate(d *device, asOf time.Time) {
+// checkDuplicate forgets the state once one agent is left, since it may be the other's.
+func (f *Fleet) checkDuplicate(d *device, asOf time.Time) {
 	if !d.EndDuplicate(f.subscription(asOf), asOf) {
 		return
 	}

@@ -74,7 +74,7 @@ func TestARestartAfterACrashIsNoDuplicate(t *testing.T) {
 func TestANewBridgeRemembersADuplicate(t *testing.T) {
 	r := newRig(t)
 	r.Expect(r.device, 10*time.Second, Pending)
-	r.Recall(map[string]Memory{r.device: {Duplicate: true}})
+	r.Restore(map[string]SavedStatus{r.device: {Duplicate: true}})
 	r.connect("b")
 	equal(t, "state", r.view().State, nil)
 	equal(t, "stored and to retry", r.acked(), [2]int{0, 1})

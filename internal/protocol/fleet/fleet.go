@@ -137,7 +137,7 @@ type device struct {
 	verifiedEarlier time.Time // when an earlier bridge last had evidence
 	stateRequested  bool
 
-	allowance   allowance
+	rateLimiter rateLimiter
 	stateDigest topics.Digest // of the last state, even if it was refused
 	stateProof
 	reports   reports
@@ -189,7 +189,7 @@ func (f *Fleet) Expect(name string, heartbeat time.Duration, last Liveness) {
 	d.Expected = true
 	if d.State == nil && heartbeat > 0 {
 		d.Heartbeat = heartbeat
-		f.judgeBy(d.LastSeen)
+		f.scheduleCheck(d.LastSeen)
 	}
 }
 
@@ -212,7 +212,7 @@ func (f *Fleet) add(name string) *device {
 }
 
 func (f *Fleet) deviceChanged(d *device) {
-	f.judgeBy(d.LastSeen)
+	f.scheduleCheck(d.LastSeen)
 	for _, w := range f.watchers {
 		if w.Device != nil {
 			w.Device(d.Name)

@@ -46,40 +46,40 @@ func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 		before := d.Liveness
 		d.Disconnected(p, now)
 		f.livenessChanged(d, before)
-		f.judgeBy(now)
+		f.scheduleCheck(now)
 	}
 }
 
-// judgeAll blocks acks while it runs, so it does nothing until some device is due.
-func (f *Fleet) judgeAll(asOf time.Time) {
+// checkAll blocks acks while it runs, so it does nothing until some device is due.
+func (f *Fleet) checkAll(asOf time.Time) {
 	if asOf.Before(f.due) {
 		return
 	}
 	f.due, f.path.overdue = asOf.Add(time.Minute), time.Time{}
 	for _, d := range f.devices {
-		f.judge(d, asOf)
+		f.checkDevice(d, asOf)
 		if due := d.LastSeen.Add(d.Timeout()); d.Liveness == Live && due.Before(cmp.Or(f.path.overdue, asOf)) {
 			f.path.overdue = due
 		}
 		switch {
 		case d.Liveness == Live && !d.WillPending() && d.reports.settled && !d.Duplicate:
-			f.judgeBy(d.LastSeen.Add(d.Timeout()))
+			f.scheduleCheck(d.LastSeen.Add(d.Timeout()))
 		case !d.Liveness.Offline() || d.Duplicate:
-			f.judgeBy(asOf)
+			f.scheduleCheck(asOf)
 		}
 	}
 }
 
-// judgeBy makes the next judgeAll due no later than moment.
-func (f *Fleet) judgeBy(moment time.Time) {
+// scheduleCheck makes the next checkAll due no later than moment.
+func (f *Fleet) scheduleCheck(moment time.Time) {
 	if moment.Before(f.due) {
 		f.due = moment
 	}
 }
 
-// judge looks at a device as of a moment up to which the bridge has received every message.
-func (f *Fleet) judge(d *device, asOf time.Time) {
-	f.judgeDuplicate(d, asOf)
+// checkDevice looks at a device as of a moment up to which the bridge has received every message.
+func (f *Fleet) checkDevice(d *device, asOf time.Time) {
+	f.checkDuplicate(d, asOf)
 	if d.Liveness.Offline() {
 		return
 	}
@@ -96,8 +96,8 @@ func (f *Fleet) judge(d *device, asOf time.Time) {
 	case d.Liveness == Lost:
 		f.o.Metrics.DevicesLost.Inc()
 	default:
-		f.judgeOverdue(d, asOf)
-		f.judgeAfterRestart(d, asOf)
+		f.checkOverdue(d, asOf)
+		f.checkAfterRestart(d, asOf)
 		return
 	}
 	f.livenessChanged(d, before)

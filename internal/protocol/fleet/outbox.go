@@ -109,7 +109,7 @@ func (f *Fleet) flushAll() {
 
 func (f *Fleet) receiveReceipt(d *device, receipt topics.Receipt, now time.Time) {
 	if d.outbox.Receipt(f.clock(now), receipt) {
-		d.allowance.refund() // the bridge called for it
+		d.rateLimiter.refund() // the bridge called for it
 		d.sendAgain.next = later(d.sendAgain.next, now.Add(crossing))
 		f.flush(d)
 	}

@@ -107,7 +107,7 @@ func (f *Fleet) Tick() (probesMissing bool) {
 	if now.Sub(f.path.verified) > maxProbeGap {
 		f.setReachable(false)
 	}
-	f.judgePath(now)
+	f.checkPath(now)
 	return len(f.path.probes) > int(maxProbeGap/TickPeriod)
 }
 
@@ -139,7 +139,7 @@ func (f *Fleet) probeReturned(id string, now time.Time) {
 			f.setCutOff("")
 		}
 		f.setReachable(timely)
-		f.judgeAll(sent)
+		f.checkAll(sent)
 		return
 	}
 }

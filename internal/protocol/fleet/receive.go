@@ -27,17 +27,17 @@ func (f *Fleet) Received(m mqtt.Message) {
 	case err != nil:
 		f.o.Metrics.Refuse(metrics.BadTopic, m.Topic, err)
 	case m.Retained:
-		f.retained(topic, m.Payload)
+		f.receiveRetained(topic, m.Payload)
 	default:
 		f.o.Metrics.Messages.WithLabelValues(string(topic.Kind)).Inc()
-		if reason, err := f.live(topic, m.Payload, now); err != nil {
+		if reason, err := f.receiveUnretained(topic, m.Payload, now); err != nil {
 			f.o.Metrics.Refuse(reason, m.Topic, err)
 		}
 	}
 }
 
-// retained messages can be of any age, so they decide nothing.
-func (f *Fleet) retained(topic topics.Topic, payload []byte) {
+// receiveRetained decides nothing, since a retained message can be of any age.
+func (f *Fleet) receiveRetained(topic topics.Topic, payload []byte) {
 	if topic.Kind != topics.KindPresence || int64(len(payload)) > f.o.Limits.MessageBytes {
 		return
 	}
@@ -47,7 +47,7 @@ func (f *Fleet) retained(topic topics.Topic, payload []byte) {
 	}
 }
 
-func (f *Fleet) live(topic topics.Topic, payload []byte, now time.Time) (metrics.Refusal, error) {
+func (f *Fleet) receiveUnretained(topic topics.Topic, payload []byte, now time.Time) (metrics.Refusal, error) {
 	d := f.devices[topic.Device]
 	if d == nil {
 		if len(f.devices) >= f.o.Limits.Devices {
@@ -66,9 +66,9 @@ func (f *Fleet) live(topic topics.Topic, payload []byte, now time.Time) (metrics
 	if topic.Kind == topics.KindBacklog && !oversized && !d.Duplicate && f.takeovers[d.Name] == nil && f.o.History.Backlog(d.Name, payload) {
 		return "", nil
 	}
-	if !d.allowance.spend(len(payload), f.o.Limits, now) {
+	if !d.rateLimiter.spend(len(payload), f.o.Limits, now) {
 		if d.Liveness == Live && topic.Kind == topics.KindSample {
-			d.LastSeen = now // noisy is not dead
+			d.LastSeen = now // a rate-limited sample is still a heartbeat
 		}
 		return metrics.TooFast, errTooFast
 	}
@@ -176,7 +176,7 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 	if newest && d.Liveness == Live {
 		f.checkState(d, sample.Digests.State, now)
 		d.Sample, d.Buffer = &sample, sample.Buffer
-		f.heal(d, sample.Digests, now)
+		f.compareDigests(d, sample.Digests, now)
 		f.usageChanged(d)
 		record.Reports = f.countingReports(d)
 	}

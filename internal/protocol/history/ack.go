@@ -17,7 +17,7 @@ const (
 
 // A reply gathers the results on one message's records.
 type reply struct {
-	acks []topics.Ack // one for each fate and kind of refusal
+	acks []topics.Ack // one for each outcome and kind of refusal
 	last topics.Stamp // of the message's last record
 }
 
@@ -38,15 +38,15 @@ func (r *Recorder) note(reply *reply, stamp topics.Stamp, result Result) {
 	ranges := rangesOf(&reply.acks[i], result.Outcome)
 	*ranges = topics.AppendRange(*ranges, stamp.RunID, stamp.Seq)
 
-	fate := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected"}[result.Outcome]
+	outcome := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected"}[result.Outcome]
 	if result.Refused != "" {
-		fate = "refused"
+		outcome = "refused"
 	}
-	r.o.Metrics.Records.WithLabelValues(fate).Inc()
+	r.o.Metrics.Records.WithLabelValues(outcome).Inc()
 }
 
-func rangesOf(ack *topics.Ack, fate Outcome) *[]topics.Range {
-	return [...]*[]topics.Range{Retry: &ack.Retry, Stored: &ack.Stored, Rejected: &ack.Rejected}[fate]
+func rangesOf(ack *topics.Ack, outcome Outcome) *[]topics.Range {
+	return [...]*[]topics.Range{Retry: &ack.Retry, Stored: &ack.Stored, Rejected: &ack.Rejected}[outcome]
 }
 
 // split cuts a reply into acks no larger than the batch, which the broker has
@@ -57,10 +57,10 @@ func (reply reply) split(batchBytes int) (parts []topics.Ack) {
 	var closing []topics.Ack // the device sends its next batch as soon as its last record is answered
 	for _, ack := range reply.acks {
 		most := max(4, (batchBytes-len(ack.Reason))/rangeBytes)
-		for _, fate := range []Outcome{Stored, Rejected, Retry} {
-			for ranges := range slices.Chunk(*rangesOf(&ack, fate), most) {
+		for _, outcome := range []Outcome{Stored, Rejected, Retry} {
+			for ranges := range slices.Chunk(*rangesOf(&ack, outcome), most) {
 				part := ack
-				*rangesOf(&part, fate) = ranges
+				*rangesOf(&part, outcome) = ranges
 				if slices.ContainsFunc(ranges, func(r topics.Range) bool { return r.Contains(reply.last.RunID, reply.last.Seq) }) {
 					closing = append(closing, part)
 				} else {

@@ -213,7 +213,7 @@ func (u *Uplink) Assignments() ([]topics.Assignment, <-chan struct{}) {
 func (u *Uplink) answerListing() {
 	if all := &u.assignments; !all.unread && !all.listingPending {
 		all.listingPending = true
-		u.afterWrite(func() {
+		u.afterStateStored(func() {
 			all.listingPending = false
 			u.sendList()
 		})

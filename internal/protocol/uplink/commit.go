@@ -52,8 +52,8 @@ func (u *Uplink) whenStored(n commitNumber) <-chan struct{} {
 	return done
 }
 
-// afterWrite runs tell, under the lock, once all urgent state is stored.
-func (u *Uplink) afterWrite(tell func()) {
+// afterStateStored runs tell, under the lock, once all urgent state is stored.
+func (u *Uplink) afterStateStored(tell func()) {
 	n := u.disk.begun
 	if u.disk.urgent {
 		n++
@@ -65,8 +65,8 @@ func (u *Uplink) afterWrite(tell func()) {
 	u.disk.afterCommit = append(u.disk.afterCommit, callback{uint64(n), tell})
 }
 
-// afterSave runs send, for the record just kept, at once or, if the commit interval is zero, when that is saved.
-func (u *Uplink) afterSave(send func()) {
+// afterRecordStored runs send, for the record just kept, at once or, if the commit interval is zero, when that is saved.
+func (u *Uplink) afterRecordStored(send func()) {
 	if u.o.CommitInterval > 0 || u.disk.failing {
 		send()
 		return
@@ -75,7 +75,7 @@ func (u *Uplink) afterSave(send func()) {
 	u.disk.onSave = append(u.disk.onSave[max(0, len(u.disk.onSave)-topics.MaxItems):], callback{u.seq, send})
 }
 
-// awaitsSave reports whether [Uplink.afterSave] holds a record back.
+// awaitsSave reports whether [Uplink.afterRecordStored] holds a record back.
 func (u *Uplink) awaitsSave(r store.Record) bool {
 	return len(u.disk.onSave) > 0 && r.RunID == u.runID && r.Seq >= u.disk.onSave[0].after
 }

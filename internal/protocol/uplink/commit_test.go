@@ -152,7 +152,7 @@ func TestACallReturnsOnceItIsStored(t *testing.T) {
 	equal(t, "a repeat of one that is being written", strings.Contains(stored(reportPrefix+key), "Failed"), true)
 	r.must(r.Withdraw(service, "a"))
 	equal(t, "the withdrawal", strings.Contains(stored(reportPrefix+key), `"gone":true`), true)
-	r.must(r.Remember("key", []byte("value")))
+	r.must(r.SaveValue("key", []byte("value")))
 	equal(t, "the value", stored(notePrefix+"key"), "value")
 }
 
@@ -160,7 +160,7 @@ func TestTheAnchorIsStoredBeforeABatchEvenBehindAnotherWrite(t *testing.T) {
 	r := newSlowRig(t)
 	r.sampleOffline(2)
 	s := r.connect().sample()
-	r.must(r.RememberSoon("key", []byte("value")))
+	r.must(r.SaveValueSoon("key", []byte("value")))
 	r.pass(0)
 	batches := 0
 	r.onPublish = func(m mqtt.Message) {

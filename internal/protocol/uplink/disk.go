@@ -70,7 +70,7 @@ func (t *timer) left(holds bool, now, wait time.Duration) time.Duration {
 	return t.due - now
 }
 
-// keep numbers a record and puts it in the outbox.
+// keep numbers a record and puts it in the buffer.
 func (u *Uplink) keep(payload []byte, isEvent bool) sent {
 	u.seq++
 	u.store.Append(store.Record{RunID: u.runID, Seq: u.seq, Event: isEvent, Payload: payload})
@@ -182,13 +182,13 @@ func (u *Uplink) isStuck() bool {
 
 const notePrefix = "note/"
 
-// Remember keeps a value of the agent's own across restarts, and returns once it is on the disk.
-func (u *Uplink) Remember(key string, value []byte) error {
+// SaveValue keeps a value of the agent's own across restarts, and returns once it is on the disk.
+func (u *Uplink) SaveValue(key string, value []byte) error {
 	return u.durably(func() (commitNumber, error) { return u.remember(key, value) })
 }
 
-// RememberSoon is [Uplink.Remember] that does not wait.
-func (u *Uplink) RememberSoon(key string, value []byte) error {
+// SaveValueSoon is [Uplink.SaveValue] that does not wait.
+func (u *Uplink) SaveValueSoon(key string, value []byte) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	_, err := u.remember(key, value)
@@ -204,8 +204,8 @@ func (u *Uplink) remember(key string, value []byte) (commitNumber, error) {
 	return u.requestCommit(), nil
 }
 
-// Recall returns what [Uplink.Remember] kept, or nil.
-func (u *Uplink) Recall(key string) []byte {
+// LoadValue returns what [Uplink.SaveValue] kept, or nil.
+func (u *Uplink) LoadValue(key string) []byte {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return u.store.Get(notePrefix + key)

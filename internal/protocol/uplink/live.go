@@ -58,7 +58,7 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	sample.Digests = topics.Digests{State: u.stateDigest, Assignments: u.assignments.Digest()}
 	u.reports.announce(&sample.Digests)
 	if u.reportsUnknown() {
-		sample.Digests.Reports += 2 // it matches nothing
+		sample.Digests.Reports += 2 // so that it differs from the empty set's, and from the +1 that says "still sending"
 	}
 	if u.o.metered() {
 		sample.LinkBytesToday = new(u.bytesToday())
@@ -69,7 +69,7 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	}
 	record := u.keep(payload, false)
 	u.budget.sampleBytes = len(payload)
-	u.afterSave(func() {
+	u.afterRecordStored(func() {
 		// Half an interval of slack keeps a slightly early tick from waiting a whole one.
 		if now := u.now(); now >= u.live.nextSample-u.o.Interval/2 && u.sendLive(topics.KindSample, record) && u.o.SendInterval > u.o.Interval {
 			u.live.nextSample = now + u.o.SendInterval
@@ -90,7 +90,7 @@ func (u *Uplink) event(event topics.Event) {
 	u.o.Log.Info().Str("event", string(event.Type)).Str("detail", event.Message).Msg("recorded an event")
 	payload, _ := topics.Encode(event) // it holds no number or time that could fail
 	record := u.keep(payload, true)
-	u.afterSave(func() {
+	u.afterRecordStored(func() {
 		if !u.sendLive(topics.KindEvent, record) {
 			u.live.fresh = append(u.live.fresh[max(0, len(u.live.fresh)-topics.MaxItems):], record)
 		}
@@ -140,7 +140,7 @@ func (u *Uplink) recordAnswered(record sent, ack topics.Ack, settled bool) {
 	if u.learnTime(ack.Time, record.at) && !settled {
 		u.wantLiveSample()
 	}
-	// While the bridge cannot store the present, sending it the past would waste the link.
+	// While the bridge cannot store live records, sending it the backlog would waste the link.
 	works, late := settled || ack.Refused.Defers(), took > topics.MaxLiveAge && ack.Refused == ""
 	// But a bridge of the first release stores no live record that was long on its way, and does store a batch.
 	u.backlog.open = (works || late && !u.link.bridgeTakesParts) && u.canDate(ack)

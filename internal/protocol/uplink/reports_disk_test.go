@@ -103,7 +103,7 @@ func TestAnUnreadDiskIsUnknownAndIsReadLater(t *testing.T) {
 	r.put(kept.Object, "counts", counting(100))
 	r.put(kept.Object, "quiet", ended)
 	r.put(kept.Object, "withdrawn", ended)
-	r.must(r.Remember("key", []byte("value")))
+	r.must(r.SaveValue("key", []byte("value")))
 	r.must(r.Close())
 
 	r.disk.FailReads(errors.New("away"))
@@ -114,7 +114,7 @@ func TestAnUnreadDiskIsUnknownAndIsReadLater(t *testing.T) {
 	digests := r.sample().Digests
 	equal(t, "a digest says that nothing is held", digests.Assignments == 0 || digests.Reports == 0, false)
 	tell(r, topics.KindResync, topics.Resync{Reports: true, Assigned: true})
-	equal(t, "a value is replaced unseen", errors.Is(r.Remember("key", nil), ErrUnread), true)
+	equal(t, "a value is replaced unseen", errors.Is(r.SaveValue("key", nil), ErrUnread), true)
 	for _, n := range []int{110, 5, 20} {
 		err := r.Report(kept.Object, "counts", func(topics.ReportBody) topics.ReportBody { return counting(n) })
 		equal(t, "held in memory", errors.Is(err, ErrNotDurable), true)
@@ -131,7 +131,7 @@ func TestAnUnreadDiskIsUnknownAndIsReadLater(t *testing.T) {
 		r.beat()
 		equal(t, "assignments", r.assign(), "freshkept")
 		equal(t, "digest", r.sample().Digests.Assignments, digestOf(r, kept, fresh))
-		equal(t, "value", string(r.Recall("key")), "value")
+		equal(t, "value", string(r.LoadValue("key")), "value")
 		counts := r.heard(kept.Object, "counts")
 		equal(t, "total and uid", fmt.Sprint(counts.Counters["n"], " ", counts.UID), "130 1")
 		equal(t, "the quiet result", string(r.heard(kept.Object, "quiet").Status), string(ended.Status))

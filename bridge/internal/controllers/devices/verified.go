@@ -56,16 +56,16 @@ func (c *Controller) verificationDue(object *v1alpha1.EdgeDevice, d fleet.Device
 
 // restoreFleet hands the fleet what earlier bridges knew.
 func (c *Controller) restoreFleet() {
-	saved := map[string]fleet.Memory{}
+	saved := map[string]fleet.SavedStatus{}
 	for object := range c.cache.All() {
 		if c.client.Owns(object) {
-			saved[object.Name] = fleet.Memory{
+			saved[object.Name] = fleet.SavedStatus{
 				Verified:  lastVerified(&object.Status),
 				Duplicate: meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionDuplicateName),
 			}
 		}
 	}
-	c.fleet.Recall(saved)
+	c.fleet.Restore(saved)
 }
 
 // keepVerified queues the devices whose lastVerifiedTime is due. It also refreshes that of one

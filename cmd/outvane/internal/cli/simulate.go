@@ -131,33 +131,33 @@ func (o simulation) tryBroker(ctx context.Context) error {
 func showProgress(ctx context.Context, out io.Writer, fleet *simulate.Fleet) {
 	const period, columns = 5 * time.Second, "%8v %10v %10v %10v %10v %10v\n"
 	fmt.Fprintf(out, columns, "TIME", "CONNECTED", "ACKED/S", "PENDING", "P50", "P99")
-	var last simulate.Tally
+	var last simulate.Stats
 	for start, tick := time.Now(), time.Tick(period); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		now := fleet.Tally()
+		now := fleet.Stats()
 		latency := now.Latency.Since(last.Latency)
 		fmt.Fprintf(out, columns, time.Since(start).Round(time.Second), now.Connected, (now.Acked-last.Acked)/uint64(period.Seconds()),
 			now.Pending, quantile(latency, 0.5), quantile(latency, 0.99))
-		if now.ErrorLog != "" && last.ErrorLog == "" {
-			fmt.Fprintln(out, "A device says:", show.Line(now.ErrorLog))
+		if now.LinkError != "" && last.LinkError == "" {
+			fmt.Fprintln(out, "A device says:", show.Line(now.LinkError))
 		}
 		last = now
 	}
 }
 
-func summarize(out io.Writer, t simulate.Tally) error {
+func summarize(out io.Writer, t simulate.Stats) error {
 	fmt.Fprintf(out, "\nRecords:      %d produced, %d acked, %d pending, %d dropped\n", t.Produced, t.Acked, t.Pending, t.Dropped)
 	fmt.Fprintf(out, "Live samples: %d acked in time, %d left to the backlog\n", t.Latency.Count(), t.Missed)
 	fmt.Fprintf(out, "Time to ack:  p50 %s, p99 %s, longest %s\n", quantile(t.Latency, 0.5), quantile(t.Latency, 0.99), quantile(t.Latency, 1))
 	switch {
 	case t.Pending+t.Dropped == 0:
 		return nil
-	case t.ErrorLog != "":
-		return fmt.Errorf("%d records were not delivered: %s", t.Pending+t.Dropped, t.ErrorLog)
+	case t.LinkError != "":
+		return fmt.Errorf("%d records were not delivered: %s", t.Pending+t.Dropped, t.LinkError)
 	}
 	return fmt.Errorf("%d records were not delivered: check that a bridge runs for this fleet, or raise --wait", t.Pending+t.Dropped)
 }

@@ -108,7 +108,7 @@ func (c *checker) acl(ctx context.Context) Finding {
 	open := errors.Is(refusal, aclcheck.ErrNotEnforced)
 	switch anonymous := c.Broker.Username == "" && c.endpoint.Certificate() == nil; {
 	case open && !anonymous:
-		return found(Broken, "%v: %s", refusal, aclcheck.Cure)
+		return found(Broken, "%v: %s", refusal, aclcheck.Fix)
 	case refusal != nil && !open && !errors.Is(refusal, aclcheck.ErrHungUp):
 		return found(Broken, "cannot log in: %v", refusal)
 	}

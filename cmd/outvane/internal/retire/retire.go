@@ -137,7 +137,7 @@ func (r Retirement) CheckACL(ctx context.Context) error {
 	case errors.Is(err, aclcheck.ErrNotEnforced) && endpoint.Username == "" && endpoint.Certificate() == nil:
 		r.Print("The broker lets anybody publish anything, so a device that is still running will come back.")
 	case errors.Is(err, aclcheck.ErrNotEnforced):
-		return fmt.Errorf("not finished, since %w: %s; then run retire again", err, aclcheck.Cure)
+		return fmt.Errorf("not finished, since %w: %s; then run retire again", err, aclcheck.Fix)
 	case errors.Is(err, aclcheck.ErrHungUp) && r.Authority == nil:
 		r.Print("The ACL is not proven: " + err.Error() + ".")
 	default:

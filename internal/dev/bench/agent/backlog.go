@@ -24,22 +24,22 @@ const (
 
 // addDay puts a day's outage into a data directory, with the readings of the samples given, round and round.
 func (r rig) addDay(dir string, samples []topics.Sample, interval time.Duration, maxBytes int64) {
-	outbox, err := store.Open(dir, store.Options{MaxBytes: maxBytes})
+	buffer, err := store.Open(dir, store.Options{MaxBytes: maxBytes})
 	r.must(err)
 	start := time.Now().UTC().Truncate(time.Millisecond).Add(-25 * time.Hour)
 	for seq := uint64(1); seq <= uint64(24*time.Hour/interval) && len(samples) > 0; seq++ {
 		s, uptime := samples[seq%uint64(len(samples))], time.Duration(seq)*interval
 		s.RunID, s.Seq, s.Time = dayRun, seq, start.Add(uptime)
 		s.BootID, s.MonotonicMillis = "00000000-0000-4000-8000-0000000000aa", uptime.Milliseconds()
-		s.UptimeSeconds, s.Buffer = new(uptime.Seconds()), outbox.Accounts()
+		s.UptimeSeconds, s.Buffer = new(uptime.Seconds()), buffer.Accounts()
 		payload, err := topics.Encode(s)
 		r.must(err)
-		outbox.Append(store.Record{RunID: s.RunID, Seq: seq, Payload: payload})
+		buffer.Append(store.Record{RunID: s.RunID, Seq: seq, Payload: payload})
 		if seq%2000 == 0 {
-			r.must(outbox.Commit())
+			r.must(buffer.Commit())
 		}
 	}
-	r.must(outbox.Close())
+	r.must(buffer.Close())
 }
 
 type drained struct{ rate, bareRate, anonymous float64 }

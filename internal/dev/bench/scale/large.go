@@ -19,7 +19,7 @@ func hundredThousand(t sandbox.T) []row {
 	bridge, broker := startCountingCPU(t, s.bridge.Process), startCountingCPU(t, s.Broker.Process)
 	apiServer, etcd := startCountingCPU(t, s.Cluster.APIServer), startCountingCPU(t, s.Cluster.Etcd)
 	pass(t, starting)
-	lateAtFirst := fleet.Tally().Missed
+	lateAtFirst := fleet.Stats().Missed
 	pass(t, watched-starting)
 	cores := fmt.Sprintf("API server %.2f, etcd %.2f, bridge %.2f, mosquitto %.2f", apiServer(), etcd(), bridge(), broker())
 	made, markedLost := s.metric("writes_total", `resource="edgedevices"`, `result="ok"`), s.markedLost()

@@ -25,8 +25,8 @@ func brokerCluster(t sandbox.T) []row {
 	killed := time.Now()
 	pass(t, time.Second)
 	sandbox.Eventually(t, "all are connected again", func() error {
-		if tally := fleet.Tally(); tally.Connected < devices {
-			return fmt.Errorf("%d are: %s", tally.Connected, tally.ErrorLog)
+		if tally := fleet.Stats(); tally.Connected < devices {
+			return fmt.Errorf("%d are: %s", tally.Connected, tally.LinkError)
 		}
 		return sandbox.Healthy(s.bridge.URL + "/readyz")()
 	})

@@ -110,9 +110,9 @@ func measureSteady(t sandbox.T, devices int) (m steadyState) {
 }
 
 func watchAcks(t sandbox.T, fleet *simulate.Fleet) simulate.Histogram {
-	before := fleet.Tally().Latency
+	before := fleet.Stats().Latency
 	pass(t, window)
-	return fleet.Tally().Latency.Since(before)
+	return fleet.Stats().Latency.Since(before)
 }
 
 // timeChange returns the median time from a device's change of condition to a watcher's hearing of it.

@@ -82,7 +82,7 @@ func background(t sandbox.T, work func(context.Context)) (stop func()) {
 	return stop
 }
 
-func settle(t sandbox.T, fleet *simulate.Fleet, limit time.Duration) simulate.Tally {
+func settle(t sandbox.T, fleet *simulate.Fleet, limit time.Duration) simulate.Stats {
 	ctx, cancel := context.WithTimeout(lifetime(t), limit)
 	defer cancel()
 	tally := fleet.Settle(ctx)

@@ -6,9 +6,9 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// heal compares a sample's digests with the view, and asks again or sends again
+// compareDigests compares a sample's digests with the view, and asks again or sends again
 // where they differ. That mends lost messages and every kind of restart.
-func (f *Fleet) heal(d *device, digests topics.Digests, now time.Time) {
+func (f *Fleet) compareDigests(d *device, digests topics.Digests, now time.Time) {
 	d.reports.announced = &digests.Reports
 	f.checkReports(d)
 
@@ -27,7 +27,7 @@ func (f *Fleet) heal(d *device, digests topics.Digests, now time.Time) {
 		}
 		f.resync(d, ask)
 	}
-	f.healAssignments(d, digests.Assignments, now)
+	f.compareAssignments(d, digests.Assignments, now)
 	f.flush(d)
 }
 

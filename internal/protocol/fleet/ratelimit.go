@@ -2,8 +2,8 @@ package fleet
 
 import "time"
 
-// allowance is one device's token bucket, kept as what has been spent so that the zero value is full.
-type allowance struct {
+// rateLimiter is one device's token bucket, kept as what has been spent so that the zero value is full.
+type rateLimiter struct {
 	spent float64
 	at    time.Time
 }
@@ -11,9 +11,9 @@ type allowance struct {
 // tokenBytes makes a large message cost as much as several.
 const tokenBytes = 16 << 10
 
-func (a *allowance) refund() { a.spent = max(0, a.spent-1) }
+func (a *rateLimiter) refund() { a.spent = max(0, a.spent-1) }
 
-func (a *allowance) spend(size int, limits Limits, now time.Time) bool {
+func (a *rateLimiter) spend(size int, limits Limits, now time.Time) bool {
 	rate := float64(limits.MessagesPerSec)
 	a.spent, a.at = max(0, a.spent-rate*now.Sub(a.at).Seconds()), now
 	// The burst must hold a whole resend of reports, or it would never end.
