@@ -124,7 +124,9 @@ func (b *bridge) Publish(m mqtt.Message) bool {
 	defer b.mu.Unlock()
 	topic, err := topics.Parse(m.Topic)
 	var a topics.Assignment
-	if err != nil {
+	if err != nil && m.Payload[0] == ' ' {
+		go b.fleet.Received(m) // a probe of the broker's packet limit; the fleet is locked
+	} else if err != nil {
 		b.probe = m
 	} else if topic.Kind == topics.KindAssignment && json.Unmarshal(m.Payload, &a) == nil {
 		b.sent++
@@ -232,6 +234,7 @@ func say[P topics.Payload](d device, kind topics.Kind, payload P) topics.Digest 
 
 func (d device) sample() {
 	sample := topics.Sample{Stamp: topics.Stamp{RunID: "run", Seq: d.seq.Add(1)}}
+	sample.Digests.State = say(d, topics.KindState, topics.State{HeartbeatSeconds: 10})
 	for _, digest := range d.reports {
 		sample.Digests.Reports ^= digest
 	}
