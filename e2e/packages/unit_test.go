@@ -106,7 +106,9 @@ checks:
 	})
 	s.run("systemctl stop outvane-agent")
 	equal(t, "Result", s.unit("Result"), "success")
-	equal(t, "warnings", s.run(`journalctl -o cat -u outvane-agent | grep -E '"level":"(warn|error)"' || true`), "")
+	const warnings = `journalctl -o cat -u outvane-agent | grep -E '"level":"(warn|error)"' | grep `
+	equal(t, "warnings with the failing check's output", s.run(warnings+`-c '"check":"TmpIsWritable".*Read-only file system'`), "1")
+	equal(t, "other warnings", s.run(warnings+`-v '"check":"TmpIsWritable"' || true`), "")
 }
 
 func TestTheUnitIsHardenedAndWatched(t *testing.T) {
