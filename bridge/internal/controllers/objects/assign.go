@@ -54,6 +54,12 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 	if a != nil {
 		uid := a.object.GetUID()
 		was := stored[uid].record()
+		if !was.stored {
+			// Just after a restore the cache can hold an object that the cluster never had. A record of it would later take it back.
+			if gone, _, err := c.kinds[ref.Kind].isGone(ctx, ref, uid); gone || err != nil {
+				return err
+			}
+		}
 		facts := planFacts{hasEdgeDevice: func(name string) bool { return c.o.Devices.Get(name) != nil }}
 		if c.kinds[ref.Kind].Result != nil && !was.fixed {
 			if !was.stored {

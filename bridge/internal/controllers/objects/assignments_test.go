@@ -2,6 +2,7 @@ package objects
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -129,4 +130,24 @@ func TestAMisspeltKeyTakesNothingAndLeavingTheFleetIsAnEvent(t *testing.T) {
 	o.patch(`{metadata: {labels: {outvane.dev/fleet: $Wx}}}`)
 	a.holds()
 	o.warned("LeftFleet", "$W-a")
+}
+
+func TestAnObjectThatOnlyTheCacheHasGetsNoRecord(t *testing.T) {
+	w := newWorld(t)
+	lost := w.edgeService("lost", "$W-a")
+	w.edgeService("real", "$W-a")
+	b := w.start(setup{intercept: func(r *http.Request) *http.Response {
+		if !strings.HasSuffix(r.URL.Path, "/edgeservices/lost") {
+			return nil
+		}
+		missing := answer(http.StatusNotFound)
+		missing.Header.Set("Content-Type", "application/json")
+		missing.Body = io.NopCloser(strings.NewReader(`{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"NotFound","code":404,"details":{"name":"lost"}}`))
+		return missing
+	}})
+	b.device("$W-a").holds("real")
+	b.barrier()
+	if records := b.controller.assigned.about(lost.ref); len(records) > 0 {
+		t.Errorf("it has the records %v", records)
+	}
 }
