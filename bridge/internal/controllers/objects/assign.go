@@ -68,6 +68,7 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 			facts.stage, facts.mayHaveStarted = c.jobStage(ref, a, was.devices, stored[uid].created())
 		}
 		p = makePlan(a.request, was, facts)
+		p.cached = was.stored
 		p.stored, p.withdrawn = true, c.mayStillHold(ref, p.withdrawn, stored[uid], was)
 		if err := c.assigned.save(ctx, ref, uid, stored[uid], p.assignmentRecord); err != nil {
 			if refusal := refusalOf("the record of the object's devices", err); refusal != nil {

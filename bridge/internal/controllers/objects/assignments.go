@@ -200,11 +200,11 @@ func (a *assignments) planned(ref topics.ObjectRef) (*unstructured.Unstructured,
 	}
 }
 
-// on returns an object if the device has a say in its status, or nil.
+// on returns an object if the device counts in its status and may be checkpointed, or nil.
 func (a *assignments) on(device string, ref topics.ObjectRef) *unstructured.Unstructured {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if found := a.objects[ref]; found != nil && found.plan != nil && found.plan.counted.Has(device) {
+	if found := a.objects[ref]; found != nil && found.plan != nil && found.plan.cached && found.plan.counted.Has(device) {
 		return found.object
 	}
 	return nil

@@ -2,6 +2,7 @@ package objects
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -216,4 +217,29 @@ func TestEveryEdgeReportIsWrittenStrictly(t *testing.T) {
 		a.report(o, `{counters: {frames: `+n+`}}`)
 		o.shows("status.metrics", strings.ReplaceAll(`[{name: frames, sum: N, min: N, mean: N, max: N}]`, "N", n))
 	}
+}
+
+func TestNoCheckpointIsWrittenWhileTheWatchDropsNewFields(t *testing.T) {
+	w := newWorld(t)
+	o := w.edgeService("s", "$W-a")
+	var upgraded atomic.Bool
+	// To the cache, a record that never comes is the same as one that comes without its fields.
+	b := w.start(setup{intercept: func(r *http.Request) *http.Response {
+		if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/default/edgereports") || upgraded.Load() {
+			return nil
+		}
+		created := answer(http.StatusCreated)
+		created.Header.Set("Content-Type", "application/json")
+		created.Body = io.NopCloser(strings.NewReader(`{"apiVersion":"outvane.dev/v1alpha1","kind":"EdgeReport"}`))
+		return created
+	}})
+	b.device("$W-a").report(o, `{status: {phase: Ready}, counters: {count: 7}}`)
+	o.shows("status.reporting", "1")
+	b.barrier()
+	if got := o.field("status.metrics"); got != "null" {
+		t.Fatalf("the metrics are %s, so a checkpoint was written", got)
+	}
+	upgraded.Store(true)
+	b.controller.assigns.Add(o.ref)
+	o.shows("status.metrics", `[{name: count, sum: 7, min: 7, mean: 7, max: 7}]`)
 }

@@ -21,7 +21,10 @@ type plan struct {
 	notSent  *rules.Warning
 	refused  bool
 	warnings []rules.Warning
-	version  int // of the request
+	// cached is true once the cache shows the record. No checkpoint is written before that: a watch that
+	// began under an earlier release's CRD drops the new fields, and a total without its tallies would count twice.
+	cached  bool
+	version int // of the request
 }
 
 // planFacts is what a plan needs to know of the devices.
