@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/dev/sandbox"
 	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
 	"github.com/outvane/outvane/internal/dev/sandbox/stack"
@@ -20,7 +21,7 @@ import (
 
 func TestAFloodOfReportsCostsFewWritesAndRepeatsCostNone(t *testing.T) {
 	s := newStack(t)
-	bridge := s.StartBridge()
+	began, bridge := time.Now(), s.StartBridge()
 	agent := s.StartAgent(named(s, "a"))
 	o, fence := assignObject(t, s, "flooded", edgeServiceYAML, agent), assignObject(t, s, "fence", managedJobYAML, agent)
 	o.reaches(`{}`, agent)
@@ -75,12 +76,23 @@ func TestAFloodOfReportsCostsFewWritesAndRepeatsCostNone(t *testing.T) {
 		fence.shows(t, fmt.Sprintf(`status: {succeeded: %d}`, n))
 	}
 	passFence(1)
-	before = writes("edgeservices") + writes("edgereports")
+	// The fence has EdgeReports of its own, so only the flooded object's checkpoint is watched.
+	checkpoint := func() string {
+		versions := `jsonpath={range .items[?(@.spec.device)]}{.spec.object} {.metadata.resourceVersion}{"\n"}{end}`
+		for line := range strings.Lines(s.Cluster.Kubectl(t, "get", "edgereports", "-l", v1alpha1.FleetLabel+"="+s.Fleet, "-o", versions)) {
+			if strings.HasPrefix(line, o.path()+" ") {
+				return strings.TrimSpace(line)
+			}
+		}
+		t.Fatal("there is no checkpoint")
+		return ""
+	}
+	before, saved := writes("edgeservices"), checkpoint()
 	flood(func(int) int { return reports })
 	passFence(2)
-	const fenceCheckpoint = 1
-	if more := writes("edgeservices") + writes("edgereports") - before - fenceCheckpoint; more > 0 {
-		t.Errorf("identical reports caused %d writes", more)
+	more := writes("edgeservices") - before
+	if verifications := int(time.Since(began) / v1alpha1.VerifyPeriod); more > verifications || checkpoint() != saved {
+		t.Errorf("identical reports caused %d status writes, and the checkpoint went from %s to %s", more, saved, checkpoint())
 	}
 }
 
