@@ -38,7 +38,7 @@ func reset(dataDir string, stdout io.Writer) error {
 		if err != nil {
 			return fmt.Errorf("data-dir: %w", err)
 		}
-		pending = buffer.Accounts().Pending
+		pending = buffer.Counts().Pending
 		_ = buffer.Close() // what it fails to write is about to go
 	}
 	if err := store.Remove(dataDir); err != nil {

@@ -71,7 +71,7 @@ func stateOf(d fleet.Device) string {
 		return "stopped"
 	case d.Liveness == fleet.Lost:
 		return "lost"
-	case d.Liveness != fleet.Live:
+	case d.Liveness != fleet.Online:
 		return "unknown"
 	}
 	switch devices.Ready(d).Status {

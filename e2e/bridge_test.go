@@ -184,7 +184,7 @@ func TestStandbyTakesOverAndNoDeviceFlaps(t *testing.T) {
 	// Past the grace that a new leader gives, so a wrong status would have come.
 	awaitMetric(t, second, 7, "outvane_bridge_messages_total", `kind="sample"`)
 	if buffer := agent.AwaitDrained().Buffer; buffer.Dropped > 0 {
-		t.Errorf("the accounts are %+v", buffer)
+		t.Errorf("the counts are %+v", buffer)
 	}
 	for _, version := range versions() {
 		conditions, _, _ := unstructured.NestedSlice(version.Object, "status", "conditions")

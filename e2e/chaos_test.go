@@ -61,7 +61,7 @@ func killAtRandom(t *testing.T, s *stack.Stack, seed uint64, rounds int) {
 		}
 		stored, later := uint64(len(points)+events), agent.AwaitPending(0).Buffer.Produced
 		if buffer.Dropped > 0 || stored < buffer.Produced || stored > later {
-			t.Errorf("seed %d: at %v Prometheus has %d records of %s, whose accounts are %+v", seed, asOf, stored, agent.Name, buffer)
+			t.Errorf("seed %d: at %v Prometheus has %d records of %s, whose counts are %+v", seed, asOf, stored, agent.Name, buffer)
 		}
 	}
 	s.AwaitGroup(group, "converges", func(g *v1alpha1.EdgeGroupStatus) bool {
@@ -97,7 +97,7 @@ func restartUnderLoad(t *testing.T, s *stack.Stack, count int) {
 	for _, device := range devices {
 		sandbox.Eventually(t, "every device drains", func() error {
 			if status := device.Status(); status.Buffer.Pending > 0 || status.Buffer.Dropped > 0 {
-				return fmt.Errorf("%s has the accounts %+v", status.Device, status.Buffer)
+				return fmt.Errorf("%s has the counts %+v", status.Device, status.Buffer)
 			}
 			return nil
 		})

@@ -56,7 +56,7 @@ func recordsOnDisk(t *testing.T, agent *stack.Agent) uint64 {
 	buffer, err := store.Open(dir, store.Options{})
 	noError(t, err)
 	defer buffer.Close()
-	return buffer.Accounts().Pending
+	return buffer.Counts().Pending
 }
 
 func TestAKillSparesRecordsThatHaveWaited(t *testing.T) {
@@ -72,7 +72,7 @@ func TestAKillSparesRecordsThatHaveWaited(t *testing.T) {
 	agent.Kill()
 	agent.Restart()
 	if buffer := agent.AwaitPending(0).Buffer; buffer.Pending < held || buffer.Dropped > 0 {
-		t.Errorf("%d records had waited, and the accounts are %+v", held, buffer)
+		t.Errorf("%d records had waited, and the counts are %+v", held, buffer)
 	}
 
 	noError(t, agent.Stop())

@@ -70,6 +70,6 @@ func TestSlowTheAgentThatIsLeftDeliversWhatItKept(t *testing.T) {
 		t.Errorf("its status is %+v", d.Status)
 	}
 	if buffer := second.AwaitDrained().Buffer; buffer.Dropped > 0 {
-		t.Errorf("its accounts are %+v", buffer)
+		t.Errorf("its counts are %+v", buffer)
 	}
 }

@@ -193,7 +193,7 @@ func TestTwoAgentsWithOneNameAreNotReadyAndNeverMixed(t *testing.T) {
 	for _, agent := range []*stack.Agent{first, second} {
 		before := agent.Await("is told why", func(s uplink.Status) bool { return strings.Contains(s.Link.Error, "Two agents") }).Buffer
 		if after := agent.AwaitPending(before.Pending + 10).Buffer; after.Acked != before.Acked || after.Dropped > 0 {
-			t.Errorf("its accounts went from %+v to %+v", before, after)
+			t.Errorf("its counts went from %+v to %+v", before, after)
 		}
 	}
 	for _, version := range versions() {

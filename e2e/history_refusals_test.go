@@ -124,7 +124,7 @@ func TestVictoriaMetricsAcksOnlyAtItsRemoteWritePath(t *testing.T) {
 	bridge := s.StartBridge("--remote-write", victoria.URL+"/write")
 	agent := s.StartAgent("a", "--interval", "100ms")
 	if buffer := agent.Await("is answered", func(s uplink.Status) bool { return s.Link.Answered }).Buffer; buffer.Acked > 0 {
-		t.Fatalf("nothing is stored, and the accounts are %+v", buffer)
+		t.Fatalf("nothing is stored, and the counts are %+v", buffer)
 	}
 	awaitRefusal(t, bridge, agent, "takes a malformed write")
 
@@ -138,7 +138,7 @@ func TestVictoriaMetricsAcksOnlyAtItsRemoteWritePath(t *testing.T) {
 			records += uint64(len(series.Points))
 		}
 		if err == nil && (records < buffer.Produced || buffer.Dropped > 0) {
-			err = fmt.Errorf("it has %d, and the accounts are %+v", records, buffer)
+			err = fmt.Errorf("it has %d, and the counts are %+v", records, buffer)
 		}
 		return err
 	})

@@ -71,7 +71,7 @@ func TestEverySampleLandsOnceInPrometheusAtItsOwnTime(t *testing.T) {
 
 			buffer := agent.AwaitDrained().Buffer
 			if buffer.Dropped > 0 {
-				t.Errorf("the accounts are %+v", buffer)
+				t.Errorf("the counts are %+v", buffer)
 			}
 			awaitAllArrived(t, tap, agent.Name, 2, buffer.Produced)
 			requireEachSampleOnce(t, s, prometheus, tap, agent.Name, restored)
@@ -139,11 +139,11 @@ func TestHistoryOfAWrongClockLandsAtTheTrueTime(t *testing.T) {
 		device := runSimulated(t, simulate.Options{
 			Broker: mqtt.Broker{URL: s.Broker.URLVia(proxy)}, Fleet: s.Fleet, Name: name, Interval: 100 * time.Millisecond, ClockError: wrongBy,
 		})
-		var buffer topics.Accounts
+		var buffer topics.BufferCounts
 		await := func(what string, done func() bool) {
 			sandbox.Eventually(t, name+" "+what, func() error {
 				if buffer = device.Status().Buffer; !done() {
-					return fmt.Errorf("its accounts are %+v", buffer)
+					return fmt.Errorf("its counts are %+v", buffer)
 				}
 				return nil
 			})
@@ -154,7 +154,7 @@ func TestHistoryOfAWrongClockLandsAtTheTrueTime(t *testing.T) {
 
 		points, _ := s.History(prometheus, name)
 		if uint64(len(points)) < buffer.Acked || buffer.Acked < 10 {
-			t.Fatalf("%s: Prometheus has %d samples, and the accounts are %+v", name, len(points), buffer)
+			t.Fatalf("%s: Prometheus has %d samples, and the counts are %+v", name, len(points), buffer)
 		}
 		if first := points[0]; first.Value != 1 || first.Time.Before(start.Add(-topics.MaxClockSkew)) {
 			t.Errorf("%s started at %v, and its history starts with seq %v at %v", name, start, first.Value, first.Time)

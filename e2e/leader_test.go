@@ -25,7 +25,7 @@ func TestALeaderCutOffFromTheAPIServerYieldsToItsSuccessor(t *testing.T) {
 	first.AwaitLog("standing down")
 	awaitMetric(t, second, 1, "outvane_bridge_broker_connected")
 	if buffer := agent.AwaitDrained().Buffer; buffer.Dropped > 0 {
-		t.Errorf("the accounts are %+v", buffer)
+		t.Errorf("the counts are %+v", buffer)
 	}
 
 	path.Restore()

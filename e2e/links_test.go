@@ -19,7 +19,7 @@ func requireNothingLost(t *testing.T, agent *stack.Agent, tap *stack.Tap) {
 	t.Helper()
 	buffer := agent.AwaitDrained().Buffer
 	if buffer.Dropped > 0 {
-		t.Errorf("the accounts are %+v", buffer)
+		t.Errorf("the counts are %+v", buffer)
 	}
 	awaitAllArrived(t, tap, agent.Name, 1, buffer.Produced)
 }
@@ -81,7 +81,7 @@ func TestSmallPacketLimitSlowsTheBacklogAndDoesNotBlockIt(t *testing.T) {
 			proxy.Restore()
 			sandbox.Eventually(t, "the backlog drains", func() error {
 				if buffer := device.Status().Buffer; buffer.Pending > 0 || buffer.Dropped > 0 {
-					return fmt.Errorf("the accounts are %+v", buffer)
+					return fmt.Errorf("the counts are %+v", buffer)
 				}
 				return nil
 			})
@@ -101,7 +101,7 @@ func TestAgentSaysOnceThatAnACLSwallowsItsRecords(t *testing.T) {
 	warned := agent.Await("names the likely causes", func(s uplink.Status) bool { return s.Link.Connected && strings.Contains(s.Link.Error, "ACL") })
 	agent.AwaitPending(warned.Buffer.Pending + 8)
 	if n := strings.Count(agent.Log(), "no acks come"); n != 1 || warned.Buffer.Acked != 0 {
-		t.Errorf("the agent warned %d times, and its accounts are %+v", n, warned.Buffer)
+		t.Errorf("the agent warned %d times, and its counts are %+v", n, warned.Buffer)
 	}
 
 	if err := os.WriteFile(s.Broker.ACLFile, []byte("pattern readwrite #\n"), 0o644); err != nil {
@@ -131,7 +131,7 @@ func TestAckFromAnEarlierRunFreesNothing(t *testing.T) {
 		tap.Publish(s.Topic("a", topics.KindAck), payload)
 	}
 	if got := agent.Await("hears the last ack", func(s uplink.Status) bool { return s.Buffer.Acked >= 3 }).Buffer; got.Acked != 3 {
-		t.Errorf("the acks name three records, and the accounts are %+v", got)
+		t.Errorf("the acks name three records, and the counts are %+v", got)
 	}
 }
 

@@ -65,7 +65,7 @@ func TestSoakMemoryAndGoroutinesStayFlat(t *testing.T) {
 		settled := agent.AwaitDrained().Buffer.Acked + 20
 		status := agent.Await("runs on", func(s uplink.Status) bool { return s.Buffer.Acked > settled })
 		if status.Buffer.Dropped > 0 {
-			t.Fatalf("the accounts are %+v", status.Buffer)
+			t.Fatalf("the counts are %+v", status.Buffer)
 		}
 		for name, value := range map[string]float64{
 			"agent goroutines":  float64(status.Goroutines),

@@ -247,7 +247,7 @@ func TestOutageWithARestartLosesNothingAndStatusOnlyMovesOn(t *testing.T) {
 	agent.Link.Restore()
 	buffer := agent.AwaitDrained().Buffer
 	if buffer.Dropped != 0 || buffer.Acked != buffer.Produced {
-		t.Errorf("the accounts are %+v", buffer)
+		t.Errorf("the counts are %+v", buffer)
 	}
 	awaitAllArrived(t, tap, agent.Name, 2, buffer.Produced)
 	s.AwaitDevice(agent.Name, "shows the last step", showsStep)
@@ -276,7 +276,7 @@ func TestBrokerAndBridgeRestartAndAllRecovers(t *testing.T) {
 		agent.Await("misses its acks", func(s uplink.Status) bool { return s.Buffer.Pending >= 2 })
 		server.Restart()
 		if buffer := agent.AwaitDrained().Buffer; buffer.Dropped != 0 {
-			t.Errorf("the accounts are %+v", buffer)
+			t.Errorf("the counts are %+v", buffer)
 		}
 		after := s.AwaitDevice(agent.Name, "shows what changed meanwhile", func(d *v1alpha1.EdgeDevice) bool {
 			step := d.Status.Capacity["example.com/step"]

@@ -15,7 +15,7 @@ const (
 
 const fewRemovals = 32
 
-// Dirty reports whether Commit has work to do. Accounts alone are no work.
+// Dirty reports whether Commit has work to do. Counts alone are no work.
 func (s *Store) Dirty() bool {
 	return len(s.memory) > 0 || len(s.dirtyState) > 0 || s.hasGone() || s.journal.outdated || s.needsMending()
 }
@@ -33,7 +33,7 @@ func (s *Store) hasGone() bool {
 	return slices.ContainsFunc(s.runs, func(r run) bool { return len(r.gone) > 0 })
 }
 
-// Commit writes new records, removals, accounts and state in one transaction, and
+// Commit writes new records, removals, counts and state in one transaction, and
 // then tidies the disk. After an error the store goes on in memory, and stays
 // dirty so that a later Commit tries again.
 func (s *Store) Commit() error {
@@ -262,7 +262,7 @@ func (s *Store) complete(d *draft, emptyDisk bool) {
 		d.batch[formatKey] = encodeFormat(formatVersion)
 	}
 	d.batch[headerKey] = header{
-		Commit: s.commits + 1, Clean: s.closed, Accounts: s.accounts,
+		Commit: s.commits + 1, Clean: s.closed, Counts: s.counts,
 		Samples: s.samples, StateKeys: len(s.state), Bytes: d.bytes,
 	}.encode()
 }

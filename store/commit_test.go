@@ -18,7 +18,7 @@ func TestLargeRemovalIsDurableAtOnceAndDeletedInShortCommits(t *testing.T) {
 	equal(t, "writes of one commit", d.writes-before, 1+deleteWrites)
 
 	s = start(t, d, Options{}) // after a power cut
-	equal(t, "pending", s.Accounts().Pending, records-acked)
+	equal(t, "pending", s.Counts().Pending, records-acked)
 	equal(t, "the oldest", pending(t, s)[0].Seq, acked+1)
 	must(t, s.Commit())
 	must(t, s.Commit())

@@ -57,7 +57,7 @@ func TestOnlineAgentLeavesTheDiskAlone(t *testing.T) {
 		}
 		equal(t, "writes and reads", []int{d.writes, d.reads}, []int{0, 0})
 		must(t, s.Close())
-		equal(t, "accounts", start(t, d, Options{}).Accounts(), topics.Accounts{Produced: 100, Acked: 100})
+		equal(t, "counts", start(t, d, Options{}).Counts(), topics.BufferCounts{Produced: 100, Acked: 100})
 	})
 }
 
@@ -98,7 +98,7 @@ func TestAcksCountOnlyWhatWasPending(t *testing.T) {
 		appendSamples(s, "a", 16, 16, 50)
 		must(t, s.Commit())
 		equal(t, "pending", pendingRanges(t, s), slices.Concat(from("a", 1, 2), from("a", 16, 16)))
-		equal(t, "accounts", s.Accounts(), topics.Accounts{
+		equal(t, "counts", s.Counts(), topics.BufferCounts{
 			Produced: 16, Acked: 12, Pending: 3, Dropped: 1, DroppedBy: map[topics.DropReason]uint64{topics.DropClock: 1},
 		})
 	})
@@ -208,7 +208,7 @@ func TestFullBufferKeepsTheWholeOutage(t *testing.T) {
 		if n, fill := len(records), s.Health().Fill; n < 450 || n > 500 || fill != float64(n)/500 {
 			t.Errorf("kept %d records, with a fill of %v", n, fill)
 		}
-		equal(t, "drops", s.Accounts().DroppedBy, map[topics.DropReason]uint64{topics.DropBufferFull: uint64(6000 - len(records))})
+		equal(t, "drops", s.Counts().DroppedBy, map[topics.DropReason]uint64{topics.DropBufferFull: uint64(6000 - len(records))})
 		equal(t, "losses", lossTypes(s), bufferLoss)
 
 		must(t, s.Close())
@@ -233,7 +233,7 @@ func TestFailingDiskFallsBackToMemory(t *testing.T) {
 		records := pending(t, s)
 		equal(t, "first", records[0], sample("old", 5, 80))
 		wantEven(t, records[6:], 6000, events)
-		equal(t, "drops", s.Accounts().DroppedBy, map[topics.DropReason]uint64{topics.DropDiskFailed: uint64(6006 - len(records))})
+		equal(t, "drops", s.Counts().DroppedBy, map[topics.DropReason]uint64{topics.DropDiskFailed: uint64(6006 - len(records))})
 		equal(t, "losses", lossTypes(s), bufferLoss)
 
 		d.writeErr = nil
@@ -280,7 +280,7 @@ func TestFailedWriteThatWentThroughLeavesNoGhosts(t *testing.T) {
 		must(t, s.Close())
 		s = start(t, d, Options{})
 		equal(t, "pending", pendingRanges(t, s), from("a", 5, 5))
-		equal(t, "accounts", s.Accounts(), topics.Accounts{Produced: 5, Acked: 4, Pending: 1})
+		equal(t, "counts", s.Counts(), topics.BufferCounts{Produced: 5, Acked: 4, Pending: 1})
 	})
 }
 
@@ -306,6 +306,6 @@ func TestBadChecksumCostsOneRecord(t *testing.T) {
 		s = start(t, d, Options{})
 		equal(t, "pending after a restart", pendingRanges(t, s), want)
 		equal(t, "losses after a restart", lossTypes(s), noLoss)
-		equal(t, "drops", s.Accounts().DroppedBy, map[topics.DropReason]uint64{topics.DropDamaged: 1})
+		equal(t, "drops", s.Counts().DroppedBy, map[topics.DropReason]uint64{topics.DropDamaged: 1})
 	})
 }

@@ -74,8 +74,8 @@ func survive(t *testing.T, sound, harmed []byte, whileOpen bool) (kept int) {
 	s = open(t, dir, Options{})
 	equal(t, "records after a restart", len(pending(t, s)), len(records))
 	equal(t, "losses after a restart", lossTypes(s), noLoss)
-	if a := s.Accounts(); whileOpen && (a.Produced != soundRecords+1 || s.Get(soundStateKey) == nil) {
-		t.Fatalf("lost what was safe in memory: accounts %+v", a)
+	if a := s.Counts(); whileOpen && (a.Produced != soundRecords+1 || s.Get(soundStateKey) == nil) {
+		t.Fatalf("lost what was safe in memory: counts %+v", a)
 	}
 	must(t, s.Close())
 	return kept
@@ -153,7 +153,7 @@ func TestDirectoryRemovedWhileOpen(t *testing.T) {
 	s = open(t, dir, Options{})
 	defer s.Close()
 	equal(t, "pending", pendingRanges(t, s), from("a", 6, 6))
-	equal(t, "drops", s.Accounts().DroppedBy, map[topics.DropReason]uint64{topics.DropDamaged: 5})
+	equal(t, "drops", s.Counts().DroppedBy, map[topics.DropReason]uint64{topics.DropDamaged: 5})
 	equal(t, "state", string(s.Get("key")), "value")
 }
 

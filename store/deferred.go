@@ -13,7 +13,7 @@ import (
 const maxJoinedGap = 1024
 
 // Defer makes [Store.Pending] pass over records, until [Store.Resume] or the end of
-// this Store. They stay pending in the accounts, and are the first to be thinned.
+// this Store. They stay pending in the counts, and are the first to be thinned.
 func (s *Store) Defer(ranges []topics.Range) {
 	named := byRun(ranges)
 	for _, run := range s.extents() {

@@ -36,7 +36,7 @@ func Example() {
 	for r := range s.Pending() {
 		fmt.Printf("%s %s\n", r.RunID, r.Payload)
 	}
-	a := s.Accounts()
+	a := s.Counts()
 	fmt.Println(a.Produced, "produced,", a.Acked, "acked,", a.Pending, "pending")
 	// Output:
 	// a1 {"seq":2}

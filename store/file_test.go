@@ -134,10 +134,10 @@ func TestFileThatCannotGrow(t *testing.T) {
 // that a kill can also land amid deletes or a change of file.
 func commitForever(t *testing.T, dir string) {
 	s := open(t, dir, Options{})
-	runID := fmt.Sprint(s.Accounts().Produced)
+	runID := fmt.Sprint(s.Counts().Produced)
 	for seq := uint64(200); ; seq += 200 {
 		appendSamples(s, runID, seq-199, seq, 1000)
-		if a := s.Accounts(); a.Pending > 1400 {
+		if a := s.Counts(); a.Pending > 1400 {
 			var oldest []topics.Range
 			for r := range s.Pending() {
 				if r.RunID != runID || r.Seq < seq {
@@ -146,11 +146,11 @@ func commitForever(t *testing.T, dir string) {
 			}
 			s.Ack(oldest)
 		}
-		s.Put("produced", fmt.Append(nil, s.Accounts().Produced))
+		s.Put("produced", fmt.Append(nil, s.Counts().Produced))
 		must(t, s.Commit())
 		s.Append(sample(runID+"-saved", seq, 1000))
 		must(t, save(s))
-		fmt.Println(s.Accounts().Produced)
+		fmt.Println(s.Counts().Produced)
 	}
 }
 
@@ -180,12 +180,12 @@ func TestKilledAtAnyMoment(t *testing.T) {
 		s := open(t, dir, Options{})
 		equal(t, "losses", lossTypes(s), uncleanStop)
 		pending(t, s)
-		a := s.Accounts()
+		a := s.Counts()
 		if a.Produced < committed || a.Dropped > 0 {
-			t.Fatalf("%d records were committed, and the accounts say %+v", committed, a)
+			t.Fatalf("%d records were committed, and the counts say %+v", committed, a)
 		}
 		if state := string(s.Get("produced")); state != fmt.Sprint(a.Produced) && state != fmt.Sprint(a.Produced-1) {
-			t.Fatalf("the state is of the commit at %s records, and the accounts say %+v", state, a)
+			t.Fatalf("the state is of the commit at %s records, and the counts say %+v", state, a)
 		}
 		must(t, s.Close())
 	}

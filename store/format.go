@@ -71,12 +71,12 @@ func decodeFormat(value []byte) (version int, ok bool) {
 
 // header sums up the disk, so that a start reads no records.
 type header struct {
-	Commit    uint64          `json:"commit"`
-	Clean     bool            `json:"clean"`
-	Accounts  topics.Accounts `json:"accounts"`
-	Samples   uint64          `json:"samples"`
-	StateKeys int             `json:"stateKeys"`
-	Bytes     rankBytes       `json:"bytes"`
+	Commit    uint64              `json:"commit"`
+	Clean     bool                `json:"clean"`
+	Counts    topics.BufferCounts `json:"accounts"`
+	Samples   uint64              `json:"samples"`
+	StateKeys int                 `json:"stateKeys"`
+	Bytes     rankBytes           `json:"bytes"`
 }
 
 func (h header) encode() []byte {
@@ -89,7 +89,7 @@ func decodeHeader(value []byte) (h header, ok bool) {
 	if !ok || json.Unmarshal(body, &h) != nil {
 		return header{}, false
 	}
-	return h, isBalanced(h.Accounts)
+	return h, isBalanced(h.Counts)
 }
 
 // stateKey hashes the name, because bbolt limits the length of a key.

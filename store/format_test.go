@@ -27,7 +27,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	defer s.Close()
 	equal(t, "pending", pendingRanges(t, s), slices.Concat(from("first", 601, 700), from("second", 1, 1), from("second", 3, 3)))
 	equal(t, "the event", pending(t, s)[101], Record{"second", 3, true, sample("second", 3, 5000).Payload})
-	equal(t, "accounts", s.Accounts(), topics.Accounts{
+	equal(t, "counts", s.Counts(), topics.BufferCounts{
 		Produced: 703, Acked: 600, Pending: 102, Dropped: 1, DroppedBy: map[topics.DropReason]uint64{topics.DropClock: 1},
 	})
 	equal(t, "state", maps.Collect(s.All("")), map[string][]byte{"empty": {}, "report/a": []byte(`{"ready":true}`)})
@@ -42,7 +42,7 @@ func FuzzDecode(f *testing.F) {
 	add(key, entry{sample("a", 8, 20), 3}.encode(key))
 	add(r.key(), r.encode())
 	add(stateKey("name"), encodeState("name", []byte("value")))
-	add(headerKey, header{Accounts: topics.Accounts{Produced: 2, Pending: 2}}.encode())
+	add(headerKey, header{Counts: topics.BufferCounts{Produced: 2, Pending: 2}}.encode())
 	add(formatKey, encodeFormat(1))
 	f.Fuzz(func(t *testing.T, key string, body []byte) {
 		value := seal(key, bytes.Clone(body))

@@ -23,17 +23,17 @@ type journal struct {
 	end      int64
 	saved    int  // how many of the records in memory, from the oldest, it holds
 	outdated bool // it lists a record that is no longer pending
-	// settledOnDisk is the change in the accounts that only a commit can make durable.
-	settledOnDisk topics.Accounts
+	// settledOnDisk is the change in the counts that only a commit can make durable.
+	settledOnDisk topics.BufferCounts
 }
 
 // frame is one write to the journal.
 type frame struct {
 	// Commit and Checksum are those of the header that it follows.
-	Commit   uint64          `json:"commit"`
-	Checksum uint32          `json:"checksum"`
-	Accounts topics.Accounts `json:"accounts"`
-	Samples  uint64          `json:"samples"`
+	Commit   uint64              `json:"commit"`
+	Checksum uint32              `json:"checksum"`
+	Counts   topics.BufferCounts `json:"accounts"`
+	Samples  uint64              `json:"samples"`
 	// Pending are the records of this and earlier frames that still wait.
 	Pending []topics.Range `json:"pending"`
 
@@ -58,7 +58,7 @@ func decodeFrame(data []byte) (f frame, size int, ok bool) {
 	sealed, rest, _ := cutText(data)
 	body, _ := unseal(frameKey, []byte(sealed))
 	head, body, ok := cutText(body)
-	if !ok || json.Unmarshal([]byte(head), &f) != nil || !isBalanced(f.Accounts) {
+	if !ok || json.Unmarshal([]byte(head), &f) != nil || !isBalanced(f.Counts) {
 		return frame{}, 0, false
 	}
 	for len(body) > 0 {
@@ -103,7 +103,7 @@ func (s *Store) writeJournal() error {
 		return err
 	}
 	data := frame{
-		Commit: s.commits, Checksum: checksumOf(s.header), Accounts: minus(s.accounts, s.journal.settledOnDisk), Samples: s.samples,
+		Commit: s.commits, Checksum: checksumOf(s.header), Counts: minus(s.counts, s.journal.settledOnDisk), Samples: s.samples,
 		Pending: rangesOf(s.memory), entries: s.memory[s.journal.saved:],
 	}.encode()
 	if err := s.disk.WriteJournal(s.journal.end, data); err != nil {

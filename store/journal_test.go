@@ -43,14 +43,14 @@ func TestTheJournalOutlastsACrash(t *testing.T) {
 		s := open(t, dir, Options{})
 		// Only a commit removes from the file.
 		equal(t, "pending", pendingRanges(t, s), slices.Concat(from("a", 1, 4), from("a", 6, 8)))
-		equal(t, "accounts", s.Accounts(), topics.Accounts{Produced: 8, Acked: 1, Pending: 7})
+		equal(t, "counts", s.Counts(), topics.BufferCounts{Produced: 8, Acked: 1, Pending: 7})
 		equal(t, "losses", lossTypes(s), losses)
 		must(t, s.Close())
 	}
 }
 
 func TestAHarmedFrameCostsOnlyItsRecords(t *testing.T) {
-	for i, want := range []topics.Accounts{
+	for i, want := range []topics.BufferCounts{
 		{Produced: 8, Acked: 1, Pending: 6, Dropped: 1},
 		{Produced: 8, Acked: 1, Pending: 7}, // its record was acked
 		{Produced: 8, Acked: 1, Pending: 6, Dropped: 1},
@@ -66,7 +66,7 @@ func TestAHarmedFrameCostsOnlyItsRecords(t *testing.T) {
 		if want.Dropped > 0 {
 			want.DroppedBy = map[topics.DropReason]uint64{topics.DropDamaged: 1}
 		}
-		equal(t, fmt.Sprint("accounts without frame ", i), s.Accounts(), want)
+		equal(t, fmt.Sprint("counts without frame ", i), s.Counts(), want)
 		equal(t, "the loss is told", slices.Contains(lossTypes(s), topics.BufferLoss), want.Dropped > 0)
 		must(t, s.Close())
 	}
@@ -78,7 +78,7 @@ func TestTheJournalOutlastsADamagedFile(t *testing.T) {
 	s := open(t, dir, Options{})
 	defer s.Close()
 	equal(t, "pending", pendingRanges(t, s), slices.Concat(from("a", 4, 4), from("a", 6, 8)))
-	equal(t, "dropped", s.Accounts().Dropped, 3)
+	equal(t, "dropped", s.Counts().Dropped, 3)
 }
 
 // The first release knows no journal, so it leaves the frames behind whatever it does to the file.
@@ -96,7 +96,7 @@ func TestFramesOfAnotherCommitDoNotCount(t *testing.T) {
 		must(t, s.disk.Close())
 		must(t, os.WriteFile(journalPath(dir), frames, 0o600))
 		s = open(t, dir, Options{})
-		equal(t, "accounts", s.Accounts(), topics.Accounts{})
+		equal(t, "counts", s.Counts(), topics.BufferCounts{})
 		must(t, s.Close())
 	}
 }

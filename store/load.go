@@ -12,7 +12,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// errMiscount is damage that the accounts do not reflect yet.
+// errMiscount is damage that the counts do not reflect yet.
 var errMiscount = fmt.Errorf("%w: it does not hold the records that it should", errDamaged)
 
 func isDamage(err error) bool { return errors.Is(err, errDamaged) }
@@ -72,7 +72,7 @@ func readSummary(d Disk) (summary, error) {
 		pending += r.pending
 	}
 	whole := sum.format == formatVersion && sum.rawHeader != nil &&
-		pending == sum.header.Accounts.Pending && len(sum.state) == sum.header.StateKeys
+		pending == sum.header.Counts.Pending && len(sum.state) == sum.header.StateKeys
 	sum.damaged = sum.damaged || sum.entries > 0 && !whole
 	return sum, nil
 }
@@ -134,11 +134,11 @@ func (s *Store) load() error {
 		last := frames[len(frames)-1]
 		s.commits = max(s.commits, last.Commit) // so that no later commit takes these frames for its own
 		if last.follows(sum) {
-			h.Accounts, h.Samples = last.Accounts, last.Samples
+			h.Counts, h.Samples = last.Counts, last.Samples
 			s.loadJournal(frames, slices.Concat(s.runs, found.runs))
 		}
 	}
-	s.accounts, s.samples = plus(s.accounts, h.Accounts), s.samples+h.Samples
+	s.counts, s.samples = plus(s.counts, h.Counts), s.samples+h.Samples
 	for name, value := range sum.state {
 		if _, newer := s.dirtyState[name]; !newer {
 			s.state[name] = value
@@ -146,7 +146,7 @@ func (s *Store) load() error {
 	}
 	s.losses.unclean = sum.rawHeader != nil && !h.Clean
 	if sum.damaged {
-		s.losses.accountsReset = sum.rawHeader == nil
+		s.losses.countsReset = sum.rawHeader == nil
 		s.losses.damagedState = max(0, h.StateKeys-len(sum.state))
 		s.countDamage(found)
 	}
@@ -210,15 +210,15 @@ func (s *Store) recount() error {
 	return err
 }
 
-// countDamage makes the accounts agree with what was found.
+// countDamage makes the counts agree with what was found.
 func (s *Store) countDamage(found readable) {
-	expected := s.accounts.Pending - uint64(len(s.memory))
+	expected := s.counts.Pending - uint64(len(s.memory))
 	if found.records < expected {
 		s.count(expected-found.records, topics.DropDamaged)
 		s.losses.damaged += expected - found.records
 	} else {
-		s.accounts.Produced += found.records - expected
-		s.accounts.Pending += found.records - expected
+		s.counts.Produced += found.records - expected
+		s.counts.Pending += found.records - expected
 	}
 	s.losses.damage = s.losses.damage || !s.damaged || found.records < expected
 	s.runs, s.diskBytes, s.damaged = found.runs, found.bytes, true

@@ -17,7 +17,7 @@ type Loss struct {
 type losses struct {
 	unclean       bool
 	damage        bool
-	accountsReset bool
+	countsReset   bool
 	damaged       uint64 // records
 	damagedState  int
 	thinnedDisk   uint64
@@ -25,7 +25,7 @@ type losses struct {
 }
 
 func (l *losses) add(more losses) {
-	l.unclean, l.damage, l.accountsReset = l.unclean || more.unclean, l.damage || more.damage, l.accountsReset || more.accountsReset
+	l.unclean, l.damage, l.countsReset = l.unclean || more.unclean, l.damage || more.damage, l.countsReset || more.countsReset
 	l.damaged, l.damagedState = l.damaged+more.damaged, l.damagedState+more.damagedState
 	l.thinnedDisk, l.thinnedMemory = l.thinnedDisk+more.thinnedDisk, l.thinnedMemory+more.thinnedMemory
 }
@@ -37,12 +37,12 @@ func (s *Store) Losses() []Loss {
 
 	var out []Loss
 	if l.unclean {
-		out = append(out, Loss{topics.UncleanStop, "the last run did not stop cleanly: an unknown number of records made after its last write may be lost, and are not in the accounts"})
+		out = append(out, Loss{topics.UncleanStop, "the last run did not stop cleanly: an unknown number of records made after its last write may be lost, and are not in the counts"})
 	}
 	var parts []string
 	switch {
-	case l.accountsReset:
-		parts = append(parts, "the buffer file was damaged: an unknown number of records and state entries are lost, and the accounts start again from what could be read")
+	case l.countsReset:
+		parts = append(parts, "the buffer file was damaged: an unknown number of records and state entries are lost, and the counts start again from what could be read")
 	case l.damage:
 		parts = append(parts, fmt.Sprintf("the buffer file was damaged: at least %d records and %d state entries are lost", l.damaged, l.damagedState))
 	}

@@ -50,9 +50,9 @@ func (m *model) check(t *testing.T, s *Store, mayThin bool) {
 		m.dropped += uint64(len(m.records) - len(got))
 		m.records = got
 	}
-	a := s.Accounts()
+	a := s.Counts()
 	if a.Produced != m.produced || a.Acked != m.acked || a.Dropped != m.dropped || a.DroppedBy[topics.DropDamaged] > 0 {
-		t.Fatalf("accounts %+v, want %d produced, %d acked, %d dropped", a, m.produced, m.acked, m.dropped)
+		t.Fatalf("counts %+v, want %d produced, %d acked, %d dropped", a, m.produced, m.acked, m.dropped)
 	}
 	if state := maps.Collect(s.All("")); !reflect.DeepEqual(state, m.state) {
 		t.Fatalf("state %q, want %q", state, m.state)
@@ -177,7 +177,7 @@ func TestCallsDuringAWrite(t *testing.T) {
 				continue
 			}
 			crashed := start(t, d.Clone(), Options{})
-			equal(t, "produced", crashed.Accounts().Produced, atBegin.produced)
+			equal(t, "produced", crashed.Counts().Produced, atBegin.produced)
 			if atBegin.remove(pendingRanges(t, crashed)); len(atBegin.records) > 0 {
 				t.Fatalf("seed %d: a crash takes %d records", seed, len(atBegin.records))
 			}

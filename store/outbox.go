@@ -26,8 +26,8 @@ func (s *Store) Append(r Record) {
 	}
 	s.memory = append(s.memory, e)
 	s.memoryBytes += e.size()
-	s.accounts.Produced++
-	s.accounts.Pending++
+	s.counts.Produced++
+	s.counts.Pending++
 	s.boundMemory()
 }
 

@@ -128,7 +128,7 @@ func from(runID string, first, last uint64) []topics.Range {
 	return []topics.Range{{RunID: runID, First: first, Last: last}}
 }
 
-// pending reads all that is pending, and checks it against the accounts.
+// pending reads all that is pending, and checks it against the counts.
 func pending(t testing.TB, s *Store) []Record {
 	t.Helper()
 	records := slices.Collect(s.Pending())
@@ -138,7 +138,7 @@ func pending(t testing.TB, s *Store) []Record {
 		}
 	}
 	if a := balanced(t, s); a.Pending != uint64(len(records)) {
-		t.Fatalf("%d records are pending, and the accounts say %+v", len(records), a)
+		t.Fatalf("%d records are pending, and the counts say %+v", len(records), a)
 	}
 	return records
 }
@@ -151,14 +151,14 @@ func pendingRanges(t testing.TB, s *Store) (ranges []topics.Range) {
 	return ranges
 }
 
-func balanced(t testing.TB, s *Store) topics.Accounts {
+func balanced(t testing.TB, s *Store) topics.BufferCounts {
 	t.Helper()
-	a, dropped := s.Accounts(), uint64(0)
+	a, dropped := s.Counts(), uint64(0)
 	for _, n := range a.DroppedBy {
 		dropped += n
 	}
 	if a.Produced != a.Acked+a.Pending+a.Dropped || dropped != a.Dropped || a.Pending > a.Produced {
-		t.Fatalf("the accounts do not balance: %+v", a)
+		t.Fatalf("the counts do not balance: %+v", a)
 	}
 	return a
 }

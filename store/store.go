@@ -3,7 +3,7 @@
 // Changes are made in memory and reach the disk with a [Write], so a record
 // that is acked promptly is never written. A full buffer is thinned, a failing
 // disk is replaced by bounded memory and a damaged file is rebuilt. Every record
-// that this costs is counted in [Store.Accounts].
+// that this costs is counted in [Store.Counts].
 //
 // A Store is not safe for concurrent use. It has no goroutines, clock or
 // randomness: the same calls give the same results.
@@ -68,9 +68,9 @@ type Store struct {
 	disk Disk
 	opts Options
 
-	accounts topics.Accounts
-	samples  uint64 // how many were ever appended, which ranks the next
-	losses   losses
+	counts  topics.BufferCounts
+	samples uint64 // how many were ever appended, which ranks the next
+	losses  losses
 
 	runs        []run // those with records on the disk, oldest first
 	diskBytes   rankBytes
@@ -165,5 +165,5 @@ func (s *Store) Health() Health {
 }
 
 // Loaded reports whether the disk has been read. Until then the state and the
-// accounts lack what it holds, and each commit tries to read it again.
+// counts lack what it holds, and each commit tries to read it again.
 func (s *Store) Loaded() bool { return s.loaded }

@@ -17,9 +17,9 @@ type Write struct {
 	journalOnly bool
 
 	// The rest belongs to the store.
-	accounts topics.Accounts // at the beginning
-	samples  uint64
-	extents  []topics.Range
+	counts  topics.BufferCounts // at the beginning
+	samples uint64
+	extents []topics.Range
 	// held are the seqs, by run id, among which the write has pending records.
 	held map[string]spans
 	// settled are those acked or dropped since, by reason and run id.
@@ -55,14 +55,14 @@ func (s *Store) begin(scope Scope, journalOnly bool) *Write {
 		}
 	}
 	left := uint64(len(s.memory))
-	w.accounts = minus(s.Accounts(), topics.Accounts{Produced: left, Pending: left})
+	w.counts = minus(s.Counts(), topics.BufferCounts{Produced: left, Pending: left})
 	w.held, w.bytes = byRun(rangesOf(c.memory)), c.memoryBytes
 	for _, r := range s.runs {
 		if r.pending > 0 {
 			w.held[r.id] = merged(slices.Concat(w.held[r.id], r.held()))
 		}
 	}
-	c.accounts, c.losses, c.deferred, c.state = w.accounts, losses{}, maps.Clone(s.deferred), maps.Clone(s.state)
+	c.counts, c.losses, c.deferred, c.state = w.counts, losses{}, maps.Clone(s.deferred), maps.Clone(s.state)
 	s.runs, s.dirtyState, s.journal, s.writing = nil, map[string]struct{}{}, journal{}, w
 	return w
 }
@@ -81,7 +81,7 @@ func (s *Store) Writing() bool { return s.writing != nil }
 func (s *Store) Finish() error {
 	w, meanwhile := s.writing, *s
 	*s = w.copy
-	s.accounts = plus(s.accounts, minus(meanwhile.accounts, w.accounts))
+	s.counts = plus(s.counts, minus(meanwhile.counts, w.counts))
 	s.samples += meanwhile.samples - w.samples
 	s.losses.add(meanwhile.losses)
 	s.memory, s.memoryBytes = append(s.memory, meanwhile.memory...), s.memoryBytes+meanwhile.memoryBytes

@@ -33,8 +33,8 @@ type Sample struct {
 	// LinkBytesToday is the traffic with the broker since midnight UTC, on a metered link.
 	LinkBytesToday *int64 `json:"linkBytesToday,omitempty"`
 	// Buffer covers the records before this one.
-	Buffer  Accounts `json:"buffer"`
-	Digests Digests  `json:"digests,omitzero"`
+	Buffer  BufferCounts `json:"buffer"`
+	Digests Digests      `json:"digests,omitzero"`
 }
 
 // Event is something that happened on a device. In a backlog, the field
@@ -58,9 +58,9 @@ const (
 	BufferLoss       EventType = "BufferLoss"
 )
 
-// Accounts say what became of a device's records. Always,
+// BufferCounts say what became of a device's records. Always,
 // Produced = Acked + Pending + Dropped.
-type Accounts struct {
+type BufferCounts struct {
 	Produced  uint64                `json:"produced"`
 	Acked     uint64                `json:"acked"`
 	Pending   uint64                `json:"pending"`

@@ -140,7 +140,7 @@ type GPU struct {
 	Fault string `json:"fault,omitempty"`
 }
 
-// Buffer is a device's accounts: produced = acked + pending + dropped.
+// Buffer is a device's counts: produced = acked + pending + dropped.
 type Buffer struct {
 	// Samples and events that the device has made.
 	// +kubebuilder:validation:Minimum=0

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
+
+	"github.com/outvane/outvane/internal/times"
 )
 
 const (
@@ -250,7 +252,7 @@ func (c *Conn) linger() {
 	}
 	for start := time.Now(); ; {
 		c.mu.Lock()
-		left := min(time.Until(later(start, c.pings.lastRead).Add(c.pings.answerTime())), maxGoodbye-time.Since(start))
+		left := min(time.Until(times.Later(start, c.pings.lastRead).Add(c.pings.answerTime())), maxGoodbye-time.Since(start))
 		c.mu.Unlock()
 		if left <= 0 {
 			return

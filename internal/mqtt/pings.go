@@ -1,6 +1,10 @@
 package mqtt
 
-import "time"
+import (
+	"time"
+
+	"github.com/outvane/outvane/internal/times"
+)
 
 const (
 	// SilenceLimit is the least time for which a ping may go unanswered before the connection is given up.
@@ -37,19 +41,12 @@ type ping struct {
 	ahead time.Duration // what the bytes between the ping before and this one may take
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
 // idle returns how long nothing has been known to pass, up to the first write that got no answer.
 func (p *pings) idle(now time.Time) time.Duration {
 	if !p.unanswered.IsZero() {
 		return p.idleBefore
 	}
-	return now.Sub(later(p.lastWrite, p.lastRead))
+	return now.Sub(times.Later(p.lastWrite, p.lastRead))
 }
 
 // untried reports whether the connection has been idle for longer than it is known to survive.
@@ -62,7 +59,7 @@ func (p *pings) wrote(now time.Time, bytes int) {
 		p.idleBefore = p.idle(now)
 		p.unanswered = now
 	}
-	p.lastWrite, p.drained = now, later(p.drained, now).Add(time.Duration(bytes)*byteTime)
+	p.lastWrite, p.drained = now, times.Later(p.drained, now).Add(time.Duration(bytes)*byteTime)
 }
 
 func (p *pings) read(now time.Time) {

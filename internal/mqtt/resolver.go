@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net"
 	"time"
+
+	"github.com/outvane/outvane/internal/times"
 )
 
 // LookupHost returns the broker's addresses as [Dial] would find them.
@@ -36,5 +38,5 @@ func slowResolver(dial func(ctx context.Context, network, address string) (net.C
 type slowQuery struct{ *net.UDPConn }
 
 func (q slowQuery) SetDeadline(t time.Time) error {
-	return q.UDPConn.SetDeadline(later(t, time.Now().Add(SilenceLimit)))
+	return q.UDPConn.SetDeadline(times.Later(t, time.Now().Add(SilenceLimit)))
 }

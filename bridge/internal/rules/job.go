@@ -103,7 +103,7 @@ func showSkipped(object *unstructured.Unstructured, in Input) {
 		removeCondition(object, jobSkipped)
 		return
 	}
-	setOutcome(object, jobSkipped, "SkippedByOperator", "The Job goes on without "+enumerate(in.Skipped), in.Now)
+	setOutcome(object, jobSkipped, "SkippedByOperator", "The Job goes on without "+Enumerate(in.Skipped), in.Now)
 }
 
 func (t jobTotals) waitingCondition(in Input) condition {

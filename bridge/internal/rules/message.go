@@ -18,10 +18,10 @@ func (o *Outcome) warn(reason, format string, args ...any) {
 	o.Warnings = append(o.Warnings, Warning{Reason: reason, Message: kinds.Clip(fmt.Sprintf(format, args...), maxMessageBytes)})
 }
 
-// enumerate lists the first few names and counts the rest.
-func enumerate(names []string) string { return enumerateOf(names, len(names)) }
+// Enumerate lists the first few names and counts the rest.
+func Enumerate(names []string) string { return enumerateOf(names, len(names)) }
 
-// enumerateOf is enumerate for names that are the first of total.
+// enumerateOf is Enumerate for names that are the first of total.
 func enumerateOf(names []string, total int) string {
 	shown, size := 0, 0
 	for shown < len(names) && (shown == 0 || size+len(names[shown]) <= maxNamesBytes) {
@@ -51,5 +51,5 @@ func clause(label string, names []string) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return "; " + label + ": " + enumerate(names)
+	return "; " + label + ": " + Enumerate(names)
 }

@@ -126,7 +126,7 @@ func combineOverrides(object *unstructured.Unstructured, out *Outcome) map[strin
 	}
 	if len(invalid) > 0 {
 		out.warn("InvalidAnnotation", "Ignored %s in the annotation %s: use name=sum, min, max or mean, with commas between",
-			enumerate(invalid), v1alpha1.CombineAnnotation)
+			Enumerate(invalid), v1alpha1.CombineAnnotation)
 	}
 	return overrides
 }

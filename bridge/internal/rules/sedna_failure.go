@@ -54,7 +54,7 @@ func setWorkerFailed(object *unstructured.Unstructured, devices []parsedDevice[k
 	c := condition{kind: workerFailed, updateField: "lastHeartbeatTime"}
 	switch {
 	case len(failed) > 0:
-		c.status, c.reason, c.message = true, workerFailed, "These workers say that they failed: "+enumerate(failed)
+		c.status, c.reason, c.message = true, workerFailed, "These workers say that they failed: "+Enumerate(failed)
 	case len(out.FailedWorkers) > 0 || out.UnlistedFailedWorkers || in.CutOff:
 		c.unknown, c.reason = true, "WorkerNotHeard"
 		c.message = "Workers that failed have not been heard since" + clause("workers", silent) + clause("stale", stale)

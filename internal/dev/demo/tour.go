@@ -125,7 +125,7 @@ func (d *demo) showOutage() {
 	d.awaitReady(len(d.simulated) + 1)
 	d.kubectl("get", "edgegroups")
 	b := status.Buffer
-	fmt.Printf("\nThe agent's accounts: %d produced = %d acked + %d pending + %d dropped.\n", b.Produced, b.Acked, b.Pending, b.Dropped)
+	fmt.Printf("\nThe agent's counts: %d produced = %d acked + %d pending + %d dropped.\n", b.Produced, b.Acked, b.Pending, b.Dropped)
 	if d.prometheus != nil {
 		d.showHistory(b.Produced)
 	}

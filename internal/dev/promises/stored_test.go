@@ -54,7 +54,7 @@ func TestAgentResumesFromAnOldBuffer(t *testing.T) {
 		must(t, err)
 		pending := slices.Collect(buffer.Pending())
 		equal(t, "losses", len(buffer.Losses()), 0)
-		equal(t, "pending records", uint64(len(pending)), buffer.Accounts().Pending)
+		equal(t, "pending records", uint64(len(pending)), buffer.Counts().Pending)
 		must(t, buffer.Close())
 		if events := len(slices.DeleteFunc(slices.Clone(pending), func(r store.Record) bool { return !r.Event })); events == 0 || events == len(pending) {
 			t.Fatalf("the buffer should hold samples and events, and has %d events in %d records", events, len(pending))

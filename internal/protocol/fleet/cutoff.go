@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/protocol/liveness"
+	"github.com/outvane/outvane/internal/times"
 )
 
 // CutOffAfter is how long devices keep their last status while the bridge is unable to judge.
@@ -34,7 +35,7 @@ func (f *Fleet) Restore(saved map[string]SavedStatus) {
 	defer f.mu.Unlock()
 	var newest time.Time
 	for name, m := range saved {
-		newest = later(newest, m.Verified)
+		newest = times.Later(newest, m.Verified)
 		d := f.devices[name]
 		if d == nil {
 			continue
@@ -112,7 +113,7 @@ func (f *Fleet) setCutOff(cause Cause) {
 
 // checkOverdue is for a silent device, when the path keeps breaking before its timeout is over.
 func (f *Fleet) checkOverdue(d *device, asOf time.Time) {
-	if !d.Liveness.Stale() && asOf.Sub(later(d.LastSeen, d.expectedAt)) > d.Timeout()+CutOffAfter {
+	if !d.Liveness.Stale() && asOf.Sub(times.Later(d.LastSeen, d.expectedAt)) > d.Timeout()+CutOffAfter {
 		f.setUnreachable(d, PathFlaps)
 	}
 }
@@ -121,7 +122,7 @@ func (f *Fleet) checkOverdue(d *device, asOf time.Time) {
 // waits for one heartbeat, or for the answer of a slow device, and not for three.
 func (f *Fleet) checkAfterRestart(d *device, asOf time.Time) {
 	old := !d.verifiedEarlier.IsZero() && asOf.Sub(d.verifiedEarlier) > d.Timeout()+CutOffAfter
-	if d.Liveness == Pending && old && asOf.Sub(later(f.path.since, d.expectedAt)) > min(d.Heartbeat, slowHeartbeat)+liveness.ReconnectGrace {
+	if d.Liveness == Pending && old && asOf.Sub(times.Later(f.path.since, d.expectedAt)) > min(d.Heartbeat, slowHeartbeat)+liveness.ReconnectGrace {
 		f.setUnreachable(d, Restarted)
 	}
 }
@@ -154,13 +155,6 @@ func (f *Fleet) view(d *device) Device {
 
 func earlier(a, b time.Time) time.Time {
 	if a.Before(b) {
-		return a
-	}
-	return b
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
 		return a
 	}
 	return b

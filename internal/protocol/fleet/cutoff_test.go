@@ -41,7 +41,7 @@ func TestTwoMinutesUnableToJudgeForAnyCause(t *testing.T) {
 				tenSeconds(r)
 			}
 			equal(t, "cut off within two minutes", r.cutOff(), false)
-			equal(t, "liveness within two minutes", r.view().Liveness, Live)
+			equal(t, "liveness within two minutes", r.view().Liveness, Online)
 			tenSeconds(r)
 			sights := r.sights
 			for range 30 {
@@ -56,7 +56,7 @@ func TestTwoMinutesUnableToJudgeForAnyCause(t *testing.T) {
 			r.Connected(r)
 			r.beat(10 * time.Second)
 			equal(t, "cut off once the path is steady", r.cutOff(), false)
-			equal(t, "liveness once the path is steady", r.view().Liveness, Live)
+			equal(t, "liveness once the path is steady", r.view().Liveness, Online)
 			equal(t, "watchers were told", r.sights > sights, true)
 		})
 	}
@@ -78,7 +78,7 @@ func TestAPathThatFlapsKeepsNoDeadDeviceAlive(t *testing.T) {
 	died := r.now
 	for r.now.Sub(died) <= 30*time.Second+CutOffAfter {
 		r.flap(20 * time.Second)
-		if asOf, _ := r.Verified(); r.view().Liveness == Live && (asOf.Sub(died) > 30*time.Second || r.view().Verified.After(died)) {
+		if asOf, _ := r.Verified(); r.view().Liveness == Online && (asOf.Sub(died) > 30*time.Second || r.view().Verified.After(died)) {
 			t.Fatalf("it died at %v, and is verified at %v, and the fleet at %v", died, r.view().Verified, asOf)
 		}
 	}

@@ -29,7 +29,7 @@ func (f *Fleet) runConnected(d *device, p topics.Presence, now time.Time) {
 	switch run := d.Connected(p, now); {
 	case run == liveness.EarlierRun:
 		f.duplicateSeen(d, wasDuplicate, now)
-	case run == liveness.NewRun && d.Liveness == Live && !d.Duplicate:
+	case run == liveness.NewRun && d.Liveness == Online && !d.Duplicate:
 		f.endTakeover(d)
 		f.takeovers[d.Name] = &takeover{began: now}
 	}
@@ -66,7 +66,7 @@ func (f *Fleet) duplicateSeen(d *device, wasDuplicate bool, now time.Time) {
 	if wasDuplicate {
 		return
 	}
-	d.Sample, d.Buffer = nil, topics.Accounts{}
+	d.Sample, d.Buffer = nil, topics.BufferCounts{}
 	d.reports.announced, d.reports.complete, d.reports.settled = nil, false, true
 	f.deviceChanged(d)
 	f.reportsChanged(d)

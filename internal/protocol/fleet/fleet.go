@@ -113,7 +113,7 @@ type Device struct {
 	State    *topics.State  // nil until it is heard
 	Sample   *topics.Sample // the newest; nil while the device is stale or a duplicate
 	// Buffer is from the newest sample, and stays while the device is stale.
-	Buffer topics.Accounts
+	Buffer topics.BufferCounts
 	// StateOutdated is true once its samples have long had the digest of a state that the bridge lacks.
 	StateOutdated bool
 	// Duplicate is true while two agents use this name.
@@ -129,7 +129,7 @@ type device struct {
 	Cause         Cause
 	State         *topics.State
 	Sample        *topics.Sample
-	Buffer        topics.Accounts
+	Buffer        topics.BufferCounts
 	StateOutdated bool
 	Expected      bool
 

@@ -81,7 +81,7 @@ func TestTheCapOnDevices(t *testing.T) {
 	equal(t, "name", r.join().view().Name, "")
 	equal(t, "logged", r.refused(metrics.TooManyDevices), true)
 	r.Forget("edge")
-	equal(t, "liveness once there is room", r.join().view().Liveness, Live)
+	equal(t, "liveness once there is room", r.join().view().Liveness, Online)
 }
 
 func TestAFloodIsCutAndHurtsNobodyElse(t *testing.T) {
@@ -135,7 +135,7 @@ report {"object":"job.batch/a/a","source":"s","withdrawn":true}`)
 			t.Errorf("%d reports", len(reports))
 		}
 		r.device = "edge"
-		equal(t, "the other's liveness", r.view().Liveness, Live)
+		equal(t, "the other's liveness", r.view().Liveness, Online)
 		equal(t, "the other's sample", r.view().Sample.Seq, 1)
 	})
 }

@@ -14,7 +14,7 @@ type Liveness = liveness.State
 // The values of Liveness.
 const (
 	Pending     = liveness.Pending
-	Live        = liveness.Live
+	Online      = liveness.Online
 	Stopped     = liveness.Stopped
 	Lost        = liveness.Lost
 	Unreachable = liveness.Unreachable
@@ -58,11 +58,11 @@ func (f *Fleet) checkAll(asOf time.Time) {
 	f.due, f.path.overdue = asOf.Add(time.Minute), time.Time{}
 	for _, d := range f.devices {
 		f.checkDevice(d, asOf)
-		if due := d.LastSeen.Add(d.Timeout()); d.Liveness == Live && due.Before(cmp.Or(f.path.overdue, asOf)) {
+		if due := d.LastSeen.Add(d.Timeout()); d.Liveness == Online && due.Before(cmp.Or(f.path.overdue, asOf)) {
 			f.path.overdue = due
 		}
 		switch {
-		case d.Liveness == Live && !d.WillPending() && d.reports.settled && !d.Duplicate:
+		case d.Liveness == Online && !d.WillPending() && d.reports.settled && !d.Duplicate:
 			f.scheduleCheck(d.LastSeen.Add(d.Timeout()))
 		case !d.Liveness.Offline() || d.Duplicate:
 			f.scheduleCheck(asOf)

@@ -15,7 +15,7 @@ func TestThreeSilentHeartbeatsMakeADeviceLost(t *testing.T) {
 	r.turns(Lost, 30*time.Second)
 	equal(t, "its sample", r.view().Sample, nil)
 	r.sample()
-	equal(t, "liveness", r.view().Liveness, Live)
+	equal(t, "liveness", r.view().Liveness, Online)
 }
 
 func TestWills(t *testing.T) {
@@ -43,7 +43,7 @@ func TestAGoodbyeOutlastsTheRunsLastMessages(t *testing.T) {
 	r.run = "second"
 	r.sample()
 	r.say(topics.KindPresence, goodbye)
-	equal(t, "liveness after the next run's sample", r.view().Liveness, Live)
+	equal(t, "liveness after the next run's sample", r.view().Liveness, Online)
 }
 
 func TestRetainedMessagesOnlyChooseTheReason(t *testing.T) {

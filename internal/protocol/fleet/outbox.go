@@ -10,6 +10,7 @@ import (
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/protocol/flow"
 	"github.com/outvane/outvane/internal/protocol/metrics"
+	"github.com/outvane/outvane/internal/times"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -110,7 +111,7 @@ func (f *Fleet) flushAll() {
 func (f *Fleet) receiveReceipt(d *device, receipt topics.Receipt, now time.Time) {
 	if d.outbox.Receipt(f.clock(now), receipt) {
 		d.rateLimiter.refund() // the bridge called for it
-		d.sendAgain.next = later(d.sendAgain.next, now.Add(crossing))
+		d.sendAgain.next = times.Later(d.sendAgain.next, now.Add(crossing))
 		f.flush(d)
 	}
 }

@@ -67,7 +67,7 @@ func (f *Fleet) receiveUnretained(topic topics.Topic, payload []byte, now time.T
 		return "", nil
 	}
 	if !d.rateLimiter.spend(len(payload), f.o.Limits, now) {
-		if d.Liveness == Live && topic.Kind == topics.KindSample {
+		if d.Liveness == Online && topic.Kind == topics.KindSample {
 			d.LastSeen = now // a rate-limited sample is still a heartbeat
 		}
 		return metrics.TooFast, errTooFast
@@ -173,7 +173,7 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 		f.askToRetry(d, &sample.Stamp, now)
 		return nil
 	}
-	if newest && d.Liveness == Live {
+	if newest && d.Liveness == Online {
 		f.checkState(d, sample.Digests.State, now)
 		d.Sample, d.Buffer = &sample, sample.Buffer
 		f.compareDigests(d, sample.Digests, now)

@@ -203,7 +203,7 @@ func (f *Fleet) removeReports(d *device, keys ...string) {
 func (f *Fleet) checkReports(d *device) {
 	r := &d.reports
 	f.removeReports(d, r.Outdated()...)
-	if d.Liveness != Live || r.announced == nil || *r.announced != r.Digest() {
+	if d.Liveness != Online || r.announced == nil || *r.announced != r.Digest() {
 		return
 	}
 	r.announced, r.differs = nil, time.Time{}
@@ -226,7 +226,7 @@ func (f *Fleet) doubtReports(d *device, now time.Time) {
 
 func (f *Fleet) ageReports(d *device, asOf time.Time) {
 	// One device that never gets its reports through must not hold up the others' totals.
-	if d.Liveness == Live && !d.reports.settled && asOf.Sub(d.reports.awaited) > d.Timeout()+liveness.ReconnectGrace {
+	if d.Liveness == Online && !d.reports.settled && asOf.Sub(d.reports.awaited) > d.Timeout()+liveness.ReconnectGrace {
 		d.reports.settled = true
 		f.reportsChanged(d)
 	}

@@ -5,6 +5,7 @@ package liveness
 import (
 	"time"
 
+	"github.com/outvane/outvane/internal/times"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -14,14 +15,14 @@ type State int
 // The values of State.
 const (
 	Pending     State = iota // expected, and not yet heard or overdue
-	Live                     // heard lately
+	Online                   // heard lately
 	Stopped                  // its agent said goodbye
 	Lost                     // its connection broke, or it fell silent
 	Unreachable              // the subscriber's own connection leaves it unable to tell; only the subscriber sets this
 )
 
 // Stale reports whether the device's last messages no longer describe the present.
-func (s State) Stale() bool { return s > Live }
+func (s State) Stale() bool { return s > Online }
 
 // Offline reports whether the device is known to be gone.
 func (s State) Offline() bool { return s == Stopped || s == Lost }
@@ -74,7 +75,7 @@ func (t *Tracker) Heard(runID string, at time.Time) bool {
 	if at.After(t.will) { // a caller may have held the message back
 		t.will = time.Time{}
 	}
-	t.Liveness, t.LastSeen, t.awaitedFrom, t.stoppedRun = Live, at, time.Time{}, ""
+	t.Liveness, t.LastSeen, t.awaitedFrom, t.stoppedRun = Online, at, time.Time{}, ""
 	return true
 }
 
@@ -108,7 +109,7 @@ func (t *Tracker) Retained(p topics.Presence, now time.Time) bool {
 	switch {
 	case p.Online:
 		// A broker can keep "online" for a connection that is long dead, so only another connection is news.
-		news := p.ConnectionID != t.connectionID && t.Liveness != Live
+		news := p.ConnectionID != t.connectionID && t.Liveness != Online
 		if news {
 			t.Liveness, t.awaitedFrom, t.stoppedRun = Pending, now, ""
 		}
@@ -149,9 +150,9 @@ const (
 
 // Check lets time pass.
 func (t *Tracker) Check(s Subscription, now time.Time) Finding {
-	from := later(t.LastSeen, t.awaitedFrom)
+	from := times.Later(t.LastSeen, t.awaitedFrom)
 	if !t.LastSeen.After(s.Since) {
-		from = later(from, s.Since.Add(s.Grace))
+		from = times.Later(from, s.Since.Add(s.Grace))
 	}
 	deadline := from.Add(t.Timeout())
 	switch {
@@ -168,11 +169,4 @@ func (t *Tracker) Check(s Subscription, now time.Time) Finding {
 		return Overdue
 	}
 	return NoChange
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

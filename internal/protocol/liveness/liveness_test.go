@@ -64,7 +64,7 @@ func TestOnlyAnotherRunEndsAGoodbye(t *testing.T) {
 		t.Errorf("after its last messages, the state is %d", d.Liveness)
 	}
 	d.Sampled(topics.Stamp{RunID: "b", Seq: 1}, at(100))
-	if !d.Heard("b", at(100)) || d.Liveness != Live || !d.Outdated(goodbye) {
+	if !d.Heard("b", at(100)) || d.Liveness != Online || !d.Outdated(goodbye) {
 		t.Errorf("after the next run's sample, the state is %d", d.Liveness)
 	}
 }

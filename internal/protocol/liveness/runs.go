@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/outvane/outvane/internal/times"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -64,7 +65,7 @@ func (t *Tracker) MarkDuplicate(now time.Time) { t.Duplicate, t.runs.lastClash =
 // EndDuplicate reports whether one agent has just turned out to be left. The
 // wait outlasts the longest backoff of an agent that was thrown off the broker.
 func (t *Tracker) EndDuplicate(s Subscription, now time.Time) bool {
-	if !t.Duplicate || now.Sub(later(t.runs.lastClash, s.Since)) <= max(9*t.Heartbeat, time.Minute) {
+	if !t.Duplicate || now.Sub(times.Later(t.runs.lastClash, s.Since)) <= max(9*t.Heartbeat, time.Minute) {
 		return false
 	}
 	t.Duplicate = false

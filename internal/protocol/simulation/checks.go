@@ -51,11 +51,11 @@ func (d *device) difference() string {
 		}
 		return ""
 	}
-	switch accounts := d.agent.store.Accounts(); {
-	case s.liveness != fleet.Live || s.heardOf < max(d.w.calmAt, d.faultEnds):
+	switch counts := d.agent.store.Counts(); {
+	case s.liveness != fleet.Online || s.heardOf < max(d.w.calmAt, d.faultEnds):
 		return "it is not shown as live"
 	case d.hasBacklog() || d.agent.Health().DiskError != nil:
-		return fmt.Sprintf("its buffer has %+v", accounts)
+		return fmt.Sprintf("its buffer has %+v", counts)
 	case s.state != d.stateNumber:
 		return "its state is old"
 	}
@@ -82,15 +82,15 @@ func (d *device) hasBacklog() bool {
 	if a.store.Writing() {
 		// No record can be read just now, and acks count late. Only a slow disk on a metered link is never idle.
 		recent := uint64((2*d.writeTime+d.options.SendInterval)/d.options.Interval) + 1
-		return d.writeTime < time.Second || d.options.SendInterval == 0 || a.store.Accounts().Pending > recent+d.hugeEvents
+		return d.writeTime < time.Second || d.options.SendInterval == 0 || a.store.Counts().Pending > recent+d.hugeEvents
 	}
 	for oldest := range a.store.Pending() {
 		return oldest.RunID != a.runID || a.made[oldest.Seq-1] < max(d.w.calmAt, d.w.now-d.options.SendInterval-time.Second)
 	}
 	if d.w.broker.packetLimit > 0 {
-		return a.store.Accounts().Pending > d.hugeEvents // they wait for a higher limit
+		return a.store.Counts().Pending > d.hugeEvents // they wait for a higher limit
 	}
-	return a.store.Accounts().Pending > 0
+	return a.store.Counts().Pending > 0
 }
 
 func (d *device) reportDifference(o *object, h fleet.DeviceReports) string {
@@ -160,12 +160,12 @@ func (w *world) noise(span time.Duration) string {
 	return ""
 }
 
-// checkSurvivors compares what a run made with the accounts that the next one finds.
-func (d *device) checkSurvivors(a *agent, found topics.Accounts) {
+// checkSurvivors compares what a run made with the counts that the next one finds.
+func (d *device) checkSurvivors(a *agent, found topics.BufferCounts) {
 	w := d.w
 	a.counted = found.Produced - a.before
 	if found.Produced < a.before || a.counted > uint64(len(a.made)) || a.clean && a.counted != uint64(len(a.made)) {
-		w.failf("%s: run %s began at %d records and made %d, and the accounts say %+v", d.name, a.runID, a.before, len(a.made), found)
+		w.failf("%s: run %s began at %d records and made %d, and the counts say %+v", d.name, a.runID, a.before, len(a.made), found)
 		return
 	}
 	var overdue []string
@@ -181,14 +181,14 @@ func (d *device) checkSurvivors(a *agent, found topics.Accounts) {
 	}
 }
 
-// checkAccounts shows that what is counted as acked is in the sink, and that each drop had its cause.
-func (d *device) checkAccounts() {
+// checkCounts shows that what is counted as acked is in the sink, and that each drop had its cause.
+func (d *device) checkCounts() {
 	w := d.w
 	if w.failure != "" {
 		return
 	}
-	accounts := d.agent.store.Accounts()
-	d.agent.counted = accounts.Produced - d.agent.before
+	counts := d.agent.store.Counts()
+	d.agent.counted = counts.Produced - d.agent.before
 	var stored, rejected uint64
 	for _, a := range d.runs {
 		for seq := range a.counted {
@@ -201,15 +201,15 @@ func (d *device) checkAccounts() {
 			}
 		}
 	}
-	if stored < accounts.Acked {
-		w.failf("%s: the sink has %d records, and the accounts say %+v", d.name, stored, accounts)
+	if stored < counts.Acked {
+		w.failf("%s: the sink has %d records, and the counts say %+v", d.name, stored, counts)
 	}
 
 	allowed := map[topics.DropReason]uint64{topics.DropRejected: rejected}
 	if d.buffer.MaxBytes > 0 {
-		allowed[topics.DropBufferFull] = accounts.Produced
+		allowed[topics.DropBufferFull] = counts.Produced
 		if d.diskFailed {
-			allowed[topics.DropDiskFailed] = accounts.Produced
+			allowed[topics.DropDiskFailed] = counts.Produced
 		}
 	}
 	for _, a := range d.runs {
@@ -218,13 +218,13 @@ func (d *device) checkAccounts() {
 		}
 	}
 	var sum uint64
-	for _, reason := range slices.Sorted(maps.Keys(accounts.DroppedBy)) {
-		n := accounts.DroppedBy[reason]
+	for _, reason := range slices.Sorted(maps.Keys(counts.DroppedBy)) {
+		n := counts.DroppedBy[reason]
 		if sum += n; n > allowed[reason] {
 			w.failf("%s: %d records were dropped as %s, with cause for %d", d.name, n, reason, allowed[reason])
 		}
 	}
-	if sum != accounts.Dropped {
-		w.failf("%s: the drops do not add up: %+v", d.name, accounts)
+	if sum != counts.Dropped {
+		w.failf("%s: the drops do not add up: %+v", d.name, counts)
 	}
 }

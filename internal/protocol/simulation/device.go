@@ -56,14 +56,14 @@ type agent struct {
 	runID  string
 	timer  int // counts the ticks that were planned, so that only the last one fires
 
-	before uint64          // records that the accounts held at the start
+	before uint64          // records that the counts held at the start
 	made   []time.Duration // when each of its own was made
 	// These are set when it ends.
 	ended      time.Duration
 	clean      bool
 	diskFailed bool
 	dropped    uint64
-	counted    uint64 // how many of its records the accounts kept
+	counted    uint64 // how many of its records the counts kept
 }
 
 func newDevice(w *world, name string) *device {
@@ -123,9 +123,9 @@ func (d *device) start() {
 	}
 	found, _ := store.New(d.disk.Clone(), store.Options{}) // the agent may be unable to read it
 	if len(d.runs) > 0 {
-		d.checkSurvivors(d.runs[len(d.runs)-1], found.Accounts())
+		d.checkSurvivors(d.runs[len(d.runs)-1], found.Counts())
 	}
-	a := &agent{store: s, boot: d.boot, before: found.Accounts().Produced, diskFailed: w.now < d.diskBadUntil}
+	a := &agent{store: s, boot: d.boot, before: found.Counts().Produced, diskFailed: w.now < d.diskBadUntil}
 	d.agent, d.runs = a, append(d.runs, a)
 
 	o := d.options
@@ -179,14 +179,14 @@ func (d *device) planTick(a *agent, wait time.Duration) {
 
 // takeStock follows each tick, and so each record.
 func (d *device) takeStock(a *agent) {
-	accounts := a.store.Accounts()
-	if accounts.Produced != accounts.Acked+accounts.Pending+accounts.Dropped {
-		d.w.failf("%s: the accounts do not balance: %+v", d.name, accounts)
+	counts := a.store.Counts()
+	if counts.Produced != counts.Acked+counts.Pending+counts.Dropped {
+		d.w.failf("%s: the counts do not balance: %+v", d.name, counts)
 	}
 	if !a.store.Loaded() {
-		accounts.Produced += a.before
+		counts.Produced += a.before
 	}
-	for a.before+uint64(len(a.made)) < accounts.Produced {
+	for a.before+uint64(len(a.made)) < counts.Produced {
 		a.made = append(a.made, d.w.now)
 	}
 	if !d.boot.learned && a.ClockOffset() != nil && a.Health().DiskError == nil && !a.store.Writing() {
@@ -247,7 +247,7 @@ func (d *device) crash() {
 
 func (d *device) end(a *agent) {
 	d.takeStock(a)
-	a.ended, a.dropped = d.w.now, a.store.Accounts().Dropped
+	a.ended, a.dropped = d.w.now, a.store.Counts().Dropped
 	if !a.clean && (a.Health().DiskError != nil || d.w.now < d.diskBadUntil) {
 		d.boot.timeAtRisk = true
 		d.allowLoss()

@@ -129,8 +129,8 @@ func playLink(seed uint64, link Link, load Load) *linkTrial {
 	t.Took, t.Up, t.Down = w.now-t.began, t.d.wire.up.bytes+t.Up, t.d.wire.down.bytes+t.Down
 	t.checkBytes()
 	t.await("the last records", func() bool { return t.d.agent.Status().Buffer.Pending <= t.recent() })
-	if accounts := t.d.agent.Status().Buffer; accounts.Dropped > 0 {
-		w.failf("the accounts are %+v", accounts)
+	if counts := t.d.agent.Status().Buffer; counts.Dropped > 0 {
+		w.failf("the counts are %+v", counts)
 	}
 	return t
 }
@@ -250,7 +250,7 @@ func (t *linkTrial) delivered() bool {
 			return false
 		}
 	}
-	return len(t.sink.stored) > t.load.Backlog && t.d.agent.store.Accounts().Pending <= t.recent()+uint64(t.load.Backlog/100)
+	return len(t.sink.stored) > t.load.Backlog && t.d.agent.store.Counts().Pending <= t.recent()+uint64(t.load.Backlog/100)
 }
 
 func (t *linkTrial) await(what string, done func() bool) {
@@ -275,7 +275,7 @@ func (t *linkTrial) checkLink() {
 		t.failf("a message waits %v for the link", t.Queued)
 	}
 	shown := t.bridge.shown[t.d.name]
-	if shown.liveness != fleet.Live {
+	if shown.liveness != fleet.Online {
 		t.failf("the device is not shown as live")
 	}
 	t.StatusAge = max(t.StatusAge, t.now-shown.heardOf)

@@ -83,7 +83,7 @@ func run(seed uint64, cluster Cluster) (w *world) {
 	}
 	w.checkQuiet()
 	for _, d := range w.devices {
-		d.checkAccounts()
+		d.checkCounts()
 	}
 	return w
 }

@@ -161,7 +161,7 @@ func (u *Uplink) publishBatch(next *batch, payload []byte) bool {
 // nextBatch returns the oldest records or, with none left, those of a trial.
 func (u *Uplink) nextBatch() (records []store.Record, trial bool) {
 	b := &u.backlog
-	if u.store.Accounts().Pending == 0 {
+	if u.store.Counts().Pending == 0 {
 		u.forgetOtherBoots()
 		return nil, false
 	}
@@ -278,7 +278,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 		u.noteCarried(done.packed)
 	}
 	// Removals wait for the commit interval or the end of the drain, when a new file is cheaper than deleting.
-	u.disk.urgent = u.disk.urgent || u.store.Accounts().Pending <= uint64(len(u.live.waiting))
+	u.disk.urgent = u.disk.urgent || u.store.Counts().Pending <= uint64(len(u.live.waiting))
 
 	if len(ack.Retry) == 0 || ack.Refused.Defers() {
 		b.failures, b.turnedAway, b.lastReason = 0, 0, ""

@@ -230,7 +230,7 @@ func TestARecordIsSavedOnceItHasWaited(t *testing.T) {
 				waiting = waiting[1:]
 			}
 			if r.pass(100 * time.Millisecond); c.leastWrites > 0 && step%(7*c.interval) == 1900*time.Millisecond {
-				equal(t, "records on the disk after two seconds", r.afterCrash().Accounts().Produced, r.seq)
+				equal(t, "records on the disk after two seconds", r.afterCrash().Counts().Produced, r.seq)
 			}
 		}
 		if n := r.disk.Writes() - writes; n < c.leastWrites || n > c.most || r.Uplink.disk.begun-commits > 4 {
@@ -251,7 +251,7 @@ func TestDeliveredRecordsLeaveTheJournal(t *testing.T) {
 		r.beat()
 	}
 	equal(t, "writes", r.disk.Writes()-writes, 1)
-	equal(t, "sent again after a crash", r.afterCrash().Accounts().Pending, 0)
+	equal(t, "sent again after a crash", r.afterCrash().Counts().Pending, 0)
 }
 
 func TestWritesEndOnALinkThatAlwaysHasARecordOnItsWay(t *testing.T) {
@@ -271,7 +271,7 @@ func TestWritesEndOnALinkThatAlwaysHasARecordOnItsWay(t *testing.T) {
 		r.pass(time.Second)
 	}
 	equal(t, "writes in the second half", r.disk.Writes()-writes, 0)
-	equal(t, "sent again after a crash", r.afterCrash().Accounts().Pending, 0)
+	equal(t, "sent again after a crash", r.afterCrash().Counts().Pending, 0)
 }
 
 func TestCallersAndWritesSideBySide(t *testing.T) {
@@ -292,7 +292,7 @@ func TestCallersAndWritesSideBySide(t *testing.T) {
 	all.Wait()
 	r.Commit()
 	found := r.afterCrash()
-	equal(t, "records", found.Accounts().Pending, 200)
+	equal(t, "records", found.Counts().Pending, 200)
 	for i := range 4 {
 		report := found.Get(reportPrefix + reportKey(job(fmt.Sprint(i)), topics.DefaultSource))
 		equal(t, "the last status is stored", strings.Contains(string(report), `"active":49`), true)

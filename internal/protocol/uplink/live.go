@@ -49,12 +49,12 @@ func (u *Uplink) wantLiveSample() {
 	u.o.WantSample()
 }
 
-// Sample records a sample, filling in its stamp, accounts and digests.
+// Sample records a sample, filling in its stamp, counts and digests.
 func (u *Uplink) Sample(sample topics.Sample) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.reviewBudget()
-	sample.Stamp, sample.Buffer = u.nextSampleStamp(), u.store.Accounts()
+	sample.Stamp, sample.Buffer = u.nextSampleStamp(), u.store.Counts()
 	sample.Digests = topics.Digests{State: u.stateDigest, Assignments: u.assignments.Digest()}
 	u.reports.announce(&sample.Digests)
 	if u.reportsUnknown() {

@@ -28,15 +28,15 @@ func TestARecordIsCommittedWithinTheInterval(t *testing.T) {
 	r := newRig(t)
 	r.sampleOffline(2)
 	r.pass(10*time.Second - time.Millisecond)
-	equal(t, "saved just before", r.afterCrash().Accounts().Pending, 0)
+	equal(t, "saved just before", r.afterCrash().Counts().Pending, 0)
 	r.pass(time.Millisecond)
-	equal(t, "saved on time", r.afterCrash().Accounts().Pending, 2)
+	equal(t, "saved on time", r.afterCrash().Counts().Pending, 2)
 }
 
 func TestIntervalZeroCommitsBeforePublishing(t *testing.T) {
 	r := newRig(t, func(o *Options) { o.CommitInterval = 0 }).connect()
 	r.beat()
-	r.onPublish = func(mqtt.Message) { equal(t, "saved", r.afterCrash().Accounts().Produced, r.seq) }
+	r.onPublish = func(mqtt.Message) { equal(t, "saved", r.afterCrash().Counts().Produced, r.seq) }
 	writes := r.disk.Writes()
 	for range 10 {
 		r.beat()

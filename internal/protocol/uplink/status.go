@@ -19,15 +19,15 @@ var (
 
 // Status is what the agent tells local programs about itself.
 type Status struct {
-	Fleet        string             `json:"fleet"`
-	Device       string             `json:"device"`
-	RunID        string             `json:"runId"`
-	AgentVersion string             `json:"agentVersion"`
-	Link         LinkStatus         `json:"link"`
-	Buffer       topics.Accounts    `json:"buffer"`
-	BufferError  string             `json:"bufferError,omitempty"`
-	Conditions   []topics.Condition `json:"conditions"`
-	Reports      []ReportStatus     `json:"reports"`
+	Fleet        string              `json:"fleet"`
+	Device       string              `json:"device"`
+	RunID        string              `json:"runId"`
+	AgentVersion string              `json:"agentVersion"`
+	Link         LinkStatus          `json:"link"`
+	Buffer       topics.BufferCounts `json:"buffer"`
+	BufferError  string              `json:"bufferError,omitempty"`
+	Conditions   []topics.Condition  `json:"conditions"`
+	Reports      []ReportStatus      `json:"reports"`
 	// Goroutines is for the process to fill in. It shows a leak, as from hardware that never answers.
 	Goroutines int `json:"goroutines"`
 }
@@ -147,7 +147,7 @@ func (u *Uplink) Status() Status {
 	s := Status{
 		Fleet: u.o.Fleet, Device: u.o.Device, RunID: u.runID, AgentVersion: u.state.AgentVersion,
 		Link:   u.linkStatus(),
-		Buffer: u.store.Accounts(), Conditions: u.state.Conditions, Reports: []ReportStatus{},
+		Buffer: u.store.Counts(), Conditions: u.state.Conditions, Reports: []ReportStatus{},
 	}
 	if err := u.health().DiskError; err != nil {
 		s.BufferError = err.Error()

@@ -40,7 +40,7 @@ func Liveness(status *v1alpha1.EdgeDeviceStatus) fleet.Liveness {
 	if liveness, listed := livenessByReason[ready.Reason]; listed {
 		return liveness
 	}
-	return fleet.Live
+	return fleet.Online
 }
 
 // Ready returns a device's Ready condition, or the zero one if this bridge has yet to
@@ -85,7 +85,7 @@ func readyOrPrevious(old *v1alpha1.EdgeDeviceStatus, d fleet.Device) metav1.Cond
 		return c
 	case was == nil:
 		return ready(metav1.ConditionUnknown, v1alpha1.ReasonNeverSeen, "No agent has spoken under this name yet.")
-	case was.Reason == v1alpha1.ConditionDuplicateName && d.Liveness == fleet.Live:
+	case was.Reason == v1alpha1.ConditionDuplicateName && d.Liveness == fleet.Online:
 		return ready(metav1.ConditionUnknown, v1alpha1.ReasonStateUnknown, "One agent is left, and has been asked for its state.")
 	default:
 		return *was

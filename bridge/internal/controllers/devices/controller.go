@@ -61,7 +61,7 @@ func (c *Controller) objectChanged(old, current *v1alpha1.EdgeDevice) {
 	if liveness == fleet.Pending {
 		return // the object was created in advance, and a device that has never connected is not lost
 	}
-	if liveness == fleet.Live {
+	if liveness == fleet.Online {
 		liveness = fleet.Pending
 	}
 	var heartbeat time.Duration

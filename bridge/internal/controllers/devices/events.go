@@ -69,7 +69,7 @@ func (c *Controller) emitLiveness(old *v1alpha1.EdgeDevice, status *v1alpha1.Edg
 	}
 	was, is := Liveness(&old.Status), Liveness(status)
 	// When the broker is out, an Event for each device would bury the one cause.
-	if was == is || was == fleet.Pending || was == fleet.Unreachable && is == fleet.Live || is == fleet.Unreachable {
+	if was == is || was == fleet.Pending || was == fleet.Unreachable && is == fleet.Online || is == fleet.Unreachable {
 		return
 	}
 	event := kube.Event{Object: Reference(old), Normal: is != fleet.Lost, Reason: "LinkRestored", Message: "The device is heard again.", ID: old.ResourceVersion}

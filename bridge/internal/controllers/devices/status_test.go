@@ -22,7 +22,7 @@ var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 var isReady = topics.Condition{Type: topics.Ready, Status: true, Reason: topics.EdgeReady}
 
 func live(conditions ...topics.Condition) fleet.Device {
-	return fleet.Device{Liveness: fleet.Live, Cause: fleet.NoConnection, LastSeen: noon, State: &topics.State{
+	return fleet.Device{Liveness: fleet.Online, Cause: fleet.NoConnection, LastSeen: noon, State: &topics.State{
 		HeartbeatSeconds: 10, StorageMount: "/data", Conditions: conditions,
 		Capacity: topics.Resources{CPUCores: 4, MemoryBytes: 1000 << 20, StorageBytes: 100 << 30, Extended: map[string]int64{topics.ResourceGPU: 2}},
 	}}
@@ -36,13 +36,13 @@ func TestReadyMovesItsTimeOnlyWithItsStatus(t *testing.T) {
 		reason   string
 		since    int
 	}{
-		{fleet.Live, "True", "EdgeReady", 0},
-		{fleet.Live, "True", "EdgeReady", 0},
+		{fleet.Online, "True", "EdgeReady", 0},
+		{fleet.Online, "True", "EdgeReady", 0},
 		{fleet.Unreachable, "Unknown", "BrokerUnreachable", 2},
 		{fleet.Lost, "Unknown", "LinkLost", 2},
 		{fleet.Lost, "Unknown", "LinkLost", 2},
 		{fleet.Stopped, "False", "AgentStopped", 5},
-		{fleet.Live, "True", "EdgeReady", 6},
+		{fleet.Online, "True", "EdgeReady", 6},
 	} {
 		d.Liveness = step.liveness
 		status = withState(status, d, noon.Add(time.Duration(minute)*time.Minute))
@@ -58,7 +58,7 @@ func TestReadyMovesItsTimeOnlyWithItsStatus(t *testing.T) {
 
 func TestANewBridgeChangesNothingThatItHasNotHeard(t *testing.T) {
 	lost := live(isReady, topics.Condition{Type: topics.MemoryPressure, Reason: "Fine"}, topics.Condition{Type: topics.DiskPressure, Status: true, Reason: "Full"})
-	for _, liveness := range []fleet.Liveness{fleet.Live, fleet.Lost, fleet.Unreachable} {
+	for _, liveness := range []fleet.Liveness{fleet.Online, fleet.Lost, fleet.Unreachable} {
 		lost.Liveness = liveness
 		old := withState(&v1alpha1.EdgeDeviceStatus{}, lost, noon)
 		if got := withState(old, fleet.Device{Liveness: liveness}, noon.Add(time.Hour)); !equality.Semantic.DeepEqual(got, old) {

@@ -120,7 +120,7 @@ func setUsage(status *v1alpha1.EdgeDeviceStatus, d fleet.Device) {
 	}
 }
 
-func bufferOf(a topics.Accounts) *v1alpha1.Buffer {
+func bufferOf(a topics.BufferCounts) *v1alpha1.Buffer {
 	buffer := &v1alpha1.Buffer{
 		Produced: int64(a.Produced), Acked: int64(a.Acked), Pending: int64(a.Pending), Dropped: int64(a.Dropped),
 		DroppedBy: map[string]int64{},

@@ -46,7 +46,7 @@ func faultOf(d *v1alpha1.EdgeDevice, cutOff bool) rankedFault {
 	switch ready := meta.FindStatusCondition(d.Status.Conditions, topics.Ready); {
 	case ready == nil:
 		f.Reason = v1alpha1.ReasonNeverSeen
-	case cutOff && devices.Liveness(&d.Status) == fleet.Live:
+	case cutOff && devices.Liveness(&d.Status) == fleet.Online:
 		f.Reason = v1alpha1.ReasonBrokerUnreachable
 	case ready.Status != metav1.ConditionTrue:
 		f.Reason = ready.Reason

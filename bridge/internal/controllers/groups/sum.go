@@ -33,7 +33,7 @@ func sum(members []member, cutOff bool) (*v1alpha1.EdgeGroupStatus, devices.Usag
 	}
 	usage, gpus := devices.Usage{}, map[string]v1alpha1.GPUTotal{}
 	for _, m := range members {
-		if cutOff || devices.Liveness(&m.Status) != fleet.Live || meta.IsStatusConditionTrue(m.Status.Conditions, v1alpha1.ConditionDuplicateName) {
+		if cutOff || devices.Liveness(&m.Status) != fleet.Online || meta.IsStatusConditionTrue(m.Status.Conditions, v1alpha1.ConditionDuplicateName) {
 			continue
 		}
 		countConditions(status, m.Status.Conditions)

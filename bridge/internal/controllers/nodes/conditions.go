@@ -37,7 +37,7 @@ func hasConnected(device *v1alpha1.EdgeDevice) bool {
 }
 
 // stale reports whether the device's status is only the last that was received.
-func stale(device *v1alpha1.EdgeDevice) bool { return devices.Liveness(&device.Status) != fleet.Live }
+func stale(device *v1alpha1.EdgeDevice) bool { return devices.Liveness(&device.Status) != fleet.Online }
 
 // conditionsOf returns what a Node should say of the device, without times.
 func conditionsOf(device *v1alpha1.EdgeDevice) conditionSet {

@@ -113,7 +113,7 @@ func (c *Controller) takeBack(ctx context.Context, ref topics.ObjectRef, uid typ
 		if optedOut != nil {
 			// A misspelt label looks the same.
 			c.o.Events.Emit(kube.Event{Object: reference(optedOut), Normal: true, Reason: "LeftFleet", Message: fmt.Sprintf(
-				"The label %s is not %s any more, so the object is taken from that fleet's devices: %s", v1alpha1.FleetLabel, c.o.Client.Fleet, someOf(sets.List(was.devices)))})
+				"The label %s is not %s any more, so the object is taken from that fleet's devices: %s", v1alpha1.FleetLabel, c.o.Client.Fleet, rules.Enumerate(sets.List(was.devices)))})
 		}
 	}
 	left := c.mayStillHold(ref, was.withdrawn.Union(was.devices).Difference(replaced), old, was)
@@ -188,7 +188,7 @@ func (c *Controller) publish(ref topics.ObjectRef, a *assignment, p *plan, withd
 		p.notSent = cmp.Or(p.notSent, &rules.Warning{
 			Reason: "TooManyAssignments",
 			Message: fmt.Sprintf("Not sent to %s: a device may be assigned %d objects, of %d bytes in all. Delete some, or raise the bridge's --max-assignments or --max-assigned-bytes.",
-				someOf(full), c.o.Limits.Assignments, c.o.Limits.Bytes),
+				rules.Enumerate(full), c.o.Limits.Assignments, c.o.Limits.Bytes),
 		})
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/controllers/devices"
 	"github.com/outvane/outvane/bridge/internal/kube"
+	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/internal/kinds/placement"
 	"github.com/outvane/outvane/topics"
 )
@@ -90,14 +91,14 @@ func (l *leftovers) check(_ context.Context, name string) error {
 	unknown, refused := l.o.Fleet.Leftovers(name)
 	if len(unknown) > 0 {
 		l.warn(device, "UnknownAssignments", "The device keeps objects that the cluster has no record of. To delete them there, name them in this EdgeDevice's annotation %s: %s",
-			v1alpha1.UnassignAnnotation, someOf(refNames(unknown)))
+			v1alpha1.UnassignAnnotation, rules.Enumerate(refNames(unknown)))
 	}
 	if len(refused) > 0 {
-		l.warn(device, "AssignmentsRefused", "The device keeps what it had of objects that are over its --max-message-bytes: %s", someOf(refNames(refused)))
+		l.warn(device, "AssignmentsRefused", "The device keeps what it had of objects that are over its --max-message-bytes: %s", rules.Enumerate(refNames(refused)))
 	}
 	if objects, size := l.o.Fleet.SetAside(name); len(objects) > 0 {
 		l.warn(device, "AssignmentsSetAside", "The broker does not carry a message of %d bytes, and the device's agent takes no parts. Upgrade it, or raise the broker's packet limit, to send: %s",
-			size, someOf(refNames(objects)))
+			size, rules.Enumerate(refNames(objects)))
 	}
 	return nil
 }

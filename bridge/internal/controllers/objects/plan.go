@@ -3,7 +3,6 @@ package objects
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -97,7 +96,7 @@ func mayHaveStarted(staying sets.Set[string]) []rules.Warning {
 	return []rules.Warning{{
 		Reason: "MayHaveStarted",
 		Message: fmt.Sprintf("These devices are out of reach and may have started the Job, so they stay until they are back: %s. To go on without one, name it in the annotation %s.",
-			someOf(sets.List(staying)), v1alpha1.SkipAnnotation),
+			rules.Enumerate(sets.List(staying)), v1alpha1.SkipAnnotation),
 	}}
 }
 
@@ -106,11 +105,11 @@ func devicesFixed(staying, late sets.Set[string]) (warnings []rules.Warning) {
 	if len(staying) > 0 {
 		warnings = append(warnings, rules.Warning{
 			Reason:  reason,
-			Message: fmt.Sprintf("%sthese stay: %s. To go on without one, name it in the annotation %s.", opening, someOf(sets.List(staying)), v1alpha1.SkipAnnotation),
+			Message: fmt.Sprintf("%sthese stay: %s. To go on without one, name it in the annotation %s.", opening, rules.Enumerate(sets.List(staying)), v1alpha1.SkipAnnotation),
 		})
 	}
 	if len(late) > 0 {
-		warnings = append(warnings, rules.Warning{Reason: reason, Message: fmt.Sprintf("%sthese are not added: %s.", opening, someOf(sets.List(late)))})
+		warnings = append(warnings, rules.Warning{Reason: reason, Message: fmt.Sprintf("%sthese are not added: %s.", opening, rules.Enumerate(sets.List(late)))})
 	}
 	return warnings
 }
@@ -121,16 +120,7 @@ func (r request) warnings() (warnings []rules.Warning) {
 	}
 	// Whoever may not assign may not learn which devices there are.
 	if len(r.foreign) > 0 && r.refusal == nil {
-		warnings = append(warnings, rules.Warning{Reason: "OtherFleet", Message: "These devices are left out, because they are in another fleet: " + someOf(sets.List(r.foreign))})
+		warnings = append(warnings, rules.Warning{Reason: "OtherFleet", Message: "These devices are left out, because they are in another fleet: " + rules.Enumerate(sets.List(r.foreign))})
 	}
 	return warnings
-}
-
-// someOf lists the first few names, and counts the rest.
-func someOf(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

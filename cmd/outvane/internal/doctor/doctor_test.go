@@ -86,7 +86,7 @@ func TestOnADeviceItAsksTheAgentAndNeverLogsIn(t *testing.T) {
 		`round trip 1.2s, rate 20.0 kbit/s, the broker hangs up on a message of 5000 bytes$`: {Fleet: "f", Link: uplink.LinkStatus{
 			Connected: true, Answered: true, RoundTripSeconds: 1.23, BitsPerSecond: 20_000, Full: true, PacketLimit: &uplink.PacketLimit{RefusedBytes: 5000, HangsUp: true},
 		}},
-		`ok agent: .*\nok ack: the bridge acks; 3 records.*$`: {Fleet: "f", Link: acked, Buffer: topics.Accounts{Pending: 3}},
+		`ok agent: .*\nok ack: the bridge acks; 3 records.*$`: {Fleet: "f", Link: acked, Buffer: topics.BufferCounts{Pending: 3}},
 	} {
 		agent := &httptest.Server{Listener: must(net.Listen("unix", o.Socket)), Config: &http.Server{
 			Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(status) }),

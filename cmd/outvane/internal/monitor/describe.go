@@ -25,7 +25,7 @@ func (d Detail) DescribeStatus(sheet *show.Sheet, now time.Time) {
 		return
 	}
 	label := "Problems"
-	if !d.Status.Live() {
+	if !d.Status.Online() {
 		label = "Had problems"
 	}
 	for _, c := range d.State.Conditions {
@@ -37,11 +37,11 @@ func (d Detail) DescribeStatus(sheet *show.Sheet, now time.Time) {
 
 // DescribeRest adds what the device holds, does and is.
 func (d Detail) DescribeRest(sheet *show.Sheet, now time.Time) {
-	if d.Sample != nil && d.Status.Live() {
+	if d.Sample != nil && d.Status.Online() {
 		describeSample(sheet, d.Sample)
 	}
 	if d.State != nil {
-		describeState(sheet, d.State, d.Status.Live())
+		describeState(sheet, d.State, d.Status.Online())
 	}
 	for _, event := range slices.Backward(d.Events) {
 		sheet.Add("Events", "%s %s", moment(event.Time, now), eventSummary(&event))

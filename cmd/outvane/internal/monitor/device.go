@@ -22,8 +22,8 @@ const (
 	Unknown  Status = "Unknown"  // not heard, but the viewer's own link may be at fault
 )
 
-// Live reports whether the device's readings are current.
-func (s Status) Live() bool { return s == Ready || s == NotReady }
+// Online reports whether the device's readings are current.
+func (s Status) Online() bool { return s == Ready || s == NotReady }
 
 // Device is what is known of one device. What it points to never changes.
 type Device struct {

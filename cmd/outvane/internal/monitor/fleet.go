@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/outvane/outvane/internal/times"
 )
 
 // maxDevices bounds the memory that a broker full of junk can take.
@@ -61,21 +63,14 @@ func (f *Fleet) settled() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// Some brokers send retained messages late.
-	if f.subscription.broken == nil && time.Since(later(f.retained, f.subscription.Since)) < 2*tickPeriod {
+	if f.subscription.broken == nil && time.Since(times.Later(f.retained, f.subscription.Since)) < 2*tickPeriod {
 		return false
 	}
 	for _, d := range f.devices {
 		mayReturn := d.Status == Unknown && f.subscription.broken == nil && time.Since(f.subscription.Since) <= d.tracker.Timeout()
-		if d.Status == Waiting || mayReturn || d.Status.Live() && d.Sample == nil && !d.tracker.Duplicate {
+		if d.Status == Waiting || mayReturn || d.Status.Online() && d.Sample == nil && !d.tracker.Duplicate {
 			return false
 		}
 	}
 	return true
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

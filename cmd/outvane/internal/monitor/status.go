@@ -77,7 +77,7 @@ func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 		d.Sample = nil
 		if t.Duplicate {
 			f.setStatus(d, NotReady, duplicateReason, now)
-		} else if !d.Status.Live() {
+		} else if !d.Status.Online() {
 			f.setStatus(d, Waiting, connectedReason, now)
 		}
 	case t.Outdated(p):

@@ -61,7 +61,7 @@ func (r *rig) retain(device string, reason topics.PresenceReason) {
 func (r *rig) sample(device string, pending uint64) {
 	r.seq++
 	send(r, device, topics.KindSample, false, topics.Sample{
-		Stamp: topics.Stamp{RunID: "run", Seq: r.seq}, Buffer: topics.Accounts{Produced: pending, Pending: pending},
+		Stamp: topics.Stamp{RunID: "run", Seq: r.seq}, Buffer: topics.BufferCounts{Produced: pending, Pending: pending},
 	})
 }
 

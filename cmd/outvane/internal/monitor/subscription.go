@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/protocol/liveness"
+	"github.com/outvane/outvane/internal/times"
 )
 
 // maxStall is the longest gap between ticks that does not mean that the viewer was suspended.
@@ -66,7 +67,7 @@ func (f *Fleet) Tick(lastHeard time.Time) {
 		f.markUnknown("this viewer was suspended", now)
 	}
 	s.Verified = s.heardBeforeTick
-	s.heardBeforeTick, s.lastTick = later(s.lastMessage, lastHeard), now
+	s.heardBeforeTick, s.lastTick = times.Later(s.lastMessage, lastHeard), now
 	for _, d := range f.devices {
 		f.check(d, now)
 	}

@@ -44,7 +44,7 @@ func (m *model) detail() []string {
 			sheet.Add(g.label, "%-*s%s", valueWidth, reading(g.value(usage(&d.Device)), g.unit), line)
 		}
 	}
-	if d.Drain.Peak > 0 && d.Status.Live() {
+	if d.Drain.Peak > 0 && d.Status.Online() {
 		sheet.Add("Drain", "%s", progress(d.Drain, now))
 	}
 	d.DescribeRest(&sheet, now)

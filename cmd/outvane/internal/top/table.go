@@ -41,7 +41,7 @@ var columns = []column{
 
 // usage hides the readings of a device that is not live, which would look current.
 func usage(d *monitor.Device) monitor.Usage {
-	if !d.Status.Live() || d.Sample == nil {
+	if !d.Status.Online() || d.Sample == nil {
 		return monitor.NoUsage()
 	}
 	return d.Usage

@@ -77,7 +77,7 @@ func styleOf(d *monitor.Device) (style ansi.Style) {
 	switch {
 	case d.Status == monitor.Lost || d.Status == monitor.NotReady:
 		return style.ForegroundColor(ansi.Red)
-	case !d.Status.Live():
+	case !d.Status.Online():
 		return style.Faint()
 	case len(d.Problems) > 0:
 		return style.ForegroundColor(ansi.Yellow)

@@ -31,7 +31,7 @@ func (r rig) addDay(dir string, samples []topics.Sample, interval time.Duration,
 		s, uptime := samples[seq%uint64(len(samples))], time.Duration(seq)*interval
 		s.RunID, s.Seq, s.Time = dayRun, seq, start.Add(uptime)
 		s.BootID, s.MonotonicMillis = "00000000-0000-4000-8000-0000000000aa", uptime.Milliseconds()
-		s.UptimeSeconds, s.Buffer = new(uptime.Seconds()), buffer.Accounts()
+		s.UptimeSeconds, s.Buffer = new(uptime.Seconds()), buffer.Counts()
 		payload, err := topics.Encode(s)
 		r.must(err)
 		buffer.Append(store.Record{RunID: s.RunID, Seq: seq, Payload: payload})

@@ -9,36 +9,36 @@ import (
 // acked stands where a drop has its reason.
 const acked topics.DropReason = ""
 
-// Accounts say what became of every record in the life of the buffer. After an
+// Counts say what became of every record in the life of the buffer. After an
 // unclean stop they resume from the last write.
-func (s *Store) Accounts() topics.Accounts {
-	a := s.accounts
+func (s *Store) Counts() topics.BufferCounts {
+	a := s.counts
 	a.DroppedBy = maps.Clone(a.DroppedBy)
 	return a
 }
 
 // count takes n records off those pending.
 func (s *Store) count(n uint64, reason topics.DropReason) {
-	s.accounts = plus(s.accounts, settling(n, reason))
+	s.counts = plus(s.counts, settling(n, reason))
 }
 
 // settling is the change that count makes. In a change, a fall wraps around.
-func settling(n uint64, reason topics.DropReason) topics.Accounts {
+func settling(n uint64, reason topics.DropReason) topics.BufferCounts {
 	if reason == acked {
-		return topics.Accounts{Pending: -n, Acked: n}
+		return topics.BufferCounts{Pending: -n, Acked: n}
 	}
-	return topics.Accounts{Pending: -n, Dropped: n, DroppedBy: map[topics.DropReason]uint64{reason: n}}
+	return topics.BufferCounts{Pending: -n, Dropped: n, DroppedBy: map[topics.DropReason]uint64{reason: n}}
 }
 
-func plus(a, b topics.Accounts) topics.Accounts {
+func plus(a, b topics.BufferCounts) topics.BufferCounts {
 	return combine(a, b, func(x, y uint64) uint64 { return x + y })
 }
 
-func minus(a, b topics.Accounts) topics.Accounts {
+func minus(a, b topics.BufferCounts) topics.BufferCounts {
 	return combine(a, b, func(x, y uint64) uint64 { return x - y })
 }
 
-func combine(a, b topics.Accounts, op func(x, y uint64) uint64) topics.Accounts {
+func combine(a, b topics.BufferCounts, op func(x, y uint64) uint64) topics.BufferCounts {
 	a.Produced, a.Acked = op(a.Produced, b.Produced), op(a.Acked, b.Acked)
 	a.Pending, a.Dropped = op(a.Pending, b.Pending), op(a.Dropped, b.Dropped)
 	if len(b.DroppedBy) == 0 {
@@ -57,7 +57,7 @@ func combine(a, b topics.Accounts, op func(x, y uint64) uint64) topics.Accounts 
 	return a
 }
 
-func isBalanced(a topics.Accounts) bool {
+func isBalanced(a topics.BufferCounts) bool {
 	var dropped uint64
 	for _, n := range a.DroppedBy {
 		dropped += n
