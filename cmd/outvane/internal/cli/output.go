@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/outvane/outvane/cmd/outvane/internal/show"
@@ -30,4 +31,11 @@ func sheetLines(w io.Writer, sheet *show.Sheet) []string {
 func printLines(w io.Writer, lines []string) error {
 	_, err := fmt.Fprintln(w, strings.Join(lines, "\n"))
 	return err
+}
+
+// listingFlag declares -o for a command that prints a [show.Listing], and returns where the format will be.
+func listingFlag(cmd *cobra.Command) *string {
+	format := new(string)
+	choiceFlag(cmd, format, "output", "o", []string{show.AsTable, show.AsJSON, show.AsCSV}, "the `format`")
+	return format
 }
