@@ -95,6 +95,27 @@ func mergeInventory(into, from *topics.Inventory) {
 	if len(from.GPUs) > 0 {
 		into.GPUs = join(into.GPUs, from.GPUs)
 	}
+	if from.SerialNumber != "" {
+		into.SerialNumber = from.SerialNumber
+	}
+	if from.Firmware != "" {
+		into.Firmware = from.Firmware
+	}
+	if from.LinkInterface != "" {
+		into.LinkInterface = from.LinkInterface
+	}
+	if len(from.Interfaces) > 0 {
+		into.Interfaces = join(into.Interfaces, from.Interfaces)
+	}
+	if len(from.Disks) > 0 {
+		into.Disks = join(into.Disks, from.Disks)
+	}
+	if len(from.Modems) > 0 {
+		into.Modems = join(into.Modems, from.Modems)
+	}
+	if len(from.Packages) > 0 {
+		into.Packages = join(into.Packages, from.Packages)
+	}
 }
 
 func sortLists(r *topics.Readings) {

@@ -1,5 +1,7 @@
 package topics
 
+import "cmp"
+
 // Inventory says what a device is.
 type Inventory struct {
 	Hostname                string    `json:"hostname,omitempty"`
@@ -16,6 +18,43 @@ type Inventory struct {
 	InternalIP              string    `json:"internalIp,omitempty"`
 	Addresses               []string  `json:"addresses,omitempty"` // without loopback and link-local ones
 	GPUs                    []GPUInfo `json:"gpus,omitempty"`
+
+	SerialNumber  string          `json:"serialNumber,omitempty"`  // the maker's, which need not be unique
+	Firmware      string          `json:"firmware,omitempty"`      // the version of the BIOS or the boot loader
+	LinkInterface string          `json:"linkInterface,omitempty"` // the one that carries the connection to the broker
+	Interfaces    []InterfaceInfo `json:"interfaces,omitempty"`
+	Disks         []DiskInfo      `json:"disks,omitempty"`
+	Modems        []ModemInfo     `json:"modems,omitempty"`
+	Packages      []PackageInfo   `json:"packages,omitempty"` // those that the agent's config names
+}
+
+// InterfaceInfo says what one physical network interface is.
+type InterfaceInfo struct {
+	Name string `json:"name"`
+	MAC  string `json:"mac,omitempty"`
+}
+
+// DiskInfo says what one physical disk is.
+type DiskInfo struct {
+	Name         string `json:"name"`
+	Model        string `json:"model,omitempty"`
+	SerialNumber string `json:"serialNumber,omitempty"`
+	Firmware     string `json:"firmware,omitempty"`
+	SizeBytes    int64  `json:"sizeBytes,omitempty"`
+}
+
+// ModemInfo says what one cellular modem is.
+type ModemInfo struct {
+	Name     string `json:"name"` // its network interface, or else its control port
+	Model    string `json:"model,omitempty"`
+	Firmware string `json:"firmware,omitempty"`
+	IMEI     string `json:"imei,omitempty"`
+}
+
+// PackageInfo is one package of the system's package manager.
+type PackageInfo struct {
+	Name    string `json:"name"`
+	Version string `json:"version,omitempty"` // absent if it is not installed
 }
 
 // GPUInfo says what one GPU is.
@@ -28,4 +67,29 @@ type GPUInfo struct {
 	SharedMemory bool  `json:"sharedMemory,omitempty"`
 	// Fault says why a GPU that should be there does not answer.
 	Fault string `json:"fault,omitempty"`
+}
+
+func (inv Inventory) validate() error {
+	err := cmp.Or(
+		checkItems("inventory", len(inv.Addresses), len(inv.GPUs), len(inv.Interfaces), len(inv.Disks), len(inv.Modems), len(inv.Packages)),
+		checkText("inventory", inv.Hostname, inv.OperatingSystem, inv.OSImage, inv.KernelVersion, inv.Architecture, inv.Board, inv.CPUModel,
+			inv.BootID, inv.ContainerRuntimeVersion, inv.InternalIP, inv.SerialNumber, inv.Firmware, inv.LinkInterface),
+		checkText("inventory.addresses", inv.Addresses...),
+	)
+	for _, gpu := range inv.GPUs {
+		err = cmp.Or(err, checkText("inventory.gpus", gpu.UUID, gpu.Model, gpu.DriverVersion, gpu.Fault), in("inventory.gpus", checkAmounts(gpu.MemoryBytes)))
+	}
+	for _, nic := range inv.Interfaces {
+		err = cmp.Or(err, checkText("inventory.interfaces", nic.Name, nic.MAC))
+	}
+	for _, disk := range inv.Disks {
+		err = cmp.Or(err, checkText("inventory.disks", disk.Name, disk.Model, disk.SerialNumber, disk.Firmware), in("inventory.disks", checkAmounts(disk.SizeBytes)))
+	}
+	for _, modem := range inv.Modems {
+		err = cmp.Or(err, checkText("inventory.modems", modem.Name, modem.Model, modem.Firmware, modem.IMEI))
+	}
+	for _, p := range inv.Packages {
+		err = cmp.Or(err, checkText("inventory.packages", p.Name, p.Version))
+	}
+	return err
 }

@@ -25,13 +25,10 @@ func (s State) Validate() error {
 	if s.HeartbeatSeconds < MinHeartbeat.Seconds() || s.HeartbeatSeconds > MaxHeartbeat.Seconds() {
 		return fmt.Errorf("heartbeatSeconds: must be from %g to %g", MinHeartbeat.Seconds(), MaxHeartbeat.Seconds())
 	}
-	inv := s.Inventory
 	err := cmp.Or(
-		checkItems("state", len(s.Labels), len(s.ResourceHealth), len(s.Conditions), len(inv.Addresses), len(inv.GPUs)),
+		checkItems("state", len(s.Labels), len(s.ResourceHealth), len(s.Conditions)),
 		checkText("state", s.AgentVersion, s.StorageMount),
-		checkText("inventory", inv.Hostname, inv.OperatingSystem, inv.OSImage, inv.KernelVersion, inv.Architecture,
-			inv.Board, inv.CPUModel, inv.BootID, inv.ContainerRuntimeVersion, inv.InternalIP),
-		checkText("inventory.addresses", inv.Addresses...),
+		s.Inventory.validate(),
 		in("capacity", s.Capacity.validate()),
 		in("allocatable", s.Allocatable.validate()),
 	)
@@ -40,9 +37,6 @@ func (s State) Validate() error {
 	}
 	for name, health := range s.ResourceHealth {
 		err = cmp.Or(err, in("resourceHealth", input.CheckResourceName(name)), checkText("resourceHealth", health))
-	}
-	for _, gpu := range inv.GPUs {
-		err = cmp.Or(err, checkText("inventory.gpus", gpu.UUID, gpu.Model, gpu.DriverVersion, gpu.Fault), in("inventory.gpus", checkAmounts(gpu.MemoryBytes)))
 	}
 	seen := map[string]bool{}
 	for _, c := range s.Conditions {
