@@ -8,6 +8,8 @@ type Stamp struct {
 	RunID string    `json:"runId"`
 	Seq   uint64    `json:"seq"`
 	Time  time.Time `json:"time"`
+	// TimeEstimated marks a record of a boot that never learned the time. Its order and its spacing within that boot are true.
+	TimeEstimated bool `json:"timeEstimated,omitempty"`
 	// BootID and MonotonicMillis, the time since that boot, date a record whose clock was wrong.
 	BootID          string `json:"bootId,omitempty"`
 	MonotonicMillis int64  `json:"monotonicMillis,omitempty"`
@@ -45,6 +47,10 @@ type Event struct {
 	Message string    `json:"message,omitempty"`
 	// Condition is the new value, for ConditionChanged.
 	Condition *Condition `json:"condition,omitempty"`
+	// Reboot says why, for Rebooted.
+	Reboot *Reboot `json:"reboot,omitempty"`
+	// Outage is what the device saw, for LinkOutage.
+	Outage *Outage `json:"outage,omitempty"`
 }
 
 // EventType says what kind of thing happened.
@@ -54,6 +60,7 @@ type EventType string
 const (
 	ConditionChanged EventType = "ConditionChanged"
 	Rebooted         EventType = "Rebooted"
+	LinkOutage       EventType = "LinkOutage"
 	UncleanStop      EventType = "UncleanStop"
 	BufferLoss       EventType = "BufferLoss"
 )

@@ -39,6 +39,9 @@ type State struct {
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
 	// Certificate is the client certificate as DER, if the fleet's authority has signed labels into it.
 	Certificate []byte `json:"certificate,omitempty"`
+	// LastReboot says why the boot before this one ended, if the agent ran in it.
+	LastReboot *Reboot     `json:"lastReboot,omitempty"`
+	LastOutage *LastOutage `json:"lastOutage,omitempty"`
 	// Parts says that the agent takes assignments in parts, and gives receipts.
 	Parts bool `json:"parts,omitempty"`
 }

@@ -31,6 +31,8 @@ func (s State) Validate() error {
 		s.Inventory.validate(),
 		in("capacity", s.Capacity.validate()),
 		in("allocatable", s.Allocatable.validate()),
+		in("lastReboot", s.LastReboot.validate()),
+		in("lastOutage", s.LastOutage.validate()),
 	)
 	for key, value := range s.Labels {
 		err = cmp.Or(err, in("labels", input.CheckLabel(key, value)))
@@ -88,6 +90,7 @@ func (s Sample) Validate() error {
 // Validate says why the event cannot be used.
 func (e Event) Validate() error {
 	err := cmp.Or(e.Stamp.Validate(), in("event", input.CheckConditionName(string(e.Type))), checkText("message", e.Message))
+	err = cmp.Or(err, in("reboot", e.Reboot.validate()), in("outage", e.Outage.validate()))
 	if e.Condition != nil {
 		err = cmp.Or(err, in("condition", e.Condition.validate()))
 	}

@@ -43,6 +43,8 @@ var records = []section{
 			func(s *topics.Sample) reading { return unixSeconds(s.Time) }),
 		gauge("sample_sequence", "The number of the sample among the records of this run of the agent.",
 			func(s *topics.Sample) reading { return is(s.Seq) }),
+		gauge("time_estimated", "1 for a sample whose time is an estimate, since its boot never learned the time.",
+			func(s *topics.Sample) reading { return reading{1, s.TimeEstimated} }),
 		gauge("link_today_bytes", "Traffic with the broker since midnight UTC, on a metered link.",
 			func(s *topics.Sample) reading { return maybe(s.LinkBytesToday, is) }),
 	),
