@@ -1,0 +1,145 @@
+// Package systembus asks services on the D-Bus system bus, such as systemd and ModemManager.
+// It bounds every wait, and never makes the bus start a service.
+package systembus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/godbus/dbus/v5"
+)
+
+// Conn is a connection to the bus. It has two goroutines until it is closed, as it is when a call's context ends first.
+type Conn struct{ bus *dbus.Conn }
+
+// Properties are those of one interface of an object. A dictionary among them is a Properties too.
+type Properties map[string]any
+
+// Value returns a property, and whether there is one of that type.
+func Value[T any](p Properties, name string) (T, bool) {
+	value, ok := p[name].(T)
+	return value, ok
+}
+
+// A ChangeFunc is told of changed properties, in the order of the bus, before any later reply
+// is returned. It must not wait for a call.
+type ChangeFunc func(path, iface string, changed Properties)
+
+// Dial connects, within ctx, to the bus of the system whose files are under root. Changed may be nil: see [Conn.Watch].
+func Dial(ctx context.Context, root string, changed ChangeFunc) (*Conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "unix", filepath.Join(cmp.Or(root, "/"), "run/dbus/system_bus_socket"))
+	if err != nil {
+		return nil, err
+	}
+	// The library's greeting takes no context.
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	bus, err := dbus.ConnectUnix(socket.(*net.UnixConn), dbus.WithSignalHandler(signals(changed)), dbus.WithAuth(dbus.AuthExternal(strconv.Itoa(os.Geteuid()))))
+	if err != nil {
+		return nil, fmt.Errorf("greeting the system bus: %w", cmp.Or(ctx.Err(), err))
+	}
+	return &Conn{bus}, nil
+}
+
+// Close ends the connection.
+func (c *Conn) Close() { _ = c.bus.Close() }
+
+// Call calls a method, named with its interface, and stores its one result in reply unless that is nil.
+// An object path fits a string, and a D-Bus struct a Go struct with exported fields in the same order.
+func (c *Conn) Call(ctx context.Context, service, path, method string, reply any, args ...any) error {
+	// The library's write takes no context, and blocks once a frozen bus has a full socket.
+	defer context.AfterFunc(ctx, c.Close)()
+	call := c.bus.Object(service, dbus.ObjectPath(path)).CallWithContext(ctx, method, dbus.FlagNoAutoStart, args...)
+	if call.Err != nil {
+		return cmp.Or(ctx.Err(), call.Err)
+	}
+	if reply == nil {
+		return nil
+	}
+	return call.Store(reply)
+}
+
+// Properties returns all that one interface of an object has, or else only those that are named and exist.
+func (c *Conn) Properties(ctx context.Context, service, path, iface string, names ...string) (Properties, error) {
+	all := map[string]dbus.Variant{}
+	if len(names) == 0 {
+		err := c.Call(ctx, service, path, "org.freedesktop.DBus.Properties.GetAll", &all, iface)
+		return unwrap(all), err
+	}
+	for _, name := range names {
+		var value dbus.Variant
+		switch err := c.Call(ctx, service, path, "org.freedesktop.DBus.Properties.Get", &value, iface, name); {
+		case err == nil:
+			all[name] = value
+		case errorName(err) != "org.freedesktop.DBus.Error.UnknownProperty":
+			return nil, err
+		}
+	}
+	return unwrap(all), nil
+}
+
+// ManagedObjects returns the properties of all that an object manager has, by path and then by interface.
+func (c *Conn) ManagedObjects(ctx context.Context, service, path string) (map[string]map[string]Properties, error) {
+	var reply map[dbus.ObjectPath]map[string]map[string]dbus.Variant
+	if err := c.Call(ctx, service, path, "org.freedesktop.DBus.ObjectManager.GetManagedObjects", &reply); err != nil {
+		return nil, err
+	}
+	objects := map[string]map[string]Properties{}
+	for path, interfaces := range reply {
+		objects[string(path)] = map[string]Properties{}
+		for iface, properties := range interfaces {
+			objects[string(path)][iface] = unwrap(properties)
+		}
+	}
+	return objects, nil
+}
+
+// Watch asks the bus for the changes that a service announces to one interface of its objects.
+func (c *Conn) Watch(ctx context.Context, service, iface string) error {
+	rule := fmt.Sprintf("type='signal',sender='%s',interface='org.freedesktop.DBus.Properties',member='PropertiesChanged',arg0='%s'", service, iface)
+	return c.Call(ctx, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus.AddMatch", nil, rule)
+}
+
+// Absent reports whether an error means that there is no bus, or no such service on it.
+func Absent(err error) bool {
+	name := errorName(err)
+	return errors.Is(err, fs.ErrNotExist) || name == "org.freedesktop.DBus.Error.NameHasNoOwner" || name == "org.freedesktop.DBus.Error.ServiceUnknown"
+}
+
+func errorName(err error) string {
+	e, _ := errors.AsType[dbus.Error](err)
+	return e.Name
+}
+
+func unwrap(variants map[string]dbus.Variant) Properties {
+	p := make(Properties, len(variants))
+	for name, variant := range variants {
+		switch value := variant.Value().(type) {
+		case map[string]dbus.Variant:
+			p[name] = unwrap(value)
+		case dbus.ObjectPath:
+			p[name] = string(value)
+		default:
+			p[name] = value
+		}
+	}
+	return p
+}
+
+// signals implements [dbus.SignalHandler].
+type signals ChangeFunc
+
+func (changed signals) DeliverSignal(iface, member string, signal *dbus.Signal) {
+	if changed == nil || iface != "org.freedesktop.DBus.Properties" || member != "PropertiesChanged" || len(signal.Body) < 2 {
+		return
+	}
+	owner, _ := signal.Body[0].(string)
+	properties, _ := signal.Body[1].(map[string]dbus.Variant)
+	changed(string(signal.Path), owner, unwrap(properties))
+}
