@@ -1,4 +1,4 @@
-// Package enrolment carries a device's labels in its certificate, where only the fleet's authority can change them.
+// Package enrolment says what a certificate holds of a device or a join file: its name, labels, life and terms.
 package enrolment
 
 import (

@@ -1,0 +1,40 @@
+package enrolment
+
+import (
+	"crypto/x509"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The usual life of a device's certificate, and the shortest of any.
+const (
+	DefaultLifetime = 3 * 365 * 24 * time.Hour
+	MinLifetime     = time.Minute
+)
+
+// IssuedURI returns the subject alternative name that says when a certificate was signed.
+// NotBefore cannot, since it is 1970 for the sake of devices with no clock.
+func IssuedURI(at time.Time) *url.URL {
+	return &url.URL{Scheme: scheme, Opaque: fmt.Sprint("issued/", at.Unix())}
+}
+
+// Issued returns when a device's certificate was signed.
+func Issued(cert *x509.Certificate) time.Time {
+	for _, uri := range cert.URIs {
+		digits, ours := strings.CutPrefix(uri.String(), scheme+":issued/")
+		if seconds, err := strconv.ParseInt(digits, 10, 64); ours && err == nil {
+			return time.Unix(seconds, 0)
+		}
+	}
+	// Where the folder has signed, the labels' revision is the time.
+	if labels, ok := Of(cert); ok && labels.Revision < cert.NotAfter.UnixMilli() {
+		return time.Unix(labels.Revision/1000, 0)
+	}
+	if cert.NotBefore.Unix() > 0 {
+		return cert.NotBefore
+	}
+	return cert.NotAfter.Add(-DefaultLifetime)
+}

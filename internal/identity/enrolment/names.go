@@ -1,0 +1,52 @@
+package enrolment
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+)
+
+// KeyID names a public key, given as a DER SubjectPublicKeyInfo.
+func KeyID(publicKey []byte) string {
+	sum := sha256.Sum256(publicKey)
+	return hex.EncodeToString(sum[:16])
+}
+
+// ReturnPrefix starts the login with which a device asks for a certificate once its own has expired.
+const ReturnPrefix = "return_"
+
+// ReturnLogin returns that login.
+func ReturnLogin(device string) string { return ReturnPrefix + device }
+
+// JoinLogins returns the logins that a fleet's join files share. The broker allows one
+// connection for each, so there are several. They are fixed, so that a new file needs no reload.
+func JoinLogins(fleet string) []string {
+	logins := make([]string, 16)
+	for i := range logins {
+		logins[i] = fmt.Sprint("join_", fleet, "_", i)
+	}
+	return logins
+}
+
+// keyDigits of the key's id end a name: too many for anybody to find another key that gives the same.
+const keyDigits = 16
+
+// NameFor returns the name of a device that joins with this hostname and [KeyID].
+func NameFor(hostname, keyID string) string {
+	host, _, _ := strings.Cut(strings.ToLower(hostname), ".")
+	host = strings.Join(strings.FieldsFunc(host, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }), "-")
+	if host = strings.TrimRight(host[:min(len(host), 32)], "-"); host == "" {
+		host = "device"
+	}
+	return host + "-" + keyID[:keyDigits]
+}
+
+// SerialFor returns the serial number that a device gets if it joins under this name with
+// nobody's approval, and false if [NameFor] makes no such name. Since it follows from
+// the name, the operator can revoke it without the bridge.
+func SerialFor(fleet, name string) ([]byte, bool) {
+	sum := sha256.Sum256([]byte(fleet + "/" + name))
+	digits := name[strings.LastIndex(name, "-")+1:]
+	return sum[:15], len(digits) == keyDigits && digits != name && strings.Trim(digits, "0123456789abcdef") == ""
+}
