@@ -16,6 +16,7 @@ import (
 
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/topics"
 )
 
 // Format is the newest format that this release reads, and the one that it writes.
@@ -34,6 +35,8 @@ const (
 	Bridge   Role = "bridge"
 	Operator Role = "operator"
 	Viewer   Role = "viewer"
+	// Join is a join file's. Its Certificate holds several, each a login with which a device may ask for an identity.
+	Join Role = "join"
 )
 
 // Bundle is the file's content. All but Format and Broker is optional.
@@ -46,12 +49,28 @@ type Bundle struct {
 	Labels map[string]string `yaml:"labels,omitempty"`
 	// SignedLabels, in a bridge's bundle, says that the fleet's authority signs each device's labels.
 	SignedLabels *SignedLabels `yaml:"signedLabels,omitempty"`
+	// Move, in a bridge's bundle or a join file, is the newest order to use another broker.
+	Move *topics.Move `yaml:"move,omitempty"`
+	// FormerBrokers, in a bridge's bundle, are the URLs that devices have been ordered to leave.
+	FormerBrokers []string `yaml:"formerBrokers,omitempty"`
+	// Signer is in a bridge's bundle alone.
+	Signer *Signer `yaml:"signer,omitempty"`
 	// KeyFile stands in for Key. A relative path starts at the bundle's folder.
 	KeyFile string `yaml:"keyFile,omitempty"`
 	// These are PEM text.
 	CA          string `yaml:"ca,omitempty"`
 	Certificate string `yaml:"certificate,omitempty"`
 	Key         string `yaml:"key,omitempty"`
+}
+
+// Signer is the bridge's power to sign devices.
+type Signer struct {
+	// Port is the broker's port that trusts it.
+	Port int `yaml:"port"`
+	// These are PEM text. Login is the certificate with which it connects, for the bundle's own key.
+	Certificate string `yaml:"certificate"`
+	Key         string `yaml:"key"`
+	Login       string `yaml:"login"`
 }
 
 // SignedLabels holds for every device but those that it names.
@@ -91,17 +110,20 @@ func Parse(text []byte) (b Bundle, err error) {
 	if err := config.DecodeYAML(text, &b); err != nil {
 		return Bundle{}, fmt.Errorf("is no bundle, or was damaged on the way: %w", err)
 	}
-	return b, b.validate()
+	return b, b.Validate()
 }
 
-func (b Bundle) validate() error {
+// Validate says what is wrong with a bundle. [Parse] calls it.
+func (b Bundle) Validate() error {
 	switch {
 	case b.Format < 1:
 		return errors.New(`is no bundle, since it lacks the line "format: 1": outvane enroll makes one`)
 	case b.Broker == "":
 		return errors.New("broker: is missing: give the broker's URL, as in mqtts://broker.example.com")
-	case !slices.Contains([]Role{"", Device, Bridge, Operator, Viewer}, b.Role):
-		return fmt.Errorf("role: %.40q is unknown: use device, bridge, operator or viewer", b.Role)
+	case !slices.Contains([]Role{"", Device, Bridge, Operator, Viewer, Join}, b.Role):
+		return fmt.Errorf("role: %.40q is unknown: use device, bridge, operator, viewer or join", b.Role)
+	case b.Role == Join && b.Key == "":
+		return errors.New("key: is missing from this join file: copy the whole file again")
 	case b.Key != "" && b.KeyFile != "":
 		return errors.New("key and keyFile are both given: keep one")
 	case b.Certificate == "" && (b.Key != "" || b.KeyFile != ""):
@@ -115,7 +137,11 @@ func (b Bundle) validate() error {
 			return fmt.Errorf("labels: %w", err)
 		}
 	}
-	for _, field := range [][2]string{{"ca", b.CA}, {"certificate", b.Certificate}, {"key", b.Key}} {
+	fields := [][2]string{{"ca", b.CA}, {"certificate", b.Certificate}, {"key", b.Key}}
+	if s := b.Signer; s != nil {
+		fields = append(fields, [][2]string{{"signer: certificate", s.Certificate}, {"signer: key", s.Key}, {"signer: login", s.Login}}...)
+	}
+	for _, field := range fields {
 		if block, _ := pem.Decode([]byte(field[1])); block == nil && field[1] != "" {
 			return fmt.Errorf("%s: is cut short or damaged: copy the whole file again", field[0])
 		}
@@ -149,9 +175,21 @@ func (b Bundle) Leaf() *x509.Certificate {
 	return cert
 }
 
+// Certificates returns each certificate of a PEM text that can be read.
+func Certificates(text string) (all []*x509.Certificate) {
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
+			all = append(all, cert)
+		}
+	}
+	return all
+}
+
 // Suits says why the program of a role cannot use this bundle.
 func (b Bundle) Suits(role Role) error {
-	if b.Role != "" && b.Role != role {
+	if b.Role == Join && role != Device && role != Join {
+		return fmt.Errorf("is a join file, which is for outvane-agent: give the %s its own bundle", role)
+	} else if b.Role != "" && b.Role != Join && b.Role != role {
 		return fmt.Errorf("is the %s's, and the broker would drop what a %s sends with it: give the %[2]s its own", b.Role, role)
 	}
 	return nil
@@ -160,7 +198,11 @@ func (b Bundle) Suits(role Role) error {
 // Encode returns the file's text.
 func (b Bundle) Encode() ([]byte, error) {
 	var out bytes.Buffer
-	out.WriteString("# An Outvane bundle, for --bundle.")
+	if b.Role == Join {
+		out.WriteString("# An Outvane join file, for outvane-agent --bundle.")
+	} else {
+		out.WriteString("# An Outvane bundle, for --bundle.")
+	}
 	if b.Key != "" {
 		out.WriteString(" It holds a private key: keep it secret.")
 	}
