@@ -28,6 +28,8 @@ type Broker struct {
 	Bundle string
 	// InMemory stands in for that file.
 	InMemory *bundle.Bundle
+	// AsIssuer logs in with the second certificate of a bridge's bundle.
+	AsIssuer bool
 
 	// urlIsCopy marks a URL that was copied from the bundle, for messages to name.
 	urlIsCopy bool
@@ -39,6 +41,35 @@ type Broker struct {
 func (b Broker) String() string {
 	address, _, _ := strings.Cut(b.URL, "?")
 	return address
+}
+
+// GivenURL returns the URL if a setting gives it, and not the bundle.
+func (b Broker) GivenURL() string {
+	if b.urlIsCopy {
+		return ""
+	}
+	return b.URL
+}
+
+// At returns the same login at another URL.
+func (b Broker) At(address string) Broker {
+	b.URL, b.urlIsCopy = address, false
+	return b
+}
+
+// With returns the same settings over another bundle.
+func (b Broker) With(file bundle.Bundle) Broker {
+	if b.InMemory = &file; b.GivenURL() == "" {
+		b.URL, b.urlIsCopy = file.Broker, true
+	}
+	return b
+}
+
+// Refused reports whether an attempt to connect reached a broker that did not take the client's certificate.
+func Refused(err error) bool {
+	// Before TLS 1.3 the alert is part of the handshake. With it, the login is what goes unanswered.
+	op, isOp := errors.AsType[*net.OpError](err)
+	return isOp && op.Op == "remote error" || errors.Is(err, errNoLogin)
 }
 
 // Declare adds the broker's flags.
@@ -108,7 +139,10 @@ func (b Broker) Resolve() (e Endpoint, err error) {
 	if e.Bundle, err = b.readBundle(); err != nil {
 		return Endpoint{}, fmt.Errorf("bundle: %w", err)
 	}
-	if b.URL == "" || b.urlIsCopy {
+	if b.AsIssuer && e.Bundle.Signer != nil {
+		e.Bundle.Certificate, b.TLS.CertFile, b.TLS.KeyFile = e.Bundle.Signer.Login, "", ""
+	}
+	if b.GivenURL() == "" {
 		b.URL = e.Bundle.Broker
 	}
 	if e.URL, err = parseURL(b.URL); err != nil {
