@@ -51,6 +51,12 @@ type Event struct {
 	Reboot *Reboot `json:"reboot,omitempty"`
 	// Outage is what the device saw, for LinkOutage.
 	Outage *Outage `json:"outage,omitempty"`
+	// Processes are those that used most of what was short, when a pressure condition turned true.
+	Processes []Process `json:"processes,omitempty"`
+	// Workload is the fault of WorkloadFailed and WorkloadFaultEnded.
+	Workload *WorkloadFault `json:"workload,omitempty"`
+	// Log is the last lines of a unit that has failed, if the device's own config allows that.
+	Log []string `json:"log,omitempty"`
 }
 
 // EventType says what kind of thing happened.

@@ -35,6 +35,10 @@ type State struct {
 	// ResourceHealth is what local programs say of the extended resources that they announce.
 	ResourceHealth map[string]string `json:"resourceHealth,omitempty"`
 	Conditions     []Condition       `json:"conditions,omitempty"`
+	// Processes are those of each pressure condition's event, by its type, for as long as it stays true.
+	Processes map[string][]Process `json:"processes,omitempty"`
+	// WorkloadFaults are those that last, and the latest that have ended, oldest first.
+	WorkloadFaults []WorkloadFault `json:"workloadFaults,omitempty"`
 	// CertificateExpiry is when the device's client certificate ends, if it has one.
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
 	// Certificate is the client certificate as DER, if the fleet's authority has signed labels into it.
@@ -67,7 +71,7 @@ type Condition struct {
 	Message string `json:"message,omitempty"`
 	// Check marks an operator's own check, for which true is the healthy status.
 	Check bool `json:"check,omitempty"`
-	// Unknown marks a fault whose reading has gone missing. Status stays the
+	// Unknown marks a fault whose reading has gone missing, or a source that gives [NoAnswer]. Status is the
 	// unhealthy one, so that a reader who knows nothing of this field sees no health.
 	Unknown bool `json:"unknown,omitempty"`
 }

@@ -33,6 +33,8 @@ func (s State) Validate() error {
 		in("allocatable", s.Allocatable.validate()),
 		in("lastReboot", s.LastReboot.validate()),
 		in("lastOutage", s.LastOutage.validate()),
+		validateWorkloadFaults(s.WorkloadFaults),
+		s.validateEvidence(),
 	)
 	for key, value := range s.Labels {
 		err = cmp.Or(err, in("labels", input.CheckLabel(key, value)))
@@ -90,7 +92,7 @@ func (s Sample) Validate() error {
 // Validate says why the event cannot be used.
 func (e Event) Validate() error {
 	err := cmp.Or(e.Stamp.Validate(), in("event", input.CheckConditionName(string(e.Type))), checkText("message", e.Message))
-	err = cmp.Or(err, in("reboot", e.Reboot.validate()), in("outage", e.Outage.validate()))
+	err = cmp.Or(err, in("reboot", e.Reboot.validate()), in("outage", e.Outage.validate()), e.validateEvidence())
 	if e.Condition != nil {
 		err = cmp.Or(err, in("condition", e.Condition.validate()))
 	}

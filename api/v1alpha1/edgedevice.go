@@ -70,6 +70,9 @@ type EdgeDeviceStatus struct {
 	ManagedConditions []string `json:"managedConditions,omitempty"`
 	// The types of the conditions, Ready aside, that are unhealthy, comma-separated.
 	Problems string `json:"problems,omitempty"`
+	// The units and containers that are failed or crash-looping, and the latest that were.
+	// +listType=atomic
+	WorkloadFaults []WorkloadFault `json:"workloadFaults,omitempty"`
 	// When the bridge last heard the device. It is set only while the device is stale.
 	LastSeenTime *metav1.Time `json:"lastSeenTime,omitempty"`
 	// How often the device promises a heartbeat. It is stale after three such periods.

@@ -358,6 +358,59 @@ spec:
                 description: Usage as a percentage of capacity. Storage is counted
                   as df counts it.
                 type: object
+              workloadFaults:
+                description: The units and containers that are failed or crash-looping,
+                  and the latest that were.
+                items:
+                  description: WorkloadFault is a span of time in which a unit or
+                    container was failed or crash-looping. Its times are by the device's
+                    clock.
+                  properties:
+                    cause:
+                      description: What the exit code does not say, such as oom-kill,
+                        watchdog or timeout.
+                      type: string
+                    endState:
+                      description: The state that followed, such as running or stopped.
+                        It is absent if the settings left the workload out.
+                      type: string
+                    ended:
+                      description: When it ended. It is absent while the fault lasts.
+                      format: date-time
+                      type: string
+                    exitCode:
+                      description: The exit status of the last crash, or 128 plus
+                        the signal.
+                      format: int64
+                      type: integer
+                    kind:
+                      description: Either unit or container.
+                      type: string
+                    lastRestart:
+                      description: The time of the last restart that is counted.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The name of the unit or container.
+                      type: string
+                    restarts:
+                      description: Restarts after a crash, up to lastRestart.
+                      format: int64
+                      type: integer
+                    since:
+                      description: When it began.
+                      format: date-time
+                      type: string
+                    state:
+                      description: Either failed or crashLooping, whichever came last.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - state
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         type: object
         x-kubernetes-validations:
