@@ -1,9 +1,12 @@
 package config
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -19,11 +22,36 @@ func ReadText(path string) ([]byte, error) {
 	return text, err
 }
 
+// CheckUTF8 names the line at which a text from [ReadText] is in another encoding.
+func CheckUTF8(text []byte) error {
+	if err := checkNarrow(text); err != nil {
+		return err
+	}
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; !utf8.Valid(line) {
+			return fmt.Errorf("line %d: is not UTF-8, but perhaps Latin-1 or Windows-1252: save the file as UTF-8", number)
+		}
+	}
+	return nil
+}
+
+// checkNarrow finds the encodings in which even ASCII is not itself.
+func checkNarrow(text []byte) error {
+	if bytes.IndexByte(text, 0) >= 0 {
+		return errors.New("holds NUL bytes, as UTF-16 and binary files do: save it as UTF-8 text")
+	}
+	return nil
+}
+
 // ReadSecret reads a password or token, without the white space around it.
 func ReadSecret(path string) (string, error) {
 	text, err := ReadText(path)
 	if err != nil {
 		return "", err
+	}
+	if err := checkNarrow(text); err != nil {
+		return "", fmt.Errorf("%s %w", path, err)
 	}
 	secret := strings.TrimSpace(string(text))
 	if secret == "" || strings.ContainsAny(secret, "\r\n") {

@@ -3,8 +3,10 @@ package config
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // TLS names the PEM files of a TLS client.
@@ -41,8 +43,21 @@ func (t TLS) LoadOver(ca, cert, key string) (*tls.Config, error) {
 		if pems[i] = text; len(text) == 0 {
 			return nil, fmt.Errorf("%s is empty: it should hold PEM text", path)
 		}
+		if block, _ := pem.Decode(text); block == nil && checkNarrow(text) != nil {
+			return nil, fmt.Errorf("%s is not PEM text, but perhaps DER, PKCS #12 or UTF-16: convert it, as with openssl", path)
+		}
 	}
 	return clientTLS(pems[0], pems[1], pems[2])
+}
+
+// CheckKey refuses a PEM key with a passphrase, which a program that starts by itself cannot ask for.
+func CheckKey(text []byte) error {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "ENCRYPTED PRIVATE KEY" || strings.Contains(block.Headers["Proc-Type"], "ENCRYPTED") {
+			return errors.New("has a passphrase: make a copy without one, as with openssl pkey -in KEY -out COPY, and let only its user read it")
+		}
+	}
+	return nil
 }
 
 // clientTLS takes an empty authority for the system's, and an empty certificate for none.
@@ -55,6 +70,9 @@ func clientTLS(ca, cert, key []byte) (*tls.Config, error) {
 		}
 	}
 	if len(cert) > 0 {
+		if err := CheckKey(key); err != nil {
+			return nil, fmt.Errorf("the client certificate's key %w", err)
+		}
 		pair, err := tls.X509KeyPair(cert, key)
 		if err != nil {
 			return nil, fmt.Errorf("the client certificate and its key: %w", err)

@@ -34,10 +34,23 @@ func (v value[T]) Set(text string) error {
 	return err
 }
 
-// CheckedVar declares a text that check must accept. As with every Var below,
-// the target's present value is the default.
+// StringVar declares any text. It takes the place of the flag package's, for the sake of paths.
+func (s *Set) StringVar(target *string, name, initial, usage string) {
+	*target = initial
+	s.CheckedVar(target, name, func(string) error { return nil }, usage)
+}
+
+// CheckedVar declares a text that check must accept. If the usage [TakesPath], it may start with ~/.
+// As with every Var below, the target's present value is the default.
 func (s *Set) CheckedVar(target *string, name string, check func(string) error, usage string) {
-	s.Var(value[string]{target, func(text string) (string, error) { return text, check(text) }, strings.Clone}, name, usage)
+	s.Var(value[string]{target, func(text string) (_ string, err error) {
+		if TakesPath(usage) {
+			if text, err = ExpandHome(text); err != nil {
+				return "", err
+			}
+		}
+		return text, check(text)
+	}, strings.Clone}, name, usage)
 }
 
 // ChoiceVar declares one of a few words.
@@ -53,12 +66,12 @@ func (s *Set) ChoiceVar(target *string, name string, choices []string, usage str
 // PeriodVar declares a duration within bounds.
 func (s *Set) PeriodVar(target *time.Duration, name string, least, most time.Duration, usage string) {
 	s.Var(value[time.Duration]{target, func(text string) (time.Duration, error) {
-		d, err := time.ParseDuration(text)
+		d, err := ParseDuration(text)
 		if err != nil || d < least || d > most {
-			return 0, fmt.Errorf("use a duration from %v to %v with a unit, as in 10s or 5m", least, most)
+			return 0, fmt.Errorf("use a duration from %s to %s with a unit, as in 10s or 5m", FormatDuration(least), FormatDuration(most))
 		}
 		return d, nil
-	}, time.Duration.String}, name, usage)
+	}, FormatDuration}, name, usage)
 }
 
 // CountVar declares a whole number within bounds.
@@ -101,7 +114,13 @@ func formatBytes(n int64) string {
 }
 
 // ListVar declares a list: comma-separated or repeated as a flag, a sequence in YAML.
-func (s *Set) ListVar(target *[]string, name, usage string) { s.Var((*list)(target), name, usage) }
+func (s *Set) ListVar(target *[]string, name, usage string) {
+	if TakesPath(usage) {
+		s.Var(pathList{(*list)(target)}, name, usage)
+		return
+	}
+	s.Var((*list)(target), name, usage)
+}
 
 type list []string
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,19 +92,53 @@ func setNode(f *flag.Flag, node *yaml.Node) error {
 
 // DecodeYAML reads one document strictly. Its errors take one line, and name the line at fault.
 func DecodeYAML[T any](text []byte, into *T) error {
+	if err := CheckUTF8(text); err != nil {
+		return err
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return explain(err)
+	}
+	r := respeller{seen: map[visit]bool{}}
+	if r.walk(&document, reflect.TypeFor[T]()); r.err != nil {
+		return r.err
+	} else if !r.changed {
+		return explain(decodeStrictly(text, into))
+	}
+	// Only a node can be rewritten and keep its line, and only text can be decoded strictly.
+	if err := document.Decode(into); err != nil {
+		return explain(err)
+	}
+	err := decodeStrictly(text, new(T))
+	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
+		typeErr.Errors = slices.DeleteFunc(typeErr.Errors, func(e string) bool { return strings.HasSuffix(e, " into time.Duration") })
+		if len(typeErr.Errors) == 0 {
+			return nil
+		}
+	}
+	return explain(err)
+}
+
+func decodeStrictly[T any](text []byte, into *T) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	err := decoder.Decode(into)
-	for err == nil {
+	if _, wrongType := errors.AsType[*yaml.TypeError](err); errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil && !wrongType {
+		return err
+	}
+	for {
 		var next yaml.Node
-		if err = decoder.Decode(&next); err == nil && next.Content[0].ShortTag() != "!!null" {
+		switch nextErr := decoder.Decode(&next); {
+		case errors.Is(nextErr, io.EOF):
+			return err
+		case nextErr != nil:
+			return nextErr
+		case next.Content[0].ShortTag() != "!!null":
 			return fmt.Errorf("line %d: a second document starts here: remove the ---", next.Line)
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return explain(err)
 }
 
 // explain rewords the decoder's errors, which speak of Go types.
