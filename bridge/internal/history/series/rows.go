@@ -112,6 +112,8 @@ func events(r history.Record) []row[*topics.Event] {
 	labels := []string{uniqueNames{}.name(string(r.Event.Type))}
 	if c := r.Event.Condition; c != nil {
 		labels = append(labels, labelValue(c.Type), c.Value(), labelValue(c.Reason))
+	} else if cause := r.Event.Cause(); cause != "" {
+		labels = append(labels, "", "", labelValue(cause))
 	}
 	return []row[*topics.Event]{{item: r.Event, labels: labels}}
 }
