@@ -29,6 +29,16 @@ const (
 	MaxTextBytes = input.MaxTextBytes
 	// MaxItems bounds each list and map in a state or a sample.
 	MaxItems = 128
+	// MaxReportValues bounds the reported metrics and counters in a sample.
+	MaxReportValues = 256
+	// MaxScrapes bounds a device's targets, and MaxScrapedSeries the series of each.
+	MaxScrapes       = 16
+	MaxScrapedSeries = 2000
+	// MaxScrapedLabels bounds the labels of one metric, and MaxScrapedNameBytes the name of either.
+	MaxScrapedLabels    = 64
+	MaxScrapedNameBytes = 256
+	// MaxSampleBytes is the size to which an agent lets [Programs] take a sample.
+	MaxSampleBytes = 128 << 10
 	// MinHeartbeat and MaxHeartbeat bound the period that a device may declare.
 	MinHeartbeat = 50 * time.Millisecond
 	MaxHeartbeat = 24 * time.Hour

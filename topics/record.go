@@ -34,6 +34,7 @@ type Sample struct {
 	UnknownConditions []string `json:"unknownConditions,omitempty"`
 	// LinkBytesToday is the traffic with the broker since midnight UTC, on a metered link.
 	LinkBytesToday *int64 `json:"linkBytesToday,omitempty"`
+	Programs
 	// Buffer covers the records before this one.
 	Buffer  BufferCounts `json:"buffer"`
 	Digests Digests      `json:"digests,omitzero"`

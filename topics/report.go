@@ -121,12 +121,19 @@ func checkObject(field string, raw json.RawMessage) error {
 
 func checkValues(field string, values map[string]float64) error {
 	for name, value := range values {
-		if name == "" || len(name) > 253 {
-			return fmt.Errorf("%s: the name %.80q must have 1 to 253 bytes", field, name)
+		if err := checkValue(field, name, value); err != nil {
+			return err
 		}
-		if math.IsNaN(value) || math.IsInf(value, 0) {
-			return fmt.Errorf("%s: %.80q must be a finite number", field, name)
-		}
+	}
+	return nil
+}
+
+func checkValue(field, name string, value float64) error {
+	if name == "" || len(name) > 253 {
+		return fmt.Errorf("%s: the name %.80q must have 1 to 253 bytes", field, name)
+	}
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		return fmt.Errorf("%s: %.80q must be a finite number", field, name)
 	}
 	return nil
 }

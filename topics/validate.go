@@ -79,7 +79,7 @@ func (s Sample) Validate() error {
 	if max(a.Produced, a.Acked, a.Pending, a.Dropped) > maxAmount || a.Produced != a.Acked+a.Pending+a.Dropped {
 		return errors.New("buffer: produced must equal acked + pending + dropped")
 	}
-	err := cmp.Or(s.Stamp.Validate(), checkItems("sample", s.longestList(),
+	err := cmp.Or(s.Stamp.Validate(), s.validatePrograms(), checkItems("sample", s.longestList(),
 		len(s.ResourcesUsed), len(s.Conditions), len(s.UnknownConditions), len(a.DroppedBy)))
 	for reason, count := range a.DroppedBy {
 		if count > a.Dropped || len(reason) > 63 {

@@ -16,6 +16,7 @@ import (
 	"github.com/outvane/outvane/agent/internal/checks"
 	"github.com/outvane/outvane/agent/internal/conditions"
 	"github.com/outvane/outvane/agent/internal/homeassistant"
+	"github.com/outvane/outvane/agent/internal/scrape"
 	"github.com/outvane/outvane/agent/internal/settings"
 	"github.com/outvane/outvane/hw"
 	"github.com/outvane/outvane/internal/mqtt"
@@ -52,6 +53,7 @@ type Sampler struct {
 	saved       conditions.Checkpoint
 	resumed     bool // from the last run's checkpoint
 	certificate certificate
+	scraper     scrape.Scraper
 	state       topics.State
 	lastError   string
 }
@@ -142,6 +144,7 @@ func (s *Sampler) sample(ctx context.Context, c *settings.Settings) error {
 		(*out).Publish(homeassistant.Discovery(c.Fleet, c.Name, s.state, readings))
 	}
 	sample := topics.Sample{Readings: readings, ResourcesUsed: resourcesUsed(readings), UnknownConditions: s.evaluator.Unknown()}
+	sample.Scrapes = s.scraper.Take(ctx, c.Scrape, c.Interval)
 	for _, condition := range s.state.Conditions {
 		if condition.Status {
 			sample.Conditions = append(sample.Conditions, condition.Type)

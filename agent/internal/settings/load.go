@@ -12,6 +12,7 @@ import (
 	"github.com/outvane/outvane/agent/internal/checks"
 	"github.com/outvane/outvane/agent/internal/conditions"
 	"github.com/outvane/outvane/agent/internal/localapi"
+	"github.com/outvane/outvane/agent/internal/scrape"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/protocol/uplink"
@@ -53,6 +54,9 @@ func (c *Settings) validate() error {
 	}
 	if err := localapi.CheckAddress(c.APIListen, c.APITokenFile != ""); err != nil {
 		return fmt.Errorf("api-listen: %w", err)
+	}
+	if err := scrape.Validate(c.Scrape, c.Interval, c.Broker.Plaintext); err != nil {
+		return err
 	}
 	if c.SendInterval != 0 && c.SendInterval < c.Interval {
 		return fmt.Errorf("send-interval: %v is shorter than the interval, %v: lengthen it, or leave it out", c.SendInterval, c.Interval)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/outvane/outvane/agent/internal/checks"
 	"github.com/outvane/outvane/agent/internal/conditions"
+	"github.com/outvane/outvane/agent/internal/scrape"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
@@ -52,4 +53,5 @@ type Settings struct {
 type sections struct {
 	Thresholds conditions.Thresholds `yaml:"thresholds"`
 	Checks     []checks.Config       `yaml:"checks"`
+	Scrape     []scrape.Config       `yaml:"scrape"`
 }

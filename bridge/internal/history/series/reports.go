@@ -3,58 +3,70 @@ package series
 import (
 	"cmp"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/topics"
 )
 
-// maxReportSeries bounds the metrics and counters that one sample carries.
-const maxReportSeries = 256
-
 // A reported value is a metric or a counter.
 type reported struct{ metric, counter reading }
 
-func valueCount(r topics.Report) int { return len(r.Metrics) + len(r.Counters) }
+// liveReports returns the values of the reports that the sample does not carry, as far as it leaves room.
+// A partial sample gets none, since they might contradict the whole one.
+func liveReports(r history.Record) (kept []topics.ReportValues, omitted int64) {
+	if len(r.Reports) == 0 || r.Sample.Partial {
+		return nil, 0
+	}
+	room := topics.MaxReportValues
+	for _, v := range r.Sample.Reports {
+		room -= v.Len()
+	}
+	var others []topics.ReportValues
+	for _, report := range r.Reports {
+		v := topics.ReportValues{Object: report.Object, Source: cmp.Or(report.Source, topics.DefaultSource), Metrics: report.Metrics, Counters: report.Counters}
+		same := func(other topics.ReportValues) bool { return other.Object == v.Object && other.Source == v.Source }
+		if !slices.ContainsFunc(r.Sample.Reports, same) && !slices.ContainsFunc(others, same) {
+			others = append(others, v)
+		}
+	}
+	return topics.LimitReportValues(others, max(room, 0))
+}
 
-// reportValues takes the smallest reports first, so that a program with a great
-// many values loses its own, and not its neighbours'.
 func reportValues(r history.Record) (rows []row[reported]) {
-	reports := slices.SortedStableFunc(slices.Values(r.Reports), func(a, b topics.Report) int {
-		if order := cmp.Compare(valueCount(a), valueCount(b)); order != 0 {
-			return order
-		}
-		return strings.Compare(a.Key(), b.Key())
-	})
-	sources := map[string]uniqueNames{}
-	for _, report := range reports {
-		if len(rows) >= maxReportSeries {
-			break
-		}
-		object := labelValue(report.Object.String())
-		if sources[object] == nil {
-			sources[object] = uniqueNames{}
-		}
-		source := sources[object].name(cmp.Or(report.Source, topics.DefaultSource))
-		for _, c := range keyed(report.Counters, object, source) {
+	if r.Sample == nil {
+		return nil
+	}
+	live, _ := liveReports(r)
+	for _, v := range slices.Concat(r.Sample.Reports, live) {
+		object, source := labelValue(v.Object.String()), labelValue(v.Source)
+		for _, c := range keyed(v.Counters, object, source) {
 			rows = append(rows, row[reported]{item: reported{counter: is(c.item)}, labels: c.labels})
 		}
-		for _, m := range keyed(report.Metrics, object, source) {
+		for _, p := range v.Peaks {
+			labels := []string{object, source, labelValue(p.Metric)}
+			rows = append(rows, row[reported]{item: reported{metric: is(p.Value)}, labels: labels, delay: -millis(p.AgeMillis)})
+		}
+		for _, m := range keyed(v.Metrics, object, source) {
 			rows = append(rows, row[reported]{item: reported{metric: is(m.item)}, labels: m.labels})
 		}
 	}
-	return rows[:min(len(rows), maxReportSeries)]
+	return rows
 }
+
+func millis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
 // reportOverflow has no row for a sample without reports. That may be a live
 // sample sent again in a backlog, which must not contradict itself.
 func reportOverflow(r history.Record) []row[int] {
-	if len(r.Reports) == 0 {
+	switch {
+	case r.Sample == nil:
+		return nil
+	case len(r.Sample.Reports) > 0 || r.Sample.ReportValuesOmitted > 0:
+		return []row[int]{{item: int(r.Sample.ReportValuesOmitted)}}
+	case len(r.Reports) == 0 || r.Sample.Partial:
 		return nil
 	}
-	total := 0
-	for _, report := range r.Reports {
-		total += valueCount(report)
-	}
-	return []row[int]{{item: max(0, total-maxReportSeries)}}
+	_, omitted := liveReports(r)
+	return []row[int]{{item: int(omitted)}}
 }

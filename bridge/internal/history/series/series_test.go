@@ -93,6 +93,7 @@ func TestEveryFieldOfASampleShows(t *testing.T) {
 	// These place a record, or steer the protocol; they measure nothing.
 	unmeasured := map[string]bool{"RunID": true, "BootID": true, "MonotonicMillis": true, "DelayMillis": true, "Digests": true}
 	record := fullRecord(t)
+	unmeasured["Programs"] = true // its parts mean nothing one by one, so it has tests of its own
 
 	var change func(path string, v reflect.Value)
 	change = func(path string, v reflect.Value) {
@@ -210,11 +211,11 @@ func TestSensorsOfOneNameKeepTheirReadings(t *testing.T) {
 func TestReportsPastTheLimitAreCounted(t *testing.T) {
 	record := history.Record{Device: "pi", Sample: &topics.Sample{}, Reports: []topics.Report{report("greedy", 1000), report("modest", 3)}}
 	got := values(t, record)
-	if omitted := got["report_values_omitted"]; omitted != 1003-maxReportSeries {
+	if omitted := got["report_values_omitted"]; omitted != 1003-topics.MaxReportValues {
 		t.Errorf("%v values are said to be omitted", omitted)
 	}
-	if n := len(withPrefix(got, "report_metric")); n != maxReportSeries {
-		t.Errorf("got %d series, want %d", n, maxReportSeries)
+	if n := len(withPrefix(got, "report_metric")); n != topics.MaxReportValues {
+		t.Errorf("got %d series, want %d", n, topics.MaxReportValues)
 	}
 	if got["report_metric metric=m2 object=deployment.apps/shop/modest source=default"] != 2 {
 		t.Error("the greedy report crowded out the modest one")
