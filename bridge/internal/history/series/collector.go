@@ -34,6 +34,10 @@ func (c collector) Describe(out chan<- *prometheus.Desc) {
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	for record := range c.newest() {
 		for p := range Points(c.fleet, record) {
+			// Scraped series and a report's peaks have times of their own, so only history has them.
+			if c.descs[p.Name] == nil || !p.Time.Equal(record.Stamp().Time) {
+				continue
+			}
 			kind := prometheus.GaugeValue
 			if p.Counter {
 				kind = prometheus.CounterValue
