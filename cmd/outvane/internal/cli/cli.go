@@ -68,6 +68,7 @@ Each global flag is also a variable: --broker is OUTVANE_BROKER.`,
 	for _, command := range commands {
 		root.AddCommand(command(s))
 	}
+	acceptAsTyped(root)
 	return root
 }
 
