@@ -12,6 +12,8 @@ type Ack struct {
 	Rejected []Range `json:"rejected,omitempty"`
 	// Retry records were heard and not stored.
 	Retry []Range `json:"retry,omitempty"`
+	// Partial records were stored without some of their programs' values, and must come again in a batch.
+	Partial []Range `json:"partial,omitempty"`
 	// Refused says that the Retry records will not be stored until someone changes a setting.
 	Refused Refusal `json:"refused,omitempty"`
 	// RetryAfterSeconds holds the backlog back. With no range at all, it answers
