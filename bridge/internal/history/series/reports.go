@@ -12,7 +12,8 @@ import (
 // A reported value is a metric or a counter.
 type reported struct{ metric, counter reading }
 
-// liveReports returns the values of the reports that the sample does not carry, as far as it leaves room.
+// liveReports returns what the bridge knows and the sample does not carry, as far as that leaves room: all
+// of an earlier release's reports, and the totals of those that have expired.
 // A partial sample gets none, since they might contradict the whole one.
 func liveReports(r history.Record) (kept []topics.ReportValues, omitted int64) {
 	if len(r.Reports) == 0 || r.Sample.Partial {
@@ -26,7 +27,12 @@ func liveReports(r history.Record) (kept []topics.ReportValues, omitted int64) {
 	for _, report := range r.Reports {
 		v := topics.ReportValues{Object: report.Object, Source: cmp.Or(report.Source, topics.DefaultSource), Metrics: report.Metrics, Counters: report.Counters}
 		same := func(other topics.ReportValues) bool { return other.Object == v.Object && other.Source == v.Source }
-		if !slices.ContainsFunc(r.Sample.Reports, same) && !slices.ContainsFunc(others, same) {
+		if i := slices.IndexFunc(r.Sample.Reports, same); i >= 0 {
+			if v.Metrics = nil; len(r.Sample.Reports[i].Counters) > 0 {
+				continue
+			}
+		}
+		if !slices.ContainsFunc(others, same) {
 			others = append(others, v)
 		}
 	}
