@@ -54,6 +54,9 @@ func parseBody(data []byte) (object, error) {
 	var raw json.RawMessage
 	if err := json.Unmarshal(data, &raw); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			if err := explainNonFinite(data, int(syntax.Offset)); err != nil {
+				return object{}, err
+			}
 			return object{}, invalid("body: is not JSON at byte %d: %v", syntax.Offset, err)
 		}
 		return object{}, invalid("body: is not JSON: %v", err)

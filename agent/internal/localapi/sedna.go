@@ -71,7 +71,7 @@ func (a *api) postWorkerInfo(w http.ResponseWriter, r *http.Request) (any, error
 func (o Options) parseWorkerMessage(worker string, data []byte) (m workerMessage, err error) {
 	var name, namespace, ownerName, ownerKind string
 	var info json.RawMessage
-	body, err := parseBody(data)
+	body, err := parseBody(nullForNonFinite(data)) // a stock worker shows no error, and gives up after five
 	if err := cmp.Or(err, oversize("ownerInfo", body.fields["ownerInfo"], o.MaxReportBytes)); err != nil {
 		return m, err
 	}

@@ -36,6 +36,12 @@ func TestWorkerKeepsWhatItLeavesOut(t *testing.T) {
 	d.wantReports(t, joint+"default/helmet"+stockReport)
 }
 
+func TestAWorkersNaNIsAnAbsentValue(t *testing.T) {
+	d := newDevice(joint + "default/helmet")
+	expect(t, d.call(workerRoute, strings.NewReplacer("0.25", "NaN", "[]", "[-Infinity]").Replace(stockMessage)), 200, workerOK)
+	d.wantReports(t, joint+"default/helmet"+strings.Replace(stockReport, "0.25", "null", 1))
+}
+
 func TestUnnamedOwner(t *testing.T) {
 	d := newDevice("featureextractionservice.sedna.io/default/other")
 	expect(t, d.call(workerRoute, stockMessage), 200, workerOK)
@@ -69,7 +75,7 @@ func TestBadWorkerMessages(t *testing.T) {
 		{`40`, `"40"`, "ownerInfo.inferenceNumber: must be a finite number"},
 		{`40`, `-40`, `counters: "inferenceNumber" is negative`},
 		{`"startTime"`, `"a\u0000b"`, "status.ownerInfo: found the name"},
-		{`0.25`, `NaN`, "body: is not JSON"},
+		{`0.25`, `0.`, "body: is not JSON"},
 	} {
 		expect(t, d.call(workerRoute, strings.Replace(stockMessage, c.old, c.new, 1)), 400, c.want)
 	}
