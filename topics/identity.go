@@ -1,6 +1,11 @@
 package topics
 
-import "fmt"
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+)
 
 // MaxIdentityBytes bounds an [IdentityRequest].
 const MaxIdentityBytes = 32 << 10
@@ -80,6 +85,16 @@ type Move struct {
 // Signed returns the text that is signed. No certificate or revocation list can start as it does.
 func (m Move) Signed(fleet string) []byte {
 	return fmt.Appendf(nil, "outvane move\n%s\n%d\n%d\n%s", fleet, m.Sequence, m.DevicePort, m.Broker)
+}
+
+// Addresses returns the new broker's URL at each of its ports.
+func (m Move) Addresses() []string {
+	u, err := url.Parse(m.Broker)
+	if err != nil {
+		return nil
+	}
+	u.Host = net.JoinHostPort(u.Hostname(), strconv.Itoa(m.DevicePort))
+	return []string{m.Broker, u.String()}
 }
 
 // BrokerState says which broker a device keeps to. An address that it is only trying is not in it.

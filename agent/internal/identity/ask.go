@@ -1,0 +1,151 @@
+package identity
+
+import (
+	"errors"
+	"time"
+
+	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	firstAskRetry = 2 * time.Second
+	lastJoinRetry = time.Minute
+	// lastReturnRetry is also how often a retired device asks.
+	lastReturnRetry = 10 * time.Minute
+
+	firstAnswerTimeout = 5 * time.Second
+	lastAnswerTimeout  = time.Minute
+)
+
+var errNoAnswer = errors.New("no answer comes from a bridge that can sign: check that it runs with the bundle that outvane init writes")
+
+// asking is a connection that only asks for a certificate, for a device that has none or whose own is refused.
+type asking struct {
+	base     credentials
+	attempts *attempts
+	deadline time.Duration
+}
+
+// asks paces them.
+type asks struct {
+	attempts
+	// refused are the credentials that a broker has last refused, and refusals how often in a row.
+	refused  *credentials
+	refusals int
+}
+
+// noteFailure goes by the broker's word, and never by the certificate's date, since the clock may be wrong.
+func (m *Machine) noteFailure(c credentials, err error) {
+	// A link that breaks during the login looks like one refusal.
+	if mqtt.Refused(err) {
+		if m.asks.refusals++; m.asks.refusals > 1 {
+			m.asks.refused = &c
+		}
+	}
+}
+
+func (m *Machine) tickAsking() time.Duration {
+	a := &m.asks
+	switch {
+	case m.record.Kept != nil && a.refused == nil:
+	case m.until(a.next) > 0:
+		return m.until(a.next)
+	case m.record.Kept == nil:
+		m.join(&a.attempts)
+	default:
+		m.askToReturn(*a.refused)
+		a.refused = nil
+	}
+	return never
+}
+
+// join waits until the key is on the disk: with another after each restart, one device would spend all of the file's uses.
+func (m *Machine) join(paced *attempts) {
+	if m.saving.saved.Key != m.record.Key {
+		return
+	}
+	file := *m.file.join
+	base := credentials{FromBridge: true, Bundle: bundle.Bundle{
+		Format: bundle.Format, Broker: file.Broker, Fleet: file.Fleet, Role: bundle.Device, CA: file.CA, Key: m.record.Key,
+	}}
+	if file.Move != nil {
+		base.Move = file.Move.Sequence
+	}
+	m.ask(base, m.joinLogin(), paced)
+}
+
+// askToReturn takes turns between the return certificate and a join file, since either may have been revoked.
+func (m *Machine) askToReturn(c credentials) {
+	canJoin := m.file.join != nil && m.isInUse(*m.file.join)
+	if c.ReturnCertificate != "" && (!canJoin || m.asks.failures%2 == 0) {
+		login := c.Bundle
+		login.Name, login.Certificate, c.FromBridge = "", c.ReturnCertificate, true
+		m.ask(c, login, &m.asks.attempts)
+	} else if canJoin {
+		if !c.FromBridge && c.DevicePort == 0 {
+			c.Bundle.Broker = m.file.join.Broker
+		}
+		c.FromBridge = true
+		m.ask(c, m.joinLogin(), &m.asks.attempts)
+	}
+}
+
+// joinLogin picks one of the join file's certificates. Two devices that pick the same evict each other, and pick again.
+func (m *Machine) joinLogin() bundle.Bundle {
+	file := *m.file.join
+	certs := bundle.Certificates(file.Certificate)
+	file.Certificate = encodePEM("CERTIFICATE", certs[m.o.Rand.IntN(len(certs))].Raw)
+	return file
+}
+
+func (m *Machine) ask(base credentials, login bundle.Bundle, paced *attempts) {
+	m.asking = &asking{base: base, attempts: paced}
+	m.use(&Login{Broker: m.o.Broker.With(login).At(m.address(base, true)), Fleet: m.fleetOf(login), Name: nameOf(login), AsksOnly: true})
+}
+
+func (m *Machine) askingConnected(slack time.Duration) {
+	a := m.asking
+	a.deadline = m.o.Monotonic() + slack + a.attempts.doubled(firstAnswerTimeout, lastAnswerTimeout)
+	if err := m.sendRequest(a.base); err != nil {
+		m.endAsking(err, 0)
+	}
+}
+
+// endAsking follows an attempt that brought no certificate. Retry is zero unless the bridge has named a wait.
+func (m *Machine) endAsking(err error, retry time.Duration) {
+	paced, most := m.asking.attempts, lastReturnRetry
+	if m.record.Kept == nil {
+		most = lastJoinRetry
+	}
+	wait, text := paced.doubled(firstAskRetry, most), input.Line(err.Error(), topics.MaxTextBytes)
+	if mqtt.Refused(err) {
+		text = "the broker refuses the login, as it does a retired device and a join file that has ended or is revoked: " + text
+	}
+	// Only the bridge's words are steady enough to be logged at each change.
+	if retry > 0 && text != paced.problem {
+		paced.problem = ""
+	}
+	m.complain(&paced.problem, text, "has no certificate yet; will keep asking")
+	if retry > 0 && m.record.Kept == nil {
+		wait, paced.failures = retry*4/3, 0
+	}
+	m.postpone(paced, max(wait, retry*4/3))
+	m.asking = nil
+	m.use(nil)
+}
+
+func (m *Machine) askingAnswered(c credentials) {
+	kept, paced := m.record.Kept, m.asking.attempts
+	if kept == nil {
+		m.o.Log.Info().Str("device", c.Bundle.Name).Msg("joined the fleet")
+		m.asking = nil
+		m.use(nil)
+		m.keep(c)
+		return
+	}
+	changed := c.Bundle.Name != nameOf(kept.Bundle) || c.Move != kept.Move || c.Bundle.CA != kept.Bundle.CA
+	m.try(trial{credentials: c, what: "the new certificate", attempts: paced, needsAck: changed})
+}

@@ -1,0 +1,126 @@
+package identity
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	recordFile  = "identity.yaml"
+	newFile     = recordFile + ".new"
+	damagedFile = recordFile + ".damaged"
+)
+
+// record is all that outlasts a restart. It is one file, so that no crash can leave half of a change.
+// What it points to is replaced, and never changed.
+type record struct {
+	// Kept are the last credentials that worked, or the first that the device was given.
+	Kept *credentials `yaml:"kept,omitempty"`
+	// Order is one that has yet to be followed.
+	Order *topics.Move `yaml:"order,omitempty"`
+	// Key and Join are there while the device joins.
+	Key  string         `yaml:"key,omitempty"`
+	Join *bundle.Bundle `yaml:"join,omitempty"`
+}
+
+var errDamaged = errors.New("is damaged")
+
+func readRecord(disk Disk) (r record, err error) {
+	text, err := disk.ReadFile(recordFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, nil
+	} else if err != nil {
+		return r, err
+	}
+	switch err = yaml.Unmarshal(text, &r); {
+	case err != nil:
+	case r.Kept != nil:
+		err = r.Kept.Bundle.Validate()
+	case r.Join != nil:
+		err = r.Join.Validate()
+	default:
+		err = errors.New("it holds no bundle")
+	}
+	if err != nil {
+		return record{}, fmt.Errorf("%s %w: %w", recordFile, errDamaged, err)
+	}
+	return r, nil
+}
+
+// LastGood returns the bundle that the device would connect with, whatever has become of the operator's file.
+func LastGood(disk Disk) (bundle.Bundle, bool) {
+	switch r, _ := readRecord(disk); {
+	case r.Kept != nil:
+		return r.Kept.Bundle, true
+	case r.Join != nil:
+		return *r.Join, true
+	}
+	return bundle.Bundle{}, false
+}
+
+// saving is how far the disk has followed the record.
+type saving struct {
+	attempts
+	saved record
+	// forbidden protects a file that could not be read, and may hold the only key.
+	forbidden bool
+}
+
+func (m *Machine) load() (err error) {
+	if m.record, err = readRecord(m.o.Disk); errors.Is(err, errDamaged) {
+		m.o.Log.Error().Err(err).Msg("starting again from the bundle or the join file; the damaged file is kept as " + damagedFile)
+		err = m.o.Disk.Rename(recordFile, damagedFile)
+	}
+	if err != nil {
+		err = fmt.Errorf("the stored identity cannot be read: %w", err)
+		m.saving.forbidden = true
+		m.complain(&m.saving.problem, err.Error(), "no renewal will outlast this run")
+	}
+	m.saving.saved = m.record
+	return err
+}
+
+// save writes the record if it has changed, without the lock, and returns when to try again.
+func (m *Machine) save() time.Duration {
+	m.mu.Lock()
+	r, s := m.record, m.saving
+	m.mu.Unlock()
+	if r == s.saved || s.forbidden {
+		return never
+	} else if wait := m.until(s.next); wait > 0 {
+		return wait
+	}
+	err := writeRecord(m.o.Disk, r)
+	m.mu.Lock()
+	defer m.unlock()
+	if err == nil {
+		m.saving = saving{saved: r}
+		return never
+	}
+	m.complain(&m.saving.problem, "the identity cannot be saved: "+err.Error(), "a restart would go back to what the disk holds; will keep trying")
+	m.postpone(&m.saving.attempts, m.saving.doubled(firstRetry, time.Hour))
+	return m.until(m.saving.next)
+}
+
+func writeRecord(disk Disk, r record) error {
+	text, err := yaml.Marshal(r)
+	if err != nil {
+		return err
+	}
+	text = append([]byte("# This device's identity, which outvane-agent keeps. It holds a private key: leave it out of any image.\n"), text...)
+	if err := cmp.Or(disk.WriteFile(newFile, text), disk.Sync(newFile)); err != nil {
+		return err
+	}
+	if err := disk.Rename(newFile, recordFile); err != nil {
+		return err
+	}
+	return disk.Sync(".")
+}

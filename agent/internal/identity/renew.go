@@ -1,0 +1,106 @@
+package identity
+
+import (
+	"crypto/x509"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/internal/identity/enrolment"
+)
+
+const (
+	firstRenewalRetry = 5 * time.Second
+	lastRenewalRetry  = 6 * time.Hour
+	// unansweredLimit is how many requests in a row may go unanswered before that is a problem.
+	unansweredLimit = 3
+)
+
+// renewal is asking for a certificate on the device's own connection.
+type renewal struct {
+	attempts
+	// cert is the one that is kept, once it has been parsed, and due its time for renewal.
+	cert *x509.Certificate
+	due  time.Time
+	// offered says that the bridge has a new name or labels.
+	offered bool
+}
+
+func (m *Machine) bridgeTime() time.Time { return m.bootTime.Add(m.o.Monotonic()) }
+
+func (m *Machine) scheduleRenewal() {
+	r := &m.renewal
+	if r.cert = m.record.Kept.Bundle.Leaf(); r.cert != nil {
+		issued := enrolment.Issued(r.cert)
+		r.due = issued.Add(time.Duration(float64(r.cert.NotAfter.Sub(issued)) * (0.7 + 0.1*m.o.Rand.Float64())))
+	}
+}
+
+// restartRenewal follows a new certificate. One that is due already keeps the backoff, or it would be renewed without end.
+func (m *Machine) restartRenewal() {
+	r := &m.renewal
+	m.scheduleRenewal()
+	if r.offered, r.problem = false, ""; m.bridgeTime().Before(r.due) {
+		r.attempts = attempts{}
+	}
+}
+
+func (m *Machine) offered() {
+	if r := &m.renewal; !r.offered {
+		r.offered, r.attempts = true, attempts{problem: r.problem}
+	}
+}
+
+// tickRenewal waits for an ack, which shows that there is a bridge, and tells the time.
+func (m *Machine) tickRenewal() time.Duration {
+	r, kept := &m.renewal, m.record.Kept
+	if m.conn.out == nil || !m.conn.acked || m.bootTime.IsZero() {
+		return never
+	}
+	if r.cert == nil {
+		m.scheduleRenewal()
+	}
+	// Another authority's broker may hang up on a topic that it does not know.
+	if r.cert == nil || !kept.FromBridge && !slices.Contains(r.cert.Issuer.Organization, "Outvane") {
+		return never
+	}
+	left := r.due.Sub(m.bridgeTime())
+	if left > 0 && !r.offered && kept.ReturnCertificate != "" {
+		return left
+	}
+	if m.until(r.next) == 0 {
+		if left <= 0 && m.conn.request != nil && r.failures >= unansweredLimit {
+			m.complain(&r.problem, errNoAnswer.Error(), renewalFails)
+		}
+		if err := m.sendRequest(*kept); err != nil {
+			m.complain(&r.problem, err.Error(), renewalFails)
+		}
+		life := r.cert.NotAfter.Sub(enrolment.Issued(r.cert))
+		m.postpone(&r.attempts, r.doubled(firstRenewalRetry, min(max(life/32, firstRenewalRetry), lastRenewalRetry)))
+	}
+	return m.until(r.next)
+}
+
+const renewalFails = "the certificate cannot be renewed; will keep trying"
+
+func (m *Machine) renewalAnswered(c credentials, err error, retry time.Duration) {
+	r, kept := &m.renewal, *m.record.Kept
+	if err != nil {
+		m.complain(&r.problem, err.Error(), renewalFails)
+		r.offered, r.next = false, max(r.next, m.o.Monotonic()+retry)
+		return
+	}
+	if c.Move != kept.Move {
+		return // it is for the address that a move has replaced since the request
+	}
+	old, _ := enrolment.Of(r.cert)
+	next, _ := enrolment.Of(c.Bundle.Leaf())
+	renamed := nameOf(c.Bundle) != nameOf(kept.Bundle)
+	if renamed || next.Revision > old.Revision && (r.offered || old.Revision > 0) || !m.bridgeTime().Before(r.due) {
+		m.try(trial{credentials: c, what: "the new certificate", attempts: &r.attempts, needsAck: renamed})
+		return
+	}
+	if r.offered, r.attempts = false, (attempts{}); kept.ReturnCertificate == "" {
+		kept.ReturnCertificate, kept.DevicePort = c.ReturnCertificate, c.DevicePort
+		m.keep(kept)
+	}
+}

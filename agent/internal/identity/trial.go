@@ -1,0 +1,76 @@
+package identity
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	firstRetry = 15 * time.Second
+	// lastRetry is long, since a trial interrupts a connection that works.
+	lastRetry = 30 * time.Minute
+
+	firstAckTimeout = 15 * time.Second
+	lastAckTimeout  = 2 * time.Minute
+)
+
+var errNoAck = errors.New("the broker takes the login, but no ack comes from a bridge")
+
+// trial is a connection with new credentials. The disk has the old ones until it has worked.
+type trial struct {
+	credentials credentials
+	// what names them in a message.
+	what     string
+	attempts *attempts
+	// needsAck is for a login that a broker could take, and then drop all that is sent.
+	needsAck bool
+	deadline time.Duration
+}
+
+func (m *Machine) try(t trial) {
+	m.trial, m.asking = &t, nil
+	m.use(m.loginOf(t.credentials))
+}
+
+func (m *Machine) trialConnected(slack time.Duration) {
+	t := m.trial
+	if t.deadline = m.o.Monotonic() + slack + t.attempts.doubled(firstAckTimeout, lastAckTimeout); !t.needsAck {
+		m.keep(t.credentials)
+	}
+}
+
+func (m *Machine) failTrial(err error) {
+	t := m.trial
+	m.complain(&t.attempts.problem, fmt.Sprintf("%s does not work: %v", t.what, err), "going back to the last login that worked; will try again")
+	m.postpone(t.attempts, t.attempts.doubled(firstRetry, lastRetry))
+	m.trial = nil
+	m.use(nil)
+}
+
+// keep makes credentials the ones to start from, and drops whatever they make needless.
+func (m *Machine) keep(c credentials) {
+	before := m.record.Kept
+	if m.trial != nil {
+		event := m.o.Log.Info().Str("device", m.conn.login.Name).Stringer("broker", m.conn.login.Broker)
+		if cert := c.Bundle.Leaf(); cert != nil {
+			event.Time("validUntil", cert.NotAfter)
+		}
+		event.Msg(m.trial.what + " works, and is kept")
+	}
+	m.trial, m.record.Kept, m.record.Join = nil, &c, nil
+	if c.Bundle.Key == m.record.Key || m.file.join == nil {
+		m.record.Key = ""
+	}
+	if order := m.record.Order; order != nil && (order.Sequence <= c.Move || before.Bundle.CA != c.Bundle.CA) {
+		m.record.Order, m.move = nil, attempts{}
+	}
+	if m.file.candidate != nil && m.isInUse(*m.file.candidate) {
+		m.file.candidate, m.file.attempts = nil, attempts{}
+	}
+	if before == nil || before.Bundle.Certificate != c.Bundle.Certificate {
+		m.asks = asks{}
+		m.restartRenewal()
+	}
+	m.o.Wake()
+}
