@@ -168,7 +168,7 @@ func TestTheChartsBrokerServesItsBridgeAndDropsARetiredDevice(t *testing.T) {
 	authority, err := pki.Open(folder, "default")
 	check(t, err)
 	defer authority.Close()
-	_, err = authority.Enroll(bundle.Device, []pki.Request{{Name: "kept"}, {Name: "retired"}}, 30)
+	_, err = authority.Enroll(bundle.Device, []pki.Request{{Name: "kept"}, {Name: "retired"}}, 0)
 	check(t, err)
 	login := func(name string) mqtt.Broker { return mqtt.Broker{Bundle: authority.PathOf(name)} }
 
