@@ -41,6 +41,8 @@ func (r *Recorder) note(reply *reply, stamp topics.Stamp, result Result) {
 	outcome := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected"}[result.Outcome]
 	if result.Refused != "" {
 		outcome = "refused"
+	} else if result.Outcome == Stored && r.o.Sink == nil {
+		outcome = "discarded"
 	}
 	r.o.Metrics.Records.WithLabelValues(outcome).Inc()
 }

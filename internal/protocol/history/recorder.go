@@ -14,7 +14,7 @@ import (
 // Options configure a [Recorder].
 type Options struct {
 	Fleet string
-	// Sink may be nil, and records are then acked as they are heard.
+	// Sink may be nil, and records are then acked as they are heard, and counted as discarded.
 	Sink          Sink
 	UnpackedBytes int
 	// Event, if set, is told of each event, perhaps more than once. It must not block.

@@ -1,0 +1,26 @@
+package console
+
+import (
+	"io"
+	"net/http"
+)
+
+func (a *historyAPI) backup(w http.ResponseWriter, r *http.Request) error {
+	w.Header().Set("Content-Type", "application/x-tar")
+	out := &notingWriter{Writer: pacedWriter{w}}
+	err := a.Store.Backup(r.Context(), out)
+	if err != nil && out.used {
+		panic(http.ErrAbortHandler) // so that no client takes a part for the whole
+	}
+	return err
+}
+
+type notingWriter struct {
+	io.Writer
+	used bool
+}
+
+func (n *notingWriter) Write(data []byte) (int, error) {
+	n.used = true
+	return n.Writer.Write(data)
+}

@@ -1,0 +1,112 @@
+package builtin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/prometheus/prometheus/storage"
+	"github.com/prometheus/prometheus/tsdb"
+	"github.com/prometheus/prometheus/tsdb/chunkenc"
+	"github.com/prometheus/prometheus/tsdb/chunks"
+)
+
+// setAsideUnreadableBlocks comes before the TSDB opens, since it refuses to with one such block.
+func (s *Store) setAsideUnreadableBlocks() error {
+	entries, err := os.ReadDir(s.tsdbPath())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		if _, err := ulid.ParseStrict(entry.Name()); err != nil {
+			continue
+		}
+		block, err := tsdb.OpenBlock(nil, s.tsdbPath(entry.Name()), nil, nil)
+		if err == nil {
+			err = block.Close()
+		} else if isDamage(err) {
+			err = s.setAsideBlock(s.tsdbPath(entry.Name()), err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) setAsideBlock(dir string, cause error) error {
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil // the retention came first
+	}
+	name := filepath.Base(dir)
+	lost := "block " + name + ", whose times cannot be read"
+	var meta tsdb.BlockMeta
+	if text, err := os.ReadFile(filepath.Join(dir, "meta.json")); err == nil && json.Unmarshal(text, &meta) == nil {
+		lost = fmt.Sprintf("%d points from %s to %s, in block %s", meta.Stats.NumSamples, formatMillis(meta.MinTime), formatMillis(meta.MaxTime), name)
+	}
+	if err := s.setAside(name); err != nil {
+		return err
+	}
+	s.reportLoss(lost, cause)
+	return nil
+}
+
+// watchedQuerier notes a block with a damaged chunk, which shows only when that is read.
+func (db *database) watchedQuerier(b tsdb.BlockReader, mint, maxt int64) (storage.Querier, error) {
+	if block, ok := b.(*tsdb.Block); ok {
+		b = watchedBlock{block, db}
+	}
+	return tsdb.NewBlockQuerier(b, mint, maxt)
+}
+
+type watchedBlock struct {
+	*tsdb.Block
+	db *database
+}
+
+func (b watchedBlock) Chunks() (tsdb.ChunkReader, error) {
+	reader, err := b.Block.Chunks()
+	return watchedChunks{reader, b}, err
+}
+
+type watchedChunks struct {
+	tsdb.ChunkReader
+	block watchedBlock
+}
+
+func (c watchedChunks) ChunkOrIterable(meta chunks.Meta) (chunkenc.Chunk, chunkenc.Iterable, error) {
+	chunk, iterable, err := c.ChunkReader.ChunkOrIterable(meta)
+	if isDamage(err) {
+		c.block.db.damaged.Store(c.block.Dir(), err)
+	}
+	return chunk, iterable, err
+}
+
+// findDamagedBlocks reads every chunk, since a compaction that fails does not say which block is at fault.
+func (db *database) findDamagedBlocks(ctx context.Context) {
+	for _, block := range db.Blocks() {
+		if err := readBlock(ctx, block); isDamage(err) && ctx.Err() == nil {
+			db.damaged.Store(block.Dir(), err)
+		}
+	}
+}
+
+func readBlock(ctx context.Context, block *tsdb.Block) error {
+	reader, err := block.Chunks()
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	indexErr := eachSeries(ctx, block, func(metas []chunks.Meta) bool {
+		for i := 0; i < len(metas) && err == nil; i++ {
+			_, _, err = reader.ChunkOrIterable(metas[i])
+		}
+		return err == nil && ctx.Err() == nil
+	})
+	return errors.Join(err, indexErr)
+}

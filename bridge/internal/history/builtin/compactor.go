@@ -1,0 +1,65 @@
+package builtin
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/tsdb"
+	"github.com/prometheus/prometheus/tsdb/chunkenc"
+	"github.com/prometheus/prometheus/tsdb/chunks"
+	"github.com/prometheus/prometheus/tsdb/index"
+)
+
+// compactor is the TSDB's, but passes over hours that have no point. The TSDB writes and syncs a block
+// for each before it finds that it is empty, and one old record makes hundreds of them.
+type compactor struct{ tsdb.Compactor }
+
+// newCompactor ends its work with ctx, so that a stop need not wait for it.
+func newCompactor(ctx context.Context) tsdb.NewCompactorFunc {
+	return func(_ context.Context, r prometheus.Registerer, log *slog.Logger, ranges []int64, pool chunkenc.Pool, o *tsdb.Options) (tsdb.Compactor, error) {
+		c, err := tsdb.NewLeveledCompactorWithOptions(ctx, r, log, ranges, pool, tsdb.LeveledCompactorOptions{
+			MaxBlockChunkSegmentSize: o.MaxBlockChunkSegmentSize, EnableOverlappingCompaction: true,
+		})
+		return compactor{c}, err
+	}
+}
+
+func (c compactor) Write(dest string, b tsdb.BlockReader, mint, maxt int64, base *tsdb.BlockMeta) ([]ulid.ULID, error) {
+	found := false
+	err := eachSeries(context.Background(), b, func(metas []chunks.Meta) bool {
+		found = len(metas) > 0
+		return !found
+	})
+	if err != nil || !found {
+		return nil, err
+	}
+	return c.Compactor.Write(dest, b, mint, maxt, base)
+}
+
+// eachSeries passes each series' chunks to visit, for as long as that returns true.
+func eachSeries(ctx context.Context, b tsdb.BlockReader, visit func([]chunks.Meta) bool) error {
+	reader, err := b.Index()
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	name, value := index.AllPostingsKey()
+	all, err := reader.Postings(ctx, name, value)
+	if err != nil {
+		return err
+	}
+	var builder labels.ScratchBuilder
+	var metas []chunks.Meta
+	for all.Next() {
+		if err := reader.Series(all.At(), &builder, &metas); err != nil {
+			return err
+		}
+		if !visit(metas) {
+			break
+		}
+	}
+	return all.Err()
+}

@@ -1,0 +1,145 @@
+package builtin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/prometheus/tsdb"
+	"github.com/prometheus/prometheus/tsdb/wlog"
+	"github.com/prometheus/prometheus/util/compression"
+)
+
+const (
+	// blockRange is half of Prometheus's, which halves the head's list of chunks, and the log that a start must read.
+	blockRange = time.Hour
+	// forever is for the TSDB's settings that the store applies itself.
+	forever = 100 * 365 * 24 * time.Hour
+)
+
+// A database is the TSDB from one opening to its close. After one failed write it takes no more:
+// its log may hold half a record, and the next opening drops all that follows that.
+type database struct {
+	*tsdb.DB
+	users sync.WaitGroup
+	logs  *logSyncer
+
+	// writing is held for each commit, so that none can follow a failed one unnoticed.
+	writing sync.Mutex
+	failure atomic.Pointer[error]
+
+	counts  seriesCounts
+	newest  newestTimes
+	late    lateMemory
+	damaged sync.Map // a block's directory → the error that showed its damage
+	// corruption is what the TSDB repaired as it opened.
+	corruption atomic.Pointer[wlog.CorruptionErr]
+}
+
+func (s *Store) tsdbPath(parts ...string) string {
+	return filepath.Join(append([]string{s.o.Dir, tsdbDir}, parts...)...)
+}
+
+func (s *Store) openTSDB(ctx context.Context) (*database, error) {
+	disk, err := s.o.diskSpace(s.o.Dir)
+	if err != nil {
+		return nil, err
+	}
+	db := &database{}
+	o := tsdb.DefaultOptions()
+	o.MinBlockDuration = blockRange.Milliseconds()
+	// A backlog has the blocks of its time written again, so they stay small.
+	o.MaxBlockDuration = (s.o.Retention / 30).Milliseconds()
+	// The TSDB measures this from its newest point. One written under a wrong clock would shut out the present.
+	o.OutOfOrderTimeWindow = forever.Milliseconds()
+	o.OutOfOrderCapMax = lateChunkPoints
+	o.BlocksToDelete = s.expiredBlocks
+	o.BlockReloadInterval = forever
+	o.NewCompactorFunc = newCompactor(ctx)
+	o.BlockQuerierFunc = db.watchedQuerier
+	o.SeriesLifecycleCallback = &db.counts
+	o.WALCompression = compression.Snappy
+	// The log is cut a segment at a time, and a chunk file is allocated whole before it is written.
+	o.WALSegmentSize = int(min(max(s.o.RetentionBytes>>26, 1), 128)) << 20
+	o.MaxBlockChunkSegmentSize = max(disk.reserve()/4, 1<<20)
+	o.IsolationDisabled = true // it costs memory for each series, and a record's points need not appear at once
+	o.NoLockfile = true
+	db.DB, err = tsdb.Open(s.tsdbPath(), slog.New(&libraryLog{log: s.o.Log, noteError: db.noteLoggedError}), nil, o, nil)
+	if err != nil {
+		return nil, err
+	}
+	db.DisableCompactions() // the maintainer does them
+	db.newest.atOpening = max(db.Head().MaxTime(), db.Head().MaxOOOTime())
+	for _, block := range db.Blocks() {
+		db.newest.atOpening = max(db.newest.atOpening, block.MaxTime())
+	}
+	return db, nil
+}
+
+// openDatabase returns a database whose every point is on the disk.
+func (s *Store) openDatabase(ctx context.Context) (*database, error) {
+	if err := s.probeDisk(); err != nil {
+		return nil, err
+	}
+	if err := s.writeSynced(formatFile, formatText()); err != nil {
+		return nil, err
+	}
+	db, err := s.openAndRepair(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A crash can leave late points in their log whose series never reached the other log.
+	// New series would get those numbers, and the next opening would give them the points.
+	if dirBytes(s.tsdbPath(wlog.WblDirName)) > 0 {
+		err = db.CompactOOOHead(ctx)
+	}
+	if err == nil {
+		db.logs, err = s.newLogSyncer()
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.close())
+	}
+	return db, nil
+}
+
+// noteLoggedError sees the errors that the TSDB only logs. Among them is a failed write of late points.
+func (db *database) noteLoggedError(err error) {
+	if corruption, ok := errors.AsType[*wlog.CorruptionErr](err); ok {
+		db.corruption.Store(corruption)
+	} else if failed, ok := errors.AsType[*fs.PathError](err); ok && isLog(filepath.Base(filepath.Dir(failed.Path))) {
+		db.fail(err)
+	}
+}
+
+func (db *database) fail(err error) {
+	err = fmt.Errorf("the disk failed: %w", err)
+	db.failure.CompareAndSwap(nil, &err)
+}
+
+func (db *database) failed() error {
+	if err := db.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (db *database) release() { db.users.Done() }
+
+func (db *database) close() (err error) {
+	// Closing writes the head's chunks, and panics on a full disk. The log has their points.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("close the history store: %v", cause)
+		}
+	}()
+	if db.logs != nil {
+		db.logs.close()
+	}
+	return db.Close()
+}

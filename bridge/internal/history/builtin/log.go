@@ -1,0 +1,36 @@
+package builtin
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/rs/zerolog"
+)
+
+// libraryLog passes the TSDB's log on. The store says itself what matters, so all but errors are for debugging.
+type libraryLog struct {
+	log       zerolog.Logger
+	noteError func(error)
+}
+
+func (l *libraryLog) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelInfo
+}
+func (l *libraryLog) WithAttrs([]slog.Attr) slog.Handler { return l }
+func (l *libraryLog) WithGroup(string) slog.Handler      { return l }
+
+func (l *libraryLog) Handle(_ context.Context, record slog.Record) error {
+	level := zerolog.DebugLevel
+	if record.Level >= slog.LevelError {
+		level = zerolog.WarnLevel
+	}
+	line := l.log.WithLevel(level)
+	for attr := range record.Attrs {
+		if err, ok := attr.Value.Any().(error); ok {
+			l.noteError(err)
+		}
+		line.Stringer(attr.Key, attr.Value)
+	}
+	line.Msg("tsdb: " + record.Message)
+	return nil
+}

@@ -1,0 +1,171 @@
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/model/value"
+	"github.com/prometheus/prometheus/tsdb/chunkenc"
+
+	"github.com/outvane/outvane/internal/protocol/history"
+)
+
+// The TSDB takes a late point for a time that it already has, and then shows either value.
+// So late points are looked up first, and the first value for a time stays.
+
+// newestTimes spares live records the lookup.
+type newestTimes struct {
+	atOpening int64 // of all devices
+
+	mu       sync.Mutex
+	byDevice map[string]int64
+}
+
+// markLate marks each entry that is no newer than its device's others, or than inOrderFrom.
+func (n *newestTimes) markLate(entries []entry, inOrderFrom int64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.byDevice == nil {
+		n.byDevice = map[string]int64{}
+	}
+	if inOrderFrom > math.MaxInt64/2 { // an empty head's time has wrapped around
+		inOrderFrom = 0
+	}
+	for i := range entries {
+		e := &entries[i]
+		before := max(n.byDevice[e.device], n.atOpening)
+		newest := before
+		for _, p := range e.points {
+			e.late = e.late || p.millis <= max(before, inOrderFrom)
+			newest = max(newest, p.millis)
+		}
+		n.byDevice[e.device] = newest
+	}
+}
+
+// forgetBefore drops the devices whose every repeated record would be late by its age alone.
+func (n *newestTimes) forgetBefore(millis int64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	maps.DeleteFunc(n.byDevice, func(_ string, newest int64) bool {
+		if newest < millis {
+			n.atOpening = max(n.atOpening, newest)
+		}
+		return newest < millis
+	})
+}
+
+func (e *entry) conflict() {
+	if e.whole {
+		*e.result = history.Result{Outcome: history.Rejected, Reason: "history has other values for this device and time"}
+	}
+}
+
+// findPresent marks the points that the store has, and rejects each sample whose time has other values.
+func (db *database) findPresent(ctx context.Context, entries []entry) {
+	type scope struct{ label, device string }
+	lookups := map[scope]*lookup{}
+	hasLate := map[string]bool{}
+	for _, e := range entries {
+		if e.late {
+			hasLate[e.device] = true
+		}
+	}
+	for i := range entries {
+		e := &entries[i]
+		// A record that is not late itself may be the first of two in this commit.
+		if !hasLate[e.device] || e.result.Outcome != history.Stored {
+			continue
+		}
+		for j := range e.points {
+			key := scope{deviceLabel, e.device}
+			if !e.whole && e.points[j].series.Has(eventLabel) {
+				key.label = eventDeviceLabel
+			}
+			if lookups[key] == nil {
+				lookups[key] = newLookup()
+			}
+			lookups[key].add(e, &e.points[j])
+		}
+	}
+	for key, l := range lookups {
+		if err := l.run(ctx, db, labels.MustNewMatcher(labels.MatchEqual, key.label, key.device)); err != nil {
+			for _, e := range entries {
+				if e.device == key.device {
+					*e.result = history.Result{Reason: "the bridge cannot read its history store at this record's time"}
+				}
+			}
+		}
+	}
+}
+
+// A lookup is points to look for, by their series.
+type lookup struct {
+	bySeries    map[uint64][]wanted
+	first, last int64
+}
+
+type wanted struct {
+	*point
+	of *entry
+}
+
+func newLookup() *lookup {
+	return &lookup{bySeries: map[uint64][]wanted{}, first: math.MaxInt64, last: math.MinInt64}
+}
+
+func (l *lookup) add(e *entry, p *point) {
+	hash := p.series.Hash()
+	l.bySeries[hash] = append(l.bySeries[hash], wanted{p, e})
+	l.first, l.last = min(l.first, p.millis), max(l.last, p.millis)
+}
+
+func (l *lookup) run(ctx context.Context, db *database, matchers ...*labels.Matcher) error {
+	for _, points := range l.bySeries {
+		slices.SortStableFunc(points, func(a, b wanted) int { return cmp.Compare(a.millis, b.millis) })
+		for i := 1; i < len(points); i++ {
+			if first := points[i-1]; first.millis == points[i].millis && labels.Equal(first.series, points[i].series) {
+				points[i].found(first.value)
+			}
+		}
+	}
+	querier, err := db.Querier(l.first, l.last)
+	if err != nil {
+		return err
+	}
+	defer querier.Close()
+	var stored chunkenc.Iterator
+	set := querier.Select(ctx, false, nil, matchers...)
+	for set.Next() {
+		series := set.At().Labels()
+		points := l.bySeries[series.Hash()]
+		if len(points) == 0 {
+			continue
+		}
+		stored = set.At().Iterator(stored)
+		for _, p := range points {
+			if stored.Seek(p.millis) != chunkenc.ValFloat {
+				break
+			}
+			if millis, v := stored.At(); millis == p.millis && labels.Equal(series, p.series) {
+				p.found(v)
+			}
+		}
+		if err := stored.Err(); err != nil {
+			return err
+		}
+	}
+	return set.Err()
+}
+
+func (w wanted) found(stored float64) {
+	w.present = true
+	if math.Float64bits(stored) != math.Float64bits(w.value) && !value.IsStaleNaN(stored) && !value.IsStaleNaN(w.value) {
+		w.of.conflict()
+	}
+}

@@ -1,0 +1,62 @@
+package builtin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/storage"
+	"github.com/prometheus/prometheus/util/annotations"
+)
+
+var errTooManySeries = fmt.Errorf("the query matches more than %d series: name a metric, or fewer devices", MaxQuerySeries)
+
+// seriesQuerier bounds a query's series, and keeps the labels of events out of lists. No selector matches an event without naming one.
+type seriesQuerier struct {
+	storage.Querier
+	selected atomic.Int64
+}
+
+func (q *seriesQuerier) Select(ctx context.Context, sorted bool, hints *storage.SelectHints, matchers ...*labels.Matcher) storage.SeriesSet {
+	return &countedSet{SeriesSet: q.Querier.Select(ctx, sorted, hints, matchers...), selected: &q.selected}
+}
+
+func (q *seriesQuerier) LabelNames(ctx context.Context, hints *storage.LabelHints, matchers ...*labels.Matcher) ([]string, annotations.Annotations, error) {
+	if hints != nil && hints.Limit > 0 {
+		hints = &storage.LabelHints{Limit: hints.Limit + 2}
+	}
+	names, notes, err := q.Querier.LabelNames(ctx, hints, matchers...)
+	return slices.DeleteFunc(slices.Clone(names), isEventLabel), notes, err
+}
+
+func (q *seriesQuerier) LabelValues(ctx context.Context, name string, hints *storage.LabelHints, matchers ...*labels.Matcher) ([]string, annotations.Annotations, error) {
+	if isEventLabel(name) {
+		return nil, nil, nil
+	}
+	return q.Querier.LabelValues(ctx, name, hints, matchers...)
+}
+
+type countedSet struct {
+	storage.SeriesSet
+	selected *atomic.Int64
+	err      error
+}
+
+func (s *countedSet) Next() bool {
+	if s.err != nil || !s.SeriesSet.Next() {
+		return false
+	}
+	if s.selected.Add(1) > MaxQuerySeries {
+		s.err = errTooManySeries
+	}
+	return s.err == nil
+}
+
+func (s *countedSet) Err() error {
+	if s.err != nil {
+		return s.err
+	}
+	return s.SeriesSet.Err()
+}

@@ -1,0 +1,67 @@
+package builtin
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/prometheus/promql"
+	"github.com/prometheus/prometheus/storage"
+)
+
+// The limits of one query.
+const (
+	QueryTimeout = time.Minute
+	// MaxQuerySamples is how many points it may hold at once. Each takes 16 bytes.
+	MaxQuerySamples = 5_000_000
+	// MaxQuerySeries is how many series its selectors may match. The engine holds them all before it counts a point.
+	MaxQuerySeries = 200_000
+)
+
+func newEngine() *promql.Engine {
+	return promql.NewEngine(promql.EngineOpts{
+		Timeout: QueryTimeout, MaxSamples: MaxQuerySamples, EnableAtModifier: true, EnableNegativeOffset: true,
+		NoStepSubqueryIntervalFn: func(int64) int64 { return time.Minute.Milliseconds() },
+	})
+}
+
+// Engine returns the PromQL engine, to use with the store as its Queryable.
+func (s *Store) Engine() *promql.Engine { return s.engine }
+
+// UnavailableError is from a query while the database is not open.
+type UnavailableError struct{ error }
+
+func (e UnavailableError) Unwrap() error { return e.error }
+
+// Querier implements [storage.Queryable].
+func (s *Store) Querier(mint, maxt int64) (storage.Querier, error) {
+	q, err := s.rawQuerier(context.Background(), mint, maxt)
+	if err != nil {
+		return nil, err
+	}
+	return &seriesQuerier{Querier: q}, nil
+}
+
+func (s *Store) rawQuerier(ctx context.Context, mint, maxt int64) (storage.Querier, error) {
+	db, err := s.acquire(ctx)
+	if err != nil {
+		return nil, UnavailableError{err}
+	}
+	q, err := db.Querier(mint, maxt)
+	if err != nil {
+		db.release()
+		return nil, err
+	}
+	return heldQuerier{q, sync.OnceFunc(db.release)}, nil
+}
+
+// heldQuerier keeps the database open.
+type heldQuerier struct {
+	storage.Querier
+	release func()
+}
+
+func (q heldQuerier) Close() error {
+	defer q.release()
+	return q.Querier.Close()
+}

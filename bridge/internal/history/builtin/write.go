@@ -1,0 +1,118 @@
+package builtin
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/prometheus/prometheus/storage"
+
+	"github.com/outvane/outvane/internal/protocol/history"
+	"github.com/outvane/outvane/topics"
+)
+
+// write returns nil once all that commit wrote, and all that it found there, is on the disk.
+func (s *Store) write(ctx context.Context, commit func(*database) error) error {
+	db, err := s.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.release()
+	if err = commit(db); err == nil {
+		start := time.Now()
+		// A commit in progress may hold points that this one took for stored.
+		db.writing.Lock()
+		err = db.failed()
+		db.writing.Unlock()
+		if err == nil {
+			if err := db.logs.wait(); err != nil {
+				db.fail(err)
+			}
+			err = db.failed()
+		}
+		s.metrics.syncSeconds.Observe(time.Since(start).Seconds())
+	}
+	if err != nil {
+		s.setOutage(err)
+	}
+	return err
+}
+
+// commit makes one commit of what fill appends.
+func (s *Store) commit(ctx context.Context, db *database, fill func(storage.Appender)) error {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	if err := errors.Join(db.failed(), s.checkSpace(1)); err != nil {
+		return err
+	}
+	app := db.Appender(ctx)
+	fill(app)
+	if err := app.Commit(); err != nil {
+		db.fail(err)
+	}
+	db.logs.commits.Add(1)
+	if db.late.due() {
+		s.askForMaintenance()
+	}
+	return db.failed()
+}
+
+func (s *Store) storeEntries(ctx context.Context, db *database, entries []entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	db.newest.markLate(entries, db.Head().MaxTime()-(blockRange/2).Milliseconds())
+	db.findPresent(ctx, entries)
+	return s.commit(ctx, db, func(app storage.Appender) {
+		for i := range entries {
+			if e := &entries[i]; e.result.Outcome == history.Stored {
+				s.appendEntry(db, app, e)
+			}
+		}
+	})
+}
+
+// appendEntry stores what it can of a record that is past a limit on series. So the device's other
+// series have no hole, while the record stays on the device for the rest.
+func (s *Store) appendEntry(db *database, app storage.Appender, e *entry) {
+	refs, _ := app.(storage.GetRef)
+	for _, p := range e.points {
+		if p.present {
+			continue
+		}
+		ref, _ := refs.GetRef(p.series, p.series.Hash())
+		if ref == 0 {
+			if reason := db.counts.refusal(e.device, p.series, &s.o); reason != "" {
+				*e.result = history.Result{Reason: reason, Refused: topics.RefusedRecords}
+				s.limitLog.Do(func() { s.o.Log.Warn().Str("device", e.device).Msg("a device keeps records, because " + reason) })
+				continue
+			}
+		}
+		_, err := appendInOrder(app, ref, p)
+		if errors.Is(err, storage.ErrOutOfOrderSample) {
+			err = db.appendLate(app, ref, p)
+		}
+		switch {
+		case errors.Is(err, storage.ErrDuplicateSampleForTimestamp):
+			e.conflict()
+		case err != nil:
+			*e.result = history.Result{Reason: "the bridge's history store refuses a point: " + err.Error(), Refused: topics.RefusedRecords}
+		}
+	}
+}
+
+var inOrderOnly = &storage.AppendOptions{DiscardOutOfOrder: true}
+
+func appendInOrder(app storage.Appender, ref storage.SeriesRef, p point) (storage.SeriesRef, error) {
+	app.SetOptions(inOrderOnly)
+	return app.Append(ref, p.series, p.millis, p.value)
+}
+
+func (db *database) appendLate(app storage.Appender, ref storage.SeriesRef, p point) error {
+	app.SetOptions(nil)
+	ref, err := app.Append(ref, p.series, p.millis, p.value)
+	if err == nil {
+		db.late.add(uint64(ref))
+	}
+	return err
+}
