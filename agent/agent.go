@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/outvane/outvane/agent/internal/checks"
+	"github.com/outvane/outvane/agent/internal/identity"
 	"github.com/outvane/outvane/agent/internal/localapi"
 	"github.com/outvane/outvane/agent/internal/sampler"
 	"github.com/outvane/outvane/agent/internal/settings"
@@ -36,7 +37,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return err
 	}
 	if c.Reset {
-		return reset(c.DataDir, stdout)
+		return reset(c, stdout)
 	}
 	log := c.Log.Logger(stderr)
 	hardwareOptions := c.Hardware()
@@ -75,7 +76,11 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if c.HomeAssistant && strings.Contains(c.Name, ".") {
 		log.Warn().Msg("Home Assistant's topic has _ where this device's name has a dot, so an ACL that goes by the name will drop the discovery")
 	}
-	return newAgent(ctx, c, log, hardware, buffer).run(ctx, api)
+	a, err := newAgent(ctx, c, log, hardware, buffer)
+	if err != nil {
+		return errors.Join(err, buffer.Close())
+	}
+	return a.run(ctx, api)
 }
 
 // agent wires the parts together.
@@ -87,12 +92,18 @@ type agent struct {
 	sampler  *sampler.Sampler
 	meter    mqtt.Meter
 	wake     signal
+	// These are nil if the settings give the login themselves.
+	identity     *identity.Machine
+	wakeIdentity signal
 }
 
-func newAgent(ctx context.Context, c *settings.Settings, log zerolog.Logger, hardware *hw.Reader, buffer *store.Store) *agent {
+func newAgent(ctx context.Context, c *settings.Settings, log zerolog.Logger, hardware *hw.Reader, buffer *store.Store) (*agent, error) {
 	a := &agent{log: log, wake: newSignal()}
 	a.settings.Store(c)
 	wantSample := newSignal()
+	if err := a.startIdentity(c, wantSample.send); err != nil {
+		return nil, err
+	}
 
 	options := c.Uplink()
 	options.BootID, options.LinkBytes = hardware.Inventory(ctx).BootID, a.meter.Bytes
@@ -102,8 +113,8 @@ func newAgent(ctx context.Context, c *settings.Settings, log zerolog.Logger, har
 	options.Background = func(write func()) { go write() }
 	a.uplink = uplink.New(buffer, options)
 	a.checks = checks.New(c.Checks, c.ContainerRuntime, wantSample.send)
-	a.sampler = sampler.New(ctx, sampler.Parts{Settings: &a.settings, Hardware: hardware, Checks: a.checks, Uplink: a.uplink, Log: log, Requests: wantSample})
-	return a
+	a.sampler = sampler.New(ctx, sampler.Parts{Settings: &a.settings, Hardware: hardware, Checks: a.checks, Uplink: a.uplink, Identity: a.identity, Log: log, Requests: wantSample})
+	return a, nil
 }
 
 func (a *agent) run(ctx context.Context, api *localapi.Server) error {
@@ -121,11 +132,7 @@ func (a *agent) run(ctx context.Context, api *localapi.Server) error {
 		a.uplink.Commit()
 		a.log.Info().Msg("stopping")
 	})
-	parts.Go(func() {
-		options := a.settings.Load().MQTT()
-		options.Meter, options.Log = &a.meter, a.log
-		mqtt.Run(ctx, options, session{a.uplink, a.sampler})
-	})
+	parts.Go(func() { a.connect(ctx) })
 	err := api.Serve(ctx, localapi.Handler(&device{a.sampler.Resources(), a.uplink}, a.settings.Load().API()))
 	stop()
 	parts.Wait()

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/outvane/outvane/agent/internal/identity"
+	"github.com/outvane/outvane/agent/internal/settings"
 	"github.com/outvane/outvane/hw"
 	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
@@ -30,7 +32,16 @@ func printSample(ctx context.Context, hardware *hw.Reader, stdout io.Writer) err
 }
 
 // reset is --reset. Without it, every copy of an image would deliver the same records as its own.
-func reset(dataDir string, stdout io.Writer) error {
+func reset(c *settings.Settings, stdout io.Writer) error {
+	dataDir, stored := c.DataDir, identity.Dir(c.DataDir)
+	if !c.KeepIdentity && !c.ForgetIdentity {
+		if name, err := stored.OnlyCopy(); err != nil {
+			return fmt.Errorf("data-dir: %w", err)
+		} else if name != "" {
+			return fmt.Errorf("reset: %s has the only copy of the identity of %s, so nothing was deleted: "+
+				"add --forget-identity to make an image, or --keep-identity to stay that device", dataDir, name)
+		}
+	}
 	file := filepath.Join(dataDir, "buffer.db")
 	var pending uint64
 	if _, err := os.Stat(file); err == nil {
@@ -48,7 +59,12 @@ func reset(dataDir string, stdout io.Writer) error {
 	if err := os.RemoveAll(filepath.Join(dataDir, "keepalive")); err != nil {
 		return fmt.Errorf("data-dir: %w", err)
 	}
-	_, err := fmt.Fprintf(stdout, "Emptied %s, which held %d undelivered records.\n"+
-		"Each copy of an image needs its own identity: leave this device's bundle, key and name out of it.\n", dataDir, pending)
+	advice := "Each copy of an image needs its own identity: give it a join file, and leave this device's bundle, key and name out of it."
+	if c.KeepIdentity {
+		advice = "This device's key is still there: make no image of this disk."
+	} else if err := stored.Forget(); err != nil {
+		return fmt.Errorf("data-dir: %w", err)
+	}
+	_, err := fmt.Fprintf(stdout, "Emptied %s, which held %d undelivered records.\n%s\n", dataDir, pending, advice)
 	return err
 }

@@ -13,6 +13,8 @@ type session struct {
 	sampler *sampler.Sampler
 }
 
+func (a *agent) session() session { return session{a.uplink, a.sampler} }
+
 func (s session) Connected(out mqtt.Publisher) {
 	localIP := ""
 	if conn, ok := out.(*mqtt.Conn); ok {

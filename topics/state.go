@@ -46,6 +46,8 @@ type State struct {
 	// LastReboot says why the boot before this one ended, if the agent ran in it.
 	LastReboot *Reboot     `json:"lastReboot,omitempty"`
 	LastOutage *LastOutage `json:"lastOutage,omitempty"`
+	// Broker is there if the device can be ordered to another.
+	Broker BrokerState `json:"broker,omitzero"`
 	// Parts says that the agent takes assignments in parts, and gives receipts.
 	Parts bool `json:"parts,omitempty"`
 }

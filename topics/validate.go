@@ -27,7 +27,7 @@ func (s State) Validate() error {
 	}
 	err := cmp.Or(
 		checkItems("state", len(s.Labels), len(s.ResourceHealth), len(s.Conditions)),
-		checkText("state", s.AgentVersion, s.StorageMount),
+		checkText("state", s.AgentVersion, s.StorageMount, s.Broker.URL, s.Broker.NotMoved),
 		s.Inventory.validate(),
 		in("capacity", s.Capacity.validate()),
 		in("allocatable", s.Allocatable.validate()),

@@ -16,6 +16,7 @@ const (
 	CertificateExpiring = "CertificateExpiring"
 	HistoryRefused      = "HistoryRefused"
 	ReportTooLarge      = "ReportTooLarge"
+	IdentityProblem     = "IdentityProblem"
 )
 
 func (r *Readings) longestList() int {

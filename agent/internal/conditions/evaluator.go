@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/agent/internal/checks"
+	"github.com/outvane/outvane/agent/internal/identity"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -34,6 +35,7 @@ type Input struct {
 	ClockOffset *time.Duration
 	// CertificateExpiry is zero where there is no client certificate.
 	CertificateExpiry time.Time
+	IdentityProblems  identity.Problems
 	Checks            []checks.Result
 }
 

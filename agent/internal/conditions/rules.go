@@ -15,6 +15,7 @@ var rules = []rule{
 	certificateExpiring,
 	historyRefused,
 	reportTooLarge,
+	identityProblem,
 }
 
 // A rule declares one condition, which is healthy when false.

@@ -5,34 +5,54 @@ import (
 	"maps"
 	"time"
 
+	"github.com/outvane/outvane/agent/internal/identity"
 	"github.com/outvane/outvane/agent/internal/settings"
+	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/enrolment"
 	"github.com/outvane/outvane/topics"
 )
 
 // certificate is what the state says of the client certificate.
 type certificate struct {
-	expiry time.Time
-	labels map[string]string // the settings' and the certificate's
-	proof  []byte
+	expiry   time.Time
+	labels   map[string]string // the settings' and the certificate's
+	proof    []byte
+	identity identity.Status
 
 	leaf     *x509.Certificate
 	readAt   time.Time
 	readWith *settings.Settings
 }
 
-// refresh reads the certificate once a minute, so that a renewal and its labels show with no restart.
-func (cert *certificate) refresh(c *settings.Settings) {
-	if c == cert.readWith && time.Since(cert.readAt) < min(time.Minute, 10*c.Interval) {
-		return
+// refresh reads the files once a minute, so that a new bundle or certificate shows with no restart.
+func (cert *certificate) refresh(c *settings.Settings, machine *identity.Machine) {
+	if c != cert.readWith || time.Since(cert.readAt) >= min(time.Minute, 10*c.Interval) {
+		cert.readAt, cert.readWith = time.Now(), c
+		if cert.read(c); machine != nil {
+			machine.ReadBundle()
+		}
 	}
-	cert.readAt, cert.readWith, cert.labels = time.Now(), c, c.Labels
-	if endpoint, err := c.Broker.Resolve(); err == nil && endpoint.Certificate() != nil {
+	if machine != nil {
+		cert.identity = machine.Status()
+	}
+}
+
+func (cert *certificate) read(c *settings.Settings) {
+	if endpoint, err := c.Broker.Resolve(); err == nil && endpoint.Certificate() != nil && endpoint.Bundle.Role != bundle.Join {
 		cert.leaf = endpoint.Certificate()
 	}
-	if cert.leaf != nil {
+	if cert.labels = c.Labels; cert.leaf != nil {
 		cert.expiry = cert.leaf.NotAfter
 		cert.labels, cert.proof = withEnrolled(c.Labels, cert.leaf)
+	}
+}
+
+// ShowCertificate returns a function that makes a state show the certificate of some settings, as the next sample's will.
+func ShowCertificate(c *settings.Settings) func(*topics.State) {
+	var cert certificate
+	cert.read(c)
+	return func(s *topics.State) {
+		s.Labels, s.CertificateExpiry, s.Certificate = cert.labels, cert.expiry, cert.proof
 	}
 }
 

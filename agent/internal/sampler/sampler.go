@@ -16,6 +16,7 @@ import (
 	"github.com/outvane/outvane/agent/internal/checks"
 	"github.com/outvane/outvane/agent/internal/conditions"
 	"github.com/outvane/outvane/agent/internal/homeassistant"
+	"github.com/outvane/outvane/agent/internal/identity"
 	"github.com/outvane/outvane/agent/internal/scrape"
 	"github.com/outvane/outvane/agent/internal/settings"
 	"github.com/outvane/outvane/hw"
@@ -31,6 +32,8 @@ type Parts struct {
 	Hardware *hw.Reader
 	Checks   *checks.Runner
 	Uplink   *uplink.Uplink
+	// Identity is nil if the settings give the login themselves.
+	Identity *identity.Machine
 	Log      zerolog.Logger
 	// Requests asks for a sample before the interval is over. Its capacity must be at least one.
 	Requests chan struct{}
@@ -155,14 +158,14 @@ func (s *Sampler) sample(ctx context.Context, c *settings.Settings) error {
 
 func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, readings topics.Readings) error {
 	inventory, buffer := s.Hardware.Inventory(ctx), s.Uplink.Health()
-	s.certificate.refresh(c)
+	s.certificate.refresh(c, s.Identity)
 	s.resumeConditions(inventory.BootID)
 	all, changed := s.evaluator.Evaluate(conditions.Input{
 		Now: time.Now(), BootID: inventory.BootID, Readings: readings, Checks: s.Checks.Results(),
 		Thresholds: c.Thresholds, Mounts: c.OnlyMounts(), NVMLOff: c.NVMLHelper == "off",
 		BufferFill: buffer.Fill, BufferError: buffer.DiskError, HistoryRefusal: s.Uplink.HistoryRefusal(),
 		ReportSetAside: s.Uplink.SetAside(),
-		ClockOffset:    s.Uplink.ClockOffset(), CertificateExpiry: s.certificate.expiry,
+		ClockOffset:    s.Uplink.ClockOffset(), CertificateExpiry: s.certificate.expiry, IdentityProblems: s.certificate.identity.Problems,
 	})
 	defer s.saveCheckpoint()
 	state := s.buildState(c, inventory, readings, all)

@@ -34,7 +34,7 @@ func (s *Sampler) buildState(c *settings.Settings, inventory topics.Inventory, r
 	return topics.State{
 		AgentVersion: s.version, Labels: s.certificate.labels, Inventory: inventory,
 		Capacity: capacity, Allocatable: allocatable, StorageMount: c.StorageMount, ResourceHealth: health, Conditions: conditions,
-		CertificateExpiry: s.certificate.expiry, Certificate: s.certificate.proof,
+		CertificateExpiry: s.certificate.expiry, Certificate: s.certificate.proof, Broker: s.certificate.identity.Broker,
 	}
 }
 

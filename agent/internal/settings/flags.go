@@ -59,6 +59,8 @@ func declare() (*Settings, *config.Set) {
 	s.BoolVar(&c.HomeAssistant, "home-assistant", false, "also publish MQTT discovery for Home Assistant")
 
 	s.ActionVar(&c.Reset, "reset", "delete the buffer, reports and assignments, as before a disk is imaged, and exit")
+	s.ActionVar(&c.ForgetIdentity, "forget-identity", "with --reset, also delete a key or certificate that only this device has")
+	s.ActionVar(&c.KeepIdentity, "keep-identity", "with --reset, stay the same device; never for an image")
 	s.ActionVar(&c.CheckConfig, "check-config", "check the settings and exit")
 	s.ActionVar(&c.Once, "once", "print one sample and exit")
 	return c, s

@@ -1,17 +1,81 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
 	"regexp"
 	"strings"
 
+	"github.com/outvane/outvane/agent/internal/identity"
 	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/enrolment"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
 )
+
+// managed reports whether the agent keeps the identity, which it does for any bundle that --cert-file does not beat.
+func (c *Settings) managed() bool { return c.Broker.Bundle != "" && c.Broker.TLS.CertFile == "" }
+
+// loadIdentity sets the login to start with: the last that worked, or else what the settings give.
+func (c *Settings) loadIdentity(fleetGiven bool) error {
+	c.fleetGiven = fleetGiven
+	asked := *c
+	endpoint, err := c.applyLogin()
+	if !c.managed() || c.CheckConfig && endpoint.Bundle.Role != bundle.Join {
+		return err
+	}
+	last, stored := identity.LastGood(identity.Dir(c.DataDir))
+	if !stored || c.CheckConfig && err != nil {
+		return err
+	}
+	// A setting that contradicts a good file is the operator's to mend. A bad file must not stop the device.
+	if err != nil && endpoint.URL != nil && endpoint.Bundle.Suits(bundle.Device) == nil && cmp.Or(asked.Name, last.Name) != last.Name {
+		return err
+	}
+	if err == nil {
+		asked.Labels = c.Labels
+	}
+	if last.Name != "" && last.Certificate != "" && asked.Broker.Username == "" {
+		asked.Name = "" // the operator may have given it another
+	}
+	if asked.Broker = asked.Broker.With(last); !fleetGiven {
+		asked.Fleet = cmp.Or(last.Fleet, "default")
+	}
+	if _, lastErr := asked.applyLogin(); lastErr != nil {
+		return err
+	}
+	*c = asked
+	return nil
+}
+
+func (c *Settings) applyLogin() (mqtt.Endpoint, error) {
+	endpoint, err := c.Broker.Resolve()
+	if err != nil {
+		return endpoint, err
+	}
+	return endpoint, cmp.Or(c.applyBundle(endpoint.Bundle), c.chooseName(endpoint))
+}
+
+// Identity returns the options of the device's identity, but for its clock, log and callbacks, and false if it needs none.
+func (c *Settings) Identity() (identity.Options, bool) {
+	o := identity.Options{
+		Broker: c.Broker, Name: c.Name, BrokerDelivery: c.Delivery == "broker", Disk: identity.Dir(c.DataDir),
+		ReadBundle: func() (bundle.Bundle, error) { return bundle.Read(c.Broker.Bundle) },
+	}
+	if c.fleetGiven {
+		o.Fleet = c.Fleet
+	}
+	return o, c.managed()
+}
+
+// WithLogin returns the settings as they are while a login is in use.
+func (c *Settings) WithLogin(login *identity.Login) *Settings {
+	next := *c
+	next.Broker, next.Fleet, next.Name = login.Broker, login.Fleet, login.Name
+	return &next
+}
 
 // applyBundle takes from the bundle what the settings leave out.
 func (c *Settings) applyBundle(b bundle.Bundle) error {

@@ -32,11 +32,8 @@ func Load(args []string, stdout, stderr io.Writer) (*Settings, error) {
 	if c.Reset {
 		return c, c.chooseDataDir()
 	}
-	endpoint, err := c.Broker.Resolve()
-	if err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(c.checkPlaintext(), c.applyBundle(endpoint.Bundle), c.chooseName(endpoint), c.chooseDataDir()); err != nil {
+	dataDirErr := c.chooseDataDir()
+	if err := cmp.Or(c.loadIdentity(s.Given("fleet")), c.checkPlaintext(), dataDirErr); err != nil {
 		return nil, err
 	}
 	c.Socket = cmp.Or(c.Socket, filepath.Join(c.DataDir, "agent.sock"))
@@ -48,6 +45,9 @@ func (c *Settings) heartbeat() time.Duration { return max(c.Interval, c.SendInte
 func (c *Settings) validate() error {
 	if c.CheckConfig && (c.Reset || c.Once) {
 		return errors.New("check-config: only checks: leave out --reset and --once")
+	}
+	if (c.KeepIdentity || c.ForgetIdentity) && (!c.Reset || c.KeepIdentity == c.ForgetIdentity) {
+		return errors.New("keep-identity and forget-identity: give one of them, with --reset")
 	}
 	if c.Reset && c.Once {
 		return errors.New("reset: deletes the buffer, and --once only prints a sample: give one of them")

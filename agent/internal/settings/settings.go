@@ -46,7 +46,10 @@ type Settings struct {
 
 	HomeAssistant bool
 
-	CheckConfig, Once, Reset bool
+	CheckConfig, Once, Reset     bool
+	KeepIdentity, ForgetIdentity bool
+
+	fleetGiven bool
 }
 
 // sections are the parts of the file that have no flag.

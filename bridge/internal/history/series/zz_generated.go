@@ -227,4 +227,5 @@ var builtin = map[string]func(*topics.Sample) bool{
 	topics.CertificateExpiring: always,
 	topics.HistoryRefused:      always,
 	topics.ReportTooLarge:      always,
+	topics.IdentityProblem:     always,
 }
