@@ -1,5 +1,5 @@
-// Package bridge is the process in the cloud. It follows one fleet, sends its records
-// to Prometheus and acks them, and writes its state to Kubernetes. It has no disk.
+// Package bridge is the process in the cloud. It follows one fleet, stores its records
+// and acks them, and writes its state to Kubernetes.
 // term.go connects the parts.
 package bridge
 
@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"github.com/outvane/outvane/bridge/internal/history/builtin"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/bridge/internal/kube/leader"
 	"github.com/outvane/outvane/bridge/internal/metrics"
@@ -31,7 +32,9 @@ type bridge struct {
 	log      zerolog.Logger
 	registry *prometheus.Registry
 	metrics  *metrics.Metrics
-	sink     history.Sink    // nil without history
+	sink     history.Sink   // nil without history
+	store    *builtin.Store // nil unless it is the sink
+	standby  standbyWatch
 	client   *kube.Client    // nil without Kubernetes
 	elector  *leader.Elector // nil without an election
 	term     atomic.Pointer[term]
@@ -66,6 +69,16 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 			return err
 		}
 	}
+	closeStore, err := b.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer closeStore()
+	stopConsole, err := b.serveConsole()
+	if err != nil {
+		return err
+	}
+	defer stopConsole()
 	if c.metricsListen != "" {
 		stop, err := b.serveHTTP()
 		if err != nil {

@@ -29,6 +29,7 @@ import (
 // settings are the bridge's flags, variables and file.
 type settings struct {
 	sections
+	storeSettings
 	broker mqtt.Broker
 	log    config.Log
 	fleet  string
@@ -90,6 +91,8 @@ func declare() (*settings, *config.Set) {
 	s.CountVar(&c.nodePodCIDRs, "node-pod-cidrs", 0, 10_000_000, "the `number` of pod CIDRs that registered Nodes may take, where the cluster gives each Node one")
 	s.CountVar(&c.nodeKubeletPort, "node-kubelet-port", 0, 65535, "the kubelet `port` that a registered Node publishes; 0 for none")
 
+	c.declareStore(s)
+
 	w := &c.remoteWrite
 	s.StringVar(&w.URL, "remote-write", "", "the `URL` of a Prometheus remote-write receiver, to keep history in")
 	s.StringVar(&w.BearerTokenFile, "remote-write-token-file", "", "a `file` with the receiver's bearer token")
@@ -139,7 +142,7 @@ func load(args []string, stdout, stderr io.Writer) (*settings, error) {
 	if err := c.checkReceiverPlaintext(); err != nil {
 		return nil, fmt.Errorf("remote-write: %w", err)
 	}
-	if err := c.assigning.Validate(); err != nil {
+	if err := cmp.Or(c.resolveStore(s), c.assigning.Validate()); err != nil {
 		return nil, err
 	}
 	c.rules = rules.Builtin(rules.Options{WorkloadCounters: c.workloadCounters})

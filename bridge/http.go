@@ -55,6 +55,8 @@ func (b *bridge) serveHTTP() (stop func(), err error) {
 // readiness counts a standby as ready, or a rolling update could never finish.
 func (b *bridge) readiness() (role string, err error) {
 	switch t := b.term.Load(); {
+	case t == nil && b.standby.standing.Load():
+		return "", errSecondStore
 	case t == nil && b.elector != nil && b.elector.LeaseReachable():
 		return "standing by", nil
 	case t == nil:

@@ -30,19 +30,22 @@ type Stack struct {
 type Bridge struct {
 	*sandbox.Process
 	URL string // of /metrics, /healthz and /readyz
+	// ConsoleURL has the query API of the built-in store, which is in DataDir.
+	ConsoleURL, DataDir string
 }
 
 // LaunchBridge starts a bridge, and waits only until it serves HTTP. Args override the defaults.
 func (s *Stack) LaunchBridge(args ...string) *Bridge {
 	s.T.Helper()
-	addr := sandbox.FreeAddr(s.T)
+	addr, consoleAddr, dataDir := sandbox.FreeAddr(s.T), sandbox.FreeAddr(s.T), s.T.TempDir()
 	defaults := []string{"--broker", s.Broker.URL, "--fleet", s.Fleet, "--metrics-listen", addr, "--log-format", "text"}
+	defaults = append(defaults, "--data-dir", dataDir, "--console-listen", consoleAddr)
 	if s.Cluster == nil {
 		defaults = append(defaults, "--kubernetes=false")
 	} else {
 		defaults = append(defaults, "--kubeconfig", cmp.Or(s.Kubeconfig, s.Cluster.Kubeconfig), "--lease-duration", "4s")
 	}
-	b := &Bridge{URL: "http://" + addr}
+	b := &Bridge{URL: "http://" + addr, ConsoleURL: "http://" + consoleAddr, DataDir: dataDir}
 	b.Process = sandbox.Command{
 		Path: sandbox.Build(s.T, "outvane-bridge"), Args: append(defaults, args...), Ready: sandbox.Healthy(b.URL + "/healthz"),
 	}.Start(s.T)
@@ -55,6 +58,11 @@ func (s *Stack) StartBridge(args ...string) *Bridge {
 	b := s.LaunchBridge(args...)
 	sandbox.Eventually(s.T, "the bridge is ready", sandbox.Healthy(b.URL+"/readyz"))
 	return b
+}
+
+// Query evaluates PromQL on the built-in store, as [sandbox.Prometheus.Query] does.
+func (b *Bridge) Query(promql string) ([]sandbox.Series, error) {
+	return (&sandbox.Prometheus{URL: b.ConsoleURL}).Query(promql)
 }
 
 // Metric adds up the bridge's series of one name whose labels contain every given text, such as `reason="too_fast"`.
