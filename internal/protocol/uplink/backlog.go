@@ -33,6 +33,7 @@ const (
 const (
 	overMessageLimit = "a record is over the agent's --max-message-bytes"
 	overPacketLimit  = "the broker does not carry a record of %d bytes: raise its packet limit"
+	overLinkRate     = "a record of %d bytes would hold up the heartbeats on this link: scrape fewer series, or lengthen --interval"
 )
 
 // backlog sends, in batches, what was not acked live. The link's window sets their
@@ -130,12 +131,14 @@ func (u *Uplink) sendBatch() bool {
 	if !trial {
 		b.ratio = float64(next.unpacked) / float64(next.packed)
 	}
-	switch overOwnLimit := next.packed > u.o.MaxMessageBytes; {
-	case overOwnLimit && trial:
+	switch overOwnLimit, tooSlow := next.packed > u.o.MaxMessageBytes, u.holdsUpLink(next.packed); {
+	case (overOwnLimit || tooSlow) && trial:
 		b.refused.unanswered = true
 	case overOwnLimit && next.count == 1:
 		u.keepRefused(next.records, overMessageLimit)
-	case (overOwnLimit || !u.brokerAllows(next.packed)) && next.count > 1 && !trial:
+	case tooSlow && next.count == 1:
+		u.keepRefused(next.records, fmt.Sprintf(overLinkRate, next.packed))
+	case (overOwnLimit || tooSlow || !u.brokerAllows(next.packed)) && next.count > 1 && !trial:
 		b.limit = next.unpacked / 2
 	default:
 		return u.publishBatch(&next, payload)
@@ -247,7 +250,7 @@ func (u *Uplink) dropHopeless(hopeless map[topics.DropReason][]topics.Range) {
 // answeredBy returns the batch whose last record an ack names, or nil.
 func (b *backlog) answeredBy(ack topics.Ack) *batch {
 	for _, sent := range b.inFlight {
-		if sent.endsIn(ack.Stored) || sent.endsIn(ack.Rejected) || sent.endsIn(ack.Retry) {
+		if sent.endsIn(ack.Stored) || sent.endsIn(ack.Rejected) || sent.endsIn(ack.Retry) || sent.endsIn(ack.Partial) {
 			return sent
 		}
 	}
@@ -280,7 +283,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 	// Removals wait for the commit interval or the end of the drain, when a new file is cheaper than deleting.
 	u.disk.urgent = u.disk.urgent || u.store.Counts().Pending <= uint64(len(u.live.waiting))
 
-	if len(ack.Retry) == 0 || ack.Refused.Defers() {
+	if len(ack.Retry)+len(ack.Partial) == 0 || ack.Refused.Defers() {
 		b.failures, b.turnedAway, b.lastReason = 0, 0, ""
 		if b.stored++; 2*done.unpacked > b.limit {
 			b.limit = min(2*max(b.limit, done.unpacked), maxBatchBytes)
@@ -288,7 +291,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 		return
 	}
 	u.backOff(retryAfter)
-	if reason := input.Clip(ack.Reason); reason != b.lastReason {
+	if reason := input.Clip(ack.Reason); reason != b.lastReason && len(ack.Retry) > 0 {
 		b.lastReason = reason
 		u.o.Log.Warn().Str("cause", reason).Msg("the bridge cannot store the backlog yet")
 	}

@@ -20,6 +20,7 @@ type live struct {
 	lastSent   uint64 // the number of the last record that went live
 	// fresh holds the events made just now while disconnected, such as at the start.
 	fresh []sent
+	size  sampleSize
 
 	answered     bool // acks come on this connection
 	lastAck      time.Time
@@ -33,6 +34,8 @@ type sent struct {
 	seq     uint64
 	at      time.Duration
 	payload []byte
+	// enlarged is true if the payload has programs' values, and partial if it lacks some.
+	enlarged, partial bool
 }
 
 const (
@@ -54,6 +57,7 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.reviewBudget()
+	last := u.live.lastSample
 	sample.Stamp, sample.Buffer = u.nextSampleStamp(), u.store.Counts()
 	sample.Digests = topics.Digests{State: u.stateDigest, Assignments: u.assignments.Digest()}
 	u.reports.announce(&sample.Digests)
@@ -63,12 +67,12 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	if u.o.metered() {
 		sample.LinkBytesToday = new(u.bytesToday())
 	}
-	payload, err := topics.Encode(sample)
+	payload, err := u.encodeSample(&sample, u.takeReportValues(gapBetween(last, sample.Stamp)))
 	if err = cmp.Or(err, sample.Validate()); err != nil {
 		return err
 	}
-	record := u.keep(payload, false)
-	u.budget.sampleBytes = len(payload)
+	record := u.heartbeat(sample, u.keep(payload, false))
+	u.budget.sampleBytes = len(record.payload)
 	u.afterRecordStored(func() {
 		// Half an interval of slack keeps a slightly early tick from waiting a whole one.
 		if now := u.now(); now >= u.live.nextSample-u.o.Interval/2 && u.sendLive(topics.KindSample, record) && u.o.SendInterval > u.o.Interval {
@@ -76,6 +80,15 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 		}
 	})
 	return nil
+}
+
+// gapBetween returns the time between two samples, by whichever clock shows less. The first of a run has a zero last.
+func gapBetween(last, next topics.Stamp) time.Duration {
+	gap := time.Duration(next.MonotonicMillis-last.MonotonicMillis) * time.Millisecond
+	if wall := next.Time.Sub(last.Time); wall > 0 {
+		return min(gap, wall)
+	}
+	return gap
 }
 
 // Event records an event, filling in its stamp.
@@ -103,11 +116,16 @@ func (u *Uplink) sendLive(kind topics.Kind, record sent) bool {
 		u.keepRefused(only, overMessageLimit)
 		return true
 	}
-	if !u.publish(u.confirmable(u.message(kind, record.payload), only)) {
+	ack := topics.Ack{Stored: only}
+	if record.partial {
+		ack = topics.Ack{Partial: only}
+	}
+	if !u.publish(u.confirmable(u.message(kind, record.payload), ack)) {
 		return false
 	}
 	record.at, u.live.lastSent = u.now(), record.seq
 	u.live.waiting = append(u.live.waiting, record)
+	u.live.size.published(record)
 	return true
 }
 
@@ -136,12 +154,13 @@ func (u *Uplink) recordAnswered(record sent, ack topics.Ack, settled bool) {
 	u.live.answered, u.live.missed, u.live.lastAck, u.link.bridgeKnown = true, 0, u.o.Clock.Now(), true
 	took := u.now() - record.at
 	u.noteCarried(len(record.payload))
+	u.live.size.answered(u.now(), record)
 	u.link.Observe(u.now(), len(record.payload), took)
 	if u.learnTime(ack.Time, record.at) && !settled {
 		u.wantLiveSample()
 	}
 	// While the bridge cannot store live records, sending it the backlog would waste the link.
-	works, late := settled || ack.Refused.Defers(), took > topics.MaxLiveAge && ack.Refused == ""
+	works, late := settled || len(ack.Partial) > 0 || ack.Refused.Defers(), took > topics.MaxLiveAge && ack.Refused == ""
 	// But a bridge of the first release stores no live record that was long on its way, and does store a batch.
 	u.backlog.open = (works || late && !u.link.bridgeTakesParts) && u.canDate(ack)
 	switch {
@@ -163,6 +182,7 @@ func (u *Uplink) tickLive() time.Duration {
 		overdue := sent{seq: l.waiting[0].seq, at: l.waiting[0].at}
 		l.waiting, l.late = l.waiting[1:], append(l.late[max(0, len(l.late)-maxLate):], overdue)
 		l.answered, u.backlog.open, u.link.bridgeKnown = false, false, true
+		l.size.limit.Forget() // the bridge may have restarted with a lower one
 		// One lost ack is no news.
 		if l.missed++; l.missed > 1 || u.o.Heartbeat() > slowHeartbeat {
 			u.setProblem(noAcks)

@@ -108,12 +108,12 @@ func (u *Uplink) receiveAck(ack topics.Ack) {
 }
 
 // confirmable makes the broker's PUBACK count as the ack, if no bridge will send one.
-func (u *Uplink) confirmable(m mqtt.Message, records []topics.Range) mqtt.Message {
+func (u *Uplink) confirmable(m mqtt.Message, ack topics.Ack) mqtt.Message {
 	if u.o.BrokerDelivery {
 		m.Confirmed = func() {
 			u.mu.Lock()
 			defer u.mu.Unlock()
-			u.receiveAck(topics.Ack{Stored: records})
+			u.receiveAck(ack)
 			u.o.Wake()
 		}
 	}
@@ -132,5 +132,5 @@ func mentions(ranges []topics.Range, runID string, seq uint64) bool {
 // answerFor reports whether an ack speaks of a record, and whether the record may go.
 func answerFor(ack topics.Ack, runID string, seq uint64) (answered, settled bool) {
 	settled = mentions(ack.Stored, runID, seq) || mentions(ack.Rejected, runID, seq)
-	return settled || mentions(ack.Retry, runID, seq), settled
+	return settled || mentions(ack.Retry, runID, seq) || mentions(ack.Partial, runID, seq), settled
 }

@@ -21,6 +21,10 @@ type reports struct {
 	uncommitted, inCommit map[string]*report
 	incompleteUntil       commitNumber
 
+	// sampled has the metrics of the last sample, and sinceSample what has been reported after it.
+	sampled     map[string]map[string]float64
+	sinceSample map[string]*extremes
+
 	fetched map[string]fetch
 	waiting map[waiter]int
 	outgoing
@@ -29,7 +33,7 @@ type reports struct {
 func newReports() reports {
 	return reports{
 		latest: map[string]*report{}, held: map[string]*report{}, uncommitted: map[string]*report{},
-		fetched: map[string]fetch{}, waiting: map[waiter]int{}, outgoing: newOutgoing(),
+		sinceSample: map[string]*extremes{}, fetched: map[string]fetch{}, waiting: map[waiter]int{}, outgoing: newOutgoing(),
 	}
 }
 
@@ -57,6 +61,8 @@ type report struct {
 	commit, statusCommit commitNumber
 	hasNewNumbers        bool // since it was saved
 	removed              bool
+	// metricsSetAt has the metrics that were set before MadeAt, and that patches have kept since.
+	metricsSetAt map[string]time.Duration
 }
 
 func reportKey(object topics.ObjectRef, source string) string {
@@ -105,6 +111,7 @@ func (u *Uplink) editReport(next *report, edit func(topics.ReportBody) topics.Re
 			return err
 		}
 	}
+	u.noteValues(next)
 	switch {
 	case old == nil || !sameStatus(old, next):
 		u.putReport(*next)

@@ -154,6 +154,7 @@ func (u *Uplink) loadReports(received []assignment) {
 		u.reports.latest[r.Key()], u.reports.held[r.Key()] = r, r
 		u.markOwed(r.Report)
 	}
+	u.recoverTotals()
 	u.loadFetches()
 	for _, a := range received {
 		u.bindReports(a)

@@ -41,7 +41,7 @@ func (u *Uplink) Waiting(source string, object topics.ObjectRef) (done func()) {
 }
 
 func (u *Uplink) renew(r *report) {
-	r.Made, r.MadeAt = u.o.Clock.Now().UTC(), u.now()
+	r.Made, r.MadeAt, r.metricsSetAt = u.o.Clock.Now().UTC(), u.now(), nil
 	if r.TTLSeconds != nil && u.reports.held[r.Key()] == r { // the bridge keeps this time
 		u.markUnsent(r.Report)
 	}

@@ -168,6 +168,7 @@ func (u *Uplink) Disconnected(err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.conn.out, u.conn.err = nil, err
+	u.live.size.disconnected(u.now(), u.link.Timeout())
 	u.endSending()
 }
 
