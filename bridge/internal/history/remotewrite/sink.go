@@ -1,7 +1,5 @@
 // Package remotewrite keeps history in any receiver of the Prometheus
 // remote-write protocol, version 1.0.
-//
-// It sends no stale markers: a silent device may yet send that time's samples.
 package remotewrite
 
 import (
