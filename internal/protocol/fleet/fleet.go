@@ -77,7 +77,9 @@ type Fleet struct {
 	// due is the earliest moment at which time alone could change a device.
 	due time.Time
 	// goodbyes are the retained ones. They can be of any age, so they only choose between Stopped and Lost.
-	goodbyes  map[string]bool
+	goodbyes map[string]bool
+	// departed are the devices whose last presence, since the bridge connected, says that they are offline.
+	departed  map[string]bool
 	takeovers map[string]*takeover
 	// sending has the devices whose outbox is at work.
 	sending     map[string]bool
@@ -90,7 +92,8 @@ type Fleet struct {
 func New(o Options) *Fleet {
 	return &Fleet{
 		o: o, path: path{started: o.Now(), since: o.Now(), lastSteady: o.Now()}, takeovers: map[string]*takeover{},
-		devices: map[string]*device{}, goodbyes: map[string]bool{}, sending: map[string]bool{}, assignments: newAssignments(),
+		devices: map[string]*device{}, goodbyes: map[string]bool{}, departed: map[string]bool{},
+		sending: map[string]bool{}, assignments: newAssignments(),
 	}
 }
 
@@ -118,7 +121,7 @@ type Device struct {
 	StateOutdated bool
 	// Duplicate is true while two agents use this name.
 	Duplicate bool
-	// Expected is true once the cluster has an object for the device.
+	// Expected is true once the cluster has an object for the device, or the bridge remembers it from before its start.
 	Expected bool
 }
 
@@ -134,6 +137,7 @@ type device struct {
 	Expected      bool
 
 	expectedAt      time.Time // when the cluster first named it
+	expectedAs      Liveness  // and what it said of it
 	verifiedEarlier time.Time // when an earlier bridge last had evidence
 	stateRequested  bool
 
@@ -173,7 +177,7 @@ func (f *Fleet) Devices() iter.Seq[Device] {
 	}
 }
 
-// Expect adds a device that has an object in the cluster, so that its silence is
+// Expect adds a device that has an object in the cluster, or is remembered, so that its silence is
 // noticed. Its liveness is Pending unless it was already stale, and a zero
 // heartbeat means the default.
 func (f *Fleet) Expect(name string, heartbeat time.Duration, last Liveness) {
@@ -182,7 +186,7 @@ func (f *Fleet) Expect(name string, heartbeat time.Duration, last Liveness) {
 	d := f.devices[name]
 	if d == nil {
 		d = f.add(name)
-		d.Liveness, d.expectedAt = last, f.o.Now()
+		d.Liveness, d.expectedAs, d.expectedAt = last, last, f.o.Now()
 		d.Await(d.expectedAt.Add(liveness.ReconnectGrace))
 		f.deviceChanged(d)
 	}
@@ -200,6 +204,7 @@ func (f *Fleet) Forget(name string) {
 	if d := f.devices[name]; d != nil {
 		delete(f.devices, name)
 		delete(f.takeovers, name)
+		delete(f.departed, name)
 		f.deviceChanged(d)
 		f.reportsChanged(d)
 	}

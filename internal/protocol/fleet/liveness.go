@@ -28,6 +28,7 @@ func (f *Fleet) heard(d *device, runID string, now time.Time) {
 	before := d.Liveness
 	if d.Heard(runID, now) {
 		delete(f.goodbyes, d.Name)
+		delete(f.departed, d.Name)
 		f.livenessChanged(d, before)
 	}
 }
@@ -45,6 +46,7 @@ func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 		}
 		before := d.Liveness
 		d.Disconnected(p, now)
+		f.departed[d.Name] = true
 		f.livenessChanged(d, before)
 		f.scheduleCheck(now)
 	}

@@ -84,6 +84,7 @@ func (f *Fleet) Disconnected(error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.out, f.path.probes = nil, nil
+	clear(f.departed)
 	f.sizeProbeLost(f.o.Now())
 	f.packetLimit.Forget()
 	f.setReachable(false)

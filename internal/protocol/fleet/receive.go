@@ -42,8 +42,12 @@ func (f *Fleet) receiveRetained(topic topics.Topic, payload []byte) {
 		return
 	}
 	delete(f.goodbyes, topic.Device)
-	if p, err := decode[topics.Presence](payload); err == nil && p.Reason == topics.Stopped && len(f.goodbyes) < f.o.Limits.Devices {
+	p, err := decode[topics.Presence](payload)
+	if err == nil && p.Reason == topics.Stopped && len(f.goodbyes) < f.o.Limits.Devices {
 		f.goodbyes[topic.Device] = true
+	}
+	if err == nil && !p.Online && len(f.departed) < f.o.Limits.Devices {
+		f.departed[topic.Device] = true
 	}
 }
 

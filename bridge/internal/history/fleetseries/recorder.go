@@ -1,0 +1,188 @@
+// Package fleetseries writes the bridge's view of its fleet into history: whether each
+// device is up, what it is, and the totals of each group.
+package fleetseries
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/controllers/groups"
+	"github.com/outvane/outvane/bridge/internal/history/series"
+	"github.com/outvane/outvane/internal/protocol/availability"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	// refreshPeriod keeps a series that does not change within a query's lookback.
+	refreshPeriod = time.Minute
+	// restatePeriod bounds the harm of a change that the store has lost.
+	restatePeriod = 6 * time.Hour
+	// maxPause is the longest between two looks at the fleet that leaves no time unjudged.
+	maxPause = 10 * time.Second
+)
+
+// Options configure a [Recorder].
+type Options struct {
+	Fleet  string
+	Writer series.Writer
+	// Judged is [fleet.Fleet.AppendJudged].
+	Judged func([]fleet.Judged) []fleet.Judged
+	// Remembered returns the last known state of a device that has not been heard, or nil.
+	Remembered func(device string) *topics.State
+	// Object returns a device's EdgeDevice, or nil. It and Groups are nil without a cluster.
+	Object func(device string) *v1alpha1.EdgeDevice
+	Groups func() []groups.Total
+	// Gone is told of each device that leaves the fleet.
+	Gone func(device string)
+	Log  zerolog.Logger
+}
+
+// Recorder looks at the fleet, and queues a point for all that has changed or is due.
+type Recorder struct {
+	o     Options
+	queue *queue
+
+	recording series.Point // its value is when the recording began; zero between recordings
+	looked    time.Time
+	// These are when each was last done.
+	vouched, refreshed, restated, grouped time.Time
+
+	devices map[string]*device
+	groups  gauges
+	judged  []fleet.Judged // reused
+}
+
+// New returns a recorder, which does its work in [Recorder.Run].
+func New(o Options) *Recorder {
+	r := &Recorder{o: o, queue: newQueue(o.Writer, o.Log), devices: map[string]*device{}}
+	r.recording = series.Point{Metric: &recordingMetric, Labels: series.NewLabels(series.Label{Name: "fleet", Value: o.Fleet})}
+	return r
+}
+
+// Run writes until ctx ends, and then ends every series.
+func (r *Recorder) Run(ctx context.Context) {
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	writer.Go(func() { r.queue.run(ctx) })
+	for tick := time.Tick(fleet.TickPeriod); ; {
+		select {
+		case <-ctx.Done():
+			r.end(!r.queue.takeOverflow())
+			r.queue.close()
+			return
+		case <-tick:
+			r.look(time.Now())
+		}
+	}
+}
+
+// A batch gathers the points of one moment. Changes must be stored, and refreshes only repeat what is known.
+type batch struct {
+	at                 time.Time
+	refresh, restate   bool
+	changes, refreshes []series.Point
+}
+
+func (b *batch) change(p series.Point, value float64) {
+	p.Time, p.Value = b.at, value
+	b.changes = append(b.changes, p)
+}
+
+func (b *batch) repeat(p series.Point, value float64) {
+	if b.refresh {
+		p.Time, p.Value = b.at, value
+		b.refreshes = append(b.refreshes, p)
+	}
+}
+
+func (r *Recorder) look(now time.Time) {
+	now = now.Truncate(time.Millisecond) // which also leaves only the wall clock, so that a step of it is seen
+	switch pause := now.Sub(r.looked); {
+	case pause >= 0 && pause <= time.Millisecond:
+		return
+	case r.queue.takeOverflow():
+		r.end(false)
+	case pause < 0 || pause > maxPause:
+		r.end(true)
+	}
+	due := func(last time.Time, period time.Duration) bool {
+		return !now.Truncate(period).Equal(last.Truncate(period))
+	}
+	b := &batch{at: now, refresh: due(r.refreshed, refreshPeriod)}
+	b.restate = b.refresh && (r.queue.takeDoubt() || due(r.restated, restatePeriod))
+	if r.recording.Value == 0 {
+		r.recording.Value, r.vouched = float64(now.Unix()), time.Time{}
+	}
+
+	r.judged = r.o.Judged(r.judged[:0])
+	for _, j := range r.judged {
+		d := r.devices[j.Name]
+		if d == nil {
+			d = newDevice(r.o.Fleet, j.Name)
+			d.state = stateOf(j.Earlier) // which may stand in the store without a stale marker
+			r.devices[j.Name] = d
+		}
+		d.seen = now
+		d.judge(b, stateOf(j.Liveness))
+		d.describe(b, r.sourceOf(j, d.source))
+	}
+	for name, d := range r.devices {
+		if !d.seen.Equal(now) {
+			d.end(b)
+			delete(r.devices, name)
+			r.o.Gone(name)
+		}
+	}
+	r.addGroups(b)
+
+	r.queue.add(b.refreshes, false)
+	if len(b.changes) > 0 || due(r.vouched, availability.RecordingPeriod) {
+		b.change(r.recording, r.recording.Value)
+		r.queue.add(b.changes, true)
+		r.vouched = now
+	}
+	if r.looked = now; b.refresh {
+		r.refreshed = now
+	}
+	if b.restate {
+		r.restated = now
+	}
+}
+
+// end ends every series just after the last look. That may be long ago, and another bridge may have taken over since.
+// Whole says that no change of this recording was dropped.
+func (r *Recorder) end(whole bool) {
+	if r.recording.Value == 0 {
+		return
+	}
+	b := &batch{at: r.looked.Add(time.Millisecond)}
+	for _, d := range r.devices {
+		d.end(b)
+	}
+	r.groups.set(b, nil)
+	if whole {
+		b.change(r.recording, r.recording.Value)
+	}
+	r.queue.add(b.changes, true)
+	r.recording.Value = 0
+}
+
+func (r *Recorder) sourceOf(j fleet.Judged, before source) source {
+	s := source{state: j.State}
+	if s.state == nil {
+		s.state = cmp.Or(r.o.Remembered(j.Name), before.state)
+	}
+	if r.o.Object != nil {
+		// A device's own labels count for nothing in a cluster.
+		if s.object = r.o.Object(j.Name); s.object == nil {
+			return source{}
+		}
+	}
+	return s
+}

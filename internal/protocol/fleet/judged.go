@@ -1,0 +1,59 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/outvane/outvane/internal/protocol/liveness"
+	"github.com/outvane/outvane/topics"
+)
+
+// Judged is what the bridge can say of a device on current evidence. A status keeps its last
+// value through a short break in that evidence, and history must not.
+type Judged struct {
+	Name string
+	// Liveness is Online, Stopped or Lost, and Pending wherever the bridge cannot tell.
+	Liveness Liveness
+	// Earlier is what [Fleet.Expect] was told of it.
+	Earlier Liveness
+	State   *topics.State // nil until it is heard
+}
+
+// AppendJudged appends every device, in no order.
+func (f *Fleet) AppendJudged(all []Judged) []Judged {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := f.o.Now()
+	for _, d := range f.devices {
+		j := Judged{Name: d.Name, Earlier: d.expectedAs, State: d.State}
+		if f.hasEvidence(d, now) {
+			j.Liveness = d.Liveness
+		}
+		all = append(all, j)
+	}
+	return all
+}
+
+// Judge returns the Liveness of one device as [Judged] has it.
+func (f *Fleet) Judge(name string) Liveness {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if d := f.devices[name]; d != nil && f.hasEvidence(d, f.o.Now()) {
+		return d.Liveness
+	}
+	return Pending
+}
+
+// hasEvidence reports whether the device's liveness still holds after the last break in the bridge's path, in which it may have come or gone.
+func (f *Fleet) hasEvidence(d *device, now time.Time) bool {
+	p := &f.path
+	switch {
+	case !p.reachable || p.cutOff != "":
+		return false
+	case d.Liveness.Offline():
+		return f.departed[d.Name] || p.verified.Sub(p.since) > d.Timeout()
+	case d.Liveness != Online || d.Duplicate:
+		return false
+	}
+	heartbeatDue := now.Sub(d.LastSeen) > d.Heartbeat+liveness.WillGrace
+	return !d.LastSeen.Before(p.since) || !heartbeatDue && !f.departed[d.Name]
+}
