@@ -3,12 +3,14 @@ package cli
 import (
 	"flag"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
+	"github.com/outvane/outvane/cmd/outvane/internal/query"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
@@ -19,6 +21,7 @@ type settings struct {
 	broker     mqtt.Broker
 	fleet      string
 	kubeconfig string
+	query      query.Config
 	// set knows which of them were given.
 	set *config.Set
 }
@@ -29,15 +32,31 @@ func declareSettings(root *cobra.Command) *settings {
 	s.set.CheckedVar(&s.fleet, "fleet", input.CheckName, "the fleet's `name`")
 	s.set.StringVar(&s.kubeconfig, "kubeconfig", "", "a kubeconfig `file`; without it, the one that kubectl uses")
 
-	s.set.VisitAll(func(f *flag.Flag) {
-		if f.Name != "version" {
-			handed := pflag.PFlagFromGoFlag(f)
-			handed.Value = setting{handed.Value, s.set, f.Name}
-			root.PersistentFlags().AddFlag(handed)
-		}
-	})
+	s.query.Declare(s.set)
+
+	s.hand(root.PersistentFlags(), func(name string) bool { return name != "version" && !strings.HasPrefix(name, query.FlagPrefix) })
 	root.PersistentPreRunE = func(*cobra.Command, []string) error { return s.load() }
 	return s
+}
+
+// hand gives cobra those of the set's flags that it should have.
+func (s *settings) hand(to *pflag.FlagSet, wanted func(name string) bool) {
+	s.set.VisitAll(func(f *flag.Flag) {
+		if wanted(f.Name) {
+			handed := pflag.PFlagFromGoFlag(f)
+			handed.Value = setting{handed.Value, s.set, f.Name}
+			to.AddFlag(handed)
+		}
+	})
+}
+
+// queryFlags declares the settings of a command that reads history. As with the global ones, variables and the file set them too.
+func (s *settings) queryFlags(cmd *cobra.Command) {
+	s.hand(cmd.Flags(), func(name string) bool { return strings.HasPrefix(name, query.FlagPrefix) })
+}
+
+func (s *settings) openHistory(cmd *cobra.Command) (*query.Client, error) {
+	return s.query.Open(s.broker.Plaintext, func(warning string) { cmd.PrintErrln("The history store warns:", warning) })
 }
 
 // setting passes a flag from cobra through the set, which then lets no variable or file override it.

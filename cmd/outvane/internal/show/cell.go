@@ -76,3 +76,8 @@ func Time(t time.Time) Cell {
 	}
 	return String(t.UTC().Format(time.RFC3339Nano)).Shown(t.Format(time.DateTime))
 }
+
+// Seconds is a cell of a length of time, to the millisecond.
+func Seconds(seconds float64) Cell {
+	return Float(math.Round(seconds*1000) / 1000).Shown(Duration(seconds))
+}

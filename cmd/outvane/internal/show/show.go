@@ -68,6 +68,24 @@ func Age(d time.Duration) string {
 	return fmt.Sprintf("%dy", d/year)
 }
 
+// Duration gives seconds in their two largest units, as in 3h07m. They may be more than a [time.Duration] holds.
+func Duration(seconds float64) string {
+	switch s := int64(math.Round(seconds)); {
+	case seconds == 0:
+		return "0"
+	case s == 0:
+		return "<1s"
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm%02ds", s/60, s%60)
+	case s < 86400:
+		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
+	default:
+		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
+	}
+}
+
 // Bytes gives a size in binary units, as in 3.7 GiB.
 func Bytes(n int64) string {
 	size, unit := float64(n), 0
