@@ -179,7 +179,7 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 	}
 	if newest && d.Liveness == Online {
 		f.checkState(d, sample.Digests.State, now)
-		d.Sample, d.Buffer = &sample, sample.Buffer
+		d.Sample, d.Buffer = withoutScrapes(&sample), sample.Buffer
 		f.compareDigests(d, sample.Digests, now)
 		f.usageChanged(d)
 		record.Reports = f.countingReports(d)

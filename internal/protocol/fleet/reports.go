@@ -85,7 +85,7 @@ func (f *Fleet) Newest() iter.Seq[history.Record] {
 				record.Reports = f.countingReports(d)
 			}
 			f.mu.Unlock()
-			if d.Sample != nil && !yield(record) {
+			if d.Sample != nil && !yield(f.WithTotals(record)) {
 				return
 			}
 		}
@@ -96,7 +96,7 @@ func (f *Fleet) Newest() iter.Seq[history.Record] {
 // Of those that have expired it gives the totals alone, as far as that crowds out no fresh value.
 func (f *Fleet) countingReports(d *device) (counting []topics.Report) {
 	var expired []topics.Report
-	room := seriesPerSample
+	room := topics.MaxReportValues
 	for _, r := range d.reports.All() {
 		m := f.assigned[d.Name][r.Object]
 		if m == nil || m.uid != r.UID || !d.reports.complete || r.Refused != "" {
@@ -117,9 +117,6 @@ func (f *Fleet) countingReports(d *device) (counting []topics.Report) {
 	}
 	return counting
 }
-
-// seriesPerSample is how many reported values history keeps of one sample.
-const seriesPerSample = 256
 
 func (f *Fleet) receiveReport(d *device, payload []byte, now time.Time) (metrics.Refusal, error) {
 	var r topics.Report

@@ -28,8 +28,9 @@ type Tally struct {
 	ByBridge bool
 }
 
-// Totals adds a count to its checkpoint. It is called with the fleet locked.
-type Totals func(device string, object topics.ObjectRef, uid string, count Count) map[string]float64
+// Totals adds a count to its checkpoint. With asOf, it gives the totals as they were
+// at that sample, or nil if it cannot. It is called with the fleet locked.
+type Totals func(device string, object topics.ObjectRef, uid string, count Count, asOf *topics.ReportValues) map[string]float64
 
 // SetTotals makes history show the totals that statuses show.
 func (f *Fleet) SetTotals(totals Totals) {
@@ -147,5 +148,5 @@ func (f *Fleet) totalsOf(d *device, r topics.Report) map[string]float64 {
 	if c == nil || f.totals == nil {
 		return r.Counters
 	}
-	return f.totals(d.Name, r.Object, r.UID, c.on(r.UID))
+	return f.totals(d.Name, r.Object, r.UID, c.on(r.UID), nil)
 }

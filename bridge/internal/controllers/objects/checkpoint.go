@@ -18,7 +18,7 @@ type checkpointKey struct {
 }
 
 // totals implements [fleet.Totals]. No object is assigned before the checkpoints are known.
-func (c *Controller) totals(device string, object topics.ObjectRef, uid string, count fleet.Count) map[string]float64 {
+func (c *Controller) totals(device string, object topics.ObjectRef, uid string, count fleet.Count, asOf *topics.ReportValues) map[string]float64 {
 	var saved v1alpha1.SourceCheckpoint
 	if record := c.reports.get(object, reportKey{types.UID(uid), device}); record != nil {
 		if i := slices.IndexFunc(record.Spec.Sources, func(s v1alpha1.SourceCheckpoint) bool { return s.Source == count.Source }); i >= 0 {
@@ -26,6 +26,9 @@ func (c *Controller) totals(device string, object topics.ObjectRef, uid string, 
 		}
 	}
 	source, _ := checkpoints.Add(saved, count) // aggregate warns of what is left out
+	if asOf != nil {
+		return checkpoints.AsOf(source, asOf.Tally.ID, asOf.Counters)
+	}
 	return source.Counters
 }
 

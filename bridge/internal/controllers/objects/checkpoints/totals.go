@@ -37,6 +37,27 @@ func Add(s v1alpha1.SourceCheckpoint, count fleet.Count) (_ v1alpha1.SourceCheck
 	return s, leftOut
 }
 
+// AsOf returns a source's totals as they were when one tally had reached the given values. It returns
+// nil for a tally that is not among the source's, since what came before it is unknown.
+func AsOf(s v1alpha1.SourceCheckpoint, id string, reached map[string]float64) map[string]float64 {
+	i := slices.IndexFunc(s.Tallies, func(t v1alpha1.Tally) bool { return t.ID == id })
+	switch {
+	case len(s.Counters) == 0:
+		return reached
+	case i < 0:
+		return nil
+	}
+	then := s.Tallies[i]
+	then.Counters = map[string]float64{}
+	for name, n := range reached {
+		// What a crash has taken from a tally is in no later total, so history must not pass it.
+		if final, joined := s.Tallies[i].Counters[name]; joined {
+			then.Counters[name] = min(n, final)
+		}
+	}
+	return sum(append(slices.Clone(s.Tallies[:i]), then))
+}
+
 // totals are one source's, while they are added to.
 type totals struct {
 	tallies []v1alpha1.Tally
