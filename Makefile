@@ -70,7 +70,7 @@ dist: ## Build packages and tarballs into dist/; ARCHS=arm64 PROGRAMS=outvane-ag
 	scripts/dist.sh
 
 tools: ## Fetch the servers that tests need into .tools/
-	@scripts/tools.sh servers prometheus victoria $(if $(wildcard configs/helm),helm)
+	@scripts/tools.sh servers prometheus victoria alertmanager helm
 
 clean: ## Remove what was built, but keep the fetched servers
 	rm -rf bin dist .tools/build

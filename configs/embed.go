@@ -8,3 +8,8 @@ import "embed"
 //
 //go:embed crds/*.yaml
 var CRDs embed.FS
+
+// AlertRules are the Prometheus rules that come with Outvane.
+//
+//go:embed prometheus/alerts.yml
+var AlertRules []byte

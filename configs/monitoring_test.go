@@ -19,5 +19,7 @@ func TestPrometheusConfig(t *testing.T) {
 }
 
 func TestPrometheusAlerts(t *testing.T) {
-	runPromtool(t, "test", "rules", "prometheus/testdata/alerts_test.yml")
+	for _, file := range []string{"alerts", "outages", "backlog"} {
+		runPromtool(t, "test", "rules", "prometheus/testdata/"+file+"_test.yml")
+	}
 }

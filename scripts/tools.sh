@@ -2,7 +2,7 @@
 # Gets servers and tools into .tools/ and links them from .tools/bin. It needs no
 # root and installs nothing elsewhere. A tool comes from PATH if it is there.
 #
-# usage: scripts/tools.sh [servers] [prometheus] [victoria] [peers] [nats] [lint] [generate] [helm] [nfpm] [compilers] [debian]
+# usage: scripts/tools.sh [servers] [prometheus] [victoria] [alertmanager] [peers] [nats] [lint] [generate] [helm] [nfpm] [compilers] [debian]
 set -euo pipefail
 
 kubernetes_version=1.34
@@ -111,6 +111,21 @@ get_victoria() {
   link "$tools/victoria/usr/bin" victoria-metrics || die "this system's packages lack victoria-metrics: put it on PATH"
 }
 
+get_alertmanager() {
+  linked prometheus-alertmanager || link "$PATH" prometheus-alertmanager && return
+  if on_path alertmanager; then
+    ln -sf "$(type -P alertmanager)" "$bin/prometheus-alertmanager"
+    return
+  fi
+  on_path apt-get || die "Alertmanager is missing: put alertmanager on PATH"
+  unpack "$tools/alertmanager" prometheus-alertmanager
+  local program=$tools/alertmanager/usr/bin/prometheus-alertmanager
+  [ -x "$program" ] || die "this system's packages lack Alertmanager: put alertmanager on PATH"
+  # Debian's build has no flag for where its templates are. This path is as long, and starts at the program's folder.
+  LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|./../share/prometheus/alertmanager|g' "$program"
+  link "${program%/*}" prometheus-alertmanager
+}
+
 # The agents that the benchmark measures beside ours. It finds collectd's plugins beside the program.
 get_peers() {
   linked collectd prometheus-node-exporter && return
@@ -164,6 +179,6 @@ get_debian() {
 
 [ $# -gt 0 ] || set -- servers prometheus
 for group; do
-  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, victoria, peers, nats, lint, generate, helm, nfpm, compilers or debian"
+  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, victoria, alertmanager, peers, nats, lint, generate, helm, nfpm, compilers or debian"
   "get_$group"
 done

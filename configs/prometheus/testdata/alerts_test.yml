@@ -293,3 +293,25 @@ tests:
           - exp_labels: {fleet: f, severity: warning}
             exp_annotations: {summary: "In the fleet f, devices keep records that cannot be stored: 2. Their condition HistoryRefused says why."}
       - {eval_time: 18m, alertname: OutvaneHistoryRefused, exp_alerts: []}
+
+  - name: the fleet's own certificates are told of 90 days ahead, and so is an issuer that fails
+    interval: 1m
+    input_series:
+      - series: 'outvane_bridge_certificate_expiry_timestamp_seconds{fleet="f",certificate="broker"}'
+        values: 7776600x20
+      - series: 'outvane_bridge_certificate_expiry_timestamp_seconds{fleet="f",certificate="signer"}'
+        values: 99999999x20
+      - series: 'outvane_bridge_identity_requests_total{fleet="f",result="failed"}'
+        values: 0+1x20
+    alert_rule_test:
+      - {eval_time: 9m, alertname: OutvaneFleetCertificateExpiring, exp_alerts: []}
+      - eval_time: 11m
+        alertname: OutvaneFleetCertificateExpiring
+        exp_alerts:
+          - exp_labels: {fleet: f, certificate: broker, severity: warning}
+            exp_annotations: {summary: "The broker's certificate of the fleet f ends within 90 days. outvane doctor says how to renew it."}
+      - eval_time: 12m
+        alertname: OutvaneIssuerFailing
+        exp_alerts:
+          - exp_labels: {fleet: f, severity: warning}
+            exp_annotations: {summary: "The bridge of the fleet f fails to answer devices that join or renew. Its log says why."}
