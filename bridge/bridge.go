@@ -13,10 +13,12 @@ import (
 
 	"github.com/go-logr/logr/funcr"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/rs/zerolog"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"github.com/outvane/outvane/bridge/internal/history/alerts"
 	"github.com/outvane/outvane/bridge/internal/history/builtin"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/bridge/internal/kube/leader"
@@ -28,17 +30,18 @@ import (
 
 // bridge is what outlasts a term of leadership.
 type bridge struct {
-	settings *settings
-	log      zerolog.Logger
-	registry *prometheus.Registry
-	metrics  *metrics.Metrics
-	sink     history.Sink   // nil without history
-	store    *builtin.Store // nil unless it is the sink
-	standby  standbyWatch
-	client   *kube.Client    // nil without Kubernetes
-	elector  *leader.Elector // nil without an election
-	term     atomic.Pointer[term]
-	endTerm  atomic.Pointer[context.CancelFunc] // nil between terms
+	settings     *settings
+	log          zerolog.Logger
+	registry     *prometheus.Registry
+	metrics      *metrics.Metrics
+	alertMetrics *alerts.Metrics // nil without the built-in store
+	sink         history.Sink    // nil without history
+	store        *builtin.Store  // nil unless it is the sink
+	standby      standbyWatch
+	client       *kube.Client    // nil without Kubernetes
+	elector      *leader.Elector // nil without an election
+	term         atomic.Pointer[term]
+	endTerm      atomic.Pointer[context.CancelFunc] // nil between terms
 }
 
 // Run runs a bridge until ctx ends, which is a clean stop and no error. Args
@@ -51,7 +54,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return err
 	}
 	b := &bridge{settings: c, log: c.log.Logger(stderr), registry: prometheus.NewRegistry()}
-	b.metrics = metrics.New(prometheus.WrapRegistererWith(prometheus.Labels{"fleet": c.fleet}, b.registry), b.log)
+	b.registerMetrics()
 	if c.remoteWrite.URL != "" {
 		sink, err := c.newSink(b.log)
 		if err != nil {
@@ -99,6 +102,15 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	b.log.Info().Msg("stopped")
 	return nil
+}
+
+func (b *bridge) registerMetrics() {
+	b.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), newFleetCollector(b))
+	ofFleet := prometheus.WrapRegistererWith(prometheus.Labels{"fleet": b.settings.fleet}, b.registry)
+	b.metrics = metrics.New(ofFleet, b.log)
+	if b.settings.hasStore() {
+		b.alertMetrics = alerts.NewMetrics(ofFleet)
+	}
 }
 
 func (b *bridge) leadUntilRestore(ctx context.Context) {

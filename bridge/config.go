@@ -16,6 +16,7 @@ import (
 
 	"github.com/outvane/outvane/bridge/internal/controllers/nodes"
 	"github.com/outvane/outvane/bridge/internal/controllers/objects"
+	"github.com/outvane/outvane/bridge/internal/history/alerts"
 	"github.com/outvane/outvane/bridge/internal/history/remotewrite"
 	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/internal/config"
@@ -51,6 +52,8 @@ type settings struct {
 
 	remoteWrite    remotewrite.Config
 	remoteWriteTLS config.TLS
+
+	alerts alerts.Config
 
 	metricsListen   string
 	metricsReadings bool
@@ -92,6 +95,7 @@ func declare() (*settings, *config.Set) {
 	s.CountVar(&c.nodeKubeletPort, "node-kubelet-port", 0, 65535, "the kubelet `port` that a registered Node publishes; 0 for none")
 
 	c.declareStore(s)
+	c.alerts.Declare(s)
 
 	w := &c.remoteWrite
 	s.StringVar(&w.URL, "remote-write", "", "the `URL` of a Prometheus remote-write receiver, to keep history in")
@@ -142,7 +146,7 @@ func load(args []string, stdout, stderr io.Writer) (*settings, error) {
 	if err := c.checkReceiverPlaintext(); err != nil {
 		return nil, fmt.Errorf("remote-write: %w", err)
 	}
-	if err := cmp.Or(c.resolveStore(s), c.assigning.Validate()); err != nil {
+	if err := cmp.Or(c.resolveStore(s), c.assigning.Validate(), c.alerts.Check(c.hasStore(), c.broker.Plaintext)); err != nil {
 		return nil, err
 	}
 	c.rules = rules.Builtin(rules.Options{WorkloadCounters: c.workloadCounters})

@@ -18,6 +18,7 @@ func (b *bridge) serveConsole() (stop func(), err error) {
 	}
 	server := console.New(c.console, b.log)
 	server.ServeHistory(history)
+	server.ServeAlerts(b.activeAlerts)
 	addr, stop, err := server.Start()
 	if err != nil {
 		return nil, fmt.Errorf("console-listen: %w", err)

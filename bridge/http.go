@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/outvane/outvane/bridge/internal/history/series"
@@ -17,12 +17,12 @@ import (
 
 // serveHTTP starts /metrics, /healthz and /readyz.
 func (b *bridge) serveHTTP() (stop func(), err error) {
-	b.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), newFleetCollector(b))
+	readings := prometheus.NewRegistry() // apart, since the built-in store takes all of b.registry
 	if b.settings.metricsReadings {
-		b.registry.MustRegister(series.NewCollector(b.settings.fleet, b.newest))
+		readings.MustRegister(series.NewCollector(b.settings.fleet, b.newest))
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(b.registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{b.registry, readings}, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if t := b.term.Load(); t != nil {
 			t.CanAggregate() // it hangs, and the probe fails, if the fleet view is stuck

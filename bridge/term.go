@@ -11,6 +11,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/controllers/groups"
 	"github.com/outvane/outvane/bridge/internal/controllers/nodes"
 	"github.com/outvane/outvane/bridge/internal/controllers/objects"
+	"github.com/outvane/outvane/bridge/internal/history/alerts"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/mqtt/aclcheck"
@@ -30,6 +31,8 @@ type term struct {
 	devices          *devices.Cache
 	deviceController *devices.Controller
 
+	alerts *alerts.Manager // nil without the built-in store
+
 	acl *aclcheck.Watch
 	// aclOpen keeps the log to one line for each change.
 	aclOpen atomic.Bool
@@ -44,7 +47,7 @@ type term struct {
 func (b *bridge) lead(ctx context.Context) {
 	ctx, resign := context.WithCancel(ctx)
 	defer resign()
-	c, t := b.settings, &term{bridge: b, resign: resign}
+	c, t := b.settings, &term{bridge: b, resign: resign, alerts: b.newAlerts(ctx)}
 	recorder := history.NewRecorder(history.Options{
 		Fleet: c.fleet, Sink: b.sink, UnpackedBytes: int(c.unpackedBytes), Event: t.recordEvent, Metrics: b.metrics.Metrics, Now: time.Now,
 	})
@@ -58,6 +61,9 @@ func (b *bridge) lead(ctx context.Context) {
 
 	t.parts.Go(func() { recorder.Run(ctx) })
 	t.parts.Go(func() { t.tick(ctx) })
+	if t.alerts != nil {
+		t.parts.Go(func() { t.alerts.Run(ctx) })
+	}
 	mqtt.Run(ctx, mqtt.Options{
 		Broker: c.broker, ClientID: "outvane-bridge_" + c.fleet, Subscribe: append(topics.FromDevices(c.fleet), topics.Probe(c.fleet)),
 		KeepAlive: 15 * time.Second, MaxBackoff: 3 * time.Second, QueueBytes: 64 << 20, Log: b.log,

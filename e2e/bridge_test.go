@@ -60,19 +60,18 @@ func TestBadMessagesAreCountedAndHarmNobody(t *testing.T) {
 	agent := s.StartAgent("good", "--interval", "200ms")
 	agent.AwaitDrained()
 
-	var bomb bytes.Buffer
-	writer := gzip.NewWriter(&bomb)
-	for range 200 {
-		_, _ = writer.Write(make([]byte, 1<<20))
-	}
+	var mebibyte bytes.Buffer
+	writer := gzip.NewWriter(&mebibyte)
+	_, _ = writer.Write(make([]byte, 1<<20))
 	_ = writer.Close()
+	bomb := bytes.Repeat(mebibyte.Bytes(), 200) // gzip's members unpack as one
 	tap, online := s.Tap(), []byte(`{"online": true, "runId": "r", "connectionId": "c"}`)
 	refused := func(reason string, count float64) {
 		t.Helper()
 		awaitMetric(t, bridge, count, "outvane_bridge_refusals_total", `reason="`+reason+`"`)
 	}
 	tap.Publish(s.Topic("bad", topics.KindPresence), online)
-	tap.Publish(s.Topic("bad", topics.KindBacklog), bomb.Bytes())
+	tap.Publish(s.Topic("bad", topics.KindBacklog), bomb)
 	refused("too_large", 1)
 	tap.Publish(s.Topic("bad", topics.KindState), make([]byte, topics.MaxMessageBytes+1))
 	report := `{"object": "job.batch/default/j%d", "source": "s", "status": {"a": %s}}`
@@ -94,7 +93,7 @@ func TestBadMessagesAreCountedAndHarmNobody(t *testing.T) {
 		for range 500 {
 			tap.Send(s.Topic("bad", topics.KindSample), []byte("\x1b[31m{not json\n"))
 		}
-		tap.Publish(s.Topic("bad", topics.KindBacklog), bomb.Bytes())
+		tap.Publish(s.Topic("bad", topics.KindBacklog), bomb)
 	}
 	refused("malformed", 1)
 	refused("too_fast", 1000)
