@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
+
+	"github.com/outvane/outvane/topics"
 )
 
 // dial opens the byte stream that MQTT runs on. It closes when ctx ends, and heard is told of each read.
@@ -83,8 +85,9 @@ func (c watchedConn) Write(p []byte) (int, error) {
 // explain adds the likely cure to an error from connecting.
 func explain(err error) error {
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return fmt.Errorf("the broker's certificate is valid from %s to %s, and this machine's clock says %s: set the clock, or renew the certificate",
+		err = fmt.Errorf("the broker's certificate is valid from %s to %s, and this machine's clock says %s: set the clock, or renew the certificate",
 			invalid.Cert.NotBefore.Format(time.DateOnly), invalid.Cert.NotAfter.Format(time.DateOnly), time.Now().UTC().Format(time.DateOnly))
+		return causedError{err, topics.OutageTLS}
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return fmt.Errorf("%w: give the broker's authority with --ca-file", err)

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
+
+	"github.com/outvane/outvane/topics"
 )
 
 const (
@@ -67,6 +69,8 @@ func dialWithin(ctx context.Context, o Options, silence time.Duration, will *Mes
 		if errors.Is(err, errNoLogin) && endpoint.Certificate() != nil {
 			if refusal := endpoint.ProbeTLS(ctx); Revoked(refusal) {
 				return nil, fmt.Errorf("%w: this identity has been retired", refusal)
+			} else if isTLS(refusal) {
+				err = fmt.Errorf("%w: %w", errNoLogin, refusal)
 			}
 		}
 		return nil, cmp.Or(ctx.Err(), explain(err))
@@ -122,7 +126,8 @@ func (c *Conn) logIn(connect *packets.ConnectPacket) error {
 	case !ok:
 		return errors.New("the answer to the login is not MQTT's: check the URL's scheme and port")
 	case connack.ReturnCode != packets.Accepted:
-		return cmp.Or(packets.ConnErrors[connack.ReturnCode], fmt.Errorf("the broker refuses the login with the code %d", connack.ReturnCode))
+		err = cmp.Or(packets.ConnErrors[connack.ReturnCode], fmt.Errorf("the broker refuses the login with the code %d", connack.ReturnCode))
+		return causedError{err, topics.OutageLoginRefused}
 	}
 	return nil
 }
@@ -140,7 +145,7 @@ func (c *Conn) subscribe(filters []string) error {
 		return errors.New("the broker's answer to a subscription is not MQTT's")
 	}
 	if i := slices.Index(suback.ReturnCodes, subackRefused); i >= 0 {
-		return fmt.Errorf("the broker refuses a subscription to %s: allow it in the ACL", filters[i])
+		return causedError{fmt.Errorf("the broker refuses a subscription to %s: allow it in the ACL", filters[i]), topics.OutageLoginRefused}
 	}
 	return nil
 }

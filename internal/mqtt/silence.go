@@ -8,6 +8,8 @@ import (
 	"io"
 	"syscall"
 	"time"
+
+	"github.com/outvane/outvane/topics"
 )
 
 // idleError ends a connection that the path dropped while it was idle for longer than it had been before.
@@ -71,7 +73,7 @@ func (c *Conn) tick() {
 	switch overdue, dead := c.pings.deadlines(); {
 	case !c.established || dead.IsZero() || c.life.Err() != nil:
 	case !now.Before(dead):
-		c.end(fmt.Errorf("the broker answered no ping for %v", rounded(now.Sub(c.pings.asked))))
+		c.end(causedError{fmt.Errorf("the broker answered no ping for %v", rounded(now.Sub(c.pings.asked))), topics.OutageNoAnswer})
 	case !now.Before(overdue) && !c.compared.Equal(c.pings.asked):
 		asked := c.pings.asked
 		c.compared = asked
@@ -97,7 +99,8 @@ func (c *Conn) compare(asked time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pings.asked.Equal(asked) {
-		c.end(c.withIdleTime(fmt.Errorf("the connection answered no ping for %v, while a new one was answered in %v", rounded(time.Since(asked)), rounded(took))))
+		err := fmt.Errorf("the connection answered no ping for %v, while a new one was answered in %v", rounded(time.Since(asked)), rounded(took))
+		c.end(c.withIdleTime(causedError{err, topics.OutageNoAnswer}))
 	}
 }
 
