@@ -25,6 +25,7 @@ const (
 	NotFound          = 5
 	ResourceExhausted = 8
 	Unimplemented     = 12
+	Unavailable       = 14
 )
 
 // Status is a refusal, as it travels.
