@@ -120,7 +120,12 @@ func everySeq(string) spans { return spans{{0, math.MaxUint64}} }
 
 func (s *Store) deferredSeqs(runID string) spans { return s.deferred[runID] }
 
-func (s *Store) undeferredSeqs(runID string) spans { return everySeq(runID).without(s.deferred[runID]) }
+func (s *Store) undeferredSeqs(runID string) spans {
+	if slices.Contains(s.withheld, runID) {
+		return nil
+	}
+	return everySeq(runID).without(s.deferred[runID])
+}
 
 func byRun(ranges []topics.Range) map[string]spans {
 	named := map[string]spans{}

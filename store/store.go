@@ -77,6 +77,7 @@ type Store struct {
 	memory      []entry // records since the last commit, oldest first
 	memoryBytes int64
 	deferred    map[string]spans // by run id
+	withheld    []string         // run ids
 	journal     journal
 	writing     *Write // nil unless one has begun
 
