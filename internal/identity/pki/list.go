@@ -15,72 +15,99 @@ import (
 
 const maxListed = 100_000
 
-var (
-	nameHeading = regexp.MustCompile(`^((device|host)[-_]?(name|id)?s?|names?)$`)
-	// otherHeading is what else people write over a column of names.
-	otherHeading = regexp.MustCompile(`^(serial|sn|id|uuid|mac|imei|asset|tag|node|box|boxe|machine|unit|inventory|fleet|nom|nombre|nome|naam)s?(-?(name|id|no|nr|number)s?)?$`)
-	// excelHint is a first line that tells Excel the separator.
-	excelHint = regexp.MustCompile(`^sep=[,;]?$`)
-	// sheetError is what a spreadsheet saves for a formula that failed, such as #N/A or #REF!.
-	sheetError = regexp.MustCompile(`^#(N/A|NV|[A-Z/0]+[!?])$`)
-)
+// excelHint is a first line that tells Excel the separator.
+var excelHint = regexp.MustCompile(`^sep=[,;]?$`)
 
 const separators = ",;\t"
 
+// List is a file of devices.
+type List struct {
+	Requests []Request
+	// Notes tell a person of each line that has text, and is no device.
+	Notes []string
+}
+
 // ParseList reads devices, one a line. Either each line is a name and then
-// pairs such as site=lyon, or the first line heads a table with a column "name",
-// whose other columns are labels.
-func ParseList(text []byte) (requests []Request, err error) {
-	clean, comments := withoutComments(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(text)))
-	reader := newReader(clean, separatorOf(clean))
-	var headings []string
-	var headingLine int
-	lines := map[string]int{}
+// pairs such as site=lyon, or it is a table with a column "name", whose other
+// columns are labels. A table may have a title above its headings.
+func ParseList(text []byte) (list List, err error) {
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(text)), "\n")
+	if excelHint.MatchString(strings.TrimSpace(lines[0])) {
+		lines[0] = ""
+	}
+	t, err := findTable(lines)
+	if err != nil {
+		return List{}, err
+	}
+	for i, line := range lines {
+		switch line = strings.TrimSpace(line); {
+		case isEmpty(line) || i+1 == t.line:
+		case strings.HasPrefix(line, "#") && i+1 > t.line && t.hidesRow(line):
+			return List{}, fmt.Errorf("line %d: %.80q starts with #, and looks more like a device's row than a comment: correct its first cell, or remove the line", i+1, line)
+		case strings.HasPrefix(line, "#"):
+			list.Notes, lines[i] = append(list.Notes, fmt.Sprintf("line %d is left out, as a comment: %.80q", i+1, line)), ""
+		case i+1 < t.line && !t.couldBeTitle(line):
+			return List{}, fmt.Errorf("line %d: is %.80q a title or a device? It is above the headings, which are on line %d: move it below them, or put a # before it", i+1, line, t.line)
+		case i+1 < t.line:
+			list.Notes = append(list.Notes, fmt.Sprintf("line %d is left out, as a title: %.80q", i+1, strings.TrimRight(line, separators)))
+		}
+	}
+	clear(lines[:t.line])
+	if err := list.readRows(t, strings.Join(lines, "\n")); err != nil {
+		return List{}, err
+	}
+	return list, nil
+}
+
+func (list *List) readRows(t table, text string) error {
+	if t.headings == nil {
+		t.separator = separatorOf(text)
+	}
+	reader, lineOf, written := newReader(text, t.separator), map[string]int{}, []string{}
 	for {
+		start := reader.InputOffset()
 		cells, err := readCells(reader)
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		line, _ := reader.FieldPos(0)
+		// A quotation mark that is left open takes the following rows into one cell.
+		if row := strings.Trim(text[start:reader.InputOffset()], "\n"); strings.Contains(row, "\n") {
+			strict := newReader(row, t.separator)
+			strict.LazyQuotes = false
+			if _, err := strict.Read(); err != nil {
+				return fmt.Errorf(`line %d: has a " that is not closed, and would hide the lines after it: remove it`, line)
+			}
+			list.Notes = append(list.Notes, fmt.Sprintf("lines %d to %d are one row, since a quoted cell spans them", line, line+strings.Count(row, "\n")))
+		}
 		if cmp.Or(cells...) == "" {
 			continue
 		}
-		if headings == nil && len(requests) == 0 {
-			if headings, err = asHeadings(cells); err != nil {
-				return nil, fmt.Errorf("line %d: %w", line, err)
-			} else if headings != nil {
-				headingLine = line
-				continue
-			}
-		}
-		r, err := parseRow(headings, cells)
+		r, name, err := parseRow(t.headings, cells)
 		switch {
-		case err != nil && len(requests) == 0 && headings == nil:
-			return nil, fmt.Errorf(`line %d: %w; a table starts with its headings, one of them "name", and a title needs a # before it`, line, err)
+		case err != nil && len(list.Requests) == 0 && t.headings == nil:
+			return fmt.Errorf(`line %d: %w; a table needs a heading "name", and the title of a list with no headings needs a # before it`, line, err)
 		case err != nil:
-			return nil, fmt.Errorf("line %d: %w", line, err)
-		case lines[r.Name] != 0:
-			return nil, fmt.Errorf("line %d: %s is on line %d too: each device needs a name of its own", line, r.Name, lines[r.Name])
-		case len(requests) == maxListed:
-			return nil, fmt.Errorf("line %d: a list may have %d devices: split it", line, maxListed)
+			return fmt.Errorf("line %d: %w", line, err)
+		case lineOf[r.Name] != 0:
+			return fmt.Errorf("line %d: %s is on line %d too: each device needs a name of its own", line, r.Name, lineOf[r.Name])
+		case len(list.Requests) == maxListed:
+			return fmt.Errorf("line %d: a list may have %d devices: split it", line, maxListed)
 		}
-		requests, lines[r.Name] = append(requests, r), line
+		list.Requests, written, lineOf[r.Name] = append(list.Requests, r), append(written, name), line
 	}
-	for _, c := range comments {
-		if c.line > headingLine && c.couldBeRow(reader.Comma, slices.Index(headings, nameColumn)) {
-			return nil, fmt.Errorf("line %d: %.80q starts with #, and looks more like a device's row than a comment: correct its first cell, or remove the line", c.line, c.text)
-		}
+	if len(list.Requests) == 0 {
+		return errors.New("names no device: write one on each line")
 	}
-	if len(requests) == 0 {
-		return nil, errors.New("names no device: write one on each line")
+	if first := list.Requests[0]; t.headings == nil && len(first.Labels) == 0 && startsWithHeading(written) {
+		return fmt.Errorf(`line %d: is %q a heading or a device? Change a heading to "name", and move a device further down`, lineOf[first.Name], written[0])
 	}
-	if first := requests[0].Name; headings == nil && startsWithHeading(requests) {
-		return nil, fmt.Errorf(`line %d: is %q a heading or a device? Change a heading to "name", and move a device further down`, lines[first], first)
-	}
-	return requests, nil
+	return nil
 }
+
+func isEmpty(line string) bool { return strings.Trim(line, separators+` "`) == "" }
 
 func newReader(text string, separator rune) *csv.Reader {
 	reader := csv.NewReader(strings.NewReader(text))
@@ -103,109 +130,53 @@ func readCells(reader *csv.Reader) ([]string, error) {
 	return cells, err
 }
 
-type comment struct {
-	line int
-	text string
+// startsWithHeading reports whether the first of some names is a usual heading, or the only one with no digit or with capitals.
+func startsWithHeading(names []string) bool {
+	onlyFirst := func(is func(string) bool) bool { return is(names[0]) && !slices.ContainsFunc(names[1:], is) }
+	return len(names) > 1 && (otherHeading.MatchString(strings.ToLower(names[0])) || onlyFirst(isWord) || onlyFirst(hasCapitals))
 }
 
-// withoutComments blanks each line that starts with #, unless it heads a table, as "#,Name,Site" does.
-func withoutComments(text string) (clean string, comments []comment) {
-	lines, started := strings.Split(text, "\n"), false
-	for i, line := range lines {
-		line = strings.TrimSpace(line)
-		if i == 0 && excelHint.MatchString(line) || strings.HasPrefix(line, "#") && (started || !headsTable(line)) {
-			lines[i], comments = "", append(comments, comment{i + 1, line})
-		}
-		started = started || strings.Trim(lines[i], separators+` "`) != ""
-	}
-	return strings.Join(lines, "\n"), comments
-}
+func isWord(name string) bool      { return !strings.ContainsAny(name, "0123456789") }
+func hasCapitals(name string) bool { return name != strings.ToLower(name) }
 
-func headsTable(line string) bool {
-	cells, _ := readCells(newReader(line, separatorOf(line)))
-	headings, err := asHeadings(cells)
-	return (headings != nil || err != nil) && !strings.HasPrefix(cells[0], "# ")
-}
-
-// couldBeRow is false for a # before a device's name, which can only mean to leave it out.
-func (c comment) couldBeRow(separator rune, nameAt int) bool {
-	cells, _ := readCells(newReader(c.text, separator))
-	return sheetError.MatchString(cells[0]) || nameAt > 0 && nameAt < len(cells) && len(strings.Fields(cells[nameAt])) == 1
-}
-
-// startsWithHeading reports whether the first of some names is a usual heading, or the only one with no digit.
-func startsWithHeading(requests []Request) bool {
-	first, rest := requests[0], requests[1:]
-	if len(rest) == 0 || len(first.Labels) > 0 {
-		return false
-	}
-	isWord := func(r Request) bool { return !strings.ContainsAny(r.Name, "0123456789") }
-	return otherHeading.MatchString(first.Name) || isWord(first) && !slices.ContainsFunc(rest, isWord)
-}
-
-// asHeadings returns the label that each column stands for, or nil if the cells
-// head no table. The names' column has nameColumn.
-func asHeadings(cells []string) (headings []string, err error) {
-	var candidates []int
-	for i, cell := range cells {
-		headings = append(headings, strings.Join(strings.Fields(strings.ToLower(cell)), "-"))
-		if nameHeading.MatchString(headings[i]) {
-			candidates = append(candidates, i)
-		}
-	}
-	if named := slices.DeleteFunc(slices.Clone(candidates), func(i int) bool { return headings[i] != "name" }); len(named) > 0 {
-		candidates = named
-	}
-	switch len(candidates) {
-	case 0:
-		return nil, nil
-	case 1:
-		headings[candidates[0]] = nameColumn
-		return headings, nil
-	}
-	return nil, fmt.Errorf(`the devices' names could be under %.80q or %.80q: give the heading "name" to the right one alone`, cells[candidates[0]], cells[candidates[1]])
-}
-
-// nameColumn can be no heading, since those are in lower case.
-const nameColumn = "NAME"
-
-func parseRow(headings, cells []string) (r Request, err error) {
+// parseRow also returns the name as it is written.
+func parseRow(headings, cells []string) (r Request, name string, err error) {
 	var pairs []string
 	if headings == nil {
 		// Only here can a comment end a line: in a table, "Hall #2" must not become "Hall".
 		line, _, _ := strings.Cut(strings.Join(cells, " "), " #")
 		pairs = strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(" \t\n,;", c) })
 		if len(pairs) > 0 {
-			r.Name, pairs = pairs[0], pairs[1:]
+			name, pairs = pairs[0], pairs[1:]
 		}
 	} else {
 		for i, cell := range cells {
 			switch {
 			case cell == "":
 			case i >= len(headings) || headings[i] == "":
-				return r, fmt.Errorf("%.80q is in a column with no heading: name the label, or remove the column", cell)
+				return r, name, fmt.Errorf("%.80q is in a column with no heading: name the label, or remove the column", cell)
 			case headings[i] == nameColumn:
-				r.Name = cell
+				name = cell
 			case strings.HasPrefix(headings[i], "#"):
 			default:
 				if err := input.CheckLabel(headings[i], cell); err != nil {
-					return r, fmt.Errorf("%w; to leave the column out, put a # before its heading", err)
+					return r, name, fmt.Errorf("%w; to leave the column out, put a # before its heading", err)
 				}
 				pairs = append(pairs, headings[i]+"="+cell)
 			}
 		}
 	}
-	if r.Name == "" {
-		return r, errors.New("has no device's name: fill it in, or remove the line")
+	if r.Name = strings.ToLower(name); name == "" {
+		return r, name, errors.New("has no device's name: fill it in, or remove the line")
 	}
 	if nameHeading.MatchString(r.Name) {
-		return r, fmt.Errorf("%q looks like a heading, which only the first line can be: remove what is above it, or this line", r.Name)
+		return r, name, fmt.Errorf("%q looks like a heading, and a list has one line of those: remove this line", name)
 	}
 	if err := input.CheckName(r.Name); err != nil {
-		return r, err
+		return r, name, err
 	}
 	r.Labels, err = ParseLabels(pairs)
-	return r, err
+	return r, name, err
 }
 
 // ParseLabels reads pairs such as site=lyon.

@@ -2,6 +2,7 @@ package pki
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,10 +24,16 @@ func TestAListAsPeopleSaveIt(t *testing.T) {
 		"# Lyon, devices\n#Town;Name;Site;Rack No;# Notes\nOrléans;pi-7;lyon;3;by the door\n# these are spare; do not ship\n;pi-8\n",
 		"name,site,rack-no\npi-7,lyon,3\n#pi-9,oslo,4\npi-8\n",
 		"#Device ID,Hostname,Site,Rack No\n1001,pi-7,lyon,3\n1002,pi-8\n",
+		"Our fleet,,\n,,\nExported 2026-03-01,,\nName,Site,Rack No\n,,\nPI-7,lyon,3\n\nPi-8,,\n",
+		"Devices\n\nsite;name;rack-no\nlyon;pi-7;3\n;pi-8\n",
+		"Devices, of Lyon and Oslo\n#\tHOSTNAME\tSITE\tRACK NO\n1\tPI-7\tlyon\t3\n2\tPI-8\n",
+		"inventory,,\nname,site,rack-no\npi-7,lyon,3\npi-8\n",
+		"name,site,rack-no,#role\npi-7,lyon,3,host\npi-8,,,\"two\nlines\"\n",
+		"PI-7 site=lyon rack-no=3\nPI-8",
 	} {
-		requests, err := ParseList([]byte(text))
+		list, err := ParseList([]byte(text))
 		var got string
-		for _, r := range requests {
+		for _, r := range list.Requests {
 			got += fmt.Sprint(r.Name, " ", r.Labels, "; ")
 		}
 		if err != nil || got != want {
@@ -37,32 +44,50 @@ func TestAListAsPeopleSaveIt(t *testing.T) {
 
 func TestABadListNamesTheLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                              "names no device",
-		"name,site\n":                   "names no device",
-		"a\n\nb\na":                     "line 4: a is on line 1 too",
-		"a\nPi_8":                       `line 2: "Pi_8" is not a valid name`,
-		"a\nbridge_default":             "line 2: ",
-		"a b":                           `line 1: "b" has no '='`,
-		"Our fleet\nname\na":            "a title needs a #",
-		"inventory\nname\na":            `line 2: "name" looks like a heading`,
-		"name,site\na,lyon,3":           `line 2: "3" is in a column with no heading`,
-		"name,site\n,lyon":              "line 2: has no device's name",
-		"name,site\na,New York":         `line 2: "site=New York" is not a valid label`,
-		"name,site,Site\na,x,y":         "given twice",
-		"name,site\na,Building #2":      "is not a valid label",
-		"site,name\nlyon,a\n#N/A,b":     `line 3: "#N/A,b" starts with #`,
-		"rack,name\n#1,a\n#2,b":         `line 2: "#1,a" starts with #`,
-		"name,site\n#REF!,lyon\nb,oslo": `line 2: "#REF!,lyon" starts with #`,
-		"Device ID,Hostname\n1001,a":    `line 1: the devices' names could be under "Device ID" or "Hostname"`,
-		"name,Name\na,b":                `could be under "name" or "Name"`,
-		"serial\nab\ncd":                `line 1: is "serial" a heading or a device?`,
-		"\nkiosks\nab12\nab13":          `line 2: is "kiosks" a heading or a device?`,
-		"Name;Site\na;Orléans":          "a-z, A-Z",
-		"Name;Région\na;centre":         "to leave the column out, put a # before its heading",
+		"":                                "names no device",
+		"name,site\n":                     "names no device",
+		"a\n\nb\na":                       "line 4: a is on line 1 too",
+		"a\nPi_8":                         `line 2: "pi_8" is not a valid name`,
+		"a\nbridge_default":               "line 2: ",
+		"a b":                             `line 1: "b" has no '='`,
+		"Our fleet\na\nb":                 "with no headings needs a #",
+		"Kiosks\nalpha\nbeta":             `line 1: is "Kiosks" a heading or a device?`,
+		"PI-7\nname\npi-8":                `line 1: is "PI-7" a title or a device?`,
+		"name,site\nA,x\nname,site\nb,y":  `line 2: is "A,x" a title or a device?`,
+		"name\npi-7\nPI-7":                "line 3: pi-7 is on line 2 too",
+		"name,#notes\na,\"5 inch\nb,\nc,": `line 2: has a " that is not closed`,
+		"Title\nName,Hostname\nLobby,a":   `line 2: the devices' names could be under "Name" or "Hostname"`,
+		"Device ID,Node\n1001,a":          `could be under "Device ID" or "Node"`,
+		"name,site\na,x\nname":            `line 3: "name" looks like a heading`,
+		"name,site\na,lyon,3":             `line 2: "3" is in a column with no heading`,
+		"name,site\n,lyon":                "line 2: has no device's name",
+		"name,site\na,New York":           `line 2: "site=New York" is not a valid label`,
+		"name,site,Site\na,x,y":           "given twice",
+		"name,site\na,Building #2":        "is not a valid label",
+		"site,name\nlyon,a\n#N/A,b":       `line 3: "#N/A,b" starts with #`,
+		"rack,name\n#1,a\n#2,b":           `line 2: "#1,a" starts with #`,
+		"name,site\n#REF!,lyon\nb,oslo":   `line 2: "#REF!,lyon" starts with #`,
+		"Device ID,Hostname\n1001,a":      `line 1: the devices' names could be under "Device ID" or "Hostname"`,
+		"name,Name\na,b":                  `could be under "name" or "Name"`,
+		"serial\nab\ncd":                  `line 1: is "serial" a heading or a device?`,
+		"\nkiosks\nab12\nab13":            `line 2: is "kiosks" a heading or a device?`,
+		"Name;Site\na;Orléans":            "a-z, A-Z",
+		"Name;Région\na;centre":           "to leave the column out, put a # before its heading",
 	} {
 		if _, err := ParseList([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestNoLineOfAListIsLeftOutInSilence(t *testing.T) {
+	list, err := ParseList([]byte("Our fleet,\n\nname,#notes\n#pi-9,spare\npi-7,\"\npi-8,\"\n"))
+	want := []string{
+		`line 1 is left out, as a title: "Our fleet"`, `line 4 is left out, as a comment: "#pi-9,spare"`,
+		"lines 5 to 6 are one row, since a quoted cell spans them",
+	}
+	if err != nil || !slices.Equal(list.Notes, want) {
+		t.Errorf("got %q and %v", list.Notes, err)
 	}
 }
 
@@ -71,8 +96,8 @@ func FuzzParseList(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		requests, _ := ParseList(text)
-		for _, r := range requests {
+		list, _ := ParseList(text)
+		for _, r := range list.Requests {
 			if input.CheckName(r.Name) != nil || checkLabels(r.Labels) != nil {
 				t.Errorf("took %+v", r)
 			}

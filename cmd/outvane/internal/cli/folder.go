@@ -59,10 +59,12 @@ type signingFlags struct {
 	from   string
 	labels []string
 	days   int
+	// stderr is told of the lines in the file that are no devices.
+	stderr func() io.Writer
 }
 
 func declareSigningFlags(cmd *cobra.Command) *signingFlags {
-	o := &signingFlags{}
+	o := &signingFlags{stderr: cmd.ErrOrStderr}
 	cmd.Flags().StringVar(&o.from, "from", "", "a `file` of devices: a name and labels on each line, or a table with a column \"name\"")
 	cmd.Flags().StringSliceVarP(&o.labels, "labels", "l", nil, "`pairs` such as site=lyon, which become labels under device.outvane.dev/")
 	cmd.Flags().IntVar(&o.days, "days", 0, fmt.Sprintf("the `number` of days for which the certificates are valid (default %d for a device)", pki.DeviceDays))
@@ -92,7 +94,10 @@ func (o *signingFlags) requests(names []string) (requests []pki.Request, err err
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.from, err)
 	}
-	for _, r := range listed {
+	for _, note := range listed.Notes {
+		fmt.Fprintf(o.stderr(), "%s: %s\n", show.Text(o.from), note)
+	}
+	for _, r := range listed.Requests {
 		labels := maps.Clone(common)
 		maps.Copy(labels, r.Labels)
 		requests = append(requests, pki.Request{Name: r.Name, Labels: labels})

@@ -1,0 +1,110 @@
+package pki
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	nameHeading = regexp.MustCompile(`^((device|host)[-_]?(name|id)?s?|names?)$`)
+	// otherHeading is what else people write over a column of names.
+	otherHeading = regexp.MustCompile(`^(serial|sn|id|uuid|mac|imei|asset|tag|node|box|boxe|machine|unit|inventory|fleet|nom|nombre|nome|naam)s?(-?(name|id|no|nr|number)s?)?$`)
+	// likelierThanID is a heading that is more likely to have the names than "Device ID" is.
+	likelierThanID = regexp.MustCompile(`^(node|box|machine|unit|computer|nom|nombre|nome|naam|.*name)$`)
+	// sheetError is what a spreadsheet saves for a formula that failed, such as #N/A or #REF!.
+	sheetError = regexp.MustCompile(`^#(N/A|NV|[A-Z/0]+[!?])$`)
+)
+
+const (
+	// nameColumn can be no heading, since those are in lower case.
+	nameColumn = "NAME"
+	// maxTitleLines is how many lines with text may be above the headings.
+	maxTitleLines = 20
+)
+
+// table is the headings of a list. It is zero for a list that has none.
+type table struct {
+	line      int
+	separator rune
+	// headings has the label that each column stands for, or nameColumn.
+	headings []string
+	cells    []string
+	// names are the columns that could have the names.
+	names []int
+}
+
+// findTable takes the widest line near the top that could be the headings, since a title such as "Devices" could be too.
+func findTable(lines []string) (t table, err error) {
+	seen := 0
+	for i, line := range lines {
+		if isEmpty(line) || strings.HasPrefix(strings.TrimSpace(line), "# ") {
+			continue
+		}
+		for _, separator := range separators {
+			next := asHeadings(line, separator)
+			// A row may hold a word such as "host", but not in the names' column.
+			if next.names != nil && (next.width() > t.width() || next.width() == t.width() && t.line != i+1 && next.names[0] == t.names[0]) {
+				t, t.line = next, i+1
+			}
+		}
+		if !strings.HasPrefix(line, "#") {
+			seen++
+		}
+		if seen > maxTitleLines {
+			break
+		}
+	}
+	switch len(t.names) {
+	case 0:
+	case 1:
+		t.headings[t.names[0]] = nameColumn
+	default:
+		err = fmt.Errorf("line %d: the devices' names could be under %.80q or %.80q: put a # before the other heading, or change it", t.line, t.cells[t.names[0]], t.cells[t.names[1]])
+	}
+	return t, err
+}
+
+func asHeadings(line string, separator rune) table {
+	t := table{separator: separator}
+	t.cells, _ = readCells(newReader(line, separator))
+	for i, cell := range t.cells {
+		t.headings = append(t.headings, strings.Join(strings.Fields(strings.ToLower(cell)), "-"))
+		if nameHeading.MatchString(t.headings[i]) {
+			t.names = append(t.names, i)
+		}
+	}
+	if len(t.names) == 1 && strings.Contains(t.headings[t.names[0]], "id") {
+		if i := slices.IndexFunc(t.headings, likelierThanID.MatchString); i >= 0 && t.headings[i][0] != '#' {
+			t.names = append(t.names, i)
+		}
+	}
+	return t
+}
+
+func (t table) width() int { return countFilled(t.cells) }
+
+func countFilled(cells []string) int {
+	return len(slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" }))
+}
+
+// couldBeTitle is false for a line that would be a device, if it were below the headings or in a list without any.
+func (t table) couldBeTitle(line string) bool {
+	cells, _ := readCells(newReader(line, t.separator))
+	if _, _, err := parseRow(t.headings, cells); err == nil && countFilled(cells) > 1 {
+		return false
+	}
+	r, name, err := parseRow(nil, cells)
+	return err != nil || len(r.Labels) == 0 && isWord(name) && (hasCapitals(name) || otherHeading.MatchString(name))
+}
+
+// hidesRow is false for a # before a device's name, which can only mean to leave it out.
+func (t table) hidesRow(comment string) bool {
+	if t.headings == nil {
+		t.separator = separatorOf(comment)
+	}
+	cells, _ := readCells(newReader(comment, t.separator))
+	nameAt := slices.Index(t.headings, nameColumn)
+	return sheetError.MatchString(cells[0]) || nameAt > 0 && nameAt < len(cells) && len(strings.Fields(cells[nameAt])) == 1
+}
