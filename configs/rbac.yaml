@@ -68,6 +68,8 @@ metadata: {name: outvane-bridge-default, namespace: outvane}
 rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [outvane-bridge-default], verbs: [get, update]}
+# The record of who has joined. It is made by an apply, which RBAC can limit to a name.
+- {apiGroups: [""], resources: [configmaps], resourceNames: [outvane-issuer-default], verbs: [get, create, patch, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

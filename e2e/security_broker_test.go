@@ -56,7 +56,7 @@ func TestEachIdentityHasItsOwnRightsAndNoMore(t *testing.T) {
 	f := newSecured(t)
 	f.run("enroll", "a", "b", "bridge", "operator") // the last two are devices like any other
 	f.run("enroll", "--viewer", "v")
-	f.run("init", "--fleet", "other", "--host", sandbox.FreeAddr(t))
+	f.run("init", "--fleet", "other", "--host", sandbox.FreeAddr(t), "--device-port", portOf(sandbox.FreeAddr(t)))
 	f.run("enroll", "--fleet", "other", "x")
 	f.startBroker()
 	otherFleet := filepath.Join(f.work, "outvane-pki", "other")

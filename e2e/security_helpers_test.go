@@ -34,6 +34,8 @@ type secured struct {
 	*stack.Stack
 	t    *testing.T
 	work string
+	// deviceAddr is that of the device port.
+	deviceAddr string
 }
 
 // newSecured makes the test parallel. Its broker is not started yet.
@@ -44,9 +46,12 @@ func newSecured(t *testing.T) *secured {
 	f := &secured{t: t, work: shortDir(t), Stack: &stack.Stack{
 		T: t, Fleet: fmt.Sprint("f", fleets.Add(1)), Broker: &sandbox.Broker{Addr: addr, URL: "mqtts://" + addr},
 	}}
-	f.run("init", "--host", addr, "--fleet", f.Fleet)
+	f.deviceAddr = sandbox.FreeAddr(t)
+	f.run("init", "--host", addr, "--device-port", portOf(f.deviceAddr), "--fleet", f.Fleet)
 	return f
 }
+
+func portOf(addr string) string { return addr[strings.LastIndex(addr, ":")+1:] }
 
 func (f *secured) startBroker() {
 	f.t.Helper()

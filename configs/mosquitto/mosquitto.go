@@ -16,10 +16,12 @@ type Config struct {
 	Fleets []Listener
 }
 
-// Listener is one fleet's port.
+// Listener is one fleet's ports.
 type Listener struct {
 	Name string
 	Port int
+	// DevicePort is zero in a fleet that init has given no signer yet.
+	DevicePort int
 	// Bind is the one address to listen on, or empty for all.
 	Bind string
 	// Dir starts each path. It is empty, or ends with a slash.
@@ -29,14 +31,22 @@ type Listener struct {
 // Render returns the file.
 func (c Config) Render() ([]byte, error) { return render("mosquitto.conf.tmpl", c) }
 
-// ACL fills in one fleet's acl_file. Devices need no entry.
+// ACL fills in one fleet's acl_file. Devices need no entry, but for the dotted.
 type ACL struct {
 	Fleet   string
 	Users   []User
+	Dotted  []Dotted
 	Retired []string
+	// Joining lets devices ask for certificates.
+	Joining bool
+	// DevicePort makes it the ACL of that port, where only devices and join files have rights.
+	DevicePort bool
 }
 
-// User is a bridge, an operator or a viewer.
+// Dotted is a device with a dot in its name. Home Assistant allows none in a topic, so its Node has underscores.
+type Dotted struct{ Name, Node string }
+
+// User is any login but a device's.
 type User struct{ Name, Role string }
 
 // Render returns the file.

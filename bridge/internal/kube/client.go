@@ -103,6 +103,11 @@ func (c *Client) Nodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList]
 	return typed[corev1.Node, corev1.NodeList](c, c.core, "nodes", "")
 }
 
+// ConfigMaps returns the client of one namespace's ConfigMaps.
+func (c *Client) ConfigMaps(namespace string) *gentype.ClientWithList[*corev1.ConfigMap, *corev1.ConfigMapList] {
+	return typed[corev1.ConfigMap, corev1.ConfigMapList](c, c.core, "configmaps", namespace)
+}
+
 // Leases returns the client of one namespace's Leases.
 func (c *Client) Leases(namespace string) *gentype.ClientWithList[*coordinationv1.Lease, *coordinationv1.LeaseList] {
 	return typed[coordinationv1.Lease, coordinationv1.LeaseList](c, c.coordination, "leases", namespace)

@@ -1,11 +1,35 @@
 package enrolment
 
 import (
+	"crypto/ecdsa"
+	"crypto/rsa"
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strings"
 )
+
+// ParseRequest reads a certificate request, and checks that its maker has the key, and that the key is strong.
+func ParseRequest(der []byte) (*x509.CertificateRequest, error) {
+	request, err := x509.ParseCertificateRequest(der)
+	if err != nil {
+		return nil, fmt.Errorf("is damaged: %w", err)
+	}
+	rsaKey, isRSA := request.PublicKey.(*rsa.PublicKey)
+	ecKey, isEC := request.PublicKey.(*ecdsa.PublicKey)
+	switch {
+	case isRSA && rsaKey.N.BitLen() < 2048 || isEC && ecKey.Params().BitSize < 256:
+		return nil, errors.New("has too weak a key: use P-256, Ed25519, or RSA of at least 2048 bits")
+	case isRSA && rsaKey.N.BitLen() > 8192: // it could take seconds to check
+		return nil, errors.New("has too long a key: use P-256, Ed25519, or RSA of at most 8192 bits")
+	}
+	if err := request.CheckSignature(); err != nil {
+		return nil, fmt.Errorf("is damaged: %w", err)
+	}
+	return request, nil
+}
 
 // KeyID names a public key, given as a DER SubjectPublicKeyInfo.
 func KeyID(publicKey []byte) string {

@@ -2,35 +2,54 @@ package pki
 
 import (
 	"bytes"
-	"crypto/rand"
-	"crypto/x509"
 	"fmt"
 	"maps"
-	"math/big"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/outvane/outvane/configs/mosquitto"
 	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/identity/enrolment"
 )
 
 // staleBrokerFiles returns, by path, what the ledger calls for and the broker's folder lacks.
 func (a *Authority) staleBrokerFiles() (map[string][]byte, error) {
-	acl, err := a.acl().Render()
+	files, acl, authorities := map[string][]byte{}, a.acl(), []*keyPair{{a.cert, a.key}}
+	if err := a.addStale(files, "", acl, authorities); err != nil || a.ledger.DevicePort == 0 {
+		return files, err
+	}
+	signer, err := a.readSigner()
 	if err != nil {
 		return nil, err
+	} else if signer != nil {
+		authorities = append(authorities, signer)
 	}
-	files := map[string][]byte{a.brokerPath(".acl"): acl, a.brokerPath(".ca.crt"): a.caPEM()}
-	maps.DeleteFunc(files, func(path string, wanted []byte) bool {
-		found, _ := os.ReadFile(path)
-		return bytes.Equal(found, wanted)
-	})
-	if !a.crlIsCurrent() {
-		files[a.brokerPath(".crl")], err = a.signCRL()
+	acl.DevicePort = true
+	return files, a.addStale(files, "_devices", acl, authorities)
+}
+
+// addStale adds those of one listener's files that are missing or out of date.
+func (a *Authority) addStale(files map[string][]byte, listener string, acl mosquitto.ACL, authorities []*keyPair) error {
+	rules, err := acl.Render()
+	if err != nil {
+		return err
 	}
-	return files, err
+	var trusted []byte
+	for _, authority := range authorities {
+		trusted = append(trusted, encodePEM("CERTIFICATE", authority.cert.Raw)...)
+	}
+	for path, wanted := range map[string][]byte{a.brokerPath(listener + ".acl"): rules, a.brokerPath(listener + ".ca.crt"): trusted} {
+		if found, _ := os.ReadFile(path); !bytes.Equal(found, wanted) {
+			files[path] = wanted
+		}
+	}
+	if path := a.brokerPath(listener + ".crl"); !a.crlsAreCurrent(path, authorities) {
+		files[path], err = a.signCRLs(authorities)
+	}
+	return err
 }
 
 // syncBroker brings the broker's folder up to the ledger, and reports whether that changed anything.
@@ -65,38 +84,44 @@ func (a *Authority) CheckBroker() error {
 }
 
 func (a *Authority) acl() mosquitto.ACL {
-	acl := mosquitto.ACL{Fleet: a.Fleet}
+	acl := mosquitto.ACL{Fleet: a.Fleet, Joining: a.ledger.DevicePort != 0}
+	add := func(name string, role bundle.Role) {
+		acl.Users = append(acl.Users, mosquitto.User{Name: name, Role: string(role)})
+	}
 	for _, name := range sorted(a.ledger.Identities) {
 		switch id := a.ledger.Identities[name]; {
 		case id.Retired:
-			acl.Retired = append(acl.Retired, name)
-		case id.Role != bundle.Device && id.Role != roleBroker:
-			acl.Users = append(acl.Users, mosquitto.User{Name: name, Role: string(id.Role)})
+			acl.Retired = append(acl.Retired, a.LoginsOf(name)...)
+		case id.Role != bundle.Device && id.Role != roleBroker && id.Role != roleSigner:
+			add(name, id.Role)
+		case id.Role == bundle.Device && strings.Contains(name, "."):
+			acl.Dotted = append(acl.Dotted, mosquitto.Dotted{Name: name, Node: strings.ReplaceAll(name, ".", "_")})
 		}
+	}
+	if !acl.Joining {
+		return acl
+	}
+	if a.ledger.has(a.NameOf(bundle.Bridge)) {
+		add(a.NameOf(RoleIssuer), RoleIssuer)
+	}
+	add(a.NameOf(RoleTool), RoleTool)
+	for _, login := range enrolment.JoinLogins(a.Fleet) {
+		add(login, bundle.Join)
 	}
 	return acl
 }
 
-// crlNumber grows with every revocation.
-func (a *Authority) crlNumber() *big.Int { return big.NewInt(int64(len(a.ledger.Revoked) + 1)) }
-
-func (a *Authority) crlIsCurrent() bool {
-	text, _ := os.ReadFile(a.brokerPath(".crl"))
-	crl, err := x509.ParseRevocationList(decodePEM(text))
-	return err == nil && crl.CheckSignatureFrom(a.cert) == nil && slices.EqualFunc(crl.RevokedCertificateEntries, a.ledger.Revoked,
-		func(entry x509.RevocationListEntry, r revocation) bool {
-			return entry.SerialNumber.Cmp(r.Serial.number()) == 0
-		})
-}
-
-func (a *Authority) signCRL() ([]byte, error) {
-	// Outside the list's dates mosquitto refuses everybody, so they are the authority's own.
-	list := &x509.RevocationList{Number: a.crlNumber(), ThisUpdate: a.cert.NotBefore, NextUpdate: a.cert.NotAfter}
-	for _, r := range a.ledger.Revoked {
-		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries, x509.RevocationListEntry{SerialNumber: r.Serial.number(), RevocationTime: r.Time})
+// LoginsOf returns every user name under which an identity's key can log in.
+func (a *Authority) LoginsOf(name string) []string {
+	switch role := roleOf(name); {
+	case role == roleSigner:
+		return nil
+	case role == bundle.Device && a.ledger.DevicePort != 0:
+		return []string{name, enrolment.ReturnLogin(name)}
+	case role == bundle.Bridge && a.ledger.DevicePort != 0:
+		return []string{name, a.NameOf(RoleIssuer)}
 	}
-	der, err := x509.CreateRevocationList(rand.Reader, list, a.cert, a.key)
-	return encodePEM("X509 CRL", der), err
+	return []string{name}
 }
 
 // renderConfig returns the mosquitto.conf of every fleet in the folder.
@@ -108,7 +133,7 @@ func (a *Authority) renderConfig() ([]byte, error) {
 	var c mosquitto.Config
 	for _, fleet := range sorted(ledgers) {
 		l := ledgers[fleet]
-		listener := mosquitto.Listener{Name: fleet, Port: l.Port}
+		listener := mosquitto.Listener{Name: fleet, Port: l.Port, DevicePort: l.DevicePort}
 		if l.BrokerDir != "" {
 			listener.Dir = l.BrokerDir + "/"
 		}

@@ -35,6 +35,8 @@ type Authority struct {
 	others map[string]*ledger // by fleet
 	cert   *x509.Certificate
 	key    crypto.Signer
+	// signer is nil until [Authority.readSigner] or [Authority.signSigner] has set it.
+	signer *keyPair
 	// formerBrokerDir is the --broker-dir that this run of init replaces.
 	formerBrokerDir string
 	// unread says why the broker may revoke more than the ledger does.
@@ -104,8 +106,16 @@ func (a *Authority) path(parts ...string) string {
 	return filepath.Join(a.dir, a.Fleet, filepath.Join(parts...))
 }
 
-// roleBroker is the one identity that is no client, and so has no bundle.
-const roleBroker bundle.Role = "broker"
+// These roles have no bundle of their own.
+const (
+	roleBroker bundle.Role = "broker"
+	// roleSigner is the authority with which the bridge signs devices.
+	roleSigner bundle.Role = "signer"
+	// RoleIssuer is the bridge's second login, on which it answers requests for certificates.
+	RoleIssuer bundle.Role = "issuer"
+	// RoleTool is the login under which the tool talks to that.
+	RoleTool bundle.Role = "tool"
+)
 
 // NameOf returns the name of the fleet's one bridge or operator. No device's
 // name can have an underscore, so no device can get their rights.
@@ -113,7 +123,7 @@ func (a *Authority) NameOf(role bundle.Role) string { return string(role) + "_" 
 
 const viewerPrefix = "viewer_"
 
-// PathOf returns an identity's bundle, or the broker's certificate.
+// PathOf returns an identity's bundle, or the broker's or the signer's certificate.
 func (a *Authority) PathOf(name string) string {
 	switch role, rest, other := strings.Cut(name, "_"); {
 	case !other:
@@ -122,6 +132,8 @@ func (a *Authority) PathOf(name string) string {
 		return a.path("viewers", rest+".yaml")
 	case bundle.Role(role) == roleBroker:
 		return a.brokerPath(".broker.crt")
+	case bundle.Role(role) == roleSigner:
+		return a.path("signer.crt")
 	default:
 		return a.path(role + ".yaml")
 	}

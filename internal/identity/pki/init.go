@@ -28,6 +28,8 @@ type InitOptions struct {
 	Hosts []string
 	// BrokerDir is where the broker's folder will be on its host. Without it, paths are relative.
 	BrokerDir string
+	// DevicePort is where devices join, and connect with what the bridge has signed. Zero chooses one.
+	DevicePort int
 }
 
 // Made says what Init did.
@@ -42,6 +44,8 @@ type Made struct {
 	Config string
 	// Restart means that a running broker needs more than a reload, since its listeners have changed.
 	Restart bool
+	// OpenedPort is the device port, if it is new.
+	OpenedPort int
 	// BrokerUser was given the broker's folder, if root made it.
 	BrokerUser string
 }
@@ -84,6 +88,13 @@ func Init(dir string, o InitOptions) (made Made, err error) {
 	if err != nil {
 		return made, err
 	}
+	opened, err := a.setDevicePort(o.DevicePort)
+	if err != nil {
+		return made, err
+	}
+	if opened {
+		made.OpenedPort = a.ledger.DevicePort
+	}
 	if made.BrokerUser, err = a.prepare(); err != nil {
 		return made, err
 	}
@@ -92,7 +103,7 @@ func Init(dir string, o InitOptions) (made Made, err error) {
 	if err = cmp.Or(err, a.unread); err != nil {
 		return made, err
 	}
-	if made.Issued, err = a.issueServices(moved); err != nil {
+	if made.Issued, err = a.issueServices(moved || opened); err != nil {
 		return made, err
 	}
 	made.URL = a.ledger.url()
@@ -130,20 +141,15 @@ func (a *Authority) startLedger(hosts []string) error {
 // Earlier names stay, since devices still have them in their bundles.
 func (a *Authority) setBrokerLocation(hosts []string, port int, brokerDir string) (moved bool, err error) {
 	l := a.ledger
-	holder := func(port int) string {
-		for fleet, other := range a.others {
-			if other.Port == port {
-				return fleet
-			}
-		}
-		return ""
-	}
 	if port = cmp.Or(port, l.Port); port == 0 {
-		for port = DefaultPort; holder(port) != ""; port++ {
+		for port = DefaultPort; a.holderOf(port) != ""; port++ {
 		}
 	}
-	if fleet := holder(port); fleet != "" {
+	if fleet := a.holderOf(port); fleet != "" {
 		return false, fmt.Errorf("--host: the fleet %s has the port %d, and each needs its own: give another", fleet, port)
+	}
+	if port == l.DevicePort {
+		return false, fmt.Errorf("--host: %d is the fleet's device port: leave the port out", port)
 	}
 	if port != l.Port && slices.ContainsFunc(a.Names(), func(name string) bool { return l.Identities[name].Role == bundle.Device }) {
 		return false, fmt.Errorf("--host: the fleet's devices connect to the port %d, and would be shut out by another: leave the port out", l.Port)
@@ -159,6 +165,43 @@ func (a *Authority) setBrokerLocation(hosts []string, port int, brokerDir string
 		a.formerBrokerDir, l.BrokerDir = l.BrokerDir, path.Clean(brokerDir)
 	}
 	return moved, nil
+}
+
+// holderOf returns the other fleet that listens on a port, if any.
+func (a *Authority) holderOf(port int) string {
+	for fleet, other := range a.others {
+		if other.Port == port || other.DevicePort == port {
+			return fleet
+		}
+	}
+	return ""
+}
+
+// devicePortOffset leaves the next ports to further fleets.
+const devicePortOffset = 10
+
+// setDevicePort reports whether the port is new.
+func (a *Authority) setDevicePort(port int) (opened bool, err error) {
+	l := a.ledger
+	if port = cmp.Or(port, l.DevicePort); port == 0 {
+		step := 1
+		if l.Port > 65000 {
+			step = -1
+		}
+		for port = l.Port + step*devicePortOffset; a.holderOf(port) != ""; port += step {
+		}
+	}
+	switch fleet := a.holderOf(port); {
+	case port < 1 || port > 65535 || port == l.Port:
+		return false, fmt.Errorf("--device-port: give a port from 1 to 65535 other than the fleet's own, %d", l.Port)
+	case fleet != "":
+		return false, fmt.Errorf("--device-port: the fleet %s has the port %d, and each needs its own: give another", fleet, port)
+	case port != l.DevicePort && len(l.Tokens) > 0:
+		return false, fmt.Errorf("--device-port: join files hold the port %d, and their devices would be shut out by another: use outvane broker move", l.DevicePort)
+	}
+	opened = port != l.DevicePort
+	l.Format, l.DevicePort = ledgerFormat, port
+	return opened, nil
 }
 
 // prepare makes the authority and the broker's folder, where they are missing.
@@ -181,10 +224,10 @@ func (a *Authority) prepare() (brokerUser string, err error) {
 	return giveToMosquitto(a.BrokerDir())
 }
 
-// issueServices issues what the broker, the bridge and the operator lack.
+// issueServices issues what the broker, the signer, the bridge and the operator lack.
 func (a *Authority) issueServices(moved bool) (Issued, error) {
 	var names []string
-	for _, role := range []bundle.Role{roleBroker, bundle.Bridge, bundle.Operator} {
+	for _, role := range []bundle.Role{roleBroker, roleSigner, bundle.Bridge, bundle.Operator} {
 		name := a.NameOf(role)
 		missing := !a.ledger.has(name)
 		if missing {
@@ -196,9 +239,9 @@ func (a *Authority) issueServices(moved bool) (Issued, error) {
 		}
 		if role == bundle.Bridge {
 			old, err := bundle.Read(a.PathOf(name))
-			missing = missing || err == nil && (old.SignedLabels == nil || !maps.EqualFunc(old.SignedLabels.Except, a.signedLabels().Except, maps.Equal))
+			missing = missing || err == nil && (!a.hasSigner(old) || old.SignedLabels == nil || !maps.EqualFunc(old.SignedLabels.Except, a.signedLabels().Except, maps.Equal))
 		}
-		if missing || moved || checkAbsent(a.PathOf(name)) == nil {
+		if missing || moved && role != roleSigner || checkAbsent(a.PathOf(name)) == nil {
 			names = append(names, name)
 		}
 	}

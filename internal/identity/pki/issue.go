@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"slices"
+	"time"
 
 	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/identity/enrolment"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/topics"
 )
@@ -32,7 +35,7 @@ type Issued struct {
 }
 
 // Enroll makes a bundle for each new device or viewer. If one is refused, none is made.
-func (a *Authority) Enroll(role bundle.Role, requests []Request, days int) (Issued, error) {
+func (a *Authority) Enroll(role bundle.Role, requests []Request, validFor time.Duration) (Issued, error) {
 	if err := a.mergeRevocations(); err != nil {
 		return Issued{}, err
 	}
@@ -58,7 +61,7 @@ func (a *Authority) Enroll(role bundle.Role, requests []Request, days int) (Issu
 		}
 	}
 	maps.Copy(a.ledger.Identities, fresh)
-	return a.reissue(sorted(fresh), days)
+	return a.reissue(sorted(fresh), validFor)
 }
 
 // newIdentity carries over what must outlast a name's retirement.
@@ -108,7 +111,7 @@ func checkLabels(labels map[string]string) error {
 
 // Renew signs again for each name, and adds the request's labels to those that it has.
 // Earlier certificates stay valid, since they are in use until the new ones arrive.
-func (a *Authority) Renew(requests []Request, days int) (Issued, error) {
+func (a *Authority) Renew(requests []Request, validFor time.Duration) (Issued, error) {
 	if err := a.mergeRevocations(); err != nil {
 		return Issued{}, err
 	}
@@ -117,9 +120,10 @@ func (a *Authority) Renew(requests []Request, days int) (Issued, error) {
 		if !a.ledger.has(r.Name) {
 			return Issued{}, fmt.Errorf("%.80q is not enrolled in the fleet %s: see outvane list", r.Name, a.Fleet)
 		}
-		labels[r.Name] = map[string]string{}
-		maps.Copy(labels[r.Name], a.ledger.Identities[r.Name].Labels)
-		maps.Copy(labels[r.Name], r.Labels)
+		if a.ledger.Identities[r.Name].JoinedKey != "" {
+			return Issued{}, fmt.Errorf("%s has joined, and has no bundle to renew", r.Name)
+		}
+		labels[r.Name] = merged(a.ledger.Identities[r.Name].Labels, r.Labels)
 		if err := checkLabels(labels[r.Name]); err != nil {
 			return Issued{}, err
 		}
@@ -129,21 +133,39 @@ func (a *Authority) Renew(requests []Request, days int) (Issued, error) {
 			id.Labels = labels[name]
 		}
 	}
-	return a.reissue(sorted(labels), days)
+	return a.reissue(sorted(labels), validFor)
 }
 
-// reissue signs for names that are in the ledger, and saves everything. Zero days means the role's own.
-func (a *Authority) reissue(names []string, days int) (issued Issued, err error) {
+// merged returns a new map, in which the later labels win.
+func merged(labels, later map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, labels)
+	maps.Copy(all, later)
+	return all
+}
+
+// reissue signs for names that are in the ledger, and saves everything. A zero validFor means the role's own.
+func (a *Authority) reissue(names []string, validFor time.Duration) (issued Issued, err error) {
+	// The bridge's bundle holds the signer's certificate, and so follows it.
+	signer, bridge := a.NameOf(roleSigner), a.NameOf(bundle.Bridge)
+	if slices.Contains(names, signer) {
+		names = append([]string{signer}, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == signer })...)
+		if a.ledger.has(bridge) && !slices.Contains(names, bridge) {
+			names = append(names, bridge)
+		}
+	}
 	files := make([][]byte, len(names))
 	for i, name := range names {
 		switch a.ledger.Identities[name].Role {
+		case roleSigner:
+			files[i], err = a.signSigner(cmp.Or(validFor, serviceLifetime))
 		case roleBroker:
 			issued.BrokerChanged = true
-			files[i], err = a.signBroker(name, cmp.Or(days, serviceDays))
+			files[i], err = a.signBroker(name, cmp.Or(validFor, serviceLifetime))
 		case bundle.Bridge, bundle.Operator:
-			files[i], err = a.signBundle(name, cmp.Or(days, serviceDays))
+			files[i], err = a.signBundle(name, cmp.Or(validFor, serviceLifetime))
 		default:
-			files[i], err = a.signBundle(name, cmp.Or(days, DeviceDays))
+			files[i], err = a.signBundle(name, cmp.Or(validFor, enrolment.DefaultLifetime))
 		}
 		if err != nil {
 			return Issued{}, err
@@ -163,21 +185,21 @@ func (a *Authority) reissue(names []string, days int) (issued Issued, err error)
 	return issued, err
 }
 
-func (a *Authority) signBroker(name string, days int) ([]byte, error) {
+func (a *Authority) signBroker(name string, validFor time.Duration) ([]byte, error) {
 	key, err := keyAt(a.brokerPath(".broker.key"))
 	if err != nil {
 		return nil, err
 	}
-	return a.issue(name, key.Public(), days)
+	return a.issue(name, key.Public(), validFor)
 }
 
-func (a *Authority) signBundle(name string, days int) ([]byte, error) {
+func (a *Authority) signBundle(name string, validFor time.Duration) ([]byte, error) {
 	id := a.ledger.Identities[name]
 	public, private, err := a.keyOf(name)
 	if err != nil {
 		return nil, err
 	}
-	cert, err := a.issue(name, public, days)
+	cert, err := a.issue(name, public, validFor)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +208,10 @@ func (a *Authority) signBundle(name string, days int) ([]byte, error) {
 		CA: string(a.caPEM()), Certificate: string(cert), Key: string(private), KeyFile: id.KeyFile,
 	}
 	if id.Role == bundle.Bridge {
-		b.SignedLabels = a.signedLabels()
+		b.SignedLabels, b.Move, b.FormerBrokers = a.signedLabels(), a.ledger.Move, a.ledger.FormerBrokers
+		if b.Signer, err = a.bridgeSigner(b.Leaf()); err != nil {
+			return nil, err
+		}
 	}
 	return b.Encode()
 }

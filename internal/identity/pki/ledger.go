@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,11 +17,13 @@ import (
 
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/topics"
 )
 
 const (
-	ledgerFile   = "ledger.json"
-	ledgerFormat = 1
+	ledgerFile = "ledger.json"
+	// ledgerFormat is that of a fleet with a device port, which a release that reads only 1 would drop.
+	ledgerFormat = 2
 )
 
 // ledger is all that a fleet's authority has signed. It is saved before a
@@ -29,18 +32,25 @@ type ledger struct {
 	Format     int                  `json:"format"`
 	Hosts      []string             `json:"hosts"`
 	Port       int                  `json:"port"`
+	DevicePort int                  `json:"devicePort,omitempty"`
 	BrokerDir  string               `json:"brokerDir,omitempty"`
 	Identities map[string]*Identity `json:"identities"`
-	Revoked    []revocation         `json:"revoked,omitempty"`
+	Tokens     map[string]*Token    `json:"tokens,omitempty"`
+	// Move is the newest order to use another broker, and FormerBrokers are the URLs that devices may still be at.
+	Move          *topics.Move `json:"move,omitempty"`
+	FormerBrokers []string     `json:"formerBrokers,omitempty"`
+	Revoked       []revocation `json:"revoked,omitempty"`
 }
 
 // Identity is one name that the broker knows.
 type Identity struct {
 	Role   bundle.Role       `json:"role"`
 	Labels map[string]string `json:"labels,omitempty"`
-	// Expires is the end of the newest certificate.
-	Expires time.Time `json:"expires"`
-	Retired bool      `json:"retired,omitempty"`
+	// Expires is the end of the newest certificate that the folder has signed. It is zero for a device that has joined.
+	Expires time.Time `json:"expires,omitzero"`
+	// JoinedKey is the id of the key with which a device has joined. Only the bridge signs for such a one.
+	JoinedKey string `json:"joinedKey,omitempty"`
+	Retired   bool   `json:"retired,omitempty"`
 	// Readmitted means that the name was enrolled again after it was retired.
 	Readmitted bool `json:"readmitted,omitempty"`
 	// Revision is that of the labels in a device's newest certificate.
@@ -50,7 +60,7 @@ type Identity struct {
 	// PublicKey and KeyFile are set where the key has stayed on the device.
 	PublicKey []byte `json:"publicKey,omitempty"`
 	KeyFile   string `json:"keyFile,omitempty"`
-	// Serials are those of its certificates that are not revoked.
+	// Serials are those of its certificates that are not revoked. What the bridge renews keeps its serial number, so they cover that too.
 	Serials []serial `json:"serials,omitempty"`
 }
 
@@ -58,6 +68,8 @@ type revocation struct {
 	Name   string    `json:"name"`
 	Serial serial    `json:"serial"`
 	Time   time.Time `json:"time"`
+	// Replaced means that the name went to another key, and was not retired.
+	Replaced bool `json:"replaced,omitempty"`
 }
 
 // serial is text in the file, since tools such as jq round a long number.
@@ -65,8 +77,22 @@ type serial []byte
 
 func (s serial) number() *big.Int { return new(big.Int).SetBytes(s) }
 
-func (l *ledger) url() string {
-	return "mqtts://" + net.JoinHostPort(l.Hosts[0], strconv.Itoa(l.Port))
+func (s serial) equal(other serial) bool { return s.number().Cmp(other.number()) == 0 }
+
+func newSerial() serial {
+	number := make(serial, 15)
+	rand.Read(number)
+	return number
+}
+
+func (l *ledger) url() string { return l.urlAt(l.Port) }
+
+func (l *ledger) urlAt(port int) string {
+	return "mqtts://" + net.JoinHostPort(l.Hosts[0], strconv.Itoa(port))
+}
+
+func (l *ledger) revokes(number serial) bool {
+	return slices.ContainsFunc(l.Revoked, func(r revocation) bool { return r.Serial.equal(number) })
 }
 
 func (l *ledger) has(name string) bool {
@@ -103,7 +129,8 @@ func parseLedger(text []byte) (*ledger, error) {
 	if l.Format > ledgerFormat {
 		return nil, fmt.Errorf("has the format %d, and this release reads up to %d: upgrade outvane", l.Format, ledgerFormat)
 	}
-	if err != nil || len(l.Hosts) == 0 || l.Identities == nil || slices.Contains(slices.Collect(maps.Values(l.Identities)), nil) {
+	if err != nil || len(l.Hosts) == 0 || l.Identities == nil || slices.Contains(slices.Collect(maps.Values(l.Identities)), nil) ||
+		slices.Contains(slices.Collect(maps.Values(l.Tokens)), nil) {
 		return nil, errors.New("is damaged: restore it from a backup")
 	}
 	return &l, nil

@@ -276,7 +276,7 @@ func TestEnrollmentsAtOnceAreAllRecorded(t *testing.T) {
 	group.Wait()
 	a := must(Open(dir, ""))
 	defer a.Close()
-	if names := a.Names(); len(names) != 8+3 {
+	if names := a.Names(); len(names) != 8+4 {
 		t.Errorf("the ledger has %v", names)
 	}
 }

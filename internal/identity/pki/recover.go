@@ -18,16 +18,17 @@ import (
 // missed is what a broker's folder revokes and the ledger does not, as after a restore from a backup.
 type missed struct {
 	revoked []revocation
-	retired map[string]bool
+	// retired and replaced are by name.
+	retired, replaced map[string]bool
 }
 
 // findMissed reads the broker's folder here, and its copy at --broker-dir if that is on this machine.
 // With an error, it still returns all that it could read.
 func (a *Authority) findMissed() (m missed, err error) {
-	m.retired = map[string]bool{}
+	m.retired, m.replaced = map[string]bool{}, map[string]bool{}
 	known, holders, lifted := map[string]bool{}, map[string]string{}, map[string]bool{}
 	for _, r := range a.ledger.Revoked {
-		known[r.Serial.number().String()], lifted[r.Name] = true, true
+		known[r.Serial.number().String()], lifted[r.Name] = true, lifted[r.Name] || !r.Replaced
 	}
 	for name, id := range a.ledger.Identities {
 		lifted[name] = lifted[name] || id.Readmitted
@@ -44,8 +45,11 @@ func (a *Authority) findMissed() (m missed, err error) {
 		for _, entry := range crl {
 			if number := entry.SerialNumber.String(); !known[number] {
 				known[number] = true
-				m.revoked = append(m.revoked, revocation{holders[number], entry.SerialNumber.Bytes(), entry.RevocationTime})
-				if name, held := holders[number]; held {
+				replaced := entry.ReasonCode == reasonSuperseded
+				m.revoked = append(m.revoked, revocation{holders[number], entry.SerialNumber.Bytes(), entry.RevocationTime, replaced})
+				if name, held := holders[number]; held && replaced {
+					m.replaced[name] = true
+				} else if held {
 					m.retired[name] = true
 				}
 			}
@@ -90,12 +94,16 @@ func (a *Authority) mergeRevocations() error {
 	}
 	// These go first, since the last revocation stands for a list that the broker has yet to load.
 	a.ledger.Revoked = append(m.revoked, a.ledger.Revoked...)
+	for _, name := range sorted(m.replaced) {
+		if err := a.revokeKey(name); err != nil {
+			return err
+		}
+	}
 	for _, name := range sorted(m.retired) {
 		if a.ledger.Identities[name] == nil {
 			a.ledger.Identities[name] = &Identity{Role: roleOf(name)}
 		}
 		a.retire(name)
-		// Its key must never be signed again.
 		if err := a.removeBundle(name); err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -22,11 +21,10 @@ import (
 	"github.com/outvane/outvane/internal/identity/enrolment"
 )
 
-// The lives of certificates, in days.
+// The lives of certificates other than devices'.
 const (
-	DeviceDays    = 3 * 365
-	serviceDays   = 10 * 365
-	authorityDays = 30 * 365
+	serviceLifetime   = 10 * 365 * 24 * time.Hour
+	authorityLifetime = 30 * 365 * 24 * time.Hour
 )
 
 // epoch is when every certificate becomes valid, so that a device with no clock
@@ -80,7 +78,7 @@ func (a *Authority) makeCA() error {
 	}
 	template := &x509.Certificate{
 		Subject:   pkix.Name{Organization: []string{"Outvane"}, CommonName: a.Fleet},
-		NotBefore: epoch, NotAfter: a.now.AddDate(0, 0, authorityDays),
+		NotBefore: epoch, NotAfter: a.now.Add(authorityLifetime),
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
 		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
@@ -112,15 +110,13 @@ func keyAt(path string) (crypto.Signer, error) {
 }
 
 // issue signs a certificate for a name in the ledger, and notes it there.
-func (a *Authority) issue(name string, key crypto.PublicKey, days int) ([]byte, error) {
+func (a *Authority) issue(name string, key crypto.PublicKey, validFor time.Duration) ([]byte, error) {
 	id := a.ledger.Identities[name]
-	number := make(serial, 15)
-	rand.Read(number)
-	template := a.clientTemplate(name, number.number(), days)
+	number := newSerial()
+	template := a.clientTemplate(name, number.number(), validFor)
 	if id.Role == bundle.Device {
-		// The time keeps it growing where the ledger was restored from a backup.
-		id.Revision = max(a.now.UnixMilli(), id.Revision+1)
-		template.URIs = []*url.URL{enrolment.Labels{Fleet: a.Fleet, Revision: id.Revision, Values: id.Labels}.URI()}
+		a.revise(id)
+		template.URIs = []*url.URL{enrolment.Labels{Fleet: a.Fleet, Revision: id.Revision, Values: id.Labels}.URI(), enrolment.IssuedURI(a.now)}
 	}
 	if id.Role == roleBroker {
 		// No client's certificate has this use, so none can pose as the broker.
@@ -141,8 +137,11 @@ func (a *Authority) issue(name string, key crypto.PublicKey, days int) ([]byte, 
 	return encodePEM("CERTIFICATE", der), nil
 }
 
-func (a *Authority) clientTemplate(name string, number *big.Int, days int) *x509.Certificate {
-	end := a.now.AddDate(0, 0, days).UTC().Truncate(time.Second)
+// revise goes by the time, which keeps the revision growing where the ledger was restored from a backup.
+func (a *Authority) revise(id *Identity) { id.Revision = max(a.now.UnixMilli(), id.Revision+1) }
+
+func (a *Authority) clientTemplate(name string, number *big.Int, validFor time.Duration) *x509.Certificate {
+	end := a.now.Add(validFor).UTC().Truncate(time.Second)
 	if end.After(a.cert.NotAfter) {
 		end = a.cert.NotAfter
 	}
@@ -165,17 +164,9 @@ func ParseCSR(text []byte) (*CSR, error) {
 	if block == nil || block.Type != "CERTIFICATE REQUEST" && block.Type != "NEW CERTIFICATE REQUEST" {
 		return nil, errors.New("holds no request: it should be PEM text, starting with -----BEGIN CERTIFICATE REQUEST-----")
 	}
-	request, err := x509.ParseCertificateRequest(block.Bytes)
-	if err == nil {
-		err = request.CheckSignature()
-	}
+	request, err := enrolment.ParseRequest(block.Bytes)
 	if err != nil {
-		return nil, fmt.Errorf("is damaged: %w", err)
-	}
-	rsaKey, isRSA := request.PublicKey.(*rsa.PublicKey)
-	ecKey, isEC := request.PublicKey.(*ecdsa.PublicKey)
-	if isRSA && rsaKey.N.BitLen() < 2048 || isEC && ecKey.Params().BitSize < 256 {
-		return nil, errors.New("has too weak a key: use P-256, Ed25519, or RSA of at least 2048 bits")
+		return nil, err
 	}
 	return &CSR{Name: request.Subject.CommonName, publicKey: request.RawSubjectPublicKeyInfo}, nil
 }

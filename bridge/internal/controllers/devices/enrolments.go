@@ -37,6 +37,9 @@ func (e *enrolments) trust(login mqtt.Endpoint) {
 	if !e.authorities.AppendCertsFromPEM([]byte(login.Bundle.CA)) && login.TLS != nil {
 		e.authorities = login.TLS.RootCAs
 	}
+	if signer := login.Bundle.Signer; signer != nil && login.Bundle.CA != "" {
+		e.authorities.AppendCertsFromPEM([]byte(signer.Certificate))
+	}
 	signed := login.Bundle.SignedLabels
 	if e.required = signed != nil; e.required {
 		e.exempt = signed.Except

@@ -48,13 +48,12 @@ logs in, which would evict them: on a device it asks the running agent instead.`
 			}
 		}
 		if s.broker == (mqtt.Broker{Plaintext: s.broker.Plaintext}) || cmd.Flags().Changed("dir") {
-			a, err := f.open()
+			a, err := f.learnOf(cmd, args...)
 			if errors.Is(err, pki.ErrNoFolder) {
 				return fmt.Errorf("%w; on a device give --bundle, and for a broker of your own --broker", err)
 			} else if err != nil {
 				return err
 			}
-			a.Close()
 			if o.Authority, o.Fleet = a, a.Fleet; o.Broker.Bundle == "" {
 				o.Broker.Bundle = a.PathOf(a.NameOf(bundle.Operator))
 			}

@@ -77,7 +77,7 @@ nothing. Each program that is connected at one time needs its own.`,
 			})
 			requests = requests[:len(names)+len(listed)]
 		}
-		issued, err := a.Enroll(role, requests, o.days)
+		issued, err := a.Enroll(role, requests, o.lifetime())
 		printIssued(cmd.OutOrStdout(), a, issued)
 		if kept := asked - len(requests); kept > 0 && err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "Left alone, as enrolled already: %s. outvane renew --from changes their labels.\n", show.Plural(kept, "device"))

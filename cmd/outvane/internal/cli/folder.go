@@ -56,9 +56,10 @@ func (f *folder) completeNames(_ *cobra.Command, args []string, prefix string) (
 
 // signingFlags tell enroll and renew what to sign.
 type signingFlags struct {
-	from   string
-	labels []string
-	days   int
+	from     string
+	labels   []string
+	days     int
+	validFor lifetime
 	// stderr is told of the lines in the file that are no devices.
 	stderr func() io.Writer
 }
@@ -67,8 +68,15 @@ func declareSigningFlags(cmd *cobra.Command) *signingFlags {
 	o := &signingFlags{stderr: cmd.ErrOrStderr}
 	cmd.Flags().StringVar(&o.from, "from", "", "a `file` of devices: a name and labels on each line, or a table with a column \"name\"")
 	cmd.Flags().StringSliceVarP(&o.labels, "labels", "l", nil, "`pairs` such as site=lyon, which become labels under device.outvane.dev/")
-	cmd.Flags().IntVar(&o.days, "days", 0, fmt.Sprintf("the `number` of days for which the certificates are valid (default %d for a device)", pki.DeviceDays))
+	cmd.Flags().IntVar(&o.days, "days", 0, "--valid-for, as a `number` of days")
+	cmd.Flags().Var(&o.validFor, "valid-for", "the `duration` for which the certificates are valid, such as 90s or 30d (default 3y for a device)")
+	cmd.MarkFlagsMutuallyExclusive("days", "valid-for")
 	return o
+}
+
+// lifetime is zero for the role's own.
+func (o *signingFlags) lifetime() time.Duration {
+	return cmp.Or(time.Duration(o.validFor), time.Duration(o.days)*oneDay)
 }
 
 // requests returns the names, and then the file's devices. A line's own labels beat --labels.
@@ -115,9 +123,9 @@ func printIssued(w io.Writer, a *pki.Authority, issued pki.Issued) {
 	printRecovered(w, a.Recovered)
 	for i, name := range issued.Names {
 		id, _ := a.Identity(name)
-		fmt.Fprintf(w, "%s: valid until %s\n", show.Text(issued.Paths[i]), id.Expires.Format(time.DateOnly))
+		fmt.Fprintf(w, "%s: valid until %s\n", show.Text(issued.Paths[i]), endText(id.Expires))
 	}
 	if issued.BrokerChanged {
-		fmt.Fprintf(w, "%s has changed: give it to the broker, and reload that (SIGHUP).\n", show.Text(a.BrokerDir()))
+		printBrokerChanged(w, a)
 	}
 }

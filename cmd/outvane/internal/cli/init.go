@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,7 @@ func initCommand(s *settings) *cobra.Command {
 bundles of the bridge and the operator.
 
 Run again, it keeps every key and makes only what is missing. Another --host adds
-a name to the broker's certificate. Another --fleet adds a fleet, on its own port.`,
+a name to the broker's certificate. Another --fleet adds a fleet, on its own ports.`,
 		Example: `  outvane init --host broker.example.com
   outvane init --host broker.example.com --host 192.0.2.7 --broker-dir /etc/mosquitto/outvane
   outvane init --host broker.example.com:8884 --fleet lab`,
@@ -31,6 +32,7 @@ a name to the broker's certificate. Another --fleet adds a fleet, on its own por
 	var o pki.InitOptions
 	cmd.Flags().StringSliceVar(&o.Hosts, "host", nil, "each `name` or address under which the broker is reached; bundles get the first")
 	cmd.Flags().StringVar(&o.BrokerDir, "broker-dir", "", "the `path` at which the broker will find its folder; without it, mosquitto must start in that folder")
+	cmd.Flags().IntVar(&o.DevicePort, "device-port", 0, "the broker's second `port`, for devices that join or have renewed (default: the first + 10)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o.Fleet = f.chosenFleet()
@@ -50,6 +52,12 @@ a name to the broker's certificate. Another --fleet adds a fleet, on its own por
 		} else {
 			fmt.Fprintf(w, "The fleet %s, on %s, was there already. Its keys are kept.\n", a.Fleet, made.URL)
 			printIssued(w, a, made.Issued)
+		}
+		if made.OpenedPort != 0 {
+			fmt.Fprintf(w, "Devices join, and connect once they have renewed, on a second port: let them reach %s.\n", a.DeviceURL())
+		}
+		if bridge := a.NameOf(bundle.Bridge); !made.New && slices.Contains(made.Names, bridge) {
+			fmt.Fprintf(w, "Give %s to the bridge.\n", shellQuote(a.PathOf(bridge)))
 		}
 		if made.BrokerUser != "" {
 			fmt.Fprintf(w, "%s belongs to the user %s, which mosquitto becomes when root starts it.\n", broker, made.BrokerUser)

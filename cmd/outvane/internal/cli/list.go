@@ -1,11 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,30 +10,43 @@ import (
 
 func listCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List what is enrolled, and until when",
-		Long:    "List what is enrolled, from the folder. For how the devices are, see outvane top.",
-		Example: "  outvane list",
-		Args:    takes(0, 0),
+		Use:   "list",
+		Short: "List what is enrolled, and when the certificates in use end",
+		Long: `List what is enrolled or has joined. For how the devices are, see outvane top.
+
+VALID UNTIL is the end of the certificate in use where SOURCE is "reported": a device
+has told the bridge, or the bridge has seen it. Where it is "folder", it is the end of
+the newest one signed here, which may never have been installed.`,
+		Example: `  outvane list
+  outvane list -o csv`,
+		Args: takes(0, 0),
 	}
-	f := folderFlag(cmd, s)
+	f, format := folderFlag(cmd, s), listingFlag(cmd)
+	wait := cmd.Flags().Duration("wait", glanceWait, "the longest to wait for the bridge")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		a, err := f.open()
+		a, status, err := f.glance(cmd, *wait, "This is from the folder alone")
 		if err != nil {
 			return err
 		}
-		a.Close() // a pager may keep this command waiting
-		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "NAME\tROLE\tVALID UNTIL\tLABELS")
+		list, reported := show.NewListing("name", "role", "validUntil", "source", "labels"), status.Ends()
 		for _, name := range a.Names() {
 			id, _ := a.Identity(name)
-			var labels []string
-			for _, key := range slices.Sorted(maps.Keys(id.Labels)) {
-				labels = append(labels, key+"="+id.Labels[key])
+			end, source := id.Expires, ""
+			if inUse, ok := reported[name]; ok {
+				end, source = inUse, "reported"
+			} else if !end.IsZero() {
+				source = "folder"
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", show.Text(name), id.Role, id.Expires.Format(time.DateOnly), show.Text(strings.Join(labels, ",")))
+			list.Add(show.String(name), show.String(string(id.Role)), endCell(end), show.String(source), show.Labels(id.Labels))
 		}
-		return table.Flush()
+		return list.Write(cmd.OutOrStdout(), *format)
 	}
 	return cmd
+}
+
+func endCell(end time.Time) show.Cell {
+	if end.IsZero() {
+		return show.Cell{}
+	}
+	return show.Time(end).Shown(endText(end))
 }

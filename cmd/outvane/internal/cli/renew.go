@@ -9,21 +9,27 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/identity/issuerapi"
+	"github.com/outvane/outvane/internal/identity/pki"
 )
 
 func renewCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "renew NAME...",
 		Short: "Sign new certificates for the same keys",
-		Long: `Write each bundle again, with a new certificate for the same key. A bundle that
+		Long: `Devices renew their own certificates. This is for the broker, the bridge, the signer,
+the operator and viewers, and to change a device's labels or its certificates' life.
+
+Write each bundle again, with a new certificate for the same key. A bundle that
 is no longer in the folder gets a new key. Put it in place of the old one, which
 stays valid until its own end: no program needs a restart for the certificate.
 
 A NAME is any that outvane list shows. A device keeps its labels. --labels adds
-to them or changes them, within a minute of the bundle's arrival.`,
+to them or changes them, within a minute of the bundle's arrival. A device that has
+joined has no bundle: the bridge passes the change on.`,
 		Example: `  outvane renew pi-7
   outvane renew --within 90
-  outvane renew bridge_default broker_default`,
+  outvane renew broker_default bridge_default signer_default`,
 		Args: takes(0, math.MaxInt),
 	}
 	f, o := folderFlag(cmd, s), declareSigningFlags(cmd)
@@ -35,13 +41,12 @@ to them or changes them, within a minute of the bundle's arrival.`,
 		if !byDate && len(names) == 0 && o.from == "" {
 			return errors.New("name what to renew, as in outvane renew pi-7, or give --within DAYS or --from FILE")
 		}
-		a, err := f.open()
+		a, err := f.learnOf(cmd, names...)
 		if err != nil {
 			return err
 		}
-		defer a.Close()
 		for _, name := range a.Names() {
-			if id, _ := a.Identity(name); byDate && id.Expires.Before(time.Now().AddDate(0, 0, int(*within))) {
+			if id, _ := a.Identity(name); byDate && !id.Expires.IsZero() && id.Expires.Before(time.Now().AddDate(0, 0, int(*within))) {
 				names = append(names, name)
 			}
 		}
@@ -52,9 +57,38 @@ to them or changes them, within a minute of the bundle's arrival.`,
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Nothing ends within %s.\n", show.Plural(int(*within), "day"))
 			return err
 		}
-		issued, err := a.Renew(requests, o.days)
-		printIssued(cmd.OutOrStdout(), a, issued)
-		return err
+		return f.renew(cmd, requests, o.lifetime())
 	}
 	return cmd
+}
+
+// renew writes bundles, and passes to the bridge what is for devices that have joined.
+func (f *folder) renew(cmd *cobra.Command, requests []pki.Request, validFor time.Duration) error {
+	var grants []issuerapi.Grant
+	w := cmd.OutOrStdout()
+	a, err := f.change(func(a *pki.Authority) error {
+		var joined, enrolled []pki.Request
+		for _, r := range requests {
+			if id, _ := a.Identity(r.Name); id.JoinedKey != "" {
+				joined = append(joined, r)
+			} else {
+				enrolled = append(enrolled, r)
+			}
+		}
+		issued, err := a.Renew(enrolled, validFor)
+		if printIssued(w, a, issued); err == nil {
+			grants, err = a.RenewJoined(joined, validFor)
+		}
+		return err
+	})
+	if err != nil || len(grants) == 0 {
+		return err
+	}
+	if err := f.issuer(a, bridgeWait).Change(cmd.Context(), grants); err != nil {
+		return fmt.Errorf("%w; then run this again", err)
+	}
+	for _, g := range grants {
+		fmt.Fprintf(w, "%s: the bridge offers it a new certificate whenever it is online\n", g.Name)
+	}
+	return nil
 }

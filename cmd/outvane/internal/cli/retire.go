@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os/exec"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
 	"github.com/outvane/outvane/cmd/outvane/internal/retire"
 	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/pki"
 	"github.com/outvane/outvane/internal/input"
 )
@@ -22,9 +22,10 @@ func retireCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "retire NAME...",
 		Short: "Revoke a device, cut it off, and remove its traces",
-		Long: `Revoke every certificate of a name, and wait until the broker refuses them. Then
-end the name's connection, clear its retained topics, let unfinished Jobs go on
-without it, and delete its EdgeDevice. Last, prove that the broker enforces its ACL.
+		Long: `Revoke every certificate of a name, whoever signed it, and wait until the broker
+refuses them. Then end the name's connection, clear its retained topics, let
+unfinished Jobs go on without it, and delete its EdgeDevice. Last, prove that the
+broker enforces its ACL.
 
 The broker learns of it from its folder: give --reload the command that delivers
 that and sends SIGHUP, or do so yourself while retire waits. It is safe to run again.
@@ -38,7 +39,7 @@ With an authority of your own, revoke there first, and then give --revoke=false.
 	f := folderFlag(cmd, s)
 	cmd.ValidArgsFunction = f.completeNames
 	revoke := cmd.Flags().Bool("revoke", true, "revoke in the folder; without, only remove the traces")
-	reload := cmd.Flags().String("reload", "", "a shell `command` that gives the broker its changed folder, and reloads it")
+	reload := reloadFlag(cmd)
 	wait := cmd.Flags().Duration("wait", 3*time.Minute, "the longest to wait for the broker to reload")
 	kubernetes := cmd.Flags().Bool("kubernetes", true, "also delete the EdgeDevice, if there is a kubeconfig")
 
@@ -47,7 +48,7 @@ With an authority of your own, revoke there first, and then give --revoke=false.
 		retirement := retire.Retirement{Fleet: s.fleet, Broker: s.broker, Wait: *wait, Print: func(line string) { fmt.Fprintln(w, show.Text(line)) }}
 		retirement.Names = slices.Compact(slices.Sorted(slices.Values(names)))
 		if *revoke {
-			if retirement.Authority, err = f.revoke(retirement.Names); err != nil {
+			if retirement.Authority, err = f.revoke(cmd, retirement.Names); err != nil {
 				return err
 			}
 			retirement.Fleet = retirement.Authority.Fleet
@@ -60,12 +61,8 @@ With an authority of your own, revoke there first, and then give --revoke=false.
 				}
 			}
 		}
-		if *reload != "" {
-			shell := exec.CommandContext(ctx, "sh", "-c", *reload)
-			shell.Stdin, shell.Stdout, shell.Stderr = cmd.InOrStdin(), w, cmd.ErrOrStderr()
-			if err := shell.Run(); err != nil {
-				return fmt.Errorf("--reload: %w, so the broker may still admit it: mend the command, and run retire again", err)
-			}
+		if err := reload(); err != nil {
+			return err
 		}
 		if err := retirement.OnBroker(ctx); err != nil {
 			return err
@@ -89,13 +86,27 @@ func (s *settings) retireInCluster(ctx context.Context, retirement retire.Retire
 	return retirement.InCluster(ctx, cluster.Dynamic)
 }
 
-func (f *folder) revoke(names []string) (*pki.Authority, error) {
-	a, err := f.open()
+func (f *folder) revoke(cmd *cobra.Command, names []string) (*pki.Authority, error) {
+	before, err := f.learnOf(cmd, names...)
 	if errors.Is(err, pki.ErrNoFolder) {
 		return nil, fmt.Errorf("%w; with an authority of your own, add --revoke=false", err)
 	} else if err != nil {
 		return nil, err
 	}
-	defer a.Close()
-	return a, a.Revoke(names)
+	a, err := f.change(func(a *pki.Authority) error { return a.Revoke(names) })
+	if err != nil {
+		return nil, err
+	}
+	w := cmd.OutOrStdout()
+	for _, name := range names {
+		switch id, known := before.Identity(name); {
+		case !known:
+			fmt.Fprintf(w, "No device %s is known to have joined: check the name. It is revoked all the same.\n", name)
+		case id.Role == bundle.Bridge && a.CheckSigner() == nil:
+			fmt.Fprintf(w, "Its bundle also holds the key that signs devices, which stays trusted until you retire signer_%s.\n", a.Fleet)
+		}
+	}
+	// The broker keeps a retired device out whether or not the bridge hears of it.
+	_ = f.issuer(a, glanceWait).Tell(cmd.Context())
+	return a, nil
 }

@@ -50,6 +50,7 @@ var rights = []struct{ group, resource, verbs string }{
 	{"outvane.dev", "edgeservices/status", "update"},
 	{"outvane.dev", "edgereports", "get list watch create update delete"},
 	{"", "events", "create"},
+	{"", "configmaps", "get create patch update"},
 }
 
 func (c *checker) rbac(ctx context.Context) Finding {
@@ -65,9 +66,9 @@ func (c *checker) rbac(ctx context.Context) Finding {
 		for verb := range strings.FieldsSeq(right.verbs) {
 			action := &authorizationv1.ResourceAttributes{Group: right.group, Verb: verb}
 			action.Resource, action.Subresource, _ = strings.Cut(right.resource, "/")
-			if action.Resource == "leases" {
-				if action.Namespace = namespace; verb != "create" {
-					action.Name = "outvane-bridge-" + c.Fleet
+			if prefix, own := map[string]string{"leases": "outvane-bridge-", "configmaps": "outvane-issuer-"}[action.Resource]; own {
+				if action.Namespace = namespace; verb != "create" || action.Resource == "configmaps" {
+					action.Name = prefix + c.Fleet
 				}
 			}
 			if allowed, err := c.may(ctx, action, groups); err != nil {

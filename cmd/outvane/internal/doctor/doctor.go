@@ -60,8 +60,10 @@ func found(result Result, format string, args ...any) Finding {
 // checker holds what the earlier steps have learned for the later ones.
 type checker struct {
 	Options
-	endpoint   mqtt.Endpoint
-	role       bundle.Role
+	endpoint mqtt.Endpoint
+	role     bundle.Role
+	// superseded means that the file's certificate has ended, so that a device must be using another.
+	superseded bool
 	agent      uplink.Status
 	subscriber *subscriber
 	cluster    *inspect.Cluster
@@ -109,6 +111,9 @@ func (c *checker) path() (steps []step) {
 		}})
 	default:
 		steps = append(steps, step{"ACL", c.acl}, step{"bridge", c.bridge}, step{"ack", c.ack})
+		if c.Authority != nil {
+			steps = append(steps, step{"renewal", c.renewal})
+		}
 	}
 	if c.Cluster != nil && (c.role != bundle.Device || c.KubeconfigNamed) {
 		steps = append(steps, step{"CRDs", c.crds}, step{"RBAC", c.rbac})
@@ -132,6 +137,10 @@ func (c *checker) config(context.Context) Finding {
 	if c.role = c.endpoint.Bundle.Role; c.role == "" && (c.Socket != "" || input.CheckName(name) == nil) {
 		c.role = bundle.Device
 	}
+	joins := c.role == bundle.Join
+	if joins {
+		c.role = bundle.Device
+	}
 	if own := c.endpoint.Bundle.Fleet; own != "" && own != c.Fleet {
 		return found(Broken, "the bundle is of the fleet %s, and has no rights in %s: leave --fleet out", own, c.Fleet)
 	}
@@ -144,6 +153,11 @@ func (c *checker) config(context.Context) Finding {
 	}
 	end := cert.NotAfter.Format(time.DateOnly)
 	switch left := time.Until(cert.NotAfter); {
+	case joins && left > 0:
+		return found(OK, "a join file of the fleet %s, on %s, valid until %s", c.Fleet, c.endpoint.URL, end)
+	case left < 0 && c.role == bundle.Device:
+		c.superseded = true
+		return found(Warning, "%s; this file ended on %s, and the clock says %s: the agent needs a certificate that the bridge has given it", summary, end, time.Now().Format(time.DateOnly))
 	case left < 0:
 		return found(Broken, "the certificate ended on %s, and the clock says %s: run outvane renew %s, or set the clock", end, time.Now().Format(time.DateOnly), name)
 	case left < renewalDue:
@@ -161,7 +175,8 @@ func (c *checker) folder(context.Context) Finding {
 	}
 	due := slices.DeleteFunc(c.Authority.Names(), func(name string) bool {
 		id, _ := c.Authority.Identity(name)
-		return time.Until(id.Expires) > renewalDue
+		// Only the bridge knows what a device that renews by itself has.
+		return time.Until(id.Expires) > renewalDue || id.Role == bundle.Device && c.Authority.CheckSigner() == nil
 	})
 	if len(due) > 0 {
 		return found(Warning, "certificates that end within 30 days: %d, such as that of %s: run outvane renew --within 30", len(due), due[0])

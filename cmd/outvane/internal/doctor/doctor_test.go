@@ -56,13 +56,15 @@ func TestItStopsAtAFaultOfTheConfigOrTheFolder(t *testing.T) {
 	must(pki.Init(dir, pki.InitOptions{Hosts: []string{sandbox.FreeAddr(t)}}))
 	a := must(pki.Open(dir, ""))
 	defer a.Close()
-	device := mqtt.Broker{Bundle: must(a.Enroll(bundle.Device, []pki.Request{{Name: "a"}}, 5)).Paths[0]}
+	device := mqtt.Broker{Bundle: must(a.Enroll(bundle.Device, []pki.Request{{Name: "a"}}, 5*time.Hour)).Paths[0]}
 	operator := mqtt.Broker{Bundle: a.PathOf(a.NameOf(bundle.Operator))}
 
 	expectRun(t, Options{Broker: mqtt.Broker{Bundle: filepath.Join(dir, "absent.yaml")}}, `^BROKEN config: bundle: open .*absent.yaml.*$`)
 	expectRun(t, Options{Broker: device, Fleet: "other"}, `^BROKEN config: .*leave --fleet out$`)
 	expectRun(t, Options{Broker: device, Fleet: a.Fleet}, `^warn config: .*run outvane renew a\nok DNS: .*\nBROKEN TCP: nothing listens.*$`)
-	expectRun(t, Options{Broker: operator, Fleet: a.Fleet, Authority: a}, `^ok config: .*\nwarn folder: .*such as that of a:`)
+	expectRun(t, Options{Broker: operator, Fleet: a.Fleet, Authority: a}, `^ok config: .*\nok folder: `)
+	must(a.Renew([]pki.Request{{Name: "signer_default"}}, time.Hour))
+	expectRun(t, Options{Broker: operator, Fleet: a.Fleet, Authority: a}, `^ok config: .*\nwarn folder: .*such as that of bridge_default:`)
 	expectRun(t, Options{Broker: operator, Fleet: a.Fleet, Authority: a, Device: "b"}, `BROKEN folder: b is not enrolled.*$`)
 	if err := os.Truncate(filepath.Join(a.BrokerDir(), a.Fleet+".crl"), 0); err != nil {
 		t.Fatal(err)

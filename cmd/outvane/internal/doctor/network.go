@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
 )
@@ -42,6 +43,9 @@ func (c *checker) tls(ctx context.Context) Finding {
 	if c.endpoint.TLS == nil {
 		return found(Warning, "the link is not encrypted: beyond a trial, use mqtts://")
 	}
+	if c.superseded {
+		return found(Skipped, "only the agent has a certificate to try")
+	}
 	err := c.endpoint.ProbeTLS(ctx)
 	_, wrongName := errors.AsType[x509.HostnameError](err)
 	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
@@ -49,6 +53,8 @@ func (c *checker) tls(ctx context.Context) Finding {
 	switch refused := op != nil && op.Op == "remote error"; {
 	case err == nil:
 		return found(OK, "the broker is genuine, and takes this client")
+	case mqtt.Revoked(err) && c.endpoint.Bundle.Role == bundle.Join:
+		return found(Warning, "the broker is genuine, and says that this join file is revoked: only a device that has joined already can connect")
 	case mqtt.Revoked(err):
 		return found(Broken, "the broker says that this certificate is revoked, so its name was retired: run outvane enroll for a new bundle")
 	case wrongName:

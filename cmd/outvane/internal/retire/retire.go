@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/cmd/outvane/internal/issuerclient"
 	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/pki"
 	"github.com/outvane/outvane/internal/input"
@@ -40,15 +41,9 @@ type Retirement struct {
 // OnBroker cuts the names off, and then clears their retained topics, which they would otherwise fill again.
 func (r Retirement) OnBroker(ctx context.Context) error {
 	if r.Authority != nil {
-		if err := r.awaitRefusal(ctx); err != nil {
+		if err := r.CutOff(ctx); err != nil {
 			return err
 		}
-		for _, name := range r.Names {
-			if err := r.evict(ctx, name); err != nil {
-				return fmt.Errorf("ending the connection of %s: %w", name, err)
-			}
-		}
-		r.Print("The broker refuses the revoked certificates, and any connection is ended.")
 	}
 	if len(r.devices()) == 0 {
 		return nil
@@ -62,6 +57,22 @@ func (r Retirement) OnBroker(ctx context.Context) error {
 		return fmt.Errorf("clearing the retained topics: %w", err)
 	}
 	r.Print("Cleared the retained topics.")
+	return nil
+}
+
+// CutOff waits until the broker refuses what the Authority has revoked, and then ends the names' connections.
+func (r Retirement) CutOff(ctx context.Context) error {
+	if err := r.awaitRefusal(ctx); err != nil {
+		return err
+	}
+	for _, name := range r.Names {
+		for _, login := range r.Authority.LoginsOf(name) {
+			if err := r.evict(ctx, login); err != nil {
+				return fmt.Errorf("ending the connection of %s: %w", login, err)
+			}
+		}
+	}
+	r.Print("The broker refuses the revoked certificates, and any connection is ended.")
 	return nil
 }
 
@@ -82,6 +93,14 @@ func (r Retirement) awaitRefusal(ctx context.Context) error {
 	start, told := time.Now(), false
 	for {
 		err := endpoint.ProbeTLS(ctx)
+		if mqtt.Revoked(err) && r.Authority.CheckSigner() == nil {
+			// The device port has a list of its own, which may have been left out of the copy.
+			err = issuerclient.Client{Authority: r.Authority, Broker: r.Broker, Wait: 15 * time.Second}.ProbeDevicePort(ctx, true)
+			if err != nil && !mqtt.Revoked(err) && ctx.Err() == nil {
+				r.Print(fmt.Sprintf("The device port cannot be asked (%v), so its revocations are not proven.", err))
+				return nil
+			}
+		}
 		if mqtt.Revoked(err) {
 			return nil
 		}
@@ -91,7 +110,7 @@ func (r Retirement) awaitRefusal(ctx context.Context) error {
 		}
 		switch waited := time.Since(start); {
 		case ctx.Err() != nil || waited >= r.Wait:
-			return fmt.Errorf("not finished, since the broker %s: give it %s, reload it (SIGHUP), and run retire again", state, r.Authority.BrokerDir())
+			return fmt.Errorf("not finished, since the broker %s: give it %s, reload it (SIGHUP), and run this again", state, r.Authority.BrokerDir())
 		case waited > time.Second && !told:
 			told = true
 			r.Print(fmt.Sprintf("The broker %s. Give it %s, and reload it (SIGHUP). Waiting up to %v.", state, r.Authority.BrokerDir(), r.Wait))

@@ -92,6 +92,8 @@ rules:
   # RBAC cannot limit create to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update]}
+  # The record of who has joined. It is made by an apply, which RBAC can limit to a name.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [outvane-issuer-{{ .Values.fleet }}], verbs: [get, create, patch, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

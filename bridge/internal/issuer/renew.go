@@ -1,0 +1,127 @@
+package issuer
+
+import (
+	"crypto"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/outvane/outvane/internal/identity/enrolment"
+	"github.com/outvane/outvane/internal/identity/issuerapi"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/topics"
+)
+
+// request is one whose sender has proved that it holds the key.
+type request struct {
+	topics.IdentityRequest
+	login, key string
+	publicKey  crypto.PublicKey
+	// shown is what its certificate gives it, or nil.
+	shown *issuerapi.Grant
+}
+
+// parse returns the request as far as it was read, even with an error.
+func (i *Issuer) parse(m mqtt.Message) (request, error) {
+	r := request{login: i.loginOf(m)}
+	if json.Unmarshal(m.Payload, &r.IdentityRequest) != nil {
+		return r, errors.New("the request is not the JSON that it should be")
+	}
+	csr, err := enrolment.ParseRequest(r.CSR)
+	if err != nil {
+		return r, fmt.Errorf("the certificate request %w", err)
+	}
+	r.key, r.publicKey = enrolment.KeyID(csr.RawSubjectPublicKeyInfo), csr.PublicKey
+	r.shown = i.signer.Load().grantIn(r.Certificate, r.key)
+	return r, nil
+}
+
+var errRetired = errors.New("this device has been retired or replaced")
+
+// renew answers a device under its own login or its return login. It needs no state.
+func (i *Issuer) renew(m mqtt.Message) {
+	r, err := i.parse(m)
+	if err == nil && (r.shown == nil || r.shown.Name != strings.TrimPrefix(r.login, enrolment.ReturnPrefix)) {
+		err = errors.New("the request shows no certificate that the fleet has signed for this name and key")
+	}
+	var g *issuerapi.Grant
+	if err == nil {
+		g, err = i.state.Load().newestGrant(r)
+	}
+	i.answer(r, g, err)
+}
+
+// refusedRetry is short enough for a mended cause to be noticed, and costs a metered link little.
+const refusedRetry = 10 * time.Minute
+
+// answer issues the grant, or else passes on the refusal.
+func (i *Issuer) answer(r request, g *issuerapi.Grant, refusal error) {
+	var answer topics.IdentityAnswer
+	if refusal == nil {
+		answer, refusal = i.signer.Load().issue(*g, r.publicKey)
+	}
+	if refusal != nil {
+		answer = topics.IdentityAnswer{Result: topics.IdentityRefused, Message: refusal.Error(), RetrySeconds: int(refusedRetry.Seconds())}
+		i.o.Log.Debug().Str("login", r.login).Err(refusal).Msg("refused a certificate")
+		i.o.Metrics.count(refused)
+	} else {
+		i.o.Log.Debug().Str("login", r.login).Str("device", g.Name).Msg("signed a certificate")
+		i.o.Metrics.count(issued)
+	}
+	i.send(r.login, r.key, answer)
+}
+
+func (i *Issuer) send(login, key string, answer topics.IdentityAnswer) {
+	answer.Key = key
+	payload, _ := json.Marshal(answer) // it holds nothing that could fail
+	i.publish(topics.IdentityAnswerTopic(i.o.Fleet, login), payload)
+}
+
+// offer is how far a device has been told of one revision of its grant.
+type offer struct {
+	revision int64
+	next     time.Time
+	pause    time.Duration
+	taken    bool
+}
+
+// offer tells each device whose grant has changed to ask for it, ever less often, until it uses the new certificate.
+func (i *Issuer) offer() {
+	s := i.state.Load()
+	if s == nil {
+		return
+	}
+	for key, former := range s.Changed {
+		g, o := s.Grants[key], i.offers[key]
+		if o == nil || o.revision != g.Revision {
+			o = &offer{revision: g.Revision, pause: 5 * time.Second}
+			i.offers[key] = o
+		}
+		if o.taken || time.Now().Before(o.next) {
+			continue
+		}
+		o.taken = s.revokes(g.Serial) || i.uses(g)
+		if d, _ := i.o.Devices.Device(former); !o.taken && d.Liveness == fleet.Online {
+			i.send(former, key, topics.IdentityAnswer{Result: topics.IdentityOffered})
+			o.next, o.pause = time.Now().Add(o.pause), min(2*o.pause, time.Hour)
+		}
+	}
+}
+
+// uses reports whether a device says that it connects with a certificate of this grant.
+func (i *Issuer) uses(g issuerapi.Grant) bool {
+	d, _ := i.o.Devices.Device(g.Name)
+	if d.State == nil {
+		return false
+	}
+	cert, err := x509.ParseCertificate(d.State.Certificate)
+	if err != nil {
+		return false
+	}
+	labels, _ := enrolment.Of(cert)
+	return labels.Revision >= g.Revision
+}

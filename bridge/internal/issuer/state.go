@@ -1,0 +1,182 @@
+package issuer
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/outvane/outvane/internal/identity/enrolment"
+	"github.com/outvane/outvane/internal/identity/issuerapi"
+)
+
+const stateFormat = 1
+
+// state is what must outlast a restart. It is one document, so that a grant and the use that it spends are written together.
+type state struct {
+	Format int `json:"format"`
+	// These three are by key. Changed has the name under which a device last had a certificate, if its grant has changed since it joined.
+	Grants  map[string]issuerapi.Grant `json:"grants"`
+	Changed map[string]string          `json:"changed"`
+	Denied  map[string]deniedBox       `json:"denied"`
+	// Used is by token.
+	Used map[string]int `json:"used"`
+	// Revoked has serial numbers, in hexadecimal.
+	Revoked map[string]bool `json:"revoked"`
+
+	dirty bool
+}
+
+// deniedBox has its token's terms, so that it can be approved after all.
+type deniedBox struct {
+	issuerapi.Box
+	Terms       enrolment.Token `json:"terms"`
+	TokenSerial []byte          `json:"tokenSerial"`
+}
+
+func cloned[V any](m map[string]V) map[string]V {
+	clone := make(map[string]V, len(m))
+	maps.Copy(clone, m)
+	return clone
+}
+
+func (s *state) clone() *state {
+	return &state{Format: stateFormat, Grants: cloned(s.Grants), Changed: cloned(s.Changed), Denied: cloned(s.Denied), Used: cloned(s.Used), Revoked: cloned(s.Revoked)}
+}
+
+func serialText(serial []byte) string { return hex.EncodeToString(bytes.TrimLeft(serial, "\x00")) }
+
+func (s *state) revokes(serial []byte) bool { return s != nil && s.Revoked[serialText(serial)] }
+
+func (s *state) revokedSerials() (serials [][]byte) {
+	for text := range s.Revoked {
+		if serial, err := hex.DecodeString(text); err == nil {
+			serials = append(serials, serial)
+		}
+	}
+	return serials
+}
+
+// newestGrant chooses between what a request shows and what is stored for its key. It is nil if there is neither. The state may be nil.
+func (s *state) newestGrant(r request) (*issuerapi.Grant, error) {
+	g := r.shown
+	if s != nil {
+		if stored, ok := s.Grants[r.key]; ok && (g == nil || stored.Revision > g.Revision) {
+			if stored.Seconds == 0 && g != nil {
+				stored.Seconds = g.Seconds
+			}
+			g = &stored
+		}
+	}
+	if g != nil && s.revokes(g.Serial) {
+		return nil, errRetired
+	}
+	return g, nil
+}
+
+func (s *state) checkToken(t token) error {
+	switch {
+	case s.revokes(t.serial):
+		return fmt.Errorf("the join file %s is revoked", t.id)
+	case s.Used[t.id] >= t.Uses:
+		return fmt.Errorf("the join file %s has no use left of its %d", t.id, t.Uses)
+	}
+	return nil
+}
+
+// learn only ever adds, so that neither a restored folder nor a restored state takes anything back.
+func (s *state) learn(known issuerapi.Known) {
+	for _, serial := range known.Revoked {
+		if !s.revokes(serial) {
+			s.Revoked[serialText(serial)], s.dirty = true, true
+		}
+	}
+	for id, used := range known.Used {
+		if used > s.Used[id] {
+			s.Used[id], s.dirty = used, true
+		}
+	}
+}
+
+func (s *state) encode() ([]byte, error) {
+	var out bytes.Buffer
+	packer := gzip.NewWriter(&out)
+	err := errors.Join(json.NewEncoder(packer).Encode(s), packer.Close())
+	return out.Bytes(), err
+}
+
+func decode(packed []byte) (*state, error) {
+	var s state
+	var text []byte
+	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	if err == nil {
+		text, err = io.ReadAll(unpacker)
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &s)
+	}
+	if s.Format > stateFormat {
+		return nil, fmt.Errorf("it has the format %d, and this release reads up to %d: upgrade the bridge", s.Format, stateFormat)
+	} else if err != nil {
+		return nil, fmt.Errorf("it is damaged (%w): remove it, and run outvane token list, which gives the bridge the uses that the folder knows of", err)
+	}
+	return &s, nil
+}
+
+const storeTimeout = 20 * time.Second
+
+// load keeps what is in memory if the store has lost it.
+func (i *Issuer) load(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	packed, found, err := i.o.Store.Load(ctx)
+	var s *state
+	if err == nil && found {
+		s, err = decode(packed)
+	}
+	if err != nil {
+		return fmt.Errorf("reading %v: %w", i.o.Store, err)
+	}
+	if found {
+		i.state.Store(s)
+	}
+	i.state.CompareAndSwap(nil, &state{})
+	i.stale = false
+	return nil
+}
+
+// update changes a copy of the state, and keeps that once it is stored. If another bridge has written meanwhile, it starts again from that.
+func (i *Issuer) update(ctx context.Context, change func(*state) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	for range 3 {
+		if i.stale {
+			if err := i.load(ctx); err != nil {
+				return err
+			}
+		}
+		next := i.state.Load().clone()
+		if err := change(next); err != nil || !next.dirty {
+			return err
+		}
+		var packed []byte
+		if packed, err = next.encode(); err == nil {
+			err = i.o.Store.Save(ctx, packed)
+		}
+		if err == nil {
+			i.state.Store(next)
+			return nil
+		}
+		// Even a write that has failed may have been made.
+		if i.stale = true; !errors.Is(err, ErrConflict) {
+			break
+		}
+	}
+	return fmt.Errorf("writing %v: %w", i.o.Store, err)
+}

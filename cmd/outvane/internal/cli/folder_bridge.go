@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/outvane/outvane/cmd/outvane/internal/issuerclient"
+	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/identity/issuerapi"
+	"github.com/outvane/outvane/internal/identity/pki"
+)
+
+// bridgeWait is for a command that needs the bridge's answer, and glanceWait for one that can do without.
+const (
+	bridgeWait = 30 * time.Second
+	glanceWait = 10 * time.Second
+)
+
+func (f *folder) issuer(a *pki.Authority, wait time.Duration) issuerclient.Client {
+	return issuerclient.Client{Authority: a, Broker: f.broker, Wait: wait}
+}
+
+// read returns the folder closed, so that no wait for the network or a pager locks others out.
+func (f *folder) read() (*pki.Authority, error) {
+	return f.change(func(*pki.Authority) error { return nil })
+}
+
+// change returns the folder closed, after a change to it.
+func (f *folder) change(change func(*pki.Authority) error) (*pki.Authority, error) {
+	a, err := f.open()
+	if err != nil {
+		return nil, err
+	}
+	defer a.Close()
+	return a, change(a)
+}
+
+// sync tells the bridge what the folder knows, and the folder who has joined. If only the bridge is
+// missing, it returns the folder with the error.
+func (f *folder) sync(ctx context.Context, wait time.Duration) (*pki.Authority, issuerapi.Status, error) {
+	a, err := f.read()
+	if err != nil {
+		return nil, issuerapi.Status{}, err
+	}
+	status, err := f.issuer(a, wait).Status(ctx)
+	if err == nil {
+		a, err = f.change(func(a *pki.Authority) error { return a.Record(status) })
+	}
+	return a, status, err
+}
+
+// glance is sync for a command that can do without the bridge. It says what is then missing.
+func (f *folder) glance(cmd *cobra.Command, wait time.Duration, missing string) (*pki.Authority, issuerapi.Status, error) {
+	a, status, err := f.sync(cmd.Context(), wait)
+	if a != nil && err != nil {
+		if a.DeviceURL() != "" {
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s, since %s.\n", missing, show.Line(err.Error()))
+		}
+		err = nil
+	}
+	return a, status, err
+}
+
+// learnOf asks the bridge if the folder lacks one of the names, which may have joined since it last did.
+func (f *folder) learnOf(cmd *cobra.Command, names ...string) (*pki.Authority, error) {
+	a, err := f.read()
+	if err == nil && a.HasTokens() && slices.ContainsFunc(names, func(name string) bool { _, known := a.Identity(name); return !known }) {
+		a, _, err = f.glance(cmd, bridgeWait, "Devices that have joined lately are not known")
+	}
+	return a, err
+}
+
+// reloadFlag declares --reload, and returns what runs it, if it is given.
+func reloadFlag(cmd *cobra.Command) func() error {
+	command := cmd.Flags().String("reload", "", "a shell `command` that gives the broker its changed folder, and reloads it")
+	return func() error {
+		if *command == "" {
+			return nil
+		}
+		shell := exec.CommandContext(cmd.Context(), "sh", "-c", *command)
+		shell.Stdin, shell.Stdout, shell.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+		if err := shell.Run(); err != nil {
+			return fmt.Errorf("--reload: %w, so the broker may still admit it: mend the command, and run this again", err)
+		}
+		return nil
+	}
+}
+
+func printBrokerChanged(w io.Writer, a *pki.Authority) {
+	fmt.Fprintf(w, "%s has changed: give it to the broker, and reload that (SIGHUP).\n", show.Text(a.BrokerDir()))
+}

@@ -1,0 +1,174 @@
+package pki
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/identity/issuerapi"
+	"github.com/outvane/outvane/internal/input"
+)
+
+// ForBridge returns what the bridge must know, and may have lost.
+func (a *Authority) ForBridge() issuerapi.Known {
+	known := issuerapi.Known{Used: map[string]int{}}
+	for _, r := range a.ledger.Revoked {
+		known.Revoked = append(known.Revoked, r.Serial)
+	}
+	for id, t := range a.ledger.Tokens {
+		known.Used[id] = t.Used
+	}
+	return known
+}
+
+// Record adds to the ledger what the bridge knows: who has joined, and how often each token was used.
+func (a *Authority) Record(status issuerapi.Status) error {
+	if err := a.mergeRevocations(); err != nil {
+		return err
+	}
+	changed := false
+	for id, used := range status.Used {
+		if t := a.ledger.Tokens[id]; t != nil && used > t.Used {
+			t.Used, changed = used, true
+		}
+	}
+	// A serial number has one holder, so that no bridge can have another's revoked with a device's.
+	taken := map[string]bool{}
+	for _, r := range a.ledger.Revoked {
+		taken[r.Serial.number().String()] = true
+	}
+	for _, id := range a.ledger.Identities {
+		for _, number := range id.Serials {
+			taken[number.number().String()] = true
+		}
+	}
+	for _, g := range status.Joined {
+		if len(g.Serial) != len(newSerial()) || taken[serial(g.Serial).number().String()] || cmp.Or(input.CheckName(g.Name), checkLabels(g.Labels)) != nil {
+			continue
+		}
+		id := a.ledger.Identities[g.Name]
+		if id == nil {
+			id = a.newIdentity(g.Name, bundle.Device)
+			a.ledger.Identities[g.Name] = id
+		}
+		if id.Retired {
+			continue
+		}
+		if len(id.Serials) == 0 {
+			id.JoinedKey, id.Labels, id.Revision = g.Key, g.Labels, g.Revision
+		}
+		id.Serials, changed = append(id.Serials, g.Serial), true
+	}
+	if !changed {
+		return nil
+	}
+	return a.saveLedger()
+}
+
+// Approve enrols boxes that wait, each under its Name and with its Labels, and returns the grants for the bridge.
+// If one is refused, none is enrolled. A box that was approved already under that name is no error.
+func (a *Authority) Approve(boxes []issuerapi.Box) (grants []issuerapi.Grant, brokerChanged bool, err error) {
+	if err := a.mergeRevocations(); err != nil {
+		return nil, false, err
+	}
+	if err := a.checkUses(boxes...); err != nil {
+		return nil, false, err
+	}
+	for _, box := range boxes {
+		if err := cmp.Or(input.CheckName(box.Name), checkLabels(box.Labels)); err != nil {
+			return nil, false, err
+		}
+		if id := a.ledger.Identities[box.Name]; id == nil || id.JoinedKey != box.Key {
+			if err := a.checkFree(box.Name); err != nil {
+				return nil, false, err
+			}
+			a.ledger.Identities[box.Name] = a.newIdentity(box.Name, bundle.Device)
+		}
+		grants = append(grants, a.grant(box.Name, box.Key, box.Labels))
+	}
+	brokerChanged, err = a.save()
+	return grants, brokerChanged, err
+}
+
+// checkUses keeps a name out of the ledger that the bridge would then refuse to give.
+func (a *Authority) checkUses(boxes ...issuerapi.Box) error {
+	wanted := map[string]int{}
+	for _, box := range boxes {
+		wanted[box.Token]++
+	}
+	for _, t := range a.Tokens() {
+		switch left := t.Uses - t.Used; {
+		case wanted[t.ID] == 0:
+		case t.Revoked || a.now.After(t.Expires):
+			return fmt.Errorf("the join file %s is revoked or has expired, so its devices cannot fetch an approval: give them another", t.ID)
+		case wanted[t.ID] > left:
+			return fmt.Errorf("the join file %s has %d of its %d uses left, too few for %d: approve fewer", t.ID, max(left, 0), t.Uses, wanted[t.ID])
+		}
+	}
+	return nil
+}
+
+// grant gives a name in the ledger to a key, with more labels. A key that has the name already keeps its serial number.
+func (a *Authority) grant(name, key string, labels map[string]string) issuerapi.Grant {
+	id := a.ledger.Identities[name]
+	if id.JoinedKey != key {
+		id.JoinedKey, id.Serials = key, append(id.Serials, newSerial())
+	}
+	id.Labels = merged(id.Labels, labels)
+	a.revise(id)
+	return issuerapi.Grant{Key: key, Name: name, Serial: id.Serials[0], Labels: id.Labels, Revision: id.Revision}
+}
+
+// RenewJoined adds labels to devices that have joined, and returns the grants for the bridge.
+func (a *Authority) RenewJoined(requests []Request, validFor time.Duration) (grants []issuerapi.Grant, err error) {
+	if err := a.mergeRevocations(); err != nil {
+		return nil, err
+	}
+	for _, r := range requests {
+		id := a.ledger.Identities[r.Name]
+		if id == nil || id.JoinedKey == "" {
+			return nil, fmt.Errorf("%.80q has not joined the fleet %s: see outvane list", r.Name, a.Fleet)
+		}
+		g := a.grant(r.Name, id.JoinedKey, r.Labels)
+		if err := checkLabels(g.Labels); err != nil {
+			return nil, err
+		}
+		g.Seconds = int64(validFor / time.Second)
+		grants = append(grants, g)
+	}
+	return grants, a.saveLedger()
+}
+
+// ReplaceWithBox revokes a device's key, gives its name and labels to another's, and returns the grant for the bridge.
+func (a *Authority) ReplaceWithBox(name string, box issuerapi.Box) (issuerapi.Grant, error) {
+	if err := cmp.Or(a.mergeRevocations(), a.checkDevice(name), a.checkUses(box)); err != nil {
+		return issuerapi.Grant{}, err
+	}
+	if a.ledger.Identities[name].JoinedKey != box.Key {
+		if err := a.revokeKey(name); err != nil {
+			return issuerapi.Grant{}, err
+		}
+	}
+	g := a.grant(name, box.Key, nil)
+	_, err := a.save()
+	return g, err
+}
+
+// ReplaceWithBundle revokes a device's key, and makes a bundle with a new one.
+func (a *Authority) ReplaceWithBundle(name string) (Issued, error) {
+	if err := cmp.Or(a.mergeRevocations(), a.checkDevice(name)); err != nil {
+		return Issued{}, err
+	}
+	if err := a.revokeKey(name); err != nil {
+		return Issued{}, err
+	}
+	return a.reissue([]string{name}, 0)
+}
+
+func (a *Authority) checkDevice(name string) error {
+	if !a.ledger.has(name) || roleOf(name) != bundle.Device {
+		return fmt.Errorf("%.80q is no device of the fleet %s: see outvane list", name, a.Fleet)
+	}
+	return nil
+}
