@@ -18,6 +18,14 @@ func (d *device) Report(object topics.ObjectRef, source string, edit func(topics
 	return d.uplink.Report(object, source, edit)
 }
 
+func (d *device) Patch(object topics.ObjectRef, source string, metrics []string, merge func(topics.ReportBody) (topics.ReportBody, error)) error {
+	return d.uplink.Patch(object, source, metrics, merge)
+}
+
+func (d *device) ReportOf(object topics.ObjectRef, source string) (topics.ReportBody, bool, error) {
+	return d.uplink.ReportOf(object, source)
+}
+
 func (d *device) Withdraw(object topics.ObjectRef, source string) error {
 	return d.uplink.Withdraw(object, source)
 }
