@@ -38,6 +38,12 @@ func mergeReadings(into, from *topics.Readings) {
 	if len(from.GPUs) > 0 {
 		into.GPUs = join(into.GPUs, from.GPUs)
 	}
+	if len(from.Units) > 0 {
+		into.Units = join(into.Units, from.Units)
+	}
+	if len(from.Containers) > 0 {
+		into.Containers = join(into.Containers, from.Containers)
+	}
 	if from.UnderVoltage != nil {
 		into.UnderVoltage = from.UnderVoltage
 	}
@@ -124,4 +130,6 @@ func sortLists(r *topics.Readings) {
 	r.Networks = sorted(r.Networks, func(v topics.Network) string { return v.Name })
 	r.Temperatures = sorted(r.Temperatures, func(v topics.Temperature) string { return v.Sensor })
 	r.GPUs = sorted(r.GPUs, func(v topics.GPU) string { return v.UUID })
+	r.Units = sorted(r.Units, func(v topics.Unit) string { return v.Name })
+	r.Containers = sorted(r.Containers, func(v topics.Container) string { return v.Name })
 }

@@ -20,6 +20,8 @@ type Readings struct {
 	Networks          []Network     `json:"networks,omitempty"`
 	Temperatures      []Temperature `json:"temperatures,omitempty"`
 	GPUs              []GPU         `json:"gpus,omitempty"`
+	Units             []Unit        `json:"units,omitempty"`
+	Containers        []Container   `json:"containers,omitempty"`
 	UnderVoltage      *bool         `json:"underVoltage,omitempty" gauge:"under_voltage"`           // True while the supply voltage is too low.
 	Throttled         *bool         `json:"throttled,omitempty" gauge:"throttled"`                  // True while the CPU is throttled.
 	ClockSynchronized *bool         `json:"clockSynchronized,omitempty" gauge:"clock_synchronized"` // True while the clock is synchronized.

@@ -20,5 +20,5 @@ const (
 )
 
 func (r *Readings) longestList() int {
-	return max(len(r.Filesystems), len(r.Disks), len(r.Networks), len(r.Temperatures), len(r.GPUs))
+	return max(len(r.Filesystems), len(r.Disks), len(r.Networks), len(r.Temperatures), len(r.GPUs), len(r.Units), len(r.Containers))
 }

@@ -23,7 +23,7 @@ func mainJob(t *testing.T, bin, version string, startAgent func(s *stack.Stack) 
 	t.Helper()
 	s := newStack(t)
 	s.Cluster = cluster.Start(t, cluster.Options{})
-	sandbox.Start(t, filepath.Join(bin, "outvane-bridge"), "--broker", s.Broker.URL, "--kubeconfig", s.Cluster.Kubeconfig, "--metrics-listen", sandbox.FreeAddr(t))
+	sandbox.Start(t, filepath.Join(bin, "outvane-bridge"), "--broker", s.Broker.URL, "--kubeconfig", s.Cluster.Kubeconfig, "--metrics-listen", sandbox.FreeAddr(t), "--data-dir", t.TempDir())
 	api := startAgent(s)
 
 	s.AwaitDevice("box", "shows its usage and version", func(d *v1alpha1.EdgeDevice) bool {

@@ -112,6 +112,12 @@ func Absent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || name == "org.freedesktop.DBus.Error.NameHasNoOwner" || name == "org.freedesktop.DBus.Error.ServiceUnknown"
 }
 
+// Refused reports whether an error means that there is no such object, or that an argument is not valid.
+func Refused(err error) bool {
+	name := errorName(err)
+	return name == "org.freedesktop.DBus.Error.UnknownObject" || name == "org.freedesktop.DBus.Error.InvalidArgs"
+}
+
 func errorName(err error) string {
 	e, _ := errors.AsType[dbus.Error](err)
 	return e.Name

@@ -8,6 +8,8 @@ import (
 	"net"
 	"os/exec"
 	"syscall"
+
+	"github.com/outvane/outvane/agent/internal/workloads/source"
 )
 
 // summary is an error that we wrote, with no text from a setting, a program or a server.
@@ -26,6 +28,9 @@ func (w withheld) Unwrap() error { return w.error }
 func (w withheld) Error() string {
 	if s, ok := errors.AsType[summary](w.error); ok {
 		return s.Error()
+	}
+	if problem, ok := errors.AsType[source.Problem](w.error); ok {
+		return problem.Error()
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](w.error); ok {
 		return exit.Error()

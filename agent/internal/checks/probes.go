@@ -8,6 +8,8 @@ import (
 	"net/url"
 )
 
+const maxReplyBytes = 64 << 10
+
 // A probe tries a check once. Nil means that it passed.
 type probe func(ctx context.Context) error
 

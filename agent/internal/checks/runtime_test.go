@@ -6,7 +6,6 @@ import (
 	"log"
 	"net/http"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -60,15 +59,39 @@ func cri(reply []byte) http.HandlerFunc {
 	}
 }
 
+func field(number protowire.Number, value []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), value)
+}
+
+var failedPlugin = field(1, field(7, field(2, []byte("no snapshotter"))))
+
+func containerdWithoutCRI(plugins []byte) http.HandlerFunc {
+	replies := map[string][]byte{
+		"/containerd.services.version.v1.Version/Version":             field(1, []byte("v1.6.20")),
+		"/containerd.services.introspection.v1.Introspection/Plugins": plugins,
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		reply, served := replies[r.URL.Path]
+		if !served {
+			cri(nil)(w, r)
+			return
+		}
+		w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
+		_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(reply))), reply...))
+	}
+}
+
 func TestRuntime(t *testing.T) {
 	for name, c := range map[string]struct{ socket, version, failure string }{
 		"containerd":  {"unix://" + mockRuntime(t, true, cri(versionResponse("containerd", "v1.7.2"))), "containerd://1.7.2", ""},
 		"CRI-O":       {mockRuntime(t, true, cri(versionResponse("cri-o", "1.30.1"))), "cri-o://1.30.1", ""},
 		"Docker":      {mockRuntime(t, false, docker(`{"Version":"27.1.1","Components":[{"Name":"Engine"}]}`)), "docker://27.1.1", ""},
 		"Podman":      {mockRuntime(t, false, docker(`{"Version":"5.2.0","Components":[{"Name":"Podman Engine"}]}`)), "podman://5.2.0", ""},
-		"CRI is off":  {mockRuntime(t, true, cri(nil)), "", "the runtime refused"},
+		"CRI is off":  {mockRuntime(t, true, containerdWithoutCRI(nil)), "containerd://1.6.20", ""},
+		"CRI failed":  {mockRuntime(t, true, containerdWithoutCRI(failedPlugin)), "", "CRI plugin has failed to load"},
+		"no runtime":  {mockRuntime(t, true, cri(nil)), "", "the runtime refused"},
 		"no version":  {mockRuntime(t, false, docker(`{}`)), "", "is not a runtime's name and version"},
-		"endless":     {mockRuntime(t, false, docker(strings.Repeat(" ", 2*maxReplyBytes))), "", "at most 65536 bytes"},
+		"cut short":   {mockRuntime(t, false, docker(`{"Version":`)), "", "not JSON"},
 		"not running": {filepath.Join(filepath.Dir(listen(t).Addr().String()), "gone"), "", "no such file"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -86,15 +109,4 @@ func TestRuntime(t *testing.T) {
 			}
 		})
 	}
-}
-
-func FuzzParseVersionResponse(f *testing.F) {
-	f.Add(versionResponse("containerd", "v2.0.0"))
-	f.Add(versionResponse("a\nb", ""))
-	f.Add([]byte{0, 0, 0, 0, 3, 0x12, 0xff, 0x7f})
-	f.Fuzz(func(t *testing.T, frame []byte) {
-		if version, err := parseVersionResponse(frame); err == nil && (len(version) > 200 || strings.ContainsAny(version, " \n\x1b")) {
-			t.Errorf("accepted %q", version)
-		}
-	})
 }

@@ -47,6 +47,8 @@ func (e *Evaluator) evaluate(r rule, in Input) (c topics.Condition, evaluated bo
 		c.Reason, c.Message = faults[i].Reason, message(faults[i].Subject+": "+faults[i].Detail)
 	case len(faults) > 0:
 		c.Unknown, c.Reason, c.Message = true, topics.ReadingMissing, message(faults[0].Subject+": no reading; before that, "+faults[0].Detail)
+	case len(findings) > 0 && findings[0].level == unanswered:
+		c.Status, c.Unknown, c.Reason, c.Message = true, true, topics.NoAnswer, message(findings[0].subject+" cannot be asked: "+findings[0].detail)
 	case len(findings) > 0:
 		c.Reason = r.healthyReason
 	default:

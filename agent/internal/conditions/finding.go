@@ -30,6 +30,7 @@ const (
 	fine level = iota
 	near       // neither raises a condition nor clears it
 	bad
+	unanswered // the only finding of a source that cannot be asked
 )
 
 func above(value, limit, hysteresis float64) level {

@@ -54,6 +54,10 @@ func (c *Controller) emitPending(object *v1alpha1.EdgeDevice) {
 			event.Reason, event.Normal = condition.Reason, condition.Healthy()
 			event.Message = cmp.Or(e.Message, condition.Message)
 		}
+		if e.Type == topics.WorkloadFaultEnded {
+			event.Normal = true
+		}
+		event.Message = withEvidence(event.Message, e)
 		if input.Plausible(e.Time) && e.Time.Before(time.Now()) {
 			event.Time = e.Time
 		}

@@ -49,6 +49,8 @@ func setInventory(status *v1alpha1.EdgeDeviceStatus, state *topics.State) {
 	}
 	status.Capacity, status.Allocatable = resourceList(state.Capacity), resourceList(state.Allocatable)
 
+	status.WorkloadFaults = workloadFaults(state.WorkloadFaults)
+
 	status.CertificateExpiry = nil
 	if expiry := state.CertificateExpiry.UTC(); input.Plausible(expiry) && expiry.Year() <= 9999 {
 		status.CertificateExpiry = new(metav1.NewTime(expiry).Rfc3339Copy())

@@ -193,6 +193,76 @@ var hardware = []section{
 			return is(*v.UncorrectedECCErrors)
 		}),
 	),
+	each(list(func(s *topics.Sample) []topics.Unit { return s.Units }, func(v topics.Unit) string { return v.Name }), []string{"unit"},
+		counter("unit_restarts_total", "Times that systemd has restarted the service by itself.", func(v topics.Unit) reading {
+			if v.Restarts == nil {
+				return reading{}
+			}
+			return is(*v.Restarts)
+		}),
+		counter("unit_oom_kills_total", "Runs of the service that the agent has seen end for lack of memory.", func(v topics.Unit) reading {
+			return is(v.OOMKills)
+		}),
+		gauge("unit_last_exit_code", "How the service last ended: its exit status, or 128 plus the signal.", func(v topics.Unit) reading {
+			if v.LastExitCode == nil {
+				return reading{}
+			}
+			return is(*v.LastExitCode)
+		}),
+		gauge("unit_last_exit_timestamp_seconds", "When the service last ended, by the device's clock.", func(v topics.Unit) reading {
+			if v.LastExitUnixSeconds == nil {
+				return reading{}
+			}
+			return is(*v.LastExitUnixSeconds)
+		}),
+		gauge("unit_cpu_cores", "Cores that the service uses.", func(v topics.Unit) reading {
+			if v.CPUCores == nil {
+				return reading{}
+			}
+			return is(*v.CPUCores)
+		}),
+		gauge("unit_memory_bytes", "Memory that the service uses, with its page cache.", func(v topics.Unit) reading {
+			if v.MemoryBytes == nil {
+				return reading{}
+			}
+			return is(*v.MemoryBytes)
+		}),
+	),
+	each(list(func(s *topics.Sample) []topics.Container { return s.Containers }, func(v topics.Container) string { return v.Name }), []string{"container"},
+		counter("container_restarts_total", "Times that the container's restart policy has restarted it.", func(v topics.Container) reading {
+			if v.Restarts == nil {
+				return reading{}
+			}
+			return is(*v.Restarts)
+		}),
+		counter("container_oom_kills_total", "Runs of the container that the agent has seen end for lack of memory.", func(v topics.Container) reading {
+			return is(v.OOMKills)
+		}),
+		gauge("container_last_exit_code", "How the container last ended: its exit status, or 128 plus the signal.", func(v topics.Container) reading {
+			if v.LastExitCode == nil {
+				return reading{}
+			}
+			return is(*v.LastExitCode)
+		}),
+		gauge("container_last_exit_timestamp_seconds", "When the container last ended, by the device's clock.", func(v topics.Container) reading {
+			if v.LastExitUnixSeconds == nil {
+				return reading{}
+			}
+			return is(*v.LastExitUnixSeconds)
+		}),
+		gauge("container_cpu_cores", "Cores that the container uses.", func(v topics.Container) reading {
+			if v.CPUCores == nil {
+				return reading{}
+			}
+			return is(*v.CPUCores)
+		}),
+		gauge("container_memory_bytes", "Memory that the container uses, less its inactive page cache.", func(v topics.Container) reading {
+			if v.MemoryBytes == nil {
+				return reading{}
+			}
+			return is(*v.MemoryBytes)
+		}),
+	),
 }
 
 // builtin says, for each built-in condition, whether a sample has a reading to evaluate it by.

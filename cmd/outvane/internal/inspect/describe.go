@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -63,12 +64,23 @@ func describeStatus(sheet *show.Sheet, status v1alpha1.EdgeDeviceStatus) {
 			sheet.Add("Kubernetes", "%s", conditionLine(c))
 		}
 	}
+	if faults := status.WorkloadFaults; len(faults) > 0 {
+		sheet.Add("Kubernetes", "the latest of its workloads' faults: %s", workloadFault(faults[len(faults)-1]).Describe(time.Local))
+	}
 	if status.LastSeenTime == nil {
 		return
 	}
 	sheet.Add("Kubernetes", "the bridge last heard it %s ago, at %s", show.Age(time.Since(status.LastSeenTime.Time)), status.LastSeenTime.Local().Format(time.DateTime))
 	if b := status.Buffer; b != nil {
 		sheet.Add("Kubernetes", "its last recorded buffer had %d pending and %d dropped", b.Pending, b.Dropped)
+	}
+}
+
+func workloadFault(f v1alpha1.WorkloadFault) topics.WorkloadFault {
+	at := func(t *metav1.Time) time.Time { return cmp.Or(t, &metav1.Time{}).Time }
+	return topics.WorkloadFault{
+		Kind: topics.WorkloadKind(f.Kind), Name: f.Name, State: f.State, Since: at(f.Since), Restarts: f.Restarts, LastRestart: at(f.LastRestart),
+		ExitCode: f.ExitCode, Cause: f.Cause, Ended: at(f.Ended), EndState: f.EndState,
 	}
 }
 

@@ -31,20 +31,24 @@ func (d Detail) DescribeStatus(sheet *show.Sheet, now time.Time) {
 	for _, c := range d.State.Conditions {
 		if !c.Healthy() && c.Type != topics.Ready {
 			sheet.Add(label, "%s is %s: %s", c.Type, strings.ToLower(c.Value()), cmp.Or(c.Message, c.Reason))
+			describeEvidence(sheet, label, d.State.Processes[c.Type], nil)
 		}
 	}
+	describeFaults(sheet, d.State)
 }
 
 // DescribeRest adds what the device holds, does and is.
 func (d Detail) DescribeRest(sheet *show.Sheet, now time.Time) {
 	if d.Sample != nil && d.Status.Online() {
 		describeSample(sheet, d.Sample)
+		describeWorkloads(sheet, d.Sample, now)
 	}
 	if d.State != nil {
 		describeState(sheet, d.State, d.Status.Online())
 	}
 	for _, event := range slices.Backward(d.Events) {
 		sheet.Add("Events", "%s %s", moment(event.Time, now), eventSummary(&event))
+		describeEvidence(sheet, "Events", event.Processes, event.Log)
 	}
 }
 

@@ -1,0 +1,163 @@
+package workloads
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/agent/internal/workloads/source"
+	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/topics"
+)
+
+const (
+	// sampleWait is how long a sample waits for the sources, and listTimeout how long each may take.
+	sampleWait  = time.Second
+	listTimeout = 20 * time.Second
+
+	maxNameBytes = 255
+)
+
+type lister interface {
+	List(context.Context, source.Patterns) ([]source.Workload, error)
+}
+
+// watch follows the workloads of one source.
+type watch struct {
+	kind     topics.WorkloadKind
+	source   lister // nil while there are no patterns
+	patterns source.Patterns
+	// pending has the answer that is being waited for.
+	pending chan answer
+	cancel  context.CancelFunc
+
+	tracked map[string]*tracked
+	// listedAt is the time of the last answer to these patterns, or zero.
+	listedAt     time.Time
+	failure      error
+	failingSince time.Time
+}
+
+type answer struct {
+	patterns  source.Patterns
+	workloads []source.Workload
+	err       error
+	at        time.Time
+}
+
+func (w *watch) configure(patterns []string, open func() lister) {
+	if len(patterns) == 0 {
+		w.close()
+	} else if w.source == nil {
+		w.source = open()
+	}
+	if !slices.Equal(patterns, w.patterns) {
+		w.patterns, w.listedAt = patterns, time.Time{}
+	}
+}
+
+func (w *watch) close() {
+	if w.pending != nil {
+		w.cancel()
+		<-w.pending
+	}
+	if systemd, ok := w.source.(*source.Systemd); ok {
+		systemd.Close()
+	}
+	*w = watch{kind: w.kind}
+}
+
+func (w *watch) ask(ctx context.Context, clock Clock) {
+	if w.source == nil || w.pending != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	pending, from, patterns := make(chan answer, 1), w.source, w.patterns
+	w.pending, w.cancel = pending, cancel
+	go func() {
+		defer cancel()
+		workloads, err := from.List(ctx, patterns)
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			err = fmt.Errorf("no answer within %s", listTimeout)
+		}
+		pending <- answer{patterns, workloads, err, clock.Now()}
+	}()
+}
+
+// await returns the answer if it comes before timeout is closed. With no timeout it does not wait.
+func (w *watch) await(timeout <-chan struct{}) (a answer, ok bool) {
+	if w.pending == nil || timeout == nil && len(w.pending) == 0 {
+		return a, false
+	}
+	select {
+	case a = <-w.pending:
+		w.pending = nil
+		return a, slices.Equal(a.patterns, w.patterns)
+	case <-timeout:
+		return a, false
+	}
+}
+
+func (w *watch) answered() bool { return !w.listedAt.IsZero() && w.failure == nil }
+
+func (w *watch) update(a answer, h *history, clearAfter time.Duration) {
+	all := make(map[string]*tracked, len(a.workloads))
+	for _, found := range a.workloads {
+		found.Name, found.Image = input.Line(found.Name, maxNameBytes), input.Line(found.Image, maxNameBytes)
+		t := w.tracked[found.Name]
+		if t == nil {
+			// What it did before the first list cannot be dated. One that has come since did all of it since.
+			t = &tracked{kind: w.kind, readAt: w.listedAt}
+		}
+		t.update(found, a.at, h, clearAfter)
+		all[found.Name] = t
+	}
+	h.endUnless(w.kind, a.at, func(name string) (bool, string) {
+		if _, watched := w.tracked[name]; watched && !w.listedAt.IsZero() {
+			return all[name] != nil, topics.StateStopped
+		}
+		return all[name] != nil, ""
+	})
+	w.tracked, w.listedAt, w.failure = all, a.at, nil
+}
+
+// readings are sorted by name. A container's has all that a unit's does.
+func (w *watch) readings() (all []topics.Container) {
+	if !w.answered() {
+		return nil
+	}
+	for _, t := range w.tracked {
+		all = append(all, t.reading)
+	}
+	byName := func(a, b topics.Container) int { return cmp.Compare(a.Name, b.Name) }
+	if len(all) > topics.MaxItems {
+		rank := func(c topics.Container) int {
+			return -slices.Index([]string{topics.StateRunning, topics.StateFailed, topics.StateCrashLooping}, c.State)
+		}
+		slices.SortFunc(all, func(a, b topics.Container) int { return cmp.Or(rank(a)-rank(b), byName(a, b)) })
+		all = all[:topics.MaxItems]
+	}
+	slices.SortFunc(all, byName)
+	return all
+}
+
+func (w *watch) shift(step time.Duration) {
+	shift(step, &w.listedAt, &w.failingSince)
+	for _, t := range w.tracked {
+		s := &t.streak
+		if shift(step, &t.readAt, &s.lastSeen, &s.quietSince); s.fault == nil || !s.fault.restored {
+			shift(step, &s.since, &s.lastRestart)
+		}
+	}
+}
+
+func shift(step time.Duration, times ...*time.Time) {
+	for _, t := range times {
+		if !t.IsZero() {
+			*t = t.Add(step)
+		}
+	}
+}

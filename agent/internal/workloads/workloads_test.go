@@ -1,0 +1,371 @@
+package workloads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/outvane/outvane/agent/internal/workloads/source"
+	"github.com/outvane/outvane/topics"
+)
+
+// device has one workload, app, and is its own clock and source.
+type device struct {
+	*testing.T
+	watcher  *Watcher
+	config   Config
+	now      time.Time
+	uptime   time.Duration
+	app      *source.Workload
+	others   []source.Workload
+	err      error
+	hang     time.Duration
+	result   Result
+	readings topics.Readings
+	events   []string
+}
+
+var noon = time.Date(2026, 5, 1, 12, 0, 0, 0, time.UTC)
+
+func (d *device) Now() time.Time           { return d.now }
+func (d *device) Monotonic() time.Duration { return d.uptime }
+
+func (d *device) List(ctx context.Context, _ source.Patterns) ([]source.Workload, error) {
+	select {
+	case <-time.After(d.hang):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if d.app == nil {
+		return d.others, d.err
+	}
+	all := append([]source.Workload{*d.app}, d.others...)
+	all[0].Restarts, d.app.Exits = new(*d.app.Restarts), nil
+	return all, d.err
+}
+
+func run(t *testing.T, kind topics.WorkloadKind, test func(*device)) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &device{T: t, now: noon, config: Config{ClearAfter: time.Minute, Units: []string{"*"}}}
+		if kind == topics.ContainerWorkload {
+			d.config.Units, d.config.Containers = nil, []string{"*"}
+		}
+		d.app = &source.Workload{Name: "app", State: topics.StateRunning, Restarts: new(int64)}
+		d.startAgent()
+		defer func() { d.watcher.Close() }()
+		test(d)
+	})
+}
+
+func (d *device) startAgent() {
+	d.watcher = New(d, zerolog.Nop())
+	d.watcher.units.source, d.watcher.containers.source = d, d
+	d.watcher.Restore(d.result.Faults)
+	d.read()
+}
+
+func (d *device) pass(span time.Duration) { d.now, d.uptime = d.now.Add(span), d.uptime+span }
+
+func (d *device) read() {
+	d.readings = topics.Readings{}
+	d.result = d.watcher.Read(d.Context(), d.config, &d.readings)
+	for _, e := range d.result.Events {
+		d.events = append(d.events, string(e.Type))
+	}
+}
+
+// sample reads every ten seconds for a span.
+func (d *device) sample(span time.Duration) {
+	for range span / (10 * time.Second) {
+		d.pass(10 * time.Second)
+		d.read()
+	}
+}
+
+func (d *device) exit(code int64, state string) {
+	d.app.Exits, d.app.State = append(d.app.Exits, source.Exit{Time: d.now, Code: code, Clean: code == 0}), state
+}
+
+// restart ends the workload and starts it again, n times, each after a pause in which samples go on.
+func (d *device) restart(n int, code int64, pause time.Duration) {
+	for range n {
+		d.sample(pause)
+		d.pass(pause % (10 * time.Second))
+		d.exit(code, topics.StateRunning)
+		*d.app.Restarts++
+	}
+}
+
+func (d *device) want(state string, faults ...string) {
+	d.Helper()
+	d.read()
+	var got []string
+	for _, f := range d.result.Faults {
+		got = append(got, strings.NewReplacer("2026-05-01 ", "", " UTC", "").Replace(f.Detail(time.UTC)))
+	}
+	gotState := ""
+	for _, u := range d.readings.Units {
+		gotState = u.State
+	}
+	for _, c := range d.readings.Containers {
+		gotState = c.State
+	}
+	if gotState != state || !slices.Equal(got, faults) {
+		d.Errorf("at %s it is %q, with %q; want %q, with %q", d.now.Format(time.TimeOnly), gotState, got, state, faults)
+	}
+}
+
+func TestALoopIsNamedWithItsCountAndTimeAfterItHasEnded(t *testing.T) {
+	run(t, topics.UnitWorkload, func(d *device) {
+		d.restart(2, 3, time.Second)
+		d.want("running")
+		d.restart(5, 3, time.Second)
+		d.want("crashLooping", "crash-looped, with 7 restarts from 12:00:01 to 12:00:07, exit code 3")
+		d.sample(2 * time.Minute)
+		const ended = "crash-looped, with 7 restarts from 12:00:01 to 12:00:07, exit code 3; running at 12:01:07"
+		d.want("running", ended)
+		d.startAgent()
+		d.want("running", ended)
+		if want := []string{"WorkloadFailed", "WorkloadFaultEnded"}; !slices.Equal(d.events, want) {
+			t.Errorf("the events are %v", d.events)
+		}
+		d.pass(keepEnded)
+		d.want("running")
+	})
+}
+
+func TestWhatIsNoLoop(t *testing.T) {
+	for name, act := range map[string]func(*device){
+		"clean exits":       func(d *device) { d.restart(20, 0, 30*time.Second) },
+		"one crash an hour": func(d *device) { d.restart(5, 1, time.Hour) },
+		"restarts before the agent's start": func(d *device) {
+			*d.app.Restarts = 50
+			d.startAgent()
+		},
+		"three in a day between two samples": func(d *device) {
+			d.pass(24 * time.Hour)
+			*d.app.Restarts = 3
+		},
+		"a clean exit, and its restart a sample later": func(d *device) {
+			for range 5 {
+				d.exit(0, topics.StateRestarting)
+				d.sample(20 * time.Second)
+				*d.app.Restarts++
+				d.app.State = topics.StateRunning
+				d.sample(20 * time.Second)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, topics.UnitWorkload, func(d *device) {
+				act(d)
+				d.want("running")
+			})
+		})
+	}
+}
+
+func TestASlowLoopStaysOneFault(t *testing.T) {
+	run(t, topics.ContainerWorkload, func(d *device) {
+		// As the kubelet backs off.
+		for pause := 10 * time.Second; d.uptime < 2*time.Hour; pause = min(2*pause, 5*time.Minute) {
+			d.exit(1, topics.StateFailed)
+			d.sample(pause)
+			*d.app.Restarts++
+		}
+		d.read()
+		if f := d.result.Faults; len(f) != 1 || f[0].State != topics.StateCrashLooping || len(d.events) != 1 {
+			t.Errorf("the faults are %+v, and the events %v", f, d.events)
+		}
+	})
+}
+
+func TestALoopThatGoesOnSeldomChangesTheState(t *testing.T) {
+	run(t, topics.UnitWorkload, func(d *device) {
+		changes := 0
+		for d.uptime < 6*time.Hour {
+			before := d.result.Faults
+			d.restart(1, 1, 10*time.Second)
+			if !reflect.DeepEqual(before, d.result.Faults) {
+				changes++
+			}
+		}
+		d.app.State = topics.StateStopped
+		d.want("stopped", "crash-looped, with 2160 restarts from 12:00:10 to 18:00:00, exit code 1; stopped at 18:00:00")
+		if changes > 40 {
+			t.Errorf("the state changed %d times in 2160 samples", changes)
+		}
+	})
+}
+
+func TestAFailure(t *testing.T) {
+	run(t, topics.UnitWorkload, func(d *device) {
+		d.restart(5, 137, time.Second)
+		d.app.Exits[4].Cause, d.app.State = source.OOMKill, topics.StateFailed
+		const failed = "failed after 5 restarts from 12:00:01 to 12:00:05, exit code 137 (oom-kill)"
+		d.want("failed", failed)
+		if u := d.readings.Units[0]; u.OOMKills != 1 || *u.LastExitCode != 137 || *u.Restarts != 5 {
+			t.Errorf("the reading is %+v", u)
+		}
+		d.sample(time.Hour)
+		d.startAgent()
+		d.want("failed", failed)
+		d.app.State = topics.StateStarting
+		d.want("starting", failed)
+		d.app = nil
+		d.want("", failed+"; stopped at 13:00:05")
+	})
+}
+
+func TestAUnitThatFailsAndRunsByTurnsMakesFewEvents(t *testing.T) {
+	run(t, topics.UnitWorkload, func(d *device) {
+		for range 100 {
+			d.exit(1, topics.StateFailed)
+			d.sample(20 * time.Second)
+			d.app.State = []string{topics.StateRunning, topics.StateStopped}[len(d.events)/3%2]
+			d.sample(20 * time.Second)
+		}
+		if len(d.events) > 3 || len(d.result.Faults) != 1 {
+			t.Errorf("%d events, and %d faults", len(d.events), len(d.result.Faults))
+		}
+	})
+}
+
+func TestARestartOfTheAgentDoesNotEndALoop(t *testing.T) {
+	run(t, topics.UnitWorkload, func(d *device) {
+		d.restart(3, 1, 2*time.Minute)
+		d.read()
+		d.startAgent()
+		d.restart(1, 1, 2*time.Minute)
+		d.want("crashLooping", "crash-looped, with 4 restarts from 12:02:00 to 12:08:00, exit code 1")
+	})
+}
+
+func TestTimesFollowAClockThatIsSetLater(t *testing.T) {
+	run(t, topics.UnitWorkload, func(d *device) {
+		d.now = time.Unix(0, 0)
+		d.read()
+		d.restart(3, 1, time.Second)
+		d.sample(2 * time.Minute)
+		d.now = noon.Add(d.uptime)
+		d.want("running", "crash-looped, with 3 restarts from 12:00:01 to 12:00:03, exit code 1; running at 12:01:03")
+	})
+}
+
+func TestASourceThatFailsOrHangsEndsNoFault(t *testing.T) {
+	for name, spoil := range map[string]func(*device){
+		"permission denied":    func(d *device) { d.err = errors.New("permission denied") },
+		"no answer within 20s": func(d *device) { d.hang = time.Hour },
+	} {
+		run(t, topics.ContainerWorkload, func(d *device) {
+			d.exit(2, topics.StateFailed)
+			d.read()
+			spoil(d)
+			d.app = nil
+			for range 5 {
+				began := time.Now()
+				if d.sample(10 * time.Second); time.Since(began) > sampleWait {
+					t.Errorf("a sample waited for %v", time.Since(began))
+				}
+				time.Sleep(time.Minute)
+				d.pass(time.Minute)
+			}
+			d.want("", "failed at 12:00:00, exit code 2")
+			if h := d.result.Containers; h.Answered || h.Failure != name {
+				t.Errorf("%s: its health is %+v", name, h)
+			}
+		})
+	}
+}
+
+func TestPatternsThatAreTakenAway(t *testing.T) {
+	run(t, topics.UnitWorkload, func(d *device) {
+		d.exit(2, topics.StateFailed)
+		d.read()
+		d.config.Units = nil
+		d.want("", "failed at 12:00:00, exit code 2; no longer watched at 12:00:00")
+		if d.result.Units.Watched || d.watcher.units.source != nil {
+			t.Error("it still watches")
+		}
+	})
+}
+
+func TestOffAllocatesNothing(t *testing.T) {
+	w, ctx := New(nil, zerolog.Nop()), t.Context()
+	var readings topics.Readings
+	if n := testing.AllocsPerRun(10, func() { w.Read(ctx, Config{}, &readings) }); n > 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestAnyWorkloadsMakeAValidStateAndSample(t *testing.T) {
+	run(t, topics.ContainerWorkload, func(d *device) {
+		random := rand.New(rand.NewPCG(1, 2))
+		states := []string{topics.StateRunning, topics.StateRunning, topics.StateStopped, topics.StateFailed, topics.StateRestarting}
+		for range 30 {
+			d.others = nil
+			failed := map[string]bool{}
+			for i := range random.IntN(200) {
+				w := source.Workload{Name: fmt.Sprint(i, strings.Repeat("x", i*9)), State: states[random.IntN(len(states))], Restarts: new(random.Int64N(9))}
+				d.others, failed[w.Name[:min(len(w.Name), maxNameBytes)]] = append(d.others, w), w.State == topics.StateFailed
+			}
+			d.sample(10 * time.Second)
+			for _, f := range d.result.Containers.Faults {
+				delete(failed, f.Name)
+			}
+			for name, is := range failed {
+				if is {
+					t.Fatalf("%.9s has failed, and has no fault", name)
+				}
+			}
+			state, sample := topics.State{HeartbeatSeconds: 10, WorkloadFaults: d.result.Faults}, topics.Sample{Stamp: topics.Stamp{RunID: "a", Seq: 1}, Readings: d.readings}
+			if err := errors.Join(state.Validate(), sample.Validate()); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
+func TestCPUIsARate(t *testing.T) {
+	run(t, topics.UnitWorkload, func(d *device) {
+		var got []float64
+		for _, seconds := range []time.Duration{100, 115, 2, 3} {
+			d.app.CPUTime = new(seconds * time.Second)
+			if d.sample(10 * time.Second); d.readings.Units[0].CPUCores != nil {
+				got = append(got, *d.readings.Units[0].CPUCores)
+			}
+		}
+		if !slices.Equal(got, []float64{1.5, 0.1}) {
+			t.Errorf("got %v", got)
+		}
+	})
+}
+
+func TestConfig(t *testing.T) {
+	for want, c := range map[string]Config{
+		"units: \"a[\" is no name":       {Units: []string{"a["}},
+		"units: \"a b\" is no name":      {Units: []string{"a b"}},
+		"units: \"\" is no name":         {Units: []string{""}},
+		"its socket as containerRuntime": {Containers: []string{"*"}},
+	} {
+		if err := c.Validate(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}
+
+func TestALogIsBounded(t *testing.T) {
+	lines := lastLines(strings.NewReader(strings.Repeat("old\n", 100) + strings.Repeat("é", 1<<16) + "\n\n\x1b[31mlast"))
+	if n := len(lines); n != topics.MaxLogLines || lines[n-3] != "old" || lines[n-2] != strings.Repeat("é", topics.MaxLogLineBytes/2) || lines[n-1] != "[31mlast" {
+		t.Errorf("got %q", lines)
+	}
+}
