@@ -38,7 +38,7 @@ func (r *Recorder) note(reply *reply, stamp topics.Stamp, result Result) {
 	ranges := rangesOf(&reply.acks[i], result.Outcome)
 	*ranges = topics.AppendRange(*ranges, stamp.RunID, stamp.Seq)
 
-	outcome := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected"}[result.Outcome]
+	outcome := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected", Partial: "partial"}[result.Outcome]
 	if result.Refused != "" {
 		outcome = "refused"
 	} else if result.Outcome == Stored && r.o.Sink == nil {
@@ -48,7 +48,7 @@ func (r *Recorder) note(reply *reply, stamp topics.Stamp, result Result) {
 }
 
 func rangesOf(ack *topics.Ack, outcome Outcome) *[]topics.Range {
-	return [...]*[]topics.Range{Retry: &ack.Retry, Stored: &ack.Stored, Rejected: &ack.Rejected}[outcome]
+	return [...]*[]topics.Range{Retry: &ack.Retry, Stored: &ack.Stored, Rejected: &ack.Rejected, Partial: &ack.Partial}[outcome]
 }
 
 // split cuts a reply into acks no larger than the batch, which the broker has
@@ -59,7 +59,7 @@ func (reply reply) split(batchBytes int) (parts []topics.Ack) {
 	var closing []topics.Ack // the device sends its next batch as soon as its last record is answered
 	for _, ack := range reply.acks {
 		most := max(4, (batchBytes-len(ack.Reason))/rangeBytes)
-		for _, outcome := range []Outcome{Stored, Rejected, Retry} {
+		for _, outcome := range []Outcome{Stored, Rejected, Retry, Partial} {
 			for ranges := range slices.Chunk(*rangesOf(&ack, outcome), most) {
 				part := ack
 				*rangesOf(&part, outcome) = ranges

@@ -17,6 +17,8 @@ type Options struct {
 	// Sink may be nil, and records are then acked as they are heard, and counted as discarded.
 	Sink          Sink
 	UnpackedBytes int
+	// Totals, if set, returns a record as the sink is to have it.
+	Totals func(Record) Record
 	// Event, if set, is told of each event, perhaps more than once. It must not block.
 	Event   func(device string, event topics.Event)
 	Metrics *metrics.Metrics
@@ -107,12 +109,22 @@ func (r *Recorder) store(ctx context.Context, records []Record) []Result {
 		}
 		return results
 	}
+	if r.o.Totals != nil {
+		for i := range records {
+			records[i] = r.o.Totals(records[i])
+		}
+	}
 	results := r.o.Sink.Store(ctx, records)
 	for _, v := range results {
 		// Trials of old records go on for as long as devices hold any, and would hide an outage.
 		if v.Outcome != Stored && v.Refused != topics.RefusedOld {
 			r.o.Metrics.SinkErrors.Inc()
 			break
+		}
+	}
+	for i, record := range records {
+		if results[i].Outcome == Stored && record.Sample != nil && record.Sample.Partial {
+			results[i].Outcome = Partial
 		}
 	}
 	return results

@@ -65,9 +65,9 @@ func (r *rig) expect(want string) {
 		if err := json.Unmarshal((<-r.sent).Payload, &ack); err != nil || !ack.Time.Equal(now) {
 			r.t.Fatalf("an ack dated %v: %v", ack.Time, err)
 		}
-		for i, ranges := range [][]topics.Range{ack.Stored, ack.Rejected, ack.Retry} {
+		for i, ranges := range [][]topics.Range{ack.Stored, ack.Rejected, ack.Retry, ack.Partial} {
 			for _, span := range ranges {
-				words = append(words, fmt.Sprintf("%s:%d-%d", []string{"stored", "rejected", "retry"}[i], span.First, span.Last))
+				words = append(words, fmt.Sprintf("%s:%d-%d", []string{"stored", "rejected", "retry", "partial"}[i], span.First, span.Last))
 			}
 		}
 	}

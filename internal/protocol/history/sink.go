@@ -13,7 +13,7 @@ type Record struct {
 	Device string
 	Sample *topics.Sample // nil for an event
 	Event  *topics.Event  // nil for a sample
-	// Reports are the device's fresh ones. Only a live sample has them.
+	// Reports are those that the bridge holds, for the values that the sample does not carry. Only a live sample has them.
 	Reports []topics.Report
 }
 
@@ -48,4 +48,5 @@ const (
 	Retry Outcome = iota
 	Stored
 	Rejected // on evidence that it can never be stored
+	Partial  // the sink has stored a sample that was not whole. No sink says this itself.
 )
