@@ -39,6 +39,8 @@ type Device struct {
 	Sample   *topics.Sample
 	Usage    Usage
 	Drain    Drain
+	// Programs are those of Sample, which is kept without its reports and scrapes.
+	Programs []Program
 	// Problems are the types of the unhealthy conditions, Ready aside. One that is unknown ends in "?".
 	Problems []string
 }

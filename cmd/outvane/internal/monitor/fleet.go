@@ -19,6 +19,7 @@ type Fleet struct {
 	devices      map[string]*device
 	subscription subscription
 	refused      int
+	followed     string
 	retained     time.Time // when the last retained message came
 }
 

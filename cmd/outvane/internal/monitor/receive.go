@@ -72,7 +72,7 @@ func (f *Fleet) receive(topic topics.Topic, m mqtt.Message, now time.Time) error
 		return apply(f, change, func(d *device, sample *topics.Sample) {
 			_, earlierRun := d.tracker.Sampled(sample.Stamp, now)
 			f.followDuplicate(d, earlierRun, now)
-			d.setSample(sample, now)
+			d.setSample(sample, now, d.Name == f.followed)
 			f.heard(d, sample.RunID, now)
 			f.feed.add(change)
 		})
@@ -132,7 +132,7 @@ func (d *device) setState(state *topics.State) {
 	slices.Sort(d.Problems)
 }
 
-func (d *device) setSample(sample *topics.Sample, now time.Time) {
+func (d *device) setSample(sample *topics.Sample, now time.Time, followed bool) {
 	if d.tracker.Duplicate {
 		return
 	}
@@ -149,7 +149,10 @@ func (d *device) setSample(sample *topics.Sample, now time.Time) {
 	}
 	if d.lastKnown == Lost || d.lastKnown == Stopped || d.Sample == nil && len(d.history) > 0 {
 		d.history = keep(d.history, NoUsage(), keptSamples) // a gap in the sparklines
+		d.Programs = nil
 	}
+	d.Programs = nextPrograms(d.Programs, sample, followed)
+	sample.Reports, sample.Scrapes = nil, nil
 	d.Sample, d.lastSample, d.Usage = sample, now, usageOf(sample)
 	d.history = keep(d.history, d.Usage, keptSamples)
 	d.Drain.update(sample.Buffer.Pending, usual, now)

@@ -79,7 +79,7 @@ func unpack(batch Change) (summary string, records []Change, err error) {
 			continue
 		case sample != nil:
 			samples, times = samples+1, append(times, sample.Time)
-			record.Type, record.Message = SampleChange, sampleSummary(sample)
+			record.Type, record.Message = SampleChange, input.Clip(sampleSummary(sample))
 		default:
 			events, times = events+1, append(times, event.Time)
 			record.Type, record.Message = EventChange, eventSummary(event)
@@ -106,7 +106,8 @@ func moment(t, now time.Time) string {
 }
 
 func sampleSummary(s *topics.Sample) string {
-	return show.Join(", ", append(usageOf(s).parts(), fmt.Sprintf("backlog %d", s.Buffer.Pending))...)
+	programs := strings.Join(ProgramsSummary(nextPrograms(nil, s, false)), " ")
+	return show.Join(", ", append(usageOf(s).parts(), fmt.Sprintf("backlog %d", s.Buffer.Pending), programs)...)
 }
 
 func (u Usage) parts() []string {
@@ -135,10 +136,7 @@ func reportSummary(r *topics.Report) string {
 	case r.Receipt != nil:
 		return "confirms a message from the bridge"
 	}
-	about := r.Object.String()
-	if r.Source != topics.DefaultSource {
-		about += " from " + r.Source
-	}
+	about := reportName(r.Object, r.Source)
 	if r.Evicted {
 		return about + ": dropped by the agent"
 	}
@@ -189,7 +187,7 @@ func ackSummary(a *topics.Ack) string {
 		}
 		return fmt.Sprintf(format, n)
 	}
-	parts := []string{count("%d stored", a.Stored), count("%d rejected", a.Rejected), count("%d to send again", a.Retry)}
+	parts := []string{count("%d stored", a.Stored), count("%d rejected", a.Rejected), count("%d to send again", a.Retry), count("%d to send whole", a.Partial)}
 	if a.RetryAfterSeconds > 0 {
 		parts = append(parts, fmt.Sprintf("wait %gs", a.RetryAfterSeconds))
 	}

@@ -48,6 +48,7 @@ func (m *model) detail() []string {
 		sheet.Add("Drain", "%s", progress(d.Drain, now))
 	}
 	d.DescribeRest(&sheet, now)
+	d.DescribePrograms(&sheet, programGraph) // last, since a target can have thousands of lines
 	return append([]string{ansi.Style{}.Bold().Styled(d.Name)}, sheet.Lines(m.width)...)
 }
 

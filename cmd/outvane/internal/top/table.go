@@ -23,7 +23,7 @@ type column struct {
 }
 
 // The columns that give way when the terminal is narrow.
-const nameColumn, versionColumn, conditionsColumn = 0, 9, 10
+const nameColumn, versionColumn, conditionsColumn, metricsColumn = 0, 9, 10, 11
 
 var columns = []column{
 	{"NAME", 0, func(d *monitor.Device, _ time.Time) string { return d.Name }},
@@ -37,6 +37,7 @@ var columns = []column{
 	{"BACKLOG", 7, backlog},
 	{"VERSION", 0, func(d *monitor.Device, _ time.Time) string { return oneField(version(d)) }},
 	{"CONDITIONS", 0, func(d *monitor.Device, _ time.Time) string { return oneField(strings.Join(d.Problems, ",")) }},
+	{"METRICS", 0, func(d *monitor.Device, _ time.Time) string { return oneField(metrics(d)) }},
 }
 
 // usage hides the readings of a device that is not live, which would look current.
@@ -85,7 +86,7 @@ func oneField(text string) string {
 // layout is the width of each column.
 type layout []int
 
-// measure gives every column the room that these devices need.
+// measure gives every column the room that these devices need. METRICS is there only if one of them has any.
 func measure(devices []*monitor.Device) layout {
 	l := make(layout, len(columns))
 	for i, c := range columns {
@@ -97,6 +98,9 @@ func measure(devices []*monitor.Device) layout {
 		}
 	}
 	l[1] = len(monitor.NotReady) // so that the table keeps still as devices come and go
+	if !slices.ContainsFunc(devices, func(d *monitor.Device) bool { return metrics(d) != "" }) {
+		return l[:metricsColumn]
+	}
 	return l
 }
 
@@ -106,9 +110,11 @@ func (l layout) squeeze(width int) layout {
 	for _, w := range l {
 		over += w
 	}
-	for _, step := range [][2]int{{versionColumn, 7}, {conditionsColumn, 15}, {nameColumn, 24}, {conditionsColumn, 10}, {nameColumn, 10}} {
-		cut := max(0, min(over, l[step[0]]-step[1]))
-		l[step[0]], over = l[step[0]]-cut, over-cut
+	for _, step := range [][2]int{{metricsColumn, 8}, {versionColumn, 7}, {conditionsColumn, 15}, {nameColumn, 24}, {conditionsColumn, 10}, {nameColumn, 10}} {
+		if column, least := step[0], step[1]; column < len(l) {
+			cut := max(0, min(over, l[column]-least))
+			l[column], over = l[column]-cut, over-cut
+		}
 	}
 	return l
 }

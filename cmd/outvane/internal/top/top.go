@@ -105,7 +105,7 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	case name == "q":
 		return tea.Quit
 	case m.opened != "" && (name == "esc" || name == "enter"):
-		m.opened = ""
+		m.open("")
 	case m.opened != "":
 		m.scroll = max(0, min(m.scroll+steps[name], len(m.detail())-m.pageSize()-1))
 	case steps[name] != 0 && len(m.rows) > 0:
@@ -115,7 +115,7 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		}
 		m.reveal()
 	case name == "enter" && len(m.rows) > 0:
-		m.opened, m.scroll = m.rows[m.cursor].Name, 0
+		m.open(m.rows[m.cursor].Name)
 	case name == "/":
 		m.typing = true
 	case name == "esc":
@@ -128,6 +128,11 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		m.sortBy(m.order, !m.reversed)
 	}
 	return nil
+}
+
+func (m *model) open(device string) {
+	m.opened, m.scroll = device, 0
+	m.fleet.Follow(device)
 }
 
 func (m *model) edit(key tea.KeyPressMsg) {
