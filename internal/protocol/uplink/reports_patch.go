@@ -11,7 +11,7 @@ import (
 )
 
 // ErrNoReport means that a source has no report on an object.
-var ErrNoReport = errors.New("this source has no report on the object")
+var ErrNoReport = errors.New("source: has no report on this object")
 
 // ReportOf returns a source's report as its program left it. So its counters are the latest values, and not the totals.
 func (u *Uplink) ReportOf(object topics.ObjectRef, source string) (body topics.ReportBody, expired bool, err error) {
