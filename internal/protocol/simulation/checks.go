@@ -212,11 +212,6 @@ func (d *device) checkCounts() {
 			allowed[topics.DropDiskFailed] = counts.Produced
 		}
 	}
-	for _, a := range d.runs {
-		if !a.boot.learned || a.boot.timeAtRisk {
-			allowed[topics.DropClock] += a.counted
-		}
-	}
 	var sum uint64
 	for _, reason := range slices.Sorted(maps.Keys(counts.DroppedBy)) {
 		n := counts.DroppedBy[reason]

@@ -131,6 +131,9 @@ func (d *device) start() {
 	o := d.options
 	o.BootID, o.Rand = d.boot.id, rand.New(rand.NewPCG(w.rand.Uint64(), 0))
 	o.RoundTrip = func() time.Duration { return 2 * d.wire.latency }
+	if len(d.runs)%2 == 0 { // NTP runs
+		o.ClockIsSet = func() bool { return d.clockError == 0 }
+	}
 	o.Wake = func() { d.planTick(a, 0) }
 	o.WantSample = func() { w.after(time.Millisecond, func() { d.sample(a) }) }
 	o.Background = func(write func()) {

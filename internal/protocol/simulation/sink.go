@@ -15,10 +15,11 @@ type sink struct {
 	// Each fault lasts until its time. An unsure sink stores a record and says that it did not.
 	down, unsure, rejecting, slow time.Duration
 
-	boots    map[string]*boot
-	stored   map[recordID]time.Time
-	rejected map[recordID]bool
-	excused  map[recordID]bool
+	boots     map[string]*boot
+	stored    map[recordID]time.Time
+	rejected  map[recordID]bool
+	excused   map[recordID]bool
+	estimated map[recordID]bool
 }
 
 type recordID struct {
@@ -27,7 +28,10 @@ type recordID struct {
 }
 
 func newSink(w *world) *sink {
-	return &sink{w: w, boots: map[string]*boot{}, stored: map[recordID]time.Time{}, rejected: map[recordID]bool{}, excused: map[recordID]bool{}}
+	return &sink{
+		w: w, boots: map[string]*boot{}, stored: map[recordID]time.Time{},
+		rejected: map[recordID]bool{}, excused: map[recordID]bool{}, estimated: map[recordID]bool{},
+	}
 }
 
 func (s *sink) delay() time.Duration {
@@ -67,12 +71,21 @@ func (s *sink) keep(stamp topics.Stamp) {
 		s.excused[id] = true
 	}
 	before, again := s.stored[id]
+	// A live record whose ack was lost, like all others of its boot, comes again as an estimate.
+	again = again && (s.estimated[id] || !stamp.TimeEstimated)
+	s.estimated[id] = s.estimated[id] || stamp.TimeEstimated
 	switch {
 	case !input.Plausible(stamp.Time) || stamp.Time.Sub(now) > topics.MaxClockSkew:
 		s.w.failf("record %v reached the sink dated %v", id, stamp.Time)
 	case boot.timeAtRisk || s.excused[id]:
 	case again && !before.Equal(stamp.Time):
 		s.w.failf("record %v has two times, out by %v and by %v", id, before.Sub(truth), stamp.Time.Sub(truth))
+	case stamp.TimeEstimated && boot.learned:
+		s.w.failf("record %v is estimated, though its boot learned the time", id)
+	case !boot.learned && !stamp.TimeEstimated && stamp.Time.Sub(truth).Abs() > topics.MaxClockSkew+anchorError:
+		s.w.failf("record %v is out by %v, and not marked as estimated", id, stamp.Time.Sub(truth))
+	case stamp.TimeEstimated && truth.Sub(stamp.Time) > topics.MaxClockSkew:
+		s.w.failf("record %v is placed %v early, where it may cover true points", id, truth.Sub(stamp.Time))
 	case boot.learned && stamp.Time.Sub(truth).Abs() > topics.MaxClockSkew+anchorError:
 		s.w.failf("record %v is out by %v", id, stamp.Time.Sub(truth))
 	}

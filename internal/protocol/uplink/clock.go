@@ -2,10 +2,8 @@ package uplink
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/outvane/outvane/internal/input"
@@ -24,40 +22,11 @@ type Clock interface {
 // any record of that boot can be dated, whatever the wall clock said.
 const (
 	anchorPrefix = "anchor/"
-	bootKey      = "boot"
 	// anchorSlack keeps the anchor, and so every record's time, from moving with each ack.
 	anchorSlack = 2 * time.Second
 	// slowLinkAfter is how long acks must stay too slow to tell the time before they are taken anyway.
 	slowLinkAfter = time.Minute
 )
-
-func (u *Uplink) bootID() string { return cmp.Or(u.o.BootID, u.runID) }
-
-func (u *Uplink) loadBoots() {
-	for key, value := range u.store.All(anchorPrefix) {
-		var anchor time.Time
-		if anchor.UnmarshalText(value) == nil {
-			u.anchors[strings.TrimPrefix(key, anchorPrefix)] = anchor
-		}
-	}
-	if u.o.BootID == "" {
-		return
-	}
-	if last := u.store.Get(bootKey); last != nil && string(last) != u.o.BootID {
-		u.event(topics.Event{Type: topics.Rebooted, Message: "the device has booted since the agent last ran"})
-	}
-	u.store.Put(bootKey, []byte(u.o.BootID))
-}
-
-// forgetOtherBoots is for when no record of theirs is left.
-func (u *Uplink) forgetOtherBoots() {
-	for boot := range u.anchors {
-		if boot != u.bootID() {
-			delete(u.anchors, boot)
-			u.store.Delete(anchorPrefix + boot)
-		}
-	}
-}
 
 // learnTime takes the bridge's time from the ack of a record. It reports whether the anchor moved.
 func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
@@ -82,15 +51,15 @@ func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 	if own := u.o.Clock.Now().Add(-u.now()); u.oneWay() > anchorSlack && own.After(earliest) && own.Before(latest) {
 		anchor = own
 	}
-	anchor = anchor.UTC().Truncate(time.Millisecond)
-	text, err := anchor.MarshalText()
-	if err != nil {
-		return false
-	}
-	u.anchors[u.bootID()] = anchor
-	u.store.Put(anchorPrefix+u.bootID(), text)
+	u.putAnchor(u.bootID(), anchor)
 	u.disk.anchorCommit = u.requestCommit()
 	return true
+}
+
+func (u *Uplink) putAnchor(bootID string, anchor time.Time) {
+	anchor = anchor.UTC().Truncate(time.Millisecond)
+	u.anchors[bootID] = anchor
+	u.store.Put(anchorPrefix+bootID, []byte(anchor.Format(time.RFC3339Nano)))
 }
 
 // tellsTime also rules out the years near 9999, past which no record could be encoded.
@@ -113,7 +82,19 @@ func (u *Uplink) ClockOffset() *time.Duration {
 	return new(u.o.Clock.Now().Sub(anchor.Add(u.now())))
 }
 
+// TimeAt returns the time of a moment of this boot: the bridge's, once that is known, and until then the device's own.
+func (u *Uplink) TimeAt(sinceBoot time.Duration) (_ time.Time, known bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	anchor, known := u.anchors[u.bootID()]
+	if !known {
+		anchor = u.o.Clock.Now().Add(-u.now())
+	}
+	return anchor.Add(sinceBoot).UTC(), known
+}
+
 func (u *Uplink) nextStamp() topics.Stamp {
+	u.watchClock()
 	s := topics.Stamp{
 		RunID: u.runID, Seq: u.seq + 1, Time: u.o.Clock.Now().UTC().Truncate(time.Millisecond),
 		BootID: u.bootID(), MonotonicMillis: u.now().Milliseconds(),
@@ -144,7 +125,7 @@ func (u *Uplink) nextSampleStamp() topics.Stamp {
 
 func (u *Uplink) trueTime(s topics.Stamp) (time.Time, bool) {
 	anchor, known := u.anchors[s.BootID]
-	return anchor.Add(time.Duration(s.MonotonicMillis) * time.Millisecond), known
+	return anchor.Add(millis(s.MonotonicMillis)), known
 }
 
 // stampOf cuts a record off after the last field of its stamp. Parsing the rest would be a third of a drain's work.
@@ -157,23 +138,26 @@ func stampOf(payload []byte) []byte {
 	return slices.Concat(payload[:len(payload)-len(rest)-1], []byte("}"))
 }
 
-// dated returns a record with its true time, or why it must be dropped.
+func parseStamp(payload []byte) (s topics.Stamp, ok bool) {
+	err := json.Unmarshal(stampOf(payload), &s)
+	return s, err == nil && s.Validate() == nil
+}
+
+// dated returns a record with its true or its estimated time, or why it must be dropped.
 func (u *Uplink) dated(payload []byte) ([]byte, topics.DropReason) {
-	var s topics.Stamp
-	if json.Unmarshal(stampOf(payload), &s) != nil || s.Validate() != nil {
+	s, ok := parseStamp(payload)
+	if !ok {
 		return nil, topics.DropDamaged
 	}
-	if truth, known := u.trueTime(s); known {
-		if truth.Sub(s.Time).Abs() <= topics.MaxClockSkew {
-			return payload, ""
-		}
-		// The stamp comes first, and editing the text keeps the fields that another release wrote.
-		return bytes.Replace(payload, []byte(s.Time.Format(time.RFC3339Nano)), []byte(truth.Format(time.RFC3339Nano)), 1), ""
+	truth, known := u.trueTime(s)
+	estimated := u.boots.byID[s.BootID].Estimated
+	if !known || !estimated && truth.Sub(s.Time).Abs() <= topics.MaxClockSkew {
+		return payload, "" // with no anchor there is no bridge, and nothing to compare the clock with
 	}
-	// That boot never learned the time. If this one knows it, the record's can at least be judged.
-	now, known := u.trueTime(topics.Stamp{BootID: u.bootID(), MonotonicMillis: u.now().Milliseconds()})
-	if known && (!input.Plausible(s.Time) || s.Time.After(now.Add(topics.MaxClockSkew))) {
-		return nil, topics.DropClock
+	field := `"time":"` + truth.Format(time.RFC3339Nano) + `"`
+	if estimated {
+		field += `,"timeEstimated":true`
 	}
-	return payload, ""
+	// The stamp comes first, and editing the text keeps the fields that another release wrote.
+	return bytes.Replace(payload, []byte(`"time":"`+s.Time.Format(time.RFC3339Nano)+`"`), []byte(field), 1), ""
 }

@@ -45,21 +45,6 @@ func TestSamplesOfOneInstantGetTimesOfTheirOwn(t *testing.T) {
 	}
 }
 
-func TestABootThatNeverLearnedTheTime(t *testing.T) {
-	for name, c := range map[string]struct {
-		clockError time.Duration
-		dropped    uint64
-	}{"plausible": {-time.Hour, 0}, "never set": {in1970, 3}, "in the future": {time.Hour, 3}} {
-		r := newRig(t)
-		r.clockError = c.clockError
-		r.sampleOffline(3)
-		r.clockError = 0
-		r.reboot()
-		r.connect().beat()
-		equal(t, name, r.Status().Buffer.DroppedBy[topics.DropClock], c.dropped)
-	}
-}
-
 func TestTheTimeIsOnTheDiskBeforeABatchUsesIt(t *testing.T) {
 	r := newRig(t)
 	r.sampleOffline(3)

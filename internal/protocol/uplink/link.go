@@ -77,6 +77,7 @@ func (u *Uplink) tickSending() time.Duration {
 		u.batchesFailed(nil, nil)
 	}
 	u.expireBatches()
+	u.placeBoots()
 	for l.Open(now) {
 		historyDue := l.stateBytes >= statePieces*l.Piece(now)
 		if sent := historyDue && u.sendBatch() || u.sendState() || u.sendBatch(); !sent {

@@ -37,6 +37,12 @@ type Options struct {
 	// A zero limit means the default in package topics.
 	MaxMessageBytes, MaxReportBytes, MaxReports int
 
+	// ClockIsSet reports whether an RTC or NTP vouches for the wall clock. Nil means never.
+	ClockIsSet func() bool
+	// ExplainReboot, if set, is called once the disk is read, with the last run's boot id and its [RebootNote].
+	// It returns this run's note, and why the boot before this one ended.
+	ExplainReboot func(lastBootID string, note []byte) (next []byte, _ *topics.Reboot)
+
 	Clock Clock
 	Rand  *rand.Rand
 	Log   zerolog.Logger
@@ -71,6 +77,7 @@ type Uplink struct {
 	backlog     backlog
 	budget      budget
 	anchors     map[string]time.Time // by boot id
+	boots       boots
 	reports     reports
 	assignments assignments
 }
