@@ -20,6 +20,7 @@ import (
 
 	"github.com/outvane/outvane/bridge/internal/history/alerts"
 	"github.com/outvane/outvane/bridge/internal/history/builtin"
+	"github.com/outvane/outvane/bridge/internal/issuer"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/bridge/internal/kube/leader"
 	"github.com/outvane/outvane/bridge/internal/metrics"
@@ -30,18 +31,19 @@ import (
 
 // bridge is what outlasts a term of leadership.
 type bridge struct {
-	settings     *settings
-	log          zerolog.Logger
-	registry     *prometheus.Registry
-	metrics      *metrics.Metrics
-	alertMetrics *alerts.Metrics // nil without the built-in store
-	sink         history.Sink    // nil without history
-	store        *builtin.Store  // nil unless it is the sink
-	standby      standbyWatch
-	client       *kube.Client    // nil without Kubernetes
-	elector      *leader.Elector // nil without an election
-	term         atomic.Pointer[term]
-	endTerm      atomic.Pointer[context.CancelFunc] // nil between terms
+	settings      *settings
+	log           zerolog.Logger
+	registry      *prometheus.Registry
+	metrics       *metrics.Metrics
+	alertMetrics  *alerts.Metrics // nil without the built-in store
+	issuerMetrics *issuer.Metrics
+	sink          history.Sink   // nil without history
+	store         *builtin.Store // nil unless it is the sink
+	standby       standbyWatch
+	client        *kube.Client    // nil without Kubernetes
+	elector       *leader.Elector // nil without an election
+	term          atomic.Pointer[term]
+	endTerm       atomic.Pointer[context.CancelFunc] // nil between terms
 }
 
 // Run runs a bridge until ctx ends, which is a clean stop and no error. Args
@@ -55,6 +57,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	b := &bridge{settings: c, log: c.log.Logger(stderr), registry: prometheus.NewRegistry()}
 	b.registerMetrics()
+	b.issuerMetrics = issuer.NewMetrics(prometheus.WrapRegistererWith(prometheus.Labels{"fleet": c.fleet}, b.registry))
 	if c.remoteWrite.URL != "" {
 		sink, err := c.newSink(b.log)
 		if err != nil {

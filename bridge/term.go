@@ -12,6 +12,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/controllers/nodes"
 	"github.com/outvane/outvane/bridge/internal/controllers/objects"
 	"github.com/outvane/outvane/bridge/internal/history/alerts"
+	"github.com/outvane/outvane/bridge/internal/issuer"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/mqtt/aclcheck"
@@ -24,6 +25,7 @@ import (
 type term struct {
 	*fleet.Fleet
 	bridge *bridge
+	issuer *issuer.Issuer
 	resign context.CancelFunc
 	parts  sync.WaitGroup
 
@@ -53,6 +55,7 @@ func (b *bridge) lead(ctx context.Context) {
 	})
 	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics.Metrics, Now: time.Now})
 	t.acl = aclcheck.NewWatch(c.fleet, t.aclChecked)
+	t.issuer = b.newIssuer(t.Fleet, mqtt.Run)
 	if b.client != nil {
 		t.startControllers(ctx)
 	}
@@ -64,6 +67,7 @@ func (b *bridge) lead(ctx context.Context) {
 	if t.alerts != nil {
 		t.parts.Go(func() { t.alerts.Run(ctx) })
 	}
+	t.parts.Go(func() { t.issuer.Run(ctx) })
 	mqtt.Run(ctx, mqtt.Options{
 		Broker: c.broker, ClientID: "outvane-bridge_" + c.fleet, Subscribe: append(topics.FromDevices(c.fleet), topics.Probe(c.fleet)),
 		KeepAlive: 15 * time.Second, MaxBackoff: 3 * time.Second, QueueBytes: 64 << 20, Log: b.log,

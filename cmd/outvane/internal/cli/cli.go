@@ -18,9 +18,12 @@ import (
 var commands = []func(*settings) *cobra.Command{
 	initCommand,
 	crdsCommand,
+	tokenCommand,
+	approveCommand,
 	enrollCommand,
 	listCommand,
 	renewCommand,
+	replaceCommand,
 	retireCommand,
 	doctorCommand,
 	topCommand,
