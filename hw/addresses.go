@@ -38,7 +38,7 @@ func (addressesCollector) read(h *host, s *snapshot) error {
 	for _, a := range all[:min(len(all), topics.MaxItems)] {
 		s.inventory.Addresses = append(s.inventory.Addresses, a.String())
 	}
-	s.defaultRouteIP = defaultRouteIP(h, interfaces)
+	s.interfaces, s.defaultRouteIP = interfaces, defaultRouteIP(h, interfaces)
 	return nil
 }
 

@@ -43,7 +43,7 @@ func TestBoards(t *testing.T) {
 }
 
 func TestRaspberryPiFlags(t *testing.T) {
-	const flags, alarm = "sys/devices/platform/soc/soc:firmware/get_throttled", "sys/class/hwmon/hwmon1/in0_lcrit_alarm"
+	const flags, alarm = "dev/vcio", "sys/class/hwmon/hwmon1/in0_lcrit_alarm"
 	r := newRig(t, "raspberry-pi")
 	for _, c := range []struct {
 		flags, alarm   string
@@ -53,7 +53,7 @@ func TestRaspberryPiFlags(t *testing.T) {
 		{"f0000", "0", false, false}, // only in the past
 		{"50001", "0", true, false},
 		{"50000", "1", true, false},
-		{"80008", "0", false, true},
+		{"80008", "0", false, false}, // the soft limit
 		{"20002", "0", false, true},
 	} {
 		r.write(flags, c.flags)
@@ -66,9 +66,6 @@ func TestRaspberryPiFlags(t *testing.T) {
 	r.write(alarm, "1")
 	got := r.after(time.Minute)
 	equal(t, "on a mainline kernel", []*bool{got.UnderVoltage, got.Throttled}, []*bool{new(true), nil})
-
-	r.write("sys/devices/platform/soc@107c000000/soc@107c000000:firmware/get_throttled", "4")
-	equal(t, "on a Pi 5", r.after(time.Minute).Throttled, new(true))
 	r.wantLogs()
 }
 

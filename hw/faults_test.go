@@ -168,7 +168,7 @@ func TestCountersThatWrap(t *testing.T) {
 
 	set(n + 2000)
 	got = r.after(time.Second)
-	equal(t, "networks", got.Networks, []topics.Network{{Name: "eth0", ReceiveBytesPerSecond: 1000}, {Name: "wlan0"}})
+	equal(t, "networks", got.Networks, []topics.Network{{Name: "eth0", ReceiveBytesPerSecond: 1000, Link: new(true)}, {Name: "wlan0"}})
 	equal(t, "disks", got.Disks, []topics.Disk{{Name: "mmcblk0", ReadBytesPerSecond: 512000}})
 	equal(t, "CPU", got.CPU, &topics.CPU{UsagePercent: 100})
 
@@ -204,7 +204,9 @@ func TestRootFileSystems(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "jetson-nano")
 			want := r.after(0).Filesystems
-			want[0].ReadOnly = c.readOnly
+			if want[0].ReadOnly = c.readOnly; name == "squashfs" {
+				want[0].Inodes = nil
+			}
 			r.write("proc/self/mountinfo", c.line)
 			equal(t, "file systems", r.after(10*time.Second).Filesystems, want)
 			r.wantLogs()
@@ -255,7 +257,9 @@ func TestABrokenFileCostsOnlyItsReadings(t *testing.T) {
 			if r.write(file, content); content == "missing" {
 				r.remove(file)
 			}
-			equal(t, fmt.Sprintf("%s as %q", file, content), r.second(), want)
+			got := r.second()
+			got.Sources, got.SourcesUp = nil, want.SourcesUp
+			equal(t, fmt.Sprintf("%s as %q", file, content), got, want)
 		}
 	}
 }
@@ -264,7 +268,10 @@ func TestNothingMounted(t *testing.T) {
 	r := newRig(t, "x86")
 	r.remove("")
 	r.after(0)
-	got, err := json.Marshal(r.after(time.Minute))
+	readings := r.after(time.Minute)
+	equal(t, "sources that fail", sourcesOf(readings), "cpu disks file system / load memory memory size mounts networks pids processor uptime")
+	readings.Sources, readings.SourcesUp = nil, nil
+	got, err := json.Marshal(readings)
 	must(t, err)
 	equal(t, "readings", string(got), `{"clockSynchronized":true}`)
 }

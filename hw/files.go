@@ -60,6 +60,16 @@ func (f *files) text(path string) string {
 	return clean(string(data))
 }
 
+// firstText returns the first of several such files that holds something.
+func (f *files) firstText(paths ...string) string {
+	for _, path := range paths {
+		if text := f.text(path); text != "" {
+			return text
+		}
+	}
+	return ""
+}
+
 const openFlags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC
 
 func (f *files) read(path string, buf []byte, toEnd bool) (data []byte, err error) {

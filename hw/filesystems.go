@@ -1,12 +1,13 @@
 package hw
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,34 +15,51 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// `filesystems`, from `mountinfo` and `statfs`.
+// `filesystems` and `listedMounts`, from `mountinfo` and `statfs`.
 func init() { register[mountFinder]("mounts", 10*time.Second) }
 
-type mountFinder struct{}
+type mountFinder struct{ own, inits mountinfo }
 
 // read opens only the mount tables. Whatever touches a mount can
 // hang, and so belongs in that mount's collector.
-func (mountFinder) read(h *host, s *snapshot) error {
-	own, err := h.mountTable("self")
+func (p *mountFinder) read(h *host, s *snapshot) error {
+	own, err := p.own.read(h, "self/mountinfo")
 	hosts := own
 	if h.rootDir != "/" || err != nil {
-		if inits, initErr := h.mountTable("1"); initErr == nil {
+		if inits, initErr := p.inits.read(h, "1/mountinfo"); initErr == nil {
 			hosts, err = inits, nil
 		}
 	}
-	points, discovered := h.Mounts, len(h.Mounts) == 0
-	if discovered {
-		points = hosts.local()
+	reported := map[string]bool{}
+	report := func(point string, c collector) {
+		m := hosts.holding(point)
+		if s.add("file system "+point, c); m.point != point && point != "/" {
+			return
+		}
+		reported[m.device], reported[hosts.backing(m).device] = true, true
+		if hosts.holdsData(m) {
+			s.dataMounts = append(s.dataMounts, clean(point))
+		}
 	}
 
-	reported := map[string]bool{}
-	for _, point := range points {
-		point = filepath.Join("/", point)
-		m := hosts.holding(point)
-		reported[m.device] = true
-		s.add("file system "+point, &filesystemCollector{
-			path: filepath.Join(h.rootDir, point), mount: clean(point), readOnly: m.readOnly, optional: discovered && point != "/",
-		})
+	listed := h.listedMounts()
+	for _, point := range listed {
+		if point == "/" {
+			report(point, newFilesystemCollector(h, hosts, point))
+		} else if err == nil { // without the table, it might be the root's figures
+			report(point, &listedCollector{point: point, mounts: hosts})
+		}
+	}
+	if len(h.Mounts) == 0 {
+		root := hosts.holding("/")
+		s.upperUnknown = (root.upper != "" || root.kind == "aufs") && hosts.backing(root) == root
+		for _, m := range hosts.local() {
+			if m.point == "/" || !reported[m.device] {
+				c := newFilesystemCollector(h, hosts, m.point)
+				c.optional = m.point != "/"
+				report(m.point, c)
+			}
+		}
 	}
 	for _, path := range h.ExtraMounts {
 		s.add("file system of "+path, &extraCollector{path: path, mounts: own, reported: reported})
@@ -49,17 +67,55 @@ func (mountFinder) read(h *host, s *snapshot) error {
 	return err
 }
 
-func (h *host) mountTable(pid string) (mountTable, error) {
-	data, err := os.ReadFile(h.proc(pid + "/mountinfo"))
-	return parseMounts(string(data)), err
+func (h *host) listedMounts() (points []string) {
+	for _, point := range append([]string{h.StorageMount}, h.Mounts...) {
+		if point != "" {
+			points = append(points, filepath.Join("/", point))
+		}
+	}
+	return points
+}
+
+// A mountinfo is one process's mount table, which is parsed only when it has changed.
+type mountinfo struct {
+	text, spare []byte
+	table       mountTable
+}
+
+func (m *mountinfo) read(h *host, name string) (_ mountTable, err error) {
+	if m.spare, err = h.files.whole(h.proc(name), m.spare); err != nil {
+		return nil, err
+	}
+	if !bytes.Equal(m.spare, m.text) {
+		m.text, m.spare = m.spare, m.text
+		m.table = parseMounts(string(m.text))
+	}
+	return m.table, nil
 }
 
 type filesystemCollector struct {
-	path, mount string
-	readOnly    bool
+	path, mount     string
+	readOnly, image bool
 	// optional is for a mount that nobody asked for, which may be another user's or gone.
 	optional bool
+
+	first *filesystemID // read right after the mount table
 }
+
+type filesystemID struct {
+	kind int64
+	id   unix.Fsid
+}
+
+func newFilesystemCollector(h *host, mounts mountTable, point string) *filesystemCollector {
+	m := mounts.holding(point)
+	return &filesystemCollector{
+		path: filepath.Join(h.rootDir, point), mount: clean(point), readOnly: m.readOnly || mounts.backing(m).readOnly, image: m.image,
+	}
+}
+
+// maxInodes is beyond any real count. A file system that has none to give, such as erofs, says 2^64 - 1.
+const maxInodes = 1 << 53
 
 // read counts in fragments, as df does. gopsutil counts in the size
 // that suits a transfer, which on virtiofs and FUSE can be 256 times as much.
@@ -73,20 +129,56 @@ func (p *filesystemCollector) read(h *host, s *snapshot) error {
 	case st.Blocks == 0: // such as /proc
 		return nil
 	}
+	if id := (filesystemID{int64(st.Type), st.Fsid}); p.first == nil { //nolint:unconvert // it has 32 bits on ARM
+		p.first = new(id)
+	} else if id != *p.first { // it was unmounted since, and these are the figures of what lies beneath
+		return nil
+	}
 	unit := uint64(cmp.Or(st.Frsize, st.Bsize))
 	size := func(fragments uint64) int64 { return signed(min(fragments, st.Blocks) * unit) }
 	f := topics.Filesystem{
 		Mount:          p.mount,
 		TotalBytes:     size(st.Blocks),
-		UsedBytes:      size(st.Blocks - st.Bfree),
+		UsedBytes:      size(st.Blocks) - size(st.Bfree),
 		AvailableBytes: size(st.Bavail),
 		ReadOnly:       p.readOnly,
 	}
-	if st.Files > 0 && st.Ffree <= st.Files {
+	if st.Files > 0 && st.Files < maxInodes && st.Ffree <= st.Files && !p.image {
 		f.Inodes = &topics.Inodes{Total: signed(st.Files), Free: signed(st.Ffree)}
 	}
 	s.Filesystems = append(s.Filesystems, f)
 	return nil
+}
+
+// listedCollector reports a mount that the options name, and whether it is mounted.
+type listedCollector struct {
+	point  string
+	mounts mountTable
+
+	resolved  bool
+	automount bool
+	mounted   *filesystemCollector
+}
+
+func (p *listedCollector) read(h *host, s *snapshot) (err error) {
+	if !p.resolved {
+		point := p.point
+		if _, mounted := p.mounts.at(point); !mounted {
+			point = h.resolve(point) // as /home leads to /var/home
+		}
+		if m, mounted := p.mounts.at(point); mounted && point != "/" {
+			p.mounted, p.automount = newFilesystemCollector(h, p.mounts, point), m.kind == "autofs"
+			p.mounted.mount = clean(p.point)
+		}
+		p.resolved = true
+	}
+	if p.mounted != nil {
+		err = p.mounted.read(h, s)
+	}
+	// statfs sets off an automount, and gives figures if that has worked.
+	mounted := p.mounted != nil && (!p.automount || len(s.Filesystems) > 0)
+	s.ListedMounts = []topics.ListedMount{{Mount: clean(p.point), Mounted: mounted}}
+	return err
 }
 
 // extraCollector reports the file system that holds path, unless its device is already reported.
@@ -109,11 +201,27 @@ func (p *extraCollector) read(h *host, s *snapshot) error {
 			return err
 		}
 		m := p.mounts.holding(target)
-		p.resolved = &filesystemCollector{path: target, mount: clean(cmp.Or(m.point, target)), readOnly: m.readOnly}
-		p.duplicate = p.reported[m.device]
+		p.resolved = &filesystemCollector{path: target, mount: clean(cmp.Or(m.point, target)), readOnly: m.readOnly, image: m.image}
+		p.duplicate = p.reported[m.device] || p.reported[p.mounts.backing(m).device]
 	}
 	if p.duplicate {
 		return nil
 	}
 	return p.resolved.read(h, s)
+}
+
+// dropUpper leaves out the file system that an overlay root writes to, where the mount table does
+// not say which that is, since it has been moved. The root has its figures, so they give it away.
+func (s *snapshot) dropUpper() {
+	if !s.upperUnknown || len(s.Filesystems) == 0 || s.Filesystems[0].Mount != "/" {
+		return
+	}
+	root := s.Filesystems[0]
+	if i := slices.IndexFunc(s.Filesystems[1:], func(f topics.Filesystem) bool {
+		apart := max(f.UsedBytes-root.UsedBytes, root.UsedBytes-f.UsedBytes) // they are read one after the other
+		return f.TotalBytes == root.TotalBytes && apart <= root.TotalBytes/100 && !slices.Contains(s.ListedMounts, topics.ListedMount{Mount: f.Mount, Mounted: true})
+	}); i >= 0 {
+		s.Filesystems[0].ReadOnly = root.ReadOnly || s.Filesystems[i+1].ReadOnly
+		s.Filesystems = slices.Delete(s.Filesystems, i+1, i+2)
+	}
 }

@@ -30,6 +30,7 @@ func TestMain(m *testing.M) {
 //
 // A tree is a list of files, each under a line "-- path --", where \0 stands
 // for a zero byte. The files under later/ are the same machine ten seconds on.
+// A line "-- path -> target --" is a link. The file dev/vcio holds a Pi's flags, in hexadecimal.
 // The file statfs gives each mount's bytes (total, used, free) and inodes (total, free).
 type rig struct {
 	*Reader
@@ -54,7 +55,7 @@ func newRig(t testing.TB, board string, changes ...func(*rig, *host)) *rig {
 		Timeout:    time.Minute, // so that a busy machine is never taken for a hang
 		Log:        zerolog.New(r),
 	})
-	h.now, h.statfs = r.now, r.statfs
+	h.now, h.statfs, h.piFirmware = r.now, r.statfs, piFirmware
 	h.adjtimex = func(*unix.Timex) (int, error) { return 0, nil }
 	h.interfaces = func() ([]netInterface, error) {
 		return []netInterface{{"eth0", prefixes("fe80::1/64", "2001:db8::7/64", "192.0.2.7/24")}}, nil
@@ -72,6 +73,10 @@ func (r *rig) unpack(board string) {
 	must(r.t, err)
 	for _, section := range strings.Split(strings.TrimSuffix(string(tree), "\n"), "\n-- ")[1:] {
 		name, content, _ := strings.Cut(section, " --\n")
+		if link, target, ok := strings.Cut(strings.TrimSuffix(name, " --"), " -> "); ok {
+			r.link(link, target)
+			continue
+		}
 		content = strings.NewReplacer(`\040`, `\040`, `\0`, "\x00").Replace(content) + "\n" // mountinfo's own escape stays
 		if name, ok := strings.CutPrefix(name, "later/"); ok {
 			r.later[name] = content
@@ -87,6 +92,22 @@ func (r *rig) write(name, content string) {
 	r.t.Helper()
 	must(r.t, os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
 	must(r.t, os.WriteFile(r.path(name), []byte(content), 0o644))
+}
+
+func (r *rig) link(name, target string) {
+	r.t.Helper()
+	must(r.t, os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
+	must(r.t, os.Symlink(target, r.path(name)))
+}
+
+func piFirmware(path string, m *piMessage) error {
+	if *m != (piMessage{size: 28, tag: 0x30046, valueSize: 4}) {
+		return unix.EINVAL
+	}
+	flags, _ := os.ReadFile(path)
+	m.status, m.tagStatus = piAnswered, piAnswered|4
+	_, err := fmt.Sscanf(string(flags), "%x", &m.value)
+	return err
 }
 
 func (r *rig) remove(name string) { must(r.t, os.RemoveAll(r.path(name))) }

@@ -42,7 +42,7 @@ func TestDirectReadsAgreeWithGopsutil(t *testing.T) {
 			must(t, err)
 			c, ticks := times[0], func(seconds float64) float64 { return math.Round(seconds * cpu.ClocksPerSec) }
 			ours, _ := parseCPUTicks(file["stat"])
-			equal(t, "CPU ticks", []float64{ours.busy, ours.idle, ours.iowait},
+			equal(t, "CPU ticks", []float64{ours.busy + ours.steal, ours.idle, ours.iowait},
 				[]float64{ticks(c.User + c.Nice + c.System + c.Irq + c.Softirq + c.Steal), ticks(c.Idle), ticks(c.Iowait)})
 
 			m, err := mem.VirtualMemoryWithContext(env)

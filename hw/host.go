@@ -3,11 +3,15 @@ package hw
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sort"
+	"strings"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/shirou/gopsutil/v3/common"
 	"golang.org/x/sys/unix"
@@ -27,6 +31,8 @@ type host struct {
 	statfs     func(path string, into *unix.Statfs_t) error
 	adjtimex   func(*unix.Timex) (int, error)
 	interfaces func() ([]netInterface, error)
+	piFirmware func(path string, m *piMessage) error
+	nvmeLog    func(path string, into *nvmeLog) error
 }
 
 func newHost(o Options) *host {
@@ -51,6 +57,8 @@ func newHost(o Options) *host {
 		statfs:     unix.Statfs,
 		adjtimex:   unix.Adjtimex,
 		interfaces: upInterfaces,
+		piFirmware: askPiFirmware,
+		nvmeLog:    askNVMeLog,
 	}
 }
 
@@ -68,15 +76,71 @@ func (h *host) sys(name string) string { return filepath.Join(h.sysDir, name) }
 
 func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
 
-// entries returns the paths in dir whose names match pattern, with 2 before 10.
-func entries(dir, pattern string) []string {
+// onHost returns where this process finds a path of the host.
+func (h *host) onHost(path string) string {
+	if within(path, "/etc") {
+		return h.etcDir + strings.TrimPrefix(path, "/etc")
+	}
+	return filepath.Join(h.rootDir, path)
+}
+
+// resolve follows the links in a path of the host. In a container, the kernel would follow an absolute one to the container's file.
+// It returns "/" for a loop.
+func (h *host) resolve(path string) string {
+	const maxLinks = 40
+	resolved, rest := "/", strings.Split(path, "/")
+	for links := 0; len(rest) > 0; {
+		next := filepath.Join(resolved, rest[0])
+		rest = rest[1:]
+		if next == resolved {
+			continue
+		}
+		target, err := os.Readlink(h.onHost(next))
+		if err != nil {
+			resolved = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "/"
+		}
+		if filepath.IsAbs(target) {
+			resolved = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return resolved
+}
+
+// ioctl opens a device for one request, and returns the call's result.
+func ioctl(path string, request uintptr, argument unsafe.Pointer) (uintptr, error) {
+	fd, err := unix.Open(path, openFlags, 0)
+	if err != nil {
+		return 0, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer unix.Close(fd)
+	result, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(argument))
+	if errno != 0 {
+		return 0, &fs.PathError{Op: "ioctl", Path: path, Err: errno}
+	}
+	return result, nil
+}
+
+// entries returns the paths in dir whose names match a pattern, with 2 before 10.
+func entries(dir string, patterns ...string) []string {
 	list, _ := os.ReadDir(dir) // no directory, no such hardware
 	var paths []string
 	for _, e := range list {
-		if ok, _ := filepath.Match(pattern, e.Name()); ok {
+		if matchesAny(patterns, e.Name()) {
 			paths = append(paths, dir+"/"+e.Name())
 		}
 	}
 	sort.SliceStable(paths, func(a, b int) bool { return len(paths[a]) < len(paths[b]) })
 	return paths
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		ok, _ := filepath.Match(pattern, name)
+		return ok
+	})
 }

@@ -2,7 +2,7 @@
 // registers a collector, and [Reader.Read] runs them all.
 //
 // Hardware that is absent gives no reading and no error. A source that fails,
-// panics or hangs is logged once and costs only its own readings.
+// panics or hangs costs only its own readings. It is logged once, and named in each sample.
 package hw
 
 import (
@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -21,12 +22,17 @@ import (
 // Options configure a [Reader]. The zero value reads this machine. The variables HOST_PROC,
 // HOST_SYS, HOST_ETC and HOST_ROOT say where its /proc, /sys, /etc and / are, as in a container.
 type Options struct {
-	// Mounts are the file systems to report, as the host's paths.
+	// Mounts are the file systems to report, as the host's mount points.
 	// Empty means / and every local file system.
 	Mounts []string
+	// StorageMount is the file system that counts as the device's storage, which is reported too.
+	// Empty means the largest writable one.
+	StorageMount string
 	// ExtraMounts are paths as this process sees them, such as its data
 	// directory. The file system of each is reported too, unless it already is.
 	ExtraMounts []string
+	// Packages are the names of the system's packages whose versions go in the inventory.
+	Packages []string
 	// NVMLHelper is the path of outvane-nvml, or "off".
 	// Empty means beside this executable, else on PATH.
 	NVMLHelper string
@@ -44,12 +50,16 @@ type Reader struct {
 	host   *host
 	runner *runner
 
+	linkAddress atomic.Pointer[string]
+
 	mu        sync.Mutex
 	periodic  []*task
 	perSample []*task
 	found     map[string]*task // the collectors that sources found, by name
 	tasks     []*task          // of the latest Read, kept for its capacity
 	latest    *snapshot
+	storage   topics.Filesystem
+	carriers  []string // the interfaces that have carried the link
 	closed    bool
 }
 
@@ -86,18 +96,22 @@ func (r *Reader) Read(ctx context.Context) topics.Readings {
 	s := r.readPeriodic(ctx)
 	tasks := r.tasksFor(s.found)
 	r.runner.run(ctx, tasks, r.host.now(), s)
+	s.addHealth(r.periodic, tasks)
 	s.finish()
-	r.latest = s
+	r.markLink(s)
+	r.storage, r.latest = chooseStorage(r.storage, s), s
 	return s.Readings
 }
 
 // Inventory says what the device was at the latest Read, and is equal from
-// call to call while nothing changes. Before the first Read it lacks GPUs.
+// call to call while nothing changes. Before the first Read it lacks GPUs and the link's interface.
 // InternalIP and ContainerRuntimeVersion are left to the caller.
 func (r *Reader) Inventory(ctx context.Context) topics.Inventory {
 	inv := r.current(ctx).inventory
 	inv.Addresses = slices.Clone(inv.Addresses)
 	inv.GPUs = slices.Clone(inv.GPUs)
+	inv.Interfaces, inv.Disks = slices.Clone(inv.Interfaces), slices.Clone(inv.Disks)
+	inv.Modems, inv.Packages = slices.Clone(inv.Modems), slices.Clone(inv.Packages)
 	return inv
 }
 

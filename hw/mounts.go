@@ -1,25 +1,35 @@
 package hw
 
 import (
+	"path"
 	"slices"
 	"sort"
 	"strings"
 )
 
-// A mount is one line of mountinfo. gopsutil's list lacks the device number,
-// and the flag that a file system gets when errors turn it read-only.
+// A mount is one line of mountinfo. gopsutil's list lacks the device number, an overlay's
+// upper directory, and the flag that a file system gets when errors turn it read-only.
 type mount struct {
 	device   string // major:minor
 	subtree  string // the part of the file system that is mounted
 	point    string
 	kind     string
 	source   string
-	readOnly bool // the file system itself, not just this view of it
+	upper    string // where an overlay writes
+	image    bool   // nothing can be written to it, so it is always full
+	readOnly bool   // the file system itself, not just this view of it
 }
 
 type mountTable []mount
 
 var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+
+func unescapeMount(text string) string {
+	if strings.Contains(text, `\`) {
+		return mountEscapes.Replace(text)
+	}
+	return text
+}
 
 func parseMounts(mountinfo string) mountTable {
 	var table mountTable
@@ -29,13 +39,16 @@ func parseMounts(mountinfo string) mountTable {
 		if len(left) < 6 || len(right) < 3 {
 			continue
 		}
-		m := mount{device: left[2], subtree: left[3], point: left[4], kind: right[0], source: right[1]}
-		if strings.Contains(m.point, `\`) {
-			m.point = mountEscapes.Replace(m.point)
-		}
+		m := mount{device: left[2], subtree: unescapeMount(left[3]), point: unescapeMount(left[4]), kind: right[0], source: right[1]}
 		for option := range strings.SplitSeq(right[2], ",") {
 			m.readOnly = m.readOnly || option == "ro" || option == "emergency_ro"
+			if dir, ok := strings.CutPrefix(option, "upperdir="); ok {
+				m.upper = unescapeMount(dir)
+			}
 		}
+		// An overlay of only lower layers is an image too, as composefs is.
+		m.image = slices.Contains(imageKinds, m.kind) || m.upper == "" && strings.Contains(right[2], "lowerdir")
+		m.readOnly = m.readOnly || m.image
 		table = append(table, m)
 	}
 	return table
@@ -52,37 +65,98 @@ func (t mountTable) holding(path string) mount {
 	return best
 }
 
-// local returns the mount points of local storage, one for each file system, with / first.
-func (t mountTable) local() []string {
-	candidates := slices.DeleteFunc(slices.Clone(t), func(m mount) bool { return !m.isStorage() })
-	sort.SliceStable(candidates, func(a, b int) bool { return len(candidates[a].point) < len(candidates[b].point) })
-	points, seen := []string{"/"}, map[string]bool{t.holding("/").device: true}
+// at returns what is mounted on a directory. A directory that is only bound
+// onto itself, as systemd does to make it read-only, has nothing mounted on it.
+func (t mountTable) at(point string) (m mount, mounted bool) {
+	if m = t.holding(point); m.point != point || point == "/" {
+		return m, point == "/"
+	}
+	parent := t.holding(path.Dir(point))
+	return m, m.device != parent.device || m.subtree != path.Join(parent.subtree, strings.TrimPrefix(point, parent.point))
+}
+
+// backing returns the file system that takes a mount's writes: an overlay's upper one if that is in sight, else its own.
+func (t mountTable) backing(m mount) mount {
+	if m.upper == "" {
+		return m
+	}
+	// The path is as it was when the overlay was made, which for the root was before it covered the old one.
+	if upper := t.holding(m.upper); upper.point != "" && upper.kind != "overlay" {
+		return upper
+	}
+	return m
+}
+
+// local returns the mounts of local storage, one for each file system, with / first.
+func (t mountTable) local() []mount {
+	var candidates []mount
+	for _, m := range t {
+		if m.onDisk() && !m.ofContainer() {
+			candidates = append(candidates, m)
+		}
+	}
+	sort.SliceStable(candidates, func(a, b int) bool {
+		x, y := candidates[a], candidates[b]
+		if x.isBind() != y.isBind() {
+			return y.isBind()
+		}
+		return len(x.point) < len(y.point)
+	})
+	root := t.holding("/")
+	root.point = "/" // a chroot has no line for it
+	mounts, seen := []mount{root}, map[string]bool{t.backing(root).device: true}
 	for _, m := range candidates {
 		if !seen[m.device] && t.holding(m.point).device == m.device {
 			seen[m.device] = true
-			points = append(points, m.point)
+			mounts = append(mounts, m)
 		}
 	}
-	return points
+	return mounts
 }
 
-var (
-	imageKinds    = []string{"squashfs", "erofs", "cramfs", "iso9660", "udf"} // always full
-	devicelessFS  = []string{"zfs", "ubifs", "jffs2"}
-	containerDirs = []string{"/var/lib/docker", "/var/lib/containers", "/var/lib/containerd", "/var/lib/kubelet", "/run/k3s", "/snap"}
-)
+var imageKinds = []string{"squashfs", "erofs", "cramfs", "romfs", "iso9660", "composefs", "fuse.squashfuse", "fuse.snapfuse"}
 
-func (m mount) isStorage() bool {
-	for _, dir := range containerDirs {
-		if m.point != dir && within(m.point, dir) {
-			return false
-		}
+func (m mount) onDisk() bool {
+	switch m.kind {
+	case "zfs":
+		return !strings.Contains(m.source, "@") // a snapshot
+	case "ubifs", "jffs2", "yaffs2":
+		return true
 	}
-	if m.subtree != "/" && m.kind != "btrfs" { // a bind mount; btrfs subvolumes look like them
-		return false
-	}
-	onDevice := strings.HasPrefix(m.source, "/dev/") && m.source != "/dev/fuse"
-	return onDevice && !slices.Contains(imageKinds, m.kind) || slices.Contains(devicelessFS, m.kind)
+	return strings.HasPrefix(m.source, "/dev/") && m.source != "/dev/fuse" && m.kind != "udf" && !m.image
+}
+
+// isBind reports whether only a directory of the file system is mounted. A btrfs subvolume looks the same.
+func (m mount) isBind() bool { return m.subtree != "/" }
+
+// What the paths of containers' roots and pods' volumes contain, wherever a distribution keeps them.
+var containerPaths = []string{
+	"/kubelet/pods/", "/kubelet/plugins/", "/volumes/kubernetes.io~", "/volume-subpaths/", "/plugins/kubernetes.io/",
+	"/io.containerd.", "/var/lib/containerd/", "/run/containerd/", "/run/k3s/", "/run/k0s/", "/var/lib/kubelet/",
+	"/var/lib/containers/", "/containers/storage/", "/var/lib/docker/", "docker/overlay2/", "docker/zfs/", "docker/btrfs/",
+	"docker/devicemapper/", "docker/containers/", "docker/volumes/", "/storage-pools/*/containers/",
+}
+
+// The files that a runtime binds from the host's disk into each container.
+var containerFiles = []string{"/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/dev/termination-log"}
+
+func (m mount) ofContainer() bool {
+	return strings.HasPrefix(m.point, "/snap/") || slices.Contains(containerFiles, m.point) || inContainerPath(m.point) || inContainerPath(m.subtree)
+}
+
+func inContainerPath(dir string) bool {
+	return slices.ContainsFunc(containerPaths, func(pattern string) bool {
+		first, then, _ := strings.Cut(pattern, "*")
+		_, rest, found := strings.Cut(dir, first)
+		return found && strings.Contains(rest, then)
+	})
+}
+
+// holdsData reports whether programs can keep their data on a mount: it is on a disk, and not the boot loader's.
+func (t mountTable) holdsData(m mount) bool {
+	b := t.backing(m)
+	onDisk := b.onDisk() || m.point == "/" && !slices.Contains([]string{"tmpfs", "ramfs", "rootfs"}, b.kind)
+	return onDisk && !strings.HasPrefix(b.source, "/dev/zram") && !within(m.point, "/boot") && !within(m.point, "/efi") && m.point != "/mnt/boot"
 }
 
 func within(path, dir string) bool {

@@ -34,6 +34,7 @@ func TestGPUs(t *testing.T) {
 func TestMissingSymbols(t *testing.T) {
 	want := stubGPU(0)
 	want.MemoryUsedBytes, want.Celsius, want.ThrottleReasons = new(int64(3<<30)), new(60.0), []string{"SwPowerCap"}
+	want.ReservedCountsAsUsed = new(true)
 	want.PowerWatts, want.CorrectedECCErrors, want.UncorrectedECCErrors = nil, nil, nil
 	equal(t, "on an old driver", gpuRig(t, "x86", "-DOLD_DRIVER").after(0).GPUs[0], want)
 	equal(t, "fault", gpuRig(t, "x86", "-DNO_UUID").after(0).GPUFault, "NVML lacks nvmlDeviceGetUUID; reinstall the driver")

@@ -112,11 +112,16 @@ func FuzzKernelFiles(f *testing.F) {
 		if ticks, _ := parseCPUTicks(data); ticks.busy < 0 {
 			t.Errorf("%v ticks", ticks.busy)
 		}
-		equal(t, "first mount", parseMounts(text).local()[0], "/")
+		equal(t, "first mount", parseMounts(text).local()[0].point, "/")
 		for _, r := range append(defaultRoutes(text, parseRoute4), defaultRoutes(text, parseRoute6)...) {
 			equal(t, "valid gateway", r.gateway.IsValid(), true)
 		}
-		texts := []string{clean(text), parseOSRelease(text)}
+		radio, _ := parseWireless(text)
+		texts := []string{clean(text), parseOSRelease(text), otherCPUModel(text), busAddress(text), radio.Interface}
+		if n := estimateAvailable(data); n < 0 {
+			t.Errorf("%d bytes available", n)
+		}
+		must(t, parseStatus(strings.NewReader(text), func(string, string) {}))
 		for name := range diskTotals(data) {
 			texts = append(texts, clean(string(name)))
 		}

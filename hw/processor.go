@@ -1,6 +1,8 @@
 package hw
 
 import (
+	"cmp"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +37,10 @@ func (p *processorCollector) read(h *host, s *snapshot) (err error) {
 // cpuModel names each kind of core once: Cortex-A55 + Cortex-A76.
 func cpuModel(h *host) (_ string, err error) {
 	defer recoverInto(&err) // gopsutil panics on an empty core_id, which must not cost the count
+	cpuinfo, _ := os.ReadFile(h.proc("cpuinfo"))
+	if model := otherCPUModel(string(cpuinfo)); model != "" {
+		return model, nil
+	}
 	cores, err := cpu.InfoWithContext(h.env)
 	var models []string
 	for _, c := range cores {
@@ -48,3 +54,39 @@ func cpuModel(h *host) (_ string, err error) {
 	}
 	return clean(strings.Join(models, " + ")), err
 }
+
+// The cores of ARM's own that boards with old kernels have, by "CPU part".
+var armParts = map[string]string{
+	"0x926": "ARM926", "0xb02": "ARM11 MPCore", "0xb36": "ARM1136", "0xb76": "ARM1176",
+	"0xc05": "Cortex-A5", "0xc07": "Cortex-A7", "0xc08": "Cortex-A8", "0xc09": "Cortex-A9",
+	"0xc0d": "Cortex-A17", "0xc0e": "Cortex-A17", "0xc0f": "Cortex-A15",
+	"0xd03": "Cortex-A53", "0xd04": "Cortex-A35", "0xd05": "Cortex-A55", "0xd07": "Cortex-A57",
+	"0xd08": "Cortex-A72", "0xd09": "Cortex-A73", "0xd0a": "Cortex-A75", "0xd0b": "Cortex-A76",
+}
+
+// otherCPUModel reads the formats that gopsutil cannot: MIPS's, RISC-V's, and that of old
+// ARM kernels, whose line "Processor" it takes for a core of its own. It returns "" for any other.
+func otherCPUModel(cpuinfo string) string {
+	processor := firstValue(cpuinfo, "Processor")
+	var cores []string
+	if processor != "" && firstValue(cpuinfo, "CPU implementer") == "0x41" {
+		for _, part := range values(cpuinfo, "CPU part") {
+			if name := armParts[part]; name != "" && !slices.Contains(cores, name) {
+				cores = append(cores, name)
+			}
+		}
+	}
+	return cmp.Or(strings.Join(cores, " + "), processor, firstValue(cpuinfo, "cpu model"), firstValue(cpuinfo, "uarch"))
+}
+
+// values returns those of the lines "key : value".
+func values(cpuinfo, key string) (list []string) {
+	for line := range strings.Lines(cpuinfo) {
+		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(name) == key {
+			list = append(list, clean(value))
+		}
+	}
+	return list
+}
+
+func firstValue(cpuinfo, key string) string { return cmp.Or(values(cpuinfo, key)...) }

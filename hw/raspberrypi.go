@@ -1,47 +1,70 @@
 package hw
 
-import "time"
+import (
+	"errors"
+	"path/filepath"
+	"time"
+	"unsafe"
 
-// Bits of the firmware's flags that say "now". Higher ones say "since boot".
+	"golang.org/x/sys/unix"
+)
+
+// Bits of the firmware's flags that say "now". The next, the soft temperature limit,
+// is set from 60 °C on a Pi 3B+, in normal use. Higher ones say "since boot".
 const (
 	piUnderVoltage = 1 << iota
 	piFrequencyCapped
 	piThrottled
-	piSoftTemperatureLimit
 )
 
-// `underVoltage` and `throttled`, from the firmware's flags, which only Raspberry Pi's own kernels show,
+// `underVoltage` and `throttled`, from the firmware's mailbox, `/dev/vcio`, which only Raspberry Pi's own kernels have,
 // and from the voltage alarm, which mainline kernels have too.
 func init() { register[raspberryPiFinder]("Raspberry Pi", 30*time.Second) }
 
 type raspberryPiFinder struct{}
 
+// read leaves get_throttled in /sys alone: the kernel answers a read of it with a stack trace.
 func (raspberryPiFinder) read(h *host, s *snapshot) error {
-	platform := h.sys("devices/platform")
-	for _, bus := range append(entries(platform, "soc*"), platform) {
-		for _, dir := range entries(bus, "*firmware") {
-			if path := dir + "/get_throttled"; exists(path) {
-				s.add("Raspberry Pi firmware", piFlagsCollector{path})
-			}
-		}
+	if path := filepath.Join(h.rootDir, "dev/vcio"); unix.Access(path, unix.R_OK) == nil {
+		s.add("Raspberry Pi firmware", piFlagsCollector{path})
 	}
 	for _, dir := range entries(h.sys("class/hwmon"), "hwmon*") {
-		if h.files.text(dir+"/name") == "rpi_volt" {
-			s.add("Raspberry Pi voltage", piAlarmCollector{dir + "/in0_lcrit_alarm"})
+		if alarm := dir + "/in0_lcrit_alarm"; exists(alarm) && h.files.text(dir+"/name") == "rpi_volt" {
+			s.add("Raspberry Pi voltage", piAlarmCollector{alarm})
 		}
 	}
 	return nil
 }
 
+// A piMessage asks the firmware for one property of one word, and then holds the answer.
+type piMessage struct{ size, status, tag, valueSize, tagStatus, value, end uint32 }
+
+const (
+	piGetThrottled = 0x00030046
+	piAnswered     = 1 << 31
+)
+
+func askPiFirmware(path string, m *piMessage) error {
+	const mailboxProperty = 3<<30 | unsafe.Sizeof(uintptr(0))<<16 | 100<<8 // _IOWR(100, 0, char *)
+	_, err := ioctl(path, mailboxProperty, unsafe.Pointer(m))
+	return err
+}
+
 type piFlagsCollector struct{ path string }
 
 func (p piFlagsCollector) read(h *host, s *snapshot) error {
-	flags, err := h.files.number(p.path, 16)
-	if err != nil {
+	// A value of zero clears none of the flags that the kernel's driver and vcgencmd go by.
+	m := piMessage{size: uint32(unsafe.Sizeof(piMessage{})), tag: piGetThrottled, valueSize: 4}
+	switch err := h.piFirmware(p.path, &m); {
+	case errors.Is(err, unix.EPERM): // a container that sees the device, and may not use it
+		return nil
+	case err != nil:
 		return err
+	case m.status != piAnswered || m.tagStatus&piAnswered == 0:
+		return errors.New("the firmware does not say whether it throttles")
 	}
-	s.UnderVoltage = new(flags&piUnderVoltage != 0)
-	s.Throttled = new(flags&(piFrequencyCapped|piThrottled|piSoftTemperatureLimit) != 0)
+	s.UnderVoltage = new(m.value&piUnderVoltage != 0)
+	s.Throttled = new(m.value&(piFrequencyCapped|piThrottled) != 0)
 	return nil
 }
 

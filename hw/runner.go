@@ -20,7 +20,8 @@ type task struct {
 	next      time.Time // when a periodic one is due
 	started   time.Time // of the outstanding call; zero when there is none
 	slow      bool      // it overran, so it is no longer waited for
-	failing   bool
+	failure   error
+	listed    bool     // as failing, in the latest sample
 	result    snapshot // of the last call that gave one
 	hasResult bool
 }
@@ -167,12 +168,12 @@ func (r *runner) collect(t *task) {
 
 func (r *runner) report(t *task, err error) {
 	switch {
-	case err != nil && !t.failing:
+	case err != nil && t.failure == nil:
 		r.host.Log.Warn().Str("source", t.name).Err(err).Msg("cannot read a hardware source; the others carry on")
-	case err == nil && t.failing:
+	case err == nil && t.failure != nil:
 		r.host.Log.Info().Str("source", t.name).Msg("hardware source recovered")
 	}
-	t.failing = err != nil
+	t.failure = err
 }
 
 // wait gives each outstanding call the rest of its time.

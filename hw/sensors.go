@@ -2,7 +2,9 @@ package hw
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,48 +12,83 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// `temperatures`, from `/sys/class/thermal` and `/sys/class/hwmon`. A sensor is named by its zone's type or `chip/label`,
-// and a second of that name gets `#2`. A powered-off sensor is absent.
+// `temperatures`, from `/sys/class/thermal` and `/sys/class/hwmon`.
 func init() { register[sensorFinder]("sensors", 30*time.Second) }
 
-type sensorFinder struct{}
+// sensorRefresh is how long what a chip says of its sensors, such as their labels and limits, is relied on.
+const sensorRefresh = 10 * time.Minute
+
+type sensorFinder struct {
+	devices    []string // the zones and chips, each with the target of its link
+	refreshAt  time.Time
+	found      []namedCollector
+	collectors map[sensor]*sensorCollector // kept, since each learns what to believe
+	several    map[string]bool             // the chips that have had a twin in this run
+}
 
 // read lists thermal zones and hwmon chips. gopsutil cannot: it waits
 // for ever on a powered-off zone, and hides every zone once there is a chip.
-func (sensorFinder) read(h *host, s *snapshot) error {
-	names, mirrored := uniqueNames{}, map[string]bool{}
+func (p *sensorFinder) read(h *host, s *snapshot) error {
+	chips := entries(h.sys("class/hwmon"), "hwmon*")
+	devices := append(entries(h.sys("class/thermal"), "thermal_zone*"), chips...)
+	for i, dir := range devices {
+		target, _ := os.Readlink(dir) // another device can take a number that has come free
+		devices[i] += " " + target
+	}
+	if now := h.now(); !now.Before(p.refreshAt) || !slices.Equal(devices, p.devices) {
+		p.devices, p.refreshAt = devices, now.Add(sensorRefresh)
+		p.keep(p.list(h, chips))
+	}
+	s.found = p.found
+	return nil
+}
+
+func (p *sensorFinder) keep(sensors []sensor) {
+	earlier := p.collectors
+	p.collectors, p.found = map[sensor]*sensorCollector{}, nil
+	for _, s := range sensors {
+		p.collectors[s] = cmp.Or(earlier[s], &sensorCollector{sensor: s})
+		p.found = append(p.found, namedCollector{"sensor " + s.name, p.collectors[s]})
+	}
+}
+
+// A sensor is one temperature input, and what its driver is known for.
+type sensor struct {
+	name, input string
+	driver      string // the zone's type, or the chip's name
+	label       string
+	zone        string // its directory, if it is a thermal zone
+	fault       string // the file in which the driver flags it, if there is one
+	disabled    bool   // the kernel does not act on this zone
+	// besideCPU says that the processor has a sensor of its own, which tells of real heat.
+	besideCPU bool
+	// activity and power are files that say whether its device is awake, where reading it would keep it so.
+	activity, power string
+}
+
+func (p *sensorFinder) list(h *host, chipDirs []string) (sensors []sensor) {
+	mirrored := map[string]bool{}
 	for _, zone := range thermalZones(h) {
 		mirrored[strings.ReplaceAll(zone.kind, "-", "_")] = true
-		if zone.kind != "PMIC-Die" { // on a Jetson, a constant that looks like overheating
-			name := names.claim(zone.kind)
-			s.add("sensor "+name, &sensorCollector{name: name, input: zone.dir + "/temp", zone: zone.dir})
-		}
+		disabled := h.files.text(zone.dir+"/mode") == "disabled"
+		sensors = append(sensors, sensor{name: zone.kind, input: zone.dir + "/temp", driver: zone.kind, zone: zone.dir, disabled: disabled})
+	}
+	// The kernel also shows zones as chips.
+	chips := slices.DeleteFunc(hwmonChips(h, chipDirs), func(c chip) bool { return mirrored[strings.ReplaceAll(c.driver, "-", "_")] })
+	if p.several == nil {
+		p.several = map[string]bool{}
+	}
+	for _, c := range nameChips(h, chips, p.several) {
+		sensors = append(sensors, c.sensors(h)...)
 	}
 
-	chips := uniqueNames{}
-	for _, dir := range entries(h.sys("class/hwmon"), "hwmon*") {
-		chip := h.files.text(dir + "/name")
-		if chip == "" { // older drivers keep their files one level down
-			dir += "/device"
-			chip = cmp.Or(h.files.text(dir+"/name"), "hwmon")
-		}
-		if mirrored[strings.ReplaceAll(chip, "-", "_")] { // the kernel also shows zones as chips
-			continue
-		}
-		chip = chips.claim(chip)
-		inputs := entries(dir, "temp*_input")
-		for _, input := range inputs {
-			stem, name := strings.TrimSuffix(input, "_input"), chip
-			if label := h.files.text(stem + "_label"); label != "" {
-				name += "/" + label
-			} else if len(inputs) > 1 {
-				name += "/" + filepath.Base(stem)
-			}
-			name = names.claim(name)
-			s.add("sensor "+name, &sensorCollector{name: name, input: input})
-		}
+	hasDie := slices.ContainsFunc(sensors, func(s sensor) bool { return s.label == "Tdie" })
+	hasCPU := slices.ContainsFunc(sensors, sensor.onProcessor)
+	names := uniqueNames{}
+	for i := range sensors {
+		sensors[i].name, sensors[i].besideCPU = names.claim(sensors[i].name), hasCPU
 	}
-	return nil
+	return slices.DeleteFunc(sensors, func(s sensor) bool { return s.noTemperature() || hasDie && s.controlValue() })
 }
 
 type thermalZone struct{ dir, kind string }
@@ -64,64 +101,41 @@ func thermalZones(h *host) []thermalZone {
 	return zones
 }
 
-// criticalTrip returns the file that holds a zone's shutdown temperature, or "".
-func criticalTrip(h *host, zone string) string {
-	for _, kind := range entries(zone, "trip_point_*_type") {
-		if h.files.text(kind) == "critical" {
-			return strings.TrimSuffix(kind, "type") + "temp"
+func (c chip) sensors(h *host) (sensors []sensor) {
+	base := sensor{driver: c.driver}
+	switch c.driver {
+	case "drivetemp":
+		disks := entries(c.device+"/block", "*")
+		if len(disks) == 0 {
+			return nil
 		}
+		if h.files.text(disks[0]+"/queue/rotational") != "0" {
+			base.activity = disks[0] + "/stat"
+		}
+	case "amdgpu", "radeon", "nouveau", "i915", "xe":
+		base.power = c.device + "/power/runtime_status"
 	}
-	return ""
+	inputs := entries(c.dir, "temp*_input")
+	for _, input := range inputs {
+		s, stem := base, strings.TrimSuffix(input, "_input")
+		if h.files.text(stem+"_enable") == "0" || h.files.text(stem+"_type") == "0" {
+			continue
+		}
+		s.name, s.input, s.label = c.name, input, h.files.text(stem+"_label")
+		if s.label != "" {
+			s.name += "/" + s.label
+		} else if len(inputs) > 1 {
+			s.name += "/" + filepath.Base(stem)
+		}
+		if exists(stem + "_fault") {
+			s.fault = stem + "_fault"
+		}
+		sensors = append(sensors, s)
+	}
+	return sensors
 }
 
-type sensorCollector struct {
-	name, input string
-	zone        string // its directory, if it is a thermal zone
-
-	criticalRead bool
-	critical     float64
-}
-
-func (p *sensorCollector) read(h *host, s *snapshot) error {
-	milli, err := h.files.number(p.input, 10)
-	if err != nil {
-		return unlessAbsent(err)
-	}
-	t := topics.Temperature{Sensor: p.name}
-	var ok bool
-	if t.Celsius, ok = celsius(milli); !ok {
-		return nil
-	}
-	// The limit can come from the device, which can hang, so the first reading fetches it.
-	if !p.criticalRead {
-		p.criticalRead, p.critical = true, p.readCritical(h)
-	}
-	if p.critical > 0 {
-		t.CriticalCelsius = new(p.critical)
-	}
-	s.Temperatures = append(s.Temperatures, t)
-	return nil
-}
-
-func (p *sensorCollector) readCritical(h *host) float64 {
-	path := strings.TrimSuffix(p.input, "_input") + "_crit"
-	if p.zone != "" {
-		path = criticalTrip(h, p.zone)
-	}
-	milli, _ := strconv.ParseInt(h.files.text(path), 10, 64)
-	limit, _ := celsius(milli)
-	return limit
-}
-
-// celsius refuses the values that drivers give for "off" or "not wired", such as -256 and 255.
-func celsius(milli int64) (float64, bool) {
-	if milli <= -100_000 || milli >= 250_000 {
-		return 0, false
-	}
-	return round(float64(milli)/1000, 1), true
-}
-
-// uniqueNames numbers repeated names: nvme, nvme#2.
+// uniqueNames numbers repeated names: acpitz, acpitz#2.
 type uniqueNames map[string]bool
 
 func (u uniqueNames) claim(base string) string {

@@ -13,10 +13,13 @@ type snapshot struct {
 	topics.Readings
 	inventory      topics.Inventory
 	defaultRouteIP string
+	interfaces     []netInterface
 	found          []namedCollector
+	dataMounts     []string // those that may count as storage
 	// These are combined with other collectors' readings at the end.
 	jetson       jetsonGPU
 	voltageAlarm *bool
+	upperUnknown bool // the root is an overlay on one of the other file systems
 }
 
 // add registers a collector for a piece of hardware.
@@ -28,6 +31,8 @@ func (s *snapshot) merge(from *snapshot) {
 	mergeInventory(&s.inventory, &from.inventory)
 	s.defaultRouteIP = cmp.Or(from.defaultRouteIP, s.defaultRouteIP)
 	s.found = append(s.found, from.found...)
+	s.interfaces, s.dataMounts = join(s.interfaces, from.interfaces), join(s.dataMounts, from.dataMounts)
+	s.upperUnknown = s.upperUnknown || from.upperUnknown
 	s.jetson.merge(from.jetson)
 	s.voltageAlarm = cmp.Or(from.voltageAlarm, s.voltageAlarm)
 }
@@ -36,6 +41,7 @@ func (s *snapshot) finish() {
 	s.applyJetson()
 	s.applyVoltageAlarm()
 	sortLists(&s.Readings)
+	s.dropUpper()
 	s.inventory.GPUs = sorted(s.inventory.GPUs, func(g topics.GPUInfo) string { return g.UUID })
 }
 

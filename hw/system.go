@@ -3,7 +3,6 @@ package hw
 import (
 	"cmp"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -36,9 +35,9 @@ func (p *systemCollector) read(h *host, s *snapshot) error {
 }
 
 func osImage(h *host) string {
-	data, err := os.ReadFile(filepath.Join(h.etcDir, "os-release"))
+	data, err := os.ReadFile(h.onHost(h.resolve("/etc/os-release")))
 	if err != nil {
-		data, _ = os.ReadFile(filepath.Join(h.rootDir, "usr/lib/os-release"))
+		data, _ = os.ReadFile(h.onHost(h.resolve("/usr/lib/os-release")))
 	}
 	return parseOSRelease(string(data))
 }
@@ -57,20 +56,27 @@ func parseOSRelease(text string) string {
 	return clean(shellEscapes.Replace(cmp.Or(values["PRETTY_NAME"], values["NAME"]+" "+values["VERSION_ID"])))
 }
 
-// What makers leave in DMI fields that they do not fill in.
-var dmiPlaceholders = []string{"to be filled by o.e.m.", "default string", "system product name", "system manufacturer", "o.e.m.", "not specified"}
+// What makers leave in fields that they do not fill in.
+var placeholders = []string{
+	"to be filled by o.e.m.", "default string", "system product name", "system manufacturer", "o.e.m.", "not specified", "not applicable",
+	"system serial number", "base board serial number", "type2 - board serial number", "none", "n/a", "na", "unknown", "invalid",
+	"123456789", "0123456789", "1234567890",
+}
+
+// filledIn returns "" for a placeholder, or for a field that is all zeros or all ones.
+func filledIn(value string) string {
+	lower := strings.ToLower(value)
+	if slices.Contains(placeholders, lower) || strings.Trim(lower, "0x.-") == "" || strings.Trim(lower, "f-") == "" {
+		return ""
+	}
+	return value
+}
 
 func boardModel(h *host) string {
 	if model := cmp.Or(h.files.text(h.sys("firmware/devicetree/base/model")), h.files.text(h.proc("device-tree/model"))); model != "" {
 		return model
 	}
-	dmi := func(name string) string {
-		value := h.files.text(h.sys("class/dmi/id/" + name))
-		if slices.Contains(dmiPlaceholders, strings.ToLower(value)) {
-			return ""
-		}
-		return value
-	}
+	dmi := func(name string) string { return filledIn(h.files.text(h.sys("class/dmi/id/" + name))) }
 	vendor, product := dmi("sys_vendor"), dmi("product_name")
 	if product == "" {
 		vendor, product = dmi("board_vendor"), dmi("board_name")

@@ -26,11 +26,20 @@ func mergeReadings(into, from *topics.Readings) {
 	if len(from.Filesystems) > 0 {
 		into.Filesystems = join(into.Filesystems, from.Filesystems)
 	}
+	if len(from.ListedMounts) > 0 {
+		into.ListedMounts = join(into.ListedMounts, from.ListedMounts)
+	}
 	if len(from.Disks) > 0 {
 		into.Disks = join(into.Disks, from.Disks)
 	}
+	if len(from.Wear) > 0 {
+		into.Wear = join(into.Wear, from.Wear)
+	}
 	if len(from.Networks) > 0 {
 		into.Networks = join(into.Networks, from.Networks)
+	}
+	if len(from.Radios) > 0 {
+		into.Radios = join(into.Radios, from.Radios)
 	}
 	if len(from.Temperatures) > 0 {
 		into.Temperatures = join(into.Temperatures, from.Temperatures)
@@ -55,6 +64,12 @@ func mergeReadings(into, from *topics.Readings) {
 	}
 	if from.GPUFault != "" {
 		into.GPUFault = from.GPUFault
+	}
+	if from.SourcesUp != nil {
+		into.SourcesUp = from.SourcesUp
+	}
+	if len(from.Sources) > 0 {
+		into.Sources = join(into.Sources, from.Sources)
 	}
 }
 
@@ -126,10 +141,14 @@ func mergeInventory(into, from *topics.Inventory) {
 
 func sortLists(r *topics.Readings) {
 	r.Filesystems = sorted(r.Filesystems, func(v topics.Filesystem) string { return v.Mount })
+	r.ListedMounts = sorted(r.ListedMounts, func(v topics.ListedMount) string { return v.Mount })
 	r.Disks = sorted(r.Disks, func(v topics.Disk) string { return v.Name })
+	r.Wear = sorted(r.Wear, func(v topics.Wear) string { return v.Disk })
 	r.Networks = sorted(r.Networks, func(v topics.Network) string { return v.Name })
+	r.Radios = sorted(r.Radios, func(v topics.Radio) string { return v.Interface })
 	r.Temperatures = sorted(r.Temperatures, func(v topics.Temperature) string { return v.Sensor })
 	r.GPUs = sorted(r.GPUs, func(v topics.GPU) string { return v.UUID })
 	r.Units = sorted(r.Units, func(v topics.Unit) string { return v.Name })
 	r.Containers = sorted(r.Containers, func(v topics.Container) string { return v.Name })
+	r.Sources = sorted(r.Sources, func(v topics.Source) string { return v.Name })
 }

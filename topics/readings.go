@@ -7,7 +7,7 @@ package topics
 //
 // This is the table of readings. The tag gauge or counter names a value's series, and label marks the field
 // that names an item of a list. The comment is the series' help, and the text in the schema and the manual.
-// A number is not negative unless its name ends in Celsius, and a Percent is stored as a ratio.
+// A number is not negative unless its name ends in Celsius, DBm or DB, and a Percent is stored as a ratio.
 type Readings struct {
 	UptimeSeconds     *float64      `json:"uptimeSeconds,omitempty" gauge:"uptime_seconds"` // Time since the device booted.
 	CPU               *CPU          `json:"cpu,omitempty"`
@@ -15,9 +15,12 @@ type Readings struct {
 	Memory            *Memory       `json:"memory,omitempty"` // What is not available is in use.
 	Swap              *Swap         `json:"swap,omitempty"`
 	PIDs              *PIDs         `json:"pids,omitempty"`
-	Filesystems       []Filesystem  `json:"filesystems,omitempty"` // Space that is reserved for root is neither used nor available.
+	Filesystems       []Filesystem  `json:"filesystems,omitempty"`  // Space that is reserved for root is neither used nor available.
+	ListedMounts      []ListedMount `json:"listedMounts,omitempty"` // Those that the config names, but for the root.
 	Disks             []Disk        `json:"disks,omitempty"`
+	Wear              []Wear        `json:"wear,omitempty"`
 	Networks          []Network     `json:"networks,omitempty"`
+	Radios            []Radio       `json:"radios,omitempty"`
 	Temperatures      []Temperature `json:"temperatures,omitempty"`
 	GPUs              []GPU         `json:"gpus,omitempty"`
 	Units             []Unit        `json:"units,omitempty"`
@@ -26,6 +29,15 @@ type Readings struct {
 	Throttled         *bool         `json:"throttled,omitempty" gauge:"throttled"`                  // True while the CPU is throttled.
 	ClockSynchronized *bool         `json:"clockSynchronized,omitempty" gauge:"clock_synchronized"` // True while the clock is synchronized.
 	GPUFault          string        `json:"gpuFault,omitempty"`                                     // Why the GPU driver as a whole does not answer.
+	SourcesUp         *int64        `json:"sourcesUp,omitempty" gauge:"sources_up"`                 // Sources of readings that work.
+	Sources           []Source      `json:"sources,omitempty"`                                      // Only those that fail, and each once more when it recovers.
+}
+
+// Source is the health of one source of readings, such as a file system or a sensor.
+type Source struct {
+	Name  string `json:"name" label:"source"`  // The source's name.
+	Up    bool   `json:"up" gauge:"source_up"` // True when the source has recovered from failing or hanging.
+	Error string `json:"error,omitempty"`      // Why the source fails.
 }
 
 // CPU is the share of all cores' time, from 0 to 100.
@@ -75,6 +87,23 @@ type Inodes struct {
 	Free  int64 `json:"free" gauge:"filesystem_inodes_free"` // Free inodes.
 }
 
+// ListedMount is a mount that is meant to be there.
+type ListedMount struct {
+	Mount   string `json:"mount" label:"mount"`     // The path that the config names.
+	Mounted bool   `json:"mounted" gauge:"mounted"` // True while a file system is mounted there.
+}
+
+// Wear is how worn one flash disk is.
+type Wear struct {
+	Disk                 string   `json:"disk" label:"disk"`                                                          // The block device's name, or its family and serial number if there are several.
+	WrittenBytes         int64    `json:"writtenBytes" counter:"disk_written_bytes_total"`                            // Written to the disk since the device booted.
+	LifetimeWrittenBytes *int64   `json:"lifetimeWrittenBytes,omitempty" counter:"disk_lifetime_written_bytes_total"` // Written to the disk since it was made.
+	LifeUsedPercent      *float64 `json:"lifeUsedPercent,omitempty" gauge:"disk_life_used_ratio"`                     // Share of its rated life that the disk has used, at least.
+	SparePercent         *float64 `json:"sparePercent,omitempty" gauge:"disk_spare_ratio"`                            // Share of the disk's spare blocks that is left.
+	Failing              *bool    `json:"failing,omitempty" gauge:"disk_failing"`                                     // True while the disk warns that it is near its end.
+	Warning              string   `json:"warning,omitempty"`                                                          // What the disk warns of.
+}
+
 // Disk is the traffic of one block device.
 type Disk struct {
 	Name                string  `json:"name" label:"disk"`                                       // The block device's name.
@@ -89,6 +118,20 @@ type Network struct {
 	ReceiveBytesPerSecond  float64 `json:"receiveBytesPerSecond" gauge:"network_receive_bytes_per_second"`   // Rate of receiving.
 	TransmitBytesPerSecond float64 `json:"transmitBytesPerSecond" gauge:"network_transmit_bytes_per_second"` // Rate of sending.
 	ErrorsPerSecond        float64 `json:"errorsPerSecond" gauge:"network_errors_per_second"`                // Rate of errors.
+	Link                   *bool   `json:"link,omitempty" gauge:"network_carries_link"`                      // True while the interface carries the link to the broker. Absent for one that never has.
+}
+
+// Radio is the signal of one Wi-Fi interface or cellular modem.
+type Radio struct {
+	Interface      string   `json:"interface" label:"interface"`                          // The interface's name, or else a modem's control port.
+	Technology     string   `json:"technology,omitempty"`                                 // One of wifi, gsm, umts, cdma, evdo, lte, lte-m, nb-iot and 5g.
+	Operator       string   `json:"operator,omitempty"`                                   // The cellular network's name.
+	Connected      bool     `json:"connected" gauge:"radio_connected"`                    // True while the radio is connected to its network.
+	QualityPercent *float64 `json:"qualityPercent,omitempty" gauge:"radio_quality_ratio"` // Quality of the signal, on the driver's own scale.
+	SignalDBm      *float64 `json:"signalDbm,omitempty" gauge:"radio_signal_dbm"`         // Strength of the received signal (RSSI).
+	RSRPDBm        *float64 `json:"rsrpDbm,omitempty" gauge:"radio_rsrp_dbm"`             // Power of the reference signal, on LTE and 5G.
+	RSRQDB         *float64 `json:"rsrqDb,omitempty" gauge:"radio_rsrq_db"`               // Quality of the reference signal, on LTE and 5G.
+	SNRDB          *float64 `json:"snrDb,omitempty" gauge:"radio_snr_db"`                 // Ratio of signal to noise, on LTE and 5G.
 }
 
 // Temperature is one sensor.
@@ -104,6 +147,7 @@ type GPU struct {
 	UsagePercent         *float64 `json:"usagePercent,omitempty" gauge:"gpu_usage_ratio"`                            // Share of the time that the GPU was busy.
 	MemoryTotalBytes     *int64   `json:"memoryTotalBytes,omitempty" gauge:"gpu_memory_total_bytes"`                 // Size of the GPU's memory.
 	MemoryUsedBytes      *int64   `json:"memoryUsedBytes,omitempty" gauge:"gpu_memory_used_bytes"`                   // GPU memory in use.
+	ReservedCountsAsUsed *bool    `json:"reservedCountsAsUsed,omitempty" gauge:"gpu_memory_reserved_counts_as_used"` // True where the driver is too old to leave what it reserves out of the memory in use.
 	Celsius              *float64 `json:"celsius,omitempty" gauge:"gpu_temperature_celsius"`                         // Temperature of the GPU.
 	PowerWatts           *float64 `json:"powerWatts,omitempty" gauge:"gpu_power_watts"`                              // Power that the GPU draws.
 	ClockHertz           *int64   `json:"clockHertz,omitempty" gauge:"gpu_clock_hertz"`                              // Clock rate of the GPU's cores.

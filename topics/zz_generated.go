@@ -20,5 +20,5 @@ const (
 )
 
 func (r *Readings) longestList() int {
-	return max(len(r.Filesystems), len(r.Disks), len(r.Networks), len(r.Temperatures), len(r.GPUs), len(r.Units), len(r.Containers))
+	return max(len(r.Filesystems), len(r.ListedMounts), len(r.Disks), len(r.Wear), len(r.Networks), len(r.Radios), len(r.Temperatures), len(r.GPUs), len(r.Units), len(r.Containers), len(r.Sources))
 }

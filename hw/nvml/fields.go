@@ -16,7 +16,7 @@ var fields = [][]query{
 	{ask("nvmlDeviceGetUtilizationRates", nvml.Device.GetUtilizationRates, setUsage)},
 	{
 		ask("nvmlDeviceGetMemoryInfo_v2", nvml.Device.GetMemoryInfo_v2, func(g *topics.GPU, m nvml.Memory_v2) { setMemory(g, m.Total, m.Used) }),
-		ask("nvmlDeviceGetMemoryInfo", nvml.Device.GetMemoryInfo, func(g *topics.GPU, m nvml.Memory) { setMemory(g, m.Total, m.Used) }),
+		ask("nvmlDeviceGetMemoryInfo", nvml.Device.GetMemoryInfo, setOldMemory),
 	},
 	{
 		ask("nvmlDeviceGetTemperatureV", temperature, func(g *topics.GPU, t nvml.Temperature) { g.Celsius = new(float64(t.Temperature)) }),
@@ -72,6 +72,13 @@ func setUsage(g *topics.GPU, u nvml.Utilization) {
 func setMemory(g *topics.GPU, total, used uint64) {
 	if total > 0 {
 		g.MemoryTotalBytes, g.MemoryUsedBytes = count(total), count(used)
+	}
+}
+
+// setOldMemory is for drivers before 510, which cannot tell what they reserve from what programs use.
+func setOldMemory(g *topics.GPU, m nvml.Memory) {
+	if setMemory(g, m.Total, m.Used); g.MemoryUsedBytes != nil {
+		g.ReservedCountsAsUsed = new(true)
 	}
 }
 

@@ -93,7 +93,9 @@ func TestTheFirstReleasesFaultsCarryOn(t *testing.T) {
 		{Type: topics.ReadOnlyFilesystem, Reason: "NoneTurnedReadOnly", Message: `watching "/data"`},
 	}, "")
 	gone := sensors(map[string]float64{"cpu": 40})
-	play(t, restarted(old), topics.ThermalPressure, step{gone, hot}, step{gone, "! " + vanished})
+	play(t, restarted(old), topics.ThermalPressure, step{sensors(map[string]float64{"nvme": 82}), hot}, step{gone, hot}, step{gone, "! " + vanished})
+	// That release's false alarm, from a sensor that this one never lists.
+	play(t, restarted(old), topics.ThermalPressure, step{gone, "! " + vanished}, step{gone, "! healthy"})
 	play(t, restarted(old), topics.ReadOnlyFilesystem,
 		step{mounts(readOnlyMount("/data")), `! TurnedReadOnly /data: was writable and is now read-only`})
 }

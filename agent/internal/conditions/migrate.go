@@ -22,7 +22,12 @@ func Migrate(conditions []topics.Condition, bootID string) Checkpoint {
 		case c.Type == topics.Ready && !c.Status:
 			checkpoint.NotReadyCheck = subject
 		case c.Status && !c.Check && slices.Contains(Builtin(), c.Type):
-			checkpoint.Faults[c.Type] = []fault{{Subject: subject, Reason: c.Reason, Detail: detail, BootID: bootID}}
+			f := fault{Subject: subject, Reason: c.Reason, Detail: detail, BootID: bootID}
+			if c.Type == topics.ThermalPressure || c.Type == topics.DiskPressure {
+				// That release believed sensors and listed mounts that this one leaves out. As after a boot, they get a minute to show.
+				f.BootID = "first release"
+			}
+			checkpoint.Faults[c.Type] = []fault{f}
 		}
 	}
 	checkpoint.Conditions = conditions

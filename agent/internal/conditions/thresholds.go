@@ -12,6 +12,8 @@ type Thresholds struct {
 	InodesUsedPercent float64 `yaml:"inodesUsedPercent"`
 	PIDsUsedPercent   float64 `yaml:"pidsUsedPercent"`
 	BufferUsedPercent float64 `yaml:"bufferUsedPercent"`
+	// LifeUsedPercent is the share of its rated life at which a flash disk counts as worn.
+	LifeUsedPercent float64 `yaml:"lifeUsedPercent"`
 	// HysteresisPercent is how many points under its threshold a share must fall to clear.
 	HysteresisPercent float64 `yaml:"hysteresisPercent"`
 
@@ -40,6 +42,7 @@ func Defaults() Thresholds {
 		InodesUsedPercent:     95,
 		PIDsUsedPercent:       90,
 		BufferUsedPercent:     80,
+		LifeUsedPercent:       80,
 		HysteresisPercent:     5,
 		Celsius:               85,
 		CriticalMarginCelsius: 5,
@@ -66,6 +69,7 @@ func (t Thresholds) Validate() error {
 		{"inodesUsedPercent", share(t.InodesUsedPercent), shareCure},
 		{"pidsUsedPercent", share(t.PIDsUsedPercent), shareCure},
 		{"bufferUsedPercent", share(t.BufferUsedPercent), shareCure},
+		{"lifeUsedPercent", t.LifeUsedPercent > 0 && t.LifeUsedPercent <= 100, "a number above 0, up to 100"},
 		{"celsius", t.Celsius > 0 && t.Celsius <= 200, "a number above 0, up to 200"},
 		{"criticalMarginCelsius", t.CriticalMarginCelsius >= 0 && t.CriticalMarginCelsius <= 50, "a number from 0 to 50"},
 		{"hysteresisCelsius", t.HysteresisCelsius >= 0 && t.HysteresisCelsius <= 50, "a number from 0 to 50"},

@@ -58,7 +58,7 @@ func scalarSchema(f field) string {
 	}
 	schema := fmt.Sprintf(`"type": %q`, jsonType)
 	switch {
-	case jsonType == "string", jsonType == "boolean", strings.HasSuffix(f.name, "Celsius"):
+	case jsonType == "string", jsonType == "boolean", strings.HasSuffix(f.name, "Celsius"), strings.HasSuffix(f.name, "DBm"), strings.HasSuffix(f.name, "DB"):
 		return schema
 	case strings.HasSuffix(f.name, "Percent"):
 		return schema + `, "minimum": 0, "maximum": 100`

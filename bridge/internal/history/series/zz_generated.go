@@ -34,6 +34,12 @@ var hardware = []section{
 			}
 			return flag(*v.ClockSynchronized)
 		}),
+		gauge("sources_up", "Sources of readings that work.", func(v *topics.Sample) reading {
+			if v.SourcesUp == nil {
+				return reading{}
+			}
+			return is(*v.SourcesUp)
+		}),
 	),
 	each(part(func(s *topics.Sample) *topics.CPU { return s.CPU }), nil,
 		gauge("cpu_usage_ratio", "Share of all cores' time in use.", func(v *topics.CPU) reading {
@@ -104,6 +110,11 @@ var hardware = []section{
 			return flag(v.ReadOnly)
 		}),
 	),
+	each(list(func(s *topics.Sample) []topics.ListedMount { return s.ListedMounts }, func(v topics.ListedMount) string { return v.Mount }), []string{"mount"},
+		gauge("mounted", "1 while a file system is mounted there.", func(v topics.ListedMount) reading {
+			return flag(v.Mounted)
+		}),
+	),
 	each(list(func(s *topics.Sample) []topics.Disk { return s.Disks }, func(v topics.Disk) string { return v.Name }), []string{"disk"},
 		gauge("disk_read_bytes_per_second", "Rate of reading.", func(v topics.Disk) reading {
 			return is(v.ReadBytesPerSecond)
@@ -115,6 +126,35 @@ var hardware = []section{
 			return ratio(v.BusyPercent)
 		}),
 	),
+	each(list(func(s *topics.Sample) []topics.Wear { return s.Wear }, func(v topics.Wear) string { return v.Disk }), []string{"disk"},
+		counter("disk_written_bytes_total", "Written to the disk since the device booted.", func(v topics.Wear) reading {
+			return is(v.WrittenBytes)
+		}),
+		counter("disk_lifetime_written_bytes_total", "Written to the disk since it was made.", func(v topics.Wear) reading {
+			if v.LifetimeWrittenBytes == nil {
+				return reading{}
+			}
+			return is(*v.LifetimeWrittenBytes)
+		}),
+		gauge("disk_life_used_ratio", "Share of its rated life that the disk has used, at least.", func(v topics.Wear) reading {
+			if v.LifeUsedPercent == nil {
+				return reading{}
+			}
+			return ratio(*v.LifeUsedPercent)
+		}),
+		gauge("disk_spare_ratio", "Share of the disk's spare blocks that is left.", func(v topics.Wear) reading {
+			if v.SparePercent == nil {
+				return reading{}
+			}
+			return ratio(*v.SparePercent)
+		}),
+		gauge("disk_failing", "1 while the disk warns that it is near its end.", func(v topics.Wear) reading {
+			if v.Failing == nil {
+				return reading{}
+			}
+			return flag(*v.Failing)
+		}),
+	),
 	each(list(func(s *topics.Sample) []topics.Network { return s.Networks }, func(v topics.Network) string { return v.Name }), []string{"interface"},
 		gauge("network_receive_bytes_per_second", "Rate of receiving.", func(v topics.Network) reading {
 			return is(v.ReceiveBytesPerSecond)
@@ -124,6 +164,47 @@ var hardware = []section{
 		}),
 		gauge("network_errors_per_second", "Rate of errors.", func(v topics.Network) reading {
 			return is(v.ErrorsPerSecond)
+		}),
+		gauge("network_carries_link", "1 while the interface carries the link to the broker. Absent for one that never has.", func(v topics.Network) reading {
+			if v.Link == nil {
+				return reading{}
+			}
+			return flag(*v.Link)
+		}),
+	),
+	each(list(func(s *topics.Sample) []topics.Radio { return s.Radios }, func(v topics.Radio) string { return v.Interface }), []string{"interface"},
+		gauge("radio_connected", "1 while the radio is connected to its network.", func(v topics.Radio) reading {
+			return flag(v.Connected)
+		}),
+		gauge("radio_quality_ratio", "Quality of the signal, on the driver's own scale.", func(v topics.Radio) reading {
+			if v.QualityPercent == nil {
+				return reading{}
+			}
+			return ratio(*v.QualityPercent)
+		}),
+		gauge("radio_signal_dbm", "Strength of the received signal (RSSI).", func(v topics.Radio) reading {
+			if v.SignalDBm == nil {
+				return reading{}
+			}
+			return is(*v.SignalDBm)
+		}),
+		gauge("radio_rsrp_dbm", "Power of the reference signal, on LTE and 5G.", func(v topics.Radio) reading {
+			if v.RSRPDBm == nil {
+				return reading{}
+			}
+			return is(*v.RSRPDBm)
+		}),
+		gauge("radio_rsrq_db", "Quality of the reference signal, on LTE and 5G.", func(v topics.Radio) reading {
+			if v.RSRQDB == nil {
+				return reading{}
+			}
+			return is(*v.RSRQDB)
+		}),
+		gauge("radio_snr_db", "Ratio of signal to noise, on LTE and 5G.", func(v topics.Radio) reading {
+			if v.SNRDB == nil {
+				return reading{}
+			}
+			return is(*v.SNRDB)
 		}),
 	),
 	each(list(func(s *topics.Sample) []topics.Temperature { return s.Temperatures }, func(v topics.Temperature) string { return v.Sensor }), []string{"sensor"},
@@ -155,6 +236,12 @@ var hardware = []section{
 				return reading{}
 			}
 			return is(*v.MemoryUsedBytes)
+		}),
+		gauge("gpu_memory_reserved_counts_as_used", "1 where the driver is too old to leave what it reserves out of the memory in use.", func(v topics.GPU) reading {
+			if v.ReservedCountsAsUsed == nil {
+				return reading{}
+			}
+			return flag(*v.ReservedCountsAsUsed)
 		}),
 		gauge("gpu_temperature_celsius", "Temperature of the GPU.", func(v topics.GPU) reading {
 			if v.Celsius == nil {
@@ -261,6 +348,11 @@ var hardware = []section{
 				return reading{}
 			}
 			return is(*v.MemoryBytes)
+		}),
+	),
+	each(list(func(s *topics.Sample) []topics.Source { return s.Sources }, func(v topics.Source) string { return v.Name }), []string{"source"},
+		gauge("source_up", "1 when the source has recovered from failing or hanging.", func(v topics.Source) reading {
+			return flag(v.Up)
 		}),
 	),
 }

@@ -1,0 +1,65 @@
+package hw
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// The inventory's `serialNumber` and `firmware`, from the device tree or DMI, and its `interfaces` and `disks`, from `/sys`.
+func init() { register[partsCollector]("parts", 5*time.Minute) }
+
+type partsCollector struct {
+	serial      string
+	readCPUInfo bool // it can wake every core, so once is enough
+}
+
+func (p *partsCollector) read(h *host, s *snapshot) error {
+	if p.serial == "" {
+		p.serial = cmp.Or(serialNumber(h), h.files.text(filepath.Join(h.rootDir, RootReadingsDir, "serial")))
+	}
+	if p.serial == "" && !p.readCPUInfo {
+		cpuinfo, _ := os.ReadFile(h.proc("cpuinfo"))
+		p.serial, p.readCPUInfo = filledIn(firstValue(string(cpuinfo), "Serial")), true
+	}
+	s.inventory.SerialNumber = p.serial
+	const chosen = "firmware/devicetree/base/chosen/"
+	s.inventory.Firmware = filledIn(h.files.firstText(h.sys("class/dmi/id/bios_version"), h.sys(chosen+"u-boot,version"), h.sys(chosen+"bootloader/version")))
+	s.inventory.Interfaces = physicalInterfaces(h)
+	for _, d := range drives(h) {
+		s.inventory.Disks = append(s.inventory.Disks, d.DiskInfo)
+	}
+	return nil
+}
+
+// serialNumber returns the first that the maker has filled in. Only root can read DMI's.
+func serialNumber(h *host) string {
+	for _, name := range []string{
+		"firmware/devicetree/base/serial-number", "class/dmi/id/product_serial", "class/dmi/id/board_serial", "devices/soc0/serial_number",
+	} {
+		if serial := filledIn(h.files.text(h.sys(name))); serial != "" {
+			return serial
+		}
+	}
+	return ""
+}
+
+func physicalInterfaces(h *host) (list []topics.InterfaceInfo) {
+	for _, dir := range entries(h.sys("class/net"), "*") {
+		name := filepath.Base(dir)
+		if internalInterface(name) || !exists(dir+"/device") {
+			continue
+		}
+		// A Wi-Fi interface takes a random address to scan. Its radio keeps the maker's.
+		mac := h.files.firstText(dir+"/phy80211/macaddress", dir+"/address")
+		if strings.Trim(mac, "0:") == "" {
+			mac = ""
+		}
+		list = append(list, topics.InterfaceInfo{Name: clean(name), MAC: mac})
+	}
+	return sorted(list, func(in topics.InterfaceInfo) string { return in.Name })
+}

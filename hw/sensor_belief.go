@@ -1,0 +1,107 @@
+package hw
+
+import (
+	"math"
+	"slices"
+	"strings"
+)
+
+// This file holds what is known of sensors that give something other than their temperature.
+
+// noTemperature reports whether the input is a constant, a limit or another quantity by design.
+func (s sensor) noTemperature() bool {
+	return s.driver == "PMIC-Die" || // a Jetson's constant 100 °C
+		s.driver == "INT3400 Thermal" || // a constant 20 °C
+		strings.Contains(s.driver, "-lvl") || // Qualcomm's zones for the battery's current and voltage
+		slices.Contains([]string{"Tcontrol", "Tthrottle", "Tjmax"}, s.label) ||
+		strings.HasSuffix(s.label, " Calibration")
+}
+
+// controlValue reports whether the input is AMD's Tctl, or a board's copy of it. Where there is
+// a Tdie too, Tctl can be up to 27 °C higher, to steer the fans.
+func (s sensor) controlValue() bool {
+	return slices.Contains([]string{"Tctl", "SMBUSMASTER 0", "TSI0_TEMP"}, s.label) || s.driver == "sbtsi"
+}
+
+func (s sensor) onProcessor() bool {
+	return slices.Contains([]string{"coretemp", "x86_pkg_temp", "k10temp", "zenpower"}, s.driver)
+}
+
+// unwired reports whether a value is one that such an input gives when nothing is connected to it.
+func (s sensor) unwired(celsius float64) bool {
+	switch {
+	case strings.HasPrefix(s.label, "AUXTIN") && (celsius >= 80 || celsius <= 0): // Nuvoton's and Winbond's inputs float
+		return true
+	case (s.label == "SYSTIN" || s.label == "CPUTIN") && celsius >= 100:
+		return true
+	case s.driver == "w1_slave_temp" && celsius == 85: // a DS18B20 that has just been reset
+		return true
+	}
+	return celsius <= -55 || celsius == -40 || celsius == 0 || celsius >= 127 && celsius <= 128 || celsius >= 150
+}
+
+// constant reports whether a value that has never changed is likely to be made up by the firmware.
+func (s sensor) constant(celsius float64, limit int64) bool {
+	if s.driver != "acpitz" {
+		return s.disabled && s.besideCPU && celsius >= 80
+	}
+	_, plausible := criticalPoint(limit)
+	return slices.Contains([]float64{16.8, 26.8, 27.8, 29.8}, celsius) || limit > 0 && limit < 50_000 && !plausible || s.besideCPU && celsius >= 80
+}
+
+// criticalPoint refuses a limit that no hardware has, such as 0, 20.8 or an NVMe drive's 65,261 for "none".
+func criticalPoint(limit int64) (float64, bool) {
+	if limit < wholeDegreesBelow {
+		limit *= 1000
+	}
+	return round(float64(limit)/1000, 1), limit >= 50_000 && limit <= 150_000
+}
+
+const (
+	// wholeDegreesBelow bounds the numbers that may be degrees, as some vendors' kernels give, and not thousandths.
+	wholeDegreesBelow = 200
+	// maxStep is how far, in °C, a real temperature is taken to move between two samples.
+	maxStep = 15
+)
+
+// A belief is what a sensor's readings have shown so far.
+type belief struct {
+	read        bool
+	first       int64
+	changed     bool
+	thousandths bool     // it has given a number too large for degrees
+	last        *float64 // that was believed
+}
+
+// judge turns a driver's number into °C, and says whether to believe it. A value that an
+// unwired input gives is believed only of a sensor that got there step by step.
+func (b *belief) judge(s sensor, raw, limit int64) (float64, bool) {
+	if !b.read {
+		b.read, b.first = true, raw
+	}
+	b.changed = b.changed || raw != b.first
+	b.thousandths = b.thousandths || raw >= wholeDegreesBelow || raw <= -wholeDegreesBelow
+	// With no limit to go by, a zone is likelier to give degrees than to be within 0.2 °C of zero.
+	wholeDegrees := !b.thousandths && (limit >= 40 && limit < wholeDegreesBelow || limit == 0 && s.zone != "" && raw >= 10)
+	if wholeDegrees {
+		raw *= 1000
+	}
+	c, possible := celsius(raw)
+	doubtful := s.unwired(c) || !b.thousandths && !wholeDegrees
+	if !possible || !b.changed && s.constant(c, limit) || doubtful && (b.last == nil || math.Abs(c-*b.last) > maxStep) {
+		return 0, false
+	}
+	if b.last == nil {
+		b.last = new(float64)
+	}
+	*b.last = c
+	return c, true
+}
+
+// celsius refuses the values that drivers give for "off", such as -273 and 255.
+func celsius(milli int64) (float64, bool) {
+	if milli <= -100_000 || milli >= 250_000 {
+		return 0, false
+	}
+	return round(float64(milli)/1000, 1), true
+}

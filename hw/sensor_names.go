@@ -1,0 +1,71 @@
+package hw
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// A chip is one entry of /sys/class/hwmon.
+type chip struct {
+	dir    string // of its inputs
+	device string // the link to it
+	path   string // where that leads, if the driver has several chips
+	driver string
+	name   string
+}
+
+func hwmonChips(h *host, dirs []string) (chips []chip) {
+	for _, dir := range dirs {
+		c := chip{dir: dir, device: dir + "/device", driver: h.files.text(dir + "/name")}
+		if c.driver == "" { // older drivers keep their files one level down
+			c.dir, c.driver = c.device, cmp.Or(h.files.text(c.device+"/name"), "hwmon")
+		}
+		c.name = c.driver
+		chips = append(chips, c)
+	}
+	return chips
+}
+
+// nameChips tells the chips of one driver apart by their devices, as in nvme@S64DNX0R1234, since hwmon's
+// numbers change from boot to boot. A driver that is in several keeps such names when only one chip is left.
+func nameChips(h *host, chips []chip, several map[string]bool) []chip {
+	seen := map[string]bool{}
+	for _, c := range chips {
+		several[c.driver], seen[c.driver] = several[c.driver] || seen[c.driver], true
+	}
+	for i := range chips {
+		c := &chips[i]
+		if !several[c.driver] {
+			continue
+		}
+		if device, err := filepath.EvalSymlinks(c.device); err == nil {
+			c.path, c.name = device, c.driver+"@"+cmp.Or(driveSerial(h, device), busAddress(device))
+		}
+	}
+	// What is still alike, such as chips behind one I2C multiplexer, is numbered in the order of the devices.
+	sort.SliceStable(chips, func(a, b int) bool { return chips[a].path < chips[b].path })
+	names := uniqueNames{}
+	for i := range chips {
+		chips[i].name = names.claim(chips[i].name)
+	}
+	return chips
+}
+
+// Parts of a device's path that the kernel numbers as it finds them.
+var numberedInTurn = []string{"nvme", "nvme[0-9]*", "i2c-[0-9]*", "host[0-9]*", "target[0-9]*", "*:*:*:*", "ieee80211", "phy[0-9]*"}
+
+// busAddress returns the last part of a device's path that follows from the wiring alone.
+func busAddress(device string) string {
+	parts, onI2C := strings.Split(device, "/"), ""
+	for i, part := range slices.Backward(parts) {
+		if _, address, ok := strings.Cut(part, "-00"); ok && i > 0 && strings.HasPrefix(parts[i-1], "i2c-") {
+			onI2C = cmp.Or(onI2C, "-"+address) // 3-0048 is address 48 on the bus that came third
+		} else if !matchesAny(numberedInTurn, part) {
+			return clean(part + onI2C)
+		}
+	}
+	return ""
+}
