@@ -19,6 +19,7 @@ import (
 	"github.com/outvane/outvane/agent/internal/localapi"
 	"github.com/outvane/outvane/agent/internal/sampler"
 	"github.com/outvane/outvane/agent/internal/settings"
+	"github.com/outvane/outvane/agent/internal/workloads"
 	"github.com/outvane/outvane/hw"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/mqtt"
@@ -113,7 +114,7 @@ func newAgent(ctx context.Context, c *settings.Settings, log zerolog.Logger, har
 	options.Background = func(write func()) { go write() }
 	a.uplink = uplink.New(buffer, options)
 	a.checks = checks.New(c.Checks, c.ContainerRuntime, wantSample.send)
-	a.sampler = sampler.New(ctx, sampler.Parts{Settings: &a.settings, Hardware: hardware, Checks: a.checks, Uplink: a.uplink, Identity: a.identity, Log: log, Requests: wantSample})
+	a.sampler = sampler.New(ctx, sampler.Parts{Settings: &a.settings, Hardware: hardware, Checks: a.checks, Workloads: workloads.New(systemClock{}, log), Uplink: a.uplink, Identity: a.identity, Log: log, Requests: wantSample})
 	return a, nil
 }
 

@@ -168,12 +168,13 @@ get_compilers() {
 
 # A small system for the package tests to boot. This group alone needs root.
 get_debian() {
-  local root=$tools/debian
-  [ -d "$root" ] && return
+  local root=$tools/debian packages=systemd,dbus,openrc,passwd,rpm,curl,busybox,iputils-ping,containerd,podman,runc
+  [ "$(cat "$root/.packages" 2>/dev/null)" = $packages ] && return
   on_path mmdebstrap || die "mmdebstrap is missing: install your system's package"
   say "bootstrapping Debian"
-  rm -rf --one-file-system "$root.partial"
-  mmdebstrap --quiet --mode=root --variant=essential --include=systemd,openrc,passwd,rpm,curl,busybox bookworm "$root.partial" >&2
+  rm -rf --one-file-system "$root" "$root.partial"
+  mmdebstrap --quiet --mode=root --variant=essential --include=$packages bookworm "$root.partial" >&2
+  echo $packages >"$root.partial/.packages"
   mv "$root.partial" "$root"
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/outvane/outvane/agent/internal/checks"
 	"github.com/outvane/outvane/agent/internal/identity"
+	"github.com/outvane/outvane/agent/internal/workloads"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -37,6 +38,7 @@ type Input struct {
 	CertificateExpiry time.Time
 	IdentityProblems  identity.Problems
 	Checks            []checks.Result
+	Workloads         workloads.Result
 }
 
 // Evaluator remembers enough of earlier inputs to keep conditions from flapping. It is

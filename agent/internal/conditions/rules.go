@@ -10,6 +10,8 @@ var rules = []rule{
 	underVoltage,
 	readOnlyFilesystem,
 	gpuFault,
+	unitFailed,
+	containerFailed,
 	clockUnsynchronized,
 	bufferPressure,
 	certificateExpiring,

@@ -19,6 +19,7 @@ import (
 	"github.com/outvane/outvane/agent/internal/identity"
 	"github.com/outvane/outvane/agent/internal/scrape"
 	"github.com/outvane/outvane/agent/internal/settings"
+	"github.com/outvane/outvane/agent/internal/workloads"
 	"github.com/outvane/outvane/hw"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/protocol/uplink"
@@ -28,10 +29,11 @@ import (
 
 // Parts are what a sampler reads from and writes to.
 type Parts struct {
-	Settings *settings.Current
-	Hardware *hw.Reader
-	Checks   *checks.Runner
-	Uplink   *uplink.Uplink
+	Settings  *settings.Current
+	Hardware  *hw.Reader
+	Checks    *checks.Runner
+	Workloads *workloads.Watcher
+	Uplink    *uplink.Uplink
 	// Identity is nil if the settings give the login themselves.
 	Identity *identity.Machine
 	Log      zerolog.Logger
@@ -58,6 +60,8 @@ type Sampler struct {
 	certificate certificate
 	scraper     scrape.Scraper
 	state       topics.State
+	workloads   workloadState
+	evidence    evidence
 	lastError   string
 }
 
@@ -68,6 +72,7 @@ func New(ctx context.Context, parts Parts) *Sampler {
 	s.localIP.Store(new(""))
 
 	c, readings := s.Settings.Load(), s.Hardware.Read(ctx)
+	s.readWorkloads(ctx, c, &readings)
 	s.logOnce(s.updateState(ctx, c, readings))
 	if s.state.Capacity.StorageBytes == 0 && ctx.Err() == nil {
 		s.Log.Warn().Str("storageMount", c.StorageMount).
@@ -83,6 +88,7 @@ func (s *Sampler) Run(ctx context.Context) {
 	minGap := time.NewTimer(min(interval, time.Second))
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
+	defer s.Workloads.Close()
 	s.request()
 	for {
 		select {
@@ -139,6 +145,7 @@ func (s *Sampler) sample(ctx context.Context, c *settings.Settings) error {
 	s.busySince.Store(int64(time.Since(s.created)))
 	defer s.busySince.Store(0)
 	readings := s.Hardware.Read(ctx)
+	s.readWorkloads(ctx, c, &readings)
 	if ctx.Err() != nil {
 		return nil // a reading that was cut short would show hardware as missing
 	}
@@ -149,7 +156,7 @@ func (s *Sampler) sample(ctx context.Context, c *settings.Settings) error {
 	sample := topics.Sample{Readings: readings, ResourcesUsed: resourcesUsed(readings), UnknownConditions: s.evaluator.Unknown()}
 	sample.Scrapes = s.scraper.Take(ctx, c.Scrape, c.Interval)
 	for _, condition := range s.state.Conditions {
-		if condition.Status {
+		if condition.Status && condition.Reason != topics.NoAnswer {
 			sample.Conditions = append(sample.Conditions, condition.Type)
 		}
 	}
@@ -161,13 +168,14 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 	s.certificate.refresh(c, s.Identity)
 	s.resumeConditions(inventory.BootID)
 	all, changed := s.evaluator.Evaluate(conditions.Input{
-		Now: time.Now(), BootID: inventory.BootID, Readings: readings, Checks: s.Checks.Results(),
+		Now: time.Now(), BootID: inventory.BootID, Readings: readings, Checks: s.Checks.Results(), Workloads: s.workloads.Result,
 		Thresholds: c.Thresholds, Mounts: c.OnlyMounts(), NVMLOff: c.NVMLHelper == "off",
 		BufferFill: buffer.Fill, BufferError: buffer.DiskError, HistoryRefusal: s.Uplink.HistoryRefusal(),
 		ReportSetAside: s.Uplink.SetAside(),
 		ClockOffset:    s.Uplink.ClockOffset(), CertificateExpiry: s.certificate.expiry, IdentityProblems: s.certificate.identity.Problems,
 	})
 	defer s.saveCheckpoint()
+	s.evidence.update(ctx, changed, s.Hardware.TopProcesses)
 	state := s.buildState(c, inventory, readings, all)
 	if reflect.DeepEqual(state, s.state) {
 		return nil
@@ -176,7 +184,7 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 	err := s.Uplink.SetState(state)
 	for _, condition := range changed {
 		message := fmt.Sprintf("%s is %s: %s", condition.Type, strings.ToLower(condition.Value()), cmp.Or(condition.Message, condition.Reason))
-		s.Uplink.Event(topics.Event{Type: topics.ConditionChanged, Message: message, Condition: &condition})
+		s.Uplink.Event(topics.Event{Type: topics.ConditionChanged, Message: message, Condition: &condition, Processes: s.evidence.processes[condition.Type]})
 	}
 	return err
 }

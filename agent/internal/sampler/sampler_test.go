@@ -11,8 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/outvane/outvane/agent/internal/checks"
 	"github.com/outvane/outvane/agent/internal/settings"
+	"github.com/outvane/outvane/agent/internal/workloads"
 	"github.com/outvane/outvane/hw"
 	"github.com/outvane/outvane/internal/dev/sandbox"
 	"github.com/outvane/outvane/internal/protocol/uplink"
@@ -59,6 +62,7 @@ func start(t *testing.T, dataDir, mountOption string, c *settings.Settings) *Sam
 	parts := Parts{
 		Settings: new(settings.Current), Hardware: hardware, Checks: checks.New(nil, "", nil),
 		Uplink: uplink.New(buffer, options), Requests: make(chan struct{}, 1),
+		Workloads: workloads.New(options.Clock, zerolog.Nop()),
 	}
 	parts.Settings.Store(c)
 	return New(t.Context(), parts)

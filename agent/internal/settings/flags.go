@@ -50,6 +50,7 @@ func declare() (*Settings, *config.Set) {
 	s.MapVar(&c.Resources, "resources", checkResource, "extended resources, as `pairs` such as example.com/camera=2")
 	s.StringVar(&c.NVMLHelper, "nvml-helper", "", "the `path` of outvane-nvml, or off; without it, beside the agent or on PATH")
 	s.CheckedVar(&c.ContainerRuntime, "container-runtime", checks.ValidateRuntime, "the `socket` of a container runtime that must answer for the device to be Ready")
+	c.declareWorkloads(s)
 
 	s.BytesVar(&c.MaxMessageBytes, "max-message-bytes", 8<<10, 16<<20, "the largest `size` of one MQTT message")
 	s.BytesVar(&c.MaxReportBytes, "max-report-bytes", 1<<10, 4<<20, "the largest `size` of one report")

@@ -26,7 +26,7 @@ func Load(args []string, stdout, stderr io.Writer) (*Settings, error) {
 		return nil, err
 	}
 	s.WarnOfIgnored(c.Log.Logger(stderr))
-	if err := cmp.Or(c.Thresholds.Validate(), checks.Validate(c.Checks, conditions.Builtin()), c.validate()); err != nil || c.Once {
+	if err := cmp.Or(c.Thresholds.Validate(), c.Workloads().Validate(), checks.Validate(c.Checks, conditions.Builtin()), c.validate()); err != nil || c.Once {
 		return c, err
 	}
 	if c.Reset {

@@ -44,6 +44,10 @@ type Settings struct {
 	MaxMessageBytes, MaxReportBytes int64
 	MaxReports, MaxReportDepth      int
 
+	Units, Containers []string
+	// PublishUnitLogs is for the device's own config alone to set.
+	PublishUnitLogs bool
+
 	HomeAssistant bool
 
 	CheckConfig, Once, Reset     bool

@@ -1,0 +1,38 @@
+package series
+
+import (
+	"github.com/outvane/outvane/internal/protocol/history"
+	"github.com/outvane/outvane/topics"
+)
+
+var containers = list(func(s *topics.Sample) []topics.Container { return s.Containers }, func(c topics.Container) string { return c.Name })
+
+// workloadStates are the series that stand for the texts of units and containers.
+var workloadStates = []section{
+	each(list(func(s *topics.Sample) []topics.Unit { return s.Units }, func(u topics.Unit) string { return u.Name }), []string{"unit"},
+		gauge("unit_running", "1 while the unit is active, and not crash-looping.",
+			func(u topics.Unit) reading { return flag(u.State == topics.StateRunning) }),
+		gauge("unit_failed", "1 while the unit is failed or crash-looping.",
+			func(u topics.Unit) reading { return atFault(u.State) }),
+	),
+	each(containers, []string{"container"},
+		gauge("container_running", "1 while the container runs, and is not crash-looping.",
+			func(c topics.Container) reading { return flag(c.State == topics.StateRunning) }),
+		gauge("container_failed", "1 while the container is failed or crash-looping.",
+			func(c topics.Container) reading { return atFault(c.State) }),
+	),
+	each(images, []string{"container", "image"}, gauge("container_info", "1, with the container's image.", flag)),
+}
+
+func atFault(state string) reading {
+	return flag(state == topics.StateFailed || state == topics.StateCrashLooping)
+}
+
+func images(r history.Record) (rows []row[bool]) {
+	for _, c := range containers(r) {
+		if c.item.Image != "" {
+			rows = append(rows, keyed(map[string]bool{c.item.Image: true}, c.labels...)...)
+		}
+	}
+	return rows
+}
