@@ -25,6 +25,10 @@ type Device interface {
 	// Report stores what edit makes of the source's previous report, which is
 	// zero if there is none, and lacks its counters. edit does not alter previous or call the Device.
 	Report(object topics.ObjectRef, source string, edit func(previous topics.ReportBody) topics.ReportBody) error
+	// Patch is Report for a change to what still counts of the previous report. It names the metrics that it sets.
+	Patch(object topics.ObjectRef, source string, metrics []string, merge func(previous topics.ReportBody) (topics.ReportBody, error)) error
+	// ReportOf returns the source's report as its program left it.
+	ReportOf(object topics.ObjectRef, source string) (body topics.ReportBody, expired bool, err error)
 	// Withdraw removes a report. It is no error if there is none.
 	Withdraw(object topics.ObjectRef, source string) error
 	// Assignments returns the assigned objects, and a channel that is closed when they next change.
@@ -67,7 +71,7 @@ type methods map[string]endpoint
 func Handler(d Device, o Options) http.Handler {
 	a := &api{device: d, Options: Options{cmp.Or(o.MaxReportBytes, topics.MaxReportBytes), cmp.Or(o.MaxReportDepth, topics.MaxReportDepth)}}
 	mux := http.NewServeMux()
-	mux.Handle("/v1/reports/{kind}/{namespace}/{name}", methods{"PUT": a.putReport, "DELETE": a.deleteReport})
+	mux.Handle("/v1/reports/{kind}/{namespace}/{name}", methods{"GET": a.getReport, "PUT": a.putReport, "PATCH": a.patchReport, "DELETE": a.deleteReport})
 	mux.Handle("/v1/assignments", methods{"GET": a.listAssignments})
 	mux.Handle("/v1/assignments/{kind}/{namespace}/{name}", methods{"GET": a.getAssignment})
 	mux.Handle("/v1/resources/{domain}/{name}", methods{"PUT": a.putResource, "DELETE": a.deleteResource})
@@ -161,6 +165,8 @@ func writeError(w http.ResponseWriter, err error) {
 	switch r, ok := errors.AsType[*refusal](err); {
 	case ok:
 		code = r.code
+	case errors.Is(err, uplink.ErrNoReport):
+		code = http.StatusNotFound
 	case errors.Is(err, uplink.ErrTooLarge):
 		code = http.StatusRequestEntityTooLarge
 	case errors.Is(err, uplink.ErrTooMany):

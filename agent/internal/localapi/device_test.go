@@ -2,6 +2,7 @@ package localapi
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -70,6 +71,14 @@ func (d *memoryDevice) Report(object topics.ObjectRef, source string, edit func(
 	r.ReportBody = edit(d.reports[r.Key()].ReportBody)
 	d.reports[r.Key()] = r
 	return d.failure
+}
+
+func (d *memoryDevice) Patch(topics.ObjectRef, string, []string, func(topics.ReportBody) (topics.ReportBody, error)) error {
+	return errors.ErrUnsupported // patch_test.go has a real uplink
+}
+
+func (d *memoryDevice) ReportOf(topics.ObjectRef, string) (topics.ReportBody, bool, error) {
+	return topics.ReportBody{}, false, errors.ErrUnsupported
 }
 
 func (d *memoryDevice) Withdraw(object topics.ObjectRef, source string) error {

@@ -14,7 +14,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// receipt answers a PUT or DELETE of a report.
+// receipt answers a PUT, PATCH or DELETE of a report.
 type receipt struct {
 	Object topics.ObjectRef `json:"object"`
 	Source string           `json:"source"`
@@ -22,6 +22,22 @@ type receipt struct {
 	Assigned bool `json:"assigned"`
 	// Note says, for people, why the report counts for less than its program may think.
 	Note string `json:"note,omitempty"`
+}
+
+// heldReport answers a GET. Unless it has expired, a PUT of it changes nothing.
+type heldReport struct {
+	topics.ReportBody
+	Expired bool `json:"expired,omitempty"`
+}
+
+func (a *api) getReport(_ http.ResponseWriter, r *http.Request) (any, error) {
+	assignments, _ := a.device.Assignments()
+	target, err := a.reportTarget(r, assignments)
+	if err != nil {
+		return nil, err
+	}
+	body, expired, err := a.device.ReportOf(target.Object, target.Source)
+	return heldReport{body, expired}, err
 }
 
 func (a *api) putReport(w http.ResponseWriter, r *http.Request) (any, error) {

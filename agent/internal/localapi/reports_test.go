@@ -104,7 +104,7 @@ func TestBadRequests(t *testing.T) {
 		{"PUT /v1/reports/job/default/j?source=a&source=b", 400, "query:"},
 		{"PUT /v1/reports/job//j", 404, "path:"},
 		{"PUT /v1/reports/job/j", 404, "path:"},
-		{"POST /v1/reports/job/default/j", 405, "method: use DELETE or PUT"},
+		{"POST /v1/reports/job/default/j", 405, "method: use DELETE or GET or PATCH or PUT"},
 		{"GET /v1/assignments?wait=2h", 400, "wait:"},
 		{"GET /v1/assignments?source=a/b", 400, "source:"},
 		{"GET /v1/assignments?sorce=a", 400, `query: "sorce"`},
