@@ -32,20 +32,23 @@ type evidence struct {
 	warned    bool // that the retention is unknown
 }
 
+// maxChecks bounds the checks for one write, where the URL's answers keep changing.
+const maxChecks = 3
+
 // write posts a request, and lets a 2xx stand only on current evidence. The check
-// follows the write, so that a change of server between the two acks nothing.
+// follows the write, so that a receiver that gives way to another server between the two acks nothing.
 func (s *Sink) write(ctx context.Context, body []byte) answer {
-	a, e := s.post(ctx, body), &s.evidence
-	if a.outcome == unavailable {
-		e.changes.Add(1)
-	}
+	a, e := s.postNoting(ctx, body), &s.evidence
 	if a.outcome != taken {
 		return a
 	}
 	changes := e.changes.Load()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if time.Since(e.at) >= evidenceLasts || e.seen < changes || e.shape != a.shape {
+	for checks := 0; time.Since(e.at) >= evidenceLasts || e.seen < changes || e.shape != a.shape; checks++ {
+		if checks == maxChecks {
+			return answer{reason: "the answers at the history store's URL keep changing, as if several kinds of server took turns there"}
+		}
 		// One check serves all the writes that ended before it began, and vouches for no connection that opens meanwhile.
 		e.at, changes = time.Time{}, e.changes.Load()
 		check := s.post(ctx, malformedWrite)
@@ -55,9 +58,27 @@ func (s *Sink) write(ctx context.Context, body []byte) answer {
 		if doubt, doubtful := s.learnRetention(ctx, check); doubtful {
 			return doubt
 		}
+		// An answer of a new shape may be that of a server which has given way to the receiver since. An empty
+		// write is the first test of that, because a receiver that takes no late points refuses the same ones again.
+		if first := a; first.shape != e.shape && s.postNoting(ctx, newRequest().encode()).shape != first.shape {
+			if a = s.postNoting(ctx, body); a.outcome != taken {
+				return a
+			} else if a.shape != first.shape {
+				continue
+			}
+		}
 		e.at, e.seen, e.shape = time.Now(), changes, a.shape
 	}
 	a.retention = e.retention
+	return a
+}
+
+// postNoting counts an outage as a sign that another server may answer next.
+func (s *Sink) postNoting(ctx context.Context, body []byte) answer {
+	a := s.post(ctx, body)
+	if a.outcome == unavailable {
+		s.evidence.changes.Add(1)
+	}
 	return a
 }
 

@@ -72,6 +72,34 @@ func TestEvidenceIsCheckedAgainWhenItMayHaveChanged(t *testing.T) {
 	}
 }
 
+func TestAWriteThatAGatewayTookIsSentAgainToTheReceiver(t *testing.T) {
+	for _, writesBefore := range []int{0, 1} {
+		var swallow atomic.Bool
+		var received atomic.Int64
+		works := receiver(func(w http.ResponseWriter, _ *http.Request, request []byte) {
+			received.Add(int64(len(request)))
+			w.WriteHeader(http.StatusNoContent)
+		})
+		r := newRig(t, Config{URL: serve(t, func(w http.ResponseWriter, req *http.Request) {
+			if swallow.Swap(false) {
+				fmt.Fprint(w, "OK")
+			} else {
+				works(w, req)
+			}
+		})})
+		for range writesBefore {
+			r.store("S", recent("pi", 1)...)
+		}
+		for range 2 { // the second time shows that the gateway's answer was not vouched for
+			received.Store(0)
+			swallow.Store(true)
+			if r.store("S", recent("pi", 1)...); received.Load() == 0 {
+				t.Errorf("after %d writes, a record was acked that only the gateway has seen", writesBefore)
+			}
+		}
+	}
+}
+
 func TestVictoriaMetricsHasWhatIsAcked(t *testing.T) {
 	t.Parallel()
 	v := sandbox.StartVictoriaMetrics(t, "-retentionPeriod=2d", "-dedup.minScrapeInterval=1ms")

@@ -55,7 +55,7 @@ func TestOneRecordIsSingledOut(t *testing.T) {
 		records[5].Sample.Conditions = []string{"Poison"}
 		r := refusing(t, status, holds("Poison"))
 		r.store("SSSSSD"+strings.Repeat("S", 59), records...)
-		r.atMost(17)
+		r.atMost(18)
 	}
 }
 
@@ -89,7 +89,11 @@ func TestCancellingKeepsTheRecords(t *testing.T) {
 
 func TestCredentialsRotate(t *testing.T) {
 	requests := make(chan *http.Request, 1)
-	url := serve(t, receiver(func(_ http.ResponseWriter, req *http.Request, _ []byte) { requests <- req }))
+	url := serve(t, receiver(func(_ http.ResponseWriter, req *http.Request, request []byte) {
+		if len(request) > 0 {
+			requests <- req
+		}
+	}))
 	file := sandbox.WriteFile(t, "secret", "unused")
 	headers := map[string]string{"x-scope-orgid": "edge", "Host": "metrics.example"}
 	bearer := newRig(t, Config{URL: url, BearerTokenFile: file, Headers: headers})
