@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/outvane/outvane/internal/identity/bundle"
@@ -39,13 +40,18 @@ func (m *Machine) readFile() (bundle.Bundle, error) {
 	if err := file.Suits(bundle.Device); err != nil {
 		return file, fmt.Errorf("the bundle %w", err)
 	}
-	_, err = m.o.Broker.With(file).Resolve()
+	m.mu.Lock()
+	checked := m.file.digest
+	m.mu.Unlock()
+	if digestOf(file) != checked {
+		_, err = m.o.Broker.With(file).Resolve()
+	}
 	return file, err
 }
 
+// digestOf is stored, so it must stay the same from one release to the next.
 func digestOf(b bundle.Bundle) string {
-	text, _ := b.Encode() // it holds only text and numbers
-	sum := sha256.Sum256(text)
+	sum := sha256.Sum256([]byte(strings.Join([]string{b.Broker, b.Fleet, string(b.Role), b.Name, b.CA, b.Certificate, b.Key, b.KeyFile}, "\x00")))
 	return hex.EncodeToString(sum[:16])
 }
 
