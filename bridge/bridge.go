@@ -20,12 +20,12 @@ import (
 
 	"github.com/outvane/outvane/bridge/internal/history/alerts"
 	"github.com/outvane/outvane/bridge/internal/history/builtin"
+	"github.com/outvane/outvane/bridge/internal/history/stale"
 	"github.com/outvane/outvane/bridge/internal/issuer"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/bridge/internal/kube/leader"
 	"github.com/outvane/outvane/bridge/internal/metrics"
 	"github.com/outvane/outvane/internal/config"
-	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/internal/version"
 )
 
@@ -37,7 +37,7 @@ type bridge struct {
 	metrics       *metrics.Metrics
 	alertMetrics  *alerts.Metrics // nil without the built-in store
 	issuerMetrics *issuer.Metrics
-	sink          history.Sink   // nil without history
+	sink          stale.Store    // nil without history
 	store         *builtin.Store // nil unless it is the sink
 	standby       standbyWatch
 	client        *kube.Client    // nil without Kubernetes

@@ -12,7 +12,9 @@ import (
 	"github.com/outvane/outvane/bridge/internal/controllers/nodes"
 	"github.com/outvane/outvane/bridge/internal/controllers/objects"
 	"github.com/outvane/outvane/bridge/internal/history/alerts"
+	"github.com/outvane/outvane/bridge/internal/history/stale"
 	"github.com/outvane/outvane/bridge/internal/issuer"
+	"github.com/outvane/outvane/bridge/internal/known"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/mqtt/aclcheck"
@@ -32,6 +34,10 @@ type term struct {
 	// These are nil without Kubernetes.
 	devices          *devices.Cache
 	deviceController *devices.Controller
+	groups           *groups.Controller
+
+	known   *known.Devices
+	markers *stale.Sink // nil without history
 
 	alerts *alerts.Manager // nil without the built-in store
 
@@ -51,7 +57,7 @@ func (b *bridge) lead(ctx context.Context) {
 	defer resign()
 	c, t := b.settings, &term{bridge: b, resign: resign, alerts: b.newAlerts(ctx)}
 	recorder := history.NewRecorder(history.Options{
-		Fleet: c.fleet, Sink: b.sink, UnpackedBytes: int(c.unpackedBytes), Event: t.recordEvent, Metrics: b.metrics.Metrics, Now: time.Now,
+		Fleet: c.fleet, Sink: t.newTermSink(), UnpackedBytes: int(c.unpackedBytes), Event: t.recordEvent, Metrics: b.metrics.Metrics, Now: time.Now,
 	})
 	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics.Metrics, Now: time.Now})
 	t.acl = aclcheck.NewWatch(c.fleet, t.aclChecked)
@@ -59,6 +65,7 @@ func (b *bridge) lead(ctx context.Context) {
 	if b.client != nil {
 		t.startControllers(ctx)
 	}
+	t.startFleetSeries(ctx)
 	b.term.Store(t)
 	b.metrics.Leader.Set(1)
 
@@ -85,11 +92,12 @@ func (t *term) startControllers(ctx context.Context) {
 	events := kube.NewEvents(client)
 	t.devices = kube.NewCache(client, "edgedevices", client.Devices(), &v1alpha1.EdgeDevice{}, "")
 	t.deviceController = devices.New(client, t.Fleet, t.devices, events)
+	t.groups = groups.New(client, t.Fleet, t.devices)
 	t.trustAuthority()
 	controllers := []func(context.Context){
 		events.Run,
 		t.deviceController.Run,
-		groups.New(client, t.Fleet, t.devices).Run,
+		t.groups.Run,
 		objects.New(objects.Options{Client: client, Fleet: t.Fleet, Devices: t.devices, Events: events, Rules: c.rules, Limits: c.assigning}).Run,
 	}
 	if c.nodes != "off" {
@@ -174,6 +182,7 @@ func (t *term) Received(m mqtt.Message) {
 		return
 	}
 	t.Fleet.Received(m)
+	t.known.Received(m)
 	// With a cluster, a device is forgotten when its EdgeDevice is deleted.
 	if name, retired := retiredDevice(m); retired && t.bridge.client == nil {
 		t.Forget(name)

@@ -29,6 +29,8 @@ var commands = []func(*settings) *cobra.Command{
 	topCommand,
 	watchCommand,
 	describeCommand,
+	historyCommand,
+	uptimeCommand,
 	explainCommand,
 	waitCommand,
 	simulateCommand,
