@@ -134,7 +134,7 @@ var containerPaths = []string{
 	"/kubelet/pods/", "/kubelet/plugins/", "/volumes/kubernetes.io~", "/volume-subpaths/", "/plugins/kubernetes.io/",
 	"/io.containerd.", "/var/lib/containerd/", "/run/containerd/", "/run/k3s/", "/run/k0s/", "/var/lib/kubelet/",
 	"/var/lib/containers/", "/containers/storage/", "/var/lib/docker/", "docker/overlay2/", "docker/zfs/", "docker/btrfs/",
-	"docker/devicemapper/", "docker/containers/", "docker/volumes/", "/storage-pools/*/containers/",
+	"docker/devicemapper/", "/storage-pools/*/containers/",
 }
 
 // The files that a runtime binds from the host's disk into each container.

@@ -45,8 +45,9 @@ func (s sensor) constant(celsius float64, limit int64) bool {
 	if s.driver != "acpitz" {
 		return s.disabled && s.besideCPU && celsius >= 80
 	}
-	_, plausible := criticalPoint(limit)
-	return slices.Contains([]float64{16.8, 26.8, 27.8, 29.8}, celsius) || limit > 0 && limit < 50_000 && !plausible || s.besideCPU && celsius >= 80
+	critical, plausible := criticalPoint(limit)
+	return slices.Contains([]float64{16.8, 26.8, 27.8, 29.8}, celsius) || limit > 0 && critical < 50 ||
+		s.besideCPU && (celsius >= 80 || plausible && celsius >= critical-10)
 }
 
 // criticalPoint refuses a limit that no hardware has, such as 0, 20.8 or an NVMe drive's 65,261 for "none".
@@ -66,11 +67,12 @@ const (
 
 // A belief is what a sensor's readings have shown so far.
 type belief struct {
-	read        bool
-	first       int64
-	changed     bool
-	thousandths bool     // it has given a number too large for degrees
-	last        *float64 // that was believed
+	read         bool
+	first        int64
+	changed      bool
+	wholeDegrees bool
+	thousandths  bool     // it has given a number too large for degrees
+	last         *float64 // that was believed
 }
 
 // judge turns a driver's number into °C, and says whether to believe it. A value that an
@@ -81,13 +83,14 @@ func (b *belief) judge(s sensor, raw, limit int64) (float64, bool) {
 	}
 	b.changed = b.changed || raw != b.first
 	b.thousandths = b.thousandths || raw >= wholeDegreesBelow || raw <= -wholeDegreesBelow
-	// With no limit to go by, a zone is likelier to give degrees than to be within 0.2 °C of zero.
-	wholeDegrees := !b.thousandths && (limit >= 40 && limit < wholeDegreesBelow || limit == 0 && s.zone != "" && raw >= 10)
-	if wholeDegrees {
+	// A zone is likelier to give degrees than to be within 0.2 °C of zero, unless the number is a round fraction.
+	zoneInDegrees := s.zone != "" && raw >= 10 && (limit == 0 || raw%25 != 0)
+	b.wholeDegrees = !b.thousandths && (b.wholeDegrees || limit >= 40 && limit < wholeDegreesBelow || zoneInDegrees)
+	if b.wholeDegrees {
 		raw *= 1000
 	}
 	c, possible := celsius(raw)
-	doubtful := s.unwired(c) || !b.thousandths && !wholeDegrees
+	doubtful := s.unwired(c) || !b.thousandths && !b.wholeDegrees
 	if !possible || !b.changed && s.constant(c, limit) || doubtful && (b.last == nil || math.Abs(c-*b.last) > maxStep) {
 		return 0, false
 	}
