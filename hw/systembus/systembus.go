@@ -40,7 +40,7 @@ func Dial(ctx context.Context, root string, changed ChangeFunc) (*Conn, error) {
 	}
 	// The library's greeting takes no context.
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	bus, err := dbus.ConnectUnix(socket.(*net.UnixConn), dbus.WithSignalHandler(signals(changed)), dbus.WithAuth(dbus.AuthExternal(strconv.Itoa(os.Geteuid()))))
+	bus, err := dbus.ConnectUnix(socket.(*net.UnixConn), dbus.WithIncomingInterceptor(changed.intercept), dbus.WithAuth(dbus.AuthExternal(strconv.Itoa(os.Geteuid()))))
 	if err != nil {
 		return nil, fmt.Errorf("greeting the system bus: %w", cmp.Or(ctx.Err(), err))
 	}
@@ -138,14 +138,14 @@ func unwrap(variants map[string]dbus.Variant) Properties {
 	return p
 }
 
-// signals implements [dbus.SignalHandler].
-type signals ChangeFunc
-
-func (changed signals) DeliverSignal(iface, member string, signal *dbus.Signal) {
-	if changed == nil || iface != "org.freedesktop.DBus.Properties" || member != "PropertiesChanged" || len(signal.Body) < 2 {
+// intercept ignores a signal that is addressed to us. Any user may send one, and the bus checks no sender against [Conn.Watch] for it.
+func (changed ChangeFunc) intercept(m *dbus.Message) {
+	_, addressed := m.Headers[dbus.FieldDestination]
+	if changed == nil || m.Type != dbus.TypeSignal || addressed || len(m.Body) < 2 {
 		return
 	}
-	owner, _ := signal.Body[0].(string)
-	properties, _ := signal.Body[1].(map[string]dbus.Variant)
-	changed(string(signal.Path), owner, unwrap(properties))
+	path, _ := m.Headers[dbus.FieldPath].Value().(dbus.ObjectPath)
+	iface, _ := m.Body[0].(string)
+	properties, _ := m.Body[1].(map[string]dbus.Variant)
+	changed(string(path), iface, unwrap(properties))
 }

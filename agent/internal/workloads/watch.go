@@ -18,7 +18,7 @@ const (
 	sampleWait  = time.Second
 	listTimeout = 20 * time.Second
 
-	maxNameBytes = 255
+	maxTextBytes = 255
 )
 
 type lister interface {
@@ -39,6 +39,8 @@ type watch struct {
 	listedAt     time.Time
 	failure      error
 	failingSince time.Time
+	// listedAsDown is true if the last sample named the source as failing.
+	listedAsDown bool
 }
 
 type answer struct {
@@ -106,7 +108,7 @@ func (w *watch) answered() bool { return !w.listedAt.IsZero() && w.failure == ni
 func (w *watch) update(a answer, h *history, clearAfter time.Duration) {
 	all := make(map[string]*tracked, len(a.workloads))
 	for _, found := range a.workloads {
-		found.Name, found.Image = input.Line(found.Name, maxNameBytes), input.Line(found.Image, maxNameBytes)
+		found.Name, found.Image = input.Line(found.Name, maxTextBytes), input.Line(found.Image, maxTextBytes)
 		t := w.tracked[found.Name]
 		if t == nil {
 			// What it did before the first list cannot be dated. One that has come since did all of it since.
@@ -116,12 +118,26 @@ func (w *watch) update(a answer, h *history, clearAfter time.Duration) {
 		all[found.Name] = t
 	}
 	h.endUnless(w.kind, a.at, func(name string) (bool, string) {
-		if _, watched := w.tracked[name]; watched && !w.listedAt.IsZero() {
+		if w.patterns.Match(name) {
 			return all[name] != nil, topics.StateStopped
 		}
 		return all[name] != nil, ""
 	})
 	w.tracked, w.listedAt, w.failure = all, a.at, nil
+}
+
+// addHealth counts or names the source, as the hardware's are.
+func (w *watch) addHealth(r *topics.Readings) {
+	if w.answered() {
+		r.SourcesUp = new(*cmp.Or(r.SourcesUp, new(int64)) + 1)
+	}
+	if (w.failure != nil || w.listedAsDown) && len(r.Sources) < topics.MaxItems {
+		health := topics.Source{Name: string(w.kind) + "s", Up: w.failure == nil}
+		if w.listedAsDown = !health.Up; w.listedAsDown {
+			health.Error = input.Line(w.failure.Error(), maxTextBytes)
+		}
+		r.Sources = append(r.Sources, health)
+	}
 }
 
 // readings are sorted by name. A container's has all that a unit's does.

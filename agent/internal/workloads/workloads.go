@@ -111,6 +111,8 @@ func (w *Watcher) Read(ctx context.Context, c Config, readings *topics.Readings)
 	now := w.clock.Now()
 	result.Faults, result.Events = w.history.publish(now)
 	result.Units, result.Containers = w.health(&w.units, c, now), w.health(&w.containers, c, now)
+	w.units.addHealth(readings)
+	w.containers.addHealth(readings)
 	readings.Containers = w.containers.readings()
 	for _, r := range w.units.readings() {
 		readings.Units = append(readings.Units, topics.Unit{
@@ -132,7 +134,7 @@ func (w *Watcher) configure(c Config) {
 		w.containers.close()
 		w.socket = c.Runtime
 	}
-	w.units.configure(c.Units, func() lister { return &source.Systemd{} })
+	w.units.configure(source.UnitPatterns(c.Units), func() lister { return &source.Systemd{} })
 	w.containers.configure(c.Containers, func() lister { return &source.Runtime{Socket: strings.TrimPrefix(c.Runtime, "unix://")} })
 	for _, watch := range []*watch{&w.units, &w.containers} {
 		if watch.source == nil {

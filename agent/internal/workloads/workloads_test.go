@@ -18,7 +18,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// device has one workload, app, and is its own clock and source.
+// device has one workload, and is its own clock and source.
 type device struct {
 	*testing.T
 	watcher  *Watcher
@@ -59,7 +59,7 @@ func run(t *testing.T, kind topics.WorkloadKind, test func(*device)) {
 		if kind == topics.ContainerWorkload {
 			d.config.Units, d.config.Containers = nil, []string{"*"}
 		}
-		d.app = &source.Workload{Name: "app", State: topics.StateRunning, Restarts: new(int64)}
+		d.app = &source.Workload{Name: "app.service", State: topics.StateRunning, Restarts: new(int64)}
 		d.startAgent()
 		defer func() { d.watcher.Close() }()
 		test(d)
@@ -283,6 +283,9 @@ func TestASourceThatFailsOrHangsEndsNoFault(t *testing.T) {
 			if h := d.result.Containers; h.Answered || h.Failure != name {
 				t.Errorf("%s: its health is %+v", name, h)
 			}
+			if got := d.readings.Sources; !slices.Equal(got, []topics.Source{{Name: "containers", Error: name}}) {
+				t.Errorf("%s: the sample's sources are %+v", name, got)
+			}
 		})
 	}
 }
@@ -316,7 +319,7 @@ func TestAnyWorkloadsMakeAValidStateAndSample(t *testing.T) {
 			failed := map[string]bool{}
 			for i := range random.IntN(200) {
 				w := source.Workload{Name: fmt.Sprint(i, strings.Repeat("x", i*9)), State: states[random.IntN(len(states))], Restarts: new(random.Int64N(9))}
-				d.others, failed[w.Name[:min(len(w.Name), maxNameBytes)]] = append(d.others, w), w.State == topics.StateFailed
+				d.others, failed[w.Name[:min(len(w.Name), maxTextBytes)]] = append(d.others, w), w.State == topics.StateFailed
 			}
 			d.sample(10 * time.Second)
 			for _, f := range d.result.Containers.Faults {

@@ -76,13 +76,8 @@ func (p Patterns) Unmatched(workloads []Workload) (names []string) {
 	return names
 }
 
-var shellToGo = []string{`\`, `\\`, "[!", "[^"}
-
 func match(pattern, name string) (bool, error) {
-	for pair := range slices.Chunk(shellToGo, 2) {
-		pattern = strings.ReplaceAll(pattern, pair[0], pair[1])
-	}
-	return path.Match(pattern, name)
+	return path.Match(strings.ReplaceAll(strings.ReplaceAll(pattern, `\`, `\\`), "[!", "[^"), name)
 }
 
 // Counter adds up a count that may start again from zero.

@@ -35,7 +35,7 @@ func TestPatterns(t *testing.T) {
 			t.Errorf("%s on %s: %v", c.pattern, c.name, got)
 		}
 	}
-	got := withSuffixes(Patterns{"nginx", "app-*", "php8.2-fpm", "data.mount", "backup.*"})
+	got := UnitPatterns(Patterns{"nginx", "app-*", "php8.2-fpm", "data.mount", "backup.*"})
 	if want := (Patterns{"nginx.service", "app-*.service", "php8.2-fpm.service", "data.mount", "backup.*"}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -35,9 +35,9 @@ type listedUnit struct {
 	JobType, JobPath                                                     string
 }
 
-// List returns the units that match. As for systemctl, a name with no suffix is a service's.
+// List returns the units that match. The patterns are those of [UnitPatterns].
 func (s *Systemd) List(ctx context.Context, patterns Patterns) ([]Workload, error) {
-	units, err := s.list(ctx, withSuffixes(patterns))
+	units, err := s.list(ctx, patterns)
 	if err != nil {
 		s.Close()
 	}
@@ -161,7 +161,8 @@ func (s *Systemd) readService(ctx context.Context, unit listedUnit, w *Workload)
 
 var unitSuffixes = []string{".*", ".service", ".socket", ".timer", ".path", ".mount", ".automount", ".swap", ".device", ".target", ".slice", ".scope"}
 
-func withSuffixes(patterns Patterns) (whole Patterns) {
+// UnitPatterns takes a name with no suffix for a service's, as systemctl does.
+func UnitPatterns(patterns Patterns) (whole Patterns) {
 	for _, pattern := range patterns {
 		if !slices.Contains(unitSuffixes, path.Ext(pattern)) {
 			pattern += ".service"
