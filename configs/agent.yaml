@@ -12,6 +12,8 @@ interval: 10s
 resources:
   example.com/camera: 2
 
+units: [nginx, "camera-*"]
+
 thresholds:
   diskUsedPercent: 85
 

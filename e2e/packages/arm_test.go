@@ -71,7 +71,7 @@ func TestARMAgentsDeliverAcrossAnOutage(t *testing.T) {
 }
 
 func TestEachPackageHoldsItsArchitecture(t *testing.T) {
-	s := boot(t, "sleep", "infinity")
+	s := boot(t, nil, "sleep", "infinity")
 	for arch, want := range map[string]string{
 		"amd64": "amd64 amd64 x86_64 x86_64", "arm64": "arm64 arm64 aarch64 aarch64",
 		"armv7": "arm7 armhf armv7hl armv7", "armv6": "arm6 armhf armv6hl armhf",

@@ -107,7 +107,7 @@ func TestInstallScriptUpgradesAndRollsBack(t *testing.T) {
 }
 
 func TestInstallScriptNeedsOnlyBusyBox(t *testing.T) {
-	got := boot(t, "sleep", "infinity").run(`mkdir /bb; busybox --install -s /bb
+	got := boot(t, nil, "sleep", "infinity").run(`mkdir /bb; busybox --install -s /bb
 		PATH=/bb /bb/sh /dists/$1/install.sh $2$1
 		/usr/local/bin/outvane-agent --version`, newer, serve(t, dists))
 	equal(t, "the version", got, "outvane-agent "+newer)

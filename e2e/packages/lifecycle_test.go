@@ -94,7 +94,7 @@ func TestTheBundleMayComeAfterThePackage(t *testing.T) {
 }
 
 func TestInstallIntoAnImageStartsAtBoot(t *testing.T) {
-	s := boot(t, "sh", "-c", "until [ -e /go ]; do sleep 0.1; done; exec /lib/systemd/systemd")
+	s := boot(t, nil, "sh", "-c", "until [ -e /go ]; do sleep 0.1; done; exec /lib/systemd/systemd")
 	s.write("/root/pi-01.yaml", enrol(t, "pi-01"))
 	s.run("sh /dists/$1/install.sh --bundle /root/pi-01.yaml /dists/$1; test ! -e /var/lib/outvane; touch /go", newer)
 	equal(t, "the device", s.awaitAgent("connects", connected).Device, "pi-01")
@@ -102,7 +102,7 @@ func TestInstallIntoAnImageStartsAtBoot(t *testing.T) {
 
 // Debian has no apk, so this does by hand what apk would, with the real package and the real OpenRC.
 func TestTheAPKRunsUnderOpenRC(t *testing.T) {
-	s := boot(t, "sh", "-c", "sleep infinity & wait")
+	s := boot(t, nil, "sh", "-c", "sleep infinity & wait")
 	s.write("/etc/outvane/bundle.yaml", enrol(t, "pi-01"))
 	s.run(`useradd --system outvane # Debian's BusyBox has no adduser
 		rm /etc/runlevels/sysinit/* # they are for real hardware

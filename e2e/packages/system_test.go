@@ -24,22 +24,22 @@ type system struct {
 }
 
 // bootSystemd returns a system that the real systemd runs.
-func bootSystemd(t *testing.T) *system {
+func bootSystemd(t *testing.T, env ...string) *system {
 	t.Helper()
-	s := boot(t, "/lib/systemd/systemd")
+	s := boot(t, env, "/lib/systemd/systemd")
 	s.await("systemctl is-active multi-user.target", "active")
 	return s
 }
 
-func boot(t *testing.T, init ...string) *system {
+func boot(t *testing.T, env []string, init ...string) *system {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		t.Fatal("booting a system needs root")
 	}
 	script, err := filepath.Abs("testdata/boot.sh")
 	must(t, err)
-	args := []string{script, filepath.Join(sandbox.Root(t), ".tools", "debian"), t.TempDir(), dists, newCgroup(t)}
-	s := &system{t, sandbox.Start(t, "sh", append(args, init...)...)}
+	args := []string{"sh", script, filepath.Join(sandbox.Root(t), ".tools", "debian"), t.TempDir(), dists, newCgroup(t)}
+	s := &system{t, sandbox.Start(t, "env", slices.Concat(env, args, init)...)}
 	s.unshare.AwaitLog("booted") // a process that entered sooner could become PID 1
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -78,7 +78,7 @@ func newCgroup(t *testing.T) string {
 func (s *system) try(script string, args ...string) (string, error) {
 	s.t.Helper()
 	ns := fmt.Sprintf("/proc/%d/ns/", s.unshare.Pid())
-	enter := []string{"--mount=" + ns + "mnt", "--pid=" + ns + "pid_for_children", "--uts=" + ns + "uts", "--ipc=" + ns + "ipc"}
+	enter := []string{"--mount=" + ns + "mnt", "--pid=" + ns + "pid_for_children", "--uts=" + ns + "uts", "--ipc=" + ns + "ipc", "--net=" + ns + "net"}
 	out, err := sandbox.Command{
 		Path: "nsenter", Args: slices.Concat(enter, []string{"/bin/sh", "-ec", "test -e /throwaway\n" + script, "sh"}, args),
 		Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "TMPDIR=/tmp"},

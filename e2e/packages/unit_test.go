@@ -16,7 +16,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// service is the packaged agent under systemd, with an ear on its samples.
+// service is the packaged agent under systemd, and a subscriber to its samples and events.
 type service struct {
 	*system
 	tap *stack.Tap
@@ -26,7 +26,7 @@ type service struct {
 func startService(t *testing.T, script, settings string) service {
 	t.Helper()
 	fleet := newStack(t)
-	s := service{bootSystemd(t), fleet.Tap(fleet.Topic("box", topics.KindSample))}
+	s := service{bootSystemd(t), fleet.Tap(fleet.Topic("box", topics.KindSample), fleet.Topic("box", topics.KindEvent))}
 	s.run(script)
 	s.run("dpkg -i " + artifact(newer, "deb"))
 	s.configure("name: box\ninterval: 1s\ndelivery: broker\nbroker: " + fleet.Broker.URL + "\n" + settings)
@@ -120,8 +120,8 @@ func TestTheUnitIsHardenedAndWatched(t *testing.T) {
 	t.Log(s.run("systemd-analyze security --threshold 30 outvane-agent.service | tail -n 1"))
 
 	pid := s.unit("MainPID")
-	equal(t, "the process", s.run(`stat -c %U /proc/$1; grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/$1/status | tr -d '\t'`, pid),
-		"outvane\nCapBnd:0000000000000000\nNoNewPrivs:1\nSeccomp:2")
+	equal(t, "the process", s.run(`stat -c %U /proc/$1; grep -E '^(CapPrm|CapBnd|NoNewPrivs|Seccomp):' /proc/$1/status | tr -d '\t'`, pid),
+		"outvane\nCapPrm:0000000000000000\nCapBnd:0000000000002000\nNoNewPrivs:1\nSeccomp:2")
 	equal(t, "the socket", s.run("stat -c '%U:%G %a' /run/outvane /run/outvane/agent.sock"), "outvane:outvane 750\noutvane:outvane 660")
 
 	fed := s.unit("WatchdogTimestampMonotonic")

@@ -24,7 +24,7 @@ func TestVersionsRiseWithOrWithoutATag(t *testing.T) {
 		git tag v1.3.0; $0`, script))
 	equal(t, "the versions", strings.Join(got, " "), "0.0.0 0.0.0.1 0.0.0.2 1.2.0 1.2.0.1 1.2.0.2 1.3.0")
 
-	s := boot(t, "sleep", "infinity")
+	s := boot(t, nil, "sleep", "infinity")
 	for i, version := range got[1:] {
 		s.run(`dpkg --compare-versions $1 lt $2; test $(rpm --eval "%{lua:print(rpm.vercmp('$1', '$2'))}") = -1`, got[i], version)
 	}
