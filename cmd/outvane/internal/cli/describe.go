@@ -52,6 +52,7 @@ it adds since when, the objects assigned and the recent Events. Either will do a
 			inCluster, clusterErr = s.describeFromCluster(ctx, &sheet, name)
 		}
 		device.DescribeRest(&sheet, time.Now())
+		device.DescribePrograms(&sheet, nil)
 
 		switch {
 		case ctx.Err() != nil:
