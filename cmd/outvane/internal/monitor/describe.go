@@ -41,6 +41,7 @@ func (d Detail) DescribeStatus(sheet *show.Sheet, now time.Time) {
 func (d Detail) DescribeRest(sheet *show.Sheet, now time.Time) {
 	if d.Sample != nil && d.Status.Online() {
 		describeSample(sheet, d.Sample)
+		describeReadings(sheet, d.Sample)
 		describeWorkloads(sheet, d.Sample, now)
 	}
 	if d.State != nil {
@@ -77,6 +78,7 @@ func describeState(sheet *show.Sheet, s *topics.State, live bool) {
 	sheet.Add("Agent", "%s, with a heartbeat of %s", s.AgentVersion, s.Heartbeat())
 	sheet.AddList("System", inv.OSImage, inv.KernelVersion, inv.Architecture)
 	sheet.AddList("Hardware", inv.Board, inv.CPUModel)
+	describeInventory(sheet, inv)
 	sheet.AddList("Capacity", resources(s.Capacity))
 	for _, gpu := range inv.GPUs {
 		sheet.Add("GPUs", "%s", show.Join(": ", cmp.Or(gpu.Model, gpu.UUID), gpu.Fault))
