@@ -20,6 +20,8 @@ contents:
 
   - {packager: deb, src: configs/systemd/outvane-agent.service, dst: /lib/systemd/system/, file_info: {mode: 0644}}
   - {packager: rpm, src: configs/systemd/outvane-agent.service, dst: /usr/lib/systemd/system/, file_info: {mode: 0644}}
+  - {packager: deb, src: "configs/systemd/outvane-root-readings.*", dst: /lib/systemd/system/, file_info: {mode: 0644}}
+  - {packager: rpm, src: "configs/systemd/outvane-root-readings.*", dst: /usr/lib/systemd/system/, file_info: {mode: 0644}}
   - {packager: apk, src: configs/openrc/outvane-agent, dst: /etc/init.d/, file_info: {mode: 0755}}
   - {packager: apk, src: configs/openrc/logrotate, dst: /etc/logrotate.d/outvane-agent, type: config|noreplace, file_info: {mode: 0644}}
 
