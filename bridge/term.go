@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/brokers"
 	"github.com/outvane/outvane/bridge/internal/controllers/devices"
 	"github.com/outvane/outvane/bridge/internal/controllers/groups"
 	"github.com/outvane/outvane/bridge/internal/controllers/nodes"
@@ -47,7 +48,7 @@ type term struct {
 
 	synced    atomic.Bool
 	connected atomic.Bool
-	// The goroutine of mqtt.Run owns these.
+	// Only Connected and Disconnected use these, one call at a time.
 	connectedAt time.Time
 	evictions   int
 }
@@ -61,7 +62,8 @@ func (b *bridge) lead(ctx context.Context) {
 	})
 	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics.Metrics, Now: time.Now})
 	t.acl = aclcheck.NewWatch(c.fleet, t.aclChecked)
-	t.issuer = b.newIssuer(t.Fleet, mqtt.Run)
+	set := brokers.New(c.broker, c.fleet, b.log)
+	t.issuer = b.newIssuer(t.Fleet, set.Share)
 	if b.client != nil {
 		t.startControllers(ctx)
 	}
@@ -75,7 +77,7 @@ func (b *bridge) lead(ctx context.Context) {
 		t.parts.Go(func() { t.alerts.Run(ctx) })
 	}
 	t.parts.Go(func() { t.issuer.Run(ctx) })
-	mqtt.Run(ctx, mqtt.Options{
+	set.Run(ctx, mqtt.Options{
 		Broker: c.broker, ClientID: "outvane-bridge_" + c.fleet, Subscribe: append(topics.FromDevices(c.fleet), topics.Probe(c.fleet)),
 		KeepAlive: 15 * time.Second, MaxBackoff: 3 * time.Second, QueueBytes: 64 << 20, Log: b.log,
 	}, t)
