@@ -9,7 +9,7 @@ Installs the artifact that suits this machine, after checking it against SHA256S
 Usage: sh install.sh [flags] SOURCE
 
   SOURCE           the folder that 'make dist' wrote, or its http or https URL
-  --bundle FILE    also install this device's bundle, as /etc/outvane/bundle.yaml
+  --bundle FILE    also install a join file or this device's bundle, as /etc/outvane/bundle.yaml
   --program NAME   outvane-agent (the default), outvane or outvane-bridge
   --format FORMAT  deb, rpm, apk or tar.gz; without it, this system's own
   --arch ARCH      amd64, arm64, armv7 or armv6; without it, this system's own
