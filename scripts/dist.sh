@@ -59,7 +59,7 @@ build() {
   if [ "$program" = outvane-agent ]; then
     [[ $arch == armv* || ${NVML:-yes} == no ]] || build_nvml
     package_agent
-    cp configs/packaging/{agent.yaml,outvane-prepare} configs/systemd/outvane-agent.service "$stage"
+    cp configs/packaging/{agent.yaml,outvane-prepare} configs/systemd/outvane-* "$stage"
     cp configs/openrc/outvane-agent "$stage/outvane-agent.openrc"
   fi
   tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -c "$name" | gzip -n >"$work/out/$name.tar.gz"
