@@ -59,6 +59,7 @@ func (b *bridge) lead(ctx context.Context) {
 	c, t := b.settings, &term{bridge: b, resign: resign, alerts: b.newAlerts(ctx)}
 	recorder := history.NewRecorder(history.Options{
 		Fleet: c.fleet, Sink: t.newTermSink(), UnpackedBytes: int(c.unpackedBytes), Event: t.recordEvent, Metrics: b.metrics.Metrics, Now: time.Now,
+		Totals: func(record history.Record) history.Record { return t.WithTotals(record) },
 	})
 	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics.Metrics, Now: time.Now})
 	t.acl = aclcheck.NewWatch(c.fleet, t.aclChecked)
