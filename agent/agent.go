@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"time"
 
@@ -36,6 +35,9 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return nil
 	} else if err != nil {
 		return err
+	}
+	if c.SaveRootReadings {
+		return hw.SaveRootReadings()
 	}
 	if c.Reset {
 		return reset(c, stdout)
@@ -73,9 +75,6 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	log.Info().Str("device", c.Name).Str("fleet", c.Fleet).Str("version", version.String()).Str("dataDir", c.DataDir).Msg("starting")
 	if c.Name == "localhost" || c.Name == "localhost.localdomain" || c.Name == "none" {
 		log.Warn().Str("device", c.Name).Msg("other devices are likely to have this name too: set a hostname, or --name")
-	}
-	if c.HomeAssistant && strings.Contains(c.Name, ".") {
-		log.Warn().Msg("Home Assistant's topic has _ where this device's name has a dot, so an ACL that goes by the name will drop the discovery")
 	}
 	a, err := newAgent(ctx, c, log, hardware, buffer)
 	if err != nil {

@@ -294,15 +294,29 @@ func TestAgentTellsSystemdThatItLivesWithoutABroker(t *testing.T) {
 
 func TestHomeAssistantDiscoveryIsRetained(t *testing.T) {
 	s := newStackWith(t, nil, sandbox.BrokerOptions{})
-	s.StartAgent("shed.pi", "--home-assistant", "--delivery", "broker").Await("has sampled", func(s uplink.Status) bool { return s.Buffer.Acked >= 2 })
+	// The check gives its first result only after the first discovery.
+	gate := t.TempDir() + "/gate"
+	config := sandbox.WriteFile(t, "agent.yaml", `checks: [{name: Camera, timeout: 5m, command: [sh, -c, "until [ -e `+gate+` ]; do sleep 0.1; done"]}]`)
+	s.StartAgent("shed.pi", "--home-assistant", "--delivery", "broker", "--config", config).Await("has sampled", func(s uplink.Status) bool { return s.Buffer.Acked >= 2 })
 	var discovery struct {
 		StateTopic string `json:"state_topic"`
 		Components map[string]struct{ Platform string }
 	}
-	awaitJSON(t, s.Tap("homeassistant/device/shed_pi/config"), &discovery)
+	tap := s.Tap("homeassistant/device/shed_pi/config")
+	awaitJSON(t, tap, &discovery)
 	if discovery.StateTopic != s.Topic("shed.pi", topics.KindSample) || discovery.Components["cpu"].Platform != "sensor" {
 		t.Errorf("the discovery is %+v", discovery)
 	}
+	if err := os.WriteFile(gate, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	sandbox.Eventually(t, "the check is announced", func() error {
+		messages := tap.Messages()
+		if err := json.Unmarshal(messages[len(messages)-1].Payload, &discovery); err != nil || discovery.Components["condition_Camera"].Platform == "binary_sensor" {
+			return err
+		}
+		return os.ErrNotExist
+	})
 }
 
 func awaitJSON[T any](t *testing.T, tap *stack.Tap, into *T) {

@@ -22,6 +22,8 @@ type Input struct {
 	Thresholds Thresholds
 	// Mounts, if not empty, are the only file systems that the config asks for.
 	Mounts []string
+	// StorageMount is the file system that the config names as storage, if it does.
+	StorageMount string
 	// NVMLOff says that the config turns NVML off.
 	NVMLOff bool
 	// BufferFill is the share of the buffer in use, from 0 to 1.

@@ -9,6 +9,8 @@ var rules = []rule{
 	thermalPressure,
 	underVoltage,
 	readOnlyFilesystem,
+	mountMissing,
+	diskWear,
 	gpuFault,
 	unitFailed,
 	containerFailed,

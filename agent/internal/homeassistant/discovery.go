@@ -3,12 +3,12 @@
 package homeassistant
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -39,14 +39,14 @@ type availability struct {
 
 type component struct {
 	Platform      string `json:"platform"`
-	UniqueID      string `json:"unique_id"`
-	Name          string `json:"name"`
-	ValueTemplate string `json:"value_template"`
+	UniqueID      string `json:"unique_id,omitempty"`
+	Name          string `json:"name,omitempty"`
+	ValueTemplate string `json:"value_template,omitempty"`
 	DeviceClass   string `json:"device_class,omitempty"`
 	StateClass    string `json:"state_class,omitempty"`
 	Unit          string `json:"unit_of_measurement,omitempty"`
 	// ExpireAfter covers a retained "online" that has outlived the device.
-	ExpireAfter int `json:"expire_after"`
+	ExpireAfter int `json:"expire_after,omitempty"`
 }
 
 // sensor is one reading, as a Jinja expression over s, the sample.
@@ -57,13 +57,16 @@ type sensor struct {
 	present           bool
 }
 
-func sensors(r topics.Readings) []sensor {
+func sensors(r topics.Readings, storageMount string) []sensor {
+	storage := slices.ContainsFunc(r.Filesystems, func(f topics.Filesystem) bool { return f.Mount == storageMount })
+	// Jinja reads Go's quoted strings.
+	free := "s.filesystems | selectattr('mount', 'eq', " + strconv.Quote(storageMount) + ") | map(attribute='availableBytes') | first | default(None)"
 	gpuUsage := slices.ContainsFunc(r.GPUs, func(g topics.GPU) bool { return g.UsagePercent != nil })
 	return []sensor{
 		{"cpu", "CPU", "", "%", "cpu", "s.cpu.usagePercent", r.CPU != nil},
 		{"load", "Load", "", "", "load", "s.load.avg1", r.Load != nil},
 		{"memory", "Memory", "", "%", "memory", "(100 - 100 * s.memory.availableBytes / s.memory.totalBytes) | round(1)", r.Memory != nil},
-		{"disk", "Disk free", "data_size", "B", "filesystems", "s.filesystems[0].availableBytes", len(r.Filesystems) > 0},
+		{"disk", "Disk free", "data_size", "B", "filesystems", free, storage},
 		{"temperature", "Temperature", "temperature", "°C", "temperatures", "s.temperatures | map(attribute='celsius') | max", len(r.Temperatures) > 0},
 		{"gpu", "GPU", "", "%", "gpus", "s.gpus | selectattr('usagePercent', 'defined') | map(attribute='usagePercent') | max | default(None)", gpuUsage},
 		{"uptime", "Uptime", "duration", "s", "uptimeSeconds", "s.uptimeSeconds | int", r.UptimeSeconds != nil},
@@ -71,38 +74,60 @@ func sensors(r topics.Readings) []sensor {
 	}
 }
 
-// Discovery returns the retained message that announces the readings and conditions that the device has.
-func Discovery(fleet, name string, state topics.State, readings topics.Readings) mqtt.Message {
-	topic := func(kind topics.Kind) string { return topics.Topic{Fleet: fleet, Device: name, Kind: kind}.String() }
-	// Home Assistant allows no dot here, and no device's name has an underscore.
-	objectID := strings.ReplaceAll(name, ".", "_")
-	id, expireAfter := "outvane_"+fleet+"_"+objectID, max(int(3*state.HeartbeatSeconds), 5)
-	d := discovery{
-		Device:       device{[]string{id}, name, state.Inventory.Board, state.Inventory.OSImage},
-		Origin:       origin{"Outvane", state.AgentVersion},
-		StateTopic:   topic(topics.KindSample),
-		Availability: []availability{{topic(topics.KindPresence), "{{ 'online' if value_json.online else 'offline' }}"}},
-		Components:   map[string]component{},
+const conditionPrefix = "condition_"
+
+func platformOf(key string) string {
+	if strings.HasPrefix(key, conditionPrefix) {
+		return "binary_sensor"
 	}
-	for _, s := range sensors(readings) {
+	return "sensor"
+}
+
+// objectID has no dot, which Home Assistant does not allow. No device's name has an underscore, so none collides.
+func objectID(name string) string { return strings.ReplaceAll(name, ".", "_") }
+
+func discoveryTopic(name string) string { return "homeassistant/device/" + objectID(name) + "/config" }
+
+func (d Device) id() string { return "outvane_" + d.Fleet + "_" + objectID(d.Name) }
+
+// components returns an entity for each reading and condition that the device has now.
+func components(d Device) map[string]component {
+	all := map[string]component{}
+	add := func(key string, c component) {
+		c.Platform, c.UniqueID, c.ExpireAfter = platformOf(key), d.id()+"_"+key, max(int(3*d.State.HeartbeatSeconds), 5)
+		all[key] = c
+	}
+	for _, s := range sensors(d.Readings, cmp.Or(d.State.StorageMount, "/")) {
 		if s.present {
-			d.Components[s.key] = component{
-				Platform: "sensor", UniqueID: id + "_" + s.key, Name: s.name, DeviceClass: s.class, StateClass: "measurement", Unit: s.unit, ExpireAfter: expireAfter,
+			add(s.key, component{
+				Name: s.name, DeviceClass: s.class, StateClass: "measurement", Unit: s.unit,
 				ValueTemplate: fmt.Sprintf("{%% set s = value_json %%}{{ (%s) if s.%s is defined else None }}", s.expression, s.field),
-			}
+			})
 		}
 	}
-	for _, c := range state.Conditions {
-		key, class := "condition_"+c.Type, "problem"
+	for _, c := range d.State.Conditions {
+		class := "problem"
 		if c.Check || c.Type == topics.Ready {
 			class = "" // on is good
 		}
-		d.Components[key] = component{
-			Platform: "binary_sensor", UniqueID: id + "_" + key, Name: c.Type, DeviceClass: class, ExpireAfter: expireAfter,
+		add(conditionPrefix+c.Type, component{
+			Name: c.Type, DeviceClass: class,
 			// A condition's type is only letters and digits, so it is safe in a template.
 			ValueTemplate: fmt.Sprintf("{{ None if '%[1]s' in value_json.unknownConditions | default([]) else 'ON' if '%[1]s' in value_json.conditions | default([]) else 'OFF' }}", c.Type),
-		}
+		})
 	}
-	payload, _ := json.Marshal(d) // it holds only text and whole numbers
-	return mqtt.Message{Topic: "homeassistant/device/" + objectID + "/config", Payload: payload, Retained: true}
+	return all
+}
+
+func describe(d Device, components map[string]component) discovery {
+	topic := func(kind topics.Kind) string {
+		return topics.Topic{Fleet: d.Fleet, Device: d.Name, Kind: kind}.String()
+	}
+	return discovery{
+		Device:       device{[]string{d.id()}, d.Name, d.State.Inventory.Board, d.State.Inventory.OSImage},
+		Origin:       origin{"Outvane", d.State.AgentVersion},
+		StateTopic:   topic(topics.KindSample),
+		Availability: []availability{{topic(topics.KindPresence), "{{ 'online' if value_json.online else 'offline' }}"}},
+		Components:   components,
+	}
 }

@@ -58,6 +58,7 @@ type Sampler struct {
 	saved       conditions.Checkpoint
 	resumed     bool // from the last run's checkpoint
 	certificate certificate
+	announcer   *homeassistant.Announcer // nil unless it is switched on
 	scraper     scrape.Scraper
 	state       topics.State
 	workloads   workloadState
@@ -75,7 +76,7 @@ func New(ctx context.Context, parts Parts) *Sampler {
 	s.readWorkloads(ctx, c, &readings)
 	s.logOnce(s.updateState(ctx, c, readings))
 	if s.state.Capacity.StorageBytes == 0 && ctx.Err() == nil {
-		s.Log.Warn().Str("storageMount", c.StorageMount).
+		s.Log.Warn().Str("storageMount", s.state.StorageMount).
 			Msg("no file system is read at this path, so ephemeral-storage is left out: give --storage-mount a mount point, as df shows them")
 	}
 	return s
@@ -123,6 +124,7 @@ func (s *Sampler) Resources() *Resources { return s.resources }
 // Connected tells the sampler of a new connection to the broker, and of the device's address on it.
 func (s *Sampler) Connected(out mqtt.Publisher, localIP string) {
 	s.localIP.Store(&localIP)
+	s.Hardware.SetLinkAddress(localIP)
 	s.newConnection.Store(&out)
 }
 
@@ -150,9 +152,7 @@ func (s *Sampler) sample(ctx context.Context, c *settings.Settings) error {
 		return nil // a reading that was cut short would show hardware as missing
 	}
 	stateErr := s.updateState(ctx, c, readings)
-	if out := s.newConnection.Swap(nil); out != nil && c.HomeAssistant {
-		(*out).Publish(homeassistant.Discovery(c.Fleet, c.Name, s.state, readings))
-	}
+	s.announce(c, readings)
 	sample := topics.Sample{Readings: readings, ResourcesUsed: resourcesUsed(readings), UnknownConditions: s.evaluator.Unknown()}
 	sample.Scrapes = s.scraper.Take(ctx, c.Scrape, c.Interval)
 	for _, condition := range s.state.Conditions {
@@ -169,7 +169,7 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 	s.resumeConditions(inventory.BootID)
 	all, changed := s.evaluator.Evaluate(conditions.Input{
 		Now: time.Now(), BootID: inventory.BootID, Readings: readings, Checks: s.Checks.Results(), Workloads: s.workloads.Result,
-		Thresholds: c.Thresholds, Mounts: c.OnlyMounts(), NVMLOff: c.NVMLHelper == "off",
+		Thresholds: c.Thresholds, Mounts: c.OnlyMounts(), StorageMount: c.StorageMount, NVMLOff: c.NVMLHelper == "off",
 		BufferFill: buffer.Fill, BufferError: buffer.DiskError, HistoryRefusal: s.Uplink.HistoryRefusal(),
 		ReportSetAside: s.Uplink.SetAside(),
 		ClockOffset:    s.Uplink.ClockOffset(), CertificateExpiry: s.certificate.expiry, IdentityProblems: s.certificate.identity.Problems,

@@ -16,10 +16,10 @@ func (s *Sampler) buildState(c *settings.Settings, inventory topics.Inventory, r
 	inventory.InternalIP = s.internalIP(c, inventory)
 
 	// A reading that is missing once does not take the disk out of the capacity.
-	storage := s.state.Capacity.StorageBytes
+	storageMount, storage := s.Hardware.StorageMount(), s.state.Capacity.StorageBytes
 	for _, fs := range readings.Filesystems {
 		// Some file systems, such as ZFS, report a total that wanders with use.
-		if fs.Mount == c.StorageMount && math.Abs(float64(fs.TotalBytes-storage)) > 0.01*float64(storage) {
+		if fs.Mount == storageMount && math.Abs(float64(fs.TotalBytes-storage)) > 0.01*float64(storage) {
 			storage = fs.TotalBytes
 		}
 	}
@@ -33,7 +33,7 @@ func (s *Sampler) buildState(c *settings.Settings, inventory topics.Inventory, r
 
 	return topics.State{
 		AgentVersion: s.version, Labels: s.certificate.labels, Inventory: inventory,
-		Capacity: capacity, Allocatable: allocatable, StorageMount: c.StorageMount, ResourceHealth: health, Conditions: conditions,
+		Capacity: capacity, Allocatable: allocatable, StorageMount: storageMount, ResourceHealth: health, Conditions: conditions,
 		WorkloadFaults: s.workloads.Faults, Processes: s.evidence.processes,
 		CertificateExpiry: s.certificate.expiry, Certificate: s.certificate.proof, Broker: s.certificate.identity.Broker,
 	}

@@ -19,7 +19,7 @@ func declare() (*Settings, *config.Set) {
 	c := &Settings{
 		sections: sections{Thresholds: conditions.Defaults()},
 		Fleet:    "default", Interval: 10 * time.Second, CommitInterval: 2 * time.Second, Delivery: "bridge",
-		BufferBytes: 64 << 20, StorageMount: "/", ReservedMemory: 100 << 20,
+		BufferBytes: 64 << 20, ReservedMemory: 100 << 20,
 		MaxMessageBytes: topics.MaxMessageBytes, MaxReportBytes: topics.MaxReportBytes,
 		MaxReports: topics.MaxReports, MaxReportDepth: topics.MaxReportDepth,
 	}
@@ -44,7 +44,8 @@ func declare() (*Settings, *config.Set) {
 	s.StringVar(&c.APITokenFile, "api-token-file", "", "a `file` with the token that TCP clients must show; needed beyond loopback, with --insecure-plaintext")
 
 	s.ListVar(&c.Mounts, "mounts", "the `paths` of the file systems to report; without it, every local one")
-	s.StringVar(&c.StorageMount, "storage-mount", c.StorageMount, "the `path` of the file system that counts as ephemeral-storage")
+	s.StringVar(&c.StorageMount, "storage-mount", "", "the `path` of the file system that counts as ephemeral-storage; without it, the largest writable one")
+	s.ListVar(&c.Packages, "packages", "the `names` of the system's packages whose versions go in the inventory")
 	s.CheckedVar(&c.InternalIP, "internal-ip", checkIP, "the `address` to report; without it, the one used towards the broker")
 	s.BytesVar(&c.ReservedMemory, "reserved-memory", 0, 1<<40, "the `size` that allocatable memory leaves to the system")
 	s.MapVar(&c.Resources, "resources", checkResource, "extended resources, as `pairs` such as example.com/camera=2")
@@ -63,6 +64,7 @@ func declare() (*Settings, *config.Set) {
 	s.ActionVar(&c.ForgetIdentity, "forget-identity", "with --reset, also delete a key or certificate that only this device has")
 	s.ActionVar(&c.KeepIdentity, "keep-identity", "with --reset, stay the same device; never for an image")
 	s.ActionVar(&c.CheckConfig, "check-config", "check the settings and exit")
+	s.ActionVar(&c.SaveRootReadings, "save-root-readings", "as root, copy the serial number and NVMe logs for an agent that has no privileges, and exit")
 	s.ActionVar(&c.Once, "once", "print one sample and exit")
 	return c, s
 }

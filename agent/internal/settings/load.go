@@ -26,7 +26,7 @@ func Load(args []string, stdout, stderr io.Writer) (*Settings, error) {
 		return nil, err
 	}
 	s.WarnOfIgnored(c.Log.Logger(stderr))
-	if err := cmp.Or(c.Thresholds.Validate(), c.Workloads().Validate(), checks.Validate(c.Checks, conditions.Builtin()), c.validate()); err != nil || c.Once {
+	if err := cmp.Or(c.Thresholds.Validate(), c.Workloads().Validate(), checks.Validate(c.Checks, conditions.Builtin()), c.validate()); err != nil || c.Once || c.SaveRootReadings {
 		return c, err
 	}
 	if c.Reset {
@@ -48,6 +48,9 @@ func (c *Settings) validate() error {
 	}
 	if (c.KeepIdentity || c.ForgetIdentity) && (!c.Reset || c.KeepIdentity == c.ForgetIdentity) {
 		return errors.New("keep-identity and forget-identity: give one of them, with --reset")
+	}
+	if c.SaveRootReadings && (c.CheckConfig || c.Reset || c.Once) {
+		return errors.New("save-root-readings: does nothing else: leave out --check-config, --reset and --once")
 	}
 	if c.Reset && c.Once {
 		return errors.New("reset: deletes the buffer, and --once only prints a sample: give one of them")
@@ -75,12 +78,17 @@ func (c *Settings) validate() error {
 	if len(c.Labels) > topics.MaxItems || len(c.Resources) > MaxResources {
 		return fmt.Errorf("labels and resources: a device may have %d and %d", topics.MaxItems, MaxResources)
 	}
-	for _, mount := range append([]string{c.StorageMount}, c.Mounts...) {
+	for _, mount := range append([]string{cmp.Or(c.StorageMount, "/")}, c.Mounts...) {
 		if !filepath.IsAbs(mount) {
 			return fmt.Errorf("mounts and storage-mount: %q must start with /", mount)
 		}
 	}
-	c.StorageMount = filepath.Clean(c.StorageMount)
+	if c.StorageMount != "" {
+		c.StorageMount = filepath.Clean(c.StorageMount)
+	}
+	if len(c.Packages) > topics.MaxItems {
+		return fmt.Errorf("packages: name at most %d", topics.MaxItems)
+	}
 	return nil
 }
 

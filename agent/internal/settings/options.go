@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 
@@ -16,7 +17,7 @@ import (
 
 // Hardware returns the options of the hardware's reader, but for its log.
 func (c *Settings) Hardware() hw.Options {
-	o := hw.Options{Mounts: c.OnlyMounts(), NVMLHelper: c.NVMLHelper}
+	o := hw.Options{Mounts: c.OnlyMounts(), StorageMount: c.StorageMount, Packages: c.Packages, NVMLHelper: c.NVMLHelper}
 	if len(o.Mounts) == 0 && c.DataDir != "" {
 		o.ExtraMounts = []string{c.DataDir}
 	}
@@ -28,7 +29,7 @@ func (c *Settings) OnlyMounts() []string {
 	if len(c.Mounts) == 0 {
 		return nil
 	}
-	mounts := []string{c.StorageMount}
+	mounts := []string{cmp.Or(c.StorageMount, "/")}
 	for _, mount := range c.Mounts {
 		mounts = append(mounts, filepath.Clean(mount))
 	}

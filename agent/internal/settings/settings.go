@@ -35,7 +35,7 @@ type Settings struct {
 
 	Socket, APIListen, APITokenFile string
 
-	Mounts                       []string
+	Mounts, Packages             []string
 	StorageMount, InternalIP     string
 	ReservedMemory               int64
 	Resources                    map[string]string
@@ -52,6 +52,8 @@ type Settings struct {
 
 	CheckConfig, Once, Reset     bool
 	KeepIdentity, ForgetIdentity bool
+
+	SaveRootReadings bool
 
 	fleetGiven bool
 }
