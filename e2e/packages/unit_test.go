@@ -124,6 +124,8 @@ func TestTheUnitIsHardenedAndWatched(t *testing.T) {
 		"outvane\nCapPrm:0000000000000000\nCapBnd:0000000000002000\nNoNewPrivs:1\nSeccomp:2")
 	equal(t, "the socket", s.run("stat -c '%U:%G %a' /run/outvane /run/outvane/agent.sock"), "outvane:outvane 750\noutvane:outvane 660")
 
+	s.run("setpriv --reuid outvane --regid outvane --clear-groups sh -ec 'cat /run/outvane-pstore/done; ls /run/outvane-root; systemctl show -p SystemState'")
+
 	fed := s.unit("WatchdogTimestampMonotonic")
 	s.await("test $(systemctl show --value -p WatchdogTimestampMonotonic outvane-agent) -gt "+fed+" && systemctl show --value -p MainPID outvane-agent", pid)
 	frozen := s.awaitAgent("connects", connected)

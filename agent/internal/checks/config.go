@@ -30,11 +30,11 @@ type Config struct {
 	// Name is the type of the check's condition.
 	Name string `yaml:"name"`
 	// Command is a program and its arguments. Exit status 0 passes.
-	Command []string `yaml:"command"`
+	Command []string `yaml:"command" config:"path"`
 	// HTTP is a URL to GET. A status from 200 to 399 passes.
 	HTTP string `yaml:"http"`
 	// Socket is a Unix socket's path, or host:port. A connection passes.
-	Socket string `yaml:"socket"`
+	Socket string `yaml:"socket" config:"path"`
 	// Timeout bounds one try. Zero means 5 s.
 	Timeout time.Duration `yaml:"timeout"`
 	// Period is the pause between tries. Zero means 30 s.

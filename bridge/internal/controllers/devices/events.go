@@ -58,6 +58,9 @@ func (c *Controller) emitPending(object *v1alpha1.EdgeDevice) {
 			event.Normal = true
 		}
 		event.Message = withEvidence(event.Message, e)
+		if e.Reboot != nil {
+			event.Normal = e.Reboot.Cause == topics.RebootClean
+		}
 		if input.Plausible(e.Time) && e.Time.Before(time.Now()) {
 			event.Time = e.Time
 		}

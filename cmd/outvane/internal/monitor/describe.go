@@ -45,6 +45,7 @@ func (d Detail) DescribeRest(sheet *show.Sheet, now time.Time) {
 		describeWorkloads(sheet, d.Sample, now)
 	}
 	if d.State != nil {
+		describeCauses(sheet, d.State, now)
 		describeState(sheet, d.State, d.Status.Online())
 	}
 	for _, event := range slices.Backward(d.Events) {
