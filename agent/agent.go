@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/outvane/outvane/agent/internal/checks"
+	"github.com/outvane/outvane/agent/internal/deviceplugins"
 	"github.com/outvane/outvane/agent/internal/identity"
 	"github.com/outvane/outvane/agent/internal/localapi"
 	"github.com/outvane/outvane/agent/internal/sampler"
@@ -88,6 +89,7 @@ type agent struct {
 	settings settings.Current
 	log      zerolog.Logger
 	uplink   *uplink.Uplink
+	causes   *explainer
 	checks   *checks.Runner
 	sampler  *sampler.Sampler
 	meter    mqtt.Meter
@@ -111,9 +113,9 @@ func newAgent(ctx context.Context, c *settings.Settings, log zerolog.Logger, har
 	options.Clock, options.Rand, options.Log = systemClock{}, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), log
 	options.Wake, options.WantSample = a.wake.send, wantSample.send
 	options.Background = func(write func()) { go write() }
-	a.uplink = uplink.New(buffer, options)
+	a.uplink, a.causes = newExplainedUplink(buffer, options)
 	a.checks = checks.New(c.Checks, c.ContainerRuntime, wantSample.send)
-	a.sampler = sampler.New(ctx, sampler.Parts{Settings: &a.settings, Hardware: hardware, Checks: a.checks, Workloads: workloads.New(systemClock{}, log), Uplink: a.uplink, Identity: a.identity, Log: log, Requests: wantSample})
+	a.sampler = sampler.New(ctx, sampler.Parts{Settings: &a.settings, Hardware: hardware, Checks: a.checks, Workloads: workloads.New(systemClock{}, log), Uplink: a.uplink, Causes: a.causes.latest, Identity: a.identity, Log: log, Requests: wantSample})
 	return a, nil
 }
 
@@ -126,10 +128,15 @@ func (a *agent) run(ctx context.Context, api *localapi.Server) error {
 	parts.Go(func() { a.checks.Run(ctx) })
 	parts.Go(func() { a.sampler.Run(ctx) })
 	parts.Go(func() { a.tick(ctx) })
+	if dir := a.settings.Load().DevicePlugins; dir != "" {
+		parts.Go(func() {
+			deviceplugins.Run(ctx, deviceplugins.Options{Dir: dir, Store: a.uplink, Changed: a.sampler.Resources().SetPlugins, Log: a.log})
+		})
+	}
 	parts.Go(func() {
 		// The other parts can take seconds to stop, and a SIGKILL may not wait for them.
 		<-ctx.Done()
-		a.uplink.Commit()
+		a.causes.commitAtStop()
 		a.log.Info().Msg("stopping")
 	})
 	parts.Go(func() { a.connect(ctx) })

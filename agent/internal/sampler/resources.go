@@ -4,19 +4,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
 
+	"github.com/outvane/outvane/agent/internal/deviceplugins"
 	"github.com/outvane/outvane/agent/internal/settings"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/protocol/uplink"
+	"github.com/outvane/outvane/topics"
 )
 
 // resourcesKey is where the store keeps what programs have announced.
 const resourcesKey = "resources"
 
 // Resources are the device's extended resources. What a local program announces
-// overrides the config, and outlives a restart.
+// overrides the config, and outlives a restart. A device plugin overrides both.
 type Resources struct {
 	uplink  *uplink.Uplink
 	changed func()
@@ -24,6 +27,7 @@ type Resources struct {
 	// editing is held through a write, and mu never is.
 	editing, mu sync.Mutex
 	announced   map[string]resource
+	plugins     map[string]deviceplugins.Resource // nil until it is first needed
 }
 
 type resource struct {
@@ -87,15 +91,48 @@ func (r *Resources) current() map[string]resource {
 	return r.announced
 }
 
-func (r *Resources) merged(configured map[string]string) (quantities map[string]int64, health map[string]string) {
-	quantities, health = map[string]int64{}, map[string]string{}
-	for name, quantity := range configured {
-		quantities[name], _ = strconv.ParseInt(quantity, 10, 64) // checked when it was set
+// SetPlugins replaces the resources of device plugins.
+func (r *Resources) SetPlugins(plugins map[string]deviceplugins.Resource) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !maps.Equal(r.plugins, plugins) {
+		r.changed()
+	}
+	r.plugins = plugins
+}
+
+// ofPlugins returns a map that never changes.
+func (r *Resources) ofPlugins(c *settings.Settings) map[string]deviceplugins.Resource {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.plugins == nil && c.DevicePlugins != "" {
+		r.plugins = deviceplugins.Remembered(r.uplink)
+	}
+	return r.plugins
+}
+
+// merged returns each resource's capacity, and how much of it is allocatable. GPUs count unless something else says how many there are.
+func (r *Resources) merged(c *settings.Settings, gpus []topics.GPUInfo) (capacity, allocatable map[string]int64, health map[string]string) {
+	capacity, health = map[string]int64{}, map[string]string{}
+	if len(gpus) > 0 {
+		capacity[topics.ResourceGPU] = workingGPUs(gpus)
+	}
+	for name, quantity := range c.Resources {
+		capacity[name], _ = strconv.ParseInt(quantity, 10, 64) // checked when it was set
 	}
 	for name, announced := range r.current() {
-		if quantities[name] = announced.Quantity; announced.Health != "" {
+		if capacity[name] = announced.Quantity; announced.Health != "" {
 			health[name] = announced.Health
 		}
 	}
-	return quantities, health
+	allocatable = maps.Clone(capacity)
+	plugins := r.ofPlugins(c)
+	for _, name := range slices.Sorted(maps.Keys(plugins)) {
+		// One too many would cost the whole state.
+		if _, listed := capacity[name]; listed || len(capacity) < topics.MaxItems {
+			p := plugins[name]
+			capacity[name], allocatable[name], health[name] = p.Capacity, p.Healthy, p.Health
+		}
+	}
+	return capacity, allocatable, health
 }

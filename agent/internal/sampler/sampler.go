@@ -34,6 +34,8 @@ type Parts struct {
 	Checks    *checks.Runner
 	Workloads *workloads.Watcher
 	Uplink    *uplink.Uplink
+	// Causes, if set, gives the last reboot and the last outage.
+	Causes func() (*topics.Reboot, *topics.LastOutage)
 	// Identity is nil if the settings give the login themselves.
 	Identity *identity.Machine
 	Log      zerolog.Logger
@@ -177,6 +179,9 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 	defer s.saveCheckpoint()
 	s.evidence.update(ctx, changed, s.Hardware.TopProcesses)
 	state := s.buildState(c, inventory, readings, all)
+	if s.Causes != nil {
+		state.LastReboot, state.LastOutage = s.Causes()
+	}
 	if reflect.DeepEqual(state, s.state) {
 		return nil
 	}

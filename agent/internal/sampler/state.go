@@ -2,7 +2,6 @@ package sampler
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 
@@ -23,13 +22,10 @@ func (s *Sampler) buildState(c *settings.Settings, inventory topics.Inventory, r
 			storage = fs.TotalBytes
 		}
 	}
-	extended, health := s.resources.merged(c.Resources)
-	if _, set := extended[topics.ResourceGPU]; !set && len(inventory.GPUs) > 0 {
-		extended[topics.ResourceGPU] = workingGPUs(inventory.GPUs)
-	}
+	extended, healthy, health := s.resources.merged(c, inventory.GPUs)
 	capacity := topics.Resources{CPUCores: inventory.LogicalCores, MemoryBytes: inventory.MemoryBytes, StorageBytes: storage, Extended: extended}
 	allocatable := capacity
-	allocatable.MemoryBytes, allocatable.Extended = max(0, capacity.MemoryBytes-c.ReservedMemory), maps.Clone(extended)
+	allocatable.MemoryBytes, allocatable.Extended = max(0, capacity.MemoryBytes-c.ReservedMemory), healthy
 
 	return topics.State{
 		AgentVersion: s.version, Labels: s.certificate.labels, Inventory: inventory,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/outvane/outvane/agent/internal/checks"
 	"github.com/outvane/outvane/agent/internal/conditions"
+	"github.com/outvane/outvane/agent/internal/deviceplugins"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
@@ -49,6 +50,7 @@ func declare() (*Settings, *config.Set) {
 	s.CheckedVar(&c.InternalIP, "internal-ip", checkIP, "the `address` to report; without it, the one used towards the broker")
 	s.BytesVar(&c.ReservedMemory, "reserved-memory", 0, 1<<40, "the `size` that allocatable memory leaves to the system")
 	s.MapVar(&c.Resources, "resources", checkResource, "extended resources, as `pairs` such as example.com/camera=2")
+	s.CheckedVar(&c.DevicePlugins, "device-plugins", deviceplugins.CheckDir, "the `directory` in which to stand in for the kubelet towards device plugins; stock ones use /var/lib/kubelet/device-plugins")
 	s.StringVar(&c.NVMLHelper, "nvml-helper", "", "the `path` of outvane-nvml, or off; without it, beside the agent or on PATH")
 	s.CheckedVar(&c.ContainerRuntime, "container-runtime", checks.ValidateRuntime, "the `socket` of a container runtime that must answer for the device to be Ready")
 	c.declareWorkloads(s)

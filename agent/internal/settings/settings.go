@@ -39,6 +39,7 @@ type Settings struct {
 	StorageMount, InternalIP     string
 	ReservedMemory               int64
 	Resources                    map[string]string
+	DevicePlugins                string
 	NVMLHelper, ContainerRuntime string
 
 	MaxMessageBytes, MaxReportBytes int64

@@ -147,6 +147,7 @@ func (c *Controller) setStatus(node *corev1.Node, owned *ownedFields, device *v1
 	owned.shareResources(node, resourcesOf(device), now)
 	owned.shareConditions(node, conditionsOf(device), now)
 	standInForKubelet(node, device, now)
+	setResourceHealth(node, device)
 	owned.writeTo(node)
 }
 
@@ -183,6 +184,7 @@ func deleteIfUnchanged(object metav1.Object) metav1.DeleteOptions {
 func (c *Controller) handOver(ctx context.Context, node *corev1.Node, owned ownedFields) error {
 	next := node.DeepCopy()
 	delete(next.Labels, registeredLabel)
+	delete(next.Annotations, healthAnnotation)
 	maps.DeleteFunc(next.Labels, func(key, value string) bool { return value != "" && apartLabels[key] == value })
 	swapTaint(next, owned.Taint, noTaint)
 	owned.Fleet, owned.Registered, owned.Taint = c.options.Client.Fleet, false, ""

@@ -71,6 +71,14 @@ func TestARegisteredNodeMirrorsItsDevice(t *testing.T) {
 	w.await(conditionWords, "Ready=False/EdgeNotReady Audited=True/Other")
 	w.await(resourceWords, "cpu=4/4 memory=8Gi/8092Mi pods=0/0 example.com/camera=3/3 example.com/licence=2/2")
 	w.awaitRenewals(w.name, 2) // a device that is not Ready is still there
+
+	health := func(node *corev1.Node) []string { return strings.Fields(node.Annotations[healthAnnotation]) }
+	w.editDevice(w.name, func(s *status) { s.ResourceHealth = map[string]string{"example.com/camera": "Healthy"} })
+	w.await(health, `{"example.com/camera":"Healthy"}`)
+	w.editDevice(w.name, judge("Ready", "Unknown", v1alpha1.ReasonLinkLost))
+	w.await(health, `{"example.com/camera":"Unknown"}`)
+	w.editDevice(w.name, func(s *status) { s.ResourceHealth = nil })
+	w.await(health, "")
 }
 
 func TestAnUnknownConditionOfALiveDeviceIsUnknownOnItsNode(t *testing.T) {

@@ -34,6 +34,7 @@ var commands = []func(*settings) *cobra.Command{
 	describeCommand,
 	historyCommand,
 	uptimeCommand,
+	inventoryCommand,
 	explainCommand,
 	waitCommand,
 	simulateCommand,

@@ -1,0 +1,47 @@
+package agent
+
+import (
+	"github.com/outvane/outvane/agent/internal/causes"
+	"github.com/outvane/outvane/internal/protocol/uplink"
+	"github.com/outvane/outvane/store"
+	"github.com/outvane/outvane/topics"
+)
+
+// explainer ties what says why the device rebooted, or was offline, to the uplink.
+type explainer struct {
+	host    causes.Host
+	uplink  *uplink.Uplink
+	reboots *causes.Reboots
+	outages *causes.Outages
+}
+
+// newExplainedUplink reads the evidence first, since the uplink records a reboot as it starts.
+func newExplainedUplink(buffer *store.Store, o uplink.Options) (*uplink.Uplink, *explainer) {
+	e := &explainer{host: causes.ThisHost()}
+	e.reboots = causes.NewReboots(e.host, o.BootID)
+	o.ExplainReboot, o.ClockIsSet = e.reboots.Explain, e.host.ClockIsSet(o.Clock.Now, o.Clock.Monotonic)
+	e.uplink = uplink.New(buffer, o)
+	e.outages = causes.NewOutages(causes.OutageOptions{Now: o.Clock.Monotonic, TimeAt: e.uplink.TimeAt, NoCarrier: e.host.NoCarrier, Record: e.uplink.Event})
+	return e.uplink, e
+}
+
+// latest is called with each sample.
+func (e *explainer) latest() (*topics.Reboot, *topics.LastOutage) {
+	e.outages.Tick()
+	return e.reboots.Last(), e.outages.Last()
+}
+
+// commitAtStop saves the buffer before it asks the init system, which may be slow to answer.
+func (e *explainer) commitAtStop() {
+	leaveNote := func(shutdown bool) {
+		if note := e.reboots.Stopping(shutdown); note != nil {
+			_ = e.uplink.SaveValueSoon(uplink.RebootNote, note) // only an unread disk is refused
+		}
+		e.uplink.Commit()
+	}
+	e.outages.Stop()
+	leaveNote(false)
+	if e.host.ShuttingDown() {
+		leaveNote(true)
+	}
+}
