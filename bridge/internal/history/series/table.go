@@ -7,7 +7,7 @@ import (
 )
 
 // table is every series. Those of the hardware are generated from the tags of topics.Readings.
-var table = slices.Concat(hardware, gpuStates, workloadStates, records, scrapes)
+var table = slices.Concat(hardware, gpuStates, radioStates, workloadStates, records, scrapes)
 
 // gpuStates are the series that stand for a GPU's texts.
 var gpuStates = []section{
