@@ -219,7 +219,7 @@ func TestAMoveIsKeptOnlyOnceAcksComeThroughIt(t *testing.T) {
 	w.now += 2 * day
 	w.start()
 	w.wantAcks("a@new", time.Minute)
-	if got, want := w.machine.Status(), (Status{Broker: topics.BrokerState{URL: "mqtts://new:8893", Move: w.order.Sequence}}); got != want {
+	if got, want := w.machine.Status(), (Status{RenewsItself: true, Broker: topics.BrokerState{URL: "mqtts://new:8893", Move: w.order.Sequence}}); got != want {
 		t.Errorf("the status is %+v", got)
 	}
 }

@@ -23,6 +23,8 @@ type Status struct {
 	Problems Problems
 	// Broker is zero for a device that could take no order.
 	Broker topics.BrokerState
+	// RenewsItself says that the bridge has signed the certificate.
+	RenewsItself bool
 	// Waiting is why a device that has yet to join has no name.
 	Waiting string
 }
@@ -38,6 +40,7 @@ func (m *Machine) status() Status {
 	s := Status{Problems: Problems{
 		Bundle: cmp.Or(m.file.unusable, m.file.problem), Renewal: m.renewal.problem, Move: m.move.problem, Disk: m.saving.problem,
 	}}
+	s.RenewsItself = m.record.Kept != nil && m.record.Kept.FromBridge
 	switch kept := m.record.Kept; {
 	case kept == nil:
 		s.Waiting = cmp.Or(m.saving.problem, m.asks.problem, "it is about to ask")

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/outvane/outvane/agent/internal/conditions"
 	"github.com/outvane/outvane/agent/internal/identity"
 	"github.com/outvane/outvane/agent/internal/settings"
 	"github.com/outvane/outvane/internal/identity/bundle"
@@ -45,6 +46,14 @@ func (cert *certificate) read(c *settings.Settings) {
 		cert.expiry = cert.leaf.NotAfter
 		cert.labels, cert.proof = withEnrolled(c.Labels, cert.leaf)
 	}
+}
+
+// thresholds keeps a short certificate that renews itself from warning before its renewal is overdue.
+func (cert *certificate) thresholds(t conditions.Thresholds) conditions.Thresholds {
+	if cert.identity.RenewsItself && cert.leaf != nil {
+		t.CertificateLeft = min(t.CertificateLeft, cert.leaf.NotAfter.Sub(enrolment.Issued(cert.leaf))/8)
+	}
+	return t
 }
 
 // ShowCertificate returns a function that makes a state show the certificate of some settings, as the next sample's will.

@@ -171,7 +171,7 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 	s.resumeConditions(inventory.BootID)
 	all, changed := s.evaluator.Evaluate(conditions.Input{
 		Now: time.Now(), BootID: inventory.BootID, Readings: readings, Checks: s.Checks.Results(), Workloads: s.workloads.Result,
-		Thresholds: c.Thresholds, Mounts: c.OnlyMounts(), StorageMount: c.StorageMount, NVMLOff: c.NVMLHelper == "off",
+		Thresholds: s.certificate.thresholds(c.Thresholds), Mounts: c.OnlyMounts(), StorageMount: c.StorageMount, NVMLOff: c.NVMLHelper == "off",
 		BufferFill: buffer.Fill, BufferError: buffer.DiskError, HistoryRefusal: s.Uplink.HistoryRefusal(),
 		ReportSetAside: s.Uplink.SetAside(),
 		ClockOffset:    s.Uplink.ClockOffset(), CertificateExpiry: s.certificate.expiry, IdentityProblems: s.certificate.identity.Problems,
