@@ -1,0 +1,314 @@
+package issuer
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/identity/enrolment"
+	"github.com/outvane/outvane/internal/identity/issuerapi"
+	"github.com/outvane/outvane/internal/identity/pki"
+	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/topics"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// shelf is one stored state, and view a bridge's access to it.
+type shelf struct {
+	data   []byte
+	writes int
+	broken error
+}
+
+type view struct {
+	*shelf
+	seen int
+}
+
+func (v *view) String() string { return "the shelf" }
+
+func (v *view) Load(context.Context) ([]byte, bool, error) {
+	v.seen = v.writes
+	return v.data, v.data != nil, v.broken
+}
+
+func (v *view) Save(_ context.Context, data []byte) error {
+	if v.seen != v.writes {
+		return ErrConflict
+	}
+	v.data, v.writes, v.seen = data, v.writes+1, v.writes+1
+	return v.broken
+}
+
+type devices map[string]fleet.Device
+
+func (d devices) Device(name string) (fleet.Device, bool) { got, ok := d[name]; return got, ok }
+func (d devices) Devices() iter.Seq[fleet.Device]         { return maps.Values(d) }
+
+// rig calls an issuer's steps in turn, with no goroutine.
+type rig struct {
+	*Issuer
+	t       *testing.T
+	folder  *pki.Authority
+	shelf   *shelf
+	devices devices
+	sent    []mqtt.Message
+}
+
+func newRig(t *testing.T) *rig {
+	dir := filepath.Join(t.TempDir(), "pki")
+	must(pki.Init(dir, pki.InitOptions{Hosts: []string{"localhost"}}))
+	r := &rig{t: t, folder: must(pki.Open(dir, "")), shelf: &shelf{}, devices: devices{}}
+	r.folder.Close()
+	return r.another()
+}
+
+// another returns a second bridge on the same store.
+func (r rig) another() *rig {
+	r.Issuer = New(Options{
+		Fleet: "default", Broker: mqtt.Broker{Bundle: r.folder.PathOf("bridge_default")}, Devices: r.devices, Store: &view{shelf: r.shelf}, Metrics: NewMetrics(nil),
+	})
+	r.readBundle()
+	r.Connected(&r)
+	return &r
+}
+
+func (r *rig) Publish(m mqtt.Message) bool { r.sent = append(r.sent, m); return true }
+
+func pairOf(b bundle.Bundle) tls.Certificate {
+	return must(tls.X509KeyPair([]byte(b.Certificate), []byte(b.Key)))
+}
+
+func (r *rig) token(terms enrolment.Token) tls.Certificate {
+	var file bytes.Buffer
+	must(r.folder.CreateToken(terms, time.Hour, &file))
+	return pairOf(must(bundle.Parse(file.Bytes())))
+}
+
+func requestBy(key crypto.PrivateKey) topics.IdentityRequest {
+	return topics.IdentityRequest{CSR: must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)), Hostname: "Pi_5.local"}
+}
+
+func newBox(token tls.Certificate) topics.IdentityRequest {
+	q := requestBy(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)))
+	digest := sha256.Sum256(q.CSR)
+	q.Token, q.TokenSignature = token.Leaf.Raw, must(token.PrivateKey.(crypto.Signer).Sign(rand.Reader, digest[:], crypto.SHA256))
+	return q
+}
+
+func (r *rig) enrolled(name string, validFor time.Duration) topics.IdentityRequest {
+	issued := must(r.folder.Enroll(bundle.Device, []pki.Request{{Name: name, Labels: map[string]string{"site": "lyon"}}}, validFor))
+	pair := pairOf(must(bundle.Read(issued.Paths[0])))
+	q := requestBy(pair.PrivateKey)
+	q.Certificate = pair.Leaf.Raw
+	return q
+}
+
+const joinLogin = "join_default_0"
+
+// expect returns the certificate, if one is issued. Want is the result, or a part of the message.
+func (r *rig) expect(login string, q topics.IdentityRequest, want string) *x509.Certificate {
+	r.t.Helper()
+	m := mqtt.Message{Topic: topics.IdentityRequestTopic("default", login), Payload: must(json.Marshal(q))}
+	if login == joinLogin {
+		_ = r.join(r.t.Context(), []mqtt.Message{m}) // the answer says it too
+	} else {
+		r.renew(m)
+	}
+	var answer topics.IdentityAnswer
+	last := r.sent[len(r.sent)-1]
+	must(0, json.Unmarshal(last.Payload, &answer))
+	if last.Topic != topics.IdentityAnswerTopic("default", login) || !strings.Contains(string(answer.Result)+answer.Message, want) {
+		r.t.Fatalf("%s: %s %q, want %q", last.Topic, answer.Result, answer.Message, want)
+	}
+	cert, _ := x509.ParseCertificate(answer.Certificate)
+	return cert
+}
+
+func (r *rig) order(q issuerapi.Request) (reply issuerapi.Reply) {
+	r.obey(r.t.Context(), mqtt.Message{Payload: must(json.Marshal(q))})
+	must(0, json.Unmarshal(r.sent[len(r.sent)-1].Payload, &reply))
+	return reply
+}
+
+func TestARenewalKeepsAllButTheEndAndNeedsNoStore(t *testing.T) {
+	r := newRig(t)
+	r.shelf.broken = errors.New("down")
+	q := r.enrolled("a", 90*time.Second)
+	first := must(x509.ParseCertificate(q.Certificate))
+	for _, login := range []string{"a", "a", "return_a"} {
+		cert := r.expect(login, q, "Issued")
+		labels, _ := enrolment.Of(cert)
+		if before, _ := enrolment.Of(first); cert.SerialNumber.Cmp(first.SerialNumber) != 0 || labels.URI().String() != before.URI().String() ||
+			cert.Subject.CommonName != "a" || cert.NotAfter.Sub(enrolment.Issued(cert)) != 90*time.Second {
+			t.Errorf("got %s, %v and %v", cert.Subject, cert.SerialNumber, cert.URIs)
+		}
+		q.Certificate = cert.Raw
+	}
+}
+
+func TestNobodyRenewsWhatIsNotTheirs(t *testing.T) {
+	r := newRig(t)
+	a, b, stranger := r.enrolled("a", 0), r.enrolled("b", 0), newRig(t).enrolled("a", 0)
+	operator := pairOf(must(bundle.Read(r.folder.PathOf("operator_default"))))
+	asOperator := requestBy(operator.PrivateKey)
+	asOperator.Certificate = operator.Leaf.Raw
+	r.expect("b", a, "shows no certificate")
+	r.expect("return_b", a, "shows no certificate")
+	r.expect("a", topics.IdentityRequest{CSR: b.CSR, Certificate: a.Certificate}, "shows no certificate")
+	r.expect("a", stranger, "shows no certificate")
+	r.expect("operator_default", asOperator, "shows no certificate")
+	r.expect(joinLogin, asOperator, "shows no join file")
+	r.expect("a", topics.IdentityRequest{CSR: append(a.CSR[:len(a.CSR)-1:len(a.CSR)-1], ^a.CSR[len(a.CSR)-1]), Certificate: a.Certificate}, "is damaged")
+
+	r.expect(joinLogin, a, "Issued") // its own name, by any join login
+	must(0, r.folder.Revoke([]string{"a"}))
+	r.order(issuerapi.Request{Known: r.folder.ForBridge()})
+	r.another().expect(joinLogin, a, "retired")
+}
+
+func TestOnlyATokensKeyCanUseIt(t *testing.T) {
+	r := newRig(t)
+	auto, manual := r.token(enrolment.Token{Uses: 9, AutoApprove: true}), r.token(enrolment.Token{Uses: 9})
+	borrowed := newBox(manual)
+	borrowed.Token = auto.Leaf.Raw
+	r.expect(joinLogin, borrowed, "not signed with a join file's key")
+	r.expect(joinLogin, newBox(pairOf(must(bundle.Read(r.folder.PathOf("operator_default"))))), "not signed with a join file's key")
+	r.expect(joinLogin, newBox(newRig(t).token(enrolment.Token{Uses: 9, AutoApprove: true})), "shows no join file")
+	r.expect("a", newBox(auto), "shows no certificate")
+}
+
+func TestUsesAreCountedOnceForEachKeyByAllBridges(t *testing.T) {
+	r := newRig(t)
+	other, token := r.another(), r.token(enrolment.Token{Uses: 3, AutoApprove: true})
+	a, b, c := newBox(token), newBox(token), newBox(token)
+	must(0, other.load(t.Context()))
+	first := r.expect(joinLogin, a, "Issued")
+	a.Hostname = "renamed"
+	again, second := other.expect(joinLogin, a, "Issued"), other.expect(joinLogin, b, "Issued")
+	if name := first.Subject.CommonName; !strings.HasPrefix(name, "pi-5-") || again.Subject.CommonName != name || second.Subject.CommonName == name {
+		t.Errorf("the names are %s, %s and %s", name, again.Subject, second.Subject)
+	}
+
+	r.shelf.broken = errors.New("written, and then timed out")
+	other.expect(joinLogin, c, "cannot record")
+	r.shelf.broken = nil
+	other.expect(joinLogin, c, "Issued")
+	r.expect(joinLogin, newBox(token), "no use left")
+
+	// The folder restores a count that is lost.
+	must(0, r.folder.Record(r.status(false)[0].Status))
+	r.shelf.data = nil
+	fresh := r.another()
+	fresh.order(issuerapi.Request{Known: r.folder.ForBridge()})
+	fresh.expect(joinLogin, newBox(token), "no use left")
+}
+
+func TestATokenFillsNeitherTheListNorTheQueues(t *testing.T) {
+	r := newRig(t)
+	token := r.token(enrolment.Token{Uses: 1})
+	for range 12 {
+		r.expect(joinLogin, newBox(token), "Waiting")
+	}
+	r.expect(joinLogin, newBox(token), "12 devices wait")
+	r.expect(joinLogin, newBox(r.token(enrolment.Token{Uses: 1})), "Waiting")
+	if r.shelf.writes > 0 || len(r.Waiting()) != 13 {
+		t.Errorf("%d wait, after %d writes", len(r.Waiting()), r.shelf.writes)
+	}
+	var grants []issuerapi.Grant
+	for _, box := range r.Waiting()[:2] {
+		grants = append(grants, issuerapi.Grant{Key: box.Key, Name: box.Name, Revision: 1})
+	}
+	if reply := r.order(issuerapi.Request{Approve: grants}); !strings.Contains(reply.Error, "no use left") || r.shelf.writes > 0 {
+		t.Errorf("two approvals on one use gave %q, and %d writes", reply.Error, r.shelf.writes)
+	}
+
+	start := time.Now()
+	for range 1000 {
+		r.Received(mqtt.Message{Topic: topics.IdentityRequestTopic("default", joinLogin)})
+	}
+	r.Received(mqtt.Message{Topic: topics.IdentityRequestTopic("default", "big"), Payload: make([]byte, topics.MaxIdentityBytes+1)})
+	r.Received(mqtt.Message{Topic: topics.IdentityRequestTopic("default", "a")})
+	if most := joinsPerSecond * (3 + time.Since(start).Seconds()); float64(len(r.joins)) > most || len(r.renewals) != 1 {
+		t.Errorf("%d joins and %d renewals are queued", len(r.joins), len(r.renewals))
+	}
+}
+
+func TestAChangedGrantIsOfferedUntilItIsInUse(t *testing.T) {
+	r := newRig(t)
+	q := newBox(r.token(enrolment.Token{Uses: 1, AutoApprove: true, DeviceSeconds: 600}))
+	cert := r.expect(joinLogin, q, "Issued")
+	name, key := cert.Subject.CommonName, enrolment.KeyID(cert.RawSubjectPublicKeyInfo)
+	r.order(issuerapi.Request{Change: []issuerapi.Grant{{Key: key, Name: "new", Serial: []byte{1}, Revision: time.Now().UnixMilli() + 1}}})
+	offers := func() int {
+		r.sent = nil
+		clear(r.offers)
+		r.offer()
+		return len(r.sent)
+	}
+	away := offers()
+	r.devices[name] = fleet.Device{Name: name, Liveness: fleet.Online}
+	online := offers()
+	q.Certificate = cert.Raw
+	cert = r.expect(name, q, "Issued")
+	r.devices["new"] = fleet.Device{Name: "new", State: &topics.State{Certificate: cert.Raw, CertificateExpiry: cert.NotAfter}}
+	if taken := offers(); away != 0 || online != 1 || taken != 0 || cert.Subject.CommonName != "new" {
+		t.Errorf("%d, %d and %d offers, and then %s", away, online, taken, cert.Subject)
+	}
+	if soonest := r.Certificates()[0]; soonest.Name != "new" || time.Until(soonest.Expires) > 600*time.Second {
+		t.Errorf("the first to end is %+v", soonest)
+	}
+}
+
+func TestADamagedFileIsNotTakenForAnEmptyOne(t *testing.T) {
+	r, dir := newRig(t), filepath.Join(t.TempDir(), "fleet")
+	token := r.token(enrolment.Token{Uses: 1, AutoApprove: true})
+	restart := func() { r = r.another(); r.o.Store = InFolder(dir) }
+	restart()
+	r.expect(joinLogin, newBox(token), "Issued")
+	restart()
+	r.expect(joinLogin, newBox(token), "no use left")
+	must(0, os.Truncate(filepath.Join(dir, stateName), 0))
+	restart()
+	r.expect(joinLogin, newBox(token), "cannot record")
+}
+
+func TestTenThousandApprovalsFitInAConfigMap(t *testing.T) {
+	s := (&state{}).clone()
+	for n := range 10_000 {
+		key, serial := enrolment.KeyID([]byte(rand.Text())), make([]byte, 15)
+		rand.Read(serial)
+		s.Grants[key] = issuerapi.Grant{
+			Key: key, Name: enrolment.NameFor("raspberrypi", key), Serial: serial, Revision: 1_800_000_000_000 + int64(n)*7919, Seconds: 94608000,
+			Labels: map[string]string{"site": fmt.Sprint("shop-", n/10), "tier": "1"},
+		}
+	}
+	size := len(must(s.encode()))
+	if t.Log(size); size > 3<<20/4 {
+		t.Errorf("they take %d bytes", size)
+	}
+}
