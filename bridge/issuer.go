@@ -15,5 +15,13 @@ func (b *bridge) newIssuer(devices issuer.Devices, connect func(context.Context,
 	if b.client != nil {
 		store = issuer.InCluster(b.client, cmp.Or(c.leaseNamespace, b.client.Namespace))
 	}
-	return issuer.New(issuer.Options{Fleet: c.fleet, Broker: c.broker, Connect: connect, Devices: devices, Store: store, Metrics: b.issuerMetrics, Log: b.log})
+	return issuer.New(issuer.Options{
+		Fleet: c.fleet, Broker: c.broker, Connect: connect, Devices: devices, Store: store, Metrics: b.issuerMetrics, Log: b.log,
+		// The labels that it signs must be believed, even if the bridge's own connection is older than its bundle.
+		NewSigner: func() {
+			if t := b.term.Load(); t != nil {
+				t.trustAuthority()
+			}
+		},
+	})
 }

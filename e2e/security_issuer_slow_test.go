@@ -14,6 +14,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -125,6 +126,35 @@ func (a *asker) expectRevoked() {
 	}
 }
 
+// awaitLabelled runs an agent on what was issued, until its EdgeDevice has a label.
+func (a *asker) awaitLabelled(name, key, value string) {
+	a.f.t.Helper()
+	login := a.login(a.issued.Certificate)
+	login.Format, login.Fleet, login.Name = bundle.Format, a.f.Fleet, name
+	text, _ := login.Encode()
+	a.f.StartAgent(name, "--broker", login.Broker, "--bundle", sandbox.WriteFile(a.f.t, "bundle.yaml", string(text)))
+	a.f.AwaitDevice(name, "has the labels that the bridge signed", func(d *v1alpha1.EdgeDevice) bool { return d.Labels[v1alpha1.DeviceLabelPrefix+key] == value })
+}
+
+func TestSlowARunningBridgeTakesUpASigner(t *testing.T) {
+	f := newSecured(t)
+	joinCluster(f.Stack, shared)
+	f.startBroker()
+	earlier := f.readBundle(f.bundle("bridge"))
+	earlier.Signer = nil
+	text, _ := earlier.Encode()
+	path := sandbox.WriteFile(t, "bridge.yaml", string(text))
+	f.StartBridge("--bundle", path)
+	awaitPrinted(t, f.tool("doctor", "--kubernetes=false", "--wait", "5s"), "^warn +renewal .*start it with the bridge.yaml of this folder")
+	if err := os.Rename(f.carried("bridge"), path); err != nil {
+		t.Fatal(err)
+	}
+	f.run("token", "create", "--out", "join.yaml", "--auto-approve", "--labels", "site=lyon")
+	device := f.newAsker("")
+	device.join("join.yaml", topics.IdentityIssued, "")
+	device.awaitLabelled(device.name, "site", "lyon")
+}
+
 func TestSlowApprovalsAndUsesOutlastALeader(t *testing.T) {
 	f := newSecured(t)
 	joinCluster(f.Stack, shared)
@@ -153,11 +183,7 @@ func TestSlowApprovalsAndUsesOutlastALeader(t *testing.T) {
 	c.join("join.yaml", topics.IdentityRefused, "no use left")
 	awaitPrinted(t, f.tool("token", "list"), ` Spent +2 +2 `)
 
-	login := a.login(a.issued.Certificate)
-	login.Format, login.Fleet, login.Name = bundle.Format, f.Fleet, name
-	text, _ := login.Encode()
-	f.StartAgent(name, "--bundle", sandbox.WriteFile(t, "bundle.yaml", string(text)))
-	f.AwaitDevice(name, "has the labels that the bridge signed", func(d *v1alpha1.EdgeDevice) bool { return d.Labels[v1alpha1.DeviceLabelPrefix+"tier"] == "2" })
+	a.awaitLabelled(name, "tier", "2")
 	awaitPrinted(t, f.tool("list"), "^"+name+` +device +20\S+ +reported +site=lyon,tier=2`, `^signer_\S+ +signer +\S+ +reported`, `^broker_\S+ +broker +\S+ +reported`)
 	awaitPrinted(t, f.tool("doctor", "--kubernetes=false"), "^ok +renewal")
 }

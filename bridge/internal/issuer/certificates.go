@@ -52,6 +52,9 @@ func (i *Issuer) readBundle() {
 		i.o.Log.Warn().Err(err).Msg("the signer in the bridge's bundle is damaged: copy the whole file again")
 		return
 	}
+	if old := i.signer.Load(); i.o.NewSigner != nil && (old == nil || !old.cert.Equal(s.cert)) {
+		i.o.NewSigner()
+	}
 	i.signer.Store(s)
 	i.setExpiry("signer", s.cert.NotAfter)
 	i.setExpiry("authority", s.root.NotAfter)

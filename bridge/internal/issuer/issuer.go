@@ -30,10 +30,12 @@ type Options struct {
 	Broker mqtt.Broker
 	// Connect is [mqtt.Run], or what stands in for it.
 	Connect func(context.Context, mqtt.Options, mqtt.Session)
-	Devices Devices
-	Store   Store
-	Metrics *Metrics
-	Log     zerolog.Logger
+	// NewSigner, if set, is called before anything is signed with a signer's certificate that is new.
+	NewSigner func()
+	Devices   Devices
+	Store     Store
+	Metrics   *Metrics
+	Log       zerolog.Logger
 }
 
 // Devices is what is used of a [fleet.Fleet].

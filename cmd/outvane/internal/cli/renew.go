@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,19 +42,24 @@ joined has no bundle: the bridge passes the change on.`,
 		if !byDate && len(names) == 0 && o.from == "" {
 			return errors.New("name what to renew, as in outvane renew pi-7, or give --within DAYS or --from FILE")
 		}
+		requests, err := o.requests(names)
+		if err != nil {
+			return err
+		}
+		for _, r := range requests[len(names):] {
+			names = append(names, r.Name)
+		}
 		a, err := f.learnOf(cmd, names...)
 		if err != nil {
 			return err
 		}
+		labels, _ := pki.ParseLabels(o.labels) // requests has checked them
 		for _, name := range a.Names() {
-			if id, _ := a.Identity(name); byDate && !id.Expires.IsZero() && id.Expires.Before(time.Now().AddDate(0, 0, int(*within))) {
-				names = append(names, name)
+			if id, _ := a.Identity(name); byDate && !slices.Contains(names, name) && !id.Expires.IsZero() && id.Expires.Before(time.Now().AddDate(0, 0, int(*within))) {
+				requests = append(requests, pki.Request{Name: name, Labels: labels})
 			}
 		}
-		requests, err := o.requests(names)
-		if err != nil {
-			return err
-		} else if len(requests) == 0 {
+		if len(requests) == 0 {
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Nothing ends within %s.\n", show.Plural(int(*within), "day"))
 			return err
 		}
