@@ -381,8 +381,21 @@ var builtin = map[string]func(*topics.Sample) bool{
 	topics.ReadOnlyFilesystem: func(s *topics.Sample) bool {
 		return len(s.Filesystems) > 0
 	},
+	topics.MountMissing: func(s *topics.Sample) bool {
+		return len(s.ListedMounts) > 0
+	},
+	topics.DiskWear: func(s *topics.Sample) bool {
+		return slices.ContainsFunc(s.Wear, func(v topics.Wear) bool { return v.LifeUsedPercent != nil }) ||
+			slices.ContainsFunc(s.Wear, func(v topics.Wear) bool { return v.Failing != nil })
+	},
 	topics.GPUFault: func(s *topics.Sample) bool {
 		return len(s.GPUs) > 0
+	},
+	topics.UnitFailed: func(s *topics.Sample) bool {
+		return len(s.Units) > 0
+	},
+	topics.ContainerFailed: func(s *topics.Sample) bool {
+		return len(s.Containers) > 0
 	},
 	topics.ClockUnsynchronized: always,
 	topics.BufferPressure:      always,
