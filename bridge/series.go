@@ -34,6 +34,9 @@ func (t *term) startFleetSeries(ctx context.Context) {
 		return
 	}
 	o := fleetseries.Options{Fleet: c.fleet, Writer: b.sink, Judged: t.AppendJudged, Remembered: t.known.State, Gone: t.markers.Forget, Log: b.log}
+	if b.store != nil {
+		o.Stored = b.store
+	}
 	if b.client != nil {
 		o.Object, o.Groups = t.ownObject, t.groups.Totals
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// maxInfoLabels leaves room for the name, fleet, device and labels_omitted within the 30 that Mimir and VictoriaMetrics allow.
+// maxInfoLabels leaves room for the name, fleet, device and labels_omitted within the 30 that VictoriaMetrics allows.
 const maxInfoLabels = 26
 
 // source is what a device's info is made from. Neither part ever changes, so a new pointer is the only news.

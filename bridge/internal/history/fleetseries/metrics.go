@@ -19,3 +19,8 @@ var (
 	groupUsageMetric     = series.Metric{Name: "outvane_group_resource_used", LabelNames: []string{"group", "resource"}}
 	groupCapacityMetric  = series.Metric{Name: "outvane_group_resource_capacity", LabelNames: []string{"group", "resource"}}
 )
+
+// standing are the metrics whose value holds until the next point, or until a stale marker.
+var standing = []*series.Metric{
+	&upMetric, &downMetric, &infoMetric, &packageMetric, &groupDevicesMetric, &groupConditionMetric, &groupUsageMetric, &groupCapacityMetric,
+}

@@ -31,6 +31,8 @@ const (
 type Options struct {
 	Fleet  string
 	Writer series.Writer
+	// Stored reads what Writer has, and is nil for a store that the bridge cannot read.
+	Stored Stored
 	// Judged is [fleet.Fleet.AppendJudged].
 	Judged func([]fleet.Judged) []fleet.Judged
 	// Remembered returns the last known state of a device that has not been heard, or nil.
@@ -69,7 +71,13 @@ func New(o Options) *Recorder {
 func (r *Recorder) Run(ctx context.Context) {
 	var writer sync.WaitGroup
 	defer writer.Wait()
-	writer.Go(func() { r.queue.run(ctx) })
+	started := time.Now()
+	writer.Go(func() {
+		if r.o.Stored != nil {
+			r.endKilled(ctx, started)
+		}
+		r.queue.run(ctx)
+	})
 	for tick := time.Tick(fleet.TickPeriod); ; {
 		select {
 		case <-ctx.Done():
