@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -69,8 +71,13 @@ func (s *store) Query(_ context.Context, promql string, at time.Time) (found []S
 			from = to - 1
 		}
 		result := Series{series.Labels, slices.Clone(series.Points[from:to])}
-		if _, isTimestamp := expr.(*parser.Call); isTimestamp {
-			result.Points[0].Value = float64(result.Points[0].Millis) / 1000
+		switch p := &result.Points[0]; expr.(type) {
+		case *parser.Call: // timestamp(a)
+			p.Value = float64(p.Millis) / 1000
+		case *parser.BinaryExpr: // a == 1 and timestamp(a) >= since
+			if since, _ := strconv.ParseInt(promql[strings.LastIndex(promql, " ")+1:], 10, 64); p.Value != 1 || p.Millis < since*1000 {
+				continue
+			}
 		}
 		found, points = append(found, result), points+to-from
 	}

@@ -3,6 +3,7 @@ package availability
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sort"
@@ -59,11 +60,11 @@ func Read(ctx context.Context, q Querier, r Request) ([]*Device, error) {
 	if err != nil || len(recordings) == 0 {
 		return nil, err
 	}
-	covered := Period{recordings[0].Start, slices.MaxFunc(recordings, func(a, b Period) int { return a.End.Compare(b.End) }).End}.Within(r.Period)
+	covered := Period{recordings[0].Start, slices.MaxFunc(recordings, func(a, b recording) int { return a.End.Compare(b.End) }).End}.Within(r.Period)
 	if covered.End.Before(covered.Start) {
 		return nil, nil
 	}
-	changes, err := readStates(ctx, q, r, covered.Start)
+	changes, err := readStates(ctx, q, r, covered.Start, recordings[max(0, recordingAt(recordings, covered.Start))].since)
 	if err != nil {
 		return nil, err
 	}
@@ -82,9 +83,20 @@ func Read(ctx context.Context, q Querier, r Request) ([]*Device, error) {
 	return devices, nil
 }
 
-// readRecordings returns the times for which a bridge wrote every change, by their start. Each begins with no device judged.
-func readRecordings(ctx context.Context, q Querier, r Request) ([]Period, error) {
-	bySince := map[float64]Period{}
+// A recording is a time for which a bridge wrote every change. It begins with no device judged.
+type recording struct {
+	Period         // as far as it was read
+	since  float64 // when it began, in Unix time
+}
+
+// recordingAt returns the index of the last recording that starts no later than a time, or -1.
+func recordingAt(recordings []recording, at time.Time) int {
+	return sort.Search(len(recordings), func(n int) bool { return recordings[n].Start.After(at) }) - 1
+}
+
+// readRecordings sorts them by their start.
+func readRecordings(ctx context.Context, q Querier, r Request) ([]recording, error) {
+	bySince := map[float64]recording{}
 	around := Period{r.Period.Start.Add(-4 * RecordingPeriod), r.Period.End.Add(4 * RecordingPeriod)}
 	err := Raw(ctx, q, Select(r.Fleet, RecordingMetric), around, func(s Series) error {
 		for _, p := range s.Points {
@@ -92,12 +104,12 @@ func readRecordings(ctx context.Context, q Querier, r Request) ([]Period, error)
 			if !found || p.Time().Before(seen.Start) {
 				seen.Start = p.Time()
 			}
-			seen.End = times.Later(seen.End, p.Time())
+			seen.End, seen.since = times.Later(seen.End, p.Time()), p.Value
 			bySince[p.Value] = seen
 		}
 		return nil
 	})
-	recordings := slices.SortedFunc(maps.Values(bySince), func(a, b Period) int { return a.Start.Compare(b.Start) })
+	recordings := slices.SortedFunc(maps.Values(bySince), func(a, b recording) int { return a.Start.Compare(b.Start) })
 	// The newest is still going on, unless its next point is overdue.
 	if n := len(recordings) - 1; n >= 0 && r.Now.Sub(recordings[n].End) < RecordingPeriod*3/2 {
 		recordings[n].End = times.Later(recordings[n].End, r.Now)
@@ -105,34 +117,33 @@ func readRecordings(ctx context.Context, q Querier, r Request) ([]Period, error)
 	return recordings, err
 }
 
-// readStates gives each device's state at one time as its first change.
-func readStates(ctx context.Context, q Querier, r Request, at time.Time) (map[string][]Point, error) {
-	found, err := q.Query(ctx, Select(r.Fleet, UpMetric, DownMetric).With("device", r.Devices...).String(), at)
+// readStates gives each device's state at one time as its first change. It takes only points
+// from a Unix time on, since a bridge that was killed has left its own with no stale marker.
+func readStates(ctx context.Context, q Querier, r Request, at time.Time, since float64) (map[string][]Point, error) {
 	states := map[string][]Point{}
-	for _, s := range found {
-		if len(s.Points) == 0 || s.Points[0].Value != 1 {
-			continue
+	for _, state := range []State{Online, Stopped, Lost} {
+		selector := Select(r.Fleet, UpMetric)
+		if state.Down() {
+			selector = Select(r.Fleet, DownMetric).With("reason", state.Reason())
 		}
-		state := Online
-		if s.Labels["__name__"] == DownMetric {
-			if state = Lost; s.Labels["reason"] == Stopped.Reason() {
-				state = Stopped
-			}
+		text := selector.With("device", r.Devices...).String()
+		found, err := q.Query(ctx, fmt.Sprintf("%s == 1 and timestamp(%[1]s) >= %.0f", text, since), at)
+		if err != nil {
+			return nil, err
 		}
-		// A bridge that was killed can leave a point of DownMetric with no stale marker after it.
-		if name := s.Labels["device"]; states[name] == nil || state == Online {
-			states[name] = []Point{{at.UnixMilli(), float64(state)}}
+		for _, s := range found {
+			states[s.Labels["device"]] = []Point{{at.UnixMilli(), float64(state)}}
 		}
 	}
-	return states, err
+	return states, nil
 }
 
 // spansOf lets each state last until the next change, or until the end of its recording.
-func spansOf(changes []Point, recordings []Period, period Period) (spans []Span) {
+func spansOf(changes []Point, recordings []recording, period Period) (spans []Span) {
 	slices.SortStableFunc(changes, func(a, b Point) int { return cmp.Compare(a.Millis, b.Millis) })
 	for i, change := range changes {
 		state, start := State(change.Value), change.Time()
-		n := sort.Search(len(recordings), func(n int) bool { return recordings[n].Start.After(start) }) - 1
+		n := recordingAt(recordings, start)
 		if n < 0 || state != Online && !state.Down() {
 			continue
 		}

@@ -46,6 +46,7 @@ func TestTimeWithoutABridgeIsUnknown(t *testing.T) {
 	s.change("a", 700, Online) // restated
 	s.change("a", 900, Stopped)
 	s.put(UpMetric, "a", 600, 1)
+	s.put(UpMetric, "retired", 360, 1)
 	s.put(DownMetric, "a", 450, 1, "reason", "LinkLost")
 
 	for want, r := range map[string]Request{
