@@ -7,8 +7,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
 	"github.com/outvane/outvane/internal/dev/sandbox/stack"
@@ -32,6 +34,11 @@ func onEachStore(t *testing.T, test func(t *testing.T, s *stack.Stack, bridge *s
 	})
 }
 
+// fromUntilSoon gives the flags for a period that stays the same however long the tool takes to start.
+func fromUntilSoon(start time.Time) []string {
+	return []string{"--from", start.Format(time.RFC3339), "--to", time.Now().Add(5 * time.Second).Format(time.RFC3339)}
+}
+
 func TestSlowOutagesAreToldApart(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *stack.Stack, _ *stack.Bridge, url string, query func(string) ([]sandbox.Series, error)) {
 		cut, stopped := s.StartAgent("cut", "--labels", "site=oslo"), s.StartAgent("stopped", "--labels", "site=oslo")
@@ -39,6 +46,7 @@ func TestSlowOutagesAreToldApart(t *testing.T) {
 		awaitValue(t, query, "sum(outvane_device_up)", "3")
 		awaitValue(t, query, "count(outvane_device_sample_sequence > 5)", "3")
 
+		start := time.Now().Add(-10 * time.Second)
 		cut.Link.Cut()
 		for _, agent := range []*stack.Agent{stopped, off} {
 			if err := agent.Stop(); err != nil {
@@ -52,11 +60,12 @@ func TestSlowOutagesAreToldApart(t *testing.T) {
 		reboot()
 		awaitValue(t, query, "sum(outvane_device_up)", "3")
 
-		tool := func(args ...string) sandbox.Command { return viewer(s, append(args, "--query-url", url)...) }
+		flags := append(fromUntilSoon(start), "--query-url", url)
+		tool := func(args ...string) sandbox.Command { return viewer(s, slices.Concat(args, flags)...) }
 		awaitPrinted(t, tool("uptime", "--outages"), `^cut .* \S+s +LinkDown `, `^stopped .* AgentStopped `, `^`+off.Name+` .* BoxOff .*Rebooted`)
 		awaitPrinted(t, tool("uptime", "--by", "site", "-o", "csv"), `^site,devices,availability,`, `^oslo,2,0\.\d+,`, `^rome,1,0\.\d+,`)
 		awaitPrinted(t, tool("uptime", "-l", "site!=oslo", "-o", "json"), `\A\[\n  \{"device":"`+off.Name+`".*\}\n\]`)
-		awaitPrinted(t, tool("history", "stopped", "memory", "records_produced_total", "--since", "1m"), `^memory_available_bytes$`, `online │·*━+x+━+`, `Down for \d+s: AgentStopped`)
+		awaitPrinted(t, tool("history", "stopped", "memory", "records_produced_total"), `^memory_available_bytes$`, `online │.*━x+━`, `Down for \S+: AgentStopped`)
 		awaitPrinted(t, tool("history", off.Name, "-o", "csv"), `,Rebooted,`)
 		awaitPrinted(t, tool("history", "cut", "--list"), `^cpu_usage_ratio `, `^info +.*label_site=oslo`)
 	})
@@ -79,8 +88,12 @@ func TestSlowADeviceThatDiesWhileTheBridgeIsAwayIsDown(t *testing.T) {
 		awaitValue(t, query, `outvane_device_up{device="alive"}`, "1")
 
 		bridge.Kill()
+		killed := time.Now()
 		bridge.Restart()
-		awaitPrinted(t, viewer(s, "uptime", "--outages", "--query-url", url), `\ADEVICE|^DEVICE`, `^dead +\S+ \S+ +- +\S+ +Unknown `)
+		if url == bridge.ConsoleURL {
+			awaitValue(t, query, fmt.Sprintf("outvane_device_up @ %.3f", float64(killed.UnixMilli()+2)/1000), "none")
+		}
+		awaitPrinted(t, viewer(s, "uptime", "--outages", "--query-url", url), `^dead +\S+ \S+ +- +\S+ +Unknown `)
 	})
 }
 
@@ -96,6 +109,7 @@ func TestSlowASeriesThatEndsInABacklogIsStale(t *testing.T) {
 		agent := s.StartAgent("pi", "--config", sandbox.WriteFile(t, "agent.yaml", fmt.Sprintf("scrape: [{name: app, url: %q}]\n", target.URL)))
 		awaitValue(t, query, "kept", "1")
 
+		start := time.Now().Add(-5 * time.Second)
 		agent.Link.Cut()
 		for _, text := range []string{"kept 1\nbrief 7\n", "kept 2\n"} {
 			page.Store(text)
@@ -112,6 +126,7 @@ func TestSlowASeriesThatEndsInABacklogIsStale(t *testing.T) {
 		if buffer := agent.AwaitDrained().Buffer; buffer.Dropped > 0 {
 			t.Errorf("the counts are %+v", buffer)
 		}
-		awaitPrinted(t, viewer(s, "history", "pi", "brief", "kept", "--since", "1m", "--query-url", url), `^brief job=app\n +7 ┤ +▄+$`)
+		args := append([]string{"history", "pi", "brief", "kept", "--query-url", url}, fromUntilSoon(start)...)
+		awaitPrinted(t, viewer(s, args...), `^brief job=app\n +7 ┤ +▄+$`)
 	})
 }

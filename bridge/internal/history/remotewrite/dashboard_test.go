@@ -9,11 +9,15 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/outvane/outvane/bridge/internal/controllers/groups"
+	"github.com/outvane/outvane/bridge/internal/history/fleetseries"
 	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/protocol/fleet"
 	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/topics"
 )
@@ -77,11 +81,26 @@ func dashboardQueries(t *testing.T, name string) (queries []string) {
 	return queries
 }
 
+// recordFleet writes the series of a fleet of one device and one group.
+func recordFleet(t *testing.T, url string) {
+	recorder := fleetseries.New(fleetseries.Options{
+		Fleet: "f", Writer: newRig(t, Config{URL: url}),
+		Judged: func(all []fleet.Judged) []fleet.Judged {
+			return append(all, fleet.Judged{Name: "pi", Liveness: fleet.Online, State: &topics.State{Labels: map[string]string{"site": "oslo"}}})
+		},
+		Groups: func() []groups.Total { return []groups.Total{{Name: "shops", Devices: map[string]int{"lost": 0}}} },
+	})
+	var running sync.WaitGroup
+	running.Go(func() { recorder.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+}
+
 // The test lives here, and not beside the dashboards, because it needs the sink.
 func TestEveryShippedQueryHasData(t *testing.T) {
 	t.Parallel()
 	p := startShipped(t)
 	r := newRig(t, Config{URL: p.WriteURL})
+	recordFleet(t, p.WriteURL)
 	full := readFile(t, "bridge/internal/history/series/testdata/sample.json")
 	feed := func() {
 		now := time.Now()
