@@ -121,7 +121,7 @@ func readRecordings(ctx context.Context, q Querier, r Request) ([]recording, err
 // from a Unix time on, since a bridge that was killed has left its own with no stale marker.
 func readStates(ctx context.Context, q Querier, r Request, at time.Time, since float64) (map[string][]Point, error) {
 	states := map[string][]Point{}
-	for _, state := range []State{Online, Stopped, Lost} {
+	for _, state := range []State{Stopped, Lost, Online} {
 		selector := Select(r.Fleet, UpMetric)
 		if state.Down() {
 			selector = Select(r.Fleet, DownMetric).With("reason", state.Reason())
