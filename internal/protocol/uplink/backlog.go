@@ -62,6 +62,8 @@ type batch struct {
 	confirmed        bool          // by the broker
 	since            time.Duration // that, or the answer to the batch before it
 	trial            bool          // of refused records
+	// obstacle, if set, says why its one record is partial. The whole is deferred once that is stored.
+	obstacle string
 }
 
 func (b *batch) endsIn(ranges []topics.Range) bool {
@@ -136,8 +138,9 @@ func (u *Uplink) sendBatch() bool {
 		b.refused.unanswered = true
 	case overOwnLimit && next.count == 1:
 		u.keepRefused(next.records, overMessageLimit)
-	case tooSlow && next.count == 1:
-		u.keepRefused(next.records, fmt.Sprintf(overLinkRate, next.packed))
+	case next.count == 1 && !trial && u.obstacle(next.packed) != "":
+		next, payload = u.packPartial(records, next, payload)
+		return u.publishBatch(&next, payload)
 	case (overOwnLimit || tooSlow || !u.brokerAllows(next.packed)) && next.count > 1 && !trial:
 		b.limit = next.unpacked / 2
 	default:
@@ -149,7 +152,9 @@ func (u *Uplink) sendBatch() bool {
 func (u *Uplink) publishBatch(next *batch, payload []byte) bool {
 	u.backlog.open = u.publishPaced(topics.KindBacklog, payload, func() {
 		next.confirmed, next.since = true, u.now()
-		if u.o.BrokerDelivery {
+		if u.o.BrokerDelivery && next.obstacle != "" {
+			u.receiveAck(topics.Ack{Partial: next.records})
+		} else if u.o.BrokerDelivery {
 			u.receiveAck(topics.Ack{Stored: next.records})
 		}
 	})
@@ -238,8 +243,8 @@ func (u *Uplink) pack(records []store.Record) (next batch, payload []byte, hopel
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
 func (u *Uplink) dropHopeless(hopeless map[topics.DropReason][]topics.Range) {
-	for _, reason := range []topics.DropReason{topics.DropClock, topics.DropDamaged} {
-		if n := u.store.Drop(hopeless[reason], reason); n > 0 {
+	for reason, records := range hopeless {
+		if n := u.store.Drop(records, reason); n > 0 {
 			u.o.Log.Warn().Int("records", n).Str("reason", string(reason)).Msg("dropped records from the backlog")
 			u.reviewRefused()
 			u.requestCommit()
@@ -283,6 +288,10 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 	// Removals wait for the commit interval or the end of the drain, when a new file is cheaper than deleting.
 	u.disk.urgent = u.disk.urgent || u.store.Counts().Pending <= uint64(len(u.live.waiting))
 
+	if done.obstacle != "" && done.endsIn(ack.Partial) {
+		u.keepRefused(done.records, done.obstacle)
+		ack.Partial = nil
+	}
 	if len(ack.Retry)+len(ack.Partial) == 0 || ack.Refused.Defers() {
 		b.failures, b.turnedAway, b.lastReason = 0, 0, ""
 		if b.stored++; 2*done.unpacked > b.limit {

@@ -135,7 +135,7 @@ func (u *Uplink) end(isCommit bool, lastSeq uint64) {
 	case err == nil && u.disk.failing:
 		u.o.Log.Info().Msg("the buffer can be written again")
 		if seq, count := u.store.Unsaved(); count > 0 {
-			u.disk.unsaved = []unsaved{{seq, u.now()}}
+			u.disk.unsaved = []unsaved{{seq: seq, due: u.now()}}
 		}
 	}
 	if u.disk.write, u.disk.failing = nil, err != nil; u.disk.failing {

@@ -17,6 +17,8 @@ const (
 	diskRetry = 5 * time.Second
 	// tidyInterval is the least wait of a write that no record and nobody waits for, such as that of removals.
 	tidyInterval = 30 * time.Second
+	// maxUnsavedBytes cuts a long commit interval short, well before the store thins what is in memory.
+	maxUnsavedBytes = 2 << 20
 	// stuckAfter is how long a write may take before the disk counts as failing.
 	stuckAfter = time.Minute
 )
@@ -49,8 +51,9 @@ func newDisk() disk {
 
 // unsaved is a record that was only in memory when last seen.
 type unsaved struct {
-	seq uint64
-	due time.Duration
+	seq   uint64
+	due   time.Duration
+	bytes int
 }
 
 // timer runs while a condition holds without a break.
@@ -75,7 +78,14 @@ func (u *Uplink) keep(payload []byte, isEvent bool) sent {
 	u.seq++
 	u.store.Append(store.Record{RunID: u.runID, Seq: u.seq, Event: isEvent, Payload: payload})
 	if !u.disk.failing {
-		u.disk.unsaved = append(u.disk.unsaved, unsaved{u.seq, u.now() + u.o.CommitInterval})
+		u.disk.unsaved = append(u.disk.unsaved, unsaved{seq: u.seq, due: u.now() + u.o.CommitInterval, bytes: len(payload)})
+		waiting := 0
+		for _, r := range u.disk.unsaved {
+			waiting += r.bytes
+		}
+		if waiting > maxUnsavedBytes {
+			u.disk.unsaved[0].due = u.now()
+		}
 	}
 	u.o.Wake()
 	return sent{seq: u.seq, at: u.now(), payload: payload}

@@ -202,7 +202,21 @@ func TestARecordThatWouldHoldUpTheHeartbeatsWaits(t *testing.T) {
 	r.holdPubacks = false
 	r.confirm()
 	r.ack(first...)
+	rest, size := r.batch()
+	equal(t, "its hardware goes alone", len(rest) == 1 && size < 1000, true)
+	tell(r, topics.KindAck, topics.Ack{Time: r.Now(), Partial: ranges(rest...)})
 	next, _ := r.batch()
 	equal(t, "the next batch passes it by", len(next) == 1 && next[0].Seq == small.Seq, true)
 	equal(t, "the condition says why", strings.Contains(r.HistoryRefusal(), "would hold up the heartbeats"), true)
+}
+
+func TestLargeSamplesDoNotWaitOutALongCommitInterval(t *testing.T) {
+	r := newRig(t, func(o *Options) { o.CommitInterval = time.Hour })
+	r.pass(0)
+	for range 3 {
+		r.keep(make([]byte, maxUnsavedBytes*2/5), false) // no sample is this large
+		equal(t, "records on the disk", r.afterCrash().Counts().Pending, 0)
+		r.pass(time.Second)
+	}
+	equal(t, "records on the disk", r.afterCrash().Counts().Pending, 3)
 }

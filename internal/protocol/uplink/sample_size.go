@@ -2,10 +2,12 @@ package uplink
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/outvane/outvane/internal/protocol/flow"
+	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -111,10 +113,15 @@ func (u *Uplink) heartbeat(s topics.Sample, whole sent) sent {
 // suitsLink sends little on a metered link, since a batch is compressed, and waits for room in the budget.
 func (u *Uplink) suitsLink(size, bareSize int) bool {
 	known := &u.live.size
-	if known.probe.seq != 0 && size > known.limit.Largest() || !known.limit.Allows(u.now(), size) || !u.brokerAllows(size) {
+	if known.probe.seq != 0 && size > known.limit.Largest() || u.nearLimit(size, &known.limit, &u.link.hangsUp, &u.link.drops) {
 		return false
 	}
 	return size <= bareSize+smallAddition || u.live.answered && !u.o.metered() && size <= u.pieceBytes()
+}
+
+// nearLimit keeps a distance from a size that did not get through. Samples differ by a few bytes, and each would try again.
+func (u *Uplink) nearLimit(size int, limits ...*flow.Limit) bool {
+	return slices.ContainsFunc(limits, func(l *flow.Limit) bool { return size > l.Largest() && !l.Allows(u.now(), size*3/2) })
 }
 
 func (s *sampleSize) published(record sent) {
@@ -147,6 +154,37 @@ func (s *sampleSize) endProbe(now time.Duration, lost bool) {
 		s.limit.Carried(len(s.probe.payload))
 	}
 	s.probe = sent{}
+}
+
+// obstacle says why a batch of this size should not be sent, or returns "".
+func (u *Uplink) obstacle(size int) string {
+	switch {
+	case u.nearLimit(size, &u.link.hangsUp, &u.link.drops):
+		return fmt.Sprintf(overPacketLimit, size)
+	case u.holdsUpLink(size):
+		return fmt.Sprintf(overLinkRate, size)
+	}
+	return ""
+}
+
+// packPartial is for a batch of one record that meets an obstacle. It leaves out the scrapes, and if need be the
+// reports, so that the rest is stored. A record with neither stays as it is.
+func (u *Uplink) packPartial(records []store.Record, whole batch, payload []byte) (batch, []byte) {
+	record := records[slices.IndexFunc(records, func(r store.Record) bool { return mentions(whole.records, r.RunID, r.Seq) })]
+	s, _, err := topics.ParseRecord(record.Payload)
+	if err != nil || s == nil || len(s.Reports)+len(s.Scrapes) == 0 {
+		return whole, payload
+	}
+	var next batch
+	for _, kept := range []topics.Programs{{Reports: s.Reports, ReportValuesOmitted: s.ReportValuesOmitted}, {}} {
+		s.Programs, s.Partial = kept, true
+		record.Payload, _ = topics.Encode(*s) // it has just been decoded
+		if next, payload, _ = u.pack([]store.Record{record}); u.obstacle(len(payload)) == "" {
+			break
+		}
+	}
+	next.packed, next.obstacle = len(payload), u.obstacle(whole.packed)
+	return next, payload
 }
 
 // holdsUpLink reports whether a batch would keep the heartbeats behind it waiting until the device is nearly stale.
