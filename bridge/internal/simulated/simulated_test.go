@@ -17,6 +17,7 @@ import (
 	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/internal/protocol/fleet"
 	"github.com/outvane/outvane/internal/protocol/simulation"
+	"github.com/outvane/outvane/topics"
 )
 
 func TestSchedules(t *testing.T) { simulation.Search(t, cluster(nil)) }
@@ -80,6 +81,14 @@ func (s *service) NeedsSave(device string, reports fleet.DeviceReports) bool {
 
 func (s *service) Save(device string, reports fleet.DeviceReports) {
 	s.checkpoints[device], _ = s.checkpoints[device].Advance(serviceRule, device, s.spoil(device, reports))
+}
+
+func (s *service) Totals(device string, count fleet.Count, asOf *topics.ReportValues) map[string]float64 {
+	source, _ := checkpoints.Add(s.checkpoints[device][count.Source], count)
+	if asOf != nil {
+		return checkpoints.AsOf(source, asOf.Tally.ID, asOf.Counters)
+	}
+	return source.Counters
 }
 
 func (s *service) Status(now time.Time, generation int, reports map[string]fleet.DeviceReports) (simulation.Status, error) {

@@ -68,8 +68,14 @@ func (b *bridge) start() {
 	}
 	w.tell("the bridge starts")
 	t := &term{b: b}
-	t.recorder = history.NewRecorder(history.Options{Fleet: fleetName, Sink: w.sink, UnpackedBytes: topics.MaxUnpackedBytes, Metrics: bridgeMetrics, Now: w.time})
+	t.recorder = history.NewRecorder(history.Options{
+		Fleet: fleetName, Sink: w.sink, UnpackedBytes: topics.MaxUnpackedBytes, Metrics: bridgeMetrics, Now: w.time,
+		Totals: func(record history.Record) history.Record { return t.WithTotals(record) },
+	})
 	t.Fleet = fleet.New(fleet.Options{Name: fleetName, Limits: fleet.DefaultLimits(), History: t.recorder, Metrics: bridgeMetrics, Now: w.time})
+	if w.cluster != nil {
+		t.SetTotals(w.totals)
+	}
 	deviceChanged := func(name string) { b.shown[name].deviceChanged, b.changed = true, true }
 	t.Watch(fleet.Watcher{Device: deviceChanged, Usage: deviceChanged, Object: b.objectChanged, Connectivity: b.allChanged})
 	t.client = &client{w: w, id: bridgeID, wire: &b.wire, session: t, maxBackoff: 2 * time.Second, keepAlive: 10 * time.Second}

@@ -80,15 +80,16 @@ func (d *device) difference() string {
 func (d *device) hasBacklog() bool {
 	a := d.agent
 	if a.store.Writing() {
-		// No record can be read just now, and acks count late. Only a slow disk on a metered link is never idle.
+		// No record can be read just now, and acks count late. Only a slow disk is never idle, if each record needs a batch.
 		recent := uint64((2*d.writeTime+d.options.SendInterval)/d.options.Interval) + 1
-		return d.writeTime < time.Second || d.options.SendInterval == 0 || a.store.Counts().Pending > recent+d.hugeEvents
+		batched := d.options.SendInterval > 0 || d.w.now-d.w.sink.lastPartial[d.name] < 2*d.options.Interval
+		return d.writeTime < time.Second || !batched || a.store.Counts().Pending > recent+d.hugeEvents
 	}
 	for oldest := range a.store.Pending() {
 		return oldest.RunID != a.runID || a.made[oldest.Seq-1] < max(d.w.calmAt, d.w.now-d.options.SendInterval-time.Second)
 	}
 	if d.w.broker.packetLimit > 0 {
-		return a.store.Counts().Pending > d.hugeEvents // they wait for a higher limit
+		return a.store.Counts().Pending > d.hugeEvents+d.samplesOverTheLimit() // they wait for a higher limit
 	}
 	return a.store.Counts().Pending > 0
 }
@@ -153,6 +154,9 @@ func (w *world) noise(span time.Duration) string {
 		if o.SendInterval > 0 {
 			allowed[topics.KindBacklog] = samples
 		}
+		if w.sink.lastPartial[topic.Device] > w.now-2*span { // each such heartbeat comes again in a batch
+			allowed[topics.KindBacklog], allowed[topics.KindAck] = samples, 2*samples+1
+		}
 		if n := w.broker.published[name]; n > allowed[topic.Kind] {
 			return fmt.Sprintf("%d messages on %s", n, name)
 		}
@@ -208,7 +212,7 @@ func (d *device) checkCounts() {
 	allowed := map[topics.DropReason]uint64{topics.DropRejected: rejected}
 	if d.buffer.MaxBytes > 0 {
 		allowed[topics.DropBufferFull] = counts.Produced
-		if d.diskFailed {
+		if d.diskFailed || d.writeTime > 0 { // memory is bounded during a write too
 			allowed[topics.DropDiskFailed] = counts.Produced
 		}
 	}

@@ -20,7 +20,8 @@ type program struct {
 	total       float64 // since its last withdrawal
 	everCounted float64
 	// withdrawals are those that have yet to lower a total.
-	withdrawals int
+	withdrawals   int
+	everWithdrawn bool
 	// inexact is true once its device has lost something.
 	inexact bool
 }

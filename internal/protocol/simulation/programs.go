@@ -66,6 +66,7 @@ type lastReport struct {
 	withdrawn bool
 
 	status      string
+	uid         int
 	statusSince int  // the number from which it has had that status, which is on the disk
 	crashed     bool // since, so that the device may be back at an earlier number
 }
@@ -164,8 +165,9 @@ func (d *device) reportOn(key reportKey) {
 	}
 	d.speak(key, &body)
 	d.w.tell("%s: report %d on %v, knowing uid %d: %s %v", d.name, d.number, key, uid, body.Status, body.Counters)
-	said.status, said.statusSince = fmt.Sprint(string(body.Status), uid, body.TTLSeconds == nil), d.number
-	if before := d.said[key]; before.status == said.status && said.heldSince < said.number {
+	said.status, said.uid, said.statusSince = fmt.Sprint(string(body.Status), body.TTLSeconds == nil), uid, d.number
+	// A report from before the object is bound when that comes, so the uid is then no news.
+	if before := d.said[key]; before.status == said.status && (before.uid == uid || before.uid == 0) && said.heldSince < said.number {
 		said.statusSince = before.statusSince
 	}
 	d.said[key] = said
@@ -184,7 +186,7 @@ func (d *device) withdraw() {
 	d.said[key] = lastReport{withdrawn: true}
 	d.noteEvidence()
 	p := d.program(key)
-	p.claim, p.total, p.reported, p.withdrawals = claim{}, 0, 0, p.withdrawals+1
+	p.claim, p.total, p.reported, p.withdrawals, p.everWithdrawn = claim{}, 0, 0, p.withdrawals+1, true
 	d.checkRequest(d.agent.Withdraw(key.object, key.source))
 }
 

@@ -15,11 +15,13 @@ type sink struct {
 	// Each fault lasts until its time. An unsure sink stores a record and says that it did not.
 	down, unsure, rejecting, slow time.Duration
 
-	boots     map[string]*boot
-	stored    map[recordID]time.Time
-	rejected  map[recordID]bool
-	excused   map[recordID]bool
-	estimated map[recordID]bool
+	boots       map[string]*boot
+	stored      map[recordID]time.Time
+	rejected    map[recordID]bool
+	excused     map[recordID]bool
+	estimated   map[recordID]bool
+	lastPartial map[string]time.Duration // by device
+	totals      map[totalKey]map[time.Duration]float64
 }
 
 type recordID struct {
@@ -30,7 +32,8 @@ type recordID struct {
 func newSink(w *world) *sink {
 	return &sink{
 		w: w, boots: map[string]*boot{}, stored: map[recordID]time.Time{},
-		rejected: map[recordID]bool{}, excused: map[recordID]bool{}, estimated: map[recordID]bool{},
+		rejected: map[recordID]bool{}, excused: map[recordID]bool{}, estimated: map[recordID]bool{}, totals: map[totalKey]map[time.Duration]float64{},
+		lastPartial: map[string]time.Duration{},
 	}
 }
 
@@ -55,16 +58,22 @@ func (s *sink) Store(_ context.Context, records []history.Record) []history.Resu
 		case now < s.rejecting && s.w.chance(0.5):
 			s.rejected[recordID{stamp.RunID, stamp.Seq}], results[i].Outcome = true, history.Rejected
 		case now < s.unsure && s.w.chance(0.5):
-			s.keep(stamp)
+			s.keep(record)
 		default:
-			s.keep(stamp)
+			s.keep(record)
 			results[i].Outcome = history.Stored
 		}
 	}
 	return results
 }
 
-func (s *sink) keep(stamp topics.Stamp) {
+// keep counts only a whole record as stored.
+func (s *sink) keep(record history.Record) {
+	if s.keepTotals(record); record.Sample != nil && record.Sample.Partial {
+		s.lastPartial[record.Device] = s.w.now
+		return
+	}
+	stamp := record.Stamp()
 	id, boot, truth, now := recordID{stamp.RunID, stamp.Seq}, s.boots[stamp.BootID], s.truth(stamp), s.w.time()
 	// Nobody can tell a clock that is ahead from a true one, if its record is held up for about as long.
 	if ahead := stamp.Time.Sub(truth); ahead > 8*time.Second && now.Sub(truth) > 3*time.Second && stamp.Time.Sub(now).Abs() < 2*topics.MaxClockSkew {

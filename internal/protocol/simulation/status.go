@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/topics"
 )
 
 // This file plays the writers of checkpoints and statuses around a [Cluster], and holds
@@ -27,6 +28,8 @@ type Service interface {
 	// NeedsSave reports whether Save would change the device's checkpoint.
 	NeedsSave(device string, reports fleet.DeviceReports) bool
 	Save(device string, reports fleet.DeviceReports)
+	// Totals is [fleet.Totals] for this service.
+	Totals(device string, count fleet.Count, asOf *topics.ReportValues) map[string]float64
 	// Status is what the bridge would write, given the reports of the assigned devices.
 	Status(now time.Time, generation int, reports map[string]fleet.DeviceReports) (Status, error)
 }

@@ -59,6 +59,9 @@ func run(seed uint64, cluster Cluster) (w *world) {
 	for i := range 1 + w.rand.IntN(3) {
 		w.devices = append(w.devices, newDevice(w, "edge-"+strconv.Itoa(i)))
 	}
+	if seed%4 == 0 && w.devices[0].buffer.MaxBytes == 0 {
+		w.devices[0].readings = scrapingSample
+	}
 	w.objects, w.bridge = newObjects(w), &bridge{w: w}
 	w.bridge.start()
 	for _, d := range w.devices {
@@ -84,6 +87,7 @@ func run(seed uint64, cluster Cluster) (w *world) {
 	w.checkQuiet()
 	for _, d := range w.devices {
 		d.checkCounts()
+		d.checkHistory()
 	}
 	return w
 }
