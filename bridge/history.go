@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/common/model"
 
 	"github.com/outvane/outvane/bridge/internal/console"
 	"github.com/outvane/outvane/bridge/internal/history/builtin"
@@ -24,17 +22,16 @@ type storeSettings struct {
 	// fleetDir is the fleet's folder in dataDir. It is empty if the bridge needs none, and may not exist yet.
 	fleetDir string
 
-	retention string
-	store     builtin.Options
-	console   console.Options
+	store   builtin.Options
+	console console.Options
 }
 
 func (c *storeSettings) declareStore(s *config.Set) {
-	c.retention = model.Duration(builtin.DefaultRetention).String()
+	c.store.Retention = builtin.DefaultRetention
 	c.store.MaxSeries, c.store.MaxDeviceSeries = builtin.DefaultMaxSeries, builtin.DefaultMaxDeviceSeries
 	s.BoolVar(&c.keepHistory, "history", true, "keep history; with --history=false, records are acked and discarded")
 	s.StringVar(&c.dataDir, "data-dir", "", "the `directory` that has a folder for each fleet; without it, /var/lib/outvane-bridge for root and ~/.local/state/outvane-bridge for others")
-	s.CheckedVar(&c.retention, "retention", checkRetention, "the `duration` for which the built-in store keeps history, such as 90d")
+	s.PeriodVar(&c.store.Retention, "retention", time.Hour, 20*365*24*time.Hour, "the `duration` for which the built-in store keeps history, such as 90d")
 	s.BytesVar(&c.store.RetentionBytes, "retention-bytes", 0, 1<<50, "the `size` past which the built-in store removes its oldest history; 0 means half of the disk")
 	s.CountVar(&c.store.MaxSeries, "max-series", 1000, 1_000_000_000, "the `number` of series that the built-in store holds in memory")
 	s.CountVar(&c.store.MaxDeviceSeries, "max-device-series", 100, 10_000_000, "the `number` of those series that one device may have")
@@ -43,14 +40,6 @@ func (c *storeSettings) declareStore(s *config.Set) {
 	s.StringVar(&c.console.TokenFile, "console-token-file", "", "a `file` with the token that its clients must show; needed beyond loopback")
 	s.StringVar(&c.console.CertFile, "console-cert-file", "", "a PEM `file` with the certificate with which it serves TLS")
 	s.StringVar(&c.console.KeyFile, "console-key-file", "", "a PEM `file` with that certificate's key")
-}
-
-func checkRetention(text string) error {
-	const most = 50 * 365 * 24 * time.Hour
-	if d, err := model.ParseDuration(text); err != nil || time.Duration(d) < time.Hour || time.Duration(d) > most {
-		return errors.New("use a duration from 1h to 50y, as in 36h, 90d or 2y")
-	}
-	return nil
 }
 
 // hasStore reports whether history goes to the built-in store.
@@ -71,8 +60,6 @@ func (c *settings) resolveStore(s *config.Set) error {
 		return errors.New("retention-bytes: use at least 16Mi, as in 500Mi or 20Gi")
 	}
 	switch home, err := os.UserHomeDir(); {
-	case strings.HasPrefix(c.dataDir, "~"):
-		return errors.New("data-dir: only a shell expands ~: give the whole path")
 	case c.dataDir != "":
 	case os.Geteuid() == 0:
 		c.dataDir = "/var/lib/outvane-bridge"
@@ -84,8 +71,7 @@ func (c *settings) resolveStore(s *config.Set) error {
 	if c.dataDir != "" {
 		c.fleetDir = filepath.Join(c.dataDir, c.fleet)
 	}
-	retention, _ := model.ParseDuration(c.retention)
-	c.store.Dir, c.store.Fleet, c.store.Retention = filepath.Join(c.fleetDir, "history"), c.fleet, time.Duration(retention)
+	c.store.Dir, c.store.Fleet = filepath.Join(c.fleetDir, "history"), c.fleet
 	return c.console.Validate()
 }
 
@@ -104,7 +90,7 @@ func (b *bridge) openStore(ctx context.Context) (closeStore func(), err error) {
 		return nil, fmt.Errorf("data-dir: %w; the bridge keeps history there, unless it has --remote-write or --history=false", err)
 	}
 	b.sink = b.store
-	b.log.Info().Str("dir", o.Dir).Str("retention", c.retention).Msg("keeping history")
+	b.log.Info().Str("dir", o.Dir).Str("retention", config.FormatDuration(o.Retention)).Msg("keeping history")
 	stopWatching := b.watchForSecondStore(ctx)
 	return func() {
 		stopWatching()

@@ -90,23 +90,8 @@ func (c watchedChunks) ChunkOrIterable(meta chunks.Meta) (chunkenc.Chunk, chunke
 // findDamagedBlocks reads every chunk, since a compaction that fails does not say which block is at fault.
 func (db *database) findDamagedBlocks(ctx context.Context) {
 	for _, block := range db.Blocks() {
-		if err := readBlock(ctx, block); isDamage(err) && ctx.Err() == nil {
+		if err := eachChunk(block, func(chunkenc.Iterable) bool { return ctx.Err() == nil }); isDamage(err) {
 			db.damaged.Store(block.Dir(), err)
 		}
 	}
-}
-
-func readBlock(ctx context.Context, block *tsdb.Block) error {
-	reader, err := block.Chunks()
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	indexErr := eachSeries(ctx, block, func(metas []chunks.Meta) bool {
-		for i := 0; i < len(metas) && err == nil; i++ {
-			_, _, err = reader.ChunkOrIterable(metas[i])
-		}
-		return err == nil && ctx.Err() == nil
-	})
-	return errors.Join(err, indexErr)
 }

@@ -29,36 +29,49 @@ func newCompactor(ctx context.Context) tsdb.NewCompactorFunc {
 
 func (c compactor) Write(dest string, b tsdb.BlockReader, mint, maxt int64, base *tsdb.BlockMeta) ([]ulid.ULID, error) {
 	found := false
-	err := eachSeries(context.Background(), b, func(metas []chunks.Meta) bool {
-		found = len(metas) > 0
+	var points chunkenc.Iterator
+	err := eachChunk(b, func(chunk chunkenc.Iterable) bool {
+		points = chunk.Iterator(points)
+		found = (points.Seek(mint) != chunkenc.ValNone && points.AtT() < maxt) || points.Err() != nil
 		return !found
 	})
-	if err != nil || !found {
-		return nil, err
+	if err == nil && !found {
+		return nil, nil
 	}
 	return c.Compactor.Write(dest, b, mint, maxt, base)
 }
 
-// eachSeries passes each series' chunks to visit, for as long as that returns true.
-func eachSeries(ctx context.Context, b tsdb.BlockReader, visit func([]chunks.Meta) bool) error {
-	reader, err := b.Index()
+// eachChunk reads chunks for as long as visit returns true.
+func eachChunk(b tsdb.BlockReader, visit func(chunkenc.Iterable) bool) error {
+	series, err := b.Index()
+	if err != nil {
+		return err
+	}
+	defer series.Close()
+	reader, err := b.Chunks()
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
 	name, value := index.AllPostingsKey()
-	all, err := reader.Postings(ctx, name, value)
+	all, err := series.Postings(context.Background(), name, value)
 	if err != nil {
 		return err
 	}
 	var builder labels.ScratchBuilder
 	var metas []chunks.Meta
 	for all.Next() {
-		if err := reader.Series(all.At(), &builder, &metas); err != nil {
+		if err := series.Series(all.At(), &builder, &metas); err != nil {
 			return err
 		}
-		if !visit(metas) {
-			break
+		for _, meta := range metas {
+			chunk, merged, err := reader.ChunkOrIterable(meta)
+			if chunk != nil {
+				merged = chunk
+			}
+			if err != nil || !visit(merged) {
+				return err
+			}
 		}
 	}
 	return all.Err()

@@ -89,15 +89,20 @@ func (r *rig) reopen(change func()) *rig {
 }
 
 // killed opens a copy of the files as they are, which is what a kill leaves.
-func (r *rig) killed(change func(dir string)) *rig {
-	r.t.Helper()
-	o := Options{Dir: filepath.Join(r.t.TempDir(), "history")}
-	check(r.t, os.CopyFS(o.Dir, os.DirFS(r.o.Dir)))
+func (r *rig) killed(change func(dir string)) *rig { return r.killedIn(r.t, change) }
+
+func (r *rig) killedIn(t *testing.T, change func(dir string)) *rig {
+	t.Helper()
+	o := Options{Dir: filepath.Join(t.TempDir(), "history")}
+	check(t, os.CopyFS(o.Dir, os.DirFS(r.o.Dir)))
 	if change != nil {
 		change(o.Dir)
 	}
-	return open(r.t, o)
+	return open(t, o)
 }
+
+// forgetHeadChunks does what the next hour would. Until then, an opening finds late points there again, besides in their block.
+func (r *rig) forgetHeadChunks() { check(r.t, os.RemoveAll(r.tsdbPath("chunks_head"))) }
 
 // maintain does all that would be due in time.
 func (r *rig) maintain() {

@@ -60,8 +60,10 @@ func (n *newestTimes) forgetBefore(millis int64) {
 	})
 }
 
-func (e *entry) conflict() {
-	if e.whole {
+// conflict rejects a sample whose own reading differs from the stored one. A program's point is only left
+// out: it has a time of its own, or a total that the bridge works out, and must not cost the readings.
+func (e *entry) conflict(series labels.Labels) {
+	if e.whole && !series.Has("job") && !series.Has("source") {
 		*e.result = history.Result{Outcome: history.Rejected, Reason: "history has other values for this device and time"}
 	}
 }
@@ -166,6 +168,6 @@ func (l *lookup) run(ctx context.Context, db *database, matchers ...*labels.Matc
 func (w wanted) found(stored float64) {
 	w.present = true
 	if math.Float64bits(stored) != math.Float64bits(w.value) && !value.IsStaleNaN(stored) && !value.IsStaleNaN(w.value) {
-		w.of.conflict()
+		w.of.conflict(w.series)
 	}
 }

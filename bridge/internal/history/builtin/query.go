@@ -18,10 +18,13 @@ const (
 	MaxQuerySeries = 200_000
 )
 
+// SubqueryStep is that of a subquery that gives none.
+const SubqueryStep = time.Minute
+
 func newEngine() *promql.Engine {
 	return promql.NewEngine(promql.EngineOpts{
 		Timeout: QueryTimeout, MaxSamples: MaxQuerySamples, EnableAtModifier: true, EnableNegativeOffset: true,
-		NoStepSubqueryIntervalFn: func(int64) int64 { return time.Minute.Milliseconds() },
+		NoStepSubqueryIntervalFn: func(int64) int64 { return SubqueryStep.Milliseconds() },
 	})
 }
 

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/oklog/ulid/v2"
-	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/tsdb"
+
+	"github.com/outvane/outvane/internal/config"
 )
 
 // expiredBlocks applies both retentions. The TSDB's own rule would not tell which times it has given up for size.
@@ -50,5 +51,5 @@ func (s *Store) oldest() (_ time.Time, reason string) {
 	if bySize.After(byAge) {
 		return bySize, "older than what fits the bridge's history store: raise its --retention-bytes"
 	}
-	return byAge, fmt.Sprintf("older than the %v that the bridge keeps: raise its --retention", model.Duration(s.o.Retention))
+	return byAge, fmt.Sprintf("older than the %v that the bridge keeps: raise its --retention", config.FormatDuration(s.o.Retention))
 }

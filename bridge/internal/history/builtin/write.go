@@ -94,7 +94,7 @@ func (s *Store) appendEntry(db *database, app storage.Appender, e *entry) {
 		}
 		switch {
 		case errors.Is(err, storage.ErrDuplicateSampleForTimestamp):
-			e.conflict()
+			e.conflict(p.series)
 		case err != nil:
 			*e.result = history.Result{Reason: "the bridge's history store refuses a point: " + err.Error(), Refused: topics.RefusedRecords}
 		}
