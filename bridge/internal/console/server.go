@@ -53,6 +53,9 @@ func (o Options) certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	} else if keyErr != nil {
 		return nil, keyErr
 	}
+	if err := config.CheckKey(key); err != nil {
+		return nil, fmt.Errorf("its key %w", err)
+	}
 	pair, err := tls.X509KeyPair(cert, key)
 	return &pair, err
 }
