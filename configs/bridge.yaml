@@ -4,9 +4,12 @@ broker: mqtt://broker.example.com:1883
 fleet: default
 metricsListen: :9464
 
-remoteWrite: http://prometheus.example.com:9090/api/v1/write
-remoteWriteHeader:
-  X-Scope-OrgID: edge
+# History is kept in dataDir, and can be queried at consoleListen.
+retention: 90d
+consoleListen: 127.0.0.1:9465
+
+# Or, in place of those two, send it to a store of your own:
+# remoteWrite: http://prometheus.example.com:9090/api/v1/write
 
 # A kind of your own, as in docs/reference/kinds.md.
 rules:

@@ -3,6 +3,7 @@ package configs_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -91,7 +92,8 @@ func bridgeCommand(t *testing.T, m manifests, known secrets) sandbox.Command {
 	t.Helper()
 	pod := typed[appsv1.Deployment](t, m, "Deployment/outvane-bridge").Spec.Template.Spec
 	dir := t.TempDir()
-	moved := strings.NewReplacer(pod.Containers[0].VolumeMounts[0].MountPath, dir)
+	rules := filepath.Dir(sandbox.WriteFile(t, "mine.yml", "groups: [{name: mine, rules: [{alert: Mine, expr: up == 0}]}]"))
+	moved := strings.NewReplacer("/etc/outvane-rules", rules, pod.Containers[0].VolumeMounts[0].MountPath, dir, "/var/lib/outvane-bridge", t.TempDir(), "127.0.0.1:9465", sandbox.FreeAddr(t))
 	write := func(path, text string) {
 		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, path)), 0o700))
 		check(t, os.WriteFile(filepath.Join(dir, path), []byte(text), 0o600))
@@ -123,6 +125,9 @@ func TestTheBridgeTakesWhatTheChartRenders(t *testing.T) {
 	for _, c := range []struct{ name, args, want string }{
 		{"the least", "", "fleet default, broker mqtt://broker.example.com."},
 		{"everything", "--values rights.yaml,camera.yaml,everything.yaml", "fleet eu.west-1, broker wss://broker.example.com/mqtt."},
+		{"a store", "--set history.size=1.5Ti,history.retention=1y,config.maxSeries=5000000,console.tokenSecret=login", "fleet default,"},
+		{"alerts", "--set alerts.alertmanagerUrls={https://a:9093},alerts.tokenSecret=login,alerts.caSecret=tls,alerts.certSecret=tls,alerts.rulesConfigMap=mine", "fleet default,"},
+		{"no history", "--set history.enabled=false", "fleet default,"},
 		{"a token", "--set remoteWrite.url=http://prometheus:9090/api/v1/write,remoteWrite.tokenSecret=login,config.insecurePlaintext=true", "fleet default,"},
 		{"what YAML takes for no string", "--set nodes=false,replicas=1 --set-string fleet=010", "fleet 010,"},
 	} {
@@ -225,27 +230,33 @@ func TestTheChartsBrokerServesItsBridgeAndDropsARetiredDevice(t *testing.T) {
 func TestTheChartRefusesMistakes(t *testing.T) {
 	t.Parallel()
 	for set, want := range map[string]string{
-		"replica=3":                                 "replica",
-		"kinds.deployment=true":                     "deployment",
-		"kinds.secrets=true":                        "secrets",
-		"config.loglevel=debug":                     "loglevel",
-		"config.leaderElect=false":                  "leaderElect",
-		"remoteWrite.tokenFile=/a":                  "tokenFile",
-		"mosquitto.service.port=1":                  "port",
-		"namespaces={Shops}":                        "namespaces",
-		"nodes=on":                                  "nodes",
-		"fleet=Lyon":                                "fleet",
-		"rules[0].resource=*":                       "resource",
-		"rules[0].apiVersion=v1":                    "apiVersion",
-		"broker.url=broker:1883":                    "url",
-		"broker.url=mqtt://a:word@b":                "url",
-		"image.tag=":                                "no image is published",
-		"broker.url=":                               "set broker.bundleSecret",
-		"broker.caSecret=tls":                       "start it with mqtts://",
-		"broker.passwordSecret=login":               "set broker.username",
-		"remoteWrite.tokenSecret=a":                 "set remoteWrite.url",
-		"mosquitto.enabled=true":                    "mosquitto.secret",
-		"broker.username=a,broker.passwordSecret=b": "config.insecurePlaintext",
+		"replica=3":  "replica",
+		"replicas=2": "set replicas=1",
+		"history.enabled=false,alerts.rulesConfigMap=a": "only on its built-in",
+		"history.size=20":                                    "size",
+		"history.retention=30":                               "retention",
+		"history.enabled=false,remoteWrite.url=http://a":     "leave one out",
+		"history.enabled=false,config.maxSeries=5000":        "only to the built-in",
+		"kinds.deployment=true":                              "deployment",
+		"kinds.secrets=true":                                 "secrets",
+		"config.loglevel=debug":                              "loglevel",
+		"config.leaderElect=false":                           "leaderElect",
+		"remoteWrite.tokenFile=/a":                           "tokenFile",
+		"mosquitto.service.port=1":                           "port",
+		"namespaces={Shops}":                                 "namespaces",
+		"nodes=on":                                           "nodes",
+		"fleet=Lyon":                                         "fleet",
+		"rules[0].resource=*":                                "resource",
+		"rules[0].apiVersion=v1":                             "apiVersion",
+		"broker.url=broker:1883":                             "url",
+		"broker.url=mqtt://a:word@b":                         "url",
+		"image.tag=":                                         "no image is published",
+		"broker.url=":                                        "set broker.bundleSecret",
+		"broker.caSecret=tls":                                "start it with mqtts://",
+		"broker.passwordSecret=login":                        "set broker.username",
+		"remoteWrite.tokenSecret=a":                          "set remoteWrite.url",
+		"mosquitto.enabled=true":                             "mosquitto.secret",
+		"broker.username=a,broker.passwordSecret=b":          "config.insecurePlaintext",
 		"remoteWrite.url=http://a,remoteWrite.tokenSecret=b": "config.insecurePlaintext",
 		"broker.bundleSecret=a,broker.certSecret=b":          "a bundle holds the certificates",
 	} {
@@ -267,7 +278,7 @@ func TestTheChartReachesEverySetting(t *testing.T) {
 	}
 	check(t, json.Unmarshal([]byte(readText(t, "helm/outvane/values.schema.json")), &schema))
 	helpers := readText(t, "helm/outvane/templates/_helpers.tpl")
-	fixedInAPod := []string{"check-config", "config", "kubeconfig", "kubernetes", "leader-elect", "lease-namespace", "metrics-listen", "version"}
+	fixedInAPod := []string{"check-config", "config", "data-dir", "kubeconfig", "kubernetes", "leader-elect", "lease-namespace", "metrics-listen", "version"}
 	help, err := sandbox.Command{Path: sandbox.Build(t, "outvane-bridge"), Args: []string{"--help"}}.Output(t)
 	check(t, err)
 	unmatched := schema.Properties.Config.Properties
@@ -283,12 +294,44 @@ func TestTheChartReachesEverySetting(t *testing.T) {
 	}
 }
 
+func TestOnlyTheBuiltInStoreHasAVolumeAndOneReplica(t *testing.T) {
+	t.Parallel()
+	for set, want := range map[string]string{
+		"history.size=10Gi,console.tokenSecret=a": "1 Recreate, claim outvane-bridge of 10Gi, 8.000Gi kept, Service on :9465",
+		"history=null,console=null":               "1 Recreate, claim outvane-bridge of 20Gi, 16.000Gi kept",
+		"history.existingClaim=mine,replicas=0":   "0 Recreate, claim mine",
+		"history.enabled=false":                   "2 RollingUpdate",
+		"remoteWrite.url=http://a":                "2 RollingUpdate",
+	} {
+		m := render(t, "--set", set)
+		spec := typed[appsv1.Deployment](t, m, "Deployment/outvane-bridge").Spec
+		var file struct{ RetentionBytes, ConsoleListen string }
+		check(t, yaml.Unmarshal([]byte(typed[corev1.ConfigMap](t, m, "ConfigMap/outvane-bridge").Data["bridge.yaml"]), &file))
+		got := fmt.Sprint(*spec.Replicas, " ", spec.Strategy.Type)
+		for _, volume := range spec.Template.Spec.Volumes[1:] {
+			got += ", claim " + volume.PersistentVolumeClaim.ClaimName
+		}
+		if key := "PersistentVolumeClaim/outvane-bridge"; m[key] != nil {
+			got += " of " + new(typed[corev1.PersistentVolumeClaim](t, m, key).Spec.Resources.Requests[corev1.ResourceStorage]).String()
+		}
+		if file.RetentionBytes != "" {
+			got += ", " + file.RetentionBytes + " kept"
+		}
+		if m["Service/outvane-console"] != nil {
+			got += ", Service on " + file.ConsoleListen
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", set, got, want)
+		}
+	}
+}
+
 func TestOnlyAChangedFileRestartsTheBridge(t *testing.T) {
 	t.Parallel()
 	pod := func(set string) corev1.PodTemplateSpec {
 		return typed[appsv1.Deployment](t, render(t, "--set", set), "Deployment/outvane-bridge").Spec.Template
 	}
-	before := pod("replicas=2")
+	before := pod("replicas=1")
 	if cmp.Equal(before, pod("config.logLevel=debug")) {
 		t.Error("a new setting leaves the pods as they are")
 	}

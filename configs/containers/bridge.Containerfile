@@ -13,11 +13,14 @@ COPY internal internal
 COPY topics topics
 ARG TARGETARCH VERSION=dev
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o bin/ \
-      -ldflags "-s -w -funcalign=16 -X github.com/outvane/outvane/internal/version.Version=$VERSION" ./cmd/outvane-bridge
+      -ldflags "-s -w -funcalign=16 -X github.com/outvane/outvane/internal/version.Version=$VERSION" ./cmd/outvane-bridge && mkdir /data
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /src/bin/ /usr/bin/
+COPY --from=build --chown=65532:65532 /data /var/lib/outvane-bridge
+ENV OUTVANE_DATA_DIR=/var/lib/outvane-bridge
+VOLUME /var/lib/outvane-bridge
 USER 65532:65532
-EXPOSE 9464
+EXPOSE 9464 9465
 ENTRYPOINT ["/usr/bin/outvane-bridge"]

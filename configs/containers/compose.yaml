@@ -12,7 +12,7 @@ services:
       # The folder, not its files: outvane replaces each by a rename.
       - ${BROKER_DIR:?set it to the absolute path of the broker folder from outvane init}:/mosquitto/config:ro
       - ../helm/outvane/mosquitto.sh:/mosquitto.sh:ro
-    ports: ["8883:8883"] # one for each fleet
+    ports: ["8883:8883", "8893:8893"] # two for each fleet: one for its devices, and one to join
     ulimits: {nofile: 65536}
     read_only: true
     cap_drop: [ALL]

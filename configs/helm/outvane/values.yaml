@@ -9,7 +9,7 @@ image:
 imagePullSecrets: [] # such as {name: registry}
 
 fleet: default # the bundle's, if there is one
-replicas: 2
+replicas: null # 1 with the built-in store, which allows no more, and otherwise 2
 
 # auto: this release installs and upgrades the CRDs, unless they are someone else's.
 # own: it always does; add --take-ownership to take them over. skip: it never does.
@@ -51,6 +51,28 @@ rules: []
 
 nodes: "off" # or register, or augment
 
+# The built-in store, on a volume. With remoteWrite.url there is neither.
+history:
+  enabled: true # false acks records and discards them
+  retention: 30d
+  retentionBytes: "" # without it, 80% of the size
+  size: 20Gi
+  storageClass: "" # without it, the cluster's default
+  existingClaim: "" # in place of the two above; retentionBytes is then half of it
+
+# The query API, on port 9465. Without a token it has no Service, and only kubectl port-forward reaches it.
+console:
+  tokenSecret: "" # key token
+  certSecret: "" # keys tls.crt and tls.key, to serve TLS
+
+# The built-in store's alerts.
+alerts:
+  alertmanagerUrls: [] # such as http://alertmanager.monitoring:9093
+  tokenSecret: "" # key token
+  caSecret: "" # key ca.crt
+  certSecret: "" # keys tls.crt and tls.key
+  rulesConfigMap: "" # each key that ends in .yml or .yaml is a rule file
+
 remoteWrite:
   url: ""
   tokenSecret: "" # key token
@@ -85,7 +107,7 @@ mosquitto:
   image: docker.io/library/eclipse-mosquitto:2.0.20
   service:
     type: LoadBalancer
-    ports: [{port: 8883}] # each listener of mosquitto.conf, with a nodePort if you like
+    ports: [{port: 8883}, {port: 8893}] # each listener of mosquitto.conf, with a nodePort if you like
     annotations: {}
   resources:
     requests: {cpu: 50m, memory: 64Mi}

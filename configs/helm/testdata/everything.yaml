@@ -11,6 +11,7 @@ remoteWrite:
   caSecret: tls
   certSecret: tls
   headers: {X-Scope-OrgID: edge}
+console: {tokenSecret: login, certSecret: tls}
 config:
   logLevel: debug
   logFormat: text

@@ -1,6 +1,7 @@
 {{/* A release's name may hold dots, and a Service's may not. */}}
 {{- define "outvane.bridge" }}{{ .Release.Name | replace "." "-" }}-bridge{{ end }}
 {{- define "outvane.broker" }}{{ .Release.Name | replace "." "-" }}-broker{{ end }}
+{{- define "outvane.console" }}{{ .Release.Name | replace "." "-" }}-console{{ end }}
 
 {{- define "outvane.bridgeLabels" -}}
 app.kubernetes.io/name: outvane-bridge
@@ -15,10 +16,30 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{/* YAML reads a bare off as false. */}}
 {{- define "outvane.nodes" }}{{ .Values.nodes | default "off" }}{{ end }}
 
+{{/* The built-in store, or nothing if there is none. With --reuse-values, an earlier chart's values lack these. */}}
+{{- define "outvane.store" }}
+{{- $history := .Values.history | default dict }}
+{{- if and (not .Values.remoteWrite.url) (dig "enabled" true $history) }}
+{{- $size := $history.size | default "20Gi" }}
+{{- $share := printf "%.3f%s" (mulf (regexFind "^[0-9.]+" $size) 0.8) (regexFind "[A-Za-z]+$" $size) }}
+claim: {{ $history.existingClaim | default (include "outvane.bridge" .) | quote }}
+size: {{ $size | quote }}
+retention: {{ $history.retention | default "" | quote }}
+{{- /* Some volumes are folders of a larger disk, so the bridge cannot find their size itself. */}}
+retentionBytes: {{ $history.retentionBytes | default (ternary $share "" (empty $history.existingClaim)) | quote }}
+{{- end }}
+{{- end }}
+
+{{- define "outvane.replicas" }}
+{{- if kindIs "invalid" .Values.replicas }}{{ ternary 2 1 (empty (include "outvane.store" .)) }}{{ else }}{{ .Values.replicas }}{{ end }}
+{{- end }}
+
 {{/* The bridge's settings that name a file, each with the Secret and the key that hold it. */}}
 {{- define "outvane.secretFiles" }}
 {{- $broker := .Values.broker }}
 {{- $receiver := .Values.remoteWrite }}
+{{- $console := .Values.console | default dict }}
+{{- $alerts := .Values.alerts | default dict }}
 {{- range list
   (list "bundle" $broker.bundleSecret "bundle.yaml")
   (list "passwordFile" $broker.passwordSecret "password")
@@ -30,12 +51,19 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
   (list "remoteWriteCaFile" $receiver.caSecret "ca.crt")
   (list "remoteWriteCertFile" $receiver.certSecret "tls.crt")
   (list "remoteWriteKeyFile" $receiver.certSecret "tls.key")
+  (list "alertmanagerTokenFile" $alerts.tokenSecret "token")
+  (list "alertmanagerCaFile" $alerts.caSecret "ca.crt")
+  (list "alertmanagerCertFile" $alerts.certSecret "tls.crt")
+  (list "alertmanagerKeyFile" $alerts.certSecret "tls.key")
+  (list "consoleTokenFile" $console.tokenSecret "token")
+  (list "consoleCertFile" $console.certSecret "tls.crt")
+  (list "consoleKeyFile" $console.certSecret "tls.key")
 }}
 {{- if index . 1 }}
 {{ first . }}:
   secret: {{ index . 1 | quote }}
   key: {{ last . }}
-  path: {{ ternary "remote-write" "broker" (hasPrefix "remoteWrite" (first .)) }}/{{ last . }}
+  path: {{ regexFind "^(remoteWrite|alertmanager|console)" (first .) | default "broker" | kebabcase }}/{{ last . }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -43,6 +71,9 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{/* The bridge's file. */}}
 {{- define "outvane.config" }}
 {{- $config := deepCopy .Values.config }}
+{{- $store := include "outvane.store" . | fromYaml }}
+{{- if not (or $store .Values.remoteWrite.url) }}{{ $_ := set $config "history" false }}{{ end }}
+{{- $alerts := .Values.alerts | default dict }}
 {{- $rules := list }}
 {{- range .Values.rules }}
 {{- $rules = append $rules (omit . "resource") }}
@@ -54,6 +85,11 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
   "namespaces" .Values.namespaces
   "nodes" (include "outvane.nodes" .)
   "rules" $rules
+  "retention" $store.retention
+  "retentionBytes" $store.retentionBytes
+  "consoleListen" (ternary "127.0.0.1:9465" ":9465" (empty (.Values.console | default dict).tokenSecret))
+  "alertmanagerUrl" $alerts.alertmanagerUrls
+  "ruleFiles" (and $alerts.rulesConfigMap (list "/etc/outvane-rules/*.y*ml"))
   "remoteWrite" .Values.remoteWrite.url
   "remoteWriteUsername" .Values.remoteWrite.username
   "remoteWriteHeader" .Values.remoteWrite.headers

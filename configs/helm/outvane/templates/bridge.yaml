@@ -1,4 +1,7 @@
-{{- $name := include "outvane.bridge" . -}}
+{{- $name := include "outvane.bridge" . }}
+{{- $store := include "outvane.store" . | fromYaml }}
+{{- $ruleFiles := (.Values.alerts | default dict).rulesConfigMap }}
+{{- $replicas := include "outvane.replicas" . | int -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -15,12 +18,18 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "outvane.bridgeLabels" . | nindent 4 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: {{ $replicas }}
   selector:
     matchLabels: {{- include "outvane.bridgeLabels" . | nindent 6 }}
   strategy:
+    {{- if $store }}
+    # One bridge at a time has the volume. Devices buffer in between.
+    type: Recreate
+    {{- else }}
+    type: RollingUpdate
     # A leader without its broker is not ready, and must not hold up the rollout that mends that.
-    rollingUpdate: {maxSurge: 1, maxUnavailable: {{ ternary 1 0 (gt (int .Values.replicas) 1) }}}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: {{ ternary 1 0 (gt $replicas 1) }}}
+    {{- end }}
   template:
     metadata:
       labels: {{- merge (include "outvane.bridgeLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
@@ -40,12 +49,13 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --config=/etc/outvane/bridge.yaml
+            - --data-dir=/var/lib/outvane-bridge
             - --metrics-listen=:9464
             - --lease-namespace={{ .Release.Namespace }}
           {{- with .Values.env }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}
-          ports: [{name: metrics, containerPort: 9464}]
+          ports: [{name: metrics, containerPort: 9464}, {name: console, containerPort: 9465}]
           # This one depends on neither the broker nor the API server, since a restart mends neither.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
@@ -57,7 +67,14 @@ spec:
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
           {{- include "outvane.container" . | nindent 10 }}
-          volumeMounts: [{name: config, mountPath: /etc/outvane, readOnly: true}]
+          volumeMounts:
+            - {name: config, mountPath: /etc/outvane, readOnly: true}
+            {{- if $store }}
+            - {name: data, mountPath: /var/lib/outvane-bridge}
+            {{- end }}
+            {{- if $ruleFiles }}
+            - {name: rules, mountPath: /etc/outvane-rules, readOnly: true}
+            {{- end }}
       volumes:
         - name: config
           projected:
@@ -67,6 +84,14 @@ spec:
               {{- range include "outvane.secretFiles" . | fromYaml }}
               - secret: {name: {{ .secret | quote }}, items: [{key: {{ .key }}, path: {{ .path }}}]}
               {{- end }}
+        {{- with $ruleFiles }}
+        - name: rules
+          configMap: {name: {{ quote . }}}
+        {{- end }}
+        {{- with $store }}
+        - name: data
+          persistentVolumeClaim: {claimName: {{ .claim | quote }}}
+        {{- end }}
 ---
 apiVersion: v1
 kind: Service

@@ -12,7 +12,15 @@
 {{- else if and $broker.passwordSecret (not $broker.username) }}
 {{- fail "broker.passwordSecret: a password needs a name: set broker.username" }}
 {{- else if and (not $receiver.url) (compact (values $receiver)) }}
-{{- fail "remoteWrite: without an address no history is kept: set remoteWrite.url" }}
+{{- fail "remoteWrite: the receiver has no address: set remoteWrite.url" }}
+{{- else if and $receiver.url (not (dig "enabled" true (.Values.history | default dict))) }}
+{{- fail "history.enabled: false keeps no history at all, but remoteWrite.url is set: leave one out" }}
+{{- else if and (include "outvane.store" .) (gt (int (include "outvane.replicas" .)) 1) }}
+{{- fail "replicas: the built-in history store takes one bridge: set replicas=1, or keep a standby with remoteWrite.url or history.enabled=false" }}
+{{- else if and (not (include "outvane.store" .)) (pick .Values.config "maxSeries" "maxDeviceSeries") }}
+{{- fail "config: maxSeries and maxDeviceSeries apply only to the built-in history store: leave them out" }}
+{{- else if and (not (include "outvane.store" .)) (compact (values (.Values.alerts | default dict))) }}
+{{- fail "alerts: the bridge evaluates rules only on its built-in history store: leave them out, and load configs/prometheus/alerts.yml where history goes" }}
 {{- else if and $receiver.passwordSecret (not $receiver.username) }}
 {{- fail "remoteWrite.passwordSecret: a password needs a name: set remoteWrite.username" }}
 {{- else if and $receiver.tokenSecret $receiver.username }}
