@@ -18,12 +18,11 @@ import (
 
 type demo struct {
 	*stack.Stack
-	scope      *sandbox.Scope
-	prometheus *sandbox.Prometheus // nil where it could not be had
-	bridge     *stack.Bridge
-	agent      *stack.Agent
-	tool       string // the path of outvane
-	simulated  []string
+	scope     *sandbox.Scope
+	bridge    *stack.Bridge
+	agent     *stack.Agent
+	tool      string // the path of outvane
+	simulated []string
 	// flaky is the link of the simulated device that goes on having outages.
 	flaky *sandbox.Proxy
 }
@@ -38,12 +37,7 @@ func start(scope *sandbox.Scope) *demo {
 	d.Stack = &stack.Stack{
 		T: scope, Fleet: "default", Broker: sandbox.StartBroker(scope, sandbox.BrokerOptions{}), Cluster: cluster.Start(scope, cluster.Options{}),
 	}
-	var history []string
-	if _, err := sandbox.LookTool("prometheus"); err == nil {
-		d.prometheus = sandbox.StartPrometheus(scope, sandbox.PrometheusOptions{})
-		history = []string{"--remote-write", d.prometheus.WriteURL}
-	}
-	d.bridge = d.StartBridge(history...)
+	d.bridge = d.StartBridge()
 	d.agent = d.StartAgent("this-machine", "--labels", "kind=real", "--nvml-helper", "")
 	for i, name := range []string{"simulated-pi", "simulated-jetson", "simulated-x86"} {
 		d.flaky = sandbox.StartProxy(scope, d.Broker.Addr)

@@ -126,14 +126,12 @@ func (d *demo) showOutage() {
 	d.kubectl("get", "edgegroups")
 	b := status.Buffer
 	fmt.Printf("\nThe agent's counts: %d produced = %d acked + %d pending + %d dropped.\n", b.Produced, b.Acked, b.Pending, b.Dropped)
-	if d.prometheus != nil {
-		d.showHistory(b.Produced)
-	}
+	d.showHistory(b.Produced)
 }
 
-// showHistory counts the agent's first records in Prometheus.
+// showHistory counts the agent's first records in the bridge's store.
 func (d *demo) showHistory(produced uint64) {
-	samples, events := d.History(d.prometheus, d.agent.Name)
+	samples, events := d.History(d.bridge, d.agent.Name)
 	stored := uint64(events)
 	for _, point := range samples {
 		if uint64(point.Value) <= produced {
@@ -141,9 +139,9 @@ func (d *demo) showHistory(produced uint64) {
 		}
 	}
 	if stored < produced {
-		d.scope.Fatalf("Prometheus holds %d of %d records", stored, produced)
+		d.scope.Fatalf("history holds %d of %d records", stored, produced)
 	}
-	fmt.Printf("Prometheus holds all %d.\n", produced)
+	fmt.Printf("The bridge's history holds all %d.\n", produced)
 }
 
 func (d *demo) showCommands() {
@@ -156,6 +154,9 @@ func (d *demo) showCommands() {
 # Everything in Kubernetes
 %s get outvane
 %s describe edgedevice %s
+# History, with no hole, and the events
+%s
+%s
 # The messages themselves
 %s
 # Report from a shell, and see the service turn
@@ -163,10 +164,9 @@ func (d *demo) showCommands() {
 %s get edgeservices -o wide
 `,
 		shell(d.tool, "top", "--broker", d.Broker.URL), kubectl, kubectl, d.agent.Name,
+		shell("curl", d.bridge.ConsoleURL+"/api/v1/query", "-d", "query=outvane_device_cpu_usage_ratio[1m]"), shell("curl", d.bridge.ConsoleURL+"/v1/events"),
 		shell(sandbox.Tool(d.scope, "mosquitto_sub"), "-h", host, "-p", port, "-v", "-t", "outvane/v1/default/devices/#"),
 		d.curl(serviceRoute, `{"status": {"phase": "Failed", "message": "no camera"}}`), kubectl)
 	fmt.Printf("\nThe bridge's metrics: %s/metrics\n", d.bridge.URL)
-	if d.prometheus != nil {
-		fmt.Printf("History, with no hole: %s/graph?g0.tab=0&g0.range_input=5m&g0.expr=outvane_device_memory_available_bytes\n", d.prometheus.URL)
-	}
+	fmt.Printf("Its history, as a Prometheus data source for Grafana: %s\n", d.bridge.ConsoleURL)
 }
