@@ -13,15 +13,17 @@ import (
 	"github.com/outvane/outvane/internal/dev/sandbox"
 )
 
-var parts = map[string]func(sandbox.T, io.Writer){"agent": agent.Run, "metered": agent.RunMetered, "links": agent.RunLinks, "bridge": scale.Run}
+var parts = map[string]func(sandbox.T, io.Writer){
+	"agent": agent.Run, "metered": agent.RunMetered, "links": agent.RunLinks, "bridge": scale.Run, "history": scale.RunHistory,
+}
 
 func main() {
 	names := os.Args[1:]
 	if len(names) == 0 {
-		names = []string{"agent", "metered", "links", "bridge"}
+		names = []string{"agent", "metered", "links", "bridge", "history"}
 	}
 	if slices.ContainsFunc(names, func(name string) bool { return parts[name] == nil }) {
-		fmt.Fprintln(os.Stderr, "usage: bench [agent] [metered] [links] [bridge]")
+		fmt.Fprintln(os.Stderr, "usage: bench [agent] [metered] [links] [bridge] [history]")
 		os.Exit(2)
 	}
 	for _, name := range names {

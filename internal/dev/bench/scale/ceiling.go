@@ -23,7 +23,7 @@ type throughput struct {
 
 func ceiling(t sandbox.T) []row {
 	bridge := alone(t, func(t sandbox.T) throughput {
-		s := startSystem(t, startMosquitto(t))
+		s := startSystem(t, startMosquitto(t), noHistory)
 		f := newFlood(t, s.Broker)
 		s.awaitWritten(floodDevices)
 		return f.measure(t, s.bridge.Process)

@@ -10,7 +10,7 @@ import (
 // hundredThousand starts a new fleet, and looks at it after a fixed time, to show what falls behind.
 func hundredThousand(t sandbox.T) []row {
 	const devices, starting, watched = 100_000, 90 * time.Second, 4 * time.Minute
-	s := startSystem(t, startMosquitto(t), "--max-devices", fmt.Sprint(devices))
+	s := startSystem(t, startMosquitto(t), noHistory, "--max-devices", fmt.Sprint(devices))
 	options := fleetOf(s.Broker, devices)
 	options.Interval, options.Ramp, options.PerConnection = time.Minute, 30*time.Second, 100
 	fleet := newFleet(t, options)

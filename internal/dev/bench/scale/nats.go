@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 )
 
 // brokerCluster runs the whole job on three nats-servers, and kills the one that the bridge is connected to.
@@ -48,7 +49,7 @@ func brokerCluster(t sandbox.T) []row {
 	}}
 }
 
-func total(t sandbox.T, p *sandbox.Prometheus, query string) int {
+func total(t sandbox.T, p stack.Store, query string) int {
 	series, err := p.Query("sum(" + query + ")")
 	if err != nil || len(series) != 1 {
 		t.Fatalf("%s gave %v: %v", query, series, err)

@@ -25,10 +25,12 @@ func startCountingCPU(t sandbox.T, p *sandbox.Process) func() float64 {
 }
 
 // peakKiB returns the most memory that a process has had resident.
-func peakKiB(t sandbox.T, p *sandbox.Process) (kib float64) {
+func peakKiB(t sandbox.T, p *sandbox.Process) float64 { return statusKiB(t, p, "VmHWM") }
+
+func statusKiB(t sandbox.T, p *sandbox.Process, field string) (kib float64) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
 	check(t, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, rest, _ := strings.Cut(string(status), field+":")
 	_, err = fmt.Sscan(rest, &kib)
 	check(t, err)
 	return kib

@@ -47,11 +47,12 @@ func RunParts(t sandbox.T, out io.Writer, names []string) {
 			t.Fatalf("there is no part %q: use one of %v", name, known)
 		}
 	}
+	printTable(t, out, slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return len(names) > 0 && !slices.Contains(names, p.name) }))
+}
+
+func printTable(t sandbox.T, out io.Writer, parts []part) {
 	fmt.Fprint(out, "| Load | Measured |\n|---|---|\n")
 	for _, p := range parts {
-		if len(names) > 0 && !slices.Contains(names, p.name) {
-			continue
-		}
 		for _, r := range alone(t, p.measure) {
 			fmt.Fprintf(out, "| %s | %s |\n", r.load, r.measured)
 			if !r.met {

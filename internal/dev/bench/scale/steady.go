@@ -73,7 +73,7 @@ func steady(t sandbox.T) []row {
 }
 
 func startSteady(t sandbox.T, devices int) (*system, *simulate.Fleet) {
-	s := startSystem(t, startMosquitto(t))
+	s := startSystem(t, startMosquitto(t), noHistory)
 	options := fleetOf(s.Broker, devices)
 	options.Ramp = time.Duration(devices) * time.Millisecond
 	fleet, start := newFleet(t, options), time.Now()

@@ -10,7 +10,7 @@ import (
 // storm brings every device back in the same instant from an hour's outage. They
 // are new to the cluster, so the API server has twice the writes of a true return.
 func storm(t sandbox.T, devices int) []row {
-	s := startSystem(t, startMosquitto(t))
+	s := startSystem(t, startMosquitto(t), noHistory)
 	options := fleetOf(s.Broker, devices)
 	options.Ramp, options.Backlog = 0, int(time.Hour/interval)
 	fleet := newFleet(t, options)

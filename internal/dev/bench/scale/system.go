@@ -19,6 +19,8 @@ import (
 const (
 	fleetName = "default"
 	interval  = 10 * time.Second
+	// noHistory is for the parts that measure the bridge's own work.
+	noHistory = "--history=false"
 )
 
 // system is a broker, a cluster and a bridge.
