@@ -168,7 +168,7 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 	s := newStackWith(t, nil, sandbox.BrokerOptions{})
 	c := chartCluster{cluster.Start(t, cluster.Options{NoCRDs: true}), t}
 	c.Apply(t, `{apiVersion: v1, kind: Namespace, metadata: {name: `+chartNamespace+`, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
-	c.deploy("first", "--set", "fleet="+s.Fleet)
+	c.deploy("first", "--set", "fleet="+s.Fleet+",history.enabled=false") // the upgrade below adds the volume
 	c.expectCRDOwner("first")
 
 	// The default role is enough for a device, and allows little else.
@@ -223,6 +223,7 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 	}
 	c.deploy("second", append(everything, "--set", "crds=own", "--take-ownership")...)
 	c.expectCRDOwner("second")
+	c.Kubectl(t, "get", "persistentvolumeclaim", "first-bridge", "-n", chartNamespace)
 	if _, err := s.Device(agent.Name); err != nil {
 		t.Errorf("the device did not outlive its release: %v", err)
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// requireEachSampleOnce holds Prometheus to the samples that crossed the broker. The agent must have drained and stopped.
-func requireEachSampleOnce(t *testing.T, s *stack.Stack, prometheus *sandbox.Prometheus, tap *stack.Tap, device string, before time.Time) {
+// requireEachSampleOnce holds a store to the samples that crossed the broker. The agent must have drained and stopped.
+func requireEachSampleOnce(t *testing.T, s *stack.Stack, store stack.Store, tap *stack.Tap, device string, before time.Time) {
 	t.Helper()
 	want := map[int64]uint64{} // seq by time
 	for _, line := range recordLines(t, tap, device) {
@@ -28,16 +28,16 @@ func requireEachSampleOnce(t *testing.T, s *stack.Stack, prometheus *sandbox.Pro
 			want[sample.Time.UnixMilli()] = sample.Seq
 		}
 	}
-	points, _ := s.History(prometheus, device)
+	points, _ := s.History(store, device)
 	for _, point := range points {
 		at := point.Time.Round(time.Millisecond).UnixMilli()
 		if at < before.UnixMilli() && want[at] != uint64(point.Value) {
-			t.Errorf("Prometheus has seq %v at %v, where the device made seq %d", point.Value, point.Time, want[at])
+			t.Errorf("history has seq %v at %v, where the device made seq %d", point.Value, point.Time, want[at])
 		}
 		delete(want, at)
 	}
 	if len(want) > 0 {
-		t.Errorf("Prometheus lacks %d samples: %v", len(want), want)
+		t.Errorf("history lacks %d samples: %v", len(want), want)
 	}
 }
 
