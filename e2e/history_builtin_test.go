@@ -59,10 +59,16 @@ func requireNoHole(t *testing.T, s *stack.Stack, bridge *stack.Bridge, store sta
 	end := awaitAll()
 	counts := agent.AwaitDrained().Buffer
 
-	samples, events := s.History(store, agent.Name)
-	if counts.Dropped > 0 || uint64(len(samples)+events) < counts.Produced {
-		t.Errorf("history has %d samples and %d events of %+v", len(samples), events, counts)
-	}
+	var samples []sandbox.Point
+	// VictoriaMetrics takes a moment to show the newest.
+	sandbox.Eventually(t, "history has every record", func() error {
+		all, events := s.History(store, agent.Name)
+		samples = slices.DeleteFunc(all, func(p sandbox.Point) bool { return uint64(p.Value) > counts.Produced })
+		if counts.Dropped > 0 || uint64(len(samples)+events) < counts.Produced {
+			return fmt.Errorf("it has %d events and the samples %v of %+v", events, samples, counts)
+		}
+		return nil
+	})
 	for _, metric := range []string{hardware, report} {
 		got := points(metric)
 		for _, sample := range samples {
