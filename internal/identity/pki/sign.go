@@ -65,6 +65,10 @@ func (a *Authority) caPEM() []byte { return encodePEM("CERTIFICATE", a.cert.Raw)
 func (a *Authority) readCA() error {
 	pair, err := tls.LoadX509KeyPair(a.path("ca.crt"), a.path("ca.key"))
 	if err != nil {
+		key, _ := config.ReadText(a.path("ca.key")) // err says why it cannot be read
+		if err := config.CheckKey(key); err != nil {
+			return fmt.Errorf("%s %w", a.path("ca.key"), err)
+		}
 		return fmt.Errorf("the fleet's authority: %w: restore it from a backup", err)
 	}
 	a.cert, a.key = pair.Leaf, pair.PrivateKey.(crypto.Signer)
