@@ -157,7 +157,8 @@ func explain(err error) error {
 		{`(?s)cannot unmarshal !!\w+ (.*)into bool$`, `${1}is not true or false`},
 		{`(?s)cannot unmarshal !!\w+ (.*)into \[\].*`, `${1}is not a list: write [a, b]`},
 		{`(?s)cannot unmarshal !!\w+ (.*)into (struct .*|map.*|\w+\.\w+)$`, `${1}is not a map: write key: value`},
-		{`cannot start any token`, `cannot start any token: indent with spaces, not tabs, and quote a value that starts with @ or %`},
+		{`cannot start any token`, "cannot start any token: indent with spaces, not tabs, quote a value that starts with @ or %, and leave out a code block's ```"},
+		{`mapping values are not allowed in this context`, `$0: here or on the line before, check the indentation and that a plain space follows each key's ":", and quote a value that holds ": "`},
 	} {
 		message = regexp.MustCompile(rewording[0]).ReplaceAllString(message, rewording[1])
 	}

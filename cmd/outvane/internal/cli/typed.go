@@ -18,6 +18,7 @@ func acceptAsTyped(cmd *cobra.Command) {
 			}}
 		case kind == "string" && config.TakesPath(f.Usage) && f.Name != "key-path": // that ~ is the device's
 			f.Value = respelled{f.Value, config.ExpandHome}
+			_ = f.Value.Set(f.DefValue) // it may be a variable's; with no home, it stays as it is
 		}
 	}
 	cmd.Flags().VisitAll(accept)

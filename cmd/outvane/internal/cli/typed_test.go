@@ -9,7 +9,10 @@ import (
 
 func TestEveryDurationTakesDaysAndAFolderMayBeAtHome(t *testing.T) {
 	t.Setenv("HOME", "/home/pi")
-	t.Setenv("OUTVANE_DIR", "")
+	t.Setenv("OUTVANE_DIR", "~/pki")
+	if list, _, _ := newRoot().Find([]string{"list"}); list.Flag("dir").Value.String() != "/home/pi/pki" {
+		t.Errorf("OUTVANE_DIR gave %s", list.Flag("dir").Value)
+	}
 	checked := 0
 	var check func(*cobra.Command)
 	check = func(cmd *cobra.Command) {
