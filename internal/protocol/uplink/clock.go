@@ -82,13 +82,13 @@ func (u *Uplink) ClockOffset() *time.Duration {
 	return new(u.o.Clock.Now().Sub(anchor.Add(u.now())))
 }
 
-// TimeAt returns the time of a moment of this boot: the bridge's, once that is known, and until then the device's own.
+// TimeAt dates a moment of this boot as a record would be, and reports whether the bridge's time is known.
 func (u *Uplink) TimeAt(sinceBoot time.Duration) (_ time.Time, known bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	anchor, known := u.anchors[u.bootID()]
-	if !known {
-		anchor = u.o.Clock.Now().Add(-u.now())
+	if own := u.o.Clock.Now().Add(-u.now()); !known || own.Sub(anchor).Abs() <= topics.MaxClockSkew/4 {
+		anchor = own
 	}
 	return anchor.Add(sinceBoot).UTC(), known
 }
