@@ -90,7 +90,7 @@ const (
 	DropBufferFull DropReason = "bufferFull" // thinned at the buffer's cap
 	DropDiskFailed DropReason = "diskFailed" // thinned in memory while the disk took no writes
 	DropDamaged    DropReason = "damaged"    // unreadable on the disk
-	DropClock      DropReason = "clock"      // its true time cannot be known
+	DropClock      DropReason = "clock"      // its true time cannot be known; only earlier releases drop for that
 	DropTooLarge   DropReason = "tooLarge"   // the broker did not carry it; only earlier releases drop for that
 	DropRejected   DropReason = "rejected"   // history has other values for its time
 )
