@@ -42,7 +42,7 @@ func shownPattern(line string) string {
 func TestTheInstallPageWorksAsWritten(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{NoCRDs: true})
-	bin, work, addr := t.TempDir(), shortDir(t), sandbox.FreeAddr(t)
+	bin, work, host := t.TempDir(), shortDir(t), sandbox.FreeAddr(t)+" --device-port "+portOf(sandbox.FreeAddr(t))
 	for _, program := range []string{
 		sandbox.Build(t, "outvane"), sandbox.Build(t, "outvane-agent"), sandbox.Build(t, "outvane-bridge"),
 		sandbox.Tool(t, "mosquitto"), sandbox.Tool(t, "kubectl"),
@@ -62,15 +62,15 @@ func TestTheInstallPageWorksAsWritten(t *testing.T) {
 	script := "set -e -o pipefail\ntrap 'tail -n 20 *.log >&2; kill $(jobs -p); wait' EXIT\n"
 	for _, block := range blocks {
 		for _, command := range block.commands {
-			script += fmt.Sprintf("echo %s >&2\n%s\n", shellQuoted("$ "+command), strings.ReplaceAll(command, "broker.example.com", addr))
+			script += fmt.Sprintf("echo %s >&2\n%s\n", shellQuoted("$ "+command), strings.ReplaceAll(command, "broker.example.com", host))
 		}
 		script += "echo " + separator + "\n"
 	}
 	script += "until grep -q 'lost the broker' agent.log; do sleep 0.1; done\n"
 	out, err := sandbox.Command{
 		Path: "bash", Args: []string{sandbox.WriteFile(t, "install.sh", script)}, Dir: work,
-		// The one difference from the page's setting spares doctor ten seconds of waiting for a sample.
-		Env: []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "KUBECONFIG=" + c.Kubeconfig, "OUTVANE_INTERVAL=1s"},
+		// The interval spares doctor ten seconds of waiting for a sample.
+		Env: []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "KUBECONFIG=" + c.Kubeconfig, "OUTVANE_INTERVAL=1s", "OUTVANE_DATA_DIR=" + t.TempDir()},
 	}.Output(t)
 	t.Log(out)
 	if err != nil {
