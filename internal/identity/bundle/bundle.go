@@ -92,6 +92,9 @@ func Read(path string) (Bundle, error) {
 	if err != nil {
 		return Bundle{}, fmt.Errorf("%s: %w", path, err)
 	}
+	if b.KeyFile, err = config.ExpandHome(b.KeyFile); err != nil {
+		return Bundle{}, fmt.Errorf("%s: keyFile: %w", path, err)
+	}
 	if b.KeyFile != "" && !filepath.IsAbs(b.KeyFile) {
 		b.KeyFile = filepath.Join(filepath.Dir(path), b.KeyFile)
 	}
