@@ -35,7 +35,8 @@ const (
 	MaxScrapes       = 16
 	MaxScrapedSeries = 2000
 	// MaxScrapedLabels bounds the labels of one metric, and MaxScrapedNameBytes the name of either.
-	MaxScrapedLabels    = 64
+	// With the name and our three, a series then has the 30 labels that VictoriaMetrics and Mimir allow by default.
+	MaxScrapedLabels    = 26
 	MaxScrapedNameBytes = 256
 	// MaxSampleBytes is the size to which an agent lets [Programs] take a sample.
 	MaxSampleBytes = 128 << 10

@@ -160,7 +160,7 @@ func TestABadOrHugeTextSaysWhy(t *testing.T) {
 		"a{x=\"\xe9\"} 1":              `Malformed line 1: "\xe9" is not UTF-8`,
 		"{\"a\x1b\"} 1":                `Malformed line 1: the name "a\x1b" must be`,
 		lines(2001, `a{n="%d"} 1`):     "TooLarge line 2001: there are over 2000 series",
-		lines(65, `a{n%d="x"} 1`):      `TooLarge line 65: "a" has over 64 labels`,
+		lines(27, `a{n%d="x"} 1`):      `TooLarge line 27: "a" has over 26 labels`,
 		"#" + strings.Repeat("x", 1e5): "TooLarge a line has over 64 KiB",
 		`a{x="` + strings.Repeat("x", 1025) + `"} 1`:          `TooLarge line 1: the label "x" has over 1024 bytes`,
 		lines(200, `a{n="%d`+strings.Repeat("x", 999)+`"} 1`): "TooLarge line 130: the series take over 128 KiB",
