@@ -77,7 +77,7 @@ func (c *Conn) Properties(ctx context.Context, service, path, iface string, name
 		switch err := c.Call(ctx, service, path, "org.freedesktop.DBus.Properties.Get", &value, iface, name); {
 		case err == nil:
 			all[name] = value
-		case errorName(err) != "org.freedesktop.DBus.Error.UnknownProperty":
+		case ErrorName(err) != "org.freedesktop.DBus.Error.UnknownProperty":
 			return nil, err
 		}
 	}
@@ -108,17 +108,12 @@ func (c *Conn) Watch(ctx context.Context, service, iface string) error {
 
 // Absent reports whether an error means that there is no bus, or no such service on it.
 func Absent(err error) bool {
-	name := errorName(err)
+	name := ErrorName(err)
 	return errors.Is(err, fs.ErrNotExist) || name == "org.freedesktop.DBus.Error.NameHasNoOwner" || name == "org.freedesktop.DBus.Error.ServiceUnknown"
 }
 
-// Refused reports whether an error means that there is no such object, or that an argument is not valid.
-func Refused(err error) bool {
-	name := errorName(err)
-	return name == "org.freedesktop.DBus.Error.UnknownObject" || name == "org.freedesktop.DBus.Error.InvalidArgs"
-}
-
-func errorName(err error) string {
+// ErrorName returns the name of an error that a service or the bus has answered with, or else nothing.
+func ErrorName(err error) string {
 	e, _ := errors.AsType[dbus.Error](err)
 	return e.Name
 }

@@ -37,7 +37,7 @@ func (s *services) watch(patterns Patterns) {
 	s.patterns = patterns
 }
 
-func (s *services) disconnected() {
+func (s *services) mayHaveMissed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, service := range s.byName {

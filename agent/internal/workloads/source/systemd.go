@@ -24,8 +24,10 @@ const (
 
 // Systemd lists units. It connects when it is first asked.
 type Systemd struct {
-	bus      *systembus.Conn
-	services services
+	bus *systembus.Conn
+	// subscribed is false until systemd has been asked for its signals, and again after any error.
+	subscribed bool
+	services   services
 }
 
 // listedUnit is an item of the reply to ListUnitsByPatterns.
@@ -39,7 +41,12 @@ type listedUnit struct {
 func (s *Systemd) List(ctx context.Context, patterns Patterns) ([]Workload, error) {
 	units, err := s.list(ctx, patterns)
 	if err != nil {
-		s.Close()
+		s.subscribed = false
+		s.services.mayHaveMissed()
+		// While systemd executes itself anew, the bus still answers. Staying on it keeps the signals that follow.
+		if systembus.ErrorName(err) == "" {
+			s.Close()
+		}
 	}
 	return units, err
 }
@@ -48,25 +55,31 @@ func (s *Systemd) List(ctx context.Context, patterns Patterns) ([]Workload, erro
 func (s *Systemd) Close() {
 	if s.bus != nil {
 		s.bus.Close()
-		s.bus = nil
-		s.services.disconnected()
+		s.bus, s.subscribed = nil, false
 	}
 }
 
-func (s *Systemd) connect(ctx context.Context) (err error) {
-	if s.bus, err = systembus.Dial(ctx, os.Getenv("HOST_ROOT"), s.services.changed); err != nil {
-		return fmt.Errorf("D-Bus: %w", err)
+func (s *Systemd) subscribe(ctx context.Context) (err error) {
+	if s.bus == nil {
+		if s.bus, err = systembus.Dial(ctx, os.Getenv("HOST_ROOT"), s.services.changed); err != nil {
+			return fmt.Errorf("D-Bus: %w", err)
+		}
+		if err := s.bus.Watch(ctx, systemdName, serviceInterface); err != nil {
+			s.Close()
+			return err
+		}
 	}
-	if err := s.bus.Watch(ctx, systemdName, serviceInterface); err != nil {
-		return err
+	err = s.bus.Call(ctx, systemdName, systemdPath, managerInterface+".Subscribe", nil)
+	if s.subscribed = err == nil || systembus.ErrorName(err) == systemdName+".AlreadySubscribed"; s.subscribed {
+		return nil
 	}
-	return s.bus.Call(ctx, systemdName, systemdPath, managerInterface+".Subscribe", nil)
+	return err
 }
 
 func (s *Systemd) list(ctx context.Context, patterns Patterns) (units []Workload, err error) {
 	s.services.watch(patterns)
-	if s.bus == nil {
-		if err := s.connect(ctx); err != nil {
+	if !s.subscribed {
+		if err := s.subscribe(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -104,7 +117,7 @@ func (s *Systemd) list(ctx context.Context, patterns Patterns) (units []Workload
 func (s *Systemd) load(ctx context.Context, name string) (listedUnit, error) {
 	unit := listedUnit{Name: name, Path: unitPath(name), LoadState: "not-found"}
 	p, err := s.bus.Properties(ctx, systemdName, unit.Path, unitInterface, "Id", "LoadState", "ActiveState", "SubState")
-	if systembus.Refused(err) {
+	if refusal := systembus.ErrorName(err); refusal == "org.freedesktop.DBus.Error.UnknownObject" || refusal == "org.freedesktop.DBus.Error.InvalidArgs" {
 		return unit, nil // no unit can have such a name
 	}
 	unit.Name, _ = systembus.Value[string](p, "Id")
