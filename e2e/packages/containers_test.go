@@ -76,6 +76,11 @@ func (s *system) awaitContainerFault(reason, prefix string) {
 func TestContainerdsContainers(t *testing.T) {
 	s := startService(t, makeImage+"\npodman save --quiet -o /image.tar localhost/busybox:1",
 		"containerRuntime: /run/containerd/containerd.sock\ncontainers: [app-*]\nthresholds: {clearAfter: 1h}")
+	states := containerStates
+	// Without that controller containerd reads no CPU time, and a machine with both versions of control groups gives us none.
+	if !slices.Contains(strings.Fields(s.run("cat /sys/fs/cgroup/cgroup.controllers")), "cpu") {
+		states = func(r topics.Readings) string { return strings.ReplaceAll(containerStates(r), ",no CPU", "") }
+	}
 	start := func(top, plugins string) {
 		s.run(`printf '%s\n[grpc]\nuid = %s\n%s\n' "$1" $(id -u outvane) "$2" >/etc/containerd/config.toml
 			systemctl restart containerd; systemctl restart outvane-agent`, "version = 2\n"+top, plugins)
@@ -86,7 +91,7 @@ func TestContainerdsContainers(t *testing.T) {
 	s.run(`for namespace in default other k8s.io; do ctr -n $namespace images import /image.tar; done
 		ctr run --detach --null-io --net-host --cpu-shares 0 localhost/busybox:1 app-fails /bin/busybox sh -c 'exit 4'
 		ctr -n other run --detach --null-io --net-host --cpu-shares 0 localhost/busybox:1 app-runs`)
-	s.awaitReadings("app-fails=failed,exit4 other/app-runs=running", containerStates)
+	s.awaitReadings("app-fails=failed,exit4 other/app-runs=running", states)
 	s.awaitContainerFault("Failed", "app-fails: failed at ")
 	s.run("ctr tasks rm app-fails; ctr containers rm app-fails")
 
@@ -95,18 +100,18 @@ func TestContainerdsContainers(t *testing.T) {
 		t.Errorf("with a CRI that is on, and broken: %s", message)
 	}
 
-	start("", "[plugins.\"io.containerd.grpc.v1.cri\"]\nsandbox_image = \"localhost/busybox:1\"\nrestrict_oom_score_adj = true\ndisable_apparmor = true")
+	start("", "[plugins.\"io.containerd.grpc.v1.cri\"]\nsandbox_image = \"localhost/busybox:1\"\nrestrict_oom_score_adj = true\ndisable_apparmor = true\ndisable_cgroup = true")
 	s.awaitCondition(topics.Ready, "True", topics.EdgeReady)
 	run := s.runPod()
 	run(0, "exit 7")
-	s.awaitReadings("edge/pod/app-web=failed,exit7 other/app-runs=running", containerStates)
+	s.awaitReadings("edge/pod/app-web=failed,exit7 other/app-runs=running", states)
 	run(1, "exit 8")
 	run(2, "exit 8")
-	s.awaitReadings("edge/pod/app-web=failed,exit8,restarts2 other/app-runs=running", containerStates)
+	s.awaitReadings("edge/pod/app-web=failed,exit8,restarts2 other/app-runs=running", states)
 	s.run("systemctl restart outvane-agent")
 	s.awaitContainerFault("Failed", "edge/pod/app-web: failed after 2 restarts")
 	run(3, "exec /bin/busybox sleep infinity")
-	s.awaitReadings("edge/pod/app-web=crashLooping,exit8 other/app-runs=running", containerStates)
+	s.awaitReadings("edge/pod/app-web=crashLooping,exit8 other/app-runs=running", states)
 	s.awaitContainerFault("CrashLooping", "edge/pod/app-web: crash-looped, with 3 restarts")
 }
 

@@ -77,7 +77,7 @@ func TestUnitsThatCrashLoopWhileTheLinkIsDownAreNamedAfterwards(t *testing.T) {
 	s.await("wc -l </run/app-recovers.runs", "8")
 	// Once it is stopped, systemd unloads it and forgets its count.
 	s.run("systemctl start app-stopped; until [ $(cat /run/app-stopped.runs | wc -l) = 5 ]; do sleep 0.1; done; systemctl stop app-stopped")
-	s.await(`journalctl -o cat -u outvane-agent | grep -oE 'unit app-[a-z]+.service crash-looped[^"]*; [a-z]+ at' | cut -d' ' -f2 | sort -u | xargs`, "app-recovers.service app-stopped.service")
+	s.await(`journalctl -o cat -u outvane-agent | grep -oE 'unit app-(recovers.service crash-looped, with 7|stopped.service)[^"]*; [a-z]+ at' | cut -d' ' -f2 | sort -u | xargs`, "app-recovers.service app-stopped.service")
 	ended := time.Now()
 	s.run("systemctl restart outvane-agent")
 	s.awaitCondition(topics.UnitFailed, "False", "NoUnitFailed")
