@@ -50,6 +50,8 @@ type State struct {
 	Broker BrokerState `json:"broker,omitzero"`
 	// Parts says that the agent takes assignments in parts, and gives receipts.
 	Parts bool `json:"parts,omitempty"`
+	// EdgeConfig says that the agent takes settings from EdgeConfigs, and reports on them.
+	EdgeConfig bool `json:"edgeConfig,omitempty"`
 }
 
 // Resources is an amount of each kind of hardware.
