@@ -8,8 +8,9 @@ import (
 
 // EdgeReport is what the bridge saves about an object. One with a device keeps
 // that device's Job result or counters. One with an assignment says which devices
-// were given the object. One with neither is the object's own: it lists the devices
-// at fault, and what to clear when the object opts out.
+// were given the object, and those with a rollout or a revision which version of it.
+// One with none of these is the object's own: it lists the devices at fault,
+// and what to clear when the object opts out.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=erep
@@ -44,6 +45,10 @@ type EdgeReportSpec struct {
 	WorkerFailures `json:",inline"`
 	// Which devices were given the object. Such an EdgeReport is in the namespace default, and has no owner.
 	Assignment *AssignmentRecord `json:"assignment,omitempty"`
+	// Which devices have which revision of the object.
+	Rollout *RolloutRecord `json:"rollout,omitempty"`
+	// One revision of the object.
+	Revision *RevisionRecord `json:"revision,omitempty"`
 }
 
 // SourceCheckpoint is the saved part of one source's report: its counters and Job result.

@@ -46,6 +46,8 @@ type EdgeServiceSpec struct {
 	// Any JSON object. Programs on the devices give it meaning.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Config *runtime.RawExtension `json:"config,omitempty"`
+	// How a change reaches the devices. Without it, all get it at once.
+	Rollout *Rollout `json:"rollout,omitempty"`
 }
 
 // EdgeServiceStatus adds up the reports of a service's devices.
@@ -69,6 +71,8 @@ type EdgeServiceStatus struct {
 	// +optional
 	UpToDate     int32 `json:"upToDate"`
 	DeviceFaults `json:",inline"`
+	// How far the last change has come, if the spec has a rollout.
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 	// When a bridge last checked this status against the devices.
 	LastVerifiedTime *metav1.Time `json:"lastVerifiedTime,omitempty"`
 	// The reports' metrics and counters, by name.
@@ -77,6 +81,7 @@ type EdgeServiceStatus struct {
 	Metrics []Metric `json:"metrics,omitempty"`
 	// Ready is true when every assigned device is ready on the current generation.
 	// Stalled is true when a device fails on it, or it cannot be sent.
+	// With a rollout, devices that are offline and failures within maxFailures count against neither.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -19,6 +19,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&EdgeDevice{}, &EdgeDeviceList{},
 		&EdgeGroup{}, &EdgeGroupList{},
 		&EdgeService{}, &EdgeServiceList{},
+		&EdgeConfig{}, &EdgeConfigList{},
 		&EdgeReport{}, &EdgeReportList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)

@@ -32,8 +32,9 @@ spec:
         description: |-
           EdgeReport is what the bridge saves about an object. One with a device keeps
           that device's Job result or counters. One with an assignment says which devices
-          were given the object. One with neither is the object's own: it lists the devices
-          at fault, and what to clear when the object opts out.
+          were given the object, and those with a rollout or a revision which version of it.
+          One with none of these is the object's own: it lists the devices at fault,
+          and what to clear when the object opts out.
         properties:
           apiVersion:
             description: |-
@@ -165,6 +166,208 @@ spec:
                 description: The generation of the object that its status is about.
                 format: int64
                 type: integer
+              revision:
+                description: One revision of the object.
+                properties:
+                  devices:
+                    description: The devices that it is for by name.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  digest:
+                    description: A digest of the other fields, as in the object's
+                      status.rollout.history.
+                    type: string
+                  revision:
+                    description: Its number.
+                    format: int64
+                    type: integer
+                  selector:
+                    description: The devices that it is for by label. Empty selects
+                      all, and absent none.
+                    type: string
+                  spec:
+                    description: 'The spec that devices receive: the object''s, less
+                      rollout and selector.'
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - digest
+                - revision
+                - spec
+                type: object
+              rollout:
+                description: Which devices have which revision of the object.
+                properties:
+                  adopted:
+                    description: True if devices had the object before it had revisions.
+                      Revision 0 then means that they keep what they have.
+                    type: boolean
+                  completionTime:
+                    description: When it was complete.
+                    format: date-time
+                    type: string
+                  failures:
+                    description: What the first 50 failures said.
+                    items:
+                      description: DeviceFault is what is wrong with one device.
+                      properties:
+                        message:
+                          description: The detail, for people. It may be the device's
+                            own text.
+                          type: string
+                        name:
+                          description: The device's name.
+                          type: string
+                        reason:
+                          description: The cause, in CamelCase, for programs.
+                          type: string
+                      required:
+                      - name
+                      - reason
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  groups:
+                    description: The devices that are in a wave, or on another revision
+                      than the stable one.
+                    items:
+                      description: DeviceGroup is the devices that are alike in a
+                        rollout.
+                      properties:
+                        devices:
+                          description: The first 8 bytes of the SHA-256 of each name,
+                            so that the largest fleet fits in one object.
+                          format: byte
+                          type: string
+                        excused:
+                          description: True if the operator has resumed the rollout
+                            in spite of that.
+                          type: boolean
+                        failure:
+                          description: The reason for which they count as failures.
+                          type: string
+                        late:
+                          description: True if they came after the last wave was full,
+                            so that it does not wait for them.
+                          type: boolean
+                        revision:
+                          description: The revision that they are given.
+                          format: int64
+                          type: integer
+                        soaked:
+                          description: True if they have been healthy for the whole
+                            soak.
+                          type: boolean
+                        wave:
+                          description: The wave that gave it to them, or 0 if none
+                            of this rollout did.
+                          format: int32
+                          type: integer
+                      required:
+                      - devices
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  haltedAt:
+                    description: 'Set while the rollout is halted: the spec''s maxFailures
+                      at that time.'
+                    type: string
+                  resume:
+                    description: The last value of the annotation outvane.dev/resume
+                      that was acted on.
+                    type: string
+                  revisions:
+                    description: The stored revisions, oldest first. The last is the
+                      spec's.
+                    items:
+                      description: 'RevisionSummary describes a stored revision. Its
+                        content is in an EdgeReport: see [RevisionRecord].'
+                      properties:
+                        changeCause:
+                          description: The annotation kubernetes.io/change-cause at
+                            that time.
+                          type: string
+                        digest:
+                          description: A digest of its content.
+                          type: string
+                        generation:
+                          description: The metadata.generation that devices see, and
+                            report on. Revisions that differ only in their devices
+                            share one.
+                          format: int64
+                          type: integer
+                        outcome:
+                          description: The phase that its last rollout reached, or
+                            Superseded if another began while it was moving.
+                          type: string
+                        revision:
+                          description: Its number.
+                          format: int64
+                          type: integer
+                        time:
+                          description: When the bridge first saw it.
+                          format: date-time
+                          type: string
+                      required:
+                      - digest
+                      - generation
+                      - revision
+                      - time
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  soakedSeconds:
+                    description: How long every device of the last of them has been
+                      seen healthy.
+                    format: int64
+                    type: integer
+                  stable:
+                    description: The revision of each device that is in no group.
+                    format: int64
+                    type: integer
+                  startTime:
+                    description: When the rollout began.
+                    format: date-time
+                    type: string
+                  target:
+                    description: The revision that is being rolled out.
+                    format: int64
+                    type: integer
+                  waves:
+                    description: The waves that have begun.
+                    items:
+                      description: WaveRecord is a wave that has begun.
+                      properties:
+                        completionTime:
+                          description: When it had soaked.
+                          format: date-time
+                          type: string
+                        full:
+                          description: True once the wave takes no more devices.
+                          type: boolean
+                        startTime:
+                          description: When the wave began.
+                          format: date-time
+                          type: string
+                        target:
+                          description: The running total that the spec asked for.
+                          type: string
+                        total:
+                          description: What that came to when the wave began.
+                          format: int32
+                          type: integer
+                      required:
+                      - startTime
+                      - target
+                      - total
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - startTime
+                type: object
               sources:
                 description: Each source's counters and Job result.
                 items:
