@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/index"
 )
 
-// compactor is the TSDB's, but passes over hours that have no point. The TSDB writes and syncs a block
+// compactor is the TSDB's, but passes over ranges that have no point. The TSDB writes and syncs a block
 // for each before it finds that it is empty, and one old record makes hundreds of them.
 type compactor struct{ tsdb.Compactor }
 

@@ -96,7 +96,7 @@ func (s *Store) reportCutLogs(db *database, synced mark, cut [2]error) {
 	if cut[0] != nil {
 		from, newest := "the start", db.Head().MaxTime()
 		for _, block := range db.Blocks() {
-			if meta := block.Meta(); !meta.Compaction.FromOutOfOrder() { // such a block ends on the hour, whatever it holds
+			if meta := block.Meta(); !meta.Compaction.FromOutOfOrder() { // such a block ends with its range, whatever it holds
 				newest = max(newest, meta.MaxTime)
 			}
 		}

@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	// blockRange is half of Prometheus's, which halves the head's list of chunks, and the log that a start must read.
-	blockRange = time.Hour
+	// blockRange is a quarter of Prometheus's, and so are the head's list of chunks and the log that a start must read.
+	blockRange = 30 * time.Minute
+	// chunkPoints gives chunks of ten minutes at the usual interval. Each series has its newest chunk in memory.
+	chunkPoints = 55
 	// forever is for the TSDB's settings that the store applies itself.
 	forever = 100 * 365 * 24 * time.Hour
 )
@@ -58,6 +60,7 @@ func (s *Store) openTSDB(ctx context.Context) (*database, error) {
 	o.MaxBlockDuration = (s.o.Retention / 30).Milliseconds()
 	// The TSDB measures this from its newest point. One written under a wrong clock would shut out the present.
 	o.OutOfOrderTimeWindow = forever.Milliseconds()
+	o.SamplesPerChunk = chunkPoints
 	o.OutOfOrderCapMax = lateChunkPoints
 	o.BlocksToDelete = s.expiredBlocks
 	o.BlockReloadInterval = forever
