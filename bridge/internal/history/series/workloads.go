@@ -1,6 +1,8 @@
 package series
 
 import (
+	"slices"
+
 	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/topics"
 )
@@ -11,21 +13,24 @@ var containers = list(func(s *topics.Sample) []topics.Container { return s.Conta
 var workloadStates = []section{
 	each(list(func(s *topics.Sample) []topics.Unit { return s.Units }, func(u topics.Unit) string { return u.Name }), []string{"unit"},
 		gauge("unit_running", "1 while the unit is active, and not crash-looping.",
-			func(u topics.Unit) reading { return flag(u.State == topics.StateRunning) }),
+			func(u topics.Unit) reading { return stateIn(u.State, topics.StateRunning) }),
 		gauge("unit_failed", "1 while the unit is failed or crash-looping.",
-			func(u topics.Unit) reading { return atFault(u.State) }),
+			func(u topics.Unit) reading { return stateIn(u.State, topics.StateFailed, topics.StateCrashLooping) }),
 	),
 	each(containers, []string{"container"},
 		gauge("container_running", "1 while the container runs, and is not crash-looping.",
-			func(c topics.Container) reading { return flag(c.State == topics.StateRunning) }),
+			func(c topics.Container) reading { return stateIn(c.State, topics.StateRunning) }),
 		gauge("container_failed", "1 while the container is failed or crash-looping.",
-			func(c topics.Container) reading { return atFault(c.State) }),
+			func(c topics.Container) reading { return stateIn(c.State, topics.StateFailed, topics.StateCrashLooping) }),
 	),
 	each(images, []string{"container", "image"}, gauge("container_info", "1, with the container's image.", flag)),
 }
 
-func atFault(state string) reading {
-	return flag(state == topics.StateFailed || state == topics.StateCrashLooping)
+func stateIn(state string, states ...string) reading {
+	if state == "" {
+		return reading{}
+	}
+	return flag(slices.Contains(states, state))
 }
 
 func images(r history.Record) (rows []row[bool]) {
