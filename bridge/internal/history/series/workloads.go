@@ -21,7 +21,9 @@ var workloadStates = []section{
 		gauge("container_running", "1 while the container runs, and is not crash-looping.",
 			func(c topics.Container) reading { return stateIn(c.State, topics.StateRunning) }),
 		gauge("container_failed", "1 while the container is failed or crash-looping.",
-			func(c topics.Container) reading { return stateIn(c.State, topics.StateFailed, topics.StateCrashLooping) }),
+			func(c topics.Container) reading {
+				return stateIn(c.State, topics.StateFailed, topics.StateCrashLooping)
+			}),
 	),
 	each(images, []string{"container", "image"}, gauge("container_info", "1, with the container's image.", flag)),
 }
