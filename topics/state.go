@@ -48,6 +48,8 @@ type State struct {
 	LastOutage *LastOutage `json:"lastOutage,omitempty"`
 	// Broker is there if the device can be ordered to another.
 	Broker BrokerState `json:"broker,omitzero"`
+	// Settings is absent from an agent of the first release.
+	Settings *Settings `json:"settings,omitempty"`
 	// Parts says that the agent takes assignments in parts, and gives receipts.
 	Parts bool `json:"parts,omitempty"`
 	// EdgeConfig says that the agent takes settings from EdgeConfigs, and reports on them.

@@ -35,6 +35,7 @@ func (s State) Validate() error {
 		in("lastOutage", s.LastOutage.validate()),
 		validateWorkloadFaults(s.WorkloadFaults),
 		s.validateEvidence(),
+		s.Settings.validate(),
 	)
 	for key, value := range s.Labels {
 		err = cmp.Or(err, in("labels", input.CheckLabel(key, value)))
