@@ -59,8 +59,9 @@ func run(seed uint64, cluster Cluster) (w *world) {
 	for i := range 1 + w.rand.IntN(3) {
 		w.devices = append(w.devices, newDevice(w, "edge-"+strconv.Itoa(i)))
 	}
-	if seed%4 == 0 && w.devices[0].buffer.MaxBytes == 0 {
-		w.devices[0].readings = scrapingSample
+	// The small buffer and the short queue take a few such samples at a time, and never catch up.
+	if d := w.devices[0]; seed%4 == 0 && d.buffer.MaxBytes == 0 && d.wire.room > 1000 {
+		d.readings = scrapingSample
 	}
 	w.objects, w.bridge = newObjects(w), &bridge{w: w}
 	w.bridge.start()
