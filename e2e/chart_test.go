@@ -135,7 +135,8 @@ func (c chartCluster) deploy(release string, args ...string) string {
 func (c chartCluster) expectCRDOwner(release string) {
 	c.t.Helper()
 	owners := c.Kubectl(c.t, "get", "crds", "-o", `jsonpath={.items[*].metadata.annotations.meta\.helm\.sh/release-name}`)
-	if want := slices.Repeat([]string{release}, 4); !slices.Equal(strings.Fields(owners), want) {
+	crds, _ := filepath.Glob("../configs/crds/*.yaml")
+	if want := slices.Repeat([]string{release}, len(crds)); !slices.Equal(strings.Fields(owners), want) {
 		c.t.Fatalf("the CRDs belong to %q, want %q", owners, want)
 	}
 }

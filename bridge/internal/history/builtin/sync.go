@@ -19,8 +19,8 @@ var logNames = [2]string{"wal", wlog.WblDirName}
 
 func isLog(name string) bool { return name == logNames[0] || name == logNames[1] }
 
-// syncSpacing gathers writes into groups, so that a large fleet costs the disk 50 syncs a second.
-const syncSpacing = 20 * time.Millisecond
+// syncSpacing gathers writes into groups, so that a large fleet costs each log at most 100 syncs a second.
+const syncSpacing = 10 * time.Millisecond
 
 // logSyncer syncs the TSDB's logs. A commit writes them without a sync, and the TSDB does
 // not hand them out, so it has descriptors of its own: fsync covers a file, whoever wrote it.

@@ -62,7 +62,7 @@ func historyMemory(t sandbox.T, devices int) []row {
 	stored := total(t, s.bridge, "count_over_time(outvane_device_sample_sequence[1h])")
 	return append(rows, row{
 		"Then all connect at once, each with a backlog of 10 minutes",
-		fmt.Sprintf("%d of %d records in %.0f s, and %d rejected; p99 to ack %s; peak %.0f MiB, and %.0f MiB afterwards without mapped files",
+		fmt.Sprintf("%d of %d records in %.0f s, and %d rejected for a millisecond that the first run had; p99 to ack %s; peak %.0f MiB, and %.0f MiB afterwards without mapped files",
 			tally.Acked, tally.Produced, took.Seconds(), tally.Dropped, millis(tally.Latency.Quantile(0.99)), kib/1024, anonymous/1024),
 		"under 1 GiB; all arrives", kib < gib && tally.Pending == 0,
 	}, row{
