@@ -37,6 +37,7 @@ var commands = []func(*settings) *cobra.Command{
 	inventoryCommand,
 	explainCommand,
 	waitCommand,
+	rolloutCommand,
 	simulateCommand,
 	versionCommand,
 }
