@@ -18,7 +18,6 @@ help: ## List the targets
 # Not `go run`, which would leave the demo running if it were sent SIGTERM.
 demo: ## Run the whole system on this machine until Ctrl-C, or for DEMO_FOR=20s
 	@scripts/tools.sh servers
-	@scripts/tools.sh prometheus || echo "The demo runs without history."
 	CGO_ENABLED=0 go build -o .tools/build/demo ./internal/dev/demo
 	@exec .tools/build/demo --for $(DEMO_FOR)
 
@@ -37,7 +36,7 @@ test-packages: ## As root: test the packages under systemd, and the ARM builds u
 soak: tools ## Run the long fault tests
 	go test -tags soak -run Soak -count=1 -timeout 2h -v ./e2e
 
-bench: tools ## Print the tables of docs/internals/performance.md; PARTS="agent metered links bridge" picks among them
+bench: tools ## Print the tables of docs/internals/performance.md; PARTS="agent metered links bridge history rollout" picks among them
 	@scripts/tools.sh peers nats
 	go run ./internal/dev/bench $(PARTS)
 

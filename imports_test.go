@@ -34,7 +34,7 @@ func TestEachLibraryHasOneUser(t *testing.T) {
 	for pkg, imports := range graph(t, "Imports") {
 		for library, user := range map[string]string{
 			"github.com/shirou/gopsutil": "hw", "github.com/NVIDIA/go-nvml": "hw/nvml",
-			"go.etcd.io/bbolt": "store", "github.com/eclipse/paho.mqtt.golang": "internal/mqtt",
+			"github.com/godbus/dbus": "hw/systembus", "go.etcd.io/bbolt": "store", "github.com/eclipse/paho.mqtt.golang": "internal/mqtt",
 		} {
 			if !under(pkg, user) && slices.ContainsFunc(imports, func(dep string) bool { return under(dep, library) }) {
 				t.Errorf("%s imports %s: only %s may, since it knows that library's traps", pkg, library, user)
@@ -51,7 +51,7 @@ func TestProgramsCarryOnlyWhatTheyNeed(t *testing.T) {
 		why       string
 	}{
 		{"topics", []string{"github.com", "golang.org", "k8s.io", "go.etcd.io", "go.yaml.in"}, "anyone can use the wire contract with the standard library alone"},
-		{"cmd/outvane-agent", []string{"k8s.io", "sigs.k8s.io", "github.com/prometheus", "github.com/NVIDIA", "bridge"}, "the agent is small and static"},
+		{"cmd/outvane-agent", []string{"k8s.io", "sigs.k8s.io", "github.com/prometheus", "github.com/NVIDIA", "google.golang.org/grpc", "bridge"}, "the agent is small and static"},
 		{"cmd/outvane-agent", []string{"internal/protocol/fleet", "internal/protocol/liveness", "internal/protocol/history", "internal/identity/pki"}, "a device neither watches others nor signs"},
 		{"cmd/outvane-bridge", []string{"agent", "store", "hw", "internal/protocol/uplink"}, "the bridge knows devices only through the topics"},
 		{"cmd/outvane-bridge", []string{"k8s.io/client-go/kubernetes/typed", "k8s.io/client-go/informers"}, "the clientset would double its size"},

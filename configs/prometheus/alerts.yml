@@ -55,6 +55,16 @@ groups:
         annotations:
           summary: "The bridge of the fleet {{ $labels.fleet }} keeps failing to store history. Its log says why."
 
+      - alert: OutvaneHistoryDamaged
+        # Damage is mostly found at the start, when the counter has no earlier point.
+        expr: |
+          max by (fleet) (outvane_bridge_history_damage_total)
+          > (min by (fleet) (min_over_time(outvane_bridge_history_damage_total[1h]) and outvane_bridge_history_damage_total offset 1h) or 0 * max by (fleet) (outvane_bridge_history_damage_total))
+        labels:
+          severity: warning
+        annotations:
+          summary: "The bridge of the fleet {{ $labels.fleet }} has given up damaged history. Its log says what was lost."
+
       - alert: OutvaneFleetCertificateExpiring
         expr: min by (fleet, certificate) (outvane_bridge_certificate_expiry_timestamp_seconds) - time() < 90 * 86400
         keep_firing_for: 10m
@@ -150,7 +160,9 @@ groups:
       # A fault ends when the device sends a sample without it, or is retired.
       - record: outvane:device_fault
         expr: |
-          group by (fleet, device, condition) (outvane_device_condition{condition=~"ThermalPressure|GPUFault|CertificateExpiring|HistoryRefused|ReportTooLarge"} == 1)
+          group by (fleet, device, condition) (outvane_device_condition{
+            condition=~"ThermalPressure|GPUFault|CertificateExpiring|HistoryRefused|ReportTooLarge|UnitFailed|ContainerFailed|MountMissing|DiskWear|IdentityProblem"
+          } == 1)
           or label_replace(
             group by (fleet, device, mount) (
               outvane:filesystem_free:low < 0.05
@@ -209,6 +221,56 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.device }} holds a report that is too large to be sent."
+
+      - alert: OutvaneUnitFailed
+        expr: |
+          max by (fleet, device) (last_over_time(outvane:device_fault{condition="UnitFailed"}[1h])) == 1
+          unless on (fleet, device) last_over_time(outvane_device_maintenance[5m]) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} has a unit that has failed, or keeps crashing. outvane describe names it."
+
+      - alert: OutvaneContainerFailed
+        expr: |
+          max by (fleet, device) (last_over_time(outvane:device_fault{condition="ContainerFailed"}[1h])) == 1
+          unless on (fleet, device) last_over_time(outvane_device_maintenance[5m]) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} has a container that has failed, or keeps crashing. outvane describe names it."
+
+      - alert: OutvaneMountMissing
+        expr: |
+          max by (fleet, device) (last_over_time(outvane:device_fault{condition="MountMissing"}[1h])) == 1
+          unless on (fleet, device) last_over_time(outvane_device_maintenance[5m]) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} lacks a file system that should be mounted."
+
+      - alert: OutvaneDiskWear
+        expr: |
+          max by (fleet, device) (last_over_time(outvane:device_fault{condition="DiskWear"}[1h])) == 1
+          unless on (fleet, device) last_over_time(outvane_device_maintenance[5m]) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} has a disk that nears the end of its life."
+
+      - alert: OutvaneIdentityProblem
+        expr: |
+          max by (fleet, device) (last_over_time(outvane:device_fault{condition="IdentityProblem"}[1h])) == 1
+          unless on (fleet, device) last_over_time(outvane_device_maintenance[5m]) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} cannot renew its certificate, move, or use its bundle. outvane describe says why."
 
       - alert: OutvaneDiskFilling
         # Under 5% is free, or under 25% and the trends of the last hour and the last six both fill it within a day.

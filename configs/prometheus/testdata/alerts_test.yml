@@ -315,3 +315,51 @@ tests:
         exp_alerts:
           - exp_labels: {fleet: f, severity: warning}
             exp_annotations: {summary: "The bridge of the fleet f fails to answer devices that join or renew. Its log says why."}
+
+  - name: what breaks on a box is told, and so is damaged history, for an hour
+    interval: 1m
+    input_series:
+      - series: 'outvane_bridge_history_damage_total{fleet="f"}'
+        values: 2x90
+      - series: 'outvane_device_condition{fleet="f",device="a",condition="UnitFailed"}'
+        values: 1x10
+      - series: 'outvane_device_condition{fleet="f",device="a",condition="ContainerFailed"}'
+        values: 1x10
+      - series: 'outvane_device_condition{fleet="f",device="a",condition="MountMissing"}'
+        values: 1x10
+      - series: 'outvane_device_condition{fleet="f",device="a",condition="DiskWear"}'
+        values: 1x10
+      - series: 'outvane_device_condition{fleet="f",device="a",condition="IdentityProblem"}'
+        values: 1x10
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: OutvaneHistoryDamaged
+        exp_alerts:
+          - exp_labels: {fleet: f, severity: warning}
+            exp_annotations: {summary: "The bridge of the fleet f has given up damaged history. Its log says what was lost."}
+      - {eval_time: 61m, alertname: OutvaneHistoryDamaged, exp_alerts: []}
+      - eval_time: 6m
+        alertname: OutvaneUnitFailed
+        exp_alerts:
+          - exp_labels: {fleet: f, device: a, severity: warning}
+            exp_annotations: {summary: "a has a unit that has failed, or keeps crashing. outvane describe names it."}
+      - eval_time: 6m
+        alertname: OutvaneContainerFailed
+        exp_alerts:
+          - exp_labels: {fleet: f, device: a, severity: warning}
+            exp_annotations: {summary: "a has a container that has failed, or keeps crashing. outvane describe names it."}
+      - eval_time: 6m
+        alertname: OutvaneMountMissing
+        exp_alerts:
+          - exp_labels: {fleet: f, device: a, severity: warning}
+            exp_annotations: {summary: "a lacks a file system that should be mounted."}
+      - eval_time: 6m
+        alertname: OutvaneDiskWear
+        exp_alerts:
+          - exp_labels: {fleet: f, device: a, severity: warning}
+            exp_annotations: {summary: "a has a disk that nears the end of its life."}
+      - eval_time: 6m
+        alertname: OutvaneIdentityProblem
+        exp_alerts:
+          - exp_labels: {fleet: f, device: a, severity: warning}
+            exp_annotations: {summary: "a cannot renew its certificate, move, or use its bundle. outvane describe says why."}
