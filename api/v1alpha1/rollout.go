@@ -55,8 +55,8 @@ type Rollout struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) <= duration('720h')",message="write a duration such as 90s, 10m or 2h, of at most 720h"
 	// +kubebuilder:validation:Type=string
 	Soak *metav1.Duration `json:"soak,omitempty"`
-	// How many devices may fail: a count, or a percentage of those that have been sent the change, rounded down.
-	// One more halts the rollout, and so does a wave in which all fail. The default is 5%.
+	// How many devices may fail: a count, or a percentage of those in the waves so far, rounded down.
+	// One more halts the rollout, and so does a first wave in which all fail. The default is 5%.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == string || (self >= 0 && self <= 1000000)",message="write a count from 0 to 1000000, or a percentage such as 5%"
@@ -142,9 +142,11 @@ type RolloutStatus struct {
 	// How much of it the slowest device of the wave has done, in steps of a tenth.
 	SoakedSeconds int64 `json:"soakedSeconds"`
 	// How many failures are allowed at present.
-	MaxFailures   int32 `json:"maxFailures"`
+	MaxFailures int32 `json:"maxFailures"`
+	// How many of the failures a resume has excused. They do not count against that.
+	Excused       int32 `json:"excused"`
 	RolloutCounts `json:",inline"`
-	// The first 50 failures, by name.
+	// The first 50 failures, by name, with the excused ones last.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50
 	Failures []DeviceFault `json:"failures,omitempty"`

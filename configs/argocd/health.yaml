@@ -14,9 +14,13 @@ data:
     if stalled.status == "True" then
       return {status = "Degraded", message = stalled.message}
     end
+    if ready.reason == "RolloutPaused" then
+      return {status = "Suspended", message = ready.message}
+    end
     if ready.status == "True" then
       return {status = "Healthy", message = ready.message}
     end
     return {status = "Progressing", message = ready.message}
+  resource.customizations.health.outvane.dev_EdgeConfig: *check
   resource.customizations.health.outvane.dev_EdgeDevice: *check
   resource.customizations.health.outvane.dev_EdgeGroup: *check

@@ -11,6 +11,8 @@ import (
 	"github.com/outvane/outvane/internal/kinds"
 )
 
+const noneAssigned = "No device is assigned: check the annotation " + v1alpha1.DevicesAnnotation + " or " + v1alpha1.SelectorAnnotation
+
 // condition is what the conditions of all kinds have in common.
 type condition struct {
 	kind, reason, message string
@@ -42,8 +44,7 @@ func readiness(kind, headline string, faults []fault, in Input) condition {
 	case in.NotSent != nil:
 		c.reason, c.message = in.NotSent.Reason, in.NotSent.Message
 	case len(in.Devices) == 0:
-		c.reason = "NoDevices"
-		c.message = "No device is assigned: check the annotation " + v1alpha1.DevicesAnnotation + " or " + v1alpha1.SelectorAnnotation
+		c.reason, c.message = "NoDevices", noneAssigned
 	case len(failed) > 0:
 		c.reason = v1alpha1.ReasonDevicesFailed
 	case len(waiting) > 0:

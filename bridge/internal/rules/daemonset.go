@@ -12,7 +12,7 @@ func daemonSetRule(options Options) Rule {
 	return workload{kinds.DaemonSetCounters, daemonSetRollout, ""}.rule(options)
 }
 
-func daemonSetRollout(_ *unstructured.Unstructured, status kinds.Workload) rollout {
+func daemonSetRollout(_ *unstructured.Unstructured, status kinds.Workload) workloadProgress {
 	n := status.Counts
 	switch wanted := n["desiredNumberScheduled"]; {
 	case !status.Given["desiredNumberScheduled"]:
@@ -24,5 +24,5 @@ func daemonSetRollout(_ *unstructured.Unstructured, status kinds.Workload) rollo
 	case n["numberUnavailable"] > 0:
 		return lacking("%.0f unavailable", n["numberUnavailable"])
 	}
-	return rollout{}
+	return workloadProgress{}
 }

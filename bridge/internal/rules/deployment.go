@@ -12,11 +12,11 @@ func deploymentRule(options Options) Rule {
 	return workload{kinds.DeploymentCounters, deploymentRollout, "lastUpdateTime"}.rule(options)
 }
 
-func deploymentRollout(object *unstructured.Unstructured, status kinds.Workload) rollout {
+func deploymentRollout(object *unstructured.Unstructured, status kinds.Workload) workloadProgress {
 	wanted, n := wantedReplicas(object), status.Counts
 	switch updated := n["updatedReplicas"]; {
 	case status.Conditions["Progressing"] == "ProgressDeadlineExceeded":
-		return rollout{lacks: "progress deadline exceeded", failed: true}
+		return workloadProgress{lacks: "progress deadline exceeded", failed: true}
 	case updated < wanted:
 		return lacking("%.0f of %.0f updated", updated, wanted)
 	case n["replicas"] > updated:
@@ -26,5 +26,5 @@ func deploymentRollout(object *unstructured.Unstructured, status kinds.Workload)
 	case n["unavailableReplicas"] > 0:
 		return lacking("%.0f unavailable", n["unavailableReplicas"])
 	}
-	return rollout{}
+	return workloadProgress{}
 }

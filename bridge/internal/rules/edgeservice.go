@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/rollout"
 	"github.com/outvane/outvane/internal/kinds"
 )
 
@@ -21,7 +22,7 @@ const stalled = "Stalled"
 func init() { register("edgeservice.outvane.dev", edgeServiceRule) }
 
 func edgeServiceRule(Options) Rule {
-	return Rule{Apply: applyEdgeService, Clear: clearEdgeService, ApplyWithoutReports: true}
+	return Rule{Apply: applyEdgeService, Clear: clearEdgeService, Health: edgeServiceHealth, ApplyWithoutReports: true}
 }
 
 // serviceCounts adds up an EdgeService's devices.
@@ -69,12 +70,33 @@ func (t *serviceCounts) add(device parsedDevice[kinds.ServiceStatus], generation
 	}
 }
 
+func edgeServiceHealth(device Device, generation int64) rollout.Health {
+	d := readFresh(Input{Devices: []Device{device}}, &Outcome{}, kinds.ParseEdgeService)[0]
+	for _, r := range d.reports {
+		if r.value.Phase == kinds.PhaseFailed && r.ObservedGeneration == generation {
+			return rollout.Health{Failure: v1alpha1.FaultFailed, Message: oneLine(r.value.Message)}
+		}
+	}
+	var t serviceCounts
+	switch t.add(d, generation); {
+	case len(t.faults) == 0:
+		return rollout.Health{Healthy: true}
+	case t.failed > 0:
+		return rollout.Health{Message: d.oldGeneration().Message} // this generation may yet mend it
+	}
+	return rollout.Health{Message: t.faults[0].Message}
+}
+
 func applyEdgeService(object *unstructured.Unstructured, in Input) (out Outcome) {
 	generation := object.GetGeneration()
+	sent := generation
+	if in.Rollout != nil {
+		sent = in.Rollout.Generation
+	}
 	devices := readFresh(in, &out, kinds.ParseEdgeService)
 	var t serviceCounts
 	for _, device := range devices {
-		t.add(device, generation)
+		t.add(device, sent)
 	}
 
 	set(object, generation, "status", "observedGeneration")
@@ -83,15 +105,20 @@ func applyEdgeService(object *unstructured.Unstructured, in Input) (out Outcome)
 	set(object, t.ready, "status", "ready")
 	set(object, t.failed, "status", "failed")
 	set(object, t.upToDate, "status", "upToDate")
-	faults := listFaults(t.faults, in)
-	setList(object, faults.DevicesAtFault, "status", "devicesAtFault")
-	setCount(object, int64(faults.MoreAtFault), "status", "moreAtFault")
 	if !in.Verified.IsZero() {
 		set(object, timestamp(in.Verified), "status", "lastVerifiedTime")
 	}
 	metrics := summarize(devices, readCounters(in, &out))
 	setList(object, fit(&out, "status.metrics", metrics, maxListBytes), "status", "metrics")
 
+	if in.Rollout != nil {
+		applyRollout(object, in, noneAssigned)
+		return out
+	}
+	remove(object, "status", "rollout")
+	faults := listFaults(t.faults, in)
+	setList(object, faults.DevicesAtFault, "status", "devicesAtFault")
+	setCount(object, int64(faults.MoreAtFault), "status", "moreAtFault")
 	headline := fmt.Sprintf("%d of %d devices are ready", len(devices)-len(t.faults), len(devices))
 	c := readiness("Ready", headline, t.faults, in)
 	c.generation = generation
@@ -131,7 +158,7 @@ func summarize(fresh []parsedDevice[kinds.ServiceStatus], counters []parsedDevic
 }
 
 func clearEdgeService(object *unstructured.Unstructured, _ []string) {
-	for _, field := range []string{"assigned", "reporting", "ready", "failed", "upToDate", "devicesAtFault", "moreAtFault", "lastVerifiedTime", "metrics"} {
+	for _, field := range []string{"assigned", "reporting", "ready", "failed", "upToDate", "devicesAtFault", "moreAtFault", "lastVerifiedTime", "metrics", "rollout"} {
 		remove(object, "status", field)
 	}
 	set(object, -1, "status", "observedGeneration") // the CRD's default

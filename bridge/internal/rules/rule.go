@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/outvane/outvane/bridge/internal/rollout"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -25,6 +26,8 @@ type Rule struct {
 	// Result, if set, returns the part of a report's status that must outlive the
 	// bridge and the device's link. Apply then sees only that part, once it is saved.
 	Result func(status []byte) ([]byte, error)
+	// Health, if set, says how a device is doing on a generation, and lets the kind have a rollout.
+	Health func(device Device, generation int64) rollout.Health
 	// AssumedEntries are the [State.OwnedEntries] of an object that the first release wrote to without saving any.
 	AssumedEntries []string
 	// Inputs are the fields of a report that the rule reads. They are sent to the
@@ -49,6 +52,8 @@ type Input struct {
 	CutOffCause string
 	// NotSent, if set, says why the object as it stands is not sent. Its devices keep what they had.
 	NotSent *Warning
+	// Rollout is nil for an object that has none, and may be while NotSent is set.
+	Rollout *rollout.Summary
 }
 
 // Device is one assigned device, with its reports sorted by source.

@@ -14,7 +14,7 @@ func statefulSetRule(options Options) Rule {
 
 // statefulSetRollout asks for updated replicas under every strategy. kubectl
 // gives up on OnDelete, and takes two missing revisions for equal.
-func statefulSetRollout(object *unstructured.Unstructured, status kinds.Workload) rollout {
+func statefulSetRollout(object *unstructured.Unstructured, status kinds.Workload) workloadProgress {
 	wanted, n := wantedReplicas(object), status.Counts
 	strategy := get[map[string]any](object, "spec", "updateStrategy")
 	partition := float64(get[int64](object, "spec", "updateStrategy", "rollingUpdate", "partition"))
@@ -27,5 +27,5 @@ func statefulSetRollout(object *unstructured.Unstructured, status kinds.Workload
 	case byRevision && status.CurrentRevision != status.UpdateRevision:
 		return lacking("on another revision")
 	}
-	return rollout{}
+	return workloadProgress{}
 }

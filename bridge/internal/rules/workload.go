@@ -17,17 +17,17 @@ const workloadCondition = v1alpha1.EdgeReady
 type workload struct {
 	counters kinds.Counters
 	// rollout checks one report as kubectl rollout status would on the device.
-	rollout     func(object *unstructured.Unstructured, status kinds.Workload) rollout
+	rollout     func(object *unstructured.Unstructured, status kinds.Workload) workloadProgress
 	updateField string
 }
 
-// rollout is how far a workload has come. The zero value is done.
-type rollout struct {
+// workloadProgress is how far a workload has come. The zero value is done.
+type workloadProgress struct {
 	lacks  string
 	failed bool
 }
 
-func lacking(format string, args ...any) rollout { return rollout{lacks: fmt.Sprintf(format, args...)} }
+func lacking(format string, args ...any) workloadProgress { return workloadProgress{lacks: fmt.Sprintf(format, args...)} }
 
 // wantedReplicas is what each device is to run.
 func wantedReplicas(object *unstructured.Unstructured) float64 {

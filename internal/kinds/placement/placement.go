@@ -52,8 +52,11 @@ type Problem struct {
 	Message string
 }
 
-// Of reads an object's annotations. The defaults are its devices if it has neither.
+// Of reads an object's annotations, or an EdgeConfig's spec. The defaults are its devices if it has neither annotation.
 func Of(object metav1.Object, defaults []string) Placement {
+	if u, ok := object.(*unstructured.Unstructured); ok && BySpec(u) {
+		return ofSpec(u)
+	}
 	annotations := object.GetAnnotations()
 	p := Placement{Names: sets.New[string](), Skipped: sets.New(Split(annotations[v1alpha1.SkipAnnotation])...)}
 	list, hasList := annotations[v1alpha1.DevicesAnnotation]
@@ -112,6 +115,7 @@ func DefaultDevices(object *unstructured.Unstructured) []string {
 var otherAnnotations = []string{
 	v1alpha1.SkipAnnotation, v1alpha1.SourcesAnnotation, v1alpha1.AllowVIPAnnotation,
 	v1alpha1.CombineAnnotation, v1alpha1.DeviceHostnamesAnnotation, v1alpha1.WriteIndicatorsAnnotation,
+	v1alpha1.PausedAnnotation, v1alpha1.ResumeAnnotation, v1alpha1.UndoAnnotation,
 }
 
 // checkSpelling takes an unknown annotation of ours for a misspelling of the one that is missing.

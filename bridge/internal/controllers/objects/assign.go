@@ -67,7 +67,15 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 			}
 			facts.stage, facts.mayHaveStarted = c.jobStage(ref, a, was.devices, stored[uid].created())
 		}
-		p = makePlan(a.request, was, facts)
+		var err error
+		if !c.kinds[ref.Kind].rollsOut(a.object) {
+			p = makePlan(a.request, was, facts)
+		} else if p, err = c.planRollout(ctx, ref, a.request, was); err != nil {
+			if p.notSent = refusalOf("the record of the rollout", err); p.notSent != nil {
+				c.assignments.setPlan(ref, a, p)
+			}
+			return err
+		}
 		p.cached = was.stored
 		p.stored, p.withdrawn = true, c.mayStillHold(ref, p.withdrawn, stored[uid], was)
 		if err := c.assigned.save(ctx, ref, uid, stored[uid], p.assignmentRecord); err != nil {
@@ -94,7 +102,7 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 	if a != nil {
 		c.assignments.setPlan(ref, a, p)
 	}
-	return nil
+	return c.dropRollouts(ctx, ref, a)
 }
 
 // takeBack withdraws an object that is gone, and returns the devices that have yet to delete it.
@@ -174,8 +182,9 @@ func (c *Controller) publish(ref topics.ObjectRef, a *assignment, p *plan, withd
 	var full []string
 	for name := range p.devices.Difference(p.skipped) {
 		if p.send.Has(name) {
-			if objects, bytes := c.o.Fleet.Load(name, ref); objects < c.o.Limits.Assignments && bytes+a.manifest.Size() <= c.o.Limits.Bytes {
-				c.o.Fleet.Assign(name, a.manifest)
+			manifest := cmp.Or(p.manifests[name], a.manifest)
+			if objects, bytes := c.o.Fleet.Load(name, ref); objects < c.o.Limits.Assignments && bytes+manifest.Size() <= c.o.Limits.Bytes {
+				c.o.Fleet.Assign(name, manifest)
 				continue
 			}
 			full = append(full, name)

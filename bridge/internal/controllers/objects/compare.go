@@ -29,13 +29,23 @@ func onlyRefreshes(old, next *unstructured.Unstructured) bool {
 	return !sameValue(before, after) && sameValue(old.Object["spec"], next.Object["spec"]) &&
 		everyField(before, after, func(field string, a, b any) bool {
 			switch field {
-			case "metrics", "devicesAtFault", "moreAtFault":
+			case "metrics", "devicesAtFault", "moreAtFault", "pinned":
 				return true
+			case "rollout":
+				return sameStage(a, b)
 			case "conditions", "observedGeneration", "loadBalancer":
 				return sameValue(a, b)
 			}
 			return equal(a, b, func(_, _ float64) bool { return true })
 		})
+}
+
+// sameStage reports whether two values of status.rollout differ in no more than their counts and their lists of devices.
+func sameStage(a, b any) bool {
+	before, _ := a.(map[string]any)
+	after, _ := b.(map[string]any)
+	return !slices.ContainsFunc([]string{"phase", "revision", "specRevision", "wave", "observedResume", "observedUndo"},
+		func(field string) bool { return !sameValue(before[field], after[field]) })
 }
 
 func equal(a, b any, numbers func(x, y float64) bool) bool {

@@ -26,6 +26,9 @@ type deviceView struct {
 func (c *Controller) gather(k *kind, object *unstructured.Unstructured, p *plan, saved objectReports) deviceView {
 	ref, uid := k.ref(object), object.GetUID()
 	view := deviceView{Input: rules.Input{NotSent: p.notSent, Skipped: sets.List(p.skipped), CutOffCause: c.o.Fleet.CutOffCause()}, settled: true}
+	if view.Rollout = p.rollout; p.rollout != nil {
+		view.settled = p.rollout.Settled
+	}
 	view.asOf, view.CutOff = c.o.Fleet.Verified()
 	view.complete, view.evidence.ObservedGeneration = !view.CutOff, object.GetGeneration()
 	if !view.asOf.IsZero() {

@@ -46,6 +46,7 @@ type Controller struct {
 	assignments  *assignments
 	assigned     *assignmentCache
 	leftovers    *leftovers
+	rollouts     *rollouts
 	reports      *reportCache
 	faultPacer   *faultPacer
 	connectivity chan struct{}
@@ -78,6 +79,7 @@ func New(o Options) *Controller {
 	c.assignments = newAssignments(o, c.assigns.Add, c.aggregates.Add)
 	c.reports = newReportCache(o.Client, c.aggregates.Add)
 	c.assigned = newAssignmentCache(o.Client, c.reports.cache, c.assigns.Add)
+	c.rollouts = &rollouts{store: newRolloutStore(o.Client, c.reports.cache, c.assigns.Add), objects: map[topics.ObjectRef]*activeRollout{}}
 	c.faultPacer = newFaultPacer(c.aggregates.Add)
 	c.leftovers = newLeftovers(o, c.assigns.Add)
 	o.Fleet.SetTotals(c.totals)
@@ -90,6 +92,7 @@ func New(o Options) *Controller {
 		k := newKind(o.Client, rule, c.assignments, c.enqueueAll)
 		c.kinds[k.name] = k
 	}
+	o.Fleet.Watch(fleet.Watcher{Object: c.rollouts.reportsChanged, Device: c.rollouts.deviceChanged})
 	o.Fleet.Watch(fleet.Watcher{Object: c.aggregates.Add, Connectivity: func() {
 		select {
 		case c.connectivity <- struct{}{}:
@@ -118,12 +121,14 @@ func (c *Controller) Run(ctx context.Context) {
 	running.Go(func() { c.results.Run(ctx, workers) })
 	running.Go(func() { c.refreshes.Run(ctx, 1) })
 	running.Go(func() { c.counters.Run(ctx, 1) })
-	for tick := time.Tick(v1alpha1.VerifyPeriod / 4); ; {
+	for tick, step := time.Tick(v1alpha1.VerifyPeriod/4), time.Tick(rolloutTick); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-c.connectivity:
 			c.enqueueAll()
+		case <-step:
+			c.rollouts.queueDue(c.assigns.Add)
 		case <-tick:
 			c.verifyDue()
 			c.faultPacer.forgetQuiet(time.Now())
@@ -133,7 +138,7 @@ func (c *Controller) Run(ctx context.Context) {
 
 // allRefs returns every object that has opted in, or that an EdgeReport is about.
 func (c *Controller) allRefs() []topics.ObjectRef {
-	return sets.New(slices.Concat(c.assignments.refs(), c.reports.refs(), c.assigned.refs())...).UnsortedList()
+	return sets.New(slices.Concat(c.assignments.refs(), c.reports.refs(), c.assigned.refs(), c.rollouts.store.refs())...).UnsortedList()
 }
 
 func (c *Controller) enqueueAll() {

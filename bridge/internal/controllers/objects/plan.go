@@ -7,7 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/rollout"
 	"github.com/outvane/outvane/bridge/internal/rules"
+	"github.com/outvane/outvane/internal/kinds/placement"
+	"github.com/outvane/outvane/internal/protocol/fleet"
 )
 
 // plan is what becomes of an object on each of its devices.
@@ -24,6 +27,10 @@ type plan struct {
 	// began under an earlier release's CRD drops the new fields, and a total without its tallies would count twice.
 	cached  bool
 	version int // of the request
+
+	// These are nil unless the object has a rollout. The manifests are by device.
+	manifests map[string]*fleet.Manifest
+	rollout   *rollout.Summary
 }
 
 // planFacts is what a plan needs to know of the devices.
@@ -82,10 +89,13 @@ func noMatch(r request, was assignmentRecord, unwanted sets.Set[string]) *rules.
 	if r.Selector == nil || len(r.selected) > 0 || r.SelectorText == was.selector || len(unwanted) == 0 {
 		return nil
 	}
+	cure := "remove the annotation " + v1alpha1.SelectorAnnotation
+	if placement.BySpec(r.object) {
+		cure = "delete it"
+	}
 	return &rules.Warning{
-		Reason: "NoMatch",
-		Message: fmt.Sprintf("The selector %.200q matches no device, so those that have the object keep it. To take it from them, remove the annotation %s.",
-			r.SelectorText, v1alpha1.SelectorAnnotation),
+		Reason:  "NoMatch",
+		Message: fmt.Sprintf("The selector %.200q matches no device, so those that have the object keep it. To take it from them, %s.", r.SelectorText, cure),
 	}
 }
 

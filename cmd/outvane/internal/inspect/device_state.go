@@ -96,13 +96,19 @@ func (o objectFacts) deviceState(name string, device *v1alpha1.EdgeDevice) Devic
 		return DeviceState{name, min(state, waiting), show.Join("; ", detail, result)}
 	case atFault && state >= notReady:
 		state, detail = min(state, waiting), show.Join("; ", detail, cmp.Or(fault.Message, fault.Reason))
-		if fault.Reason == v1alpha1.FaultFailed {
+		if isFailure(fault) {
 			state = failed
 		}
+	case atFault && isFailure(fault) && fault.Reason != v1alpha1.FaultFailed: // a rollout counts it, though the device is gone
+		state, detail = failed, show.Join("; ", cmp.Or(fault.Message, fault.Reason), detail)
 	case o.faults.othersReady && state == online:
 		state = ready
 	}
 	return DeviceState{name, state, show.Join("; ", detail, counters(saved))}
+}
+
+func isFailure(fault v1alpha1.DeviceFault) bool {
+	return slices.Contains([]string{v1alpha1.FaultFailed, v1alpha1.FaultReverted, v1alpha1.FaultWentDark, v1alpha1.FaultTimedOut}, fault.Reason)
 }
 
 func (o objectFacts) liveness(device *v1alpha1.EdgeDevice) (State, string) {

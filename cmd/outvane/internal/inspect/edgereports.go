@@ -32,7 +32,7 @@ type objectReports struct {
 func (c *Cluster) reportsAbout(ctx context.Context, object metav1.Object) (objectReports, error) {
 	r := objectReports{checkpoints: map[string][]v1alpha1.SourceCheckpoint{}}
 	namespace := cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
-	all, err := list[v1alpha1.EdgeReport](ctx, c, reports, namespace, metav1.ListOptions{LabelSelector: "!" + v1alpha1.AssignmentLabel})
+	all, err := list[v1alpha1.EdgeReport](ctx, c, reports, namespace, metav1.ListOptions{LabelSelector: "!" + v1alpha1.AssignmentLabel + ",!" + v1alpha1.RolloutLabel})
 	for _, record := range all {
 		switch {
 		case record.Spec.UID != object.GetUID():

@@ -70,7 +70,10 @@ func (c *Cluster) Explain(ctx context.Context, typed topics.ObjectRef) (*Explana
 				"so nothing is sent or written. Add one under rules in the bridge's --config file.", ref.Kind)
 			return &e, nil
 		}
-		place = asAssigned(sheet, place, object, assigned, all)
+		// A device whose wave has not come may have been given nothing yet.
+		if _, rollsOut, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "rollout"); !rollsOut || !isOurs(object) {
+			place = asAssigned(sheet, place, object, assigned, all)
+		}
 	}
 	current := addStatus(sheet, object, evidenceOf(object, saved.own), maxEvidenceAge(ref.Kind))
 	facts := objectFacts{fleet: fleet, job: ref.Kind == kinds.Job.Name(), checkpoints: saved.checkpoints}
@@ -95,6 +98,10 @@ func addStatus(sheet *show.Sheet, object *unstructured.Unstructured, e evidence,
 		}
 	}
 	sheet.AddList("Status", strings.Join(counts, " "))
+	if rollout, _ := status["rollout"].(map[string]any); rollout != nil && isOurs(object) {
+		sheet.Add("Rollout", "%v: %v updated, %v updating, %v waiting, %v failed, %v offline, %v unsupported", rollout["phase"],
+			rollout["updated"], rollout["updating"], rollout["waiting"], rollout["failed"], rollout["offline"], rollout["unsupported"])
+	}
 	if delete(status, "observedGeneration"); len(status) == 0 {
 		sheet.Add("Status", "empty: no device has reported on it, or no bridge runs for this fleet")
 	}

@@ -29,6 +29,11 @@ func faultsOf(object *unstructured.Unstructured, goalType string, own *v1alpha1.
 		record = own.Spec.FaultRecord
 	}
 	list := faultList{DeviceFaults: record.DeviceFaults, assigned: int(record.Assigned)}
+	if devices, rollsOut, _ := unstructured.NestedInt64(object.Object, "status", "rollout", "devices"); rollsOut && isOurs(object) {
+		// Such an object can be Ready while some devices are not, and its list always has them.
+		list.assigned, list.othersReady = int(devices), list.MoreAtFault == 0
+		return list
+	}
 	switch goal := meta.FindStatusCondition(conditionsOf(object), goalType); {
 	case goal == nil || goalType == kinds.JobComplete:
 	case goal.Status == metav1.ConditionTrue:

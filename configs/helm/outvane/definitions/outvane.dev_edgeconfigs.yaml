@@ -138,8 +138,8 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      How many devices may fail: a count, or a percentage of those that have been sent the change, rounded down.
-                      One more halts the rollout, and so does a wave in which all fail. The default is 5%.
+                      How many devices may fail: a count, or a percentage of those in the waves so far, rounded down.
+                      One more halts the rollout, and so does a first wave in which all fail. The default is 5%.
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -403,12 +403,18 @@ spec:
                     description: The sum of the next six counts.
                     format: int32
                     type: integer
+                  excused:
+                    description: How many of the failures a resume has excused. They
+                      do not count against that.
+                    format: int32
+                    type: integer
                   failed:
                     description: Those that have failed on it.
                     format: int32
                     type: integer
                   failures:
-                    description: The first 50 failures, by name.
+                    description: The first 50 failures, by name, with the excused
+                      ones last.
                     items:
                       description: DeviceFault is what is wrong with one device.
                       properties:
@@ -590,6 +596,7 @@ spec:
                     x-kubernetes-list-type: atomic
                 required:
                 - devices
+                - excused
                 - failed
                 - maxFailures
                 - offline

@@ -24,6 +24,8 @@ rules:
   {{- /* BEGIN generated from internal/kinds */}}
   - {apiGroups: ["outvane.dev"], resources: [edgeservices], verbs: [get, list, watch]}
   - {apiGroups: ["outvane.dev"], resources: [edgeservices/status], verbs: [update]}
+  - {apiGroups: ["outvane.dev"], resources: [edgeconfigs], verbs: [get, list, watch]}
+  - {apiGroups: ["outvane.dev"], resources: [edgeconfigs/status], verbs: [update]}
   {{- if get .Values.kinds "jobs" }}
   - {apiGroups: ["batch"], resources: [jobs], verbs: [get, list, watch]}
   - {apiGroups: ["batch"], resources: [jobs/status], verbs: [update]}

@@ -1,0 +1,109 @@
+package rollout
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// device is one that some revision in use is for, during one step.
+type device struct {
+	name   string
+	id     id
+	labels labels.Set
+	// listed is true if it has an EdgeDevice. No selector matches one that has none.
+	listed bool
+	member *member // may be nil
+	// wanted is the generation that the target gives it, or 0.
+	wanted int64
+	// concerned is true if the rollout has to change it, or has.
+	concerned bool
+	Observation
+}
+
+// gets returns the generation that a revision gives the device, or 0 for none, or [Keep].
+func (s *step) gets(number int64, d *device) int64 {
+	switch r := s.revisions[number]; {
+	case s.lost(number) && s.Fleet.Holds(d.name):
+		return Keep
+	case r != nil && (r.names.Has(d.name) || d.listed && r.selector != nil && r.selector.Matches(d.labels)):
+		return r.generation
+	}
+	return 0
+}
+
+// look finds the devices, and how each is doing on the target.
+func (s *step) look() {
+	used, named := s.inUse().UnsortedList(), sets.New[string]()
+	for _, number := range used {
+		if r := s.revisions[number]; r != nil {
+			named.Insert(r.Devices...)
+		}
+	}
+	add := func(d device) {
+		d.id = idOf(d.name)
+		d.member = s.members[d.id]
+		// One that the rollout took the object from stays in its wave.
+		if d.member != nil || slices.ContainsFunc(used, func(number int64) bool { return s.gets(number, &d) != 0 }) {
+			s.devices = append(s.devices, new(d))
+		}
+	}
+	for name, set := range s.Fleet.Devices() {
+		named.Delete(name)
+		add(device{name: name, labels: set, listed: true})
+	}
+	for name := range named {
+		if !s.Fleet.Foreign(name) {
+			add(device{name: name})
+		}
+	}
+	slices.SortFunc(s.devices, func(a, b *device) int { return strings.Compare(a.name, b.name) })
+
+	for _, d := range s.devices {
+		d.wanted = s.gets(s.record.Target, d)
+		d.Observation = s.Fleet.Observe(d.name, d.wanted)
+		if !s.complete() {
+			d.concerned = d.wanted != s.gets(s.record.Stable, d) || d.member.sent() && s.lost(s.record.Stable)
+		} else if d.member != nil {
+			d.concerned = d.member.sent() || d.wanted != s.gets(d.member.revision, d)
+		}
+	}
+}
+
+// given returns the revision that the device is on.
+func (s *step) given(d *device) int64 {
+	switch {
+	case !d.concerned:
+		return s.record.Target
+	case d.member != nil:
+		return d.member.revision
+	}
+	return s.record.Stable
+}
+
+// behind reports whether the rollout has yet to send the device its change.
+func (d *device) behind() bool { return d.concerned && !d.member.sent() }
+
+// inWave reports whether the rollout has sent the device its change.
+func (d *device) inWave() bool { return d.concerned && d.member.sent() }
+
+// counted leaves out a device that is rid of the object, once nothing hangs on how it does.
+func (s *step) counted(d *device) bool {
+	return d.wanted != 0 || d.concerned && (!s.complete() || d.behind() || d.member.inSoak() || d.member.failed())
+}
+
+func (s *step) gives() (gives map[string]int64, counted []string) {
+	gives = make(map[string]int64, len(s.devices))
+	for _, d := range s.devices {
+		number := s.given(d)
+		if generation := s.gets(number, d); generation <= 0 {
+			number = generation
+		}
+		if gives[d.name] = number; s.counted(d) {
+			counted = append(counted, d.name)
+		}
+	}
+	return gives, counted
+}

@@ -1,0 +1,155 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+)
+
+// maxRelapses is how often a device's soak may be cut short. Without a limit, one that flaps would hold its wave for ever.
+const maxRelapses = 3
+
+// resume lifts a halt at the operator's word. If its cause remains, [step.advance] halts again.
+func (s *step) resume() {
+	asked := s.Resume != "" && s.Resume != s.record.Resume
+	if asked {
+		s.record.Resume, s.urgent = s.Resume, true
+		for _, m := range s.members {
+			m.excused = m.failure != ""
+		}
+	}
+	if s.halted() && (asked || s.record.HaltedAt != s.Policy.maxFailures.String()) {
+		s.record.HaltedAt, s.urgent = "", true
+		s.setOutcome(string(v1alpha1.RolloutProgressing))
+	}
+}
+
+// judge times each device that has been sent the change, and finds the failures.
+func (s *step) judge() {
+	for _, d := range s.devices {
+		m := d.member
+		if !d.inWave() || s.complete() && m.soaked && m.failure == "" {
+			continue
+		}
+		healthy := d.Link == Online && d.Healthy
+		// The cause of a halt stays on show.
+		if m.failure != "" && healthy && !s.halted() && (m.failure == v1alpha1.FaultWentDark || m.excused || s.complete()) {
+			m.failure, m.message, m.excused, m.unhealthyFor, s.urgent = "", "", false, 0, true
+		}
+		switch {
+		case m.failure != "":
+			// A device that returns often has a better reason to give than its silence.
+			if m.failure == v1alpha1.FaultWentDark && d.Link == Online && d.Failure != "" {
+				s.fail(m, d.Failure, d.Message)
+			}
+		case d.Link == Awaited || d.Link == Unreachable:
+			m.timing = false
+		case healthy:
+			s.soak(d)
+		default:
+			s.wait(d)
+		}
+	}
+}
+
+func (s *step) soak(d *device) {
+	m := d.member
+	if m.timing {
+		m.healthyFor += s.elapsed
+	}
+	if m.timing, m.darkFor = true, 0; m.soaked {
+		m.unhealthyFor = 0
+		return
+	}
+	s.soaking = true
+	switch {
+	case m.healthyFor < s.Policy.soak:
+		m.soakEnded = time.Time{}
+	case m.soakEnded.IsZero():
+		m.soakEnded = s.Now
+	case d.LastSeen.After(m.soakEnded): // one that has died looks online until its timeout
+		m.soaked = true
+	}
+}
+
+// wait is for a device that is not healthy on the change.
+func (s *step) wait(d *device) {
+	m := d.member
+	if !m.soaked && m.healthyFor > 0 {
+		// Or the next bridge would credit it with the soak that is on record.
+		s.urgent = s.urgent || !m.late && m.healthyFor >= time.Second
+		m.relapses++
+	}
+	m.timing, m.healthyFor, m.soakEnded = false, 0, time.Time{}
+	m.unhealthyFor += s.elapsed
+	if d.Link == Offline {
+		m.darkFor += s.elapsed
+	} else {
+		m.darkFor = 0
+	}
+	switch {
+	case d.Link == Online && d.Failure != "":
+		s.fail(m, d.Failure, d.Message)
+	case d.Link == Offline && m.darkFor >= s.Policy.darkAfter():
+		s.fail(m, v1alpha1.FaultWentDark, "went offline after it was sent the change")
+	case !m.soaked && m.relapses >= maxRelapses:
+		s.fail(m, v1alpha1.FaultTimedOut, fmt.Sprintf("its soak was cut short %d times", maxRelapses))
+	case m.unhealthyFor >= s.Policy.timeout:
+		s.fail(m, v1alpha1.FaultTimedOut, fmt.Sprintf("not healthy within %s: %s", s.Policy.timeout, cmp.Or(d.Message, "no report")))
+	}
+}
+
+func (s *step) fail(m *member, reason, message string) {
+	m.failure, m.message, s.urgent = reason, message, true
+}
+
+// fault returns the device's failure, if it has one. Once the rollout is complete, one that it reports now counts too.
+func (s *step) fault(d *device) (f v1alpha1.DeviceFault, failed bool) {
+	switch {
+	case d.inWave() && d.member.failure != "":
+		f = v1alpha1.DeviceFault{Name: d.name, Reason: d.member.failure, Message: d.member.message}
+		if f.Reason == d.Failure {
+			f.Message = d.Message
+		}
+		return f, true
+	case !d.behind() && d.Link == Online && d.Failure != "":
+		return v1alpha1.DeviceFault{Name: d.name, Reason: d.Failure, Message: d.Message}, true
+	}
+	return f, false
+}
+
+func (d *device) excused() bool { return d.inWave() && d.member.excused }
+
+// failures puts those that are excused last.
+func (s *step) failures() (all []v1alpha1.DeviceFault) {
+	var excused []v1alpha1.DeviceFault
+	for _, d := range s.devices {
+		if f, failed := s.fault(d); failed && d.excused() {
+			excused = append(excused, f)
+		} else if failed {
+			all = append(all, f)
+		}
+	}
+	return append(all, excused...)
+}
+
+// soakedFor returns how long the slowest device of the wave has been healthy.
+func (s *step) soakedFor() time.Duration {
+	least, found := s.Policy.soak, false
+	for _, d := range s.devices {
+		if d.inWave() && d.member.inSoak() && !d.member.late {
+			least, found = min(least, d.member.healthyFor), true
+		}
+	}
+	if !found {
+		return 0
+	}
+	return least
+}
+
+func (s *step) anySoaking() bool {
+	return slices.ContainsFunc(s.devices, func(d *device) bool { return d.inWave() && d.member.inSoak() })
+}

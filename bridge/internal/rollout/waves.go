@@ -1,0 +1,197 @@
+package rollout
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/outvane/outvane/api/v1alpha1"
+)
+
+// tally counts the devices that the rollout concerns.
+type tally struct {
+	// placed have a place in a wave. One that is excused gives up its place.
+	placed                 int
+	soaked, inSoak, failed int // inSoak leaves out those that came late
+	// awaited is true while some device may yet turn out to be online.
+	awaited bool
+}
+
+func (s *step) tally() (t tally) {
+	for _, d := range s.devices {
+		t.awaited = t.awaited || d.concerned && d.Link == Awaited
+		if !d.inWave() || d.member.excused {
+			continue
+		}
+		switch m := d.member; {
+		case m.failed():
+			t.failed++
+		case m.soaked:
+			t.soaked++
+		case !m.late:
+			t.inSoak++
+		}
+		t.placed++
+	}
+	return t
+}
+
+// wave returns the one that began last, or nil.
+func (m *Machine) wave() *v1alpha1.WaveRecord {
+	if n := len(m.record.Waves); n > 0 {
+		return &m.record.Waves[n-1]
+	}
+	return nil
+}
+
+func (s *step) allowedFailures(t tally) int {
+	if w := s.wave(); w != nil {
+		t.placed = max(t.placed, int(w.Total))
+	}
+	return s.Policy.allowedFailures(t.placed)
+}
+
+// advance halts the rollout, or takes it as far as the evidence allows.
+func (s *step) advance() {
+	picked := s.picked
+	s.picked = nil
+	for !s.complete() && !s.halted() {
+		t, w := s.tally(), s.wave()
+		if t.failed > s.allowedFailures(t) || w != nil && w.Full && t.failed > 0 && t.failed == t.placed {
+			s.record.HaltedAt, s.urgent = s.Policy.maxFailures.String(), true
+			s.setOutcome(string(v1alpha1.RolloutHalted))
+			return
+		}
+		if s.Paused || !s.move(t, w, picked) {
+			return
+		}
+	}
+	if s.complete() && !s.Paused {
+		s.send(s.queue(), len(s.devices), standing{late: true}, picked)
+	}
+}
+
+// move makes one transition, and reports whether another may follow at once.
+func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time) bool {
+	queue := s.queue()
+	// Settings that no device has run do not become the stable ones, which new devices get all at once.
+	unproven := t.soaked == 0 && s.record.Target != 0 && s.generationOf(s.record.Target) != s.generationOf(s.record.Stable)
+	switch {
+	case w == nil || w.CompletionTime != nil:
+		if t.awaited || len(queue) == 0 && unproven {
+			return false
+		}
+		if len(queue) == 0 || w != nil && w.Target == everyone && !unproven {
+			s.finish()
+			return true
+		}
+		target := s.Policy.wave(len(s.record.Waves))
+		s.record.Waves = append(s.record.Waves, v1alpha1.WaveRecord{Target: target.String(), Total: int32(waveTotal(target, t.placed+len(queue))), StartTime: s.stamp()})
+	case !w.Full:
+		sent := s.send(queue, int(w.Total)-t.placed, standing{wave: int32(len(s.record.Waves))}, picked)
+		if t.placed+sent < int(w.Total) && (sent < len(queue) || t.awaited || t.placed+sent == 0 && unproven) {
+			return false
+		}
+		w.Full = true
+	case t.placed == 0 && unproven:
+		w.Full = false // its devices were excused, or have left
+	case t.inSoak > 0 || t.soaked == 0 && t.placed > 0:
+		if w.Target == everyone {
+			s.send(queue, len(queue), standing{late: true}, picked)
+		}
+		return false
+	default:
+		w.CompletionTime = new(s.stamp())
+	}
+	s.urgent = true
+	return true
+}
+
+// finish makes the target the stable revision. Those that are behind get it at once, unless their sites must take turns.
+func (s *step) finish() {
+	for _, d := range s.devices {
+		if d.behind() && s.Policy.perSite != nil {
+			d.member = holding(s.given(d))
+			s.members[d.id] = d.member
+		} else if !d.inWave() {
+			d.concerned, d.member = false, nil
+		}
+	}
+	kept := map[id]*member{}
+	for _, d := range s.devices {
+		if d.member != nil {
+			kept[d.id] = d.member
+		}
+	}
+	s.members, s.record.Stable, s.record.CompletionTime, s.urgent = kept, s.record.Target, new(s.stamp()), true
+	s.setOutcome(string(v1alpha1.RolloutComplete))
+}
+
+func (s *step) site(d *device) string { return d.labels[s.Policy.perSite.Label] }
+
+// siteFull returns a function that reports whether the members for which busy holds leave a device's site no room.
+func (s *step) siteFull(busy func(*member) bool) (full func(*device) bool, take func(*device)) {
+	if s.Policy.perSite == nil {
+		return func(*device) bool { return false }, func(*device) {}
+	}
+	load := map[string]int32{}
+	take = func(d *device) { load[s.site(d)]++ }
+	for _, d := range s.devices {
+		if d.inWave() && busy(d.member) {
+			take(d)
+		}
+	}
+	return func(d *device) bool { return load[s.site(d)] >= s.Policy.perSite.Max }, take
+}
+
+// queue returns the devices that can be sent the change, in their order. It leaves
+// out those whose site is full of failures, since there is no telling when that ends.
+func (s *step) queue() (queue []*device) {
+	blocked, _ := s.siteFull((*member).failed)
+	rank := map[*device]int{}
+	for _, d := range s.devices {
+		if !d.behind() || d.Link != Online || blocked(d) {
+			continue
+		}
+		queue = append(queue, d)
+		if s.Policy.first.Matches(d.labels) {
+			rank[d] -= 2
+		}
+		if d.member != nil { // it is on a revision that was given up, and the new one may mend it
+			rank[d]--
+		}
+	}
+	// Names often sort by site or model, and their digests do not.
+	slices.SortFunc(queue, func(a, b *device) int { return cmp.Or(cmp.Compare(rank[a], rank[b]), bytes.Compare(a.id[:], b.id[:])) })
+	return queue
+}
+
+// send picks up to room devices, and gives the target to those that have been heard since
+// they were picked. So one that has died, and has not timed out yet, is never blamed on the change.
+func (s *step) send(queue []*device, room int, as standing, picked map[string]time.Time) (sent int) {
+	full, take := s.siteFull(func(m *member) bool { return m.inSoak() || m.failed() })
+	as.revision, s.picked = s.record.Target, map[string]time.Time{}
+	for _, d := range queue {
+		if room <= 0 {
+			break
+		}
+		if full(d) {
+			if s.Policy.first.Matches(d.labels) {
+				room-- // it keeps its place
+			}
+			continue
+		}
+		take(d)
+		room--
+		since := cmp.Or(picked[d.name], s.Now)
+		if !d.LastSeen.After(since) {
+			s.picked[d.name] = since
+			continue
+		}
+		d.member = &member{standing: as}
+		s.members[d.id], s.urgent = d.member, true
+		sent++
+	}
+	return sent
+}
