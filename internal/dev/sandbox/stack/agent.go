@@ -36,6 +36,17 @@ func (s *Stack) StartAgent(name string, args ...string) *Agent {
 // StartAgentWith is [Stack.StartAgent] with variables, such as HOST_PROC.
 func (s *Stack) StartAgentWith(env []string, name string, args ...string) *Agent {
 	s.T.Helper()
+	return s.startAgent(env, name, append([]string{"--interval", "1s"}, args...))
+}
+
+// StartAgentWithConfig is [Stack.StartAgent] with a config file, and with no flag that would pin the interval.
+func (s *Stack) StartAgentWithConfig(name, config string, args ...string) *Agent {
+	s.T.Helper()
+	return s.startAgent(nil, name, append([]string{"--config", sandbox.WriteFile(s.T, "agent.yaml", config)}, args...))
+}
+
+func (s *Stack) startAgent(env []string, name string, args []string) *Agent {
+	s.T.Helper()
 	// A test's own temporary directory can be too long a path for a socket.
 	dir, err := os.MkdirTemp("", "outvane-")
 	if err != nil {
@@ -51,7 +62,7 @@ func (s *Stack) StartAgentWith(env []string, name string, args ...string) *Agent
 
 	defaults := []string{
 		"--broker", s.Broker.URLVia(a.Link), "--fleet", s.Fleet, "--name", name, "--data-dir", dir,
-		"--interval", "1s", "--nvml-helper", "off", "--log-format", "text",
+		"--nvml-helper", "off", "--log-format", "text",
 	}
 	a.Process = sandbox.Command{
 		Path: sandbox.Build(s.T, "outvane-agent"), Args: append(defaults, args...), Env: env,
