@@ -122,6 +122,8 @@ func (m mount) onDisk() bool {
 		return !strings.Contains(m.source, "@") // a snapshot
 	case "ubifs", "jffs2", "yaffs2":
 		return true
+	case "tmpfs", "ramfs", "devtmpfs": // an fstab may give them any source, such as /dev/shm
+		return false
 	}
 	return strings.HasPrefix(m.source, "/dev/") && m.source != "/dev/fuse" && m.kind != "udf" && !m.image
 }
@@ -140,7 +142,17 @@ var containerPaths = []string{
 // The files that a runtime binds from the host's disk into each container.
 var containerFiles = []string{"/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/dev/termination-log"}
 
+// Where a runtime keeps all its images or volumes, which often has a disk of its own.
+var containerStores = []string{
+	"/var/lib/containers/storage", "/var/lib/containers/storage/overlay", "/var/lib/containers/storage/volumes",
+	"/var/lib/docker/overlay2", "/var/lib/docker/volumes", "/var/lib/docker/containers",
+	"/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs", "/var/lib/kubelet/pods",
+}
+
 func (m mount) ofContainer() bool {
+	if slices.Contains(containerStores, m.point) {
+		return false
+	}
 	return strings.HasPrefix(m.point, "/snap/") || slices.Contains(containerFiles, m.point) || inContainerPath(m.point) || inContainerPath(m.subtree)
 }
 

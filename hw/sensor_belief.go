@@ -12,7 +12,7 @@ import (
 func (s sensor) noTemperature() bool {
 	return s.driver == "PMIC-Die" || // a Jetson's constant 100 °C
 		s.driver == "INT3400 Thermal" || // a constant 20 °C
-		strings.Contains(s.driver, "-lvl") || // Qualcomm's zones for the battery's current and voltage
+		matchesAny([]string{"*-lvl*", "ibat*", "vbat*", "*-ibat*", "*-vbat*"}, s.driver) || // Qualcomm's zones for the battery's current and voltage
 		slices.Contains([]string{"Tcontrol", "Tthrottle", "Tjmax"}, s.label) ||
 		strings.HasSuffix(s.label, " Calibration")
 }
@@ -20,11 +20,28 @@ func (s sensor) noTemperature() bool {
 // controlValue reports whether the input is AMD's Tctl, or a board's copy of it. Where there is
 // a Tdie too, Tctl can be up to 27 °C higher, to steer the fans.
 func (s sensor) controlValue() bool {
-	return slices.Contains([]string{"Tctl", "SMBUSMASTER 0", "TSI0_TEMP"}, s.label) || s.driver == "sbtsi"
+	return slices.Contains([]string{"Tctl", "SMBUSMASTER 0", "TSI0_TEMP"}, s.label) || strings.HasPrefix(s.label, "AMD TSI") || s.driver == "sbtsi"
 }
 
 func (s sensor) onProcessor() bool {
 	return slices.Contains([]string{"coretemp", "x86_pkg_temp", "k10temp", "zenpower"}, s.driver)
+}
+
+// onDie reports whether the sensor is inside the chip that it measures, and so has no wire to come loose.
+func (s sensor) onDie() bool {
+	return s.onProcessor() || s.zone != "" && matchesAny([]string{"cpu*", "gpu*", "soc*"}, strings.ToLower(s.driver))
+}
+
+// mayGiveDegrees reports whether a small number can be degrees, with no limit to show it. On x86 the kernel
+// converts the firmware's tenths of a kelvin, so that "no sensor" reads 50. Qualcomm's soc is the battery's charge.
+func (s sensor) mayGiveDegrees() bool {
+	return s.zone != "" && !s.besideCPU && !matchesAny([]string{"acpitz", "SEN?", "soc", "socd"}, s.driver)
+}
+
+// contradicted reports whether a board's input for the processor claims heat, where the processor's own
+// sensor is the one to say so. On many boards it floats, and drifts as slowly as a real temperature.
+func (s sensor) contradicted(celsius float64) bool {
+	return s.label == "CPUTIN" && s.besideCPU && celsius >= 80
 }
 
 // unwired reports whether a value is one that such an input gives when nothing is connected to it.
@@ -36,8 +53,10 @@ func (s sensor) unwired(celsius float64) bool {
 		return true
 	case s.driver == "w1_slave_temp" && celsius == 85: // a DS18B20 that has just been reset
 		return true
+	case celsius >= 127 && celsius <= 129: // the ends of a signed byte, and Apple's -127 read as unsigned
+		return !s.onDie()
 	}
-	return celsius <= -55 || celsius == -40 || celsius == 0 || celsius >= 127 && celsius <= 128 || celsius >= 150
+	return celsius <= -55 || celsius == -40 || celsius == 0 || celsius >= 150
 }
 
 // constant reports whether a value that has never changed is likely to be made up by the firmware.
@@ -84,14 +103,14 @@ func (b *belief) judge(s sensor, raw, limit int64) (float64, bool) {
 	b.changed = b.changed || raw != b.first
 	b.thousandths = b.thousandths || raw >= wholeDegreesBelow || raw <= -wholeDegreesBelow
 	// A zone is likelier to give degrees than to be within 0.2 °C of zero, unless the number is a round fraction.
-	zoneInDegrees := s.zone != "" && raw >= 10 && (limit == 0 || raw%25 != 0)
+	zoneInDegrees := s.mayGiveDegrees() && raw >= 10 && (limit == 0 || raw%25 != 0)
 	b.wholeDegrees = !b.thousandths && (b.wholeDegrees || limit >= 40 && limit < wholeDegreesBelow || zoneInDegrees)
 	if b.wholeDegrees {
 		raw *= 1000
 	}
 	c, possible := celsius(raw)
 	doubtful := s.unwired(c) || !b.thousandths && !b.wholeDegrees
-	if !possible || !b.changed && s.constant(c, limit) || doubtful && (b.last == nil || math.Abs(c-*b.last) > maxStep) {
+	if !possible || s.contradicted(c) || !b.changed && s.constant(c, limit) || doubtful && (b.last == nil || math.Abs(c-*b.last) > maxStep) {
 		return 0, false
 	}
 	if b.last == nil {
