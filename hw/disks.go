@@ -13,8 +13,9 @@ const sectorBytes = 512 // in diskstats, whatever the device's own size
 func init() { register[disksCollector]("disks", eachSample) }
 
 type disksCollector struct {
-	buf   []byte
-	rates rates
+	buf    []byte
+	rates  rates
+	labels map[string]string // by the kernel's name
 }
 
 func (p *disksCollector) read(h *host, s *snapshot) error {
@@ -24,16 +25,33 @@ func (p *disksCollector) read(h *host, s *snapshot) error {
 	}
 	p.rates.begin(h.now())
 	for key, now := range diskTotals(p.buf) {
-		if name, rate, ok := p.rates.update(key, now); ok {
-			s.Disks = append(s.Disks, topics.Disk{
-				Name:                name,
-				ReadBytesPerSecond:  round(rate[0]*sectorBytes, 0),
-				WriteBytesPerSecond: round(rate[1]*sectorBytes, 0),
-				BusyPercent:         percent(rate[2], 1000),
-			})
+		name, rate, ok := p.rates.update(key, now)
+		if !ok {
+			delete(p.labels, string(key)) // another disk may have taken its name
+			continue
 		}
+		s.Disks = append(s.Disks, topics.Disk{
+			Name:                p.label(h, name),
+			ReadBytesPerSecond:  round(rate[0]*sectorBytes, 0),
+			WriteBytesPerSecond: round(rate[1]*sectorBytes, 0),
+			BusyPercent:         percent(rate[2], 1000),
+		})
 	}
 	return nil
+}
+
+// label looks at the drives only when one is new.
+func (p *disksCollector) label(h *host, name string) string {
+	if p.labels[name] == "" {
+		if p.labels == nil {
+			p.labels = map[string]string{}
+		}
+		p.labels[name] = name
+		for _, d := range labelledDrives(h) {
+			p.labels[d.Name] = d.label
+		}
+	}
+	return p.labels[name]
 }
 
 // diskTotals yields each whole disk's sectors read, sectors written and milliseconds busy.

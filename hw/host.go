@@ -26,6 +26,8 @@ type host struct {
 
 	mu        sync.Mutex
 	procPaths map[string]string
+	// severalDrives holds the families that have had more than one drive in this run.
+	severalDrives sync.Map
 
 	now        func() time.Time
 	statfs     func(path string, into *unix.Statfs_t) error

@@ -3,6 +3,7 @@ package hw
 import (
 	"errors"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,13 +19,8 @@ const drivesRefresh = 5 * time.Minute
 
 type wearCollector struct {
 	refreshAt time.Time
-	drives    []flashDrive
+	drives    []labelledDrive
 	logs      map[string]nvmeReading // by the drive's name in the sample
-}
-
-type flashDrive struct {
-	drive
-	label string
 }
 
 func (p *wearCollector) read(h *host, s *snapshot) (err error) {
@@ -53,33 +49,11 @@ func (p *wearCollector) read(h *host, s *snapshot) (err error) {
 	return err
 }
 
-// flashDrives labels each with the kernel's name, or, where two of a family can swap those at a boot, with its serial number.
-func flashDrives(h *host) (list []flashDrive) {
-	all, count := drives(h), map[string]int{}
-	for _, d := range all {
-		count[driveFamily(d.Name)]++
-	}
-	for _, d := range all {
-		family, label := driveFamily(d.Name), d.Name
-		if family == "" || family == "sd" && h.files.text(d.dir+"/queue/rotational") != "0" {
-			continue
-		}
-		if count[family] > 1 && d.SerialNumber != "" {
-			label = clean(family + "@" + d.SerialNumber)
-		}
-		list = append(list, flashDrive{d, label})
-	}
-	return list
-}
-
-// driveFamily returns "" for a virtual machine's disk.
-func driveFamily(name string) string {
-	for _, family := range []string{"mmcblk", "nvme", "sd"} {
-		if strings.HasPrefix(name, family) {
-			return family
-		}
-	}
-	return ""
+func flashDrives(h *host) []labelledDrive {
+	return slices.DeleteFunc(labelledDrives(h), func(d labelledDrive) bool {
+		family := driveFamily(d.Name)
+		return family == "" || family == "sd" && h.files.text(d.dir+"/queue/rotational") != "0"
+	})
 }
 
 // readEMMCLife takes JEDEC's two estimates, for the chip's two kinds of memory. Each counts from 1, for

@@ -95,7 +95,7 @@ type ListedMount struct {
 
 // Wear is how worn one flash disk is.
 type Wear struct {
-	Disk                 string   `json:"disk" label:"disk"`                                                          // The block device's name, or its family and serial number if there are several.
+	Disk                 string   `json:"disk" label:"disk"`                                                          // As in disks.
 	WrittenBytes         int64    `json:"writtenBytes" counter:"disk_written_bytes_total"`                            // Written to the disk since the device booted.
 	LifetimeWrittenBytes *int64   `json:"lifetimeWrittenBytes,omitempty" counter:"disk_lifetime_written_bytes_total"` // Written to the disk since it was made.
 	LifeUsedPercent      *float64 `json:"lifeUsedPercent,omitempty" gauge:"disk_life_used_ratio"`                     // Share of its rated life that the disk has used, at least.
@@ -106,7 +106,7 @@ type Wear struct {
 
 // Disk is the traffic of one block device.
 type Disk struct {
-	Name                string  `json:"name" label:"disk"`                                       // The block device's name.
+	Name                string  `json:"name" label:"disk"`                                       // The block device's name, or its family and serial number if there are several.
 	ReadBytesPerSecond  float64 `json:"readBytesPerSecond" gauge:"disk_read_bytes_per_second"`   // Rate of reading.
 	WriteBytesPerSecond float64 `json:"writeBytesPerSecond" gauge:"disk_write_bytes_per_second"` // Rate of writing.
 	BusyPercent         float64 `json:"busyPercent" gauge:"disk_busy_ratio"`                     // Share of the time with I/O in progress.
