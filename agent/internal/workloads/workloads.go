@@ -20,7 +20,7 @@ const maxPatterns = 64
 // Config says what to watch.
 type Config struct {
 	Units, Containers []string
-	// Runtime is the socket of the containers' runtime.
+	// Runtime is the socket of the containers' runtime. Empty means the usual one.
 	Runtime string
 	// ClearAfter is the least time for which a crash loop must have stopped to be over.
 	ClearAfter time.Duration
@@ -36,9 +36,6 @@ func (c Config) Validate() error {
 	}
 	if err := source.Patterns(c.Containers).Validate(); err != nil {
 		return fmt.Errorf("containers: %w", err)
-	}
-	if len(c.Containers) > 0 && c.Runtime == "" {
-		return errors.New("containers: there is no runtime to ask: give its socket as containerRuntime, such as /run/docker.sock")
 	}
 	return nil
 }
@@ -135,7 +132,12 @@ func (w *Watcher) configure(c Config) {
 		w.socket = c.Runtime
 	}
 	w.units.configure(source.UnitPatterns(c.Units), func() lister { return &source.Systemd{} })
-	w.containers.configure(c.Containers, func() lister { return &source.Runtime{Socket: strings.TrimPrefix(c.Runtime, "unix://")} })
+	w.containers.configure(c.Containers, func() lister {
+		if c.Runtime == "" {
+			return &source.UsualRuntime{}
+		}
+		return &source.Runtime{Socket: strings.TrimPrefix(c.Runtime, "unix://")}
+	})
 	for _, watch := range []*watch{&w.units, &w.containers} {
 		if watch.source == nil {
 			w.history.endUnless(watch.kind, w.clock.Now(), func(string) (bool, string) { return false, "" })

@@ -358,7 +358,7 @@ func TestConfig(t *testing.T) {
 		"units: \"a[\" is no name":       {Units: []string{"a["}},
 		"units: \"a b\" is no name":      {Units: []string{"a b"}},
 		"units: \"\" is no name":         {Units: []string{""}},
-		"its socket as containerRuntime": {Containers: []string{"*"}},
+		"containers: \"a,b\" is no name": {Containers: []string{"a,b"}},
 	} {
 		if err := c.Validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: %v", c, err)
