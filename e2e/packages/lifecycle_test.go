@@ -120,5 +120,6 @@ func TestTheAPKRunsUnderOpenRC(t *testing.T) {
 	if after.Device != "pi-01" || after.Buffer.Pending < before.Buffer.Pending {
 		t.Errorf("the upgrade turned %+v into %+v", before, after)
 	}
-	s.run("sh /.pre-deinstall; test ! -e /run/outvane/agent.sock; test ! -L /etc/runlevels/default/outvane-agent")
+	s.run("test -d /run/outvane-root; test -e /run/outvane-pstore/done")
+	s.run("sh /.pre-deinstall; test ! -e /run/outvane-root; test ! -e /run/outvane-pstore; test ! -e /run/outvane/agent.sock; test ! -L /etc/runlevels/default/outvane-agent")
 }

@@ -199,7 +199,12 @@ func TestACheckCanPing(t *testing.T) {
 	equal(t, "the groups that may ping", s.run("xargs </proc/sys/net/ipv4/ping_group_range"), s.run("echo $(id -g outvane) $(id -g outvane)"))
 	s.awaitCondition("Pings", "True", "CheckPassed")
 
-	s.run("echo 7 9 >/proc/sys/net/ipv4/ping_group_range; systemctl restart outvane-agent")
+	s.run("dpkg -r outvane-agent")
+	equal(t, "the groups that may ping, after a removal", s.run("xargs </proc/sys/net/ipv4/ping_group_range"), "1 0")
+
+	s.run("echo 7 9 >/proc/sys/net/ipv4/ping_group_range; dpkg -i " + artifact(newer, "deb") + "; systemctl restart outvane-agent")
 	equal(t, "a range that somebody has chosen", s.run("xargs </proc/sys/net/ipv4/ping_group_range"), "7 9")
 	s.awaitCondition("Pings", "False", "CheckFailed") // so ping has gained no capability
+	s.run("dpkg -r outvane-agent")
+	equal(t, "a chosen range, after a removal", s.run("xargs </proc/sys/net/ipv4/ping_group_range"), "7 9")
 }
