@@ -94,6 +94,9 @@ func (w *watch) await(timeout <-chan struct{}) (a answer, ok bool) {
 	if w.pending == nil || timeout == nil && len(w.pending) == 0 {
 		return a, false
 	}
+	if len(w.pending) > 0 {
+		timeout = nil // the other source may have used up the wait
+	}
 	select {
 	case a = <-w.pending:
 		w.pending = nil

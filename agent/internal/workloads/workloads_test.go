@@ -290,6 +290,18 @@ func TestASourceThatFailsOrHangsEndsNoFault(t *testing.T) {
 	}
 }
 
+func TestAnAnswerCountsAfterTheOtherSourceHasUsedUpTheWait(t *testing.T) {
+	over := make(chan struct{})
+	close(over)
+	for range 50 {
+		w := watch{pending: make(chan answer, 1)}
+		w.pending <- answer{}
+		if _, ok := w.await(over); !ok {
+			t.Fatal("the answer was left for the next sample")
+		}
+	}
+}
+
 func TestPatternsThatAreTakenAway(t *testing.T) {
 	run(t, topics.UnitWorkload, func(d *device) {
 		d.exit(2, topics.StateFailed)
