@@ -77,6 +77,15 @@ func TestPurgeLeavesNothing(t *testing.T) {
 	equal(t, "what is left", s.run("find /etc /usr /var /run/outvane* -name '*outvane*' 2>/dev/null || true"), "")
 }
 
+func TestTheTarballHasWhatAServiceNeeds(t *testing.T) {
+	names := output(t, "tar", "-tzf", dists+strings.TrimPrefix(artifact(newer, "tar.gz"), "/dists"))
+	for _, name := range []string{"outvane-agent.service", "outvane-root-readings.service", "outvane-root-readings.timer", "outvane-prepare", "outvane-agent.openrc"} {
+		if !strings.Contains(names, "/"+name) {
+			t.Errorf("%s is not among:\n%s", name, names)
+		}
+	}
+}
+
 func TestTheBundleMayComeAfterThePackage(t *testing.T) {
 	s := bootSystemd(t)
 	if out := s.run("dpkg -i " + artifact(newer, "deb")); !strings.Contains(out, "waits for a bundle") {
