@@ -29,7 +29,7 @@ func (s sensor) onProcessor() bool {
 
 // onDie reports whether the sensor is inside the chip that it measures, and so has no wire to come loose.
 func (s sensor) onDie() bool {
-	return s.onProcessor() || s.zone != "" && matchesAny([]string{"cpu*", "gpu*", "soc*"}, strings.ToLower(s.driver))
+	return s.onProcessor() || s.zone != "" && matchesAny([]string{"cpu*", "gpu*", "soc*", "tsens*"}, strings.ToLower(s.driver))
 }
 
 // mayGiveDegrees reports whether a small number can be degrees, with no limit to show it. On x86 the kernel
@@ -90,6 +90,7 @@ type belief struct {
 	first        int64
 	changed      bool
 	wholeDegrees bool
+	tenths       bool
 	thousandths  bool     // it has given a number too large for degrees
 	last         *float64 // that was believed
 }
@@ -101,6 +102,11 @@ func (b *belief) judge(s sensor, raw, limit int64) (float64, bool) {
 		b.read, b.first = true, raw
 	}
 	b.changed = b.changed || raw != b.first
+	// Qualcomm's kernels give degrees, tenths or thousandths, and the last in steps of 100.
+	inTenths := strings.HasPrefix(s.driver, "tsens_tz_sensor") && raw >= wholeDegreesBelow && raw%100 != 0
+	if b.tenths = (b.tenths || inTenths) && raw < 10*wholeDegreesBelow; b.tenths {
+		raw *= 100
+	}
 	b.thousandths = b.thousandths || raw >= wholeDegreesBelow || raw <= -wholeDegreesBelow
 	// A zone is likelier to give degrees than to be within 0.2 °C of zero, unless the number is a round fraction.
 	zoneInDegrees := s.mayGiveDegrees() && raw >= 10 && (limit == 0 || raw%25 != 0)
