@@ -86,7 +86,7 @@ func TestAnAPIServerOutageTakesNothingFromDevices(t *testing.T) {
 	s.Cluster.APIServer.Kill()
 	bridge.Kill()
 	bridge.Restart()
-	job.report(agent, jobCompleteReport, 1)
+	job.report(agent, `{"status": {"succeeded": 1}}`) // with no end, which would take the Job from the device
 	s.Cluster.APIServer.Restart()
 	job.shows(t, `status: {succeeded: 1}`)
 	s.Cluster.Kubectl(t, "patch", service.arg(), "--type=merge", "-p", `{"spec": {"config": {"fps": 60}}}`)

@@ -59,8 +59,9 @@ func TestAJobWaitsForItsSourcesAndShowsALateFailure(t *testing.T) {
 	agent := s.StartAgent(named(s, "a"))
 	named := assignObject(t, s, "named", `{metadata: {annotations: {outvane.dev/sources: "fetch, flash"}}, `+managedJobYAML[1:], agent)
 	unnamed := assignObject(t, s, "unnamed", managedJobYAML, agent)
+	named.reaches(`{}`, agent)
+	unnamed.reaches(`{}`, agent)
 	end := func(agent *stack.Agent, job assignedObject, source, how string) {
-		agent.Do("GET", "/v1/assignments/"+job.path()+"?wait=100s&source="+source, "")
 		agent.Do("PUT", "/v1/reports/"+job.path()+"?source="+source, `{"status": {"conditions": [{"type": "`+how+`", "status": "True", "message": "bad image"}]}}`)
 	}
 	end(agent, named, "fetch", "Complete")

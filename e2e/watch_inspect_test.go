@@ -45,7 +45,7 @@ func TestExplainAndDescribeWithKubernetes(t *testing.T) {
 ---
 {apiVersion: v1, kind: Service, metadata: {name: %[2]s}, spec: {type: ExternalName, externalName: example.com}}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: %[1]s}
+{apiVersion: v1, kind: Secret, metadata: %[1]s}
 `, metadata, name, s.Fleet))
 
 	service, job := "edgeservice.outvane.dev/default/"+name, "job.batch/default/"+name
@@ -75,7 +75,7 @@ func TestExplainAndDescribeWithKubernetes(t *testing.T) {
 	awaitPrinted(t, withCluster("explain", "deploy/"+name, "-n", "default"), `-bad +Waiting .*0 of 1 available$`, `-good +Ready`)
 	awaitPrinted(t, withCluster("explain", "EdgeGroups", name), `^Placement: +all devices$`, `^Devices: +1 Stale, 3 Online$`)
 	awaitPrinted(t, withCluster("explain", "svc/"+name), `^Fleet: +none.*add the label outvane.dev/fleet=`)
-	awaitPrinted(t, withCluster("explain", "cm/"+name), `^Rule: +none: the kind configmap has no built-in rule`)
+	awaitPrinted(t, withCluster("explain", "secret/"+name), `^Rule: +none: the kind secret has no built-in rule`)
 
 	// After a faulty edit the devices keep what they had, and are the ones to list.
 	s.Cluster.Kubectl(t, "annotate", "--overwrite", "esvc/"+name, "outvane.dev/selector=site in oslo")

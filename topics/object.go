@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/outvane/outvane/internal/input"
 )
@@ -58,11 +59,13 @@ func (r *ObjectRef) UnmarshalText(text []byte) (err error) {
 // Assignment gives a device an object or takes it away, or opens a resend.
 type Assignment struct {
 	Object ObjectRef `json:"object,omitzero"`
-	// Manifest is the object's type, metadata and spec, as Kubernetes JSON.
+	// Manifest is the object's type, metadata and spec or data, as Kubernetes JSON.
 	Manifest json.RawMessage `json:"manifest,omitempty"`
 	// Inputs are what the custom rule of the object's kind reads from a report.
-	Inputs  []RuleInput `json:"inputs,omitempty"`
-	Removed bool        `json:"removed,omitempty"`
+	Inputs []RuleInput `json:"inputs,omitempty"`
+	// Deadline is when a Job fails. It is not in the manifest, since programs take any change there for new work.
+	Deadline time.Time `json:"deadline,omitzero"`
+	Removed  bool      `json:"removed,omitempty"`
 	// Index stands alone, and only a bridge of the first release sends it. Its keys are objects.
 	Index *Index `json:"index,omitempty"`
 	// Part stands alone too.

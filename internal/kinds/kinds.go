@@ -22,6 +22,8 @@ type Kind struct {
 	Project string
 	// WritesSpec says that the bridge needs the right to update the object, and not just its status.
 	WritesSpec bool
+	// NoStatus says that the kind is only sent. The bridge then reads it only in the namespaces that it assigns from.
+	NoStatus bool
 	// DeviceField is the dotted path of a field that names the device of an object with no device annotation.
 	DeviceField string
 
@@ -34,7 +36,11 @@ type Kind struct {
 var (
 	EdgeService, _ = Find("edgeservice.outvane.dev")
 	Job, _         = Find("job.batch")
+	ConfigMap, _   = Find("configmap")
 )
+
+// IssuerStatePrefix and a fleet's name make the name of the ConfigMap with its issuer's state. No such ConfigMap is ever assigned.
+const IssuerStatePrefix = "outvane-issuer-"
 
 // Builtin returns the whole table.
 func Builtin() []Kind { return slices.Clone(table) }

@@ -7,7 +7,8 @@ package kinds
 var table = []Kind{
 	{Group: "outvane.dev", Version: "v1alpha1", Kind: "EdgeService", Resource: "edgeservices", Writes: "Device counts, metrics, `Ready`, `Stalled`", Goal: "Ready", check: withCounters(ParseEdgeService)},
 	{Group: "outvane.dev", Version: "v1alpha1", Kind: "EdgeConfig", Resource: "edgeconfigs", Writes: "The rollout, pinned settings, `Ready`, `Stalled`", Goal: "Ready", check: errorOf(ParseEdgeConfig)},
-	{Group: "batch", Version: "v1", Kind: "Job", Resource: "jobs", Writes: "Pod counts, times, `Complete` or `Failed`", Goal: JobComplete, check: checkJob},
+	{Group: "batch", Version: "v1", Kind: "Job", Resource: "jobs", Writes: "Pod counts, times, `Complete`, `Failed`, `Suspended`", Goal: JobComplete, check: checkJob},
+	{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Writes: "Nothing", NoStatus: true},
 	{Group: "apps", Version: "v1", Kind: "Deployment", Resource: "deployments", Writes: "`EdgeReady`; replica counters on request", Goal: "EdgeReady", check: errorOf(DeploymentCounters.Parse)},
 	{Group: "apps", Version: "v1", Kind: "StatefulSet", Resource: "statefulsets", Writes: "`EdgeReady`; replica counters on request", Goal: "EdgeReady", check: errorOf(StatefulSetCounters.Parse)},
 	{Group: "apps", Version: "v1", Kind: "DaemonSet", Resource: "daemonsets", Writes: "`EdgeReady`; replica counters on request", Goal: "EdgeReady", check: errorOf(DaemonSetCounters.Parse)},

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/api/v1alpha1"
@@ -59,8 +60,8 @@ func applyJob(object *unstructured.Unstructured, in Input) (out Outcome) {
 	// The API server lets neither of these fall.
 	setCount(object, max(t.succeeded, get[int64](object, "status", "succeeded")), "status", "succeeded")
 	setCount(object, max(t.failed, get[int64](object, "status", "failed")), "status", "failed")
-	if get[string](object, "status", "startTime") == "" && len(t.starts) > 0 {
-		set(object, timestamp(slices.MinFunc(t.starts, time.Time.Compare)), "status", "startTime")
+	if len(t.starts) > 0 && !JobTimed(object) {
+		startJob(object, slices.MinFunc(t.starts, time.Time.Compare))
 	}
 
 	_, wasComplete := trueCondition(object, jobComplete)
@@ -77,20 +78,32 @@ func applyJob(object *unstructured.Unstructured, in Input) (out Outcome) {
 			out.warn(jobFailedLate, "%s. The Job had completed by then: to wait for every program, name their sources in the annotation %s.",
 				message, v1alpha1.SourcesAnnotation)
 		}
+	case failedReason(object) == batchv1.JobReasonDeadlineExceeded:
+		out.Faults = knownFailures(in) // what comes later changes only the counts
 	case wasFailed || len(t.failures) > 0:
 		known := knownFailures(in)
 		if known.Count() == 0 {
 			known = migrateJobFailures(oldMessage)
 		}
 		out.Faults = keepFailures(known, t.failures)
-		endJob(object, failedInterim, jobFailed, "JobFailed", cmp.Or(failureMessage(out.Faults), oldMessage), in.Now)
+		endJob(object, failedInterim, jobFailed, cmp.Or(failedReason(object), t.reason, "JobFailed"), cmp.Or(failureMessage(out.Faults), oldMessage), in.Now)
 	case len(in.Devices) > 0 && len(t.waiting) == 0 && in.NotSent == nil && !in.CutOff:
+		startJob(object, in.Now)
 		started, _ := time.Parse(time.RFC3339, get[string](object, "status", "startTime"))
 		set(object, timestamp(slices.MaxFunc(append(t.completions, started), time.Time.Compare)), "status", "completionTime")
 		endJob(object, completeInterim, jobComplete, "Completed", "Every assigned device has completed"+clause("skipped", in.Skipped), in.Now)
+	case in.PastDeadline && !in.CutOff:
+		out.Faults = missedDeadline(t.waiting)
+		message := "Job was active longer than specified deadline: " + t.waitingCondition(in).message
+		endJob(object, failedInterim, jobFailed, batchv1.JobReasonDeadlineExceeded, message, in.Now)
 	default:
-		setCount(object, t.active, "status", "active")
-		setCondition(object, t.waitingCondition(in), in.Now)
+		waiting, active, terminating := t.waitingCondition(in), t.active, int64(0)
+		if suspended(object) {
+			waiting.message, active, terminating = "The Job is suspended. "+waiting.message, 0, t.active
+		}
+		setCount(object, active, "status", "active")
+		setCount(object, terminating, "status", "terminating")
+		setCondition(object, waiting, in.Now)
 		out.Faults = listFaults(t.waiting, in)
 		return out
 	}
@@ -117,6 +130,7 @@ func (t jobTotals) waitingCondition(in Input) condition {
 
 func endJob(object *unstructured.Unstructured, interim, end, reason, message string, now time.Time) {
 	clearJob(object, nil)
+	startJob(object, now) // the API server takes no end without it
 	setOutcome(object, interim, reason, message, now)
 	setOutcome(object, end, reason, message, now)
 }
@@ -133,6 +147,7 @@ func setOutcome(object *unstructured.Unstructured, kind, reason, message string,
 func clearJob(object *unstructured.Unstructured, _ []string) {
 	if managed(object) {
 		remove(object, "status", "active")
+		remove(object, "status", "terminating")
 		removeCondition(object, jobWaiting)
 	}
 }

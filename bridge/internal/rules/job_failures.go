@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/outvane/outvane/api/v1alpha1"
 )
 
@@ -13,6 +15,23 @@ func knownFailures(in Input) v1alpha1.DeviceFaults {
 		return saved
 	}
 	return v1alpha1.DeviceFaults{}
+}
+
+// failedReason is empty unless the Job has failed.
+func failedReason(job *unstructured.Unstructured) string {
+	if conditions, i := findCondition(job, jobFailed); i >= 0 && text(conditions[i], "status") == "True" {
+		return text(conditions[i], "reason")
+	}
+	return ""
+}
+
+// missedDeadline makes failures of the devices that a Job waited for.
+func missedDeadline(waiting []fault) v1alpha1.DeviceFaults {
+	var failures []fault
+	for _, f := range waiting {
+		failures = append(failures, newFault(f.Name, v1alpha1.FaultFailed, withDetail("no result by the deadline", f.Message)))
+	}
+	return v1alpha1.ListFaults(failures)
 }
 
 // keepFailures never lets the list shrink, so a device that withdraws its report is still named.

@@ -27,7 +27,7 @@ func forSeeds(t *testing.T, check func(*testing.T, subject, dice)) {
 
 func TestEveryBuiltinRuleIsASubject(t *testing.T) {
 	for _, rule := range Builtin(Options{}) {
-		if !slices.ContainsFunc(subjects(), func(s subject) bool { return s.rule.Kind == rule.Kind }) {
+		if rule.Apply != nil && !slices.ContainsFunc(subjects(), func(s subject) bool { return s.rule.Kind == rule.Kind }) {
 			t.Errorf("add %s to subjects, so that these tests cover it", rule.Kind)
 		}
 	}

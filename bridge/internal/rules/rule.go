@@ -17,7 +17,7 @@ type Rule struct {
 	// Kind is filled in from the table for a built-in rule.
 	Kind schema.GroupVersionKind
 	// Apply edits object, the caller's copy, to show what the devices say.
-	// Applied to its own result, it changes nothing.
+	// Applied to its own result, it changes nothing. It and Clear are nil for a kind with no status.
 	Apply func(object *unstructured.Unstructured, in Input) Outcome
 	// Clear takes out of object what Apply put there, as far as the API server allows.
 	Clear func(object *unstructured.Unstructured, ownedEntries []string)
@@ -41,6 +41,8 @@ type Input struct {
 	Devices []Device
 	// Skipped are the devices of a Job that the operator has let go, sorted. They are not among Devices.
 	Skipped []string
+	// PastDeadline says that a Job's deadline has passed, and that Devices hold every result that could have come by then.
+	PastDeadline bool
 	// Previous is the state that was last saved for this object.
 	Previous State
 	Now      time.Time

@@ -29,10 +29,11 @@ broker:
 namespaces: []
 
 # The kinds beside Outvane's own that the bridge may read, and whose status it may write.
-# Jobs need Kubernetes 1.32 or later.
+# Jobs need Kubernetes 1.32 or later. ConfigMaps are only read, and only in the namespaces above, which must exist.
 kinds:
   # BEGIN generated from internal/kinds
   jobs: false
+  configmaps: false
   deployments: false
   statefulsets: false
   daemonsets: false

@@ -2,6 +2,7 @@
 kinds:
   # BEGIN generated from internal/kinds
   jobs: true
+  configmaps: true
   deployments: true
   statefulsets: true
   daemonsets: true

@@ -24,7 +24,7 @@ func plainRBAC() (text string) {
 	for _, k := range kinds.Builtin() {
 		if k.ChartKey() == "" {
 			text += rights(k, "")
-		} else {
+		} else if !k.NoStatus { // those have Roles of their own
 			text += "# " + k.Kind + "\n" + rights(k, "#")
 		}
 	}
@@ -35,7 +35,7 @@ func chartRBAC() (text string) {
 	for _, k := range kinds.Builtin() {
 		if k.ChartKey() == "" {
 			text += rights(k, "  ")
-		} else {
+		} else if !k.NoStatus {
 			text += fmt.Sprintf("  {{- if get .Values.kinds %q }}\n%s  {{- end }}\n", k.ChartKey(), rights(k, "  "))
 		}
 	}

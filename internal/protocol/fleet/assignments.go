@@ -17,14 +17,19 @@ type Manifest struct {
 
 // NewManifest wraps an object's JSON and its rule's inputs, or says that they are too large to send.
 func (f *Fleet) NewManifest(object topics.ObjectRef, uid string, manifest []byte, inputs ...topics.RuleInput) (*Manifest, error) {
-	payload, err := topics.Encode(topics.Assignment{Object: object, Manifest: manifest, Inputs: inputs})
+	return f.ManifestOf(topics.Assignment{Object: object, Manifest: manifest, Inputs: inputs}, uid)
+}
+
+// ManifestOf is [Fleet.NewManifest] for a whole message.
+func (f *Fleet) ManifestOf(a topics.Assignment, uid string) (*Manifest, error) {
+	payload, err := topics.Encode(a)
 	if err != nil {
 		return nil, err
 	}
 	if limit := f.o.Limits.MessageBytes; int64(len(payload)) > limit {
 		return nil, fmt.Errorf("the object takes %d bytes, and a message may have %d: shrink it, or raise --max-message-bytes on the bridge and the agents", len(payload), limit)
 	}
-	return &Manifest{object: object, uid: uid, payload: payload, digest: topics.DigestOf(payload)}, nil
+	return &Manifest{object: a.Object, uid: uid, payload: payload, digest: topics.DigestOf(payload)}, nil
 }
 
 // Size returns the bytes that the manifest takes on the link and on a device.
@@ -89,6 +94,10 @@ func (f *Fleet) Keep(device string, object topics.ObjectRef, uid string) {
 func (f *Fleet) Unassign(device string, object topics.ObjectRef) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.unassign(device, object)
+}
+
+func (f *Fleet) unassign(device string, object topics.ObjectRef) {
 	sent := f.assigned[device][object].Size() > 0
 	deleteEntry(f.assigned, device, object)
 	if _, again := f.withdrawn[device][object]; again {

@@ -52,6 +52,7 @@ type reports struct {
 	settled   bool
 	awaited   time.Time // since when a live device's reports have been incomplete
 	differs   time.Time // since when the digests have differed
+	agreed    time.Time // when they last agreed
 	counts    counts
 }
 
@@ -203,7 +204,7 @@ func (f *Fleet) checkReports(d *device) {
 	if d.Liveness != Online || r.announced == nil || *r.announced != r.Digest() {
 		return
 	}
-	r.announced, r.differs = nil, time.Time{}
+	r.announced, r.differs, r.agreed = nil, time.Time{}, f.o.Now()
 	if !r.complete {
 		r.complete, r.settled = true, true
 		f.reportsChanged(d)

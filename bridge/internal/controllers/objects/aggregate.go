@@ -3,6 +3,7 @@ package objects
 import (
 	"context"
 
+	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -27,6 +28,12 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 	if c.warn(object, p.warnings...); p.notSent != nil {
 		c.warn(object, *p.notSent)
 	}
+	if k.Apply == nil {
+		return nil
+	}
+	if wrote, err := c.setJobClock(ctx, k, object, p); wrote {
+		return err // the cache queues it again
+	}
 	for key, report := range saved {
 		retired := key.device != "" && !p.devices.Has(key.device) && c.o.Devices.Get(key.device) == nil
 		if key.uid != object.GetUID() || retired {
@@ -37,6 +44,9 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 	// Gathering takes time, so the view must be sound on both sides of it.
 	couldAggregate := c.o.Fleet.CanAggregate()
 	view := c.gather(k, object, p, saved)
+	if k.Result != nil && wasEdited(object) {
+		c.assigns.Add(ref)
+	}
 	if k.Result != nil && !p.fixed {
 		// A Job's first report fixes its devices, and no status may rest on them before that.
 		if c.assigns.Add(ref); view.reported && p.notSent == nil {
@@ -49,7 +59,7 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 	w := c.newWrite(k, object, saved)
 	switch {
 	case view.reported, k.ApplyWithoutReports && (k.ours() || !p.refused):
-	case p.fixed, len(p.skipped) > 0: // a Job shows whom it waits for, and who failed, with or without reports
+	case p.fixed, len(p.skipped) > 0, rules.JobTimed(object) && !p.refused: // a Job shows whom it waits for, and who failed, with or without reports
 	case w.record == nil || view.complete && p.notSent == nil:
 		return w.clear(ctx)
 	}
@@ -59,7 +69,7 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 // release clears an object that is no longer ours, and forgets it. It asks the
 // API server, because a cache cannot tell an opt-out from a deletion or a delay.
 func (c *Controller) release(ctx context.Context, k *kind, ref topics.ObjectRef, saved objectReports) error {
-	if len(saved) == 0 || !k.readable() {
+	if len(saved) == 0 || !k.readable(ref) {
 		return nil
 	}
 	object, err := k.fetch(ctx, ref)

@@ -76,6 +76,9 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 			}
 			return err
 		}
+		if c.kinds[ref.Kind].Result != nil {
+			c.planJob(ref, a.object, &p)
+		}
 		p.cached = was.stored
 		p.stored, p.withdrawn = true, c.mayStillHold(ref, p.withdrawn, stored[uid], was)
 		if err := c.assigned.save(ctx, ref, uid, stored[uid], p.assignmentRecord); err != nil {
@@ -169,11 +172,16 @@ func (c *Controller) mayReturnWith(name string, created time.Time) bool {
 func (c *Controller) publish(ref topics.ObjectRef, a *assignment, p *plan, withdrawn sets.Set[string]) {
 	c.publishing.Lock()
 	defer c.publishing.Unlock()
+	withdrawn = withdrawn.Union(p.recalled)
 	for name := range c.withdrawing[ref].Difference(withdrawn) {
 		c.o.Fleet.EndWithdrawal(name, ref)
 	}
 	for name := range withdrawn {
-		c.o.Fleet.Unassign(name, ref)
+		if p.recalled.Has(name) {
+			c.o.Fleet.Recall(name, ref, string(a.object.GetUID()))
+		} else {
+			c.o.Fleet.Unassign(name, ref)
+		}
 	}
 	if c.withdrawing[ref] = withdrawn; len(withdrawn) == 0 {
 		delete(c.withdrawing, ref)

@@ -70,7 +70,7 @@ func (a *assignments) newRequest(k *kind, object *unstructured.Unstructured) req
 	}
 	manifest, err := manifestOf(object)
 	if err == nil {
-		r.manifest, err = a.o.Fleet.NewManifest(k.ref(object), string(object.GetUID()), manifest, k.Inputs...)
+		r.manifest, err = a.o.Fleet.ManifestOf(topics.Assignment{Object: k.ref(object), Manifest: manifest, Inputs: k.Inputs, Deadline: rules.JobDeadline(object)}, string(object.GetUID()))
 	}
 	if err != nil {
 		r.unsendable = &rules.Warning{Reason: "TooLarge", Message: fmt.Sprintf("Devices keep the version that they have, because %v", err)}
@@ -86,7 +86,7 @@ func (a *assignments) put(k *kind, object *unstructured.Unstructured) {
 	if found == nil || found.object.GetUID() != object.GetUID() {
 		found = &assignment{}
 		a.objects[ref] = found
-	} else if reflect.DeepEqual(found.manifest, next.manifest) && reflect.DeepEqual(found.Placement, next.Placement) {
+	} else if reflect.DeepEqual(found.manifest, next.manifest) && reflect.DeepEqual(found.Placement, next.Placement) && rules.JobStopped(found.object) == rules.JobStopped(object) {
 		found.object = object
 		a.reaggregate(ref)
 		return

@@ -47,7 +47,7 @@ func (c *Controller) checkpoint(ctx context.Context, key checkpointKey) error {
 	}
 	record := c.reports.get(key.object, reportKey{object.GetUID(), key.device})
 	saved := checkpoints.In(record)
-	next, _ := saved.Advance(c.kinds[key.object.Kind].Rule, key.device, c.o.Fleet.DeviceReports(key.device, key.object, string(object.GetUID())))
+	next, _ := advance(c.kinds[key.object.Kind], object, saved, key.device, c.o.Fleet.DeviceReports(key.device, key.object, string(object.GetUID())))
 	switch {
 	case saved.ChangeTo(next) == checkpoints.Unchanged:
 		return nil

@@ -106,10 +106,16 @@ func (k *kind) find(ctx context.Context) (dynamic.NamespaceableResourceInterface
 		return nil, err
 	}
 	resource := k.client.Dynamic.Resource(k.Kind.GroupVersion().WithResource(name))
-	if _, err = resource.List(ctx, metav1.ListOptions{Limit: 1}); apierrors.IsForbidden(err) {
-		return nil, errForbidden
+	probe := k.selector()
+	probe.Limit = 1
+	for _, namespace := range k.namespaces {
+		if _, err := resource.Namespace(namespace).List(ctx, probe); apierrors.IsForbidden(err) {
+			return nil, errForbidden
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	return resource, err
+	return resource, nil
 }
 
 // checkOtherVersions fails if the kind has only moved to another version, since its objects are then still there.

@@ -34,11 +34,12 @@ func (c *Controller) gather(k *kind, object *unstructured.Unstructured, p *plan,
 	if !view.asOf.IsZero() {
 		view.evidence.LastVerifiedTime = new(metav1.NewTime(view.asOf).Rfc3339Copy())
 	}
+	view.PastDeadline = c.pastDeadline(k, object, p, saved)
 	var unreadable []rules.Warning
 	for _, name := range sets.List(p.counted) {
 		reported := c.o.Fleet.DeviceReports(name, ref, string(uid))
 		checkpoint := checkpoints.In(saved[reportKey{uid, name}])
-		next, warnings := checkpoint.Advance(k.Rule, name, reported)
+		next, warnings := advance(k, object, checkpoint, name, reported)
 		unreadable = append(unreadable, warnings...)
 		switch checkpoint.ChangeTo(next) {
 		case checkpoints.Urgent:

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/outvane/outvane/bridge/internal/rules"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -21,7 +22,8 @@ const (
 
 // jobStage looks for the first report on a Job, which its devices have had since created.
 func (c *Controller) jobStage(ref topics.ObjectRef, a *assignment, devices sets.Set[string], created time.Time) (stage jobStage, mayHaveStarted sets.Set[string]) {
-	if startTime, _, _ := unstructured.NestedString(a.object.Object, "status", "startTime"); startTime != "" {
+	startTime, _, _ := unstructured.NestedString(a.object.Object, "status", "startTime")
+	if startTime != "" && !rules.JobTimed(a.object) || rules.Finished(a.object) {
 		return started, nil
 	}
 	uid, mayHaveStarted := a.object.GetUID(), sets.New[string]()

@@ -2,6 +2,7 @@ package objects
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -11,12 +12,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/bridge/internal/rules"
+	"github.com/outvane/outvane/internal/kinds"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -27,6 +30,8 @@ type kind struct {
 	client      *kube.Client
 	assignments *assignments
 	log         zerolog.Logger
+	// namespaces are those in which the kind is read, or [metav1.NamespaceAll] alone.
+	namespaces []string
 
 	// known is closed once the kind's objects have been read, or a try has failed.
 	known     chan struct{}
@@ -47,6 +52,11 @@ func newKind(client *kube.Client, rule rules.Rule, a *assignments, changed func(
 		client: client, assignments: a, known: make(chan struct{}), changed: changed,
 	}
 	k.log = client.Log.With().Str("kind", k.name).Logger()
+	k.namespaces = []string{metav1.NamespaceAll}
+	if builtin, _ := kinds.Find(k.name); builtin.NoStatus {
+		k.namespaces = a.o.Limits.listed(client.Namespace)
+		k.log = k.log.With().Strs("namespaces", k.namespaces).Logger()
+	}
 	k.markKnown = sync.OnceFunc(func() { close(k.known) })
 	return k
 }
@@ -65,13 +75,15 @@ func (k *kind) stub(ref topics.ObjectRef, uid types.UID) *unstructured.Unstructu
 	return object
 }
 
-// readable reports whether the bridge can tell which objects of the kind there are.
-func (k *kind) readable() bool { return k.served.Load() != nil && !k.forbidden.Load() }
+// readable reports whether the bridge can tell whether there is such an object.
+func (k *kind) readable(ref topics.ObjectRef) bool {
+	return k.served.Load() != nil && !k.forbidden.Load() && covers(k.namespaces, ref.Namespace)
+}
 
 // isGone asks the API server whether an object is deleted or has opted out, because a cache cannot tell
 // that from a delay. It returns the object if it has opted out. The kind is nil if its rule was taken out.
 func (k *kind) isGone(ctx context.Context, ref topics.ObjectRef, uid types.UID) (gone bool, optedOut *unstructured.Unstructured, err error) {
-	if k == nil || !k.readable() {
+	if k == nil || !k.readable(ref) {
 		return false, nil, nil
 	}
 	switch object, err := k.fetch(ctx, ref); {
@@ -106,50 +118,77 @@ func (k *kind) optsIn(object *unstructured.Unstructured) bool {
 	if object == nil || object.GetDeletionTimestamp() != nil {
 		return false
 	}
+	if k.name == kinds.ConfigMap.Name() && strings.HasPrefix(object.GetName(), kinds.IssuerStatePrefix) {
+		return false
+	}
 	return object.GetLabels()[v1alpha1.FleetLabel] == k.client.Fleet || k.ours() && k.client.Owns(object)
+}
+
+// selector narrows what the API server sends to the objects that may have opted in.
+func (k *kind) selector() metav1.ListOptions {
+	var options metav1.ListOptions
+	if !k.ours() { // no selector says "this label or none"
+		options.LabelSelector = v1alpha1.FleetLabel + "=" + k.client.Fleet
+	}
+	if k.name == kinds.ConfigMap.Name() {
+		options.FieldSelector = "metadata.name!=" + kinds.IssuerStatePrefix + k.client.Fleet
+	}
+	return options
 }
 
 // mirror keeps the kind's assignments current until it can no longer be listed.
 func (k *kind) mirror(ctx context.Context, resource dynamic.NamespaceableResourceInterface) {
 	ctx, lost := context.WithCancel(ctx)
 	defer lost()
-	selector := v1alpha1.FleetLabel + "=" + k.client.Fleet
-	if k.ours() {
-		selector = "" // no selector says "this label or none"
-	}
-	objects := kube.NewCache(k.client, k.name, watchedResource{resource, lost}, &unstructured.Unstructured{}, selector)
-	objects.OnChange(func(old, current *unstructured.Unstructured) {
-		if k.optsIn(current) {
-			k.assignments.put(k, current)
-		} else if k.optsIn(old) {
-			k.assignments.remove(k.ref(old))
-		}
-	})
-	k.served.Store(&served{resource})
-
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { objects.Run(ctx) })
-	if objects.WaitSynced(ctx) {
-		// An earlier mirror may have left objects that have gone since.
-		k.assignments.keepOnly(k, func(ref topics.ObjectRef) bool {
+	k.served.Store(&served{resource})
+	var caches []*kube.Cache[*unstructured.Unstructured]
+	for _, namespace := range k.namespaces {
+		source := watchedResource{resource.Namespace(namespace), k.selector().FieldSelector, lost}
+		objects := kube.NewCache(k.client, k.name, source, &unstructured.Unstructured{}, k.selector().LabelSelector)
+		objects.OnChange(func(old, current *unstructured.Unstructured) {
+			if k.optsIn(current) {
+				k.assignments.put(k, current)
+			} else if k.optsIn(old) {
+				k.assignments.remove(k.ref(old))
+			}
+		})
+		caches = append(caches, objects)
+		running.Go(func() { objects.Run(ctx) })
+	}
+	for _, objects := range caches {
+		if !objects.WaitSynced(ctx) {
+			return
+		}
+	}
+	// An earlier mirror may have left objects that have gone since.
+	k.assignments.keepOnly(k, func(ref topics.ObjectRef) bool {
+		return slices.ContainsFunc(caches, func(objects *kube.Cache[*unstructured.Unstructured]) bool {
 			return k.optsIn(objects.Get(cache.NewObjectName(ref.Namespace, ref.Name).String()))
 		})
-		k.markKnown()
-		k.changed()
-	}
+	})
+	k.markKnown()
+	k.changed()
 }
 
 // watchedResource is a resource that says when it can no longer be listed.
 type watchedResource struct {
 	dynamic.ResourceInterface
-	lost func()
+	fieldSelector string
+	lost          func()
 }
 
 func (l watchedResource) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	options.FieldSelector = l.fieldSelector
 	list, err := l.ResourceInterface.List(ctx, options)
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		l.lost()
 	}
 	return list, err
+}
+
+func (l watchedResource) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.FieldSelector = l.fieldSelector
+	return l.ResourceInterface.Watch(ctx, options)
 }

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -45,8 +46,20 @@ func (l Limits) Validate() error {
 // admits reports whether a namespace's objects may be assigned. Own is the bridge's namespace.
 // A cluster-scoped object always may, since making one takes a right over the whole cluster.
 func (l Limits) admits(namespace, own string) bool {
-	if len(l.Namespaces) == 0 {
-		l.Namespaces = []string{metav1.NamespaceDefault, own}
+	return namespace == "" || covers(l.listed(own), namespace)
+}
+
+// listed returns each namespace whose objects may be assigned, or [metav1.NamespaceAll] alone.
+func (l Limits) listed(own string) []string {
+	switch {
+	case slices.Contains(l.Namespaces, allNamespaces):
+		return []string{metav1.NamespaceAll}
+	case len(l.Namespaces) == 0:
+		l.Namespaces = []string{metav1.NamespaceDefault, cmp.Or(own, metav1.NamespaceDefault)}
 	}
-	return namespace == "" || slices.Contains(l.Namespaces, namespace) || slices.Contains(l.Namespaces, allNamespaces)
+	return slices.Compact(slices.Sorted(slices.Values(l.Namespaces)))
+}
+
+func covers(listed []string, namespace string) bool {
+	return slices.Contains(listed, namespace) || slices.Contains(listed, metav1.NamespaceAll)
 }

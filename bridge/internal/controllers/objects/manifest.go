@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/internal/kinds"
 )
 
 // manifestOf returns what devices receive. No status write changes it.
@@ -28,6 +29,11 @@ func manifestOf(object *unstructured.Unstructured) ([]byte, error) {
 		metadata["annotations"] = annotations
 	}
 
+	var data, binaryData any
+	if object.GetAPIVersion() == kinds.ConfigMap.Version && object.GetKind() == kinds.ConfigMap.Kind {
+		data, binaryData = object.Object["data"], object.Object["binaryData"]
+	}
+
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -36,6 +42,8 @@ func manifestOf(object *unstructured.Unstructured) ([]byte, error) {
 		Kind       string         `json:"kind"`
 		Metadata   map[string]any `json:"metadata"`
 		Spec       any            `json:"spec,omitempty"`
-	}{object.GetAPIVersion(), object.GetKind(), metadata, object.Object["spec"]})
+		Data       any            `json:"data,omitempty"`
+		BinaryData any            `json:"binaryData,omitempty"`
+	}{object.GetAPIVersion(), object.GetKind(), metadata, object.Object["spec"], data, binaryData})
 	return []byte(text.String()), err
 }

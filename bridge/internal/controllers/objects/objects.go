@@ -119,6 +119,7 @@ func (c *Controller) Run(ctx context.Context) {
 	running.Go(func() { c.leftovers.checks.Run(ctx, 1) })
 	running.Go(func() { c.aggregates.Run(ctx, workers) })
 	running.Go(func() { c.results.Run(ctx, workers) })
+	running.Go(func() { c.watchDeadlines(ctx) })
 	running.Go(func() { c.refreshes.Run(ctx, 1) })
 	running.Go(func() { c.counters.Run(ctx, 1) })
 	for tick, step := time.Tick(v1alpha1.VerifyPeriod/4), time.Tick(rolloutTick); ; {

@@ -19,6 +19,8 @@ type plan struct {
 	// counted are the devices whose reports make the status. Of those, send get the object as it stands, and the others keep what they have.
 	counted, send sets.Set[string]
 	skipped       sets.Set[string]
+	// recalled are the counted devices that are not to hold a Job, since it is suspended or finished.
+	recalled sets.Set[string]
 	// notSent says why some device does not get the object as it stands, and refused that none does.
 	notSent  *rules.Warning
 	refused  bool

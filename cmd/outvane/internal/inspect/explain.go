@@ -51,6 +51,10 @@ func (c *Cluster) Explain(ctx context.Context, typed topics.ObjectRef) (*Explana
 		sheet.Add("Fleet", "none, so no bridge looks at it: add the label %s=%s", v1alpha1.FleetLabel, v1alpha1.DefaultFleet)
 		return &e, nil
 	}
+	if ref.Kind == kinds.ConfigMap.Name() && strings.HasPrefix(ref.Name, kinds.IssuerStatePrefix) {
+		sheet.Add("Fleet", "none: a name that starts with %s is for an issuer's state, which is never sent", kinds.IssuerStatePrefix)
+		return &e, nil
+	}
 	sheet.Add("Fleet", "%s", fleet)
 	all, err := list[v1alpha1.EdgeDevice](ctx, c, devices, "", metav1.ListOptions{})
 	if err != nil {
@@ -69,6 +73,9 @@ func (c *Cluster) Explain(ctx context.Context, typed topics.ObjectRef) (*Explana
 			sheet.Add("Rule", "none: the kind %s has no built-in rule, and no bridge of this fleet has used one of its own, "+
 				"so nothing is sent or written. Add one under rules in the bridge's --config file.", ref.Kind)
 			return &e, nil
+		}
+		if given, _ := assigned.devicesOf(object); err == nil && given == nil && ref.Kind == kinds.ConfigMap.Name() {
+			sheet.Add("Placement", "no bridge has taken it up: one must run, have %s in its --namespaces, and be allowed to list ConfigMaps in each of those", ref.Namespace)
 		}
 		// A device whose wave has not come may have been given nothing yet.
 		if _, rollsOut, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "rollout"); !rollsOut || !isOurs(object) {
@@ -90,6 +97,10 @@ func (c *Cluster) Explain(ctx context.Context, typed topics.ObjectRef) (*Explana
 
 // addStatus reports whether the status is of this generation, and has been checked lately.
 func addStatus(sheet *show.Sheet, object *unstructured.Unstructured, e evidence, maxAge time.Duration) (current bool) {
+	if object.GetAPIVersion() == kinds.ConfigMap.Version && object.GetKind() == kinds.ConfigMap.Kind {
+		sheet.Add("Status", "none: a ConfigMap has no status, so the cluster does not show which version a device holds")
+		return false
+	}
 	status, _, _ := unstructured.NestedMap(object.Object, "status")
 	var counts []string
 	for _, field := range slices.Sorted(maps.Keys(status)) {

@@ -50,6 +50,9 @@ func (c *Cluster) NewWaiter(ctx context.Context, typed topics.ObjectRef, maxAge 
 	if err != nil {
 		return nil, err
 	}
+	if ref.Kind == kinds.ConfigMap.Name() {
+		return nil, errors.New("a ConfigMap has no status to wait for: wait for the EdgeService or Job whose program reads it")
+	}
 	if goalOf(ref.Kind) == "" {
 		return nil, fmt.Errorf("the bridge writes no condition to wait for on a %s: use kubectl wait --for=jsonpath", ref.Kind)
 	}
