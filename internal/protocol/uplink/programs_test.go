@@ -220,3 +220,28 @@ func TestLargeSamplesDoNotWaitOutALongCommitInterval(t *testing.T) {
 	}
 	equal(t, "records on the disk", r.afterCrash().Counts().Pending, 3)
 }
+
+func TestReportValuesOverThePacketLimitAreCutAndCounted(t *testing.T) {
+	r, large := newRig(t), topics.ReportBody{Metrics: map[string]float64{}}
+	for _, row := range r.scrapeOf("j", 20_000).Metrics["m"].Series {
+		large.Metrics[row[0]] = 1
+	}
+	r.put(service, "large", large)
+	r.put(service, "modest", measuring(1))
+	r.buffered()
+	r.noteLoss(&r.link.drops, 4000)
+	r.noteLoss(&r.link.drops, 4000)
+	r.connect().beat()
+	payload := r.take(topics.KindBacklog)[0]
+	lines, err := topics.UnpackBacklog(payload, topics.MaxUnpackedBytes)
+	r.must(err)
+	for line := range lines {
+		s, _, err := topics.ParseRecord(line)
+		r.must(err)
+		equal(t, "it fits, and is final", len(payload) < 4000 && !s.Partial, true)
+		equal(t, "the modest report", s.Reports[0].Metrics["m"], 1)
+		equal(t, "values kept and counted", s.Reports[1].Len()+int(s.ReportValuesOmitted), 200)
+		r.ack(s.Stamp)
+	}
+	equal(t, "pending", r.Status().Buffer.Pending, 0)
+}

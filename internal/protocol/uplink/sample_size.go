@@ -176,6 +176,18 @@ func (u *Uplink) packPartial(records []store.Record, whole batch, payload []byte
 		return whole, payload
 	}
 	var next batch
+	// Every later sample would be kept too, for a report that gets through in parts. So its values are cut, and counted.
+	if reports, omitted := s.Reports, s.ReportValuesOmitted; !slices.ContainsFunc(s.Scrapes, hasSeries) && !u.holdsUpLink(whole.packed) {
+		for values := topics.MaxReportValues / 2; ; values /= 2 {
+			s.Reports, s.ReportValuesOmitted = topics.LimitReportValues(reports, values)
+			s.ReportValuesOmitted += omitted
+			record.Payload, _ = topics.Encode(*s) // it has just been decoded
+			next, payload, _ = u.pack([]store.Record{record})
+			if next.packed = len(payload); u.obstacle(next.packed) == "" || values == 0 {
+				return next, payload
+			}
+		}
+	}
 	for _, kept := range []topics.Programs{{Reports: s.Reports, ReportValuesOmitted: s.ReportValuesOmitted}, {}} {
 		s.Programs, s.Partial = kept, true
 		record.Payload, _ = topics.Encode(*s) // it has just been decoded
@@ -186,6 +198,8 @@ func (u *Uplink) packPartial(records []store.Record, whole batch, payload []byte
 	next.packed, next.obstacle = len(payload), u.obstacle(whole.packed)
 	return next, payload
 }
+
+func hasSeries(s topics.Scrape) bool { return len(s.Metrics) > 0 }
 
 // holdsUpLink reports whether a batch would keep the heartbeats behind it waiting until the device is nearly stale.
 func (u *Uplink) holdsUpLink(size int) bool {
