@@ -36,16 +36,19 @@ func (s *Stack) StartAgent(name string, args ...string) *Agent {
 // StartAgentWith is [Stack.StartAgent] with variables, such as HOST_PROC.
 func (s *Stack) StartAgentWith(env []string, name string, args ...string) *Agent {
 	s.T.Helper()
-	return s.startAgent(env, name, append([]string{"--interval", "1s"}, args...))
+	return s.startAgent(env, name, func(broker string) []string { return append([]string{"--broker", broker, "--interval", "1s"}, args...) })
 }
 
-// StartAgentWithConfig is [Stack.StartAgent] with a config file, and with no flag that would pin the interval.
+// StartAgentWithConfig is [Stack.StartAgent] with a config file, to which it adds a line
+// for the broker. No flag pins the broker or the interval, so an EdgeConfig can set them.
 func (s *Stack) StartAgentWithConfig(name, config string, args ...string) *Agent {
 	s.T.Helper()
-	return s.startAgent(nil, name, append([]string{"--config", sandbox.WriteFile(s.T, "agent.yaml", config)}, args...))
+	return s.startAgent(nil, name, func(broker string) []string {
+		return append([]string{"--config", sandbox.WriteFile(s.T, "agent.yaml", "broker: "+broker+"\n"+config)}, args...)
+	})
 }
 
-func (s *Stack) startAgent(env []string, name string, args []string) *Agent {
+func (s *Stack) startAgent(env []string, name string, args func(broker string) []string) *Agent {
 	s.T.Helper()
 	// A test's own temporary directory can be too long a path for a socket.
 	dir, err := os.MkdirTemp("", "outvane-")
@@ -60,12 +63,9 @@ func (s *Stack) startAgent(env []string, name string, args []string) *Agent {
 	s.T.Cleanup(transport.CloseIdleConnections)
 	a.client = &http.Client{Transport: transport, Timeout: sandbox.Timeout}
 
-	defaults := []string{
-		"--broker", s.Broker.URLVia(a.Link), "--fleet", s.Fleet, "--name", name, "--data-dir", dir,
-		"--nvml-helper", "off", "--log-format", "text",
-	}
+	defaults := []string{"--fleet", s.Fleet, "--name", name, "--data-dir", dir, "--nvml-helper", "off", "--log-format", "text"}
 	a.Process = sandbox.Command{
-		Path: sandbox.Build(s.T, "outvane-agent"), Args: append(defaults, args...), Env: env,
+		Path: sandbox.Build(s.T, "outvane-agent"), Args: append(defaults, args(s.Broker.URLVia(a.Link))...), Env: env,
 		Ready: func() error { _, err := a.TryStatus(); return err },
 	}.Start(s.T)
 	return a
