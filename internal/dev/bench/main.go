@@ -15,15 +15,16 @@ import (
 
 var parts = map[string]func(sandbox.T, io.Writer){
 	"agent": agent.Run, "metered": agent.RunMetered, "links": agent.RunLinks, "bridge": scale.Run, "history": scale.RunHistory,
+	"rollout": scale.RunRollout,
 }
 
 func main() {
 	names := os.Args[1:]
 	if len(names) == 0 {
-		names = []string{"agent", "metered", "links", "bridge", "history"}
+		names = []string{"agent", "metered", "links", "bridge", "history", "rollout"}
 	}
 	if slices.ContainsFunc(names, func(name string) bool { return parts[name] == nil }) {
-		fmt.Fprintln(os.Stderr, "usage: bench [agent] [metered] [links] [bridge] [history]")
+		fmt.Fprintln(os.Stderr, "usage: bench [agent] [metered] [links] [bridge] [history] [rollout]")
 		os.Exit(2)
 	}
 	for _, name := range names {
