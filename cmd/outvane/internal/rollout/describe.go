@@ -38,6 +38,9 @@ func (o *Object) Sheet() *show.Sheet {
 	}
 	sheet.Add("Devices", "%s", counts(r.RolloutCounts))
 	addFaults(sheet, "Failed", r.Failures, r.Failed)
+	if r.Excused > 0 {
+		sheet.Add("Excused", "%d of those, by a resume", r.Excused)
+	}
 	sheet.AddList("Offline", o.devicesWith(v1alpha1.FaultStale, r.Offline))
 	sheet.AddList("Unsupported", o.devicesWith(v1alpha1.FaultUnsupported, r.Unsupported))
 	for _, p := range o.Status.Pinned {

@@ -67,7 +67,9 @@ func (o *Object) progress(goal Goal, now time.Time) (inspect.Progress, error) {
 			o, revisionName(r.Revision), r.SpecRevision)
 	case !o.undone() && ready.Status != metav1.ConditionTrue:
 		return waiting(show.Join(": ", ready.Reason, ready.Message))
-	case r.Failed > r.MaxFailures && o.undone():
+	case r.Updated == 0 && r.Failed == 0 && r.Revision != 0:
+		return waiting(progressLine(r))
+	case o.undone() && (r.Failed-r.Excused > r.MaxFailures || r.Failed > 0 && r.Updated == 0):
 		return inspect.Progress{}, fmt.Errorf("%s of %s failed on %s", show.Plural(r.Failed, "device"), o, revisionName(r.Revision))
 	}
 	return inspect.Progress{Done: true, Message: revisionName(r.Revision) + ": " + counts(r.RolloutCounts)}, nil
@@ -81,7 +83,7 @@ func (o *Object) failure(goal Goal) error {
 		return fmt.Errorf("%s is at %s, and not at revision %d", o, revisionName(r.Revision), goal.Revision)
 	case r != nil && r.Phase == v1alpha1.RolloutHalted:
 		return fmt.Errorf("%s has halted, with %s on %s: mend the spec, or run outvane rollout undo or resume",
-			o, show.Plural(r.Failed, "failure"), revisionName(r.Revision))
+			o, show.Plural(r.Failed-r.Excused, "failure"), revisionName(r.Revision))
 	case stalled != nil && stalled.Status == metav1.ConditionTrue && stalled.Reason != v1alpha1.ReasonRolloutUndone:
 		return errors.New(show.Join(": ", o.String()+" is stalled", stalled.Reason, stalled.Message))
 	case goal.Revision != 0:
@@ -124,7 +126,7 @@ func counts(c v1alpha1.RolloutCounts) string {
 		return fmt.Sprint(n, " ", what)
 	}
 	if c.Devices == 0 {
-		return "it selects no device"
+		return "no devices"
 	}
 	updated := fmt.Sprintf("%d of %d updated", c.Updated, c.Devices-c.Offline-c.Unsupported)
 	apart := show.Join(" and ", some(c.Offline, "more offline"), some(c.Unsupported, "more unsupported"))

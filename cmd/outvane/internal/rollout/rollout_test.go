@@ -99,6 +99,7 @@ func TestOnlyACompleteRolloutOfTheSpecSucceeds(t *testing.T) {
 		{object(undone, old), Goal{Undone: true}, "waiting"},
 		{object(undone, func(o *Object) { o.Status.Rollout.Updating = 1 }), Goal{Undone: true}, "waiting"},
 		{object(undone, func(o *Object) { o.Status.Rollout.Failed = 1 }), Goal{Undone: true}, "failed"},
+		{object(undone, func(o *Object) { o.Status.Rollout.Updated = 0 }), Goal{Undone: true}, "waiting"},
 		{object(neverSent), Goal{}, "waiting"},
 		{object(neverSent, conditions(metav1.ConditionFalse, "TooLarge")), Goal{}, "failed: edgeconfig/shops is stalled: TooLarge"},
 		{object(plainService), Goal{}, "done"},
