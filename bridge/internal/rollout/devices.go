@@ -63,6 +63,13 @@ func (s *step) look() {
 
 	for _, d := range s.devices {
 		d.wanted = s.gets(s.record.Target, d)
+		if m := d.member; m.sent() && m.revision != s.record.Target {
+			if s.urgent = true; s.gets(m.revision, d) == d.wanted {
+				m.revision = s.record.Target
+			} else {
+				*m = *holding(m.revision)
+			}
+		}
 		d.Observation = s.Fleet.Observe(d.name, d.wanted)
 		if !s.complete() {
 			d.concerned = d.wanted != s.gets(s.record.Stable, d) || d.member.sent() && s.lost(s.record.Stable)

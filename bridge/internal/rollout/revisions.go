@@ -146,13 +146,18 @@ func (s *step) start(target int64) {
 		s.setOutcome(v1alpha1.OutcomeSuperseded)
 	}
 	r := &s.record
+	// If only the choice of devices has changed, what is known of the spec still holds.
+	sameSpec := !s.complete() && s.generationOf(target) == s.generationOf(r.Target)
 	r.Target, r.StartTime, r.CompletionTime, r.HaltedAt, r.Waves = target, s.stamp(), nil, "", nil
 	s.picked, s.urgent = nil, true
 	s.setOutcome(string(v1alpha1.RolloutProgressing))
 	for key, member := range s.members {
-		if member.revision == r.Stable {
+		switch {
+		case member.revision == r.Stable:
 			delete(s.members, key)
-		} else {
+		case sameSpec && member.sent():
+			member.wave, member.late = 1, false // [step.look] takes it out if the target gives it something else
+		default:
 			s.members[key] = holding(member.revision)
 		}
 	}

@@ -62,9 +62,6 @@ func (s *step) summarize() Summary {
 	}
 	t := s.tally()
 	status.Failures, status.Waves, status.MaxFailures = v1alpha1.ListFaults(failures).DevicesAtFault, s.waves(t), int32(s.allowedFailures(t))
-	if s.complete() {
-		status.MaxFailures = int32(s.Policy.allowedFailures(max(int(status.Devices-status.Offline-status.Unsupported), t.placed)))
-	}
 	status.Phase, status.Message = s.phase(t, status)
 	summary.Status, summary.Faults = status, v1alpha1.ListFaults(slices.Concat(failures, updating, apart, waiting))
 	return summary

@@ -12,15 +12,22 @@ import (
 // tally counts the devices that the rollout concerns.
 type tally struct {
 	// placed have a place in a wave. One that is excused gives up its place.
-	placed                 int
-	soaked, inSoak, failed int // inSoak leaves out those that came late
+	placed         int
+	soaked, failed int
+	// inSoak leaves out those that came late, which lateInSoak counts.
+	inSoak, lateInSoak int
+	// given are all that the target is given to, whether or not it changed them.
+	given int
 	// awaited is true while some device may yet turn out to be online.
 	awaited bool
 }
 
 func (s *step) tally() (t tally) {
 	for _, d := range s.devices {
-		t.awaited = t.awaited || d.concerned && d.Link == Awaited
+		t.awaited = t.awaited || d.concerned && (d.Link == Awaited || d.Link == Unreachable)
+		if d.wanted != 0 && !d.behind() {
+			t.given++
+		}
 		if !d.inWave() || d.member.excused {
 			continue
 		}
@@ -29,7 +36,9 @@ func (s *step) tally() (t tally) {
 			t.failed++
 		case m.soaked:
 			t.soaked++
-		case !m.late:
+		case m.late:
+			t.lateInSoak++
+		default:
 			t.inSoak++
 		}
 		t.placed++
@@ -48,6 +57,9 @@ func (m *Machine) wave() *v1alpha1.WaveRecord {
 func (s *step) allowedFailures(t tally) int {
 	if w := s.wave(); w != nil {
 		t.placed = max(t.placed, int(w.Total))
+	}
+	if s.complete() {
+		t.placed = max(t.placed, t.given)
 	}
 	return s.Policy.allowedFailures(t.placed)
 }
@@ -68,7 +80,15 @@ func (s *step) advance() {
 		}
 	}
 	if s.complete() && !s.Paused {
-		s.send(s.queue(), len(s.devices), standing{late: true}, picked)
+		s.catchUp(s.tally(), picked)
+	}
+}
+
+// catchUp is for the devices that the waves went without. No more try the change at once than
+// have proved it, so that a fleet which was mostly offline does not get it all at once on its return.
+func (s *step) catchUp(t tally, picked map[string]time.Time) {
+	if t.failed <= s.allowedFailures(t) {
+		s.send(s.queue(), max(t.soaked, 1)-t.lateInSoak, standing{late: true}, picked)
 	}
 }
 
@@ -79,10 +99,11 @@ func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time
 	unproven := t.soaked == 0 && s.record.Target != 0 && s.generationOf(s.record.Target) != s.generationOf(s.record.Stable)
 	switch {
 	case w == nil || w.CompletionTime != nil:
-		if t.awaited || len(queue) == 0 && unproven {
+		carried := w == nil && t.placed > 0 // from a rollout of the same spec, and in need of a wave
+		if t.awaited || len(queue) == 0 && unproven && !carried {
 			return false
 		}
-		if len(queue) == 0 || w != nil && w.Target == everyone && !unproven {
+		if len(queue) == 0 && !carried || w != nil && w.Target == everyone && !unproven {
 			s.finish()
 			return true
 		}
@@ -98,7 +119,7 @@ func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time
 		w.Full = false // its devices were excused, or have left
 	case t.inSoak > 0 || t.soaked == 0 && t.placed > 0:
 		if w.Target == everyone {
-			s.send(queue, len(queue), standing{late: true}, picked)
+			s.catchUp(t, picked)
 		}
 		return false
 	default:
@@ -108,10 +129,18 @@ func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time
 	return true
 }
 
-// finish makes the target the stable revision. Those that are behind get it at once, unless their sites must take turns.
+// finish makes the target the stable revision. Those that are behind are
+// given it without waiting for their return, unless they may have to take turns.
 func (s *step) finish() {
+	var behind int
 	for _, d := range s.devices {
-		if d.behind() && s.Policy.perSite != nil {
+		if d.behind() {
+			behind++
+		}
+	}
+	takeTurns := s.Policy.perSite != nil || behind > max(s.tally().soaked, 1)
+	for _, d := range s.devices {
+		if d.behind() && takeTurns {
 			d.member = holding(s.given(d))
 			s.members[d.id] = d.member
 		} else if !d.inWave() {

@@ -41,6 +41,9 @@ func create(t *testing.T, s subject) *live {
 	t.Helper()
 	resource, _ := meta.UnsafeGuessKindToResource(s.rule.Kind)
 	l := &live{t: t, rule: s.rule, client: sharedCluster().Dynamic.Resource(resource).Namespace("default")}
+	if s.rule.Kind.Kind == "EdgeConfig" {
+		l.client = sharedCluster().Dynamic.Resource(resource)
+	}
 	object := &unstructured.Unstructured{Object: fields(s.manifest)}
 	object.SetGroupVersionKind(s.rule.Kind)
 	object.SetGenerateName(s.name + "-")
@@ -184,7 +187,7 @@ func TestKubectlWait(t *testing.T) {
 		_, err := sharedCluster().TryKubectl(t, "wait", "--timeout=0", "--for=condition="+condition, name)
 		return err
 	}
-	service, batch := create(t, subjects()[0]), create(t, subjects()[1])
+	service, batch := create(t, subjectNamed("edgeservice")), create(t, subjectNamed("job"))
 	service.apply(input(`a {"status":{"phase":"Ready"}}`))
 	batch.apply(input("a " + jobDone))
 	equal(t, "errors", "<nil> <nil>", fmt.Sprint(wait(service, "Ready"), wait(batch, "complete")))

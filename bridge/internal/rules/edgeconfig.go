@@ -83,5 +83,10 @@ func pinnedSettings(devices []parsedDevice[kinds.ConfigStatus]) (pinned []v1alph
 }
 
 func clearEdgeConfig(object *unstructured.Unstructured, _ []string) {
-	set(object, map[string]int{"observedGeneration": -1}, "status") // the CRD's default
+	for _, field := range []string{"rollout", "pinned", "devicesAtFault", "moreAtFault", "lastVerifiedTime"} {
+		remove(object, "status", field)
+	}
+	set(object, -1, "status", "observedGeneration") // the CRD's default
+	removeCondition(object, "Ready")
+	removeCondition(object, stalled)
 }

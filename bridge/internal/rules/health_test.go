@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/rollout"
 )
 
 // argoChecks installs the health checks as the manual says, and returns Argo CD's settings.
@@ -84,6 +86,30 @@ func TestFluxAndArgoCDJudgeOurKindsAlike(t *testing.T) {
 	want("with a failure from before the edit", l.stored, progressing)
 	l.clear()
 	want("once cleared", l.stored, progressing)
+
+	for _, name := range []string{"edgeservice", "edgeconfig"} {
+		l := create(t, subjectNamed(name))
+		for _, step := range []struct{ status, verdicts string }{
+			{`{phase: Progressing, devices: 2, failed: 1, maxFailures: 1, waiting: 1}`, progressing},
+			{`{phase: Paused, devices: 1, waiting: 1}`, "InProgress Suspended"},
+			{`{phase: Halted, devices: 1, failed: 1}`, failing},
+			{`{phase: Complete, devices: 4, updated: 1, offline: 1, unsupported: 1, failed: 1, maxFailures: 1}`, well},
+			{`{phase: Complete, devices: 2, updated: 1, failed: 1}`, failing},
+			{`{phase: Complete, devices: 2, updated: 1, failed: 1, excused: 1}`, well},
+			{`{phase: Complete, devices: 2, updated: 1, updating: 1}`, progressing},
+			{`{phase: Complete, devices: 1, offline: 1}`, progressing},
+			{`{phase: Complete}`, progressing},
+			{`{phase: Complete, devices: 1, updated: 1, revision: 1, specRevision: 2}`, failing},
+		} {
+			in := input()
+			in.Rollout = &rollout.Summary{Status: v1alpha1.RolloutStatus{StartTime: metav1.NewTime(noon)}}
+			if err := json.Unmarshal(encode(fields(step.status)), &in.Rollout.Status); err != nil {
+				t.Fatal(err)
+			}
+			l.apply(in)
+			want("with the rollout "+step.status, l.stored, step.verdicts)
+		}
+	}
 
 	for kind, resource := range map[string]string{"EdgeDevice": "edgedevices", "EdgeGroup": "edgegroups"} {
 		client := sharedCluster().Dynamic.Resource(v1alpha1.GroupVersion.WithResource(resource))

@@ -30,6 +30,7 @@ func subjects() []subject {
 	counters := Options{WorkloadCounters: true}
 	return []subject{
 		{"edgeservice", builtin("EdgeService"), `spec: {}`, dice.serviceReport},
+		{"edgeconfig", builtin("EdgeConfig"), `spec: {}`, dice.configReport},
 		{"job", builtin("Job"), `spec: {` + jobTemplate + `}`, dice.jobReport},
 		{"deployment-condition", builtin("Deployment"), `spec: {` + podTemplate + `}`, dice.workloadReport},
 		{"deployment", builtinWith("Deployment", counters), `spec: {` + podTemplate + `}`, dice.workloadReport},
@@ -101,6 +102,12 @@ func (d dice) serviceReport() topics.ReportBody {
 		Status:  encode(record{"phase": d.mostly(pick(d, "Ready", "Ready", "Pending", "Failed", "")), "message": d.mostly(d.words())}),
 		Metrics: d.numbers("fps", "ms", `"<odd name>"`), Counters: d.numbers("frames", "ms"),
 	}
+}
+
+func (d dice) configReport() topics.ReportBody {
+	return topics.ReportBody{Status: encode(record{
+		"phase": d.mostly(pick(d, "Ready", "Pending", "Failed"), ""), "message": d.mostly(d.words()), "pinned": d.list(func() any { return d.words() }),
+	})}
 }
 
 func (d dice) jobReport() topics.ReportBody {
@@ -205,6 +212,9 @@ func (f fleet) input(previous State, now time.Time) Input {
 }
 
 func (s subject) freshReport(d dice, source string) Report {
+	if s.rule.Kind.Kind == "EdgeConfig" && source == topics.DefaultSource {
+		source = kinds.AgentSource
+	}
 	report := Report{ReportBody: s.report(d), Source: source, Fresh: true, Changed: noon.Add(time.Duration(d.IntN(3)))}
 	report.ObservedGeneration = pick[int64](d, 1, 1, 1, 1, 0, 2)
 	return report

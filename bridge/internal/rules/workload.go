@@ -27,7 +27,9 @@ type workloadProgress struct {
 	failed bool
 }
 
-func lacking(format string, args ...any) workloadProgress { return workloadProgress{lacks: fmt.Sprintf(format, args...)} }
+func lacking(format string, args ...any) workloadProgress {
+	return workloadProgress{lacks: fmt.Sprintf(format, args...)}
+}
 
 // wantedReplicas is what each device is to run.
 func wantedReplicas(object *unstructured.Unstructured) float64 {

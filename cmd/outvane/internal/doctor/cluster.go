@@ -31,7 +31,7 @@ func (c *checker) crds(ctx context.Context) Finding {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return found(Broken, "%v: check the kubeconfig with kubectl version, or add --kubernetes=false", err)
 	}
-	for _, name := range []string{"edgedevices", "edgegroups", "edgeservices", "edgereports"} {
+	for _, name := range []string{"edgedevices", "edgegroups", "edgeservices", "edgeconfigs", "edgereports"} {
 		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == name }) {
 			return found(Broken, "the cluster has no %s: run outvane crds | kubectl apply -f -", name)
 		}
@@ -48,6 +48,8 @@ var rights = []struct{ group, resource, verbs string }{
 	{"outvane.dev", "edgegroups/status", "update"},
 	{"outvane.dev", "edgeservices", "get list watch"},
 	{"outvane.dev", "edgeservices/status", "update"},
+	{"outvane.dev", "edgeconfigs", "get list watch"},
+	{"outvane.dev", "edgeconfigs/status", "update"},
 	{"outvane.dev", "edgereports", "get list watch create update delete"},
 	{"", "events", "create"},
 	{"", "configmaps", "get create patch update"},

@@ -133,7 +133,7 @@ func TestItNamesAMissingKindOrRight(t *testing.T) {
 		return c.crds(t.Context()), c.rbac(t.Context())
 	}
 
-	crds, rbac := check([]string{"edgedevices", "edgegroups", "edgeservices", "edgereports"}, authorizationv1.ResourceAttributes{})
+	crds, rbac := check([]string{"edgedevices", "edgegroups", "edgeservices", "edgeconfigs", "edgereports"}, authorizationv1.ResourceAttributes{})
 	expect(t, crds, OK, "the cluster serves")
 	expect(t, rbac, OK, account+" has the bridge's rights")
 	crds, rbac = check([]string{"edgedevices", "edgeservices", "edgereports"},

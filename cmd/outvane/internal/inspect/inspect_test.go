@@ -33,10 +33,12 @@ func TestADeviceIsReadyOnlyByAWholeAndCurrentList(t *testing.T) {
 		"one is waited for":  {service, "DevicesNotReady", "assigned: 3, devicesAtFault: [{name: b, reason: NoReport}]", "b Waiting NoReport|a Ready|c Ready"},
 		"there are more":     {service, "DevicesFailed", list + ", moreAtFault: 1", partial},
 		"it is not sent":     {service, "TooLarge", list, partial},
-		"the first release":  {service, "DevicesFailed", "assigned: 3", unknown},
-		"another kind":       {deployment, "DevicesFailed", list + ", conditionDigest: '" + v1alpha1.ConditionDigest("m") + "'", whole},
-		"its list lags":      {deployment, "DevicesFailed", list + ", conditionDigest: '" + v1alpha1.ConditionDigest("earlier") + "'", partial},
-		"it has recovered":   {deployment, "DevicesReady", list, "a Ready|b Ready|c Ready"},
+		"a rollout is complete": {service, "DevicesReady", "rollout: {devices: 3}, devicesAtFault: [{name: a, reason: TimedOut}, {name: b, reason: Unsupported}]",
+			"a Failed TimedOut|b Waiting Unsupported|c Ready"},
+		"the first release": {service, "DevicesFailed", "assigned: 3", unknown},
+		"another kind":      {deployment, "DevicesFailed", list + ", conditionDigest: '" + v1alpha1.ConditionDigest("m") + "'", whole},
+		"its list lags":     {deployment, "DevicesFailed", list + ", conditionDigest: '" + v1alpha1.ConditionDigest("earlier") + "'", partial},
+		"it has recovered":  {deployment, "DevicesReady", list, "a Ready|b Ready|c Ready"},
 	} {
 		var object unstructured.Unstructured
 		var own v1alpha1.EdgeReport
