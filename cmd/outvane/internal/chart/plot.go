@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/protocol/availability"
+	"github.com/outvane/outvane/internal/show"
 )
 
 const rows = 6

@@ -17,9 +17,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/identity/pki"
+	"github.com/outvane/outvane/internal/show"
 )
 
 // scryptCost is age's own default, as a power of two. Tests lower it.

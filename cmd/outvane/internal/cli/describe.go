@@ -10,9 +10,9 @@ import (
 
 	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
 	"github.com/outvane/outvane/cmd/outvane/internal/monitor"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func describeCommand(s *settings) *cobra.Command {

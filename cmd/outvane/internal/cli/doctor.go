@@ -7,11 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outvane/outvane/cmd/outvane/internal/doctor"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/pki"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func doctorCommand(s *settings) *cobra.Command {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/pki"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func enrollCommand(s *settings) *cobra.Command {

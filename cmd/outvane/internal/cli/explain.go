@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/identity/pki"
+	"github.com/outvane/outvane/internal/show"
 )
 
 // folder is the --dir of the commands that work on init's folder.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/query"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/protocol/availability"
+	"github.com/outvane/outvane/internal/protocol/query"
+	"github.com/outvane/outvane/internal/show"
 )
 
 // maxExportedPoints bounds what -o json and -o csv hold in memory: about two months of one series.

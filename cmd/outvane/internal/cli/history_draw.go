@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/cmd/outvane/internal/chart"
-	"github.com/outvane/outvane/cmd/outvane/internal/query"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/protocol/availability"
+	"github.com/outvane/outvane/internal/protocol/query"
+	"github.com/outvane/outvane/internal/show"
 )
 
 // A drawing has room for this much, and says what it leaves out.

@@ -13,8 +13,8 @@ import (
 	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
 	"github.com/outvane/outvane/cmd/outvane/internal/inventory"
 	"github.com/outvane/outvane/cmd/outvane/internal/monitor"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func inventoryCommand(s *settings) *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func listCommand(s *settings) *cobra.Command {

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outvane/outvane/cmd/outvane/internal/retire"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/identity/issuerapi"
 	"github.com/outvane/outvane/internal/identity/pki"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func replaceCommand(s *settings) *cobra.Command {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
 	"github.com/outvane/outvane/cmd/outvane/internal/retire"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/pki"
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func retireCommand(s *settings) *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func rolloutHistoryCommand(s *settings) *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
 	"github.com/outvane/outvane/cmd/outvane/internal/rollout"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/show"
 )
 
 // rolloutWatch is the flags of outvane rollout status.

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outvane/outvane/cmd/outvane/internal/rollout"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func rolloutPauseCommand(s *settings) *cobra.Command {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
-	"github.com/outvane/outvane/cmd/outvane/internal/query"
 	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/query"
 )
 
 // settings are the global flags. They are loaded by the time that a command runs.

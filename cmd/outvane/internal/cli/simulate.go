@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/internal/simulate"
 	"github.com/outvane/outvane/topics"
 )

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/identity/enrolment"
 	"github.com/outvane/outvane/internal/identity/pki"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func tokenCommand(s *settings) *cobra.Command {

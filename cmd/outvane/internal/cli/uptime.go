@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/protocol/availability"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func uptimeCommand(s *settings) *cobra.Command {

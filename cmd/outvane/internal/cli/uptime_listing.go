@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/protocol/availability"
+	"github.com/outvane/outvane/internal/show"
 )
 
 // causeColumns go with [availability.Causes].

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/protocol/availability"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func TestPeriodsAsPeopleTypeThem(t *testing.T) {

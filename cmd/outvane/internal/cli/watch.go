@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outvane/outvane/cmd/outvane/internal/monitor"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func watchCommand(s *settings) *cobra.Command {

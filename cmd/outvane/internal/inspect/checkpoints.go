@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/internal/show"
 )
 
 // jobResult follows the bridge: one source's failure fails the device, and it completes when all have.

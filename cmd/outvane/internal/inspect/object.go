@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/kinds/placement"
+	"github.com/outvane/outvane/internal/show"
 )
 
 func isOurs(object *unstructured.Unstructured) bool {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/api/v1alpha1"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/show"
 )
 
 // namesShown is how many devices a table names in one cell.

@@ -8,7 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/outvane/outvane/cmd/outvane/internal/monitor"
-	"github.com/outvane/outvane/cmd/outvane/internal/show"
+	"github.com/outvane/outvane/internal/show"
 )
 
 // graphs are the sparklines. Each has a fixed scale, unless its top is zero.
