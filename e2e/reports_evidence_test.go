@@ -131,8 +131,9 @@ func TestTheAgentRefusesWhatTheBridgeWouldLeaveOut(t *testing.T) {
 		{"PUT", "/v1/reports/job/default/a", `{"status": {"succeeded": "all"}}`, http.StatusBadRequest, "status.succeeded"},
 		{"PUT", "/v1/reports/service/default/a", `{"status": {"loadBalancer": {"ingress": [{"ip": "here"}]}}}`, http.StatusBadRequest, "ingress"},
 		{"POST", "/sedna/workers/w/info", `{"name": "w", "ownerName": "a", "ownerKind": "jointinferenceservice", "ownerInfo": ` + many + `}`, http.StatusBadRequest, "281 entries"},
-		{"PUT", "/v1/reports/configmap/default/a", `{}`, http.StatusOK, "no built-in rule"},
-		{"GET", "/v1/assignments/configmap/default/a", "", http.StatusNotFound, "no built-in rule"},
+		{"PUT", "/v1/reports/configmap/default/a", `{}`, http.StatusOK, "has no status"},
+		{"PUT", "/v1/reports/camera.example.org/default/a", `{}`, http.StatusOK, "no built-in rule"},
+		{"GET", "/v1/assignments/secret/default/a", "", http.StatusNotFound, "no built-in rule"},
 	} {
 		if code, reply, err := agent.Try(c.method, c.path, c.body); code != c.code || !strings.Contains(reply, c.want) {
 			t.Errorf("%s %s: got %d %s %v, want %d and %q", c.method, c.path, code, reply, err, c.code, c.want)

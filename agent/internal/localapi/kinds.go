@@ -50,7 +50,7 @@ func objectInPath(r *http.Request) (topics.ObjectRef, error) {
 // resolveKind gives a bare kind its group, if that is known.
 func (a *api) resolveKind(ref topics.ObjectRef, assignments []topics.Assignment) (full topics.ObjectRef, known bool, err error) {
 	// A kind of the core group has no longer spelling, so it is never ambiguous.
-	if _, builtin := kinds.Find(ref.Kind); builtin || strings.Contains(ref.Kind, ".") || ref.Kind == "configmap" {
+	if _, builtin := kinds.Find(ref.Kind); builtin || strings.Contains(ref.Kind, ".") {
 		return ref, true, nil
 	}
 	var candidates, sameName []string

@@ -66,6 +66,8 @@ func (a *api) explain(target *receipt, assignments []topics.Assignment) {
 	switch {
 	case !hasRule(target.Object.Kind, assignments):
 		target.Note = noRule(target.Object.Kind)
+	case target.Object.Kind == kinds.ConfigMap.Name():
+		target.Note = "a ConfigMap has no status, so the report changes nothing in the cluster"
 	case !target.Assigned && isJob:
 		target.Note = "the device does not hold this Job, and the report will not count for one that is created later"
 	case a.device.FetchedPredecessor(target.Object, target.Source):
@@ -80,7 +82,20 @@ func (a *api) deleteReport(_ http.ResponseWriter, r *http.Request) (any, error) 
 	if err != nil {
 		return nil, err
 	}
+	if !target.Assigned && a.hasJobResult(target) {
+		target.Note = "the result of a Job that the device no longer holds is kept, since the bridge may not have it yet"
+		return target, nil
+	}
 	return target, a.device.Withdraw(target.Object, target.Source)
+}
+
+func (a *api) hasJobResult(target receipt) bool {
+	if target.Object.Kind != kinds.Job.Name() {
+		return false
+	}
+	report, _, readErr := a.device.ReportOf(target.Object, target.Source)
+	status, err := kinds.ParseJobStatus(report.Status)
+	return readErr == nil && err == nil && len(status.Conditions) > 0
 }
 
 func (a *api) reportTarget(r *http.Request, assignments []topics.Assignment) (receipt, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/outvane/outvane/topics"
 )
@@ -21,8 +22,9 @@ type assignments struct {
 	unread         bool
 	listingPending bool
 
-	sorted []topics.Assignment // of held
-	digest topics.Digest       // of latest
+	sorted  []topics.Assignment // of held, less those that were overdue at shownAt
+	shownAt time.Time
+	digest  topics.Digest // of latest
 	// refused are the newest messages that could not be taken. The versions before them stay.
 	refused []topics.Digest
 	changed chan struct{} // nil until someone waits
@@ -74,7 +76,7 @@ func (u *Uplink) announceAssignments() {
 	}
 	before := all.held
 	all.held, all.inCommit = all.inCommit, nil
-	all.wakePrograms()
+	all.wakePrograms(u.bridgeTime())
 	// Programs have reported on what they could see meanwhile.
 	for _, a := range sortedValues(all.held) {
 		if key := a.Object.String(); !u.disk.unread && a.digest != before[key].digest && a.uid == all.latest[key].uid {
@@ -83,10 +85,12 @@ func (u *Uplink) announceAssignments() {
 	}
 }
 
-func (all *assignments) wakePrograms() {
-	all.sorted = nil
+func (all *assignments) wakePrograms(now time.Time) {
+	all.sorted, all.shownAt = nil, now
 	for _, a := range sortedValues(all.held) {
-		all.sorted = append(all.sorted, a.Assignment)
+		if !a.overdue(now) {
+			all.sorted = append(all.sorted, a.Assignment)
+		}
 	}
 	if all.changed != nil {
 		close(all.changed)
@@ -149,7 +153,7 @@ func (u *Uplink) loadAssignments() (received []assignment) {
 		}
 	}
 	all.unread = false
-	all.wakePrograms()
+	all.wakePrograms(u.bridgeTime())
 	return received
 }
 

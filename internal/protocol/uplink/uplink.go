@@ -193,7 +193,7 @@ func (u *Uplink) Tick() time.Duration {
 	u.mu.Lock()
 	defer u.unlockAndWrite()
 	u.recordLosses()
-	return min(u.tickSending(), u.tickDisk())
+	return min(u.tickSending(), u.tickDisk(), u.tickDeadlines())
 }
 
 // never is the wait of a part that has nothing to do.
