@@ -38,7 +38,7 @@ func TestSlowAWaveHoldsAcrossAKilledBridgeAndARestoredCluster(t *testing.T) {
 			return nil
 		})
 		for _, agent := range found {
-			o.report(agent, `{"status": {"phase": "`+phase+`", "message": "`+model+`"}}`)
+			o.report(agent, `{"status": {"phase": %q, "message": %q}}`, phase, model)
 		}
 		return found
 	}
