@@ -172,6 +172,9 @@ func (b Broker) Resolve() (e Endpoint, err error) {
 	if e.TLS, err = b.loadTLS(e.Bundle); err != nil {
 		return Endpoint{}, fmt.Errorf("the broker's TLS files: %w", err)
 	}
+	if b.TLS.CAFile == "" && isFleetsDevice(e.Bundle) {
+		ignoreClock(e.TLS, e.URL.Hostname())
+	}
 	return e, nil
 }
 

@@ -188,6 +188,11 @@ func Certificates(text string) (all []*x509.Certificate) {
 	return all
 }
 
+// FromOutvane reports whether a certificate names an authority that outvane init has made. It checks no signature.
+func FromOutvane(cert *x509.Certificate) bool {
+	return slices.Contains(cert.Issuer.Organization, "Outvane")
+}
+
 // Suits says why the program of a role cannot use this bundle.
 func (b Bundle) Suits(role Role) error {
 	if b.Role == Join && role != Device && role != Join {
