@@ -51,6 +51,10 @@ func (a *agent) connect(ctx context.Context) {
 		login, wait := a.identity.Tick()
 		timer.Reset(wait)
 		if current != nil && current.login != login {
+			if err := current.probe(ctx, login); err != nil {
+				a.identity.Disconnected(login, err)
+				continue
+			}
 			current.stopFor(login)
 			current = nil
 		}
@@ -97,7 +101,25 @@ type loginSession struct {
 	stop     context.CancelFunc
 	done     chan struct{}
 	// staying says that the device is about to log in again, and so must not be taken for stopped.
-	staying atomic.Bool
+	staying   atomic.Bool
+	connected atomic.Bool
+}
+
+// probe says why the next login's port cannot be reached. This one stays connected meanwhile,
+// since behind a firewall that drops packets, finding out takes longer than a device may be silent.
+func (s *loginSession) probe(ctx context.Context, next *identity.Login) error {
+	if !s.connected.Load() || next == nil || next.Broker.URL == s.login.Broker.URL {
+		return nil
+	}
+	endpoint, err := next.Broker.Resolve()
+	if err != nil || endpoint.URL.Scheme != "mqtts" { // a WebSocket may go through a proxy
+		return err
+	}
+	socket, err := endpoint.DialTCP(ctx)
+	if err != nil {
+		return err
+	}
+	return socket.Close()
 }
 
 func (s *loginSession) stopFor(next *identity.Login) {
@@ -114,6 +136,7 @@ func (s *loginSession) Will() *mqtt.Message {
 }
 
 func (s *loginSession) Connected(out mqtt.Publisher) {
+	s.connected.Store(true)
 	s.identity.Connected(s.login, out)
 	if s.uplink != nil {
 		s.uplink.Connected(out)
@@ -127,6 +150,7 @@ func (s *loginSession) Received(m mqtt.Message) {
 }
 
 func (s *loginSession) Disconnected(err error) {
+	s.connected.Store(false)
 	if s.uplink != nil {
 		s.uplink.Disconnected(err)
 	}

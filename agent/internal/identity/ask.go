@@ -35,6 +35,8 @@ type asks struct {
 	// refused are the credentials that a broker has last refused, and refusals how often in a row.
 	refused  *credentials
 	refusals int
+	// evictions counts the connections in a row that were ended before their answer.
+	evictions attempts
 }
 
 // noteFailure goes by the broker's word, and never by the certificate's date, since the clock may be wrong.
@@ -123,6 +125,14 @@ func (m *Machine) endAsking(err error, retry time.Duration) {
 	wait, text := paced.doubled(firstAskRetry, most), input.Line(err.Error(), topics.MaxTextBytes)
 	if mqtt.Refused(err) {
 		text = "the broker refuses the login, as it does a retired device and a join file that has ended or is revoked: " + text
+	}
+	// Joining devices share their logins. At a fixed pace, enough of them would evict each other for ever.
+	if evictions := &m.asks.evictions; m.conn.login.Broker.InMemory.Role == bundle.Join && mqtt.CauseOf(err) == topics.OutageClosed && !mqtt.Refused(err) {
+		wait = max(wait, evictions.doubled(firstAskRetry, lastReturnRetry))
+		text = "the connection ended before the answer, as it does when many devices ask at once: " + text
+		evictions.failures++
+	} else {
+		evictions.failures = 0
 	}
 	// Only the bridge's words are steady enough to be logged at each change.
 	if retry > 0 && text != paced.problem {

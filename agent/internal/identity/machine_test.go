@@ -2,6 +2,7 @@ package identity
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -129,6 +130,59 @@ func TestAnExpiredDeviceReturnsUnlessItIsRetired(t *testing.T) {
 	}
 	w.retired = false
 	w.wantAcks("a@old", 3*time.Minute)
+}
+
+func TestADeviceWhoseFirstRenewalFailsCanStillReturn(t *testing.T) {
+	w := newWorld(t, 1)
+	w.life = time.Hour
+	w.file, w.distrusted = w.bundle("a", "old"), true
+	w.now += 50 * time.Minute
+	w.start()
+	w.run(5 * time.Minute)
+	if w.disk.writes != 2*4 {
+		t.Errorf("the trials took %d calls to the disk", w.disk.writes)
+	}
+	w.now, w.distrusted = w.now+day, false
+	w.start()
+	w.wantAcks("a@old", time.Minute)
+}
+
+func TestAStartFetchesTheReturnCertificateOfANewSigner(t *testing.T) {
+	w := enrolled(t, day)
+	w.run(5 * time.Second)
+	writes := w.disk.writes
+	w.start()
+	if w.run(time.Minute); w.disk.writes != writes {
+		t.Error("it has written with nothing new")
+	}
+	w.signer = newAuthority("other devices")
+	w.start()
+	w.run(time.Minute)
+	w.now += 2 * day
+	w.start()
+	w.wantAcks("a@old", time.Minute)
+}
+
+func TestOnlyEvictionsSlowAJoinToOverAMinute(t *testing.T) {
+	for err, slow := range map[error]bool{io.EOF: true, syscall.ENETUNREACH: false} {
+		w := newWorld(t, 1)
+		w.file = w.joinFile("old")
+		w.start()
+		var wait time.Duration
+		for range 10 {
+			for w.settle(); w.login == nil; w.settle() {
+				w.now = w.tickAt
+			}
+			w.machine.Disconnected(w.login, err)
+			w.settle()
+			wait = w.tickAt - w.now
+		}
+		if wait > time.Minute != slow || wait > 10*time.Minute {
+			t.Errorf("after %v it waits %v", err, wait)
+		}
+		w.now = w.tickAt
+		w.wantAcks(w.joinedName()+"@old", 15*time.Second)
+	}
 }
 
 func TestAJoinFileBringsBackADeviceThatNeverHadAReturnCertificate(t *testing.T) {

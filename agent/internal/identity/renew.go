@@ -2,9 +2,9 @@ package identity
 
 import (
 	"crypto/x509"
-	"slices"
 	"time"
 
+	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/enrolment"
 )
 
@@ -23,6 +23,8 @@ type renewal struct {
 	due  time.Time
 	// offered says that the bridge has a new name or labels.
 	offered bool
+	// answered says that the bridge has answered since the start.
+	answered bool
 }
 
 func (m *Machine) bridgeTime() time.Time { return m.bootTime.Add(m.o.Monotonic()) }
@@ -31,7 +33,7 @@ func (m *Machine) scheduleRenewal() {
 	r := &m.renewal
 	if r.cert = m.record.Kept.Bundle.Leaf(); r.cert != nil {
 		issued := enrolment.Issued(r.cert)
-		r.due = issued.Add(time.Duration(float64(r.cert.NotAfter.Sub(issued)) * (0.7 + 0.1*m.o.Rand.Float64())))
+		r.due = issued.Add(time.Duration(float64(r.cert.NotAfter.Sub(issued)) * (enrolment.RenewalShare + 0.1*m.o.Rand.Float64())))
 	}
 }
 
@@ -60,11 +62,12 @@ func (m *Machine) tickRenewal() time.Duration {
 		m.scheduleRenewal()
 	}
 	// Another authority's broker may hang up on a topic that it does not know.
-	if r.cert == nil || !kept.FromBridge && !slices.Contains(r.cert.Issuer.Organization, "Outvane") {
+	if r.cert == nil || !kept.FromBridge && !bundle.FromOutvane(r.cert) {
 		return never
 	}
 	left := r.due.Sub(m.bridgeTime())
-	if left > 0 && !r.offered && kept.ReturnCertificate != "" {
+	// Until it has renewed, a device never uses the device port or the signer, and would not notice a change of either.
+	if left > 0 && !r.offered && kept.ReturnCertificate != "" && (kept.FromBridge || r.answered) {
 		return left
 	}
 	if m.until(r.next) == 0 {
@@ -95,12 +98,22 @@ func (m *Machine) renewalAnswered(c credentials, err error, retry time.Duration)
 	old, _ := enrolment.Of(r.cert)
 	next, _ := enrolment.Of(c.Bundle.Leaf())
 	renamed := nameOf(c.Bundle) != nameOf(kept.Bundle)
+	// This comes before any trial, which may fail until the old certificate has expired.
+	if r.answered = true; !renamed && (kept.DevicePort != c.DevicePort || signerOf(kept.ReturnCertificate) != signerOf(c.ReturnCertificate)) {
+		kept.ReturnCertificate, kept.DevicePort = c.ReturnCertificate, c.DevicePort
+		m.keep(kept)
+	}
 	if renamed || next.Revision > old.Revision && (r.offered || old.Revision > 0) || !m.bridgeTime().Before(r.due) {
 		m.try(trial{credentials: c, what: "the new certificate", attempts: &r.attempts, needsAck: renamed})
 		return
 	}
-	if r.offered, r.attempts = false, (attempts{}); kept.ReturnCertificate == "" {
-		kept.ReturnCertificate, kept.DevicePort = c.ReturnCertificate, c.DevicePort
-		m.keep(kept)
+	r.offered, r.attempts = false, attempts{}
+}
+
+// signerOf returns "" for no certificate.
+func signerOf(certificate string) string {
+	if cert := (bundle.Bundle{Certificate: certificate}).Leaf(); cert != nil {
+		return cert.Issuer.CommonName
 	}
+	return ""
 }

@@ -15,6 +15,9 @@ const (
 	MinLifetime     = time.Minute
 )
 
+// RenewalShare is how much of its life a certificate has behind it, at the least, when its device renews it.
+const RenewalShare = 0.7
+
 // IssuedURI returns the subject alternative name that says when a certificate was signed.
 // NotBefore cannot, since it is 1970 for the sake of devices with no clock.
 func IssuedURI(at time.Time) *url.URL {

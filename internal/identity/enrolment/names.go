@@ -63,8 +63,11 @@ func NameFor(hostname, keyID string) string {
 	if host = strings.TrimRight(host[:min(len(host), 32)], "-"); host == "" {
 		host = "device"
 	}
-	return host + "-" + keyID[:keyDigits]
+	return host + NameSuffix(keyID)
 }
+
+// NameSuffix returns how every name ends that [NameFor] makes for a key.
+func NameSuffix(keyID string) string { return "-" + keyID[:keyDigits] }
 
 // SerialFor returns the serial number that a device gets if it joins under this name with
 // nobody's approval, and false if [NameFor] makes no such name. Since it follows from

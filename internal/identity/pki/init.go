@@ -14,8 +14,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/identity/enrolment"
 )
 
 // DefaultPort is MQTT's port for TLS.
@@ -84,7 +86,7 @@ func Init(dir string, o InitOptions) (made Made, err error) {
 			return made, err
 		}
 	}
-	moved, err := a.setBrokerLocation(hosts, port, o.BrokerDir)
+	moved, err := a.setBrokerLocation(hosts, port, o)
 	if err != nil {
 		return made, err
 	}
@@ -139,7 +141,7 @@ func (a *Authority) startLedger(hosts []string) error {
 
 // setBrokerLocation notes where the broker is, and reports whether that has changed.
 // Earlier names stay, since devices still have them in their bundles.
-func (a *Authority) setBrokerLocation(hosts []string, port int, brokerDir string) (moved bool, err error) {
+func (a *Authority) setBrokerLocation(hosts []string, port int, o InitOptions) (moved bool, err error) {
 	l := a.ledger
 	if port = cmp.Or(port, l.Port); port == 0 {
 		for port = DefaultPort; a.holderOf(port) != ""; port++ {
@@ -151,7 +153,9 @@ func (a *Authority) setBrokerLocation(hosts []string, port int, brokerDir string
 	if port == l.DevicePort {
 		return false, fmt.Errorf("--host: %d is the fleet's device port: leave the port out", port)
 	}
-	if port != l.Port && slices.ContainsFunc(a.Names(), func(name string) bool { return l.Identities[name].Role == bundle.Device }) {
+	// A fleet that gets its first device port may give that the number which its devices can reach, since it takes their bundles too.
+	keepsDevices := l.DevicePort == 0 && o.DevicePort == l.Port
+	if port != l.Port && !keepsDevices && slices.ContainsFunc(a.Names(), func(name string) bool { return l.Identities[name].Role == bundle.Device }) {
 		return false, fmt.Errorf("--host: the fleet's devices connect to the port %d, and would be shut out by another: leave the port out", l.Port)
 	}
 	for _, host := range l.Hosts {
@@ -161,8 +165,8 @@ func (a *Authority) setBrokerLocation(hosts []string, port int, brokerDir string
 	}
 	moved = port != l.Port || !slices.Equal(hosts, l.Hosts)
 	l.Hosts, l.Port = hosts, port
-	if brokerDir != "" {
-		a.formerBrokerDir, l.BrokerDir = l.BrokerDir, path.Clean(brokerDir)
+	if o.BrokerDir != "" {
+		a.formerBrokerDir, l.BrokerDir = l.BrokerDir, path.Clean(o.BrokerDir)
 	}
 	return moved, nil
 }
@@ -198,10 +202,26 @@ func (a *Authority) setDevicePort(port int) (opened bool, err error) {
 		return false, fmt.Errorf("--device-port: the fleet %s has the port %d, and each needs its own: give another", fleet, port)
 	case port != l.DevicePort && len(l.Tokens) > 0:
 		return false, fmt.Errorf("--device-port: join files hold the port %d, and their devices would be shut out by another: use outvane broker move", l.DevicePort)
+	case port != l.DevicePort && l.DevicePort != 0 && slices.ContainsFunc(a.Names(), a.mayHaveRenewed):
+		return false, fmt.Errorf("--device-port: devices that have renewed connect to the port %d, and would be shut out by another: use outvane broker move", l.DevicePort)
 	}
 	opened = port != l.DevicePort
 	l.Format, l.DevicePort = ledgerFormat, port
 	return opened, nil
+}
+
+// mayHaveRenewed reports whether a device can have a certificate that the bridge has signed.
+func (a *Authority) mayHaveRenewed(name string) bool {
+	id := a.ledger.Identities[name]
+	if id.Role != bundle.Device {
+		return false
+	}
+	life := enrolment.DefaultLifetime
+	if id.Revision > 0 {
+		life = id.Expires.Sub(time.UnixMilli(id.Revision))
+	}
+	// The ledger has the dates of the newest certificate alone.
+	return id.JoinedKey != "" || len(id.Serials) > 1 || id.Expires.Sub(a.now) < time.Duration(float64(life)*(1-enrolment.RenewalShare))
 }
 
 // prepare makes the authority and the broker's folder, where they are missing.

@@ -76,6 +76,28 @@ func TestNoTwoListenersShareAPort(t *testing.T) {
 	}
 }
 
+func TestTheDevicePortStaysOnceADeviceMayHaveRenewed(t *testing.T) {
+	dir, _ := newFolder(t, "a")
+	must(Init(dir, InitOptions{DevicePort: 9000}))
+	a := reopen(dir)
+	a.now = a.now.Add(-45 * time.Minute)
+	must(a.Enroll(bundle.Device, []Request{{Name: "b"}}, time.Hour))
+	_, err := Init(dir, InitOptions{DevicePort: 9001})
+	wantError(t, err, "devices that have renewed connect to the port 9000")
+}
+
+func TestAnUpgradeCanKeepDevicesOnTheirPort(t *testing.T) {
+	dir, a := newFolder(t, "a")
+	swap := InitOptions{Hosts: []string{a.ledger.Hosts[0] + ":8884"}, DevicePort: 8883}
+	_, err := Init(dir, swap)
+	wantError(t, err, "would be shut out")
+	a.ledger.DevicePort = 0
+	must(0, a.saveLedger())
+	if made := must(Init(dir, swap)); made.OpenedPort != 8883 || !strings.HasSuffix(must(bundle.Read(a.PathOf("bridge_default"))).Broker, ":8884") {
+		t.Errorf("it has made %+v", made)
+	}
+}
+
 func TestARestoredFolderTellsAReplacedKeyFromARetiredName(t *testing.T) {
 	dir, a := newFolder(t, "a")
 	backup, old := t.TempDir(), leafOf(must(bundle.Read(a.PathOf("a"))))

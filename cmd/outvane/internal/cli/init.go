@@ -51,6 +51,7 @@ a name to the broker's certificate. Another --fleet adds a fleet, on its own por
 			fmt.Fprintf(w, "Made the fleet %s, on %s. Back up %s, and keep it secret.\n", a.Fleet, made.URL, shellQuote(f.dir))
 		} else {
 			fmt.Fprintf(w, "The fleet %s, on %s, was there already. Its keys are kept.\n", a.Fleet, made.URL)
+			made.BrokerChanged = made.BrokerChanged && !made.Restart // a reload would not do
 			printIssued(w, a, made.Issued)
 		}
 		if made.OpenedPort != 0 {
