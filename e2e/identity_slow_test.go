@@ -3,12 +3,16 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -202,10 +206,17 @@ func TestSlowANewBoxTakesOverAName(t *testing.T) {
 	f.run("enroll", "till", "--labels", "site=lyon")
 	old, box := f.startWith("till", f.carried("devices/till")), f.startWith("box", f.joinFile("--auto-approve"))
 	records := old.AwaitDrained().Buffer.Produced
-	f.run("replace", "till", "--with", box.AwaitDrained().Device, "--reload", f.reloadCommand())
+	first := box.AwaitDrained().Device
+	box.Kill()
+	f.run("replace", "till", "--with", first, "--reload", f.reloadCommand())
+	retire := []string{"retire", first, "--reload", f.reloadCommand()}
+	f.fails(retire, "has yet to take the name till")
+	box.Restart()
 	box.Await("has the name", func(s uplink.Status) bool { return s.Device == "till" && s.Link.Answered })
 	box.AwaitLog(renewed)
 	old.AwaitLog("the broker refuses the login")
+	box.AwaitDrained()
+	f.run(retire...)
 	box.Restart()
 	box.Await("has it after a kill", func(s uplink.Status) bool { return s.Device == "till" && s.Link.Answered })
 	awaitHistory(t, bridge, "till", records+1)
@@ -215,23 +226,90 @@ func TestSlowARestoreLearnsLaterRevocationsFromTheBridge(t *testing.T) {
 	f := newSecured(t)
 	f.startBroker()
 	f.startOwnBridge()
-	f.run("enroll", "gone", "kept")
+	f.run("enroll", "gone", "kept", "swapped")
 	passphrase := regexp.MustCompile(`here: (\w+)`).FindStringSubmatch(f.run("backup", "backup.age"))[1]
-	f.run("enroll", "later")
-	stolen := []string{f.carried("devices/gone"), f.carried("devices/later")}
+	f.run("enroll", "later", "newcomer", "--labels", "site=lyon")
+	stolen := []string{f.carried("devices/gone"), f.carried("devices/later"), f.carried("devices/swapped"), f.carried("devices/newcomer")}
+	f.startWith("newcomer", stolen[3]).AwaitDrained()
 	f.run("retire", "gone", "later", "--reload", f.reloadCommand())
+	f.run("replace", "swapped", "--reload", f.reloadCommand())
 
 	laptop := &secured{Stack: f.Stack, t: t, work: shortDir(t)}
 	out := laptop.run("restore", filepath.Join(f.work, "backup.age"), "--passphrase-file", sandbox.WriteFile(t, "passphrase", passphrase))
-	if err := showsAll(out, "Still revoked.* gone"); err != nil {
+	if err := showsAll(out, "Still revoked.* gone, swapped"); err != nil {
 		t.Error(err)
 	}
 	f.Broker.Kill()
 	laptop.startBroker()
+	laptop.run("retire", "newcomer", "--reload", laptop.reloadCommand())
 	laptop.login(laptop.bundle("devices/kept"))
 	for _, file := range stolen {
 		if _, err := tryLogin(t, mqtt.Broker{Bundle: file}, "thief"); err == nil {
 			t.Errorf("the restored folder's broker admits %s", file)
 		}
+	}
+}
+
+// dropPackets stands for a firewall at an address, until it is closed: Linux answers no SYN while a listener's queue is full.
+func dropPackets(t *testing.T, addr string) io.Closer {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	raw, _ := listener.(*net.TCPListener).SyscallConn()
+	if controlErr := raw.Control(func(fd uintptr) { err = syscall.Listen(int(fd), 0) }); controlErr != nil || err != nil {
+		t.Fatal(controlErr, err)
+	}
+	queued, err := net.Dial("tcp", addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { queued.Close() })
+	return listener
+}
+
+func TestSlowAClosedDevicePortCostsADeviceNeitherItsLinkNorItsIdentity(t *testing.T) {
+	f := newSecured(t)
+	config := filepath.Join(f.work, "outvane-pki", "broker", "mosquitto.conf")
+	text, _ := os.ReadFile(config)
+	if err := os.WriteFile(config, []byte(strings.Replace(string(text), "listener "+portOf(f.deviceAddr), "listener "+portOf(sandbox.FreeAddr(t)), 1)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	firewall := dropPackets(t, f.deviceAddr)
+	f.startBroker()
+	f.startOwnBridge()
+	f.run("enroll", "a", "--valid-for", "1m")
+	end := time.Now().Add(time.Minute + time.Second)
+	a := f.startWith("a", f.carried("devices/a"))
+	a.AwaitDrained()
+	a.Await("has outlived its certificate", func(uplink.Status) bool { return time.Now().After(end) })
+	acked := a.AwaitDrained().Buffer.Acked
+	a.Await("still gets acks", func(s uplink.Status) bool { return s.Buffer.Acked > acked })
+	if strings.Count(a.Log(), "connected to the broker") != 1 {
+		t.Errorf("it has left its connection:\n%s", a.Log())
+	}
+
+	a.Kill()
+	if err := errors.Join(firewall.Close(), os.WriteFile(config, text, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	f.Broker.Restart()
+	a.Restart()
+	a.AwaitLog(renewed)
+	a.AwaitDrained()
+}
+
+func TestSlowRenewByDateLeavesOutADeviceThatHasRenewedItself(t *testing.T) {
+	f := newSecured(t)
+	f.startBroker()
+	f.startOwnBridge()
+	f.run("enroll", "renews", "off", "--valid-for", "1m")
+	end := time.Now().Add(time.Minute + time.Second)
+	a := f.startWith("renews", f.carried("devices/renews"))
+	a.AwaitLog(renewed)
+	a.Await("has outlived its bundle", func(s uplink.Status) bool { return s.Link.Answered && time.Now().After(end) })
+	if out := f.run("renew", "--within", "0"); !strings.Contains(out, "off.yaml") || strings.Contains(out, "renews.yaml") {
+		t.Errorf("it printed:\n%s", out)
 	}
 }

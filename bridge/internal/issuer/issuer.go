@@ -57,8 +57,10 @@ type Issuer struct {
 	// nextProbe belongs to the goroutine of Run.
 	nextProbe time.Time
 	// The goroutine that changes the state owns these.
-	stale  bool
-	offers map[string]*offer // by key
+	stale   bool
+	offers  map[string]*offer // by key
+	checked map[string]bool   // by name
+	lost    []issuerapi.Grant
 
 	mu       sync.Mutex
 	out      mqtt.Publisher
@@ -72,7 +74,8 @@ func New(o Options) *Issuer {
 	return &Issuer{
 		o: o, joinLogins: enrolment.JoinLogins(o.Fleet), stale: true,
 		renewals: make(chan mqtt.Message, 1024), joins: make(chan mqtt.Message, 256), orders: make(chan mqtt.Message, 8), reconnected: make(chan struct{}, 1),
-		offers: map[string]*offer{}, limiters: map[string]*rate.Limiter{}, waiting: map[string]*waitingBox{}, expiry: map[string]time.Time{},
+		offers: map[string]*offer{}, checked: map[string]bool{},
+		limiters: map[string]*rate.Limiter{}, waiting: map[string]*waitingBox{}, expiry: map[string]time.Time{},
 	}
 }
 

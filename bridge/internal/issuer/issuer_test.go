@@ -228,6 +228,50 @@ func TestUsesAreCountedOnceForEachKeyByAllBridges(t *testing.T) {
 	fresh.expect(joinLogin, newBox(token), "no use left")
 }
 
+// online gives the bridge a state of the device's that shows a certificate.
+func (r *rig) online(name string, der []byte) {
+	r.devices[name] = fleet.Device{Name: name, State: &topics.State{Certificate: der, CertificateExpiry: time.Now()}}
+}
+
+func TestLostUsesAreCountedAgainFromDevices(t *testing.T) {
+	r := newRig(t)
+	token, other := r.token(enrolment.Token{Uses: 3, AutoApprove: true}), r.token(enrolment.Token{Uses: 2, AutoApprove: true})
+	for _, by := range []tls.Certificate{token, token, other} {
+		cert := r.expect(joinLogin, newBox(by), "Issued")
+		r.online(cert.Subject.CommonName, cert.Raw)
+	}
+	r.shelf.data = nil
+	r = r.another()
+	for _, by := range []tls.Certificate{token, other} {
+		r.expect(joinLogin, newBox(by), "Issued")
+		r.expect(joinLogin, newBox(by), "no use left")
+	}
+}
+
+func TestAFolderLearnsOnlyTheCertificatesThatItsFleetHasSigned(t *testing.T) {
+	r := newRig(t)
+	backup := filepath.Join(t.TempDir(), "pki")
+	r.online("known", r.enrolled("known", 0).Certificate)
+	must(0, os.CopyFS(backup, os.DirFS(filepath.Dir(r.folder.BrokerDir()))))
+	later := r.enrolled("later", 0).Certificate
+	r.online("later", later)
+	r.online("borrower", r.enrolled("lender", 0).Certificate)
+	r.online("stranger", newRig(t).enrolled("stranger", 0).Certificate)
+
+	restored := must(pki.Open(backup, ""))
+	defer restored.Close()
+	unrecorded := restored.Unrecorded(r.order(issuerapi.Request{WantStatus: true}).Status)
+	reply := r.order(issuerapi.Request{WantGrants: unrecorded})
+	must(0, restored.Record(reply.Status))
+	if id, _ := restored.Identity("later"); len(unrecorded) != 3 || len(reply.Joined) != 1 || id.Labels["site"] != "lyon" {
+		t.Fatalf("of %v it has learned %+v", unrecorded, reply.Joined)
+	}
+	must(0, restored.Revoke([]string{"later"}))
+	if got, want := serialText(restored.ForBridge().Revoked[0]), serialText(must(x509.ParseCertificate(later)).SerialNumber.Bytes()); got != want {
+		t.Errorf("it revokes %s, want %s", got, want)
+	}
+}
+
 func TestATokenFillsNeitherTheListNorTheQueues(t *testing.T) {
 	r := newRig(t)
 	token := r.token(enrolment.Token{Uses: 1})

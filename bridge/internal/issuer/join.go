@@ -31,6 +31,7 @@ type joining struct {
 // join answers only once what it has decided is stored, so that no use goes uncounted.
 func (i *Issuer) join(ctx context.Context, batch []mqtt.Message) error {
 	var all []*joining
+	var tokens []token
 	for _, m := range batch {
 		r, err := i.parse(m)
 		if err != nil {
@@ -39,9 +40,11 @@ func (i *Issuer) join(ctx context.Context, batch []mqtt.Message) error {
 		}
 		j := &joining{request: r}
 		j.token, j.badToken = i.signer.Load().tokenOf(r.IdentityRequest)
-		all = append(all, j)
+		all, tokens = append(all, j), append(tokens, j.token)
 	}
 	err := i.update(ctx, func(s *state) error {
+		i.findLost(s)
+		s.recount(i.lost, tokens)
 		for _, j := range all {
 			j.isNew = false
 			if j.grant, j.refusal = s.newestGrant(j.request); j.grant == nil && j.refusal == nil {

@@ -39,6 +39,10 @@ func (i *Issuer) obey(ctx context.Context, m mqtt.Message) {
 		replies[0].Error = err.Error()
 	} else if r.WantStatus {
 		replies = i.status(r.WantRevoked)
+	} else {
+		for part := range issuerapi.Split(i.reportedGrants(r.WantGrants)) {
+			replies = append(replies, issuerapi.Reply{Status: issuerapi.Status{Joined: part}})
+		}
 	}
 	for part, reply := range replies {
 		reply.ID, reply.Part, reply.Parts = r.ID, part, len(replies)
@@ -117,7 +121,13 @@ func (i *Issuer) status(withRevoked bool) []issuerapi.Reply {
 	for part := range issuerapi.Split(joined) {
 		replies = append(replies, issuerapi.Reply{Status: issuerapi.Status{Joined: part}})
 	}
-	for part := range issuerapi.Split(i.Certificates()) {
+	inUse := i.Certificates()
+	for n := range inUse {
+		if cert := i.reported(inUse[n].Name); cert != nil {
+			inUse[n].Serial = cert.SerialNumber.Bytes()
+		}
+	}
+	for part := range issuerapi.Split(inUse) {
 		replies = append(replies, issuerapi.Reply{Status: issuerapi.Status{InUse: part}})
 	}
 	if withRevoked {

@@ -2,7 +2,6 @@ package issuer
 
 import (
 	"crypto"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -114,12 +113,8 @@ func (i *Issuer) offer() {
 
 // uses reports whether a device says that it connects with a certificate of this grant.
 func (i *Issuer) uses(g issuerapi.Grant) bool {
-	d, _ := i.o.Devices.Device(g.Name)
-	if d.State == nil {
-		return false
-	}
-	cert, err := x509.ParseCertificate(d.State.Certificate)
-	if err != nil {
+	cert := i.reported(g.Name)
+	if cert == nil {
 		return false
 	}
 	labels, _ := enrolment.Of(cert)

@@ -44,6 +44,8 @@ type Request struct {
 	WantStatus bool `json:"wantStatus,omitempty"`
 	// WantRevoked adds every revocation to that, for a folder that was restored.
 	WantRevoked bool `json:"wantRevoked,omitempty"`
+	// WantGrants names devices whose certificates the folder lacks. The reply has what those say, as Joined, and nothing else.
+	WantGrants []string `json:"wantGrants,omitempty"`
 }
 
 // Known is what the operator's folder knows. The bridge adds it to what it has.
@@ -116,4 +118,6 @@ type Certificate struct {
 	// Name is as in outvane list.
 	Name    string    `json:"name"`
 	Expires time.Time `json:"expires"`
+	// Serial is a device's own word. Only a [Reply] has it.
+	Serial []byte `json:"serial,omitempty"`
 }

@@ -3,6 +3,7 @@ package pki
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/outvane/outvane/internal/identity/bundle"
@@ -34,17 +35,9 @@ func (a *Authority) Record(status issuerapi.Status) error {
 		}
 	}
 	// A serial number has one holder, so that no bridge can have another's revoked with a device's.
-	taken := map[string]bool{}
-	for _, r := range a.ledger.Revoked {
-		taken[r.Serial.number().String()] = true
-	}
-	for _, id := range a.ledger.Identities {
-		for _, number := range id.Serials {
-			taken[number.number().String()] = true
-		}
-	}
+	taken := a.ledger.serials()
 	for _, g := range status.Joined {
-		if len(g.Serial) != len(newSerial()) || taken[serial(g.Serial).number().String()] || cmp.Or(input.CheckName(g.Name), checkLabels(g.Labels)) != nil {
+		if serial(g.Serial).number().Sign() == 0 || len(g.Serial) > len(newSerial()) || taken[serial(g.Serial).number().String()] || cmp.Or(input.CheckName(g.Name), checkLabels(g.Labels)) != nil {
 			continue
 		}
 		id := a.ledger.Identities[g.Name]
@@ -59,11 +52,44 @@ func (a *Authority) Record(status issuerapi.Status) error {
 			id.JoinedKey, id.Labels, id.Revision = g.Key, g.Labels, g.Revision
 		}
 		id.Serials, changed = append(id.Serials, g.Serial), true
+		taken[serial(g.Serial).number().String()] = true
 	}
 	if !changed {
 		return nil
 	}
 	return a.saveLedger()
+}
+
+// serials returns every serial number that is revoked or belongs to a name or a join file, in decimal.
+func (l *ledger) serials() map[string]bool {
+	all := map[string]bool{}
+	for _, r := range l.Revoked {
+		all[r.Serial.number().String()] = true
+	}
+	for _, t := range l.Tokens {
+		all[t.Serial.number().String()] = true
+	}
+	for _, id := range l.Identities {
+		for _, number := range id.Serials {
+			all[number.number().String()] = true
+		}
+	}
+	return all
+}
+
+// Unrecorded returns the devices that use a certificate of which neither the folder nor the bridge has a record,
+// such as those that were enrolled after the backup from which the folder is restored.
+func (a *Authority) Unrecorded(status issuerapi.Status) (names []string) {
+	known := a.ledger.serials()
+	for _, g := range status.Joined {
+		known[serial(g.Serial).number().String()] = true
+	}
+	for _, cert := range status.InUse {
+		if cert.Serial != nil && !known[serial(cert.Serial).number().String()] {
+			names = append(names, cert.Name)
+		}
+	}
+	return names
 }
 
 // Approve enrols boxes that wait, each under its Name and with its Labels, and returns the grants for the bridge.
@@ -164,6 +190,25 @@ func (a *Authority) ReplaceWithBundle(name string) (Issued, error) {
 		return Issued{}, err
 	}
 	return a.reissue([]string{name}, 0)
+}
+
+// NextName returns the name that has since been given to the key of a device that has joined, or "".
+func (a *Authority) NextName(name string) string {
+	id, _ := a.Identity(name)
+	for next, other := range a.ledger.Identities {
+		if id.JoinedKey != "" && other.JoinedKey == id.JoinedKey && other.Revision > id.Revision {
+			return next
+		}
+	}
+	return ""
+}
+
+// IsInUse reports whether a device has told the bridge of a certificate that is not revoked.
+func (a *Authority) IsInUse(name string, status issuerapi.Status) bool {
+	id, _ := a.Identity(name)
+	return slices.ContainsFunc(status.InUse, func(cert issuerapi.Certificate) bool {
+		return cert.Name == name && slices.ContainsFunc(id.Serials, serial(cert.Serial).equal)
+	})
 }
 
 func (a *Authority) checkDevice(name string) error {

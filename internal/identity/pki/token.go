@@ -37,9 +37,11 @@ func (a *Authority) CreateToken(terms enrolment.Token, validFor time.Duration, o
 	t := &Token{Token: terms, Created: a.now.UTC().Truncate(time.Second), Serial: newSerial()}
 	t.ID = enrolment.TokenID(t.Serial)
 	file := bundle.Bundle{Format: bundle.Format, Broker: a.DeviceURL(), Fleet: a.Fleet, Role: bundle.Join, Move: a.ledger.Move, CA: string(a.caPEM()), Key: string(private)}
+	// The bridge tells a file's devices by this time, so no two files share it.
+	signed := a.now.Add(time.Duration(len(a.ledger.Tokens)) * time.Millisecond)
 	for _, login := range enrolment.JoinLogins(a.Fleet) {
 		template := a.clientTemplate(login, t.Serial.number(), validFor)
-		template.URIs, t.Expires = terms.URIs(a.Fleet, a.now), template.NotAfter
+		template.URIs, t.Expires = terms.URIs(a.Fleet, signed), template.NotAfter
 		der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key.Public(), a.key)
 		if err != nil {
 			return Token{}, err

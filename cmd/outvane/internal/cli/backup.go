@@ -57,7 +57,7 @@ The file is a tar archive in the age format, so age -d FILE | tar -x opens it to
 		if err := writeEncrypted(path, passphrase, &archive); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Keep it on another machine, and make a new one after each retire.\n", show.Text(path))
+		fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Keep it on another machine, and make a new one after each enroll, token create and retire.\n", show.Text(path))
 		if *passphraseFile == "" {
 			fmt.Fprintf(cmd.OutOrStdout(), "Its passphrase is shown only here: %s\n", passphrase)
 		}
@@ -120,7 +120,7 @@ broker's folder if that is on this machine, and from each --broker-copy.`,
 				fmt.Fprintf(w, "Restored the fleet %s in %s.\n", r.Fleet, show.Text(f.dir))
 			}
 			printRecovered(w, r.Recovered)
-			if err := f.learnRevoked(cmd, r, *wait); err != nil {
+			if err := f.learnFromBridge(cmd, r, *wait); err != nil {
 				return err
 			}
 		}
@@ -129,8 +129,8 @@ broker's folder if that is on this machine, and from each --broker-copy.`,
 	return cmd
 }
 
-// learnRevoked asks the bridge what was revoked after the backup.
-func (f *folder) learnRevoked(cmd *cobra.Command, r pki.Restored, wait time.Duration) error {
+// learnFromBridge asks what was revoked after the backup, and who has been added.
+func (f *folder) learnFromBridge(cmd *cobra.Command, r pki.Restored, wait time.Duration) error {
 	a, err := pki.Open(f.dir, r.Fleet)
 	if err != nil {
 		return err
@@ -145,11 +145,15 @@ func (f *folder) learnRevoked(cmd *cobra.Command, r pki.Restored, wait time.Dura
 		}
 		return nil
 	}
+	status, _ := f.issuer(a, wait).Status(cmd.Context()) // outvane list asks again
 	if a, err = pki.Open(f.dir, r.Fleet); err != nil {
 		return err
 	}
 	defer a.Close()
 	names, err := a.AddRevoked(revoked)
+	if err == nil {
+		err = a.Record(status)
+	}
 	if len(names) > 0 {
 		fmt.Fprintf(cmd.OutOrStdout(), "Still revoked, as the bridge says: the keys that the backup has for %s. Retire those that were not replaced.\n", show.Text(strings.Join(names, ", ")))
 	} else if err == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/outvane/outvane/internal/identity/bundle"
 	"github.com/outvane/outvane/internal/identity/issuerapi"
 	"github.com/outvane/outvane/internal/identity/pki"
 	"github.com/outvane/outvane/internal/show"
@@ -22,8 +23,9 @@ func renewCommand(s *settings) *cobra.Command {
 the operator and viewers, and to change a device's labels or its certificates' life.
 
 Write each bundle again, with a new certificate for the same key. A bundle that
-is no longer in the folder gets a new key. Put it in place of the old one, which
-stays valid until its own end: no program needs a restart for the certificate.
+is no longer in the folder gets a new key. Put it in place of the old one: no
+program needs a restart for the certificate. The old one is not revoked, and a
+device that has it goes on renewing it. To shut a key out, use outvane replace.
 
 A NAME is any that outvane list shows. A device keeps its labels. --labels adds
 to them or changes them, within a minute of the bundle's arrival. A device that has
@@ -54,9 +56,15 @@ joined has no bundle: the bridge passes the change on.`,
 			return err
 		}
 		labels, _ := pki.ParseLabels(o.labels) // requests has checked them
-		for _, name := range a.Names() {
-			if id, _ := a.Identity(name); byDate && !slices.Contains(names, name) && !id.Expires.IsZero() && id.Expires.Before(time.Now().AddDate(0, 0, int(*within))) {
-				requests = append(requests, pki.Request{Name: name, Labels: labels})
+		if byDate {
+			ending, err := f.endingBefore(cmd, a, time.Now().AddDate(0, 0, int(*within)))
+			if err != nil {
+				return err
+			}
+			for _, name := range ending {
+				if !slices.Contains(names, name) {
+					requests = append(requests, pki.Request{Name: name, Labels: labels})
+				}
 			}
 		}
 		if len(requests) == 0 {
@@ -66,6 +74,26 @@ joined has no bundle: the bridge passes the change on.`,
 		return f.renew(cmd, requests, o.lifetime())
 	}
 	return cmd
+}
+
+// endingBefore returns the names whose newest certificate from the folder ends before a time, less the devices that have renewed it themselves.
+func (f *folder) endingBefore(cmd *cobra.Command, a *pki.Authority, limit time.Time) (names []string, err error) {
+	var devices []string
+	for _, name := range a.Names() {
+		switch id, _ := a.Identity(name); {
+		case id.Expires.IsZero() || !id.Expires.Before(limit):
+		case id.Role == bundle.Device:
+			devices = append(devices, name)
+		default:
+			names = append(names, name)
+		}
+	}
+	if len(devices) == 0 {
+		return names, nil
+	}
+	_, status, err := f.glance(cmd, glanceWait, "Devices that have renewed by themselves are not left out")
+	inUse := status.Ends()
+	return append(names, slices.DeleteFunc(devices, func(name string) bool { return !inUse[name].Before(limit) })...), err
 }
 
 // renew writes bundles, and passes to the bridge what is for devices that have joined.

@@ -40,6 +40,8 @@ delivers that and sends SIGHUP, or do so yourself while replace waits.`,
 			printRecovered(w, a.Recovered)
 			r := retire.Retirement{Fleet: a.Fleet, Names: names, Authority: a, Broker: s.broker, Wait: *wait, Print: func(line string) { fmt.Fprintln(w, show.Text(line)) }}
 			r.Print("Revoked the old key of " + names[0] + " in " + a.BrokerDir() + ".")
+			// A folder that is restored learns of the revocation from the bridge. The broker needs no bridge to enforce it.
+			_ = f.issuer(a, glanceWait).Tell(ctx)
 			if err := reload(); err != nil {
 				return err
 			}

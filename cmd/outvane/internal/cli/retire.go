@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/outvane/outvane/cmd/outvane/internal/inspect"
 	"github.com/outvane/outvane/cmd/outvane/internal/retire"
 	"github.com/outvane/outvane/internal/identity/bundle"
+	"github.com/outvane/outvane/internal/identity/issuerapi"
 	"github.com/outvane/outvane/internal/identity/pki"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/show"
@@ -93,6 +95,9 @@ func (f *folder) revoke(cmd *cobra.Command, names []string) (*pki.Authority, err
 	} else if err != nil {
 		return nil, err
 	}
+	if err := f.checkRenamed(cmd.Context(), before, names); err != nil {
+		return nil, err
+	}
 	a, err := f.change(func(a *pki.Authority) error { return a.Revoke(names) })
 	if err != nil {
 		return nil, err
@@ -109,4 +114,17 @@ func (f *folder) revoke(cmd *cobra.Command, names []string) (*pki.Authority, err
 	// The broker keeps a retired device out whether or not the bridge hears of it.
 	_ = f.issuer(a, glanceWait).Tell(cmd.Context())
 	return a, nil
+}
+
+// checkRenamed keeps the name that a device still needs in order to fetch the one from outvane replace. A bridge that is down stops nothing.
+func (f *folder) checkRenamed(ctx context.Context, a *pki.Authority, names []string) error {
+	ask := sync.OnceValues(func() (issuerapi.Status, error) { return f.issuer(a, glanceWait).Status(ctx) })
+	for _, name := range names {
+		if next := a.NextName(name); next != "" && !slices.Contains(names, next) {
+			if status, err := ask(); err == nil && !a.IsInUse(next, status) {
+				return fmt.Errorf("%s has yet to take the name %s, and would be shut out: run this once it is online, or retire both names", name, next)
+			}
+		}
+	}
+	return nil
 }

@@ -25,9 +25,17 @@ type Client struct {
 	Wait time.Duration
 }
 
-// Status returns all that the issuer knows.
+// Status returns all that the issuer knows. A device of which only its own certificate tells counts as joined.
 func (c Client) Status(ctx context.Context) (issuerapi.Status, error) {
-	return c.ask(ctx, issuerapi.Request{WantStatus: true})
+	status, err := c.ask(ctx, issuerapi.Request{WantStatus: true})
+	for names := range issuerapi.Split(c.Authority.Unrecorded(status)) {
+		more, err := c.ask(ctx, issuerapi.Request{WantGrants: names})
+		if err != nil {
+			return issuerapi.Status{}, err
+		}
+		status.Joined = append(status.Joined, more.Joined...)
+	}
+	return status, err
 }
 
 // Revoked returns every serial number that the issuer has been told is revoked.
