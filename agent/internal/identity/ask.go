@@ -15,6 +15,8 @@ const (
 	lastJoinRetry = time.Minute
 	// lastReturnRetry is also how often a retired device asks.
 	lastReturnRetry = 10 * time.Minute
+	// maxEvictions is where the spread reaches lastReturnRetry.
+	maxEvictions = 5
 
 	firstAnswerTimeout = 5 * time.Second
 	lastAnswerTimeout  = time.Minute
@@ -35,8 +37,8 @@ type asks struct {
 	// refused are the credentials that a broker has last refused, and refusals how often in a row.
 	refused  *credentials
 	refusals int
-	// evictions counts the connections in a row that were ended before their answer.
-	evictions attempts
+	// evictions counts the recent connections that ended before their answer.
+	evictions int
 }
 
 // noteFailure goes by the broker's word, and never by the certificate's date, since the clock may be wrong.
@@ -123,16 +125,11 @@ func (m *Machine) endAsking(err error, retry time.Duration) {
 		most = lastJoinRetry
 	}
 	wait, text := paced.doubled(firstAskRetry, most), input.Line(err.Error(), topics.MaxTextBytes)
-	if mqtt.Refused(err) {
-		text = "the broker refuses the login, as it does a retired device and a join file that has ended or is revoked: " + text
-	}
-	// Joining devices share their logins. At a fixed pace, enough of them would evict each other for ever.
-	if evictions := &m.asks.evictions; m.conn.login.Broker.InMemory.Role == bundle.Join && mqtt.CauseOf(err) == topics.OutageClosed && !mqtt.Refused(err) {
-		wait = max(wait, evictions.doubled(firstAskRetry, lastReturnRetry))
+	evicted := m.conn.login.Broker.InMemory.Role == bundle.Join && mqtt.CauseOf(err) == topics.OutageClosed
+	if evicted {
 		text = "the connection ended before the answer, as it does when many devices ask at once: " + text
-		evictions.failures++
-	} else {
-		evictions.failures = 0
+	} else if mqtt.Refused(err) {
+		text = "the broker refuses the login, as it does a retired device and a join file that has ended or is revoked: " + text
 	}
 	// Only the bridge's words are steady enough to be logged at each change.
 	if retry > 0 && text != paced.problem {
@@ -143,8 +140,20 @@ func (m *Machine) endAsking(err error, retry time.Duration) {
 		wait, paced.failures = retry*4/3, 0
 	}
 	m.postpone(paced, max(wait, retry*4/3))
+	m.spreadOut(paced, evicted)
 	m.asking = nil
 	m.use(nil)
+}
+
+// spreadOut follows each attempt. Joining devices share their logins, and each attempt costs the broker
+// a handshake. So the time that they spread over grows fourfold with each eviction.
+func (m *Machine) spreadOut(paced *attempts, evicted bool) {
+	if !evicted {
+		m.asks.evictions = max(m.asks.evictions-1, 0)
+		return
+	}
+	m.asks.evictions = min(m.asks.evictions+1, maxEvictions)
+	paced.next += time.Duration(m.o.Rand.Int64N(int64(min(time.Second<<(2*m.asks.evictions), lastReturnRetry))))
 }
 
 func (m *Machine) askingAnswered(c credentials) {

@@ -147,6 +147,21 @@ func TestADeviceWhoseFirstRenewalFailsCanStillReturn(t *testing.T) {
 	w.wantAcks("a@old", time.Minute)
 }
 
+func TestTheFirstAnswerEndsTheBackoffOfARenewal(t *testing.T) {
+	w := newWorld(t, 1)
+	w.life = day
+	w.file, w.unvetted, w.distrusted = w.bundle("a", "old"), true, true
+	w.now += 20 * time.Hour
+	w.start()
+	w.run(5 * time.Minute)
+	for w.unvetted = false; len(w.issued) == 0; {
+		w.run(time.Second)
+	}
+	if w.run(20 * time.Second); len(w.issued) < 2 || !strings.Contains(w.log.String(), "does not work") {
+		t.Errorf("certificates came at %v, and the log is:\n%s", w.issued, &w.log)
+	}
+}
+
 func TestAStartFetchesTheReturnCertificateOfANewSigner(t *testing.T) {
 	w := enrolled(t, day)
 	w.run(5 * time.Second)
@@ -175,9 +190,9 @@ func TestOnlyEvictionsSlowAJoinToOverAMinute(t *testing.T) {
 			}
 			w.machine.Disconnected(w.login, err)
 			w.settle()
-			wait = w.tickAt - w.now
+			wait = max(wait, w.tickAt-w.now)
 		}
-		if wait > time.Minute != slow || wait > 10*time.Minute {
+		if wait > time.Minute != slow || wait > 11*time.Minute {
 			t.Errorf("after %v it waits %v", err, wait)
 		}
 		w.now = w.tickAt

@@ -98,8 +98,11 @@ func (m *Machine) renewalAnswered(c credentials, err error, retry time.Duration)
 	old, _ := enrolment.Of(r.cert)
 	next, _ := enrolment.Of(c.Bundle.Leaf())
 	renamed := nameOf(c.Bundle) != nameOf(kept.Bundle)
+	if !r.answered { // the wait for a bridge that can sign must not slow the trials
+		r.answered, r.problem, r.failures = true, "", 0
+	}
 	// This comes before any trial, which may fail until the old certificate has expired.
-	if r.answered = true; !renamed && (kept.DevicePort != c.DevicePort || signerOf(kept.ReturnCertificate) != signerOf(c.ReturnCertificate)) {
+	if !renamed && (kept.DevicePort != c.DevicePort || signerOf(kept.ReturnCertificate) != signerOf(c.ReturnCertificate)) {
 		kept.ReturnCertificate, kept.DevicePort = c.ReturnCertificate, c.DevicePort
 		m.keep(kept)
 	}
