@@ -3,6 +3,8 @@ package builtin
 import (
 	"context"
 	"log/slog"
+	"math"
+	"slices"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/prometheus/client_golang/prometheus"
@@ -13,20 +15,51 @@ import (
 	"github.com/prometheus/prometheus/tsdb/index"
 )
 
-// compactor is the TSDB's, but passes over ranges that have no point. The TSDB writes and syncs a block
-// for each before it finds that it is empty, and one old record makes hundreds of them.
-type compactor struct{ tsdb.Compactor }
+// compactor is the TSDB's, but leaves out merges that would lose points, and blocks that would be empty.
+type compactor struct {
+	tsdb.Compactor
+	db *database
+}
 
 // newCompactor ends its work with ctx, so that a stop need not wait for it.
-func newCompactor(ctx context.Context) tsdb.NewCompactorFunc {
+func (db *database) newCompactor(ctx context.Context) tsdb.NewCompactorFunc {
 	return func(_ context.Context, r prometheus.Registerer, log *slog.Logger, ranges []int64, pool chunkenc.Pool, o *tsdb.Options) (tsdb.Compactor, error) {
 		c, err := tsdb.NewLeveledCompactorWithOptions(ctx, r, log, ranges, pool, tsdb.LeveledCompactorOptions{
 			MaxBlockChunkSegmentSize: o.MaxBlockChunkSegmentSize, EnableOverlappingCompaction: true,
 		})
-		return compactor{c}, err
+		return compactor{c, db}, err
 	}
 }
 
+// Plan keeps a block of late points apart from the others for as long as the head may have points of its time.
+// An opening drops all in the log that is older than the end of the newest block, unless that has only late points.
+func (c compactor) Plan(dir string) ([]string, error) {
+	plan, err := c.Compactor.Plan(dir)
+	if len(plan) == 0 {
+		return nil, err
+	}
+	head, headFrom := c.db.Head(), int64(math.MinInt64) // an empty head takes any time
+	if head.MinTime() <= head.MaxTime() {
+		headFrom = min(head.MinTime(), head.MaxTime()-(blockRange/2).Milliseconds())
+	}
+	var hasInOrder, reachesHead bool
+	for _, block := range c.db.Blocks() {
+		switch meta := block.Meta(); {
+		case !slices.Contains(plan, block.Dir()):
+		case meta.Compaction.FromOutOfOrder():
+			reachesHead = reachesHead || meta.MaxTime > headFrom
+		default:
+			hasInOrder = true
+		}
+	}
+	if hasInOrder && reachesHead {
+		return nil, err
+	}
+	return plan, err
+}
+
+// Write passes over a range that has no point. The TSDB writes and syncs a block for each
+// before it finds that it is empty, and one old record makes hundreds of them.
 func (c compactor) Write(dest string, b tsdb.BlockReader, mint, maxt int64, base *tsdb.BlockMeta) ([]ulid.ULID, error) {
 	found := false
 	var points chunkenc.Iterator

@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/prometheus/tsdb"
 	"github.com/prometheus/prometheus/tsdb/wlog"
 	"github.com/prometheus/prometheus/util/compression"
+
+	"github.com/outvane/outvane/topics"
 )
 
 const (
@@ -64,7 +66,7 @@ func (s *Store) openTSDB(ctx context.Context) (*database, error) {
 	o.OutOfOrderCapMax = lateChunkPoints
 	o.BlocksToDelete = s.expiredBlocks
 	o.BlockReloadInterval = forever
-	o.NewCompactorFunc = newCompactor(ctx)
+	o.NewCompactorFunc = db.newCompactor(ctx)
 	o.BlockQuerierFunc = db.watchedQuerier
 	o.SeriesLifecycleCallback = &db.counts
 	o.WALCompression = compression.Snappy
@@ -80,7 +82,11 @@ func (s *Store) openTSDB(ctx context.Context) (*database, error) {
 	db.DisableCompactions() // the maintainer does them
 	db.newest.atOpening = max(db.Head().MaxTime(), db.Head().MaxOOOTime())
 	for _, block := range db.Blocks() {
-		db.newest.atOpening = max(db.newest.atOpening, block.MaxTime())
+		meta := block.Meta()
+		if meta.Compaction.FromOutOfOrder() { // such a block ends with its range, whatever it holds
+			meta.MaxTime = min(meta.MaxTime, s.o.Now().Add(topics.MaxClockSkew).UnixMilli())
+		}
+		db.newest.atOpening = max(db.newest.atOpening, meta.MaxTime)
 	}
 	return db, nil
 }
