@@ -3,6 +3,7 @@ package builtin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/prometheus/prometheus/model/exemplar"
@@ -34,7 +35,10 @@ func (s *Store) Write(ctx context.Context, points []series.Point) error {
 			a.points = append(a.points, b.convert(p))
 		}
 	}
-	_, err := a.flush()
+	refused, err := a.flush()
+	if err == nil && refused != nil {
+		return fmt.Errorf("%w: %w", series.ErrRefused, refused)
+	}
 	return err
 }
 
@@ -96,7 +100,7 @@ func (a *appender) commit(db *database, points []point, refused *error) error {
 		name, device := labels.MustNewMatcher(labels.MatchEqual, labels.MetricName, key.name), labels.MustNewMatcher(labels.MatchEqual, deviceLabel, key.device)
 		if err := l.run(a.ctx, db, name, device); err != nil {
 			*refused = err
-			return nil
+			l.leaveOut()
 		}
 	}
 	return a.store.commit(a.ctx, db, func(app storage.Appender) {

@@ -1,10 +1,14 @@
 package builtin
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/outvane/outvane/bridge/internal/history/series"
 )
 
 func flipByte(t *testing.T, path string, offset int) {
@@ -112,4 +116,27 @@ func TestALaterFormatIsLeftAlone(t *testing.T) {
 	if files, _ := os.ReadDir(dir); len(files) != 1 {
 		t.Errorf("the directory now has %v", files)
 	}
+}
+
+func TestOwnPointsThatCannotBeLookedUpAreToldAndCostNoOthers(t *testing.T) {
+	t.Parallel()
+	r := open(t, Options{})
+	r.store(samples("a", 100, 1)...)
+	r.maintain()
+	r = r.reopen(func() {
+		chunks, err := filepath.Glob(r.tsdbPath("*", "chunks", "000001"))
+		check(t, err)
+		text, err := os.ReadFile(chunks[0])
+		check(t, err)
+		clear(text[8:]) // all but the file's header
+		check(t, os.WriteFile(chunks[0], text, 0o600))
+	})
+	var points []series.Point
+	for _, device := range []string{"a", "b"} {
+		points = slices.AppendSeq(points, series.Points("f", sample(device, 100)))
+	}
+	if err := r.Write(t.Context(), points); !errors.Is(err, series.ErrRefused) {
+		t.Errorf("the write gives %v", err)
+	}
+	r.expect("b", 100)
 }

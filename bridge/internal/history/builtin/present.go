@@ -127,6 +127,15 @@ func (l *lookup) add(e *entry, p *point) {
 	l.first, l.last = min(l.first, p.millis), max(l.last, p.millis)
 }
 
+// leaveOut is for after a failure, when any of the points may be present.
+func (l *lookup) leaveOut() {
+	for _, points := range l.bySeries {
+		for _, p := range points {
+			p.present = true
+		}
+	}
+}
+
 func (l *lookup) run(ctx context.Context, db *database, matchers ...*labels.Matcher) error {
 	for _, points := range l.bySeries {
 		slices.SortStableFunc(points, func(a, b wanted) int { return cmp.Compare(a.millis, b.millis) })
