@@ -1,23 +1,17 @@
 package console
 
 import (
-	"cmp"
-	"fmt"
 	"math"
 	"net/http"
 	"time"
 
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
-
-	"github.com/outvane/outvane/bridge/internal/history/builtin"
 )
 
 const (
 	// maxSteps is Prometheus's limit too.
 	maxSteps = 11_000
-	// maxSubquerySteps is needed because the engine allocates for each before it counts a point: [1y:1ms] would take 250 GB.
-	maxSubquerySteps = 1_000_000
 	// lookback is Prometheus's default.
 	lookback = 5 * time.Minute
 	// maxQueryBytes is room for a dashboard's list of 2,000 devices. The parser's work is not under the time limit.
@@ -82,9 +76,6 @@ func (a *historyAPI) evaluate(w http.ResponseWriter, r *http.Request, prepare fu
 		return badParameter("query", "%v", err)
 	}
 	defer query.Close()
-	if statement, ok := query.Statement().(*parser.EvalStmt); ok && subquerySteps(statement) > maxSubquerySteps {
-		return fmt.Errorf("its subqueries have more than %d steps: use a longer step or a shorter range", maxSubquerySteps)
-	}
 	result := query.Exec(r.Context())
 	if result.Err != nil {
 		return result.Err
@@ -106,22 +97,6 @@ func (a *historyAPI) evaluate(w http.ResponseWriter, r *http.Request, prepare fu
 			Result parser.Value     `json:"result"`
 		}{value.Type(), value}, n.Warnings...)
 	}
-}
-
-func subquerySteps(statement *parser.EvalStmt) (steps float64) {
-	parser.Inspect(statement.Expr, func(node parser.Node, parents []parser.Node) error {
-		if subquery, ok := node.(*parser.SubqueryExpr); ok {
-			seconds := float64(statement.End.Unix()-statement.Start.Unix()) + subquery.Range.Seconds()
-			for _, parent := range parents {
-				if outer, ok := parent.(*parser.SubqueryExpr); ok {
-					seconds += outer.Range.Seconds()
-				}
-			}
-			steps += seconds / cmp.Or(subquery.Step, builtin.SubqueryStep).Seconds()
-		}
-		return nil
-	})
-	return steps
 }
 
 func (a *historyAPI) formatQuery(w http.ResponseWriter, r *http.Request) error {

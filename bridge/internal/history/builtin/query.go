@@ -16,20 +16,12 @@ const (
 	MaxQuerySamples = 5_000_000
 	// MaxQuerySeries is how many series its selectors may match. The engine holds them all before it counts a point.
 	MaxQuerySeries = 200_000
+	// maxSubquerySteps is needed because the engine allocates for each before it counts a point: [1y:1ms] would take 250 GB.
+	maxSubquerySteps = 1_000_000
 )
 
-// SubqueryStep is that of a subquery that gives none.
-const SubqueryStep = time.Minute
-
-func newEngine() *promql.Engine {
-	return promql.NewEngine(promql.EngineOpts{
-		Timeout: QueryTimeout, MaxSamples: MaxQuerySamples, EnableAtModifier: true, EnableNegativeOffset: true,
-		NoStepSubqueryIntervalFn: func(int64) int64 { return SubqueryStep.Milliseconds() },
-	})
-}
-
 // Engine returns the PromQL engine, to use with the store as its Queryable.
-func (s *Store) Engine() *promql.Engine { return s.engine }
+func (s *Store) Engine() promql.QueryEngine { return s.engine }
 
 // UnavailableError is from a query while the database is not open.
 type UnavailableError struct{ error }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/prometheus/promql"
 	"github.com/rs/zerolog"
 	"golang.org/x/time/rate"
 )
@@ -45,7 +44,7 @@ type Options struct {
 type Store struct {
 	o       Options
 	lock    *os.File
-	engine  *promql.Engine
+	engine  engine
 	metrics *metrics
 	// removedUntil is the end of the newest block that was removed to keep to RetentionBytes.
 	removedUntil atomic.Int64
