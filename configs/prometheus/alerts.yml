@@ -84,7 +84,7 @@ groups:
       - alert: OutvaneRulesFailing
         expr: |
           min by (fleet) (outvane_bridge_rules_loaded) == 0
-          or sum by (fleet) (rate(prometheus_rule_evaluation_failures_total{job="outvane-bridge"}[5m])) > 0
+          or sum by (fleet) (rate(prometheus_rule_evaluation_failures_total{job="outvane-bridge", device=""}[5m])) > 0
         for: 10m
         labels:
           severity: warning
@@ -157,7 +157,7 @@ groups:
             and outvane_device_filesystem_read_only == 0
           )
 
-      # A fault ends when the device sends a sample without it, or is retired.
+      # A fault ends when the device sends a sample without it, or is retired. A reading that goes missing ends none.
       - record: outvane:device_fault
         expr: |
           group by (fleet, device, condition) (outvane_device_condition{
@@ -174,7 +174,8 @@ groups:
           )
           or 0 * (
             last_over_time(outvane:device_fault[1h]) == 1
-            and on (fleet, device) (outvane_device_sample_timestamp_seconds or outvane_device_condition{condition=~"ThermalPressure|GPUFault|CertificateExpiring|HistoryRefused"})
+            and on (fleet, device) outvane_device_sample_timestamp_seconds
+            unless on (fleet, device, condition) outvane_device_condition_unknown == 1
           )
           or 0 * (
             last_over_time(outvane:device_fault[1h]) == 1 and on (fleet) outvane:bridge_settled

@@ -134,6 +134,8 @@ tests:
   - name: ThermalPressure fires once, also if it is both written and scraped, and ends
     interval: 1m
     input_series:
+      - series: 'outvane_device_sample_timestamp_seconds{fleet="f",device="bad"}'
+        values: 1x15
       - series: 'outvane_device_condition{fleet="f",device="bad",condition="ThermalPressure"}'
         values: 1x10 0x5
       - series: 'outvane_device_condition{fleet="f",device="bad",condition="ThermalPressure",job="outvane-bridge"}'
@@ -156,6 +158,8 @@ tests:
   - name: GPUFault fires once, also if it is both written and scraped, and ends
     interval: 1m
     input_series:
+      - series: 'outvane_device_sample_timestamp_seconds{fleet="f",device="bad"}'
+        values: 1x15
       - series: 'outvane_device_condition{fleet="f",device="bad",condition="GPUFault"}'
         values: 1x10 0x5
       - series: 'outvane_device_condition{fleet="f",device="bad",condition="GPUFault",job="outvane-bridge"}'
@@ -178,6 +182,8 @@ tests:
   - name: CertificateExpiring fires once, also if it is both written and scraped, and ends
     interval: 1m
     input_series:
+      - series: 'outvane_device_sample_timestamp_seconds{fleet="f",device="bad"}'
+        values: 1x15
       - series: 'outvane_device_condition{fleet="f",device="bad",condition="CertificateExpiring"}'
         values: 1x10 0x5
       - series: 'outvane_device_condition{fleet="f",device="bad",condition="CertificateExpiring",job="outvane-bridge"}'
@@ -279,8 +285,12 @@ tests:
   - name: HistoryRefused fires once for the fleet, and ends
     interval: 1m
     input_series:
+      - series: 'outvane_device_sample_timestamp_seconds{fleet="f",device="a"}'
+        values: 1x20
       - series: 'outvane_device_condition{fleet="f",device="a",condition="HistoryRefused"}'
         values: 1x15 0x5
+      - series: 'outvane_device_sample_timestamp_seconds{fleet="f",device="b"}'
+        values: 1x20
       - series: 'outvane_device_condition{fleet="f",device="b",condition="HistoryRefused"}'
         values: 1x15 0x5
       - series: 'outvane_device_condition{fleet="f",device="good",condition="HistoryRefused"}'

@@ -285,3 +285,23 @@ tests:
         exp_alerts:
           - exp_labels: {fleet: f, device: a, severity: warning}
             exp_annotations: {summary: "a holds a report that is too large to be sent."}
+
+  - name: a hot sensor that vanishes resolves nothing, and a device's exporter is not the bridge
+    interval: 1m
+    input_series:
+      - series: 'outvane_device_sample_timestamp_seconds{fleet="f",device="a"}'
+        values: 1x20
+      - series: 'outvane_device_condition{fleet="f",device="a",condition="ThermalPressure"}'
+        values: 1x6 stale _x8 0x4
+      - series: 'outvane_device_condition_unknown{fleet="f",device="a",condition="ThermalPressure"}'
+        values: _x7 1x8 stale
+      - series: 'prometheus_rule_evaluation_failures_total{fleet="f",device="a",job="outvane-bridge"}'
+        values: 0+1x20
+    alert_rule_test:
+      - eval_time: 14m
+        alertname: OutvaneDeviceHot
+        exp_alerts:
+          - exp_labels: {fleet: f, device: a, severity: warning}
+            exp_annotations: {summary: "a is too hot."}
+      - {eval_time: 18m, alertname: OutvaneDeviceHot, exp_alerts: []}
+      - {eval_time: 18m, alertname: OutvaneRulesFailing, exp_alerts: []}
