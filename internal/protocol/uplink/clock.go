@@ -28,6 +28,9 @@ const (
 	slowLinkAfter = time.Minute
 )
 
+// maxJitter is how much earlier a sample may be dated than its readings were complete.
+const maxJitter = 50 * time.Millisecond
+
 // learnTime takes the bridge's time from the ack of a record. It reports whether the anchor moved.
 func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 	if !tellsTime(bridge) {
@@ -111,10 +114,14 @@ func (u *Uplink) nextStamp() topics.Stamp {
 }
 
 // nextSampleStamp keeps samples apart on both clocks, since history has room for one reading a millisecond.
+// It dates one that is barely late at its due time, since history stores an even step in a bit, and any other in two bytes.
 func (u *Uplink) nextSampleStamp() topics.Stamp {
 	s, last := u.nextStamp(), u.live.lastSample
 	if last.Seq > 0 {
 		s.MonotonicMillis = max(s.MonotonicMillis, last.MonotonicMillis+1)
+	}
+	if due := last.Time.Add(u.o.Interval).Truncate(time.Millisecond); s.Time.After(due) && s.Time.Sub(due) <= min(u.o.Interval/10, maxJitter) {
+		s.Time = due
 	}
 	if behind := last.Time.Sub(s.Time); behind >= 0 && behind < time.Second {
 		s.Time = last.Time.Add(time.Millisecond)

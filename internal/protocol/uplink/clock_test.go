@@ -45,6 +45,19 @@ func TestSamplesOfOneInstantGetTimesOfTheirOwn(t *testing.T) {
 	}
 }
 
+func TestSamplesThatAreBarelyLateAreEvenlySpaced(t *testing.T) {
+	r := newRig(t)
+	// How many milliseconds after its tick each is taken, and dated.
+	taken, dated := []int{5, 2, 9, 52, 53, 60, 2}, []int{5, 2, 2, 2, 53, 53, 2}
+	at := func(tick, millis int) time.Duration {
+		return time.Duration(tick)*r.o.Interval + time.Duration(millis)*time.Millisecond
+	}
+	for tick := range taken {
+		r.pass(at(tick, taken[tick]) - r.elapsed)
+		equal(t, "time", r.nextSampleStamp().Time.Sub(epoch), at(tick, dated[tick]))
+	}
+}
+
 func TestTheTimeIsOnTheDiskBeforeABatchUsesIt(t *testing.T) {
 	r := newRig(t)
 	r.sampleOffline(3)
