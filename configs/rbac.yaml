@@ -1,6 +1,6 @@
 # The bridge's account and rights, for people without Helm: what the chart makes
 # for the fleet "default" in the namespace "outvane". Create that namespace first.
-# For another fleet, change "default" in every name.
+# For another fleet, change "default" in every name but a namespace's.
 #
 # To switch on a kind or a node mode, remove the # from the lines below its heading.
 apiVersion: v1
@@ -78,6 +78,31 @@ kind: RoleBinding
 metadata: {name: outvane-bridge-default, namespace: outvane}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outvane-bridge-default}
 subjects: [{kind: ServiceAccount, name: outvane-bridge, namespace: outvane}]
+# ConfigMap: a Role and its binding in each of the bridge's --namespaces
+#---
+#apiVersion: rbac.authorization.k8s.io/v1
+#kind: Role
+#metadata: {name: outvane-configmaps-default, namespace: default}
+#rules:
+#- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+#---
+#apiVersion: rbac.authorization.k8s.io/v1
+#kind: RoleBinding
+#metadata: {name: outvane-configmaps-default, namespace: default}
+#roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outvane-configmaps-default}
+#subjects: [{kind: ServiceAccount, name: outvane-bridge, namespace: outvane}]
+#---
+#apiVersion: rbac.authorization.k8s.io/v1
+#kind: Role
+#metadata: {name: outvane-configmaps-default, namespace: outvane}
+#rules:
+#- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+#---
+#apiVersion: rbac.authorization.k8s.io/v1
+#kind: RoleBinding
+#metadata: {name: outvane-configmaps-default, namespace: outvane}
+#roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outvane-configmaps-default}
+#subjects: [{kind: ServiceAccount, name: outvane-bridge, namespace: outvane}]
 # --nodes register: the Leases of its Nodes
 #---
 #apiVersion: rbac.authorization.k8s.io/v1

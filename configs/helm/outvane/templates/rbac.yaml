@@ -125,3 +125,32 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outvane-nodes-{{ .Values.fleet }}}
 subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ .Release.Namespace | quote }}}]
 {{- end }}
+{{- if get .Values.kinds "configmaps" }}
+{{- $namespaces := .Values.namespaces | default (list "default" .Release.Namespace) | uniq }}
+{{- $everywhere := has "*" $namespaces }}
+{{- $role := ternary "ClusterRole" "Role" $everywhere }}
+{{- range ternary (list "") $namespaces $everywhere }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role }}
+metadata:
+  name: outvane-configmaps-{{ $.Values.fleet }}
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "outvane.bridgeLabels" $ | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role }}Binding
+metadata:
+  name: outvane-configmaps-{{ $.Values.fleet }}
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "outvane.bridgeLabels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: outvane-configmaps-{{ $.Values.fleet }}}
+subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ $.Release.Namespace | quote }}}]
+{{- end }}
+{{- end }}
