@@ -53,6 +53,8 @@ func TestSlowAWaveHoldsAcrossAKilledBridgeAndARestoredCluster(t *testing.T) {
 	bridge.Restart()
 	reaches("broken", 1, "Failed")
 	o.showsCondition(t, `{type: Stalled, reason: RolloutHalted}`, canary.Name+" (Failed: broken)")
+	awaitPrinted(t, viewer(s, "explain", o.arg(), "--kubeconfig", s.Cluster.Kubeconfig),
+		`^Rollout: +Halted: 0 updated, 0 updating, 2 waiting, 1 failed`, `^Devices: +1 Failed, 2 Waiting$`, canary.Name+` +Failed +.*broken$`)
 
 	// The backup has the wave, and not the halt.
 	s.Cluster.Restore(t, backup)
@@ -68,5 +70,5 @@ func TestSlowAWaveHoldsAcrossAKilledBridgeAndARestoredCluster(t *testing.T) {
 		t.Error("the device that failed was not the first to be mended")
 	}
 	reaches("mended", 3, "Ready")
-	o.showsCondition(t, `{type: Ready, status: "True"}`, "Revision 3 is rolled out")
+	awaitPrinted(t, viewer(s, "wait", o.arg(), "--kubeconfig", s.Cluster.Kubeconfig), "Revision 3 is rolled out")
 }

@@ -126,6 +126,8 @@ func (w *Waiter) progress(object *unstructured.Unstructured, e evidence) (Progre
 		return Progress{Message: "no device has reported on it, or no bridge runs for its fleet"}, nil
 	case e.generation < object.GetGeneration():
 		return Progress{Message: fmt.Sprintf("no bridge has checked generation %d yet", object.GetGeneration())}, nil
+	case steeredSince(object):
+		return Progress{Message: "no bridge has seen the last resume or undo yet"}, nil
 	case goal.Status == metav1.ConditionTrue && age > w.maxAge:
 		return Progress{Message: fmt.Sprintf("no bridge has checked its status in the last %s", show.Age(w.maxAge))}, nil
 	case goal.Status == metav1.ConditionTrue:
@@ -134,6 +136,15 @@ func (w *Waiter) progress(object *unstructured.Unstructured, e evidence) (Progre
 		return Progress{}, errors.New(conditionLine(*goal))
 	}
 	return Progress{Message: show.Join(": ", goal.Reason, goal.Message)}, nil
+}
+
+// steeredSince reports whether a rollout's status is from before a resume or an undo, which change no generation.
+func steeredSince(object *unstructured.Unstructured) bool {
+	rollout, _, _ := unstructured.NestedMap(object.Object, "status", "rollout")
+	resume, _ := rollout["observedResume"].(string)
+	undo, _ := rollout["observedUndo"].(string)
+	annotations := object.GetAnnotations()
+	return rollout != nil && isOurs(object) && (resume != annotations[v1alpha1.ResumeAnnotation] || undo != annotations[v1alpha1.UndoAnnotation])
 }
 
 // jobProgress needs no recent evidence, because a Job's end is final.
