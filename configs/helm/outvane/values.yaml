@@ -61,10 +61,16 @@ history:
   storageClass: "" # without it, the cluster's default
   existingClaim: "" # in place of the two above; retentionBytes is then half of it
 
-# The query API, on port 9465. Without a token it has no Service, and only kubectl port-forward reaches it.
+# The console and the query API, on port 9465. Without a token it has no Service, and only outvane console and
+# kubectl port-forward reach it.
 console:
   tokenSecret: "" # key token
   certSecret: "" # keys tls.crt and tls.key, to serve TLS
+  # With remoteWrite.url, where the console reads history and alerts: what comes before the store's /api/v1.
+  queryUrl: ""
+  queryTokenSecret: "" # key token
+  queryCaSecret: "" # key ca.crt
+  queryHeaders: {}
 
 # The built-in store's alerts.
 alerts:

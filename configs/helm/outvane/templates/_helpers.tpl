@@ -58,12 +58,14 @@ retentionBytes: {{ $history.retentionBytes | default (ternary $share "" (empty $
   (list "consoleTokenFile" $console.tokenSecret "token")
   (list "consoleCertFile" $console.certSecret "tls.crt")
   (list "consoleKeyFile" $console.certSecret "tls.key")
+  (list "queryTokenFile" $console.queryTokenSecret "token")
+  (list "queryCaFile" $console.queryCaSecret "ca.crt")
 }}
 {{- if index . 1 }}
 {{ first . }}:
   secret: {{ index . 1 | quote }}
   key: {{ last . }}
-  path: {{ regexFind "^(remoteWrite|alertmanager|console)" (first .) | default "broker" | kebabcase }}/{{ last . }}
+  path: {{ regexFind "^(remoteWrite|alertmanager|console|query)" (first .) | default "broker" | kebabcase }}/{{ last . }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -88,6 +90,8 @@ retentionBytes: {{ $history.retentionBytes | default (ternary $share "" (empty $
   "retention" $store.retention
   "retentionBytes" $store.retentionBytes
   "consoleListen" (ternary "127.0.0.1:9465" ":9465" (empty (.Values.console | default dict).tokenSecret))
+  "queryUrl" (.Values.console | default dict).queryUrl
+  "queryHeader" (.Values.console | default dict).queryHeaders
   "alertmanagerUrl" $alerts.alertmanagerUrls
   "ruleFiles" (and $alerts.rulesConfigMap (list "/etc/outvane-rules/*.y*ml"))
   "remoteWrite" .Values.remoteWrite.url

@@ -1,6 +1,7 @@
 {{- /* Mistakes that the schema could refuse only with a message that names no cure. */}}
 {{- $broker := .Values.broker }}
 {{- $receiver := .Values.remoteWrite }}
+{{- $console := .Values.console | default dict }}
 {{- if not (and .Values.image.repository .Values.image.tag) }}
 {{- fail "image: no image is published: build configs/containers/bridge.Containerfile, push it, and set image.repository and image.tag" }}
 {{- else if not (or $broker.bundleSecret $broker.url) }}
@@ -29,6 +30,12 @@
 {{- fail "broker.url: the password would travel in the clear: start it with mqtts:// or wss://, or set config.insecurePlaintext=true" }}
 {{- else if and (not .Values.config.insecurePlaintext) (or $receiver.tokenSecret $receiver.passwordSecret) (hasPrefix "http:" $receiver.url) }}
 {{- fail "remoteWrite.url: the password or token would travel in the clear: start it with https://, or set config.insecurePlaintext=true" }}
+{{- else if and $console.queryUrl (not $receiver.url) }}
+{{- fail "console.queryUrl: applies only to history that goes to another store: set remoteWrite.url, or leave it out" }}
+{{- else if and (not $console.queryUrl) (or $console.queryTokenSecret $console.queryCaSecret $console.queryHeaders) }}
+{{- fail "console: the store to query has no address: set console.queryUrl" }}
+{{- else if and (not .Values.config.insecurePlaintext) $console.queryTokenSecret (hasPrefix "http:" $console.queryUrl) }}
+{{- fail "console.queryUrl: the token would travel in the clear: start it with https://, or set config.insecurePlaintext=true" }}
 {{- else if and .Values.mosquitto.enabled (not .Values.mosquitto.secret) }}
 {{- fail "mosquitto.secret: set it to a Secret made of the broker's folder from outvane init" }}
 {{- end }}
