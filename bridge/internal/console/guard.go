@@ -23,25 +23,52 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
+// securityHeaders are on every answer. A page sets a policy of its own, which lets in its script and styles.
+var securityHeaders = map[string]string{
+	"Content-Security-Policy":      "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+	"X-Content-Type-Options":       "nosniff",
+	"X-Frame-Options":              "DENY",
+	"Referrer-Policy":              "same-origin",
+	"Cross-Origin-Opener-Policy":   "same-origin",
+	"Cross-Origin-Resource-Policy": "same-origin",
+	"Cache-Control":                "no-store",
+}
+
+var errNoToken = &apiError{http.StatusUnauthorized, "unauthorized", "give the console's token, as a bearer token or as the password"}
+
 func (s *Server) guard(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "no-store")
+		for name, value := range securityHeaders {
+			w.Header().Set(name, value)
+		}
 		err := s.admit(r)
 		if err == nil && origins.Check(r) != nil {
 			err = &apiError{http.StatusForbidden, "forbidden", "the request comes from another site's page"}
 		}
-		if err != nil {
-			if err.status == http.StatusUnauthorized {
+		switch {
+		case err == nil:
+			r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+			next.ServeHTTP(w, r)
+		case err == errNoToken && wantsPage(r):
+			http.Redirect(w, r, signInPath+"?"+url.Values{"next": {r.URL.RequestURI()}}.Encode(), http.StatusSeeOther)
+		default:
+			if err == errNoToken && r.Header.Get("Sec-Fetch-Mode") == "" { // a browser would prompt, and keep the token past a sign-out
 				w.Header().Set("WWW-Authenticate", `Basic realm="Outvane"`)
 			}
 			writeError(w, err)
-			return
 		}
-		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-		next.ServeHTTP(w, r)
 	})
+}
+
+func wantsPage(r *http.Request) bool {
+	return r.Method == http.MethodGet && (strings.Contains(r.Header.Get("Accept"), "text/html") || r.Header.Get("Outvane-Refresh") != "")
+}
+
+// isPublic is true for what it takes to sign in and out. The mux redirects a path that is not clean, and serves nothing for it.
+func isPublic(r *http.Request) bool {
+	path := r.URL.EscapedPath()
+	return path == signInPath || path == signOutPath || strings.HasPrefix(path, "/assets/")
 }
 
 func (s *Server) admit(r *http.Request) *apiError {
@@ -52,20 +79,36 @@ func (s *Server) admit(r *http.Request) *apiError {
 		}
 		return nil
 	}
+	if isPublic(r) {
+		return nil
+	}
+	token, err := s.token()
+	if err == nil && !sameToken(token, shownToken(r)) && !s.sessions.valid(token, sessionOf(r, token)) {
+		return errNoToken
+	}
+	return err
+}
+
+// token is empty if the console has none.
+func (s *Server) token() (string, *apiError) {
+	if s.o.TokenFile == "" {
+		return "", nil
+	}
 	token, err := config.ReadSecret(s.o.TokenFile)
 	if err != nil {
 		s.log.Error().Err(err).Msg("the console refuses every request, because it cannot read its token")
-		return &apiError{http.StatusServiceUnavailable, "unavailable", "the bridge cannot read the console's token"}
+		return "", &apiError{http.StatusServiceUnavailable, "unavailable", "the bridge cannot read the console's token"}
 	}
-	// Hashing first keeps the token's length out of the time that this takes.
-	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(shownToken(r)))
-	if subtle.ConstantTimeCompare(want[:], got[:]) != 1 {
-		return &apiError{http.StatusUnauthorized, "unauthorized", "give the console's token, as a bearer token or as the password"}
-	}
-	return nil
+	return token, nil
 }
 
-// shownToken also takes a password, which is all that a browser can ask for.
+// sameToken hashes first, which keeps the token's length out of the time that it takes.
+func sameToken(token, shown string) bool {
+	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(shown))
+	return subtle.ConstantTimeCompare(want[:], got[:]) == 1
+}
+
+// shownToken also takes a password, which is all that some clients can send.
 func shownToken(r *http.Request) string {
 	if _, password, ok := r.BasicAuth(); ok {
 		return password

@@ -1,4 +1,4 @@
-// Package console is the bridge's HTTP server for people and their tools. It has
+// Package console is the bridge's HTTP server for people and their tools. It has the pages,
 // Prometheus's query API under /api/v1/, and Outvane's own JSON under /v1/.
 package console
 
@@ -63,13 +63,14 @@ func (o Options) certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 // Server serves every route that is added to it, behind the same checks.
 type Server struct {
 	*http.ServeMux
-	o   Options
-	log zerolog.Logger
+	o        Options
+	log      zerolog.Logger
+	sessions *sessions
 }
 
 // New returns a server with no routes.
 func New(o Options, log zerolog.Logger) *Server {
-	return &Server{ServeMux: http.NewServeMux(), o: o, log: log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute})}
+	return &Server{ServeMux: http.NewServeMux(), o: o, sessions: newSessions(time.Now), log: log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute})}
 }
 
 // Start listens, and serves until stop.

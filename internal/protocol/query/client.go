@@ -24,6 +24,7 @@ const (
 	requestTimeout = 3 * time.Minute
 	maxAnswerBytes = 64 << 20
 	maxErrorBytes  = 300
+	maxWarnings    = 1000 // that are remembered as told
 	// A store that limits the rate of queries is asked again, after a pause that starts at busyPause and doubles.
 	busyTries = 6
 	busyPause = 250 * time.Millisecond
@@ -31,9 +32,10 @@ const (
 
 // Client is an [availability.Querier].
 type Client struct {
-	base   *url.URL
-	header http.Header
-	http   *http.Client
+	base      *url.URL
+	header    http.Header
+	http      *http.Client
+	tokenFile string
 
 	mu     sync.Mutex
 	warn   func(string)
@@ -101,7 +103,7 @@ func (c *Client) noteWarnings(warnings []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, w := range warnings {
-		if c.warned == nil {
+		if c.warned == nil || len(c.warned) >= maxWarnings {
 			c.warned = map[string]bool{}
 		}
 		if !c.warned[w] {
@@ -134,7 +136,10 @@ func (c *Client) doOnce(ctx context.Context, method, path string, form url.Value
 	if err != nil {
 		return 0, nil, c.unreachable(err)
 	}
-	req.Header, req.Host = c.header.Clone(), c.header.Get("Host")
+	if req.Header, err = c.headers(); err != nil {
+		return 0, nil, err
+	}
+	req.Host = c.header.Get("Host")
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header["Idempotency-Key"] = nil // not sent: it lets net/http try again when an idle connection has gone dead
 	resp, err := c.http.Do(req)

@@ -24,9 +24,9 @@ type Config struct {
 	TLS       config.TLS
 }
 
-// Declare adds the flags.
-func (c *Config) Declare(s *config.Set) {
-	s.StringVar(&c.URL, FlagPrefix+"url", "", "the `URL` of the bridge's --console-listen, or of the store that it writes to")
+// Declare adds the flags. What says what the URL is of.
+func (c *Config) Declare(s *config.Set, what string) {
+	s.StringVar(&c.URL, FlagPrefix+"url", "", "the `URL` of "+what)
 	s.StringVar(&c.TokenFile, FlagPrefix+"token-file", "", "a `file` with the bearer token for it")
 	s.MapVar(&c.Headers, FlagPrefix+"header", func(_, _ string) error { return nil }, "more headers for it, as `pairs` such as X-Scope-OrgID=edge")
 	c.TLS.Declare(s, FlagPrefix, "it")
@@ -50,19 +50,29 @@ func (c Config) Open(plaintext config.Plaintext, warn func(string)) (*Client, er
 	for name, value := range c.Headers {
 		header.Set(name, value)
 	}
-	if c.TokenFile != "" {
-		token, err := config.ReadSecret(c.TokenFile)
+	client := &Client{base: base, header: header, tokenFile: c.TokenFile, warn: warn, http: &http.Client{
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, MaxIdleConnsPerHost: 8},
+		// A redirect could take the token to another host, or off TLS.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       requestTimeout,
+	}}
+	if _, err := client.headers(); err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// headers reads the token again, since a bridge outlasts it.
+func (c *Client) headers() (http.Header, error) {
+	header := c.header.Clone()
+	if c.tokenFile != "" {
+		token, err := config.ReadSecret(c.tokenFile)
 		if err != nil {
 			return nil, fmt.Errorf("--query-token-file: %w", err)
 		}
 		header.Set("Authorization", "Bearer "+token)
 	}
-	return &Client{base: base, header: header, warn: warn, http: &http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, MaxIdleConnsPerHost: 8},
-		// A redirect could take the token to another host, or off TLS.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       requestTimeout,
-	}}, nil
+	return header, nil
 }
 
 // parseURL never quotes the URL, which may hold a secret.

@@ -29,6 +29,7 @@ var commands = []func(*settings) *cobra.Command{
 	backupCommand,
 	restoreCommand,
 	doctorCommand,
+	consoleCommand,
 	topCommand,
 	watchCommand,
 	describeCommand,

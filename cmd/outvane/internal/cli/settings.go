@@ -32,7 +32,7 @@ func declareSettings(root *cobra.Command) *settings {
 	s.set.CheckedVar(&s.fleet, "fleet", input.CheckName, "the fleet's `name`")
 	s.set.StringVar(&s.kubeconfig, "kubeconfig", "", "a kubeconfig `file`; without it, the one that kubectl uses")
 
-	s.query.Declare(s.set)
+	s.query.Declare(s.set, "the bridge's --console-listen, or of the store that it writes to")
 
 	s.hand(root.PersistentFlags(), func(name string) bool { return name != "version" && !strings.HasPrefix(name, query.FlagPrefix) })
 	root.PersistentPreRunE = func(*cobra.Command, []string) error { return s.load() }

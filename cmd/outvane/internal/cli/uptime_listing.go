@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -11,34 +10,9 @@ import (
 	"github.com/outvane/outvane/internal/show"
 )
 
-// causeColumns go with [availability.Causes].
-var causeColumns = []string{"linkDownSeconds", "boxOffSeconds", "agentStoppedSeconds", "unexplainedSeconds"}
-
 // uptimeListing has a row for each device, or for each value of a label.
 func uptimeListing(devices []*availability.Device, by string) *show.Listing {
-	members := map[string][]*availability.Device{}
-	for _, d := range devices {
-		key := d.Name
-		if by != "" {
-			key, _ = d.Label(by)
-		}
-		members[key] = append(members[key], d)
-	}
-	type row struct {
-		name string
-		availability.Total
-		ratio float64
-		known bool
-	}
-	var rows []row
-	for name, devices := range members {
-		r := row{name: name, Total: availability.Sum(devices...)}
-		r.ratio, r.known = r.Availability()
-		rows = append(rows, r)
-	}
-	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.ratio, b.ratio), strings.Compare(a.name, b.name)) })
-
-	columns := slices.Concat([]string{"availability", "upSeconds", "downSeconds", "unknownSeconds", "outages"}, causeColumns)
+	columns := slices.Concat([]string{"availability", "upSeconds", "downSeconds", "unknownSeconds", "outages"}, availability.CauseColumns)
 	if by == "" {
 		columns = slices.Insert(columns, 0, "device")
 	} else if columns = slices.Insert(columns, 0, "devices"); slices.Contains(columns, by) {
@@ -47,14 +21,14 @@ func uptimeListing(devices []*availability.Device, by string) *show.Listing {
 		columns = slices.Insert(columns, 0, by)
 	}
 	listing := show.NewListing(columns...)
-	for _, r := range rows {
-		cells := []show.Cell{show.String(r.name)}
+	for _, r := range availability.GroupBy(devices, by) {
+		cells := []show.Cell{show.String(r.Name)}
 		if by != "" {
 			cells = append(cells, show.Int(r.Devices))
 		}
 		share := show.Cell{}
-		if r.known {
-			share = show.Float(r.ratio).Shown(percent(r.ratio))
+		if ratio, known := r.Availability(); known {
+			share = show.Float(ratio).Shown(percent(ratio))
 		}
 		cells = append(cells, share, show.Seconds(r.Up), show.Seconds(r.Down), show.Seconds(r.Unknown), show.Int(r.Outages))
 		for _, cause := range availability.Causes {
@@ -81,7 +55,7 @@ func outageListing(devices []*availability.Device) *show.Listing {
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b row) int { return a.Start.Compare(b.Start) })
-	listing := show.NewListing(slices.Concat([]string{"device", "start", "end", "downSeconds", "cause"}, causeColumns, []string{"evidence"})...)
+	listing := show.NewListing(slices.Concat([]string{"device", "start", "end", "downSeconds", "cause"}, availability.CauseColumns, []string{"evidence"})...)
 	for _, r := range rows {
 		end := show.Time(r.End)
 		if r.Open {

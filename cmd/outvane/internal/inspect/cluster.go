@@ -29,6 +29,7 @@ type Cluster struct {
 	REST rest.Interface
 	// Namespace is that of the kubeconfig's context.
 	Namespace string
+	Config    *rest.Config
 }
 
 // Open finds the cluster as kubectl does, unless a kubeconfig is named. It makes no request.
@@ -52,7 +53,7 @@ func Open(kubeconfig string) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
-	return &Cluster{Dynamic: dynamic.New(client), REST: client, Namespace: namespace}, nil
+	return &Cluster{Dynamic: dynamic.New(client), REST: client, Namespace: namespace, Config: config}, nil
 }
 
 func (c *Cluster) get(ctx context.Context, k kind, ref topics.ObjectRef) (*unstructured.Unstructured, error) {

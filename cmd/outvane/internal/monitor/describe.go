@@ -49,7 +49,7 @@ func (d Detail) DescribeRest(sheet *show.Sheet, now time.Time) {
 		describeState(sheet, d.State, d.Status.Online())
 	}
 	for _, event := range slices.Backward(d.Events) {
-		sheet.Add("Events", "%s %s", moment(event.Time, now), eventSummary(&event))
+		sheet.Add("Events", "%s %s", moment(event.Time, now), show.Event(&event))
 		describeEvidence(sheet, "Events", event.Processes, event.Log)
 	}
 }
@@ -61,7 +61,7 @@ func describeSample(sheet *show.Sheet, s *topics.Sample) {
 		dropped += " (" + pairs(b.DroppedBy) + ")"
 	}
 	sheet.Add("Buffer", "%d produced = %d acked + %d pending + %s", b.Produced, b.Acked, b.Pending, dropped)
-	sheet.AddList("Usage", usageOf(s).parts()...)
+	sheet.AddList("Usage", show.UsageOf(s).Parts()...)
 	if s.UptimeSeconds != nil {
 		sheet.Add("Uptime", "%s", show.Age(time.Duration(min(*s.UptimeSeconds, 1e9)*float64(time.Second))))
 	}

@@ -1,11 +1,11 @@
 package monitor
 
 import (
-	"math"
 	"slices"
 	"time"
 
 	"github.com/outvane/outvane/internal/protocol/liveness"
+	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -37,7 +37,7 @@ type Device struct {
 	LastSeen time.Time
 	State    *topics.State
 	Sample   *topics.Sample
-	Usage    Usage
+	Usage    show.Usage
 	Drain    Drain
 	// Programs are those of Sample, which is kept without its reports and scrapes.
 	Programs []Program
@@ -48,7 +48,7 @@ type Device struct {
 // Detail is a device with its recent past, oldest first.
 type Detail struct {
 	Device
-	History []Usage
+	History []show.Usage
 	Events  []topics.Event
 }
 
@@ -64,7 +64,7 @@ type device struct {
 	// lastState is kept for a duplicate too. It is that of whichever agent connected last, and so of the one that is left in the end.
 	lastState  *topics.State
 	lastSample time.Time
-	history    []Usage
+	history    []show.Usage
 	events     []topics.Event
 }
 
@@ -80,59 +80,6 @@ func keep[T any](items []T, item T, limit int) []T {
 		items = slices.Delete(items, 0, 1)
 	}
 	return append(items, item)
-}
-
-// Usage sums up one sample. A reading that the device lacks is NaN.
-type Usage struct {
-	// CPU, Memory, Disk and GPU are percentages: of the fullest writable file system, and the busiest GPU.
-	CPU, Memory, Disk, GPU float32
-	// Celsius is that of the hottest sensor.
-	Celsius float32
-	Pending float32
-}
-
-// NoUsage is that of a device of which nothing is known.
-func NoUsage() Usage {
-	none := float32(math.NaN())
-	return Usage{none, none, none, none, none, none}
-}
-
-func usageOf(s *topics.Sample) Usage {
-	u := NoUsage()
-	raise := func(highest *float32, value float64) {
-		if !(*highest >= float32(value)) && math.Abs(value) < 1000 {
-			*highest = float32(value)
-		}
-	}
-	if s.CPU != nil {
-		raise(&u.CPU, s.CPU.UsagePercent)
-	}
-	if m := s.Memory; m != nil {
-		raise(&u.Memory, 100-100*float64(m.AvailableBytes)/float64(m.TotalBytes))
-	}
-	for _, fs := range s.Filesystems {
-		if !fs.ReadOnly {
-			raise(&u.Disk, fullness(fs))
-		}
-	}
-	for _, sensor := range s.Temperatures {
-		raise(&u.Celsius, sensor.Celsius)
-	}
-	for _, gpu := range s.GPUs {
-		if gpu.UsagePercent != nil {
-			raise(&u.GPU, *gpu.UsagePercent)
-		}
-		if gpu.Celsius != nil {
-			raise(&u.Celsius, *gpu.Celsius)
-		}
-	}
-	u.Pending = float32(s.Buffer.Pending)
-	return u
-}
-
-// fullness is the percentage that df gives.
-func fullness(fs topics.Filesystem) float64 {
-	return math.Ceil(100 * float64(fs.UsedBytes) / (float64(fs.UsedBytes) + float64(fs.AvailableBytes)))
 }
 
 // Drain is the progress of a device's latest backlog, as its samples tell it.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/protocol/liveness"
+	"github.com/outvane/outvane/internal/show"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -106,7 +107,7 @@ func apply[P payload](f *Fleet, c Change, use func(*device, *P)) error {
 		if len(f.devices) >= maxDevices {
 			return fmt.Errorf("this viewer follows at most %d devices", maxDevices)
 		}
-		d = &device{Device: Device{Name: c.Device, Status: Waiting, Reason: waitingReason, Usage: NoUsage()}, tracker: liveness.NewTracker()}
+		d = &device{Device: Device{Name: c.Device, Status: Waiting, Reason: waitingReason, Usage: show.NoUsage()}, tracker: liveness.NewTracker()}
 		d.tracker.Await(c.Time)
 		f.devices[c.Device] = d
 	}
@@ -148,12 +149,12 @@ func (d *device) setSample(sample *topics.Sample, now time.Time, followed bool) 
 		usual += sample.Seq - d.Sample.Seq - 1
 	}
 	if d.lastKnown == Lost || d.lastKnown == Stopped || d.Sample == nil && len(d.history) > 0 {
-		d.history = keep(d.history, NoUsage(), keptSamples) // a gap in the sparklines
+		d.history = keep(d.history, show.NoUsage(), keptSamples) // a gap in the sparklines
 		d.Programs = nil
 	}
 	d.Programs = nextPrograms(d.Programs, sample, followed)
 	sample.Reports, sample.Scrapes = nil, nil
-	d.Sample, d.lastSample, d.Usage = sample, now, usageOf(sample)
+	d.Sample, d.lastSample, d.Usage = sample, now, show.UsageOf(sample)
 	d.history = keep(d.history, d.Usage, keptSamples)
 	d.Drain.update(sample.Buffer.Pending, usual, now)
 }

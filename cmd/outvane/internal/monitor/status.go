@@ -108,7 +108,7 @@ func (f *Fleet) retainedPresence(d *device, p topics.Presence, now time.Time) {
 // followDuplicate forgets all that two agents have sent, and begins anew once one is left.
 func (f *Fleet) followDuplicate(d *device, earlierRun bool, now time.Time) {
 	if earlierRun {
-		d.State, d.Sample, d.Usage, d.Drain, d.history, d.events = nil, nil, NoUsage(), Drain{}, nil, nil
+		d.State, d.Sample, d.Usage, d.Drain, d.history, d.events = nil, nil, show.NoUsage(), Drain{}, nil, nil
 		d.Problems = []string{"DuplicateName"}
 	} else if d.tracker.EndDuplicate(f.subscription.Subscription, now) {
 		d.Problems = nil

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ func expand(c Change) []Change {
 	case SampleChange:
 		c.Message, err = summarize(c.Payload, sampleSummary)
 	case EventChange:
-		c.Message, err = summarize(c.Payload, eventSummary)
+		c.Message, err = summarize(c.Payload, show.Event)
 	case ReportChange:
 		c.Message, err = summarize(c.Payload, reportSummary)
 	case AssignmentChange:
@@ -82,7 +81,7 @@ func unpack(batch Change) (summary string, records []Change, err error) {
 			record.Type, record.Message = SampleChange, input.Clip(sampleSummary(sample))
 		default:
 			events, times = events+1, append(times, event.Time)
-			record.Type, record.Message = EventChange, eventSummary(event)
+			record.Type, record.Message = EventChange, show.Event(event)
 		}
 		record.Message += " (from the backlog, " + moment(times[len(times)-1], batch.Time) + ")"
 		records = append(records, record)
@@ -107,24 +106,7 @@ func moment(t, now time.Time) string {
 
 func sampleSummary(s *topics.Sample) string {
 	programs := strings.Join(ProgramsSummary(nextPrograms(nil, s, false)), " ")
-	return show.Join(", ", append(usageOf(s).parts(), fmt.Sprintf("backlog %d", s.Buffer.Pending), programs)...)
-}
-
-func (u Usage) parts() []string {
-	part := func(format string, value float32) string {
-		if math.IsNaN(float64(value)) {
-			return ""
-		}
-		return fmt.Sprintf(format, value)
-	}
-	return []string{part("CPU %.0f%%", u.CPU), part("memory %.0f%%", u.Memory), part("disk %.0f%%", u.Disk), part("%.0f°C", u.Celsius), part("GPU %.0f%%", u.GPU)}
-}
-
-func eventSummary(e *topics.Event) string {
-	if c := e.Condition; c != nil {
-		return show.Join(": ", fmt.Sprintf("%s is %s", c.Type, strings.ToLower(c.Value())), cmp.Or(c.Message, e.Message, c.Reason))
-	}
-	return show.Join(": ", string(e.Type), e.Message)
+	return show.Join(", ", append(show.UsageOf(s).Parts(), fmt.Sprintf("backlog %d", s.Buffer.Pending), programs)...)
 }
 
 func reportSummary(r *topics.Report) string {

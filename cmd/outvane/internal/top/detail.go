@@ -15,14 +15,14 @@ import (
 var graphs = []struct {
 	label, unit string
 	top         float32
-	value       func(monitor.Usage) float32
+	value       func(show.Usage) float32
 }{
-	{"CPU", "%", 100, func(u monitor.Usage) float32 { return u.CPU }},
-	{"Memory", "%", 100, func(u monitor.Usage) float32 { return u.Memory }},
-	{"Disk", "%", 100, func(u monitor.Usage) float32 { return u.Disk }},
-	{"Temperature", "C", 100, func(u monitor.Usage) float32 { return u.Celsius }},
-	{"GPU", "%", 100, func(u monitor.Usage) float32 { return u.GPU }},
-	{"Backlog", "", 0, func(u monitor.Usage) float32 { return u.Pending }},
+	{"CPU", "%", 100, func(u show.Usage) float32 { return u.CPU }},
+	{"Memory", "%", 100, func(u show.Usage) float32 { return u.Memory }},
+	{"Disk", "%", 100, func(u show.Usage) float32 { return u.Disk }},
+	{"Temperature", "C", 100, func(u show.Usage) float32 { return u.Celsius }},
+	{"GPU", "%", 100, func(u show.Usage) float32 { return u.GPU }},
+	{"Backlog", "", 0, func(u show.Usage) float32 { return u.Pending }},
 }
 
 func (m *model) detail() []string {

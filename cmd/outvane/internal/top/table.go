@@ -41,9 +41,9 @@ var columns = []column{
 }
 
 // usage hides the readings of a device that is not live, which would look current.
-func usage(d *monitor.Device) monitor.Usage {
+func usage(d *monitor.Device) show.Usage {
 	if !d.Status.Online() || d.Sample == nil {
-		return monitor.NoUsage()
+		return show.NoUsage()
 	}
 	return d.Usage
 }

@@ -1,0 +1,133 @@
+package gather
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/outvane/outvane/bridge/internal/console/view"
+	"github.com/outvane/outvane/internal/show"
+	"github.com/outvane/outvane/internal/times"
+)
+
+// maxApart is how many with one cause are listed one by one.
+const maxApart = 2
+
+// groupBy keeps the order in which the groups first appear.
+func groupBy[T any](items []T, key func(T) string) (groups [][]T) {
+	index := map[string]int{}
+	for _, item := range items {
+		i, found := index[key(item)]
+		if !found {
+			i, index[key(item)], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
+
+// statusAttention keeps the list from being empty while the bridge cannot tell.
+func statusAttention(status view.Status) (all []view.Attention) {
+	note := func(subject string, d view.Dependency, health view.Health) {
+		if d.State == view.Down {
+			all = append(all, view.Attention{Health: health, Subject: subject, Reason: d.Message, Since: d.Since, Path: "/"})
+		}
+	}
+	note("The bridge", status.Broker, view.Bad)
+	note("The cluster", status.Cluster, view.Warning)
+	note("History", status.History, view.Warning)
+	return all
+}
+
+var stateWords = map[view.DeviceState]string{view.Offline: "Offline", view.NotReady: "Not ready", view.StateUnknown: "Unknown"}
+
+// deviceAttention leaves out devices in maintenance, as the alerts do, and the unknown ones while the bridge itself is the cause.
+func deviceAttention(devices []*device, hears bool) (all []view.Attention) {
+	troubled := slices.DeleteFunc(slices.Clone(devices), func(d *device) bool {
+		return d.State == view.Ready || d.maintenance || d.State == view.StateUnknown && !hears
+	})
+	groups := groupBy(troubled, func(d *device) string { return string(d.State) + d.cause })
+	slices.SortStableFunc(groups, func(a, b []*device) int { return len(b) - len(a) })
+	for _, group := range groups {
+		if len(group) <= maxApart {
+			for _, d := range group {
+				all = append(all, view.Attention{Health: d.health(), Subject: d.Name, Reason: show.Join(": ", stateWords[d.State], d.Reason), Since: d.Since, Path: view.DevicePath(d.Name)})
+			}
+			continue
+		}
+		d, filter := group[0], view.FleetFilter{State: group[0].State}
+		item := view.Attention{Health: d.health(), Subject: show.Plural(len(group), "device"), Reason: show.Join(": ", stateWords[d.State], d.cause)}
+		if d.State == view.Degraded {
+			filter.Search = d.cause
+		}
+		if site := d.Labels["site"]; site != "" && !slices.ContainsFunc(group, func(d *device) bool { return d.Labels["site"] != site }) {
+			item.Subject, filter.Labels = item.Subject+" at "+site, []string{"site=" + site}
+		}
+		for _, d := range group {
+			item.Since = times.Later(item.Since, d.Since) // all have been so since then
+		}
+		item.Path = filter.Path()
+		all = append(all, item)
+	}
+	return all
+}
+
+func objectAttention(objects []*object) (all []view.Attention) {
+	for _, o := range objects {
+		if row := o.row; row.Health == view.Bad || row.Health == view.Warning {
+			all = append(all, view.Attention{
+				Health: row.Health, Subject: row.KindName + " " + row.Name, Reason: show.Join(": ", row.State, row.Message), Since: o.since, Path: row.Path(),
+			})
+		}
+	}
+	return all
+}
+
+// certificateAttention takes the first to end first.
+func certificateAttention(certificates []view.Certificate) []view.Attention {
+	n := slices.IndexFunc(certificates, func(c view.Certificate) bool { return c.Health != view.Good })
+	if n < 0 {
+		return nil
+	}
+	c := certificates[n]
+	item := view.Attention{Health: c.Health, Subject: "The certificate of " + c.Name, Reason: "It has ended", Path: view.JoiningFilter{}.Path()}
+	if c.Health != view.Bad {
+		item.Reason = "It ends in " + show.Age(time.Until(c.Expires))
+	}
+	if more := len(slices.DeleteFunc(certificates[n+1:], func(c view.Certificate) bool { return c.Health == view.Good })); more > 0 {
+		item.Reason += ", and " + show.Plural(more, "other") + " will or did too"
+	}
+	return []view.Attention{item}
+}
+
+// alertAttention leaves out the alerts on a device that is listed for itself.
+func alertAttention(list alertList, now *snapshot) (all []view.Attention) {
+	firing := slices.DeleteFunc(slices.Clone(list.alerts), func(a view.Alert) bool {
+		d := now.device(a.Device)
+		return a.Pending || d != nil && d.State != view.Ready && d.State != view.StateUnknown
+	})
+	for _, group := range groupBy(firing, func(a view.Alert) string { return a.Name }) {
+		a := group[0]
+		item := view.Attention{Health: a.Health, Subject: strings.TrimPrefix(a.Name, "Outvane"), Reason: a.Summary, Since: a.Since, Path: view.EventsFilter{Range: view.EventsRange}.Path()}
+		if item.Reason == "" {
+			item.Reason = show.Join(" on ", "The alert fires", a.Device)
+		}
+		if len(group) > 1 {
+			item.Reason += " And " + show.Plural(len(group)-1, "other") + " like it."
+		}
+		all = append(all, item)
+	}
+	return all
+}
+
+func waitingAttention(now *snapshot) []view.Attention {
+	waiting := slices.DeleteFunc(now.waiting(), func(w view.Waiting) bool { return w.Denied })
+	if len(waiting) == 0 {
+		return nil
+	}
+	item := view.Attention{Health: view.Busy, Subject: waiting[0].Name, Reason: "Waits for approval to join", Since: waiting[0].Since, Path: view.JoiningFilter{}.Path()}
+	if len(waiting) > 1 {
+		item.Subject, item.Reason = show.Plural(len(waiting), "device"), "Wait for approval to join"
+	}
+	return []view.Attention{item}
+}

@@ -1,0 +1,104 @@
+package gather
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+const (
+	// A result is used for costFactor times as long as it took to make, so that open pages take a bounded share of a core.
+	costFactor = 10
+	minFresh   = 3 * time.Second
+	maxFresh   = time.Minute
+	// staleFor is how long after that it still answers readers while the next is made.
+	staleFor  = 10 * time.Second
+	readLimit = time.Minute
+)
+
+var errBusy = errors.New("too many pages are reading it at once: try again")
+
+// cache shares each result between its readers, and makes one at a time for each key.
+type cache[T any] struct {
+	ctx  context.Context //nolint:containedctx // a read outlasts the request that began it
+	size int
+
+	mu      sync.Mutex
+	entries map[string]*entry[T]
+}
+
+type entry[T any] struct {
+	value   T
+	err     error
+	expires time.Time
+	// reading is closed when the read under way ends. It is nil between reads.
+	reading chan struct{}
+}
+
+func newCache[T any](ctx context.Context, size int) *cache[T] {
+	return &cache[T]{ctx: ctx, size: size, entries: map[string]*entry[T]{}}
+}
+
+func (c *cache[T]) get(ctx context.Context, key string, read func(context.Context) (T, error)) (none T, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[key]
+	if e == nil {
+		if !c.makeRoom() {
+			return none, errBusy
+		}
+		e = &entry[T]{}
+		c.entries[key] = e
+	}
+	overdue := time.Since(e.expires)
+	if overdue >= 0 && e.reading == nil {
+		e.reading = make(chan struct{})
+		go c.refresh(e, read)
+	}
+	if reading := e.reading; overdue >= staleFor {
+		c.mu.Unlock()
+		select {
+		case <-reading:
+		case <-ctx.Done():
+		}
+		c.mu.Lock()
+		if e.reading == reading {
+			return none, ctx.Err()
+		}
+	}
+	return e.value, e.err
+}
+
+func (c *cache[T]) refresh(e *entry[T], read func(context.Context) (T, error)) {
+	ctx, cancel := context.WithTimeout(c.ctx, readLimit)
+	defer cancel()
+	start := time.Now()
+	value, err := read(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	fresh := min(max(costFactor*time.Since(start), minFresh), maxFresh)
+	if err != nil {
+		fresh = minFresh
+	}
+	close(e.reading)
+	e.value, e.err, e.expires, e.reading = value, err, time.Now().Add(fresh), nil
+}
+
+// makeRoom drops the idle entry that expires first, if the cache is full.
+func (c *cache[T]) makeRoom() bool {
+	if len(c.entries) < c.size {
+		return true
+	}
+	var oldest *entry[T]
+	var oldestKey string
+	for key, e := range c.entries {
+		if e.reading == nil && (oldest == nil || e.expires.Before(oldest.expires)) {
+			oldest, oldestKey = e, key
+		}
+	}
+	if oldest != nil {
+		delete(c.entries, oldestKey)
+	}
+	return oldest != nil
+}
