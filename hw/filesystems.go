@@ -42,15 +42,15 @@ func (p *mountFinder) read(h *host, s *snapshot) error {
 		}
 	}
 
-	listed := h.listedMounts()
-	for _, point := range listed {
+	selected := h.selected()
+	for _, point := range selected.listedMounts() {
 		if point == "/" {
 			report(point, newFilesystemCollector(h, hosts, point))
 		} else if err == nil { // without the table, it might be the root's figures
 			report(point, &listedCollector{point: point, mounts: hosts})
 		}
 	}
-	if len(h.Mounts) == 0 {
+	if len(selected.mounts) == 0 {
 		root := hosts.holding("/")
 		s.upperUnknown = (root.upper != "" || root.kind == "aufs") && hosts.backing(root) == root
 		for _, m := range hosts.local() {
@@ -61,14 +61,14 @@ func (p *mountFinder) read(h *host, s *snapshot) error {
 			}
 		}
 	}
-	for _, path := range h.ExtraMounts {
+	for _, path := range selected.extraMounts {
 		s.add("file system of "+path, &extraCollector{path: path, mounts: own, reported: reported})
 	}
 	return err
 }
 
-func (h *host) listedMounts() (points []string) {
-	for _, point := range append([]string{h.StorageMount}, h.Mounts...) {
+func (s selection) listedMounts() (points []string) {
+	for _, point := range append([]string{s.storageMount}, s.mounts...) {
 		if point != "" {
 			points = append(points, filepath.Join("/", point))
 		}

@@ -37,12 +37,13 @@ var packageManagers = []struct {
 }
 
 type packagesCollector struct {
-	stamp    string // of the databases that packages come from
+	stamp    string // of the names, and of the databases that packages come from
 	packages []topics.PackageInfo
 }
 
 func (p *packagesCollector) read(h *host, s *snapshot) error {
-	if len(h.Packages) == 0 {
+	names := h.selected().packages
+	if len(names) == 0 {
 		return nil
 	}
 	defer func() { s.inventory.Packages = p.packages }()
@@ -60,10 +61,10 @@ func (p *packagesCollector) read(h *host, s *snapshot) error {
 	if stamp.Len() == 0 {
 		return errors.New("there is no database of dpkg, opkg, apk or rpm")
 	}
-	if stamp.String() == p.stamp {
+	if fmt.Fprintln(&stamp, names); stamp.String() == p.stamp {
 		return nil
 	}
-	packages, err := listPackages(h, files)
+	packages, err := listPackages(h, names, files)
 	if err == nil { // or else one would look as if it had been removed
 		p.stamp, p.packages = stamp.String(), packages
 	}
@@ -71,10 +72,10 @@ func (p *packagesCollector) read(h *host, s *snapshot) error {
 }
 
 // listPackages asks each manager that has a file. A package with several versions, as a kernel can have, gets them all.
-func listPackages(h *host, files []string) (packages []topics.PackageInfo, err error) {
+func listPackages(h *host, names, files []string) (packages []topics.PackageInfo, err error) {
 	versions := map[string][]string{}
 	found := func(name, version string) {
-		if slices.Contains(h.Packages, name) && version != "" && !slices.Contains(versions[name], version) {
+		if slices.Contains(names, name) && version != "" && !slices.Contains(versions[name], version) {
 			versions[name] = append(versions[name], version)
 		}
 	}
@@ -83,7 +84,7 @@ func listPackages(h *host, files []string) (packages []topics.PackageInfo, err e
 			err = errors.Join(err, manager.list(h, files[i], found))
 		}
 	}
-	for _, name := range h.Packages {
+	for _, name := range names {
 		slices.Sort(versions[name])
 		packages = append(packages, topics.PackageInfo{Name: clean(name), Version: clean(strings.Join(versions[name], ", "))})
 	}

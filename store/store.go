@@ -54,6 +54,11 @@ type Disk interface {
 	Close() error
 }
 
+const (
+	defaultMaxBytes = 64 << 20
+	maxMemoryBytes  = 4 << 20
+)
+
 // Options bound a store.
 type Options struct {
 	// MaxBytes bounds the records, each of which counts as its payload, its run id
@@ -123,8 +128,8 @@ func New(d Disk, o Options) (*Store, error) {
 	if o.MaxBytes < 0 {
 		return nil, errors.New("the buffer size is negative: give a number of bytes, or zero for the default")
 	}
-	o.MaxBytes = cmp.Or(o.MaxBytes, 64<<20)
-	o.memoryBytes = cmp.Or(o.memoryBytes, min(4<<20, o.MaxBytes))
+	o.MaxBytes = cmp.Or(o.MaxBytes, defaultMaxBytes)
+	o.memoryBytes = cmp.Or(o.memoryBytes, min(maxMemoryBytes, o.MaxBytes))
 	s := &Store{disk: d, opts: o, deferred: map[string]spans{}, state: map[string][]byte{}, dirtyState: map[string]struct{}{}}
 	// The first commit loads the disk and marks it as in use.
 	err := s.Commit()

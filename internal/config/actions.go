@@ -27,3 +27,6 @@ func (s *Set) WarnOfIgnored(log zerolog.Logger) {
 		log.Warn().Str("setting", setting).Msg("this setting is ignored, since only a flag can ask for a one-off action: remove it")
 	}
 }
+
+// IsAction reports whether [Set.ActionVar] has declared the named flag.
+func (s *Set) IsAction(name string) bool { return s.actions[name] }

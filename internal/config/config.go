@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/outvane/outvane/internal/version"
+	"github.com/outvane/outvane/topics"
 )
 
 // ErrDone means that the program has printed its help or version, and has nothing more to do.
@@ -22,26 +24,53 @@ type Set struct {
 	summary string
 	file    string
 	version bool
-	given   map[string]bool
+	// origins has each setting that is decided. The first to give one wins.
+	origins map[string]topics.Origin
 	actions map[string]bool
 	ignored []string
 }
 
 // NewSet returns a set with --config and --version. The summary opens its help.
 func NewSet(program, summary string) *Set {
-	s := &Set{FlagSet: flag.NewFlagSet(program, flag.ContinueOnError), summary: summary, given: map[string]bool{}, actions: map[string]bool{}}
+	s := &Set{FlagSet: flag.NewFlagSet(program, flag.ContinueOnError), summary: summary, origins: map[string]topics.Origin{}, actions: map[string]bool{}}
 	s.SetOutput(io.Discard)
 	s.StringVar(&s.file, "config", "", "a YAML `file` whose keys are these flags in camelCase")
 	s.BoolVar(&s.version, "version", false, "print the version and exit")
 	return s
 }
 
-// Given reports whether a flag, a variable or the file gave the named setting.
-func (s *Set) Given(name string) bool { return s.given[name] }
+// Origin returns where the named setting has come from.
+func (s *Set) Origin(name string) topics.Origin { return cmp.Or(s.origins[name], topics.FromDefault) }
+
+// Given reports whether anything gave the named setting.
+func (s *Set) Given(name string) bool { return s.Origin(name) != topics.FromDefault }
+
+// Copy decides a setting as another set has, unless it is decided already. It is for one that holds a single value.
+func (s *Set) Copy(name string, from *Set) error {
+	if s.origins[name] != "" {
+		return nil
+	}
+	if s.origins[name] = from.Origin(name); !from.Given(name) {
+		return nil
+	}
+	return s.Lookup(name).Value.Set(from.Lookup(name).Value.String())
+}
 
 // Load fills s from args, the environment and the file. The file's keys that
 // are no flags go to sections, a struct with yaml tags.
 func Load[S any](s *Set, sections *S, args []string, stdout io.Writer) error {
+	if err := s.LoadArgs(args, stdout); err != nil {
+		return err
+	}
+	text, err := s.ReadFile()
+	if err != nil {
+		return err
+	}
+	return LoadFile(s, sections, text)
+}
+
+// LoadArgs is the first step of [Load]: args and the environment.
+func (s *Set) LoadArgs(args []string, stdout io.Writer) error {
 	switch err := s.Parse(args); {
 	case errors.Is(err, flag.ErrHelp):
 		s.printHelp(stdout)
@@ -58,13 +87,26 @@ func Load[S any](s *Set, sections *S, args []string, stdout io.Writer) error {
 		fmt.Fprintln(stdout, s.Name(), version.String())
 		return ErrDone
 	}
-	s.Visit(func(f *flag.Flag) { s.given[f.Name] = true })
-	if err := s.loadEnvironment(); err != nil || s.file == "" {
-		return err
+	s.Visit(func(f *flag.Flag) { s.origins[f.Name] = topics.FromFlag })
+	return s.loadEnvironment()
+}
+
+// ReadFile returns the text of the file that --config names, if it names one.
+func (s *Set) ReadFile() ([]byte, error) {
+	if s.file == "" {
+		return nil, nil
 	}
 	text, err := ReadText(s.file)
 	if err != nil {
-		return fmt.Errorf("--config: %w", err)
+		return nil, fmt.Errorf("--config: %w", err)
+	}
+	return text, nil
+}
+
+// LoadFile is the last step of [Load], with the text of [Set.ReadFile].
+func LoadFile[S any](s *Set, sections *S, text []byte) error {
+	if s.file == "" {
+		return nil
 	}
 	if err := loadYAML(s, sections, text); err != nil {
 		return fmt.Errorf("%s: %w", s.file, err)
@@ -77,14 +119,14 @@ func (s *Set) loadEnvironment() (err error) {
 		name := "OUTVANE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		value := strings.TrimSpace(os.Getenv(name))
 		// Images and install scripts use OUTVANE_VERSION for other ends.
-		if err != nil || value == "" || s.given[f.Name] || f.Name == "version" {
+		if err != nil || value == "" || s.Given(f.Name) || f.Name == "version" {
 			return
 		}
 		if s.actions[f.Name] {
 			s.ignore(name, value)
 			return
 		}
-		s.given[f.Name] = true
+		s.origins[f.Name] = topics.FromVariable
 		if setErr := set(f, value); setErr != nil {
 			err = fmt.Errorf("%s: %w", name, setErr)
 		}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -28,3 +29,21 @@ func (l Log) Logger(w io.Writer) zerolog.Logger {
 	level, _ := zerolog.ParseLevel(l.Level) // checked when it was set
 	return zerolog.New(zerolog.SyncWriter(w)).Level(level).With().Timestamp().Logger()
 }
+
+// Level is a log level that can change while its loggers are in use.
+type Level struct{ least atomic.Int32 }
+
+// Set takes the level of l.
+func (v *Level) Set(l Log) {
+	level, _ := zerolog.ParseLevel(l.Level) // checked when it was set
+	v.least.Store(int32(level))
+}
+
+// Logger is [Log.Logger] with a level that follows v.
+func (v *Level) Logger(l Log, w io.Writer) zerolog.Logger {
+	v.Set(l)
+	return l.Logger(w).Level(zerolog.DebugLevel).Sample(v)
+}
+
+// Sample implements [zerolog.Sampler], which is asked before an entry is built.
+func (v *Level) Sample(level zerolog.Level) bool { return int32(level) >= v.least.Load() }

@@ -26,7 +26,7 @@ var encrypted = map[string]string{"mqtt": "mqtts", "tcp": "mqtts", "ws": "wss", 
 // host: one in the URL itself, or another that hasSecret tells of.
 func (p Plaintext) Check(u *url.URL, hasSecret bool) error {
 	hasSecret = hasSecret || u.User != nil || slices.ContainsFunc(slices.Collect(maps.Keys(u.Query())), NamesSecret)
-	if better, plain := encrypted[u.Scheme]; plain && hasSecret && !bool(p) && !isLoopback(u) {
+	if better, plain := encrypted[u.Scheme]; plain && hasSecret && !bool(p) && !IsLoopback(u) {
 		return fmt.Errorf("a password or token would go unencrypted to %q: use %s://, or allow it with --insecure-plaintext", u.Hostname(), better)
 	}
 	return nil
@@ -36,7 +36,7 @@ func (p Plaintext) Check(u *url.URL, hasSecret bool) error {
 func (p Plaintext) CheckProxy(u *url.URL) error {
 	target := &url.URL{Scheme: strings.Replace(u.Scheme, "ws", "http", 1), Host: u.Host}
 	proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: target}) // a request would fail likewise, and send nothing
-	if proxy != nil && proxy.User != nil && proxy.Scheme != "https" && !bool(p) && !isLoopback(proxy) {
+	if proxy != nil && proxy.User != nil && proxy.Scheme != "https" && !bool(p) && !IsLoopback(proxy) {
 		return errors.New("the login in HTTP_PROXY or HTTPS_PROXY would go unencrypted to the proxy: add this host to NO_PROXY, or allow it with --insecure-plaintext")
 	}
 	return nil
@@ -50,7 +50,7 @@ func NamesSecret(name string) bool {
 	return name == "p" || name == "sig" || slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 }
 
-// isLoopback asks no resolver, whose answer could change. It takes just the hosts that net/http never sends to a proxy.
-func isLoopback(u *url.URL) bool {
+// IsLoopback asks no resolver, whose answer could change. It takes just the hosts that net/http never sends to a proxy.
+func IsLoopback(u *url.URL) bool {
 	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
 }

@@ -61,6 +61,7 @@ func (s *Set) ChoiceVar(target *string, name string, choices []string, usage str
 		}
 		return nil
 	}, usage)
+	s.setShape(name, Shape{Choices: choices})
 }
 
 // PeriodVar declares a duration within bounds.
@@ -72,6 +73,7 @@ func (s *Set) PeriodVar(target *time.Duration, name string, least, most time.Dur
 		}
 		return d, nil
 	}, FormatDuration}, name, usage)
+	s.setShape(name, Shape{Type: Period, Least: int64(least), Most: int64(most)})
 }
 
 // CountVar declares a whole number within bounds.
@@ -83,6 +85,7 @@ func (s *Set) CountVar(target *int, name string, least, most int, usage string) 
 		}
 		return n, nil
 	}, strconv.Itoa}, name, usage)
+	s.setShape(name, Shape{Type: Count, Least: int64(least), Most: int64(most)})
 }
 
 // BytesVar declares a size within bounds, such as 64Mi, 64MiB or 2MB.
@@ -90,10 +93,11 @@ func (s *Set) BytesVar(target *int64, name string, least, most int64, usage stri
 	s.Var(value[int64]{target, func(text string) (int64, error) {
 		n, ok := parseBytes(text)
 		if !ok || n < float64(least) || n > float64(most) {
-			return 0, fmt.Errorf("use a size from %s to %s, as in 512Ki or 64Mi", formatBytes(least), formatBytes(most))
+			return 0, fmt.Errorf("use a size from %s to %s, as in 512Ki or 64Mi", FormatBytes(least), FormatBytes(most))
 		}
 		return int64(n), nil
-	}, formatBytes}, name, usage)
+	}, FormatBytes}, name, usage)
+	s.setShape(name, Shape{Type: Size, Least: least, Most: most})
 }
 
 func parseBytes(text string) (float64, bool) {
@@ -105,7 +109,8 @@ func parseBytes(text string) (float64, bool) {
 	return n * unit, known && err == nil && !math.IsNaN(n)
 }
 
-func formatBytes(n int64) string {
+// FormatBytes writes a size in the largest unit of 1,024s that divides it.
+func FormatBytes(n int64) string {
 	unit := 0
 	for ; n != 0 && n%1024 == 0 && unit < 4; unit++ {
 		n /= 1024
@@ -147,7 +152,16 @@ type pairs struct {
 	check  func(key, value string) error
 }
 
-func (p pairs) String() string { return "" }
+func (p pairs) String() string {
+	if p.target == nil { // the flag package prints zero values
+		return ""
+	}
+	var items list
+	for _, key := range slices.Sorted(maps.Keys(*p.target)) {
+		items = append(items, key+"="+(*p.target)[key])
+	}
+	return items.String()
+}
 
 func (p pairs) Set(text string) error {
 	var items list

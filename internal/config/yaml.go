@@ -15,6 +15,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/outvane/outvane/topics"
 )
 
 func loadYAML[S any](s *Set, sections *S, text []byte) error {
@@ -55,17 +57,30 @@ func (s *Set) setKey(key string, value *yaml.Node) error {
 		return fmt.Errorf("unknown key %q: the keys are those of --help, in camelCase", key)
 	case Key(f.Name) != key:
 		return fmt.Errorf("unknown key %q: write %s", key, Key(f.Name))
-	case s.given[f.Name] || value.ShortTag() == "!!null":
+	case s.origins[f.Name] != "" || value.ShortTag() == "!!null":
 		return nil
 	case s.actions[f.Name]:
 		s.ignore(key, value.Value)
 		return nil
 	}
-	s.given[f.Name] = true
+	s.origins[f.Name] = topics.FromFile
 	if err := setNode(f, value); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	return nil
+}
+
+// SetYAML gives the named setting a value in YAML or JSON, unless it is decided already.
+func (s *Set) SetYAML(name string, value []byte, from topics.Origin) error {
+	if s.origins[name] != "" {
+		return nil
+	}
+	var node yaml.Node
+	if err := yaml.Unmarshal(value, &node); err != nil || len(node.Content) == 0 {
+		return explain(err)
+	}
+	s.origins[name] = from
+	return setNode(s.Lookup(name), node.Content[0])
 }
 
 // resembling finds the flag that key means, whatever its letter case and dashes.

@@ -22,7 +22,9 @@ const (
 	defaultTimeout = 5 * time.Second
 	defaultPeriod  = 30 * time.Second
 	minPeriod      = 100 * time.Millisecond
-	maxChecks      = 32
+
+	// MaxChecks bounds the checks of a device.
+	MaxChecks = 32
 )
 
 // Config is one check. It has exactly one of Command, HTTP and Socket.
@@ -52,8 +54,8 @@ var reserved = []string{topics.Ready, "NetworkUnavailable", "DuplicateName", "St
 
 // Validate says what is wrong with the first bad check. None may have the name of a built-in condition.
 func Validate(configs []Config, builtin []string) error {
-	if len(configs) > maxChecks {
-		return fmt.Errorf("checks: there are %d, and the limit is %d", len(configs), maxChecks)
+	if len(configs) > MaxChecks {
+		return fmt.Errorf("checks: there are %d, and the limit is %d", len(configs), MaxChecks)
 	}
 	for i, c := range configs {
 		if err := c.validate(builtin); err != nil {

@@ -2,6 +2,7 @@ package checks
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -24,57 +25,105 @@ type Result struct {
 
 // Runner tries each check on its own schedule, so that a slow one delays no other.
 type Runner struct {
-	checks  []check
-	changed func()
+	changed      func()
+	reconfigured chan struct{}
 
 	mu             sync.Mutex
-	results        []Result // in the order of checks
+	checks         []*check
 	runtimeVersion string
 }
 
 type check struct {
 	Config
-	try probe
+	try    probe
+	result Result // the runner's lock guards it
 }
 
-// New returns a runner for configs and, unless containerRuntime is empty, for
-// the runtime on that socket. It calls changed, from any goroutine, when a
-// result or the runtime's version changes. An invalid check always fails.
+// New returns a runner that [Runner.Configure] has been called on. It calls
+// changed, from any goroutine, when a result or the runtime's version changes.
 func New(configs []Config, containerRuntime string, changed func()) *Runner {
-	r := &Runner{changed: changed}
-	if containerRuntime != "" {
-		r.add(Config{Name: runtimeCheck, GatesReady: true}, runtimeProbe(containerRuntime, r.setRuntimeVersion))
+	r := &Runner{changed: changed, reconfigured: make(chan struct{}, 1)}
+	r.Configure(configs, containerRuntime)
+	return r
+}
+
+// Configure replaces the checks by configs and, unless containerRuntime is empty, one of the runtime on
+// that socket. A check that is the same as before keeps its result and its schedule. An invalid one always fails.
+func (r *Runner) Configure(configs []Config, containerRuntime string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old := r.checks
+	r.checks = nil
+	kept := func(c Config) bool {
+		i := slices.IndexFunc(old, func(o *check) bool { return reflect.DeepEqual(o.Config, c.withDefaults()) })
+		if i >= 0 {
+			r.checks = append(r.checks, old[i])
+		}
+		return i >= 0
+	}
+	if c := (Config{Name: runtimeCheck, Socket: containerRuntime, GatesReady: true}); !kept(c) {
+		if r.runtimeVersion = ""; containerRuntime != "" {
+			r.add(c, runtimeProbe(containerRuntime, r.setRuntimeVersion))
+		}
 	}
 	for _, c := range configs {
+		if kept(c) {
+			continue
+		}
 		try, err := c.probe()
 		if err != nil {
 			try = func(context.Context) error { return err }
 		}
 		r.add(c, try)
 	}
-	return r
+	select {
+	case r.reconfigured <- struct{}{}:
+	default:
+	}
 }
 
 func (r *Runner) add(c Config, try probe) {
-	r.checks = append(r.checks, check{c.withDefaults(), try})
-	r.results = append(r.results, Result{Name: c.Name, GatesReady: c.GatesReady, Pending: true})
+	r.checks = append(r.checks, &check{c.withDefaults(), try, Result{Name: c.Name, GatesReady: c.GatesReady, Pending: true}})
 }
 
 // Run tries the checks until ctx ends, and then ends those that are running. It logs to the logger in ctx.
 func (r *Runner) Run(ctx context.Context) {
 	var wg sync.WaitGroup
-	for i := range r.checks {
-		wg.Go(func() { r.watch(ctx, i) })
+	defer wg.Wait()
+	running := map[*check]context.CancelFunc{}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.reconfigured:
+		}
+		r.mu.Lock()
+		wanted := r.checks
+		r.mu.Unlock()
+		for c, stop := range running {
+			if !slices.Contains(wanted, c) {
+				stop()
+				delete(running, c)
+			}
+		}
+		for _, c := range wanted {
+			if running[c] == nil {
+				ctx, stop := context.WithCancel(ctx)
+				running[c] = stop
+				wg.Go(func() { r.watch(ctx, c) })
+			}
+		}
 	}
-	<-ctx.Done()
-	wg.Wait()
 }
 
-// Results returns the latest outcome of every check, in a fixed order.
-func (r *Runner) Results() []Result {
+// Results returns the latest outcome of every check, in the order of the config.
+func (r *Runner) Results() (results []Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Clone(r.results)
+	for _, c := range r.checks {
+		results = append(results, c.result)
+	}
+	return results
 }
 
 // RuntimeVersion returns the container runtime's last answer, such as containerd://1.7.2.
@@ -84,8 +133,7 @@ func (r *Runner) RuntimeVersion() string {
 	return r.runtimeVersion
 }
 
-func (r *Runner) watch(ctx context.Context, i int) {
-	c := r.checks[i]
+func (r *Runner) watch(ctx context.Context, c *check) {
 	failures := 0
 	for {
 		ended, err := c.attempt(ctx)
@@ -96,7 +144,7 @@ func (r *Runner) watch(ctx context.Context, i int) {
 		if err == nil {
 			failures = 0
 		}
-		r.record(ctx, i, err, failures >= c.FailureThreshold || !isClosed(ended))
+		r.record(ctx, c, err, failures >= c.FailureThreshold || !isClosed(ended))
 		select {
 		case <-ended:
 		case <-ctx.Done():
@@ -112,7 +160,7 @@ func (r *Runner) watch(ctx context.Context, i int) {
 
 // attempt tries the check once. A process that waits on a dead disk outlives
 // SIGKILL, so the result may come before ended is closed.
-func (c check) attempt(ctx context.Context) (ended <-chan struct{}, err error) {
+func (c *check) attempt(ctx context.Context) (ended <-chan struct{}, err error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	done := make(chan struct{})
@@ -146,17 +194,17 @@ func isClosed(c <-chan struct{}) bool {
 }
 
 // record stores a try's outcome. Only a decisive failure fails a check that was passing.
-func (r *Runner) record(ctx context.Context, i int, err error, decisive bool) {
+func (r *Runner) record(ctx context.Context, c *check, err error, decisive bool) {
 	public := err
-	if err != nil && !r.checks[i].PublishOutput {
+	if err != nil && !c.PublishOutput {
 		public = withheld{err}
 	}
 	r.mu.Lock()
-	before := r.results[i]
+	before := c.result
 	if err == nil || decisive || before.Pending {
-		r.results[i].Pending, r.results[i].Err = false, public
+		c.result.Pending, c.result.Err = false, public
 	}
-	changed := before.Pending || (before.Err == nil) != (r.results[i].Err == nil)
+	changed := before.Pending || (before.Err == nil) != (c.result.Err == nil)
 	r.mu.Unlock()
 	if changed && err != nil {
 		zerolog.Ctx(ctx).Warn().Str("check", before.Name).Err(err).Msg("a check fails")

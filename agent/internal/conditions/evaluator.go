@@ -110,6 +110,7 @@ func (e *Evaluator) Evaluate(in Input) (all, changed []topics.Condition) {
 			all = append(all, c)
 		}
 	}
+	e.expected = slices.DeleteFunc(e.expected, in.switchesOff)
 	for _, c := range all {
 		if before, known := e.last[c.Type]; known && before.Value() != c.Value() || !known && !c.Healthy() {
 			changed = append(changed, c)
@@ -129,6 +130,14 @@ func (e *Evaluator) Evaluate(in Input) (all, changed []topics.Condition) {
 		all = slices.Insert(all, 0, ready)
 	}
 	return all, changed
+}
+
+// switchesOff reports whether the settings no longer ask for a condition.
+func (in Input) switchesOff(conditionType string) bool {
+	if i := slices.IndexFunc(rules, func(r rule) bool { return r.conditionType == conditionType }); i >= 0 {
+		return rules[i].off != nil && rules[i].off(in)
+	}
+	return conditionType != topics.Ready && !slices.ContainsFunc(in.Checks, func(r checks.Result) bool { return r.Name == conditionType })
 }
 
 // Unknown returns the types of the conditions that are unknown, or that are absent although a reader may look for them.

@@ -9,6 +9,7 @@ var mountMissing = rule{
 	needs:    []string{"listedMounts"},
 	find:     findMissingMounts,
 	excluded: mountUnlisted,
+	off:      func(in Input) bool { return len(in.Mounts) == 0 && in.StorageMount == "" },
 }
 
 func findMissingMounts(_ *Evaluator, in Input) (findings []finding) {

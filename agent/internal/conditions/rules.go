@@ -33,6 +33,8 @@ type rule struct {
 	find func(*Evaluator, Input) []finding
 	// excluded, if set, reports whether the settings leave out a subject that was at fault and has no reading.
 	excluded func(subject string, in Input) bool
+	// off, if set, reports whether the settings give it nothing to evaluate. Its absence is then no unknown.
+	off func(Input) bool
 	// startsUnknown lists it as unknown until its first finding, since no field of a sample shows that it has none.
 	startsUnknown bool
 }

@@ -18,6 +18,7 @@ var unitFailed = rule{
 	needs:    []string{"units"},
 	find:     func(_ *Evaluator, in Input) []finding { return findWorkloads("systemd", in.Workloads.Units) },
 	excluded: func(_ string, in Input) bool { return knowsAll(in.Workloads.Units) },
+	off:      func(in Input) bool { return !in.Workloads.Units.Watched },
 }
 
 var containerFailed = rule{
@@ -32,6 +33,7 @@ var containerFailed = rule{
 		return findWorkloads("the container runtime", in.Workloads.Containers)
 	},
 	excluded: func(_ string, in Input) bool { return knowsAll(in.Workloads.Containers) },
+	off:      func(in Input) bool { return !in.Workloads.Containers.Watched },
 }
 
 // knowsAll reports whether a workload with no finding is sure not to be at fault.

@@ -165,6 +165,8 @@ func writeError(w http.ResponseWriter, err error) {
 	switch r, ok := errors.AsType[*refusal](err); {
 	case ok:
 		code = r.code
+	case errors.Is(err, uplink.ErrReserved):
+		code = http.StatusForbidden
 	case errors.Is(err, uplink.ErrNoReport):
 		code = http.StatusNotFound
 	case errors.Is(err, uplink.ErrTooLarge):

@@ -35,6 +35,8 @@ type disk struct {
 	// unread is true until what earlier runs stored has been read.
 	unread bool
 	closed bool
+	// resize, unless zero, is a size that the store has yet to take.
+	resize int64
 
 	unsaved             []unsaved // oldest first
 	commitDue, tidyDue  timer
@@ -106,6 +108,9 @@ func (u *Uplink) tickDisk() time.Duration {
 	d := &u.disk
 	if d.write != nil || d.closed {
 		return never
+	}
+	if d.resize != 0 && u.store.Resize(d.resize) {
+		d.resize = 0
 	}
 	u.releaseTotals()
 	if d.urgent && !u.store.WantsCommit() {

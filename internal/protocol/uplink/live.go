@@ -18,6 +18,9 @@ type live struct {
 	lastSample topics.Stamp
 	nextSample time.Duration
 	lastSent   uint64 // the number of the last record that went live
+	// These are for [Progress].
+	lastSentSample, acked uint64
+	ackedOn               string
 	// fresh holds the events made just now while disconnected, such as at the start.
 	fresh []sent
 	size  sampleSize
@@ -124,6 +127,9 @@ func (u *Uplink) sendLive(kind topics.Kind, record sent) bool {
 		return false
 	}
 	record.at, u.live.lastSent = u.now(), record.seq
+	if kind == topics.KindSample {
+		u.live.lastSentSample = record.seq
+	}
 	u.live.waiting = append(u.live.waiting, record)
 	u.live.size.published(record)
 	return true

@@ -22,7 +22,10 @@ func (u *Uplink) Received(m mqtt.Message) {
 	defer u.o.Wake()
 	switch topic.Kind {
 	case topics.KindAck:
-		err = receive(m.Payload, u.receiveAck)
+		err = receive(m.Payload, func(ack topics.Ack) {
+			u.noteProgress(ack)
+			u.receiveAck(ack)
+		})
 	case topics.KindResync:
 		err = receive(m.Payload, func(ask topics.Resync) {
 			if u.receiveResync(ask); ask.Held != nil {

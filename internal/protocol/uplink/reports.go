@@ -72,7 +72,7 @@ func reportKey(object topics.ObjectRef, source string) string {
 // Report takes what edit makes of the source's previous report on the object, and returns once its
 // status is stored. The previous report comes without its counters, which carry on by themselves.
 func (u *Uplink) Report(object topics.ObjectRef, source string, edit func(previous topics.ReportBody) topics.ReportBody) error {
-	return u.durably(func() (commitNumber, error) {
+	return u.durablyFor(object, func() (commitNumber, error) {
 		if err := u.editReport(u.newReport(object, source), edit, nil); err != nil {
 			return 0, err
 		}
@@ -170,7 +170,7 @@ func (u *Uplink) checkSize(r topics.Report) error {
 
 // Withdraw takes back a source's report, and with it its totals and its result.
 func (u *Uplink) Withdraw(object topics.ObjectRef, source string) error {
-	return u.durably(func() (commitNumber, error) {
+	return u.durablyFor(object, func() (commitNumber, error) {
 		err := u.withdraw(object, source)
 		key := reportKey(object, source)
 		if r := cmp.Or(u.reports.uncommitted[key], u.reports.inCommit[key]); r != nil {

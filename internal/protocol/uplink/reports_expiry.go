@@ -57,9 +57,11 @@ func (u *Uplink) hasLapsed(r *report) bool {
 	return r.TTLSeconds == nil && !r.Gone && !u.isAwaited(r) && (r.BootID != u.bootID() || u.now()-r.MadeAt >= ReportLifetime)
 }
 
-// outlasts reports whether a report stands with no renewal: it is a result, a failure or counters alone.
+// outlasts reports whether a report stands with no renewal: it is the agent's own, a result, a failure or counters alone.
 func (r *report) outlasts() bool {
 	switch {
+	case r.Object.Kind == kinds.EdgeConfigName:
+		return true
 	case r.Status == nil:
 		return len(r.Counters) > 0 && len(r.Metrics) == 0 && r.Indicators == nil
 	case r.Object.Kind == kinds.Job.Name():

@@ -34,7 +34,7 @@ func (u *Uplink) ReportOf(object topics.ObjectRef, source string) (body topics.R
 // Patch is [Uplink.Report] for a change to what still counts of the previous report, so that it revives nothing.
 // Of the metrics it renews only those that it names, or a script that has died would seem to go on reporting.
 func (u *Uplink) Patch(object topics.ObjectRef, source string, metrics []string, merge func(previous topics.ReportBody) (topics.ReportBody, error)) error {
-	return u.durably(func() (commitNumber, error) {
+	return u.durablyFor(object, func() (commitNumber, error) {
 		if u.disk.unread {
 			return 0, fmt.Errorf("the report is %w", ErrUnread)
 		}

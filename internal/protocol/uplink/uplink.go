@@ -48,6 +48,8 @@ type Options struct {
 	Log   zerolog.Logger
 	// Wake asks for [Uplink.Tick] soon, and WantSample for [Uplink.Sample]. Neither may block.
 	Wake, WantSample func()
+	// Progressed, if set, is called when [Progress.Acked] has risen. It may not block.
+	Progressed func()
 	// Background has a write carried out, and does not wait for it. If it is nil, Tick waits for the disk.
 	Background func(write func())
 	// RoundTrip and KeepAlive are the connection's own figures. Either may be nil.
@@ -91,9 +93,7 @@ type connection struct {
 
 // New takes over a store, and resumes from what it holds. Call [Uplink.SetState] before connecting.
 func New(s *store.Store, o Options) *Uplink {
-	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, topics.MaxMessageBytes)
-	o.MaxReportBytes = cmp.Or(o.MaxReportBytes, topics.MaxReportBytes)
-	o.MaxReports = cmp.Or(o.MaxReports, topics.MaxReports)
+	o.setLimits(o)
 	u := &Uplink{
 		o: o, store: s, disk: newDisk(), backlog: newBacklog(),
 		anchors: map[string]time.Time{}, reports: newReports(), assignments: newAssignments(),
@@ -135,13 +135,13 @@ func (u *Uplink) presence(reason topics.PresenceReason) *mqtt.Message {
 
 // SetState publishes the device's state if it has changed.
 func (u *Uplink) SetState(state topics.State) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	state.HeartbeatSeconds, state.Parts = u.o.Heartbeat().Seconds(), true
 	payload, err := topics.Encode(state)
 	if err = cmp.Or(err, state.Validate()); err != nil {
 		return err
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
 	if digest := topics.DigestOf(payload); digest != u.stateDigest {
 		u.state, u.statePayload, u.stateDigest = state, payload, digest
 		u.publish(u.message(topics.KindState, payload))
