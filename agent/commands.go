@@ -9,22 +9,41 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/agent/internal/identity"
+	"github.com/outvane/outvane/agent/internal/remote"
 	"github.com/outvane/outvane/agent/internal/settings"
-	"github.com/outvane/outvane/hw"
+	"github.com/outvane/outvane/agent/internal/workloads"
 	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
 
+// checkConfig is --check-config. Loading has checked the rest.
+func checkConfig(c *settings.Settings, stdout io.Writer) error {
+	_, err := c.APIToken()
+	if err == nil {
+		_, err = fmt.Fprintf(stdout, "The settings are valid: device %s of fleet %s, broker %s.\n", c.Name, c.Fleet, c.Broker)
+	}
+	return err
+}
+
 // printSample is --once. It reads twice, since rates need a span of time.
-func printSample(ctx context.Context, hardware *hw.Reader, stdout io.Writer) error {
-	hardware.Read(ctx)
+func printSample(ctx context.Context, c *settings.Settings, stdout, stderr io.Writer) error {
+	log := c.Log.Logger(stderr)
+	hardware, watcher := newHardware(c, log), workloads.New(systemClock{}, log)
+	defer hardware.Close()
+	defer watcher.Close()
+	read := func() topics.Readings {
+		readings := hardware.Read(ctx)
+		watcher.Read(ctx, c.Workloads(), &readings)
+		return readings
+	}
+	read()
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-time.After(time.Second):
 	}
 	stamp := topics.Stamp{RunID: "once", Seq: 1, Time: time.Now().UTC().Truncate(time.Millisecond)}
-	payload, err := topics.Encode(topics.Sample{Stamp: stamp, Readings: hardware.Read(ctx)})
+	payload, err := topics.Encode(topics.Sample{Stamp: stamp, Readings: read()})
 	if err == nil {
 		_, err = fmt.Fprintf(stdout, "%s\n", payload)
 	}
@@ -55,9 +74,11 @@ func reset(c *settings.Settings, stdout io.Writer) error {
 	if err := store.Remove(dataDir); err != nil {
 		return fmt.Errorf("data-dir: %w", err)
 	}
-	// A copy will be on another network.
-	if err := os.RemoveAll(filepath.Join(dataDir, "keepalive")); err != nil {
-		return fmt.Errorf("data-dir: %w", err)
+	// A copy will be on another network, and be assigned other EdgeConfigs.
+	for _, name := range []string{"keepalive", remote.File, remote.NewFile} {
+		if err := os.RemoveAll(filepath.Join(dataDir, name)); err != nil {
+			return fmt.Errorf("data-dir: %w", err)
+		}
 	}
 	advice := "Each copy of an image needs its own identity: give it a join file, and leave this device's bundle, key and name out of it."
 	if c.KeepIdentity {

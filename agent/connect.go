@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -17,40 +16,36 @@ import (
 )
 
 // startIdentity leaves a.identity nil if the settings give the login themselves.
-func (a *agent) startIdentity(c *settings.Settings, changed func()) (err error) {
+func (a *agent) startIdentity(c *settings.Settings) (err error) {
 	o, managed := c.Identity()
 	if !managed {
 		return nil
 	}
-	a.wakeIdentity = newSignal()
-	o.Monotonic, o.Rand, o.Log = systemClock{}.Monotonic, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), a.log
-	o.Wake, o.Changed = a.wakeIdentity.send, changed
+	o.Monotonic, o.Rand, o.Log = systemClock{}.Monotonic, newRand(), a.log
+	o.Wake, o.Changed = a.wakeConnection.send, a.wantSample.send
 	o.Inventory = func() topics.Inventory { return a.uplink.Inventory() }
 	a.identity, err = identity.New(o)
 	return err
 }
 
-// connect keeps the device connected until ctx ends, with whichever login its identity calls for.
+// connect keeps the device connected until ctx ends, with the login that its identity calls for and the timing that its settings do.
 func (a *agent) connect(ctx context.Context) {
-	if a.identity == nil {
-		mqtt.Run(ctx, a.mqttOptions(), a.session())
-		return
-	}
-	var current *loginSession
+	var current *connection
 	for timer := time.NewTimer(0); ; {
 		select {
 		case <-ctx.Done():
 			if current != nil {
 				<-current.done
 			}
-			a.identity.Tick() // it saves what the last connection has proved
+			if a.identity != nil {
+				a.identity.Tick() // it saves what the last connection has proved
+			}
 			return
-		case <-a.wakeIdentity:
+		case <-a.wakeConnection:
 		case <-timer.C:
 		}
-		login, wait := a.identity.Tick()
-		timer.Reset(wait)
-		if current != nil && current.login != login {
+		login := a.nextLogin(timer)
+		if current != nil && (current.login != login || current.timing != timingOf(a.settings.Load()) && !login.AsksOnly) {
 			if err := current.probe(ctx, login); err != nil {
 				a.identity.Disconnected(login, err)
 				continue
@@ -61,54 +56,76 @@ func (a *agent) connect(ctx context.Context) {
 		if current == nil && login != nil {
 			current = a.logIn(ctx, login)
 		}
+		if a.identity == nil {
+			continue
+		}
 		if why := a.identity.Status().Waiting; why != "" {
 			a.uplink.Disconnected(errors.New("the device has not joined yet: " + why))
 		}
 	}
 }
 
-func (a *agent) mqttOptions() mqtt.Options {
-	o := a.settings.Load().MQTT()
-	o.Meter, o.Log = &a.meter, a.log
-	return o
-}
+// ownLogin stands for the login that the settings give.
+var ownLogin identity.Login
 
-func (a *agent) logIn(ctx context.Context, login *identity.Login) *loginSession {
-	s := &loginSession{identity: a.identity, login: login, done: make(chan struct{})}
-	var o mqtt.Options
-	if login.AsksOnly {
-		o = mqtt.ForDevice(login.Broker, login.Fleet, login.Name, time.Minute)
-		o.Meter, o.Log = &a.meter, zerolog.Nop() // the identity says what came of it
-	} else {
-		c := a.settings.Load().WithLogin(login)
-		a.settings.Store(c)
-		a.uplink.LogInAs(c.Fleet, c.Name, sampler.ShowCertificate(c))
-		o, s.uplink = a.mqttOptions(), a.session()
+// nextLogin returns the login to use now, if any, and sets the timer for when that may change.
+func (a *agent) nextLogin(timer *time.Timer) *identity.Login {
+	if a.identity == nil {
+		return &ownLogin
 	}
-	ctx, s.stop = context.WithCancel(ctx)
-	go func() {
-		defer close(s.done)
-		mqtt.Run(ctx, o, s)
-	}()
-	return s
+	login, wait := a.identity.Tick()
+	timer.Reset(wait)
+	return login
 }
 
-// loginSession shows one login's connections to the identity, and to the uplink.
-type loginSession struct {
-	identity *identity.Machine
-	login    *identity.Login
-	uplink   mqtt.Session // nil if the login only asks
-	stop     context.CancelFunc
-	done     chan struct{}
+func (a *agent) logIn(ctx context.Context, login *identity.Login) *connection {
+	c := a.settings.Load()
+	var s mqtt.Session = a.session()
+	o, log := c.MQTT(), a.log
+	switch {
+	case login.AsksOnly:
+		o, log = mqtt.ForDevice(login.Broker, login.Fleet, login.Name, time.Minute), zerolog.Nop() // the identity says what came of it
+		s = &loginSession{a.identity, login, nil}
+	case login != &ownLogin:
+		c = a.changeSettings(func(c *settings.Settings) *settings.Settings { return c.WithLogin(login) })
+		a.uplink.LogInAs(c.Fleet, c.Name, sampler.ShowCertificate(c))
+		o, s = c.MQTT(), &loginSession{a.identity, login, s}
+	}
+	o.Meter, o.Log = &a.meter, log
+
+	conn := &connection{Session: s, login: login, timing: timingOf(c), done: make(chan struct{})}
+	ctx, conn.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(conn.done)
+		mqtt.Run(ctx, o, conn)
+	}()
+	return conn
+}
+
+// connection is a session that is kept connected with one login and one timing.
+type connection struct {
+	mqtt.Session
+	login  *identity.Login
+	timing timing
+	stop   context.CancelFunc
+	done   chan struct{}
 	// staying says that the device is about to log in again, and so must not be taken for stopped.
 	staying   atomic.Bool
 	connected atomic.Bool
 }
 
+// timing is what the keepalive follows from. The broker is told that only when a connection begins.
+type timing struct {
+	heartbeat, keepAlive time.Duration
+	dailyBytes           int64
+}
+
+func timingOf(c *settings.Settings) timing { return timing{c.Heartbeat(), c.KeepAlive, c.DailyBytes} }
+
 // probe says why the next login's port cannot be reached. This one stays connected meanwhile,
 // since behind a firewall that drops packets, finding out takes longer than a device may be silent.
-func (s *loginSession) probe(ctx context.Context, next *identity.Login) error {
-	if !s.connected.Load() || next == nil || next.Broker.URL == s.login.Broker.URL {
+func (c *connection) probe(ctx context.Context, next *identity.Login) error {
+	if !c.connected.Load() || next == nil || next.Broker.URL == c.login.Broker.URL {
 		return nil
 	}
 	endpoint, err := next.Broker.Resolve()
@@ -122,44 +139,25 @@ func (s *loginSession) probe(ctx context.Context, next *identity.Login) error {
 	return socket.Close()
 }
 
-func (s *loginSession) stopFor(next *identity.Login) {
-	s.staying.Store(next == nil || next.AsksOnly || next.Name == s.login.Name && next.Fleet == s.login.Fleet)
-	s.stop()
-	<-s.done
+func (c *connection) stopFor(next *identity.Login) {
+	c.staying.Store(next == nil || next.AsksOnly || next.Name == c.login.Name && next.Fleet == c.login.Fleet)
+	c.stop()
+	<-c.done
 }
 
-func (s *loginSession) Will() *mqtt.Message {
-	if s.uplink == nil {
+func (c *connection) Connected(out mqtt.Publisher) {
+	c.connected.Store(true)
+	c.Session.Connected(out)
+}
+
+func (c *connection) Disconnected(err error) {
+	c.connected.Store(false)
+	c.Session.Disconnected(err)
+}
+
+func (c *connection) Goodbye() *mqtt.Message {
+	if c.staying.Load() {
 		return nil
 	}
-	return s.uplink.Will()
-}
-
-func (s *loginSession) Connected(out mqtt.Publisher) {
-	s.connected.Store(true)
-	s.identity.Connected(s.login, out)
-	if s.uplink != nil {
-		s.uplink.Connected(out)
-	}
-}
-
-func (s *loginSession) Received(m mqtt.Message) {
-	if !s.identity.Received(s.login, m) && s.uplink != nil {
-		s.uplink.Received(m)
-	}
-}
-
-func (s *loginSession) Disconnected(err error) {
-	s.connected.Store(false)
-	if s.uplink != nil {
-		s.uplink.Disconnected(err)
-	}
-	s.identity.Disconnected(s.login, err)
-}
-
-func (s *loginSession) Goodbye() *mqtt.Message {
-	if s.uplink == nil || s.staying.Load() {
-		return nil
-	}
-	return s.uplink.Goodbye()
+	return c.Session.Goodbye()
 }

@@ -4,6 +4,7 @@ import (
 	"net"
 
 	"github.com/outvane/outvane/agent/internal/causes"
+	"github.com/outvane/outvane/agent/internal/identity"
 	"github.com/outvane/outvane/agent/internal/sampler"
 	"github.com/outvane/outvane/internal/mqtt"
 )
@@ -32,4 +33,45 @@ func (s session) Connected(out mqtt.Publisher) {
 func (s session) Disconnected(err error) {
 	s.Session.Disconnected(err)
 	s.outages.Disconnected(err)
+}
+
+// loginSession shows one login's connections to the identity, and to the uplink.
+type loginSession struct {
+	identity *identity.Machine
+	login    *identity.Login
+	uplink   mqtt.Session // nil if the login only asks
+}
+
+func (s *loginSession) Will() *mqtt.Message {
+	if s.uplink == nil {
+		return nil
+	}
+	return s.uplink.Will()
+}
+
+func (s *loginSession) Connected(out mqtt.Publisher) {
+	s.identity.Connected(s.login, out)
+	if s.uplink != nil {
+		s.uplink.Connected(out)
+	}
+}
+
+func (s *loginSession) Received(m mqtt.Message) {
+	if !s.identity.Received(s.login, m) && s.uplink != nil {
+		s.uplink.Received(m)
+	}
+}
+
+func (s *loginSession) Disconnected(err error) {
+	if s.uplink != nil {
+		s.uplink.Disconnected(err)
+	}
+	s.identity.Disconnected(s.login, err)
+}
+
+func (s *loginSession) Goodbye() *mqtt.Message {
+	if s.uplink == nil {
+		return nil
+	}
+	return s.uplink.Goodbye()
 }

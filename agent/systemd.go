@@ -23,13 +23,15 @@ func (a *agent) notifySystemd(ctx context.Context) {
 	defer conn.Close()
 	notify := func(state string) { _, _ = conn.Write([]byte(state)) } // systemd acts on silence
 	notify("READY=1")
-	defer notify("STOPPING=1")
 
 	micros, _ := strconv.ParseInt(os.Getenv("WATCHDOG_USEC"), 10, 64)
 	limit := time.Duration(micros) * time.Microsecond
 	for tick := time.Tick(limit / 4); ; { // without a watchdog it never ticks
 		select {
 		case <-ctx.Done():
+			if !restarting(ctx) {
+				notify("STOPPING=1")
+			}
 			return
 		case <-tick:
 		}

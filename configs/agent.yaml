@@ -9,6 +9,9 @@ interval: 10s
 # On a metered link, send the samples in one batch every five minutes.
 # sendInterval: 5m
 
+# What an EdgeConfig may set here, beyond the harmless keys: see docs/reference/edgeconfig.md.
+# allowRemote: [checks, scrape]
+
 resources:
   example.com/camera: 2
 

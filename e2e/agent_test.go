@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,25 +46,6 @@ func TestSecondAgentAndResetLeaveARunningAgentAlone(t *testing.T) {
 	}
 	if left, _ := filepath.Glob(filepath.Join(agent.DataDir, "buffer*")); len(left) > 0 {
 		t.Errorf("--reset left %v", left)
-	}
-}
-
-func TestAClosedTerminalIsACleanStop(t *testing.T) {
-	s := newStackWith(t, nil, sandbox.BrokerOptions{})
-	agent := s.StartAgent("a", "--interval", "100ms", "--commit-interval", "1h")
-	held := agent.AwaitPending(5).Buffer.Pending
-	// If the tests run under nohup, so does the agent, and it must stay.
-	agent.Signal(unix.SIGHUP)
-	if signal.Ignored(unix.SIGHUP) {
-		agent.AwaitPending(held + 5)
-		agent.Signal(unix.SIGTERM)
-	}
-	if err := agent.Wait(); err != nil {
-		t.Fatal(err)
-	}
-	agent.Restart()
-	if got := agent.AwaitPending(0).Buffer.Pending; got < held {
-		t.Errorf("%d of %d records are left", got, held)
 	}
 }
 

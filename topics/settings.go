@@ -1,6 +1,9 @@
 package topics
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Settings says which settings an agent runs, and where each came from.
 type Settings struct {
@@ -52,6 +55,20 @@ type ConfigState struct {
 	Reverted bool `json:"reverted,omitempty"`
 	// Pinned are its keys that a flag or a variable overrides.
 	Pinned []string `json:"pinned,omitempty"`
+}
+
+// WithDefaults returns the sources and, if they are the ones of this version, the defaults that none overrides.
+func (s *Settings) WithDefaults() []SettingSource {
+	if s.Defaults != DefaultSettingsDigest {
+		return s.Sources
+	}
+	defaults := DefaultSettings()
+	for _, source := range s.Sources {
+		for key := range source.Values {
+			delete(defaults, key)
+		}
+	}
+	return append(slices.Clip(s.Sources), SettingSource{From: FromDefault, Values: defaults})
 }
 
 func (s *Settings) validate() error {

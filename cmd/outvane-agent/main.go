@@ -18,12 +18,8 @@ const stuckAfter = 30 * time.Second
 func main() {
 	tuneRuntime()
 	// Neither a closed terminal nor a closed log may end the agent before its last commit.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	stops := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		stops = append(stops, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), stops...)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() { time.AfterFunc(stuckAfter, stop) })
 	if err := agent.Run(ctx, os.Args[1:], os.Stdout, os.Stderr); err != nil {
 		fmt.Fprintln(os.Stderr, "outvane-agent:", err)

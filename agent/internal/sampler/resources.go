@@ -105,7 +105,9 @@ func (r *Resources) SetPlugins(plugins map[string]deviceplugins.Resource) {
 func (r *Resources) ofPlugins(c *settings.Settings) map[string]deviceplugins.Resource {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.plugins == nil && c.DevicePlugins != "" {
+	if c.DevicePlugins == "" {
+		r.plugins = nil
+	} else if r.plugins == nil {
 		r.plugins = deviceplugins.Remembered(r.uplink)
 	}
 	return r.plugins

@@ -34,8 +34,8 @@ type Parts struct {
 	Checks    *checks.Runner
 	Workloads *workloads.Watcher
 	Uplink    *uplink.Uplink
-	// Causes, if set, gives the last reboot and the last outage.
-	Causes func() (*topics.Reboot, *topics.LastOutage)
+	// Amend, if set, adds to each state what other parts know.
+	Amend func(*topics.State)
 	// Identity is nil if the settings give the login themselves.
 	Identity *identity.Machine
 	Log      zerolog.Logger
@@ -179,8 +179,8 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 	defer s.saveCheckpoint()
 	s.evidence.update(ctx, changed, s.Hardware.TopProcesses)
 	state := s.buildState(c, inventory, readings, all)
-	if s.Causes != nil {
-		state.LastReboot, state.LastOutage = s.Causes()
+	if s.Amend != nil {
+		s.Amend(&state)
 	}
 	if reflect.DeepEqual(state, s.state) {
 		return nil

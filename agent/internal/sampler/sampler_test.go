@@ -37,7 +37,9 @@ func must(t *testing.T, err error) {
 
 func load(t *testing.T, args ...string) *settings.Settings {
 	t.Helper()
-	c, err := settings.Load(append([]string{"--broker", "mqtt://localhost", "--name", "pi-7", "--data-dir", "/unused"}, args...), io.Discard, io.Discard)
+	local, err := settings.Read(append([]string{"--broker", "mqtt://localhost", "--name", "pi-7", "--data-dir", "/unused"}, args...), io.Discard, io.Discard)
+	must(t, err)
+	c, err := local.Own().ForStart()
 	must(t, err)
 	return c
 }

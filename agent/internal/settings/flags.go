@@ -16,10 +16,18 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
+// Flags returns the settings' declarations, for the schema of an EdgeConfig.
+func Flags() *config.Set {
+	_, s := declare()
+	return s
+}
+
 func declare() (*Settings, *config.Set) {
 	c := &Settings{
 		sections: sections{Thresholds: conditions.Defaults()},
-		Fleet:    "default", Interval: 10 * time.Second, CommitInterval: 2 * time.Second, Delivery: "bridge",
+		fixed:    fixed{Fleet: "default", Delivery: "bridge"},
+		values:   map[string]value{},
+		Interval: 10 * time.Second, CommitInterval: 2 * time.Second,
 		BufferBytes: 64 << 20, ReservedMemory: 100 << 20,
 		MaxMessageBytes: topics.MaxMessageBytes, MaxReportBytes: topics.MaxReportBytes,
 		MaxReports: topics.MaxReports, MaxReportDepth: topics.MaxReportDepth,
@@ -61,8 +69,9 @@ func declare() (*Settings, *config.Set) {
 	s.CountVar(&c.MaxReportDepth, "max-report-depth", 2, 256, "the `number` of levels that a report may nest")
 
 	s.BoolVar(&c.HomeAssistant, "home-assistant", false, "also publish MQTT discovery for Home Assistant")
+	s.ListVar(&c.AllowRemote, "allow-remote", "the `keys` that an EdgeConfig may set beyond the harmless ones, such as checks,scrape")
 
-	s.ActionVar(&c.Reset, "reset", "delete the buffer, reports and assignments, as before a disk is imaged, and exit")
+	s.ActionVar(&c.Reset, "reset", "delete the buffer, reports, assignments and kept EdgeConfigs, as before a disk is imaged, and exit")
 	s.ActionVar(&c.ForgetIdentity, "forget-identity", "with --reset, also delete a key or certificate that only this device has")
 	s.ActionVar(&c.KeepIdentity, "keep-identity", "with --reset, stay the same device; never for an image")
 	s.ActionVar(&c.CheckConfig, "check-config", "check the settings and exit")

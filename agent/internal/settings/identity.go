@@ -19,8 +19,7 @@ import (
 func (c *Settings) managed() bool { return c.Broker.Bundle != "" && c.Broker.TLS.CertFile == "" }
 
 // loadIdentity sets the login to start with: the last that worked, or else what the settings give.
-func (c *Settings) loadIdentity(fleetGiven bool) error {
-	c.fleetGiven = fleetGiven
+func (c *Settings) loadIdentity() error {
 	asked := *c
 	endpoint, err := c.applyLogin()
 	if !c.managed() || c.CheckConfig && endpoint.Bundle.Role != bundle.Join {
@@ -35,12 +34,12 @@ func (c *Settings) loadIdentity(fleetGiven bool) error {
 		return err
 	}
 	if err == nil {
-		asked.Labels = c.Labels
+		asked.bundleLabels = c.bundleLabels
 	}
 	if last.Name != "" && last.Certificate != "" && asked.Broker.Username == "" {
 		asked.Name = "" // the operator may have given it another
 	}
-	if asked.Broker = asked.Broker.With(last); !fleetGiven {
+	if asked.Broker = asked.Broker.With(last); !c.fleetGiven {
 		asked.Fleet = cmp.Or(last.Fleet, "default")
 	}
 	if _, lastErr := asked.applyLogin(); lastErr != nil {
@@ -97,10 +96,19 @@ func (c *Settings) applyBundle(b bundle.Bundle) error {
 		})
 	}
 	if len(b.Labels) > 0 {
-		maps.Copy(b.Labels, c.Labels)
-		c.Labels = b.Labels
+		maps.Copy(b.Labels, c.bundleLabels)
+		c.bundleLabels = b.Labels
 	}
+	c.addBundleLabels()
 	return c.validate()
+}
+
+func (c *Settings) addBundleLabels() {
+	if len(c.bundleLabels) > 0 {
+		labels := maps.Clone(c.bundleLabels)
+		maps.Copy(labels, c.Labels)
+		c.Labels = labels
+	}
 }
 
 // chooseName prefers the certificate's name, since a broker that takes it as

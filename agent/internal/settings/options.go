@@ -51,13 +51,13 @@ func (c *Settings) Uplink() uplink.Options {
 
 // MQTT returns the options of the connection to the broker, but for its log and its count of bytes.
 func (c *Settings) MQTT() mqtt.Options {
-	o := mqtt.ForDevice(c.Broker, c.Fleet, c.Name, c.heartbeat())
+	o := mqtt.ForDevice(c.Broker, c.Fleet, c.Name, c.Heartbeat())
 	o.KeepAliveFile = filepath.Join(c.DataDir, "keepalive")
 	if c.KeepAlive > 0 {
 		o.KeepAlive, o.FixedKeepAlive = c.KeepAlive, true
 	}
 	if c.DailyBytes > 0 {
-		o.MaxDailyPingBytes = max(1, c.DailyBytes-uplink.LeastDailyBytes(c.heartbeat()))
+		o.MaxDailyPingBytes = max(1, c.DailyBytes-uplink.LeastDailyBytes(c.Heartbeat()))
 	}
 	return o
 }

@@ -1,5 +1,7 @@
-// Package settings is the agent's flags, variables and file, as one value.
+// Package settings merges the agent's flags, variables, EdgeConfigs and file into one value.
 package settings
+
+//go:generate go run ./generate ../../..
 
 import (
 	"sync/atomic"
@@ -19,44 +21,50 @@ const MaxResources = topics.MaxItems/2 - 1
 // Current holds the settings in force. A part loads them each time that it acts, so that storing others replaces them.
 type Current = atomic.Pointer[Settings]
 
-// Settings are never changed once they are loaded. See declare for what each means.
+// Settings are never changed once they are loaded. See declare for what each means, and [Keys] for who may set it.
 type Settings struct {
+	fixed
 	sections
-	Broker      mqtt.Broker
-	Log         config.Log
-	Fleet, Name string
-	Labels      map[string]string
+	Log    config.Log
+	Labels map[string]string
 
 	Interval, SendInterval, CommitInterval time.Duration
 	KeepAlive                              time.Duration
-	Delivery                               string
-	DataDir                                string
 	BufferBytes, DailyBytes                int64
 
-	Socket, APIListen, APITokenFile string
-
-	Mounts, Packages             []string
-	StorageMount, InternalIP     string
-	ReservedMemory               int64
-	Resources                    map[string]string
-	DevicePlugins                string
-	NVMLHelper, ContainerRuntime string
+	Mounts, Packages         []string
+	StorageMount, InternalIP string
+	ReservedMemory           int64
+	Resources                map[string]string
+	DevicePlugins            string
+	ContainerRuntime         string
 
 	MaxMessageBytes, MaxReportBytes int64
 	MaxReports, MaxReportDepth      int
 
 	Units, Containers []string
-	// PublishUnitLogs is for the device's own config alone to set.
-	PublishUnitLogs bool
+	PublishUnitLogs   bool
 
 	HomeAssistant bool
+	AllowRemote   []string
 
 	CheckConfig, Once, Reset     bool
 	KeepIdentity, ForgetIdentity bool
+	SaveRootReadings             bool
 
-	SaveRootReadings bool
+	// values are by keys such as interval, thresholds.celsius and checks.NAME.
+	values map[string]value
+}
 
-	fleetGiven bool
+// fixed are the settings that a run starts with, and that only its identity changes.
+type fixed struct {
+	Broker                          mqtt.Broker
+	Fleet, Name                     string
+	Delivery, DataDir, NVMLHelper   string
+	Socket, APIListen, APITokenFile string
+
+	fleetGiven   bool
+	bundleLabels map[string]string
 }
 
 // sections are the parts of the file that have no flag.

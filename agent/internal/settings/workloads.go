@@ -7,7 +7,7 @@ import (
 
 func (c *Settings) declareWorkloads(s *config.Set) {
 	s.ListVar(&c.Units, "units", "the `patterns` of the systemd units to watch, such as nginx,camera-*")
-	s.ListVar(&c.Containers, "containers", "the `patterns` of the containers to watch; needs --container-runtime")
+	s.ListVar(&c.Containers, "containers", "the `patterns` of the containers to watch, on the usual socket or that of --container-runtime")
 	s.BoolVar(&c.PublishUnitLogs, "publish-unit-logs", false, "let the last lines of a failed unit's log leave the device")
 }
 

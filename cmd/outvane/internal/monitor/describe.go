@@ -47,6 +47,7 @@ func (d Detail) DescribeRest(sheet *show.Sheet, now time.Time) {
 	if d.State != nil {
 		describeCauses(sheet, d.State, now)
 		describeState(sheet, d.State, d.Status.Online())
+		describeSettings(sheet, d.State.Settings)
 	}
 	for _, event := range slices.Backward(d.Events) {
 		sheet.Add("Events", "%s %s", moment(event.Time, now), show.Event(&event))

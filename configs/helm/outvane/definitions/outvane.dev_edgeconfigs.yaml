@@ -256,9 +256,416 @@ spec:
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
               settings:
-                description: The agent's settings, by the keys of its config file.
+                description: The agent's settings, by the keys of its config file. They beat that file, and lose to the device's flags and variables.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  apiListen:
+                    description: A TCP address for the local API too, such as 127.0.0.1:9100. A device takes it only if its allowRemote has apiListen. A change restarts the agent.
+                    type: string
+                    maxLength: 1024
+                  apiTokenFile:
+                    description: A file with the token that TCP clients must show; needed beyond loopback, with insecurePlaintext. A device takes it only if its allowRemote has apiTokenFile. A change restarts the agent.
+                    type: string
+                    maxLength: 1024
+                  broker:
+                    description: 'The MQTT broker''s URL: mqtt://, mqtts://, ws:// or wss://. A device takes it only if its allowRemote has broker. A change restarts the agent.'
+                    type: string
+                    maxLength: 1024
+                  bufferBytes:
+                    description: The size past which old samples are thinned. The agent's default is 64Mi. If it is lower than the device's own, so an outage would thin records sooner, a device takes it only if its allowRemote has bufferBytes.
+                    x-kubernetes-int-or-string: true
+                    maxLength: 32
+                    x-kubernetes-validations:
+                      - rule: 'type(self) == int ? self >= 65536 && self <= 536870912 : self.matches(''^[0-9]+([.][0-9]+)?(k|[MGT]|[KMGT]i)?B?$'') && quantity(self.replace(''B'', '''')).asApproximateFloat() >= 65536.0 && quantity(self.replace(''B'', '''')).asApproximateFloat() <= 536870912.0'
+                        message: use a size from 64Ki to 512Mi, as in 512Ki or 64Mi
+                  caFile:
+                    description: A PEM file with the authorities that vouch for the broker; without it, the system's. A device takes it only if its allowRemote has caFile. A change restarts the agent.
+                    type: string
+                    maxLength: 1024
+                  certFile:
+                    description: A PEM file with the client certificate to show the broker. A device takes it only if its allowRemote has certFile. A change restarts the agent.
+                    type: string
+                    maxLength: 1024
+                  checks:
+                    description: Your own health checks. They merge by name with those of the file and of other EdgeConfigs. A device takes it only if its allowRemote has checks.
+                    type: array
+                    maxItems: 32
+                    items:
+                      type: object
+                      required:
+                        - name
+                      properties:
+                        command:
+                          description: A program and its arguments. Exit status 0 passes. A device takes it only if its allowRemote has checks.command.
+                          type: array
+                          maxItems: 128
+                          items:
+                            type: string
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                        failureThreshold:
+                          description: How many tries in a row must fail to turn a passing check. Without it, 1.
+                          type: integer
+                          minimum: 1
+                          maximum: 2.147483647e+09
+                        gatesReady:
+                          description: The device is not Ready while the check fails.
+                          type: boolean
+                        http:
+                          description: A URL to GET. A status from 200 to 399 passes.
+                          type: string
+                          pattern: ^https?://[^/]
+                          maxLength: 1024
+                        name:
+                          description: The type of the check's condition, such as CameraOnline.
+                          type: string
+                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          maxLength: 48
+                        period:
+                          description: The pause between tries. Without it, 30s.
+                          type: string
+                          maxLength: 32
+                          x-kubernetes-validations:
+                            - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 1 && int(self.replace(''d'', '''')) <= 3650 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''100ms'') && duration(self) <= duration(''87600h0m0s'')'
+                              message: use a duration from 100ms to 3650d with a unit, as in 10s or 5m
+                        publishOutput:
+                          description: Let a failure's own text, such as a command's output, leave the device.
+                          type: boolean
+                        socket:
+                          description: A Unix socket's path, or host:port. A connection passes.
+                          type: string
+                          maxLength: 1024
+                        timeout:
+                          description: The limit on one try. Without it, 5s.
+                          type: string
+                          maxLength: 32
+                          x-kubernetes-validations:
+                            - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 1 && int(self.replace(''d'', '''')) <= 3650 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''1ms'') && duration(self) <= duration(''87600h0m0s'')'
+                              message: use a duration from 1ms to 3650d with a unit, as in 10s or 5m
+                      x-kubernetes-validations:
+                        - rule: '[has(self.command), has(self.http), has(self.socket)].exists_one(given, given)'
+                          message: give exactly one of command, http and socket
+                    x-kubernetes-list-type: map
+                    x-kubernetes-list-map-keys:
+                      - name
+                  commitInterval:
+                    description: The duration for which a record waits for its ack before it is written to the disk. The agent's default is 2s. If it is over five minutes, all of which a power cut would lose, a device takes it only if its allowRemote has commitInterval.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                      - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 0 && int(self.replace(''d'', '''')) <= 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''0s'') && duration(self) <= duration(''1h0m0s'')'
+                        message: use a duration from 0s to 1h0m0s with a unit, as in 10s or 5m
+                  containerRuntime:
+                    description: The socket of a container runtime that must answer for the device to be Ready. A device takes it only if its allowRemote has containerRuntime.
+                    type: string
+                    maxLength: 1024
+                  containers:
+                    description: The patterns of the containers to watch, on the usual socket or that of containerRuntime.
+                    type: array
+                    maxItems: 128
+                    items:
+                      type: string
+                      maxLength: 1024
+                    x-kubernetes-list-type: atomic
+                  dailyBytes:
+                    description: The size of a day's traffic at which history waits for the next day; 0 means no budget. The agent's default is 0. If it is over the device's own budget, or too small for its history, a device takes it only if its allowRemote has dailyBytes.
+                    x-kubernetes-int-or-string: true
+                    maxLength: 32
+                    x-kubernetes-validations:
+                      - rule: 'type(self) == int ? self >= 0 && self <= 1099511627776 : self.matches(''^[0-9]+([.][0-9]+)?(k|[MGT]|[KMGT]i)?B?$'') && quantity(self.replace(''B'', '''')).asApproximateFloat() >= 0.0 && quantity(self.replace(''B'', '''')).asApproximateFloat() <= 1099511627776.0'
+                        message: use a size from 0 to 1Ti, as in 512Ki or 64Mi
+                  devicePlugins:
+                    description: The directory in which to stand in for the kubelet towards device plugins; stock ones use /var/lib/kubelet/device-plugins. A device takes it only if its allowRemote has devicePlugins.
+                    type: string
+                    maxLength: 1024
+                  homeAssistant:
+                    description: Also publish MQTT discovery for Home Assistant. The agent's default is false.
+                    type: boolean
+                  insecurePlaintext:
+                    description: Let a password or token go over mqtt://, ws:// or http:// to a host that is not loopback. The agent's default is false. A device takes it only if its allowRemote has insecurePlaintext. A change restarts the agent.
+                    type: boolean
+                  internalIp:
+                    description: The address to report; without it, the one used towards the broker. A device takes it only if its allowRemote has internalIp.
+                    type: string
+                    maxLength: 1024
+                  interval:
+                    description: The duration between samples. The agent's default is 10s. If it is over an hour, so a correction could take as long to arrive, a device takes it only if its allowRemote has interval.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                      - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 1 && int(self.replace(''d'', '''')) <= 1 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''50ms'') && duration(self) <= duration(''24h0m0s'')'
+                        message: use a duration from 50ms to 24h0m0s with a unit, as in 10s or 5m
+                  keepalive:
+                    description: The longest duration for which the connection is idle; 0 learns what the network needs. The agent's default is 0s.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                      - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 0 && int(self.replace(''d'', '''')) <= 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''0s'') && duration(self) <= duration(''18h12m15s'')'
+                        message: use a duration from 0s to 18h12m15s with a unit, as in 10s or 5m
+                  keyFile:
+                    description: A PEM file with that certificate's key. A device takes it only if its allowRemote has keyFile. A change restarts the agent.
+                    type: string
+                    maxLength: 1024
+                  labels:
+                    description: Pairs such as site=lyon, which become labels under device.outvane.dev/. A device takes it only if its allowRemote has labels.
+                    type: object
+                    maxProperties: 128
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                  logLevel:
+                    description: 'The least level to log: debug, info, warn or error. The agent''s default is info.'
+                    type: string
+                    enum:
+                      - debug
+                      - info
+                      - warn
+                      - error
+                    maxLength: 1024
+                  maxMessageBytes:
+                    description: The largest size of one MQTT message. The agent's default is 256Ki. If it is lower than the device's own, and could refuse what it takes now, a device takes it only if its allowRemote has maxMessageBytes.
+                    x-kubernetes-int-or-string: true
+                    maxLength: 32
+                    x-kubernetes-validations:
+                      - rule: 'type(self) == int ? self >= 8192 && self <= 16777216 : self.matches(''^[0-9]+([.][0-9]+)?(k|[MGT]|[KMGT]i)?B?$'') && quantity(self.replace(''B'', '''')).asApproximateFloat() >= 8192.0 && quantity(self.replace(''B'', '''')).asApproximateFloat() <= 16777216.0'
+                        message: use a size from 8Ki to 16Mi, as in 512Ki or 64Mi
+                  maxReportBytes:
+                    description: The largest size of one report. The agent's default is 64Ki. If it is lower than the device's own, and could refuse what it takes now, a device takes it only if its allowRemote has maxReportBytes.
+                    x-kubernetes-int-or-string: true
+                    maxLength: 32
+                    x-kubernetes-validations:
+                      - rule: 'type(self) == int ? self >= 1024 && self <= 4194304 : self.matches(''^[0-9]+([.][0-9]+)?(k|[MGT]|[KMGT]i)?B?$'') && quantity(self.replace(''B'', '''')).asApproximateFloat() >= 1024.0 && quantity(self.replace(''B'', '''')).asApproximateFloat() <= 4194304.0'
+                        message: use a size from 1Ki to 4Mi, as in 512Ki or 64Mi
+                  maxReportDepth:
+                    description: The number of levels that a report may nest. The agent's default is 32. If it is lower than the device's own, and could refuse what it takes now, a device takes it only if its allowRemote has maxReportDepth.
+                    type: integer
+                    minimum: 2
+                    maximum: 256
+                  maxReports:
+                    description: The number of reports that the device may hold. The agent's default is 256. If it is lower than the device's own, and could refuse what it takes now, a device takes it only if its allowRemote has maxReports.
+                    type: integer
+                    minimum: 1
+                    maximum: 4096
+                  mounts:
+                    description: The paths of the file systems to report; without it, every local one.
+                    type: array
+                    maxItems: 128
+                    items:
+                      type: string
+                      maxLength: 1024
+                    x-kubernetes-list-type: atomic
+                  nvmlHelper:
+                    description: The path of outvane-nvml, or off; without it, beside the agent or on PATH. A device takes it only if its allowRemote has nvmlHelper. A change restarts the agent.
+                    type: string
+                    maxLength: 1024
+                  packages:
+                    description: The names of the system's packages whose versions go in the inventory.
+                    type: array
+                    maxItems: 128
+                    items:
+                      type: string
+                      maxLength: 1024
+                    x-kubernetes-list-type: atomic
+                  passwordFile:
+                    description: A file that holds the password. A device takes it only if its allowRemote has passwordFile. A change restarts the agent.
+                    type: string
+                    maxLength: 1024
+                  publishUnitLogs:
+                    description: Let the last lines of a failed unit's log leave the device. The agent's default is false. A device takes it only if its allowRemote has publishUnitLogs.
+                    type: boolean
+                  reservedMemory:
+                    description: The size that allocatable memory leaves to the system. The agent's default is 100Mi.
+                    x-kubernetes-int-or-string: true
+                    maxLength: 32
+                    x-kubernetes-validations:
+                      - rule: 'type(self) == int ? self >= 0 && self <= 1099511627776 : self.matches(''^[0-9]+([.][0-9]+)?(k|[MGT]|[KMGT]i)?B?$'') && quantity(self.replace(''B'', '''')).asApproximateFloat() >= 0.0 && quantity(self.replace(''B'', '''')).asApproximateFloat() <= 1099511627776.0'
+                        message: use a size from 0 to 1Ti, as in 512Ki or 64Mi
+                  resources:
+                    description: Extended resources, as pairs such as example.com/camera=2.
+                    type: object
+                    maxProperties: 63
+                    additionalProperties:
+                      type: integer
+                      minimum: 0
+                      maximum: 9.007199254740991e+15
+                  scrape:
+                    description: Prometheus endpoints to read. They merge by name with those of the file and of other EdgeConfigs. If it has a URL other than /metrics on loopback, a device takes it only if its allowRemote has scrape.
+                    type: array
+                    maxItems: 16
+                    items:
+                      type: object
+                      required:
+                        - url
+                        - name
+                      properties:
+                        drop:
+                          description: The patterns of the metric names to leave out.
+                          type: array
+                          maxItems: 128
+                          items:
+                            type: string
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                        interval:
+                          description: The time between scrapes. Without it, one for each sample.
+                          type: string
+                          maxLength: 32
+                          x-kubernetes-validations:
+                            - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 1 && int(self.replace(''d'', '''')) <= 1 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''50ms'') && duration(self) <= duration(''24h0m0s'')'
+                              message: use a duration from 50ms to 24h0m0s with a unit, as in 10s or 5m
+                        keep:
+                          description: The patterns of the only metric names to take, such as node_cpu_*.
+                          type: array
+                          maxItems: 128
+                          items:
+                            type: string
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                        name:
+                          description: The label job of the target's series.
+                          type: string
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                          maxLength: 63
+                        timeout:
+                          description: The limit on one scrape. Without it, 5s.
+                          type: string
+                          maxLength: 32
+                          x-kubernetes-validations:
+                            - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 1 && int(self.replace(''d'', '''')) <= 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''1ms'') && duration(self) <= duration(''5m0s'')'
+                              message: use a duration from 1ms to 5m0s with a unit, as in 10s or 5m
+                        url:
+                          description: Where the metrics are, such as http://127.0.0.1:9100/metrics.
+                          type: string
+                          pattern: ^https?://[^/]
+                          maxLength: 1024
+                    x-kubernetes-list-type: map
+                    x-kubernetes-list-map-keys:
+                      - name
+                  sendInterval:
+                    description: The duration between sendings, for metered links; 0 sends each sample at once. The agent's default is 0s. If it is over an hour, so a correction could take as long to arrive, a device takes it only if its allowRemote has sendInterval.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                      - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 0 && int(self.replace(''d'', '''')) <= 1 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''0s'') && duration(self) <= duration(''24h0m0s'')'
+                        message: use a duration from 0s to 24h0m0s with a unit, as in 10s or 5m
+                  socket:
+                    description: The path of the local API's socket; without it, agent.sock in the data directory. A device takes it only if its allowRemote has socket. A change restarts the agent.
+                    type: string
+                    maxLength: 1024
+                  storageMount:
+                    description: The path of the file system that counts as ephemeral-storage; without it, the largest writable one.
+                    type: string
+                    maxLength: 1024
+                  thresholds:
+                    description: When each condition turns true. They merge key by key with those of the file and of other EdgeConfigs.
+                    type: object
+                    properties:
+                      bufferUsedPercent:
+                        description: The share of bufferBytes in use at which the buffer counts as nearly full. The agent's default is 80.
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 100
+                      celsius:
+                        description: The temperature at which a sensor is hot. The agent's default is 85.
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 200
+                      certificateLeft:
+                        description: The least time that the client certificate should have left. The agent's default is 30d.
+                        type: string
+                        maxLength: 32
+                        x-kubernetes-validations:
+                          - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 0 && int(self.replace(''d'', '''')) <= 3650 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''0s'') && duration(self) <= duration(''87600h0m0s'')'
+                            message: use a duration from 0s to 3650d with a unit, as in 10s or 5m
+                      clearAfter:
+                        description: How long a reading that is only on or off must stay off to clear. The agent's default is 1m0s.
+                        type: string
+                        maxLength: 32
+                        x-kubernetes-validations:
+                          - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 0 && int(self.replace(''d'', '''')) <= 3650 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''0s'') && duration(self) <= duration(''87600h0m0s'')'
+                            message: use a duration from 0s to 3650d with a unit, as in 10s or 5m
+                      clockOffset:
+                        description: How far the clock may be from the bridge's. The agent's default is 10s.
+                        type: string
+                        maxLength: 32
+                        x-kubernetes-validations:
+                          - rule: 'self.matches(''^[0-9]{1,5}d$'') ? int(self.replace(''d'', '''')) >= 1 && int(self.replace(''d'', '''')) <= 3650 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'') && duration(self) >= duration(''1s'') && duration(self) <= duration(''87600h0m0s'')'
+                            message: use a duration from 1s to 3650d with a unit, as in 10s or 5m
+                      criticalMarginCelsius:
+                        description: A sensor is also hot this far under its own critical point. The agent's default is 5.
+                        type: number
+                        minimum: 0
+                        maximum: 50
+                      diskUsedPercent:
+                        description: The share of a file system in use at which DiskPressure is true. The agent's default is 90.
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 100
+                      hysteresisCelsius:
+                        description: How far a hot sensor must cool to clear. The agent's default is 5.
+                        type: number
+                        minimum: 0
+                        maximum: 50
+                      hysteresisPercent:
+                        description: How many points under its threshold a share must fall to clear. The agent's default is 5.
+                        type: number
+                        minimum: 0
+                        maximum: 99
+                      ignoreSensors:
+                        description: The sensors that never count as hot.
+                        type: array
+                        maxItems: 128
+                        items:
+                          type: string
+                          maxLength: 1024
+                        x-kubernetes-list-type: atomic
+                      inodesUsedPercent:
+                        description: The share of a file system's inodes in use at which DiskPressure is true. The agent's default is 95.
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 100
+                      lifeUsedPercent:
+                        description: The share of its rated life at which a flash disk counts as worn. The agent's default is 80.
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 100
+                      memoryUsedPercent:
+                        description: The share of memory in use at which MemoryPressure is true. The agent's default is 95.
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 100
+                      pidsUsedPercent:
+                        description: The share of process ids in use at which PIDPressure is true. The agent's default is 90.
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 100
+                      readOnlyMounts:
+                        description: The file systems that are meant to be read-only.
+                        type: array
+                        maxItems: 128
+                        items:
+                          type: string
+                          maxLength: 1024
+                        x-kubernetes-list-type: atomic
+                  units:
+                    description: The patterns of the systemd units to watch, such as nginx,camera-*.
+                    type: array
+                    maxItems: 128
+                    items:
+                      type: string
+                      maxLength: 1024
+                    x-kubernetes-list-type: atomic
+                  username:
+                    description: The name to log in to the broker with. A device takes it only if its allowRemote has username. A change restarts the agent.
+                    type: string
+                    maxLength: 1024
             type: object
           status:
             default:

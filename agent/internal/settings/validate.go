@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -13,34 +12,45 @@ import (
 	"github.com/outvane/outvane/agent/internal/conditions"
 	"github.com/outvane/outvane/agent/internal/localapi"
 	"github.com/outvane/outvane/agent/internal/scrape"
-	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
-// Load reads and checks the settings. It returns [config.ErrDone] after printing the help or the version.
-func Load(args []string, stdout, stderr io.Writer) (*Settings, error) {
-	c, s := declare()
-	if err := config.Load(s, &c.sections, args, stdout); err != nil {
-		return nil, err
+// ForStart returns the settings with what the disk gives: the identity, and the places that are left to their defaults.
+func (c *Settings) ForStart() (*Settings, error) {
+	if c.Once || c.SaveRootReadings {
+		return c, nil
 	}
-	s.WarnOfIgnored(c.Log.Logger(stderr))
-	if err := cmp.Or(c.Thresholds.Validate(), c.Workloads().Validate(), checks.Validate(c.Checks, conditions.Builtin()), c.validate()); err != nil || c.Once || c.SaveRootReadings {
-		return c, err
-	}
+	start := new(*c)
+	dataDirErr := start.chooseDataDir()
 	if c.Reset {
-		return c, c.chooseDataDir()
+		return start, dataDirErr
 	}
-	dataDirErr := c.chooseDataDir()
-	if err := cmp.Or(c.loadIdentity(s.Given("fleet")), c.checkPlaintext(), dataDirErr); err != nil {
+	if err := cmp.Or(start.loadIdentity(), start.checkPlaintext(), dataDirErr); err != nil {
 		return nil, err
 	}
-	c.Socket = cmp.Or(c.Socket, filepath.Join(c.DataDir, "agent.sock"))
-	return c, nil
+	start.Socket = cmp.Or(start.Socket, filepath.Join(start.DataDir, "agent.sock"))
+	return start, nil
 }
 
-func (c *Settings) heartbeat() time.Duration { return max(c.Interval, c.SendInterval) }
+// WithLive returns the settings of a run that takes the live keys of next.
+func (c *Settings) WithLive(next *Settings) *Settings {
+	live := new(*next)
+	live.fixed = c.fixed
+	if live.addBundleLabels(); len(live.Labels) > topics.MaxItems {
+		live.Labels = next.Labels // too many would cost the whole state
+	}
+	return live
+}
+
+// Heartbeat returns the time between live samples.
+func (c *Settings) Heartbeat() time.Duration { return max(c.Interval, c.SendInterval) }
+
+// check says what is wrong with the settings, as far as that shows without the disk.
+func (c *Settings) check() error {
+	return cmp.Or(c.Thresholds.Validate(), c.Workloads().Validate(), checks.Validate(c.Checks, conditions.Builtin()), checkAllowed(c.AllowRemote), c.validate())
+}
 
 func (c *Settings) validate() error {
 	if c.CheckConfig && (c.Reset || c.Once) {
@@ -64,8 +74,8 @@ func (c *Settings) validate() error {
 	if c.SendInterval != 0 && c.SendInterval < c.Interval {
 		return fmt.Errorf("send-interval: %v is shorter than the interval, %v: lengthen it, or leave it out", c.SendInterval, c.Interval)
 	}
-	if least := uplink.LeastDailyBytes(c.heartbeat()); c.DailyBytes != 0 && c.DailyBytes < least {
-		return fmt.Errorf("daily-bytes: a heartbeat every %v alone needs %dk a day: raise the budget, or lengthen --send-interval", c.heartbeat(), least/1000+1)
+	if least := uplink.LeastDailyBytes(c.Heartbeat()); c.DailyBytes != 0 && c.DailyBytes < least {
+		return fmt.Errorf("daily-bytes: a heartbeat every %v alone needs %dk a day: raise the budget, or lengthen --send-interval", c.Heartbeat(), least/1000+1)
 	}
 	if o := c.MQTT(); o.FixedKeepAlive && o.KeepAlive < time.Second {
 		return fmt.Errorf("keepalive: %v is less than a second: lengthen it, or leave it out", c.KeepAlive)

@@ -1,0 +1,145 @@
+package remote
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/outvane/outvane/internal/protocol/uplink"
+)
+
+const (
+	// minGap between the two acks lets a change that crashes the agent do so while it is on trial.
+	minGap = 3 * time.Second
+	// A trial's time is minTime, and so many heartbeats and round trips.
+	minTime         = 45 * time.Second
+	trialHeartbeats = 4
+	trialRoundTrips = 20
+)
+
+// A trial compares a change with the settings before it.
+type trial struct {
+	change
+	stage stage
+	proof proof
+	// The settings before must pass the same test in the same time, or they have an easier one.
+	test           proof
+	time, deadline time.Duration
+}
+
+type stage int
+
+const (
+	// waiting is for an ack under the settings before, since a trial on a dead link would prove nothing.
+	waiting stage = iota
+	trying
+	// comparing follows going back. Only if acks come now was the change to blame.
+	comparing
+)
+
+func (m *Machine) advance(link uplink.Progress) Next {
+	t, now := m.trial, m.Now()
+	passed, next := t.proof.advance(now, link)
+	switch late := t.stage != waiting && now >= t.deadline; {
+	case !passed && !late:
+		if left := t.deadline - now; t.stage != waiting && (next.Wait == 0 || left < next.Wait) {
+			next.Wait = left
+		}
+		return next
+	case t.stage == waiting:
+		m.begin(link)
+	case t.stage == trying && passed:
+		m.keep(t.change)
+	case t.stage == trying:
+		m.goBack()
+	case passed:
+		m.strike(1, fmt.Sprintf("acks did not keep coming in %v under the change, and did after going back", t.time.Round(time.Second)))
+	default:
+		m.postpone(t.change, "no acks came under the change, nor after going back")
+	}
+	if m.trial == nil {
+		return Next{}
+	}
+	return m.advance(link)
+}
+
+// begin first stores the trial as failed. Every end that the agent lives to see corrects that.
+func (m *Machine) begin(link uplink.Progress) {
+	t := m.trial
+	if err := m.record.withStrikes(t.change, 1, "the agent crashed or lost power under the change").write(m.Disk); err != nil {
+		m.postpone(t.change, "it cannot be stored: "+err.Error())
+		return
+	}
+	c := t.next.settings
+	// The second sample is the next heartbeat, so the link has been idle for as long as it ever will be.
+	t.test = proof{acksLeft: 2, gap: max(minGap, c.Heartbeat()/2), oneConnection: c.KeepAlive != 0 && c.KeepAlive != m.base.settings.KeepAlive}
+	t.time = minTime + trialHeartbeats*c.Heartbeat() + trialRoundTrips*link.RoundTrip
+	t.stage, t.proof, t.deadline = trying, t.test, m.Now()+t.time
+	m.Log.Info().Str("edgeConfig", t.name).Int64("generation", t.generation).Bool("removed", t.wanted == 0).Msg("trying a change of settings")
+}
+
+func (m *Machine) goBack() {
+	t := m.trial
+	t.stage, t.proof, t.deadline = comparing, t.test, m.Now()+t.time
+	t.proof.asks = m.base.settings.Heartbeat() > t.next.settings.Heartbeat()
+	m.Log.Warn().Str("edgeConfig", t.name).Stringer("after", t.time).Msg("acks do not come under a change of settings; going back")
+	m.correctRecord()
+}
+
+// strike ends a trial for which the change is to blame.
+func (m *Machine) strike(strikes int, message string) {
+	t := m.trial
+	m.record, m.trial, m.planAt = m.record.withStrikes(t.change, strikes, message), nil, 0
+	m.Log.Warn().Str("edgeConfig", t.name).Str("cause", message).Bool("givenUp", m.record.failure(t.id).final()).Msg("a trial of settings has failed")
+	m.correctRecord()
+}
+
+// abandon ends the trial, if there is one, with no verdict.
+func (m *Machine) abandon() {
+	if m.OnTrial() {
+		m.correctRecord()
+	}
+	m.trial, m.planAt = nil, 0
+}
+
+func (m *Machine) correctRecord() {
+	if err := m.save(m.record); err != nil {
+		m.Log.Error().Err(err).Msg("cannot store the end of a trial of settings")
+	}
+}
+
+// proof waits for acks of samples that were made after it began, each a gap after the ack before.
+type proof struct {
+	acksLeft int
+	gap      time.Duration
+	// oneConnection is for a keepalive, which fails by losing the connection between samples.
+	oneConnection bool
+	// asks for its later samples, where the next heartbeat is too far off. The first is always asked for.
+	asks bool
+
+	markAt time.Duration
+	// mark, unless zero, is the progress when the wait for the next ack began.
+	mark uplink.Progress
+	// connection is that of the ack before.
+	connection string
+}
+
+func (p *proof) advance(now time.Duration, link uplink.Progress) (passed bool, next Next) {
+	if p.mark.RunID != "" && p.mark.RunID != link.RunID {
+		p.mark = uplink.Progress{RunID: link.RunID} // the agent has restarted for the change, and counts from 1
+	}
+	if p.mark.RunID != "" && link.Acked > p.mark.Made {
+		if !p.oneConnection || p.connection == "" || p.connection == link.Connection {
+			p.acksLeft--
+		}
+		p.mark, p.markAt, p.connection = uplink.Progress{}, now+p.gap, link.Connection
+	}
+	switch {
+	case p.acksLeft == 0:
+		return true, next
+	case now < p.markAt:
+		next.Wait = p.markAt - now
+	case p.mark.RunID == "":
+		p.mark, next.WantSample = link, p.asks || p.connection == ""
+	}
+	return false, next
+}
