@@ -24,6 +24,7 @@ import (
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/protocol/fleet"
+	"github.com/outvane/outvane/internal/protocol/query"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -52,6 +53,7 @@ type settings struct {
 
 	remoteWrite    remotewrite.Config
 	remoteWriteTLS config.TLS
+	query          query.Config
 
 	alerts alerts.Config
 
@@ -104,6 +106,7 @@ func declare() (*settings, *config.Set) {
 	s.StringVar(&w.PasswordFile, "remote-write-password-file", "", "a `file` with that name's password")
 	s.MapVar(&w.Headers, "remote-write-header", func(_, _ string) error { return nil }, "more headers for the receiver, as `pairs` such as X-Scope-OrgID=edge")
 	c.remoteWriteTLS.Declare(s, "remote-write-", "the receiver")
+	c.query.Declare(s, "the receiver's query API, from which the console reads history and alerts")
 
 	s.CheckedVar(&c.metricsListen, "metrics-listen", checkAddress, "the `address` of /metrics, /healthz and /readyz, such as :9464")
 	s.BoolVar(&c.metricsReadings, "metrics-readings", false, "also serve each device's newest readings on /metrics")
@@ -146,7 +149,7 @@ func load(args []string, stdout, stderr io.Writer) (*settings, error) {
 	if err := c.checkReceiverPlaintext(); err != nil {
 		return nil, fmt.Errorf("remote-write: %w", err)
 	}
-	if err := cmp.Or(c.resolveStore(s), c.assigning.Validate(), c.alerts.Check(c.hasStore(), c.broker.Plaintext)); err != nil {
+	if err := cmp.Or(c.resolveStore(s), c.checkQuery(), c.assigning.Validate(), c.alerts.Check(c.hasStore(), c.broker.Plaintext)); err != nil {
 		return nil, err
 	}
 	c.rules = rules.Builtin(rules.Options{WorkloadCounters: c.workloadCounters})

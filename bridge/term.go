@@ -36,6 +36,7 @@ type term struct {
 	devices          *devices.Cache
 	deviceController *devices.Controller
 	groups           *groups.Controller
+	objects          *objects.Controller
 
 	known   *known.Devices
 	markers *stale.Sink // nil without history
@@ -97,11 +98,12 @@ func (t *term) startControllers(ctx context.Context) {
 	t.deviceController = devices.New(client, t.Fleet, t.devices, events)
 	t.groups = groups.New(client, t.Fleet, t.devices)
 	t.trustAuthority()
+	t.objects = objects.New(objects.Options{Client: client, Fleet: t.Fleet, Devices: t.devices, Events: events, Rules: c.rules, Limits: c.assigning})
 	controllers := []func(context.Context){
 		events.Run,
 		t.deviceController.Run,
 		t.groups.Run,
-		objects.New(objects.Options{Client: client, Fleet: t.Fleet, Devices: t.devices, Events: events, Rules: c.rules, Limits: c.assigning}).Run,
+		t.objects.Run,
 	}
 	if c.nodes != "off" {
 		controllers = append(controllers, nodes.New(nodes.Options{
