@@ -1,0 +1,245 @@
+package pages
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/outvane/outvane/bridge/internal/console/view"
+	"github.com/outvane/outvane/internal/show"
+	"github.com/outvane/outvane/topics"
+)
+
+var sections = []link{{"Fleet", "/"}, {"Objects", "/objects"}, {"Alerts", "/events"}, {"Availability", "/availability"}, {"Joining", "/joining"}}
+
+var healthNames = map[view.Health]string{view.Good: "Good", view.Busy: "In progress", view.Warning: "Warning", view.Bad: "Fault", view.Unknown: "Unknown"}
+
+// tone is the class, and the icon, of a health. One that it does not know is unknown.
+func tone(h view.Health) string {
+	if healthNames[h] == "" {
+		h = view.Unknown
+	}
+	return string(h)
+}
+
+// judgement is a health, and the words for it.
+type judgement struct {
+	health view.Health
+	words  string
+}
+
+var deviceStates = map[view.DeviceState]judgement{
+	view.Ready: {view.Good, "Ready"}, view.Degraded: {view.Warning, "Degraded"}, view.NotReady: {view.Bad, "Not ready"},
+	view.Offline: {view.Bad, "Offline"}, view.StateUnknown: {view.Unknown, "Unknown"},
+}
+
+func judge(state view.DeviceState) judgement {
+	return cmp.Or(deviceStates[state], deviceStates[view.StateUnknown])
+}
+
+// totalsOrder is that of the tiles and the bar.
+var totalsOrder = []view.DeviceState{view.Ready, view.Degraded, view.NotReady, view.Offline, view.StateUnknown}
+
+func stale(d view.DeviceRow) bool { return d.State == view.Offline || d.State == view.StateUnknown }
+
+func dependency(name string, d view.Dependency) judgement {
+	switch d.State {
+	case view.Up:
+		return judgement{view.Good, name + " up"}
+	case view.Down:
+		return judgement{view.Bad, name + " down"}
+	case view.Off:
+		return judgement{view.Unknown, name + " off"}
+	}
+	return judgement{view.Unknown, name + " unknown"}
+}
+
+// calm is what the fleet's page says where nothing needs attention. That is good news only if all are known to be ready.
+func calm(v view.Fleet) judgement {
+	ready := v.Totals.ByState[view.Ready]
+	if v.Status.Broker.State != view.Up || ready < v.Totals.Devices {
+		return judgement{view.Unknown, "No fault is known, but not every device is known to be ready."}
+	}
+	return judgement{view.Good, "Nothing needs attention. Every device is ready."}
+}
+
+func rolloutHealth(phase string) view.Health {
+	return map[string]view.Health{"Progressing": view.Busy, "Paused": view.Warning, "Halted": view.Bad, "Complete": view.Good}[phase]
+}
+
+func waveState(r *view.Rollout, w view.Wave) judgement {
+	switch {
+	case !w.Completed.IsZero() && w.Failed > 0:
+		return judgement{view.Warning, "Done"}
+	case !w.Completed.IsZero():
+		return judgement{view.Good, "Done"}
+	case w.Started.IsZero():
+		return judgement{view.Unknown, "Not begun"}
+	}
+	return judgement{rolloutHealth(r.Phase), r.Phase}
+}
+
+func workloadState(state string) string {
+	if state == topics.StateCrashLooping {
+		return "Crash-looping"
+	}
+	return capital(state)
+}
+
+func capital(s string) string {
+	if s == "" || s[0] > 'z' {
+		return s
+	}
+	return strings.ToUpper(s[:1]) + s[1:]
+}
+
+func faultWords(f *topics.WorkloadFault) string {
+	var restarts, code string
+	if f.Restarts > 0 {
+		restarts = plural(f.Restarts, "restart")
+	}
+	if f.ExitCode != nil {
+		code = fmt.Sprint("exit code ", *f.ExitCode)
+	}
+	return joined(restarts, code, f.Cause)
+}
+
+func radioWords(r topics.Radio) string {
+	parts := []string{r.Technology, r.Operator}
+	if !r.Connected {
+		parts = append(parts, "not connected")
+	}
+	if signal := cmp.Or(r.RSRPDBm, r.SignalDBm); signal != nil {
+		parts = append(parts, measure(*signal, view.DBm))
+	}
+	return cmp.Or(joined(parts...), "connected")
+}
+
+var causeWords = map[string]string{
+	"LinkDown": "link down", "BoxOff": "device off", "AgentStopped": "agent stopped", "Unknown": "cause unknown",
+	string(topics.DropBufferFull): "buffer full", string(topics.DropDiskFailed): "disk failed", string(topics.DropTooLarge): "too large",
+}
+
+// downCauses has the longest first.
+func downCauses(by map[string]float64) string {
+	causes := slices.DeleteFunc(sortedKeys(by), func(cause string) bool { return by[cause] == 0 })
+	slices.SortStableFunc(causes, func(a, b string) int { return cmp.Compare(by[b], by[a]) })
+	for i, cause := range causes {
+		causes[i] = cmp.Or(causeWords[cause], cause) + " " + show.Duration(by[cause])
+	}
+	return capital(joined(causes...))
+}
+
+func dropped(b *topics.BufferCounts) string {
+	parts := []string{count(b.Dropped)}
+	for _, reason := range sortedKeys(b.DroppedBy) {
+		parts = append(parts, cmp.Or(causeWords[string(reason)], string(reason))+" "+count(b.DroppedBy[reason]))
+	}
+	return joined(parts...)
+}
+
+// field is left out if it has no value.
+type field struct{ name, value string }
+
+func inventoryFields(inv topics.Inventory, agent string) []field {
+	var cores string
+	if inv.LogicalCores > 0 {
+		cores = plural(inv.LogicalCores, "core")
+	}
+	fields := []field{
+		{"Board", inv.Board}, {"Serial number", inv.SerialNumber}, {"Processor", joined(inv.CPUModel, cores, inv.Architecture)},
+		{"Memory", size(inv.MemoryBytes)}, {"System", inv.OSImage}, {"Kernel", inv.KernelVersion}, {"Firmware", inv.Firmware},
+		{"Runtime", inv.ContainerRuntimeVersion}, {"Agent", agent}, {"Hostname", inv.Hostname},
+		{"Addresses", cmp.Or(joined(inv.Addresses...), inv.InternalIP)},
+	}
+	for _, g := range inv.GPUs {
+		fields = append(fields, field{"GPU", joined(cmp.Or(g.Model, g.UUID), size(g.MemoryBytes), prefixed("driver ", g.DriverVersion), g.Fault)})
+	}
+	for _, d := range inv.Disks {
+		fields = append(fields, field{"Disk", joined(d.Name, d.Model, size(d.SizeBytes), d.SerialNumber)})
+	}
+	for _, nic := range inv.Interfaces {
+		fields = append(fields, field{"Interface", joined(nic.Name, nic.MAC)})
+	}
+	for _, m := range inv.Modems {
+		fields = append(fields, field{"Modem", joined(m.Name, m.Model, m.Firmware, prefixed("IMEI ", m.IMEI))})
+	}
+	for _, p := range inv.Packages {
+		fields = append(fields, field{"Package", joined(p.Name, cmp.Or(p.Version, "not installed"))})
+	}
+	return fields
+}
+
+func certificateState(c view.Certificate) judgement {
+	return judgement{c.Health, cmp.Or(map[view.Health]string{view.Good: "Valid", view.Warning: "Ends soon", view.Bad: "Ended"}[c.Health], "Unknown")}
+}
+
+// quiet splits conditions into those that a person should read, and the healthy rest. Ready is always read.
+func quiet(conditions []view.Condition) (shown, rest []view.Condition) {
+	for _, c := range conditions {
+		if c.Type == topics.Ready || c.Health == view.Bad || c.Health == view.Warning {
+			shown = append(shown, c)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	return shown, rest
+}
+
+func quietWords(rest []view.Condition) string {
+	healthy := len(slices.DeleteFunc(slices.Clone(rest), func(c view.Condition) bool { return c.Health != view.Good }))
+	var parts []string
+	if healthy > 0 {
+		parts = append(parts, count(healthy)+" healthy")
+	}
+	if unknown := len(rest) - healthy; unknown > 0 {
+		parts = append(parts, count(unknown)+" unknown")
+	}
+	return plural(len(rest), "more condition") + ": " + strings.Join(parts, ", ")
+}
+
+func processWords(p topics.Process) string {
+	parts := []string{size(p.MemoryBytes), plural(p.Threads, "thread")}
+	if p.CPUPercent > 0 {
+		parts = append(parts, measure(p.CPUPercent, view.Percent)+" CPU")
+	}
+	return joined(parts...)
+}
+
+// reportWords leaves out a message that the assignment gives already.
+func reportWords(r view.Report, said string) string {
+	parts := []string{r.Phase}
+	if r.Generation > 0 {
+		parts = append(parts, fmt.Sprint("generation ", r.Generation))
+	}
+	if r.Message != said {
+		parts = append(parts, r.Message)
+	}
+	return joined(parts...)
+}
+
+func linkFields(l view.Link) []field {
+	fields := []field{{"Interface", l.Interface}}
+	if l.HeartbeatSeconds > 0 {
+		fields = append(fields, field{"Heartbeat", "every " + measure(l.HeartbeatSeconds, view.Seconds)})
+	}
+	if l.BytesToday != nil {
+		fields = append(fields, field{"Traffic", optional(l.BytesToday, view.Bytes) + " since midnight UTC"})
+	}
+	for _, r := range l.Radios {
+		fields = append(fields, field{"Radio", joined(r.Interface, radioWords(r))})
+	}
+	return fields
+}
+
+func newestFirst(outages []view.Outage) []view.Outage {
+	return slices.SortedFunc(slices.Values(outages), func(a, b view.Outage) int { return b.From.Compare(a.From) })
+}
+
+// eventID lets an event keep its open details while newer ones arrive above it.
+func eventID(e view.Event) string {
+	sum := sha256.Sum256(fmt.Append(nil, e.Time.UnixNano(), e.Device, e.Type, e.Message))
+	return fmt.Sprintf("event-%x", sum[:6])
+}
