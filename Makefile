@@ -10,7 +10,7 @@ sources := $(filter-out bin dist,$(wildcard *))
 generators := "$(CURDIR)/.tools/bin/controller-gen" paths=./api/... object crd:allowDangerousTypes=true output:crd:dir=configs/crds && \
 	cp configs/crds/*.yaml configs/helm/outvane/definitions/ && go generate ./...
 
-.PHONY: help demo test test-slow test-packages soak bench lint check-generated generate build dist tools clean $(programs)
+.PHONY: help demo test test-slow test-browser test-packages screenshot soak bench lint check-generated generate build dist tools clean $(programs)
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -29,6 +29,15 @@ test: tools ## Run every test, with the race detector, against real servers
 test-slow: tools ## Run the tests that need minutes of real time
 	go test -tags slow -run Slow -count=1 -timeout 30m ./e2e
 
+test-browser: ## Drive the console in Chromium, against real agents
+	@scripts/tools.sh servers browser
+	go test -tags browser -skip Screenshot -count=1 -timeout 10m ./e2e/browser
+
+screenshot: ## Take the README's picture of the console, from the demo
+	@scripts/tools.sh servers browser
+	CGO_ENABLED=0 go build -o .tools/build/demo ./internal/dev/demo
+	go test -tags browser -run Screenshot -count=1 -timeout 10m ./e2e/browser
+
 test-packages: ## As root: test the packages under systemd, and the ARM builds under qemu-user
 	@scripts/tools.sh servers nfpm compilers debian
 	go test -tags packages -count=1 -timeout 45m ./e2e/packages
@@ -44,8 +53,8 @@ lint: check-generated ## Check formatting, vet, lint rules and generated files
 	@scripts/tools.sh lint
 	@unformatted=$$(gofmt -l */) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go build ./...
-	go vet -tags soak,slow,packages ./...
-	.tools/bin/golangci-lint run --build-tags soak,slow,packages
+	go vet -tags soak,slow,packages,browser ./...
+	.tools/bin/golangci-lint run --build-tags soak,slow,packages,browser
 
 # It generates in a copy, so that a check changes nothing.
 check-generated:
@@ -55,7 +64,7 @@ check-generated:
 		diff -ru $$path "$$copy/$$path" || { echo "the generated files are out of date: run make generate"; exit 1; }; \
 	done
 
-generate: ## Write the CRDs, the deep copies, and all that follows from the tables of readings, conditions and kinds
+generate: ## Write the CRDs, the deep copies, the console's templates, and all that follows from the tables of readings, conditions and kinds
 	@scripts/tools.sh generate
 	$(generators)
 

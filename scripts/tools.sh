@@ -2,11 +2,12 @@
 # Gets servers and tools into .tools/ and links them from .tools/bin. It needs no
 # root and installs nothing elsewhere. A tool comes from PATH if it is there.
 #
-# usage: scripts/tools.sh [servers] [prometheus] [victoria] [alertmanager] [peers] [nats] [lint] [generate] [helm] [nfpm] [compilers] [debian]
+# usage: scripts/tools.sh [servers] [prometheus] [victoria] [alertmanager] [peers] [nats] [lint] [generate] [browser] [helm] [nfpm] [compilers] [debian]
 set -euo pipefail
 
 kubernetes_version=1.34
 controller_gen=sigs.k8s.io/controller-tools/cmd/controller-gen@v0.22.0
+templ=github.com/a-h/templ/cmd/templ@v0.3.1020 # as in go.mod
 setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
 golangci_lint=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@latest
 nfpm=github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
@@ -149,6 +150,11 @@ get_lint() {
 # The generated files name their generator's version, so no other will do.
 get_generate() {
   [ "$("$bin/controller-gen" --version 2>/dev/null)" = "Version: ${controller_gen#*@}" ] || go_install "$controller_gen"
+  [ "$("$bin/templ" version 2>/dev/null)" = "${templ#*@}" ] || go_install "$templ"
+}
+
+get_browser() {
+  linked chromium || link "$PATH" chromium || die "Chromium is missing: install your system's package, so that chromium is on PATH"
 }
 
 get_helm() {
@@ -180,6 +186,6 @@ get_debian() {
 
 [ $# -gt 0 ] || set -- servers prometheus
 for group; do
-  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, victoria, alertmanager, peers, nats, lint, generate, helm, nfpm, compilers or debian"
+  declare -F "get_$group" >/dev/null || die "unknown group '$group': use servers, prometheus, victoria, alertmanager, peers, nats, lint, generate, browser, helm, nfpm, compilers or debian"
   "get_$group"
 done
