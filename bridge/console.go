@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/outvane/outvane/bridge/internal/console"
 	"github.com/outvane/outvane/bridge/internal/console/gather"
+	"github.com/outvane/outvane/bridge/internal/console/pages"
 	"github.com/outvane/outvane/internal/protocol/query"
 )
 
@@ -55,7 +55,8 @@ func (b *bridge) serveConsole() (stop func(), err error) {
 	source, server := gather.New(ctx, o), console.New(c.console, b.log)
 	server.ServeHistory(history)
 	server.ServeAlerts(b.activeAlerts)
-	server.ServeViews(source, func(w http.ResponseWriter, _ *http.Request, status int, _, problem string) { http.Error(w, problem, status) })
+	server.ServeViews(source, pages.SignIn)
+	pages.Register(server, source)
 	addr, stopServer, err := server.Start()
 	if err != nil {
 		endQueries()
