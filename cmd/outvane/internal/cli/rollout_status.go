@@ -54,7 +54,7 @@ hold it up. With -o json or -o csv it prints the waves alone.`,
 		if last == nil || last.Unseen() != "" { // its status is about something else
 			return err
 		}
-		return cmp.Or(err, printRollout(cmd.OutOrStdout(), last, *format))
+		return cmp.Or(err, w.print(cmd.OutOrStdout(), last, *format))
 	}
 	return cmd
 }
@@ -83,10 +83,10 @@ func (w rolloutWatch) follow(cmd *cobra.Command, client *rollout.Client) (*rollo
 	}
 }
 
-func printRollout(out io.Writer, o *rollout.Object, format string) error {
+func (w rolloutWatch) print(out io.Writer, o *rollout.Object, format string) error {
 	waves := o.Waves()
 	if format == show.AsTable {
-		if err := printLines(out, sheetLines(out, o.Sheet())); err != nil || waves.Len() == 0 {
+		if err := printLines(out, sheetLines(out, o.Sheet(w.MaxAge))); err != nil || waves.Len() == 0 {
 			return err
 		}
 		fmt.Fprintln(out)

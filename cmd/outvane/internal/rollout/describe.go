@@ -13,12 +13,12 @@ import (
 // namesShown is how many devices a table names in one cell.
 const namesShown = 5
 
-// Sheet says how far the rollout has come, and who stands apart from it.
-func (o *Object) Sheet() *show.Sheet {
+// Sheet says how far the rollout has come, and who stands apart from it. It warns of a status older than maxAge.
+func (o *Object) Sheet(maxAge time.Duration) *show.Sheet {
 	sheet := new(show.Sheet)
 	sheet.Add("Object", "%s", o)
-	if verified := o.Status.LastVerifiedTime; verified != nil {
-		sheet.Add("Verified", "%s ago", show.Age(time.Since(verified.Time)))
+	if verified := o.Status.LastVerifiedTime; verified != nil && time.Since(verified.Time) > maxAge {
+		sheet.Add("Verified", "%s ago, so this may no longer be true: check that a bridge runs", show.Age(time.Since(verified.Time)))
 	}
 	r := o.Status.Rollout
 	if r == nil {

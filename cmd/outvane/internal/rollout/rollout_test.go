@@ -163,17 +163,17 @@ func TestPauseResumeAndUndoChooseTheirAnnotations(t *testing.T) {
 }
 
 func TestAHaltNamesWhoFailedAndWhoIsOffline(t *testing.T) {
-	o := object(halted, func(o *Object) {
-		o.Status.LastVerifiedTime = nil
+	o := object(halted, old, func(o *Object) {
 		o.Status.DevicesAtFault = []v1alpha1.DeviceFault{{Name: "b", Reason: v1alpha1.FaultWaiting}, {Name: "e", Reason: v1alpha1.FaultStale}}
 		o.Status.Pinned = []v1alpha1.PinnedSetting{{Setting: "interval", Count: 12, Devices: []string{"a", "b"}}}
 	})
 	var got strings.Builder
-	fmt.Fprintln(&got, strings.Join(o.Sheet().Lines(0), "\n"))
+	fmt.Fprintln(&got, strings.Join(o.Sheet(time.Minute).Lines(0), "\n"))
 	if err := o.Waves().Write(&got, show.AsTable); err != nil {
 		t.Fatal(err)
 	}
 	want := `Object:       edgeconfig/shops
+Verified:     60m ago, so this may no longer be true: check that a bridge runs
 Revision:     3; the last complete one is 1
 Phase:        Halted
 Devices:      0 of 4 updated, 1 failed, 3 waiting; 1 more offline
