@@ -24,6 +24,7 @@ func main() {
 		d.showDevices()
 		d.showReports()
 		d.showOutage()
+		d.showRollout()
 		d.showCommands()
 		if *stay == 0 {
 			fmt.Println("\nThe demo stays up until Ctrl-C.")
