@@ -8,7 +8,8 @@ ldflags = -s -w -funcalign=16 -X github.com/outvane/outvane/internal/version.Ver
 programs := $(patsubst cmd/%/,bin/%,$(wildcard cmd/*/))
 sources := $(filter-out bin dist,$(wildcard *))
 generators := "$(CURDIR)/.tools/bin/controller-gen" paths=./api/... object crd:allowDangerousTypes=true output:crd:dir=configs/crds && \
-	cp configs/crds/*.yaml configs/helm/outvane/definitions/ && go generate ./...
+	cp configs/crds/*.yaml configs/helm/outvane/definitions/ && \
+	"$(CURDIR)/.tools/bin/templ" generate -log-level warn -path bridge/internal/console/pages && go generate ./...
 
 .PHONY: help demo test test-slow test-browser test-packages screenshot soak bench lint check-generated generate build dist tools clean $(programs)
 
