@@ -56,7 +56,7 @@ func (b *bridge) serveConsole() (stop func(), err error) {
 	server.ServeHistory(history)
 	server.ServeAlerts(b.activeAlerts)
 	server.ServeViews(source, pages.SignIn)
-	pages.Register(server, source)
+	pages.Register(server.ServeMux, source)
 	addr, stopServer, err := server.Start()
 	if err != nil {
 		endQueries()

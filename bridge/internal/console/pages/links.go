@@ -71,6 +71,11 @@ func sortDirection(f view.FleetFilter, by view.Sort) string {
 	return "descending"
 }
 
+// notInNotices leaves out the bridge's own faults, which have no page and stand at the top of every one.
+func notInNotices(items []view.Attention) []view.Attention {
+	return slices.DeleteFunc(slices.Clone(items), func(a view.Attention) bool { return a.Path == "/" })
+}
+
 func attentionPath(a view.Attention) string {
 	if strings.HasPrefix(a.Path, "/?") {
 		return a.Path + toList

@@ -1,8 +1,6 @@
 // Package pages draws the console's views as HTML. Each page is whole without its script, which keeps it
-// up to date and makes its times local.
+// up to date and makes its times local. `make generate` turns the .templ files into Go.
 package pages
-
-//go:generate ../../../../.tools/bin/templ generate -log-level warn
 
 import (
 	"errors"
@@ -19,13 +17,8 @@ import (
 const ContentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// Router is where [Register] adds its routes.
-type Router interface {
-	Handle(pattern string, handler http.Handler)
-}
-
 // Register adds every page, and their assets.
-func Register(mux Router, source view.Source) {
+func Register(mux *http.ServeMux, source view.Source) {
 	handle := func(pattern, section string, build func(*http.Request, url.Values) (page, error)) {
 		mux.Handle("GET "+pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			code := http.StatusOK

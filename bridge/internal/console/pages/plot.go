@@ -17,7 +17,7 @@ type plot struct {
 	// ticks label the top, the middle and the bottom.
 	ticks [3]string
 	lines []plotLine
-	// start and step place the values, as shares of the width.
+	// start and step place each value in the middle of its step, as shares of the width.
 	start, step float64
 }
 
@@ -32,7 +32,7 @@ type plotLine struct {
 
 func newPlot(c view.Chart, from, to time.Time) plot {
 	seconds := max(to.Sub(from).Seconds(), 1)
-	p := plot{start: c.Start.Sub(from).Seconds() / seconds, step: c.StepSeconds / seconds}
+	p := plot{start: (c.Start.Sub(from).Seconds() + c.StepSeconds/2) / seconds, step: c.StepSeconds / seconds}
 	low, high := axis(c)
 	p.ticks = [3]string{measure(high, c.Unit), measure(low/2+high/2, c.Unit), measure(low, c.Unit)}
 	for _, line := range c.Lines {

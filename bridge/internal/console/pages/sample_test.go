@@ -185,7 +185,7 @@ func (s sample) Joining(context.Context, view.JoiningFilter) (view.Joining, erro
 		Waiting: []view.Waiting{{Name: "raspberrypi-3fa9c2d17b04e655" + s.suffix, Board: "Raspberry Pi 5" + s.suffix, SerialNumber: "10000000a3b2c1d0", Labels: s.row(0).Labels, Since: before(12)}},
 		Certificates: []view.Certificate{
 			{Name: "broker_default", Expires: before(-9000), Health: view.Warning},
-			{Name: s.row(1).Name, Expires: before(-90000), Health: view.Good, Device: true, Renews: true},
+			{Name: s.row(1).Name, Expires: before(-90000), Health: view.Good, Device: true},
 		},
 	}, nil
 }

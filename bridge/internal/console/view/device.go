@@ -106,6 +106,4 @@ type Certificate struct {
 	Health Health `json:"health"`
 	// Device is true for a device's, which has a page.
 	Device bool `json:"device,omitempty"`
-	// Renews is true if the device renews it by itself while it is online.
-	Renews bool `json:"renews,omitempty"`
 }
