@@ -126,13 +126,19 @@ func (a *asker) expectRevoked() {
 	}
 }
 
-// awaitLabelled runs an agent on what was issued, until its EdgeDevice has a label.
-func (a *asker) awaitLabelled(name, key, value string) {
+// startAgent runs an agent with the certificate that was issued last.
+func (a *asker) startAgent(name string) *stack.Agent {
 	a.f.t.Helper()
 	login := a.login(a.issued.Certificate)
 	login.Format, login.Fleet, login.Name = bundle.Format, a.f.Fleet, name
 	text, _ := login.Encode()
-	a.f.StartAgent(name, "--broker", login.Broker, "--bundle", sandbox.WriteFile(a.f.t, "bundle.yaml", string(text)))
+	return a.f.StartAgent(name, "--broker", login.Broker, "--bundle", sandbox.WriteFile(a.f.t, "bundle.yaml", string(text)))
+}
+
+// awaitLabelled runs an agent on what was issued, until its EdgeDevice has a label.
+func (a *asker) awaitLabelled(name, key, value string) {
+	a.f.t.Helper()
+	a.startAgent(name)
 	a.f.AwaitDevice(name, "has the labels that the bridge signed", func(d *v1alpha1.EdgeDevice) bool { return d.Labels[v1alpha1.DeviceLabelPrefix+key] == value })
 }
 
@@ -224,6 +230,9 @@ func TestSlowRetiredAndReplacedKeysStayOutWithoutTheBridgesState(t *testing.T) {
 	spare.expectRevoked()
 	last.await(last.login(last.issued.Certificate), topics.IdentityIssued, "")
 	last.expectName(old.name, "site=oslo")
+	renamed := last.startAgent(old.name)
+	renamed.AwaitDrained()
+	renamed.Kill()
 	f.run("retire", last.name, "--reload", f.reloadCommand(), "--kubernetes=false")
 	last.await(last.login(last.issued.Certificate), topics.IdentityIssued, "")
 
