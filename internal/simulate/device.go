@@ -15,6 +15,7 @@ import (
 	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/internal/simulate/memdisk"
 	"github.com/outvane/outvane/store"
+	"github.com/outvane/outvane/topics"
 )
 
 // Options configure a [Device].
@@ -28,7 +29,10 @@ type Options struct {
 	Backlog int
 	// ClockError is how far the device's wall clock is from the truth.
 	ClockError time.Duration
-	Log        zerolog.Logger
+	// AmendState and AmendSample, if set, add to what the device makes up.
+	AmendState  func(*topics.State)
+	AmendSample func(*topics.Sample)
+	Log         zerolog.Logger
 }
 
 // Device is one simulated device. Its buffer is in memory.
@@ -65,7 +69,11 @@ func (d *Device) Name() string { return d.o.Name }
 
 // SetPressure sets the device's MemoryPressure condition.
 func (d *Device) SetPressure(pressed bool) error {
-	return d.SetState(d.o.Board.state(d.o.Name, d.o.Labels, pressed))
+	state := d.o.Board.state(d.o.Name, d.o.Labels, pressed)
+	if d.o.AmendState != nil {
+		d.o.AmendState(&state)
+	}
+	return d.SetState(state)
 }
 
 // Run connects and samples until ctx ends, and then disconnects cleanly.
@@ -111,7 +119,11 @@ func (d *Device) work(ctx context.Context, turns chan struct{}) {
 
 // TakeSample makes a reading and records it. A device that runs does so itself.
 func (d *Device) TakeSample() {
-	if err := d.Sample(d.hardware.sample()); err != nil {
+	sample := d.hardware.sample()
+	if d.o.AmendSample != nil {
+		d.o.AmendSample(&sample)
+	}
+	if err := d.Sample(sample); err != nil {
 		d.o.Log.Error().Err(err).Msg("a reading cannot be published")
 	}
 }

@@ -25,6 +25,7 @@ func main() {
 		d.showReports()
 		d.showOutage()
 		d.showRollout()
+		d.fillConsole()
 		d.showCommands()
 		if *stay == 0 {
 			fmt.Println("\nThe demo stays up until Ctrl-C.")

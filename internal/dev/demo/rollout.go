@@ -23,7 +23,8 @@ spec:
 func (d *demo) showRollout() {
 	heading("Four more agents start, and one of them loses its link")
 	for n := 1; n <= 4; n++ {
-		kiosk := d.StartAgentWithConfig(fmt.Sprint("kiosk-", n), "interval: 1s\nlabels: {role: kiosk}")
+		name := fmt.Sprint("kiosk-", n)
+		kiosk := d.StartAgentWithConfig(name, "interval: 1s", "--bundle", d.enroll(name, "role=kiosk,site=lab"))
 		d.AwaitReason(kiosk.Name, topics.EdgeReady)
 		if n == 4 {
 			kiosk.Link.Cut()

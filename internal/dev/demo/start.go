@@ -22,6 +22,7 @@ type demo struct {
 	bridge    *stack.Bridge
 	agent     *stack.Agent
 	tool      string // the path of outvane
+	folder    string // in which outvane init has run
 	simulated []string
 	// flaky is the link of the simulated device that goes on having outages.
 	flaky *sandbox.Proxy
@@ -34,41 +35,53 @@ func start(scope *sandbox.Scope) *demo {
 	sandbox.Build(scope, "outvane-bridge")
 
 	fmt.Println("Starting mosquitto, etcd, kube-apiserver, the bridge and the devices, all on loopback.")
-	d.Stack = &stack.Stack{
-		T: scope, Fleet: "default", Broker: sandbox.StartBroker(scope, sandbox.BrokerOptions{}), Cluster: cluster.Start(scope, cluster.Options{}),
-	}
-	d.bridge = d.StartBridge()
-	d.agent = d.StartAgent("this-machine", "--labels", "kind=real", "--nvml-helper", "")
+	d.Stack = &stack.Stack{T: scope, Fleet: "default", Cluster: cluster.Start(scope, cluster.Options{})}
+	d.startBroker()
+	d.bridge = d.StartBridge("--bundle", d.bundle("bridge"))
+	d.agent = d.StartAgent("this-machine", "--bundle", d.enroll("this-machine", "kind=real,site=lab"), "--nvml-helper", "")
 	for i, name := range []string{"simulated-pi", "simulated-jetson", "simulated-x86"} {
 		d.flaky = sandbox.StartProxy(scope, d.Broker.Addr)
-		d.simulate(name, simulate.Boards[i], d.Broker.URLVia(d.flaky))
+		o := simulate.Options{Broker: mqtt.Broker{URL: d.Broker.URLVia(d.flaky)}, Name: name, Interval: time.Second, Board: simulate.Boards[i]}
+		d.simulate(o, "kind=simulated,site=lab")
 	}
 	return d
 }
 
-func (d *demo) simulate(name string, board simulate.Board, url string) {
-	device, err := simulate.New(simulate.Options{
-		Broker: mqtt.Broker{URL: url}, Fleet: d.Fleet, Name: name, Interval: time.Second, Board: board, Labels: map[string]string{"kind": "simulated"},
-	})
+func (d *demo) simulate(o simulate.Options, labels string) *simulate.Device {
+	o.Fleet, o.Broker.Bundle = d.Fleet, d.enroll(o.Name, labels)
+	login, err := o.Broker.Resolve()
 	if err != nil {
-		d.scope.Fatalf("%s: %v", name, err)
+		d.scope.Fatalf("%s: %v", o.Name, err)
+	}
+	amend := o.AmendState
+	o.AmendState = func(s *topics.State) {
+		// The bridge takes the labels from the certificate.
+		s.Certificate, s.CertificateExpiry = login.Certificate().Raw, login.Certificate().NotAfter
+		if amend != nil {
+			amend(s)
+		}
+	}
+	device, err := simulate.New(o)
+	if err != nil {
+		d.scope.Fatalf("%s: %v", o.Name, err)
 	}
 	ctx, stop := context.WithCancel(d.scope.Context())
 	var running sync.WaitGroup
 	running.Go(func() { device.Run(ctx) })
-	running.Go(func() { d.obey(ctx, device, 5*float64(board.Cores)) })
+	running.Go(func() { d.obey(ctx, device, o.Board) })
 	d.scope.Cleanup(func() { stop(); running.Wait() })
-	d.simulated = append(d.simulated, name)
+	d.simulated = append(d.simulated, o.Name)
+	return device
 }
 
 // obey plays a program on a simulated device: it finishes every Job, and runs every service.
-func (d *demo) obey(ctx context.Context, device *simulate.Device, fps float64) {
+func (d *demo) obey(ctx context.Context, device *simulate.Device, board simulate.Board) {
 	defer device.Waiting(topics.DefaultSource, topics.ObjectRef{})()
 	for {
 		assignments, changed := device.Assignments()
 		device.Fetched(topics.DefaultSource, assignments...)
 		for _, a := range assignments {
-			body := topics.ReportBody{Status: json.RawMessage(`{"phase": "Ready"}`), Metrics: map[string]float64{"fps": fps}}
+			body := reportOn(a.Object.Name, board)
 			if a.Object.Kind == "job.batch" {
 				body = topics.ReportBody{Status: json.RawMessage(jobDone)}
 			} else if !strings.HasPrefix(a.Object.Kind, "edgeservice.") {

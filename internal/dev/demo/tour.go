@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"regexp"
 	"strings"
@@ -146,7 +145,8 @@ func (d *demo) showHistory(produced uint64) {
 
 func (d *demo) showCommands() {
 	heading("Try these in another terminal")
-	host, port, _ := net.SplitHostPort(d.Broker.Addr)
+	d.inFolder("enroll", "--viewer", "demo")
+	viewer := d.bundle("viewers/demo")
 	kubectl := shell(sandbox.Tool(d.scope, "kubectl"), "--kubeconfig", d.Cluster.Kubeconfig)
 	fmt.Printf(`
 # The fleet, live. simulated-x86 loses its link for half of every minute.
@@ -162,11 +162,15 @@ func (d *demo) showCommands() {
 # Report from a shell, and see the service turn
 %s
 %s get edgeservices -o wide
+# See who waits to join, and how to let it in
+cd %s && %s
 `,
-		shell(d.tool, "top", "--broker", d.Broker.URL), kubectl, kubectl, d.agent.Name,
+		shell(d.tool, "top", "--bundle", viewer), kubectl, kubectl, d.agent.Name,
 		shell("curl", d.bridge.ConsoleURL+"/api/v1/query", "-d", "query=outvane_device_cpu_usage_ratio[1m]"), shell("curl", d.bridge.ConsoleURL+"/v1/events"),
-		shell(sandbox.Tool(d.scope, "mosquitto_sub"), "-h", host, "-p", port, "-v", "-t", "outvane/v1/default/devices/#"),
-		d.curl(serviceRoute, `{"status": {"phase": "Failed", "message": "no camera"}}`), kubectl)
+		shell(d.tool, "watch", "--bundle", viewer),
+		d.curl(serviceRoute, `{"status": {"phase": "Failed", "message": "no camera"}}`), kubectl,
+		shell(d.folder), shell(d.tool, "approve"))
 	fmt.Printf("\nThe bridge's metrics: %s/metrics\n", d.bridge.URL)
 	fmt.Printf("Its history, as a Prometheus data source for Grafana: %s\n", d.bridge.ConsoleURL)
+	fmt.Printf("\nThe console: %s/\n", d.bridge.ConsoleURL)
 }

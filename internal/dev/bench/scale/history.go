@@ -41,6 +41,7 @@ func historyMemory(t sandbox.T, devices int) []row {
 		"under 1 GiB; all acked", kib < gib && tally.Acked == tally.Produced,
 	}}
 	t.Logf("%s", rows[0].measured) // the rest takes minutes
+	rows = append(rows, s.measureConsole(fleet, devices, p99)...)
 	stop()
 
 	// The backlogs cover the first run's time too, so a few samples meet one of its own, and are rightly rejected.
