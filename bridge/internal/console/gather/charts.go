@@ -54,8 +54,8 @@ const (
 	mean    = "avg_over_time(%[3]s[%[1]s])"
 	percent = "100 * " + mean
 	highest = "max_over_time(%[3]s[%[1]s])"
-	// A rate needs two samples, so it looks further back, but is given only for a step that has one.
-	rate = "rate(%[3]s[%[2]s]) and count_over_time(%[3]s[%[1]s])"
+	// A rate needs two samples, so it takes in the step before, and is given only if both have one.
+	rate = "rate(%[3]s[%[2]s]) and count_over_time(%[3]s[%[1]s]) and count_over_time(%[3]s[%[1]s] offset %[1]s)"
 )
 
 // hardwareCharts has one entry for each query. Those with one title make one chart.
