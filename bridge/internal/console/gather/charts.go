@@ -13,6 +13,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/console/view"
 	"github.com/outvane/outvane/internal/protocol/availability"
 	"github.com/outvane/outvane/internal/show"
+	"github.com/outvane/outvane/topics"
 )
 
 const devicePrefix = "outvane_device_"
@@ -198,7 +199,7 @@ func (c chart) read(ctx context.Context, q availability.Querier, s steps) (lines
 func lineName(labels map[string]string) string {
 	var values []string
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		if !slices.Contains([]string{"__name__", "fleet", "device", "job", "object", "metric"}, name) {
+		if !slices.Contains([]string{"__name__", "fleet", "device", "job", "object", "metric"}, name) && (name != "source" || labels[name] != topics.DefaultSource) {
 			values = append(values, labels[name])
 		}
 	}
