@@ -71,9 +71,12 @@ func (s *step) look() {
 			}
 		}
 		d.Observation = s.Fleet.Observe(d.name, d.wanted)
-		if !s.complete() {
-			d.concerned = d.wanted != s.gets(s.record.Stable, d) || d.member.sent() && s.lost(s.record.Stable)
-		} else if d.member != nil {
+		switch {
+		case s.lagging(d.member):
+			d.concerned = d.wanted != s.gets(d.member.revision, d)
+		case !s.complete():
+			d.concerned = d.wanted != s.gets(s.record.Stable, d) || d.member.sent() && (d.wanted != 0 || s.lost(s.record.Stable))
+		case d.member != nil:
 			d.concerned = d.member.sent() || d.wanted != s.gets(d.member.revision, d)
 		}
 	}

@@ -12,6 +12,9 @@ import (
 // maxRelapses is how often a device's soak may be cut short. Without a limit, one that flaps would hold its wave for ever.
 const maxRelapses = 3
 
+// timeoutHeartbeats is the least timeout. The trial of an EdgeConfig lasts a heartbeat, and its report may wait for the next.
+const timeoutHeartbeats = 3
+
 // resume lifts a halt at the operator's word. If its cause remains, [step.advance] halts again.
 func (s *step) resume() {
 	asked := s.Resume != "" && s.Resume != s.record.Resume
@@ -90,15 +93,15 @@ func (s *step) wait(d *device) {
 	} else {
 		m.darkFor = 0
 	}
-	switch {
+	switch timeout := max(s.Policy.timeout, timeoutHeartbeats*d.Heartbeat); {
 	case d.Link == Online && d.Failure != "":
 		s.fail(m, d.Failure, d.Message)
 	case d.Link == Offline && m.darkFor >= s.Policy.darkAfter():
 		s.fail(m, v1alpha1.FaultWentDark, "went offline after it was sent the change")
 	case !m.soaked && m.relapses >= maxRelapses:
 		s.fail(m, v1alpha1.FaultTimedOut, fmt.Sprintf("its soak was cut short %d times", maxRelapses))
-	case m.unhealthyFor >= s.Policy.timeout:
-		s.fail(m, v1alpha1.FaultTimedOut, fmt.Sprintf("not healthy within %s: %s", s.Policy.timeout, cmp.Or(d.Message, "no report")))
+	case m.unhealthyFor >= timeout:
+		s.fail(m, v1alpha1.FaultTimedOut, fmt.Sprintf("not healthy within %s: %s", timeout, cmp.Or(d.Message, "no report")))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -162,9 +163,17 @@ func (s *step) start(target int64) {
 		}
 	}
 	if next, stable := s.revisions[target], s.revisions[r.Stable]; target == r.Stable || next != nil && stable != nil && next.Digest == stable.Digest {
-		clear(s.members)
-		s.finish()
+		maps.DeleteFunc(s.members, func(_ id, m *member) bool { return !s.lagging(m) })
+		s.record.Stable, s.record.CompletionTime = target, new(s.stamp())
+		s.setOutcome(string(v1alpha1.RolloutComplete))
 	}
+}
+
+// lagging reports whether the member has yet to catch up with the stable revision, rather than being on a change that was given up.
+func (m *Machine) lagging(member *member) bool {
+	return member != nil && !member.sent() && (member.revision == 0 || slices.ContainsFunc(m.record.Revisions, func(r v1alpha1.RevisionSummary) bool {
+		return r.Revision == member.revision && r.Outcome == string(v1alpha1.RolloutComplete)
+	}))
 }
 
 func (s *step) setOutcome(outcome string) {

@@ -22,6 +22,8 @@ type box struct {
 	labels   map[string]string
 	link     Link
 	lastSeen time.Time
+	// heartbeat is only declared. Each is heard at every step.
+	heartbeat time.Duration
 	// silent is true for one that has died, and has not timed out.
 	silent     bool
 	generation int64
@@ -51,7 +53,7 @@ func (b boxes) Observe(name string, generation int64) Observation {
 	if box == nil {
 		return Observation{}
 	}
-	o := Observation{Link: box.link, LastSeen: box.lastSeen}
+	o := Observation{Link: box.link, LastSeen: box.lastSeen, Heartbeat: box.heartbeat}
 	if box.link == Online && box.generation == generation {
 		if o.Healthy = true; box.react != nil {
 			o.Health = box.react(generation)

@@ -52,6 +52,8 @@ type Fleet interface {
 type Observation struct {
 	Link     Link
 	LastSeen time.Time
+	// Heartbeat is the time between its messages, or zero if that is unknown.
+	Heartbeat time.Duration
 	// Syncing is true for a device that is online, and whose reports are not all here.
 	Syncing bool
 	Health

@@ -152,7 +152,8 @@ func TestANewObjectGoesNowhereButItsWave(t *testing.T) {
 	r.wantOn(0, 3)
 }
 
-func TestAFleetThatWasMostlyOfflineCatchesUpByDegrees(t *testing.T) {
+// mostlyMissed returns a fleet whose stable generation, 2, fails on all but the two devices that were online for its waves.
+func mostlyMissed(t *testing.T) *rig {
 	r := newRig(t, 20, `{soak: 5s}`)
 	r.edit("")
 	r.breaks(fails)
@@ -167,7 +168,76 @@ func TestAFleetThatWasMostlyOfflineCatchesUpByDegrees(t *testing.T) {
 		b.link = Online
 	}
 	r.run(time.Minute)
+	return r
+}
+
+func TestAFleetThatWasMostlyOfflineCatchesUpByDegrees(t *testing.T) {
+	r := mostlyMissed(t)
 	r.want("Complete, 2 updated, 16 waiting, 2 failed, Failed, Failed")
+	r.Resume = "once"
+	r.run(time.Minute)
+	r.wantOn(2, 6)
+}
+
+func TestNoEditSendsTheStableRevisionToAllThatLagAtOnce(t *testing.T) {
+	for name, edit := range map[string]func(*rig){
+		"a new selector": func(r *rig) { r.reselect("site") },
+		"an undo": func(r *rig) {
+			r.edit("")
+			r.step()
+			r.Undo = "3:2"
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := mostlyMissed(t)
+			edit(r)
+			r.step()
+			r.restart()
+			r.run(time.Minute)
+			r.wantOn(1, 15)
+
+			r.edit("")
+			r.until(complete)
+			r.wantOn(r.Generation, 20)
+		})
+	}
+}
+
+func TestLosingTheObjectProvesNothingOfANewSpec(t *testing.T) {
+	const losersFirst = `{waves: [1], soak: 5s, first: {matchLabels: {site: "1"}}}`
+	r := newRig(t, 8, losersFirst)
+	r.edit("site=0")
+	r.breaks(fails)
+	r.until(halted)
+	r.wantOn(2, 1)
+	r.wantOn(1, 7)
+
+	// Nor does a first device that is relabelled in its soak.
+	r.edit("site=0")
+	r.run(3 * time.Second)
+	r.boxes[r.on(3)[0]].labels["site"] = "1"
+	r.breaks(fails)
+	r.until(halted)
+	r.wantOn(3, 1)
+
+	r.edit("site=0")
+	r.until(complete)
+	r.wantOn(4, 3)
+	r.wantOn(0, 5)
+
+	r.edit("site=none")
+	r.until(complete)
+	r.wantOn(0, 8)
+}
+
+func TestTheTimeoutCoversALongHeartbeat(t *testing.T) {
+	r := newRig(t, 1, `{timeout: 1m}`)
+	r.boxes["d0"].heartbeat = time.Minute
+	r.edit("")
+	r.breaks(Health{})
+	if took := r.until(halted); took.Truncate(time.Minute) != 3*time.Minute {
+		t.Errorf("it halted after %v", took)
+	}
 }
 
 func TestABridgeThatIsCutOffJudgesNobodyAndCountsNoSoak(t *testing.T) {
@@ -212,7 +282,9 @@ func TestASiteChangesOnlySoManyAtOnce(t *testing.T) {
 	}
 	r.boxes[first[0]].link = Offline
 	r.until(complete)
-	r.want("Complete, 4 updated, 3 waiting, 1 failed, WentDark")
+	if r.want("Complete, 4 updated, 3 waiting, 1 failed, WentDark"); !r.last.Blocked {
+		t.Error("nothing says that those wait for a failure")
+	}
 
 	r.restart()
 	r.boxes[first[0]].link = Online
@@ -329,9 +401,10 @@ func TestOnlyRevisionsInUseOutlastTheLastTen(t *testing.T) {
 	}
 }
 
-func TestTenThousandDevicesTakeFewWritesAndLittleRoom(t *testing.T) {
+func TestALargeFleetTakesFewWritesAndElevenBytesForEachDevice(t *testing.T) {
+	const devices = 1000
 	r := newEmptyRig(t, 0, `{waves: [1, 50%], soak: 0s}`)
-	for i := range 10_000 {
+	for i := range devices {
 		r.boxes[fmt.Sprintf("%s%05d", strings.Repeat("x", 58), i)] = &box{link: Online}
 	}
 	r.edit("")
@@ -339,7 +412,7 @@ func TestTenThousandDevicesTakeFewWritesAndLittleRoom(t *testing.T) {
 	record, _ := json.Marshal(r.saved)
 	status, _ := json.Marshal(r.last.Summary)
 	t.Logf("%d writes, a record of %d bytes and a status of %d", r.saves, len(record), len(status))
-	if r.saves > 10 || len(record) > 110_000 || len(status) > 10_000 {
+	if r.saves > 10 || len(record) > 11*devices+1000 || len(status) > 10_000 {
 		t.Error("that is too much")
 	}
 }

@@ -19,6 +19,8 @@ type Summary struct {
 	Generation int64
 	// Faults are the devices that are not updated, worst first.
 	Faults v1alpha1.DeviceFaults
+	// Blocked is true if some device that is online waits because its site is full of failures.
+	Blocked bool
 	// Settled is false while some device is awaited. The counts would be partial.
 	Settled bool
 }
@@ -31,7 +33,7 @@ func (s *step) summarize() Summary {
 		SoakSeconds: int64(s.Policy.soak / time.Second), SoakedSeconds: int64(s.soakedFor().Truncate(s.Policy.soak/10) / time.Second),
 	}
 	summary := Summary{Generation: s.generationOf(r.Target), Settled: true}
-	failures := s.failures()
+	failures, blocked := s.failures(), s.blocked()
 	var updating, apart, waiting []v1alpha1.DeviceFault
 	for _, d := range s.devices {
 		if !s.counted(d) {
@@ -50,6 +52,10 @@ func (s *step) summarize() Summary {
 		case d.Link != Online || d.Syncing && s.complete():
 			status.Offline++
 			apart = append(apart, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultStale, Message: "offline"})
+		case d.behind() && blocked(d):
+			status.Waiting++
+			summary.Blocked = true
+			waiting = append(waiting, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultWaiting, Message: "failures take all the places of its site"})
 		case d.behind():
 			status.Waiting++
 			waiting = append(waiting, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultWaiting, Message: "its turn has not come"})

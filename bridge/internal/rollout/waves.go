@@ -14,6 +14,8 @@ type tally struct {
 	// placed have a place in a wave. One that is excused gives up its place.
 	placed         int
 	soaked, failed int
+	// proved are those of the soaked that hold the object. One that has lost it says nothing for its spec.
+	proved int
 	// inSoak leaves out those that came late, which lateInSoak counts.
 	inSoak, lateInSoak int
 	// given are all that the target is given to, whether or not it changed them.
@@ -35,7 +37,9 @@ func (s *step) tally() (t tally) {
 		case m.failed():
 			t.failed++
 		case m.soaked:
-			t.soaked++
+			if t.soaked++; d.wanted != 0 {
+				t.proved++
+			}
 		case m.late:
 			t.lateInSoak++
 		default:
@@ -44,6 +48,14 @@ func (s *step) tally() (t tally) {
 		t.placed++
 	}
 	return t
+}
+
+// catchUpLimit is how many devices may try the change at once, outside the waves.
+func (t tally) catchUpLimit() int { return cmp.Or(t.proved, t.soaked, 1) }
+
+// newSpec reports whether the target differs from the stable revision in more than its choice of devices.
+func (s *step) newSpec() bool {
+	return s.record.Target != 0 && s.generationOf(s.record.Target) != s.generationOf(s.record.Stable)
 }
 
 // wave returns the one that began last, or nil.
@@ -88,7 +100,7 @@ func (s *step) advance() {
 // have proved it, so that a fleet which was mostly offline does not get it all at once on its return.
 func (s *step) catchUp(t tally, picked map[string]time.Time) {
 	if t.failed <= s.allowedFailures(t) {
-		s.send(s.queue(), max(t.soaked, 1)-t.lateInSoak, standing{late: true}, picked)
+		s.send(s.queue(), t.catchUpLimit()-t.lateInSoak, standing{late: true}, picked)
 	}
 }
 
@@ -96,7 +108,12 @@ func (s *step) catchUp(t tally, picked map[string]time.Time) {
 func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time) bool {
 	queue := s.queue()
 	// Settings that no device has run do not become the stable ones, which new devices get all at once.
-	unproven := t.soaked == 0 && s.record.Target != 0 && s.generationOf(s.record.Target) != s.generationOf(s.record.Stable)
+	if t.proved == 0 && s.newSpec() && slices.ContainsFunc(s.devices, func(d *device) bool { return d.wanted != 0 }) {
+		// Until one has, those that lose the object neither go nor count.
+		queue = slices.DeleteFunc(queue, func(d *device) bool { return d.wanted == 0 })
+		t.placed, t.soaked = t.placed-t.soaked, 0
+	}
+	unproven := t.soaked == 0 && s.newSpec()
 	switch {
 	case w == nil || w.CompletionTime != nil:
 		carried := w == nil && t.placed > 0 // from a rollout of the same spec, and in need of a wave
@@ -138,7 +155,7 @@ func (s *step) finish() {
 			behind++
 		}
 	}
-	takeTurns := s.Policy.perSite != nil || behind > max(s.tally().soaked, 1)
+	takeTurns := s.Policy.perSite != nil || behind > s.tally().catchUpLimit()
 	for _, d := range s.devices {
 		if d.behind() && takeTurns {
 			d.member = holding(s.given(d))
@@ -174,10 +191,16 @@ func (s *step) siteFull(busy func(*member) bool) (full func(*device) bool, take 
 	return func(d *device) bool { return load[s.site(d)] >= s.Policy.perSite.Max }, take
 }
 
-// queue returns the devices that can be sent the change, in their order. It leaves
-// out those whose site is full of failures, since there is no telling when that ends.
+// blocked returns a function that reports whether a device's site is full of failures.
+func (s *step) blocked() func(*device) bool {
+	full, _ := s.siteFull((*member).failed)
+	return full
+}
+
+// queue returns the devices that can be sent the change, in their order. It
+// leaves out those that are blocked, since there is no telling when that ends.
 func (s *step) queue() (queue []*device) {
-	blocked, _ := s.siteFull((*member).failed)
+	blocked := s.blocked()
 	rank := map[*device]int{}
 	for _, d := range s.devices {
 		if !d.behind() || d.Link != Online || blocked(d) {
@@ -187,8 +210,11 @@ func (s *step) queue() (queue []*device) {
 		if s.Policy.first.Matches(d.labels) {
 			rank[d] -= 2
 		}
-		if d.member != nil { // it is on a revision that was given up, and the new one may mend it
+		if d.member != nil && !s.lagging(d.member) { // it is on a revision that was given up, and the new one may mend it
 			rank[d]--
+		}
+		if d.wanted == 0 && s.newSpec() { // it would take a place in an early wave, and test nothing
+			rank[d] += 4
 		}
 	}
 	// Names often sort by site or model, and their digests do not.

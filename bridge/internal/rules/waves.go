@@ -21,7 +21,7 @@ func applyRollout(object *unstructured.Unstructured, in Input, noDevices string)
 		set(object, status, "status", "rollout")
 		faults = in.Rollout.Faults
 		if status.Devices > 0 || status.Revision != status.SpecRevision || status.Phase == v1alpha1.RolloutHalted {
-			c.reason, c.message, isStalled = rolloutReadiness(status)
+			c.reason, c.message, isStalled = rolloutReadiness(status, in.Rollout.Blocked)
 			c.status = c.reason == v1alpha1.ReasonRolloutComplete
 		}
 	}
@@ -50,7 +50,7 @@ func applyRollout(object *unstructured.Unstructured, in Input, noDevices string)
 }
 
 // rolloutReadiness keeps counts that move often out of its messages, since a change of a condition waits for no budget.
-func rolloutReadiness(s v1alpha1.RolloutStatus) (reason, message string, isStalled bool) {
+func rolloutReadiness(s v1alpha1.RolloutStatus, blocked bool) (reason, message string, isStalled bool) {
 	failed := int(s.Failed - s.Excused)
 	var names []string
 	for _, f := range s.Failures[:min(len(s.Failures), failed)] {
@@ -69,6 +69,8 @@ func rolloutReadiness(s v1alpha1.RolloutStatus) (reason, message string, isStall
 		return v1alpha1.ReasonRolloutProgressing, message, false
 	case failed > int(s.MaxFailures) || failed > 0 && s.Updated+s.Updating == 0:
 		return v1alpha1.ReasonDevicesFailed, message, true
+	case blocked:
+		return v1alpha1.ReasonDevicesFailed, message + "; under perSite, other devices of their sites wait until they are healthy or the rollout is resumed", true
 	case s.Updating+s.Waiting > 0:
 		return v1alpha1.ReasonDevicesNotReady, message + "; some devices that are online are not healthy on it yet", false
 	case s.Updated == 0:

@@ -41,6 +41,9 @@ func (f rolloutFleet) Observe(name string, generation int64) rollout.Observation
 	d, known := f.o.Fleet.Device(name)
 	reported := f.o.Fleet.DeviceReports(name, f.ref, f.uid)
 	o := rollout.Observation{LastSeen: d.LastSeen}
+	if d.State != nil {
+		o.Heartbeat = d.State.Heartbeat()
+	}
 	switch {
 	case !known || d.Liveness.Offline():
 		o.Link = rollout.Offline

@@ -137,6 +137,7 @@ func TestPauseResumeAndUndoChooseTheirAnnotations(t *testing.T) {
 		{Resume, object(), "{} is neither paused nor halted"},
 		{Resume, object(paused), `{"outvane.dev/paused":null} resumed`},
 		{Resume, object(halted), `{"outvane.dev/resume":"2`},
+		{Resume, object(func(o *Object) { o.Status.Rollout.Failed, o.Status.Rollout.Waiting = 1, 1 }), `{"outvane.dev/resume":"2`},
 		{Resume, object(halted, paused), "resumed: revision 3 goes on in spite of 1 failure"},
 		{Resume, object(halted, paused, changed), `{"outvane.dev/paused":null} resumed`},
 		{Resume, object(halted, changed), "check that one runs"},

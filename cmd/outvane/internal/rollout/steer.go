@@ -55,7 +55,7 @@ func Resume(o *Object) (Change, error) {
 		return Change{}, err
 	}
 	// A halt of the spec before this one is nothing to excuse.
-	if r := o.Status.Rollout; r != nil && r.Phase == v1alpha1.RolloutHalted && o.Unseen() == "" {
+	if r := o.Status.Rollout; r != nil && stoppedByFailures(r) && o.Unseen() == "" {
 		change.annotations[v1alpha1.ResumeAnnotation] = new(time.Now().UTC().Format(time.RFC3339Nano))
 		change.Outcome += fmt.Sprintf(": %s goes on in spite of %s", revisionName(r.Revision), show.Plural(r.Failed, "failure"))
 	}
@@ -66,6 +66,11 @@ func Resume(o *Object) (Change, error) {
 		change.Note = fmt.Sprintf("An undo holds. To end it, run: outvane rollout undo %s --to-revision %d", o, o.Status.Rollout.SpecRevision)
 	}
 	return change, nil
+}
+
+// stoppedByFailures is also true after the last wave, when failures can keep the other devices from catching up.
+func stoppedByFailures(r *v1alpha1.RolloutStatus) bool {
+	return r.Phase == v1alpha1.RolloutHalted || r.Phase == v1alpha1.RolloutComplete && r.Waiting > 0 && r.Failed > r.Excused
 }
 
 // Undo goes back to a revision. As for kubectl, zero means the one before.
