@@ -72,6 +72,12 @@ func (c *Settings) historyShortfall() int64 {
 	return uplink.LeastDailyBytes(c.Heartbeat()) + batched*packedSampleBytes - c.DailyBytes
 }
 
+// publishesMoreLogs is true of units beyond those whose logs the device itself has agreed to publish.
+func publishesMoreLogs(c, own *Settings) bool {
+	return c.PublishUnitLogs && !slices.Contains(own.AllowRemote, "publishUnitLogs") &&
+		slices.ContainsFunc(c.Units, func(pattern string) bool { return !slices.Contains(own.Units, pattern) })
+}
+
 // scrapesElsewhere lets through little, since servers trust loopback, and a GET of some other path can act.
 func scrapesElsewhere(c, _ *Settings) bool {
 	return slices.ContainsFunc(c.Scrape, func(target scrape.Config) bool {

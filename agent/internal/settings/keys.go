@@ -62,7 +62,7 @@ func Keys() []Key {
 		{"max-reports", Live, Open, limit, func(c, own *Settings) bool { return c.MaxReports < own.MaxReports }},
 		{"thresholds", Live, Open, "", nil},
 		{"scrape", Live, Open, "has a URL other than /metrics on loopback", scrapesElsewhere},
-		{"units", Live, Open, "", nil},
+		{"units", Live, Open, "adds a unit whose log would leave the device under publishUnitLogs", publishesMoreLogs},
 		{"containers", Live, Open, "", nil},
 		{"mounts", Live, Open, "", nil},
 		{"storage-mount", Live, Open, "", nil},

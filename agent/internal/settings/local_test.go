@@ -143,6 +143,25 @@ func TestWhatNeedsAllowing(t *testing.T) {
 	}
 }
 
+func TestTheCloudDoesNotChooseWhoseLogsArePublished(t *testing.T) {
+	for _, c := range []struct {
+		file, units string
+		refused     bool
+	}{
+		{"publishUnitLogs: true", `["a", "*"]`, true},
+		{"publishUnitLogs: true", `["a"]`, false},
+		{"publishUnitLogs: false", `["*"]`, false},
+		{"publishUnitLogs: true, allowRemote: [units]", `["*"]`, false},
+		{"publishUnitLogs: true, allowRemote: [publishUnitLogs]", `["*"]`, false},
+	} {
+		local, _ := read(t, "{units: [a, b], "+c.file+"}")
+		_, err := local.With([]EdgeConfig{edge("a", 0, `{"units": `+c.units+`}`)})
+		if (err != nil) != c.refused || c.refused && !strings.Contains(err.Error(), "add units to allowRemote") {
+			t.Errorf("%s with %s: got %v", c.units, c.file, err)
+		}
+	}
+}
+
 func TestBadEdgeConfigsSayWhy(t *testing.T) {
 	local, _ := read(t, "{allowRemote: [checks], checks: [{name: Own, command: ['true']}]}")
 	for settings, want := range map[string]string{

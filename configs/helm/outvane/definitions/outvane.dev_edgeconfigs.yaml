@@ -655,7 +655,7 @@ spec:
                           maxLength: 1024
                         x-kubernetes-list-type: atomic
                   units:
-                    description: The patterns of the systemd units to watch, such as nginx,camera-*.
+                    description: The patterns of the systemd units to watch, such as nginx,camera-*. If it adds a unit whose log would leave the device under publishUnitLogs, a device takes it only if its allowRemote has units.
                     type: array
                     maxItems: 128
                     items:
