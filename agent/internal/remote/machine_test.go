@@ -114,6 +114,21 @@ func TestOtherCausesDoNotCondemnAGoodChange(t *testing.T) {
 	}
 }
 
+func TestACorrectionIsTriedAlthoughTheKeptSettingsGetNoAcks(t *testing.T) {
+	r := newRig(t)
+	r.assign("a", 1, 0, `{"units": ["turns-bad"]}`)
+	r.pass(time.Minute)
+	r.getsNoAcks, r.offline = "[turns-bad]", true
+	r.assign("a", 2, 0, slower)
+	r.pass(48 * time.Hour)
+	if r.record.Failures != nil || r.disk.writes != 2 {
+		t.Errorf("an outage left %+v, after %d writes", r.record.Failures, r.disk.writes)
+	}
+	r.offline = false
+	r.pass(longestPause + 2*maxWait)
+	r.want("a", "Ready wanted 2 running 2 failed 0", 20*time.Second)
+}
+
 func TestAKeepAliveMustKeepTheConnection(t *testing.T) {
 	r := newRig(t)
 	r.hangsUp = func(c *settings.Settings) bool { return c.KeepAlive > time.Minute }

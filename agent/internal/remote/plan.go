@@ -107,7 +107,7 @@ func (m *Machine) consider(c change) (made bool) {
 		m.keep(c)
 		return true
 	default:
-		m.trial = &trial{change: c, proof: proof{acksLeft: 1, asks: true}}
+		m.trial = &trial{change: c, proof: proof{acksLeft: 1, asks: true}, deadline: m.Now() + maxWait + trialHeartbeats*m.base.settings.Heartbeat()}
 		pending("", never)
 	}
 	return false

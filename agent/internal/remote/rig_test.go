@@ -94,6 +94,8 @@ type rig struct {
 	link                   uplink.Progress
 	runs                   int
 	offline                bool
+	// getsNoAcks is a value of units that has come to cut the link.
+	getsNoAcks string
 	// hangsUp, if set, says whether the connection ends before each sample.
 	hangsUp func(*settings.Settings) bool
 
@@ -177,7 +179,7 @@ func (r *rig) sample() {
 	switch units := fmt.Sprint(c.Units); {
 	case units == "[crash]":
 		r.restart()
-	case units != "[cut]" && !r.offline:
+	case units != "[cut]" && units != r.getsNoAcks && !r.offline:
 		r.link.Acked = r.link.Made
 		if r.acked[c.Digest()]++; r.next.OnProgress {
 			r.step()

@@ -14,6 +14,8 @@ const (
 	minTime         = 45 * time.Second
 	trialHeartbeats = 4
 	trialRoundTrips = 20
+	// maxWait, beside those heartbeats, bounds the wait for an ack before a trial. The kept settings may be why none comes.
+	maxWait = time.Hour
 )
 
 // A trial compares a change with the settings before it.
@@ -24,6 +26,9 @@ type trial struct {
 	// The settings before must pass the same test in the same time, or they have an easier one.
 	test           proof
 	time, deadline time.Duration
+	// linkWorked is false for a trial that began with no ack. Such trials recur for as long as an outage lasts,
+	// so neither a lack of acks nor a power cut counts against the change.
+	linkWorked bool
 }
 
 type stage int
@@ -39,16 +44,19 @@ const (
 func (m *Machine) advance(link uplink.Progress) Next {
 	t, now := m.trial, m.Now()
 	passed, next := t.proof.advance(now, link)
-	switch late := t.stage != waiting && now >= t.deadline; {
+	switch late := now >= t.deadline; {
 	case !passed && !late:
-		if left := t.deadline - now; t.stage != waiting && (next.Wait == 0 || left < next.Wait) {
+		if left := t.deadline - now; next.Wait == 0 || left < next.Wait {
 			next.Wait = left
 		}
 		return next
 	case t.stage == waiting:
+		t.linkWorked = passed
 		m.begin(link)
 	case t.stage == trying && passed:
 		m.keep(t.change)
+	case t.stage == trying && !t.linkWorked:
+		m.postpone(t.change, "no acks came before the change, nor under it")
 	case t.stage == trying:
 		m.goBack()
 	case passed:
@@ -65,9 +73,11 @@ func (m *Machine) advance(link uplink.Progress) Next {
 // begin first stores the trial as failed. Every end that the agent lives to see corrects that.
 func (m *Machine) begin(link uplink.Progress) {
 	t := m.trial
-	if err := m.record.withStrikes(t.change, 1, "the agent crashed or lost power under the change").write(m.Disk); err != nil {
-		m.postpone(t.change, "it cannot be stored: "+err.Error())
-		return
+	if t.linkWorked {
+		if err := m.record.withStrikes(t.change, 1, "the agent crashed or lost power under the change").write(m.Disk); err != nil {
+			m.postpone(t.change, "it cannot be stored: "+err.Error())
+			return
+		}
 	}
 	c := t.next.settings
 	// The second sample is the next heartbeat, so the link has been idle for as long as it ever will be.
