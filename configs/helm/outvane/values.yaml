@@ -70,6 +70,7 @@ console:
   queryUrl: ""
   queryTokenSecret: "" # key token
   queryCaSecret: "" # key ca.crt
+  queryCertSecret: "" # keys tls.crt and tls.key
   queryHeaders: {}
 
 # The built-in store's alerts.

@@ -11,7 +11,14 @@ remoteWrite:
   caSecret: tls
   certSecret: tls
   headers: {X-Scope-OrgID: edge}
-console: {tokenSecret: login, certSecret: tls}
+console:
+  tokenSecret: login
+  certSecret: tls
+  queryUrl: https://mimir.example.com/prometheus
+  queryTokenSecret: login
+  queryCaSecret: tls
+  queryCertSecret: tls
+  queryHeaders: {X-Scope-OrgID: edge}
 config:
   logLevel: debug
   logFormat: text

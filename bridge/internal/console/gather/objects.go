@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -28,8 +29,8 @@ type object struct {
 	// row lacks the counts, which take a look at each device.
 	row   view.ObjectRow
 	since time.Time
-	// counted returns the row with them.
-	counted func() view.ObjectRow
+	// standings has the worst first.
+	standings func() []view.ObjectDevice
 }
 
 func (s *snapshot) readObjects(now time.Time) {
@@ -47,7 +48,7 @@ func (s *snapshot) readObjects(now time.Time) {
 			o.row.Kind = strings.ToLower(summary.KindName)
 		}
 		o.judge(s.hears && now.Sub(o.Verified) < maxEvidenceAge)
-		o.counted = sync.OnceValue(func() view.ObjectRow { return counted(o.row, s.standings(o)) })
+		o.standings = sync.OnceValue(func() []view.ObjectDevice { return s.standings(o) })
 		s.objects = append(s.objects, o)
 	}
 	slices.SortFunc(s.objects, func(a, b *object) int {
@@ -148,6 +149,9 @@ func (s *snapshot) standings(o *object) []view.ObjectDevice {
 	for name := range o.Devices {
 		all = append(all, s.standing(o, name))
 	}
+	slices.SortFunc(all, func(a, b view.ObjectDevice) int {
+		return cmp.Or(severity(a.Health)-severity(b.Health), strings.Compare(a.Name, b.Name))
+	})
 	return all
 }
 
@@ -176,7 +180,15 @@ func (s *Source) Objects(ctx context.Context, filter view.ObjectsFilter) (view.O
 	slices.Sort(v.Kinds)
 	picked, v.Paging = view.Paged(picked, filter.Page)
 	for _, o := range picked {
-		v.Objects = append(v.Objects, o.counted())
+		// Many objects on many devices are too much to count for each snapshot.
+		key := fmt.Sprint(o.Ref, o.Generation, o.row.State, o.row.Assigned, now.hears)
+		counts, err := s.countCache.get(ctx, key, func(context.Context) (view.ObjectRow, error) { return counted(o.row, now.standings(o)), nil })
+		if err != nil {
+			return v, err
+		}
+		row := o.row
+		row.Ready, row.Failed, row.Unknown = counts.Ready, counts.Failed, counts.Unknown
+		v.Objects = append(v.Objects, row)
 	}
 	return v, nil
 }
@@ -200,10 +212,7 @@ func (s *Source) Object(ctx context.Context, ref view.ObjectRef, filter view.Obj
 		return v, notFound(v.Status)
 	}
 	o := now.objects[i]
-	all := now.standings(o)
-	slices.SortFunc(all, func(a, b view.ObjectDevice) int {
-		return cmp.Or(severity(a.Health)-severity(b.Health), strings.Compare(a.Name, b.Name))
-	})
+	all := o.standings()
 	v.ObjectRow, v.Generation = counted(o.row, all), o.Generation
 	v.Devices, v.Paging = paged(all, filter.Page)
 	for _, m := range o.Metrics {

@@ -81,6 +81,7 @@ func (s *Source) snapshot() *snapshot {
 	}
 	now.expires = time.Now().Add(min(max(costFactor*time.Since(start), minSnapshotAge), maxSnapshotAge))
 	s.latest = now
+	s.release.Reset(2 * maxSnapshotAge)
 	return now
 }
 

@@ -57,7 +57,10 @@ type Source struct {
 
 	mu     sync.Mutex
 	latest *snapshot
+	// release lets go of it once no page is open, and so of a term that has ended.
+	release *time.Timer
 
+	countCache        *cache[view.ObjectRow]
 	alertCache        *cache[alertList]
 	historyCache      *cache[view.History]
 	eventCache        *cache[eventList]
@@ -69,7 +72,13 @@ func New(ctx context.Context, o Options) *Source {
 	s := &Source{
 		o: o, alertCache: newCache[alertList](ctx, 1), historyCache: newCache[view.History](ctx, 64),
 		eventCache: newCache[eventList](ctx, 16), availabilityCache: newCache[availabilityList](ctx, 4),
+		countCache: newCache[view.ObjectRow](ctx, 20*view.PageSize),
 	}
+	s.release = time.AfterFunc(0, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.latest = nil
+	})
 	switch {
 	case o.Store != nil:
 		s.history = limit(storeQuerier{o.Store})

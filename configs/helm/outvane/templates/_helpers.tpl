@@ -34,7 +34,7 @@ retentionBytes: {{ $history.retentionBytes | default (ternary $share "" (empty $
 {{- if kindIs "invalid" .Values.replicas }}{{ ternary 2 1 (empty (include "outvane.store" .)) }}{{ else }}{{ .Values.replicas }}{{ end }}
 {{- end }}
 
-{{/* The bridge's settings that name a file, each with the Secret and the key that hold it. */}}
+{{/* The bridge's settings that name a file, each with the Secret and the key that hold it. outvane console looks for console/token and console/tls.crt. */}}
 {{- define "outvane.secretFiles" }}
 {{- $broker := .Values.broker }}
 {{- $receiver := .Values.remoteWrite }}
@@ -60,6 +60,8 @@ retentionBytes: {{ $history.retentionBytes | default (ternary $share "" (empty $
   (list "consoleKeyFile" $console.certSecret "tls.key")
   (list "queryTokenFile" $console.queryTokenSecret "token")
   (list "queryCaFile" $console.queryCaSecret "ca.crt")
+  (list "queryCertFile" $console.queryCertSecret "tls.crt")
+  (list "queryKeyFile" $console.queryCertSecret "tls.key")
 }}
 {{- if index . 1 }}
 {{ first . }}:

@@ -32,7 +32,7 @@
 {{- fail "remoteWrite.url: the password or token would travel in the clear: start it with https://, or set config.insecurePlaintext=true" }}
 {{- else if and $console.queryUrl (not $receiver.url) }}
 {{- fail "console.queryUrl: applies only to history that goes to another store: set remoteWrite.url, or leave it out" }}
-{{- else if and (not $console.queryUrl) (or $console.queryTokenSecret $console.queryCaSecret $console.queryHeaders) }}
+{{- else if and (not $console.queryUrl) (or $console.queryTokenSecret $console.queryCaSecret $console.queryCertSecret $console.queryHeaders) }}
 {{- fail "console: the store to query has no address: set console.queryUrl" }}
 {{- else if and (not .Values.config.insecurePlaintext) $console.queryTokenSecret (hasPrefix "http:" $console.queryUrl) }}
 {{- fail "console.queryUrl: the token would travel in the clear: start it with https://, or set config.insecurePlaintext=true" }}
