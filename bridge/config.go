@@ -149,7 +149,7 @@ func load(args []string, stdout, stderr io.Writer) (*settings, error) {
 	if err := c.checkReceiverPlaintext(); err != nil {
 		return nil, fmt.Errorf("remote-write: %w", err)
 	}
-	if err := cmp.Or(c.resolveStore(s), c.checkQuery(), c.assigning.Validate(), c.alerts.Check(c.hasStore(), c.broker.Plaintext)); err != nil {
+	if err := cmp.Or(c.resolveStore(s), c.resolveQuery(s), c.assigning.Validate(), c.alerts.Check(c.hasStore(), c.broker.Plaintext)); err != nil {
 		return nil, err
 	}
 	c.rules = rules.Builtin(rules.Options{WorkloadCounters: c.workloadCounters})

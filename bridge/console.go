@@ -8,13 +8,19 @@ import (
 	"github.com/outvane/outvane/bridge/internal/console"
 	"github.com/outvane/outvane/bridge/internal/console/gather"
 	"github.com/outvane/outvane/bridge/internal/console/pages"
+	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/protocol/query"
+	"github.com/outvane/outvane/topics"
 )
 
-// checkQuery checks the settings with which the console reads another store.
-func (c *settings) checkQuery() error {
+// resolveQuery checks the settings with which the console reads another store.
+func (c *settings) resolveQuery(s *config.Set) error {
+	// People export the variable for the tool, in the shell in which they start a bridge.
+	if s.Origin("query-url") == topics.FromVariable && (c.remoteWrite.URL == "" || c.console.Listen == "") {
+		c.query = query.Config{}
+	}
 	switch q := c.query; {
-	case q.URL == "" && q.TokenFile == "" && len(q.Headers) == 0 && q.TLS == query.Config{}.TLS:
+	case q.URL == "" && q.TokenFile == "" && len(q.Headers) == 0 && q.TLS == config.TLS{}:
 		return nil
 	case q.URL == "":
 		return errors.New("query-url: is not set, but settings for it are: give the store's URL, or leave them out")

@@ -36,7 +36,7 @@ func (c *storeSettings) declareStore(s *config.Set) {
 	s.CountVar(&c.store.MaxSeries, "max-series", 1000, 1_000_000_000, "the `number` of series that the built-in store holds in memory")
 	s.CountVar(&c.store.MaxDeviceSeries, "max-device-series", 100, 10_000_000, "the `number` of those series that one device may have")
 
-	s.CheckedVar(&c.console.Listen, "console-listen", checkAddress, "the `address` of the query API, such as 127.0.0.1:9465")
+	s.CheckedVar(&c.console.Listen, "console-listen", checkAddress, "the `address` of the console and the query API, such as 127.0.0.1:9465")
 	s.StringVar(&c.console.TokenFile, "console-token-file", "", "a `file` with the token that its clients must show; needed beyond loopback")
 	s.StringVar(&c.console.CertFile, "console-cert-file", "", "a PEM `file` with the certificate with which it serves TLS")
 	s.StringVar(&c.console.KeyFile, "console-key-file", "", "a PEM `file` with that certificate's key")

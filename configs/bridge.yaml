@@ -4,7 +4,7 @@ broker: mqtt://broker.example.com:1883
 fleet: default
 metricsListen: :9464
 
-# History is kept in dataDir, and can be queried at consoleListen.
+# History is kept in dataDir. The console and the query API are at consoleListen.
 retention: 90d
 consoleListen: 127.0.0.1:9465
 
