@@ -51,6 +51,20 @@ func TestSlowAStandbysConsoleShowsNoHealth(t *testing.T) {
 	v.await("/v1/devices/pi", "^503 ")
 }
 
+func TestSlowTheConsoleTellsAJobsDevicesApart(t *testing.T) {
+	s := newStack(t)
+	v, name := visitConsole(t, s.StartBridge().ConsoleURL), named(s, "job")
+	done, busy := s.StartAgent(named(s, "done"), "--labels", "site=oslo"), s.StartAgent(named(s, "busy"), "--labels", "site=oslo")
+	v.await("/v1/fleet?label=site=oslo", `"total":2`)
+	s.Cluster.Apply(t, fmt.Sprintf(`{apiVersion: batch/v1, kind: Job,
+  metadata: {name: %s, labels: {outvane.dev/fleet: %s}, annotations: {outvane.dev/selector: device.outvane.dev/site=oslo}},
+  spec: {managedBy: outvane.dev/bridge, template: {spec: {restartPolicy: Never, containers: [{name: a, image: example.com/a}]}}}}`, name, s.Fleet))
+	done.Do(http.MethodGet, "/v1/assignments/job/default/"+name+"?wait=1m", "")
+	done.Do(http.MethodPut, "/v1/reports/job/default/"+name, `{"status": {"succeeded": 1, "conditions": [{"type": "Complete", "status": "True"}]}}`)
+	v.await("/v1/objects/job/default/"+name, `"state":"Waiting"`, done.Name+`","health":"good","state":"Complete"`, busy.Name+`","health":"unknown","state":"No report"`)
+	v.await("/v1/objects?kind=job", `"assigned":2,"ready":1,"failed":0,"unknown":1`)
+}
+
 // startKubelet stands in for a kubelet's port-forward, and leads every port to one address.
 func startKubelet(t *testing.T, target string) (port string) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -41,6 +41,14 @@ func statusAttention(status view.Status) (all []view.Attention) {
 
 var stateWords = map[view.DeviceState]string{view.Offline: "Offline", view.NotReady: "Not ready", view.StateUnknown: "Unknown"}
 
+// withState leaves the case of a device's own text alone.
+func withState(state view.DeviceState, reason string) string {
+	if state == view.Offline || state == view.StateUnknown {
+		reason = strings.ToLower(reason[:1]) + reason[1:]
+	}
+	return show.Join(": ", stateWords[state], reason)
+}
+
 // deviceAttention leaves out devices in maintenance, as the alerts do, and the unknown ones while the bridge itself is the cause.
 func deviceAttention(devices []*device, hears bool) (all []view.Attention) {
 	troubled := slices.DeleteFunc(slices.Clone(devices), func(d *device) bool {
@@ -51,12 +59,12 @@ func deviceAttention(devices []*device, hears bool) (all []view.Attention) {
 	for _, group := range groups {
 		if len(group) <= maxApart {
 			for _, d := range group {
-				all = append(all, view.Attention{Health: d.health(), Subject: d.Name, Reason: show.Join(": ", stateWords[d.State], d.Reason), Since: d.Since, Path: view.DevicePath(d.Name)})
+				all = append(all, view.Attention{Health: d.health(), Subject: d.Name, Reason: withState(d.State, d.Reason), Since: d.Since, Path: view.DevicePath(d.Name)})
 			}
 			continue
 		}
 		d, filter := group[0], view.FleetFilter{State: group[0].State}
-		item := view.Attention{Health: d.health(), Subject: show.Plural(len(group), "device"), Reason: show.Join(": ", stateWords[d.State], d.cause)}
+		item := view.Attention{Health: d.health(), Subject: show.Plural(len(group), "device"), Reason: withState(d.State, d.cause)}
 		if d.State == view.Degraded {
 			filter.Search = d.cause
 		}

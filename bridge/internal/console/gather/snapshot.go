@@ -234,7 +234,7 @@ func (d *device) judge(f facts) {
 	case !d.online:
 		d.State, d.cause = view.StateUnknown, "The bridge cannot tell whether it is online"
 	case ready.Status == metav1.ConditionFalse:
-		d.State, d.cause, d.Reason, d.Since = view.NotReady, "Not ready, by its own account", ready.Message, f.since(topics.Ready, "False")
+		d.State, d.cause, d.Reason, d.Since = view.NotReady, "Its agent says so", ready.Message, f.since(topics.Ready, "False")
 	case ready.Status != metav1.ConditionTrue:
 		d.State, d.cause = view.StateUnknown, cmp.Or(ready.Message, "It has connected, and not yet said how it is")
 	default:
