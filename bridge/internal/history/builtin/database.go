@@ -74,6 +74,7 @@ func (s *Store) openTSDB(ctx context.Context) (*database, error) {
 	o.WALSegmentSize = int(min(max(s.o.RetentionBytes>>26, 1), 128)) << 20
 	o.MaxBlockChunkSegmentSize = max(disk.reserve()/4, 1<<20)
 	o.IsolationDisabled = true // it costs memory for each series, and a record's points need not appear at once
+	o.StripeSize = 1 << 10     // a sixteenth of the usual locks on series, since there is one writer at a time
 	o.NoLockfile = true
 	db.DB, err = tsdb.Open(s.tsdbPath(), slog.New(&libraryLog{log: s.o.Log, noteError: db.noteLoggedError}), nil, o, nil)
 	if err != nil {
