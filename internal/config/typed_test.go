@@ -36,7 +36,7 @@ func TestSectionsTakeDays(t *testing.T) {
 	}
 	for rest, want := range map[string]string{
 		"- timout: 1s": `line 3: unknown key "timout"`, "- timeout: 3x": "line 3: `3x` is not a duration", "---\nname: a": "line 3: a second document",
-		"nmae: a": `line 3: unknown key "nmae"`,
+		"nmae: a": `line 3: unknown key "nmae"`, //nolint:misspell // the mistake is the test
 	} {
 		if _, err := load(t, "probes:\n- timeout: 2d\n"+rest); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", rest, err, want)

@@ -102,7 +102,8 @@ func (s *series) readRest(l *lexer) error {
 	if s.name == "" {
 		return l.expected("a metric's name")
 	}
-	value, err := l.word(), error(nil)
+	value := l.word()
+	var err error
 	// Go alone takes hexadecimal numbers.
 	if s.value, err = strconv.ParseFloat(value, 64); err != nil || strings.ContainsAny(value, "pP_") {
 		return fmt.Errorf("%.40q is not a number", value)

@@ -353,8 +353,8 @@ func TestAnyWorkloadsMakeAValidStateAndSample(t *testing.T) {
 func TestCPUIsARate(t *testing.T) {
 	run(t, topics.UnitWorkload, func(d *device) {
 		var got []float64
-		for _, seconds := range []time.Duration{100, 115, 2, 3} {
-			d.app.CPUTime = new(seconds * time.Second)
+		for _, seconds := range []int{100, 115, 2, 3} {
+			d.app.CPUTime = new(time.Duration(seconds) * time.Second)
 			if d.sample(10 * time.Second); d.readings.Units[0].CPUCores != nil {
 				got = append(got, *d.readings.Units[0].CPUCores)
 			}

@@ -68,7 +68,7 @@ func (loader) Load(file string, ignoreUnknownFields bool, names model.Validation
 		return nil, errs
 	}
 	if hasSecondDocument(text) {
-		return nil, []error{errors.New("it holds several YAML documents, and all but the first would be ignored: list every group under one groups:")}
+		return nil, []error{errors.New("it holds several YAML documents, and all but the first would be ignored: list every group under a single groups: key")}
 	}
 	groups.Groups = slices.DeleteFunc(groups.Groups, func(g rulefmt.RuleGroup) bool { return g.Name == outsideGroup })
 	return groups, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/exemplar"
 	"github.com/prometheus/prometheus/model/histogram"
 	"github.com/prometheus/prometheus/model/labels"
@@ -90,14 +91,14 @@ func (a *appender) commit(db *database, points []point, refused *error) error {
 	type scope struct{ name, device string }
 	lookups := map[scope]*lookup{}
 	for i, p := range late {
-		key := scope{p.series.Get(labels.MetricName), p.series.Get(deviceLabel)}
+		key := scope{p.series.Get(model.MetricNameLabel), p.series.Get(deviceLabel)}
 		if lookups[key] == nil {
 			lookups[key] = newLookup()
 		}
 		lookups[key].add(&entry{}, &late[i])
 	}
 	for key, l := range lookups {
-		name, device := labels.MustNewMatcher(labels.MatchEqual, labels.MetricName, key.name), labels.MustNewMatcher(labels.MatchEqual, deviceLabel, key.device)
+		name, device := labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, key.name), labels.MustNewMatcher(labels.MatchEqual, deviceLabel, key.device)
 		if err := l.run(a.ctx, db, name, device); err != nil {
 			*refused = err
 			l.leaveOut()

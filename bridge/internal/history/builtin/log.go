@@ -24,7 +24,7 @@ func (l *libraryLog) Handle(_ context.Context, record slog.Record) error {
 	if record.Level >= slog.LevelError {
 		level = zerolog.WarnLevel
 	}
-	line := l.log.WithLevel(level)
+	line := l.log.WithLevel(level) //nolint:zerologlint // it is sent below
 	for attr := range record.Attrs {
 		if err, ok := attr.Value.Any().(error); ok {
 			l.noteError(err)

@@ -59,7 +59,7 @@ func (m *maintainer) keepOpen(ctx context.Context) *database {
 	damaged := map[string]error{}
 	if db != nil {
 		for dir, err := range db.damaged.Range {
-			damaged[dir.(string)] = err.(error) //nolint:errcheck,forcetypeassert // it holds nothing else
+			damaged[dir.(string)] = err.(error) //nolint:forcetypeassert // it holds nothing else
 		}
 		if db.failed() == nil && len(damaged) == 0 {
 			m.setOutage(m.checkSpace(1))

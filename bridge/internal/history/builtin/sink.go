@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/outvane/outvane/bridge/internal/history/series"
@@ -68,7 +69,7 @@ func (s *Store) Store(ctx context.Context, records []history.Record) []history.R
 
 // storeRecords takes a result of Stored back, if it must, as the record goes on.
 func (s *Store) storeRecords(ctx context.Context, db *database, records []history.Record, results []history.Result) error {
-	b := batches.Get().(*batch) //nolint:errcheck,forcetypeassert // it holds nothing else
+	b := batches.Get().(*batch) //nolint:forcetypeassert // it holds nothing else
 	defer batches.Put(b)
 	b.entries, b.points = b.entries[:0], b.points[:0]
 	oldest, tooOld := s.oldest()
@@ -112,12 +113,12 @@ func (b *batch) add(fleet string, record history.Record, result *history.Result)
 
 func (b *batch) convert(p series.Point) point {
 	b.builder.Reset()
-	b.builder.Add(labels.MetricName, p.Name)
+	b.builder.Add(model.MetricNameLabel, p.Name)
 	for _, l := range p.Labels {
 		b.builder.Add(l.Name, l.Value)
 	}
 	// A label that starts with a capital sorts before the name.
-	if len(p.Labels) > 0 && p.Labels[0].Name < labels.MetricName {
+	if len(p.Labels) > 0 && p.Labels[0].Name < model.MetricNameLabel {
 		b.builder.Sort()
 	}
 	return point{series: b.builder.Labels(), millis: p.Time.UnixMilli(), value: p.Value}

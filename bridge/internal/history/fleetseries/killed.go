@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/storage"
 	"github.com/prometheus/prometheus/tsdb/chunkenc"
@@ -67,7 +68,7 @@ func lastPoints(ctx context.Context, stored storage.Queryable, fleetName string,
 		return err
 	}
 	defer querier.Close()
-	set := querier.Select(ctx, false, nil, labels.MustNewMatcher(labels.MatchEqual, labels.MetricName, m.Name), labels.MustNewMatcher(labels.MatchEqual, "fleet", fleetName))
+	set := querier.Select(ctx, false, nil, labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, m.Name), labels.MustNewMatcher(labels.MatchEqual, "fleet", fleetName))
 	var points chunkenc.Iterator
 	for set.Next() {
 		p, millis := series.Point{Metric: m}, int64(0)
@@ -75,7 +76,7 @@ func lastPoints(ctx context.Context, stored storage.Queryable, fleetName string,
 			millis, p.Value = points.At()
 		}
 		set.At().Labels().Range(func(l labels.Label) {
-			if l.Name != labels.MetricName {
+			if l.Name != model.MetricNameLabel {
 				p.Labels = append(p.Labels, series.Label{Name: l.Name, Value: l.Value})
 			}
 		})
