@@ -316,7 +316,7 @@ func availabilityTable(rows []view.AvailabilityRow, f view.AvailabilityFilter) t
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "</th><th>Available</th><th class=\"number\">Outages</th><th class=\"number\">Down</th><th class=\"number\">Unknown</th><th>Causes</th></tr></thead> <tbody>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "</th><th>Available, of the known time</th><th class=\"number\">Outages</th><th class=\"number\">Down</th><th class=\"number\">Unknown</th><th>Causes</th></tr></thead> <tbody>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

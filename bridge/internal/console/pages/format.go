@@ -114,11 +114,13 @@ func share(part, total float64) string {
 
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// relative is as in "3m ago" or "in 20d".
+// relative is as in "3m ago" or "in 20 days".
 func relative(t, now time.Time) string {
-	// A device's clock may be a little ahead.
-	if t.Sub(now) > time.Minute {
-		return "in " + show.Age(t.Sub(now))
+	switch ahead := t.Sub(now); {
+	case ahead > 48*time.Hour:
+		return "in " + plural(int(ahead.Hours()/24), "day")
+	case ahead > time.Minute: // a device's clock may be a little ahead
+		return "in " + show.Age(ahead)
 	}
 	return show.Age(now.Sub(t)) + " ago"
 }
@@ -141,6 +143,19 @@ func pairs(labels map[string]string) (list []string) {
 	for _, key := range sortedKeys(labels) {
 		list = append(list, key+"="+labels[key])
 	}
+	return list
+}
+
+// mostVariedFirst puts first the labels that tell devices apart best.
+func mostVariedFirst(labels map[string]string, all []view.Label) []string {
+	values := func(pair string) int {
+		if i := slices.IndexFunc(all, func(l view.Label) bool { return strings.HasPrefix(pair, l.Key+"=") }); i >= 0 {
+			return len(all[i].Values)
+		}
+		return 0
+	}
+	list := pairs(labels)
+	slices.SortStableFunc(list, func(a, b string) int { return values(b) - values(a) })
 	return list
 }
 

@@ -119,7 +119,7 @@ func TestAGapIsNeverDrawnThrough(t *testing.T) {
 	gap := view.Value(math.NaN())
 	c := view.Chart{Unit: view.Percent, Start: before(10.5), StepSeconds: 60, Lines: []view.Line{{Values: []view.Value{0, 50, gap, 100, gap, view.Value(math.Inf(1)), gap, gap, gap, gap, gap}}}}
 	line := newPlot(c, before(10), now).lines[0]
-	if line.stroke != "M0,200 100,100h0M300,0h0" || strings.Count(line.area, "M") != 2 || line.last != "no data" || !strings.HasPrefix(line.values, "0%|50%||100%|") {
+	if line.stroke != "M0,200 100,100" || line.alone != "M300,0h0" || strings.Count(line.area, "M") != 1 || line.last != "no data" || !strings.HasPrefix(line.values, "0%|50%||100%|") {
 		t.Errorf("got %+v", line)
 	}
 }

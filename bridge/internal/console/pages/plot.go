@@ -23,8 +23,8 @@ type plot struct {
 
 type plotLine struct {
 	name string
-	// stroke has a part for each run of values, and area is what lies under those.
-	stroke, area string
+	// stroke has a part for each run of values, and area is what lies under those. Alone has the values between two gaps.
+	stroke, area, alone string
 	// last is the value at the range's end. Values has them all, with a bar between them.
 	last, values string
 	summary      string
@@ -47,10 +47,10 @@ func (p plot) line(line view.Line, unit view.Unit, low, high float64) plotLine {
 	var run []string // the points since the last gap
 	var left, right string
 	endRun := func() {
-		if len(run) > 0 {
-			points := strings.Join(run, " ")
-			// The round cap of a line of no length shows a value that stands alone.
-			stroke.WriteString("M" + points + "h0")
+		if points := strings.Join(run, " "); len(run) == 1 {
+			drawn.alone += "M" + points + "h0" // a line of no length is drawn as a dot
+		} else if len(run) > 1 {
+			stroke.WriteString("M" + points)
 			area.WriteString("M" + left + "," + coordinate(plotHeight) + " " + points + " " + right + "," + coordinate(plotHeight) + "z")
 		}
 		run = run[:0]

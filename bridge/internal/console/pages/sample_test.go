@@ -129,7 +129,7 @@ func (s sample) Device(_ context.Context, name string, _ view.Range) (view.Devic
 			Object: s.object().ObjectRef, Health: view.Bad, State: "Failed", Message: "The model does not load" + x,
 			Reports: []view.Report{{Source: "default" + x, Phase: "Failed", Generation: 7, Values: map[string]float64{"fps" + x: 24.2}}},
 		}},
-		Settings:    []view.Setting{{Key: "interval" + x, Value: "15s" + x, From: "EdgeConfig shops"}},
+		Settings:    []view.Setting{{Key: "interval" + x, Value: "15s" + x, From: "file"}, {Key: "broker" + x, From: "EdgeConfig shops"}},
 		Certificate: &view.Certificate{Name: s.row(1).Name, Expires: before(-9000), Health: view.Warning},
 	}, nil
 }

@@ -190,14 +190,25 @@ func quiet(conditions []view.Condition) (shown, rest []view.Condition) {
 
 func quietWords(rest []view.Condition) string {
 	healthy := len(slices.DeleteFunc(slices.Clone(rest), func(c view.Condition) bool { return c.Health != view.Good }))
-	var parts []string
-	if healthy > 0 {
-		parts = append(parts, count(healthy)+" healthy")
+	switch healthy {
+	case 0:
+		return plural(len(rest), "unknown condition")
+	case len(rest):
+		return plural(healthy, "healthy condition")
 	}
-	if unknown := len(rest) - healthy; unknown > 0 {
-		parts = append(parts, count(unknown)+" unknown")
+	return count(healthy) + " healthy and " + plural(len(rest)-healthy, "unknown condition")
+}
+
+// withheld splits off the settings whose values are not shown, and names them with their sources.
+func withheld(settings []view.Setting) (shown []view.Setting, rest []string) {
+	for _, s := range settings {
+		if s.Value == "" {
+			rest = append(rest, s.Key+" ("+s.From+")")
+		} else {
+			shown = append(shown, s)
+		}
 	}
-	return plural(len(rest), "more condition") + ": " + strings.Join(parts, ", ")
+	return shown, rest
 }
 
 func processWords(p topics.Process) string {

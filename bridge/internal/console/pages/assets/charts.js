@@ -10,7 +10,7 @@ function labelAxes(root) {
       if (share > 0.97) continue; // it would not fit
       const text = document.createElementNS("http://www.w3.org/2000/svg", "text");
       text.setAttribute("x", `${(100 * share).toFixed(2)}%`);
-      text.setAttribute("y", 14);
+      text.setAttribute("y", 17);
       text.setAttribute("text-anchor", "middle");
       text.textContent = label;
       labels.push(text);
