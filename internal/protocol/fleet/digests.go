@@ -6,7 +6,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// compareDigests compares a sample's digests with the view, and asks again or sends again
+// compareDigests compares a sample's digests with what the bridge holds, and asks again or sends again
 // where they differ. That mends lost messages and every kind of restart.
 func (f *Fleet) compareDigests(d *device, digests topics.Digests, now time.Time) {
 	d.reports.announced = &digests.Reports

@@ -35,8 +35,8 @@ func (f *Fleet) runConnected(d *device, p topics.Presence, now time.Time) {
 	}
 }
 
-// runSampled reports whether a sample is the newest.
-func (f *Fleet) runSampled(d *device, s topics.Stamp, now time.Time) bool {
+// checkOrder reports whether a sample is the newest. One from an earlier run shows that two agents use this name.
+func (f *Fleet) checkOrder(d *device, s topics.Stamp, now time.Time) bool {
 	wasDuplicate := d.Duplicate
 	newest, earlierRun := d.Sampled(s, now)
 	if earlierRun {

@@ -76,6 +76,7 @@ func (f *Fleet) receiveUnretained(topic topics.Topic, payload []byte, now time.T
 		}
 		return metrics.TooFast, errTooFast
 	}
+	// A new run that appears beside a connected one is held back, until it is clear whether they are two agents.
 	if t := f.takeovers[d.Name]; t != nil && !oversized && topic.Kind != topics.KindPresence && topic.Kind != topics.KindBacklog {
 		t.held = append(t.held, heldMessage{topic, payload, now})
 		return "", nil
@@ -172,7 +173,7 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 	}
 	f.heard(d, sample.RunID, now)
 	record := history.Record{Device: d.Name, Sample: &sample}
-	newest := f.runSampled(d, sample.Stamp, now)
+	newest := f.checkOrder(d, sample.Stamp, now)
 	if d.Duplicate {
 		f.askToRetry(d, &sample.Stamp, now)
 		return nil

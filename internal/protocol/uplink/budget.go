@@ -88,8 +88,8 @@ func (u *Uplink) noteBudget() {
 	}
 }
 
-// reviewBudget runs with each sample. The count rides on other commits, and asks for few of its own.
-func (u *Uplink) reviewBudget() {
+// checkDailyBytes runs with each sample. The count rides on other commits, and asks for few of its own.
+func (u *Uplink) checkDailyBytes() {
 	b, used := &u.budget, u.bytesToday()
 	if u.o.DailyBytes == 0 {
 		return

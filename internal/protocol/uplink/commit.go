@@ -65,8 +65,8 @@ func (u *Uplink) afterStateStored(tell func()) {
 	u.disk.afterCommit = append(u.disk.afterCommit, callback{uint64(n), tell})
 }
 
-// afterRecordStored runs send, for the record just kept, at once or, if the commit interval is zero, when that is saved.
-func (u *Uplink) afterRecordStored(send func()) {
+// sendNowOrWhenSaved runs send, for the record just kept, at once or, if the commit interval is zero, when that is saved.
+func (u *Uplink) sendNowOrWhenSaved(send func()) {
 	if u.o.CommitInterval > 0 || u.disk.failing {
 		send()
 		return
@@ -75,7 +75,7 @@ func (u *Uplink) afterRecordStored(send func()) {
 	u.disk.onSave = append(u.disk.onSave[max(0, len(u.disk.onSave)-topics.MaxItems):], callback{u.seq, send})
 }
 
-// awaitsSave reports whether [Uplink.afterRecordStored] holds a record back.
+// awaitsSave reports whether [Uplink.sendNowOrWhenSaved] holds a record back.
 func (u *Uplink) awaitsSave(r store.Record) bool {
 	return len(u.disk.onSave) > 0 && r.RunID == u.runID && r.Seq >= u.disk.onSave[0].after
 }

@@ -59,7 +59,7 @@ func (u *Uplink) wantLiveSample() {
 func (u *Uplink) Sample(sample topics.Sample) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.reviewBudget()
+	u.checkDailyBytes()
 	last := u.live.lastSample
 	sample.Stamp, sample.Buffer = u.nextSampleStamp(), u.store.Counts()
 	sample.Digests = topics.Digests{State: u.stateDigest, Assignments: u.assignments.Digest()}
@@ -74,9 +74,9 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	if err = cmp.Or(err, sample.Validate()); err != nil {
 		return err
 	}
-	record := u.heartbeat(sample, u.keep(payload, false))
+	record := u.livePart(sample, u.keep(payload, false))
 	u.budget.sampleBytes = len(record.payload)
-	u.afterRecordStored(func() {
+	u.sendNowOrWhenSaved(func() {
 		// Half an interval of slack keeps a slightly early tick from waiting a whole one.
 		if now := u.now(); now >= u.live.nextSample-u.o.Interval/2 && u.sendLive(topics.KindSample, record) && u.o.SendInterval > u.o.Interval {
 			u.live.nextSample = now + u.o.SendInterval
@@ -106,7 +106,7 @@ func (u *Uplink) event(event topics.Event) {
 	u.o.Log.Info().Str("event", string(event.Type)).Str("detail", event.Message).Msg("recorded an event")
 	payload, _ := topics.Encode(event) // it holds no number or time that could fail
 	record := u.keep(payload, true)
-	u.afterRecordStored(func() {
+	u.sendNowOrWhenSaved(func() {
 		if !u.sendLive(topics.KindEvent, record) {
 			u.live.fresh = append(u.live.fresh[max(0, len(u.live.fresh)-topics.MaxItems):], record)
 		}

@@ -1,4 +1,4 @@
-// Package devices keeps an EdgeDevice for each device in the fleet view.
+// Package devices keeps an EdgeDevice for each device of the fleet.
 package devices
 
 import (
@@ -36,11 +36,11 @@ type Controller struct {
 }
 
 // New returns a controller, which tells the fleet to expect each device in the cache.
-func New(client *kube.Client, view *fleet.Fleet, cache *Cache, events *kube.Events) *Controller {
-	c := &Controller{client: client, fleet: view, cache: cache, events: events}
+func New(client *kube.Client, f *fleet.Fleet, cache *Cache, events *kube.Events) *Controller {
+	c := &Controller{client: client, fleet: f, cache: cache, events: events}
 	c.changes = kube.NewQueue(client, "devices", 250*time.Millisecond, c.writeChange)
 	c.refresh = kube.NewQueue(client, "device_usage", 2*time.Second, c.writeRefresh)
-	view.Watch(fleet.Watcher{Device: c.changes.Add, Usage: c.refresh.Add})
+	f.Watch(fleet.Watcher{Device: c.changes.Add, Usage: c.refresh.Add})
 	cache.OnChange(c.objectChanged)
 	return c
 }

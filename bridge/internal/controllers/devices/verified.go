@@ -20,10 +20,10 @@ const (
 
 // Verified returns the lastVerifiedTime for a status, or zero. The time advances
 // only while the status and the fleet agree on the reason of the Ready condition.
-func Verified(view *fleet.Fleet, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) time.Time {
+func Verified(f *fleet.Fleet, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) time.Time {
 	switch shown := meta.FindStatusCondition(status.Conditions, topics.Ready); {
 	case Liveness(status) == fleet.Pending && d.State == nil:
-		asOf, _ := view.Verified()
+		asOf, _ := f.Verified()
 		return asOf
 	case shown != nil && shown.Reason == Ready(d).Reason && !d.Verified.IsZero():
 		return d.Verified
