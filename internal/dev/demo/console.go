@@ -89,7 +89,7 @@ var crashLoop = madeUpFault{
 }
 
 func (f madeUpFault) summary() string {
-	return fmt.Sprintf("container %s is crash-looping, with %d restarts (%s)", f.Name, f.Restarts, f.Cause)
+	return fmt.Sprintf("The container %s is crash-looping, with %d restarts (%s)", f.Name, f.Restarts, f.Cause)
 }
 
 func (f madeUpFault) amendState(s *topics.State) {

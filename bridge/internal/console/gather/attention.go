@@ -83,9 +83,11 @@ func deviceAttention(devices []*device, hears bool) (all []view.Attention) {
 func objectAttention(objects []*object) (all []view.Attention) {
 	for _, o := range objects {
 		if row := o.row; row.Health == view.Bad || row.Health == view.Warning {
-			all = append(all, view.Attention{
-				Health: row.Health, Subject: row.KindName + " " + row.Name, Reason: show.Join(": ", row.State, row.Message), Since: o.since, Path: row.Path(),
-			})
+			reason := row.Message
+			if !contains(row.State, reason) {
+				reason = show.Join(": ", row.State, reason)
+			}
+			all = append(all, view.Attention{Health: row.Health, Subject: row.KindName + " " + row.Name, Reason: reason, Since: o.since, Path: row.Path()})
 		}
 	}
 	return all

@@ -108,8 +108,8 @@ func programCharts(ctx context.Context, q availability.Querier, device availabil
 			if name == reportedMetric || name == reportedCounter {
 				c.title, c.program = s.Labels["metric"], shortObject(s.Labels["object"])
 				selector = selector.With("object", s.Labels["object"]).With("metric", c.title)
-			} else if name == "up" || strings.HasSuffix(name, "_bucket") {
-				continue
+			} else if name == "up" || strings.HasPrefix(name, "ALERTS") || strings.HasPrefix(name, "outvane") || strings.HasSuffix(name, "_bucket") {
+				continue // the bridge's own series and the rules' have a job too
 			}
 			if c.unit = unitOf(c.title); strings.HasSuffix(name, "_total") {
 				c.query, c.unit = rate, view.PerSecond

@@ -45,6 +45,7 @@ func TestAChartHasAGapWhereverSamplesAreMissing(t *testing.T) {
 		if minute < 10 || minute >= 14 {
 			add(devicePrefix+"cpu_usage_ratio", 0.25)
 			add(devicePrefix+"report_metric", 7, series.Label{Name: "metric", Value: oddName}, series.Label{Name: "object", Value: "job.batch/n/j"})
+			add("outvane_device_offline", 1, series.Label{Name: "job", Value: "outvane-bridge"})
 			add("sent_bytes_total", float64(at.Unix()), series.Label{Name: "job", Value: "cam"})
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/controllers/objects"
 	"github.com/outvane/outvane/internal/input"
 	"github.com/outvane/outvane/internal/kinds"
+	"github.com/outvane/outvane/internal/show"
 )
 
 // maxEvidenceAge is how old a status may be, and still be called ready.
@@ -64,8 +65,8 @@ func (o *object) judge(fresh bool) {
 		return found != nil && found.Status == metav1.ConditionTrue
 	}
 	set := func(health view.Health, state, message string) {
-		if message == "" && found != nil {
-			message, o.since = found.Message, found.LastTransitionTime.Time
+		if found != nil {
+			message, o.since = cmp.Or(message, found.Message), found.LastTransitionTime.Time
 		}
 		o.row.Health, o.row.State, o.row.Message = health, state, input.Line(message, 2*maxReasonBytes)
 	}
@@ -79,7 +80,7 @@ func (o *object) judge(fresh bool) {
 		set(view.Bad, "Not sent", o.NotSent)
 	case phase == v1alpha1.RolloutHalted:
 		isTrue(devices.Stalled)
-		set(view.Bad, "Halted", "")
+		set(view.Bad, "Halted", haltMessage(o.Rollout))
 	case isTrue(devices.Stalled) && found.Reason == v1alpha1.ReasonRolloutUndone:
 		set(view.Warning, "Undone", "")
 	case isTrue(devices.Stalled) || isTrue("WorkerFailed"):
@@ -99,6 +100,8 @@ func (o *object) judge(fresh bool) {
 		set(view.Warning, "Paused", "")
 	case phase == v1alpha1.RolloutProgressing:
 		set(view.Busy, "Rolling out", "")
+	case isTrue(o.Goal) && o.Rollout != nil:
+		set(view.Good, "Ready", fmt.Sprintf("%s; %d of %d devices are healthy on it", o.Rollout.Message, o.Rollout.Updated, o.Devices.Len()))
 	case isTrue(o.Goal):
 		set(view.Good, "Ready", "")
 	case found == nil:
@@ -106,6 +109,19 @@ func (o *object) judge(fresh bool) {
 	default:
 		set(view.Warning, "Not ready", "")
 	}
+}
+
+// haltMessage names one failure. The object's page has them all.
+func haltMessage(r *v1alpha1.RolloutStatus) string {
+	if len(r.Failures) == 0 {
+		return r.Message
+	}
+	f := r.Failures[0]
+	who := f.Name
+	if r.Failed > 1 {
+		who += " and " + show.Plural(r.Failed-1, "other")
+	}
+	return r.Message + "; " + who + " failed: " + cmp.Or(f.Message, words(f.Reason))
 }
 
 var faultStates = map[string]struct {

@@ -242,7 +242,11 @@ func (d *device) judge(f facts) {
 		var types, reasons []string
 		for _, c := range f.state.Conditions {
 			if !c.Healthy() {
-				types, reasons = append(types, c.Type), append(reasons, show.Join(": ", c.Type, cmp.Or(c.Message, c.Reason)))
+				reason := show.Join(": ", c.Type, cmp.Or(c.Message, c.Reason))
+				if (c.Type == topics.ContainerFailed || c.Type == topics.UnitFailed) && c.Message != "" && !c.Unknown {
+					reason = c.Message // it says what has failed
+				}
+				types, reasons = append(types, c.Type), append(reasons, reason)
 				d.State, d.Since = view.Degraded, f.since(c.Type, c.Value())
 			}
 		}
