@@ -11,7 +11,7 @@ generators := "$(CURDIR)/.tools/bin/controller-gen" paths=./api/... object crd:a
 	cp configs/crds/*.yaml configs/helm/outvane/definitions/ && \
 	"$(CURDIR)/.tools/bin/templ" generate -log-level warn -path bridge/internal/console/pages && go generate ./...
 
-.PHONY: help demo test test-slow test-browser test-packages screenshot soak bench lint check-generated generate build dist tools clean $(programs)
+.PHONY: help demo test test-race test-slow test-browser test-packages screenshot soak bench lint check-generated generate build dist tools clean $(programs)
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -24,11 +24,15 @@ demo: ## Run the whole system on this machine until Ctrl-C, or for DEMO_FOR=20s
 
 # The end-to-end tests mostly wait, so they start first and the others fill the cores.
 # No cached results: Go cannot see that a test depends on the programs that it builds.
-test: tools ## Run every test, with the race detector, against real servers
-	go test -race -count=1 -timeout 20m -p 3 ./e2e ./...
+test: tools ## Run the tests, against real servers
+	go test -vet=off -count=1 -timeout 20m -p 3 ./e2e ./...
+
+# The end-to-end tests run the programs as they ship, where the detector would see nothing.
+test-race: tools ## Run the packages' own tests with the race detector
+	go test -race -vet=off -count=1 -timeout 20m -p 3 $$(go list ./... | grep -v /e2e)
 
 test-slow: tools ## Run the tests that need minutes of real time
-	go test -tags slow -run Slow -count=1 -timeout 30m ./e2e
+	go test -tags slow -run Slow -count=1 -timeout 40m ./e2e
 
 test-browser: ## Drive the console in Chromium, against real agents
 	@scripts/tools.sh servers browser

@@ -73,7 +73,10 @@ func (d *device) startAgent() {
 	d.read()
 }
 
-func (d *device) pass(span time.Duration) { d.now, d.uptime = d.now.Add(span), d.uptime+span }
+func (d *device) pass(span time.Duration) {
+	synctest.Wait() // a source that answers late reads the clock
+	d.now, d.uptime = d.now.Add(span), d.uptime+span
+}
 
 func (d *device) read() {
 	d.readings = topics.Readings{}
