@@ -3,10 +3,12 @@
 package browser
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -127,8 +129,8 @@ func TestAChartShowsAGapAndLocalTimes(t *testing.T) {
 	agent := s.StartAgent("pi-7")
 	agent.AwaitDrained()
 	b.inZone("Asia/Kathmandu")
-	b.open("/devices/pi-7?range=2m")
-	b.await(`$(".plot .line")`)
+	b.open("/devices/pi-7?range=5m")
+	b.await(`$(".plot .line")?.getAttribute("d")`)
 	b.expect(`$("#updated").textContent.slice(0, 5) === new Date(Date.parse($("#updated").dateTime) + 345 * 60000).toISOString().slice(11, 16)`)
 
 	if err := agent.Stop(); err != nil {
@@ -155,13 +157,19 @@ func TestThePageSaysWhatItHasLost(t *testing.T) {
 	b.shows("#device-pi-7", "pi-7")
 	b.shows(".updated", "Live")
 
+	// A connection that hangs gives no error.
+	bridge.Signal(syscall.SIGSTOP)
+	b.shows("#lost", "lost the bridge")
+	bridge.Signal(syscall.SIGCONT)
+	b.shows(".updated", "Live")
+
 	bridge.Kill()
 	b.shows("#lost", "lost the bridge")
 	b.expect(`!$(".updated").innerText.includes("Live") && $("#device-pi-7") && getComputedStyle($("main")).filter.includes("grayscale")`)
 	bridge.Restart()
 	b.shows(".updated", "Live")
 	b.expect(`$("#lost").hidden && getComputedStyle($("main")).filter === "none"`)
-	b.excuseFailedRequests()
+	b.excuse("network")
 
 	s.Broker.Kill()
 	b.shows("#notices", "cannot hear the devices")
@@ -182,7 +190,7 @@ func TestSigningInLeadsBackToTheSharedAddress(t *testing.T) {
 	b.press(token + kb.Enter)
 	b.shows("#history", "--history=false")
 	b.expect(`location.pathname + location.search === "/devices/pi-7?range=1h"`)
-	b.excuseFailedRequests()
+	b.excuse("network")
 
 	// As from another tab. The open page must not stay as it is.
 	eval[bool](b, `fetch("/signout", {method: "POST"}); true`)
@@ -191,4 +199,17 @@ func TestSigningInLeadsBackToTheSharedAddress(t *testing.T) {
 	b.shows("h1", "pi-7")
 	b.click("footer button")
 	b.shows("h1", "Sign in")
+}
+
+// Every other test relies on this for the policy.
+func TestAnInlineStyleIsRefusedAndNoticed(t *testing.T) {
+	b := newTab(t, newStack(t).StartBridge().ConsoleURL)
+	b.open("/")
+	b.expect(`(document.body.setAttribute("style", "display: none"), document.body.checkVisibility())`)
+	sandbox.Eventually(t, "the breach is logged", func() error {
+		if b.excuse("security") == 0 {
+			return errors.New("it is not")
+		}
+		return nil
+	})
 }

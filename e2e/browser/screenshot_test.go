@@ -32,7 +32,7 @@ func TestScreenshot(t *testing.T) {
 	b.shows("#attention", "Needs attention")
 	b.shows(".updated", "Live")
 	// It ends with a whole row.
-	b.resize(1280, eval[int64](b, `Math.round($$("#list tbody tr")[7].getBoundingClientRect().bottom)`))
+	b.resize(1400, eval[int64](b, `Math.round($$("#list tbody tr")[7].getBoundingClientRect().bottom)`))
 	if err := os.WriteFile(filepath.Join(root, "docs/images/console.png"), run(b, chromedp.CaptureScreenshot()), 0o644); err != nil {
 		t.Fatal(err)
 	}

@@ -22,7 +22,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so more of them can run at once than there are cores.
-	if err := flag.Set("test.parallel", "5"); err != nil {
+	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
 	sandbox.Main(m, func(sandbox.T) {})
@@ -73,11 +73,13 @@ func newTab(t *testing.T, base string) *tab {
 	return b
 }
 
-// excuseFailedRequests forgets the requests that have failed so far.
-func (b *tab) excuseFailedRequests() {
+// excuse forgets what one part of the browser has logged so far, and counts it.
+func (b *tab) excuse(source string) int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.problems = slices.DeleteFunc(b.problems, func(m chromedp.ConsoleMessage) bool { return m.Source == "network" })
+	before := len(b.problems)
+	b.problems = slices.DeleteFunc(b.problems, func(m chromedp.ConsoleMessage) bool { return m.Source == source })
+	return before - len(b.problems)
 }
 
 func run[T any](b *tab, action chromedp.Action[T]) T {

@@ -56,6 +56,7 @@ func TestTheFirstPageOfALargeFleetIsSmall(t *testing.T) {
 	s := newSample()
 	s.devices, s.suffix = 10_000, strings.Repeat("x", 48)
 	body := get(s, "/").Body.String()
+	t.Logf("%d bytes", len(body))
 	if len(body) > 200_000 || !strings.Contains(body, "1–50 of 10,000") {
 		t.Errorf("it has %d bytes, or lacks its pager", len(body))
 	}
