@@ -56,8 +56,12 @@ type notes struct {
 }
 
 func writeJSON[T any](w http.ResponseWriter, value T) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(pacedWriter{w}).Encode(value) // only the client can fail it
+	_, _ = pacedWriter{w}.Write(append(text, '\n')) // only the client can fail it
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,10 +66,10 @@ func wantsPage(r *http.Request) bool {
 	return r.Method == http.MethodGet && (strings.Contains(r.Header.Get("Accept"), "text/html") || r.Header.Get("Outvane-Refresh") != "")
 }
 
-// isPublic is true for what it takes to sign in and out. The mux redirects a path that is not clean, and serves nothing for it.
-func isPublic(r *http.Request) bool {
-	path := r.URL.EscapedPath()
-	return path == signInPath || path == signOutPath || strings.HasPrefix(path, "/assets/")
+// isPublic is true for what it takes to sign in and out. It goes by the route, since another method on such a path may reach a page.
+func (s *Server) isPublic(r *http.Request) bool {
+	_, route := s.Handler(r)
+	return slices.Contains([]string{"GET " + signInPath, "POST " + signInPath, "POST " + signOutPath, "GET /assets/{name}"}, route)
 }
 
 func (s *Server) admit(r *http.Request) *apiError {
@@ -79,7 +80,7 @@ func (s *Server) admit(r *http.Request) *apiError {
 		}
 		return nil
 	}
-	if isPublic(r) {
+	if s.isPublic(r) {
 		return nil
 	}
 	token, err := s.token()

@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/outvane/outvane/bridge/internal/console/pages"
 	"github.com/outvane/outvane/bridge/internal/console/view"
 	"github.com/outvane/outvane/internal/dev/sandbox"
 )
@@ -40,6 +42,7 @@ func newVisitor(t *testing.T, tokenFile string, source fixedSource) *visitor {
 	v, s := &visitor{t: t, now: time.Unix(noon, 0)}, New(Options{TokenFile: tokenFile}, zerolog.Nop())
 	s.sessions.now = func() time.Time { return v.now }
 	s.ServeViews(source, func(w http.ResponseWriter, _ *http.Request, status int, _, _ string) { w.WriteHeader(status) })
+	pages.Register(s.ServeMux, source)
 	v.handler = s.guard(s.ServeMux)
 	return v
 }
@@ -136,4 +139,20 @@ func TestTheCSVKeepsTextAsTextAndIsNeverEmpty(t *testing.T) {
 	v := newVisitor(t, "", fixedSource{availability: view.Availability{Missing: "No history."}})
 	v.expect(503, "GET", "/availability.csv", "")
 	v.expect(400, "GET", "/availability.csv?range=soon", "")
+}
+
+func TestOnlySigningInAndOutNeedsNoToken(t *testing.T) {
+	v := newVisitor(t, sandbox.WriteFile(t, "token", "sesame"), fixedSource{})
+	v.expect(200, "GET", pages.AssetsPath+"console.css", "")
+	v.expect(200, "HEAD", signInPath, "")
+	v.expect(303, "POST", signOutPath, "")
+	// The page for an unknown address has the bridge's status.
+	for _, path := range []string{signOutPath, "/nowhere", "/assets", "/assets/", "/assets/../joining", "/assets/%2e%2e/joining"} {
+		v.expect(401, "GET", path, "")
+	}
+}
+
+func TestWhatJSONCannotHoldIsAnErrorAndNoEmptyAnswer(t *testing.T) {
+	source := fixedSource{availability: view.Availability{Total: view.AvailabilityRow{UpSeconds: math.Inf(1)}}}
+	newVisitor(t, "", source).expect(503, "GET", "/v1/availability", "")
 }
