@@ -44,7 +44,7 @@ func TestEveryLinkLeadsToAPageThatFitsAPhone(t *testing.T) {
 	b.shows("#attention", "camera")
 	b.click(`#attention a[href^="/objects/"]`)
 	b.shows("#list", markup)
-	b.shows("#terminal", "outvane explain -n default edgeservice/camera")
+	b.shows("#terminal", " explain -n default edgeservice/camera")
 	b.click("#device-lyon-1 a")
 	b.shows("#assignments", markup)
 
@@ -81,7 +81,7 @@ func TestFiltersAndUpdatesKeepTheReadersPlace(t *testing.T) {
 	s := newStack(t)
 	b := newTab(t, s.StartBridge().ConsoleURL)
 	b.open("/")
-	b.shows("main", "outvane token create")
+	b.shows("main", " token create")
 	s.StartAgent("lyon-1", "--labels", "site=lyon")
 	second := s.StartAgent("lyon-2", "--labels", "site=lyon")
 	s.StartAgent("oslo-1", "--labels", "site=oslo")

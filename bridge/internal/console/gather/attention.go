@@ -72,6 +72,10 @@ func deviceAttention(devices []*device, hears bool) (all []view.Attention) {
 			item.Subject, filter.Labels = item.Subject+" at "+site, []string{"site=" + site}
 		}
 		for _, d := range group {
+			if d.Since.IsZero() {
+				item.Since = time.Time{}
+				break
+			}
 			item.Since = times.Later(item.Since, d.Since) // all have been so since then
 		}
 		item.Path = filter.Path()
@@ -104,17 +108,17 @@ func certificateAttention(certificates []view.Certificate) []view.Attention {
 	if c.Health != view.Bad {
 		item.Reason = "It ends in " + show.Age(time.Until(c.Expires))
 	}
-	if more := len(slices.DeleteFunc(certificates[n+1:], func(c view.Certificate) bool { return c.Health == view.Good })); more > 0 {
+	if more := len(slices.DeleteFunc(slices.Clone(certificates[n+1:]), func(c view.Certificate) bool { return c.Health == view.Good })); more > 0 {
 		item.Reason += ", and " + show.Plural(more, "other") + " will or did too"
 	}
 	return []view.Attention{item}
 }
 
-// alertAttention leaves out the alerts on a device that is listed for itself.
+// alertAttention leaves out the alerts on a device that is listed for itself, as no less severe.
 func alertAttention(list alertList, now *snapshot) (all []view.Attention) {
 	firing := slices.DeleteFunc(slices.Clone(list.alerts), func(a view.Alert) bool {
 		d := now.device(a.Device)
-		return a.Pending || d != nil && d.State != view.Ready && d.State != view.StateUnknown
+		return a.Pending || d != nil && !d.maintenance && severity(d.health()) <= severity(a.Health)
 	})
 	for _, group := range groupBy(firing, func(a view.Alert) string { return a.Name }) {
 		a := group[0]

@@ -3,6 +3,7 @@ package gather
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -74,7 +75,7 @@ func (c *cache[T]) refresh(e *entry[T], read func(context.Context) (T, error)) {
 	ctx, cancel := context.WithTimeout(c.ctx, readLimit)
 	defer cancel()
 	start := time.Now()
-	value, err := read(ctx)
+	value, err := safely(ctx, read)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	fresh := min(max(costFactor*time.Since(start), minFresh), maxFresh)
@@ -83,6 +84,16 @@ func (c *cache[T]) refresh(e *entry[T], read func(context.Context) (T, error)) {
 	}
 	close(e.reading)
 	e.value, e.err, e.expires, e.reading = value, err, time.Now().Add(fresh), nil
+}
+
+// safely does for a read what net/http does for a handler: a fault in one page must not end the bridge.
+func safely[T any](ctx context.Context, read func(context.Context) (T, error)) (value T, err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("the console has a bug, which you can report: %v", fault)
+		}
+	}()
+	return read(ctx)
 }
 
 // makeRoom drops the idle entry that expires first, if the cache is full.

@@ -31,6 +31,10 @@ func (s *Source) Device(ctx context.Context, name string, r view.Range) (view.De
 	if live, found = now.Fleet.Device(name); !found {
 		return v, view.ErrNotFound
 	}
+	now = s.snapshot()
+	if v.Status = s.status(ctx, now); !now.leads {
+		return v, notFound(v.Status)
+	}
 	f := now.facts(s.o.Fleet, live)
 	d := newDevice(f)
 	v.DeviceRow, v.Inventory, v.Certificate = d.DeviceRow, f.state.Inventory, d.certificate(v.Status.Now)
@@ -162,7 +166,7 @@ func reports(o *object, device string) (all []view.Report) {
 }
 
 // plainValue matches what can hold no secret: a switch, a short number, a duration or a size.
-var plainValue = regexp.MustCompile(`^(true|false|([0-9.]{1,5} ?(ms|s|m|h|d|%|[KMGT]i?B?)?){1,3})$`)
+var plainValue = regexp.MustCompile(`^(true|false|[0-9.]{1,5} ?(%|[KMGT]i?B?)?|([0-9.]{1,5}(ms|s|m|h|d)){1,3})$`)
 
 // settings gives no value from an EdgeConfig, since that is a spec's contents.
 func settings(state *topics.State) (all []view.Setting, warnings []string) {

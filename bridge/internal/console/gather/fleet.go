@@ -12,7 +12,14 @@ import (
 func (s *Source) Fleet(ctx context.Context, filter view.FleetFilter) (view.Fleet, error) {
 	now := s.snapshot()
 	v := view.Fleet{Status: s.status(ctx, now), Totals: now.totals, Labels: now.labels, Devices: []view.DeviceRow{}}
-	attention := slices.Concat(statusAttention(v.Status), now.attention, alertAttention(s.alerts(ctx), now), waitingAttention(now))
+	alerts := s.alerts(ctx)
+	v.AlertsMissing = alerts.missing
+	for _, o := range now.objects {
+		if o.row.Health == view.Unknown && o.Goal != "" {
+			v.UnknownObjects++
+		}
+	}
+	attention := slices.Concat(statusAttention(v.Status), now.attention, alertAttention(alerts, now), waitingAttention(now))
 	slices.SortStableFunc(attention, func(a, b view.Attention) int { return severity(a.Health) - severity(b.Health) })
 	v.Attention, v.MoreAttention = first(attention, view.MaxAttention)
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -126,10 +127,10 @@ func TestManyDevicesWithOneCauseAreOneItem(t *testing.T) {
 
 func TestSettingsShowNoValueThatCouldBeASecret(t *testing.T) {
 	got, _ := settings(&topics.State{Settings: &topics.Settings{Sources: []topics.SettingSource{
-		{From: topics.FromFile, Values: map[string]string{"a": "1m30s", "b": "hunter2"}},
+		{From: topics.FromFile, Values: map[string]string{"a": "1m30s", "b": "hunter2", "d": "83921746", "e": "10.0.0.1", "f": "64 MiB"}},
 		{From: topics.FromEdgeConfig, Name: "shops", Values: map[string]string{"c": "5s"}},
 	}}})
-	if text := fmt.Sprint(got); text != "[{a 1m30s file} {b  file} {c  EdgeConfig shops}]" {
+	if text := fmt.Sprint(got); text != "[{a 1m30s file} {b  file} {c  EdgeConfig shops} {d  file} {e  file} {f 64 MiB file}]" {
 		t.Error(text)
 	}
 }
@@ -173,5 +174,73 @@ func TestReadersShareOneReadAndGetNoOldResult(t *testing.T) {
 		expect(1) // while the second is read
 		time.Sleep(time.Hour)
 		expect(3)
+	})
+}
+
+func TestAReadThatPanicsIsAnError(t *testing.T) {
+	if _, err := newCache[int](t.Context(), 1).get(t.Context(), "", func(context.Context) (int, error) { panic("odd data") }); err == nil {
+		t.Error("it gave no error")
+	}
+}
+
+func TestADeviceHidesOnlyTheAlertsThatAreNoWorseThanItsState(t *testing.T) {
+	now := &snapshot{devices: []*device{
+		{DeviceRow: view.DeviceRow{Name: "a", State: view.Degraded}},
+		{DeviceRow: view.DeviceRow{Name: "b", State: view.Offline}, maintenance: true},
+	}}
+	got := alertAttention(alertList{alerts: []view.Alert{
+		{Name: "Worse", Device: "a", Health: view.Bad}, {Name: "Same", Device: "a", Health: view.Warning}, {Name: "Unlisted", Device: "b", Health: view.Warning},
+	}}, now)
+	if len(got) != 2 || got[0].Subject != "Worse" || got[1].Subject != "Unlisted" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestSinceIsWhenTheStateBegan(t *testing.T) {
+	start := time.Unix(1773144000, 0)
+	state := &topics.State{Conditions: []topics.Condition{{Type: topics.Ready, Status: true}, {Type: "Old", Status: true}, {Type: "New", Status: true}}}
+	object := &v1alpha1.EdgeDevice{}
+	for i, c := range state.Conditions {
+		changed := metav1.NewTime(start.Add(time.Duration(i) * time.Hour))
+		object.Status.Conditions = append(object.Status.Conditions, metav1.Condition{Type: c.Type, Status: "True", LastTransitionTime: changed})
+	}
+	d := newDevice(facts{Device: fleet.Device{Liveness: fleet.Online, State: state}, judged: fleet.Online, state: state, object: object})
+	if !d.Since.Equal(start.Add(time.Hour)) {
+		t.Errorf("it is %s since %v", d.State, d.Since)
+	}
+	undated := *d
+	undated.Since = time.Time{}
+	if got := deviceAttention([]*device{d, &undated, d}, true); !got[0].Since.IsZero() {
+		t.Errorf("a group with a device of no known time has %v", got[0].Since)
+	}
+}
+
+func TestAReadingPastItsRangeIsAbsent(t *testing.T) {
+	if got := reading(float32(math.Inf(1))); got != nil {
+		t.Errorf("got %v", *got)
+	}
+}
+
+func TestABridgeThatOftenLostItsBrokerLeavesFewUnknownPeriods(t *testing.T) {
+	at := func(minute int) time.Time { return time.Unix(int64(60*minute), 0) }
+	var spans []availability.Span
+	for minute := 0; minute < 10_000; minute += 2 {
+		spans = append(spans, availability.Span{Period: availability.Period{Start: at(minute), End: at(minute + 1)}})
+	}
+	spans = append(spans, availability.Span{Period: availability.Period{Start: at(10_000), End: at(19_000)}})
+	got := unjudged(availability.Period{Start: at(0), End: at(20_000)}, spans)
+	if want := []view.Period{{From: at(1), To: at(10_000)}, {From: at(19_000), To: at(20_000)}}; !slices.Equal(got, want) {
+		t.Errorf("got %d periods, want %v", len(got), want)
+	}
+}
+
+func TestAnObjectOfAnUnreadKindIsNotCalledMissing(t *testing.T) {
+	s := New(t.Context(), Options{Term: func() (Term, bool) { return Term{}, false }, Caveats: func() []string { return nil }})
+	sandbox.Eventually(t, "the source says that the kind is unread", func() error {
+		s.snapshot().unreadKinds = []string{"Job"}
+		if _, err := s.Object(t.Context(), view.ObjectRef{Kind: "job", Name: "a"}, view.ObjectFilter{}); !errors.Is(err, errUnread) {
+			return fmt.Errorf("got %w", err)
+		}
+		return nil
 	})
 }

@@ -13,7 +13,8 @@ import (
 const maxExplained = 50
 
 // historyWait is how long a page waits for history. The read goes on, for the page's next update.
-const historyWait = 10 * time.Second
+// After 10 seconds, the page's script would say that it has lost the bridge.
+const historyWait = 7 * time.Second
 
 var causeWords = map[availability.Cause]string{
 	availability.LinkDown: "The link was down", availability.BoxOff: "The device was off",
@@ -68,13 +69,7 @@ func (s *Source) readHistory(ctx context.Context, r availability.Request, heartb
 	for _, o := range longest {
 		h.Outages = append(h.Outages, view.Outage{Period: view.Period{From: o.Start, To: o.End}, Open: o.Open, Cause: causeWords[o.Cause()], Evidence: o.Evidence})
 	}
-	judgedTo := h.From
-	for _, span := range append(d.Spans, availability.Span{Period: availability.Period{Start: h.To, End: h.To}}) {
-		if span.Start.After(judgedTo) {
-			h.Unknown = append(h.Unknown, view.Period{From: judgedTo, To: span.Start})
-		}
-		judgedTo = span.End
-	}
+	h.Unknown = unjudged(r.Period, d.Spans)
 	events, err := s.readEvents(ctx, r, found, view.PageSize)
 	if err != nil {
 		return h, err
@@ -84,4 +79,20 @@ func (s *Source) readHistory(ctx context.Context, r availability.Request, heartb
 		h.Missing = "History has no sample of this device in this range. Choose a longer one. What waits on the device comes when its link is back."
 	}
 	return h, err
+}
+
+// unjudged returns what lies between the spans. It joins periods that a chart cannot show apart, which bounds their number.
+func unjudged(p availability.Period, spans []availability.Span) (all []view.Period) {
+	judgedTo := p.Start
+	for _, span := range append(spans, availability.Span{Period: availability.Period{Start: p.End, End: p.End}}) {
+		switch last := len(all) - 1; {
+		case !span.Start.After(judgedTo):
+		case last >= 0 && judgedTo.Sub(all[last].To) < p.Duration()/view.MaxPoints:
+			all[last].To = span.Start
+		default:
+			all = append(all, view.Period{From: judgedTo, To: span.Start})
+		}
+		judgedTo = span.End
+	}
+	return all
 }

@@ -26,7 +26,7 @@ func (s *Source) Joining(ctx context.Context, filter view.JoiningFilter) (view.J
 		v.Missing = "This bridge has no signer in its bundle, so no device can ask it to join. Give it the bundle that outvane init makes for a bridge."
 	}
 	v.Waiting, v.MoreWaiting = first(now.waiting(), view.PageSize)
-	v.Certificates, v.Paging = paged(now.certificates(v.Status.Now), filter.Page)
+	v.Certificates, v.Paging = paged(now.certificates, filter.Page)
 	return v, nil
 }
 
@@ -45,11 +45,8 @@ func (s *snapshot) waiting() (all []view.Waiting) {
 	return all
 }
 
-// certificates has the first to end first. It has those of offline devices too, which the issuer may never have heard.
-func (s *snapshot) certificates(now time.Time) (all []view.Certificate) {
-	if !s.leads {
-		return nil
-	}
+// listCertificates has those of offline devices too, which the issuer may never have heard.
+func (s *snapshot) listCertificates(now time.Time) (all []view.Certificate) {
 	for _, c := range s.Issuer.Certificates() {
 		if strings.Contains(c.Name, "_") { // no device's name has one
 			all = append(all, view.Certificate{Name: c.Name, Expires: c.Expires, Health: certificateHealth(c.Expires.Sub(now), cloudCertificateWarning)})

@@ -209,6 +209,8 @@ func (s *Source) Objects(ctx context.Context, filter view.ObjectsFilter) (view.O
 	return v, nil
 }
 
+var errUnread = errors.New("objects of that kind have not been read")
+
 // notFound does not say that there is no such thing while the bridge cannot tell.
 func notFound(status view.Status) error {
 	for _, d := range []view.Dependency{status.Broker, status.Cluster} {
@@ -224,7 +226,9 @@ func (s *Source) Object(ctx context.Context, ref view.ObjectRef, filter view.Obj
 	now := s.snapshot()
 	v := view.Object{Status: s.status(ctx, now)}
 	i := slices.IndexFunc(now.objects, func(o *object) bool { return o.row.ObjectRef == ref })
-	if i < 0 {
+	if i < 0 && slices.ContainsFunc(now.unreadKinds, func(kind string) bool { return strings.EqualFold(kind, ref.Kind) }) {
+		return v, errUnread
+	} else if i < 0 {
 		return v, notFound(v.Status)
 	}
 	o := now.objects[i]

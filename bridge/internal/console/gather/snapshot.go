@@ -39,6 +39,8 @@ type snapshot struct {
 	unreadKinds []string
 	totals      view.Totals
 	labels      []view.Label
+	// certificates has the first to end first.
+	certificates []view.Certificate
 	// attention is that of the devices and the objects.
 	attention []view.Attention
 }
@@ -77,7 +79,8 @@ func (s *Source) snapshot() *snapshot {
 		}
 		now.readObjects(start)
 		now.count()
-		now.attention = slices.Concat(deviceAttention(now.devices, hears), objectAttention(now.objects), certificateAttention(now.certificates(start)))
+		now.certificates = now.listCertificates(start)
+		now.attention = slices.Concat(deviceAttention(now.devices, hears), objectAttention(now.objects), certificateAttention(now.certificates))
 	}
 	now.expires = time.Now().Add(min(max(costFactor*time.Since(start), minSnapshotAge), maxSnapshotAge))
 	s.latest = now
@@ -210,7 +213,7 @@ func newDevice(f facts) *device {
 }
 
 func reading(value float32) *float64 {
-	if math.IsNaN(float64(value)) {
+	if !view.Value(value).Known() {
 		return nil
 	}
 	return new(math.Round(10*float64(value)) / 10)
@@ -247,7 +250,9 @@ func (d *device) judge(f facts) {
 					reason = c.Message // it says what has failed
 				}
 				types, reasons = append(types, c.Type), append(reasons, reason)
-				d.State, d.Since = view.Degraded, f.since(c.Type, c.Value())
+				if since := f.since(c.Type, c.Value()); d.State == view.Ready || d.Since.IsZero() || !since.IsZero() && since.Before(d.Since) {
+					d.State, d.Since = view.Degraded, since // that of its oldest fault
+				}
 			}
 		}
 		d.cause, d.Reason = input.Line(strings.Join(types, ", "), maxReasonBytes), strings.Join(reasons, "; ")

@@ -1,10 +1,12 @@
 package pages
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"strings"
 
+	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/console/view"
 )
 
@@ -46,4 +48,16 @@ func objectCommand(words string, o view.ObjectRef) string {
 		words += " -n " + quote(o.Namespace)
 	}
 	return commandFor(words, o.Kind+"/"+o.Name)
+}
+
+// fleetKey is where a page's context has the fleet's name.
+type fleetKey struct{}
+
+// inFleet names the fleet to outvane, which would otherwise act on another.
+func inFleet(ctx context.Context, line string) string {
+	fleet, _ := ctx.Value(fleetKey{}).(string)
+	if rest, ours := strings.CutPrefix(line, "outvane "); ours && fleet != v1alpha1.DefaultFleet {
+		return "outvane --fleet " + quote(fleet) + " " + rest
+	}
+	return line
 }

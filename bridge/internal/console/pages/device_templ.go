@@ -261,7 +261,7 @@ func devicePage(d view.Device, r view.Range) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if d.History.Missing == "" {
+		if d.History.Missing == "" || len(d.History.Events) > 0 {
 			templ_7745c5c3_Err = deviceEvents(d, r).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

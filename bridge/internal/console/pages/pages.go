@@ -3,6 +3,7 @@
 package pages
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -27,7 +28,7 @@ func Register(mux *http.ServeMux, source view.Source) {
 				code, p = errorPage(err, source.Status(), r.URL.EscapedPath())
 			}
 			p.section = section
-			write(w, r, code, layout(p))
+			write(w, r.WithContext(context.WithValue(r.Context(), fleetKey{}, p.status.Fleet)), code, layout(p))
 		}))
 	}
 	s := site{source}

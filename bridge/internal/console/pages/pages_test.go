@@ -1,6 +1,8 @@
 package pages
 
 import (
+	"context"
+	"errors"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -160,6 +162,38 @@ func TestANameStaysOneArgumentInAShell(t *testing.T) {
 		}
 		if err != nil || string(out) != want || text(line) != line {
 			t.Errorf("%s gives %q, %v", line, out, err)
+		}
+	}
+}
+
+func TestNothingNeedsAttentionOnlyIfAllIsKnown(t *testing.T) {
+	for i, v := range []view.Fleet{{AlertsMissing: "No rules."}, {UnknownObjects: 1}, {Status: view.Status{Warnings: []string{"Unread."}}}} {
+		if v.Status.Broker.State = view.Up; strings.Contains(calm(v).words, "Nothing") {
+			t.Errorf("case %d says %q", i, calm(v).words)
+		}
+	}
+}
+
+func TestWhatIsKnownShowsBesideWhatIsMissing(t *testing.T) {
+	var page strings.Builder
+	err := errors.Join(
+		alerts(view.Events{AlertsMissing: "No watchdog.", Alerts: []view.Alert{{Name: "TillDown"}}}).Render(t.Context(), &page),
+		devicePage(view.Device{History: view.History{Missing: "No sample.", Events: []view.Event{{Message: "Found offline"}}}}, view.DeviceRange).Render(t.Context(), &page),
+	)
+	for _, want := range []string{"No watchdog.", "TillDown", "No sample.", "Found offline"} {
+		if err != nil || !strings.Contains(page.String(), want) {
+			t.Errorf("it lacks %q: %v", want, err)
+		}
+	}
+}
+
+func TestACommandNamesItsFleet(t *testing.T) {
+	if !strings.Contains(get(newSample(), "/joining").Body.String(), "<code>outvane --fleet shops approve ") {
+		t.Error("the command to approve does not name the fleet")
+	}
+	for fleet, line := range map[string]string{"default": "outvane approve a", "shops": "kubectl get job/a"} {
+		if got := inFleet(context.WithValue(t.Context(), fleetKey{}, fleet), line); got != line {
+			t.Errorf("got %s", got)
 		}
 	}
 }

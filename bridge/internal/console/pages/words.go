@@ -56,11 +56,20 @@ func dependency(name string, d view.Dependency) judgement {
 	return judgement{view.Unknown, name + " unknown"}
 }
 
-// calm is what the fleet's page says where nothing needs attention. That is good news only if all are known to be ready.
+// calm is what the fleet's page says where nothing needs attention. It says no more than is known.
 func calm(v view.Fleet) judgement {
 	ready := v.Totals.ByState[view.Ready]
 	if v.Status.Broker.State != view.Up || ready < v.Totals.Devices {
 		return judgement{view.Unknown, "No fault is known, but not every device is known to be ready."}
+	}
+	if v.UnknownObjects > 0 {
+		return judgement{view.Unknown, "Every device is ready, but the state of " + plural(v.UnknownObjects, "object") + " is not known."}
+	}
+	if v.AlertsMissing != "" {
+		return judgement{view.Good, "Every device is ready. Alerts are not known here."}
+	}
+	if len(v.Status.Warnings) > 0 {
+		return judgement{view.Good, "Every device is ready."}
 	}
 	return judgement{view.Good, "Nothing needs attention. Every device is ready."}
 }

@@ -8,7 +8,11 @@ type Fleet struct {
 	// Attention has the worst first, and at most [MaxAttention]. MoreAttention counts the rest.
 	Attention     []Attention `json:"attention"`
 	MoreAttention int         `json:"moreAttention,omitempty"`
-	Totals        Totals      `json:"totals"`
+	// AlertsMissing says why Attention may lack alerts that fire.
+	AlertsMissing string `json:"alertsMissing,omitempty"`
+	// UnknownObjects counts those whose state the bridge cannot vouch for, which Attention leaves out.
+	UnknownObjects int    `json:"unknownObjects,omitempty"`
+	Totals         Totals `json:"totals"`
 	// Labels are for the filter: at most [MaxLabels] values in all.
 	Labels  []Label     `json:"labels,omitempty"`
 	Devices []DeviceRow `json:"devices"`
