@@ -14,7 +14,7 @@ func (b *bridge) newAlerts(ctx context.Context) *alerts.Manager {
 		return nil
 	}
 	return alerts.New(ctx, alerts.Options{
-		Config: b.settings.alerts, Fleet: b.settings.fleet, Storage: b.store, Engine: b.store.Engine(), Gatherer: b.registry, Metrics: b.alertMetrics, Log: b.log,
+		Config: b.settings.alerts, Fleet: b.settings.fleet, Storage: b.store.ForRules(), Engine: b.store.Engine(), Gatherer: b.registry, Metrics: b.alertMetrics, Log: b.log,
 	})
 }
 

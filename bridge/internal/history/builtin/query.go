@@ -37,6 +37,17 @@ func (s *Store) Querier(mint, maxt int64) (storage.Querier, error) {
 	return &seriesQuerier{Querier: q}, nil
 }
 
+// ForRules returns the store with no limit on a query's series, since the default rules select about 14 for each device.
+func (s *Store) ForRules() RuleStorage { return RuleStorage{s} }
+
+// RuleStorage is what [Store.ForRules] returns.
+type RuleStorage struct{ *Store }
+
+// Querier implements [storage.Queryable].
+func (r RuleStorage) Querier(mint, maxt int64) (storage.Querier, error) {
+	return r.rawQuerier(context.Background(), mint, maxt)
+}
+
 func (s *Store) rawQuerier(ctx context.Context, mint, maxt int64) (storage.Querier, error) {
 	db, err := s.acquire(ctx)
 	if err != nil {
