@@ -63,7 +63,7 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	last := u.live.lastSample
 	sample.Stamp, sample.Buffer = u.nextSampleStamp(), u.store.Counts()
 	sample.Digests = topics.Digests{State: u.stateDigest, Assignments: u.assignments.Digest()}
-	u.reports.announce(&sample.Digests)
+	u.reports.setDigest(&sample.Digests)
 	if u.reportsUnknown() {
 		sample.Digests.Reports += 2 // so that it differs from the empty set's, and from the +1 that says "still sending"
 	}
@@ -74,7 +74,7 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	if err = cmp.Or(err, sample.Validate()); err != nil {
 		return err
 	}
-	record := u.livePart(sample, u.keep(payload, false))
+	record := u.trimForLink(sample, u.keep(payload, false))
 	u.budget.sampleBytes = len(record.payload)
 	u.sendNowOrWhenSaved(func() {
 		// Half an interval of slack keeps a slightly early tick from waiting a whole one.

@@ -61,9 +61,9 @@ func newOutgoing() outgoing {
 	return outgoing{sent: map[string]sentReport{}, unsent: map[string]change{}, owed: map[string]bool{}, setAside: map[string]int{}}
 }
 
-// announce fills in a sample's digests. While part of the set is owed, its
+// setDigest fills in a sample's digests. While part of the set is owed, its
 // digest matches nothing, or the bridge would take that part for withdrawn.
-func (o *outgoing) announce(digests *topics.Digests) {
+func (o *outgoing) setDigest(digests *topics.Digests) {
 	digests.Reports = o.digest
 	if len(o.owed) > 0 || o.index != nil {
 		digests.Reports, digests.Sending, o.sampleDue = o.digest+1, true, true

@@ -82,9 +82,9 @@ func (u *Uplink) logCrowdedOut(scraped, kept []topics.Scrape, limit int) {
 	}
 }
 
-// livePart returns what is published at once of a sample that has been kept whole:
+// trimForLink returns what is published at once of a sample that has been kept whole:
 // all of it, or else all but the scrapes, or else all but the programs' values.
-func (u *Uplink) livePart(s topics.Sample, whole sent) sent {
+func (u *Uplink) trimForLink(s topics.Sample, whole sent) sent {
 	if len(s.Reports)+len(s.Scrapes) == 0 {
 		return whole
 	}
