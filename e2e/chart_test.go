@@ -201,6 +201,8 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 		"group: apps, resource: deployments, verb: update", "resource: nodes, verb: patch", "group: batch, resource: jobs, verb: list")
 
 	// Another fleet shares the CRDs. Another release for the same fleet is refused.
+	c.Kubectl(t, "create", "namespace", "shops")
+	c.Kubectl(t, "create", "namespace", "010")
 	everything := []string{"--values", "rights.yaml,camera.yaml,everything.yaml"}
 	if notes := c.deploy("second", everything...); !strings.Contains(notes, "the release "+chartNamespace+"/first") {
 		t.Errorf("the notes do not say who keeps the CRDs:\n%s", notes)
