@@ -19,7 +19,9 @@ func TestOnceAsksForWorkloads(t *testing.T) {
 	}
 	var sample topics.Sample
 	err := json.Unmarshal(out.Bytes(), &sample)
-	if err != nil || !slices.ContainsFunc(sample.Sources, func(s topics.Source) bool { return s.Name == "containers" && strings.Contains(s.Error, "containerRuntime") }) {
+	if err != nil || !slices.ContainsFunc(sample.Sources, func(s topics.Source) bool {
+		return s.Name == "containers" && strings.Contains(s.Error, "containerRuntime")
+	}) {
 		t.Errorf("got %s, %v", &out, err)
 	}
 }
