@@ -14,7 +14,7 @@ func TestSlowTheAPIServerRefusesBadSettings(t *testing.T) {
 	s := newStack(t)
 	for settings, want := range map[string]string{
 		"{intervall: 10s}":                  `unknown field "spec.settings.intervall"`,
-		"{thresholds: {celcius: 80}}":       "unknown field",
+		"{thresholds: {degrees: 80}}":       "unknown field",
 		"{allowRemote: [checks]}":           "unknown field",
 		"{dataDir: /a}":                     "unknown field",
 		"{interval: 10ms}":                  "use a duration from 50ms",
