@@ -50,14 +50,19 @@ func (s service) awaitReadings(want string, show func(topics.Readings) string) {
 }
 
 func TestTheUnitSeesTheHostsFileSystems(t *testing.T) {
-	// A source under /dev makes a tmpfs count as a disk.
-	s := startService(t, `
-		mount -t tmpfs -o size=8m /dev/a /home
-		mount -t tmpfs -o size=16m /dev/b /tmp
-		mount -t tmpfs -o size=32m,mode=755 /dev/c /srv`, "")
+	// An overlay with a source under /dev counts as a disk, and has the size of the tmpfs beneath it.
+	const disk = `disk() {
+		mkdir -p /var/disk$1 && mount -t tmpfs -o size=$2 tmpfs /var/disk$1 && cd /var/disk$1 && mkdir lower upper work &&
+		mount -t overlay -o lowerdir=$PWD/lower,upperdir=$PWD/upper,workdir=$PWD/work /dev$1 $1
+	}
+	`
+	s := startService(t, disk+"disk /home 8m; disk /tmp 16m; disk /srv 32m", "")
 	mounts := func(r topics.Readings) string {
 		var words []string
 		for _, fs := range r.Filesystems {
+			if fs.Mount == "/dists" { // the test's own packages
+				continue
+			}
 			if words = append(words, fs.Mount); fs.Mount != "/" {
 				words = append(words, fmt.Sprint(fs.TotalBytes>>20, "Mi"))
 			}
@@ -70,7 +75,7 @@ func TestTheUnitSeesTheHostsFileSystems(t *testing.T) {
 	s.awaitReadings("/ /home 8Mi /srv 32Mi /tmp 16Mi", mounts)
 	equal(t, "the agent's own view of /srv", s.run("findmnt -N $1 -no VFS-OPTIONS /srv | cut -d, -f1", s.unit("MainPID")), "ro")
 
-	s.run("mount -t tmpfs -o size=4m /dev/d /mnt; mount -o remount,ro /srv; umount /home")
+	s.run(disk + "disk /mnt 4m; mount -o remount,ro /srv; umount /home")
 	s.awaitReadings("/ /mnt 4Mi /srv 32Mi read-only /tmp 16Mi", mounts)
 }
 
