@@ -71,6 +71,7 @@ func TestAJobWaitsForItsSourcesAndShowsALateFailure(t *testing.T) {
 
 	end(agent, unnamed, "fetch", "Complete")
 	unnamed.showsCondition(t, `{type: Complete, status: "True"}`, "")
+	unnamed.leaves(agent)
 	end(agent, unnamed, "flash", "Failed")
 	unnamed.showsCondition(t, `{type: FailedAfterComplete, status: "True"}`, agent.Name+" says: bad image")
 	awaitWarning(t, s, unnamed.name, "FailedAfterComplete", v1alpha1.SourcesAnnotation)

@@ -124,6 +124,13 @@ func (u *Uplink) subject(r topics.Report, old *report) string {
 		return a.uid
 	case old != nil && old.UID != "":
 		return old.UID
+	case !known && givesResult(r.Object):
+		// A finished Job is taken from the device, and a late failure is about the one that other sources have ended.
+		for _, other := range u.sortedReports() {
+			if other.Object == r.Object && other.UID != "" {
+				return other.UID
+			}
+		}
 	}
 	return f.UID
 }
