@@ -4,6 +4,9 @@ DEMO_FOR ?= 0s
 # go-nvml's header warns of every deprecated function that it declares.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
+# The linter caches findings with their paths. Another checkout's would escape this one's nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
+
 ldflags = -s -w -funcalign=16 -X github.com/outvane/outvane/internal/version.Version=$(VERSION)
 programs := $(patsubst cmd/%/,bin/%,$(wildcard cmd/*/))
 sources := $(filter-out bin dist,$(wildcard *))
