@@ -401,6 +401,23 @@ func TestADamagedFileIsPutAsideAndAnUnreadableOneIsLeft(t *testing.T) {
 	}
 }
 
+func TestANewerFormatIsRefusedAndLeft(t *testing.T) {
+	w := enrolled(t, day)
+	if text := string(w.disk.names[recordFile].content); !strings.Contains(text, "\nformat: 1\nkept:") {
+		t.Error("the file names no format")
+	}
+	const newer = "format: 2\nkept: [in, another, shape]\n"
+	w.disk.names[recordFile].content = []byte(newer)
+	w.start()
+	if w.wantAcks("a@old", 2*time.Second); string(w.disk.names[recordFile].content) != newer {
+		t.Error("the file has changed")
+	}
+	w.file = w.joinFile("old")
+	if _, err := New(w.machine.o); err == nil || !strings.Contains(err.Error(), "format 2, and this release reads up to 1: upgrade the agent") {
+		t.Errorf("with a join file: %v", err)
+	}
+}
+
 func TestOnlyTheOwnerCanReadTheKey(t *testing.T) {
 	dir := Dir(t.TempDir())
 	w := enrolled(t, day)

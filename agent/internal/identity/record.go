@@ -17,7 +17,15 @@ const (
 	recordFile  = "identity.yaml"
 	newFile     = recordFile + ".new"
 	damagedFile = recordFile + ".damaged"
+
+	// format changes when an older agent would misread the file, or lose a part of it by writing it again.
+	format = 1
 )
+
+// head is what every format of the file begins with.
+type head struct {
+	Format int `yaml:"format"`
+}
 
 // record is all that outlasts a restart. It is one file, so that no crash can leave half of a change.
 // What it points to is replaced, and never changed.
@@ -39,6 +47,10 @@ func readRecord(disk Disk) (r record, err error) {
 		return r, nil
 	} else if err != nil {
 		return r, err
+	}
+	// This comes first, since a newer file could pass for a damaged one.
+	if h := (head{}); yaml.Unmarshal(text, &h) == nil && h.Format > format {
+		return r, fmt.Errorf("%s has the format %d, and this release reads up to %d: upgrade the agent", recordFile, h.Format, format)
 	}
 	switch err = yaml.Unmarshal(text, &r); {
 	case err != nil:
@@ -111,7 +123,10 @@ func (m *Machine) save() time.Duration {
 }
 
 func writeRecord(disk Disk, r record) error {
-	text, err := yaml.Marshal(r)
+	text, err := yaml.Marshal(struct {
+		head   `yaml:",inline"`
+		record `yaml:",inline"`
+	}{head{format}, r})
 	if err != nil {
 		return err
 	}

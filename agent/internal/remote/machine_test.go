@@ -217,6 +217,23 @@ func TestADamagedFileCostsOnlyATrial(t *testing.T) {
 	r.want("a", "Ready wanted 1 running 1 failed 0", 20*time.Second)
 }
 
+func TestANewerFormatIsRefusedAndLeft(t *testing.T) {
+	r := newRig(t)
+	r.assign("a", 1, 0, slower)
+	r.pass(time.Minute)
+	if text := string(r.disk.names[File].synced); !strings.HasPrefix(text, `{"format":1,`) {
+		t.Errorf("the file names no format: %s", text)
+	}
+	const newer = `{"kept": {"a": "in another shape"}, "format": 2}`
+	r.disk.names[File].synced = []byte(newer)
+	r.restart()
+	r.pass(time.Hour)
+	r.want("a", "Pending wanted 1 running 0 failed 0", 10*time.Second)
+	if why, text := r.state("a").Message, string(r.disk.names[File].content); !strings.Contains(why, "upgrade the agent") || text != newer {
+		t.Errorf("the cloud is told %q, and the file is %s", why, text)
+	}
+}
+
 func TestCrashesOutagesAndChangesInAnyOrder(t *testing.T) {
 	for seed := range uint64(30) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { playSeed(t, seed) })

@@ -3,6 +3,7 @@ package remote
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 
@@ -14,6 +15,9 @@ const (
 	File = "edgeconfigs.json"
 	// NewFile takes its place once it is synced.
 	NewFile = File + ".new"
+
+	// format changes when an older agent would misread the file, or lose a part of it by writing it again.
+	format = 1
 
 	// maxStrikes is how many trials must fail for a change to be given up. One can fail by chance.
 	maxStrikes  = 2
@@ -30,9 +34,13 @@ type Disk interface {
 
 // record is all that outlives the process. A candidate is never in it, so a start always goes back.
 type record struct {
-	Kept configs `json:"kept,omitempty"`
+	Format int     `json:"format"`
+	Kept   configs `json:"kept,omitempty"`
 	// Failures are oldest first.
 	Failures []failure `json:"failures,omitempty"`
+
+	// refusal is set if the file is a newer release's, which must not be written over.
+	refusal error
 }
 
 // failure counts the failed trials of one change.
@@ -71,9 +79,12 @@ func readRecord(disk Disk) (r record, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return r, nil
 	} else if err == nil {
-		err = json.Unmarshal(text, &r)
+		err = json.Unmarshal(text, &r) // it goes on past a field of another type
 	}
-	if err != nil {
+	if r.Format > format {
+		err = fmt.Errorf("%s has the format %d, and this release reads up to %d: upgrade the agent, or delete the file and restart it", File, r.Format, format)
+		return record{refusal: err}, err
+	} else if err != nil {
 		return record{}, err
 	}
 	return r, nil
@@ -81,6 +92,10 @@ func readRecord(disk Disk) (r record, err error) {
 
 // write leaves the old record or the new one, whenever the power fails.
 func (r record) write(disk Disk) error {
+	if r.refusal != nil {
+		return r.refusal
+	}
+	r.Format = format
 	text, err := json.Marshal(r)
 	if err == nil {
 		err = disk.WriteFile(NewFile, text)
