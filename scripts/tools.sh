@@ -11,6 +11,7 @@ templ=github.com/a-h/templ/cmd/templ@v0.3.1020 # as in go.mod
 setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
 golangci_lint=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@latest
 nfpm=github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
+telegraf=github.com/influxdata/telegraf/cmd/telegraf@v1.37.2
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 bin=$tools/bin
@@ -49,9 +50,10 @@ get() {
     link "$env/bin:$env/sbin" "$@"
 }
 
+# go_install PACKAGE [BUILD FLAG]...
 go_install() {
   say "building $1"
-  GOBIN=$bin go install "$1"
+  GOBIN=$bin go install "${@:2}" "$1"
 }
 
 # unpack DIR PACKAGE...: unpacks those of the system's packages that exist, without their dependencies.
@@ -129,11 +131,18 @@ get_alertmanager() {
 
 # The agents that the benchmark measures beside ours. It finds collectd's plugins beside the program.
 get_peers() {
+  linked telegraf || build_telegraf
   linked collectd prometheus-node-exporter && return
   on_path apt-get || die "the benchmark's peers are Debian's packages: run it on Debian"
   unpack "$tools/peers" collectd-core libmosquitto1 prometheus-node-exporter
   link "$tools/peers/usr/sbin:$tools/peers/usr/bin" collectd prometheus-node-exporter ||
     die "this system's packages lack collectd-core or prometheus-node-exporter"
+}
+
+# With only the plugins that the benchmark turns on, and built as our own programs are.
+build_telegraf() {
+  local plugins=inputs.cpu,inputs.system,inputs.mem,inputs.swap,inputs.temp,inputs.disk,inputs.diskio,inputs.net,outputs.mqtt,serializers.influx
+  CGO_ENABLED=0 go_install "$telegraf" -trimpath -ldflags '-s -w' -tags "custom,$plugins"
 }
 
 get_nats() {
