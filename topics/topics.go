@@ -57,25 +57,23 @@ type Topic struct {
 
 // String returns the topic as MQTT spells it.
 func (t Topic) String() string {
-	base := root + t.Fleet + "/" + t.Kind.branch() + "/" + t.Device
 	if t.Kind == KindBacklog {
-		return base
+		return root + t.Fleet + "/backlog/" + t.Device
 	}
-	return base + "/" + string(t.Kind)
+	return root + t.Fleet + "/" + t.Kind.branch() + "/" + t.Device + "/" + string(t.Kind)
 }
 
 // Parse is the inverse of [Topic.String]. It refuses invalid names.
 func Parse(topic string) (Topic, error) {
 	rest, ours := strings.CutPrefix(topic, root)
-	levels := strings.SplitN(rest, "/", 4)
-	if !ours || len(levels) < 3 {
-		return Topic{}, errUnknownTopic
+	fleet, rest, _ := strings.Cut(rest, "/")
+	branch, rest, hasDevice := strings.Cut(rest, "/")
+	device, kind, hasKind := strings.Cut(rest, "/")
+	t := Topic{Fleet: fleet, Device: device, Kind: KindBacklog}
+	if hasKind {
+		t.Kind = Kind(kind)
 	}
-	t := Topic{Fleet: levels[0], Device: levels[2], Kind: KindBacklog}
-	if len(levels) == 4 {
-		t.Kind = Kind(levels[3])
-	}
-	if t.Kind.branch() == "" || t.String() != topic {
+	if !ours || !hasDevice || branch == "" || t.Kind.branch() != branch || hasKind && t.Kind == KindBacklog {
 		return Topic{}, errUnknownTopic
 	}
 	if err := input.CheckName(t.Fleet); err != nil {

@@ -4,27 +4,39 @@ package input
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 )
 
-const (
-	dnsLabel = `[a-z0-9]([-a-z0-9]*[a-z0-9])?`
-	dnsName  = dnsLabel + `(\.` + dnsLabel + `)*`
-	keyName  = `[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?`
-)
+func isCapital(c byte) bool       { return 'A' <= c && c <= 'Z' }
+func isLowerOrDigit(c byte) bool  { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' }
+func isLetterOrDigit(c byte) bool { return isCapital(c) || isLowerOrDigit(c) }
 
-var (
-	dnsPattern       = regexp.MustCompile(`^` + dnsName + `$`)
-	keyPattern       = regexp.MustCompile(`^` + keyName + `$`)
-	conditionPattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
-)
+// isWord reports whether s is made of letters, with any of the marks between its two ends. The
+// bridge checks several names in each message, and a regular expression takes ten times as long.
+func isWord(s string, letter func(byte) bool, marks string) bool {
+	for i := range len(s) {
+		if !letter(s[i]) && (i == 0 || i == len(s)-1 || strings.IndexByte(marks, s[i]) < 0) {
+			return false
+		}
+	}
+	return s != ""
+}
 
 // IsDNS reports whether s is a lower-case DNS name of at most limit bytes.
-func IsDNS(s string, limit int) bool { return len(s) <= limit && dnsPattern.MatchString(s) }
+func IsDNS(s string, limit int) bool {
+	if len(s) > limit {
+		return false
+	}
+	for label := range strings.SplitSeq(s, ".") {
+		if !isWord(label, isLowerOrDigit, "-") {
+			return false
+		}
+	}
+	return true
+}
 
 // IsKey reports whether s could be the value of a Kubernetes label.
-func IsKey(s string) bool { return len(s) <= 63 && keyPattern.MatchString(s) }
+func IsKey(s string) bool { return len(s) <= 63 && isWord(s, isLetterOrDigit, "-_.") }
 
 // CheckName says why name cannot name a fleet or a device.
 func CheckName(name string) error {
@@ -55,7 +67,7 @@ func CheckResourceName(name string) error {
 
 // CheckConditionName says why name cannot be a condition's type or reason.
 func CheckConditionName(name string) error {
-	if len(name) > 48 || !conditionPattern.MatchString(name) {
+	if len(name) > 48 || !isWord(name, isLetterOrDigit, "") || !isCapital(name[0]) {
 		return fmt.Errorf("%.80q is not a valid condition name: use at most 48 letters and digits, starting with a capital, as in CameraOnline", name)
 	}
 	return nil
@@ -63,7 +75,7 @@ func CheckConditionName(name string) error {
 
 // CheckSource says why name cannot name the source of a report.
 func CheckSource(name string) error {
-	if len(name) > 253 || !keyPattern.MatchString(name) {
+	if len(name) > 253 || !isWord(name, isLetterOrDigit, "-_.") {
 		return fmt.Errorf("%.80q is not a valid source: use at most 253 letters, digits, '-', '_' and '.', with a letter or digit at each end", name)
 	}
 	return nil
