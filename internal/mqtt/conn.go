@@ -10,6 +10,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
@@ -37,6 +38,8 @@ type Conn struct {
 	ready   chan struct{}              // there is something to write
 	written chan struct{}              // closed when the writer has ended
 	replies chan packets.ControlPacket // to the login and the subscription
+	// writeLater is true while the reader has more messages in hand. It wakes the writer after the last.
+	writeLater atomic.Bool
 
 	mu           sync.Mutex
 	queue        []outgoing
@@ -96,7 +99,9 @@ func (c *Conn) Publish(m Message) bool {
 func (c *Conn) enqueue(packet packets.ControlPacket, size int) {
 	c.room -= size
 	c.queue = append(c.queue, outgoing{packet, size})
-	c.wakeWriter()
+	if !c.writeLater.Load() {
+		c.wakeWriter()
+	}
 }
 
 func (c *Conn) wakeWriter() {
@@ -172,33 +177,6 @@ func (w smallWrites) Write(p []byte) (n int, err error) {
 		}
 	}
 	return n, nil
-}
-
-func (c *Conn) read(received func(Message)) {
-	in := bufio.NewReader(c.socket)
-	for c.life.Err() == nil {
-		packet, err := packets.ReadPacket(in)
-		if err != nil {
-			c.broke(err)
-			return
-		}
-		switch packet := packet.(type) {
-		case *packets.PublishPacket: // at QoS 0, as subscribed
-			received(Message{Topic: packet.TopicName, Payload: packet.Payload, Retained: packet.Retain})
-		case *packets.PubackPacket:
-			c.confirm(packet.MessageID)
-		case *packets.PingrespPacket:
-			c.mu.Lock()
-			c.pings.answered(time.Now())
-			c.meter.setRoundTrip(c.pings.roundTrip)
-			c.mu.Unlock()
-		default:
-			select {
-			case c.replies <- packet:
-			default:
-			}
-		}
-	}
 }
 
 func (c *Conn) confirm(id uint16) {

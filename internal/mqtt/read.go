@@ -1,0 +1,109 @@
+package mqtt
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/eclipse/paho.mqtt.golang/packets"
+)
+
+// readBytes sizes the read buffer by the queue: a client that may send much also receives much.
+func readBytes(queueBytes int) int { return min(max(queueBytes>>10, 4<<10), 64<<10) }
+
+func (c *Conn) read(in *bufio.Reader, received func(Message)) {
+	for c.life.Err() == nil {
+		if err := c.readPacket(in, received); err != nil {
+			c.broke(err)
+			return
+		}
+	}
+}
+
+func (c *Conn) readPacket(in *bufio.Reader, received func(Message)) error {
+	first, err := in.Peek(1)
+	if err != nil {
+		return err
+	}
+	if first[0]&^retainFlag == publishAtQoS0 {
+		m, err := readPublish(in)
+		if err != nil {
+			return err
+		}
+		// The answers to all the messages of one read then leave in one write.
+		more := publishBuffered(in)
+		if more {
+			c.writeLater.Store(true)
+		}
+		received(m)
+		if !more && c.writeLater.Swap(false) {
+			c.wakeWriter()
+		}
+		return nil
+	}
+	packet, err := packets.ReadPacket(in)
+	if err != nil {
+		return err
+	}
+	switch packet := packet.(type) {
+	case *packets.PublishPacket: // above the QoS that was subscribed
+		received(Message{Topic: packet.TopicName, Payload: packet.Payload, Retained: packet.Retain})
+	case *packets.PubackPacket:
+		c.confirm(packet.MessageID)
+	case *packets.PingrespPacket:
+		c.mu.Lock()
+		c.pings.answered(time.Now())
+		c.meter.setRoundTrip(c.pings.roundTrip)
+		c.mu.Unlock()
+	default:
+		select {
+		case c.replies <- packet:
+		default:
+		}
+	}
+	return nil
+}
+
+// A PUBLISH at QoS 0 is one byte of type and flags, the length of the rest as
+// a varint, the topic after two bytes of length, and the payload.
+const (
+	publishAtQoS0  = packets.Publish << 4
+	retainFlag     = 1
+	maxLengthBytes = 4
+)
+
+var errBadPublish = errors.New("the broker sent a malformed PUBLISH packet")
+
+// readPublish copies the payload once. paho does so twice, which was most of the bridge's garbage.
+func readPublish(in *bufio.Reader) (Message, error) {
+	first, _ := in.ReadByte() // the caller has seen it
+	length, err := binary.ReadUvarint(in)
+	if err != nil {
+		return Message{}, err
+	}
+	if length < 2 || length >= 1<<(7*maxLengthBytes) {
+		return Message{}, errBadPublish
+	}
+	body := make([]byte, length)
+	if _, err := io.ReadFull(in, body); err != nil {
+		return Message{}, err
+	}
+	end := 2 + int(binary.BigEndian.Uint16(body))
+	if end > len(body) {
+		return Message{}, errBadPublish
+	}
+	publish := packets.PublishPacket{TopicName: string(body[2:end])}
+	return Message{Topic: publish.TopicName, Payload: body[end:], Retained: first&retainFlag != 0}, publish.Validate()
+}
+
+// publishBuffered reports whether the next packet is for [readPublish], and will not wait for the network.
+func publishBuffered(in *bufio.Reader) bool {
+	next, _ := in.Peek(in.Buffered())
+	if len(next) == 0 || next[0]&^retainFlag != publishAtQoS0 {
+		return false
+	}
+	length, n := binary.Uvarint(next[1:])
+	return n > 0 && length <= uint64(len(next)-1-n)
+}

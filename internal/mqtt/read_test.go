@@ -1,0 +1,62 @@
+package mqtt
+
+import (
+	"bufio"
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/eclipse/paho.mqtt.golang/packets"
+)
+
+func publishBytes(t *testing.T, m Message) []byte {
+	var out bytes.Buffer
+	packet := packets.PublishPacket{FixedHeader: packets.FixedHeader{MessageType: packets.Publish, Retain: m.Retained}, TopicName: m.Topic, Payload: m.Payload}
+	if err := packet.Write(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.Bytes()
+}
+
+func TestAPublishIsReadAsPahoWroteIt(t *testing.T) {
+	for i, size := range []int{0, 1, 122, 123, 16378, 16379, 2 << 20} { // about where the length gains a byte
+		want := Message{Topic: "a/b", Payload: bytes.Repeat([]byte("x"), size), Retained: i%2 == 0}
+		got, err := readPublish(bufio.NewReader(iotest.HalfReader(bytes.NewReader(publishBytes(t, want)))))
+		if err != nil || got.Topic != want.Topic || got.Retained != want.Retained || !bytes.Equal(got.Payload, want.Payload) {
+			t.Errorf("%d bytes: got %q with %d bytes, retained %v, and %v", size, got.Topic, len(got.Payload), got.Retained, err)
+		}
+	}
+}
+
+func TestAMalformedPublishIsAnError(t *testing.T) {
+	for name, packet := range map[string]string{
+		"no length": "\x30", "no topic": "\x30\x01\x00", "cut short": "\x30\x05\x00\x01a", "a topic past the end": "\x30\x03\x00\x02a",
+		"too long": "\x30\xff\xff\xff\xff\x01", "not UTF-8": "\x30\x03\x00\x01\xff", "a null": "\x30\x03\x00\x01\x00",
+	} {
+		if _, err := readPublish(bufio.NewReader(strings.NewReader(packet))); err == nil {
+			t.Errorf("%s was read", name)
+		}
+	}
+}
+
+func TestAnswersWaitOnlyForMessagesThatHaveArrived(t *testing.T) {
+	one := publishBytes(t, Message{Topic: "a", Payload: make([]byte, 200)})
+	for name, rest := range map[string][]byte{
+		"nothing": nil, "a byte": one[:1], "half a length": one[:2], "most of a message": one[:len(one)-1], "a PINGRESP": {packets.Pingresp << 4, 0},
+	} {
+		c := &Conn{ready: make(chan struct{}, 1)}
+		in := bufio.NewReader(bytes.NewReader(slices.Concat(one, one, one, rest)))
+		var woken []int
+		for range 3 {
+			if err := c.readPacket(in, func(Message) { c.enqueue(nil, 0) }); err != nil {
+				t.Fatal(err)
+			}
+			woken = append(woken, len(c.ready))
+		}
+		if !slices.Equal(woken, []int{0, 0, 1}) || c.writeLater.Load() {
+			t.Errorf("three messages and %s: after each, the writer is woken %v times", name, woken)
+		}
+	}
+}
