@@ -53,6 +53,7 @@ func TestProgramsCarryOnlyWhatTheyNeed(t *testing.T) {
 		{"topics", []string{"github.com", "golang.org", "k8s.io", "go.etcd.io", "go.yaml.in"}, "anyone can use the wire contract with the standard library alone"},
 		{"cmd/outvane-agent", []string{"k8s.io", "sigs.k8s.io", "github.com/prometheus", "github.com/NVIDIA", "google.golang.org/grpc", "bridge"}, "the agent is small and static"},
 		{"cmd/outvane-agent", []string{"internal/protocol/fleet", "internal/protocol/liveness", "internal/protocol/history", "internal/identity/pki"}, "a device neither watches others nor signs"},
+		{"cmd/outvane-agent", []string{"github.com/go-json-experiment"}, "a device decodes too little to need a second decoder"},
 		{"cmd/outvane-bridge", []string{"agent", "store", "hw", "internal/protocol/uplink"}, "the bridge knows devices only through the topics"},
 		{"cmd/outvane-bridge", []string{"k8s.io/client-go/kubernetes/typed", "k8s.io/client-go/informers"}, "the clientset would double its size"},
 	} {

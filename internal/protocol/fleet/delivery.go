@@ -2,11 +2,11 @@ package fleet
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/outvane/outvane/internal/protocol/decode"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -149,7 +149,7 @@ func (f *Fleet) confirmWithdrawals(d *device, now time.Time) {
 // receiveAssigned takes only a list that was asked for, so that no device can make the bridge send without end.
 func (f *Fleet) receiveAssigned(d *device, payload []byte, now time.Time) error {
 	var list topics.Assigned
-	if err := json.Unmarshal(payload, &list); err != nil {
+	if err := decode.Unmarshal(payload, &list); err != nil {
 		return err
 	}
 	f.heard(d, "", now)

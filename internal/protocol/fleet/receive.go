@@ -1,12 +1,12 @@
 package fleet
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/decode"
 	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/internal/protocol/metrics"
 	"github.com/outvane/outvane/topics"
@@ -42,7 +42,7 @@ func (f *Fleet) receiveRetained(topic topics.Topic, payload []byte) {
 		return
 	}
 	delete(f.goodbyes, topic.Device)
-	p, err := decode[topics.Presence](payload)
+	p, err := decode.Valid[topics.Presence](payload)
 	if err == nil && p.Reason == topics.Stopped && len(f.goodbyes) < f.o.Limits.Devices {
 		f.goodbyes[topic.Device] = true
 	}
@@ -130,28 +130,21 @@ func (d *device) refuse(kind topics.Kind, payload []byte) {
 	}
 }
 
-func decode[P interface{ Validate() error }](payload []byte) (p P, err error) {
-	if err = json.Unmarshal(payload, &p); err == nil {
-		err = p.Validate()
-	}
-	return p, err
-}
-
 func (f *Fleet) receivePresence(d *device, payload []byte, now time.Time) error {
-	p, err := decode[topics.Presence](payload)
+	p, err := decode.Valid[topics.Presence](payload)
 	stranger := d.LastSeen.IsZero() && !d.Expected
 	if err == nil && (p.Online || !stranger) {
-		f.presence(d, p, now)
+		f.presence(d, *p, now)
 	}
 	return err
 }
 
 func (f *Fleet) receiveState(d *device, payload []byte, now time.Time) error {
-	state, err := decode[topics.State](payload)
+	state, err := decode.Valid[topics.State](payload)
 	digest := topics.DigestOf(payload)
 	if err == nil {
 		if digest != d.stateDigest {
-			d.State, d.Heartbeat = &state, state.Heartbeat()
+			d.State, d.Heartbeat = state, state.Heartbeat()
 			f.deviceChanged(d)
 		}
 		f.heard(d, "", now)
@@ -167,12 +160,12 @@ func (f *Fleet) receiveState(d *device, payload []byte, now time.Time) error {
 }
 
 func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
-	sample, err := decode[topics.Sample](payload)
+	sample, err := decode.Valid[topics.Sample](payload)
 	if err != nil {
 		return err
 	}
 	f.heard(d, sample.RunID, now)
-	record := history.Record{Device: d.Name, Sample: &sample}
+	record := history.Record{Device: d.Name, Sample: sample}
 	newest := f.checkOrder(d, sample.Stamp, now)
 	if d.Duplicate {
 		f.askToRetry(d, &sample.Stamp, now)
@@ -180,7 +173,7 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 	}
 	if newest && d.Liveness == Online {
 		f.checkState(d, sample.Digests.State, now)
-		d.Sample, d.Buffer = withoutScrapes(&sample), sample.Buffer
+		d.Sample, d.Buffer = withoutScrapes(sample), sample.Buffer
 		f.compareDigests(d, sample.Digests, now)
 		f.usageChanged(d)
 		record.Reports = f.countingReports(d)
@@ -190,14 +183,14 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 }
 
 func (f *Fleet) receiveEvent(d *device, payload []byte, now time.Time) error {
-	event, err := decode[topics.Event](payload)
+	event, err := decode.Valid[topics.Event](payload)
 	if err != nil {
 		return err
 	}
 	if f.heard(d, event.RunID, now); d.Duplicate {
 		f.askToRetry(d, &event.Stamp, now)
 	} else {
-		f.o.History.Live(history.Record{Device: d.Name, Event: &event})
+		f.o.History.Live(history.Record{Device: d.Name, Event: event})
 	}
 	return nil
 }

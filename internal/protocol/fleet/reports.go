@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"reflect"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/protocol/decode"
 	"github.com/outvane/outvane/internal/protocol/digestset"
 	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/internal/protocol/liveness"
@@ -121,7 +121,7 @@ func (f *Fleet) countingReports(d *device) (counting []topics.Report) {
 
 func (f *Fleet) receiveReport(d *device, payload []byte, now time.Time) (metrics.Refusal, error) {
 	var r topics.Report
-	err := json.Unmarshal(payload, &r)
+	err := decode.Unmarshal(payload, &r)
 	if err == nil && r.Index == nil && r.Part == nil && r.Receipt == nil {
 		err = topics.Report{Object: r.Object, Source: r.Source, UID: r.UID, Withdrawal: r.Withdrawal}.Validate()
 	}

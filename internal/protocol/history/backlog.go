@@ -2,12 +2,12 @@ package history
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/internal/protocol/decode"
 	"github.com/outvane/outvane/internal/protocol/metrics"
 	"github.com/outvane/outvane/topics"
 )
@@ -98,7 +98,7 @@ func (r *Recorder) open(b batch, reply *reply) (records []Record) {
 		if err != nil {
 			r.o.Metrics.Refuse(reason, topic, err)
 			var stamp topics.Stamp
-			if json.Unmarshal(line, &stamp) == nil && stamp.Validate() == nil {
+			if decode.Unmarshal(line, &stamp) == nil && stamp.Validate() == nil {
 				// A later release of the bridge may read it.
 				reply.last = stamp
 				r.note(reply, stamp, refuse("the bridge cannot read the record: "+err.Error()))
@@ -127,6 +127,6 @@ func parse(device string, line []byte) (Record, metrics.Refusal, error) {
 	if len(line) > topics.MaxMessageBytes {
 		return Record{}, metrics.TooLarge, fmt.Errorf("the record takes %d bytes, and the limit is %d", len(line), topics.MaxMessageBytes)
 	}
-	sample, event, err := topics.ParseRecord(line)
+	sample, event, err := decode.Record(line)
 	return Record{Device: device, Sample: sample, Event: event}, metrics.Malformed, err
 }
