@@ -35,6 +35,20 @@ func TestTheBacklogWaitsForALiveAck(t *testing.T) {
 	equal(t, "batched", len(stamps), 3)
 }
 
+func TestTheAckOfAnEventDoesNotPutTheBacklogAheadOfTheHeartbeat(t *testing.T) {
+	r := newRig(t)
+	r.connect().beat()
+	r.Disconnected(nil)
+	r.sampleOffline(3)
+	r.Event(topics.Event{Type: topics.ConditionChanged})
+	r.connect()
+	r.ack(taken[topics.Event](r, topics.KindEvent)[0].Stamp)
+	equal(t, "batches before the sample", len(r.take(topics.KindBacklog)), 0)
+	r.beat()
+	stamps, _ := r.batch()
+	equal(t, "batched after it", len(stamps), 3)
+}
+
 func TestBatchesDoubleWhileAcksAreQuick(t *testing.T) {
 	r := withBacklog(t, 7500)
 	for _, kib := range []int{32, 64, 128, 256, 512, 512} {

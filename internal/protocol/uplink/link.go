@@ -61,7 +61,7 @@ func (u *Uplink) endSending() {
 	u.batchesFailed(nil, nil)
 	u.reportsInterrupted()
 	l.Restart()
-	l.receipt, u.backlog.open = nil, false
+	l.receipt, u.backlog.open, u.live.sampleAnswered = nil, false, false
 	u.live.waiting, u.live.late, u.live.answered, u.live.missed = nil, nil, false, 0
 }
 

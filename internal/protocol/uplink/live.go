@@ -25,6 +25,9 @@ type live struct {
 	fresh []sent
 	size  sampleSize
 
+	// sampleAnswered is true once a sample has had its answer on this connection. An event can have one sooner.
+	sampleAnswered bool
+
 	answered     bool // acks come on this connection
 	lastAck      time.Time
 	lastQuickAck time.Duration // or the start of the connection
@@ -37,6 +40,7 @@ type sent struct {
 	seq     uint64
 	at      time.Duration
 	payload []byte
+	sample  bool
 	// enlarged is true if the payload has programs' values, and partial if it lacks some.
 	enlarged, partial bool
 }
@@ -128,7 +132,7 @@ func (u *Uplink) sendLive(kind topics.Kind, record sent) bool {
 	}
 	record.at, u.live.lastSent = u.now(), record.seq
 	if kind == topics.KindSample {
-		u.live.lastSentSample = record.seq
+		u.live.lastSentSample, record.sample = record.seq, true
 	}
 	u.live.waiting = append(u.live.waiting, record)
 	u.live.size.published(record)
@@ -158,6 +162,7 @@ func (u *Uplink) liveAnswered(ack topics.Ack) {
 
 func (u *Uplink) recordAnswered(record sent, ack topics.Ack, settled bool) {
 	u.live.answered, u.live.missed, u.live.lastAck, u.link.bridgeKnown = true, 0, u.o.Clock.Now(), true
+	u.live.sampleAnswered = u.live.sampleAnswered || record.sample
 	took := u.now() - record.at
 	u.noteCarried(len(record.payload))
 	u.live.size.answered(u.now(), record)
@@ -168,7 +173,7 @@ func (u *Uplink) recordAnswered(record sent, ack topics.Ack, settled bool) {
 	// While the bridge cannot store live records, sending it the backlog would waste the link.
 	works, late := settled || len(ack.Partial) > 0 || ack.Refused.Defers(), took > topics.MaxLiveAge && ack.Refused == ""
 	// But a bridge of the first release stores no live record that was long on its way, and does store a batch.
-	u.backlog.open = (works || late && !u.link.bridgeTakesParts) && u.canDate(ack)
+	u.backlog.open = (works || late && !u.link.bridgeTakesParts) && u.canDate(ack) && u.live.sampleAnswered
 	switch {
 	case works:
 		u.setProblem("")
@@ -185,7 +190,7 @@ func (u *Uplink) tickLive() time.Duration {
 		if left := l.waiting[0].at + u.link.Timeout() - u.now(); left > 0 {
 			return left
 		}
-		overdue := sent{seq: l.waiting[0].seq, at: l.waiting[0].at}
+		overdue := sent{seq: l.waiting[0].seq, at: l.waiting[0].at, sample: l.waiting[0].sample}
 		l.waiting, l.late = l.waiting[1:], append(l.late[max(0, len(l.late)-maxLate):], overdue)
 		l.answered, u.backlog.open, u.link.bridgeKnown = false, false, true
 		l.size.limit.Forget() // the bridge may have restarted with a lower one

@@ -157,7 +157,7 @@ func (u *Uplink) Will() *mqtt.Message {
 	return u.presence(topics.LinkLost)
 }
 
-// Connected implements [mqtt.Session]. The state and a live sample go first: the backlog waits for a live ack.
+// Connected implements [mqtt.Session]. The state and a live sample go first: the backlog waits for that sample's ack.
 func (u *Uplink) Connected(out mqtt.Publisher) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
