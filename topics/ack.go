@@ -21,6 +21,8 @@ type Ack struct {
 	RetryAfterSeconds float64 `json:"retryAfterSeconds,omitempty"`
 	// Reason explains a rejection or a retry to a person.
 	Reason string `json:"reason,omitempty"`
+	// Columns says that the bridge takes batches in columns, and brief heartbeats. It answers a live sample that has LinkBytesToday.
+	Columns bool `json:"columns,omitempty"`
 }
 
 // Refusal says what a history store refuses. A device takes an unknown one for none.

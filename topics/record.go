@@ -38,6 +38,8 @@ type Sample struct {
 	// Buffer covers the records before this one.
 	Buffer  BufferCounts `json:"buffer"`
 	Digests Digests      `json:"digests,omitzero"`
+	// Brief marks a heartbeat that has only a few readings, and is no record. The whole sample ends the batch that follows at once.
+	Brief bool `json:"brief,omitempty"`
 }
 
 // Event is something that happened on a device. In a backlog, the field
