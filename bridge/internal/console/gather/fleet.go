@@ -85,7 +85,9 @@ func (d *device) rank(order view.Sort) (value float64, known bool) {
 	case view.SortTemperature:
 		reading = d.Celsius
 	case view.SortBacklog:
-		return float64(d.Backlog), true
+		if d.Backlog != nil {
+			reading = new(float64(*d.Backlog))
+		}
 	case view.SortSeen:
 		return -float64(d.LastSeen.UnixMilli()), !d.LastSeen.IsZero()
 	default:

@@ -97,7 +97,7 @@ func TestADeviceIsReadyOnlyOnCurrentEvidence(t *testing.T) {
 		{of(fleet.Lost, fleet.Lost, ready), view.Offline},
 	} {
 		d := newDevice(c.facts)
-		looksCurrent := d.CPUPercent != nil || slices.ContainsFunc(conditions(c.facts, d.online), func(c view.Condition) bool { return c.Health == view.Good })
+		looksCurrent := d.CPUPercent != nil || d.Backlog != nil || slices.ContainsFunc(conditions(c.facts, d.online), func(c view.Condition) bool { return c.Health == view.Good })
 		if d.State != c.want || (d.Reason == "") != (c.want == view.Ready) || looksCurrent != (c.judged == fleet.Online) {
 			t.Errorf("case %d is %+v, want %s", i, d, c.want)
 		}

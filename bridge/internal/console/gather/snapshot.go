@@ -100,7 +100,9 @@ func (s *snapshot) count() {
 	for _, d := range s.devices {
 		s.totals.Devices++
 		s.totals.ByState[d.State]++
-		s.totals.Backlog += d.Backlog
+		if d.Backlog != nil {
+			s.totals.Backlog += *d.Backlog
+		}
 		if d.Simulated {
 			s.totals.Simulated++
 		}
@@ -192,7 +194,7 @@ func newDevice(f facts) *device {
 	maintenance, labelled := f.object.Labels[v1alpha1.MaintenanceLabel]
 	d := &device{
 		DeviceRow: view.DeviceRow{
-			Name: f.Name, Labels: f.labels(), Simulated: f.state.Inventory.OSImage == simulatedOS, Backlog: f.Buffer.Pending,
+			Name: f.Name, Labels: f.labels(), Simulated: f.state.Inventory.OSImage == simulatedOS,
 			AgentVersion: f.state.AgentVersion, LastSeen: f.LastSeen,
 		},
 		online: f.judged == fleet.Online, maintenance: labelled && maintenance != "false", certificateExpiry: f.state.CertificateExpiry,
@@ -206,6 +208,7 @@ func newDevice(f facts) *device {
 	if d.online && f.Sample != nil {
 		u := show.UsageOf(f.Sample)
 		d.CPUPercent, d.MemoryPercent, d.DiskPercent, d.Celsius = reading(u.CPU), reading(u.Memory), reading(u.Disk), reading(u.Celsius)
+		d.Backlog = new(f.Buffer.Pending)
 	}
 	d.judge(f)
 	d.Reason = input.Line(cmp.Or(d.Reason, d.cause), maxReasonBytes)

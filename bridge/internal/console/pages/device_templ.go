@@ -1453,7 +1453,7 @@ func linkAndBuffer(d view.Device) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if b := d.Buffer; b != nil {
-				templ_7745c5c3_Err = fields(field{"Produced", plural(b.Produced, "record")}, field{"Delivered", count(b.Acked)}, field{"Waiting", count(b.Pending)}, field{"Dropped", dropped(b)}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = fields(field{"Produced", plural(b.Produced, "record")}, field{"Delivered", count(b.Acked)}, pending(d), field{"Dropped", dropped(b)}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

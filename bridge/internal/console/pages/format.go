@@ -77,6 +77,13 @@ func optional[N int64 | float64](v *N, unit view.Unit) string {
 	return measure(float64(*v), unit)
 }
 
+func backlog(records *uint64) string {
+	if records == nil {
+		return absent
+	}
+	return count(*records)
+}
+
 // whole is [optional] for a column that is read at a glance.
 func whole(v *float64, unit view.Unit) string {
 	if v == nil {

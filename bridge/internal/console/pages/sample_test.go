@@ -40,10 +40,10 @@ func (s sample) row(i int) view.DeviceRow {
 	}
 	switch i {
 	case 0:
-		d.State, d.Reason, d.LastSeen, d.Backlog = view.Offline, "Its link was lost"+s.suffix, before(42), 1204
+		d.State, d.Reason, d.LastSeen = view.Offline, "Its link was lost"+s.suffix, before(42)
 		d.CPUPercent, d.MemoryPercent, d.DiskPercent, d.Celsius = nil, nil, nil, nil
 	case 1:
-		d.State, d.Reason = view.Degraded, "The unit camera.service is crash-looping"+s.suffix
+		d.State, d.Reason, d.Backlog = view.Degraded, "The unit camera.service is crash-looping"+s.suffix, new(uint64(1204))
 	}
 	return d
 }

@@ -141,6 +141,14 @@ func downCauses(by map[string]float64) string {
 	return capital(joined(causes...))
 }
 
+// pending does not let the count of a stale device, which has been growing since, pass for current.
+func pending(d view.Device) field {
+	if d.Backlog == nil {
+		return field{"Waiting", count(d.Buffer.Pending) + " when last heard"}
+	}
+	return field{"Waiting", count(*d.Backlog)}
+}
+
 func dropped(b *topics.BufferCounts) string {
 	parts := []string{count(b.Dropped)}
 	for _, reason := range sortedKeys(b.DroppedBy) {

@@ -43,7 +43,7 @@ type Totals struct {
 	ByState map[DeviceState]int `json:"byState"`
 	// Simulated counts the made-up devices.
 	Simulated int `json:"simulated,omitempty"`
-	// Backlog counts the records that wait on devices, as each last said.
+	// Backlog counts the records that wait on the devices that are online.
 	Backlog uint64 `json:"backlog"`
 }
 
@@ -91,6 +91,6 @@ type DeviceRow struct {
 	MemoryPercent *float64 `json:"memoryPercent,omitempty"`
 	DiskPercent   *float64 `json:"diskPercent,omitempty"`
 	Celsius       *float64 `json:"celsius,omitempty"`
-	Backlog       uint64   `json:"backlog"`
+	Backlog       *uint64  `json:"backlog,omitempty"`
 	AgentVersion  string   `json:"agentVersion,omitempty"`
 }
