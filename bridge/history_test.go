@@ -12,7 +12,7 @@ import (
 
 func TestSettingsOfTheStoreAndTheConsole(t *testing.T) {
 	dir := t.TempDir()
-	files := strings.NewReplacer("TOKEN", sandbox.WriteFile(t, "token", "sesame\n"), "EMPTY", sandbox.WriteFile(t, "token", ""))
+	files := strings.NewReplacer("TOKEN", sandbox.WriteFile(t, "token", "sesame-for-the-console\n"), "SHORT", sandbox.WriteFile(t, "token", "sesame"))
 	for args, want := range map[string]string{
 		"--retention 90d --retention-bytes 20Gi --console-listen localhost:9465": "",
 		"--console-listen :9465 --console-token-file TOKEN":                      "",
@@ -26,7 +26,7 @@ func TestSettingsOfTheStoreAndTheConsole(t *testing.T) {
 		"--console-listen 0.0.0.0:9465":                                                  "add --console-token-file",
 		"--console-listen bridge.example.com:9465":                                       "add --console-token-file",
 		"--console-token-file TOKEN":                                                     "console-listen: is not set",
-		"--console-listen :9465 --console-token-file EMPTY":                              "console-token-file: ",
+		"--console-listen :9465 --console-token-file SHORT":                              "under 16 characters",
 		"--console-listen [::1]:9465 --console-cert-file TOKEN":                          "TLS needs both",
 		"--console-listen [::1]:9465 --console-cert-file TOKEN --console-key-file TOKEN": "console-cert-file: ",
 	} {

@@ -119,7 +119,7 @@ func TestTheBridgeTakesWhatTheChartRenders(t *testing.T) {
 	ca := sandbox.NewPKI(t)
 	client := ca.Client("bridge")
 	known := secrets{
-		"login": {"password": "word\n", "token": "token\n"},
+		"login": {"password": "word\n", "token": "a-token-that-is-long-enough\n"},
 		"tls":   {"ca.crt": readText(t, ca.CAFile), "tls.crt": readText(t, client.CertFile), "tls.key": readText(t, client.KeyFile)},
 	}
 	for _, c := range []struct{ name, args, want string }{

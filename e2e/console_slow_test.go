@@ -97,7 +97,7 @@ const bridgePod = `
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: %[1]s}}
 ---
-{apiVersion: v1, kind: Secret, metadata: {name: console, namespace: %[1]s}, stringData: {token: "sesame\n"}}
+{apiVersion: v1, kind: Secret, metadata: {name: console, namespace: %[1]s}, stringData: {token: "sesame-for-the-console\n"}}
 ---
 {apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: outvane-bridge-%[1]s, namespace: %[1]s}, spec: {holderIdentity: bridge-0_ABCD}}
 ---
@@ -119,7 +119,7 @@ spec:
 
 func TestSlowTheToolOpensTheConsoleOfABridgeInACluster(t *testing.T) {
 	s, cert := newStackWith(t, nil, sandbox.BrokerOptions{}), sandbox.NewPKI(t).Server
-	bridge := s.StartBridge("--console-token-file", sandbox.WriteFile(t, "token", "sesame"), "--console-cert-file", cert.CertFile, "--console-key-file", cert.KeyFile)
+	bridge := s.StartBridge("--console-token-file", sandbox.WriteFile(t, "token", "sesame-for-the-console"), "--console-cert-file", cert.CertFile, "--console-key-file", cert.KeyFile)
 	tool := sandbox.Command{Path: sandbox.Build(t, "outvane"), Args: []string{"console", "--fleet", s.Fleet, "--kubeconfig", shared.Kubeconfig}}
 	if out, err := tool.Output(t); err == nil || !strings.Contains(out+err.Error(), "no bridge holds the Lease") {
 		t.Fatalf("with no bridge: %s %v", out, err)
@@ -128,7 +128,7 @@ func TestSlowTheToolOpensTheConsoleOfABridgeInACluster(t *testing.T) {
 	running := tool.Start(t)
 	running.AwaitLog("Forwarding")
 	address := regexp.MustCompile(`(http://127.0.0.1:\d+)(/signin\S+)`).FindStringSubmatch(running.Log())
-	if address == nil || strings.Contains(running.Log(), "sesame") {
+	if address == nil || strings.Contains(running.Log(), "sesame-for-the-console") {
 		t.Fatalf("it printed %s", running.Log())
 	}
 	v := visitConsole(t, address[1])

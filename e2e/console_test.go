@@ -44,7 +44,7 @@ func (v consoleVisitor) await(path string, patterns ...string) (page string) {
 }
 
 func TestTheConsoleShowsTheFleetToWhoeverHasSignedIn(t *testing.T) {
-	s, token := newStack(t), sandbox.WriteFile(t, "token", "sesame\n")
+	s, token := newStack(t), sandbox.WriteFile(t, "token", "sesame-for-the-console\n")
 	bridge, name := s.StartBridge("--console-token-file", token), named(s, "pi")
 	agent := s.StartAgent(name, "--labels", "site=oslo")
 	s.Cluster.Apply(t, fmt.Sprintf(`{apiVersion: outvane.dev/v1alpha1, kind: EdgeService, spec: {config: {password: hunter2}},
@@ -54,7 +54,7 @@ func TestTheConsoleShowsTheFleetToWhoeverHasSignedIn(t *testing.T) {
 
 	out, err := sandbox.Command{Path: sandbox.Build(t, "outvane"), Args: []string{"console", "--url", bridge.ConsoleURL, "--token-file", token}}.Output(t)
 	_, path, found := strings.Cut(out, bridge.ConsoleURL)
-	if err != nil || !found || strings.Contains(out, "sesame") {
+	if err != nil || !found || strings.Contains(out, "sesame-for-the-console") {
 		t.Fatalf("outvane console printed %q: %v", out, err)
 	}
 	v.await(strings.Fields(path)[0], "^200 ")

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -196,7 +197,7 @@ func TestOnLoopbackOnlyThisMachinesOwnNamesAreAnswered(t *testing.T) {
 
 func TestTheTokenGuardsEveryRouteOverTLS(t *testing.T) {
 	ca := sandbox.NewPKI(t)
-	cert, token := ca.Server, sandbox.WriteFile(t, "token", "\ufeffsesame\r\n")
+	cert, token := ca.Server, sandbox.WriteFile(t, "token", "\ufeffsesame-for-the-console\r\n")
 	base := "https://" + start(t, Options{TokenFile: token, CertFile: cert.CertFile, KeyFile: cert.KeyFile}, History{})
 	trust, err := config.TLS{CAFile: ca.CAFile}.Load()
 	check(t, err)
@@ -208,16 +209,18 @@ func TestTheTokenGuardsEveryRouteOverTLS(t *testing.T) {
 		}
 	}
 	for _, path := range []string{"/", "/api/v1/labels", "/v1/events", "/v1/backup"} {
-		for _, wrong := range []string{"", "Bearer", "Bearer sesam", "sesame"} {
+		for _, wrong := range []string{"", "Bearer", "Bearer sesame", "sesame-for-the-console"} {
 			expect("401", path, wrong)
 		}
 	}
-	expect("501", "/v1/events", "bearer sesame")
-	expect("501", "/v1/events", "Basic YW55OnNlc2FtZQ==") // any:sesame
+	expect("501", "/v1/events", "bearer sesame-for-the-console")
+	expect("501", "/v1/events", "Basic "+base64.StdEncoding.EncodeToString([]byte("any:sesame-for-the-console")))
 
-	check(t, os.WriteFile(token, []byte("renewed"), 0o600))
-	expect("401", "/v1/events", "Bearer sesame")
-	expect("501", "/v1/events", "Bearer renewed")
+	check(t, os.WriteFile(token, []byte("renewed-for-the-console"), 0o600))
+	expect("401", "/v1/events", "Bearer sesame-for-the-console")
+	expect("501", "/v1/events", "Bearer renewed-for-the-console")
+	check(t, os.WriteFile(token, []byte("short"), 0o600))
+	expect("503", "/v1/events", "Bearer short")
 	check(t, os.WriteFile(token, nil, 0o600))
 	expect("503", "/v1/events", "Bearer ")
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -95,12 +96,24 @@ func (s *Server) token() (string, *apiError) {
 	if s.o.TokenFile == "" {
 		return "", nil
 	}
-	token, err := config.ReadSecret(s.o.TokenFile)
+	token, err := readToken(s.o.TokenFile)
 	if err != nil {
 		s.log.Error().Err(err).Msg("the console refuses every request, because it cannot read its token")
 		return "", &apiError{http.StatusServiceUnavailable, "unavailable", "the bridge cannot read the console's token"}
 	}
 	return token, nil
+}
+
+// minTokenLength stands in for a limit on wrong guesses. Anyone could use that up to shut
+// others out, and it would not stop the holder of a cookie from testing guesses offline.
+const minTokenLength = 16
+
+func readToken(path string) (string, error) {
+	token, err := config.ReadSecret(path)
+	if err == nil && len(token) < minTokenLength {
+		return "", fmt.Errorf("%s holds a token of under %d characters, which could be guessed: make one with openssl rand -hex 32", path, minTokenLength)
+	}
+	return token, err
 }
 
 // sameToken hashes first, which keeps the token's length out of the time that it takes.

@@ -36,7 +36,7 @@ func (o Options) Validate() error {
 	case (o.CertFile == "") != (o.KeyFile == ""):
 		return errors.New("console-cert-file: TLS needs both it and --console-key-file")
 	}
-	if _, err := config.ReadSecret(o.TokenFile); o.TokenFile != "" && err != nil {
+	if _, err := readToken(o.TokenFile); o.TokenFile != "" && err != nil {
 		return fmt.Errorf("console-token-file: %w", err)
 	}
 	if _, err := o.certificate(nil); o.CertFile != "" && err != nil {

@@ -69,7 +69,7 @@ func (v *visitor) expect(status int, method, target, form string, headers ...str
 func TestASessionEnds(t *testing.T) {
 	for how, end := range map[string]func(v *visitor, tokenFile string){
 		"in time":          func(v *visitor, _ string) { v.now = v.now.Add(sessionLifetime) },
-		"with the token":   func(_ *visitor, file string) { check(t, os.WriteFile(file, []byte("renewed"), 0o600)) },
+		"with the token":   func(_ *visitor, file string) { check(t, os.WriteFile(file, []byte("renewed-for-the-console"), 0o600)) },
 		"if it is altered": func(v *visitor, _ string) { v.cookie.Value = strings.Replace(v.cookie.Value, ".1", ".2", 1) },
 		"at a sign-out, also for a copy of its cookie": func(v *visitor, _ string) {
 			kept := v.cookie
@@ -80,14 +80,14 @@ func TestASessionEnds(t *testing.T) {
 		},
 	} {
 		t.Run(how, func(t *testing.T) {
-			file := sandbox.WriteFile(t, "token", "sesame\n")
+			file := sandbox.WriteFile(t, "token", "sesame-for-the-console\n")
 			v := newVisitor(t, file, fixedSource{})
 			v.expect(401, "POST", signInPath, "token=sesam")
-			v.expect(200, "GET", signInPath+"?token=sesame", "")
-			v.expect(403, "POST", signInPath, "token=sesame", "Sec-Fetch-Site: cross-site")
+			v.expect(200, "GET", signInPath+"?token=sesame-for-the-console", "")
+			v.expect(403, "POST", signInPath, "token=sesame-for-the-console", "Sec-Fetch-Site: cross-site")
 			v.expect(401, "GET", "/v1/status", "")
-			v.expect(303, "POST", signInPath, "token=+sesame+")
-			if c := v.cookie; !c.HttpOnly || c.Secure || c.SameSite != http.SameSiteLaxMode || strings.Contains(c.String(), "sesame") {
+			v.expect(303, "POST", signInPath, "token=+sesame-for-the-console+")
+			if c := v.cookie; !c.HttpOnly || c.Secure || c.SameSite != http.SameSiteLaxMode || strings.Contains(c.String(), "sesame-for-the-console") {
 				t.Errorf("the cookie is %v", c)
 			}
 			v.expect(200, "GET", "/v1/status", "")
@@ -98,7 +98,7 @@ func TestASessionEnds(t *testing.T) {
 }
 
 func TestSigningInLeadsBackToThisConsoleAlone(t *testing.T) {
-	v := newVisitor(t, sandbox.WriteFile(t, "token", "sesame"), fixedSource{})
+	v := newVisitor(t, sandbox.WriteFile(t, "token", "sesame-for-the-console"), fixedSource{})
 	if got := v.expect(303, "GET", "/devices/a?range=1h", "", "Accept: text/html").Header().Get("Location"); got != "/signin?next=%2Fdevices%2Fa%3Frange%3D1h" {
 		t.Errorf("a page leads to %s", got)
 	}
@@ -106,7 +106,7 @@ func TestSigningInLeadsBackToThisConsoleAlone(t *testing.T) {
 		"/devices/a?range=1h": "/devices/a?range=1h", "": "/", "//example.com": "/", "https://example.com": "/",
 		`/\example.com`: "/", "/\t/example.com": "/", `/a/../\example.com`: "/", "/a/..//example.com": "/example.com", "/signin": "/",
 	} {
-		form := url.Values{"token": {"sesame"}, "next": {next}}.Encode()
+		form := url.Values{"token": {"sesame-for-the-console"}, "next": {next}}.Encode()
 		if got := v.expect(303, "POST", signInPath, form, "X-Forwarded-Proto: https").Header().Get("Location"); got != want || !v.cookie.Secure {
 			t.Errorf("%q leads to %q, with the cookie %v", next, got, v.cookie)
 		}
@@ -114,10 +114,10 @@ func TestSigningInLeadsBackToThisConsoleAlone(t *testing.T) {
 }
 
 func TestATicketWorksOnceAndForAMinute(t *testing.T) {
-	v := newVisitor(t, sandbox.WriteFile(t, "token", "sesame"), fixedSource{})
+	v := newVisitor(t, sandbox.WriteFile(t, "token", "sesame-for-the-console"), fixedSource{})
 	address := func() string {
 		var answer struct{ Ticket string }
-		check(t, json.Unmarshal(v.expect(200, "POST", "/v1/tickets", "", "Authorization: Bearer sesame").Body.Bytes(), &answer))
+		check(t, json.Unmarshal(v.expect(200, "POST", "/v1/tickets", "", "Authorization: Bearer sesame-for-the-console").Body.Bytes(), &answer))
 		return signInPath + "?ticket=" + answer.Ticket
 	}
 	used, late := address(), address()
@@ -142,7 +142,7 @@ func TestTheCSVKeepsTextAsTextAndIsNeverEmpty(t *testing.T) {
 }
 
 func TestOnlySigningInAndOutNeedsNoToken(t *testing.T) {
-	v := newVisitor(t, sandbox.WriteFile(t, "token", "sesame"), fixedSource{})
+	v := newVisitor(t, sandbox.WriteFile(t, "token", "sesame-for-the-console"), fixedSource{})
 	v.expect(200, "GET", pages.AssetsPath+"console.css", "")
 	v.expect(200, "HEAD", signInPath, "")
 	v.expect(303, "POST", signOutPath, "")
