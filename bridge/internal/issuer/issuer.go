@@ -58,6 +58,7 @@ type Issuer struct {
 	nextProbe time.Time
 	// The goroutine that changes the state owns these.
 	stale   bool
+	noRoom  error
 	offers  map[string]*offer // by key
 	checked map[string]bool   // by name
 	lost    []issuerapi.Grant

@@ -85,6 +85,8 @@ func (i *Issuer) admit(s *state, j *joining) (*issuerapi.Grant, error) {
 	g := issuerapi.Grant{Key: j.key, Name: enrolment.NameFor(j.Hostname, j.key), Labels: j.token.Labels, Revision: j.token.revision, Seconds: j.token.DeviceSeconds}
 	if g.Serial, _ = enrolment.SerialFor(i.o.Fleet, g.Name); s.revokes(g.Serial) {
 		return nil, errRetired
+	} else if s.noRoom != nil {
+		return nil, s.noRoom
 	}
 	s.Used[j.token.id]++
 	s.Grants[j.key], s.dirty = g, true

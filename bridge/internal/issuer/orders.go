@@ -83,7 +83,7 @@ func (i *Issuer) approve(s *state, g issuerapi.Grant) error {
 	} else {
 		return fmt.Errorf("%s no longer waits: see outvane approve", g.Name)
 	}
-	if err := s.checkToken(t); err != nil {
+	if err := cmp.Or(s.checkToken(t), s.noRoom); err != nil {
 		return fmt.Errorf("%s cannot be approved, since %w", g.Name, err)
 	}
 	delete(s.Denied, g.Key)
@@ -117,7 +117,7 @@ func (i *Issuer) status(withRevoked bool) []issuerapi.Reply {
 	for part := range issuerapi.Split(boxes) {
 		replies = append(replies, issuerapi.Reply{Status: issuerapi.Status{Waiting: part}})
 	}
-	joined := slices.DeleteFunc(slices.Collect(maps.Values(s.Grants)), func(g issuerapi.Grant) bool { return s.revokes(g.Serial) })
+	joined := slices.DeleteFunc(slices.Collect(maps.Values(s.Grants)), s.retired)
 	for part := range issuerapi.Split(joined) {
 		replies = append(replies, issuerapi.Reply{Status: issuerapi.Status{Joined: part}})
 	}

@@ -22,6 +22,7 @@ const stateFormat = 1
 type state struct {
 	Format int `json:"format"`
 	// These three are by key. Changed has the name under which a device last had a certificate, if its grant has changed since it joined.
+	// A grant with no name is that of a retired device.
 	Grants  map[string]issuerapi.Grant `json:"grants"`
 	Changed map[string]string          `json:"changed"`
 	Denied  map[string]deniedBox       `json:"denied"`
@@ -31,6 +32,8 @@ type state struct {
 	Revoked map[string]bool `json:"revoked"`
 
 	dirty bool
+	// noRoom, if set, says why no device is added.
+	noRoom error
 }
 
 // deniedBox has its token's terms, so that it can be approved after all.
@@ -54,6 +57,8 @@ func serialText(serial []byte) string { return hex.EncodeToString(bytes.TrimLeft
 
 func (s *state) revokes(serial []byte) bool { return s != nil && s.Revoked[serialText(serial)] }
 
+func (s *state) retired(g issuerapi.Grant) bool { return g.Name == "" || s.revokes(g.Serial) }
+
 func (s *state) revokedSerials() (serials [][]byte) {
 	for text := range s.Revoked {
 		if serial, err := hex.DecodeString(text); err == nil {
@@ -74,7 +79,7 @@ func (s *state) newestGrant(r request) (*issuerapi.Grant, error) {
 			g = &stored
 		}
 	}
-	if g != nil && s.revokes(g.Serial) {
+	if g != nil && s.retired(*g) {
 		return nil, errRetired
 	}
 	return g, nil
@@ -100,6 +105,17 @@ func (s *state) learn(known issuerapi.Known) {
 	for id, used := range known.Used {
 		if used > s.Used[id] {
 			s.Used[id], s.dirty = used, true
+		}
+	}
+	s.trimRetired()
+}
+
+// trimRetired keeps only what it takes to refuse a retired key, so that retiring a device never needs room.
+func (s *state) trimRetired() {
+	for key, g := range s.Grants {
+		if g.Name != "" && s.revokes(g.Serial) {
+			s.Grants[key], s.dirty = issuerapi.Grant{Revision: g.Revision, Seconds: g.Seconds}, true
+			delete(s.Changed, key)
 		}
 	}
 }
@@ -145,10 +161,21 @@ func (i *Issuer) load(ctx context.Context) error {
 	}
 	if found {
 		i.state.Store(s)
+		i.noteSize(len(packed))
 	}
 	i.state.CompareAndSwap(nil, &state{})
 	i.stale = false
 	return nil
+}
+
+// noteSize keeps the store's last eighth for revocations and changes, which must not fail because devices have joined.
+func (i *Issuer) noteSize(size int) {
+	if size <= i.o.Store.MaxBytes()/8*7 {
+		i.noRoom = nil
+	} else if i.noRoom == nil {
+		i.noRoom = errors.New("the bridge's record of joined devices is full: use outvane enroll, or another fleet")
+		i.o.Log.Error().Err(i.noRoom).Stringer("store", i.o.Store).Int("bytes", size).Msg("no new device can join")
+	}
 }
 
 // update changes a copy of the state, and keeps that once it is stored. If another bridge has written meanwhile, it starts again from that.
@@ -162,6 +189,7 @@ func (i *Issuer) update(ctx context.Context, change func(*state) error) (err err
 			}
 		}
 		next := i.state.Load().clone()
+		next.noRoom = i.noRoom
 		if err := change(next); err != nil || !next.dirty {
 			return err
 		}
@@ -171,6 +199,7 @@ func (i *Issuer) update(ctx context.Context, change func(*state) error) (err err
 		}
 		if err == nil {
 			i.state.Store(next)
+			i.noteSize(len(packed))
 			return nil
 		}
 		// Even a write that has failed may have been made.

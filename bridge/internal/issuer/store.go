@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -20,6 +21,7 @@ import (
 // Store keeps the issuer's state. Its String says where, for messages.
 type Store interface {
 	fmt.Stringer
+	MaxBytes() int
 	Load(ctx context.Context) (data []byte, found bool, err error)
 	// Save returns [ErrConflict] if what is stored is not what was last loaded or saved.
 	Save(ctx context.Context, data []byte) error
@@ -36,6 +38,8 @@ func InFolder(dir string) Store { return file(filepath.Join(dir, stateName)) }
 type file string
 
 func (f file) String() string { return string(f) }
+
+func (f file) MaxBytes() int { return math.MaxInt }
 
 func (f file) Load(context.Context) ([]byte, bool, error) {
 	data, err := os.ReadFile(string(f))
@@ -81,6 +85,8 @@ type configMap struct {
 }
 
 func (c *configMap) String() string { return "the ConfigMap " + c.namespace + "/" + c.name }
+
+func (c *configMap) MaxBytes() int { return corev1.MaxSecretSize } // which the API server applies to ConfigMaps too
 
 func (c *configMap) Load(ctx context.Context) ([]byte, bool, error) {
 	found, err := c.client.ConfigMaps(c.namespace).Get(ctx, c.name, metav1.GetOptions{})
