@@ -1,5 +1,5 @@
 // Command generate writes all that follows from the agent's settings: the schema of an
-// EdgeConfig's spec.settings, the defaults that the tools show, and the manual's table of keys.
+// EdgeConfig's spec.settings, the defaults that the tools show, and the manual's tables of keys.
 // It runs after controller-gen, whose definition it adds to.
 package main
 
@@ -39,7 +39,7 @@ func generate(root string) (map[string]string, error) {
 	for name, edit := range map[string]func(old string) (string, error){
 		"configs/crds/outvane.dev_edgeconfigs.yaml":                     withSchema,
 		"configs/helm/outvane/definitions/outvane.dev_edgeconfigs.yaml": withSchema,
-		"docs/reference/edgeconfig.md":                                  withTable,
+		"docs/reference/edgeconfig.md":                                  withTables,
 		"topics/zz_settings.go":                                         defaults,
 	} {
 		path := filepath.Join(root, name)
@@ -76,32 +76,6 @@ func withSchema(definition string) (string, error) {
 		indented.WriteString(indent + line)
 	}
 	return before + "\n" + indented.String() + rest, err
-}
-
-func withTable(page string) (string, error) {
-	const head = "| Key | A new value | An EdgeConfig may set it |\n|---|---|---|\n"
-	before, rest, found := strings.Cut(page, head)
-	if !found {
-		return "", errors.New("it has no table of keys")
-	}
-	_, rest, _ = strings.Cut("\n"+rest, "\n\n")
-	var rows strings.Builder
-	for _, key := range settings.Keys() {
-		takes, cloud := "Is live", "Yes"
-		if key.Takes == settings.Restart {
-			takes = "Needs a restart"
-		}
-		switch {
-		case key.Cloud == settings.Never:
-			cloud = "Never: it " + key.Why
-		case key.Cloud == settings.IfAllowed:
-			cloud = "If allowed: it " + key.Why
-		case key.Why != "":
-			cloud = "Yes. It needs allowing if it " + key.Why + "."
-		}
-		fmt.Fprintf(&rows, "| `%s` | %s | %s |\n", key.Name(), takes, cloud)
-	}
-	return before + head + rows.String() + "\n" + rest, nil
 }
 
 func defaults(string) (string, error) {
