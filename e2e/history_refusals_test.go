@@ -66,11 +66,8 @@ func TestABacklogThatIsTooOldWaitsForAWiderWindow(t *testing.T) {
 
 	agent.Link.Cut()
 	agent.AwaitPending(24)
-	// A backlog is late only behind a newer sample. On a quick link it can come first, after the ack of the outage's event.
-	agent.Link.Shape(sandbox.Both, sandbox.Shape{Delay: 500 * time.Millisecond})
 	agent.Link.Restore()
 	awaitRefusal(t, bridge, agent, "too old sample")
-	agent.Link.Shape(sandbox.Both, sandbox.Shape{})
 
 	_ = agent.Stop()
 	agent.Restart()

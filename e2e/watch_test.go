@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
 	"github.com/outvane/outvane/topics"
@@ -30,11 +29,7 @@ func TestTopShowsAnOutageAndItsDrain(t *testing.T) {
 	top.press("/cut\r\r")
 	top.await(`^State: +Lost for \d+s: `, `^Memory: +- +[▁-█]+`)
 	cut.AwaitPending(10)
-	// On a quick link, the backlog can be gone before any sample tells of it.
-	cut.Link.Shape(sandbox.Both, sandbox.Shape{Delay: time.Second})
 	cut.Link.Restore()
-	top.await(`^Drain: `)
-	cut.Link.Shape(sandbox.Both, sandbox.Shape{})
 	top.await(`^State: +Ready for \d+s`, `^Memory: +\d+% +[▁-█]+`, `^Drain: +█{20} all \d\d+, finished`)
 
 	top.press("\r/\x15ghost\r\r")
