@@ -44,7 +44,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			}
 			values := []string{c.fleet, record.Device}
 			for _, name := range p.LabelNames {
-				values = append(values, p.label(name))
+				values = append(values, p.Label(name))
 			}
 			metric, err := prometheus.NewConstMetric(c.descs[p.Name], kind, p.Value, values...)
 			if err != nil {
@@ -55,7 +55,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (p Point) label(name string) string {
+// Label returns the value of one label, or "".
+func (p Point) Label(name string) string {
 	for _, l := range p.Labels {
 		if l.Name == name {
 			return l.Value

@@ -1,9 +1,6 @@
 package series
 
-import (
-	"github.com/outvane/outvane/internal/protocol/history"
-	"github.com/outvane/outvane/topics"
-)
+import "github.com/outvane/outvane/topics"
 
 // radioStates are the series that stand for a radio's texts.
 var radioStates = []section{
@@ -12,12 +9,7 @@ var radioStates = []section{
 	),
 }
 
-var radios = list(func(s *topics.Sample) []topics.Radio { return s.Radios }, func(r topics.Radio) string { return r.Interface })
-
-func radioNetworks(r history.Record) []row[topics.Radio] {
-	rows := radios(r)
-	for i, radio := range rows {
-		rows[i].labels = append(radio.labels, labelValue(radio.item.Technology), labelValue(radio.item.Operator))
-	}
-	return rows
-}
+var radioNetworks = within(func(s *topics.Sample) []topics.Radio { return s.Radios }, func(r topics.Radio) string { return r.Interface },
+	func(out rows[topics.Radio], r topics.Radio, name string) {
+		out.add(r, name, labelValue(r.Technology), labelValue(r.Operator))
+	})

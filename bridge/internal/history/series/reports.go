@@ -39,40 +39,32 @@ func liveReports(r history.Record) (kept []topics.ReportValues, omitted int64) {
 	return topics.LimitReportValues(others, max(room, 0))
 }
 
-func reportValues(r history.Record) (rows []row[reported]) {
+func reportValues(r history.Record, out rows[reported]) {
 	if r.Sample == nil {
-		return nil
+		return
 	}
 	live, _ := liveReports(r)
 	for _, v := range slices.Concat(r.Sample.Reports, live) {
 		object, source := labelValue(v.Object.String()), labelValue(v.Source)
-		for _, c := range keyed(v.Counters, object, source) {
-			rows = append(rows, row[reported]{item: reported{counter: is(c.item)}, labels: c.labels})
-		}
+		keyed(out.buffer, v.Counters, func(name string, count float64) { out.add(reported{counter: is(count)}, object, source, name) })
 		for _, p := range v.Peaks {
-			labels := []string{object, source, labelValue(p.Metric)}
-			rows = append(rows, row[reported]{item: reported{metric: is(p.Value)}, labels: labels, delay: -millis(p.AgeMillis)})
+			out.addAfter(-millis(p.AgeMillis), reported{metric: is(p.Value)}, object, source, labelValue(p.Metric))
 		}
-		for _, m := range keyed(v.Metrics, object, source) {
-			rows = append(rows, row[reported]{item: reported{metric: is(m.item)}, labels: m.labels})
-		}
+		keyed(out.buffer, v.Metrics, func(name string, value float64) { out.add(reported{metric: is(value)}, object, source, name) })
 	}
-	return rows
 }
 
 func millis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
 // reportOverflow has no row for a sample without reports. That may be a live
 // sample sent again in a backlog, which must not contradict itself.
-func reportOverflow(r history.Record) []row[int] {
+func reportOverflow(r history.Record, out rows[int]) {
 	switch {
 	case r.Sample == nil:
-		return nil
 	case len(r.Sample.Reports) > 0 || r.Sample.ReportValuesOmitted > 0:
-		return []row[int]{{item: int(r.Sample.ReportValuesOmitted)}}
-	case len(r.Reports) == 0 || r.Sample.Partial:
-		return nil
+		out.add(int(r.Sample.ReportValuesOmitted))
+	case len(r.Reports) > 0 && !r.Sample.Partial:
+		_, omitted := liveReports(r)
+		out.add(int(omitted))
 	}
-	_, omitted := liveReports(r)
-	return []row[int]{{item: int(omitted)}}
 }

@@ -10,73 +10,83 @@ import (
 )
 
 // part finds something that a sample has at most one of.
-func part[T any](find func(*topics.Sample) *T) func(history.Record) []row[*T] {
-	return func(r history.Record) []row[*T] {
-		if r.Sample == nil || find(r.Sample) == nil {
-			return nil
+func part[T any](find func(*topics.Sample) *T) finder[*T] {
+	return func(r history.Record, out rows[*T]) {
+		if r.Sample != nil && find(r.Sample) != nil {
+			out.add(find(r.Sample))
 		}
-		return []row[*T]{{item: find(r.Sample)}}
 	}
 }
 
 // list finds things of a sample that have a name each.
-func list[T any](find func(*topics.Sample) []T, name func(T) string) func(history.Record) []row[T] {
-	return func(r history.Record) (rows []row[T]) {
+func list[T any](find func(*topics.Sample) []T, name func(T) string) finder[T] {
+	return within(find, name, func(out rows[T], item T, name string) { out.add(item, name) })
+}
+
+// within is [list] for rows that add has to make of each thing.
+func within[T, R any](find func(*topics.Sample) []T, name func(T) string, add func(out rows[R], item T, name string)) finder[R] {
+	return func(r history.Record, out rows[R]) {
 		if r.Sample == nil {
-			return nil
+			return
 		}
 		names := uniqueNames{}
 		for _, item := range find(r.Sample) {
-			rows = append(rows, row[T]{item: item, labels: []string{names.name(name(item))}})
+			add(out, item, names.name(name(item)))
 		}
-		return rows
 	}
 }
 
 // entries finds a map of a sample, and labels its values with their keys.
-func entries[K ~string, V any](find func(*topics.Sample) map[K]V) func(history.Record) []row[V] {
-	return func(r history.Record) []row[V] {
-		if r.Sample == nil {
-			return nil
+func entries[K ~string, V any](find func(*topics.Sample) map[K]V) finder[V] {
+	return func(r history.Record, out rows[V]) {
+		if r.Sample != nil {
+			keyed(out.buffer, find(r.Sample), func(key string, value V) { out.add(value, key) })
 		}
-		return keyed(find(r.Sample))
 	}
 }
 
-// keyed puts each key after the given label values.
-func keyed[K ~string, V any](values map[K]V, labels ...string) (rows []row[V]) {
-	names := uniqueNames{}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		rows = append(rows, row[V]{item: values[key], labels: append(slices.Clip(labels), names.name(string(key)))})
+// keyed visits a map in order, with each key made a label value.
+func keyed[K ~string, V any](b *Buffer, values map[K]V, visit func(string, V)) {
+	b.keys = b.keys[:0]
+	for key := range values {
+		b.keys = append(b.keys, string(key))
 	}
-	return rows
+	slices.Sort(b.keys)
+	clear(b.names)
+	for _, key := range b.keys {
+		visit(b.names.name(key), values[K(key)])
+	}
 }
 
-func setOf(names []string) map[string]bool {
-	set := make(map[string]bool, len(names))
+// setOf returns a map that lasts until the next call.
+func (b *Buffer) setOf(names []string) map[string]bool {
+	clear(b.flags)
 	for _, name := range names {
-		set[name] = true
+		b.flags[name] = true
 	}
-	return set
+	return b.flags
 }
 
 var wholeSample = part(func(s *topics.Sample) *topics.Sample { return s })
 
-var gpus = list(func(s *topics.Sample) []topics.GPU { return s.GPUs }, func(g topics.GPU) string { return g.UUID })
+func gpusOf(s *topics.Sample) []topics.GPU { return s.GPUs }
+func gpuName(g topics.GPU) string          { return g.UUID }
 
-func throttleReasons(r history.Record) (rows []row[bool]) {
-	for _, gpu := range gpus(r) {
-		rows = append(rows, keyed(setOf(gpu.item.ThrottleReasons), gpu.labels...)...)
-	}
-	return rows
+var throttleReasons = within(gpusOf, gpuName, func(out rows[bool], g topics.GPU, name string) {
+	keyed(out.buffer, out.buffer.setOf(g.ThrottleReasons), func(reason string, set bool) { out.add(set, name, reason) })
+})
+
+// noDrops starts each known reason at zero, or increase() would miss its first drops.
+var noDrops = map[topics.DropReason]uint64{
+	topics.DropBufferFull: 0, topics.DropDiskFailed: 0, topics.DropDamaged: 0,
+	topics.DropClock: 0, topics.DropTooLarge: 0, topics.DropRejected: 0,
 }
 
-// drops starts each known reason at zero, or increase() would miss its first drops.
 func drops(s *topics.Sample) map[topics.DropReason]uint64 {
-	counts := map[topics.DropReason]uint64{
-		topics.DropBufferFull: 0, topics.DropDiskFailed: 0, topics.DropDamaged: 0,
-		topics.DropClock: 0, topics.DropTooLarge: 0, topics.DropRejected: 0,
+	if len(s.Buffer.DroppedBy) == 0 {
+		return noDrops
 	}
+	counts := maps.Clone(noDrops)
 	maps.Copy(counts, s.Buffer.DroppedBy)
 	return counts
 }
@@ -86,34 +96,38 @@ func always(*topics.Sample) bool { return true }
 // conditions adds the zeros, since a sample lists only the true ones. A built-in one that
 // is not listed is 0, if it could be evaluated. Any other gets its 0 from the event that
 // ends it, a millisecond late, since a sample of that same millisecond may still list it.
-func conditions(r history.Record) []row[bool] {
-	if r.Sample != nil {
-		status := setOf(r.Sample.Conditions)
-		for name, hasReading := range builtin {
-			if !status[name] && hasReading(r.Sample) && !slices.Contains(r.Sample.UnknownConditions, name) {
-				status[name] = false
-			}
+func conditions(r history.Record, out rows[bool]) {
+	if r.Sample == nil {
+		if c := r.Event.Condition; c != nil && !c.Status && builtin[c.Type] == nil {
+			out.addAfter(time.Millisecond, false, uniqueNames{}.name(c.Type))
 		}
-		return keyed(status)
+		return
 	}
-	c := r.Event.Condition
-	if c == nil || c.Status || builtin[c.Type] != nil {
-		return nil
+	status := out.buffer.setOf(r.Sample.Conditions)
+	for name, hasReading := range builtin {
+		if !status[name] && hasReading(r.Sample) && !slices.Contains(r.Sample.UnknownConditions, name) {
+			status[name] = false
+		}
 	}
-	return []row[bool]{{item: false, labels: []string{uniqueNames{}.name(c.Type)}, delay: time.Millisecond}}
+	keyed(out.buffer, status, func(name string, set bool) { out.add(set, name) })
+}
+
+func unknownConditions(r history.Record, out rows[bool]) {
+	if r.Sample != nil {
+		keyed(out.buffer, out.buffer.setOf(r.Sample.UnknownConditions), func(name string, set bool) { out.add(set, name) })
+	}
 }
 
 // events labels an event with all that it says but its message, which would make
 // a new series of almost every event.
-func events(r history.Record) []row[*topics.Event] {
+func events(r history.Record, out rows[*topics.Event]) {
 	if r.Event == nil {
-		return nil
+		return
 	}
-	labels := []string{uniqueNames{}.name(string(r.Event.Type))}
+	name := uniqueNames{}.name(string(r.Event.Type))
 	if c := r.Event.Condition; c != nil {
-		labels = append(labels, labelValue(c.Type), c.Value(), labelValue(c.Reason))
-	} else if cause := r.Event.Cause(); cause != "" {
-		labels = append(labels, "", "", labelValue(cause))
+		out.add(r.Event, name, labelValue(c.Type), c.Value(), labelValue(c.Reason))
+	} else {
+		out.add(r.Event, name, "", "", labelValue(r.Event.Cause()))
 	}
-	return []row[*topics.Event]{{item: r.Event, labels: labels}}
 }

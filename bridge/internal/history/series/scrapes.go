@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/outvane/outvane/internal/protocol/history"
-	"github.com/outvane/outvane/topics"
 )
 
 // scrapes are the series that the agent reads from Prometheus endpoints. Their names are not ours, so the table lists none.
@@ -15,37 +14,27 @@ var scrapes = []section{{points: scrapedPoints}}
 
 var upMetric = Metric{Name: "up", Help: "1 if the agent has read the target, and 0 if it could not.", LabelNames: []string{"job"}}
 
-func scrapedPoints(fleet string, record history.Record, yield func(Point) bool) bool {
+func scrapedPoints(b *Buffer, record history.Record) {
 	if record.Sample == nil {
-		return true
+		return
 	}
 	for _, s := range record.Sample.Scrapes {
 		if s.Up == nil {
 			continue
 		}
-		at := record.Sample.Time.Add(-millis(s.AgeMillis))
-		if !yield(Point{Metric: &upMetric, Labels: labelSet(fleet, record.Device, upMetric.LabelNames, []string{s.Job}), Value: flag(*s.Up).value, Time: at}) {
-			return false
-		}
+		at, job := record.Sample.Time.Add(-millis(s.AgeMillis)), Label{"job", s.Job}
+		b.points = append(b.points, Point{&upMetric, b.labelSet(nil, nil, job), flag(*s.Up).value, at})
 		names := slices.Sorted(maps.Keys(s.Metrics))
 		for i, name := range exported(names, isOurMetric) {
 			scraped := s.Metrics[names[i]]
-			metric := &Metric{Name: name, LabelNames: append(exported(scraped.Labels, isOurLabel), "job")}
+			metric := &Metric{Name: name, LabelNames: append(exported(scraped.Labels, isOurLabel), job.Name)}
 			for _, row := range scraped.Series {
-				if !yield(scrapedPoint(Point{Metric: metric, Time: at}, fleet, record.Device, s, row)) {
-					return false
-				}
+				last := len(row) - 1
+				value, _ := strconv.ParseFloat(row[last], 64) // it has been checked
+				b.points = append(b.points, Point{metric, b.labelSet(metric.LabelNames, row[:last], job), value, at})
 			}
 		}
 	}
-	return true
-}
-
-func scrapedPoint(p Point, fleet, device string, s topics.Scrape, row []string) Point {
-	last := len(row) - 1
-	p.Value, _ = strconv.ParseFloat(row[last], 64) // it has been checked
-	p.Labels = labelSet(fleet, device, p.LabelNames, append(row[:last:last], s.Job))
-	return p
 }
 
 // isOurMetric covers what the bridge, its rules and Prometheus write, so that no device can pose as them.
@@ -67,7 +56,10 @@ func exported(names []string, isOurs func(string) bool) []string {
 			continue
 		}
 		if taken == nil {
-			taken = setOf(names)
+			taken = make(map[string]bool, len(names))
+			for _, name := range names {
+				taken[name] = true
+			}
 		}
 		for taken[name] {
 			name = "exported_" + name

@@ -5,7 +5,6 @@ package series
 import (
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/outvane/outvane/internal/protocol/history"
@@ -43,29 +42,39 @@ func Metrics() []Metric {
 	return all
 }
 
-// Points yields the points of one record, at most one for each series. The same
-// record always yields the same points, so that storing it again is harmless.
+// Points yields the points of one record, as [Buffer.Add] makes them.
 func Points(fleet string, record history.Record) iter.Seq[Point] {
-	return func(yield func(Point) bool) {
-		for _, s := range table {
-			if !s.points(fleet, record, yield) {
-				return
-			}
-		}
-	}
+	return slices.Values(new(Buffer).Add(fleet, record))
 }
 
 // A section is a part of the table: metrics that describe the same kind of thing.
 type section struct {
 	metrics []Metric
-	points  func(fleet string, record history.Record, yield func(Point) bool) bool
+	points  func(*Buffer, history.Record)
 }
 
-// A row is one such thing in a record, such as a file system.
-type row[T any] struct {
-	item   T
-	labels []string      // values for the section's label names; an empty one is left out
-	delay  time.Duration // after the record's time
+// A finder adds a row for each such thing in a record, such as a file system.
+type finder[T any] func(history.Record, rows[T])
+
+// rows turns each row into a point for each column.
+type rows[T any] struct {
+	buffer     *Buffer
+	labelNames []string
+	columns    []column[T]
+}
+
+// add takes values for the section's label names. An empty one is left out.
+func (r rows[T]) add(item T, labels ...string) { r.addAfter(0, item, labels...) }
+
+// addAfter adds a row whose time is after the record's.
+func (r rows[T]) addAfter(delay time.Duration, item T, labels ...string) {
+	b := r.buffer
+	set, at := b.labelSet(r.labelNames, labels), b.at.Add(delay)
+	for i := range r.columns {
+		if v := r.columns[i].read(item); v.known {
+			b.points = append(b.points, Point{&r.columns[i].Metric, set, v.value, at})
+		}
+	}
 }
 
 // A column is one metric, and how to read it from a row.
@@ -82,35 +91,13 @@ func counter[T any](name, help string, read func(T) reading) column[T] {
 	return column[T]{Metric{Name: prefix + name, Help: help, Counter: true}, read}
 }
 
-func each[T any](rows func(history.Record) []row[T], labelNames []string, columns ...column[T]) section {
+func each[T any](find finder[T], labelNames []string, columns ...column[T]) section {
 	metrics := make([]Metric, len(columns))
-	for i, c := range columns {
-		metrics[i] = c.Metric
-		metrics[i].LabelNames = labelNames
+	for i := range columns {
+		columns[i].LabelNames = labelNames
+		metrics[i] = columns[i].Metric
 	}
-	return section{metrics, func(fleet string, record history.Record, yield func(Point) bool) bool {
-		for _, r := range rows(record) {
-			labels := labelSet(fleet, record.Device, labelNames, r.labels)
-			at := record.Stamp().Time.Add(r.delay)
-			for i, c := range columns {
-				if v := c.read(r.item); v.known && !yield(Point{&metrics[i], labels, v.value, at}) {
-					return false
-				}
-			}
-		}
-		return true
-	}}
-}
-
-func labelSet(fleet, device string, names, values []string) []Label {
-	labels := append(make([]Label, 0, 2+len(names)), Label{"device", device}, Label{"fleet", fleet})
-	for i, value := range values {
-		if value != "" {
-			labels = append(labels, Label{names[i], value})
-		}
-	}
-	slices.SortFunc(labels, func(a, b Label) int { return strings.Compare(a.Name, b.Name) })
-	return labels
+	return section{metrics, func(b *Buffer, record history.Record) { find(record, rows[T]{b, labelNames, columns}) }}
 }
 
 // A reading is a value that a device may lack, in which case there is no point.

@@ -20,7 +20,7 @@ var gpuStates = []section{
 				return flag(s.GPUFault != "")
 			}),
 	),
-	each(gpus, []string{"gpu"},
+	each(list(gpusOf, gpuName), []string{"gpu"},
 		gauge("gpu_fault", "1 while the GPU does not answer.",
 			func(g topics.GPU) reading { return flag(g.Fault != "") }),
 		gauge("gpu_throttled", "1 while the GPU is throttled for any reason.",
@@ -67,7 +67,7 @@ var records = []section{
 	each(conditions, []string{"condition"},
 		gauge("condition", "1 while the condition is true, or while the reading that made it true is missing.", flag),
 	),
-	each(entries(func(s *topics.Sample) map[string]bool { return setOf(s.UnknownConditions) }), []string{"condition"},
+	each(unknownConditions, []string{"condition"},
 		gauge("condition_unknown", "1 while the condition cannot be evaluated, for lack of a reading.", flag),
 	),
 	each(events, []string{"event", "condition", "status", "reason"},

@@ -3,11 +3,11 @@ package series
 import (
 	"slices"
 
-	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/topics"
 )
 
-var containers = list(func(s *topics.Sample) []topics.Container { return s.Containers }, func(c topics.Container) string { return c.Name })
+func containersOf(s *topics.Sample) []topics.Container { return s.Containers }
+func containerName(c topics.Container) string          { return c.Name }
 
 // workloadStates are the series that stand for the texts of units and containers.
 var workloadStates = []section{
@@ -17,7 +17,7 @@ var workloadStates = []section{
 		gauge("unit_failed", "1 while the unit is failed or crash-looping.",
 			func(u topics.Unit) reading { return stateIn(u.State, topics.StateFailed, topics.StateCrashLooping) }),
 	),
-	each(containers, []string{"container"},
+	each(list(containersOf, containerName), []string{"container"},
 		gauge("container_running", "1 while the container runs, and is not crash-looping.",
 			func(c topics.Container) reading { return stateIn(c.State, topics.StateRunning) }),
 		gauge("container_failed", "1 while the container is failed or crash-looping.",
@@ -35,11 +35,8 @@ func stateIn(state string, states ...string) reading {
 	return flag(slices.Contains(states, state))
 }
 
-func images(r history.Record) (rows []row[bool]) {
-	for _, c := range containers(r) {
-		if c.item.Image != "" {
-			rows = append(rows, keyed(map[string]bool{c.item.Image: true}, c.labels...)...)
-		}
+var images = within(containersOf, containerName, func(out rows[bool], c topics.Container, name string) {
+	if c.Image != "" {
+		out.add(true, name, labelValue(c.Image))
 	}
-	return rows
-}
+})

@@ -18,17 +18,18 @@ type contents struct {
 	hash   uint64
 }
 
-func (c *contents) add(p series.Point) {
-	hash := maphash.String(seed, p.Name)
-	for _, l := range p.Labels {
-		if !isDevice(l) {
-			hash = maphash.Comparable(seed, struct {
-				before uint64
-				series.Label
-			}{hash, l})
+func newContents(points []series.Point) contents {
+	c := contents{points: points}
+	for _, p := range points {
+		hash := maphash.String(seed, p.Name)
+		for _, l := range p.Labels {
+			if !isDevice(l) {
+				hash = maphash.Comparable(seed, [3]uint64{hash, maphash.String(seed, l.Name), maphash.String(seed, l.Value)})
+			}
 		}
+		c.hash += hash
 	}
-	c.points, c.hash = append(c.points, p), c.hash+hash
+	return c
 }
 
 func isDevice(l series.Label) bool { return l.Name == "device" }

@@ -67,6 +67,8 @@ func NewSink(store Store, fleet string, maxDevices int, now func() time.Time, lo
 	}
 }
 
+var buffers = sync.Pool{New: func() any { return new(series.Buffer) }}
+
 // Store implements [history.Sink]. A marker that cannot be written holds back no record.
 func (s *Sink) Store(ctx context.Context, records []history.Record) []history.Result {
 	live := s.noteOffered(records)
@@ -80,9 +82,12 @@ func (s *Sink) Store(ctx context.Context, records []history.Record) []history.Re
 	}
 	slices.SortStableFunc(stored, func(a, b int) int { return records[a].Sample.Time.Compare(records[b].Sample.Time) })
 	var markers []series.Point
+	buffer := buffers.Get().(*series.Buffer) //nolint:forcetypeassert // it holds nothing else
 	for _, i := range stored {
-		markers = s.observe(markers, records[i], live[i])
+		buffer.Reset()
+		markers = s.observe(markers, records[i], buffer.Add(s.fleet, records[i]), live[i])
 	}
+	buffers.Put(buffer)
 	if len(markers) > 0 {
 		if err := s.store.Write(ctx, markers); err != nil && ctx.Err() == nil {
 			s.failureLog.Do(func() { s.log.Warn().Err(err).Msg("some series that have ended got no stale marker") })
@@ -132,8 +137,8 @@ func (s *Sink) noteOffered(records []history.Record) []bool {
 }
 
 // observe appends the markers that one stored sample calls for.
-func (s *Sink) observe(markers []series.Point, r history.Record, live bool) []series.Point {
-	own, scraped := split(s.fleet, r)
+func (s *Sink) observe(markers []series.Point, r history.Record, points []series.Point, live bool) []series.Point {
+	own, scraped := split(points)
 	stamp := r.Sample.Stamp
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -164,8 +169,8 @@ func (s *Sink) observe(markers []series.Point, r history.Record, live bool) []se
 		}
 	}
 	for _, scrape := range r.Sample.Scrapes {
-		if c := scraped[scrape.Job]; c != nil {
-			add(d.job(&s.sets, scrape.Job), c.points[0].Time, *c)
+		if c, found := scraped[scrape.Job]; found {
+			add(d.job(&s.sets, scrape.Job), c.points[0].Time, c)
 		}
 	}
 	return markers
@@ -189,22 +194,22 @@ func (d *device) job(all *sets, name string) *sequence {
 	return d.jobs[name]
 }
 
-// split sorts a sample's points into the device's own and each scrape target's, which have a time of their own.
-func split(fleet string, r history.Record) (own contents, scraped map[string]*contents) {
-	for p := range series.Points(fleet, r) {
-		switch job := slices.IndexFunc(p.Labels, func(l series.Label) bool { return l.Name == "job" }); {
-		case job >= 0:
-			if scraped == nil {
-				scraped = map[string]*contents{}
-			}
-			name := p.Labels[job].Value
-			if scraped[name] == nil {
-				scraped[name] = &contents{}
-			}
-			scraped[name].add(p)
-		case !series.EndedByEvent(p):
-			own.add(p)
+// split divides a sample's points into the device's own and each scrape target's, which follow them and have a time of their own.
+func split(points []series.Point) (own contents, scraped map[string]contents) {
+	for len(points) > 0 {
+		job, n := points[0].Label("job"), 1
+		for n < len(points) && points[n].Label("job") == job {
+			n++
 		}
+		if job == "" {
+			own = newContents(slices.DeleteFunc(points[:n], series.EndedByEvent))
+		} else {
+			if scraped == nil {
+				scraped = map[string]contents{}
+			}
+			scraped[job] = newContents(points[:n])
+		}
+		points = points[n:]
 	}
 	return own, scraped
 }
