@@ -33,7 +33,7 @@ func (s *Store) Write(ctx context.Context, points []series.Point) error {
 	oldest, _ := s.oldest()
 	for _, p := range points {
 		if !p.Time.Before(oldest) {
-			a.points = append(a.points, b.convert(p))
+			a.points = append(a.points, point{series: b.build(p).Labels(), millis: p.Time.UnixMilli(), value: p.Value})
 		}
 	}
 	refused, err := a.flush()
@@ -77,7 +77,7 @@ func (a *appender) commit(db *database, points []point, refused *error) error {
 	var late []point
 	err := a.store.commit(a.ctx, db, func(app storage.Appender) {
 		for _, p := range points {
-			switch _, err := appendInOrder(app, 0, p); {
+			switch err := appendInOrder(app, p); {
 			case errors.Is(err, storage.ErrOutOfOrderSample):
 				late = append(late, p)
 			case err != nil && !errors.Is(err, storage.ErrDuplicateSampleForTimestamp):
@@ -93,7 +93,7 @@ func (a *appender) commit(db *database, points []point, refused *error) error {
 	for i, p := range late {
 		key := scope{p.series.Get(model.MetricNameLabel), p.series.Get(deviceLabel)}
 		if lookups[key] == nil {
-			lookups[key] = newLookup()
+			lookups[key] = newLookup(1)
 		}
 		lookups[key].add(&entry{}, &late[i])
 	}
@@ -109,7 +109,7 @@ func (a *appender) commit(db *database, points []point, refused *error) error {
 			if p.present {
 				continue
 			}
-			if err := db.appendLate(app, 0, p); err != nil {
+			if err := db.appendLate(app, p); err != nil {
 				*refused = err
 			}
 		}

@@ -1,8 +1,10 @@
 package builtin
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,6 +18,33 @@ func (s *Store) dropCachedLogs() {
 			if f, err := os.Open(filepath.Join(s.tsdbPath(name), segment.Name())); err == nil {
 				_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED)
 				f.Close()
+			}
+		}
+	}
+}
+
+// mappedBytes returns how much of the files that the process has mapped is resident.
+func mappedBytes() int {
+	var size, resident, shared int
+	text, _ := os.ReadFile("/proc/self/statm")
+	_, _ = fmt.Sscan(string(text), &size, &resident, &shared)
+	return shared * os.Getpagesize()
+}
+
+// pageOut gives back the pages of the chosen files under dir, on Linux 5.4 and later. A range may have been
+// mapped anew since it was listed, so this must be advice that harms no memory, as MADV_DONTNEED would.
+func pageOut(dir string, chosen func(path string) bool) {
+	dir, _ = filepath.Abs(dir)
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return
+	}
+	maps, _ := os.ReadFile("/proc/self/maps")
+	for line := range strings.Lines(string(maps)) {
+		var start, end uintptr
+		if _, path, found := strings.Cut(strings.TrimSpace(line), " "+dir+"/"); found && chosen(path) {
+			if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err == nil {
+				_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_PAGEOUT)
 			}
 		}
 	}

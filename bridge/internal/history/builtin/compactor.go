@@ -40,7 +40,7 @@ func (c compactor) Plan(dir string) ([]string, error) {
 	}
 	head, headFrom := c.db.Head(), int64(math.MinInt64) // an empty head takes any time
 	if head.MinTime() <= head.MaxTime() {
-		headFrom = min(head.MinTime(), head.MaxTime()-(blockRange/2).Milliseconds())
+		headFrom = min(head.MinTime(), head.MaxTime()-(BlockRange/2).Milliseconds())
 	}
 	var hasInOrder, reachesHead bool
 	for _, block := range c.db.Blocks() {

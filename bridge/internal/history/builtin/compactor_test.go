@@ -9,31 +9,31 @@ import (
 func TestMergingLatePointsLosesNoneOfTheHead(t *testing.T) {
 	t.Parallel()
 	r := open(t, Options{})
-	for _, minutesAgo := range []int{180, 145, 115, 100, 80, 110, 85} {
+	for _, minutesAgo := range []int{120, 97, 77, 67, 53, 73, 57} {
 		r.store(sample("a", minutesAgo))
 	}
 	r.maintain()
-	r.killed(nil).expect("a", 180, 145, 115, 110, 100, 85, 80)
+	r.killed(nil).expect("a", 120, 97, 77, 73, 67, 57, 53)
 
 	// Once the head has moved on, they are merged.
-	r.store(sample("a", 40))
+	r.store(sample("a", 27))
 	r.maintain()
-	if meta := r.db.Blocks()[0].Meta(); meta.MaxTime-meta.MinTime <= 2*blockRange.Milliseconds() {
+	if meta := r.db.Blocks()[0].Meta(); meta.MaxTime-meta.MinTime <= 2*BlockRange.Milliseconds() {
 		t.Errorf("the oldest block has only %s to %s", formatMillis(meta.MinTime), formatMillis(meta.MaxTime))
 	}
-	r.killed(nil).expect("a", 180, 145, 115, 110, 100, 85, 80, 40)
+	r.killed(nil).expect("a", 120, 97, 77, 73, 67, 57, 53, 27)
 }
 
-// A block of late points ends with its half hour, which may be in the future.
+// A block of late points ends with its range, which may be in the future.
 func TestLiveRecordsNeedNoLookupAfterAnOpening(t *testing.T) {
 	t.Parallel()
 	r := open(t, Options{})
-	r.store(sample("a", 20))
-	r.store(sample("a", 25))
+	r.store(sample("a", 14))
+	r.store(sample("a", 17))
 	r.maintain()
-	r.o.Now = func() time.Time { return noon.Add(-19 * time.Minute) }
+	r.o.Now = func() time.Time { return noon.Add(-13 * time.Minute) }
 	r = r.reopen(nil)
-	entries := []entry{{device: "a", points: []point{{millis: noon.Add(-18 * time.Minute).UnixMilli()}}}}
+	entries := []entry{{device: "a", points: []point{{millis: noon.Add(-12 * time.Minute).UnixMilli()}}}}
 	if r.db.newest.markLate(entries, 0); entries[0].late {
 		t.Error("a record that is newer than all others counts as late")
 	}

@@ -27,7 +27,7 @@ func TestADamagedStoreOpensAndSaysWhatWasLost(t *testing.T) {
 	whole.store(samples("a", 5, 10)...)
 	whole.store(sample("a", 1))
 	block := whole.db.Blocks()[0].Meta().ULID.String()
-	const wal, wbl, inBlock = "wal/00000000", "wbl/00000001", "points from 2026-03-10T03:30:00Z to 2026-03-10T04:00:00Z"
+	const wal, wbl, inBlock = "wal/00000000", "wbl/00000001", "points from 2026-03-10T03:40:00Z to 2026-03-10T04:00:00Z"
 	const recent = "records that arrived between 2026-03-10T11:55:00Z and 2026-03-10T12:00:00Z"
 
 	flip := func(offset int) func(*testing.T, string) {
@@ -92,12 +92,12 @@ func TestACompactionThatFailsFindsItsDamagedBlock(t *testing.T) {
 		r.forgetHeadChunks()
 		flipByte(t, filepath.Join(dir, "chunks/000001"), -2)
 	})
-	r.store(sample("b", 501))
+	r.store(sample("b", 499))
 	r.maintain()
 	r.maintain()
 	r.expectLog("was damaged", 1)
 	r.expect("a", 1)
-	r.expect("b", 501)
+	r.expect("b", 499)
 }
 
 func TestOnlyOneBridgeOpensAStore(t *testing.T) {

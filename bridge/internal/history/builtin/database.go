@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// blockRange is a quarter of Prometheus's, and so are the head's list of chunks and the log that a start must read.
-	blockRange = 30 * time.Minute
+	// BlockRange is a sixth of Prometheus's, and so are the chunks that a compaction maps and the log that a start must read.
+	BlockRange = 20 * time.Minute
 	// chunkPoints gives chunks of ten minutes at the usual interval. Each series has its newest chunk in memory.
 	chunkPoints = 55
 	// forever is for the TSDB's settings that the store applies itself.
@@ -57,7 +57,7 @@ func (s *Store) openTSDB(ctx context.Context) (*database, error) {
 	}
 	db := &database{}
 	o := tsdb.DefaultOptions()
-	o.MinBlockDuration = blockRange.Milliseconds()
+	o.MinBlockDuration = BlockRange.Milliseconds()
 	// A backlog has the blocks of its time written again, so they stay small.
 	o.MaxBlockDuration = (s.o.Retention / 30).Milliseconds()
 	// The TSDB measures this from its newest point. One written under a wrong clock would shut out the present.

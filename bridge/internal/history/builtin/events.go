@@ -49,7 +49,7 @@ func (s *Store) Events(ctx context.Context, q EventQuery) (events []Event, more 
 	from := max(q.From.UnixMilli(), 0)
 	q.To = time.UnixMilli(min(q.To.UnixMilli(), s.o.Now().Add(topics.MaxClockSkew).UnixMilli()))
 	// The newest are most often enough, so it reads back in growing steps.
-	for to, step := q.To.UnixMilli(), blockRange.Milliseconds(); to >= from && len(events) <= q.Limit; to, step = to-step, step*2 {
+	for to, step := q.To.UnixMilli(), BlockRange.Milliseconds(); to >= from && len(events) <= q.Limit; to, step = to-step, step*2 {
 		if events, err = s.appendEvents(ctx, events, q, max(from, to-step+1), to); err != nil {
 			return nil, false, err
 		}

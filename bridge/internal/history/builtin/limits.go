@@ -12,7 +12,7 @@ import (
 // assuredSeries are what a device may have even in a full store, so that others' programs cannot shut out its hardware.
 const assuredSeries = 256
 
-// seriesCounts follows the series in the TSDB's head, where one stays for up to 45 minutes after its last point.
+// seriesCounts follows the series in the TSDB's head, where one stays for up to 30 minutes after its last point.
 type seriesCounts struct {
 	mu       sync.Mutex
 	total    int

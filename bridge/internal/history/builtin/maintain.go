@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -40,6 +41,9 @@ func (s *Store) run(ctx context.Context) {
 	m := newMaintainer(s)
 	m.keepOpen(ctx)
 	close(s.opened)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	watcher.Go(func() { s.watchMappedBlocks(ctx) })
 	for tick := time.Tick(checkPeriod); ; {
 		select {
 		case <-ctx.Done():
@@ -103,10 +107,11 @@ func (m *maintainer) keepOpen(ctx context.Context) *database {
 }
 
 func (m *maintainer) maintain(ctx context.Context, db *database) {
-	lateIsDue := db.late.due() || (db.late.bytes.Load() > 0 && time.Since(m.compactedLate) > blockRange)
+	lateIsDue := db.late.due() || (db.late.bytes.Load() > 0 && time.Since(m.compactedLate) > BlockRange)
 	if !lateIsDue && time.Since(m.compacted) < compactPeriod {
 		return
 	}
+	m.releaseMappedHead()
 	if err := m.compact(ctx, db, lateIsDue); err != nil && ctx.Err() == nil {
 		m.metrics.compactionFailures.Inc()
 		m.failureLog.Do(func() {
@@ -134,11 +139,12 @@ func (m *maintainer) compact(ctx context.Context, db *database, lateIsDue bool) 
 	}
 	m.compacted = time.Now()
 	db.ForceHeadMMap()
-	db.newest.forgetBefore(m.o.Now().Add(-blockRange).UnixMilli())
+	db.newest.forgetBefore(m.o.Now().Add(-BlockRange).UnixMilli())
 	// While backlogs pour in, merging their blocks would write the same hours again and again.
 	head := db.Head()
-	if time.Since(m.compactedLate) < compactPeriod && head.MaxTime()-head.MinTime() <= (blockRange*3/2).Milliseconds() {
+	if time.Since(m.compactedLate) < compactPeriod && head.MaxTime()-head.MinTime() <= (BlockRange*3/2).Milliseconds() {
 		return nil
 	}
+	defer m.releaseMappedHead()
 	return db.Compact(ctx)
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"sync"
 
 	"github.com/prometheus/prometheus/model/labels"
@@ -72,16 +73,16 @@ func (e *entry) conflict(series labels.Labels) {
 func (db *database) findPresent(ctx context.Context, entries []entry) {
 	type scope struct{ label, device string }
 	lookups := map[scope]*lookup{}
-	hasLate := map[string]bool{}
+	latePoints := map[string]int{}
 	for _, e := range entries {
 		if e.late {
-			hasLate[e.device] = true
+			latePoints[e.device] += len(e.points)
 		}
 	}
 	for i := range entries {
 		e := &entries[i]
 		// A record that is not late itself may be the first of two in this commit.
-		if !hasLate[e.device] || e.result.Outcome != history.Stored {
+		if latePoints[e.device] == 0 || e.result.Outcome != history.Stored {
 			continue
 		}
 		for j := range e.points {
@@ -90,7 +91,7 @@ func (db *database) findPresent(ctx context.Context, entries []entry) {
 				key.label = eventDeviceLabel
 			}
 			if lookups[key] == nil {
-				lookups[key] = newLookup()
+				lookups[key] = newLookup(latePoints[e.device])
 			}
 			lookups[key].add(e, &e.points[j])
 		}
@@ -108,41 +109,50 @@ func (db *database) findPresent(ctx context.Context, entries []entry) {
 
 // A lookup is points to look for, by their series.
 type lookup struct {
-	bySeries    map[uint64][]wanted
+	points      []wanted
 	first, last int64
 }
 
 type wanted struct {
 	*point
-	of *entry
+	hash  uint64 // of its series
+	order int    // in which it came, since the first value for a time stays
+	of    *entry
 }
 
-func newLookup() *lookup {
-	return &lookup{bySeries: map[uint64][]wanted{}, first: math.MaxInt64, last: math.MinInt64}
+func newLookup(room int) *lookup {
+	return &lookup{points: make([]wanted, 0, room), first: math.MaxInt64, last: math.MinInt64}
 }
 
 func (l *lookup) add(e *entry, p *point) {
-	hash := p.series.Hash()
-	l.bySeries[hash] = append(l.bySeries[hash], wanted{p, e})
+	l.points = append(l.points, wanted{p, p.series.Hash(), len(l.points), e})
 	l.first, l.last = min(l.first, p.millis), max(l.last, p.millis)
 }
 
 // leaveOut is for after a failure, when any of the points may be present.
 func (l *lookup) leaveOut() {
-	for _, points := range l.bySeries {
-		for _, p := range points {
-			p.present = true
-		}
+	for _, p := range l.points {
+		p.present = true
 	}
 }
 
+// of returns the points whose series has a hash, once they are sorted.
+func (l *lookup) of(hash uint64) []wanted {
+	from := sort.Search(len(l.points), func(i int) bool { return l.points[i].hash >= hash })
+	rest := l.points[from:]
+	return rest[:sort.Search(len(rest), func(i int) bool { return rest[i].hash > hash })]
+}
+
 func (l *lookup) run(ctx context.Context, db *database, matchers ...*labels.Matcher) error {
-	for _, points := range l.bySeries {
-		slices.SortStableFunc(points, func(a, b wanted) int { return cmp.Compare(a.millis, b.millis) })
-		for i := 1; i < len(points); i++ {
-			if first := points[i-1]; first.millis == points[i].millis && labels.Equal(first.series, points[i].series) {
-				points[i].found(first.value)
-			}
+	slices.SortFunc(l.points, func(a, b wanted) int {
+		if a.hash != b.hash {
+			return cmp.Compare(a.hash, b.hash)
+		}
+		return cmp.Or(cmp.Compare(a.millis, b.millis), cmp.Compare(a.order, b.order))
+	})
+	for i := 1; i < len(l.points); i++ {
+		if first, p := l.points[i-1], l.points[i]; first.millis == p.millis && labels.Equal(first.series, p.series) {
+			p.found(first.value)
 		}
 	}
 	querier, err := db.Querier(l.first, l.last)
@@ -154,7 +164,7 @@ func (l *lookup) run(ctx context.Context, db *database, matchers ...*labels.Matc
 	set := querier.Select(ctx, false, nil, matchers...)
 	for set.Next() {
 		series := set.At().Labels()
-		points := l.bySeries[series.Hash()]
+		points := l.of(series.Hash())
 		if len(points) == 0 {
 			continue
 		}

@@ -22,7 +22,7 @@ func (s *Store) expiredBlocks(blocks []*tsdb.Block) map[ulid.ULID]struct{} {
 		}
 	}
 	blocks = slices.SortedFunc(slices.Values(blocks), func(a, b *tsdb.Block) int { return cmp.Compare(b.MaxTime(), a.MaxTime()) })
-	size := dirBytes(s.tsdbPath(logNames[0])) + dirBytes(s.tsdbPath(logNames[1])) + dirBytes(s.tsdbPath("chunks_head"))
+	size := dirBytes(s.tsdbPath(logNames[0])) + dirBytes(s.tsdbPath(logNames[1])) + dirBytes(s.tsdbPath(headChunks))
 	now := s.o.Now().UnixMilli()
 	for _, block := range blocks {
 		meta := block.Meta()
@@ -36,7 +36,7 @@ func (s *Store) expiredBlocks(blocks []*tsdb.Block) map[ulid.ULID]struct{} {
 			continue
 		}
 		expired[meta.ULID] = struct{}{}
-		if until := min(meta.MaxTime, now-blockRange.Milliseconds()); until > s.removedUntil.Load() {
+		if until := min(meta.MaxTime, now-BlockRange.Milliseconds()); until > s.removedUntil.Load() {
 			s.removedUntil.Store(until)
 			s.o.Log.Warn().Str("until", formatMillis(meta.MaxTime)).Int64("retentionBytes", s.o.RetentionBytes).
 				Msg("removed history that is within --retention, to keep to --retention-bytes")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/storage"
 
 	"github.com/outvane/outvane/bridge/internal/history/series"
 	"github.com/outvane/outvane/internal/protocol/history"
@@ -31,6 +32,8 @@ type entry struct {
 
 type point struct {
 	series labels.Labels
+	// ref is the series in the head, or 0 if it was not found there.
+	ref    storage.SeriesRef
 	millis int64
 	value  float64
 	// present is set if the series has a point at this time.
@@ -41,6 +44,7 @@ type point struct {
 type batch struct {
 	entries []entry
 	points  []point // the entries' points lie in it, so that it can be used again
+	buffer  series.Buffer
 	builder labels.ScratchBuilder
 }
 
@@ -72,6 +76,9 @@ func (s *Store) storeRecords(ctx context.Context, db *database, records []histor
 	b := batches.Get().(*batch) //nolint:forcetypeassert // it holds nothing else
 	defer batches.Put(b)
 	b.entries, b.points = b.entries[:0], b.points[:0]
+	finder := db.Appender(ctx) // only to find series with
+	defer finder.Rollback()    //nolint:errcheck // it has nothing to write
+	head, _ := finder.(storage.GetRef)
 	oldest, tooOld := s.oldest()
 	backlogBefore := s.o.Now().Add(-topics.MaxLiveAge - topics.MaxDelay)
 	for i, record := range records {
@@ -83,7 +90,7 @@ func (s *Store) storeRecords(ctx context.Context, db *database, records []histor
 			results[i] = history.Result{Reason: "the bridge is busy with other backlogs"}
 		default:
 			results[i].Outcome = history.Stored
-			b.add(s.o.Fleet, record, &results[i])
+			b.add(head, s.o.Fleet, record, &results[i])
 		}
 		if len(b.points) >= commitPoints || i == len(records)-1 {
 			if err := s.storeEntries(ctx, db, b.entries); err != nil {
@@ -95,10 +102,11 @@ func (s *Store) storeRecords(ctx context.Context, db *database, records []histor
 	return nil
 }
 
-func (b *batch) add(fleet string, record history.Record, result *history.Result) {
+func (b *batch) add(head storage.GetRef, fleet string, record history.Record, result *history.Result) {
 	start := len(b.points)
-	for p := range series.Points(fleet, record) {
-		b.points = append(b.points, b.convert(p))
+	b.buffer.Reset()
+	for _, p := range b.buffer.Add(fleet, record) {
+		b.points = append(b.points, b.find(head, p))
 	}
 	if record.Event != nil {
 		p, err := eventPoint(record.Device, *record.Event)
@@ -111,7 +119,18 @@ func (b *batch) add(fleet string, record history.Record, result *history.Result)
 	b.entries = append(b.entries, entry{device: record.Device, points: b.points[start:], whole: record.Sample != nil, result: result})
 }
 
-func (b *batch) convert(p series.Point) point {
+// find takes the labels of a known series from the head, so that its point leaves no garbage.
+func (b *batch) find(head storage.GetRef, p series.Point) point {
+	var borrowed labels.Labels
+	b.build(p).Overwrite(&borrowed)
+	ref, known := head.GetRef(borrowed, borrowed.Hash())
+	if ref == 0 {
+		known = borrowed.Copy()
+	}
+	return point{series: known, ref: ref, millis: p.Time.UnixMilli(), value: p.Value}
+}
+
+func (b *batch) build(p series.Point) *labels.ScratchBuilder {
 	b.builder.Reset()
 	b.builder.Add(model.MetricNameLabel, p.Name)
 	for _, l := range p.Labels {
@@ -121,5 +140,5 @@ func (b *batch) convert(p series.Point) point {
 	if len(p.Labels) > 0 && p.Labels[0].Name < model.MetricNameLabel {
 		b.builder.Sort()
 	}
-	return point{series: b.builder.Labels(), millis: p.Time.UnixMilli(), value: p.Value}
+	return &b.builder
 }

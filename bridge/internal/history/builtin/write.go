@@ -61,7 +61,7 @@ func (s *Store) storeEntries(ctx context.Context, db *database, entries []entry)
 	if len(entries) == 0 {
 		return nil
 	}
-	db.newest.markLate(entries, db.Head().MaxTime()-(blockRange/2).Milliseconds())
+	db.newest.markLate(entries, db.Head().MaxTime()-(BlockRange/2).Milliseconds())
 	db.findPresent(ctx, entries)
 	return s.commit(ctx, db, func(app storage.Appender) {
 		for i := range entries {
@@ -80,22 +80,25 @@ func (s *Store) appendEntry(db *database, app storage.Appender, e *entry) {
 		if p.present {
 			continue
 		}
-		ref, _ := refs.GetRef(p.series, p.series.Hash())
-		if ref == 0 {
+		if p.ref == 0 { // an earlier point may have made the series
+			p.ref, _ = refs.GetRef(p.series, p.series.Hash())
+		}
+		if p.ref == 0 {
 			if reason := db.counts.refusal(e.device, p.series, &s.o); reason != "" {
 				*e.result = history.Result{Reason: reason, Refused: topics.RefusedRecords}
 				s.limitLog.Do(func() { s.o.Log.Warn().Str("device", e.device).Msg("a device keeps records, because " + reason) })
 				continue
 			}
 		}
-		_, err := appendInOrder(app, ref, p)
+		err := appendInOrder(app, p)
 		if errors.Is(err, storage.ErrOutOfOrderSample) {
-			err = db.appendLate(app, ref, p)
+			err = db.appendLate(app, p)
 		}
 		switch {
+		case err == nil:
 		case errors.Is(err, storage.ErrDuplicateSampleForTimestamp):
 			e.conflict(p.series)
-		case err != nil:
+		default:
 			*e.result = history.Result{Reason: "the bridge's history store refuses a point: " + err.Error(), Refused: topics.RefusedRecords}
 		}
 	}
@@ -103,14 +106,15 @@ func (s *Store) appendEntry(db *database, app storage.Appender, e *entry) {
 
 var inOrderOnly = &storage.AppendOptions{DiscardOutOfOrder: true}
 
-func appendInOrder(app storage.Appender, ref storage.SeriesRef, p point) (storage.SeriesRef, error) {
+func appendInOrder(app storage.Appender, p point) error {
 	app.SetOptions(inOrderOnly)
-	return app.Append(ref, p.series, p.millis, p.value)
+	_, err := app.Append(p.ref, p.series, p.millis, p.value)
+	return err
 }
 
-func (db *database) appendLate(app storage.Appender, ref storage.SeriesRef, p point) error {
+func (db *database) appendLate(app storage.Appender, p point) error {
 	app.SetOptions(nil)
-	ref, err := app.Append(ref, p.series, p.millis, p.value)
+	ref, err := app.Append(p.ref, p.series, p.millis, p.value)
 	if err == nil {
 		db.late.add(uint64(ref))
 	}

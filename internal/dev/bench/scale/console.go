@@ -17,7 +17,27 @@ const (
 	pageRefresh = 5 * time.Second
 )
 
-// measureConsole takes the p99 to an ack while no page was open.
+type requests struct{ all, failed atomic.Int64 }
+
+// keepOpen asks for a page as a browser does, from after a wait.
+func (s *system) keepOpen(path string, wait time.Duration, count *requests) func(context.Context) {
+	url := s.bridge.ConsoleURL + path
+	return func(ctx context.Context) {
+		for ; ; wait = pageRefresh {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(wait):
+			}
+			count.all.Add(1)
+			if _, err := sandbox.Get(url); err != nil {
+				count.failed.Add(1)
+			}
+		}
+	}
+}
+
+// measureConsole takes the p99 to an ack while one page was open.
 func (s *system) measureConsole(fleet *simulate.Fleet, devices int, quiet time.Duration) []row {
 	var times []time.Duration
 	var size int
@@ -31,22 +51,10 @@ func (s *system) measureConsole(fleet *simulate.Fleet, devices int, quiet time.D
 	slowest := slices.Max(times)
 
 	paths := []string{"/", "/?sort=cpu", "/?q=sim-1", "/devices/" + fleet.Device(0).Name(), "/devices/" + fleet.Device(devices-1).Name(), "/objects", "/events", "/joining", "/availability", "/"}
-	var served, failed atomic.Int64
+	var asked requests
 	var stops []func()
 	for i := range openPages {
-		stops = append(stops, background(s.T, func(ctx context.Context) {
-			for wait := pageRefresh * time.Duration(i) / openPages; ; wait = pageRefresh {
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(wait):
-				}
-				served.Add(1)
-				if _, err := sandbox.Get(s.bridge.ConsoleURL + paths[i%len(paths)]); err != nil {
-					failed.Add(1)
-				}
-			}
-		}))
+		stops = append(stops, background(s.T, s.keepOpen(paths[i%len(paths)], pageRefresh*time.Duration(i)/openPages, &asked)))
 	}
 	cores := startCountingCPU(s.T, s.bridge.Process)
 	p99 := watchAcks(s.T, fleet).Quantile(0.99)
@@ -60,7 +68,7 @@ func (s *system) measureConsole(fleet *simulate.Fleet, devices int, quiet time.D
 		"under 200 KB; within half a second", size < 200_000 && slowest < time.Second/2,
 	}, {
 		fmt.Sprintf("%d open pages of all kinds, each updating every 5 s", openPages),
-		fmt.Sprintf("p99 to ack %s, against %s with none; %.2f cores; %d of %d requests failed", millis(p99), millis(quiet), used, failed.Load(), served.Load()),
-		"within twice, or 10 ms more; none fails", p99 <= max(2*quiet, quiet+10*time.Millisecond) && failed.Load() == 0,
+		fmt.Sprintf("p99 to ack %s, against %s with one; %.2f cores; %d of %d requests failed", millis(p99), millis(quiet), used, asked.failed.Load(), asked.all.Load()),
+		"within twice, or 10 ms more; none fails", p99 <= max(2*quiet, quiet+10*time.Millisecond) && asked.failed.Load() == 0,
 	}}
 }

@@ -6,7 +6,9 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
@@ -17,66 +19,121 @@ import (
 func RunHistory(t sandbox.T, out io.Writer) {
 	devices, err := strconv.Atoi(cmp.Or(os.Getenv("DEVICES"), "10000"))
 	check(t, err)
-	printTable(t, out, []part{{"history", func(t sandbox.T) []row { return historyMemory(t, devices) }}})
+	printTable(t, out, []part{
+		{"history", func(t sandbox.T) []row { return historyMemory(t, devices) }},
+		{"ceiling", func(t sandbox.T) []row { return []row{historyCeiling(t)} }},
+		{"disk", func(t sandbox.T) []row { return []row{historyDisk(t)} }},
+	})
 }
 
 // stormBacklog is more than the store holds in memory of one series, so a longer one takes more time and no more memory.
 const stormBacklog = 6 * time.Minute
 
-// historyMemory runs a fleet, and then brings it all back in the same instant, each device with a backlog.
-func historyMemory(t sandbox.T, devices int) []row {
-	const gib = 1 << 20 // in KiB
-	s := startSystem(t, startMosquitto(t))
+// historyMemory takes one bridge through all that costs it memory.
+func historyMemory(t sandbox.T, devices int) (rows []row) {
+	dataDir := t.TempDir()
+	store := filepath.Join(dataDir, fleetName, "history")
+	// The EdgeDevices are made while the store is filled.
+	filler := sandbox.Start(t, buildProgram(t, "./bridge/internal/history/builtin/fill"), "-dir", store, "-devices", strconv.Itoa(devices))
+	s := startSystem(t, startMosquitto(t), noHistory)
 	options := fleetOf(s.Broker, devices)
 	fleet := newFleet(t, options)
 	stop := background(t, fleet.Run)
 	s.awaitWritten(devices)
-	cores := startCountingCPU(t, s.bridge.Process)
-	p99 := watchAcks(t, fleet).Quantile(0.99)
-	pass(t, time.Minute-window)
-	used, tally, kib := cores(), settle(t, fleet, time.Minute), peakKiB(t, s.bridge.Process)
-	rows := []row{{
-		fmt.Sprintf("%d devices with history, a sample every 10 s", devices),
-		fmt.Sprintf("%d series; peak %.0f MiB; %.2f cores; p99 to ack %s; %d of %d records acked", s.metric("history_series"), kib/1024, used, millis(p99), tally.Acked, tally.Produced),
-		"under 1 GiB; all acked", kib < gib && tally.Acked == tally.Produced,
-	}}
-	t.Logf("%s", rows[0].measured) // the rest takes minutes
-	rows = append(rows, s.measureConsole(fleet, devices, p99)...)
+	stop()
+	check(t, s.bridge.Stop())
+	await(t, func() bool { return !filler.Running() })
+	check(t, filler.Wait())
+
+	// add ends a row with the peak since the last one.
+	add := func(load, measured string, met bool) {
+		peak := peakKiB(t, s.bridge.Process) / 1024
+		measured = fmt.Sprintf("%s; peak %.0f MiB, and then %.0f without mapped files", measured, peak, statusKiB(t, s.bridge.Process, "RssAnon")/1024)
+		t.Logf("%s: %s", load, measured) // the rest takes minutes
+		rows = append(rows, row{load, measured, "under 1 GiB, and nothing is lost", met && peak < 1024})
+		check(t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", s.bridge.Pid()), []byte("5"), 0))
+	}
+
+	fleet = newFleet(t, options)
+	start := time.Now()
+	s.bridge = s.StartBridge("--data-dir", dataDir, "--lease-duration", "15s")
+	stop = background(t, fleet.Run)
+	opening := s.awaitStore(start)
+	closePage := background(t, s.keepOpen("/", 0, new(requests)))
+	await(t, func() bool { return len(blocksIn(t, store)) > 0 })
+	compacting := time.Since(start) - opening
+	tally := settle(t, fleet, 5*time.Minute)
+	add(fmt.Sprintf("It starts on a full head, and compacts that while %d devices connect", devices),
+		fmt.Sprintf("it opens in %.0f s, and writes the block in %.0f s", opening.Seconds(), compacting.Seconds()), tally.Pending == 0)
+
+	pass(t, window) // the compaction goes on to cut the log
+	cores, before := startCountingCPU(t, s.bridge.Process), fleet.Stats().Latency
+	pass(t, time.Minute)
+	used, acks := cores(), fleet.Stats().Latency.Since(before)
+	tally = settle(t, fleet, time.Minute)
+	add("A sample every 10 s, with the rules and an open console",
+		fmt.Sprintf("%d series; %.2f cores; to ack, median %s and p99 %s; %d of %d records acked",
+			s.metric("history_series"), used, millis(acks.Quantile(0.5)), millis(acks.Quantile(0.99)), tally.Acked, tally.Produced), tally.Acked == tally.Produced)
+	closePage()
+	rows = append(rows, s.measureConsole(fleet, devices, acks.Quantile(0.99))...)
+	background(t, s.keepOpen("/", 0, new(requests)))
 	stop()
 
 	// The backlogs cover the first run's time too, so a few samples meet one of its own, and are rightly rejected.
 	options.Ramp, options.Backlog = 0, int(stormBacklog/interval)
 	fleet = newFleet(t, options)
-	start := time.Now()
+	start = time.Now()
 	stop = background(t, fleet.Run)
 	tally = settle(t, fleet, 10*time.Minute)
-	took := time.Since(start)
-	t.Logf("the backlogs are in after %.0f s, with a peak of %.0f MiB", took.Seconds(), peakKiB(t, s.bridge.Process)/1024)
-	// The store merges the backlogs' blocks a minute after the last. Another bridge measures the disk meanwhile.
-	merged := time.Now().Add(80 * time.Second)
-	disk := alone(t, historyDisk)
-	pass(t, time.Until(merged))
-	kib = peakKiB(t, s.bridge.Process)
-	anonymous := statusKiB(t, s.bridge.Process, "RssAnon")
+	took, apart := time.Since(start), len(blocksIn(t, store))
+	// The store merges the backlogs' blocks a minute after the last.
+	for deadline := time.Now().Add(3 * time.Minute); apart > 4 && len(blocksIn(t, store)) >= apart && time.Now().Before(deadline); {
+		pass(t, time.Second)
+	}
+	add("Then all connect at once, each with a backlog of 6 minutes",
+		fmt.Sprintf("%d of %d records in %.0f s, and %d rejected for a millisecond that the first run had; p99 to ack %s; %d blocks merged into %d",
+			tally.Acked, tally.Produced, took.Seconds(), tally.Dropped, millis(tally.Latency.Quantile(0.99)), apart, len(blocksIn(t, store))), tally.Pending == 0)
 
 	// What was acked must outlast a kill.
+	acked := fleet.Stats().Acked
 	s.bridge.Kill()
 	stop()
-	start = time.Now()
+	killed := time.Now()
 	s.bridge.Restart()
-	sandbox.Eventually(t, "the store is open", func() error { _, err := s.bridge.Query("up"); return err })
-	opening := time.Since(start)
-	stored := total(t, s.bridge, "count_over_time(outvane_device_sample_sequence[1h])")
-	return append(rows, row{
-		"Then all connect at once, each with a backlog of 6 minutes",
-		fmt.Sprintf("%d of %d records in %.0f s, and %d rejected for a millisecond that the first run had; p99 to ack %s; peak %.0f MiB, and %.0f MiB afterwards without mapped files",
-			tally.Acked, tally.Produced, took.Seconds(), tally.Dropped, millis(tally.Latency.Quantile(0.99)), kib/1024, anonymous/1024),
-		"under 1 GiB; all arrives", kib < gib && tally.Pending == 0,
-	}, row{
-		"Then the bridge is killed",
-		fmt.Sprintf("it answers queries after %.0f s, with %d samples; peak %.0f MiB", opening.Seconds(), stored, peakKiB(t, s.bridge.Process)/1024),
-		"under 1 GiB; has all that was acked", peakKiB(t, s.bridge.Process) < gib && stored >= int(tally.Acked),
-	}, disk)
+	opening = s.awaitStore(killed)
+	span := int(time.Since(start.Add(-2 * stormBacklog)).Seconds())
+	stored := total(t, s.bridge, fmt.Sprintf("count_over_time(outvane_device_sample_sequence[%ds])", span))
+	add("Then the bridge is killed", fmt.Sprintf("it answers queries after %.0f s", opening.Seconds()), stored >= int(acked))
+	return rows
+}
+
+// await waits for longer than [sandbox.Eventually] would.
+func await(t sandbox.T, done func() bool) {
+	for deadline := time.Now().Add(15 * time.Minute); !done(); pass(t, time.Second) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the store is still busy after 15 minutes")
+		}
+	}
+}
+
+func (s *system) awaitStore(since time.Time) time.Duration {
+	await(s.T, func() bool { _, err := s.bridge.Query("up"); return err == nil })
+	return time.Since(since)
+}
+
+// blocksIn leaves out those that are being written or removed, whose names have a suffix.
+func blocksIn(t sandbox.T, store string) []string {
+	blocks, err := filepath.Glob(filepath.Join(store, "tsdb", strings.Repeat("?", 26)))
+	check(t, err)
+	return blocks
+}
+
+func historyCeiling(t sandbox.T) row {
+	s := startSystem(t, startMosquitto(t))
+	f := newFlood(t, s.Broker)
+	s.awaitWritten(floodDevices)
+	most := f.measure(t, s.bridge.Process)
+	return row{"The most samples a second", fmt.Sprintf("%.0f, at %d µs of CPU each", most.perSecond, most.cpuEach.Microseconds()), "measured", true}
 }
 
 // historyDisk has devices sample a hundred times faster, so that their chunks fill as in an hour,
@@ -88,7 +145,7 @@ func historyDisk(t sandbox.T) row {
 	options := fleetOf(s.Broker, devices)
 	options.Interval, options.Ramp = interval/100, 0
 	stop := background(t, newFleet(t, options).Run)
-	pass(t, time.Minute)
+	pass(t, 40*time.Second)
 	stop()
 
 	const sequence = "outvane_device_sample_sequence"

@@ -50,15 +50,19 @@ func startMosquitto(t sandbox.T) *sandbox.Broker {
 
 // startBare starts the bare subscriber, in a process of its own as the bridge is.
 func startBare(t sandbox.T, broker *sandbox.Broker) *sandbox.Process {
-	path := filepath.Join(t.TempDir(), "bare")
-	build := exec.CommandContext(lifetime(t), "go", "build", "-buildvcs=false", "-o", path, "./internal/dev/bench/scale/bare")
-	build.Dir, build.Env = sandbox.Root(t), append(build.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("building the bare subscriber: %v\n%s", err, out)
-	}
-	bare := sandbox.Start(t, path, broker.URL, fleetName)
+	bare := sandbox.Start(t, buildProgram(t, "./internal/dev/bench/scale/bare"), broker.URL, fleetName)
 	bare.AwaitLog("subscribed")
 	return bare
+}
+
+func buildProgram(t sandbox.T, pkg string) (path string) {
+	path = filepath.Join(t.TempDir(), filepath.Base(pkg))
+	build := exec.CommandContext(lifetime(t), "go", "build", "-buildvcs=false", "-o", path, pkg)
+	build.Dir, build.Env = sandbox.Root(t), append(build.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building %s: %v\n%s", pkg, err, out)
+	}
+	return path
 }
 
 // fleetOf describes devices that have a connection each, and open them over one interval.

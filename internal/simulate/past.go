@@ -1,0 +1,20 @@
+package simulate
+
+import (
+	"time"
+
+	"github.com/outvane/outvane/topics"
+)
+
+// Past returns a function that makes up the samples of a fleet's device, counting from 0, for any time.
+// They have the series that the device will have once it runs.
+func Past(device int) func(at time.Time) *topics.Sample {
+	hardware, made := newHardware(Boards[device%len(Boards)]), uint64(0)
+	return func(at time.Time) *topics.Sample {
+		s := hardware.sample()
+		s.Stamp = topics.Stamp{RunID: "past", Seq: made + 1, Time: at}
+		s.Buffer = topics.BufferCounts{Produced: made, Acked: made}
+		made++
+		return &s
+	}
+}
