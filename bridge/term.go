@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/brokers"
 	"github.com/outvane/outvane/bridge/internal/controllers/devices"
 	"github.com/outvane/outvane/bridge/internal/controllers/groups"
@@ -94,7 +93,7 @@ func (b *bridge) lead(ctx context.Context) {
 func (t *term) startControllers(ctx context.Context) {
 	c, client := t.bridge.settings, t.bridge.client
 	events := kube.NewEvents(client)
-	t.devices = kube.NewCache(client, "edgedevices", client.Devices(), &v1alpha1.EdgeDevice{}, "")
+	t.devices = devices.NewCache(client)
 	t.deviceController = devices.New(client, t.Fleet, t.devices, events)
 	t.groups = groups.New(client, t.Fleet, t.devices)
 	t.trustAuthority()

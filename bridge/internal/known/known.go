@@ -124,8 +124,12 @@ func (k *Devices) Run(ctx context.Context) {
 }
 
 func (k *Devices) save() {
+	if k.path == "" {
+		k.dropHeard()
+		return
+	}
 	current := k.follow()
-	if k.path == "" || maps.Equal(current, k.saved) {
+	if maps.Equal(current, k.saved) {
 		return
 	}
 	err := write(k.path, k.saved, current)
@@ -135,6 +139,19 @@ func (k *Devices) save() {
 		k.log.Warn().Err(err).Msg("the list of devices cannot be saved, so one that dies while the bridge is away is known only if the broker remembers it: check --data-dir")
 	}
 	k.failing = err != nil
+}
+
+// dropHeard lets go of the states of the devices that have been heard.
+func (k *Devices) dropHeard() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	unheard := map[string]entry{} // a map never shrinks
+	for name, e := range k.devices {
+		if d, _ := k.fleet.Device(name); d.State == nil {
+			unheard[name] = e
+		}
+	}
+	k.devices = unheard
 }
 
 // follow returns the fleet's devices as they are now. It lets go of the states of those that have been heard.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -28,12 +29,15 @@ type Cache[T Object] struct {
 	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	informer cache.SharedIndexInformer
 	synced   []cache.InformerSynced
+	trimming Trimming[T]
+	// pageSize keeps a check of the past from holding a second copy of all that is cached.
+	pageSize int64
 }
 
 // NewCache mirrors the objects that match a label selector. The example gives their type.
 func NewCache[T Object, L runtime.Object](c *Client, resource string, source Source[L], example T, selector string) *Cache[T] {
 	errorLog := &ErrorLog{Log: c.Log.With().Str("resource", resource).Logger()}
-	mirror := &Cache[T]{client: c, list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+	mirror := &Cache[T]{client: c, pageSize: 500, list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 		o.LabelSelector = selector
 		return source.List(ctx, o)
 	}}
@@ -44,8 +48,16 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 			// Always the newest. An informer would let an API server that lags answer
 			// its first list, and ask for a version that a restored one has yet to reach.
 			o.ResourceVersion, watchEnds = "", time.Time{}
-			return retry(ctx, errorLog, func() (runtime.Object, error) { return mirror.list(ctx, o) }, func(err error) bool {
+			page, err := retry(ctx, errorLog, func() (runtime.Object, error) { return mirror.list(ctx, o) }, func(err error) bool {
 				return unavailable(err) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
+			})
+			if err != nil {
+				return nil, err
+			}
+			// The informer holds every page before it transforms any.
+			return page, meta.EachListItem(page, func(item runtime.Object) error {
+				mirror.compact(item.(T))
+				return nil
 			})
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
@@ -74,12 +86,7 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 			errorLog.Failed("watching", err)
 		}
 	})
-	_ = informer.SetTransform(func(object any) (any, error) {
-		if o, ok := object.(metav1.Object); ok {
-			o.SetManagedFields(nil) // often larger than all the rest, and an update keeps them
-		}
-		return object, nil
-	})
+	_ = informer.SetTransform(mirror.toStored)
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: mirror.noticeOlder}) // it fails only on one that has stopped
 	mirror.informer, mirror.synced = informer, []cache.InformerSynced{informer.HasSynced}
 	return mirror
@@ -113,17 +120,19 @@ func unavailable(err error) bool {
 // OnChange calls changed for each change. Old is nil for a new object, and current for one
 // that is gone, which after a restore need not mean deleted. Call it before [Cache.Run].
 func (c *Cache[T]) OnChange(changed func(old, current T)) {
-	as := func(object any) T {
-		if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-			object = tombstone.Obj
-		}
-		typed, _ := object.(T)
-		return typed
-	}
 	registration, err := c.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(current any) { changed(as(nil), as(current)) },
-		UpdateFunc: func(old, current any) { changed(as(old), as(current)) },
-		DeleteFunc: func(old any) { changed(as(old), as(nil)) },
+		AddFunc: func(current any) { changed(c.fromStored(nil), c.fromStored(current)) },
+		UpdateFunc: func(old, current any) {
+			if !sameForeign(old, current) {
+				changed(c.fromStored(old), c.fromStored(current))
+			}
+		},
+		DeleteFunc: func(old any) {
+			if tombstone, ok := old.(cache.DeletedFinalStateUnknown); ok {
+				old = tombstone.Obj
+			}
+			changed(c.fromStored(old), c.fromStored(nil))
+		},
 	})
 	if err == nil { // it fails only on an informer that has stopped
 		c.synced = append(c.synced, registration.HasSynced)
@@ -141,11 +150,10 @@ func (c *Cache[T]) WaitSynced(ctx context.Context) bool {
 // Get returns the object whose key is namespace/name, or name alone; or nil.
 func (c *Cache[T]) Get(key string) T {
 	object, _, _ := c.informer.GetStore().GetByKey(key) // a store in memory has no errors
-	typed, _ := object.(T)
-	return typed
+	return c.fromStored(object)
 }
 
-// All yields the objects in no order.
+// All yields the objects in no order. It leaves out the foreign ones of [Trimming].
 func (c *Cache[T]) All() iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for _, object := range c.informer.GetStore().List() {

@@ -39,21 +39,45 @@ func (c *Cache[T]) checkHistory(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	then, err := c.list(ctx, metav1.ListOptions{ResourceVersion: version, ResourceVersionMatch: metav1.ResourceVersionMatchExact})
-	if err != nil {
-		return err
+	return c.compareWith(ctx, version)
+}
+
+// compareWith returns errRestored unless the cache holds just what the cluster did at a version.
+func (c *Cache[T]) compareWith(ctx context.Context, version string) error {
+	store, count := c.informer.GetStore(), 0
+	options := metav1.ListOptions{ResourceVersion: version, ResourceVersionMatch: metav1.ResourceVersionMatchExact, Limit: c.pageSize}
+	for {
+		page, err := c.list(ctx, options)
+		if err != nil {
+			return err
+		}
+		err = meta.EachListItem(page, func(item runtime.Object) error {
+			count++
+			listed := item.(metav1.Object)
+			held, found, _ := store.GetByKey(cache.MetaObjectToName(listed).String()) // a store in memory has no errors
+			if !found || versionOf(held) != listed.GetResourceVersion() {
+				return errRestored
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if options = (metav1.ListOptions{Continue: page.(metav1.ListInterface).GetContinue(), Limit: c.pageSize}); options.Continue == "" {
+			break
+		}
 	}
-	if meta.LenList(then) != len(store.ListKeys()) {
+	if count != len(store.ListKeys()) {
 		return errRestored
 	}
-	return meta.EachListItem(then, func(item runtime.Object) error {
-		listed := item.(metav1.Object)
-		held, found, _ := store.GetByKey(cache.MetaObjectToName(listed).String()) // a store in memory has no errors
-		if !found || held.(T).GetResourceVersion() != listed.GetResourceVersion() {
-			return errRestored
-		}
-		return nil
-	})
+	return nil
+}
+
+func versionOf(stored any) string {
+	if f, isForeign := stored.(*foreign); isForeign {
+		return f.version
+	}
+	return stored.(metav1.Object).GetResourceVersion()
 }
 
 // mayResume returns nil if a broken watch can go on from a version. Any error but an outage makes the informer list again.
@@ -70,7 +94,7 @@ func (c *Cache[T]) mayResume(ctx context.Context, version string) error {
 
 // noticeOlder finds a restore in a new list, for when the past that checkHistory reads is gone.
 func (c *Cache[T]) noticeOlder(old, current any) {
-	if older(current.(T).GetResourceVersion(), old.(T).GetResourceVersion()) {
+	if older(versionOf(current), versionOf(old)) {
 		c.client.NoteRestore()
 	}
 }

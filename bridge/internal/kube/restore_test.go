@@ -65,7 +65,12 @@ func TestACacheTellsAnOutageFromARestore(t *testing.T) {
 		}
 	}
 
-	nodes := NewCache(client, "nodes", client.Nodes(), &corev1.Node{}, "name in (a,b,c)")
+	nodes := NewCache(client, "nodes", client.Nodes(), &corev1.Node{}, "name in (a,b,c,foreign)")
+	nodes.pageSize = 1
+	nodes.Trim(Trimming[*corev1.Node]{
+		Summarize: func(node *corev1.Node) (string, bool) { return "", node.Name == "foreign" },
+		Expand:    func(object metav1.ObjectMeta, _ string) *corev1.Node { return &corev1.Node{ObjectMeta: object} },
+	})
 	nodes.OnChange(func(old, current *corev1.Node) {
 		if current == nil {
 			hear("lost " + old.Name)
@@ -79,8 +84,9 @@ func TestACacheTellsAnOutageFromARestore(t *testing.T) {
 	defer cancel()
 	running.Go(func() { nodes.Run(ctx) })
 	nodes.WaitSynced(ctx)
+	create("foreign")
 	known := create("a")
-	await("has a")
+	await("has a", "has foreign")
 
 	path.Cut()
 	must(admin.Nodes().Delete(ctx, "a", metav1.DeleteOptions{}))

@@ -16,9 +16,6 @@ import (
 	"github.com/outvane/outvane/internal/protocol/fleet"
 )
 
-// Cache holds the EdgeDevices of every fleet.
-type Cache = kube.Cache[*v1alpha1.EdgeDevice]
-
 // Controller writes the EdgeDevices. It has two queues, so that a change of condition
 // never waits behind the refreshes of usage, which [kube.Client.Budget] rate-limits.
 type Controller struct {

@@ -1,7 +1,7 @@
 package devices
 
 import (
-	"bytes"
+	"crypto/sha256"
 	"crypto/x509"
 	"errors"
 	"sync"
@@ -23,8 +23,8 @@ type enrolments struct {
 }
 
 type signedCertificate struct {
-	certificate []byte
-	labels      enrolment.Labels
+	digest [sha256.Size]byte
+	labels enrolment.Labels
 }
 
 // Trust takes the fleet's authority, and who must show signed labels, from the bridge's login.
@@ -54,7 +54,8 @@ func (e *enrolments) check(fleet, device string, certificate []byte) (enrolment.
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	newest, shownBefore := e.newest[device]
-	if shownBefore && bytes.Equal(certificate, newest.certificate) {
+	digest := sha256.Sum256(certificate)
+	if shownBefore && digest == newest.digest {
 		return newest.labels, nil
 	}
 	labels, err := enrolment.Verify(certificate, e.authorities, fleet, device)
@@ -69,6 +70,6 @@ func (e *enrolments) check(fleet, device string, certificate []byte) (enrolment.
 	if e.newest == nil {
 		e.newest = map[string]signedCertificate{}
 	}
-	e.newest[device] = signedCertificate{certificate, labels}
+	e.newest[device] = signedCertificate{digest, labels}
 	return labels, nil
 }

@@ -45,31 +45,40 @@ func LastUsage(status *v1alpha1.EdgeDeviceStatus) Usage {
 
 // UsageOf returns a device's usage in its newest sample, or nil if it has none.
 func UsageOf(d fleet.Device) Usage {
-	if d.Sample == nil || d.State == nil {
-		return nil
+	if usage := (Usage{}); usage.AddSample(d.State, d.Sample) {
+		return usage
 	}
-	usage, capacity := Usage{}, d.State.Capacity
+	return nil
+}
+
+// AddSample adds one device's usage. It returns false if the state or the sample is nil.
+func (u Usage) AddSample(state *topics.State, sample *topics.Sample) bool {
+	if sample == nil || state == nil {
+		return false
+	}
+	capacity := state.Capacity
 	add := func(name corev1.ResourceName, used float64, of int64) {
 		if of > 0 {
-			usage[name] = Share{Used: min(max(used, 0), float64(of)), Of: float64(of)}
+			u[name] = u[name].Add(Share{Used: min(max(used, 0), float64(of)), Of: float64(of)})
 		}
 	}
-	if cpu := d.Sample.CPU; cpu != nil {
+	if cpu := sample.CPU; cpu != nil {
 		add(corev1.ResourceCPU, cpu.UsagePercent/100*float64(capacity.CPUCores), capacity.CPUCores)
 	}
-	if memory := d.Sample.Memory; memory != nil {
+	if memory := sample.Memory; memory != nil {
 		add(corev1.ResourceMemory, float64(memory.TotalBytes)-float64(memory.AvailableBytes), capacity.MemoryBytes)
 	}
-	for _, fs := range d.Sample.Filesystems {
+	for _, fs := range sample.Filesystems {
 		used, usable := float64(fs.UsedBytes), float64(fs.UsedBytes)+float64(fs.AvailableBytes)
-		if of := float64(capacity.StorageBytes); fs.Mount == d.State.StorageMount && of > 0 && used >= 0 && usable > 0 {
-			usage[corev1.ResourceEphemeralStorage] = Share{Used: used, Of: of, Reserved: of - usable}
+		if of := float64(capacity.StorageBytes); fs.Mount == state.StorageMount && of > 0 && used >= 0 && usable > 0 {
+			u[corev1.ResourceEphemeralStorage] = u[corev1.ResourceEphemeralStorage].Add(Share{Used: used, Of: of, Reserved: of - usable})
+			break
 		}
 	}
-	for name, used := range d.Sample.ResourcesUsed {
+	for name, used := range sample.ResourcesUsed {
 		add(corev1.ResourceName(name), used, capacity.Extended[name])
 	}
-	return usage
+	return true
 }
 
 // Round gives usage in steps, so that noise causes no write: 1 % for memory and

@@ -4,6 +4,7 @@ package groups
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -51,9 +52,23 @@ func New(client *kube.Client, view *fleet.Fleet, cache *devices.Cache) *Controll
 			c.changes.Add(group.Name)
 		}
 	})
-	cache.OnChange(func(_, _ *v1alpha1.EdgeDevice) { c.all.Add(struct{}{}) })
+	cache.OnChange(func(old, current *v1alpha1.EdgeDevice) {
+		if changesGroups(old, current) {
+			c.all.Add(struct{}{})
+		}
+	})
 	view.Watch(fleet.Watcher{Connectivity: func() { c.all.Add(struct{}{}) }})
 	return c
+}
+
+// changesGroups is false for a refresh of a device's figures. In a large fleet those never pause, and groups have their own.
+func changesGroups(old, current *v1alpha1.EdgeDevice) bool {
+	if old == nil || current == nil || !maps.Equal(old.Labels, current.Labels) || len(old.Status.Usage) != len(current.Status.Usage) {
+		return true
+	}
+	was, is := &old.Status, current.Status
+	is.Usage, is.UsagePercent, is.Buffer, is.LastVerifiedTime = was.Usage, was.UsagePercent, was.Buffer, was.LastVerifiedTime
+	return !equality.Semantic.DeepEqual(was, &is)
 }
 
 // Run writes until ctx ends. The cache of devices must have synced.
@@ -144,14 +159,19 @@ func (c *Controller) recompute(name string) (*v1alpha1.EdgeGroup, *v1alpha1.Edge
 	return group, status
 }
 
-func (c *Controller) members(selector labels.Selector) (members []member) {
+func (c *Controller) members(selector labels.Selector) []member {
+	var objects []*v1alpha1.EdgeDevice
 	for object := range c.devices.All() {
 		if c.client.Owns(object) && selector.Matches(labels.Set(object.Labels)) {
-			d, _ := c.fleet.Device(object.Name)
-			members = append(members, member{object, devices.UsageOf(d), devices.Verified(c.fleet, &object.Status, d)})
+			objects = append(objects, object)
 		}
 	}
-	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(objects, func(a, b *v1alpha1.EdgeDevice) int { return cmp.Compare(a.Name, b.Name) })
+	members := make([]member, len(objects))
+	for i, object := range objects {
+		d, _ := c.fleet.Device(object.Name)
+		members[i] = member{object, d.State, d.Sample, devices.Verified(c.fleet, &object.Status, d)}
+	}
 	return members
 }
 

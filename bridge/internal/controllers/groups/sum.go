@@ -16,10 +16,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// member is one device of a group. Its usage is the live one, where the bridge has it.
+// member is one device of a group.
 type member struct {
 	*v1alpha1.EdgeDevice
-	usage devices.Usage
+	// These give its usage, where the bridge has them.
+	state  *topics.State
+	sample *topics.Sample
 	// verified is the time of the evidence for its status.
 	verified time.Time
 }
@@ -75,11 +77,10 @@ func addResources(total, more corev1.ResourceList) {
 }
 
 func addUsage(total devices.Usage, m member) {
-	usage := m.usage
-	if usage == nil { // the bridge has just started, and has no sample yet
-		usage = devices.LastUsage(&m.Status)
+	if total.AddSample(m.state, m.sample) {
+		return
 	}
-	for name, share := range usage {
+	for name, share := range devices.LastUsage(&m.Status) { // the bridge has just started, and has no sample yet
 		total[name] = total[name].Add(share)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/bridge/internal/controllers/devices"
+	"github.com/outvane/outvane/topics"
 )
 
 func device(name string, ready metav1.ConditionStatus, reason, problems string, gpus ...v1alpha1.GPU) member {
@@ -29,7 +30,8 @@ func device(name string, ready metav1.ConditionStatus, reason, problems string, 
 func TestAStaleDeviceCountsOnlyAsADevice(t *testing.T) {
 	gpu := v1alpha1.GPU{Model: "T4", Memory: new(resource.MustParse("16Gi"))}
 	busy := device("a", "True", "EdgeReady", "", gpu, v1alpha1.GPU{Model: "T4", Fault: "lost"})
-	busy.usage = devices.Usage{"cpu": {Used: 4, Of: 4}}
+	busy.state, busy.sample = &topics.State{Capacity: topics.Resources{CPUCores: 4}}, &topics.Sample{}
+	busy.sample.CPU = &topics.CPU{UsagePercent: 100}
 	status, usage := sum([]member{
 		busy,
 		device("b", "True", "EdgeReady", "DiskPressure", gpu),
@@ -66,6 +68,27 @@ func TestHugeClaimsDoNotOverflow(t *testing.T) {
 	status, _ := sum(fleetOf(2000), false)
 	if status.Capacity.Memory().Sign() <= 0 || len(status.Worst) != worstShown || status.MoreAtFault != 2000-v1alpha1.MaxDevicesAtFault {
 		t.Errorf("memory = %v, and %d are the worst", status.Capacity.Memory(), len(status.Worst))
+	}
+}
+
+func TestARefreshOfADeviceDoesNotRecomputeItsGroups(t *testing.T) {
+	type object = v1alpha1.EdgeDevice
+	old := device("a", "True", "EdgeReady", "").EdgeDevice
+	for name, c := range map[string]struct {
+		edit func(*object)
+		want bool
+	}{
+		"usage":       {func(d *object) { d.Status.Usage["cpu"] = resource.MustParse("2") }, false},
+		"verified":    {func(d *object) { d.Status.LastVerifiedTime, d.ResourceVersion = new(metav1.Now()), "2" }, false},
+		"no usage":    {func(d *object) { d.Status.Usage = nil }, true},
+		"label":       {func(d *object) { d.Labels = map[string]string{"site": "oslo"} }, true},
+		"condition":   {func(d *object) { d.Status.Conditions[1].Status = "True" }, true},
+		"allocatable": {func(d *object) { d.Status.Allocatable = d.Status.Capacity }, true},
+	} {
+		current := old.DeepCopy()
+		if c.edit(current); changesGroups(old, current) != c.want {
+			t.Errorf("%s: want %v", name, c.want)
+		}
 	}
 }
 

@@ -29,6 +29,9 @@ func (c *Controller) Totals() (totals []Total) {
 			selectors, totals = append(selectors, selector), append(totals, newTotal(group.Name))
 		}
 	}
+	if len(totals) == 0 {
+		return nil
+	}
 	for object := range c.devices.All() {
 		for i, selector := range selectors {
 			if c.client.Owns(object) && selector.Matches(labels.Set(object.Labels)) {
@@ -73,7 +76,5 @@ func (t *Total) add(d fleet.Device, judged fleet.Liveness) {
 		}
 		t.Conditions[c.Type] = count
 	}
-	for name, share := range devices.UsageOf(d) {
-		t.Usage[name] = t.Usage[name].Add(share)
-	}
+	t.Usage.AddSample(d.State, d.Sample)
 }

@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/controllers/devices"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/bridge/internal/metrics"
 	"github.com/outvane/outvane/internal/dev/sandbox"
@@ -135,7 +136,7 @@ func (w *world) start(o Options) (stop func()) {
 	config := w.cluster.ConfigFor(w.T, user)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return recorder{w, next} })
 	o.Client = w.client(config)
-	o.Devices = kube.NewCache(o.Client, "edgedevices", o.Client.Devices(), &v1alpha1.EdgeDevice{}, "")
+	o.Devices = devices.NewCache(o.Client)
 	o.Events = kube.NewEvents(o.Client)
 	if o.LeasePeriod == 0 {
 		o.LeasePeriod = 200 * time.Millisecond

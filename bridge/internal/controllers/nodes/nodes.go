@@ -39,8 +39,7 @@ const (
 
 // Options configure a [Controller]. Those after Mode matter only to [Register].
 type Options struct {
-	Client *kube.Client
-	// Devices may hold other fleets' devices too.
+	Client  *kube.Client
 	Devices *kube.Cache[*v1alpha1.EdgeDevice]
 	Events  *kube.Events
 	Mode    Mode
@@ -59,8 +58,7 @@ type Options struct {
 // Controller keeps Nodes in step with one fleet's EdgeDevices.
 type Controller struct {
 	options Options
-	// All Nodes: a name may be taken by any, and one may lose its label while the bridge is down.
-	nodes *kube.Cache[*corev1.Node]
+	nodes   *kube.Cache[*corev1.Node]
 	// Leases have their own workers, so that no number of renewals delays a condition.
 	nodeQueue, leaseQueue *kube.Queue[string]
 
@@ -73,7 +71,7 @@ type Controller struct {
 func New(o Options) *Controller {
 	o.Taint = cmp.Or(o.Taint, DefaultTaint)
 	o.LeasePeriod = cmp.Or(o.LeasePeriod, defaultLeasePeriod)
-	c := &Controller{options: o, nodes: kube.NewCache(o.Client, "nodes", o.Client.Nodes(), &corev1.Node{}, "")}
+	c := &Controller{options: o, nodes: newCache(o.Client)}
 	c.cidrs, c.deletions = newPodCIDRs(), newDeletions(o.LeasePeriod)
 	c.skippedLog = o.Client.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Minute})
 	c.nodeQueue = kube.NewQueue(o.Client, "nodes", nodePause, c.syncNode)
@@ -117,7 +115,11 @@ func (c *Controller) Run(ctx context.Context) {
 }
 
 func (c *Controller) syncNode(ctx context.Context, name string) error {
-	device, node := c.device(name), c.nodes.Get(name)
+	device := c.device(name)
+	node, err := c.nodeFor(ctx, name, device)
+	if err != nil {
+		return err
+	}
 	registering := c.options.Mode == Register
 	if node == nil {
 		if registering && device != nil {

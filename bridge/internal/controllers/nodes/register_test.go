@@ -283,3 +283,22 @@ func TestStuckRenewalsDelayNoCondition(t *testing.T) {
 		w.until("each Lease's renewal", func() bool { return w.wrote(fmt.Sprintf("/leases/%s-%02d", w.name, i)) > 0 })
 	}
 }
+
+func TestANodeFollowsItsDeviceFromAFleetWhoseBridgeIsDown(t *testing.T) {
+	w := newWorld(t, bare)
+	stop := w.start(Options{Mode: Register, Taint: "example.com/old"})
+	w.addDevice(w.name)
+	w.awaitRenewals(w.name, 1)
+	stop()
+	w.patchNode(`{"metadata": {"labels": {"site": "oslo"}}}`)
+	before := w.node()
+
+	other := &world{T: t, cluster: w.cluster, admin: w.admin, name: w.name + "-b"}
+	other.start(Options{Mode: Register, Taint: "example.com/new"})
+	w.cluster.Kubectl(t, "label", "--overwrite", "edev", w.name, v1alpha1.FleetLabel+"="+other.name)
+	w.until("the Node to be the other fleet's", func() bool { return w.node().Labels[registeredLabel] == other.name })
+	after := w.node()
+	equal(t, "the Node and its label", []string{string(after.UID), after.Labels["site"]}, []string{string(before.UID), "oslo"})
+	equal(t, "its conditions", conditionWords(after), conditionWords(before))
+	w.await(taintWords, "example.com/new:NoSchedule node.kubernetes.io/not-ready:NoSchedule")
+}

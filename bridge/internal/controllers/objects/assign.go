@@ -160,6 +160,9 @@ func (c *Controller) mayStillHold(ref topics.ObjectRef, withdrawn sets.Set[strin
 func (c *Controller) mayReturnWith(name string, created time.Time) bool {
 	d, known := c.o.Fleet.Device(name)
 	object := c.o.Devices.Get(name)
+	if object != nil && !c.o.Client.Owns(object) {
+		return true // only its own fleet's bridge knows when it was last seen
+	}
 	if object == nil || len(object.Status.Conditions) == 0 {
 		return known
 	}

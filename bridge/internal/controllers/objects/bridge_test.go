@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/outvane/outvane/api/v1alpha1"
+	"github.com/outvane/outvane/bridge/internal/controllers/devices"
 	"github.com/outvane/outvane/bridge/internal/kube"
 	"github.com/outvane/outvane/bridge/internal/metrics"
 	"github.com/outvane/outvane/bridge/internal/rules"
@@ -78,9 +78,9 @@ func (w world) start(s setup) *bridge {
 	assigning.Namespaces = []string{w.name}
 	limits.MessagesPerSec = 1 << 20
 	b.fleet = fleet.New(fleet.Options{Name: b.fleetName, Limits: limits, History: noHistory{}, Metrics: counts.Metrics, Now: b.now})
-	devices := kube.NewCache(b.client, "edgedevices", b.client.Devices(), &v1alpha1.EdgeDevice{}, "")
+	cache := devices.NewCache(b.client)
 	events := kube.NewEvents(b.client)
-	b.controller = New(Options{Client: b.client, Fleet: b.fleet, Devices: devices, Events: events, Rules: s.rules, Limits: assigning})
+	b.controller = New(Options{Client: b.client, Fleet: b.fleet, Devices: cache, Events: events, Rules: s.rules, Limits: assigning})
 
 	ctx, cancel := context.WithCancel(w.Context())
 	var running sync.WaitGroup
@@ -93,9 +93,9 @@ func (w world) start(s setup) *bridge {
 			w.Log(b.logged())
 		}
 	})
-	running.Go(func() { devices.Run(ctx) })
+	running.Go(func() { cache.Run(ctx) })
 	running.Go(func() { events.Run(ctx) })
-	devices.WaitSynced(ctx)
+	cache.WaitSynced(ctx)
 	b.connect()
 	if s.before != nil {
 		s.before(b)
