@@ -192,6 +192,7 @@ func (u *Uplink) removeAssignment(key string) {
 	if a, held := u.assignments.latest[key]; held {
 		delete(u.assignments.latest, key)
 		u.assignments.digest ^= a.digest
+		u.noteRemoval(a)
 		u.assignmentsChanged()
 	}
 }

@@ -19,7 +19,7 @@ const NoGeneration = -1
 
 const (
 	fetchPrefix = "fetched/"
-	// fetchesPerReport bounds the notes on sources that fetch and have yet to report.
+	// fetchesPerReport bounds the notes on sources that have yet to report, and on removed Jobs.
 	fetchesPerReport = 16
 )
 
@@ -124,15 +124,18 @@ func (u *Uplink) subject(r topics.Report, old *report) string {
 		return a.uid
 	case old != nil && old.UID != "":
 		return old.UID
-	case !known && givesResult(r.Object):
-		// A finished Job is taken from the device, and a late failure is about the one that other sources have ended.
-		for _, other := range u.sortedReports() {
-			if other.Object == r.Object && other.UID != "" {
-				return other.UID
-			}
-		}
 	}
-	return f.UID
+	return cmp.Or(u.reports.fetched[removedKey(r.Object)].UID, f.UID)
+}
+
+// removedKey is that of a note with no source, which has the uid of the last Job of this name that the device held.
+func removedKey(object topics.ObjectRef) string { return reportKey(object, "") }
+
+// noteRemoval keeps a subject for a late failure, since a Job is taken from its devices once it has finished.
+func (u *Uplink) noteRemoval(a assignment) {
+	if givesResult(a.Object) {
+		u.noteFetch(removedKey(a.Object), fetch{UID: a.uid, Generation: a.generation})
+	}
 }
 
 // generation returns the generation that a report is for, or zero for none.
