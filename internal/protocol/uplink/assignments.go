@@ -16,13 +16,12 @@ const assignmentPrefix = "assignment/"
 type assignments struct {
 	// latest are as the bridge left them. held are as stored, which is what programs and the bridge are told.
 	latest, held map[string]assignment
-	// inCommit is nil unless a commit is storing a change.
-	inCommit       map[string]assignment
-	uncommitted    bool
-	unread         bool
-	listingPending bool
+	// These are changes on their way from the one to the other. A zero assignment is a removal.
+	uncommitted, inCommit map[string]assignment
+	unread                bool
+	listingPending        bool
 
-	sorted  []topics.Assignment // of held, less those that were overdue at shownAt
+	sorted  []topics.Assignment // of held, less those that were overdue at shownAt; nil until someone asks
 	shownAt time.Time
 	digest  topics.Digest // of latest
 	// refused are the newest messages that could not be taken. The versions before them stay.
@@ -33,7 +32,7 @@ type assignments struct {
 const maxRefused = 64
 
 func newAssignments() assignments {
-	return assignments{latest: map[string]assignment{}, held: map[string]assignment{}, unread: true}
+	return assignments{latest: map[string]assignment{}, held: map[string]assignment{}, uncommitted: map[string]assignment{}, unread: true}
 }
 
 // Get returns the assignment with this key, as programs see it.
@@ -45,7 +44,7 @@ func (all *assignments) Get(key string) (assignment, bool) {
 // Digest tells the bridge that the assignments are safe. So it matches nothing while some are
 // unstored or unread. Nor is it zero then, which would say that the device holds none.
 func (all *assignments) Digest() topics.Digest {
-	if all.unread || all.uncommitted || all.inCommit != nil {
+	if all.unread || len(all.uncommitted)+len(all.inCommit) > 0 {
 		return all.digest + 1
 	}
 	return all.digest
@@ -64,8 +63,8 @@ func (all *assignments) refuse(digest topics.Digest) {
 }
 
 func (all *assignments) takeChanges() {
-	if all.uncommitted {
-		all.inCommit, all.uncommitted = maps.Clone(all.latest), false
+	if len(all.uncommitted) > 0 {
+		all.inCommit, all.uncommitted = all.uncommitted, map[string]assignment{}
 	}
 }
 
@@ -74,24 +73,38 @@ func (u *Uplink) announceAssignments() {
 	if all.inCommit == nil {
 		return
 	}
-	before := all.held
-	all.held, all.inCommit = all.inCommit, nil
+	changed := map[string]assignment{}
+	for key, a := range all.inCommit {
+		if a.uid == "" {
+			delete(all.held, key)
+		} else if a.digest != all.held[key].digest {
+			all.held[key], changed[key] = a, a
+		}
+	}
+	all.inCommit = nil
 	all.wakePrograms(u.bridgeTime())
 	// Programs have reported on what they could see meanwhile.
-	for _, a := range sortedValues(all.held) {
-		if key := a.Object.String(); !u.disk.unread && a.digest != before[key].digest && a.uid == all.latest[key].uid {
+	for _, a := range sortedValues(changed) {
+		if !u.disk.unread && a.uid == all.latest[a.Object.String()].uid {
 			u.bindReports(a)
 		}
 	}
 }
 
-func (all *assignments) wakePrograms(now time.Time) {
-	all.sorted, all.shownAt = nil, now
-	for _, a := range sortedValues(all.held) {
-		if !a.overdue(now) {
-			all.sorted = append(all.sorted, a.Assignment)
+// shown returns what programs see.
+func (all *assignments) shown() []topics.Assignment {
+	if all.sorted == nil {
+		for _, a := range sortedValues(all.held) {
+			if !a.overdue(all.shownAt) {
+				all.sorted = append(all.sorted, a.Assignment)
+			}
 		}
 	}
+	return all.sorted
+}
+
+func (all *assignments) wakePrograms(now time.Time) {
+	all.sorted, all.shownAt = nil, now
 	if all.changed != nil {
 		close(all.changed)
 		all.changed = nil
@@ -169,17 +182,19 @@ func (u *Uplink) receiveAssignment(payload []byte) (err error) {
 	case err != nil:
 		all.refuse(topics.DigestOf(payload))
 	case a.Index != nil:
-		for _, key := range slices.Sorted(maps.Keys(all.latest)) {
-			if !slices.Contains(a.Index.Keys, key) {
-				u.removeAssignment(key)
-			}
+		unlisted := maps.Clone(all.latest)
+		for _, key := range a.Index.Keys {
+			delete(unlisted, key)
+		}
+		for _, key := range slices.Sorted(maps.Keys(unlisted)) {
+			u.removeAssignment(key)
 		}
 	case a.Removed:
 		u.removeAssignment(a.Object.String())
 	case all.latest[a.Object.String()].digest != a.digest:
 		all.put(a)
 		u.store.Put(assignmentPrefix+a.Object.String(), payload)
-		u.assignmentsChanged()
+		u.assignmentChanged(a.Object.String())
 		if !u.disk.unread {
 			u.bindReports(a)
 		}
@@ -193,12 +208,12 @@ func (u *Uplink) removeAssignment(key string) {
 		delete(u.assignments.latest, key)
 		u.assignments.digest ^= a.digest
 		u.noteRemoval(a)
-		u.assignmentsChanged()
+		u.assignmentChanged(key)
 	}
 }
 
-func (u *Uplink) assignmentsChanged() {
-	u.assignments.uncommitted = true
+func (u *Uplink) assignmentChanged(key string) {
+	u.assignments.uncommitted[key] = u.assignments.latest[key]
 	u.requestCommit()
 }
 
@@ -211,7 +226,7 @@ func (u *Uplink) Assignments() ([]topics.Assignment, <-chan struct{}) {
 	if u.assignments.changed == nil {
 		u.assignments.changed = make(chan struct{})
 	}
-	return u.assignments.sorted, u.assignments.changed
+	return u.assignments.shown(), u.assignments.changed
 }
 
 // answerListing has the list sent once what has arrived is stored. An unread disk has no list to give.

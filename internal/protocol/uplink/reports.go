@@ -202,6 +202,17 @@ func (u *Uplink) withdraw(object topics.ObjectRef, source string) error {
 	return nil
 }
 
+// EachReported calls visit, with the lock held, with the object of each report.
+func (u *Uplink) EachReported(visit func(topics.ObjectRef)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, r := range u.reports.latest {
+		if !r.Gone {
+			visit(r.Object)
+		}
+	}
+}
+
 // isAssigned reports whether the device holds the very object that the report is about.
 func (u *Uplink) isAssigned(r *report) bool {
 	a, assigned := u.assignments.Get(r.Object.String())
@@ -213,12 +224,24 @@ func (u *Uplink) sortedReports() []*report {
 	return slices.DeleteFunc(u.latestReports(), func(r *report) bool { return r.Gone })
 }
 
+// reportsOn is [Uplink.sortedReports] for one object.
+func (u *Uplink) reportsOn(object topics.ObjectRef) (on []*report) {
+	for _, r := range u.reports.latest {
+		if r.Object == object && !r.Gone {
+			on = append(on, r)
+		}
+	}
+	slices.SortFunc(on, func(a, b *report) int { return cmp.Compare(a.Source, b.Source) })
+	return on
+}
+
 func (u *Uplink) latestReports() []*report { return sortedValues(u.reports.latest) }
 
 // reportsAndWithdrawals returns all that the bridge may hear of.
 func (u *Uplink) reportsAndWithdrawals() []*report { return sortedValues(u.reports.held) }
 
-func sortedValues[V any](byKey map[string]V) (sorted []V) {
+func sortedValues[V any](byKey map[string]V) []V {
+	sorted := make([]V, 0, len(byKey))
 	for _, key := range slices.Sorted(maps.Keys(byKey)) {
 		sorted = append(sorted, byKey[key])
 	}

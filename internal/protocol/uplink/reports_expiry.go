@@ -53,8 +53,10 @@ func (u *Uplink) isAwaited(r *report) bool {
 }
 
 // hasLapsed reports whether a report with no ttl has outlived its lifetime or its boot.
-func (u *Uplink) hasLapsed(r *report) bool {
-	return r.TTLSeconds == nil && !r.Gone && !u.isAwaited(r) && (r.BootID != u.bootID() || u.now()-r.MadeAt >= ReportLifetime)
+func (u *Uplink) hasLapsed(r *report) bool { return u.hasLapsedAt(r, u.now()) }
+
+func (u *Uplink) hasLapsedAt(r *report, now time.Duration) bool {
+	return r.TTLSeconds == nil && !r.Gone && (r.BootID != u.bootID() || now-r.MadeAt >= ReportLifetime) && !u.isAwaited(r)
 }
 
 // outlasts reports whether a report stands with no renewal: it is the agent's own, a result, a failure or counters alone.
@@ -99,14 +101,14 @@ func (u *Uplink) travelling(r *report) topics.Report {
 
 // tickExpiry has the bridge told of each report that has lapsed or been revived.
 func (u *Uplink) tickExpiry() time.Duration {
-	wait := never
+	wait, now := never, u.now() // every tick comes here, so the clock is read once and not for each report
 	for _, r := range u.reports.held {
-		if lapsed := u.hasLapsed(r); lapsed != r.lapsed {
+		if lapsed := u.hasLapsedAt(r, now); lapsed != r.lapsed {
 			if r.lapsed = lapsed; len(r.Metrics) > 0 || !r.outlasts() {
 				u.markUnsent(r.Report)
 			}
 		}
-		if left := r.MadeAt + ReportLifetime - u.now(); !r.lapsed && left > 0 {
+		if left := r.MadeAt + ReportLifetime - now; !r.lapsed && left > 0 {
 			wait = min(wait, left)
 		}
 	}

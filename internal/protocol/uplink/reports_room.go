@@ -36,7 +36,10 @@ func (u *Uplink) noteDelivered() {
 		return
 	}
 	for key, r := range u.reports.latest {
-		if _, unsent := u.reports.unsent[key]; !unsent && !r.Delivered && u.hasEnded(r) && u.isAnnounced(*r) {
+		if r.Delivered || !u.hasEnded(r) {
+			continue
+		}
+		if _, unsent := u.reports.unsent[key]; !unsent && u.isAnnounced(*r) {
 			r.Delivered = true
 			u.saveReport(*r, true)
 		}
