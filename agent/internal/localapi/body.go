@@ -167,37 +167,42 @@ func (o object) tree(key string, maxDepth int, into *json.RawMessage) (err error
 	if 1+input.Depth(raw) > maxDepth {
 		return invalid("%s: nests the report deeper than the limit of %d", o.name(key), maxDepth)
 	}
-	if err := uniqueKeys(o.name(key), raw); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	if err := uniqueKeys(decoder, func() string { return o.name(key) }); err != nil {
 		return err
 	}
 	*into, err = marshal(raw)
 	return err
 }
 
-func uniqueKeys(path string, raw json.RawMessage) error {
-	switch raw[0] {
-	case '{':
-		o, err := parseObject(path, raw)
-		if err != nil {
+// uniqueKeys reads the next value of valid JSON once, however deep it is. It spells a path only for an error.
+func uniqueKeys(decoder *json.Decoder, path func() string) error {
+	opening, _ := decoder.Token()
+	if _, nests := opening.(json.Delim); !nests {
+		return nil
+	}
+	index, key, seen := 0, "", map[string]bool{}
+	inner := func() string {
+		if opening == json.Delim('[') {
+			return fmt.Sprintf("%s[%d]", path(), index)
+		}
+		return object{path: path() + "."}.name(key)
+	}
+	for ; decoder.More(); index++ {
+		if opening == json.Delim('{') {
+			token, _ := decoder.Token()
+			if key, _ = token.(string); seen[key] {
+				return invalid("%s: comes twice: keep one", inner())
+			}
+			seen[key] = true
+		}
+		if err := uniqueKeys(decoder, inner); err != nil {
 			return err
 		}
-		for _, key := range o.keys() {
-			if err := uniqueKeys(o.name(key), o.fields[key]); err != nil {
-				return err
-			}
-		}
-	case '[':
-		var items []json.RawMessage
-		if err := json.Unmarshal(raw, &items); err != nil {
-			return invalid("%s: %v", path, err)
-		}
-		for i, item := range items {
-			if err := uniqueKeys(fmt.Sprintf("%s[%d]", path, i), item); err != nil {
-				return err
-			}
-		}
 	}
-	return nil
+	_, err := decoder.Token()
+	return err
 }
 
 // oversize refuses a value whose JSON could not fit in a report, before any work is spent on it.

@@ -25,12 +25,7 @@ var listKeys = map[string]string{
 }
 
 func (a *api) patchReport(w http.ResponseWriter, r *http.Request) (any, error) {
-	data, err := readBody(w, r, a.MaxReportBytes+envelopeBytes)
-	if err != nil {
-		return nil, err
-	}
-	assignments, _ := a.device.Assignments()
-	target, err := a.reportTarget(r, assignments)
+	data, target, assignments, err := a.readReportRequest(w, r)
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +57,9 @@ func (o Options) parsePatch(data []byte) (p patch, err error) {
 		return p, invalid("counters: cannot be removed, since totals never fall: DELETE withdraws them with the report")
 	}
 	if body.has("metrics") {
+		if err := oversize("metrics", body.fields["metrics"], o.MaxReportBytes); err != nil {
+			return p, err
+		}
 		metrics, err := parseObject("metrics", body.fields["metrics"])
 		if err != nil {
 			return p, err

@@ -41,12 +41,7 @@ func (a *api) getReport(_ http.ResponseWriter, r *http.Request) (any, error) {
 }
 
 func (a *api) putReport(w http.ResponseWriter, r *http.Request) (any, error) {
-	data, err := readBody(w, r, a.MaxReportBytes+envelopeBytes)
-	if err != nil {
-		return nil, err
-	}
-	assignments, _ := a.device.Assignments()
-	target, err := a.reportTarget(r, assignments)
+	data, target, assignments, err := a.readReportRequest(w, r)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +54,16 @@ func (a *api) putReport(w http.ResponseWriter, r *http.Request) (any, error) {
 	}
 	a.explain(&target, assignments)
 	return target, a.device.Report(target.Object, target.Source, func(topics.ReportBody) topics.ReportBody { return report })
+}
+
+// readReportRequest looks at the assignments only once the body has arrived, which may take long.
+func (a *api) readReportRequest(w http.ResponseWriter, r *http.Request) (data []byte, target receipt, assignments []topics.Assignment, err error) {
+	if data, err = readBody(w, r, a.MaxReportBytes+envelopeBytes); err != nil {
+		return nil, target, nil, err
+	}
+	assignments, _ = a.device.Assignments()
+	target, err = a.reportTarget(r, assignments)
+	return data, target, assignments, err
 }
 
 func (a *api) explain(target *receipt, assignments []topics.Assignment) {
