@@ -69,6 +69,8 @@ func (c Config) get(ctx context.Context, timeout time.Duration) (map[string]topi
 		return nil, failf(topics.ScrapeBadStatus, "HTTP status %d", status)
 	case encoding != "" && encoding != "identity":
 		return nil, failf(topics.ScrapeMalformed, "the answer has the encoding %.40q, and plain text was asked for", encoding)
+	case response.ContentLength > maxBodyBytes:
+		return nil, bodyTooLarge()
 	}
 	metrics, failed := parse(&limitedBody{Reader: response.Body}, c.takes)
 	if kind := response.Header.Get("Content-Type"); failed != nil && failed.reason == topics.ScrapeMalformed && !strings.HasPrefix(kind, "text/plain") {
@@ -94,7 +96,11 @@ type limitedBody struct {
 func (b *limitedBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
 	if b.read += n; b.read > maxBodyBytes {
-		return n, failf(topics.ScrapeTooLarge, "the answer has over %d MiB: have the exporter serve less", maxBodyBytes>>20)
+		return n, bodyTooLarge()
 	}
 	return n, err
+}
+
+func bodyTooLarge() *failure {
+	return failf(topics.ScrapeTooLarge, "the answer has over %d MiB: have the exporter serve less", maxBodyBytes>>20)
 }

@@ -37,6 +37,8 @@ func TestWhatATargetAnswers(t *testing.T) {
 			for err := error(nil); err == nil; {
 				_, err = fmt.Fprintln(w, "#", strings.Repeat("x", 60_000))
 			}
+		case "/huge":
+			w.Header().Set("Content-Length", "1000000000") // and none of it is sent
 		case "/stalls":
 			fmt.Fprint(w, "node_a 1\n")
 			_ = http.NewResponseController(w).Flush()
@@ -54,6 +56,7 @@ func TestWhatATargetAnswers(t *testing.T) {
 		"/packed":  `Malformed the answer has the encoding "gzip"`,
 		"/cut":     "Unreachable unexpected EOF",
 		"/endless": "TooLarge the answer has over 8 MiB",
+		"/huge":    "TooLarge the answer has over 8 MiB",
 		"/stalls":  "Timeout the answer took over 50ms",
 	} {
 		timeout := time.Minute
