@@ -9,6 +9,8 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/storage"
 	"github.com/prometheus/prometheus/util/annotations"
+
+	"github.com/outvane/outvane/bridge/internal/history/builtin"
 )
 
 const (
@@ -37,6 +39,9 @@ func (a *historyAPI) openListing(r *http.Request) (*listing, error) {
 	texts := r.Form["match[]"]
 	if len(texts) > maxSelectors || len(strings.Join(texts, "")) > maxQueryBytes {
 		return nil, badParameter("match[]", "give at most %d, of %d bytes in all", maxSelectors, maxQueryBytes)
+	}
+	if err := builtin.CheckCost(builtin.MaxQueryOperators, texts...); err != nil {
+		return nil, badParameter("match[]", "%v", err)
 	}
 	if l.selectors, err = a.parser.ParseMetricSelectors(texts); err != nil {
 		return nil, badParameter("match[]", "%v", err)

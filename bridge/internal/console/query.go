@@ -7,6 +7,8 @@ import (
 
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
+
+	"github.com/outvane/outvane/bridge/internal/history/builtin"
 )
 
 const (
@@ -16,6 +18,8 @@ const (
 	lookback = 5 * time.Minute
 	// maxQueryBytes is room for a dashboard's list of 2,000 devices. The parser's work is not under the time limit.
 	maxQueryBytes = 64 << 10
+	// maxFormatted bounds the operators of a query to lay out, which takes time by the cube of its depth.
+	maxFormatted = 200
 )
 
 func queryParameter(r *http.Request) (string, error) {
@@ -103,6 +107,9 @@ func (a *historyAPI) formatQuery(w http.ResponseWriter, r *http.Request) error {
 	text, err := queryParameter(r)
 	if err != nil {
 		return err
+	}
+	if err := builtin.CheckCost(maxFormatted, text); err != nil {
+		return badParameter("query", "%v", err)
 	}
 	expr, err := a.parser.ParseExpr(text)
 	if err != nil {

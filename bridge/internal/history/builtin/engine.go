@@ -9,6 +9,8 @@ import (
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/storage"
+
+	"github.com/outvane/outvane/topics"
 )
 
 // subqueryStep is that of a subquery that gives none.
@@ -16,7 +18,7 @@ const subqueryStep = time.Minute
 
 var errTooManySteps = fmt.Errorf("its subqueries have more than %d steps: use a longer step or a shorter range", maxSubquerySteps)
 
-// engine is Prometheus's, with a limit on the steps of subqueries.
+// engine is Prometheus's, with limits on what that one does not count.
 type engine struct{ *promql.Engine }
 
 func newEngine() engine {
@@ -27,27 +29,43 @@ func newEngine() engine {
 }
 
 func (e engine) NewInstantQuery(ctx context.Context, q storage.Queryable, o promql.QueryOpts, text string, at time.Time) (promql.Query, error) {
-	return limitSteps(e.Engine.NewInstantQuery(ctx, q, o, text, at))
+	if err := CheckCost(MaxQueryOperators, text); err != nil {
+		return nil, err
+	}
+	return limit(e.Engine.NewInstantQuery(ctx, q, o, text, at))
 }
 
 func (e engine) NewRangeQuery(ctx context.Context, q storage.Queryable, o promql.QueryOpts, text string, start, end time.Time, step time.Duration) (promql.Query, error) {
-	return limitSteps(e.Engine.NewRangeQuery(ctx, q, o, text, start, end, step))
+	if err := CheckCost(MaxQueryOperators, text); err != nil {
+		return nil, err
+	}
+	return limit(e.Engine.NewRangeQuery(ctx, q, o, text, start, end, step))
 }
 
-// limitSteps has a query fail when it runs, as it does past the other limits.
-func limitSteps(query promql.Query, err error) (promql.Query, error) {
+func limit(query promql.Query, err error) (promql.Query, error) {
 	if err != nil {
 		return nil, err
 	}
-	if statement, ok := query.Statement().(*parser.EvalStmt); ok && subquerySteps(statement) > maxSubquerySteps {
-		return refusedQuery{query}, nil
-	}
-	return query, nil
+	return limitedQuery{query}, nil
 }
 
-type refusedQuery struct{ promql.Query }
+// A limitedQuery fails when it runs, as it does past the engine's own limits.
+type limitedQuery struct{ promql.Query }
 
-func (refusedQuery) Exec(context.Context) *promql.Result { return &promql.Result{Err: errTooManySteps} }
+func (q limitedQuery) Exec(ctx context.Context) *promql.Result {
+	statement, ok := q.Statement().(*parser.EvalStmt)
+	if !ok {
+		return q.Query.Exec(ctx)
+	}
+	if subquerySteps(statement) > maxSubquerySteps {
+		return &promql.Result{Err: errTooManySteps}
+	}
+	var made labelGrowth
+	if made.add(statement.Expr); made.bytes(topics.MaxTextBytes) > maxMadeBytesEach {
+		return &promql.Result{Err: errLabelsTooLong}
+	}
+	return q.Query.Exec(context.WithValue(ctx, labelGrowthKey{}, made))
+}
 
 func subquerySteps(statement *parser.EvalStmt) (steps float64) {
 	parser.Inspect(statement.Expr, func(node parser.Node, parents []parser.Node) error {

@@ -13,14 +13,15 @@ import (
 
 var errTooManySeries = fmt.Errorf("the query matches more than %d series: name a metric, or fewer devices", MaxQuerySeries)
 
-// seriesQuerier bounds a query's series, and keeps the labels of events out of lists. No selector matches an event without naming one.
+// seriesQuerier bounds a query's series and the labels that it makes for them, and keeps the labels of events out of lists. No selector matches an event without naming one.
 type seriesQuerier struct {
 	storage.Querier
-	selected atomic.Int64
+	selected, madeBytes atomic.Int64
 }
 
 func (q *seriesQuerier) Select(ctx context.Context, sorted bool, hints *storage.SelectHints, matchers ...*labels.Matcher) storage.SeriesSet {
-	return &countedSet{SeriesSet: q.Querier.Select(ctx, sorted, hints, matchers...), selected: &q.selected}
+	made, _ := ctx.Value(labelGrowthKey{}).(labelGrowth)
+	return &countedSet{SeriesSet: q.Querier.Select(ctx, sorted, hints, matchers...), query: q, made: made}
 }
 
 func (q *seriesQuerier) LabelNames(ctx context.Context, hints *storage.LabelHints, matchers ...*labels.Matcher) ([]string, annotations.Annotations, error) {
@@ -40,16 +41,20 @@ func (q *seriesQuerier) LabelValues(ctx context.Context, name string, hints *sto
 
 type countedSet struct {
 	storage.SeriesSet
-	selected *atomic.Int64
-	err      error
+	query *seriesQuerier
+	made  labelGrowth
+	err   error
 }
 
 func (s *countedSet) Next() bool {
 	if s.err != nil || !s.SeriesSet.Next() {
 		return false
 	}
-	if s.selected.Add(1) > MaxQuerySeries {
+	switch {
+	case s.query.selected.Add(1) > MaxQuerySeries:
 		s.err = errTooManySeries
+	case s.made != labelGrowth{} && s.query.madeBytes.Add(int64(s.made.bytes(longestValue(s.At().Labels())))) > maxMadeBytes:
+		s.err = errTooManyLabels
 	}
 	return s.err == nil
 }

@@ -18,6 +18,13 @@ const (
 	MaxQuerySeries = 200_000
 	// maxSubquerySteps is needed because the engine allocates for each before it counts a point: [1y:1ms] would take 250 GB.
 	maxSubquerySteps = 1_000_000
+	// MaxQueryOperators also counts parentheses. The parser's time grows with the square of their depth, and no timeout stops it.
+	MaxQueryOperators = 1000
+	// maxRegexpSize bounds its regular expressions, with their repeats written out. Compiled, each character takes about 100 bytes.
+	maxRegexpSize = 200_000
+	// maxMadeBytes bounds the labels that its functions could make for all series, and maxMadeBytesEach for one.
+	maxMadeBytes     = 128 << 20
+	maxMadeBytesEach = 256 << 10
 )
 
 // Engine returns the PromQL engine, to use with the store as its Queryable.
