@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math"
 	"time"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
@@ -43,7 +44,7 @@ func (c *Conn) readPacket(in *bufio.Reader, received func(Message)) error {
 		}
 		return nil
 	}
-	packet, err := packets.ReadPacket(in)
+	packet, err := packets.ReadPacketWithLimit(in, maxBodyBytes)
 	if err != nil {
 		return err
 	}
@@ -74,6 +75,10 @@ const (
 	maxLengthBytes = 4
 )
 
+// maxBodyBytes is what is kept of a packet. After the longest topic it leaves a payload
+// past the highest --max-message-bytes, so one that was cut is refused as too large.
+const maxBodyBytes = 2 + math.MaxUint16 + 16<<20 + 1
+
 var errBadPublish = errors.New("the broker sent a malformed PUBLISH packet")
 
 // readPublish copies the payload once. paho does so twice, which was most of the bridge's garbage.
@@ -86,8 +91,11 @@ func readPublish(in *bufio.Reader) (Message, error) {
 	if length < 2 || length >= 1<<(7*maxLengthBytes) {
 		return Message{}, errBadPublish
 	}
-	body := make([]byte, length)
+	body := make([]byte, min(length, maxBodyBytes))
 	if _, err := io.ReadFull(in, body); err != nil {
+		return Message{}, err
+	}
+	if _, err := in.Discard(int(length) - len(body)); err != nil {
 		return Message{}, err
 	}
 	end := 2 + int(binary.BigEndian.Uint16(body))

@@ -30,6 +30,17 @@ func TestAPublishIsReadAsPahoWroteIt(t *testing.T) {
 	}
 }
 
+func TestAHugePublishIsCutAndTheNextIsWhole(t *testing.T) {
+	huge, next := publishBytes(t, Message{Topic: "a", Payload: make([]byte, 17<<20)}), publishBytes(t, Message{Topic: "b", Payload: []byte("next")})
+	in := bufio.NewReader(bytes.NewReader(append(huge, next...)))
+	if m, err := readPublish(in); err != nil || len(m.Payload) <= 16<<20 || len(m.Payload) > maxBodyBytes {
+		t.Errorf("the first has %d bytes, and %v", len(m.Payload), err)
+	}
+	if m, err := readPublish(in); err != nil || string(m.Payload) != "next" {
+		t.Errorf("the second is %.20q, and %v", m.Payload, err)
+	}
+}
+
 func TestAMalformedPublishIsAnError(t *testing.T) {
 	for name, packet := range map[string]string{
 		"no length": "\x30", "no topic": "\x30\x01\x00", "cut short": "\x30\x05\x00\x01a", "a topic past the end": "\x30\x03\x00\x02a",
