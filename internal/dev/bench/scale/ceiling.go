@@ -18,7 +18,8 @@ const floodDevices = 1000
 
 type throughput struct {
 	perSecond float64
-	cpuEach   time.Duration // the subscriber's
+	// These are the CPU time of the subscriber and of the broker.
+	cpuEach, brokerEach time.Duration
 }
 
 func ceiling(t sandbox.T) []row {
@@ -35,16 +36,18 @@ func ceiling(t sandbox.T) []row {
 	})
 	ratio := bridge.perSecond / bare.perSecond
 	return []row{{
-		"Ceiling, samples a second",
-		fmt.Sprintf("%.0f against %.0f (%.2f); %d and %d µs of CPU a sample",
-			bridge.perSecond, bare.perSecond, ratio, bridge.cpuEach.Microseconds(), bare.cpuEach.Microseconds()),
-		"at least 0.7 of the bare subscriber's", ratio >= 0.7,
+		"The most samples a second, without history",
+		fmt.Sprintf("%.2f of the bare subscriber's: %.0f against %.0f, at %d and %d µs of CPU a sample. mosquitto takes %d and %d µs.",
+			ratio, bridge.perSecond, bare.perSecond, bridge.cpuEach.Microseconds(), bare.cpuEach.Microseconds(),
+			bridge.brokerEach.Microseconds(), bare.brokerEach.Microseconds()),
+		"at least 0.8 of the bare subscriber's", ratio >= 0.8,
 	}}
 }
 
 // flood sends each device's next sample as soon as the last is acked. It replays
 // recorded samples, since making them would take the cores from what is measured.
 type flood struct {
+	broker  *sandbox.Broker
 	conn    *mqtt.Conn
 	replays map[string]*replay // by the topic of their acks
 	acks    atomic.Int64
@@ -72,9 +75,11 @@ func (r *recording) Publish(m mqtt.Message) bool {
 
 // newFlood connects, and introduces its devices.
 func newFlood(t sandbox.T, broker *sandbox.Broker) *flood {
-	f := &flood{replays: map[string]*replay{}}
+	f := &flood{broker: broker, replays: map[string]*replay{}}
 	var hellos recording
-	fleet := newFleet(t, fleetOf(broker, floodDevices))
+	silent := fleetOf(broker, floodDevices)
+	silent.Interval = 10 * time.Minute // so that none is lost while the EdgeDevices are made
+	fleet := newFleet(t, silent)
 	for i := range floodDevices {
 		device := fleet.Device(i)
 		device.Will()
@@ -116,10 +121,13 @@ func (f *flood) measure(t sandbox.T, subscriber *sandbox.Process) throughput {
 		f.conn.Publish(r.next())
 	}
 	pass(t, 2*time.Second)
-	start, acks, cpu := time.Now(), f.acks.Load(), cpuTime(t, subscriber)
-	pass(t, 10*time.Second)
+	start, acks, cpu, brokerCPU := time.Now(), f.acks.Load(), cpuTime(t, subscriber), cpuTime(t, f.broker.Process)
+	pass(t, 15*time.Second)
 	if acks = f.acks.Load() - acks; acks == 0 {
 		t.Fatalf("no sample was acked")
 	}
-	return throughput{float64(acks) / time.Since(start).Seconds(), (cpuTime(t, subscriber) - cpu) / time.Duration(acks)}
+	return throughput{
+		perSecond: float64(acks) / time.Since(start).Seconds(),
+		cpuEach:   (cpuTime(t, subscriber) - cpu) / time.Duration(acks), brokerEach: (cpuTime(t, f.broker.Process) - brokerCPU) / time.Duration(acks),
+	}
 }

@@ -22,8 +22,7 @@ type part struct {
 var parts = []part{
 	{"steady", steady},
 	{"ceiling", ceiling},
-	{"small-storm", func(t sandbox.T) []row { return storm(t, 2000) }},
-	{"storm", func(t sandbox.T) []row { return storm(t, 10_000) }},
+	{"storm", storm},
 	{"hundred-thousand", hundredThousand},
 	{"broker-cluster", brokerCluster},
 }
@@ -53,7 +52,13 @@ func RunParts(t sandbox.T, out io.Writer, names []string) {
 func printTable(t sandbox.T, out io.Writer, parts []part) {
 	fmt.Fprint(out, "| Load | Measured |\n|---|---|\n")
 	for _, p := range parts {
-		for _, r := range alone(t, p.measure) {
+		rows, err := try(t, p.measure)
+		check(t, lifetime(t).Err())
+		if err != nil {
+			t.Logf("%s: %v", p.name, err)
+			fmt.Fprintf(out, "| %s | FAILED: see the log |\n", p.name)
+		}
+		for _, r := range rows {
 			fmt.Fprintf(out, "| %s | %s |\n", r.load, r.measured)
 			if !r.met {
 				t.Logf("%s: the target is missed: %s", r.load, r.target)
@@ -62,10 +67,17 @@ func printTable(t sandbox.T, out io.Writer, parts []part) {
 	}
 }
 
-// alone stops all that measure has started before it returns, so that the next has the machine to itself.
-func alone[R any](t sandbox.T, measure func(sandbox.T) R) (result R) {
-	check(t, sandbox.Run(lifetime(t), os.Stderr, func(s *sandbox.Scope) { result = measure(s) }))
+// try stops all that measure has started before it returns, so that the next has the machine to itself.
+func try[R any](t sandbox.T, measure func(sandbox.T) R) (result R, err error) {
+	err = sandbox.Run(lifetime(t), os.Stderr, func(s *sandbox.Scope) { result = measure(s) })
 	debug.FreeOSMemory()
+	return result, err
+}
+
+// alone is [try] for a step that its part cannot do without.
+func alone[R any](t sandbox.T, measure func(sandbox.T) R) R {
+	result, err := try(t, measure)
+	check(t, err)
 	return result
 }
 

@@ -1,10 +1,10 @@
 // Command bare is the yardstick for the bridge: the least that a subscriber can
-// do and still ack each live sample. Its arguments are a broker's URL and a fleet.
+// do and still ack each live sample. It has the bridge's MQTT client and JSON decoder, and
+// reads only the stamp. Its arguments are a broker's URL and a fleet.
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log"
 	"os"
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/decode"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -27,7 +28,7 @@ func main() {
 		Subscribe: []string{topics.Topic{Fleet: fleet, Device: "+", Kind: topics.KindSample}.String()},
 	}, nil, func(m mqtt.Message) {
 		var stamp topics.Stamp
-		if conn := out.Load(); conn != nil && json.Unmarshal(m.Payload, &stamp) == nil {
+		if conn := out.Load(); conn != nil && decode.Unmarshal(m.Payload, &stamp) == nil {
 			ack, _ := topics.Encode(topics.Ack{Time: time.Now(), Stored: topics.AppendRange(nil, stamp.RunID, stamp.Seq)})
 			to := topics.Topic{Fleet: fleet, Device: strings.Split(m.Topic, "/")[4], Kind: topics.KindAck}
 			conn.Publish(mqtt.Message{Topic: to.String(), Payload: ack})
