@@ -16,14 +16,14 @@ import (
 	"github.com/outvane/outvane/internal/protocol/fleet"
 )
 
-// Controller writes the EdgeDevices. It has two queues, so that a change of condition
-// never waits behind the refreshes of usage, which [kube.Client.Budget] rate-limits.
+// Controller writes the EdgeDevices. Refreshes of usage, which [kube.Client.Budget]
+// rate-limits, have a queue of their own, so that a change of condition never waits behind them.
 type Controller struct {
-	client  *kube.Client
-	fleet   *fleet.Fleet
-	cache   *Cache
-	events  *kube.Events
-	changes *kube.Queue[string]
+	client *kube.Client
+	fleet  *fleet.Fleet
+	cache  *Cache
+	events *kube.Events
+	queues
 	refresh *kube.Queue[string]
 	// pendingEvents wait here until their EdgeDevice exists.
 	pendingEvents pendingEvents
@@ -35,9 +35,9 @@ type Controller struct {
 // New returns a controller, which tells the fleet to expect each device in the cache.
 func New(client *kube.Client, f *fleet.Fleet, cache *Cache, events *kube.Events) *Controller {
 	c := &Controller{client: client, fleet: f, cache: cache, events: events}
-	c.changes = kube.NewQueue(client, "devices", 250*time.Millisecond, c.writeChange)
+	c.makeQueues()
 	c.refresh = kube.NewQueue(client, "device_usage", 2*time.Second, c.writeRefresh)
-	f.Watch(fleet.Watcher{Device: c.changes.Add, Usage: c.refresh.Add})
+	f.Watch(fleet.Watcher{Device: c.changed, Usage: c.refresh.Add})
 	cache.OnChange(c.objectChanged)
 	return c
 }
@@ -48,11 +48,11 @@ func (c *Controller) objectChanged(old, current *v1alpha1.EdgeDevice) {
 	}
 	if current == nil || !c.client.Owns(current) {
 		if old != nil && (current == nil || !maps.Equal(old.Labels, current.Labels)) {
-			c.changes.Add(old.Name) // another fleet may have let go of a name that a device here waits for
+			c.changed(old.Name) // another fleet may have let go of a name that a device here waits for
 		}
 		return
 	}
-	defer c.changes.Add(current.Name)
+	defer c.changed(current.Name)
 	defer c.refresh.Add(current.Name) // a sample may have come before the object did
 	liveness := Liveness(&current.Status)
 	if liveness == fleet.Pending {
@@ -71,11 +71,13 @@ func (c *Controller) objectChanged(old, current *v1alpha1.EdgeDevice) {
 // Run writes until ctx ends. The cache must have synced.
 func (c *Controller) Run(ctx context.Context) {
 	c.restoreFleet()
-	var queues sync.WaitGroup
-	queues.Go(func() { c.keepVerified(ctx) })
-	queues.Go(func() { c.changes.Run(ctx, 4) })
-	queues.Go(func() { c.refresh.Run(ctx, 1) })
-	queues.Wait()
+	var running sync.WaitGroup
+	running.Go(func() { c.keepVerified(ctx) })
+	for u, queue := range c.byUrgency {
+		running.Go(func() { queue.Run(ctx, queueSettings[u].workers) })
+	}
+	running.Go(func() { c.refresh.Run(ctx, 1) })
+	running.Wait()
 }
 
 func (c *Controller) writeChange(ctx context.Context, name string) error {

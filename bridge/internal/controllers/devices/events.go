@@ -44,7 +44,7 @@ func (p *pendingEvents) take(device string) []topics.Event {
 // RecordEvent makes a Kubernetes Event of a device's event. It never blocks.
 func (c *Controller) RecordEvent(device string, event topics.Event) {
 	c.pendingEvents.add(device, event)
-	c.changes.Add(device)
+	c.changed(device)
 }
 
 func (c *Controller) emitPending(object *v1alpha1.EdgeDevice) {
