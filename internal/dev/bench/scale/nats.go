@@ -11,13 +11,15 @@ import (
 
 // brokerCluster runs the whole job on three nats-servers, and kills the one that the bridge is connected to.
 func brokerCluster(t sandbox.T) []row {
-	const devices = 1000
+	const devices, heartbeat = 1000, 3 * time.Second
 	nodes, addrs := startNATS(t, 3)
 	front := startBalancer(t, addrs)
 	history := sandbox.StartPrometheus(t, sandbox.PrometheusOptions{})
 	s := startSystem(t, &sandbox.Broker{URL: "mqtt://" + front.addr}, "--remote-write", history.WriteURL)
 	bridgesNode := nodes[front.latest.Load()]
-	fleet := newFleet(t, fleetOf(s.Broker, devices))
+	options := fleetOf(s.Broker, devices)
+	options.Interval, options.Ramp = heartbeat, heartbeat
+	fleet := newFleet(t, options)
 	background(t, fleet.Run)
 	s.awaitWritten(devices)
 	s.startSumming(fleet, devices)
@@ -32,8 +34,8 @@ func brokerCluster(t sandbox.T) []row {
 		return sandbox.Healthy(s.bridge.URL + "/readyz")()
 	})
 	back := time.Since(killed)
-	pass(t, 4*interval) // long enough for a device to be missed
-	tally := settle(t, fleet, time.Minute)
+	pass(t, 4*heartbeat) // long enough for a device to be missed
+	tally := settle(t, fleet, 30*time.Second)
 	s.awaitSums(devices)
 	s.timePressure(fleet.Device(0), true) // status still follows
 
@@ -42,7 +44,7 @@ func brokerCluster(t sandbox.T) []row {
 	stored := total(t, history, "count_over_time("+sequence+")")
 	gaps := total(t, history, "max_over_time("+sequence+") - count_over_time("+sequence+")")
 	return []row{{
-		"1,000 devices on three nats-servers, with history, a group and a service; the bridge's node is killed",
+		"1,000 devices, a sample every 3 s, on three nats-servers, with history, a group and a service; the bridge's node is killed",
 		fmt.Sprintf("all connected again in %.0f s; %d of %d records acked, %d dropped, %d sent again; %d gaps among %d samples in Prometheus; %d devices marked lost meanwhile",
 			back.Seconds(), tally.Acked, tally.Produced, tally.Dropped, tally.Missed, gaps, stored, s.markedLost()),
 		"nothing lost", tally.Acked == tally.Produced && gaps == 0 && stored >= int(tally.Produced),

@@ -39,7 +39,12 @@ func RunRollout(t sandbox.T, out io.Writer) {
 }
 
 func rollout(t sandbox.T, devices int) []row {
-	s, fleet := startSteady(t, devices)
+	s := startSystem(t, startMosquitto(t), noHistory)
+	options := fleetOf(s.Broker, devices)
+	options.Interval = 5 * time.Second // each wave waits for two
+	fleet := newFleet(t, options)
+	background(t, fleet.Run)
+	s.awaitWritten(devices)
 	background(t, func(ctx context.Context) {
 		var programs sync.WaitGroup
 		for i := range devices {
@@ -65,7 +70,7 @@ func rollout(t sandbox.T, devices int) []row {
 
 	rate, service, report := float64(own)/took.Seconds(), changes.largest["edgeservices"], changes.largest["edgereports"]
 	return []row{{
-		fmt.Sprintf("An EdgeService's rollout over %d devices, in the default waves with a soak of 2 s", devices),
+		fmt.Sprintf("An EdgeService's rollout over %d devices with a sample every 5 s, in the default waves with a soak of 2 s", devices),
 		fmt.Sprintf("%s in %.0f s, with %d updated, %d failed and %d offline; the bridge takes %.2f cores, and its peak is %.0f MiB",
 			status.Phase, took.Seconds(), status.Updated, status.Failed, status.Offline, used, peakKiB(t, s.bridge.Process)/1024),
 		"complete, with all updated", status.Phase == v1alpha1.RolloutComplete && int(status.Updated) == devices,
@@ -97,7 +102,7 @@ func (s *system) serve(ctx context.Context, device *simulate.Device) {
 // awaitRollout waits until the service's rollout is complete or has halted.
 func (s *system) awaitRollout() *v1alpha1.RolloutStatus {
 	services := s.Cluster.Dynamic.Resource(v1alpha1.GroupVersion.WithResource("edgeservices")).Namespace("default")
-	for deadline := time.Now().Add(5 * time.Minute); ; {
+	for deadline := time.Now().Add(2 * time.Minute); ; {
 		pass(s.T, time.Second)
 		stored, err := services.Get(lifetime(s.T), "detector", metav1.GetOptions{})
 		check(s.T, err)
