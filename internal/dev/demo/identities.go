@@ -13,12 +13,7 @@ func (d *demo) startBroker() {
 	addr := sandbox.FreeAddr(d.scope)
 	_, devicePort, _ := net.SplitHostPort(sandbox.FreeAddr(d.scope))
 	d.inFolder("init", "--host", addr, "--device-port", devicePort)
-	dir := filepath.Join(d.folder, "outvane-pki", "broker")
-	// Run by root, it would change user, and then outlive a demo that is killed.
-	config := sandbox.WriteFile(d.scope, "mosquitto.conf", "user root\ninclude_dir "+dir+"\n")
-	d.Broker = &sandbox.Broker{Addr: addr, URL: "mqtts://" + addr}
-	d.Broker.Process = sandbox.Command{Path: sandbox.Tool(d.scope, "mosquitto"), Args: []string{"-c", config}, Dir: dir}.Start(d.scope)
-	d.Broker.AwaitLog(" running")
+	d.Broker = sandbox.StartBrokerFrom(d.scope, filepath.Join(d.folder, "outvane-pki"), addr)
 }
 
 func (d *demo) inFolder(args ...string) {

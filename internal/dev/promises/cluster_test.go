@@ -48,18 +48,26 @@ func content(o *unstructured.Unstructured) map[string]any {
 func TestCluster(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{})
 	emptied := func(t *testing.T) *cluster.Cluster {
-		c.Kubectl(t, "delete", "edgedevices,edgegroups,edgeservices,edgereports", "--all")
+		c.Kubectl(t, "delete", "edgedevices,edgegroups,edgeservices,edgeconfigs,edgereports,configmaps", "--all")
 		return c
 	}
 	eachRelease(t, func(t *testing.T, dir string) {
-		t.Run("takes old resources whole", func(t *testing.T) { takesResources(t, emptied(t), dir) })
+		t.Run("takes old resources whole", func(t *testing.T) {
+			takesResources(t, emptied(t), dir, "EdgeDevice", "EdgeGroup", "EdgeReport", "EdgeService")
+		})
 		t.Run("the bridge follows an agent", func(t *testing.T) {
 			eachAge(t, func(t *testing.T, age func(*testing.T, Message) []byte) { followsAgent(t, emptied(t), dir, age) })
 		})
 	})
+	t.Run("joined", func(t *testing.T) {
+		eachJoined(t, func(t *testing.T, dir string) {
+			t.Run("takes old rollouts whole", func(t *testing.T) { takesResources(t, emptied(t), dir, "EdgeConfig", "EdgeDevice", "EdgeReport") })
+			t.Run("the fleet carries on", func(t *testing.T) { carriesOn(t, emptied(t), dir) })
+		})
+	})
 }
 
-func takesResources(t *testing.T, c *cluster.Cluster, dir string) {
+func takesResources(t *testing.T, c *cluster.Cluster, dir string, wantKinds ...string) {
 	scheme := runtime.NewScheme()
 	must(t, v1alpha1.AddToScheme(scheme))
 	kinds := map[string]bool{}
@@ -78,7 +86,7 @@ func takesResources(t *testing.T, c *cluster.Cluster, dir string) {
 		must(t, err)
 		must(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(old.Object, typed, true))
 	}
-	equal(t, "kinds", slices.Sorted(maps.Keys(kinds)), []string{"EdgeDevice", "EdgeGroup", "EdgeReport", "EdgeService"})
+	equal(t, "kinds", slices.Sorted(maps.Keys(kinds)), wantKinds)
 }
 
 // followsAgent plays the device's side of the recording to today's bridge, which must write what the recorded one did.

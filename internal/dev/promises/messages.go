@@ -55,7 +55,7 @@ func Rewrite(recording []Message, edit func(Message) []byte) (edited []Message, 
 				payload = shiftDigest(payload, "digest", r.Index.Digest, reportsShift)
 				break
 			}
-			if r.Withdrawn {
+			if r.Withdrawn || r.Object == (topics.ObjectRef{}) { // a part or a receipt is in no digest
 				shift = 0
 			}
 			reportsShift ^= shifts[r.Key()] ^ shift

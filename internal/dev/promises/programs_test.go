@@ -109,3 +109,22 @@ func configKeys(t *testing.T) (s surface) {
 	s.addFields("bundle ", typeOf(t, "internal/identity/bundle", "Bundle"), "yaml")
 	return s
 }
+
+// A key that record/configs lacks would be missing from the next release's recording.
+func TestTheConfigsToRecordHaveEveryKey(t *testing.T) {
+	onlyFlags := []string{"checkConfig", "once", "reset", "keepIdentity", "forgetIdentity", "saveRootReadings"}
+	files := map[string][]string{"outvane-agent": {"agent.yaml"}, "outvane-bridge": {"bridge.yaml", "bridge-store.yaml"}}
+	has := map[string][]string{}
+	for program, names := range files {
+		for _, name := range names {
+			has[program] = append(has[program], matches(`(\w+):\s`, string(read(t, "record/configs/"+name)))...)
+		}
+	}
+	for _, line := range configKeys(t) {
+		program, path, _ := strings.Cut(line, " ")
+		keys := matches(`\.(\w+)`, strings.Fields(path)[0])
+		if has[program] != nil && len(keys) > 0 && !slices.Contains(slices.Concat(has[program], onlyFlags), keys[len(keys)-1]) {
+			t.Errorf("add %s to %v in record/configs", line, files[program])
+		}
+	}
+}

@@ -100,8 +100,11 @@ func TestAgentResumesFromAnOldBuffer(t *testing.T) {
 			want = append(want, reportsBySource(t, payloadsOf(recording(t, dir), topics.KindReport))[source])
 		}
 		want[0].TTLSeconds = new(0.0) // a claim of health ends at a reboot
-		eventually(t, "both reports", func() bool { return len(reportsBySource(t, tap.Payloads(device, topics.KindReport))) == 2 })
-		got := reportsBySource(t, tap.Payloads(device, topics.KindReport))
+		var got map[string]topics.Report
+		eventually(t, "both reports", func() bool {
+			got = reportsBySource(t, tap.Payloads(device, topics.KindReport))
+			return got["default"].Source != "" && got["lamp"].Source != ""
+		})
 		equal(t, "reports", []topics.Report{got["default"], got["lamp"]}, want)
 	})
 }
@@ -126,8 +129,12 @@ func TestOldConfigsAndBundlesLoad(t *testing.T) {
 		// A key that a program does not know is an error, so passing means that all were read.
 		equal(t, "the agent's check", run(t, dir, "outvane-agent", "--config", "agent.yaml", "--check-config"),
 			"The settings are valid: device pi-7 of fleet default, broker mqtts://broker.example.com:8883.\n")
-		equal(t, "the bridge's check", run(t, dir, "outvane-bridge", "--config", "bridge.yaml", "--check-config"),
-			"The settings are valid: fleet default, broker mqtts://broker.example.com:8883.\n")
+		configs, err := filepath.Glob(filepath.Join(dir, "bridge*.yaml"))
+		must(t, err)
+		for _, config := range configs {
+			equal(t, "the check of "+filepath.Base(config), run(t, dir, "outvane-bridge", "--config", config, "--check-config"),
+				"The settings are valid: fleet default, broker mqtts://broker.example.com:8883.\n")
+		}
 
 		for file, role := range map[string]bundle.Role{
 			"devices/pi-7": bundle.Device, "bridge": bundle.Bridge, "operator": bundle.Operator, "viewers/panel": bundle.Viewer,
@@ -168,7 +175,8 @@ func TestToolCarriesOnInAnOldFolder(t *testing.T) {
 		if len(revoked) == 0 {
 			t.Fatal("the folder should hold a revoked certificate")
 		}
-		equal(t, "names", matches(`(?m)^(\S+)`, tool("list")),
+		names := matches(`(?m)^(\S+)`, tool(append([]string{"list"}, noBridge(t)...)...))
+		equal(t, "names, but for the signer's, which v0.1 lacks", slices.DeleteFunc(names, func(name string) bool { return name == "signer_default" }),
 			[]string{"NAME", "bridge_default", "broker_default", "operator_default", device, "viewer_panel"})
 
 		tool("enroll", "pi-9")
@@ -182,6 +190,11 @@ func TestToolCarriesOnInAnOldFolder(t *testing.T) {
 		equal(t, "revoked serials, from the ledger", revokedSerials(t, dir), revoked)
 		equal(t, "the retired device is denied", strings.Contains(string(read(t, filepath.Join(dir, "pki/broker/default.acl"))), "user pi-8\ntopic deny #"), true)
 	})
+}
+
+// noBridge returns the flags that keep the tool from the broker that a recording names.
+func noBridge(t *testing.T) []string {
+	return []string{"--broker", "mqtts://" + sandbox.FreeAddr(t), "--wait", "10ms"}
 }
 
 func revokedSerials(t *testing.T, dir string) (serials []string) {

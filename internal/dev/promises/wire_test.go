@@ -46,13 +46,15 @@ func toDevice(m Message) bool { return strings.Contains(m.Topic.String(), "/cont
 
 func again[P topics.Payload](t *testing.T, payload []byte) []byte {
 	p := decode[P](t, payload)
-	if v, ok := any(p).(interface{ Validate() error }); ok && decode[topics.Report](t, payload).Index == nil {
+	if v, ok := any(p).(interface{ Validate() error }); ok && !standsAlone(decode[topics.Report](t, payload)) {
 		must(t, v.Validate())
 	}
 	text, err := topics.Encode(p)
 	must(t, err)
 	return text
 }
+
+func standsAlone(r topics.Report) bool { return r.Index != nil || r.Part != nil || r.Receipt != nil }
 
 func TestOldMessagesAreReadWhole(t *testing.T) {
 	eachRelease(t, func(t *testing.T, dir string) {

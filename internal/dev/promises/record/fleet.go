@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/outvane/outvane/internal/dev/promises"
@@ -48,7 +49,7 @@ func recordFleet(t sandbox.T, dir string) {
 	env, tenSecondsOn := board(t)
 	sandbox.Build(t, "outvane-agent")
 	bridge := s.StartBridge()
-	tap := s.Tap("outvane/v1/default/devices/#", "outvane/v1/default/backlog/#", "outvane/v1/default/control/#")
+	tap := s.Tap("outvane/v1/default/+/" + device + "/#")
 	await := func(kind topics.Kind, text string) {
 		sandbox.Eventually(t, fmt.Sprint(text, " in a message of the kind ", kind), func() error {
 			return wanted(bytes.Contains(bytes.Join(tap.Payloads(device, kind), nil), []byte(text)))
@@ -66,7 +67,7 @@ func recordFleet(t sandbox.T, dir string) {
 	agent.Do("PUT", detector+"?source=passing", `{"status": {"phase": "Failed"}}`)
 	await(topics.KindReport, "Failed")
 	agent.Do("DELETE", detector+"?source=passing", "")
-	await(topics.KindReport, "withdrawn")
+	await(topics.KindReport, "withdrawal")
 	s.Cluster.Kubectl(t, "delete", "edgeservice", "passing")
 	await(topics.KindAssignment, "removed")
 
@@ -146,7 +147,7 @@ func saveBuffer(t sandbox.T, dir, dataDir string) {
 
 const address = "192.0.2.7"
 
-// anonymous replaces this machine's addresses, the one thing that the agent does not read from the board's files.
+// anonymous replaces what the agent does not read from the board's files: this machine's addresses and temporary folders.
 func anonymous(t sandbox.T, text []byte) []byte {
 	own, err := net.InterfaceAddrs()
 	must(t, err)
@@ -154,7 +155,7 @@ func anonymous(t sandbox.T, text []byte) []byte {
 		ip, _, _ := strings.Cut(prefix.String(), "/")
 		text = bytes.ReplaceAll(text, []byte(`"`+ip+`"`), fmt.Appendf(nil, `"198.51.100.%d"`, i+1))
 	}
-	return text
+	return regexp.MustCompile(regexp.QuoteMeta(os.TempDir())+`/outvane-\d+`).ReplaceAll(text, []byte("/var/lib/outvane"))
 }
 
 // board unpacks one of package hw's invented machines, and returns the variables that show it to an agent.

@@ -1,4 +1,4 @@
-// Command record runs this checkout's programs through one story, and saves what
+// Command record runs this checkout's programs through two stories, and saves what
 // they sent and stored in internal/dev/promises/testdata/releases/NAME. It also adds
 // this checkout's flags, keys, topics and other names to testdata/surface.
 package main
@@ -22,7 +22,9 @@ func main() {
 	err := sandbox.Run(context.Background(), os.Stdout, func(t *sandbox.Scope) {
 		made := t.TempDir()
 		recordFolder(t, filepath.Join(made, "pki"))
+		must(t, os.CopyFS(made, os.DirFS(filepath.Join(sandbox.Root(t), "internal/dev/promises/record/configs"))))
 		recordFleet(t, made)
+		recordJoined(t, made)
 		// It overwrites nothing, so what a release has recorded stays.
 		must(t, os.CopyFS(filepath.Join(sandbox.Root(t), "internal/dev/promises/testdata/releases", os.Args[1]), os.DirFS(made)))
 		recordSurface(t)
@@ -39,6 +41,11 @@ func must(t sandbox.T, err error) {
 	}
 }
 
+func tool(t sandbox.T, args ...string) {
+	_, err := sandbox.Command{Path: sandbox.Build(t, "outvane"), Args: args}.Output(t)
+	must(t, err)
+}
+
 // recordSurface has the test that finds the names write them down.
 func recordSurface(t sandbox.T) {
 	test := exec.Command("go", "test", "-count=1", "-run", "^TestSurface$", "./internal/dev/promises", "-release")
@@ -53,8 +60,7 @@ func recordFolder(t sandbox.T, dir string) {
 		{"enroll", "pi-7", "pi-8", "--labels", "site=lyon"},
 		{"enroll", "--viewer", "panel"},
 	} {
-		_, err := sandbox.Command{Path: sandbox.Build(t, "outvane"), Args: append(args, "--dir", dir)}.Output(t)
-		must(t, err)
+		tool(t, append(args, "--dir", dir)...)
 	}
 	// outvane retire would go on to call the broker, and there is none.
 	authority, err := pki.Open(dir, "")
