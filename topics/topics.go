@@ -26,7 +26,7 @@ const (
 	KindEvent      Kind = "event"
 	KindReport     Kind = "report"
 	KindAssigned   Kind = "assigned"
-	KindBacklog    Kind = "backlog" // gzipped JSON Lines of samples and events
+	KindBacklog    Kind = "backlog" // JSON Lines of samples and events, gzipped or in columns
 	KindAck        Kind = "ack"
 	KindResync     Kind = "resync"
 	KindAssignment Kind = "assignment"
