@@ -91,7 +91,7 @@ func withPrefix(all map[string]float64, start string) map[string]float64 {
 
 func TestEveryFieldOfASampleShows(t *testing.T) {
 	// These place a record, or steer the protocol; they measure nothing.
-	unmeasured := map[string]bool{"RunID": true, "BootID": true, "MonotonicMillis": true, "DelayMillis": true, "Digests": true}
+	unmeasured := map[string]bool{"RunID": true, "BootID": true, "MonotonicMillis": true, "DelayMillis": true, "Digests": true, "Brief": true}
 	// These are sentences for people, beside Failing and Up.
 	unmeasured["Warning"], unmeasured["Error"] = true, true
 	record := fullRecord(t)
