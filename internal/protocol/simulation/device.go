@@ -130,6 +130,7 @@ func (d *device) start() {
 
 	o := d.options
 	o.BootID, o.Rand = d.boot.id, rand.New(rand.NewPCG(w.rand.Uint64(), 0))
+	o.LinkBytes = func() int64 { return 0 } // with a send interval, the link then counts as metered
 	o.RoundTrip = func() time.Duration { return 2 * d.wire.latency }
 	if len(d.runs)%2 == 0 { // NTP runs
 		o.ClockIsSet = func() bool { return d.clockError == 0 }

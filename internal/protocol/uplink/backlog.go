@@ -1,11 +1,8 @@
 package uplink
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/outvane/outvane/internal/input"
@@ -184,8 +181,16 @@ func (u *Uplink) nextBatch() (records []store.Record, trial bool) {
 	return u.trialRecords(), true
 }
 
-// nextRecords returns the oldest records that are neither deferred nor awaiting an ack, up to the limit.
-func (u *Uplink) nextRecords(limit int) (records []store.Record) {
+// nextRecords leaves those that wait for the next sending, or a long round trip would have each go in a batch of its own.
+func (u *Uplink) nextRecords(limit int) []store.Record {
+	if u.o.SendInterval > u.o.Interval {
+		return u.recordsThrough(u.live.lastSent, limit)
+	}
+	return u.recordsThrough(u.seq, limit)
+}
+
+// recordsThrough returns the oldest records that are neither deferred nor awaiting an ack, up to one of this run and to the limit.
+func (u *Uplink) recordsThrough(last uint64, limit int) (records []store.Record) {
 	type id struct {
 		runID string
 		seq   uint64
@@ -206,8 +211,7 @@ func (u *Uplink) nextRecords(limit int) (records []store.Record) {
 		if awaited[id{record.RunID, record.Seq}] || u.awaitsSave(record) {
 			continue
 		}
-		// These wait for the next sending, or a long round trip would have each go in a batch of its own.
-		if u.o.SendInterval > u.o.Interval && record.RunID == u.runID && record.Seq > u.live.lastSent {
+		if record.RunID == u.runID && record.Seq > last {
 			break
 		}
 		if size += len(record.Payload) + 1; size > limit && len(records) > 0 {
@@ -217,30 +221,6 @@ func (u *Uplink) nextRecords(limit int) (records []store.Record) {
 	}
 	return records
 }
-
-// pack makes a batch of records, but for those that can never be sent.
-func (u *Uplink) pack(records []store.Record) (next batch, payload []byte, hopeless map[topics.DropReason][]topics.Range) {
-	var packed bytes.Buffer // it takes every write
-	writer := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(writer)
-	writer.Reset(&packed)
-	hopeless = map[topics.DropReason][]topics.Range{}
-	for _, record := range records {
-		line, drop := u.dated(record.Payload)
-		if drop != "" {
-			hopeless[drop] = topics.AppendRange(hopeless[drop], record.RunID, record.Seq)
-			continue
-		}
-		n, _ := writer.Write(append(line, '\n'))
-		next.records = topics.AppendRange(next.records, record.RunID, record.Seq)
-		next.count, next.unpacked = next.count+1, next.unpacked+n
-	}
-	_ = writer.Close()
-	return next, packed.Bytes(), hopeless
-}
-
-// A compressor takes most of a megabyte. The pool lets go of it after the drain.
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
 func (u *Uplink) dropHopeless(hopeless map[topics.DropReason][]topics.Range) {
 	for reason, records := range hopeless {
@@ -268,6 +248,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 	if len(b.inFlight) > 0 && ack.RetryAfterSeconds > 0 && len(ack.Stored)+len(ack.Rejected)+len(ack.Retry) == 0 {
 		// A busy bridge does not say which batch it has turned away. That has still cost the link, and in a storm most are.
 		b.inFlight, b.stored, b.solo = nil, 0, 0
+		b.open = u.endBriefWait() || b.open
 		b.notBefore = u.now() + u.jitter(2*min(retryAfter<<b.turnedAway, maxBackoff))
 		b.turnedAway = min(b.turnedAway+1, maxBusyDoublings)
 		return
@@ -281,6 +262,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 	}
 	b.inFlight, b.solo = slices.DeleteFunc(b.inFlight, func(sent *batch) bool { return sent == done }), 0
 	b.refused.unanswered = b.refused.unanswered && !done.trial
+	u.setColumns(u.metered.columns, false)
 	// A late ack of the last record alone does not show that the broker carried the batch.
 	if whole, _ := answerFor(ack, done.records[0].RunID, done.records[0].First); whole {
 		u.noteCarried(done.packed)
@@ -326,6 +308,7 @@ func (u *Uplink) batchesFailed(suspect *batch, limit *flow.Limit) {
 		return
 	}
 	b.limit = suspect.unpacked / 2
+	u.setColumns(u.metered.columns, true)
 	u.backOff(0)
 	if suspect.count > 1 {
 		return

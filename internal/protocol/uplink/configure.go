@@ -26,6 +26,7 @@ func (u *Uplink) Configure(o Options, buffer store.Options) {
 	defer u.mu.Unlock()
 	old := u.o
 	u.o.Interval, u.o.SendInterval, u.o.CommitInterval, u.o.DailyBytes = o.Interval, o.SendInterval, o.CommitInterval, o.DailyBytes
+	u.o.WholeHeartbeats = o.WholeHeartbeats
 	u.o.setLimits(o)
 	u.link.Heartbeat, u.disk.resize = u.o.Heartbeat(), buffer.MaxBytes
 	if u.o.DailyBytes != old.DailyBytes {

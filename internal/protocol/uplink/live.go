@@ -40,7 +40,8 @@ type sent struct {
 	seq     uint64
 	at      time.Duration
 	payload []byte
-	sample  bool
+	// sample is false for an event. A brief one is answered with its batch.
+	sample, brief bool
 	// enlarged is true if the payload has programs' values, and partial if it lacks some.
 	enlarged, partial bool
 }
@@ -82,7 +83,11 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	u.budget.sampleBytes = len(record.payload)
 	u.sendNowOrWhenSaved(func() {
 		// Half an interval of slack keeps a slightly early tick from waiting a whole one.
-		if now := u.now(); now >= u.live.nextSample-u.o.Interval/2 && u.sendLive(topics.KindSample, record) && u.o.SendInterval > u.o.Interval {
+		now := u.now()
+		if now < u.live.nextSample-u.o.Interval/2 {
+			return
+		}
+		if published := u.sendBriefly(&sample) || u.sendLive(topics.KindSample, record); published && u.o.SendInterval > u.o.Interval {
 			u.live.nextSample = now + u.o.SendInterval
 		}
 	})
@@ -163,6 +168,9 @@ func (u *Uplink) liveAnswered(ack topics.Ack) {
 func (u *Uplink) recordAnswered(record sent, ack topics.Ack, settled bool) {
 	u.live.answered, u.live.missed, u.live.lastAck, u.link.bridgeKnown = true, 0, u.o.Clock.Now(), true
 	u.live.sampleAnswered = u.live.sampleAnswered || record.sample
+	if record.sample && !record.brief {
+		u.setColumns(ack.Columns && u.o.metered(), u.metered.columnsLost)
+	}
 	took := u.now() - record.at
 	u.noteCarried(len(record.payload))
 	u.live.size.answered(u.now(), record)
@@ -190,7 +198,10 @@ func (u *Uplink) tickLive() time.Duration {
 		if left := l.waiting[0].at + u.link.Timeout() - u.now(); left > 0 {
 			return left
 		}
-		overdue := sent{seq: l.waiting[0].seq, at: l.waiting[0].at, sample: l.waiting[0].sample}
+		overdue := l.waiting[0]
+		if overdue.payload = nil; overdue.brief {
+			u.wantLiveSample() // the bridge may have had neither the heartbeat nor the readings
+		}
 		l.waiting, l.late = l.waiting[1:], append(l.late[max(0, len(l.late)-maxLate):], overdue)
 		l.answered, u.backlog.open, u.link.bridgeKnown = false, false, true
 		l.size.limit.Forget() // the bridge may have restarted with a lower one

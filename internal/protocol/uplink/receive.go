@@ -23,8 +23,10 @@ func (u *Uplink) Received(m mqtt.Message) {
 	switch topic.Kind {
 	case topics.KindAck:
 		err = receive(m.Payload, func(ack topics.Ack) {
-			u.noteProgress(ack)
-			u.receiveAck(ack)
+			if !u.mistakenAck(ack) {
+				u.noteProgress(ack)
+				u.receiveAck(ack)
+			}
 		})
 	case topics.KindResync:
 		err = receive(m.Payload, func(ask topics.Resync) {

@@ -26,6 +26,8 @@ type Options struct {
 	Interval time.Duration
 	// SendInterval, if longer, is the time between live samples. The others travel in batches.
 	SendInterval time.Duration
+	// WholeHeartbeats keeps all readings in those live samples, for a subscriber that does not open batches.
+	WholeHeartbeats bool
 	// CommitInterval is how long a record waits for its ack before it is written. With zero it is written before it is published.
 	CommitInterval time.Duration
 	// BrokerDelivery settles for the broker's PUBACK, where no bridge runs.
@@ -78,6 +80,7 @@ type Uplink struct {
 	live        live
 	backlog     backlog
 	budget      budget
+	metered     metered
 	anchors     map[string]time.Time // by boot id
 	boots       boots
 	reports     reports

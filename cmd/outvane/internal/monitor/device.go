@@ -64,6 +64,7 @@ type device struct {
 	// lastState is kept for a duplicate too. It is that of whichever agent connected last, and so of the one that is left in the end.
 	lastState  *topics.State
 	lastSample time.Time
+	brief      briefHeartbeat // whose batch is awaited
 	history    []show.Usage
 	events     []topics.Event
 }

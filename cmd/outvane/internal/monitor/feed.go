@@ -75,7 +75,7 @@ func NewFeed(types []ChangeType, patterns []string) *Feed {
 
 // kinds returns the topics that the feed needs beyond those that decide a status.
 func (f *Feed) kinds() (kinds []topics.Kind) {
-	for _, t := range []ChangeType{ReportChange, BacklogChange, AssignmentChange, AckChange, ResyncChange} {
+	for _, t := range []ChangeType{ReportChange, AssignmentChange, AckChange, ResyncChange} {
 		if f.needs(t) {
 			kinds = append(kinds, topics.Kind(t))
 		}

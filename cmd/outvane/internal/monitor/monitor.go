@@ -66,7 +66,7 @@ func Connect(ctx context.Context, o Options) (*Monitor, error) {
 // filters puts the retained kinds first. The link subscribes to one after the
 // other, so mosquitto has sent what it retains by the time that the last is granted.
 func (o Options) filters() (filters []string) {
-	kinds := []topics.Kind{topics.KindState, topics.KindPresence, topics.KindSample, topics.KindEvent}
+	kinds := []topics.Kind{topics.KindState, topics.KindPresence, topics.KindSample, topics.KindEvent, topics.KindBacklog}
 	if o.Feed != nil {
 		kinds = append(kinds, o.Feed.kinds()...)
 	}

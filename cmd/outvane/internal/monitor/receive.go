@@ -73,7 +73,11 @@ func (f *Fleet) receive(topic topics.Topic, m mqtt.Message, now time.Time) error
 		return apply(f, change, func(d *device, sample *topics.Sample) {
 			_, earlierRun := d.tracker.Sampled(sample.Stamp, now)
 			f.followDuplicate(d, earlierRun, now)
-			d.setSample(sample, now, d.Name == f.followed)
+			if d.brief = (briefHeartbeat{}); sample.Brief {
+				d.brief = briefHeartbeat{sample, now}
+			} else {
+				d.setSample(sample, now, d.Name == f.followed)
+			}
 			f.heard(d, sample.RunID, now)
 			f.feed.add(change)
 		})
@@ -85,8 +89,10 @@ func (f *Fleet) receive(topic topics.Topic, m mqtt.Message, now time.Time) error
 			f.feed.add(change)
 			f.heard(d, event.RunID, now)
 		})
+	case topics.KindBacklog:
+		f.receiveBatch(topic.Device, m.Payload, now)
 	}
-	// The other kinds change no status, and are decoded by the feed's reader.
+	// The other kinds are decoded by the feed's reader.
 	f.feed.add(change)
 	return nil
 }
@@ -152,9 +158,13 @@ func (d *device) setSample(sample *topics.Sample, now time.Time, followed bool) 
 		d.history = keep(d.history, show.NoUsage(), keptSamples) // a gap in the sparklines
 		d.Programs = nil
 	}
+	d.setReadings(sample, followed)
+	d.lastSample, d.history = now, keep(d.history, d.Usage, keptSamples)
+	d.Drain.update(sample.Buffer.Pending, usual, now)
+}
+
+func (d *device) setReadings(sample *topics.Sample, followed bool) {
 	d.Programs = nextPrograms(d.Programs, sample, followed)
 	sample.Reports, sample.Scrapes = nil, nil
-	d.Sample, d.lastSample, d.Usage = sample, now, show.UsageOf(sample)
-	d.history = keep(d.history, d.Usage, keptSamples)
-	d.Drain.update(sample.Buffer.Pending, usual, now)
+	d.Sample, d.Usage = sample, show.UsageOf(sample)
 }

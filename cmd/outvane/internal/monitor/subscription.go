@@ -69,6 +69,7 @@ func (f *Fleet) Tick(lastHeard time.Time) {
 	s.Verified = s.heardBeforeTick
 	s.heardBeforeTick, s.lastTick = times.Later(s.lastMessage, lastHeard), now
 	for _, d := range f.devices {
+		f.checkBrief(d, now)
 		f.check(d, now)
 	}
 }
