@@ -110,7 +110,7 @@ func (s *system) markedLost() int { return s.metric("devices_lost_total") }
 func (s *system) awaitWritten(devices int) {
 	for deadline := time.Now().Add(15 * time.Minute); ; {
 		pass(s.T, time.Second)
-		ready, queued := s.metric("devices", `state="ready"`), s.metric("queue_depth", `queue="devices"`)
+		ready, queued := s.metric("devices", `state="ready"`), s.metric("queue_depth", `queue="devices"`)+s.metric("queue_depth", `queue="new_devices"`)
 		written := s.metric("writes_total", `resource="edgedevices"`, `result="ok"`)
 		if ready == devices && queued == 0 && written >= 2*devices { // one to make each, and one for its status
 			return
