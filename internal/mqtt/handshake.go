@@ -1,7 +1,6 @@
 package mqtt
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -58,7 +57,7 @@ func dialWithin(ctx context.Context, o Options, silence time.Duration, will *Mes
 	c.timer = time.AfterFunc(MaxKeepAlive, c.tick)
 	c.mu.Unlock()
 	c.workers.Go(c.write)
-	c.workers.Go(func() { c.read(bufio.NewReaderSize(c.socket, readBytes(o.QueueBytes)), received) })
+	c.workers.Go(func() { c.read(newReader(c.socket, o), received) })
 
 	if err = c.logIn(connectPacket(o, endpoint, will)); err == nil && len(o.Subscribe) > 0 {
 		err = c.subscribe(o.Subscribe)

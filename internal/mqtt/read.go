@@ -6,15 +6,24 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
-// readBytes sizes the read buffer by the queue: a client that may send much also receives much.
-func readBytes(queueBytes int) int { return min(max(queueBytes>>10, 4<<10), 64<<10) }
+// reader is the receiving side of a connection.
+type reader struct {
+	*bufio.Reader
+	borrow bool
+}
 
-func (c *Conn) read(in *bufio.Reader, received func(Message)) {
+// newReader sizes the buffer by the queue: a client that may send much also receives much.
+func newReader(socket io.Reader, o Options) reader {
+	return reader{bufio.NewReaderSize(socket, min(max(o.QueueBytes>>10, 4<<10), 64<<10)), o.BorrowPayloads}
+}
+
+func (c *Conn) read(in reader, received func(Message)) {
 	for c.life.Err() == nil {
 		if err := c.readPacket(in, received); err != nil {
 			c.broke(err)
@@ -23,7 +32,7 @@ func (c *Conn) read(in *bufio.Reader, received func(Message)) {
 	}
 }
 
-func (c *Conn) readPacket(in *bufio.Reader, received func(Message)) error {
+func (c *Conn) readPacket(in reader, received func(Message)) error {
 	first, err := in.Peek(1)
 	if err != nil {
 		return err
@@ -81,8 +90,8 @@ const maxBodyBytes = 2 + math.MaxUint16 + 16<<20 + 1
 
 var errBadPublish = errors.New("the broker sent a malformed PUBLISH packet")
 
-// readPublish copies the payload once. paho does so twice, which was most of the bridge's garbage.
-func readPublish(in *bufio.Reader) (Message, error) {
+// readPublish copies the payload once at most. paho does so twice, which was most of the bridge's garbage.
+func readPublish(in reader) (Message, error) {
 	first, _ := in.ReadByte() // the caller has seen it
 	length, err := binary.ReadUvarint(in)
 	if err != nil {
@@ -91,11 +100,8 @@ func readPublish(in *bufio.Reader) (Message, error) {
 	if length < 2 || length >= 1<<(7*maxLengthBytes) {
 		return Message{}, errBadPublish
 	}
-	body := make([]byte, min(length, maxBodyBytes))
-	if _, err := io.ReadFull(in, body); err != nil {
-		return Message{}, err
-	}
-	if _, err := in.Discard(int(length) - len(body)); err != nil {
+	body, err := in.body(int(length))
+	if err != nil {
 		return Message{}, err
 	}
 	end := 2 + int(binary.BigEndian.Uint16(body))
@@ -106,8 +112,22 @@ func readPublish(in *bufio.Reader) (Message, error) {
 	return Message{Topic: publish.TopicName, Payload: body[end:], Retained: first&retainFlag != 0}, publish.Validate()
 }
 
+func (in reader) body(length int) (body []byte, err error) {
+	if in.borrow && length <= in.Size() {
+		body, err = in.Peek(length)
+	} else {
+		body = make([]byte, min(length, maxBodyBytes))
+		_, err = io.ReadFull(in, body)
+		length -= len(body)
+	}
+	if err == nil {
+		_, err = in.Discard(length)
+	}
+	return slices.Clip(body), err
+}
+
 // publishBuffered reports whether the next packet is for [readPublish], and will not wait for the network.
-func publishBuffered(in *bufio.Reader) bool {
+func publishBuffered(in reader) bool {
 	next, _ := in.Peek(in.Buffered())
 	if len(next) == 0 || next[0]&^retainFlag != publishAtQoS0 {
 		return false

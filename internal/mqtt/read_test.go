@@ -1,7 +1,6 @@
 package mqtt
 
 import (
-	"bufio"
 	"bytes"
 	"slices"
 	"strings"
@@ -21,18 +20,24 @@ func publishBytes(t *testing.T, m Message) []byte {
 }
 
 func TestAPublishIsReadAsPahoWroteIt(t *testing.T) {
-	for i, size := range []int{0, 1, 122, 123, 16378, 16379, 2 << 20} { // about where the length gains a byte
+	for i, size := range []int{0, 1, 122, 123, 4091, 4092, 16378, 16379, 2 << 20} { // where the length gains a byte, or passes the buffer
 		want := Message{Topic: "a/b", Payload: bytes.Repeat([]byte("x"), size), Retained: i%2 == 0}
-		got, err := readPublish(bufio.NewReader(iotest.HalfReader(bytes.NewReader(publishBytes(t, want)))))
-		if err != nil || got.Topic != want.Topic || got.Retained != want.Retained || !bytes.Equal(got.Payload, want.Payload) {
-			t.Errorf("%d bytes: got %q with %d bytes, retained %v, and %v", size, got.Topic, len(got.Payload), got.Retained, err)
+		for _, borrow := range []bool{false, true} {
+			in := newReader(iotest.HalfReader(bytes.NewReader(bytes.Repeat(publishBytes(t, want), 2))), Options{BorrowPayloads: borrow})
+			for range 2 {
+				got, err := readPublish(in)
+				publishBuffered(in) // it must leave a borrowed payload where it is
+				if err != nil || got.Topic != want.Topic || got.Retained != want.Retained || !bytes.Equal(got.Payload, want.Payload) {
+					t.Errorf("%d bytes: got %q with %d bytes, retained %v, and %v", size, got.Topic, len(got.Payload), got.Retained, err)
+				}
+			}
 		}
 	}
 }
 
 func TestAHugePublishIsCutAndTheNextIsWhole(t *testing.T) {
 	huge, next := publishBytes(t, Message{Topic: "a", Payload: make([]byte, 17<<20)}), publishBytes(t, Message{Topic: "b", Payload: []byte("next")})
-	in := bufio.NewReader(bytes.NewReader(append(huge, next...)))
+	in := newReader(bytes.NewReader(append(huge, next...)), Options{})
 	if m, err := readPublish(in); err != nil || len(m.Payload) <= 16<<20 || len(m.Payload) > maxBodyBytes {
 		t.Errorf("the first has %d bytes, and %v", len(m.Payload), err)
 	}
@@ -46,7 +51,7 @@ func TestAMalformedPublishIsAnError(t *testing.T) {
 		"no length": "\x30", "no topic": "\x30\x01\x00", "cut short": "\x30\x05\x00\x01a", "a topic past the end": "\x30\x03\x00\x02a",
 		"too long": "\x30\xff\xff\xff\xff\x01", "not UTF-8": "\x30\x03\x00\x01\xff", "a null": "\x30\x03\x00\x01\x00",
 	} {
-		if _, err := readPublish(bufio.NewReader(strings.NewReader(packet))); err == nil {
+		if _, err := readPublish(newReader(strings.NewReader(packet), Options{BorrowPayloads: true})); err == nil {
 			t.Errorf("%s was read", name)
 		}
 	}
@@ -58,7 +63,7 @@ func TestAnswersWaitOnlyForMessagesThatHaveArrived(t *testing.T) {
 		"nothing": nil, "a byte": one[:1], "half a length": one[:2], "most of a message": one[:len(one)-1], "a PINGRESP": {packets.Pingresp << 4, 0},
 	} {
 		c := &Conn{ready: make(chan struct{}, 1)}
-		in := bufio.NewReader(bytes.NewReader(slices.Concat(one, one, one, rest)))
+		in := newReader(bytes.NewReader(slices.Concat(one, one, one, rest)), Options{})
 		var woken []int
 		for range 3 {
 			if err := c.readPacket(in, func(Message) { c.enqueue(nil, 0) }); err != nil {

@@ -64,6 +64,8 @@ type Options struct {
 	MaxBackoff time.Duration
 	// QueueBytes bounds what waits to be written.
 	QueueBytes int
+	// BorrowPayloads makes a received payload valid only until Received returns, which saves a copy of each.
+	BorrowPayloads bool
 	// Meter, if set, measures the link.
 	Meter *Meter
 	Log   zerolog.Logger

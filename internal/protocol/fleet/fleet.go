@@ -49,7 +49,7 @@ func DefaultLimits() Limits {
 type History interface {
 	Attach(mqtt.Publisher)
 	Live(history.Record)
-	// Backlog returns false if it is too busy, and Busy then says so to the device.
+	// Backlog returns false if it is too busy, and Busy then says so to the device. It copies a batch that it takes.
 	Backlog(device string, batch []byte) bool
 	Busy(device string)
 }
@@ -74,8 +74,9 @@ type Fleet struct {
 	path     path
 	devices  map[string]*device
 	watchers []Watcher
-	// due is the earliest moment at which time alone could change a device.
-	due time.Time
+	checks   []check // one for each device
+	// names returns those of the devices, which it sorts once. It is nil after one has come or gone.
+	names func() []string
 	// goodbyes are the retained ones. They can be of any age, so they only choose between Stopped and Lost.
 	goodbyes map[string]bool
 	// departed are the devices whose last presence, since the bridge connected, says that they are offline.
@@ -140,6 +141,7 @@ type device struct {
 	expectedAs      Liveness  // and what it said of it
 	verifiedEarlier time.Time // when an earlier bridge last had evidence
 	stateRequested  bool
+	checkIndex      int // in Fleet.checks
 
 	rateLimiter rateLimiter
 	stateDigest topics.Digest // of the last state, even if it was refused
@@ -166,10 +168,14 @@ func (f *Fleet) Device(name string) (Device, bool) {
 func (f *Fleet) Devices() iter.Seq[Device] {
 	return func(yield func(Device) bool) {
 		f.mu.Lock()
-		names := slices.Collect(maps.Keys(f.devices))
+		if f.names == nil {
+			names := make([]string, 0, len(f.devices))
+			names = slices.AppendSeq(names, maps.Keys(f.devices))
+			f.names = sync.OnceValue(func() []string { slices.Sort(names); return names })
+		}
+		sorted := f.names
 		f.mu.Unlock()
-		slices.Sort(names)
-		for _, name := range names {
+		for _, name := range sorted() {
 			if d, ok := f.Device(name); ok && !yield(d) {
 				return
 			}
@@ -193,7 +199,7 @@ func (f *Fleet) Expect(name string, heartbeat time.Duration, last Liveness) {
 	d.Expected = true
 	if d.State == nil && heartbeat > 0 {
 		d.Heartbeat = heartbeat
-		f.scheduleCheck(d.LastSeen)
+		f.scheduleCheck(d, d.LastSeen)
 	}
 }
 
@@ -202,22 +208,29 @@ func (f *Fleet) Forget(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if d := f.devices[name]; d != nil {
-		delete(f.devices, name)
 		delete(f.takeovers, name)
 		delete(f.departed, name)
 		f.deviceChanged(d)
 		f.reportsChanged(d)
+		f.remove(d)
 	}
 }
 
 func (f *Fleet) add(name string) *device {
 	d := &device{Name: name, Tracker: liveness.NewTracker()}
-	f.devices[name] = d
+	f.devices[name], f.names = d, nil
+	f.addCheck(d)
 	return d
 }
 
+func (f *Fleet) remove(d *device) {
+	delete(f.devices, d.Name)
+	f.names = nil
+	f.removeCheck(d)
+}
+
 func (f *Fleet) deviceChanged(d *device) {
-	f.scheduleCheck(d.LastSeen)
+	f.scheduleCheck(d, d.LastSeen)
 	for _, w := range f.watchers {
 		if w.Device != nil {
 			w.Device(d.Name)

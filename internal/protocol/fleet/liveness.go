@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/outvane/outvane/internal/protocol/liveness"
@@ -48,34 +47,7 @@ func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 		d.Disconnected(p, now)
 		f.departed[d.Name] = true
 		f.livenessChanged(d, before)
-		f.scheduleCheck(now)
-	}
-}
-
-// checkAll blocks acks while it runs, so it does nothing until some device is due.
-func (f *Fleet) checkAll(asOf time.Time) {
-	if asOf.Before(f.due) {
-		return
-	}
-	f.due, f.path.overdue = asOf.Add(time.Minute), time.Time{}
-	for _, d := range f.devices {
-		f.checkDevice(d, asOf)
-		if due := d.LastSeen.Add(d.Timeout()); d.Liveness == Online && due.Before(cmp.Or(f.path.overdue, asOf)) {
-			f.path.overdue = due
-		}
-		switch {
-		case d.Liveness == Online && !d.WillPending() && d.reports.settled && !d.Duplicate:
-			f.scheduleCheck(d.LastSeen.Add(d.Timeout()))
-		case !d.Liveness.Offline() || d.Duplicate:
-			f.scheduleCheck(asOf)
-		}
-	}
-}
-
-// scheduleCheck makes the next checkAll due no later than moment.
-func (f *Fleet) scheduleCheck(moment time.Time) {
-	if moment.Before(f.due) {
-		f.due = moment
+		f.scheduleCheck(d, now)
 	}
 }
 

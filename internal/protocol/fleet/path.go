@@ -140,7 +140,7 @@ func (f *Fleet) probeReturned(id string, now time.Time) {
 			f.setCutOff("")
 		}
 		f.setReachable(timely)
-		f.checkAll(sent)
+		f.checkDue(sent)
 		return
 	}
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -12,7 +13,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Received implements [mqtt.Session].
+// Received implements [mqtt.Session]. It keeps no reference to the payload.
 func (f *Fleet) Received(m mqtt.Message) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -61,7 +62,7 @@ func (f *Fleet) receiveUnretained(topic topics.Topic, payload []byte, now time.T
 		d = f.add(topic.Device)
 		defer func() {
 			if d.LastSeen.IsZero() {
-				delete(f.devices, d.Name)
+				f.remove(d)
 			}
 		}()
 	}
@@ -78,7 +79,7 @@ func (f *Fleet) receiveUnretained(topic topics.Topic, payload []byte, now time.T
 	}
 	// A new run that appears beside a connected one is held back, until it is clear whether they are two agents.
 	if t := f.takeovers[d.Name]; t != nil && !oversized && topic.Kind != topics.KindPresence && topic.Kind != topics.KindBacklog {
-		t.held = append(t.held, heldMessage{topic, payload, now})
+		t.held = append(t.held, heldMessage{topic, bytes.Clone(payload), now})
 		return "", nil
 	}
 	return f.dispatch(d, topic, payload, now)

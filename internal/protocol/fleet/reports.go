@@ -173,7 +173,7 @@ func (f *Fleet) putReport(d *device, r topics.Report, payload []byte, now time.T
 	} else if r.TTLSeconds != nil {
 		next.expires = now.Add(time.Duration(*r.TTLSeconds * float64(time.Second)))
 		next.expired, next.TTLSeconds = *r.TTLSeconds == 0, nil
-		f.scheduleCheck(next.expires)
+		f.scheduleCheck(d, next.expires)
 	}
 	old, held := d.reports.Get(r.Key())
 	same := held && old.Refused == next.Refused && reflect.DeepEqual(old.Report, next.Report)
@@ -235,7 +235,7 @@ func (f *Fleet) ageReports(d *device, asOf time.Time) {
 			r.expired = true
 			f.objectChanged(d, r.Object)
 		default:
-			f.scheduleCheck(r.expires)
+			f.scheduleCheck(d, r.expires)
 		}
 	}
 }

@@ -76,7 +76,9 @@ func (r *rig) topic(kind topics.Kind) string {
 }
 
 func (r *rig) say(kind topics.Kind, payload []byte) topics.Digest {
-	r.Received(mqtt.Message{Topic: r.topic(kind), Payload: payload})
+	borrowed := bytes.Clone(payload)
+	r.Received(mqtt.Message{Topic: r.topic(kind), Payload: borrowed})
+	clear(borrowed)
 	return topics.DigestOf(payload)
 }
 

@@ -27,17 +27,25 @@ func (r *Recorder) note(reply *reply, stamp topics.Stamp, result Result) {
 		return a.Refused == result.Refused && len(*rangesOf(&a, result.Outcome)) > 0
 	})
 	if i < 0 {
-		ack := topics.Ack{Refused: result.Refused, Reason: input.Clip(result.Reason)}
-		if result.Refused.Defers() {
-			ack.RetryAfterSeconds = refusedRetrySeconds
-		} else if result.Outcome == Retry {
-			ack.RetryAfterSeconds = retryAfterSeconds
-		}
-		i, reply.acks = len(reply.acks), append(reply.acks, ack)
+		i, reply.acks = len(reply.acks), append(reply.acks, ackFor(result))
 	}
 	ranges := rangesOf(&reply.acks[i], result.Outcome)
 	*ranges = topics.AppendRange(*ranges, stamp.RunID, stamp.Seq)
+	r.count(result)
+}
 
+// ackFor returns an ack that has yet to name its records.
+func ackFor(result Result) topics.Ack {
+	ack := topics.Ack{Refused: result.Refused, Reason: input.Clip(result.Reason)}
+	if result.Refused.Defers() {
+		ack.RetryAfterSeconds = refusedRetrySeconds
+	} else if result.Outcome == Retry {
+		ack.RetryAfterSeconds = retryAfterSeconds
+	}
+	return ack
+}
+
+func (r *Recorder) count(result Result) {
 	outcome := [...]string{Retry: "retry", Stored: "stored", Rejected: "rejected", Partial: "partial"}[result.Outcome]
 	if result.Refused != "" {
 		outcome = "refused"

@@ -22,7 +22,7 @@ type batches struct {
 	count  int
 }
 
-// Backlog takes a batch, unless the queue is full or the device has too many in it.
+// Backlog takes a copy of a batch, unless the queue is full or the device has too many in it.
 func (r *Recorder) Backlog(device string, payload []byte) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -30,9 +30,9 @@ func (r *Recorder) Backlog(device string, payload []byte) bool {
 	switch behind, draining := b.behind[device]; {
 	case !draining && b.count < backlogQueue:
 		b.behind[device] = nil
-		r.backlog <- batch{device, payload}
+		r.backlog <- batch{device, slices.Clone(payload)}
 	case draining && b.count < backlogQueue/2 && len(behind)+1 < topics.MaxBatches: // the other half is for other devices
-		b.behind[device] = append(behind, payload)
+		b.behind[device] = append(behind, slices.Clone(payload))
 	default:
 		return false
 	}

@@ -46,8 +46,9 @@ func (r *Recorder) storeLive(ctx context.Context) {
 }
 
 func (r *Recorder) answerLive(h heard, result Result) {
-	var reply reply
-	r.note(&reply, h.Stamp(), result)
-	r.send(h.Device, reply.acks[0])
+	ack, stamp := ackFor(result), h.Stamp()
+	*rangesOf(&ack, result.Outcome) = topics.AppendRange(nil, stamp.RunID, stamp.Seq)
+	r.count(result)
+	r.send(h.Device, ack)
 	r.o.Metrics.AckSeconds.Observe(r.o.Now().Sub(h.at).Seconds())
 }

@@ -92,7 +92,7 @@ func newFlood(t sandbox.T, broker *sandbox.Broker) *flood {
 		f.replays[ackTopic(device)] = &replay{topic: sample.Topic, head: head, tail: tail}
 	}
 	options := mqtt.Options{
-		Broker: mqtt.Broker{URL: broker.URL}, ClientID: "flood", KeepAlive: time.Minute, QueueBytes: 64 << 20,
+		Broker: mqtt.Broker{URL: broker.URL}, ClientID: "flood", KeepAlive: time.Minute, QueueBytes: 64 << 20, BorrowPayloads: true,
 		Subscribe: []string{topics.Topic{Fleet: fleetName, Device: "+", Kind: topics.KindAck}.String()},
 	}
 	conn, err := mqtt.Dial(context.Background(), options, nil, f.acked)

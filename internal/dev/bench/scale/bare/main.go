@@ -24,7 +24,7 @@ func main() {
 	fleet := os.Args[2]
 	var out atomic.Pointer[mqtt.Conn]
 	conn, err := mqtt.Dial(context.Background(), mqtt.Options{
-		Broker: mqtt.Broker{URL: os.Args[1]}, ClientID: "bare", KeepAlive: 15 * time.Second, QueueBytes: 64 << 20,
+		Broker: mqtt.Broker{URL: os.Args[1]}, ClientID: "bare", KeepAlive: 15 * time.Second, QueueBytes: 64 << 20, BorrowPayloads: true,
 		Subscribe: []string{topics.Topic{Fleet: fleet, Device: "+", Kind: topics.KindSample}.String()},
 	}, nil, func(m mqtt.Message) {
 		var stamp topics.Stamp
