@@ -50,7 +50,7 @@ type History interface {
 	Attach(mqtt.Publisher)
 	Live(history.Record)
 	// Backlog returns false if it is too busy, and Busy then says so to the device. It copies a batch that it takes.
-	Backlog(device string, batch []byte) bool
+	Backlog(device string, batch []byte, reports ...topics.Report) bool
 	Busy(device string)
 }
 
@@ -144,6 +144,7 @@ type device struct {
 	checkIndex      int // in Fleet.checks
 
 	rateLimiter rateLimiter
+	brief       *topics.Stamp // of a heartbeat whose batch is awaited
 	stateDigest topics.Digest // of the last state, even if it was refused
 	stateProof
 	reports   reports

@@ -68,7 +68,7 @@ func (f *Fleet) receiveUnretained(topic topics.Topic, payload []byte, now time.T
 	}
 	oversized := int64(len(payload)) > f.o.Limits.MessageBytes
 	// A backlog is paced by its acks instead.
-	if topic.Kind == topics.KindBacklog && !oversized && !d.Duplicate && f.takeovers[d.Name] == nil && f.o.History.Backlog(d.Name, payload) {
+	if topic.Kind == topics.KindBacklog && !oversized && !d.Duplicate && f.takeovers[d.Name] == nil && f.takeBatch(d, payload, now) {
 		return "", nil
 	}
 	if !d.rateLimiter.spend(len(payload), f.o.Limits, now) {
@@ -166,11 +166,21 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 		return err
 	}
 	f.heard(d, sample.RunID, now)
+	if d.brief = nil; sample.Brief {
+		f.receiveBrief(d, sample.Stamp, now)
+	} else if record, taken := f.takeSample(d, sample, now); taken {
+		f.o.History.Live(record)
+	}
+	return nil
+}
+
+// takeSample keeps a live sample if it is the newest, and returns it for history. It takes none of a duplicate.
+func (f *Fleet) takeSample(d *device, sample *topics.Sample, now time.Time) (_ history.Record, taken bool) {
 	record := history.Record{Device: d.Name, Sample: sample}
 	newest := f.checkOrder(d, sample.Stamp, now)
 	if d.Duplicate {
 		f.askToRetry(d, &sample.Stamp, now)
-		return nil
+		return record, false
 	}
 	if newest && d.Liveness == Online {
 		f.checkState(d, sample.Digests.State, now)
@@ -179,8 +189,7 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 		f.usageChanged(d)
 		record.Reports = f.countingReports(d)
 	}
-	f.o.History.Live(record)
-	return nil
+	return record, true
 }
 
 func (f *Fleet) receiveEvent(d *device, payload []byte, now time.Time) error {

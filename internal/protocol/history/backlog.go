@@ -16,23 +16,30 @@ import (
 // becomes a whole record. No real record is short enough to reach it.
 const maxBatchLines = 32 << 10
 
+type batch struct {
+	device  string
+	payload []byte
+	reports []topics.Report
+}
+
 // batches counts those that are queued or in hand. Only a device's oldest is in the queue, so its batches are stored in order.
 type batches struct {
-	behind map[string][][]byte // by device
+	behind map[string][]batch // by device
 	count  int
 }
 
 // Backlog takes a copy of a batch, unless the queue is full or the device has too many in it.
-func (r *Recorder) Backlog(device string, payload []byte) bool {
+// If the batch ends in a live sample, reports are its [Record.Reports].
+func (r *Recorder) Backlog(device string, payload []byte, reports ...topics.Report) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	b := &r.batches
 	switch behind, draining := b.behind[device]; {
 	case !draining && b.count < backlogQueue:
 		b.behind[device] = nil
-		r.backlog <- batch{device, slices.Clone(payload)}
+		r.backlog <- batch{device, slices.Clone(payload), reports}
 	case draining && b.count < backlogQueue/2 && len(behind)+1 < topics.MaxBatches: // the other half is for other devices
-		b.behind[device] = append(behind, slices.Clone(payload))
+		b.behind[device] = append(behind, batch{device, slices.Clone(payload), reports})
 	default:
 		return false
 	}
@@ -47,7 +54,7 @@ func (r *Recorder) release(device string) {
 	b := &r.batches
 	b.count--
 	if behind := b.behind[device]; len(behind) > 0 {
-		r.backlog <- batch{device, behind[0]}
+		r.backlog <- behind[0]
 		b.behind[device] = slices.Delete(behind, 0, 1)
 	} else {
 		delete(b.behind, device)
@@ -117,6 +124,9 @@ func (r *Recorder) open(b batch, reply *reply) (records []Record) {
 		default:
 			records = append(records, record)
 		}
+	}
+	if last := len(records) - 1; b.reports != nil && last >= 0 && records[last].Stamp() == reply.last {
+		records[last].Reports = b.reports
 	}
 	return records
 }

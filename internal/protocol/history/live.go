@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/outvane/outvane/topics"
 )
@@ -12,12 +13,18 @@ import (
 // times. Its time in flight hides a clock that is ahead, so that side is narrower.
 const maxLiveLead = topics.MaxClockSkew / 2
 
+// InTime reports whether a live record that arrives now is dated well enough to be stored.
+func InTime(stamp topics.Stamp, now time.Time) bool {
+	age := now.Sub(stamp.Time)
+	return -maxLiveLead <= age && age <= topics.MaxLiveAge+stamp.Delay()
+}
+
 // Live takes a record that was published as it was made.
 func (r *Recorder) Live(record Record) {
 	h := heard{record, r.o.Now()}
 	r.noteEvent(record)
 	switch age := h.at.Sub(record.Stamp().Time); {
-	case age > topics.MaxLiveAge+record.Stamp().Delay() || age < -maxLiveLead:
+	case !InTime(record.Stamp(), h.at):
 		r.answerLive(h, Result{Reason: fmt.Sprintf("when it arrived, the record's time was %.1f s from the bridge's, so it must come again in a batch", age.Abs().Seconds())})
 	case r.o.Sink == nil:
 		r.answerLive(h, Result{Outcome: Stored})
@@ -48,6 +55,7 @@ func (r *Recorder) storeLive(ctx context.Context) {
 func (r *Recorder) answerLive(h heard, result Result) {
 	ack, stamp := ackFor(result), h.Stamp()
 	*rangesOf(&ack, result.Outcome) = topics.AppendRange(nil, stamp.RunID, stamp.Seq)
+	ack.Columns = h.Sample != nil && h.Sample.LinkBytesToday != nil // its link is metered
 	r.count(result)
 	r.send(h.Device, ack)
 	r.o.Metrics.AckSeconds.Observe(r.o.Now().Sub(h.at).Seconds())

@@ -50,14 +50,9 @@ type heard struct {
 	at time.Time
 }
 
-type batch struct {
-	device  string
-	payload []byte
-}
-
 // NewRecorder returns a recorder, which does its work in [Recorder.Run].
 func NewRecorder(o Options) *Recorder {
-	r := &Recorder{o: o, backlog: make(chan batch, backlogQueue), live: newLiveQueue(), batches: batches{behind: map[string][][]byte{}}}
+	r := &Recorder{o: o, backlog: make(chan batch, backlogQueue), live: newLiveQueue(), batches: batches{behind: map[string][]batch{}}}
 	r.parsing = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 	return r
 }

@@ -203,10 +203,10 @@ func answer(code int) *http.Response {
 
 type noHistory struct{}
 
-func (noHistory) Attach(mqtt.Publisher)       {}
-func (noHistory) Live(history.Record)         {}
-func (noHistory) Backlog(string, []byte) bool { return true }
-func (noHistory) Busy(string)                 {}
+func (noHistory) Attach(mqtt.Publisher)                         {}
+func (noHistory) Live(history.Record)                           {}
+func (noHistory) Backlog(string, []byte, ...topics.Report) bool { return true }
+func (noHistory) Busy(string)                                   {}
 
 // device speaks to one bridge.
 type device struct {
