@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -13,8 +12,11 @@ import (
 )
 
 // ReadText reads a file that a person may have saved with a byte-order mark.
-func ReadText(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
+func ReadText(path string) ([]byte, error) { return ReadLongText(path, maxFileBytes) }
+
+// ReadLongText is [ReadText] for a file that may have up to limit bytes.
+func ReadLongText(path string, limit int64) ([]byte, error) {
+	data, err := readUpTo(path, limit)
 	if err != nil {
 		return nil, err
 	}

@@ -106,13 +106,19 @@ func setNode(f *flag.Flag, node *yaml.Node) error {
 }
 
 // DecodeYAML reads one document strictly. Its errors take one line, and name the line at fault.
-func DecodeYAML[T any](text []byte, into *T) error {
-	if err := CheckUTF8(text); err != nil {
+func DecodeYAML[T any](text []byte, into *T) error { return DecodeLongYAML(text, into, "") }
+
+// DecodeLongYAML is [DecodeYAML] for a document in which one key, unless empty, has a [LongMap].
+func DecodeLongYAML[T any](text []byte, into *T, longKey string) error {
+	if err := cmp.Or(CheckUTF8(text), checkItems(text, longKey != "")); err != nil {
 		return err
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
 		return explain(err)
+	}
+	if err := checkKeys(&document, longKey, false); err != nil {
+		return err
 	}
 	r := respeller{seen: map[visit]bool{}}
 	if r.walk(&document, reflect.TypeFor[T]()); r.err != nil {

@@ -8,7 +8,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -76,15 +75,12 @@ type Signer struct {
 // SignedLabels holds for every device but those that it names.
 type SignedLabels struct {
 	// Except are the devices that were enrolled with a certificate that holds no labels, each with its labels in the ledger.
-	Except map[string]map[string]string `yaml:"except,omitempty"`
+	Except config.LongMap[map[string]string] `yaml:"except,omitempty"`
 }
 
 // Read reads a bundle, and makes its KeyFile usable from any directory. It does not read that file.
 func Read(path string) (Bundle, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > maxBytes {
-		return Bundle{}, fmt.Errorf("%s: is over 8 MiB, so it is no bundle", path)
-	}
-	text, err := config.ReadText(path)
+	text, err := config.ReadLongText(path, maxBytes)
 	if err != nil {
 		return Bundle{}, err
 	}
@@ -103,14 +99,11 @@ func Read(path string) (Bundle, error) {
 
 // Parse reads a bundle's text.
 func Parse(text []byte) (b Bundle, err error) {
-	// The format comes first, since a newer one may have keys that this release would call unknown.
-	var head struct {
-		Format int `yaml:"format"`
-	}
-	if yaml.Unmarshal(text, &head) == nil && head.Format > Format {
-		return Bundle{}, fmt.Errorf("has the format %d, and this release reads up to %d: upgrade this program", head.Format, Format)
-	}
-	if err := config.DecodeYAML(text, &b); err != nil {
+	err = config.DecodeLongYAML(text, &b, "except")
+	// The format comes first, since a newer one may have keys that this release calls unknown. The decoder goes on past those.
+	if b.Format > Format {
+		return Bundle{}, fmt.Errorf("has the format %d, and this release reads up to %d: upgrade this program", b.Format, Format)
+	} else if err != nil {
 		return Bundle{}, fmt.Errorf("is no bundle, or was damaged on the way: %w", err)
 	}
 	return b, b.Validate()

@@ -99,6 +99,9 @@ func (l *ledger) has(name string) bool {
 	return l.Identities[name] != nil && !l.Identities[name].Retired
 }
 
+// maxLedgerBytes is room for millions of devices.
+const maxLedgerBytes = 4 << 30
+
 func readLedgers(dir string) (map[string]*ledger, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -110,7 +113,7 @@ func readLedgers(dir string) (map[string]*ledger, error) {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name(), ledgerFile)
-		text, err := config.ReadText(path)
+		text, err := config.ReadLongText(path, maxLedgerBytes)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

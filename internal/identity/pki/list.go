@@ -13,7 +13,13 @@ import (
 	"github.com/outvane/outvane/internal/input"
 )
 
-const maxListed = 100_000
+// The limits of a list.
+const (
+	MaxListBytes = 32 << 20
+	maxListed    = 100_000
+	// maxListLines is over the 1,048,576 rows of a sheet, which a spreadsheet may save with most of them empty.
+	maxListLines = 2_000_000
+)
 
 // excelHint is a first line that tells Excel the separator.
 var excelHint = regexp.MustCompile(`^sep=[,;]?$`)
@@ -31,7 +37,10 @@ type List struct {
 // pairs such as site=lyon, or it is a table with a column "name", whose other
 // columns are labels. A table may have a title above its headings.
 func ParseList(text []byte) (list List, err error) {
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(text)), "\n")
+	lines := strings.SplitN(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(text)), "\n", maxListLines+1)
+	if len(lines) > maxListLines {
+		return List{}, fmt.Errorf("has over %d lines, and a list may have %d devices: split it", maxListLines, maxListed)
+	}
 	if excelHint.MatchString(strings.TrimSpace(lines[0])) {
 		lines[0] = ""
 	}

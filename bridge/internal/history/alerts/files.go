@@ -61,6 +61,8 @@ func (loader) Load(file string, ignoreUnknownFields bool, names model.Validation
 		var err error
 		if text, err = config.ReadText(file); err != nil {
 			return nil, []error{err}
+		} else if err = config.CheckYAML(text); err != nil {
+			return nil, []error{err}
 		}
 	}
 	groups, errs := rulefmt.Parse(text, ignoreUnknownFields, names, promQL, slog.New(slog.DiscardHandler))

@@ -47,7 +47,7 @@ The file is a tar archive in the age format, so age -d FILE | tar -x opens it to
 				return fmt.Errorf("--passphrase-file: %w", err)
 			}
 		}
-		if found, err := os.ReadFile(path); err == nil && (*passphraseFile == "" || !bytes.HasPrefix(found, []byte("age-encryption.org/"))) {
+		if isBackup, err := startsAsBackup(path); err == nil && (*passphraseFile == "" || !isBackup) {
 			return fmt.Errorf("%s is there already: give another name", path)
 		}
 		var archive bytes.Buffer
@@ -107,7 +107,12 @@ broker's folder if that is on this machine, and from each --broker-copy.`,
 	copies := cmd.Flags().StringArray("broker-copy", nil, "a `folder` with the files that the broker runs from")
 	wait := cmd.Flags().Duration("wait", glanceWait, "the longest to wait for the bridge")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		archive, err := readEncrypted(cmd, args[0], *passphraseFile)
+		file, err := os.Open(args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		archive, err := readEncrypted(cmd, file, *passphraseFile)
 		if err != nil {
 			return err
 		}
@@ -162,11 +167,19 @@ func (f *folder) learnFromBridge(cmd *cobra.Command, r pki.Restored, wait time.D
 	return err
 }
 
-func readEncrypted(cmd *cobra.Command, path, passphraseFile string) (io.Reader, error) {
-	content, err := os.ReadFile(path)
+func startsAsBackup(path string) (bool, error) {
+	const prefix = "age-encryption.org/"
+	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, int64(len(prefix))))
+	return string(start) == prefix, err
+}
+
+func readEncrypted(cmd *cobra.Command, file *os.File, passphraseFile string) (io.Reader, error) {
+	path := file.Name()
 	passphrase, err := readPassphrase(cmd, passphraseFile)
 	if err != nil {
 		return nil, err
@@ -175,7 +188,7 @@ func readEncrypted(cmd *cobra.Command, path, passphraseFile string) (io.Reader, 
 	if err != nil {
 		return nil, errors.New("no passphrase was given: type it, or give --passphrase-file")
 	}
-	archive, err := age.Decrypt(bytes.NewReader(content), identity)
+	archive, err := age.Decrypt(file, identity)
 	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
 		return nil, fmt.Errorf("the passphrase does not open %s: each backup has its own, unless it was made with --passphrase-file", path)
 	} else if err != nil {

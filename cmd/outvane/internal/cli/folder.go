@@ -94,7 +94,7 @@ func (o *signingFlags) requests(names []string) (requests []pki.Request, err err
 	if o.from == "" {
 		return requests, nil
 	}
-	text, err := config.ReadText(o.from)
+	text, err := config.ReadLongText(o.from, pki.MaxListBytes)
 	if err != nil {
 		return nil, fmt.Errorf("--from: %w", err)
 	}
