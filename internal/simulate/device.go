@@ -38,9 +38,11 @@ type Options struct {
 // Device is one simulated device. Its buffer is in memory.
 type Device struct {
 	*uplink.Uplink
-	o                Options
-	hardware         hardware
-	wake, wantSample chan struct{}
+	o            Options
+	sample, tick task
+
+	sampling sync.Mutex
+	hardware hardware
 }
 
 // New returns a device that has yet to connect.
@@ -49,12 +51,13 @@ func New(o Options) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Device{o: o, hardware: newHardware(o.Board), wake: make(chan struct{}, 1), wantSample: make(chan struct{}, 1)}
+	d := &Device{o: o, hardware: newHardware(o.Board)}
+	d.makeTasks()
 	clock := &clock{boot: time.Now().Add(-365 * 24 * time.Hour), wrongBy: o.ClockError}
 	d.Uplink = uplink.New(buffer, uplink.Options{
 		Fleet: o.Fleet, Device: o.Name, Interval: o.Interval, CommitInterval: 30 * time.Second,
 		Clock: clock, Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: o.Log,
-		Wake: func() { signal(d.wake) }, WantSample: func() { signal(d.wantSample) },
+		Wake: d.tick.request, WantSample: d.sample.request,
 	})
 	for left := o.Backlog; left > 0; left-- {
 		clock.rewound = time.Duration(left) * o.Interval
@@ -78,10 +81,11 @@ func (d *Device) SetPressure(pressed bool) error {
 
 // Run connects and samples until ctx ends, and then disconnects cleanly.
 func (d *Device) Run(ctx context.Context) {
-	var connection sync.WaitGroup
-	defer connection.Wait()
-	connection.Go(func() { mqtt.Run(ctx, d.linkOptions(), d.Uplink) })
-	d.work(ctx, make(chan struct{}, 1))
+	var running sync.WaitGroup
+	startScheduler(ctx, &running, 1, 1).start(d)
+	mqtt.Run(ctx, d.linkOptions(), d.Uplink)
+	running.Wait()
+	d.stop()
 }
 
 func (d *Device) linkOptions() mqtt.Options {
@@ -90,48 +94,16 @@ func (d *Device) linkOptions() mqtt.Options {
 	return options
 }
 
-// work samples until ctx ends. Real devices have a processor each, so those
-// that share one take turns at packing backlogs, and leave room for sampling.
-func (d *Device) work(ctx context.Context, turns chan struct{}) {
-	// A random phase, as in a real fleet, where devices did not start together.
-	next, timer := time.NewTimer(rand.N(d.o.Interval)), time.NewTimer(0)
-	var turn chan<- struct{} // nil until a tick is due
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-next.C:
-			next.Reset(d.o.Interval)
-			d.TakeSample()
-		case <-d.wantSample:
-			d.TakeSample()
-		case <-d.wake:
-			turn = turns
-		case <-timer.C:
-			turn = turns
-		case turn <- struct{}{}:
-			timer.Reset(d.Tick())
-			turn = nil
-			<-turns
-		}
-	}
-}
-
 // TakeSample makes a reading and records it. A device that runs does so itself.
 func (d *Device) TakeSample() {
+	d.sampling.Lock()
+	defer d.sampling.Unlock()
 	sample := d.hardware.sample()
 	if d.o.AmendSample != nil {
 		d.o.AmendSample(&sample)
 	}
 	if err := d.Sample(sample); err != nil {
 		d.o.Log.Error().Err(err).Msg("a reading cannot be published")
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }
 

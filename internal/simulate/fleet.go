@@ -64,8 +64,13 @@ func (f *Fleet) Device(i int) *Device { return f.devices[i].Device }
 // Run connects and samples until ctx ends, and then every device disconnects cleanly.
 func (f *Fleet) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	defer running.Wait()
-	turns := make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
+	defer func() {
+		running.Wait()
+		for _, m := range f.devices {
+			m.stop()
+		}
+	}()
+	tasks := startScheduler(ctx, &running, len(f.devices), runtime.GOMAXPROCS(0))
 	start, started := time.Now(), 0
 	for sharers := range slices.Chunk(f.devices, f.o.PerConnection) {
 		select {
@@ -75,10 +80,10 @@ func (f *Fleet) Run(ctx context.Context) {
 		}
 		started += len(sharers)
 		options, session := share(sharers)
-		running.Go(func() { mqtt.Run(ctx, options, session) })
 		for _, m := range sharers {
-			running.Go(func() { m.work(ctx, turns) })
+			tasks.start(m.Device)
 		}
+		running.Go(func() { mqtt.Run(ctx, options, session) })
 	}
 }
 

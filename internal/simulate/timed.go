@@ -1,14 +1,15 @@
 package simulate
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/outvane/outvane/internal/mqtt"
+	"github.com/outvane/outvane/internal/protocol/decode"
 	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
@@ -43,14 +44,22 @@ type tap struct {
 }
 
 func (t tap) Publish(message mqtt.Message) bool {
-	var stamp topics.Stamp
-	if carries(message, topics.KindSample) && json.Unmarshal(message.Payload, &stamp) == nil {
+	if carries(message, topics.KindSample) {
+		sent := readStamp(message.Payload)
 		t.device.mu.Lock()
 		t.device.expire()
-		t.device.waiting = append(t.device.waiting, sentSample{stamp.RunID, stamp.Seq, time.Now()})
+		t.device.waiting = append(t.device.waiting, sent)
 		t.device.mu.Unlock()
 	}
 	return t.Publisher.Publish(message)
+}
+
+// readStamp decodes only the start of a sample, up to its time. It would cost more to read one whole than to make it.
+func readStamp(payload []byte) sentSample {
+	var stamp topics.Stamp
+	start, _, _ := bytes.Cut(payload, []byte(`,"time":`))
+	_ = decode.Unmarshal(append(slices.Clip(start), '}'), &stamp) // without its stamp, a sample counts as missed
+	return sentSample{stamp.RunID, stamp.Seq, time.Now()}
 }
 
 func carries(message mqtt.Message, kind topics.Kind) bool {
@@ -60,7 +69,7 @@ func carries(message mqtt.Message, kind topics.Kind) bool {
 // Received implements [mqtt.Session].
 func (d *timedDevice) Received(message mqtt.Message) {
 	var ack topics.Ack
-	if carries(message, topics.KindAck) && json.Unmarshal(message.Payload, &ack) == nil {
+	if carries(message, topics.KindAck) && decode.Unmarshal(message.Payload, &ack) == nil {
 		d.answered(ack)
 	}
 	d.Device.Received(message)

@@ -2,6 +2,7 @@ package scale
 
 import (
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
@@ -23,6 +24,7 @@ func newDevices(t sandbox.T, devices int, watched time.Duration) []row {
 	options := fleetOf(s.Broker, devices)
 	options.Interval, options.Ramp, options.PerConnection = largeInterval, largeRamp, 100
 	fleet := newFleet(t, options)
+	runtime.GC() // or the devices' first collection, of over a gigabyte, may take a core from the ramp
 	background(t, fleet.Run)
 
 	bridge, broker := startCountingCPU(t, s.bridge.Process), startCountingCPU(t, s.Broker.Process)
