@@ -13,6 +13,7 @@ import (
 
 // urgency chooses a device's queue. Each queue has workers of its own, since the
 // first writes of a large fleet take many minutes, and no fault may wait behind them.
+// Every device counts as new again after the bridge was cut off, since all return at once.
 type urgency int
 
 const (
@@ -69,8 +70,10 @@ func (c *Controller) reconcile(ctx context.Context, queue urgency, name string) 
 
 func (c *Controller) urgencyOf(name string) urgency {
 	object := c.cache.Get(name)
-	if object != nil && Liveness(&object.Status) != fleet.Pending {
-		return change
+	if object != nil {
+		if shown := Liveness(&object.Status); shown != fleet.Pending && shown != fleet.Unreachable {
+			return change
+		}
 	}
 	switch d, _ := c.fleet.Device(name); {
 	case object == nil && d.State == nil: // there is nothing to write

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -157,6 +158,36 @@ func TestAFaultWaitsBehindNoFirstWrite(t *testing.T) {
 		time.Sleep(40 * time.Second)
 		if got := len(s.written()); got != 2+devices+40 {
 			s.t.Errorf("in the end %d devices are written", got)
+		}
+	})
+}
+
+func TestAFaultWaitsBehindNoDeviceThatReturnsAfterAnOutage(t *testing.T) {
+	withSlowCluster(t, func(s *slowCluster) {
+		const devices = 100
+		countOnline := func() (online int) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			for _, object := range s.objects {
+				if Liveness(&object.Status) == fleet.Online {
+					online++
+				}
+			}
+			return online
+		}
+		s.connect("d-", devices, false)
+		time.Sleep(15 * time.Second)
+		s.fleet.Disconnected(io.EOF)
+		if time.Sleep(fleet.CutOffAfter + 15*time.Second); len(s.written()) != devices || countOnline() > 0 {
+			s.t.Fatalf("in the outage, %d of %d statuses say online", countOnline(), len(s.written()))
+		}
+		s.fleet.Connected(s)
+		time.Sleep(10 * time.Second)
+		s.connect("d-", devices, false)
+		time.Sleep(time.Second)
+		s.expectFault("d-99", 1)
+		if time.Sleep(15 * time.Second); countOnline() != devices {
+			s.t.Errorf("in the end %d statuses say online", countOnline())
 		}
 	})
 }
