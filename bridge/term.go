@@ -80,7 +80,7 @@ func (b *bridge) lead(ctx context.Context) {
 	t.parts.Go(func() { t.issuer.Run(ctx) })
 	set.Run(ctx, mqtt.Options{
 		Broker: c.broker, ClientID: "outvane-bridge_" + c.fleet, Subscribe: append(topics.FromDevices(c.fleet), topics.Probe(c.fleet)),
-		KeepAlive: 15 * time.Second, MaxBackoff: 3 * time.Second, QueueBytes: 64 << 20, Log: b.log,
+		KeepAlive: 15 * time.Second, MaxBackoff: 3 * time.Second, QueueBytes: 64 << 20, BorrowPayloads: true, Log: b.log,
 	}, t)
 
 	b.term.Store(nil)
