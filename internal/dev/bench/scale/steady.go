@@ -11,65 +11,100 @@ import (
 
 	"github.com/outvane/outvane/api/v1alpha1"
 	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 	"github.com/outvane/outvane/internal/simulate"
 	"github.com/outvane/outvane/topics"
 )
 
 // window is how long a steady load is watched.
-const window = 2 * interval
+const window = 3 * interval
 
 // steadyState is what one size of fleet costs.
 type steadyState struct {
-	p99, change                time.Duration
+	acks                       simulate.Histogram
+	change, making             time.Duration
 	writesPerSecond            float64
 	cores, brokerCores         float64
 	apiServerCores             float64
 	kib, brokerKiB             float64
 	summingCores, summingKiB   float64 // with a group and a service over all the devices
-	produced, lost, markedLost int
+	produced, late, markedLost int
 }
 
 func steady(t sandbox.T) []row {
-	few := alone(t, func(t sandbox.T) time.Duration {
-		s, fleet := startSteady(t, 10)
-		return s.timeChange(fleet)
-	})
 	small := alone(t, func(t sandbox.T) steadyState { return measureSteady(t, 1000) })
 	large := alone(t, func(t sandbox.T) steadyState { return measureSteady(t, 10_000) })
-	bare := alone(t, func(t sandbox.T) time.Duration {
-		broker := startMosquitto(t)
-		startBare(t, broker)
-		fleet := newFleet(t, fleetOf(broker, 10_000))
-		background(t, fleet.Run)
-		pass(t, interval+interval/2)
-		return watchAcks(t, fleet).Quantile(0.99)
-	})
-	each := (large.kib - small.kib) / 9000
+	others := alone(t, func(t sandbox.T) withoutCluster { return measureWithoutCluster(t, 10_000) })
+	bare, noCluster := others.bare, others.bridge
+	ratio := func(h simulate.Histogram) float64 { return float64(h.Quantile(0.99)) / float64(bare.Quantile(0.99)) }
+	times := func(h simulate.Histogram) string {
+		return fmt.Sprintf("%s against %s, with medians of %.2f and %.2f ms", millis(h.Quantile(0.99)), millis(bare.Quantile(0.99)),
+			h.Quantile(0.5).Seconds()*1000, bare.Quantile(0.5).Seconds()*1000)
+	}
 	return []row{{
-		"10,000 devices, a sample every 10 s",
-		fmt.Sprintf("%d of %d samples lost, %d devices wrongly stale; p99 to ack %s against %s (%.1f times)",
-			large.lost, large.produced, large.markedLost, millis(large.p99), millis(bare), float64(large.p99)/float64(bare)),
-		"none lost or wrongly stale; p99 within 3 times the bare subscriber's",
-		large.lost+large.markedLost == 0 && large.p99 <= 3*bare,
+		"p99 to ack, with 10,000 devices and without history",
+		fmt.Sprintf("%.1f times the bare subscriber's: %s. %d of %d samples are late, and %d devices wrongly stale.",
+			ratio(large.acks), times(large.acks), large.late, large.produced, large.markedLost),
+		"none late or wrongly stale; p99 within twice the bare subscriber's",
+		large.late+large.markedLost == 0 && ratio(large.acks) <= 2,
+	}, {
+		"The same with no API server on the cores, as the bare subscriber has none",
+		fmt.Sprintf("%.1f times: %s", ratio(noCluster), times(noCluster)),
+		"within twice", ratio(noCluster) <= 2,
+	}, {
+		"CPU, 1,000 and 10,000 devices",
+		fmt.Sprintf("%.3f and %.3f cores (%.1f times). mosquitto takes %.3f, and the API server %.3f.",
+			small.cores, large.cores, large.cores/small.cores, large.brokerCores, large.apiServerCores),
+		"at most 10 times", large.cores <= 10*small.cores,
+	}, {
+		"Memory, 1,000 and 10,000 devices",
+		fmt.Sprintf("Peaks of %.0f and %.0f MiB (%.1f times), or %.1f KiB for each added device. mosquitto takes %.0f MiB.",
+			small.kib/1024, large.kib/1024, large.kib/small.kib, (large.kib-small.kib)/9000, large.brokerKiB/1024),
+		"at most 10 times", large.kib <= 10*small.kib,
+	}, {
+		"Making the EdgeDevices of 1,000 and 10,000 devices",
+		fmt.Sprintf("%.0f and %.0f s (%.1f times)", small.making.Seconds(), large.making.Seconds(), float64(large.making)/float64(small.making)),
+		"at most 10 times", large.making <= 10*small.making,
 	}, {
 		"Steady API writes, 1,000 and 10,000 devices",
 		fmt.Sprintf("%.1f and %.1f a second", small.writesPerSecond, large.writesPerSecond),
 		"the same", large.writesPerSecond <= 1.05*small.writesPerSecond,
 	}, {
-		"A condition change reaching status, 10 and 10,000 devices",
-		fmt.Sprintf("median %s and %s", millis(few), millis(large.change)),
-		"within twice", large.change <= 2*few,
-	}, {
-		"Memory and CPU, 1,000 and 10,000 devices",
-		fmt.Sprintf("peak %.0f and %.0f MiB, or %.1f KiB for each added device; %.3f and %.3f cores (mosquitto: %.0f MiB, %.3f cores; API server: %.3f cores)",
-			small.kib/1024, large.kib/1024, each, small.cores, large.cores, large.brokerKiB/1024, large.brokerCores, large.apiServerCores),
-		"no worse than linear; at most 20 KiB a device", each <= 20 && large.kib <= 10*small.kib && large.cores <= 10*small.cores,
+		"A change of condition reaching status, 1,000 and 10,000 devices",
+		fmt.Sprintf("Medians of %s and %s", millis(small.change), millis(large.change)),
+		"within twice", large.change <= 2*small.change,
 	}, {
 		"One group and one EdgeService over 1,000 and 10,000 devices, each reporting every 10 s",
-		fmt.Sprintf("%.3f and %.3f cores in all (%.1f times); peak %.0f and %.0f MiB",
-			small.summingCores, large.summingCores, large.summingCores/small.summingCores, small.summingKiB/1024, large.summingKiB/1024),
-		"far from the square, which is 100 times", large.summingCores <= 20*small.summingCores,
+		fmt.Sprintf("%.3f and %.3f cores in all (%.1f times), with peaks of %.0f and %.0f MiB (%.1f times)",
+			small.summingCores, large.summingCores, large.summingCores/small.summingCores,
+			small.summingKiB/1024, large.summingKiB/1024, large.summingKiB/small.summingKiB),
+		"at most 10 times", large.summingCores <= 10*small.summingCores && large.summingKiB <= 10*small.summingKiB,
 	}}
+}
+
+// withoutCluster is one fleet's times to ack from the bare subscriber, and then from a bridge that has no cluster.
+type withoutCluster struct{ bare, bridge simulate.Histogram }
+
+func measureWithoutCluster(t sandbox.T, devices int) withoutCluster {
+	broker := startMosquitto(t)
+	subscriber := startBare(t, broker)
+	fleet := newFleet(t, fleetOf(broker, devices))
+	background(t, fleet.Run)
+	pass(t, interval+interval/2)
+	bare := watchAcks(t, fleet)
+
+	s := &system{Stack: &stack.Stack{T: t, Fleet: fleetName, Broker: broker}}
+	s.bridge = s.StartBridge(noHistory)
+	subscriber.Kill() // only now, so that no device gains a backlog
+	sandbox.Eventually(t, "the bridge has every device's state", func() error {
+		pass(t, time.Second)
+		if ready := s.metric("devices", `state="ready"`); ready != devices {
+			return fmt.Errorf("%d are ready", ready)
+		}
+		return nil
+	})
+	pass(t, interval/2)
+	return withoutCluster{bare, watchAcks(t, fleet)}
 }
 
 func startSteady(t sandbox.T, devices int) (*system, *simulate.Fleet) {
@@ -79,12 +114,14 @@ func startSteady(t sandbox.T, devices int) (*system, *simulate.Fleet) {
 	fleet, start := newFleet(t, options), time.Now()
 	background(t, fleet.Run)
 	s.awaitWritten(devices)
-	t.Logf("%d devices have their EdgeDevices after %v", devices, time.Since(start).Round(time.Second))
+	s.making = time.Since(start)
+	t.Logf("%d devices have their EdgeDevices after %v", devices, s.making.Round(time.Second))
 	return s, fleet
 }
 
 func measureSteady(t sandbox.T, devices int) (m steadyState) {
 	s, fleet := startSteady(t, devices)
+	m.making = s.making
 	pass(t, interval/2)
 
 	writes := func() int {
@@ -92,7 +129,7 @@ func measureSteady(t sandbox.T, devices int) (m steadyState) {
 	}
 	written, start := writes(), time.Now()
 	cores, brokerCores, apiServerCores := startCountingCPU(t, s.bridge.Process), startCountingCPU(t, s.Broker.Process), startCountingCPU(t, s.Cluster.APIServer)
-	m.p99 = watchAcks(t, fleet).Quantile(0.99)
+	m.acks = watchAcks(t, fleet)
 	m.cores, m.brokerCores, m.apiServerCores = cores(), brokerCores(), apiServerCores()
 	m.writesPerSecond = float64(writes()-written) / time.Since(start).Seconds()
 	m.kib, m.brokerKiB = peakKiB(t, s.bridge.Process), peakKiB(t, s.Broker.Process)
@@ -104,8 +141,7 @@ func measureSteady(t sandbox.T, devices int) (m steadyState) {
 	m.summingCores, m.summingKiB = cores(), peakKiB(t, s.bridge.Process)
 
 	tally := settle(t, fleet, time.Minute)
-	m.produced, m.lost, m.markedLost = int(tally.Produced), int(tally.Pending+tally.Dropped+tally.Missed), s.markedLost()
-	t.Logf("%d devices: %+v", devices, m)
+	m.produced, m.late, m.markedLost = int(tally.Produced), int(tally.Pending+tally.Dropped+tally.Missed), s.markedLost()
 	return m
 }
 

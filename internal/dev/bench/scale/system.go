@@ -27,6 +27,7 @@ const (
 type system struct {
 	*stack.Stack
 	bridge *stack.Bridge
+	making time.Duration // how long a steady fleet's EdgeDevices took
 }
 
 func startSystem(t sandbox.T, broker *sandbox.Broker, bridgeArgs ...string) *system {
@@ -108,7 +109,7 @@ func (s *system) markedLost() int { return s.metric("devices_lost_total") }
 // awaitWritten waits until so many devices are ready, and none is left to write.
 // The API server takes longer over a large fleet than [sandbox.Eventually] would wait.
 func (s *system) awaitWritten(devices int) {
-	for deadline := time.Now().Add(15 * time.Minute); ; {
+	for deadline := time.Now().Add(5 * time.Minute); ; {
 		pass(s.T, time.Second)
 		ready, queued := s.metric("devices", `state="ready"`), s.metric("queue_depth", `queue="devices"`)+s.metric("queue_depth", `queue="new_devices"`)
 		written := s.metric("writes_total", `resource="edgedevices"`, `result="ok"`)
