@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -157,14 +159,16 @@ func TestDiskPercentIsCountedAsDfCounts(t *testing.T) {
 		t.Fatalf("the device shows %v and the group %v, where df would say 16", d.Status.UsagePercent, g.UsagePercent)
 	}
 
-	agent := s.StartAgent(named(s, "real"))
+	agent := s.StartAgent(named(s, "real"), "--storage-mount", "/")
 	sandbox.Eventually(t, "kubectl and df agree", func() error {
 		df, err := sandbox.Command{Path: "df", Args: []string{"-P", "/"}}.Output(t)
 		if err != nil {
 			return err
 		}
 		shown, _ := s.Cluster.TryKubectl(t, "get", "edev", agent.Name, "-o", "jsonpath={.status.usagePercent.ephemeral-storage}")
-		return showsAll(df, " "+shown+"% /$")
+		percent, err := strconv.Atoi(shown)
+		// Other tests fill the disk meanwhile, and the status keeps its percent through a change of under a point.
+		return cmp.Or(err, showsAll(df, fmt.Sprintf(" (%d|%d|%d)%% /$", percent-1, percent, percent+1)))
 	})
 }
 

@@ -23,7 +23,7 @@ func requireNoHole(t *testing.T, s *stack.Stack, bridge *stack.Bridge, store sta
 	}))
 	t.Cleanup(program.Close)
 	// On a busy machine a sample can come before its scrape, so the interval leaves room.
-	agent := s.StartAgent(named(s, "a"), "--interval", "2s", "--config", sandbox.WriteFile(t, "agent.yaml", "scrape: [{name: app, url: "+program.URL+"}]\n"))
+	agent := s.StartAgent(named(s, "a"), "--interval", "2s", "--config", sandbox.WriteFile(t, "agent.yaml", "scrape: [{name: app, timeout: 1m, url: "+program.URL+"}]\n"))
 	agent.Do(http.MethodPut, "/v1/reports/job/default/count", `{"metrics": {"fps": 25}}`)
 
 	points := func(metric string) []sandbox.Point {

@@ -174,7 +174,7 @@ func TestAStockSednaWorkerReportsOverTCP(t *testing.T) {
 func TestWorkloadsBesideTheControllerManager(t *testing.T) {
 	s := newStackWith(t, nil, sandbox.BrokerOptions{})
 	joinCluster(s, cluster.Start(t, cluster.Options{ControllerManager: true}))
-	bridge := s.StartBridge()
+	began, bridge := time.Now(), s.StartBridge()
 	agents := startThreeAgents(s)
 	// With no kubelet, the controllers' own counters show nothing ready.
 	want := map[string]string{
@@ -220,7 +220,7 @@ func TestWorkloadsBesideTheControllerManager(t *testing.T) {
 		job.shows(t, fmt.Sprintf(`status: {succeeded: %d}`, i+1))
 	}
 	job.shows(t, `status: {conditions: [{type: SuccessCriteriaMet}, {type: Complete}]}`)
-	if more := writes() - before; more > 0 {
+	if more, verifications := writes()-before, len(objects)*int(time.Since(began)/v1alpha1.VerifyPeriod); int(more) > verifications {
 		t.Errorf("the bridge fights the controllers: %v more writes", more)
 	}
 

@@ -83,14 +83,8 @@ func TestSettingsFromTheClusterAndFromAReloadApplyLive(t *testing.T) {
 	a.apply("{interval: 500ms, reservedMemory: 2Mi, thresholds: {celsius: 70}}")
 	a.awaitStatus(`"phase":"Complete"`, `"updated":1`, `"setting":"reservedMemory"`)
 	a.awaitState(`"heartbeatSeconds":0.5`)
-	described, err := viewer(s, "describe", a.Name).Output(t)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := showsAll(described, "Ready, wants generation 1, runs 1, a flag or a variable pins reservedMemory", "flag: .*reservedMemory=1Mi",
-		"EdgeConfig "+s.Fleet+": interval=500ms, thresholds.celsius=70", "default: bufferBytes=64Mi"); err != nil {
-		t.Error(err)
-	}
+	awaitPrinted(t, viewer(s, "describe", a.Name), "Ready, wants generation 1, runs 1, a flag or a variable pins reservedMemory", "flag: .*reservedMemory=1Mi",
+		"EdgeConfig "+s.Fleet+": interval=500ms, thresholds.celsius=70", "default: bufferBytes=64Mi")
 	if code, _, err := a.Try("PUT", "/v1/reports/edgeconfig.outvane.dev/_/"+s.Fleet+"?source=outvane-agent", `{"status": {"phase": "Failed"}}`); code != http.StatusForbidden {
 		t.Errorf("a program's report on an EdgeConfig: %d, %v", code, err)
 	}

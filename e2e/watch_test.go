@@ -90,6 +90,7 @@ func TestWatchTellsOfChangesAndUnpacksBacklogs(t *testing.T) {
 	pi.Link.Cut()
 	plug(false)
 	awaitStreamed(t, text, `pi-1 +status +Lost: `)
+	awaitMore(pi, 3) // so that there is a backlog, however soon it reconnects
 	pi.Link.Restore()
 	awaitStreamed(t, text, `pi-1 +status +NotReady: Camera: `, `pi-1 +event +Camera is false`, `pi-1 +backlog +\d+ samples and \d+ events?, from `)
 	awaitStreamed(t, filtered, `"type":"sample".*"backlog":true,"payload":{"runId"`)
