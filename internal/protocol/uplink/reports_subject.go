@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/outvane/outvane/internal/kinds"
@@ -83,16 +81,16 @@ func (u *Uplink) noteFetch(key string, f fetch) {
 	if f.Order, f.commit = all[key].Order, all[key].commit; f == all[key] {
 		return
 	}
-	for _, other := range all {
+	oldest, oldestOrder := "", uint64(0) // of those with no report
+	for otherKey, other := range all {
 		f.Order = max(f.Order, other.Order+1)
-	}
-	if _, known := all[key]; !known && len(all) >= fetchesPerReport*u.o.MaxReports {
-		unreported := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return u.reports.latest[key] != nil })
-		if len(unreported) > 0 {
-			oldest := slices.MinFunc(unreported, func(a, b string) int { return cmp.Compare(all[a].Order, all[b].Order) })
-			delete(all, oldest)
-			u.store.Delete(fetchPrefix + oldest)
+		if (oldest == "" || other.Order < oldestOrder || other.Order == oldestOrder && otherKey < oldest) && u.reports.latest[otherKey] == nil {
+			oldest, oldestOrder = otherKey, other.Order
 		}
+	}
+	if _, known := all[key]; !known && len(all) >= fetchesPerReport*u.o.MaxReports && oldest != "" {
+		delete(all, oldest)
+		u.store.Delete(fetchPrefix + oldest)
 	}
 	value, _ := json.Marshal(f) // it holds nothing that could fail
 	f.commit = u.requestCommit()
@@ -157,9 +155,9 @@ func (u *Uplink) generation(r *report) int64 {
 
 // bindReports ties waiting reports to a newly learned object, and drops those that cannot be about it.
 func (u *Uplink) bindReports(a assignment) {
-	for _, r := range u.sortedReports() {
+	for _, r := range u.reportsOn(a.Object) {
 		switch {
-		case r.Object != a.Object || r.UID == a.uid:
+		case r.UID == a.uid:
 		case r.UID != "":
 			u.assumeFetch(r)
 			u.evict(*r)
