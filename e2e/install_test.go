@@ -59,10 +59,11 @@ func TestTheInstallPageWorksAsWritten(t *testing.T) {
 	// One shell takes the commands in turn, and stops at the first that fails.
 	const separator = "--- next block ---"
 	blocks := readPageBlocks(t, "guides/install.md")
+	ownAddresses := strings.NewReplacer("broker.example.com", host, "127.0.0.1:9465", sandbox.FreeAddr(t))
 	script := "set -e -o pipefail\ntrap 'tail -n 20 *.log >&2; kill $(jobs -p); wait' EXIT\n"
 	for _, block := range blocks {
 		for _, command := range block.commands {
-			script += fmt.Sprintf("echo %s >&2\n%s\n", shellQuoted("$ "+command), strings.ReplaceAll(command, "broker.example.com", host))
+			script += fmt.Sprintf("echo %s >&2\n%s\n", shellQuoted("$ "+command), ownAddresses.Replace(command))
 		}
 		script += "echo " + separator + "\n"
 	}

@@ -41,7 +41,8 @@ func consoleCommand(s *settings) *cobra.Command {
 		Long: `Open the console in a browser, and sign in if it has a token.
 
 With a cluster, it finds the fleet's bridge and forwards a port to it until Ctrl-C.
-With none, it opens ` + localConsole + `. In a pipe, it only prints the address.`,
+With none, or if the bridge runs on this machine, it opens ` + localConsole + `.
+In a pipe, it only prints the address.`,
 		Example: `  outvane console
   outvane console pi-7
   outvane console --url https://edge.example.com --token-file token`,
@@ -71,9 +72,11 @@ With none, it opens ` + localConsole + `. In a pipe, it only prints the address.
 			}
 		}
 		if o.url == "" {
-			if cluster, err := s.cluster(); err == nil {
-				return o.forward(cmd, cluster, s.fleet, page, token)
-			} else if !errors.Is(err, inspect.ErrNoCluster) {
+			cluster, err := s.cluster()
+			if err == nil {
+				err = o.forward(cmd, cluster, s.fleet, page, token)
+			}
+			if !errors.Is(err, inspect.ErrNoCluster) && !errors.Is(err, tunnel.ErrThisHost) {
 				return err
 			}
 		}

@@ -4,11 +4,14 @@ package tunnel
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
@@ -30,6 +33,9 @@ type Bridge struct {
 	tls                   bool
 }
 
+// ErrThisHost means that the bridge is in no pod, and runs on this machine.
+var ErrThisHost = errors.New("the bridge runs on this machine")
+
 // Find looks for the fleet's bridge in one namespace or, given none, in all.
 func Find(ctx context.Context, cluster *rest.Config, fleet, namespace string) (*Bridge, error) {
 	api, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(cluster))
@@ -42,7 +48,9 @@ func Find(ctx context.Context, cluster *rest.Config, fleet, namespace string) (*
 		return nil, err
 	}
 	pod, err := get[corev1.Pod](ctx, b.core("pods", name))
-	if err != nil {
+	if host, _ := os.Hostname(); apierrors.IsNotFound(err) && host == name {
+		return nil, ErrThisHost
+	} else if err != nil {
 		return nil, fmt.Errorf("the bridge leads from the host %s: %w; if it runs outside the cluster, give --url", name, err)
 	}
 	for _, volume := range pod.Spec.Volumes {
