@@ -16,10 +16,10 @@ import (
 )
 
 // Thirty samples go in each sending, as with 10 s and five minutes. The benchmark runs that in real time.
-func TestMeteredSampleCostsItsShareOfTwoMegabytesADay(t *testing.T) {
+func TestMeteredSampleCostsItsShareOfHalfAMegabyteADay(t *testing.T) {
 	pki := sandbox.NewPKI(t)
 	s := newStackWith(t, nil, sandbox.BrokerOptions{TLS: pki})
-	s.StartBridge("--ca-file", pki.CAFile)
+	bridge := s.StartBridge("--ca-file", pki.CAFile)
 	// One mount, so that the size of a sample depends less on the machine.
 	agent := s.StartAgent("a", "--ca-file", pki.CAFile, "--interval", "100ms", "--send-interval", "3s", "--mounts", "/")
 	acked := func(records uint64) (uplink.Status, int64) {
@@ -29,10 +29,13 @@ func TestMeteredSampleCostsItsShareOfTwoMegabytesADay(t *testing.T) {
 	first, before := acked(30)
 	last, after := acked(first.Buffer.Acked + 90)
 
-	// On a busy machine samples are late and sendings are not, so it is the sendings that are priced.
+	// On a busy machine samples are late and sendings are not, so it is the sendings that are priced. One of them may also go whole.
 	sendings := max(3, int64(last.Link.LastAckTime.Sub(first.Link.LastAckTime).Round(3*time.Second)/(3*time.Second)))
-	if day := (after - before) / sendings * 288; day > 2e6 {
+	if day := (after - before - 2000) / sendings * 288; day > 0.5e6 {
 		t.Errorf("a day would cost %d bytes", day)
+	}
+	if samples, events := s.History(bridge, "a"); uint64(len(samples)+events) < last.Buffer.Acked {
+		t.Errorf("history has %d samples and %d events of %d records", len(samples), events, last.Buffer.Acked)
 	}
 	status := agent.AwaitPending(0)
 	if counted := status.Link.BytesToday; counted > 3*agent.Link.Bytes(sandbox.Both) || counted == 0 {

@@ -14,7 +14,8 @@ func (s *Sample) Briefly() Sample {
 	return Sample{
 		Stamp:      Stamp{RunID: s.RunID, Seq: s.Seq, Time: s.Time, DelayMillis: s.DelayMillis},
 		Readings:   Readings{CPU: s.CPU, Memory: s.Memory},
-		Conditions: s.Conditions, UnknownConditions: s.UnknownConditions, Buffer: s.Buffer, Digests: s.Digests, Brief: true,
+		Conditions: s.Conditions, UnknownConditions: s.UnknownConditions, Buffer: s.Buffer, Brief: true,
+		Digests: Digests{Reports: s.Digests.Reports, Assignments: s.Digests.Assignments, Sending: s.Digests.Sending},
 	}
 }
 

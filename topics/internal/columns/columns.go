@@ -72,6 +72,7 @@ const dictionaryText = `
 "listedMounts":[{"mount":"/","mounted":true}],"readOnly":true},{"mount":"/boot/firmware",
 "wear":[{"disk":"mmcblk0","writtenBytes":#,"lifetimeWrittenBytes":#,"lifeUsedPercent":#,"sparePercent":#,"failing":false}],
 "temperatures":[{"sensor":"cpu-thermal","celsius":#,"criticalCelsius":#}],"underVoltage":false,"throttled":false,"clockSynchronized":false,
+"conditions":["Ready","MemoryPressure","DiskPressure","BufferPressure","ClockUnsynchronized"],"linkBytesToday":#,
 "swap":{"totalBytes":#,"usedBytes":#},"droppedBy":{"bufferFull":#},"reports":"","assignments":"
 {"runId":"","seq":#,"time":"@","bootId":"","monotonicMillis":#,"uptimeSeconds":#,"cpu":{"usagePercent":#,"iowaitPercent":#},
 "load":{"avg1":#,"avg5":#,"avg15":#},"memory":{"totalBytes":#,"availableBytes":#},"pids":{"used":#,"limit":#},
