@@ -25,7 +25,7 @@ const (
 	defaultInterval = 10 * time.Second
 	backlogRecords  = 24 * 60 * 60 / 10
 	// drainWindow is how long a drain is watched. The rest of a longer one is extrapolated.
-	drainWindow  = 150 * time.Second
+	drainWindow  = 100 * time.Second
 	changePeriod = 3 * time.Second
 )
 
