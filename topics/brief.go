@@ -3,6 +3,8 @@ package topics
 import (
 	"errors"
 	"fmt"
+
+	"github.com/outvane/outvane/topics/internal/columns"
 )
 
 // MaxBriefBatchBytes bounds the batch that follows a brief heartbeat, unpacked. It is opened as it arrives, like a live message.
@@ -17,6 +19,14 @@ func (s *Sample) Briefly() Sample {
 		Conditions: s.Conditions, UnknownConditions: s.UnknownConditions, Buffer: s.Buffer, Brief: true,
 		Digests: Digests{Reports: s.Digests.Reports, Assignments: s.Digests.Assignments, Sending: s.Digests.Sending},
 	}
+}
+
+// WholeSampleBytes returns the most that [WholeSample] unpacks of a batch.
+func WholeSampleBytes(batch []byte) int {
+	if columns.Is(batch) {
+		return int(min(columns.Length(batch), MaxBriefBatchBytes))
+	}
+	return MaxBriefBatchBytes
 }
 
 // WholeSample returns the sample that a brief heartbeat has stood for, from the batch that came next.

@@ -21,10 +21,11 @@ func (f *Fleet) receiveBrief(d *device, stamp topics.Stamp, now time.Time) {
 // takeBatch reports false if history is too busy for it. The newest readings are taken even then.
 func (f *Fleet) takeBatch(d *device, payload []byte, now time.Time) bool {
 	brief := d.brief
-	if brief == nil {
+	d.brief = nil
+	// This one is opened with the fleet locked, so it counts towards the device's rate.
+	if brief == nil || !d.rateLimiter.spend(topics.WholeSampleBytes(payload), f.o.Limits, now) {
 		return f.o.History.Backlog(d.Name, payload)
 	}
-	d.brief = nil
 	sample, err := topics.WholeSample(*brief, payload)
 	if err != nil {
 		return f.o.History.Backlog(d.Name, payload) // it is another batch, or history will say what is wrong with it

@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"bytes"
 	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,6 +82,17 @@ func TestABatchThatNoHeartbeatNamedGivesNoReadings(t *testing.T) {
 	r.say(topics.KindBacklog, other[:len(other)-1])
 	equal(t, "acks of a damaged one", len(acks()), 0)
 	equal(t, "it is counted", r.refused(metrics.Malformed), true)
+}
+
+func TestSmallBatchesThatUnpackLargeUseUpTheRate(t *testing.T) {
+	r, _ := meteredRig(t)
+	whole, _ := r.sending(r.now)
+	batch := topics.PackColumns(bytes.Repeat([]byte(strings.Repeat(" ", 1023)+"\n"), topics.MaxBriefBatchBytes/1024))
+	for range 200 {
+		r.say(topics.KindSample, encode(whole.Briefly()))
+		r.say(topics.KindBacklog, batch)
+	}
+	equal(t, "room for another", r.devices[r.device].rateLimiter.spend(topics.MaxBriefBatchBytes, r.o.Limits, r.now), false)
 }
 
 func TestNothingOfASendingWithAWrongClockIsStored(t *testing.T) {
