@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/topics"
@@ -29,7 +30,7 @@ func (r rig) repeatSamples(device, addr string) {
 
 	// The fleet has no bridge, and a name of the same length.
 	topic := topics.Topic{Fleet: strings.Repeat("x", len(r.Fleet)), Device: device, Kind: topics.KindSample}.String()
-	options := mqtt.Options{Broker: r.broker("repeater"), ClientID: "repeater", Subscribe: []string{r.Topic(device, topics.KindSample)}}
+	options := mqtt.Options{Broker: r.broker("repeater"), ClientID: "repeater", KeepAlive: time.Minute, Subscribe: []string{r.Topic(device, topics.KindSample)}}
 	subscriber, err := mqtt.Dial(r.context(), options, nil, func(m mqtt.Message) {
 		if _, err := conn.Write(mqttPacket(publish, mqttString(topic), m.Payload)); err != nil {
 			r.T.Logf("the bare publisher: %v", err)

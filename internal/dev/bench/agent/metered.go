@@ -44,24 +44,37 @@ func RunMetered(t sandbox.T, out io.Writer) {
 	}
 	r := newRig(t)
 	t.Logf("counting the bytes of a metered and of an ordinary link for %v", (1+countedPeriods)*period)
-	metered, plain, bare := &counted{wire: r.wire(r.Broker.Addr)}, &counted{wire: r.wire(r.Broker.Addr)}, &counted{wire: r.wire(r.Broker.Addr)}
+	metered, minutely, plain, bare := &counted{}, &counted{}, &counted{}, &counted{}
+	all := []*counted{metered, minutely, plain, bare}
+	for _, c := range all {
+		c.wire = r.wire(r.Broker.Addr)
+	}
 	heard := r.TapAs(r.broker("heard"), r.Topic("+", topics.KindSample), r.Topic("+", topics.KindBacklog), r.Topic("+", topics.KindAck))
 	r.repeatSamples("default", bare.wire.addr)
 	r.agent("default", plain.wire.addr, "--interval", interval.String()).AwaitDrained()
+	r.agent("minutes", minutely.wire.addr, "--interval", interval.String(), "--send-interval", (period / 5).String())
 	agent := r.agent("metered", metered.wire.addr, "--interval", interval.String(), "--send-interval", period.String())
 	agent.Await("is acked", func(s uplink.Status) bool { return s.Link.Answered })
 
 	// Each count falls between two sendings.
 	start := time.Now().Add(interval * 3 / 2)
 	r.sleep(time.Until(start.Add(period)))
-	metered.first, plain.first, bare.first = r.traffic(metered.wire), r.traffic(plain.wire), r.traffic(bare.wire)
+	for _, c := range all {
+		c.first = r.traffic(c.wire)
+	}
 	before, earlier := agent.AwaitPending(0), len(heard.Messages())
 	r.sleep(time.Until(start.Add((1 + countedPeriods) * period)))
-	metered.total, plain.total, bare.total = r.traffic(metered.wire), r.traffic(plain.wire), r.traffic(bare.wire)
+	for _, c := range all {
+		c.total = r.traffic(c.wire)
+	}
 	after, messages := agent.AwaitPending(0), heard.Messages()[earlier:]
 	acked, want := after.Buffer.Acked-before.Buffer.Acked, uint64(countedPeriods*period/interval)
 	if acked < want*9/10 || after.Buffer.Dropped > 0 { // a busy machine may skip a sample
 		t.Fatalf("%d of %d records were acked, and %d dropped", acked, want, after.Buffer.Dropped)
+	}
+
+	if bare.period().stream < plain.period().stream/2 {
+		t.Fatalf("the bare publisher has stopped: it sent %.0f bytes, and the agent %.0f", bare.period().stream, plain.period().stream)
 	}
 
 	fmt.Fprint(out, "| A day, with TLS and TCP/IP headers | Bytes | Against | Ratio |\n|---|---|---|---|\n")
@@ -70,6 +83,7 @@ func RunMetered(t sandbox.T, out io.Writer) {
 		day, other    float64
 	}{
 		{"Metered: 10 s samples, sent every five minutes", "the goal", metered.day(), meteredGoal},
+		{"10 s samples, sent every minute", "Beszel, as published", minutely.day(), beszelDay},
 		{"At the default settings", "the floor", plain.day(), bare.day()},
 		{"The floor: the same JSON from a bare publisher, with no ack", "Beszel, as published", bare.day(), beszelDay},
 	} {
@@ -91,12 +105,12 @@ func RunMetered(t sandbox.T, out io.Writer) {
 		fmt.Fprintf(out, "| %s | %s | %s | %s | %s | %s | %s | %s |\n", name, byteCount(sample), byteCount(batch), byteCount(acks),
 			byteCount(stream-sample-batch-acks), byteCount(packets-stream), byteCount(packets), byteCount(d.first.packets))
 	}
-	for _, d := range []struct {
-		name, device string
-		*counted
-	}{{fmt.Sprintf("Metered, with %d records", acked/countedPeriods), "metered", metered}, {"Default", "default", plain}} {
-		breakdown(d.name, d.counted, sendings(d.device), each(d.device, topics.KindSample), each(d.device, topics.KindBacklog), each(d.device, topics.KindAck))
+	ofAgent := func(name, device string, d *counted) {
+		breakdown(name, d, sendings(device), each(device, topics.KindSample), each(device, topics.KindBacklog), each(device, topics.KindAck))
 	}
+	ofAgent(fmt.Sprintf("Every five minutes, with %d records", acked/countedPeriods), "metered", metered)
+	ofAgent("Every minute", "minutes", minutely)
+	ofAgent("Default", "default", plain)
 	breakdown("Bare publisher", bare, sendings("default"), each("default", topics.KindSample), 0, 0)
 	if own := after.Link.BytesToday - before.Link.BytesToday; own > 0 { // it starts anew at midnight
 		fmt.Fprintf(out, "\nThe metered agent itself counts %s a sending.\n", byteCount(float64(own)/countedPeriods))
