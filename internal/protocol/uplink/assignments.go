@@ -21,9 +21,10 @@ type assignments struct {
 	unread                bool
 	listingPending        bool
 
-	sorted  []topics.Assignment // of held, less those that were overdue at shownAt; nil until someone asks
-	shownAt time.Time
-	digest  topics.Digest // of latest
+	sorted    []topics.Assignment // of held, less those that were overdue at shownAt; nil until someone asks
+	shownAt   time.Time
+	deadlines deadlines
+	digest    topics.Digest // of latest
 	// refused are the newest messages that could not be taken. The versions before them stay.
 	refused []topics.Digest
 	changed chan struct{} // nil until someone waits
@@ -32,7 +33,10 @@ type assignments struct {
 const maxRefused = 64
 
 func newAssignments() assignments {
-	return assignments{latest: map[string]assignment{}, held: map[string]assignment{}, uncommitted: map[string]assignment{}, unread: true}
+	return assignments{
+		latest: map[string]assignment{}, held: map[string]assignment{}, uncommitted: map[string]assignment{}, unread: true,
+		deadlines: deadlines{byKey: map[string]time.Time{}},
+	}
 }
 
 // Get returns the assignment with this key, as programs see it.
@@ -75,6 +79,7 @@ func (u *Uplink) announceAssignments() {
 	}
 	changed := map[string]assignment{}
 	for key, a := range all.inCommit {
+		all.deadlines.set(key, a.Deadline)
 		if a.uid == "" {
 			delete(all.held, key)
 		} else if a.digest != all.held[key].digest {
@@ -82,6 +87,9 @@ func (u *Uplink) announceAssignments() {
 		}
 	}
 	all.inCommit = nil
+	if len(u.reports.waiting) > 0 {
+		u.reports.expiryDue = 0 // a wait keeps a report fresh only while its object is assigned
+	}
 	all.wakePrograms(u.bridgeTime())
 	// Programs have reported on what they could see meanwhile.
 	for _, a := range sortedValues(changed) {
@@ -105,6 +113,7 @@ func (all *assignments) shown() []topics.Assignment {
 
 func (all *assignments) wakePrograms(now time.Time) {
 	all.sorted, all.shownAt = nil, now
+	all.deadlines.findAround(now)
 	if all.changed != nil {
 		close(all.changed)
 		all.changed = nil
@@ -163,6 +172,7 @@ func (u *Uplink) loadAssignments() (received []assignment) {
 		all.put(a)
 		if _, held := all.held[a.Object.String()]; !held {
 			all.held[a.Object.String()] = a
+			all.deadlines.set(a.Object.String(), a.Deadline)
 		}
 	}
 	all.unread = false

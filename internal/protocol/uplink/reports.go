@@ -20,6 +20,9 @@ type reports struct {
 	// These are on their way from the one to the other.
 	uncommitted, inCommit map[string]*report
 	incompleteUntil       commitNumber
+	// These spare each tick a look at every report. None lapses or revives before expiryDue, and none has sendable totals unless totalsLimited.
+	expiryDue     time.Duration
+	totalsLimited bool
 
 	// sampled has the metrics of the last sample, and sinceSample what has been reported after it.
 	sampled     map[string]map[string]float64

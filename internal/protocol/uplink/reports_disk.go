@@ -62,7 +62,9 @@ func (u *Uplink) expectsDelivery(key string) bool {
 // saveReport puts a copy of the report into the next commit.
 func (u *Uplink) saveReport(r report, online bool) {
 	r.MayLag, r.sendable = r.Tally != nil && (online || r.lags), nil
-	r.limitTotals()
+	if r.limitTotals(); r.sendable != nil {
+		u.reports.totalsLimited = true
+	}
 	r.commit, r.hasNewNumbers = u.disk.begun+1, false
 	value, _ := json.Marshal(r) // it has been checked
 	u.store.Put(reportPrefix+r.Key(), value)
@@ -86,8 +88,12 @@ func (u *Uplink) saveNumbers() {
 
 // releaseTotals lets totals pass the stored ones, once a bridge answers.
 func (u *Uplink) releaseTotals() {
+	if !u.live.answered || !u.reports.totalsLimited {
+		return
+	}
+	u.reports.totalsLimited = false
 	for _, r := range u.reports.latest {
-		if r.sendable != nil && u.live.answered {
+		if r.sendable != nil {
 			u.saveReport(*r, true)
 			u.requestCommit()
 		}
@@ -130,8 +136,9 @@ func (u *Uplink) announce(r *report) {
 		u.markUnsent(r.Report)
 		return
 	}
-	old := u.reports.held[r.Key()]
+	old, now := u.reports.held[r.Key()], u.now()
 	r.lapsed, u.reports.held[r.Key()] = u.hasLapsed(r), r
+	u.watchExpiry(r, now)
 	if old == nil || old.lapsed != r.lapsed || !reflect.DeepEqual(u.travelling(old), u.travelling(r)) {
 		u.markUnsent(r.Report)
 	}
@@ -154,6 +161,7 @@ func (u *Uplink) loadReports(received []assignment) {
 		u.reports.latest[r.Key()], u.reports.held[r.Key()] = r, r
 		u.markOwed(r.Report)
 	}
+	u.reports.expiryDue, u.reports.totalsLimited = 0, true
 	u.recoverTotals()
 	u.loadFetches()
 	for _, a := range received {

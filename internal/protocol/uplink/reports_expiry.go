@@ -34,6 +34,7 @@ func (u *Uplink) Waiting(source string, object topics.ObjectRef) (done func()) {
 				u.renew(r)
 			}
 		}
+		u.reports.expiryDue = 0
 		u.o.Wake()
 	}
 	change(1)
@@ -42,6 +43,9 @@ func (u *Uplink) Waiting(source string, object topics.ObjectRef) (done func()) {
 
 func (u *Uplink) renew(r *report) {
 	r.Made, r.MadeAt, r.metricsSetAt = u.o.Clock.Now().UTC(), u.now(), nil
+	if u.watchExpiry(r, r.MadeAt); r.lapsed {
+		u.reports.expiryDue = 0
+	}
 	if r.TTLSeconds != nil && u.reports.held[r.Key()] == r { // the bridge keeps this time
 		u.markUnsent(r.Report)
 	}
@@ -53,10 +57,8 @@ func (u *Uplink) isAwaited(r *report) bool {
 }
 
 // hasLapsed reports whether a report with no ttl has outlived its lifetime or its boot.
-func (u *Uplink) hasLapsed(r *report) bool { return u.hasLapsedAt(r, u.now()) }
-
-func (u *Uplink) hasLapsedAt(r *report, now time.Duration) bool {
-	return r.TTLSeconds == nil && !r.Gone && (r.BootID != u.bootID() || now-r.MadeAt >= ReportLifetime) && !u.isAwaited(r)
+func (u *Uplink) hasLapsed(r *report) bool {
+	return r.TTLSeconds == nil && !r.Gone && (r.BootID != u.bootID() || u.now()-r.MadeAt >= ReportLifetime) && !u.isAwaited(r)
 }
 
 // outlasts reports whether a report stands with no renewal: it is the agent's own, a result, a failure or counters alone.
@@ -101,18 +103,26 @@ func (u *Uplink) travelling(r *report) topics.Report {
 
 // tickExpiry has the bridge told of each report that has lapsed or been revived.
 func (u *Uplink) tickExpiry() time.Duration {
-	wait, now := never, u.now() // every tick comes here, so the clock is read once and not for each report
-	for _, r := range u.reports.held {
-		if lapsed := u.hasLapsedAt(r, now); lapsed != r.lapsed {
-			if r.lapsed = lapsed; len(r.Metrics) > 0 || !r.outlasts() {
-				u.markUnsent(r.Report)
+	now := u.now()
+	if now >= u.reports.expiryDue {
+		u.reports.expiryDue = now + never
+		for _, r := range u.reports.held {
+			if lapsed := u.hasLapsed(r); lapsed != r.lapsed {
+				if r.lapsed = lapsed; len(r.Metrics) > 0 || !r.outlasts() {
+					u.markUnsent(r.Report)
+				}
 			}
-		}
-		if left := r.MadeAt + ReportLifetime - now; !r.lapsed && left > 0 {
-			wait = min(wait, left)
+			u.watchExpiry(r, now)
 		}
 	}
-	return wait
+	return u.reports.expiryDue - now
+}
+
+// watchExpiry takes a time from before lapsed was set, so that no lapse falls between the two.
+func (u *Uplink) watchExpiry(r *report, now time.Duration) {
+	if end := r.MadeAt + ReportLifetime; !r.lapsed && end > now {
+		u.reports.expiryDue = min(u.reports.expiryDue, end)
+	}
 }
 
 // resumeTTL works out the age of a stored report.
