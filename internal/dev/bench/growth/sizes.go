@@ -1,0 +1,52 @@
+package growth
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/cluster"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
+)
+
+const factor = 10
+
+// bothEnds is what a job cost on the device and in the bridge.
+type bothEnds struct{ agent, bridge cost }
+
+func startMeasuringBoth(t sandbox.T, agent *stack.Agent, bridge *stack.Bridge) func() bothEnds {
+	agentCost, bridgeCost := startMeasuring(t, agent.Process), startMeasuring(t, bridge.Process)
+	return func() bothEnds { return bothEnds{agentCost(), bridgeCost()} }
+}
+
+func printSizes(t sandbox.T, out io.Writer) {
+	fmt.Fprint(out, "| Job | Sizes | Program | CPU | Ratio | Peak RSS | Ratio |\n|---|---|---|---|---|---|---|\n")
+	compare := func(name string, usual int, measure func(sandbox.T, int) bothEnds) {
+		var costs [2]bothEnds
+		for i, size := range []int{usual, factor * usual} {
+			if failure := alone(t, 90*time.Second, func(s *sandbox.Scope) { costs[i] = measure(s, size) }); failure != "" {
+				fmt.Fprintf(out, "| %s | %d | | %s | | | |\n", name, size, failure)
+				return
+			}
+		}
+		printRow := func(program string, small, large cost) {
+			fmt.Fprintf(out, "| %s | %d and %d | %s | %d and %d ms | %.1f | %.1f and %.1f MiB | %.1f |\n", name, usual, factor*usual, program,
+				small.cpu.Milliseconds(), large.cpu.Milliseconds(), large.cpu.Seconds()/small.cpu.Seconds(),
+				small.peakMiB, large.peakMiB, large.peakMiB/small.peakMiB)
+		}
+		printRow("agent", costs[0].agent, costs[1].agent)
+		printRow("bridge", costs[0].bridge, costs[1].bridge)
+	}
+	failure := alone(t, 3*time.Minute, func(s *sandbox.Scope) {
+		c := cluster.Start(s, cluster.Options{})
+		compare("Assignments", 25, func(t sandbox.T, size int) bothEnds { return assignments(t, c, size) })
+		compare("Reports", 25, func(t sandbox.T, size int) bothEnds { return reports(t, c, size) })
+	})
+	if failure != "" {
+		fmt.Fprintf(out, "| The cluster | | | %s | | | |\n", failure)
+	}
+	compare("Scraped series", 200, scrapedSeries)
+	compare("Records in a backlog", 8640, backlog)
+	fmt.Fprintln(out)
+}
