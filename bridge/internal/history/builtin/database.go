@@ -38,6 +38,9 @@ type database struct {
 	writing sync.Mutex
 	failure atomic.Pointer[error]
 
+	// chunksWrittenAt is the count of commits when full chunks were last written.
+	chunksWrittenAt atomic.Uint64
+
 	counts  seriesCounts
 	newest  newestTimes
 	late    lateMemory

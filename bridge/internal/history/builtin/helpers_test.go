@@ -110,6 +110,7 @@ func (r *rig) maintain() {
 	m := r.maintainer
 	m.reopenAt, m.compacted, m.compactedLate = time.Time{}, time.Time{}, time.Time{}
 	if db := m.keepOpen(r.t.Context()); db != nil {
+		r.writeFullChunks(r.t.Context())
 		m.maintain(r.t.Context(), db)
 		m.compacted, m.compactedLate = time.Time{}, time.Time{}
 		m.maintain(r.t.Context(), db)

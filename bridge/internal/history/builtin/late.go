@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"math/bits"
 	"sync"
 	"sync/atomic"
 )
@@ -10,18 +11,19 @@ import (
 const (
 	lateChunkPoints = 32
 	lateSeriesBytes = 200
-	latePointBytes  = 48 // in a series' last chunk, with the slack of a growing slice
+	latePointBytes  = 40 // for each place in a series' last chunk, which has 4 at first and then doubles
 	lateChunkBytes  = 64 // for each earlier chunk, which is on the disk
-	// lateBudget is the memory at which late points are compacted. At twice that, backlogs wait on their devices.
+	// lateBudget is the memory at which late points are compacted, which sorts every series of the head.
+	// At half as much again, backlogs wait on their devices.
 	lateBudget = 32 << 20
 )
 
-// lateMemory estimates what late points take, from above.
+// lateMemory estimates what late points take.
 type lateMemory struct {
 	bytes atomic.Int64
 
 	mu   sync.Mutex
-	held map[uint64]uint8 // the most points that each series' last chunk has had
+	held map[uint64]uint8 // the points in each series' last chunk
 }
 
 func (l *lateMemory) add(series uint64) {
@@ -30,20 +32,27 @@ func (l *lateMemory) add(series uint64) {
 	if l.held == nil {
 		l.held = map[uint64]uint8{}
 	}
-	switch held := l.held[series]; {
-	case held == 0:
-		l.bytes.Add(lateSeriesBytes)
-		fallthrough
-	case held < lateChunkPoints:
-		l.held[series]++
-		l.bytes.Add(latePointBytes)
-	default:
-		l.bytes.Add(lateChunkBytes / lateChunkPoints)
+	before := l.held[series]
+	after := before%lateChunkPoints + 1
+	l.held[series] = after
+	more := lastChunkBytes(after) - lastChunkBytes(before)
+	if before == lateChunkPoints {
+		more += lateChunkBytes
+	}
+	if more != 0 {
+		l.bytes.Add(more)
 	}
 }
 
+func lastChunkBytes(points uint8) int64 {
+	if points == 0 {
+		return 0
+	}
+	return lateSeriesBytes + latePointBytes*max(4, int64(1)<<bits.Len8(points-1))
+}
+
 func (l *lateMemory) due() bool  { return l.bytes.Load() >= lateBudget }
-func (l *lateMemory) full() bool { return l.bytes.Load() >= 2*lateBudget }
+func (l *lateMemory) full() bool { return l.bytes.Load() >= lateBudget*3/2 }
 
 func (l *lateMemory) compact(compact func() error) error {
 	l.mu.Lock()

@@ -41,9 +41,11 @@ func (s *Store) run(ctx context.Context) {
 	m := newMaintainer(s)
 	m.keepOpen(ctx)
 	close(s.opened)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	watcher.Go(func() { s.watchMappedBlocks(ctx) })
+	// These must go on while a compaction takes its time.
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { s.watchMappedBlocks(ctx) })
+	beside.Go(func() { s.watchFullChunks(ctx) })
 	for tick := time.Tick(checkPeriod); ; {
 		select {
 		case <-ctx.Done():
@@ -138,7 +140,6 @@ func (m *maintainer) compact(ctx context.Context, db *database, lateIsDue bool) 
 		return nil
 	}
 	m.compacted = time.Now()
-	db.ForceHeadMMap()
 	db.newest.forgetBefore(m.o.Now().Add(-BlockRange).UnixMilli())
 	// While backlogs pour in, merging their blocks would write the same hours again and again.
 	head := db.Head()

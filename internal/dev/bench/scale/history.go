@@ -26,8 +26,8 @@ func RunHistory(t sandbox.T, out io.Writer) {
 	})
 }
 
-// stormBacklog is more than the store holds in memory of one series, so a longer one takes more time and no more memory.
-const stormBacklog = 6 * time.Minute
+// stormBacklog fills a chunk of late points, and leaves about as many in memory as a backlog of any length does on average.
+const stormBacklog = 7 * time.Minute
 
 // historyMemory takes one bridge through all that costs it memory.
 func historyMemory(t sandbox.T, devices int) (rows []row) {
@@ -90,7 +90,7 @@ func historyMemory(t sandbox.T, devices int) (rows []row) {
 	for deadline := time.Now().Add(3 * time.Minute); apart > 4 && len(blocksIn(t, store)) >= apart && time.Now().Before(deadline); {
 		pass(t, time.Second)
 	}
-	add("Then all connect at once, each with a backlog of 6 minutes",
+	add("Then all connect at once, each with a backlog of 7 minutes",
 		fmt.Sprintf("%d of %d records in %.0f s, and %d rejected for a millisecond that the first run had; p99 to ack %s; %d blocks merged into %d",
 			tally.Acked, tally.Produced, took.Seconds(), tally.Dropped, millis(tally.Latency.Quantile(0.99)), apart, len(blocksIn(t, store))), tally.Pending == 0)
 
