@@ -14,13 +14,30 @@ type Payload interface {
 // Encode returns a payload as it travels: on one line, with text left readable.
 // Only a number that is not finite, broken raw JSON, or a year past 9999 can fail.
 func Encode[P Payload](payload P) ([]byte, error) {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(payload)
-	line := bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
-	if !utf8.Valid(line) { // raw JSON is copied unchecked, and a part could not carry it
-		line = bytes.ToValidUTF8(line, []byte("\uFFFD"))
+	const usualSampleBytes, usualAckBytes = 1024, 128
+	var e encoder
+	switch p := any(&payload).(type) {
+	case *Sample:
+		e.line = make([]byte, 0, usualSampleBytes)
+		p.encode(&e)
+	case *Ack:
+		e.line = make([]byte, 0, usualAckBytes)
+		p.encode(&e)
+	default:
+		if e.other(payload); !utf8.Valid(e.line) { // raw JSON is copied unchecked, and a part could not carry it
+			e.line = bytes.ToValidUTF8(e.line, []byte("\uFFFD"))
+		}
 	}
-	return line, err
+	if e.err != nil {
+		return nil, e.err
+	}
+	return e.line, nil
+}
+
+func appendJSON(line []byte, value any) ([]byte, error) {
+	buffer := bytes.NewBuffer(line)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), err
 }

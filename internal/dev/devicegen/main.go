@@ -1,6 +1,7 @@
 // Command devicegen writes all that follows from the table of readings, topics.Readings, and the table of
 // conditions, in agent/internal/conditions/rules.go. It reads them as source, so it also runs while
-// they refer to code that it has yet to write. go generate runs it in topics.
+// they refer to code that it has yet to write. It also writes the encoders of the payloads
+// that travel at each sample. go generate runs it in topics.
 package main
 
 import (
@@ -22,6 +23,7 @@ func main() {
 	rules := parseRules("agent/internal/conditions")
 
 	writeGo("topics/zz_generated.go", "package topics\n\n"+conditionConstants(rules)+longestList(readings))
+	writeGo("topics/zz_payloads.go", "package topics\n\n"+payloadFuncs())
 	writeGo("hw/zz_generated.go", "package hw\n\n"+importTopics+mergeFunc("Readings", readings)+mergeFunc("Inventory", inventory)+sortLists(readings))
 	writeGo(seriesDir+"/zz_generated.go", "package series\n\n"+importSlicesAndTopics+seriesSections(readings)+conditionReadings(rules, readings))
 
