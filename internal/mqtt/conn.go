@@ -54,9 +54,18 @@ type Conn struct {
 	compared     time.Time // the start of the last silence for which a new connection was tried
 }
 
+// outgoing is a message, or else any other packet.
 type outgoing struct {
-	packet packets.ControlPacket
-	size   int
+	message Message
+	id      uint16 // zero at QoS 0
+	packet  packets.ControlPacket
+}
+
+func (o outgoing) write(out *bufio.Writer) error {
+	if o.packet != nil {
+		return o.packet.Write(out)
+	}
+	return writePublish(out, o.message, o.id)
 }
 
 // LocalAddr returns the address from which the broker is reached.
@@ -82,23 +91,21 @@ func (c *Conn) Publish(m Message) bool {
 	if c.room <= 0 || c.closing || c.life.Err() != nil || len(c.unconfirmed) == math.MaxUint16 {
 		return false
 	}
-	packet := &packets.PublishPacket{
-		FixedHeader: packets.FixedHeader{MessageType: packets.Publish, Retain: m.Retained}, TopicName: m.Topic, Payload: m.Payload,
-	}
+	o := outgoing{message: m}
 	if m.Confirmed != nil {
 		for c.lastID++; c.lastID == 0 || c.unconfirmed[c.lastID] != nil; {
 			c.lastID++
 		}
-		packet.Qos, packet.MessageID, c.unconfirmed[c.lastID] = 1, c.lastID, m.Confirmed
+		o.id, c.unconfirmed[c.lastID] = c.lastID, m.Confirmed
 	}
-	c.enqueue(packet, m.size())
+	c.enqueue(o)
 	return true
 }
 
 // enqueue needs the lock.
-func (c *Conn) enqueue(packet packets.ControlPacket, size int) {
-	c.room -= size
-	c.queue = append(c.queue, outgoing{packet, size})
+func (c *Conn) enqueue(o outgoing) {
+	c.room -= o.message.size()
+	c.queue = append(c.queue, o)
 	if !c.writeLater.Load() {
 		c.wakeWriter()
 	}
@@ -111,8 +118,8 @@ func (c *Conn) wakeWriter() {
 	}
 }
 
-// next returns the packet to write, or nil.
-func (c *Conn) next() packets.ControlPacket {
+// next returns what to write, if there is anything.
+func (c *Conn) next() (outgoing, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
@@ -123,16 +130,16 @@ func (c *Conn) next() packets.ControlPacket {
 	case c.pingsToWrite > 0:
 		c.pingsToWrite--
 		c.setTimer()
-		return packets.NewControlPacket(packets.Pingreq)
+		return outgoing{packet: packets.NewControlPacket(packets.Pingreq)}, true
 	case len(c.queue) == 0:
-		return nil
+		return outgoing{}, false
 	}
 	first := c.queue[0]
 	c.queue[0], c.queue = outgoing{}, c.queue[1:]
-	c.room += first.size
-	c.pings.wrote(now, first.size)
+	c.room += first.message.size()
+	c.pings.wrote(now, first.message.size())
 	c.setTimer()
-	return first.packet
+	return first, true
 }
 
 func (c *Conn) write() {
@@ -146,9 +153,9 @@ func (c *Conn) write() {
 		}
 		var err error
 		var last bool
-		for packet := c.next(); packet != nil; packet = c.next() {
-			_, last = packet.(*packets.DisconnectPacket)
-			if err = packet.Write(out); err != nil || last {
+		for o, ok := c.next(); ok; o, ok = c.next() {
+			_, last = o.packet.(*packets.DisconnectPacket)
+			if err = o.write(out); err != nil || last {
 				break
 			}
 		}
@@ -210,7 +217,7 @@ func (c *Conn) Deliver(ctx context.Context, m Message) error {
 func (c *Conn) Close() {
 	c.mu.Lock()
 	c.closing = true
-	c.enqueue(packets.NewControlPacket(packets.Disconnect), 0)
+	c.enqueue(outgoing{packet: packets.NewControlPacket(packets.Disconnect)})
 	c.mu.Unlock()
 	c.linger()
 	c.end(net.ErrClosed)

@@ -154,7 +154,7 @@ func (c *Conn) subscribe(filters []string) error {
 func (c *Conn) request(packet packets.ControlPacket) (reply packets.ControlPacket, err error) {
 	start := time.Now()
 	c.mu.Lock()
-	c.enqueue(packet, 0)
+	c.enqueue(outgoing{packet: packet})
 	c.mu.Unlock()
 	select {
 	case reply = <-c.replies:

@@ -66,7 +66,7 @@ func TestAnswersWaitOnlyForMessagesThatHaveArrived(t *testing.T) {
 		in := newReader(bytes.NewReader(slices.Concat(one, one, one, rest)), Options{})
 		var woken []int
 		for range 3 {
-			if err := c.readPacket(in, func(Message) { c.enqueue(nil, 0) }); err != nil {
+			if err := c.readPacket(in, func(Message) { c.enqueue(outgoing{}) }); err != nil {
 				t.Fatal(err)
 			}
 			woken = append(woken, len(c.ready))
