@@ -55,6 +55,8 @@ type Reader struct {
 	mu        sync.Mutex
 	periodic  []*task
 	perSample []*task
+	seldom    snapshot         // what the periodic tasks have read
+	seldomDue time.Time        // when one of them next needs attention
 	found     map[string]*task // the collectors that sources found, by name
 	tasks     []*task          // of the latest Read, kept for its capacity
 	latest    *snapshot
@@ -157,8 +159,14 @@ func (r *Reader) current(ctx context.Context) *snapshot {
 
 // readPeriodic starts a snapshot with what seldom changes.
 func (r *Reader) readPeriodic(ctx context.Context) *snapshot {
-	s := &snapshot{found: make([]namedCollector, 0, len(r.found))}
-	r.runner.run(ctx, r.periodic, r.host.now(), s)
+	if now := r.host.now(); !now.Before(r.seldomDue) {
+		r.seldom = snapshot{}
+		r.runner.run(ctx, r.periodic, now, &r.seldom)
+		sortLists(&r.seldom.Readings) // each sample shares them, and then has nothing to move
+		r.seldomDue = nextDue(r.periodic)
+	}
+	s := &snapshot{}
+	s.merge(&r.seldom)
 	return s
 }
 

@@ -39,6 +39,18 @@ func newTask(name string, every time.Duration, p collector) *task {
 func (t *task) outstanding() bool { return !t.started.IsZero() }
 func (t *task) running() bool     { return t.outstanding() && len(t.done) == 0 }
 
+// nextDue returns when the first of some periodic tasks is due, or zero while a call is outstanding.
+func nextDue(tasks []*task) (due time.Time) {
+	for i, t := range tasks {
+		if t.outstanding() {
+			return time.Time{}
+		} else if i == 0 || t.next.Before(due) {
+			due = t.next
+		}
+	}
+	return due
+}
+
 // A call is one run of a task's collector.
 type call struct {
 	collector collector // the task's may be replaced meanwhile

@@ -30,7 +30,7 @@ func (s *snapshot) merge(from *snapshot) {
 	mergeReadings(&s.Readings, &from.Readings)
 	mergeInventory(&s.inventory, &from.inventory)
 	s.defaultRouteIP = cmp.Or(from.defaultRouteIP, s.defaultRouteIP)
-	s.found = append(s.found, from.found...)
+	s.found = join(s.found, from.found)
 	s.interfaces, s.dataMounts = join(s.interfaces, from.interfaces), join(s.dataMounts, from.dataMounts)
 	s.upperUnknown = s.upperUnknown || from.upperUnknown
 	s.jetson.merge(from.jetson)
@@ -56,10 +56,12 @@ func join[T any](list, more []T) []T {
 // sorted sorts a list, drops repeated keys and bounds it. Here and elsewhere in this
 // package, sort is used since slices would add its whole algorithm to the binary for each type.
 func sorted[T any](list []T, key func(T) string) []T {
-	if len(list) < 2 { // sorting allocates even then
-		return list
+	for i := 1; i < len(list); i++ {
+		if key(list[i-1]) >= key(list[i]) { // most lists come in order, and sorting would allocate
+			sort.SliceStable(list, func(a, b int) bool { return key(list[a]) < key(list[b]) })
+			list = slices.CompactFunc(list, func(a, b T) bool { return key(a) == key(b) })
+			break
+		}
 	}
-	sort.SliceStable(list, func(a, b int) bool { return key(list[a]) < key(list[b]) })
-	list = slices.CompactFunc(list, func(a, b T) bool { return key(a) == key(b) })
 	return list[:min(len(list), topics.MaxItems)]
 }

@@ -14,7 +14,9 @@ type spans []span
 // merged returns the set that any list of spans covers.
 func merged(list []span) spans {
 	list = slices.Clone(list)
-	sort.Slice(list, func(a, b int) bool { return list[a].first < list[b].first })
+	if len(list) > 1 { // sorting allocates even for the one span of a live ack
+		sort.Slice(list, func(a, b int) bool { return list[a].first < list[b].first })
+	}
 	set := list[:0]
 	for _, next := range list {
 		switch end := len(set) - 1; {

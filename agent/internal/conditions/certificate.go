@@ -17,9 +17,9 @@ func findCertificate(_ *Evaluator, in Input) []finding {
 	if in.CertificateExpiry.IsZero() {
 		return nil
 	}
-	return []finding{{
-		subject: "client certificate", reason: "RenewalDue", updatesDetail: true,
-		level:  badIf(in.CertificateExpiry.Sub(in.Now) <= in.Thresholds.CertificateLeft),
-		detail: "valid until " + in.CertificateExpiry.UTC().Format(time.RFC3339),
-	}}
+	f := finding{subject: "client certificate", reason: "RenewalDue", updatesDetail: true}
+	if in.CertificateExpiry.Sub(in.Now) <= in.Thresholds.CertificateLeft {
+		f.level, f.detail = bad, "valid until "+in.CertificateExpiry.UTC().Format(time.RFC3339)
+	}
+	return []finding{f}
 }

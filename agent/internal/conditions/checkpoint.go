@@ -27,3 +27,13 @@ func (e *Evaluator) Checkpoint() Checkpoint {
 	}
 	return c
 }
+
+// Matches reports whether a new checkpoint would say the same as c. It allocates nothing.
+func (e *Evaluator) Matches(c Checkpoint) bool {
+	isGone := func(mount string) bool {
+		_, found := e.writable[mount]
+		return !found
+	}
+	return c.BootID == e.bootID && c.NotReadyCheck == e.notReadyCheck && e.lastAre(c.Conditions) &&
+		maps.EqualFunc(c.Faults, e.faults, slices.Equal) && len(c.Writable) == len(e.writable) && !slices.ContainsFunc(c.Writable, isGone)
+}

@@ -27,11 +27,11 @@ func findClock(e *Evaluator, in Input) []finding {
 	kernel := finding{subject: "clock", reason: "NoTimeSource", detail: "the kernel says that nothing keeps it in time"}
 	if in.ClockOffset != nil {
 		limit := in.Thresholds.ClockOffset
-		return []finding{kernel, {
-			subject: "clock", reason: "ClockOffset", updatesDetail: true,
-			level:  above(in.ClockOffset.Abs().Seconds(), limit.Seconds(), limit.Seconds()/2),
-			detail: fmt.Sprintf("its distance from the bridge's reached %s", limit),
-		}}
+		offset := finding{subject: "clock", reason: "ClockOffset", updatesDetail: true}
+		if offset.level = above(in.ClockOffset.Abs().Seconds(), limit.Seconds(), limit.Seconds()/2); offset.level == bad {
+			offset.detail = fmt.Sprintf("its distance from the bridge's reached %s", limit)
+		}
+		return []finding{kernel, offset}
 	}
 	synchronized := in.Readings.ClockSynchronized
 	early := in.Now.Sub(e.started) < clockGrace && !e.atFault(topics.ClockUnsynchronized, kernel)

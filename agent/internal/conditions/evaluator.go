@@ -96,6 +96,7 @@ func (e *Evaluator) Evaluate(in Input) (all, changed []topics.Condition) {
 		e.bootID = in.BootID
 		maps.DeleteFunc(e.last, func(_ string, c topics.Condition) bool { return c.Status && c.Healthy() })
 	}
+	all = make([]topics.Condition, 0, len(e.last))
 	ready, decided := e.ready(in.Checks)
 	if decided {
 		all = append(all, ready)
@@ -119,7 +120,9 @@ func (e *Evaluator) Evaluate(in Input) (all, changed []topics.Condition) {
 			e.expected = append(e.expected, c.Type)
 		}
 	}
-	e.last = byType(all)
+	if !e.lastAre(all) {
+		e.last = byType(all)
+	}
 	for _, result := range in.Checks {
 		if !result.Pending {
 			e.failedInThisRun[result.Name] = result.Err != nil
@@ -148,6 +151,10 @@ func (e *Evaluator) Unknown() (types []string) {
 		}
 	}
 	return types
+}
+
+func (e *Evaluator) lastAre(conditions []topics.Condition) bool {
+	return len(conditions) == len(e.last) && !slices.ContainsFunc(conditions, func(c topics.Condition) bool { return e.last[c.Type] != c })
 }
 
 func byType(conditions []topics.Condition) map[string]topics.Condition {

@@ -39,7 +39,11 @@ func (e *Evaluator) evaluate(r rule, in Input) (c topics.Condition, evaluated bo
 			faults = append(faults, fault{Subject: f.key().subject, Reason: f.reason, Detail: message(f.detail), BootID: in.BootID})
 		}
 	}
-	e.faults[r.conditionType] = faults
+	if len(faults) > 0 {
+		e.faults[r.conditionType] = faults
+	} else {
+		delete(e.faults, r.conditionType)
+	}
 
 	c = topics.Condition{Type: r.conditionType, Status: len(faults) > 0}
 	switch i := slices.IndexFunc(faults, func(f fault) bool { return !f.Missing }); {

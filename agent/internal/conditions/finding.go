@@ -55,11 +55,11 @@ func (in Input) usageFinding(subject, reason, what string, used, total, limit fl
 	if total <= 0 {
 		return nil
 	}
-	return []finding{{
-		subject: subject, reason: reason, updatesDetail: true,
-		level:  above(100*used/total, limit, in.Thresholds.HysteresisPercent),
-		detail: fmt.Sprintf("%s reached %g%%", what, limit),
-	}}
+	f := finding{subject: subject, reason: reason, updatesDetail: true, level: above(100*used/total, limit, in.Thresholds.HysteresisPercent)}
+	if f.level == bad {
+		f.detail = fmt.Sprintf("%s reached %g%%", what, limit)
+	}
+	return []finding{f}
 }
 
 func (f finding) key() faultKey { return faultKey{subjectLine(f.subject), f.reason} }

@@ -20,9 +20,12 @@ var thermalPressure = rule{
 func findThermal(_ *Evaluator, in Input) (findings []finding) {
 	t, r := in.Thresholds, in.Readings
 	sensor := func(name string, celsius, limit float64) {
-		f := finding{subject: name, reason: "Hot", updatesDetail: true, detail: fmt.Sprintf("temperature reached %.4g °C", limit)}
+		f := finding{subject: name, reason: "Hot", updatesDetail: true}
 		if !slices.Contains(t.IgnoreSensors, name) {
 			f.level = above(celsius, limit, t.HysteresisCelsius)
+		}
+		if f.level == bad {
+			f.detail = fmt.Sprintf("temperature reached %.4g °C", limit)
 		}
 		findings = append(findings, f)
 	}

@@ -21,17 +21,23 @@ type certificate struct {
 	identity identity.Status
 
 	leaf     *x509.Certificate
-	readAt   time.Time
+	lookedAt time.Time
 	readWith *settings.Settings
+	files    fileVersions
+	failed   bool // the last reading did
 }
 
-// refresh reads the files once a minute, so that a new bundle or certificate shows with no restart.
+// refresh looks at the files once a minute, so that a new bundle or certificate shows with no restart.
 func (cert *certificate) refresh(c *settings.Settings, machine *identity.Machine) {
-	if c != cert.readWith || time.Since(cert.readAt) >= min(time.Minute, 10*c.Interval) {
-		cert.readAt, cert.readWith = time.Now(), c
-		if cert.read(c); machine != nil {
-			machine.ReadBundle()
+	if c != cert.readWith || time.Since(cert.lookedAt) >= min(time.Minute, 10*c.Interval) {
+		// Parsing them costs as much as a sample. The other files matter only when these two cannot be used.
+		changed := cert.files.mayDiffer(c.Broker.Bundle, c.Broker.TLS.CertFile)
+		if changed || c != cert.readWith || cert.failed || cert.identity.Problems.Bundle != "" {
+			if cert.read(c); machine != nil {
+				machine.ReadBundle()
+			}
 		}
+		cert.lookedAt, cert.readWith = time.Now(), c
 	}
 	if machine != nil {
 		cert.identity = machine.Status()
@@ -39,7 +45,8 @@ func (cert *certificate) refresh(c *settings.Settings, machine *identity.Machine
 }
 
 func (cert *certificate) read(c *settings.Settings) {
-	if endpoint, err := c.Broker.Resolve(); err == nil && endpoint.Certificate() != nil && endpoint.Bundle.Role != bundle.Join {
+	endpoint, err := c.Broker.Resolve()
+	if cert.failed = err != nil; err == nil && endpoint.Certificate() != nil && endpoint.Bundle.Role != bundle.Join {
 		cert.leaf = endpoint.Certificate()
 	}
 	if cert.labels = c.Labels; cert.leaf != nil {

@@ -2,7 +2,6 @@ package sampler
 
 import (
 	"encoding/json"
-	"reflect"
 
 	"github.com/outvane/outvane/agent/internal/conditions"
 	"github.com/outvane/outvane/topics"
@@ -33,9 +32,9 @@ func (s *Sampler) resumeConditions(bootID string) {
 
 // saveCheckpoint runs even if the state is the same, since a condition shows only the first of its faults.
 func (s *Sampler) saveCheckpoint() {
-	if checkpoint := s.evaluator.Checkpoint(); s.resumed && !reflect.DeepEqual(checkpoint, s.saved) {
-		s.saved = checkpoint
-		stored, _ := json.Marshal(checkpoint)
+	if s.resumed && !s.evaluator.Matches(s.saved) {
+		s.saved = s.evaluator.Checkpoint()
+		stored, _ := json.Marshal(s.saved)
 		_ = s.Uplink.SaveValueSoon(checkpointKey, stored) // only an unread disk is refused
 	}
 }

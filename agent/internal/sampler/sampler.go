@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -182,7 +181,7 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 	if s.Amend != nil {
 		s.Amend(&state)
 	}
-	if reflect.DeepEqual(state, s.state) {
+	if state.Equal(&s.state) {
 		return nil
 	}
 	s.state = state

@@ -88,11 +88,12 @@ func (r *Runtime) grpcIdentity(ctx context.Context) (identity, error) {
 	return identity{version, true}, err
 }
 
-var versionPattern = regexp.MustCompile(`^[\w.-]{1,63}://[[:graph:]]{1,127}$`)
+// versionPattern leaves the lengths to code: as counted repeats they would take 160 KB to compile, in every agent.
+var versionPattern = regexp.MustCompile(`^[\w.-]+://[[:graph:]]+$`)
 
 func versionURL(name, version string) (string, error) {
 	text := name + "://" + strings.TrimPrefix(version, "v")
-	if !versionPattern.MatchString(text) {
+	if before, after, _ := strings.Cut(text, "://"); len(before) > 63 || len(after) > 127 || !versionPattern.MatchString(text) {
 		return "", fmt.Errorf("%w: %.80q", Problem("the answer is not a runtime's name and version"), text)
 	}
 	return text, nil
