@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -22,31 +20,37 @@ func Run(t sandbox.T, out io.Writer) {
 	r := newRig(t)
 	side := r.sideBySide()
 	settled := r.settled()
-	drain := r.drain(side.samples)
-	empty, full := r.startUp(nil), r.startUp(side.samples)
-	ours, collectd, exporter := side.costs[nameAgent], side.costs[nameCollectd], side.costs[nameExporter]
+	costs, ours := side.costs, side.costs[nameAgent]
+	ours.rss, ours.anonymous = max(ours.rss, settled.rss), max(ours.anonymous, settled.anonymous)
 
 	fmt.Fprint(out, "| Program | CPU a sample | RSS | Of it anonymous | Bytes a sample | With TCP/IP headers |\n|---|---|---|---|---|---|\n")
 	for _, name := range side.names {
-		c := side.costs[name]
+		c := costs[name]
 		fmt.Fprintf(out, "| %s | %s | %s | %s | %s | %s |\n", name, micros(c.cpu), mebibytes(c.rss), mebibytes(c.anonymous), byteCount(c.stream), byteCount(c.packets))
 	}
-	fmt.Fprint(out, "\n| Measure | Agent | Against | Ratio |\n|---|---|---|---|\n")
-	for _, row := range []row{
-		{"CPU a sample", micros, ours.cpu, collectd.cpu, "collectd"},
-		{"RSS, with TLS on", mebibytes, max(ours.rss, settled.rss), exporter.rss, "node_exporter"},
-		{"Stripped binary", megabytes, r.fileSize(r.release()), r.fileSize(sandbox.Tool(t, exporterProgram)), "node_exporter"},
-		{"Disk writes a sample, online", byteCount, ours.written, side.eachCommitted, "a write a sample"},
-		{"Disk writes a sample, offline", byteCount, side.offline, side.eachCommitted, "a write a sample"},
-		{"Bytes a sample, ack included", byteCount, ours.stream, collectd.stream, "collectd"},
+	fmt.Fprintln(out)
+	printRows(out, []row{
+		{"CPU a sample", micros, ours.cpu, costs[nameCollectd].cpu, nameCollectd},
+		{"CPU a sample", micros, ours.cpu, costs[nameFiltered].cpu, nameFiltered},
+		{"CPU a sample", micros, ours.cpu, costs[nameTelegraf].cpu, nameTelegraf},
+		{"CPU a sample", micros, ours.cpu, costs[nameFloor].cpu, nameFloor},
+		{"RSS, with TLS on", mebibytes, ours.rss, costs[nameExporter].rss, nameExporter},
+		{"RSS, with TLS on", mebibytes, ours.rss, costs[nameTelegraf].rss, nameTelegraf},
+		{"Of it anonymous", mebibytes, ours.anonymous, costs[nameExporter].anonymous, nameExporter},
+		{"RSS with 200 scraped series and ten watched units", mebibytes, costs[nameWatching].rss, costs[nameExporter].rss, nameExporter},
+		{"Bytes a sample, ack included", byteCount, ours.stream, costs[nameCollectd].stream, nameCollectd},
+		{"Stripped binary", megabytes, r.fileSize(sandbox.Build(t, "outvane-agent")), r.fileSize(sandbox.Tool(t, exporterProgram)), nameExporter},
+	})
+	side.flash.print(out)
+
+	empty, full := r.startUp(nil), r.startUp(side.samples)
+	drain := r.drain(side.samples)
+	printRows(out, []row{
 		{"Draining a day's backlog", perSecond, drain.rate, drain.bareRate, "a bare publisher"},
 		{"Peak anonymous memory meanwhile", mebibytes, drain.anonymous, settled.anonymous, "idle"},
 		{"Start-up with a full buffer", millis, full.seconds, empty.seconds, "an empty one"},
 		{"RSS with a full buffer", mebibytes, full.rss, empty.rss, "an empty one"},
-	} {
-		fmt.Fprintln(out, row)
-	}
-	fmt.Fprintln(out)
+	})
 }
 
 // rig is a broker that requires client certificates, with a bridge behind it.
@@ -78,15 +82,6 @@ func (r rig) broker(name string) mqtt.Broker {
 // agent starts an agent whose broker is at addr.
 func (r rig) agent(name, addr string, args ...string) *stack.Agent {
 	return r.StartAgent(name, slices.Concat(r.login(name), []string{"--broker", "mqtts://" + addr}, args)...)
-}
-
-// release builds the agent as it is shipped, and returns its path.
-func (r rig) release() string {
-	const target = "bin/outvane-agent"
-	if out, err := exec.Command("make", "-C", sandbox.Root(r.T), target).CombinedOutput(); err != nil {
-		r.T.Fatalf("make %s: %v\n%s", target, err, out)
-	}
-	return filepath.Join(sandbox.Root(r.T), target)
 }
 
 func (r rig) must(err error) {

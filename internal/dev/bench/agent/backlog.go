@@ -44,17 +44,10 @@ func (r rig) addDay(dir string, samples []topics.Sample, interval time.Duration,
 
 type drained struct{ rate, bareRate, anonymous float64 }
 
-// drain returns the median rates and the highest memory of three drains.
-func (r rig) drain(samples []topics.Sample) (result drained) {
+func (r rig) drain(samples []topics.Sample) drained {
 	r.T.Logf("draining a day's backlog")
-	var rates, bareRates []float64
-	for _, device := range []string{"drain1", "drain2", "drain3"} {
-		batches, rate, anonymous := r.drainByAgent(device, samples)
-		rates, bareRates = append(rates, rate), append(bareRates, r.drainBare(device, batches))
-		result.anonymous = max(result.anonymous, anonymous)
-	}
-	result.rate, result.bareRate = median(rates), median(bareRates)
-	return result
+	batches, rate, anonymous := r.drainByAgent("drain", samples)
+	return drained{rate, r.drainBare("drain", batches), anonymous}
 }
 
 // arrival is a message, and when it came.

@@ -2,20 +2,29 @@ package agent
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
+	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 	"github.com/outvane/outvane/internal/protocol/uplink"
 	"github.com/outvane/outvane/topics"
 )
 
 const (
 	nameAgent    = "outvane-agent"
+	nameWatching = "outvane-agent, with 200 scraped series and ten units"
+	nameFloor    = "the least that Go takes"
 	nameCollectd = "collectd"
+	nameFiltered = "collectd, filtered"
 	nameExporter = "node_exporter"
+	nameTelegraf = "Telegraf"
 
-	warmUpSeconds = 10
-	windowSeconds = 60
+	warmUpSeconds = 15
+	// windowSeconds has room for what is done once a minute, and for the collection that Go forces every two.
+	windowSeconds = 120
+	// flashSeconds end before an offline agent records, once, that its clock is not synchronized.
+	flashSeconds = 80
 )
 
 // cost is what a program takes: its memory at the end, and the rest for each sample.
@@ -25,11 +34,10 @@ type cost struct {
 }
 
 type comparison struct {
-	names []string
-	costs map[string]cost
-	// Bytes written for each sample by an offline agent: by default, and with a write for each.
-	offline, eachCommitted float64
-	samples                []topics.Sample // as the agent sent them
+	names   []string
+	costs   map[string]cost
+	flash   flash
+	samples []topics.Sample // as the agent sent them
 }
 
 type contender struct {
@@ -40,25 +48,20 @@ type contender struct {
 
 // sideBySide runs every program at once, so that all meet the same machine.
 func (r rig) sideBySide() comparison {
+	floor := r.buildFloor()
+	flashRun := r.startFlashRun()
 	r.T.Logf("measuring the agent and its peers for %d s", warmUpSeconds+windowSeconds)
-	tap := r.TapAs(r.broker("tap"), r.Topic("ours", topics.KindSample))
-	w := r.wire(r.Broker.Addr)
-	agent := r.agent("ours", w.addr)
+	tap := r.TapAs(r.broker("tap"), r.Topic("ours", topics.KindSample), r.Topic("watching", topics.KindSample))
+	plainWire, watchingWire, floorWire := r.wire(r.Broker.Addr), r.wire(r.Broker.Addr), r.wire(r.Broker.Addr)
+	agent := r.agent("ours", plainWire.addr)
 	agent.Await("is acked", func(s uplink.Status) bool { return s.Link.Answered && len(tap.Messages()) > 0 })
-	samples := func() (all []topics.Sample) {
-		for _, m := range tap.Messages() {
-			all = append(all, topics.Sample{})
-			r.must(json.Unmarshal(m.Payload, &all[len(all)-1]))
-		}
-		return all
-	}
-	peers, scrape := r.peers(hardwareOf(samples()[0]))
-	all := append([]contender{{nameAgent, agent.Process, w}}, peers...)
-	nowhere := sandbox.FreeAddr(r.T)
-	offline, eachCommitted := r.agent("offline", nowhere), r.agent("each", nowhere, "--commit-interval", "0")
+	watching := r.watching("watching", watchingWire.addr)
+	peers, scrape := r.peers(hardwareOf(r.samples(tap, "ours")[0]))
+	all := slices.Concat([]contender{{nameAgent, agent.Process, plainWire}, {nameWatching, watching.Process, watchingWire}}, peers,
+		[]contender{{nameFloor, r.floor(floor, floorWire.addr, tap.Messages()[0].Payload), floorWire}})
 
 	// Scraping keeps the time, so that node_exporter is asked as often as the others sample.
-	pass := func(seconds int) (totals []cost, written [2]float64) {
+	pass := func(seconds int) (totals []cost, written flash) {
 		for start, i := time.Now(), 1; i <= seconds; i++ {
 			scrape()
 			r.sleep(time.Until(start.Add(time.Duration(i) * time.Second)))
@@ -66,22 +69,23 @@ func (r rig) sideBySide() comparison {
 		for _, c := range all {
 			totals = append(totals, cost{r.usage(c.process.Pid()), r.traffic(c.wire)})
 		}
-		return totals, [2]float64{r.usage(offline.Pid()).written, r.usage(eachCommitted.Pid()).written}
+		return totals, r.written(flashRun)
 	}
 	before, writtenBefore := pass(warmUpSeconds)
-	after, writtenAfter := pass(windowSeconds)
+	_, writtenAfter := pass(flashSeconds)
+	after, _ := pass(windowSeconds - flashSeconds)
 
+	result := comparison{costs: map[string]cost{}, samples: r.samples(tap, "ours")}
+	result.flash = r.endFlashRun(flashRun, writtenBefore, writtenAfter, flashSeconds*time.Second)
+	for _, a := range []*stack.Agent{agent, watching} {
+		if acked := a.AwaitDrained().Buffer.Acked; acked < windowSeconds {
+			r.T.Fatalf("only %d samples of %s were acked", acked, a.Name)
+		}
+	}
+	if whole := slices.DeleteFunc(r.samples(tap, "watching"), func(s topics.Sample) bool { return !hasAllWatched(s) }); len(whole) < windowSeconds {
+		r.T.Fatalf("only %d samples had every series and unit:\n%s", len(whole), watching.Log())
+	}
 	a := func(before, after float64) float64 { return (after - before) / windowSeconds }
-	result := comparison{
-		costs: map[string]cost{}, samples: samples(),
-		offline: a(writtenBefore[0], writtenAfter[0]), eachCommitted: a(writtenBefore[1], writtenAfter[1]),
-	}
-	if acked := agent.AwaitDrained().Buffer.Acked; acked < warmUpSeconds+windowSeconds {
-		r.T.Fatalf("only %d samples were acked", acked)
-	}
-	if result.eachCommitted == 0 {
-		r.T.Fatalf("commits wrote nothing to a disk: set TMPDIR to a directory that is not in memory")
-	}
 	for i, c := range all {
 		from, to := before[i], after[i]
 		if to.stream == from.stream {
@@ -94,22 +98,25 @@ func (r rig) sideBySide() comparison {
 		}
 		c.process.Kill()
 	}
-	offline.Kill()
-	eachCommitted.Kill()
 	return result
+}
+
+func (r rig) samples(tap *stack.Tap, device string) (all []topics.Sample) {
+	for _, payload := range tap.Payloads(device, topics.KindSample) {
+		all = append(all, topics.Sample{})
+		r.must(json.Unmarshal(payload, &all[len(all)-1]))
+	}
+	return all
 }
 
 func (r rig) peers(h hardware) (peers []contender, scrape func()) {
 	exporter := sandbox.FreeAddr(r.T)
-	whole, filtered, scraped := r.wire(r.Broker.Addr), r.wire(r.Broker.Addr), r.wire(exporter)
+	whole, filtered, telegraf, scraped := r.wire(r.Broker.Addr), r.wire(r.Broker.Addr), r.wire(r.Broker.Addr), r.wire(exporter)
 	peers = []contender{
 		{nameCollectd, r.collectd("edge", whole.addr, h, ""), whole},
-		{"collectd, filtered", r.collectd("trim", filtered.addr, h, collectdFilter), filtered},
+		{nameFiltered, r.collectd("trim", filtered.addr, h, collectdFilter), filtered},
+		{nameTelegraf, r.telegraf(telegraf.addr, h), telegraf},
 		{nameExporter, r.nodeExporter(exporter), scraped},
-	}
-	if program, err := sandbox.LookTool("telegraf"); err == nil {
-		w := r.wire(r.Broker.Addr)
-		peers = append(peers, contender{"Telegraf", r.telegraf(program, w.addr, h), w})
 	}
 	return peers, func() {
 		_, err := sandbox.Get("http://" + scraped.addr + "/metrics")

@@ -3,6 +3,8 @@ package agent
 import (
 	"fmt"
 	"net"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -138,9 +140,25 @@ tls_cert = %q
 tls_key = %q
 `
 
-func (r rig) telegraf(program, broker string, h hardware) *sandbox.Process {
+func (r rig) telegraf(broker string, h hardware) *sandbox.Process {
 	cert := r.pki.Client("telegraf")
 	config := fmt.Sprintf(telegrafConfig, each("%q,", h.mounts), each("%q,", h.disks), each("%q,", h.networks),
 		broker, r.pki.CAFile, cert.CertFile, cert.KeyFile)
-	return sandbox.Start(r.T, program, "--config", sandbox.WriteFile(r.T, "telegraf.conf", config))
+	return sandbox.Start(r.T, sandbox.Tool(r.T, "telegraf"), "--config", sandbox.WriteFile(r.T, "telegraf.conf", config))
+}
+
+// buildFloor builds the program in ./floor as the agent is built.
+func (r rig) buildFloor() string {
+	program := filepath.Join(r.T.TempDir(), "floor")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w -funcalign=16", "-o", program, "./internal/dev/bench/agent/floor")
+	build.Dir, build.Env = sandbox.Root(r.T), append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		r.T.Fatalf("building the floor: %v\n%s", err, out)
+	}
+	return program
+}
+
+func (r rig) floor(program, broker string, sample []byte) *sandbox.Process {
+	cert := r.pki.Client("floor")
+	return sandbox.Start(r.T, program, broker, r.pki.CAFile, cert.CertFile, cert.KeyFile, sandbox.WriteFile(r.T, "sample.json", string(sample)))
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"io"
 	"strconv"
 )
 
@@ -15,6 +16,14 @@ type row struct {
 
 func (r row) String() string {
 	return fmt.Sprintf("| %s | %s | %s: %s | %.3f |", r.measure, r.unit(r.ours), r.against, r.unit(r.theirs), r.ours/r.theirs)
+}
+
+func printRows(out io.Writer, rows []row) {
+	fmt.Fprint(out, "| Measure | Agent | Against | Ratio |\n|---|---|---|---|\n")
+	for _, row := range rows {
+		fmt.Fprintln(out, row)
+	}
+	fmt.Fprintln(out)
 }
 
 func micros(seconds float64) string  { return whole(seconds*1e6) + " µs" }
