@@ -39,6 +39,8 @@ func (d *device) Report(object topics.ObjectRef, source string, edit func(topics
 	return d.uplink.Report(object, source, edit)
 }
 
+func (d *device) EachReported(visit func(topics.ObjectRef)) { d.uplink.EachReported(visit) }
+
 func (d *device) Patch(object topics.ObjectRef, source string, metrics []string, merge func(topics.ReportBody) (topics.ReportBody, error)) error {
 	return d.uplink.Patch(object, source, metrics, merge)
 }

@@ -29,6 +29,8 @@ type Device interface {
 	Patch(object topics.ObjectRef, source string, metrics []string, merge func(previous topics.ReportBody) (topics.ReportBody, error)) error
 	// ReportOf returns the source's report as its program left it.
 	ReportOf(object topics.ObjectRef, source string) (body topics.ReportBody, expired bool, err error)
+	// EachReported calls visit with the object of each report, in no order. visit does not call the Device.
+	EachReported(visit func(topics.ObjectRef))
 	// Withdraw removes a report. It is no error if there is none.
 	Withdraw(object topics.ObjectRef, source string) error
 	// Assignments returns the assigned objects, and a channel that is closed when they next change.

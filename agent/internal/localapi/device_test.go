@@ -131,6 +131,12 @@ func (d *memoryDevice) Status() (s uplink.Status) {
 	return s
 }
 
+func (d *memoryDevice) EachReported(visit func(topics.ObjectRef)) {
+	for _, r := range d.Status().Reports {
+		visit(r.Object)
+	}
+}
+
 // wantReports expects exactly these reports, each as "key body".
 func (d *memoryDevice) wantReports(t *testing.T, want ...string) {
 	t.Helper()

@@ -56,7 +56,9 @@ func (a *api) resolveKind(ref topics.ObjectRef, assignments []topics.Assignment)
 	var candidates, sameName []string
 	consider := func(other topics.ObjectRef) {
 		if bare, _, _ := strings.Cut(other.Kind, "."); bare == ref.Kind {
-			candidates = append(candidates, other.Kind)
+			if !slices.Contains(candidates, other.Kind) {
+				candidates = append(candidates, other.Kind)
+			}
 			if other.Namespace == ref.Namespace && other.Name == ref.Name {
 				sameName = append(sameName, other.Kind)
 			}
@@ -68,9 +70,7 @@ func (a *api) resolveKind(ref topics.ObjectRef, assignments []topics.Assignment)
 	for _, assignment := range assignments {
 		consider(assignment.Object)
 	}
-	for _, report := range a.device.Status().Reports {
-		consider(report.Object)
-	}
+	a.device.EachReported(consider)
 	if len(sameName) > 0 && !slices.Contains(candidates, ref.Kind) {
 		candidates = sameName
 	}
