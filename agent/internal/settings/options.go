@@ -44,7 +44,7 @@ func (c *Settings) Uplink() uplink.Options {
 	return uplink.Options{
 		Fleet: c.Fleet, Device: c.Name,
 		Interval: c.Interval, SendInterval: c.SendInterval, CommitInterval: c.CommitInterval,
-		BrokerDelivery: c.Delivery == "broker", DailyBytes: c.DailyBytes,
+		BrokerDelivery: c.Delivery == "broker", DailyBytes: c.DailyBytes, WholeHeartbeats: c.HomeAssistant,
 		MaxMessageBytes: int(c.MaxMessageBytes), MaxReportBytes: int(c.MaxReportBytes), MaxReports: c.MaxReports,
 	}
 }
