@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	defaultInterval = 10 * time.Second
+	flashInterval = 10 * time.Second // the default
 
 	// The card that the years are for. Its wear levelling is taken to be even.
 	cardBytes, cardCycles = 16e9, 1000
@@ -33,7 +33,7 @@ type flashRun struct {
 
 func (r rig) startFlashRun() (f flashRun) {
 	r.T.Logf("counting the commits of an offline agent")
-	nowhere, pace := sandbox.FreeAddr(r.T), []string{"--interval", defaultInterval.String()}
+	nowhere, pace := sandbox.FreeAddr(r.T), []string{"--interval", flashInterval.String()}
 	commits, journal := r.commitBytes(nowhere)
 	f = flashRun{r.agent("online", r.Broker.Addr, pace...), r.agent("offline", nowhere, pace...), commits}
 	f.online.AwaitDrained()
@@ -51,7 +51,7 @@ func (r rig) written(f flashRun) flash {
 
 // endFlashRun takes the totals from the two ends of a span of time.
 func (r rig) endFlashRun(f flashRun, before, after flash, span time.Duration) flash {
-	samples := float64(span / defaultInterval)
+	samples := float64(span / flashInterval)
 	if acked := f.online.AwaitDrained().Buffer.Acked; float64(acked) < samples {
 		r.T.Fatalf("only %d samples were acked", acked)
 	}
@@ -84,7 +84,7 @@ func (f flash) print(out io.Writer) {
 	fmt.Fprintf(out, "| Flash written | A sample | A day | Years of a %g GB card of %d cycles, at a write amplification of %g | At %g |\n|---|---|---|---|---|\n",
 		cardBytes/1e9, cardCycles, amplifications[0], amplifications[1])
 	line := func(name string, bytes float64) {
-		day := bytes * float64(24*time.Hour/defaultInterval)
+		day := bytes * float64(24*time.Hour/flashInterval)
 		fmt.Fprintf(out, "| %s | %s | %s |", name, byteCount(bytes), megabytes(day))
 		for _, amplification := range amplifications {
 			years := "no wear"
