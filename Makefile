@@ -53,7 +53,7 @@ test-packages: ## As root: test the packages under systemd, and the ARM builds u
 soak: tools ## Run the long fault tests
 	go test -tags soak -run Soak -count=1 -timeout 2h -v ./e2e
 
-bench: tools ## Print the tables of docs/internals/performance.md; PARTS="agent metered links bridge history rollout growth" picks among them
+bench: tools ## Print the tables of docs/internals/performance.md; PARTS="metered history agent bridge rollout growth links" picks among them
 	@scripts/tools.sh peers nats
 	go run ./internal/dev/bench $(PARTS)
 

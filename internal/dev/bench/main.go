@@ -3,10 +3,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/outvane/outvane/internal/dev/bench/agent"
 	"github.com/outvane/outvane/internal/dev/bench/growth"
@@ -14,25 +19,61 @@ import (
 	"github.com/outvane/outvane/internal/dev/sandbox"
 )
 
-var parts = map[string]func(sandbox.T, io.Writer){
-	"agent": agent.Run, "metered": agent.RunMetered, "links": agent.RunLinks, "bridge": scale.Run, "history": scale.RunHistory,
-	"rollout": scale.RunRollout, "growth": growth.Run,
+type part struct {
+	name string
+	run  func(sandbox.T, io.Writer)
+	// waits marks a part that counts only bytes and mostly waits, so that it can run beside the others.
+	waits bool
+}
+
+var parts = []part{
+	{"metered", agent.RunMetered, true},
+	{"history", scale.RunHistory, false},
+	{"agent", agent.Run, false},
+	{"bridge", scale.Run, false},
+	{"rollout", scale.RunRollout, false},
+	{"growth", growth.Run, false},
+	{"links", agent.RunLinks, false},
 }
 
 func main() {
-	names := os.Args[1:]
-	if len(names) == 0 {
-		names = []string{"agent", "metered", "links", "bridge", "history", "rollout", "growth"}
+	var names []string
+	for _, p := range parts {
+		names = append(names, p.name)
 	}
-	if slices.ContainsFunc(names, func(name string) bool { return parts[name] == nil }) {
-		fmt.Fprintln(os.Stderr, "usage: bench [agent] [metered] [links] [bridge] [history] [rollout] [growth]")
+	chosen := os.Args[1:]
+	if slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) }) {
+		fmt.Fprintf(os.Stderr, "usage: bench [%s]\n", strings.Join(names, "] ["))
 		os.Exit(2)
 	}
-	for _, name := range names {
-		// A scope for each, so that one part's servers are gone before the next is measured.
-		if err := sandbox.Run(context.Background(), os.Stderr, func(s *sandbox.Scope) { parts[name](s, os.Stdout) }); err != nil {
-			fmt.Fprintln(os.Stderr, "bench:", err)
-			os.Exit(1)
+	var beside sync.WaitGroup
+	var failed, interrupted atomic.Bool
+	measure := func(p part) {
+		if err := p.measure(); err != nil {
+			fmt.Fprintf(os.Stderr, "bench: %s: %v\n", p.name, err)
+			failed.Store(true)
+			interrupted.CompareAndSwap(false, errors.Is(err, context.Canceled))
 		}
 	}
+	for _, p := range parts {
+		switch {
+		case interrupted.Load() || (len(chosen) > 0 && !slices.Contains(chosen, p.name)):
+		case p.waits:
+			beside.Go(func() { measure(p) })
+		default:
+			measure(p)
+		}
+	}
+	if beside.Wait(); failed.Load() {
+		os.Exit(1)
+	}
+}
+
+// measure prints the part's tables in one piece. Its servers are gone when it returns.
+func (p part) measure() error {
+	var tables strings.Builder
+	start := time.Now()
+	err := sandbox.Run(context.Background(), os.Stderr, func(s *sandbox.Scope) { p.run(s, &tables) })
+	fmt.Printf("## %s (%.0f s)\n\n%s\n", p.name, time.Since(start).Seconds(), &tables)
+	return err
 }
