@@ -65,8 +65,8 @@ func journalIn(agent *stack.Agent) string { return filepath.Join(agent.DataDir, 
 // commitBytes returns a sample's share of the commits, which at the default pace are ten minutes apart. That is
 // all that a quick agent writes beyond the one page in which it saves each sample. It also returns that agent's journal.
 func (r rig) commitBytes(nowhere string) (bytes float64, journal string) {
-	const grown, measured, pageBytes = 100, 512, 4096
-	agent := r.agent("quick", nowhere, "--interval", "20ms", "--commit-interval", "0")
+	const grown, measured, pageBytes = 100, 320, 4096
+	agent := r.agent("quick", nowhere, "--interval", "50ms", "--commit-interval", "0")
 	at := func(records uint64) (produced, written float64) {
 		status := agent.Await("has sampled enough", func(s uplink.Status) bool { return s.Buffer.Produced >= records })
 		return float64(status.Buffer.Produced), r.usage(agent.Pid()).written
