@@ -108,11 +108,14 @@ func (s *Store) shrink() (done bool, err error) {
 }
 
 func (s *Store) oversized() bool {
-	live := s.diskBytes.total() + s.memoryBytes
+	size, live := s.disk.Size(), s.diskBytes.total()+s.memoryBytes
 	for name, value := range s.state {
+		if size <= max(1<<20, 16*live) {
+			break // every commit asks, and seldom needs the whole sum
+		}
 		live += int64(len(name)+len(value)) + 32
 	}
-	return s.disk.Size() > max(1<<20, 16*live)
+	return size > max(1<<20, 16*live)
 }
 
 // check notices a disk that is not as the last commit left it: a file was
@@ -252,13 +255,14 @@ func (s *Store) complete(d *draft, emptyDisk bool) {
 
 	for name := range s.dirtyState {
 		d.batch[stateKey(name)] = nil
-	}
-	for name, value := range s.state {
-		if _, dirty := s.dirtyState[name]; dirty || emptyDisk {
+		if value, held := s.state[name]; held {
 			d.batch[stateKey(name)] = encodeState(name, value)
 		}
 	}
 	if emptyDisk {
+		for name, value := range s.state {
+			d.batch[stateKey(name)] = encodeState(name, value)
+		}
 		d.batch[formatKey] = encodeFormat(formatVersion)
 	}
 	d.batch[headerKey] = header{
