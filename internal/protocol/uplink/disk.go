@@ -113,6 +113,7 @@ func (u *Uplink) tickDisk() time.Duration {
 		d.resize = 0
 	}
 	u.releaseTotals()
+	u.holdTotals()
 	if d.urgent && !u.store.WantsCommit() {
 		u.takeChanges()
 		u.announceChanges()
