@@ -31,6 +31,7 @@ type live struct {
 	answered     bool // acks come on this connection
 	lastAck      time.Time
 	lastQuickAck time.Duration // or the start of the connection
+	silentSince  time.Duration // the last ack, or the start of the run
 	missed       int           // records in a row that got no ack
 	problem      string        // why records are not stored, once logged
 	lastRefused  topics.Kind
@@ -167,7 +168,7 @@ func (u *Uplink) liveAnswered(ack topics.Ack) {
 
 func (u *Uplink) recordAnswered(record sent, ack topics.Ack, settled bool) {
 	u.live.answered, u.live.missed, u.live.lastAck, u.link.bridgeKnown = true, 0, u.o.Clock.Now(), true
-	u.live.sampleAnswered = u.live.sampleAnswered || record.sample
+	u.live.sampleAnswered, u.live.silentSince = u.live.sampleAnswered || record.sample, u.now()
 	if record.sample && !record.brief {
 		u.setColumns(ack.Columns && u.o.metered(), u.metered.columnsLost)
 	}

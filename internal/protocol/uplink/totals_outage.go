@@ -6,7 +6,7 @@ const outageHeartbeats = 3
 // holdTotals is the opposite of [Uplink.releaseTotals]. A power cut often follows the loss of the
 // link, and the next run goes on from the buffered samples' totals only if the report is stored without MayLag.
 func (u *Uplink) holdTotals() {
-	if l := &u.live; l.answered || l.lastAck.IsZero() || u.o.Clock.Now().Sub(l.lastAck) < outageHeartbeats*u.o.Heartbeat() {
+	if l := &u.live; l.answered || u.now()-l.silentSince < outageHeartbeats*u.o.Heartbeat() {
 		return
 	}
 	for _, r := range u.reports.latest {

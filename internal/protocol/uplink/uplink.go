@@ -103,7 +103,7 @@ func New(s *store.Store, o Options) *Uplink {
 	}
 	u.mu.Lock()
 	defer u.unlockAndWrite()
-	u.runID = u.newID()
+	u.runID, u.live.silentSince = u.newID(), u.now()
 	u.budget.sampleBytes = typicalSampleBytes
 	if s.Loaded() {
 		u.load()
