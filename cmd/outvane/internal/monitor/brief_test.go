@@ -40,3 +40,15 @@ func TestABriefHeartbeatGetsItsReadingsFromItsBatchAndFromNoOther(t *testing.T) 
 		shows("after another batch", 30, false)
 	})
 }
+
+func TestABriefHeartbeatDoesNotOutlastItsConnection(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.join("a")
+		send(r, "a", topics.KindSample, false, topics.Sample{Stamp: topics.Stamp{RunID: "run", Seq: 10}, Brief: true})
+		send(r, "a", topics.KindPresence, false, topics.Presence{Online: true, Reason: topics.Connected, RunID: "run", ConnectionID: "next"})
+		r.pass(batchWait + time.Second)
+		if s := r.expect("a", Ready).Sample; s != nil {
+			t.Errorf("it shows %+v", s)
+		}
+	})
+}

@@ -74,7 +74,7 @@ func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 		f.followDuplicate(d, t.Connected(p, now) == liveness.EarlierRun, now)
 		t.Heard(p.RunID, now)
 		// Its state follows at once, and what it said before may no longer hold.
-		d.Sample = nil
+		d.Sample, d.brief = nil, briefHeartbeat{}
 		if t.Duplicate {
 			f.setStatus(d, NotReady, duplicateReason, now)
 		} else if !d.Status.Online() {
