@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/rules"
 )
 
@@ -62,5 +64,39 @@ func TestCostlyPromQLIsNotParsed(t *testing.T) {
 		if err := CheckCost(MaxQueryOperators, query); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60s gives %v, want %q", query, err, want)
 		}
+	}
+}
+
+func TestCountValuesCannotMakeEndlessSeries(t *testing.T) {
+	t.Parallel()
+	r := open(t, Options{})
+	appender := r.Appender(t.Context())
+	for i := range 1000 {
+		_, err := appender.Append(0, labels.FromStrings("__name__", "many", "a", strconv.Itoa(i)), noon.UnixMilli(), float64(i%2))
+		check(t, err)
+	}
+	check(t, appender.Commit())
+	long := strings.Repeat("x", 60<<10)
+	for text, want := range map[string]struct {
+		series int
+		err    error
+	}{
+		`count_values("v", many)`:                                                                  {series: 2},
+		`count_values by (a) (("v"), (many))`:                                                      {series: 1000},
+		`count_values("n", count_values without (a) ("v", many))`:                                  {series: 1},
+		`count_values by (__name__) ("v", many @ start())`:                                         {series: 2},
+		`count_values("v", vector(time()))`:                                                        {series: 200},
+		`count_values by (a) ("v", many + time() % 50)`:                                            {err: errTooManyValues},
+		`count_values without () ("v", many + time() % 50)`:                                        {err: errTooManyValues},
+		`count(count_over_time(count_values("v", vector(time()))[1h:1s]))`:                         {err: errTooManyValues},
+		`label_replace(count_values by (a) ("v", many + time() % 3), "b", "` + long + `", "", "")`: {err: errTooManyValues},
+	} {
+		query, err := r.Engine().NewRangeQuery(t.Context(), r.Store, nil, text, noon, noon.Add(199*time.Second), time.Second)
+		check(t, err)
+		result := query.Exec(t.Context())
+		if matrix, _ := result.Value.(promql.Matrix); !errors.Is(result.Err, want.err) || len(matrix) != want.series {
+			t.Errorf("%.100s gives %d series and %v, want %v", text, len(matrix), result.Err, want)
+		}
+		query.Close()
 	}
 }

@@ -64,6 +64,7 @@ func (q limitedQuery) Exec(ctx context.Context) *promql.Result {
 	if made.add(statement.Expr); made.bytes(topics.MaxTextBytes) > maxMadeBytesEach {
 		return &promql.Result{Err: errLabelsTooLong}
 	}
+	defer limitCountValues(statement.Expr, made)()
 	return q.Query.Exec(context.WithValue(ctx, labelGrowthKey{}, made))
 }
 
