@@ -132,10 +132,10 @@ func (s *slowCluster) written() map[string]string {
 }
 
 // expectFault gives a device a fault, which must reach its status in the time that so many writes take.
-func (s *slowCluster) expectFault(name string, writes time.Duration) {
+func (s *slowCluster) expectFault(name string, writes int) {
 	s.t.Helper()
 	s.speak(name, true)
-	time.Sleep(writes * writeTime)
+	time.Sleep(time.Duration(writes) * writeTime)
 	if synctest.Wait(); s.written()[name] != topics.DiskPressure {
 		s.t.Errorf("the fault of %s has not reached its status", name)
 	}

@@ -127,7 +127,7 @@ func (m *maintainer) maintain(ctx context.Context, db *database) {
 
 func (m *maintainer) compact(ctx context.Context, db *database, lateIsDue bool) error {
 	if m.probeDisk() != nil {
-		return nil //nolint:nilerr // the next write or check reports it
+		return nil // the next write or check reports it
 	}
 	// This also applies the retention, which may be what frees a full disk.
 	if lateIsDue || m.Err() != nil {
