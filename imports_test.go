@@ -36,7 +36,8 @@ func TestEachLibraryHasOneUser(t *testing.T) {
 			"github.com/shirou/gopsutil": "hw", "github.com/NVIDIA/go-nvml": "hw/nvml",
 			"github.com/godbus/dbus": "hw/systembus", "go.etcd.io/bbolt": "store", "github.com/eclipse/paho.mqtt.golang": "internal/mqtt",
 		} {
-			if !under(pkg, user) && slices.ContainsFunc(imports, func(dep string) bool { return under(dep, library) }) {
+			playsTheBus := pkg == "internal/dev/bench/agent" && user == "hw/systembus" // and so uses none of the client
+			if !under(pkg, user) && !playsTheBus && slices.ContainsFunc(imports, func(dep string) bool { return under(dep, library) }) {
 				t.Errorf("%s imports %s: only %s may, since it knows that library's traps", pkg, library, user)
 			}
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/outvane/outvane/internal/config"
 	"github.com/outvane/outvane/internal/identity/bundle"
 )
 
@@ -290,7 +291,7 @@ func TestTheBridgeIsGivenTheLabelsOfDevicesWithUnsignedOnes(t *testing.T) {
 	}
 	must(Init(dir, InitOptions{}))
 	got := must(bundle.Read(a.PathOf(a.NameOf(bundle.Bridge)))).SignedLabels.Except
-	if diff := cmp.Diff(map[string]map[string]string{"bare": {}, "shop": {"site": "shop"}}, got); diff != "" {
+	if diff := cmp.Diff(config.LongMap[map[string]string]{"bare": {}, "shop": {"site": "shop"}}, got); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 	if again := must(Init(dir, InitOptions{})); len(again.Names) > 0 {
