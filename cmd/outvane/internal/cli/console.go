@@ -108,7 +108,12 @@ func (o consoleOptions) forward(cmd *cobra.Command, cluster *inspect.Cluster, fl
 	if err != nil {
 		return fmt.Errorf("--port: %w", err)
 	}
-	server := &http.Server{Handler: bridge.Handler(), ReadHeaderTimeout: 10 * time.Second}
+	handler := bridge.Handler()
+	if token == "" {
+		handler, page = tunnel.Private(handler, page)
+		cmd.PrintErrln("This address admits one browser.")
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 	defer server.Close()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
