@@ -105,6 +105,8 @@ func declare() (*settings, *config.Set) {
 	s.StringVar(&w.Username, "remote-write-username", "", "the `name` for the receiver's basic authentication")
 	s.StringVar(&w.PasswordFile, "remote-write-password-file", "", "a `file` with that name's password")
 	s.MapVar(&w.Headers, "remote-write-header", func(_, _ string) error { return nil }, "more headers for the receiver, as `pairs` such as X-Scope-OrgID=edge")
+	w.Retention = remotewrite.DefaultRetention
+	s.PeriodVar(&w.Retention, "remote-write-retention", time.Hour, 100*365*24*time.Hour, "the `duration` for which VictoriaMetrics keeps history, where the bridge cannot ask it")
 	c.remoteWriteTLS.Declare(s, "remote-write-", "the receiver")
 	c.query.Declare(s, "the receiver's query API, from which the console reads history and alerts")
 
@@ -138,7 +140,7 @@ func load(args []string, stdout, stderr io.Writer) (*settings, error) {
 		return nil, fmt.Errorf("bundle: %s %w", c.broker.Bundle, err)
 	}
 	switch w := c.remoteWrite; {
-	case w.URL == "" && (w.BearerTokenFile+w.Username+w.PasswordFile != "" || len(w.Headers) > 0 || c.remoteWriteTLS != config.TLS{}):
+	case w.URL == "" && (w.BearerTokenFile+w.Username+w.PasswordFile != "" || len(w.Headers) > 0 || w.Retention != remotewrite.DefaultRetention || c.remoteWriteTLS != config.TLS{}):
 		// Devices would be told to let go of records that nothing has stored.
 		return nil, errors.New("remote-write: is not set, but settings for the receiver are: give its URL, or leave them out")
 	case !c.kubernetes && c.nodes != "off":

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/outvane/outvane/internal/protocol/history"
 	"github.com/outvane/outvane/topics"
@@ -36,9 +35,9 @@ type answer struct {
 	// refusal marks an outage that will last until someone changes a setting.
 	refusal topics.Refusal
 
-	shape     string        // what tells one server's answer from another's
-	victoria  bool          // it is VictoriaMetrics that answers
-	retention time.Duration // if not zero, a 2xx does not hold for older records
+	shape     string    // what tells one server's answer from another's
+	victoria  bool      // it is VictoriaMetrics that answers
+	retention retention // a 2xx does not hold for older records
 }
 
 // result is for a record that was alone in its request.

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/outvane/outvane/internal/config"
@@ -25,6 +26,8 @@ type Config struct {
 	Headers map[string]string
 	// TLS is nil for the system's roots and no client certificate.
 	TLS *tls.Config
+	// Retention is that of a VictoriaMetrics which does not give its own. Zero is [DefaultRetention].
+	Retention time.Duration
 }
 
 var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")

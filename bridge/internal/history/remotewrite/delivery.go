@@ -200,8 +200,8 @@ func (d *delivery) conclude(items []*item, a answer) {
 
 func (d *delivery) taken(items []*item, a answer) {
 	for _, it := range items {
-		if a.retention > 0 && time.Since(it.Stamp().Time) > a.retention-retentionMargin {
-			it.answer = pastRetention(a.retention)
+		if refusal, refused := a.retention.refusal(it.Stamp().Time); refused {
+			it.answer = refusal
 			d.refused(it.Device, it.answer)
 			continue
 		}

@@ -28,8 +28,7 @@ type evidence struct {
 	at        time.Time // zero while there is none
 	seen      int64     // changes, when its check began
 	shape     string    // of the 2xx that it vouches for
-	retention time.Duration
-	warned    bool // that the retention is unknown
+	retention retention
 }
 
 // maxChecks bounds the checks for one write, where the URL's answers keep changing.

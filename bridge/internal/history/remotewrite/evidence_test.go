@@ -129,6 +129,14 @@ func TestVictoriaMetricsHasWhatIsAcked(t *testing.T) {
 	v.RestartWith("-retentionPeriod=1") // a month, which is its default
 	r.store("OSS", records...)
 	has(2)
+
+	v.RestartWith("-retentionPeriod=1", "-metricsAuthKey=hidden")
+	if reason := newRig(t, Config{URL: v.WriteURL}).store("OSS", records...)[0].Reason; !strings.Contains(reason, "--remote-write-retention") {
+		t.Errorf("with its retention hidden, the reason is %q", reason)
+	}
+	v.RestartWith("-retentionPeriod=2", "-metricsAuthKey=hidden")
+	newRig(t, Config{URL: v.WriteURL, Retention: 62 * day}).store("SSS", records...)
+	has(3)
 }
 
 func TestRetentionIsReadInEachUnit(t *testing.T) {

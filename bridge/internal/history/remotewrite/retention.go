@@ -1,6 +1,7 @@
 package remotewrite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,13 +14,16 @@ import (
 )
 
 // VictoriaMetrics answers 2xx to a point that is older than its retention, and drops
-// it. Its single server gives the retention at /metrics, so such records can be kept.
+// it. Its single server gives the retention at /metrics, so such records can be kept. Its relays give none.
 const (
 	victoriaHeader  = "X-Server-Hostname"
 	maxMetricsBytes = 4 << 20
 	// retentionMargin allows for the two clocks' difference.
 	retentionMargin = time.Minute
 	day             = 24 * time.Hour
+
+	// DefaultRetention is that of VictoriaMetrics.
+	DefaultRetention = 31 * day
 )
 
 var (
@@ -30,22 +34,29 @@ var (
 	errNoRetention = errors.New("its /metrics gives no retentionPeriod")
 )
 
+// retention is zero for a receiver that refuses what it does not keep.
+type retention struct {
+	period  time.Duration
+	assumed bool
+}
+
 // learnRetention is called with the evidence locked.
 func (s *Sink) learnRetention(ctx context.Context, check answer) (doubt answer, doubtful bool) {
 	e := &s.evidence
 	if !check.victoria {
-		e.retention = 0
+		e.retention = retention{}
 		return answer{}, false
 	}
-	retention, err := s.fetchRetention(ctx)
+	period, err := s.fetchRetention(ctx)
 	switch {
 	case err == nil:
-		e.retention, e.warned = retention, false
-	case e.retention > 0 && !errors.Is(err, errNoRetention):
+		e.retention = retention{period: period}
+	case e.retention.assumed:
+	case e.retention.period > 0 && !errors.Is(err, errNoRetention):
 		return answer{reason: "the bridge cannot read the retention of VictoriaMetrics", detail: err.Error()}, true
-	case !e.warned:
-		e.retention, e.warned = 0, true
-		s.log.Warn().Err(err).Msg("cannot read the retention of VictoriaMetrics, which acks and drops records that are older")
+	default:
+		e.retention = retention{period: cmp.Or(s.config.Retention, DefaultRetention), assumed: true}
+		s.log.Info().Err(err).Msg("cannot read the retention of VictoriaMetrics, so records older than --remote-write-retention stay on their devices")
 	}
 	return answer{}, false
 }
@@ -83,7 +94,14 @@ func parseRetention(page []byte) (time.Duration, error) {
 	return time.Duration(min(amount*float64(retentionUnits[string(match[2])]), float64(100*365*day))), nil
 }
 
-// pastRetention is the answer that VictoriaMetrics does not give.
-func pastRetention(retention time.Duration) answer {
-	return answer{outcome: tooOld, reason: fmt.Sprintf("older than the %g days that VictoriaMetrics keeps: raise its -retentionPeriod", float64(retention)/float64(day))}
+// refusal is the answer that VictoriaMetrics does not give to an old record.
+func (r retention) refusal(of time.Time) (_ answer, refused bool) {
+	if r.period == 0 || time.Since(of) <= r.period-retentionMargin {
+		return answer{}, false
+	}
+	reason := "older than the %g days that VictoriaMetrics keeps: raise its -retentionPeriod"
+	if r.assumed {
+		reason = "older than the %g days that VictoriaMetrics is taken to keep: raise the bridge's --remote-write-retention if it keeps more"
+	}
+	return answer{outcome: tooOld, reason: fmt.Sprintf(reason, float64(r.period)/float64(day))}, true
 }

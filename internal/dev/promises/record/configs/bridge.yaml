@@ -29,6 +29,7 @@ nodeKubeletPort: 10250
 remoteWrite: https://prometheus.example.com/api/v1/write
 remoteWriteTokenFile: ""
 remoteWriteUsername: bridge
+remoteWriteRetention: 90d
 remoteWritePasswordFile: secret.txt
 remoteWriteHeader: {X-Scope-OrgID: edge}
 remoteWriteCaFile: pki/default/ca.crt
