@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -135,6 +136,18 @@ func get[T any](o object, key, want string, into *T) error {
 		return invalid("%s: must be %s", o.name(key), want)
 	}
 	return nil
+}
+
+// integer is a whole number that may be written as 2.0 or 2e3, as by a program that holds it in a float.
+type integer int64
+
+func (n *integer) UnmarshalJSON(data []byte) error {
+	err := json.Unmarshal(data, (*int64)(n))
+	var f float64
+	if err != nil && json.Unmarshal(data, &f) == nil && f == math.Trunc(f) && math.Abs(f) < 1<<53 {
+		*n, err = integer(f), nil
+	}
+	return err
 }
 
 // numbers decodes a field that maps names to numbers.

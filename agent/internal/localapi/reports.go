@@ -169,7 +169,7 @@ func (o Options) readFields(body object, report *topics.ReportBody) error {
 		body.tree("indicators", o.MaxReportDepth, &report.Indicators),
 		body.numbers("metrics", &report.Metrics),
 		body.numbers("counters", &report.Counters),
-		get(body, "observedGeneration", "a whole number", &report.ObservedGeneration),
+		get(body, "observedGeneration", "a whole number", (*integer)(&report.ObservedGeneration)),
 		get(body, "ttlSeconds", "a number of seconds", &report.TTLSeconds),
 	)
 	if err != nil || report.Indicators == nil {

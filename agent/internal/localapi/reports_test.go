@@ -16,6 +16,7 @@ func TestReportAndWithdraw(t *testing.T) {
 	const clean = `{"status":{"phase":"Ready","message":"a<b"},"metrics":{"fps":29.5},"counters":{"frames":7},"observedGeneration":3,"ttlSeconds":60}`
 	d := newDevice("edgeservice.outvane.dev/shop/till")
 	asSaved := "\uFEFF " + strings.ReplaceAll(clean, ",", " ,\r\n\t") + " \r\n"
+	asSaved = strings.Replace(asSaved, `"observedGeneration":3`, `"observedGeneration":3.0`, 1)
 	expect(t, d.call("PUT /v1/reports/edgeservice/shop/till", asSaved), 200,
 		`{"object":"edgeservice.outvane.dev/shop/till","source":"default","assigned":true}`)
 	expect(t, d.call("PUT /v1/reports/widget.example.com/_/w?source=cam.1", `{"status":null,"metrics":null}`), 200,
@@ -168,9 +169,11 @@ func TestBareKinds(t *testing.T) {
 func TestResources(t *testing.T) {
 	const path = " /v1/resources/example.com/camera"
 	d := newDevice()
+	expect(t, d.call("PUT"+path, `{"quantity":3.0}`), 200, `{"name":"example.com/camera","quantity":3}`)
 	expect(t, d.call("PUT"+path, `{"quantity":2,"health":"one is dusty"}`), 200, `{"name":"example.com/camera","quantity":2`)
 	for body, want := range map[string]string{
 		`{}`: "quantity:", `{"quantity":-1}`: "quantity:", `{"quantity":"2"}`: "quantity:", `{"quantity":1e30}`: "quantity:",
+		`{"quantity":2.5}`: "quantity:", `{"quantity":9007199254740993.0}`: "quantity:",
 		`{"count":1}`: "count: is unknown", `2`: "body:", `{"quantity":1,"health":"` + strings.Repeat("x", 1025) + `"}`: "health:",
 	} {
 		expect(t, d.call("PUT"+path, body), 400, want)
