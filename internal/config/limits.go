@@ -2,6 +2,8 @@ package config
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -36,16 +38,18 @@ func readUpTo(path string, limit int64) ([]byte, error) {
 	return data, err
 }
 
-// CheckYAML refuses a text that would take the decoder far more time or memory than its size.
-// It leaves errors of syntax to the decoder. [DecodeYAML] makes the same checks.
+// CheckYAML is for a text that a library will decode. It refuses one that is not YAML, or would take
+// far more time or memory than its size. [DecodeYAML] makes the same checks, with the same words.
 func CheckYAML(text []byte) error {
-	if err := checkItems(text, false); err != nil {
+	if err := cmp.Or(CheckUTF8(text), checkItems(text, false)); err != nil {
 		return err
 	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
-		if more := decoder.Decode(&document) == nil; !more {
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
+		} else if err != nil {
+			return explain(err)
 		}
 		if err := checkKeys(&document, "", false); err != nil {
 			return err
