@@ -181,6 +181,9 @@ func parseRow(headings, cells []string) (r Request, name string, err error) {
 	if nameHeading.MatchString(r.Name) {
 		return r, name, fmt.Errorf("%q looks like a heading, and a list has one line of those: remove this line", name)
 	}
+	if totalRow.MatchString(r.Name) {
+		return r, name, fmt.Errorf("%q looks like a row of sums: remove this line, or give a device of that name as an argument", name)
+	}
 	if err := input.CheckName(r.Name); err != nil {
 		return r, name, err
 	}

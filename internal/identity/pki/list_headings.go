@@ -13,6 +13,8 @@ var (
 	otherHeading = regexp.MustCompile(`^(serial|sn|id|uuid|mac|imei|asset|tag|node|box|boxe|machine|unit|inventory|fleet|nom|nombre|nome|naam)s?(-?(name|id|no|nr|number)s?)?$`)
 	// likelierThanID is a heading that is more likely to have the names than "Device ID" is.
 	likelierThanID = regexp.MustCompile(`^(node|box|machine|unit|computer|nom|nombre|nome|naam|.*name)$`)
+	// totalRow is what a spreadsheet has in place of a name, in a row of sums.
+	totalRow = regexp.MustCompile(`^((grand|sub)[- ]?)?(totals?|sum)$`)
 	// sheetError is what a spreadsheet saves for a formula that failed, such as #N/A or #REF!.
 	sheetError = regexp.MustCompile(`^#(N/A|NV|[A-Z/0]+[!?])$`)
 )

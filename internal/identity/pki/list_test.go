@@ -59,6 +59,7 @@ func TestABadListNamesTheLine(t *testing.T) {
 		"Title\nName,Hostname\nLobby,a":   `line 2: the devices' names could be under "Name" or "Hostname"`,
 		"Device ID,Node\n1001,a":          `could be under "Device ID" or "Node"`,
 		"name,site\na,x\nname":            `line 3: "name" looks like a heading`,
+		"name,rack\na,1\nTotal,1":         `line 3: "Total" looks like a row of sums`,
 		"name,site\na,lyon,3":             `line 2: "3" is in a column with no heading`,
 		"name,site\n,lyon":                "line 2: has no device's name",
 		"name,site\na,New York":           `line 2: "site=New York" is not a valid label`,
