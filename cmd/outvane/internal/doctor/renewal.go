@@ -30,7 +30,7 @@ func (c *checker) renewal(ctx context.Context) Finding {
 	}
 	status, err := client.Status(ctx)
 	if err != nil {
-		return found(Warning, "no device can join or renew, since %v", err)
+		return found(Warning, "no device can join, and renewals may fail too, since %v", err)
 	}
 	ends := status.Ends()
 	for _, name := range a.Names() {
