@@ -7,26 +7,30 @@ import (
 	"time"
 )
 
-// paceCollector keeps the heap close to what it has lately needed. It is mostly
-// the fleet and its series, which stay, and Go's default would double it.
+const pacePeriod = 250 * time.Millisecond
+
+// paceCollector keeps the heap close to what it has lately needed. It is mostly the fleet and its series, which
+// stay, and Go's default would double it. Unlike GOGC, a memory limit also has free pages given back at once.
 func paceCollector() {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	var lastMinute [60]int64
-	for i, current, tick := 0, 0, time.Tick(time.Second); ; i++ {
+	debug.SetGCPercent(70) // for a small heap
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
+	}
+	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	var lastMinute [time.Minute / pacePeriod]int64
+	for i, tick := 0, time.Tick(pacePeriod); ; i++ {
 		<-tick
-		metrics.Read(sample)
-		live := int64(sample[0].Value.Uint64())
+		metrics.Read(samples)
+		live, overhead := value(0), value(1)-value(2)-value(3)-value(4)
 		lastMinute[i%len(lastMinute)] = live
-		if percent := gcPercent(live, slices.Min(lastMinute[:])); percent != current {
-			debug.SetGCPercent(percent)
-			current = percent
-		}
+		// Go aims 3% below the limit.
+		debug.SetMemoryLimit((live + roomForGarbage(live, slices.Min(lastMinute[:])) + overhead) * 100 / 97)
 	}
 }
 
-// gcPercent takes what a query, a compaction or a storm holds for a while out of the room for garbage.
-func gcPercent(live, leastLately int64) int {
-	const headroom, least, most = 140 << 20, 10, 70 // in bytes, and in percent
-	passing := min(live-leastLately, live/4)
-	return int(min(max(100*(headroom-passing)/(live+1), least), most))
+// roomForGarbage is less by what a query, a compaction or a storm holds for a while.
+func roomForGarbage(live, leastLately int64) int64 {
+	const room = 112 << 20
+	return max(room-min(live-leastLately, live/4), live/10)
 }

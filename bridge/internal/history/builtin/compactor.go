@@ -19,15 +19,17 @@ import (
 type compactor struct {
 	tsdb.Compactor
 	db *database
+	// chunksCopied is called when a new block has its chunks, and before the rest of its index is written.
+	chunksCopied func()
 }
 
 // newCompactor ends its work with ctx, so that a stop need not wait for it.
-func (db *database) newCompactor(ctx context.Context) tsdb.NewCompactorFunc {
+func (db *database) newCompactor(ctx context.Context, chunksCopied func()) tsdb.NewCompactorFunc {
 	return func(_ context.Context, r prometheus.Registerer, log *slog.Logger, ranges []int64, pool chunkenc.Pool, o *tsdb.Options) (tsdb.Compactor, error) {
 		c, err := tsdb.NewLeveledCompactorWithOptions(ctx, r, log, ranges, pool, tsdb.LeveledCompactorOptions{
 			MaxBlockChunkSegmentSize: o.MaxBlockChunkSegmentSize, EnableOverlappingCompaction: true,
 		})
-		return compactor{c, db}, err
+		return compactor{c, db, chunksCopied}, err
 	}
 }
 
@@ -71,7 +73,28 @@ func (c compactor) Write(dest string, b tsdb.BlockReader, mint, maxt int64, base
 	if err == nil && !found {
 		return nil, nil
 	}
-	return c.Compactor.Write(dest, b, mint, maxt, base)
+	return c.Compactor.Write(dest, watchedSource{b, c.chunksCopied}, mint, maxt, base)
+}
+
+// watchedSource tells when its index is closed, which the TSDB does once it has copied the chunks.
+type watchedSource struct {
+	tsdb.BlockReader
+	closed func()
+}
+
+func (s watchedSource) Index() (tsdb.IndexReader, error) {
+	reader, err := s.BlockReader.Index()
+	return watchedIndex{reader, s.closed}, err
+}
+
+type watchedIndex struct {
+	tsdb.IndexReader
+	closed func()
+}
+
+func (i watchedIndex) Close() error {
+	defer i.closed()
+	return i.IndexReader.Close()
 }
 
 // eachChunk reads chunks for as long as visit returns true.

@@ -69,7 +69,7 @@ func (s *Store) openTSDB(ctx context.Context) (*database, error) {
 	o.OutOfOrderCapMax = lateChunkPoints
 	o.BlocksToDelete = s.expiredBlocks
 	o.BlockReloadInterval = forever
-	o.NewCompactorFunc = db.newCompactor(ctx)
+	o.NewCompactorFunc = db.newCompactor(ctx, s.releaseMappedHead)
 	o.BlockQuerierFunc = db.watchedQuerier
 	o.SeriesLifecycleCallback = &db.counts
 	o.WALCompression = compression.Snappy

@@ -21,6 +21,8 @@ const (
 // lateMemory estimates what late points take.
 type lateMemory struct {
 	bytes atomic.Int64
+	// scarce is set while other compactions need the memory.
+	scarce atomic.Bool
 
 	mu   sync.Mutex
 	held map[uint64]uint8 // the points in each series' last chunk
@@ -51,8 +53,14 @@ func lastChunkBytes(points uint8) int64 {
 	return lateSeriesBytes + latePointBytes*max(4, int64(1)<<bits.Len8(points-1))
 }
 
-func (l *lateMemory) due() bool  { return l.bytes.Load() >= lateBudget }
-func (l *lateMemory) full() bool { return l.bytes.Load() >= lateBudget*3/2 }
+func (l *lateMemory) due() bool { return l.bytes.Load() >= lateBudget }
+
+func (l *lateMemory) full() bool {
+	if l.scarce.Load() {
+		return l.bytes.Load() >= lateBudget/4
+	}
+	return l.bytes.Load() >= lateBudget*3/2
+}
 
 func (l *lateMemory) compact(compact func() error) error {
 	l.mu.Lock()

@@ -146,6 +146,8 @@ func (m *maintainer) compact(ctx context.Context, db *database, lateIsDue bool) 
 	if time.Since(m.compactedLate) < compactPeriod && head.MaxTime()-head.MinTime() <= (BlockRange*3/2).Milliseconds() {
 		return nil
 	}
+	db.late.scarce.Store(true)
+	defer db.late.scarce.Store(false)
 	defer m.releaseMappedHead()
 	return db.Compact(ctx)
 }

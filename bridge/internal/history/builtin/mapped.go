@@ -13,7 +13,7 @@ const (
 	mappedSlack = 32 << 20
 	// mappedLimit is where the head's go too. It has room for the program's own file, and for what the rules of 10,000 devices read.
 	mappedLimit  = 128 << 20
-	mappedPeriod = 250 * time.Millisecond
+	mappedPeriod = 100 * time.Millisecond
 	headChunks   = "chunks_head"
 )
 
@@ -36,7 +36,7 @@ func (s *Store) watchMappedBlocks(ctx context.Context) {
 	}
 }
 
-// releaseMappedHead is for between compactions, since they read the head's chunks in no order.
+// releaseMappedHead must wait while a compaction copies the head's chunks, which it reads in no order.
 func (s *Store) releaseMappedHead() {
 	if mappedBytes() > mappedLimit {
 		pageOut(s.tsdbPath(), isHeadChunks)

@@ -143,6 +143,15 @@ func TestBacklogsWaitWhileLatePointsFillTheirMemory(t *testing.T) {
 	r.maintainer.maintain(t.Context(), r.db)
 	r.store(sample("a", 200))
 	r.expect("a", 200, 100, 1, 0)
+
+	r.db.late.bytes.Store(lateBudget / 2)
+	r.db.late.scarce.Store(true)
+	if got := r.try(sample("a", 300)); got.Outcome != history.Retry {
+		t.Errorf("a backlog during a compaction: %+v", got)
+	}
+	r.maintain()
+	r.db.late.bytes.Store(lateBudget / 2)
+	r.store(sample("a", 300))
 }
 
 func TestTheBridgesOwnPointsReplaceNone(t *testing.T) {
