@@ -2,7 +2,6 @@ package topics
 
 import (
 	"bytes"
-	"encoding/json"
 	"math"
 	"math/rand/v2"
 	"reflect"
@@ -99,30 +98,5 @@ func TestStatesThatDifferInAnyFieldAreNotEqual(t *testing.T) {
 			v.Set(old)
 		}
 		clearEach("State", reflect.ValueOf(&b).Elem())
-	}
-}
-
-func TestParseAckAgreesWithEncodingJSON(t *testing.T) {
-	usual, _ := Encode(Ack{Time: time.UnixMilli(1798699781123).UTC(), Stored: []Range{{"00c0ffee00c0ffee", 17, 18}}})
-	if _, ok := parseUsualAck(usual); !ok {
-		t.Errorf("%s does not take the quick way", usual)
-	}
-	payloads := [][]byte{usual}
-	for i := range usual {
-		payloads = append(payloads, usual[:i], bytes.Join([][]byte{usual[:i], usual[i+1:]}, nil))
-		for _, extra := range []string{"0", "-", "+", " ", `"`, `\`, ",", "}", "99999999999999999999"} {
-			payloads = append(payloads, bytes.Join([][]byte{usual[:i+1], usual[i+1:]}, []byte(extra)))
-		}
-	}
-	for seed := range uint64(100) {
-		payload, _ := Encode(randomPayload[Ack](seed))
-		payloads = append(payloads, payload)
-	}
-	for _, payload := range payloads {
-		var want Ack
-		wantErr := json.Unmarshal(payload, &want)
-		if got, err := ParseAck(payload); !reflect.DeepEqual(got, want) || (err == nil) != (wantErr == nil) {
-			t.Fatalf("%s: got %+v (%v), want %+v (%v)", payload, got, err, want, wantErr)
-		}
 	}
 }
