@@ -89,6 +89,7 @@ remoteWrite:
   caSecret: "" # key ca.crt
   certSecret: "" # keys tls.crt and tls.key
   headers: {}
+  retention: "" # of a VictoriaMetrics behind a relay, if it is not 31d
 
 # The bridge's other settings, as in its file: logLevel, refreshBudget, nodeTaint and so on.
 config: {}

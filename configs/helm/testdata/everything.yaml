@@ -5,6 +5,7 @@ namespaces: [shops, "010"]
 imagePullSecrets: [{name: registry}]
 broker: {url: "wss://broker.example.com/mqtt", username: "bridge: #1", passwordSecret: login, caSecret: tls, certSecret: tls}
 remoteWrite:
+  retention: 90d
   url: https://mimir.example.com/api/v1/push
   username: "12345"
   passwordSecret: login

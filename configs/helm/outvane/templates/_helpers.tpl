@@ -98,6 +98,7 @@ retentionBytes: {{ $history.retentionBytes | default (ternary $share "" (empty $
   "ruleFiles" (and $alerts.rulesConfigMap (list "/etc/outvane-rules/*.y*ml"))
   "remoteWrite" .Values.remoteWrite.url
   "remoteWriteUsername" .Values.remoteWrite.username
+  "remoteWriteRetention" .Values.remoteWrite.retention
   "remoteWriteHeader" .Values.remoteWrite.headers
 }}
 {{- if $value }}{{ $_ := set $config $key $value }}{{ end }}
