@@ -28,6 +28,8 @@ type tracked struct {
 	lastCrash *source.Exit
 	// endedCleanly is true from a clean exit until the restart that follows it, which is no sign of a crash.
 	endedCleanly bool
+	// restartIsDue is true if the last list came between a unit's crash and its restart.
+	restartIsDue bool
 	streak       streak
 }
 
@@ -57,6 +59,7 @@ func (t *tracked) update(w source.Workload, now time.Time, h *history, clearAfte
 		t.lastCrash = &crashes[len(crashes)-1]
 	}
 	t.judge(w, restarted, now, h, clearAfter)
+	t.restartIsDue = t.kind == topics.UnitWorkload && w.State == topics.StateRestarting && !t.endedCleanly
 	if t.readAt = now; w.State == topics.StateRunning && t.streak.since.IsZero() {
 		t.lastCrash = nil
 	}
@@ -106,6 +109,9 @@ func (t *tracked) countRestarts(w source.Workload, crashes []source.Exit, now ti
 	n, clean := t.restarts.Observe(*w.Restarts), t.endedCleanly
 	t.reading.Restarts = new(t.restarts.Total)
 	t.endedCleanly = clean && w.State != topics.StateRunning
+	if clean && t.restartIsDue { // that restart came before the clean exit
+		n, clean = min(n, 1), false
+	}
 	if n == 0 || clean || t.readAt.IsZero() {
 		return false
 	}

@@ -276,3 +276,18 @@ func TestALogIsBounded(t *testing.T) {
 		t.Errorf("got %q", lines)
 	}
 }
+
+func TestARestartAfterACrashCountsThoughAStopFollowsBeforeTheNextSample(t *testing.T) {
+	run(t, topics.UnitWorkload, func(d *device) {
+		d.restart(3, 3, time.Second)
+		d.exit(3, topics.StateRestarting)
+		d.app.Exits[3].Time = d.now.Add(time.Millisecond)
+		d.sample(10 * time.Second)
+		*d.app.Restarts++
+		d.exit(0, topics.StateStopped)
+		d.sample(10 * time.Second)
+		if f := d.result.Faults; len(f) != 1 || f[0].Restarts != 4 {
+			d.Errorf("got %+v, want one fault with 4 restarts", f)
+		}
+	})
+}
