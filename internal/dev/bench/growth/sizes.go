@@ -1,8 +1,10 @@
 package growth
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/outvane/outvane/internal/dev/sandbox"
@@ -10,7 +12,8 @@ import (
 	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 )
 
-const factor = 10
+// A small job is over in a tenth of a second of CPU, so one try says little.
+const factor, tries = 10, 3
 
 // bothEnds is what a job cost on the device and in the bridge.
 type bothEnds struct{ agent, bridge cost }
@@ -20,14 +23,24 @@ func startMeasuringBoth(t sandbox.T, agent *stack.Agent, bridge *stack.Bridge) f
 	return func() bothEnds { return bothEnds{agentCost(), bridgeCost()} }
 }
 
+// median returns the try with the middle CPU time.
+func median(costs []cost) cost {
+	slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.cpu, b.cpu) })
+	return costs[len(costs)/2]
+}
+
 func printSizes(t sandbox.T, out io.Writer) {
 	fmt.Fprint(out, "| Job | Sizes | Program | CPU | Ratio | Peak RSS | Ratio |\n|---|---|---|---|---|---|---|\n")
 	compare := func(name string, usual int, measure func(sandbox.T, int) bothEnds) {
-		var costs [2]bothEnds
-		for i, size := range []int{usual, factor * usual} {
-			if failure := alone(t, 90*time.Second, func(s *sandbox.Scope) { costs[i] = measure(s, size) }); failure != "" {
-				fmt.Fprintf(out, "| %s | %d | | %s | | | |\n", name, size, failure)
-				return
+		var agent, bridge [2][]cost
+		for range tries {
+			for i, size := range []int{usual, factor * usual} {
+				var c bothEnds
+				if failure := alone(t, 90*time.Second, func(s *sandbox.Scope) { c = measure(s, size) }); failure != "" {
+					fmt.Fprintf(out, "| %s | %d | | %s | | | |\n", name, size, failure)
+					return
+				}
+				agent[i], bridge[i] = append(agent[i], c.agent), append(bridge[i], c.bridge)
 			}
 		}
 		printRow := func(program string, small, large cost) {
@@ -35,10 +48,10 @@ func printSizes(t sandbox.T, out io.Writer) {
 				small.cpu.Milliseconds(), large.cpu.Milliseconds(), large.cpu.Seconds()/small.cpu.Seconds(),
 				small.peakMiB, large.peakMiB, large.peakMiB/small.peakMiB)
 		}
-		printRow("agent", costs[0].agent, costs[1].agent)
-		printRow("bridge", costs[0].bridge, costs[1].bridge)
+		printRow("agent", median(agent[0]), median(agent[1]))
+		printRow("bridge", median(bridge[0]), median(bridge[1]))
 	}
-	failure := alone(t, 3*time.Minute, func(s *sandbox.Scope) {
+	failure := alone(t, 6*time.Minute, func(s *sandbox.Scope) {
 		c := cluster.Start(s, cluster.Options{})
 		compare("Assignments", 25, func(t sandbox.T, size int) bothEnds { return assignments(t, c, size) })
 		compare("Reports", 25, func(t sandbox.T, size int) bothEnds { return reports(t, c, size) })

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/outvane/outvane/api/v1alpha1"
@@ -17,8 +18,9 @@ import (
 	"github.com/outvane/outvane/internal/dev/sandbox/stack"
 )
 
-// reportRounds is how often each program reports its numbers.
-const reportRounds = 20
+// Each program reports at the same pace at either size. Reports that come together are sent and
+// written as one, so a job that ends within a second would do less for each than a longer one.
+const reportRounds, reportPeriod = 10, time.Second
 
 // site is a fleet of one device, with the EdgeServices that it is assigned.
 type site struct {
@@ -29,8 +31,8 @@ type site struct {
 	services dynamic.ResourceInterface
 }
 
-func startSite(t sandbox.T, c *cluster.Cluster, name string) site {
-	s := newStack(t)
+func startSite(t sandbox.T, c *cluster.Cluster) site {
+	s, name := newStack(t), "site-"+rand.String(8) // the cluster keeps the EdgeDevices of earlier ones
 	s.Fleet, s.Cluster = name, c
 	services := c.Dynamic.Resource(v1alpha1.GroupVersion.WithResource("edgeservices")).Namespace(metav1.NamespaceDefault)
 	// Or the next bridge would hold these too.
@@ -78,7 +80,7 @@ func (s site) awaitAll(field string) {
 
 // assignments goes from creating the services, one by one, until a program has fetched each.
 func assignments(t sandbox.T, c *cluster.Cluster, count int) bothEnds {
-	s := startSite(t, c, fmt.Sprint("assignments-", count))
+	s := startSite(t, c)
 	costs := startMeasuringBoth(t, s.agent, s.bridge)
 	s.assign(count)
 	return costs()
@@ -86,10 +88,11 @@ func assignments(t sandbox.T, c *cluster.Cluster, count int) bothEnds {
 
 // reports has a program for each service send its numbers, and then turn Ready. It ends when each status shows that.
 func reports(t sandbox.T, c *cluster.Cluster, count int) bothEnds {
-	s := startSite(t, c, fmt.Sprint("reports-", count))
+	s := startSite(t, c)
 	s.assign(count)
 	costs := startMeasuringBoth(t, s.agent, s.bridge)
-	for round := 1; round <= reportRounds; round++ {
+	for round, tick := 1, time.Tick(reportPeriod); round <= reportRounds; round++ {
+		<-tick
 		phase := "Pending"
 		if round == reportRounds {
 			phase = "Ready"
