@@ -21,6 +21,7 @@ type delivery struct {
 	runID    string
 	asked    time.Time // since when a list is awaited, or zero
 	lists    bool      // it has answered before
+	compared bool      // a sample has come since the last change that was not sent
 	// Sending everything to a device that gives no list is costly, and may never end the difference.
 	sendAllAt   time.Time
 	sendAllWait time.Duration
@@ -73,6 +74,7 @@ func (f *Fleet) sendChange(device string, object topics.ObjectRef) {
 	delete(d.delivery.setAside, object)
 	d.delivery.sendAllAt, d.delivery.sendAllWait = time.Time{}, 0
 	if !f.assigning || d.Liveness.Stale() {
+		d.delivery.compared = false
 		if key, _ := d.outbox.InParts(); key == object {
 			d.outbox.DropParts()
 		}
@@ -88,13 +90,22 @@ func (f *Fleet) sendChange(device string, object topics.ObjectRef) {
 
 // compareAssignments compares a sample's digest with what the device should hold, and asks for its list if they differ.
 func (f *Fleet) compareAssignments(d *device, digest topics.Digest, now time.Time) {
-	if !f.assigning || !d.outbox.Idle() {
+	if !f.assigning {
 		return
 	}
 	if d.delivery.runID != d.Sample.RunID {
 		d.delivery.runID, d.delivery.refused = d.Sample.RunID, nil
 	}
-	differs := digest != f.expectedDigest(d)
+	differs, first := digest != f.expectedDigest(d), !d.delivery.compared
+	d.delivery.compared = true
+	// What is on its way may hide what the device has missed, and its next sample may be many minutes off.
+	if first && differs && (!d.outbox.Idle() || now.Before(d.sendAgain.next)) {
+		f.askForList(d, now)
+		return
+	}
+	if !d.outbox.Idle() {
+		return
+	}
 	switch due := d.sendAgain.due(differs, now); {
 	case !differs:
 		d.delivery.asked = time.Time{}
@@ -104,12 +115,16 @@ func (f *Fleet) compareAssignments(d *device, digest topics.Digest, now time.Tim
 		f.sendDifference(d, topics.Assigned{})
 	default:
 		unanswered := !d.delivery.asked.IsZero() && now.Sub(d.delivery.asked) >= d.listTimeout() && !d.delivery.lists
-		d.delivery.asked = cmp.Or(d.delivery.asked, now)
-		f.resync(d, topics.Resync{Assigned: true})
+		f.askForList(d, now)
 		if unanswered && !now.Before(d.delivery.sendAllAt) {
 			f.sendAll(d, now)
 		}
 	}
+}
+
+func (f *Fleet) askForList(d *device, now time.Time) {
+	d.delivery.asked = cmp.Or(d.delivery.asked, now)
+	f.resync(d, topics.Resync{Assigned: true})
 }
 
 // listTimeout is how long a list may take before it seems that the device gives none, or that an ACL drops it.

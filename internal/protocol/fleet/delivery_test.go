@@ -61,6 +61,31 @@ func TestNoAssignmentIsSentBeforeAllAreKnown(t *testing.T) {
 	equal(t, "after a loss", r.sent(), "?")
 }
 
+// The next sample may be a quarter of an hour away.
+func TestAChangeJustBeforeTheFirstSampleHidesNoneThatWasMissed(t *testing.T) {
+	for _, parts := range []bool{false, true} {
+		for _, returning := range []bool{false, true} {
+			t.Run(fmt.Sprintf("parts=%t,returning=%t", parts, returning), func(t *testing.T) {
+				r := newRig(t)
+				r.StartAssigning()
+				if returning {
+					r.join().say(topics.KindPresence, r.presence(topics.Stopped, "one"))
+					equal(t, "liveness", r.view().Liveness, Stopped)
+					r.run = "second"
+				}
+				r.assign("missed")
+				r.say(topics.KindPresence, r.presence(topics.Connected, "two"))
+				r.digests.State = r.say(topics.KindState, encode(topics.State{HeartbeatSeconds: 900, Parts: parts}))
+				crossing := r.assign("crossing")
+				r.sample()
+				equal(t, "at the first sample", r.sent(), "+crossing ?")
+				r.list(map[string]topics.Digest{"crossing": crossing})
+				equal(t, "for its list", r.sent(), "+missed")
+			})
+		}
+	}
+}
+
 func TestOnlyTheDifferenceIsSentAndOnlyTheWithdrawnIsDeleted(t *testing.T) {
 	r := newRig(t)
 	same, changed, missing := r.assign("same"), r.assign("changed"), r.assign("missing")
