@@ -165,7 +165,7 @@ func (t *term) tick(ctx context.Context) {
 		probesMissing := t.Tick()
 		if probesMissing && !wereMissing {
 			t.bridge.log.Warn().Str("topic", topics.Probe(t.bridge.settings.fleet)).
-				Msg("the bridge's probes do not come back, so it judges no device: the broker is overloaded, or its ACL does not let the bridge read and write this topic")
+				Msg("the bridge's probes do not come back, so it marks no silent device as lost: the broker is overloaded, or its ACL does not let the bridge read and write this topic")
 		}
 		wereMissing = probesMissing
 	}

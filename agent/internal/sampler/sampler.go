@@ -63,7 +63,7 @@ type Sampler struct {
 	scraper     scrape.Scraper
 	state       topics.State
 	workloads   workloadState
-	evidence    evidence
+	diagnostics diagnostics
 	lastError   string
 }
 
@@ -176,7 +176,7 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 		ClockOffset:    s.Uplink.ClockOffset(), CertificateExpiry: s.certificate.expiry, IdentityProblems: s.certificate.identity.Problems,
 	})
 	defer s.saveCheckpoint()
-	s.evidence.update(ctx, changed, s.Hardware.TopProcesses)
+	s.diagnostics.update(ctx, changed, s.Hardware.TopProcesses)
 	state := s.buildState(c, inventory, readings, all)
 	if s.Amend != nil {
 		s.Amend(&state)
@@ -188,7 +188,7 @@ func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, reading
 	err := s.Uplink.SetState(state)
 	for _, condition := range changed {
 		message := fmt.Sprintf("%s is %s: %s", condition.Type, strings.ToLower(condition.Value()), cmp.Or(condition.Message, condition.Reason))
-		s.Uplink.Event(topics.Event{Type: topics.ConditionChanged, Message: message, Condition: &condition, Processes: s.evidence.processes[condition.Type]})
+		s.Uplink.Event(topics.Event{Type: topics.ConditionChanged, Message: message, Condition: &condition, Processes: s.diagnostics.processes[condition.Type]})
 	}
 	return err
 }

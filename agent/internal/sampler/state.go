@@ -30,7 +30,7 @@ func (s *Sampler) buildState(c *settings.Settings, inventory topics.Inventory, r
 	return topics.State{
 		AgentVersion: s.version, Labels: s.certificate.labels, Inventory: inventory,
 		Capacity: capacity, Allocatable: allocatable, StorageMount: storageMount, ResourceHealth: health, Conditions: conditions,
-		WorkloadFaults: s.workloads.Faults, Processes: s.evidence.processes,
+		WorkloadFaults: s.workloads.Faults, Processes: s.diagnostics.processes,
 		CertificateExpiry: s.certificate.expiry, Certificate: s.certificate.proof, Broker: s.certificate.identity.Broker,
 	}
 }

@@ -187,7 +187,7 @@ func (f *Fleet) takeSample(d *device, sample *topics.Sample, now time.Time) (_ h
 		d.Sample, d.Buffer = withoutScrapes(sample), sample.Buffer
 		f.compareDigests(d, sample.Digests, now)
 		f.usageChanged(d)
-		record.Reports = f.countingReports(d)
+		record.Reports = f.reportsForHistory(d)
 	}
 	return record, true
 }

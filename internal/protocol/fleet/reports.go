@@ -83,7 +83,7 @@ func (f *Fleet) Newest() iter.Seq[history.Record] {
 			record := history.Record{Device: d.Name, Sample: d.Sample}
 			f.mu.Lock()
 			if d := f.devices[d.Name]; d != nil {
-				record.Reports = f.countingReports(d)
+				record.Reports = f.reportsForHistory(d)
 			}
 			f.mu.Unlock()
 			if d.Sample != nil && !yield(f.WithTotals(record)) {
@@ -93,9 +93,9 @@ func (f *Fleet) Newest() iter.Seq[history.Record] {
 	}
 }
 
-// countingReports returns the reports on objects that the device is assigned, with their totals as counters.
+// reportsForHistory returns the reports on objects that the device is assigned, with their totals as counters.
 // Of those that have expired it gives the totals alone, as far as that crowds out no fresh value.
-func (f *Fleet) countingReports(d *device) (counting []topics.Report) {
+func (f *Fleet) reportsForHistory(d *device) (counting []topics.Report) {
 	var expired []topics.Report
 	room := topics.MaxReportValues
 	for _, r := range d.reports.All() {

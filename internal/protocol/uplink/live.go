@@ -43,7 +43,7 @@ type sent struct {
 	payload []byte
 	// sample is false for an event. A brief one is answered with its batch.
 	sample, brief bool
-	// enlarged is true if the payload has programs' values, and partial if it lacks some.
+	// enlarged is true if the payload has scrapes, or reports' metrics or counters, and partial if some were left out.
 	enlarged, partial bool
 }
 
@@ -129,11 +129,12 @@ func (u *Uplink) sendLive(kind topics.Kind, record sent) bool {
 		u.keepRefused(only, overMessageLimit)
 		return true
 	}
+	// With --delivery broker, the PUBACK stands for this ack. Otherwise the bridge sends one.
 	ack := topics.Ack{Stored: only}
 	if record.partial {
 		ack = topics.Ack{Partial: only}
 	}
-	if !u.publish(u.confirmable(u.message(kind, record.payload), ack)) {
+	if !u.publish(u.ackOnPuback(u.message(kind, record.payload), ack)) {
 		return false
 	}
 	record.at, u.live.lastSent = u.now(), record.seq

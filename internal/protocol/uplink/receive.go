@@ -112,8 +112,8 @@ func (u *Uplink) receiveAck(ack topics.Ack) {
 	u.batchAnswered(ack)
 }
 
-// confirmable makes the broker's PUBACK count as the ack, if no bridge will send one.
-func (u *Uplink) confirmable(m mqtt.Message, ack topics.Ack) mqtt.Message {
+// ackOnPuback makes the broker's PUBACK count as the ack, if no bridge will send one.
+func (u *Uplink) ackOnPuback(m mqtt.Message, ack topics.Ack) mqtt.Message {
 	if u.o.BrokerDelivery {
 		m.Confirmed = func() {
 			u.mu.Lock()

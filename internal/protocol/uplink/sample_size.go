@@ -83,7 +83,7 @@ func (u *Uplink) logCrowdedOut(scraped, kept []topics.Scrape, limit int) {
 }
 
 // trimForLink returns what is published at once of a sample that has been kept whole:
-// all of it, or else all but the scrapes, or else all but the programs' values.
+// all of it, or else all but the scrapes, or else none of the reports' metrics and counters either.
 func (u *Uplink) trimForLink(s topics.Sample, whole sent) sent {
 	if len(s.Reports)+len(s.Scrapes) == 0 {
 		return whole

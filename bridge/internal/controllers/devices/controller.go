@@ -32,11 +32,14 @@ type Controller struct {
 	verifyEarly atomic.Pointer[string]
 }
 
+// minRefreshGap is the least time between two refreshes of one device.
+const minRefreshGap = 2 * time.Second
+
 // New returns a controller, which tells the fleet to expect each device in the cache.
 func New(client *kube.Client, f *fleet.Fleet, cache *Cache, events *kube.Events) *Controller {
 	c := &Controller{client: client, fleet: f, cache: cache, events: events}
 	c.makeQueues()
-	c.refresh = kube.NewQueue(client, "device_usage", 2*time.Second, c.writeRefresh)
+	c.refresh = kube.NewQueue(client, "device_usage", minRefreshGap, c.writeRefresh)
 	f.Watch(fleet.Watcher{Device: c.changed, Usage: c.refresh.Add})
 	cache.OnChange(c.objectChanged)
 	return c

@@ -15,25 +15,25 @@ import (
 )
 
 const (
-	// Evidence costs a device that is in trouble more work, and bytes on its link.
-	evidencePerHour = 6
-	evidenceTimeout = 3 * time.Second
+	// Diagnostics cost a device that is in trouble more work, and bytes on its link.
+	diagnosticsPerHour = 6
+	diagnosticsTimeout = 3 * time.Second
 )
 
 // processOrder says which processes are to blame for each pressure. None can be blamed for a full disk.
 var processOrder = map[string]hw.Order{topics.MemoryPressure: hw.ByMemory, topics.PIDPressure: hw.ByThreads, topics.ThermalPressure: hw.ByCPU}
 
-// evidence is what tells why a fault came about.
-type evidence struct {
+// diagnostics tell why a fault came about, such as the top processes at the time.
+type diagnostics struct {
 	// processes are by condition type. The map is replaced and never changed, since the state shares it.
 	processes map[string][]topics.Process
-	// gathered holds the times of the last hour, for each sort of evidence.
+	// gathered holds the times of the last hour, for each sort of diagnostics.
 	gathered map[string][]time.Time
 }
 
-func (e *evidence) allow(sort string, now time.Time) bool {
+func (e *diagnostics) allow(sort string, now time.Time) bool {
 	recent := slices.DeleteFunc(e.gathered[sort], func(at time.Time) bool { return now.Sub(at) >= time.Hour })
-	allowed := len(recent) < evidencePerHour
+	allowed := len(recent) < diagnosticsPerHour
 	if allowed {
 		recent = append(recent, now)
 	}
@@ -47,7 +47,7 @@ func (e *evidence) allow(sort string, now time.Time) bool {
 type topFunc func(ctx context.Context, by hw.Order, limit int) []hw.Process
 
 // update takes the top processes for each pressure that has turned true, and forgets them at its next change.
-func (e *evidence) update(ctx context.Context, changed []topics.Condition, top topFunc) {
+func (e *diagnostics) update(ctx context.Context, changed []topics.Condition, top topFunc) {
 	for _, c := range changed {
 		order, pressure := processOrder[c.Type]
 		if !pressure {
@@ -66,7 +66,7 @@ func (e *evidence) update(ctx context.Context, changed []topics.Condition, top t
 }
 
 func topProcesses(ctx context.Context, top topFunc, by hw.Order) (processes []topics.Process) {
-	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
+	ctx, cancel := context.WithTimeout(ctx, diagnosticsTimeout)
 	defer cancel()
 	for _, p := range top(ctx, by, topics.MaxProcesses) {
 		processes = append(processes, topics.Process{
@@ -79,9 +79,9 @@ func topProcesses(ctx context.Context, top topFunc, by hw.Order) (processes []to
 
 // attachLogs gives the events of failed units their last lines.
 func (s *Sampler) attachLogs(ctx context.Context, events []topics.Event) {
-	deadline := time.Now().Add(evidenceTimeout)
+	deadline := time.Now().Add(diagnosticsTimeout)
 	for i, e := range events {
-		if e.Type != topics.WorkloadFailed || e.Workload.Kind != topics.UnitWorkload || !s.evidence.allow("log", time.Now()) {
+		if e.Type != topics.WorkloadFailed || e.Workload.Kind != topics.UnitWorkload || !s.diagnostics.allow("log", time.Now()) {
 			continue
 		}
 		ctx, cancel := context.WithDeadline(ctx, deadline)

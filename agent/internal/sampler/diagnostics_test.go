@@ -12,7 +12,7 @@ import (
 
 func TestTopProcessesAreTakenWhenAPressureTurnsTrueAndNotTooOften(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var e evidence
+		var e diagnostics
 		turn := func(c topics.Condition) bool {
 			e.update(t.Context(), []topics.Condition{c}, func(_ context.Context, by hw.Order, _ int) []hw.Process {
 				if by != hw.ByThreads {
@@ -34,7 +34,7 @@ func TestTopProcessesAreTakenWhenAPressureTurnsTrueAndNotTooOften(t *testing.T) 
 			}
 			time.Sleep(time.Minute)
 		}
-		if taken != 2*evidencePerHour {
+		if taken != 2*diagnosticsPerHour {
 			t.Errorf("they were taken %d times in two hours", taken)
 		}
 	})
