@@ -42,7 +42,7 @@ type term struct {
 
 	alerts *alerts.Manager // nil without the built-in store
 
-	acl *aclcheck.Watch
+	aclCheck *aclcheck.Watch
 	// aclOpen keeps the log to one line for each change.
 	aclOpen atomic.Bool
 
@@ -62,7 +62,7 @@ func (b *bridge) lead(ctx context.Context) {
 		Totals: func(record history.Record) history.Record { return t.WithTotals(record) },
 	})
 	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics.Metrics, Now: time.Now})
-	t.acl = aclcheck.NewWatch(c.fleet, t.aclChecked)
+	t.aclCheck = aclcheck.NewWatch(c.fleet, t.aclChecked)
 	set := brokers.New(c.broker, c.fleet, b.log)
 	t.issuer = b.newIssuer(t.Fleet, set.Share)
 	if b.client != nil {
@@ -161,7 +161,7 @@ func (t *term) tick(ctx context.Context) {
 			return
 		case <-tick:
 		}
-		t.acl.Tick(time.Now())
+		t.aclCheck.Tick(time.Now())
 		probesMissing := t.Tick()
 		if probesMissing && !wereMissing {
 			t.bridge.log.Warn().Str("topic", topics.Probe(t.bridge.settings.fleet)).
@@ -177,12 +177,12 @@ func (t *term) Connected(out mqtt.Publisher) {
 	t.connectedAt = time.Now()
 	t.trustAuthority()
 	t.Fleet.Connected(out)
-	t.acl.Connected(out)
+	t.aclCheck.Connected(out)
 }
 
 // Received implements [mqtt.Session].
 func (t *term) Received(m mqtt.Message) {
-	if t.acl.Received(m) {
+	if t.aclCheck.Received(m) {
 		return
 	}
 	t.Fleet.Received(m)
@@ -213,7 +213,7 @@ const (
 // Disconnected implements [mqtt.Session]. A leader that cannot see the Lease learns of its successor here.
 func (t *term) Disconnected(err error) {
 	t.Fleet.Disconnected(err)
-	t.acl.Disconnected(time.Now())
+	t.aclCheck.Disconnected(time.Now())
 	if !t.connected.Swap(false) || t.bridge.elector == nil {
 		return
 	}

@@ -22,10 +22,10 @@ func TestWithoutTheAPIServerOnlyQuickEvictionsEndATerm(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			m, resigned := metrics.New(prometheus.NewRegistry(), zerolog.Nop()), false
 			leading := &term{
-				Fleet:  fleet.New(fleet.Options{History: history.NewRecorder(history.Options{Metrics: m.Metrics, Now: time.Now}), Metrics: m.Metrics, Now: time.Now}),
-				bridge: &bridge{log: zerolog.Nop(), elector: leader.New(&kube.Client{}, "default", time.Second)},
-				acl:    aclcheck.NewWatch("default", nil),
-				resign: func() { resigned = true },
+				Fleet:    fleet.New(fleet.Options{History: history.NewRecorder(history.Options{Metrics: m.Metrics, Now: time.Now}), Metrics: m.Metrics, Now: time.Now}),
+				bridge:   &bridge{log: zerolog.Nop(), elector: leader.New(&kube.Client{}, "default", time.Second)},
+				aclCheck: aclcheck.NewWatch("default", nil),
+				resign:   func() { resigned = true },
 			}
 			for range maxEvictions {
 				leading.Connected(nil)

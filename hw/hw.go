@@ -1,4 +1,4 @@
-// Package hw reads a Linux device's hardware. Each source, such as memory.go,
+// Package hw reads a Linux device's hardware. Each file, such as memory.go,
 // registers a collector, and [Reader.Read] runs those that are due.
 //
 // Hardware that is absent gives no reading and no error. A source that fails,
@@ -87,7 +87,7 @@ func newReader(h *host, table []source) *Reader {
 	return r
 }
 
-// Read takes one sample. Rates cover the time since the call before, so the
+// Read returns the readings for one sample. Rates cover the time since the call before, so the
 // first call has none. If ctx ends, Read returns what it has by then.
 func (r *Reader) Read(ctx context.Context) topics.Readings {
 	r.mu.Lock()

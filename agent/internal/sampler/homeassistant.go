@@ -14,8 +14,8 @@ import (
 // entitiesKey is where the store keeps what Home Assistant has been told of, so that a later run can remove it.
 const entitiesKey = "homeAssistantEntities"
 
-// announce brings Home Assistant's discovery up to date.
-func (s *Sampler) announce(c *settings.Settings, readings topics.Readings) {
+// updateHomeAssistant brings Home Assistant's discovery up to date.
+func (s *Sampler) updateHomeAssistant(c *settings.Settings, readings topics.Readings) {
 	if !c.HomeAssistant {
 		return
 	}

@@ -119,7 +119,7 @@ func (s *Sampler) Run(ctx context.Context) {
 	}
 }
 
-// Resources returns the extended resources that local programs announce.
+// Resources returns the extended resources that local programs updateHomeAssistant.
 func (s *Sampler) Resources() *Resources { return s.resources }
 
 // Connected tells the sampler of a new connection to the broker, and of the device's address on it.
@@ -153,7 +153,7 @@ func (s *Sampler) sample(ctx context.Context, c *settings.Settings) error {
 		return nil // a reading that was cut short would show hardware as missing
 	}
 	stateErr := s.updateState(ctx, c, readings)
-	s.announce(c, readings)
+	s.updateHomeAssistant(c, readings)
 	sample := topics.Sample{Readings: readings, ResourcesUsed: resourcesUsed(readings), UnknownConditions: s.evaluator.Unknown()}
 	sample.Scrapes = s.scraper.Take(ctx, c.Scrape, c.Interval)
 	for _, condition := range s.state.Conditions {

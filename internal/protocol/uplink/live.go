@@ -71,7 +71,8 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	sample.Digests = topics.Digests{State: u.stateDigest, Assignments: u.assignments.Digest()}
 	u.reports.setDigest(&sample.Digests)
 	if u.reportsUnknown() {
-		sample.Digests.Reports += 2 // so that it differs from the empty set's, and from the +1 that says "still sending"
+		// The set may be incomplete, so its digest must match none. setDigest adds 1 while reports are still being sent.
+		sample.Digests.Reports += 2
 	}
 	if u.o.metered() {
 		sample.LinkBytesToday = new(u.bytesToday())
