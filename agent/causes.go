@@ -7,7 +7,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// explainer ties what says why the device rebooted, or was offline, to the uplink.
+// explainer finds the causes of reboots and outages, and records them through the uplink.
 type explainer struct {
 	host    causes.Host
 	uplink  *uplink.Uplink
@@ -25,17 +25,18 @@ func newExplainedUplink(buffer *store.Store, o uplink.Options) (*uplink.Uplink, 
 	return e.uplink, e
 }
 
-// latest is called with each sample.
+// latest returns the last reboot and outage, and records any outage event that is due. It is called with each sample.
 func (e *explainer) latest() (*topics.Reboot, *topics.LastOutage) {
 	e.outages.Tick()
 	return e.reboots.Last(), e.outages.Last()
 }
 
-// commitAtStop saves the buffer before it asks the init system, which may be slow to answer.
+// commitAtStop saves the buffer, with a note that the agent was stopped. Only then does it ask
+// the init system whether the machine is shutting down, since the answer may be slow.
 func (e *explainer) commitAtStop() {
 	leaveNote := func(shutdown bool) {
 		if note := e.reboots.Stopping(shutdown); note != nil {
-			_ = e.uplink.SaveValueSoon(uplink.RebootNote, note) // only an unread disk is refused
+			_ = e.uplink.SaveValueSoon(uplink.RebootNote, note) // it fails only while the disk has not been read
 		}
 		e.uplink.Commit()
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// checkConfig is --check-config. Loading has checked the rest.
+// checkConfig is --check-config. Loading the settings has checked all but the API token.
 func checkConfig(c *settings.Settings, stdout io.Writer) error {
 	_, err := c.APIToken()
 	if err == nil {
@@ -69,12 +69,12 @@ func reset(c *settings.Settings, stdout io.Writer) error {
 			return fmt.Errorf("data-dir: %w", err)
 		}
 		pending = buffer.Counts().Pending
-		_ = buffer.Close() // what it fails to write is about to go
+		_ = buffer.Close() // the buffer is about to be deleted
 	}
 	if err := store.Remove(dataDir); err != nil {
 		return fmt.Errorf("data-dir: %w", err)
 	}
-	// A copy will be on another network, and be assigned other EdgeConfigs.
+	// A device made from the image will be on another network, and be assigned other EdgeConfigs.
 	for _, name := range []string{"keepalive", remote.File, remote.NewFile} {
 		if err := os.RemoveAll(filepath.Join(dataDir, name)); err != nil {
 			return fmt.Errorf("data-dir: %w", err)

@@ -15,7 +15,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// startIdentity leaves a.identity nil if the settings give the login themselves.
+// startIdentity leaves a.identity nil if the login comes straight from the settings, with no bundle or with --cert-file.
 func (a *agent) startIdentity(c *settings.Settings) (err error) {
 	o, managed := c.Identity()
 	if !managed {
@@ -28,7 +28,8 @@ func (a *agent) startIdentity(c *settings.Settings) (err error) {
 	return err
 }
 
-// connect keeps the device connected until ctx ends, with the login that its identity calls for and the timing that its settings do.
+// connect keeps the device connected until ctx ends, and reconnects when
+// the identity wants another login or the settings change the timing.
 func (a *agent) connect(ctx context.Context) {
 	var current *connection
 	for timer := time.NewTimer(0); ; {
@@ -38,7 +39,7 @@ func (a *agent) connect(ctx context.Context) {
 				<-current.done
 			}
 			if a.identity != nil {
-				a.identity.Tick() // it saves what the last connection has proved
+				a.identity.Tick() // it saves any new credentials that worked on the last connection
 			}
 			return
 		case <-a.wakeConnection:
@@ -65,7 +66,7 @@ func (a *agent) connect(ctx context.Context) {
 	}
 }
 
-// ownLogin stands for the login that the settings give.
+// ownLogin is a sentinel for the login that comes straight from the settings.
 var ownLogin identity.Login
 
 // nextLogin returns the login to use now, if any, and sets the timer for when that may change.
@@ -84,7 +85,7 @@ func (a *agent) logIn(ctx context.Context, login *identity.Login) *connection {
 	o, log := c.MQTT(), a.log
 	switch {
 	case login.AsksOnly:
-		o, log = mqtt.ForDevice(login.Broker, login.Fleet, login.Name, time.Minute), zerolog.Nop() // the identity says what came of it
+		o, log = mqtt.ForDevice(login.Broker, login.Fleet, login.Name, time.Minute), zerolog.Nop() // the identity logs the outcome
 		s = &loginSession{a.identity, login, nil}
 	case login != &ownLogin:
 		c = a.changeSettings(func(c *settings.Settings) *settings.Settings { return c.WithLogin(login) })
@@ -109,12 +110,12 @@ type connection struct {
 	timing timing
 	stop   context.CancelFunc
 	done   chan struct{}
-	// staying says that the device is about to log in again, and so must not be taken for stopped.
+	// staying says that the device is about to log in again, and so must send no goodbye, which would mark it as stopped.
 	staying   atomic.Bool
 	connected atomic.Bool
 }
 
-// timing is what the keepalive follows from. The broker is told that only when a connection begins.
+// timing holds the settings that determine the keepalive. MQTT sets the keepalive only in CONNECT, so a change needs a new connection.
 type timing struct {
 	heartbeat, keepAlive time.Duration
 	dailyBytes           int64
@@ -122,7 +123,7 @@ type timing struct {
 
 func timingOf(c *settings.Settings) timing { return timing{c.Heartbeat(), c.KeepAlive, c.DailyBytes} }
 
-// probe says why the next login's port cannot be reached. This one stays connected meanwhile,
+// probe returns an error if the next login's port cannot be reached. The current connection stays up meanwhile,
 // since behind a firewall that drops packets, finding out takes longer than a device may be silent.
 func (c *connection) probe(ctx context.Context, next *identity.Login) error {
 	if !c.connected.Load() || next == nil || next.Broker.URL == c.login.Broker.URL {

@@ -31,7 +31,7 @@ type agent struct {
 	settings settings.Current
 	// changing is held to replace the settings, which both a login and a change of config do.
 	changing sync.Mutex
-	// shown is what the state says of them.
+	// shown is the settings as the device's state reports them.
 	shown atomic.Pointer[topics.Settings]
 
 	hardware *hw.Reader
@@ -39,7 +39,7 @@ type agent struct {
 	causes   *explainer
 	checks   *checks.Runner
 	sampler  *sampler.Sampler
-	identity *identity.Machine // nil if the settings give the login themselves
+	identity *identity.Machine // nil if the login comes straight from the settings
 	meter    mqtt.Meter
 	server   *localapi.Server
 	api      api
@@ -153,7 +153,7 @@ func (a *agent) run(ctx context.Context) error {
 
 func restarting(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errRestart) }
 
-// tick calls the uplink when its next timer is due, or when it asks.
+// tick calls the uplink's Tick when its next timer is due, or when the uplink asks to be woken.
 func (a *agent) tick(ctx context.Context) {
 	timer := time.NewTimer(0)
 	for {

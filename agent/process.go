@@ -15,7 +15,7 @@ import (
 	"github.com/outvane/outvane/internal/config"
 )
 
-// errRestart ends a run whose settings an EdgeConfig has changed in a key that is not live.
+// errRestart ends a run when an EdgeConfig changes a key that needs a restart.
 var errRestart = errors.New("restarting for other settings")
 
 // process is what outlives a restart of the parts.
@@ -59,7 +59,7 @@ func (p *process) start(ctx context.Context) (*agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Under another name it would be assigned other EdgeConfigs.
+	// Settings on trial must not rename the device, which would then be assigned other EdgeConfigs.
 	if name := nameOf(c); p.device != "" && name != p.device && p.remote.OnTrial() {
 		return nil, fmt.Errorf("name: the device would be %s, and not %s", name, p.device)
 	}
@@ -69,7 +69,7 @@ func (p *process) start(ctx context.Context) (*agent, error) {
 
 func nameOf(c *settings.Settings) string { return c.Fleet + "/" + c.Name }
 
-// reload is SIGHUP.
+// reload reads the config file again, on SIGHUP.
 func (p *process) reload() {
 	local, err := p.remote.Local.Reload()
 	if p.reloadFailed = err != nil; err != nil {

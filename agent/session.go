@@ -9,7 +9,8 @@ import (
 	"github.com/outvane/outvane/internal/mqtt"
 )
 
-// session is the uplink's session, and also shows each new connection to the sampler, and each outage to its record.
+// session wraps the uplink's session. It also notifies the sampler of each new connection,
+// and the outage tracker of each connection and disconnection.
 type session struct {
 	mqtt.Session
 	sampler *sampler.Sampler
@@ -35,11 +36,11 @@ func (s session) Disconnected(err error) {
 	s.outages.Disconnected(err)
 }
 
-// loginSession shows one login's connections to the identity, and to the uplink.
+// loginSession passes the events of one login's connections to the identity and to the uplink.
 type loginSession struct {
 	identity *identity.Machine
 	login    *identity.Login
-	uplink   mqtt.Session // nil if the login only asks
+	uplink   mqtt.Session // nil if the login only requests a certificate
 }
 
 func (s *loginSession) Will() *mqtt.Message {

@@ -10,14 +10,14 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// followSettings keeps the parts on the settings that the file and the EdgeConfigs
-// call for, until ctx ends or those need a restart. While they are as wanted, it sleeps.
+// followSettings applies changes of the config file and the EdgeConfigs to the running agent,
+// until ctx ends or a change needs a restart. It sleeps while no change is pending.
 func (a *agent) followSettings(ctx context.Context) error {
 	applied := a.remote.Settings()
 	a.followPlugins(ctx, applied.DevicePlugins)
 	defer a.plugins.stop()
 	for {
-		loaded := a.uplink.Loaded() // before the assignments, which would else seem whole too soon
+		loaded := a.uplink.Loaded() // read first, or a partial list of assignments could pass for complete
 		assignments, reassigned := a.uplink.Assignments()
 		if loaded {
 			a.remote.Want(remote.Assigned(assignments))
@@ -55,7 +55,7 @@ func (a *agent) followSettings(ctx context.Context) error {
 	}
 }
 
-// apply hands new values of the live keys to every part. The sampler loads them itself, for all that it drives.
+// apply hands new values of the live keys to every part. The sampler loads them itself, for the parts that it calls.
 func (a *agent) apply(ctx context.Context, next *settings.Settings) {
 	c := a.changeSettings(func(c *settings.Settings) *settings.Settings { return c.WithLive(next) })
 	a.logLevel.Set(c.Log)
@@ -76,7 +76,7 @@ func (a *agent) changeSettings(change func(*settings.Settings) *settings.Setting
 	return c
 }
 
-// report tells the bridge which settings run, and what has come of each EdgeConfig.
+// report sends the bridge the settings in force, and the outcome of each EdgeConfig.
 func (a *agent) report(loaded bool) {
 	if shown := a.showSettings(); !reflect.DeepEqual(shown, a.shown.Swap(shown)) {
 		a.wantSample.send()
@@ -94,7 +94,7 @@ func (p *process) showSettings() *topics.Settings {
 		Defaults: topics.DefaultSettingsDigest, Sources: p.remote.Settings().Sources(), Configs: p.remote.States(),
 		NeedRestart: p.remote.Local.NeedRestart(), ReloadFailed: p.reloadFailed,
 	}
-	// One too many would cost the whole state.
+	// A list over the limit would make the whole state invalid.
 	s.Sources, s.Configs = s.Sources[:min(len(s.Sources), topics.MaxItems)], s.Configs[:min(len(s.Configs), topics.MaxItems)]
 	return s
 }

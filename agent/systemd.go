@@ -21,7 +21,7 @@ func (a *agent) notifySystemd(ctx context.Context) {
 		return
 	}
 	defer conn.Close()
-	notify := func(state string) { _, _ = conn.Write([]byte(state)) } // systemd acts on silence
+	notify := func(state string) { _, _ = conn.Write([]byte(state)) } // if the write fails, systemd times out and acts
 	notify("READY=1")
 
 	micros, _ := strconv.ParseInt(os.Getenv("WATCHDOG_USEC"), 10, 64)

@@ -13,7 +13,7 @@ import (
 // Host is where the machine's files are.
 type Host struct{ Root, Sys string }
 
-// ThisHost follows the variables with which an agent in a container finds the machine.
+// ThisHost honours HOST_ROOT and HOST_SYS, by which an agent in a container finds the machine's files.
 func ThisHost() Host {
 	return Host{Root: cmp.Or(os.Getenv("HOST_ROOT"), "/"), Sys: cmp.Or(os.Getenv("HOST_SYS"), "/sys")}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// settleTime is how long an outage lasts before it is recorded ahead of its end, which a power cut could prevent.
+	// settleTime is how long an outage must last to be recorded while still ongoing, in case the power fails before it ends.
 	// It is also how long the network may take to come up when the agent starts.
 	settleTime = time.Minute
 	// A link that flaps gets eventBurst events, and then one in each eventPeriod.
@@ -24,9 +24,9 @@ const (
 	eventPeriod = 10 * time.Minute
 )
 
-// OutageOptions are what [Outages] is handed.
+// OutageOptions configure [Outages].
 type OutageOptions struct {
-	// Now is the time since boot, and TimeAt dates such a time.
+	// Now is the time since boot, and TimeAt converts such a time to wall-clock time.
 	Now    func() time.Duration
 	TimeAt func(time.Duration) (_ time.Time, certain bool)
 	// NoCarrier is asked only after a failure that it could explain.
@@ -41,14 +41,14 @@ type Outages struct {
 	mu           sync.Mutex
 	hasConnected bool
 	down         bool
-	// current is the outage in progress, up to the failure at failedAt, which had the cause latest.
+	// current is the outage in progress, up to its last failure. failedAt and latest are that failure's time and cause.
 	current  tally
 	failedAt time.Duration
 	latest   topics.OutageCause
-	told     topics.OutageCause // of the outage in progress, in an event
+	told     topics.OutageCause // the cause that an event has already given for the outage in progress
 	// ended are the outages that wait for their event.
 	ended tally
-	// paidUntil runs ahead of the clock by a period for each event.
+	// paidUntil limits the rate of events. Each event moves it one eventPeriod further ahead of the clock.
 	paidUntil time.Duration
 
 	last        *topics.LastOutage
@@ -99,7 +99,7 @@ func (t *tally) sum() (o topics.Outage, total time.Duration) {
 // NewOutages starts with no connection.
 func NewOutages(o OutageOptions) *Outages { return &Outages{o: o, down: true, failedAt: o.Now()} }
 
-// Disconnected follows a lost connection, and each attempt that fails.
+// Disconnected is called when the connection is lost, and after each failed attempt to connect.
 func (t *Outages) Disconnected(err error) {
 	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, net.ErrClosed) {
 		return // the agent's own doing
@@ -136,14 +136,14 @@ func (t *Outages) Connected() {
 	t.recordDue(false)
 }
 
-// Tick records the outages that had to wait. Call it now and then, as with each sample.
+// Tick records the outages that the rate limit has held back. Call it now and then, as with each sample.
 func (t *Outages) Tick() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.recordDue(false)
 }
 
-// Stop records all that has no event yet.
+// Stop records the outages that have no event yet, whatever the rate limit.
 func (t *Outages) Stop() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -185,12 +185,12 @@ func (t *Outages) record(o topics.Outage) {
 	t.o.Record(topics.Event{Type: topics.LinkOutage, Outage: &o, Message: fmt.Sprintf("%s: %s: %s", o.Cause, what, o.Detail)})
 }
 
-// Last returns the latest outage that has an event, or nil. The value never changes.
+// Last returns the latest outage that has an event, or nil. The returned value is never modified.
 func (t *Outages) Last() *topics.LastOutage {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.last != nil && !t.lastIsDated {
-		// Each change costs a new state, so a time that was nearly right stays.
+		// Each change makes the device send its state again, so a time that was nearly right stays.
 		var at time.Time
 		if at, t.lastIsDated = t.o.TimeAt(t.lastAt); at.Sub(t.last.Time).Abs() > topics.MaxClockSkew {
 			t.last = &topics.LastOutage{Outage: t.last.Outage, Time: at.Truncate(time.Second)}

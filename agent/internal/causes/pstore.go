@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// pstoreExcerpts is where the package's unit leaves what only root may read.
+	// pstoreExcerpts is where the package's outvane-prepare script puts excerpts of the pstore records, which only root may read.
 	pstoreExcerpts = "run/outvane-pstore"
 	panicMark      = "Kernel panic - not syncing: "
 	maxRecordBytes = 4 << 20
@@ -28,9 +28,9 @@ type pstore struct {
 	panics map[topics.Digest]string
 	// whole is true if no record can have been missed.
 	whole bool
-	// working is true if a panic would have left a record within sight.
+	// working is true if a panic would have left a record that the agent can see.
 	working bool
-	// excerpts have other digests than the records that they are from.
+	// excerpts is true if the records come from pstoreExcerpts. An excerpt's digest differs from its original's.
 	excerpts bool
 }
 

@@ -18,7 +18,7 @@ type Reboots struct {
 
 	mu   sync.Mutex
 	note note
-	read bool // the last run's note
+	read bool // true once Explain has read the last run's note
 }
 
 // note is written when a run starts, and when it stops.
@@ -57,7 +57,7 @@ func (r *Reboots) Explain(lastBootID string, stored []byte) ([]byte, *topics.Reb
 	return r.encode(), r.note.Reboot
 }
 
-// judge goes from the strongest evidence to the weakest.
+// judge returns the cause of the reboot. It tries the strongest evidence first.
 func (r *Reboots) judge(last note) (topics.RebootCause, string) {
 	panicked, reason, noPanic := r.newPanic(last)
 	switch {
@@ -90,12 +90,12 @@ func (r *Reboots) newPanic(last note) (panicked bool, reason string, ruledOut bo
 	}
 	ruledOut = r.pstore.whole && r.pstore.working
 	for _, digest := range r.note.Panics {
-		switch said := r.pstore.panics[digest]; {
+		switch recorded := r.pstore.panics[digest]; {
 		case slices.Contains(last.Panics, digest):
-		case said == unreadable:
+		case recorded == unreadable:
 			ruledOut = false
 		default:
-			panicked, reason = true, cmp.Or(reason, said)
+			panicked, reason = true, cmp.Or(reason, recorded)
 		}
 	}
 	return panicked, reason, ruledOut && !panicked
@@ -108,7 +108,7 @@ func (r *Reboots) Last() *topics.Reboot {
 	return r.note.Reboot
 }
 
-// Stopping returns the note of a run that is stopping, or nil if the last run's is still unread.
+// Stopping returns the note of a run that is stopping, or nil if the last run's note is still unread.
 func (r *Reboots) Stopping(shutdown bool) []byte {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -19,10 +19,10 @@ const (
 	piOtherResets = 0x0777
 )
 
-// reset is what the hardware says of its last reset. Each text is evidence, or empty.
+// reset is what the hardware says of its last reset. Each string describes the evidence for that cause, or is empty.
 type reset struct {
 	watchdog, power, overheated string
-	// noWatchdog is true if none is running that would not have owned up to a reset.
+	// noWatchdog is true if every watchdog is inactive or reports its resets, so that none can have caused one unseen.
 	noWatchdog bool
 }
 

@@ -41,7 +41,7 @@ type Config struct {
 	Timeout time.Duration `yaml:"timeout"`
 	// Period is the pause between tries. Zero means 30 s.
 	Period time.Duration `yaml:"period"`
-	// FailureThreshold is how many tries in a row must fail to turn a passing check. Zero means 1.
+	// FailureThreshold is how many tries in a row must fail before a passing check counts as failed. Zero means 1.
 	FailureThreshold int `yaml:"failureThreshold"`
 	// GatesReady makes the device not Ready while the check fails.
 	GatesReady bool `yaml:"gatesReady"`

@@ -47,8 +47,8 @@ func New(configs []Config, containerRuntime string, changed func()) *Runner {
 	return r
 }
 
-// Configure replaces the checks by configs and, unless containerRuntime is empty, one of the runtime on
-// that socket. A check that is the same as before keeps its result and its schedule. An invalid one always fails.
+// Configure replaces the checks with configs, plus a check of the runtime on the socket containerRuntime
+// unless that is empty. An unchanged check keeps its result and its schedule. An invalid one always fails.
 func (r *Runner) Configure(configs []Config, containerRuntime string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -9,7 +9,7 @@ var certificateExpiring = rule{
 		{"RenewalDue", "the client certificate has 30 days left, or has expired", "it has longer"},
 	},
 	find: findCertificate,
-	// The agent does not start with a certificate that it cannot read, so a missing one is no longer in use.
+	// The agent does not start with a certificate that it cannot read, so no expiry means that no certificate is in use.
 	excluded: func(string, Input) bool { return true },
 }
 

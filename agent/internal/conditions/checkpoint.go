@@ -7,7 +7,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Checkpoint is what an evaluator needs to carry on after a restart. It is kept as JSON, and is equal while all is steady.
+// Checkpoint is what an evaluator needs to carry on after a restart. It is kept as JSON, and does not change while the conditions are steady.
 type Checkpoint struct {
 	BootID     string             `json:"bootId,omitempty"`
 	Conditions []topics.Condition `json:"conditions,omitempty"`

@@ -22,7 +22,7 @@ func (f fault) key() faultKey { return faultKey{f.Subject, f.Reason} }
 
 type faultKey struct{ subject, reason string }
 
-// evaluate turns findings into a condition. A true one names its oldest fault.
+// evaluate turns findings into a condition. A true condition names its oldest fault.
 func (e *Evaluator) evaluate(r rule, in Input) (c topics.Condition, evaluated bool) {
 	findings := r.find(e, in)
 	var faults []fault

@@ -30,7 +30,7 @@ const (
 	fine level = iota
 	near       // neither raises a condition nor clears it
 	bad
-	unanswered // the only finding of a source that cannot be asked
+	unanswered // the source does not answer, and this is its only finding
 )
 
 func above(value, limit, hysteresis float64) level {
@@ -64,7 +64,7 @@ func (in Input) usageFinding(subject, reason, what string, used, total, limit fl
 
 func (f finding) key() faultKey { return faultKey{subjectLine(f.subject), f.reason} }
 
-// subjectLine quotes a name that is not fit for a message, so that it stays apart from others.
+// subjectLine quotes a name that is not fit for a message, so that it stays distinct from other names.
 func subjectLine(name string) string {
 	if input.Line(name, maxSubjectBytes) != name {
 		return input.Line(strconv.Quote(name), maxSubjectBytes)

@@ -17,7 +17,8 @@ var identityProblem = rule{
 	find: findIdentityProblems,
 }
 
-// findIdentityProblems finds nothing on a device that has never had one, which spares nearly all of them the bytes.
+// findIdentityProblems finds nothing on a device that has never had such a problem,
+// so that nearly all devices save the bytes of this condition.
 func findIdentityProblems(e *Evaluator, in Input) (all []finding) {
 	p := in.IdentityProblems
 	if _, before := e.last[topics.IdentityProblem]; !before && p == (identity.Problems{}) {

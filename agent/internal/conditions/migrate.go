@@ -8,8 +8,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Migrate makes a checkpoint from the bare conditions that the first release stored. It kept all else in their
-// messages, so this is the one place that reads them.
+// Migrate makes a checkpoint from the bare conditions that the first release stored. That release kept the rest of its state in their
+// messages, so this is the one place that parses a condition's message.
 func Migrate(conditions []topics.Condition, bootID string) Checkpoint {
 	checkpoint := Checkpoint{BootID: bootID, Faults: map[string][]fault{}}
 	for _, c := range conditions {
@@ -24,7 +24,8 @@ func Migrate(conditions []topics.Condition, bootID string) Checkpoint {
 		case c.Status && !c.Check && slices.Contains(Builtin(), c.Type):
 			f := fault{Subject: subject, Reason: c.Reason, Detail: detail, BootID: bootID}
 			if c.Type == topics.ThermalPressure || c.Type == topics.DiskPressure {
-				// That release believed sensors and listed mounts that this one leaves out. As after a boot, they get a minute to show.
+				// The first release trusted sensors and listed mounts that this one leaves out. As after a boot,
+				// such a fault is dropped unless its reading appears within a minute.
 				f.BootID = "first release"
 			}
 			checkpoint.Faults[c.Type] = []fault{f}

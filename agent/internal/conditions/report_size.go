@@ -11,7 +11,8 @@ var reportTooLarge = rule{
 	find: findReportSize,
 }
 
-// findReportSize finds nothing on a device that has never had such a report, which spares nearly all of them the bytes.
+// findReportSize finds nothing on a device that has never had such a report,
+// so that nearly all devices save the bytes of this condition.
 func findReportSize(e *Evaluator, in Input) []finding {
 	if _, before := e.last[topics.ReportTooLarge]; !before && in.ReportSetAside == "" {
 		return nil

@@ -27,15 +27,15 @@ type rule struct {
 	conditionType string
 	healthyReason string
 	reasons       []reason
-	// needs are the fields of a sample, any one of which is enough to evaluate it. Without one, history stores no 0.
+	// needs are the fields of a sample, any one of which is enough to evaluate it. If a sample has none, history stores no 0 for the condition.
 	needs []string
 	// find returns a finding for each thing that it can evaluate, healthy or not.
 	find func(*Evaluator, Input) []finding
 	// excluded, if set, reports whether the settings leave out a subject that was at fault and has no reading.
 	excluded func(subject string, in Input) bool
-	// off, if set, reports whether the settings give it nothing to evaluate. Its absence is then no unknown.
+	// off, if set, reports whether the settings give it nothing to evaluate. The absent condition then does not count as unknown.
 	off func(Input) bool
-	// startsUnknown lists it as unknown until its first finding, since no field of a sample shows that it has none.
+	// startsUnknown lists the condition as unknown until its first finding, since no field of a sample shows that it cannot be evaluated.
 	startsUnknown bool
 }
 

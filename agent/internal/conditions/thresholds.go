@@ -57,18 +57,18 @@ func Defaults() Thresholds {
 func (t Thresholds) Validate() error {
 	// Each test is written so that NaN fails it.
 	share := func(v float64) bool { return v > t.HysteresisPercent && v <= 100 }
-	shareCure := fmt.Sprintf("a number above hysteresisPercent (%g), up to 100", t.HysteresisPercent)
+	shareHint := fmt.Sprintf("a number above hysteresisPercent (%g), up to 100", t.HysteresisPercent)
 	for _, field := range []struct {
 		key   string
 		valid bool
-		cure  string
+		hint  string
 	}{
 		{"hysteresisPercent", t.HysteresisPercent >= 0 && t.HysteresisPercent < 100, "a number from 0 to under 100"},
-		{"memoryUsedPercent", share(t.MemoryUsedPercent), shareCure},
-		{"diskUsedPercent", share(t.DiskUsedPercent), shareCure},
-		{"inodesUsedPercent", share(t.InodesUsedPercent), shareCure},
-		{"pidsUsedPercent", share(t.PIDsUsedPercent), shareCure},
-		{"bufferUsedPercent", share(t.BufferUsedPercent), shareCure},
+		{"memoryUsedPercent", share(t.MemoryUsedPercent), shareHint},
+		{"diskUsedPercent", share(t.DiskUsedPercent), shareHint},
+		{"inodesUsedPercent", share(t.InodesUsedPercent), shareHint},
+		{"pidsUsedPercent", share(t.PIDsUsedPercent), shareHint},
+		{"bufferUsedPercent", share(t.BufferUsedPercent), shareHint},
 		{"lifeUsedPercent", t.LifeUsedPercent > 0 && t.LifeUsedPercent <= 100, "a number above 0, up to 100"},
 		{"celsius", t.Celsius > 0 && t.Celsius <= 200, "a number above 0, up to 200"},
 		{"criticalMarginCelsius", t.CriticalMarginCelsius >= 0 && t.CriticalMarginCelsius <= 50, "a number from 0 to 50"},
@@ -78,7 +78,7 @@ func (t Thresholds) Validate() error {
 		{"clearAfter", t.ClearAfter >= 0, "a duration of 0s or more"},
 	} {
 		if !field.valid {
-			return fmt.Errorf("thresholds.%s is out of range: use %s", field.key, field.cure)
+			return fmt.Errorf("thresholds.%s is out of range: use %s", field.key, field.hint)
 		}
 	}
 	return nil

@@ -40,10 +40,10 @@ const (
 	notRunning  = "the device plugin does not answer"
 )
 
-// Resource is what one plugin has.
+// Resource counts the devices of one plugin.
 type Resource struct {
 	Capacity, Healthy int64
-	// Health is for people.
+	// Health is a human-readable summary.
 	Health string
 }
 
@@ -94,7 +94,7 @@ func load(s Store) (plugins map[string]plugin) {
 	return plugins
 }
 
-// Remembered returns the resources as they are until [Run] has said more.
+// Remembered returns the last run's resources, with no healthy device, for use until [Run] calls [Options.Changed].
 func Remembered(s Store) map[string]Resource {
 	resources := map[string]Resource{}
 	for name, p := range load(s) {
@@ -145,7 +145,7 @@ func (r *registry) register(ctx context.Context, request grpc.Message) *grpc.Sta
 	return nil
 }
 
-// follow needs the lock.
+// follow starts to watch a plugin. The caller holds the lock.
 func (r *registry) follow(ctx context.Context, name, socket string, capacity int64) {
 	p := &plugin{Socket: socket, Capacity: capacity, health: notRunning}
 	ctx, p.stop = context.WithCancel(ctx)
@@ -156,8 +156,8 @@ func (r *registry) follow(ctx context.Context, name, socket string, capacity int
 	})
 }
 
-// watch keeps asking a plugin for its devices. One that has died keeps its capacity for as long as its
-// socket is there. One that has removed it, and stays away, has been uninstalled.
+// watch keeps asking a plugin for its devices. A plugin that has died keeps its capacity for as long as its
+// socket is there. If the socket stays absent for forgetAfter, the plugin counts as uninstalled.
 func (r *registry) watch(ctx context.Context, name string, p *plugin) {
 	path := filepath.Join(r.Dir, p.Socket)
 	for retry, seen, logged := firstRetry, time.Now(), false; ; retry = min(2*retry, maxRetry) {
@@ -177,7 +177,7 @@ func (r *registry) watch(ctx context.Context, name string, p *plugin) {
 				p.health = "the agent's user may not write to the device plugin's socket"
 			}
 		})
-		if time.Since(began) > maxRetry { // it had been running, so this is news
+		if time.Since(began) > maxRetry { // the plugin had been running, so this is a new failure
 			retry, logged = firstRetry, false
 		}
 		if !logged {
@@ -208,7 +208,7 @@ func (r *registry) update(name string, p *plugin, change func()) {
 	}
 }
 
-// publish needs the lock. A change of health writes nothing to the disk.
+// publish calls Changed and saves the plugins. The caller holds the lock. A change of health writes nothing to the disk.
 func (r *registry) publish() {
 	resources := map[string]Resource{}
 	for name, p := range r.plugins {

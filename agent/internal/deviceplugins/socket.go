@@ -20,7 +20,7 @@ const (
 	checkPeriod   = 10 * time.Second
 )
 
-// kubeletFiles outlast the kubelet that wrote them, so that one which is only restarting keeps its directory.
+// kubeletFiles outlast the kubelet that wrote them, so that a kubelet which is only restarting keeps its directory.
 var kubeletFiles = []string{"kubelet_internal_checkpoint", "../cpu_manager_state"}
 
 // CheckDir says why dir cannot be the plugins' directory. An empty one means none.
@@ -31,7 +31,7 @@ func CheckDir(dir string) error {
 	return nil
 }
 
-// serve listens for as long as the directory is no kubelet's, and again when the socket has been deleted.
+// serve listens for as long as no kubelet uses the directory, and listens anew if the socket is deleted.
 func (r *registry) serve(ctx context.Context) {
 	var logged string
 	for {
@@ -74,7 +74,7 @@ func (r *registry) serveOnce(ctx context.Context) error {
 		stop()
 		r.mu.Unlock()
 		if isOurs() {
-			_ = os.Remove(path) // the next start would
+			_ = os.Remove(path) // if this fails, the next start removes it
 		}
 		_ = server.Close()
 		r.watchers.Wait()
@@ -89,7 +89,7 @@ func (r *registry) serveOnce(ctx context.Context) error {
 	return nil
 }
 
-// listen makes a new socket, which tells plugins to register again. It replaces only one that an agent has left.
+// listen makes a new socket, which tells plugins to register again. It replaces only a stale socket that an agent has left.
 func listen(path string) (*net.UnixListener, fs.FileInfo, error) {
 	dir := filepath.Dir(path)
 	for _, name := range kubeletFiles {
@@ -116,7 +116,7 @@ func listen(path string) (*net.UnixListener, fs.FileInfo, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w: let the agent's user write to the directory", err)
 	}
-	listener.SetUnlinkOnClose(false) // by then the name may be a kubelet's
+	listener.SetUnlinkOnClose(false) // by the time of Close, a kubelet may have its own socket at this path
 	err = os.Chmod(path, 0o660)
 	info, statErr := os.Lstat(path)
 	if err = errors.Join(err, statErr); err != nil {

@@ -38,7 +38,7 @@ func Call(ctx context.Context, socket, method string, request []byte, metadata .
 	return reply, err
 }
 
-// Stream calls a method, and passes on each reply until the server ends the call, ctx ends or each fails.
+// Stream calls a method, and passes on each reply until the server ends the call, ctx ends or the callback fails.
 func Stream(ctx context.Context, socket, method string, request []byte, each func(reply []byte) error, metadata ...string) error {
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+method, bytes.NewReader(frame(request)))
 	if err != nil {
@@ -78,7 +78,7 @@ func Stream(ctx context.Context, socket, method string, request []byte, each fun
 	}
 }
 
-// statusOf also looks in the header, where a call with no reply has it.
+// statusOf also looks in the header, which is where a call with no reply has its status.
 func statusOf(response *http.Response) error {
 	get := func(key string) string { return cmp.Or(response.Trailer.Get(key), response.Header.Get(key)) }
 	code, err := strconv.Atoi(get("Grpc-Status"))

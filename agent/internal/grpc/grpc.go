@@ -1,4 +1,4 @@
-// Package grpc speaks what little gRPC the agent needs, on Unix sockets, with
+// Package grpc implements what little gRPC the agent needs, on Unix sockets, with
 // the standard library's HTTP/2. That spares every device a gRPC library.
 package grpc
 
@@ -28,7 +28,7 @@ const (
 	Unavailable       = 14
 )
 
-// Status is a refusal, as it travels.
+// Status is a gRPC error: a code other than OK, and its message.
 type Status struct {
 	Code    int
 	Message string

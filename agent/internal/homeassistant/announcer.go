@@ -12,7 +12,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// removeAfter is how long a reading must be gone before its entity is removed, and with it what the user has made of it.
+// removeAfter is how long a reading must be gone before its entity is removed, which also loses the user's customisations.
 const removeAfter = time.Hour
 
 // Device is what there is to announce, at one moment.
@@ -24,14 +24,14 @@ type Device struct {
 	ConditionTypes []string
 }
 
-// An Announcer keeps the discovery message equal to the device. It is not safe for concurrent use.
+// An Announcer keeps the discovery message up to date with the device. It is not safe for concurrent use.
 type Announcer struct {
 	out  mqtt.Publisher
 	sent []byte // on this connection
 
 	lastSeen   map[string]time.Time // by key, of each entity that Home Assistant may have
 	components map[string]component // as each was last seen in this run
-	removed    map[string]bool      // in this run; every later message says so, since Home Assistant may be away
+	removed    map[string]bool      // in this run; every later message repeats the removal, since Home Assistant may be offline
 }
 
 // NewAnnouncer carries on from the [Announcer.Keys] of the agent's last run.
@@ -65,7 +65,7 @@ func (a *Announcer) Announce(d Device, now time.Time) {
 		}
 	}
 	for key := range a.removed {
-		// Home Assistant keeps an entity that is merely left out. One that has only its platform, it removes.
+		// Home Assistant keeps an entity that is merely left out. It removes an entity that has only its platform.
 		a.components[key] = component{Platform: platformOf(key)}
 	}
 	payload, _ := json.Marshal(describe(d, a.components)) // it holds only text and whole numbers

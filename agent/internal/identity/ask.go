@@ -13,9 +13,9 @@ import (
 const (
 	firstAskRetry = 2 * time.Second
 	lastJoinRetry = time.Minute
-	// lastReturnRetry is also how often a retired device asks.
+	// lastReturnRetry caps the backoff of a device whose certificate is refused. It is also how often a retired device asks.
 	lastReturnRetry = 10 * time.Minute
-	// maxEvictions is where the spread reaches lastReturnRetry.
+	// maxEvictions is the count at which the jitter in spreadOut reaches lastReturnRetry.
 	maxEvictions = 5
 
 	firstAnswerTimeout = 5 * time.Second
@@ -24,14 +24,14 @@ const (
 
 var errNoAnswer = errors.New("no answer comes from a bridge that can sign: check that it runs with the bundle that outvane init writes")
 
-// asking is a connection that only asks for a certificate, for a device that has none or whose own is refused.
+// asking is a connection that only asks for a certificate, for a device that has none or whose certificate is refused.
 type asking struct {
 	base     credentials
 	attempts *attempts
 	deadline time.Duration
 }
 
-// asks paces them.
+// asks holds the backoff of those connections, and the refusals that call for one.
 type asks struct {
 	attempts
 	// refused are the credentials that a broker has last refused, and refusals how often in a row.
@@ -41,7 +41,8 @@ type asks struct {
 	evictions int
 }
 
-// noteFailure goes by the broker's word, and never by the certificate's date, since the clock may be wrong.
+// noteFailure counts the broker's refusals of a login. They decide when to ask for a new certificate,
+// and the certificate's expiry date never does, since the clock may be wrong.
 func (m *Machine) noteFailure(c credentials, err error) {
 	// A link that breaks during the login looks like one refusal.
 	if mqtt.Refused(err) {
@@ -66,8 +67,8 @@ func (m *Machine) tickAsking() time.Duration {
 	return never
 }
 
-// join waits until the key is on the disk: with another after each restart, one device would spend all of the file's uses.
-func (m *Machine) join(paced *attempts) {
+// join waits until the key is on the disk: with a new key after each restart, one device would spend all of the join file's uses.
+func (m *Machine) join(backoff *attempts) {
 	if m.saving.saved.Key != m.record.Key {
 		return
 	}
@@ -78,10 +79,11 @@ func (m *Machine) join(paced *attempts) {
 	if file.Move != nil {
 		base.Move = file.Move.Sequence
 	}
-	m.ask(base, m.joinLogin(), paced)
+	m.ask(base, m.joinLogin(), backoff)
 }
 
-// askToReturn takes turns between the return certificate and a join file, since either may have been revoked.
+// askToReturn asks for a certificate to replace the refused credentials. It logs in with the
+// return certificate and the join file by turns, since either may have been revoked.
 func (m *Machine) askToReturn(c credentials) {
 	canJoin := m.file.join != nil && m.isInUse(*m.file.join)
 	if c.ReturnCertificate != "" && (!canJoin || m.asks.failures%2 == 0) {
@@ -105,8 +107,8 @@ func (m *Machine) joinLogin() bundle.Bundle {
 	return file
 }
 
-func (m *Machine) ask(base credentials, login bundle.Bundle, paced *attempts) {
-	m.asking = &asking{base: base, attempts: paced}
+func (m *Machine) ask(base credentials, login bundle.Bundle, backoff *attempts) {
+	m.asking = &asking{base: base, attempts: backoff}
 	m.use(&Login{Broker: m.o.Broker.With(login).At(m.address(base, true)), Fleet: m.fleetOf(login), Name: nameOf(login), AsksOnly: true})
 }
 
@@ -118,46 +120,46 @@ func (m *Machine) askingConnected(slack time.Duration) {
 	}
 }
 
-// endAsking follows an attempt that brought no certificate. Retry is zero unless the bridge has named a wait.
+// endAsking ends an attempt that brought no certificate, and schedules the next. Retry is zero unless the bridge has named a wait.
 func (m *Machine) endAsking(err error, retry time.Duration) {
-	paced, most := m.asking.attempts, lastReturnRetry
+	backoff, maxWait := m.asking.attempts, lastReturnRetry
 	if m.record.Kept == nil {
-		most = lastJoinRetry
+		maxWait = lastJoinRetry
 	}
-	wait, text := paced.doubled(firstAskRetry, most), input.Line(err.Error(), topics.MaxTextBytes)
+	wait, text := backoff.doubled(firstAskRetry, maxWait), input.Line(err.Error(), topics.MaxTextBytes)
 	evicted := m.conn.login.Broker.InMemory.Role == bundle.Join && mqtt.CauseOf(err) == topics.OutageClosed
 	if evicted {
 		text = "the connection ended before the answer, as it does when many devices ask at once: " + text
 	} else if mqtt.Refused(err) {
 		text = "the broker refuses the login, as it does a retired device and a join file that has ended or is revoked: " + text
 	}
-	// Only the bridge's words are steady enough to be logged at each change.
-	if retry > 0 && text != paced.problem {
-		paced.problem = ""
+	// Only the bridge's messages are stable enough to be logged each time that they change.
+	if retry > 0 && text != backoff.problem {
+		backoff.problem = ""
 	}
-	m.complain(&paced.problem, text, "has no certificate yet; will keep asking")
+	m.complain(&backoff.problem, text, "has no certificate yet; will keep asking")
 	if retry > 0 && m.record.Kept == nil {
-		wait, paced.failures = retry*4/3, 0
+		wait, backoff.failures = retry*4/3, 0
 	}
-	m.postpone(paced, max(wait, retry*4/3))
-	m.spreadOut(paced, evicted)
+	m.postpone(backoff, max(wait, retry*4/3))
+	m.spreadOut(backoff, evicted)
 	m.asking = nil
 	m.use(nil)
 }
 
-// spreadOut follows each attempt. Joining devices share their logins, and each attempt costs the broker
-// a handshake. So the time that they spread over grows fourfold with each eviction.
-func (m *Machine) spreadOut(paced *attempts, evicted bool) {
+// spreadOut adds jitter to the next attempt after an eviction. Joining devices share their logins, and each attempt costs the broker
+// a handshake. So the range of the jitter grows fourfold with each eviction.
+func (m *Machine) spreadOut(backoff *attempts, evicted bool) {
 	if !evicted {
 		m.asks.evictions = max(m.asks.evictions-1, 0)
 		return
 	}
 	m.asks.evictions = min(m.asks.evictions+1, maxEvictions)
-	paced.next += time.Duration(m.o.Rand.Int64N(int64(min(time.Second<<(2*m.asks.evictions), lastReturnRetry))))
+	backoff.next += time.Duration(m.o.Rand.Int64N(int64(min(time.Second<<(2*m.asks.evictions), lastReturnRetry))))
 }
 
 func (m *Machine) askingAnswered(c credentials) {
-	kept, paced := m.record.Kept, m.asking.attempts
+	kept, backoff := m.record.Kept, m.asking.attempts
 	if kept == nil {
 		m.o.Log.Info().Str("device", c.Bundle.Name).Msg("joined the fleet")
 		m.asking = nil
@@ -166,5 +168,5 @@ func (m *Machine) askingAnswered(c credentials) {
 		return
 	}
 	changed := c.Bundle.Name != nameOf(kept.Bundle) || c.Move != kept.Move || c.Bundle.CA != kept.Bundle.CA
-	m.try(trial{credentials: c, what: "the new certificate", attempts: paced, needsAck: changed})
+	m.try(trial{credentials: c, what: "the new certificate", attempts: backoff, needsAck: changed})
 }

@@ -18,17 +18,17 @@ type credentials struct {
 	File string `yaml:"file,omitempty"`
 	// FromBridge says that the bridge has signed the certificate.
 	FromBridge bool `yaml:"fromBridge,omitempty"`
-	// ReturnCertificate is the login with which to ask once the certificate has expired.
+	// ReturnCertificate is the login with which to ask for a new certificate once the device's has expired.
 	ReturnCertificate string `yaml:"returnCertificate,omitempty"`
-	// DevicePort takes what the bridge has signed. Zero means the URL's own port.
+	// DevicePort is the broker's port for certificates that the bridge has signed. Zero means the URL's own port.
 	DevicePort int `yaml:"devicePort,omitempty"`
-	// Move is the newest order that the URL is not older than.
+	// Move is the sequence number of the newest move order that the broker's URL already reflects.
 	Move int64 `yaml:"move,omitempty"`
-	// Moved says that an order has replaced the URL.
+	// Moved says that a move order has replaced the URL.
 	Moved bool `yaml:"moved,omitempty"`
 }
 
-// address returns the URL for a certificate that the bridge, or else the root, has signed.
+// address returns the broker's URL for a certificate that the bridge has signed or, if fromBridge is false, the root CA.
 func (m *Machine) address(c credentials, fromBridge bool) string {
 	address := cmp.Or(m.o.Broker.GivenURL(), c.Bundle.Broker)
 	u, err := url.Parse(address)

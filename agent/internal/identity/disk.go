@@ -25,7 +25,7 @@ func (d Dir) ReadFile(name string) ([]byte, error) { return os.ReadFile(d.path(n
 
 // WriteFile implements [Disk]. Only the owner can read the file.
 func (d Dir) WriteFile(name string, content []byte) error {
-	// One that is there would keep its mode.
+	// An existing file would keep its mode.
 	if err := d.remove(name); err != nil {
 		return err
 	}

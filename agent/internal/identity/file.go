@@ -95,7 +95,7 @@ func (m *Machine) takeFile(file bundle.Bundle, err error, atStart bool) {
 	m.o.Wake()
 }
 
-// checkFile catches what only the bundle in use can show to be wrong.
+// checkFile finds the errors that show only when the file is compared with the bundle in use.
 func (m *Machine) checkFile(file bundle.Bundle, atStart bool) error {
 	kept := m.record.Kept
 	hasCertificate := m.file.join != nil || kept != nil && kept.Bundle.Certificate != ""
@@ -104,13 +104,13 @@ func (m *Machine) checkFile(file bundle.Bundle, atStart bool) error {
 		return errors.New("the bundle has no certificate, and may be cut short: copy the whole file again")
 	case kept == nil || m.isInUse(file):
 	case !atStart && kept.Bundle.Certificate != "" && (nameOf(file) != nameOf(kept.Bundle) || m.fleetOf(file) != m.fleetOf(kept.Bundle)):
-		// A file that was meant for another device would evict that one.
+		// A file that was meant for another device would evict that device from the broker.
 		return fmt.Errorf("the bundle is not for %s of the fleet %s: restart the agent if it should become another device", nameOf(kept.Bundle), m.fleetOf(kept.Bundle))
 	}
 	return nil
 }
 
-// isInUse reports whether a file has nothing new. A join file has nothing for a device that its authority knows.
+// isInUse reports whether a file has nothing new. A join file has nothing new for a device with a certificate from the same CA.
 func (m *Machine) isInUse(file bundle.Bundle) bool {
 	kept := m.record.Kept
 	if kept != nil && file.Role == bundle.Join {
@@ -122,7 +122,7 @@ func (m *Machine) isInUse(file bundle.Bundle) bool {
 func (m *Machine) credentialsOf(file bundle.Bundle) credentials {
 	c := credentials{Bundle: file, File: digestOf(file)}
 	if cert := file.Leaf(); cert != nil {
-		// The revision is when the bundle was written, with the broker that was the newest then.
+		// The revision is the time at which the bundle was written, so its URL already reflects every earlier move order.
 		labels, _ := enrolment.Of(cert)
 		c.Move = labels.Revision
 	}

@@ -19,9 +19,9 @@ import (
 
 // Options configure a [Machine].
 type Options struct {
-	// Broker has the settings, which beat any bundle.
+	// Broker has the agent's own settings, which override any bundle.
 	Broker mqtt.Broker
-	// Fleet, if set, beats the bundle's. Name is for a login whose certificate gives none.
+	// Fleet, if set, overrides the bundle's. Name is for a login whose certificate gives none.
 	Fleet, Name string
 	// BrokerDelivery says that no bridge may be there to ack.
 	BrokerDelivery bool
@@ -39,7 +39,7 @@ type Options struct {
 	Wake, Changed func()
 }
 
-// Login is one way to connect. It is never changed, and its address identifies it.
+// Login is one way to connect. It is never modified, and logins are compared by pointer.
 type Login struct {
 	Broker      mqtt.Broker
 	Fleet, Name string
@@ -63,7 +63,7 @@ type Machine struct {
 	move    attempts
 	renewal renewal
 	asks    asks
-	// forged is set once an order has been ignored, so that it is logged once.
+	// forged is set once a move order with a bad signature has been ignored, so that this is logged once.
 	forged string
 	// bootTime is the bridge's time at which Monotonic was zero.
 	bootTime time.Time
@@ -137,7 +137,7 @@ func (m *Machine) step() time.Duration {
 
 func (m *Machine) use(login *Login) { m.conn = connection{login: login, began: m.o.Monotonic()} }
 
-// Connected says that the broker has taken a login. Like the other events, it is ignored for one that is no longer wanted.
+// Connected says that the broker has accepted a login. Like the other events, it is ignored for a login that is no longer wanted.
 func (m *Machine) Connected(login *Login, out mqtt.Publisher) {
 	m.mu.Lock()
 	defer m.unlock()
@@ -158,7 +158,7 @@ func (m *Machine) Connected(login *Login, out mqtt.Publisher) {
 	}
 }
 
-// Disconnected follows a lost connection, and also a failed attempt.
+// Disconnected is called when a connection is lost, and after each failed attempt to connect.
 func (m *Machine) Disconnected(login *Login, err error) {
 	m.ReadBundle()
 	m.mu.Lock()
@@ -239,26 +239,26 @@ func (m *Machine) receiveAck(a ack) {
 
 func (m *Machine) until(at time.Duration) time.Duration { return max(0, at-m.o.Monotonic()) }
 
-// attempts paces something that may fail.
+// attempts is the retry state of an operation that may fail.
 type attempts struct {
 	next     time.Duration
 	failures int
-	// problem is why the last one failed.
+	// problem is why the last attempt failed.
 	problem string
 }
 
 // doubled returns first, doubled for each failure.
-func (a *attempts) doubled(first, most time.Duration) time.Duration {
-	return min(first<<min(a.failures, 16), most)
+func (a *attempts) doubled(first, limit time.Duration) time.Duration {
+	return min(first<<min(a.failures, 16), limit)
 }
 
-// postpone spreads the wait over its second half, so that a fleet does not act as one.
+// postpone counts a failure, and schedules the next attempt at a random time from wait/2 to wait, so that devices do not retry in step.
 func (m *Machine) postpone(a *attempts, wait time.Duration) {
 	a.failures++
 	a.next = m.o.Monotonic() + wait/2 + time.Duration(m.o.Rand.Int64N(int64(wait/2)+1))
 }
 
-// complain logs a problem once.
+// complain stores text in *problem, and logs a warning if that was empty.
 func (m *Machine) complain(problem *string, text, consequence string) {
 	if text = input.Line(text, topics.MaxTextBytes); *problem == "" {
 		m.o.Log.Warn().Str("cause", text).Msg(consequence)

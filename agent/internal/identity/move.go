@@ -17,7 +17,7 @@ func (m *Machine) newestMove() int64 {
 	return m.record.Kept.Move
 }
 
-// receiveMove takes only what the root has signed, which the bridge and the broker cannot.
+// receiveMove accepts only an order that the root CA has signed, so that neither the bridge nor the broker can forge one.
 func (m *Machine) receiveMove(order topics.Move) {
 	kept := m.record.Kept
 	if kept == nil || order.Sequence <= m.newestMove() {

@@ -28,11 +28,11 @@ type head struct {
 }
 
 // record is all that outlasts a restart. It is one file, so that no crash can leave half of a change.
-// What it points to is replaced, and never changed.
+// The values that it points to are replaced, and never modified.
 type record struct {
 	// Kept are the last credentials that worked, or the first that the device was given.
 	Kept *credentials `yaml:"kept,omitempty"`
-	// Order is one that has yet to be followed.
+	// Order is a move order that has yet to be followed.
 	Order *topics.Move `yaml:"order,omitempty"`
 	// Key and Join are there while the device joins.
 	Key  string         `yaml:"key,omitempty"`
@@ -78,11 +78,11 @@ func LastGood(disk Disk) (bundle.Bundle, bool) {
 	return bundle.Bundle{}, false
 }
 
-// saving is how far the disk has followed the record.
+// saving is the record as it was last written to the disk, and the retry state of the next write.
 type saving struct {
 	attempts
 	saved record
-	// forbidden protects a file that could not be read, and may hold the only key.
+	// forbidden blocks all writes, to protect a file that could not be read and may hold the only key.
 	forbidden bool
 }
 

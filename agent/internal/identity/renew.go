@@ -15,13 +15,13 @@ const (
 	unansweredLimit = 3
 )
 
-// renewal is asking for a certificate on the device's own connection.
+// renewal is the state of requesting a new certificate over the device's normal connection.
 type renewal struct {
 	attempts
-	// cert is the one that is kept, once it has been parsed, and due its time for renewal.
+	// cert is the kept certificate, once it has been parsed, and due its time for renewal.
 	cert *x509.Certificate
 	due  time.Time
-	// offered says that the bridge has a new name or labels.
+	// offered says that the bridge has a new name or new labels for the device.
 	offered bool
 	// answered says that the bridge has answered since the start.
 	answered bool
@@ -37,7 +37,7 @@ func (m *Machine) scheduleRenewal() {
 	}
 }
 
-// restartRenewal follows a new certificate. One that is due already keeps the backoff, or it would be renewed without end.
+// restartRenewal is called for each new certificate. A certificate that is due already keeps the backoff, or it would be renewed without end.
 func (m *Machine) restartRenewal() {
 	r := &m.renewal
 	m.scheduleRenewal()
@@ -52,7 +52,7 @@ func (m *Machine) offered() {
 	}
 }
 
-// tickRenewal waits for an ack, which shows that there is a bridge, and tells the time.
+// tickRenewal waits for an ack, which shows that there is a bridge, and gives the bridge's time.
 func (m *Machine) tickRenewal() time.Duration {
 	r, kept := &m.renewal, m.record.Kept
 	if m.conn.out == nil || !m.conn.acked || m.bootTime.IsZero() {
@@ -61,7 +61,7 @@ func (m *Machine) tickRenewal() time.Duration {
 	if r.cert == nil {
 		m.scheduleRenewal()
 	}
-	// Another authority's broker may hang up on a topic that it does not know.
+	// With a certificate from a foreign CA, the broker may not know the request's topic, and may disconnect the device for it.
 	if r.cert == nil || !kept.FromBridge && !bundle.FromOutvane(r.cert) {
 		return never
 	}
@@ -93,7 +93,7 @@ func (m *Machine) renewalAnswered(c credentials, err error, retry time.Duration)
 		return
 	}
 	if c.Move != kept.Move {
-		return // it is for the address that a move has replaced since the request
+		return // the answer is for the address that a move has replaced since the request
 	}
 	old, _ := enrolment.Of(r.cert)
 	next, _ := enrolment.Of(c.Bundle.Leaf())

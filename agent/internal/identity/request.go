@@ -21,9 +21,9 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// request is one that waits for its answer.
+// request is a certificate request that waits for its answer.
 type request struct {
-	// base is what the new certificate goes into.
+	// base is the credentials that the new certificate is added to.
 	base      credentials
 	publicKey []byte
 }
@@ -129,7 +129,7 @@ func (r *request) credentialsFrom(answer topics.IdentityAnswer) (credentials, er
 	c := r.base
 	c.Bundle.Certificate, c.ReturnCertificate = encodePEM("CERTIFICATE", answer.Certificate), encodePEM("CERTIFICATE", answer.ReturnCertificate)
 	c.Bundle.Name, c.FromBridge = nameOf(c.Bundle), true
-	// A port that is known to work stays: it may be mapped to another, and during a move the bridge names the new broker's.
+	// A port that is known to work stays: it may be forwarded to another port, and during a move the bridge names the new broker's port.
 	if !r.base.FromBridge && answer.Port > 0 && answer.Port < 1<<16 {
 		c.DevicePort = answer.Port
 	}

@@ -6,13 +6,13 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Problems says what is wrong, for people. Each is empty while all is well.
+// Problems says what is wrong, in human-readable text. Each field is empty while all is well.
 type Problems struct {
 	// Bundle is why the operator's file is not in use.
 	Bundle string
 	// Renewal is why a certificate that is due has not been replaced.
 	Renewal string
-	// Move is why the device has not followed an order.
+	// Move is why the device has not followed a move order.
 	Move string
 	// Disk is why a restart would lose what is in use.
 	Disk string
@@ -21,7 +21,7 @@ type Problems struct {
 // Status is what the device says of its identity.
 type Status struct {
 	Problems Problems
-	// Broker is zero for a device that could take no order.
+	// Broker is zero for a device that has no CA with which to verify a move order.
 	Broker topics.BrokerState
 	// RenewsItself says that the bridge has signed the certificate.
 	RenewsItself bool

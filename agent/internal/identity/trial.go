@@ -20,10 +20,10 @@ var errNoAck = errors.New("the broker takes the login, but no ack comes from a b
 // trial is a connection with new credentials. The disk has the old ones until it has worked.
 type trial struct {
 	credentials credentials
-	// what names them in a message.
+	// what names the credentials in log and error messages.
 	what     string
 	attempts *attempts
-	// needsAck is for a login that a broker could take, and then drop all that is sent.
+	// needsAck makes the trial wait for a bridge's ack, where a broker could accept the login and then drop all that is sent.
 	needsAck bool
 	deadline time.Duration
 }

@@ -25,7 +25,8 @@ type Device interface {
 	// Report stores what edit makes of the source's previous report, which is
 	// zero if there is none, and lacks its counters. edit does not alter previous or call the Device.
 	Report(object topics.ObjectRef, source string, edit func(previous topics.ReportBody) topics.ReportBody) error
-	// Patch is Report for a change to what still counts of the previous report. It names the metrics that it sets.
+	// Patch is like Report, but merge gets only what has not expired of the previous report.
+	// The parameter metrics names the metrics that the patch sets.
 	Patch(object topics.ObjectRef, source string, metrics []string, merge func(previous topics.ReportBody) (topics.ReportBody, error)) error
 	// ReportOf returns the source's report as its program left it.
 	ReportOf(object topics.ObjectRef, source string) (body topics.ReportBody, expired bool, err error)
@@ -35,7 +36,7 @@ type Device interface {
 	Withdraw(object topics.ObjectRef, source string) error
 	// Assignments returns the assigned objects, and a channel that is closed when they next change.
 	Assignments() (sorted []topics.Assignment, changed <-chan struct{})
-	// Loaded is false while there may be more assignments, on a disk that cannot be read. They change when it turns true.
+	// Loaded is false while there may be more assignments, on a disk that cannot be read. When it turns true, the channel from Assignments is closed.
 	Loaded() bool
 	// Fetched notes that a source is about to be handed these objects.
 	Fetched(source string, objects ...topics.Assignment) (stored <-chan struct{})
@@ -63,7 +64,7 @@ type api struct {
 	tags    tags
 }
 
-// An endpoint returns the value to send as JSON, or why it refuses. With neither, it has answered by itself.
+// An endpoint returns the value to send as JSON, or an error. If both are nil, it has written the response itself.
 type endpoint func(http.ResponseWriter, *http.Request) (reply any, err error)
 
 // methods are the endpoints of one path.

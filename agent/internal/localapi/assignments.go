@@ -17,10 +17,10 @@ import (
 
 const (
 	maxWait = time.Hour
-	// maxReaders bounds the requests for assignments that wait or are being answered. They share the manifests.
+	// maxReaders bounds the requests for assignments that wait or are being answered. They share one copy of the manifests.
 	maxReaders = 256
-	// fetchTimeout is how long an answer waits for the note of its fetch to be stored. If a
-	// crash takes the note, the program's next report counts for the version that it read before.
+	// fetchTimeout is how long an answer waits for [Device.Fetched] to store its note. If a
+	// crash loses the note, the program's next report counts for the version that it read before.
 	fetchTimeout = 250 * time.Millisecond
 )
 
@@ -56,7 +56,7 @@ type tags struct {
 	byObject map[topics.ObjectRef]string
 }
 
-// of takes the channel that came with the assignments as their version.
+// of returns the view's ETag. The channel that came with the assignments serves as their version.
 func (t *tags) of(v view, version <-chan struct{}) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -85,7 +85,7 @@ func (a *api) getAssignment(w http.ResponseWriter, r *http.Request) (any, error)
 		return nil, err
 	}
 	return nil, a.await(w, r, func(assignments []topics.Assignment, _ bool) (view, error) {
-		// The assignment that is awaited may be the one that tells the kind's group.
+		// The assignment that is awaited may be the first to reveal the kind's group.
 		full, _, err := a.resolveKind(ref, assignments)
 		assignment, found := find(assignments, full)
 		return view{full, []topics.Assignment{assignment}, !found}, err
@@ -93,7 +93,7 @@ func (a *api) getAssignment(w http.ResponseWriter, r *http.Request) (any, error)
 }
 
 // await answers once the view differs from what the client holds: the version in If-None-Match, or nothing.
-func (a *api) await(w http.ResponseWriter, r *http.Request, look func(all []topics.Assignment, loaded bool) (view, error)) error {
+func (a *api) await(w http.ResponseWriter, r *http.Request, viewOf func(all []topics.Assignment, loaded bool) (view, error)) error {
 	wait, waitErr := waitParameter(r)
 	source, sourceErr := sourceParameter(r)
 	if err := cmp.Or(checkQuery(r, "source", "wait"), waitErr, sourceErr); err != nil {
@@ -111,34 +111,34 @@ func (a *api) await(w http.ResponseWriter, r *http.Request, look func(all []topi
 	setDeadline(wait + writeTimeout)
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
-	held := strings.TrimSpace(r.Header.Get("If-None-Match"))
+	ifNoneMatch := strings.TrimSpace(r.Header.Get("If-None-Match"))
 	for expired, waiting := wait == 0, false; ; {
 		loaded := a.device.Loaded()
 		assignments, changed := a.device.Assignments()
 		if loaded != a.device.Loaded() {
 			continue
 		}
-		v, err := look(assignments, loaded)
+		v, err := viewOf(assignments, loaded)
 		switch {
 		case err != nil:
 			return err
 		case v.absent && !loaded && expired:
 			// A program takes a 404, or a list that lacks its object, for an order to stop.
 			return fmt.Errorf("assignments: %w", uplink.ErrUnread)
-		case v.absent && loaded && (held != "" || expired):
+		case v.absent && loaded && (ifNoneMatch != "" || expired):
 			return notAssigned(v.object.Kind, assignments)
 		case !v.absent:
 			tag := a.tags.of(v, changed)
-			// Contains also takes a list of tags, and one whose quotes a shell ate.
-			current := strings.Contains(held, tag)
-			if !current && held != "*" {
+			// Contains also matches within a list of tags, and a tag whose quotes a shell has removed.
+			current := strings.Contains(ifNoneMatch, tag)
+			if !current && ifNoneMatch != "*" {
 				a.fetch(source, v)
 				setDeadline(writeTimeout) // a client that does not read keeps these manifests in memory
 				w.Header().Set("ETag", `"`+tag+`"`)
 				writeParts(w, http.StatusOK, v.body()...)
 				return nil
 			}
-			// Only this renews a report. A program that crashes at each start fetches too, but never gets to wait.
+			// Only waiting with the current ETag keeps a report fresh. A program that crashes at each start fetches too, but never gets to wait.
 			if current && !waiting {
 				waiting = true
 				a.fetch(source, v)

@@ -17,7 +17,7 @@ import (
 	"github.com/outvane/outvane/internal/input"
 )
 
-// envelopeBytes is the room for what surrounds a report and is left behind: a
+// envelopeBytes is the room for what surrounds a report and is discarded: a
 // Kubernetes object's metadata and spec, or a Sedna worker's results.
 const envelopeBytes = 1 << 20
 
@@ -92,7 +92,7 @@ func parseObject(path string, raw json.RawMessage) (object, error) {
 	return o, nil
 }
 
-// name spells a field's path, quoting a key that is not plain.
+// name returns a field's path, quoting a key that is not plain.
 func (o object) name(key string) string {
 	if quoted := fmt.Sprintf("%.80q", key); key == "" || quoted != `"`+key+`"` {
 		return o.path + quoted
@@ -189,7 +189,8 @@ func (o object) tree(key string, maxDepth int, into *json.RawMessage) (err error
 	return err
 }
 
-// uniqueKeys reads the next value of valid JSON once, however deep it is. It spells a path only for an error.
+// uniqueKeys refuses a duplicate key in the next value of valid JSON.
+// It reads the value once, however deep it is. It builds a path only for an error.
 func uniqueKeys(decoder *json.Decoder, path func() string) error {
 	opening, _ := decoder.Token()
 	if _, nests := opening.(json.Delim); !nests {

@@ -11,7 +11,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// hasRule reports whether the bridge is known to have a rule for the kind. It assigns no object without one.
+// hasRule reports whether the bridge is known to have a rule for the kind. The bridge assigns no object whose kind has none.
 func hasRule(kind string, assignments []topics.Assignment) bool {
 	_, builtin := kinds.Find(kind)
 	return builtin || slices.ContainsFunc(assignments, func(a topics.Assignment) bool { return a.Object.Kind == kind })

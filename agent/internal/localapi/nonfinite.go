@@ -38,7 +38,7 @@ func nonFinite(data []byte) iter.Seq2[int, int] {
 
 const afterValue = "{}[],: \t\r\n"
 
-// nullForNonFinite is for a sender that cannot be told to mend its ways. A null is an absent value.
+// nullForNonFinite replaces each such number with null, which counts as absent. It is for senders that would ignore an error.
 func nullForNonFinite(data []byte) (clean []byte) {
 	copied := 0
 	for start, end := range nonFinite(data) {

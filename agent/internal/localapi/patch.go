@@ -118,7 +118,7 @@ func (p patch) apply(r topics.ReportBody) (_ topics.ReportBody, err error) {
 }
 
 // merge applies a change to the value at path. Both are valid JSON with no white space, or nil.
-// A change that says nothing new leaves the very bytes, or it would be written as a new status.
+// A change with no effect returns old byte for byte, or the result would be written as a new status.
 func merge(path string, old, change json.RawMessage) (json.RawMessage, error) {
 	switch {
 	case change == nil:
@@ -153,12 +153,12 @@ func merge(path string, old, change json.RawMessage) (json.RawMessage, error) {
 // mergeList replaces an item whole, so that a condition never keeps the reason of its opposite.
 func mergeList(path string, old, change json.RawMessage) (json.RawMessage, error) {
 	keyOf := func(item json.RawMessage) (key string) {
-		fields, _ := parseObject(path, item) // what is no object has no key
+		fields, _ := parseObject(path, item) // an item that is not an object has no key
 		_ = get(fields, listKeys[path], "text", &key)
 		return key
 	}
 	var items, changes []json.RawMessage
-	_ = json.Unmarshal(old, &items) // what is no list is replaced
+	_ = json.Unmarshal(old, &items) // an old value that is not a list is replaced
 	if err := json.Unmarshal(change, &changes); err != nil {
 		return nil, invalid("%s: %v", path, err)
 	}

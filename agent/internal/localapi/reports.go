@@ -20,7 +20,7 @@ type receipt struct {
 	Source string           `json:"source"`
 	// Assigned is false while the report changes nothing in the cluster.
 	Assigned bool `json:"assigned"`
-	// Note says, for people, why the report counts for less than its program may think.
+	// Note is a human-readable warning that the request has less effect than its program may expect.
 	Note string `json:"note,omitempty"`
 }
 

@@ -54,7 +54,7 @@ func (a *api) postWorkerInfo(w http.ResponseWriter, r *http.Request) (any, error
 		return nil, err
 	}
 	if owner != m.owner {
-		// What the worker said before its service was assigned waited under the name it gave.
+		// Until its service was assigned, the worker's report was stored under the placeholder name that it gave.
 		if err := a.device.Withdraw(m.owner, worker); err != nil && !errors.Is(err, uplink.ErrNotDurable) {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ func (a *api) postWorkerInfo(w http.ResponseWriter, r *http.Request) (any, error
 func (o Options) parseWorkerMessage(worker string, data []byte) (m workerMessage, err error) {
 	var name, namespace, ownerName, ownerKind string
 	var info json.RawMessage
-	body, err := parseBody(nullForNonFinite(data)) // a stock worker shows no error, and gives up after five
+	body, err := parseBody(nullForNonFinite(data)) // a stock worker shows no error, and stops reporting after five failed posts
 	if err := cmp.Or(err, oversize("ownerInfo", body.fields["ownerInfo"], o.MaxReportBytes)); err != nil {
 		return m, err
 	}
@@ -100,7 +100,7 @@ func (o Options) parseWorkerMessage(worker string, data []byte) (m workerMessage
 	return m, m.readOwnerInfo(info)
 }
 
-// parseOwner names a wrong field as the worker's message does.
+// parseOwner's errors use the field names of the worker's message.
 func parseOwner(kind, namespace, name string) (topics.ObjectRef, error) {
 	owner := topics.ObjectRef{Kind: strings.TrimSuffix(strings.ToLower(kind), sednaGroup) + sednaGroup, Namespace: namespace, Name: name}
 	switch {
@@ -143,7 +143,7 @@ func (m workerMessage) apply(previous topics.ReportBody) topics.ReportBody {
 }
 
 // resolveOwner finds the one assigned object that an unnamed owner can mean,
-// looking first in the worker's namespace. With none, the name stands.
+// looking first in the worker's namespace. If there is none, it returns owner unchanged.
 func resolveOwner(owner topics.ObjectRef, assignments []topics.Assignment) (topics.ObjectRef, error) {
 	if _, assigned := find(assignments, owner); assigned || owner.Name != unnamedOwner {
 		return owner, nil

@@ -33,7 +33,7 @@ func Assigned(assignments []topics.Assignment) (configs []Config) {
 			Spec settings.EdgeConfig `json:"spec"`
 		}
 		if json.Unmarshal(a.Manifest, &object) != nil {
-			object.Spec.Settings = json.RawMessage("false") // it is refused. To leave it out would remove the one that runs.
+			object.Spec.Settings = json.RawMessage("false") // invalid, so that it is refused. Leaving it out would remove the generation that runs.
 		}
 		c := Config{EdgeConfig: object.Spec, UID: object.Metadata.UID, Generation: object.Metadata.Generation}
 		c.Name, c.Digest = a.Object.Name, topics.DigestOf(fmt.Appendf(nil, "%s %d %s", c.UID, c.Priority, c.Settings))
@@ -78,13 +78,13 @@ func merge(local *settings.Local, all configs) (merged, error) {
 	return merged{all, c}, err
 }
 
-// mergeValid leaves out those that have become invalid, as when the file stops allowing a key.
+// mergeValid leaves out the EdgeConfigs that have become invalid, as when the file stops allowing a key.
 func mergeValid(local *settings.Local, all configs) merged {
 	if whole, err := merge(local, all); err == nil {
 		return whole
 	}
 	valid := merged{settings: local.Own()}
-	for grew := true; grew; { // one may be valid only beside a weaker one
+	for grew := true; grew; { // an EdgeConfig may be valid only together with one of lower precedence
 		grew = false
 		for _, c := range all.strongestFirst() {
 			if _, taken := valid.named(c.Name); taken {

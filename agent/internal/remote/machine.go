@@ -35,7 +35,7 @@ type Machine struct {
 	wanted configs
 	// known is false until the assignments have been read.
 	known bool
-	// seen has the name of each that has been assigned since the process started.
+	// seen has the name of each EdgeConfig that has been assigned since the process started.
 	seen map[string]bool
 	// firstAck is when a bridge first answered, if answered is true.
 	firstAck time.Duration
@@ -43,14 +43,14 @@ type Machine struct {
 
 	// planAt is when to look for the next change.
 	planAt    time.Duration
-	outcomes  map[string]outcome // by name, of those that are not as wanted
+	outcomes  map[string]outcome // by name, for the EdgeConfigs that do not run as assigned
 	postponed map[topics.Digest]postponement
-	refused   map[string]refusal // the last of each, by uid
+	refused   map[string]refusal // each EdgeConfig's last refusal, by uid
 }
 
 // Next says when to call [Machine.Step] again, if nothing else happens first.
 type Next struct {
-	// Wait is zero if no time need pass.
+	// Wait is the time until the next step, or zero if no timer is needed.
 	Wait time.Duration
 	// OnProgress asks for a step when the uplink's progress changes.
 	OnProgress bool
@@ -71,10 +71,10 @@ func New(o Options) *Machine {
 	return m
 }
 
-// Settings returns those that should run now.
+// Settings returns the settings that should run now.
 func (m *Machine) Settings() *settings.Settings { return m.running().settings }
 
-// OnTrial reports whether those are a candidate.
+// OnTrial reports whether [Machine.Settings] has a change that is still being tried.
 func (m *Machine) OnTrial() bool { return m.trial != nil && m.trial.stage == trying }
 
 func (m *Machine) running() merged {
@@ -124,7 +124,7 @@ func (m *Machine) CannotStart(err error) bool {
 	return false
 }
 
-// Stop follows a clean stop, which is no fault of the settings on trial.
+// Stop is called at a clean stop of the agent, which is no fault of the settings on trial.
 func (m *Machine) Stop() { m.abandon() }
 
 // Step does what is due. [Machine.Settings] and [Machine.States] may differ after it.
@@ -148,7 +148,7 @@ func (m *Machine) Step(link uplink.Progress) (next Next) {
 	return next
 }
 
-// save makes r the record if the disk takes it.
+// save writes r to the disk and, if that succeeds, makes it the record.
 func (m *Machine) save(r record) error {
 	err := r.write(m.Disk)
 	if err == nil {

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// The pause after a trial that proved nothing doubles from the one to the other.
+	// The pause after a trial that proved nothing doubles from firstPause up to longestPause.
 	firstPause, longestPause = 10 * time.Second, 6 * time.Hour
-	// missingFor is how long a bridge gets to assign a kept EdgeConfig again that the device does not
-	// hold at its start. It may have been deleted just before a crash, or be lost with a damaged buffer.
+	// missingFor is how long a bridge gets to assign a kept EdgeConfig again, if it is not among the
+	// device's assignments at the start. It may have been deleted just before a crash, or be lost with a damaged buffer.
 	missingFor = 10 * time.Minute
 )
 
@@ -23,13 +23,13 @@ type change struct {
 	// These are zero for a removal.
 	generation int64
 	wanted     topics.Digest
-	// id is what failures are remembered by. That of a removal depends on the
-	// settings that it leads to, so that mending those has it tried again.
+	// id is the key under which failures are remembered. A removal's id depends on the
+	// resulting settings, so that the removal is tried again once they are corrected.
 	id   topics.Digest
 	next merged
 }
 
-// outcome is why an EdgeConfig is not as wanted.
+// outcome is why an EdgeConfig does not run as assigned.
 type outcome struct {
 	phase, message string
 	reverted       bool
@@ -45,7 +45,7 @@ type refusal struct {
 	message    string
 }
 
-// plan goes through what differs from the wanted, and picks a change to try unless there is one.
+// plan compares the kept EdgeConfigs with the assigned ones, and picks a change to try unless a trial is under way.
 func (m *Machine) plan() {
 	for again := true; again; {
 		m.planAt, m.outcomes = never, map[string]outcome{}
@@ -54,7 +54,7 @@ func (m *Machine) plan() {
 	maps.DeleteFunc(m.postponed, func(_ topics.Digest, p postponement) bool { return m.Now() > p.until+2*longestPause })
 }
 
-// changes has the strongest first and removals last, so that a value which is to stay hidden never runs in between.
+// changes returns the highest precedence first and removals last, so that an overridden value never runs between two changes.
 func (m *Machine) changes() (all []change) {
 	for _, c := range m.wanted.strongestFirst() {
 		if old, _ := m.base.named(c.Name); old.Digest == c.Digest && old.Generation == c.Generation {
@@ -85,7 +85,8 @@ func (m *Machine) refuse(c Config, err error) {
 	m.outcomes[c.Name] = outcome{phase: kinds.PhaseFailed, message: err.Error()}
 }
 
-// consider reports whether it has made the change, which outdates the others.
+// consider starts the change's trial, notes why it cannot start, or keeps the change at once if it alters no value.
+// It returns true in the last case, since the other changes must then be computed again.
 func (m *Machine) consider(c change) (made bool) {
 	pending := func(why string, until time.Duration) {
 		m.outcomes[c.name], m.planAt = outcome{phase: kinds.PhasePending, message: why}, min(m.planAt, until)
@@ -113,7 +114,7 @@ func (m *Machine) consider(c change) (made bool) {
 	return false
 }
 
-// keep makes a change for good or, if the disk fails, not at all.
+// keep makes a change permanent. If the disk fails, it postpones the change instead.
 func (m *Machine) keep(c change) {
 	m.trial, m.planAt = nil, 0
 	r := m.record.withoutFailure(c.id)
@@ -127,7 +128,7 @@ func (m *Machine) keep(c change) {
 	m.Log.Info().Str("edgeConfig", c.name).Int64("generation", c.generation).Bool("removed", c.wanted == 0).Msg("kept a change of settings")
 }
 
-// postpone ends a trial that says nothing of its change.
+// postpone ends an inconclusive trial, and schedules another.
 func (m *Machine) postpone(c change, why string) {
 	pause := min(max(firstPause, 2*m.postponed[c.id].pause), longestPause)
 	m.postponed[c.id] = postponement{m.Now() + pause, pause, why + "; it will be tried again"}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// File is in the data directory. It is apart from the buffer, which is opened with the settings that it holds.
+	// File is in the data directory. It is separate from the buffer, since its settings are needed to open the buffer.
 	File = "edgeconfigs.json"
 	// NewFile takes its place once it is synced.
 	NewFile = File + ".new"
@@ -32,7 +32,7 @@ type Disk interface {
 	Rename(from, to string) error
 }
 
-// record is all that outlives the process. A candidate is never in it, so a start always goes back.
+// record is all that outlives the process. A change on trial is never in Kept, so a new process always starts without it.
 type record struct {
 	Format int     `json:"format"`
 	Kept   configs `json:"kept,omitempty"`
@@ -54,7 +54,7 @@ type failure struct {
 
 func (f failure) final() bool { return f.Strikes >= maxStrikes }
 
-// failure returns a zero one if the change has none.
+// failure returns the zero value if the change has not failed.
 func (r record) failure(id topics.Digest) failure {
 	if i := slices.IndexFunc(r.Failures, func(f failure) bool { return f.ID == id }); i >= 0 {
 		return r.Failures[i]

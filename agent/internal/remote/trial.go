@@ -10,11 +10,11 @@ import (
 const (
 	// minGap between the two acks lets a change that crashes the agent do so while it is on trial.
 	minGap = 3 * time.Second
-	// A trial's time is minTime, and so many heartbeats and round trips.
+	// A trial's time limit is minTime, plus this many heartbeats and round trips.
 	minTime         = 45 * time.Second
 	trialHeartbeats = 4
 	trialRoundTrips = 20
-	// maxWait, beside those heartbeats, bounds the wait for an ack before a trial. The kept settings may be why none comes.
+	// maxWait, plus trialHeartbeats heartbeats, bounds the wait for an ack before a trial. The kept settings may be why none comes.
 	maxWait = time.Hour
 )
 
@@ -23,7 +23,7 @@ type trial struct {
 	change
 	stage stage
 	proof proof
-	// The settings before must pass the same test in the same time, or they have an easier one.
+	// After going back, the old settings must pass the same test in the same time, so that the comparison is fair.
 	test           proof
 	time, deadline time.Duration
 	// linkWorked is false for a trial that began with no ack. Such trials recur for as long as an outage lasts,
@@ -34,10 +34,10 @@ type trial struct {
 type stage int
 
 const (
-	// waiting is for an ack under the settings before, since a trial on a dead link would prove nothing.
+	// waiting is the wait for an ack under the old settings, since a trial on a dead link would prove nothing.
 	waiting stage = iota
 	trying
-	// comparing follows going back. Only if acks come now was the change to blame.
+	// comparing runs the old settings again after a failure. The change is to blame only if acks come now.
 	comparing
 )
 
@@ -70,7 +70,7 @@ func (m *Machine) advance(link uplink.Progress) Next {
 	return m.advance(link)
 }
 
-// begin first stores the trial as failed. Every end that the agent lives to see corrects that.
+// begin first stores the trial as failed, so that a crash counts against the change. Any other end of the trial corrects the record.
 func (m *Machine) begin(link uplink.Progress) {
 	t := m.trial
 	if t.linkWorked {
@@ -117,19 +117,19 @@ func (m *Machine) correctRecord() {
 	}
 }
 
-// proof waits for acks of samples that were made after it began, each a gap after the ack before.
+// proof tests the link: it waits for acks of new samples. Each sample must be made at least gap after the previous ack.
 type proof struct {
 	acksLeft int
 	gap      time.Duration
-	// oneConnection is for a keepalive, which fails by losing the connection between samples.
+	// oneConnection requires the acks to come on one connection, since a bad keepalive loses the connection between samples.
 	oneConnection bool
-	// asks for its later samples, where the next heartbeat is too far off. The first is always asked for.
+	// asks requests each later sample at once, where the next heartbeat is too far off. The first sample is always requested.
 	asks bool
 
 	markAt time.Duration
 	// mark, unless zero, is the progress when the wait for the next ack began.
 	mark uplink.Progress
-	// connection is that of the ack before.
+	// connection is the one on which the previous ack came.
 	connection string
 }
 

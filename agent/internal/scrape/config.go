@@ -25,7 +25,7 @@ type Config struct {
 	// Name is the label job of its series.
 	Name string `yaml:"name"`
 	URL  string `yaml:"url"`
-	// Keep, unless empty, has the patterns of the only metric names to take. Drop has those to leave out of them.
+	// Keep, unless empty, has the patterns of the only metric names to take. Drop has the patterns of names to leave out even so.
 	Keep []string `yaml:"keep"`
 	Drop []string `yaml:"drop"`
 	// Interval is the time between scrapes. Zero means one for each sample.

@@ -28,7 +28,7 @@ var client = http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// A failure has a reason, which leaves the device, and an error for its log alone.
+// A failure has a reason, which leaves the device, and an error, which goes only to the agent's log.
 type failure struct {
 	reason topics.ScrapeFailure
 	error

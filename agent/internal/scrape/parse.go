@@ -15,7 +15,7 @@ import (
 
 const maxLineBytes = 64 << 10
 
-// parse returns the series whose names are taken. As in Prometheus, one bad line or one series too many fails them all.
+// parse returns the series whose names pass takes. As in Prometheus, one bad line or one series too many fails them all.
 func parse(body io.Reader, takes func(name string) bool) (map[string]topics.ScrapedMetric, *failure) {
 	t := tables{takes: takes, metrics: map[string]topics.ScrapedMetric{}, seen: map[string]bool{}}
 	lines := bufio.NewScanner(body)
@@ -46,7 +46,7 @@ func reasonOf(err error, otherwise topics.ScrapeFailure) topics.ScrapeFailure {
 	return otherwise
 }
 
-// tables gathers series into the form in which they travel.
+// tables gathers series into the form in which they are sent: one table for each metric.
 type tables struct {
 	takes   func(name string) bool
 	metrics map[string]topics.ScrapedMetric
@@ -140,7 +140,7 @@ func (t *tables) add(s series) error {
 	return nil
 }
 
-// shortest spells 1234567 in full, and 1e+30 not. Both read back exactly.
+// shortest picks the shorter of the plain and scientific forms, as in 1234567 and 1e+30. Both parse back exactly.
 func shortest(value float64) string {
 	plain, scientific := strconv.FormatFloat(value, 'f', -1, 64), strconv.FormatFloat(value, 'e', -1, 64)
 	if len(scientific) < len(plain) {

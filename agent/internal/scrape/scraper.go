@@ -48,7 +48,7 @@ func (s *Scraper) Take(ctx context.Context, configs []Config, interval time.Dura
 	return scrapes
 }
 
-// follow keeps the targets whose settings stand, and stops the others.
+// follow keeps the targets whose settings are unchanged, and stops the others.
 func (s *Scraper) follow(configs []Config, interval time.Duration) {
 	old := s.targets
 	s.targets = nil

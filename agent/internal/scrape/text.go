@@ -61,7 +61,7 @@ func (l *lexer) word() string {
 // As in Prometheus, any other backslash stands for itself.
 var unescaper = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n")
 
-// quoted follows an opening quote.
+// quoted reads the rest of a string whose opening quote has been read.
 func (l *lexer) quoted() (string, error) {
 	escaped := false
 	for n := 0; n < len(*l); n++ {
@@ -86,7 +86,7 @@ func (l *lexer) expected(what string) error {
 	return fmt.Errorf("expected %s at %.40q", what, string(*l))
 }
 
-// readRest follows the name, or stands at the brace of a line that has the name within.
+// readRest reads the labels and the value. It starts after the name, or at the brace if the name is inside the braces.
 // A timestamp or an exemplar is passed over.
 func (s *series) readRest(l *lexer) error {
 	if l.skip("{") {
@@ -104,7 +104,7 @@ func (s *series) readRest(l *lexer) error {
 	}
 	value := l.word()
 	var err error
-	// Go alone takes hexadecimal numbers.
+	// ParseFloat accepts hexadecimal numbers, which the text format does not have.
 	if s.value, err = strconv.ParseFloat(value, 64); err != nil || strings.ContainsAny(value, "pP_") {
 		return fmt.Errorf("%.40q is not a number", value)
 	}

@@ -67,7 +67,7 @@ func unknownKey(name string) error {
 	return fmt.Errorf("%.80q is not a key that this agent, version %s, knows: upgrade the agent, or leave the key out", name, version.String())
 }
 
-// object leaves out the keys that have no value, as the file does.
+// object parses a JSON object. As in the config file, a key whose value is null counts as absent.
 func object(text json.RawMessage) (values map[string]json.RawMessage, err error) {
 	if len(text) > 0 && json.Unmarshal(text, &values) != nil {
 		return nil, errors.New("is not a map: write key: value")

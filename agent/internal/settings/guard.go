@@ -13,7 +13,7 @@ import (
 )
 
 // This file says what an EdgeConfig may do to a device. A trial shows only that acks come,
-// so a value that would pass one and still do harm needs allowing, as a dangerous key does.
+// so a value that would pass a trial and still do harm needs an entry in allowRemote, as a dangerous key does.
 
 // packedSampleBytes is about what a sample takes in a batch.
 const packedSampleBytes = 100
@@ -33,7 +33,7 @@ func (c *Settings) checkKey(key Key) error {
 	return nil
 }
 
-// checkValues refuses the values that EdgeConfigs have given next, and that the device's own settings do not allow.
+// checkValues refuses the values in next that come from EdgeConfigs, and that the device's own settings do not allow.
 func (c *Settings) checkValues(next *Settings) error {
 	runsCommand := func(check checks.Config) bool { return len(check.Command) > 0 && next.fromCloud("checks."+check.Name) }
 	if slices.ContainsFunc(next.Checks, runsCommand) && !slices.Contains(c.AllowRemote, allowCommands) {
@@ -78,7 +78,8 @@ func publishesMoreLogs(c, own *Settings) bool {
 		slices.ContainsFunc(c.Units, func(pattern string) bool { return !slices.Contains(own.Units, pattern) })
 }
 
-// scrapesElsewhere lets through little, since servers trust loopback, and a GET of some other path can act.
+// scrapesElsewhere is true if an EdgeConfig adds any target but /metrics on loopback. It is that
+// strict since servers trust loopback, and a GET of another path can have side effects.
 func scrapesElsewhere(c, _ *Settings) bool {
 	return slices.ContainsFunc(c.Scrape, func(target scrape.Config) bool {
 		u, err := url.Parse(target.URL)

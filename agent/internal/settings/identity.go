@@ -15,12 +15,12 @@ import (
 	"github.com/outvane/outvane/internal/mqtt"
 )
 
-// managed reports whether the agent keeps the identity, which it does for any bundle that --cert-file does not beat.
+// managed reports whether the agent manages the identity, which it does if there is a bundle and no --cert-file overrides it.
 func (c *Settings) managed() bool { return c.Broker.Bundle != "" && c.Broker.TLS.CertFile == "" }
 
 // loadIdentity sets the login to start with: the last that worked, or else what the settings give.
 func (c *Settings) loadIdentity() error {
-	asked := *c
+	fallback := *c
 	endpoint, err := c.applyLogin()
 	if !c.managed() || c.CheckConfig && endpoint.Bundle.Role != bundle.Join {
 		return err
@@ -29,23 +29,23 @@ func (c *Settings) loadIdentity() error {
 	if !stored || c.CheckConfig && err != nil {
 		return err
 	}
-	// A setting that contradicts a good file is the operator's to mend. A bad file must not stop the device.
-	if err != nil && endpoint.URL != nil && endpoint.Bundle.Suits(bundle.Device) == nil && cmp.Or(asked.Name, last.Name) != last.Name {
+	// A setting that contradicts a good file is an error for the operator to fix. A bad file must not stop the device.
+	if err != nil && endpoint.URL != nil && endpoint.Bundle.Suits(bundle.Device) == nil && cmp.Or(fallback.Name, last.Name) != last.Name {
 		return err
 	}
 	if err == nil {
-		asked.bundleLabels = c.bundleLabels
+		fallback.bundleLabels = c.bundleLabels
 	}
-	if last.Name != "" && last.Certificate != "" && asked.Broker.Username == "" {
-		asked.Name = "" // the operator may have given it another
+	if last.Name != "" && last.Certificate != "" && fallback.Broker.Username == "" {
+		fallback.Name = "" // the operator may have renamed the device
 	}
-	if asked.Broker = asked.Broker.With(last); !c.fleetGiven {
-		asked.Fleet = cmp.Or(last.Fleet, "default")
+	if fallback.Broker = fallback.Broker.With(last); !c.fleetGiven {
+		fallback.Fleet = cmp.Or(last.Fleet, "default")
 	}
-	if _, lastErr := asked.applyLogin(); lastErr != nil {
+	if _, lastErr := fallback.applyLogin(); lastErr != nil {
 		return err
 	}
-	*c = asked
+	*c = fallback
 	return nil
 }
 

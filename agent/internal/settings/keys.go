@@ -15,7 +15,7 @@ type Key struct {
 	Cloud Cloud
 	// Why says what the key could do to a device, unless it is [Open] to every value.
 	Why string
-	// risky tells the values of an open key that need allowing, given the device's own settings.
+	// risky reports whether an open key's value in next needs an entry in allowRemote, given the device's own settings.
 	risky func(next, own *Settings) bool
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/outvane/outvane/internal/config"
 )
 
-// Local is what the device itself says: its flags, its variables and its file. It never changes.
+// Local is the device's own configuration: its flags, its environment variables and its file. It never changes.
 type Local struct {
 	args []string
 	file []byte
@@ -91,7 +91,8 @@ func (l *Local) With(configs []EdgeConfig) (*Settings, error) {
 	return c, nil
 }
 
-// merge takes the layers with the strongest first. The first to give a flag's setting decides it, and the last a section's.
+// merge takes the layers with the highest precedence first. For a setting that has a flag the first
+// value to be set wins, and in a section the last, so sections are applied in reverse.
 func (l *Local) merge(layers []layer) (*Settings, error) {
 	c, s := declare()
 	err := s.LoadArgs(l.args, io.Discard)

@@ -18,7 +18,7 @@ import (
 // MaxResources bounds the extended resources of the config, and those of local programs, and leaves room for the GPUs.
 const MaxResources = topics.MaxItems/2 - 1
 
-// Current holds the settings in force. A part loads them each time that it acts, so that storing others replaces them.
+// Current holds the settings in force. A part loads them each time that it acts, so that a Store takes effect everywhere.
 type Current = atomic.Pointer[Settings]
 
 // Settings are never changed once they are loaded. See declare for what each means, and [Keys] for who may set it.

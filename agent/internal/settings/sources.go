@@ -18,14 +18,14 @@ import (
 )
 
 const (
-	// maxShownBytes bounds a value in the state, which travels at each connection.
+	// maxShownBytes bounds a value in the state, which is sent at each connection.
 	maxShownBytes = 120
 	hidden        = "(hidden)"
 )
 
 // value is one setting that is not left to its default.
 type value struct {
-	// text is whole, and shown may leave the device.
+	// text is the full value. shown is the redacted, shortened form that may leave the device.
 	text, shown string
 	from        topics.Origin
 	config      string // the EdgeConfig's name
@@ -99,7 +99,7 @@ func server(address string) string {
 	return u.Scheme + "://" + u.Host
 }
 
-// sortOf leaves out a command's arguments too.
+// sortOf describes what a check probes, without a URL's secrets or a command line.
 func sortOf(check checks.Config) string {
 	switch {
 	case check.HTTP != "":

@@ -34,12 +34,12 @@ func (c *Settings) ForStart() (*Settings, error) {
 	return start, nil
 }
 
-// WithLive returns the settings of a run that takes the live keys of next.
+// WithLive returns next, but with the values of c for the keys that need a restart.
 func (c *Settings) WithLive(next *Settings) *Settings {
 	live := new(*next)
 	live.fixed = c.fixed
 	if live.addBundleLabels(); len(live.Labels) > topics.MaxItems {
-		live.Labels = next.Labels // too many would cost the whole state
+		live.Labels = next.Labels // too many labels would make the whole state invalid
 	}
 	return live
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// keepEnded is how long the state tells of a fault that has ended.
+// keepEnded is how long the device's state lists a fault that has ended.
 const keepEnded = 30 * 24 * time.Hour
 
-// history holds the faults that last, and the latest that have ended, oldest first.
+// history holds the ongoing faults, and the latest that have ended, oldest first.
 type history struct {
 	faults []*fault
 	events []topics.Event
@@ -19,12 +19,12 @@ type history struct {
 
 type fault struct {
 	topics.WorkloadFault
-	// published lags behind, since each change of it is sent, and written to the flash.
+	// published is the copy in the device's state. It lags behind, since each change is sent, and written to flash.
 	published   topics.WorkloadFault
 	publishedAt time.Time
 	// relapsed is true if it had ended, and came back within loopGap.
 	relapsed bool
-	// restored is true if it is from an earlier run, whose clock may have been another.
+	// restored is true if it is from an earlier run, whose clock may have been set differently.
 	restored bool
 }
 
@@ -54,7 +54,7 @@ func (h *history) restore(faults []topics.WorkloadFault, now time.Time) {
 	h.faults = append(restored, h.faults...)
 }
 
-// find returns a workload's fault that lasts, or nil.
+// find returns a workload's ongoing fault, or nil.
 func (h *history) find(kind topics.WorkloadKind, name string) *fault {
 	if i := slices.IndexFunc(h.faults, func(f *fault) bool { return f.lasts() && f.Kind == kind && f.Name == name }); i >= 0 {
 		return h.faults[i]
@@ -116,7 +116,7 @@ func (h *history) lasting(kind topics.WorkloadKind) (faults []topics.WorkloadFau
 	return faults
 }
 
-// publish returns the faults for the state, and the events that are due. A count that grows
+// publish returns the faults for the state, and the events that are due. A growing count of restarts
 // is brought up to date after a quarter of the fault's age, and at least once an hour.
 func (h *history) publish(now time.Time) (faults []topics.WorkloadFault, events []topics.Event) {
 	extra := len(h.faults) - topics.MaxWorkloadFaults

@@ -19,7 +19,7 @@ const (
 type tracked struct {
 	kind    topics.WorkloadKind
 	reading topics.Container
-	// readAt is zero until a list has said how it stood, or that it did not exist.
+	// readAt is zero until a list has given the workload's state, or shown that it did not exist.
 	readAt   time.Time
 	restarts source.Counter
 	cpuTime  *time.Duration
@@ -65,7 +65,7 @@ func (t *tracked) update(w source.Workload, now time.Time, h *history, clearAfte
 	}
 }
 
-// resume carries on with a fault that lasted when the agent stopped.
+// resume carries on with a fault that was ongoing when the agent stopped.
 func (t *tracked) resume(f *fault, now time.Time) {
 	if f == nil {
 		return
@@ -82,7 +82,7 @@ func (t *tracked) measureCPU(used *time.Duration, now time.Time) {
 	t.cpuTime = used
 }
 
-// takeExits returns those that are new and not clean.
+// takeExits records the new exits, and returns those that were not clean.
 func (t *tracked) takeExits(exits []source.Exit) (crashes []source.Exit) {
 	for _, exit := range exits {
 		if exit.Time.Equal(t.lastExit.Time) {
@@ -101,7 +101,7 @@ func (t *tracked) takeExits(exits []source.Exit) (crashes []source.Exit) {
 	return crashes
 }
 
-// countRestarts adds those after a crash to the streak, and reports whether there were any.
+// countRestarts adds the restarts that followed a crash to the streak, and reports whether there were any.
 func (t *tracked) countRestarts(w source.Workload, crashes []source.Exit, now time.Time) bool {
 	if w.Restarts == nil {
 		return false
@@ -115,7 +115,7 @@ func (t *tracked) countRestarts(w source.Workload, crashes []source.Exit, now ti
 	if n == 0 || clean || t.readAt.IsZero() {
 		return false
 	}
-	// They came since the last list. The crashes, where they are known, say when.
+	// The restarts came since the last list. The crashes, where they are known, say when.
 	first, last := t.readAt, now
 	if len(crashes) > 0 {
 		last = between(t.readAt, crashes[len(crashes)-1].Time, now)
@@ -145,7 +145,7 @@ func (t *tracked) countRestarts(w source.Workload, crashes []source.Exit, now ti
 // judge begins, updates or ends the streak's fault.
 func (t *tracked) judge(w source.Workload, restarted bool, now time.Time, h *history, clearAfter time.Duration) {
 	s, failed := &t.streak, w.State == topics.StateFailed
-	// Its pauses so far say how long it must run to have stopped crashing.
+	// The longest gap between its restarts sets how long the workload must run for the crash loop to be over.
 	recent := s.restarts >= loopRestarts && now.Sub(s.quietSince) < max(clearAfter, min(2*s.longestGap, loopGap))
 	// systemd says that a unit has failed, or is stopped, only when it will not restart it. A runtime says so between two runs too.
 	final := t.kind == topics.UnitWorkload && (failed || w.State == topics.StateStopped) || w.State == topics.StateMissing
@@ -178,7 +178,7 @@ func (t *tracked) fail(now time.Time) {
 	s := &t.streak
 	if s.since.IsZero() {
 		s.since = now
-		// The exit dates it, unless a command other than the main one failed later.
+		// The exit gives the time of the failure, unless a command other than the main one failed later.
 		if crash := t.lastCrash; crash != nil && crash.Time.Before(now) && crash.Time.After(t.readAt) {
 			s.since = crash.Time
 		}

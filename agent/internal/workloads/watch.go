@@ -114,7 +114,7 @@ func (w *watch) update(a answer, h *history, clearAfter time.Duration) {
 		found.Name, found.Image = input.Line(found.Name, maxTextBytes), input.Line(found.Image, maxTextBytes)
 		t := w.tracked[found.Name]
 		if t == nil {
-			// What it did before the first list cannot be dated. One that has come since did all of it since.
+			// Restarts from before the first list cannot be dated. A workload that appears later has had all of its restarts since the previous list.
 			t = &tracked{kind: w.kind, readAt: w.listedAt}
 		}
 		t.update(found, a.at, h, clearAfter)
@@ -129,7 +129,7 @@ func (w *watch) update(a answer, h *history, clearAfter time.Duration) {
 	w.tracked, w.listedAt, w.failure = all, a.at, nil
 }
 
-// addHealth counts or names the source, as the hardware's are.
+// addHealth counts the source in SourcesUp, or names it in Sources while it fails and once on recovery, as for the hardware's sources.
 func (w *watch) addHealth(r *topics.Readings) {
 	if w.answered() {
 		r.SourcesUp = new(*cmp.Or(r.SourcesUp, new(int64)) + 1)
@@ -143,7 +143,7 @@ func (w *watch) addHealth(r *topics.Readings) {
 	}
 }
 
-// readings are sorted by name. A container's has all that a unit's does.
+// readings are sorted by name. Units use topics.Container too, since it has all of a unit's fields.
 func (w *watch) readings() (all []topics.Container) {
 	if !w.answered() {
 		return nil

@@ -50,7 +50,7 @@ type Clock interface {
 // Health is what is known of one kind of workload. The zero value means that none is watched.
 type Health struct {
 	Watched bool
-	// Answered is true while the source answers. Only then do Faults hold all that last.
+	// Answered is true while the source answers. Only then does Faults hold every ongoing fault.
 	Answered bool
 	Faults   []topics.WorkloadFault
 	// Failure says why the source has not answered for ClearAfter.
@@ -120,7 +120,7 @@ func (w *Watcher) Read(ctx context.Context, c Config, readings *topics.Readings)
 	return result
 }
 
-// Close hangs up on the sources.
+// Close closes the connections to the sources.
 func (w *Watcher) Close() {
 	w.units.close()
 	w.containers.close()

@@ -1,6 +1,6 @@
 // Command generate writes all that follows from the agent's settings: the schema of an
 // EdgeConfig's spec.settings, the defaults that the tools show, and the manual's tables of keys.
-// It runs after controller-gen, whose definition it adds to.
+// It runs after controller-gen, and adds to the CRD that controller-gen writes.
 package main
 
 import (

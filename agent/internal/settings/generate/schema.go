@@ -70,7 +70,7 @@ func settingsSchema() (*node, error) {
 	return all, nil
 }
 
-// sentence turns a flag's usage into one, with keys in place of flags.
+// sentence turns a flag's usage into a sentence, with keys in place of flags.
 func sentence(usage string) string {
 	usage = regexp.MustCompile(`--[a-z-]+`).ReplaceAllStringFunc(usage, func(flag string) string { return config.Key(flag[2:]) })
 	usage = strings.ReplaceAll(usage, "`", "")
@@ -114,8 +114,8 @@ func texts() *node {
 	return &node{Type: "array", MaxItems: topics.MaxItems, Items: text(), ListType: "atomic"}
 }
 
-func number(sort string, least, most float64) *node {
-	return &node{Type: sort, Minimum: &least, Maximum: &most}
+func number(typeName string, least, most float64) *node {
+	return &node{Type: typeName, Minimum: &least, Maximum: &most}
 }
 
 // period takes Go's durations, which CEL can compare, and whole days.

@@ -12,7 +12,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// The parts of the file that have no flag have no usage either. Their words are here, where they add nothing to the agent's size.
+// The parts of the file that have no flag have no usage either. Their descriptions are here, where they add nothing to the agent's size.
 
 const longest = 10 * 365 * 24 * time.Hour
 

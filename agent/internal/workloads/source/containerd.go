@@ -46,7 +46,7 @@ func (r *Runtime) containerdIdentity(ctx context.Context) (identity, error) {
 	return identity{version: version}, err
 }
 
-// listContainerd leaves out the pods' namespace if CRI, which knows their names, lists it.
+// listContainerd skips the namespace k8s.io if cri is true, since CRI lists those containers with their pods' names.
 func (r *Runtime) listContainerd(ctx context.Context, patterns Patterns, cri bool) (all []Workload, err error) {
 	reply, err := r.call(ctx, containerdServices+"namespaces.v1.Namespaces/List", nil)
 	if err != nil {
@@ -122,7 +122,7 @@ type cgroupUsage struct {
 	memoryBytes        *int64
 }
 
-// parseMetrics reads a google.protobuf.Any, which holds those of either version of control groups.
+// parseMetrics reads a google.protobuf.Any, which holds the metrics of cgroups v1 or v2.
 func parseMetrics(wrapped message) cgroupUsage {
 	m := wrapped.child(2)
 	switch memory := m.child(4); {

@@ -60,7 +60,7 @@ func (r *Runtime) readCRI(ctx context.Context, name string, runs []message) (Wor
 		w.State = exited(w.Exits[0])
 		return w, nil
 	}
-	// The kubelet keeps the run before, but may remove it, or stop this one, at any time. That loses only the figure.
+	// The kubelet keeps the run before, but may remove it, or stop the current run, at any time. A failed call then loses only the exit or the usage.
 	if len(runs) > 1 && runs[1].Uint(6) == criExited {
 		if before, err := ask("ContainerStatus", runs[1]); err == nil {
 			w.Exits = []Exit{criExit(before)}

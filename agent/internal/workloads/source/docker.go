@@ -24,7 +24,7 @@ const (
 	errGone Problem = "HTTP status 404"
 )
 
-// get makes one request in Docker's protocol, which Podman speaks too.
+// get makes one request in Docker's protocol, which Podman serves too.
 func (r *Runtime) get(ctx context.Context, path string, decode func(*json.Decoder) error) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost"+path, nil)
 	if err != nil {
@@ -100,7 +100,7 @@ func (r *Runtime) listDocker(ctx context.Context, patterns Patterns) (all []Work
 	return all, nil
 }
 
-// pastExit has only its time unless it is known.
+// pastExit is a container's last exit. If known is false, only its Time is set.
 type pastExit struct {
 	Exit
 	known bool

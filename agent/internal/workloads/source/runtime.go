@@ -28,7 +28,7 @@ func (r *Runtime) Version(ctx context.Context) (string, error) {
 	return found.version, err
 }
 
-// List returns the containers that match, and a missing one for each whole name that none has.
+// List returns the containers that match, and one in the state missing for each literal name that matches none.
 func (r *Runtime) List(ctx context.Context, patterns Patterns) (all []Workload, err error) {
 	found, err := r.identify(ctx)
 	if err == nil && r.speaksHTTP {
@@ -56,7 +56,7 @@ type identity struct {
 	cri     bool
 }
 
-// identify asks in both protocols, since a socket's name does not say which it speaks.
+// identify asks in both protocols, since a socket's name does not say which one it serves.
 func (r *Runtime) identify(ctx context.Context) (identity, error) {
 	first, second := r.grpcIdentity, r.dockerIdentity
 	if r.speaksHTTP {
@@ -69,9 +69,9 @@ func (r *Runtime) identify(ctx context.Context) (identity, error) {
 	if err == nil || errors.Is(err, errRefused) || errors.Is(err, errCRIFailed) { // the other protocol would only add noise
 		return found, err
 	}
-	found, again := second(ctx)
-	if again != nil {
-		return found, fmt.Errorf("%w; %w", err, again)
+	found, secondErr := second(ctx)
+	if secondErr != nil {
+		return found, fmt.Errorf("%w; %w", err, secondErr)
 	}
 	r.speaksHTTP = !r.speaksHTTP
 	return found, nil
@@ -99,7 +99,8 @@ func versionURL(name, version string) (string, error) {
 	return text, nil
 }
 
-// exited is the state of a container that has ended. No runtime says whether it was asked to, so the signals of a stop are no failure.
+// exited is the state of a container that has ended. No runtime says whether it was told to stop,
+// so an exit by SIGINT, SIGKILL or SIGTERM is no failure.
 func exited(exit Exit) string {
 	const sigint, sigkill, sigterm = 128 + 2, 128 + 9, 128 + 15
 	if exit.Cause == "" && (exit.Code == 0 || exit.Code == sigint || exit.Code == sigkill || exit.Code == sigterm) {

@@ -12,10 +12,10 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// maxExits bounds those of one service between two lists. The newest are kept.
+// maxExits bounds the exits that are held for one service between two calls of List. The newest are kept.
 const maxExits = 64
 
-// services follows what systemd announces. Asking alone would not do: systemd forgets how a
+// services follows systemd's D-Bus signals. Polling alone would not do: systemd forgets how a
 // service ended once it starts it again, and its count of restarts once it is stopped.
 type services struct {
 	mu       sync.Mutex
@@ -51,7 +51,7 @@ func (s *services) current(name string) bool {
 	return s.byName[name] != nil && s.byName[name].current
 }
 
-// begin takes the properties that were asked for, unless newer ones have been announced.
+// begin stores polled properties, unless a signal has brought newer ones.
 func (s *services) begin(name string, p systembus.Properties) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -14,7 +14,7 @@ type Workload struct {
 	Name, Image string
 	// State is one of those in topics, but never crashLooping.
 	State string
-	// Restarts counts the automatic ones. A source may start it again from zero.
+	// Restarts counts automatic restarts. A source may reset the count to zero.
 	Restarts *int64
 	// Exits are oldest first. The last may be one that an earlier call gave too.
 	Exits []Exit
@@ -65,7 +65,7 @@ func (p Patterns) Match(name string) bool {
 	})
 }
 
-// Unmatched returns the patterns that are whole names, and fit none of the workloads.
+// Unmatched returns the patterns that are literal names, and fit none of the workloads.
 func (p Patterns) Unmatched(workloads []Workload) (names []string) {
 	for _, pattern := range p {
 		fits := func(w Workload) bool { return Patterns{pattern}.Match(w.Name) }

@@ -43,7 +43,7 @@ func (s *Systemd) List(ctx context.Context, patterns Patterns) ([]Workload, erro
 	if err != nil {
 		s.subscribed = false
 		s.services.mayHaveMissed()
-		// While systemd executes itself anew, the bus still answers. Staying on it keeps the signals that follow.
+		// During a daemon-reexec the bus still answers, with an error. Staying connected keeps the signals that follow.
 		if systembus.ErrorName(err) == "" {
 			s.Close()
 		}
@@ -51,7 +51,7 @@ func (s *Systemd) List(ctx context.Context, patterns Patterns) ([]Workload, erro
 	return units, err
 }
 
-// Close hangs up. It must not run during a List.
+// Close closes the D-Bus connection. It must not run during a List.
 func (s *Systemd) Close() {
 	if s.bus != nil {
 		s.bus.Close()

@@ -31,7 +31,7 @@ func (u *UsualRuntime) List(ctx context.Context, patterns Patterns) ([]Workload,
 		if err == nil {
 			u.found = &Runtime{Socket: socket}
 			break
-		} else if errors.Is(err, fs.ErrPermission) { // its directory is closed, and that is what to grant
+		} else if errors.Is(err, fs.ErrPermission) { // the agent may not enter its directory, which is the error to report
 			failure = err
 		}
 	}
