@@ -30,7 +30,7 @@ func withCounters[T any](parse func(topics.ReportBody) (T, error)) func(topics.R
 	return func(r topics.ReportBody) error { return cmp.Or(errorOf(parse)(r), errorOf(ParseCounters)(r)) }
 }
 
-// ParseCounters stands apart from the rest of a report: a total must not dip
+// ParseCounters reads a report's counters apart from the rest: a total must not dip
 // because the status beside it is unreadable.
 func ParseCounters(r topics.ReportBody) (map[string]float64, error) {
 	return r.Counters, checkNames("counters", r.Counters)

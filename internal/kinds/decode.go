@@ -15,7 +15,7 @@ import (
 const (
 	// MaxEntries bounds one list or map in one report, so that no device crowds out the others.
 	MaxEntries = 256
-	// MaxQuoteBytes bounds a device's own words within a status.
+	// MaxQuoteBytes bounds text from a device that is quoted in a status.
 	MaxQuoteBytes = 200
 
 	maxNameBytes = 253

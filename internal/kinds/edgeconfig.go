@@ -13,7 +13,7 @@ const EdgeConfigName = "edgeconfig.outvane.dev"
 const AgentSource = "outvane-agent"
 
 // ConfigStatus is the status of the agent's report about an EdgeConfig. The
-// report's observedGeneration is the generation that the device holds, and so wants.
+// report's observedGeneration is the wanted generation: the one that the device holds, even if it does not run it.
 type ConfigStatus struct {
 	// Phase is of the wanted generation: Pending while it is tried, Ready once it is kept, and Failed once it is given up.
 	Phase string `json:"phase"`

@@ -8,7 +8,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// The two ends of a Job.
+// The conditions with which a Job ends.
 const (
 	JobComplete = "Complete"
 	JobFailed   = "Failed"
@@ -21,9 +21,9 @@ type JobStatus struct {
 	Failed         float64        `json:"failed,omitempty"`
 	StartTime      string         `json:"startTime,omitempty"`
 	CompletionTime string         `json:"completionTime,omitempty"`
-	Conditions     []JobCondition `json:"conditions,omitempty"` // once parsed, only the end, if it has come
+	Conditions     []JobCondition `json:"conditions,omitempty"` // after parsing, at most one: Complete or Failed
 
-	// Started and Completed are the two times, or zero.
+	// Started and Completed are StartTime and CompletionTime, parsed, or zero.
 	Started   time.Time `json:"-"`
 	Completed time.Time `json:"-"`
 }
@@ -36,7 +36,7 @@ type JobCondition struct {
 	Message string `json:"message,omitempty"`
 }
 
-// Ended reports whether the Job has ended as [JobComplete] or [JobFailed] says.
+// Ended reports whether the Job has ended with the given condition, [JobComplete] or [JobFailed].
 func (s JobStatus) Ended(how string) bool {
 	return len(s.Conditions) > 0 && s.Conditions[0].Type == how
 }

@@ -14,11 +14,11 @@ import (
 // Kind is a kind with a built-in rule.
 type Kind struct {
 	Group, Version, Kind, Resource string
-	// Writes tells the manual's reader what the bridge writes.
+	// Writes says what the bridge writes to the kind's objects, for the manual.
 	Writes string
 	// Goal is the type of the condition that says that all is well, if the rule writes one.
 	Goal string
-	// Project, if set, replaces Resource as the kind's key in the chart's values, which its kinds then share.
+	// Project, if set, replaces Resource as the kind's key in the Helm chart's values, so that all of a project's kinds share one key.
 	Project string
 	// WritesSpec says that the bridge needs the right to update the object, and not just its status.
 	WritesSpec bool
@@ -32,7 +32,7 @@ type Kind struct {
 	check func(topics.ReportBody) error
 }
 
-// The kinds that the agent and the tool treat in a way of their own.
+// The kinds that the agent and the tool treat specially.
 var (
 	EdgeService, _ = Find("edgeservice.outvane.dev")
 	Job, _         = Find("job.batch")

@@ -112,7 +112,7 @@ func defaultPorts(ports []Port) error {
 }
 
 // IsHostname reports whether the API server takes name as a load balancer's
-// hostname. It is looser than netip in what it takes for an IP, such as 010.0.0.1.
+// hostname. The API server refuses an IP address there, including forms that netip does not parse, such as 010.0.0.1.
 func IsHostname(name string) bool {
 	dottedQuad := strings.Count(name, ".") == 3 && strings.Trim(name, "0123456789.") == ""
 	return input.IsDNS(name, 253) && !dottedQuad

@@ -34,8 +34,8 @@ func ParseWorker(r topics.ReportBody) (Worker, error) {
 		Phase: status.Phase, Failed: strings.EqualFold(status.Status, "failed"),
 		Numbers: map[string]float64{}, Texts: map[string]string{},
 	}
-	// The two times differ in every message. The two totals count only as
-	// counters, where the agent copies them, because those are checkpointed.
+	// The two times are dropped because they differ in every message. The agent copies the two
+	// totals into the report's counters, and only those are used, because counters are checkpointed.
 	for _, name := range []string{"startTime", "updateTime", InferenceNumber, HardExampleNumber} {
 		delete(status.OwnerInfo, name)
 	}

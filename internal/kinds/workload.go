@@ -18,7 +18,7 @@ type Counter struct {
 	atMost string
 }
 
-// Counters are those of one kind, each after the one that bounds it.
+// Counters are the replica counters of one kind. Each comes after the counter that its atMost names.
 type Counters []Counter
 
 // The counters of the three kinds of workload.
@@ -50,8 +50,8 @@ var (
 
 // Workload is the status of a report about a Deployment, StatefulSet or DaemonSet.
 type Workload struct {
-	// Counts keep their bounds, and so do their sums. A bound that the report
-	// leaves out is taken to be just large enough.
+	// Counts obey each counter's atMost, and so do their sums over devices. A bounding counter
+	// that the report leaves out is taken to be just large enough.
 	Counts map[string]float64
 	// Given has the counters that the report itself gives.
 	Given map[string]bool

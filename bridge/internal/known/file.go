@@ -20,7 +20,7 @@ type file struct {
 	Devices map[string]entry `json:"devices"`
 }
 
-// read sets a file aside that it cannot use, so that the next write does not destroy it.
+// read returns the devices in the file. It renames a file that it cannot use, so that the next write does not destroy it.
 func read(path string) (map[string]entry, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -40,7 +40,7 @@ func read(path string) (map[string]entry, error) {
 	return f.Devices, nil
 }
 
-// write replaces the file, unless the devices differ only in what it does not hold.
+// write replaces the file, unless devices differs from before only in fields that are not saved.
 func write(path string, before, devices map[string]entry) error {
 	same := func(a, b entry) bool { return a == b || reflect.DeepEqual(a.lasting(), b.lasting()) }
 	if maps.EqualFunc(before, devices, same) {

@@ -1,7 +1,7 @@
 // Package known remembers devices that the bridge has not heard since it started, so that
 // one which died meanwhile does not vanish.
 //
-// The broker retains each device's state. It may lose that, so a bridge with no cluster, which has
+// The broker retains each device's state, but may lose it. So a bridge with no cluster, which has
 // no EdgeDevices to go by, also keeps a file.
 package known
 
@@ -26,7 +26,7 @@ const savePeriod = 5 * time.Second
 type Devices struct {
 	fleet  *fleet.Fleet
 	limits fleet.Limits
-	// path is the file. It is empty with a cluster, which says itself what devices there are.
+	// path is the file. It is empty with a cluster, whose EdgeDevices list the devices.
 	path string
 	log  zerolog.Logger
 
@@ -40,7 +40,7 @@ type Devices struct {
 
 type entry struct {
 	State *topics.State `json:"state,omitempty"`
-	// Offline says how it had gone, if it had.
+	// Offline is why the device went offline, or empty if it had not.
 	Offline topics.PresenceReason `json:"offline,omitempty"`
 }
 
@@ -69,7 +69,7 @@ func (k *Devices) State(name string) *topics.State {
 	return k.devices[name].State
 }
 
-// Received takes note of a retained state. Retiring a device clears that.
+// Received records a device's retained state. An empty message, which retiring a device sends, deletes it.
 func (k *Devices) Received(m mqtt.Message) {
 	if !m.Retained && len(m.Payload) > 0 || int64(len(m.Payload)) > k.limits.MessageBytes {
 		return
@@ -104,7 +104,7 @@ func (k *Devices) add(name string, e entry) {
 	k.fleet.Expect(name, heartbeat, offline[e.Offline])
 }
 
-// lasting keeps what says which device this is.
+// lasting returns the part of a state that is remembered: what identifies the device, and its heartbeat period.
 func lasting(state *topics.State) *topics.State {
 	i := &state.Inventory
 	return &topics.State{AgentVersion: state.AgentVersion, HeartbeatSeconds: state.HeartbeatSeconds, Labels: state.Labels, Inventory: topics.Inventory{
@@ -141,11 +141,11 @@ func (k *Devices) save() {
 	k.failing = err != nil
 }
 
-// dropHeard lets go of the states of the devices that have been heard.
+// dropHeard frees the remembered states of the devices that have been heard.
 func (k *Devices) dropHeard() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	unheard := map[string]entry{} // a map never shrinks
+	unheard := map[string]entry{} // a new map, since deleting keys frees none of a map's memory
 	for name, e := range k.devices {
 		if d, _ := k.fleet.Device(name); d.State == nil {
 			unheard[name] = e
@@ -154,7 +154,7 @@ func (k *Devices) dropHeard() {
 	k.devices = unheard
 }
 
-// follow returns the fleet's devices as they are now. It lets go of the states of those that have been heard.
+// follow returns an entry for each of the fleet's devices. It also frees the remembered states of the devices that have been heard.
 func (k *Devices) follow() map[string]entry {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -30,7 +30,7 @@ type Cache[T Object] struct {
 	informer cache.SharedIndexInformer
 	synced   []cache.InformerSynced
 	trimming Trimming[T]
-	// pageSize keeps a check of the past from holding a second copy of all that is cached.
+	// pageSize limits the lists of compareWith, so that it never holds a second copy of all that is cached.
 	pageSize int64
 }
 
@@ -45,8 +45,8 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 	var watchEnds time.Time
 	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			// Always the newest. An informer would let an API server that lags answer
-			// its first list, and ask for a version that a restored one has yet to reach.
+			// Always list the newest version. By default an informer lets a lagging API server answer its
+			// first list, and later asks for a version that a restored API server has yet to reach.
 			o.ResourceVersion, watchEnds = "", time.Time{}
 			page, err := retry(ctx, errorLog, func() (runtime.Object, error) { return mirror.list(ctx, o) }, func(err error) bool {
 				return unavailable(err) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
@@ -54,7 +54,7 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 			if err != nil {
 				return nil, err
 			}
-			// The informer holds every page before it transforms any.
+			// Compact each page here, since the informer collects every page before it transforms any.
 			return page, meta.EachListItem(page, func(item runtime.Object) error {
 				mirror.compact(item.(T))
 				return nil
@@ -92,8 +92,8 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 	return mirror
 }
 
-// retry tries again at a steady pace while an error is worth waiting out. The
-// informer's own backoff grows to a minute, and a stop cannot always cut it short.
+// retry tries again at a steady pace while waitOut is true of the error. The informer's
+// own backoff grows to a minute, and cancelling ctx cannot always cut it short.
 func retry[R any](ctx context.Context, errorLog *ErrorLog, try func() (R, error), waitOut func(error) bool) (R, error) {
 	for {
 		result, err := try()
@@ -105,20 +105,20 @@ func retry[R any](ctx context.Context, errorLog *ErrorLog, try func() (R, error)
 		}
 		select {
 		case <-ctx.Done():
-			return result, ctx.Err() // err would start that backoff
+			return result, ctx.Err() // returning err would start the informer's backoff
 		case <-time.After(wait.Jitter(time.Second, 1)):
 		}
 	}
 }
 
-// unavailable includes a 429, whose Retry-After the client has already obeyed.
+// unavailable reports whether err is a transport error or a 429, whose Retry-After the client has already obeyed.
 func unavailable(err error) bool {
-	_, failedOnTheWay := errors.AsType[*url.Error](err)
-	return failedOnTheWay || apierrors.IsTooManyRequests(err)
+	_, transportFailed := errors.AsType[*url.Error](err)
+	return transportFailed || apierrors.IsTooManyRequests(err)
 }
 
-// OnChange calls changed for each change. Old is nil for a new object, and current for one
-// that is gone, which after a restore need not mean deleted. Call it before [Cache.Run].
+// OnChange calls changed for each change. old is nil for a new object. current is nil for an object that
+// is gone, which after a restore need not mean that it was deleted. Call OnChange before [Cache.Run].
 func (c *Cache[T]) OnChange(changed func(old, current T)) {
 	registration, err := c.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: func(current any) { changed(c.fromStored(nil), c.fromStored(current)) },
@@ -153,7 +153,7 @@ func (c *Cache[T]) Get(key string) T {
 	return c.fromStored(object)
 }
 
-// All yields the objects in no order. It leaves out the foreign ones of [Trimming].
+// All yields the objects in no order. It leaves out those that [Trimming.Summarize] calls foreign.
 func (c *Cache[T]) All() iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for _, object := range c.informer.GetStore().List() {

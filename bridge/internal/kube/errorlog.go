@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// explain adds the cure to an error from listing or creating, where the operator has something to apply.
+// explain adds the remedy to an error from listing or creating, if the operator can fix the cause.
 func explain(err error) error {
 	status, _ := errors.AsType[*apierrors.StatusError](err)
 	switch {
@@ -35,7 +35,7 @@ type ErrorLog struct {
 	failing bool
 }
 
-// Failed notes a failure of what doing names, such as "writing".
+// Failed notes a failure. doing names the activity, such as "writing".
 func (l *ErrorLog) Failed(doing string, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -51,7 +51,7 @@ type Events struct {
 	perObject map[corev1.ObjectReference]int
 }
 
-// NewEvents returns a maker of Events, which works in [Events.Run].
+// NewEvents returns an Events that only queues until [Events.Run] is called.
 func NewEvents(c *Client) *Events {
 	e := &Events{
 		client: c, pace: rate.NewLimiter(eventsPerSecond, eventsPerSecond), made: lru.New(eventsWaiting),

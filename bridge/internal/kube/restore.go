@@ -19,8 +19,8 @@ const watchSlack = 5 * time.Second
 
 var errRestored = errors.New("the cluster has gone back in time")
 
-// checkHistory returns nil if the cluster's past, up to a version, is the one that the cache
-// followed. A restored etcd uses its revisions again, and the API server resumes a watch
+// checkHistory returns nil if the cluster's history, up to a resourceVersion, is the one that the cache
+// followed. A restored etcd reuses its revision numbers, and the API server resumes a watch
 // from any of them without an error.
 func (c *Cache[T]) checkHistory(ctx context.Context, version string) error {
 	now, err := c.list(ctx, metav1.ListOptions{Limit: 1})
@@ -92,7 +92,8 @@ func (c *Cache[T]) mayResume(ctx context.Context, version string) error {
 	return apierrors.NewResourceExpired(err.Error())
 }
 
-// noticeOlder finds a restore in a new list, for when the past that checkHistory reads is gone.
+// noticeOlder detects a restore from an object whose resourceVersion has fallen in a new list.
+// It covers the case in which etcd has compacted the version that checkHistory reads.
 func (c *Cache[T]) noticeOlder(old, current any) {
 	if older(versionOf(current), versionOf(old)) {
 		c.client.NoteRestore()

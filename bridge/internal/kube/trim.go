@@ -11,15 +11,15 @@ type Trimming[T Object] struct {
 	Compact func(T)
 	// Summarize says which objects are not this fleet's. Of those, the cache keeps only name, UID, version and summary.
 	Summarize func(T) (summary string, foreign bool)
-	// Expand makes the object that [Cache.Get] and [Cache.OnChange] give for a foreign one. Never write it.
+	// Expand makes the stub that [Cache.Get] and [Cache.OnChange] give for a foreign object. Never write the stub to the API server.
 	Expand func(object metav1.ObjectMeta, summary string) T
 }
 
 // Trim sets how the cache saves memory. Call it before [Cache.Run].
 func (c *Cache[T]) Trim(t Trimming[T]) { c.trimming = t }
 
-// foreign is what is kept of an object that is not this fleet's. A label selector would
-// hide it, and then a name that is taken would look free, and a move like a deletion.
+// foreign is what is kept of an object that is not this fleet's. A label selector would hide the
+// object, and then its name would look free, and a move to another fleet would look like a deletion.
 type foreign struct {
 	name, version, summary string
 	uid                    types.UID
@@ -33,7 +33,7 @@ func (f *foreign) meta() metav1.ObjectMeta {
 func (f *foreign) GetObjectMeta() metav1.Object { return new(f.meta()) }
 
 func (c *Cache[T]) compact(object T) {
-	object.SetManagedFields(nil) // often larger than all the rest, and an update keeps them
+	object.SetManagedFields(nil) // often larger than all the rest; an update that omits them leaves them as they are
 	if c.trimming.Compact != nil {
 		c.trimming.Compact(object)
 	}
@@ -54,7 +54,7 @@ func (c *Cache[T]) toStored(received any) (any, error) {
 	return object, nil
 }
 
-// fromStored returns nil for nil.
+// fromStored turns what the informer stores into an object, expanding a foreign one. It returns nil for nil.
 func (c *Cache[T]) fromStored(stored any) T {
 	if f, isForeign := stored.(*foreign); isForeign {
 		return c.trimming.Expand(f.meta(), f.summary)

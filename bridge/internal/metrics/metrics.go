@@ -13,7 +13,7 @@ import (
 type Metrics struct {
 	*protocol.Metrics
 	Leader       prometheus.Gauge
-	BrokerACL    *prometheus.GaugeVec     // has no labels, and no series until the broker has been tried
+	BrokerACL    *prometheus.GaugeVec     // has no labels, and no series until the broker's ACL has been tested
 	Writes       *prometheus.CounterVec   // by resource and result
 	WriteSeconds *prometheus.HistogramVec // by resource
 

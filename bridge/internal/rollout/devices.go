@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// device is one that some revision in use is for, during one step.
+// device is one step's view of a device that a revision in use selects, or that is a member.
 type device struct {
 	name   string
 	id     id
@@ -18,7 +18,7 @@ type device struct {
 	member *member // may be nil
 	// wanted is the generation that the target gives it, or 0.
 	wanted int64
-	// concerned is true if the rollout has to change it, or has.
+	// concerned is true if the rollout has changed what the device holds, or has yet to.
 	concerned bool
 	Observation
 }
@@ -34,7 +34,7 @@ func (s *step) gets(number int64, d *device) int64 {
 	return 0
 }
 
-// look finds the devices, and how each is doing on the target.
+// look fills in s.devices, and observes how each device is doing on the target revision.
 func (s *step) look() {
 	used, named := s.inUse().UnsortedList(), sets.New[string]()
 	for _, number := range used {
@@ -45,7 +45,7 @@ func (s *step) look() {
 	add := func(d device) {
 		d.id = idOf(d.name)
 		d.member = s.members[d.id]
-		// One that the rollout took the object from stays in its wave.
+		// A device that the rollout took the object from is selected by no revision, but stays in its wave.
 		if d.member != nil || slices.ContainsFunc(used, func(number int64) bool { return s.gets(number, &d) != 0 }) {
 			s.devices = append(s.devices, new(d))
 		}
@@ -99,7 +99,8 @@ func (d *device) behind() bool { return d.concerned && !d.member.sent() }
 // inWave reports whether the rollout has sent the device its change.
 func (d *device) inWave() bool { return d.concerned && d.member.sent() }
 
-// counted leaves out a device that is rid of the object, once nothing hangs on how it does.
+// counted reports whether the status includes the device. A device that is to lose the
+// object is included only until the rollout is complete and its removal has soaked or been excused.
 func (s *step) counted(d *device) bool {
 	return d.wanted != 0 || d.concerned && (!s.complete() || d.behind() || d.member.inSoak() || d.member.failed())
 }

@@ -12,10 +12,11 @@ import (
 // maxRelapses is how often a device's soak may be cut short. Without a limit, one that flaps would hold its wave for ever.
 const maxRelapses = 3
 
-// timeoutHeartbeats is the least timeout. The trial of an EdgeConfig lasts a heartbeat, and its report may wait for the next.
+// timeoutHeartbeats is the least timeout, in heartbeats. An agent tries an EdgeConfig for one heartbeat, and its report may wait for the next.
 const timeoutHeartbeats = 3
 
-// resume lifts a halt at the operator's word. If its cause remains, [step.advance] halts again.
+// resume lifts a halt if the resume annotation has a new value, which also excuses the failures so far, or if
+// maxFailures has changed. If the cause remains, [step.advance] halts again.
 func (s *step) resume() {
 	asked := s.Resume != "" && s.Resume != s.record.Resume
 	if asked {
@@ -30,7 +31,7 @@ func (s *step) resume() {
 	}
 }
 
-// judge times each device that has been sent the change, and finds the failures.
+// judge updates the timers of each device that has been sent the change, and marks those that have failed.
 func (s *step) judge() {
 	for _, d := range s.devices {
 		m := d.member
@@ -38,13 +39,13 @@ func (s *step) judge() {
 			continue
 		}
 		healthy := d.Link == Online && d.Healthy
-		// The cause of a halt stays on show.
+		// No failure is cleared during a halt, so that the status still shows its cause.
 		if m.failure != "" && healthy && !s.halted() && (m.failure == v1alpha1.FaultWentDark || m.excused || s.complete()) {
 			m.failure, m.message, m.excused, m.unhealthyFor, s.urgent = "", "", false, 0, true
 		}
 		switch {
 		case m.failure != "":
-			// A device that returns often has a better reason to give than its silence.
+			// A device that went dark and is back may report a more specific failure.
 			if m.failure == v1alpha1.FaultWentDark && d.Link == Online && d.Failure != "" {
 				s.fail(m, d.Failure, d.Message)
 			}
@@ -73,16 +74,16 @@ func (s *step) soak(d *device) {
 		m.soakEnded = time.Time{}
 	case m.soakEnded.IsZero():
 		m.soakEnded = s.Now
-	case d.LastSeen.After(m.soakEnded): // one that has died looks online until its timeout
+	case d.LastSeen.After(m.soakEnded): // it must be heard after the soak, since a dead device looks online until it times out
 		m.soaked = true
 	}
 }
 
-// wait is for a device that is not healthy on the change.
+// wait times a device that is not healthy on the change, and fails it if it reports a failure or exceeds a limit.
 func (s *step) wait(d *device) {
 	m := d.member
 	if !m.soaked && m.healthyFor > 0 {
-		// Or the next bridge would credit it with the soak that is on record.
+		// Save at once, or a restarted bridge would credit the device with the soak time that is on record.
 		s.urgent = s.urgent || !m.late && m.healthyFor >= time.Second
 		m.relapses++
 	}
@@ -109,7 +110,7 @@ func (s *step) fail(m *member, reason, message string) {
 	m.failure, m.message, s.urgent = reason, message, true
 }
 
-// fault returns the device's failure, if it has one. Once the rollout is complete, one that it reports now counts too.
+// fault returns the device's recorded failure or, unless it has yet to be sent the change, the failure that it currently reports.
 func (s *step) fault(d *device) (f v1alpha1.DeviceFault, failed bool) {
 	switch {
 	case d.inWave() && d.member.failure != "":
@@ -126,7 +127,7 @@ func (s *step) fault(d *device) (f v1alpha1.DeviceFault, failed bool) {
 
 func (d *device) excused() bool { return d.inWave() && d.member.excused }
 
-// failures puts those that are excused last.
+// failures returns the devices' failures, the excused ones last.
 func (s *step) failures() (all []v1alpha1.DeviceFault) {
 	var excused []v1alpha1.DeviceFault
 	for _, d := range s.devices {

@@ -48,7 +48,8 @@ func NewPolicy(spec v1alpha1.Rollout) (p Policy, err error) {
 	return p, nil
 }
 
-// wave returns the running total of a wave, counted from 0. An edit may have left fewer waves than have begun.
+// wave returns how many devices are to have the change by the end of a wave, whose index counts from 0.
+// An index past the end gives the last wave, since an edit may have left fewer waves than have begun.
 func (p Policy) wave(index int) intstr.IntOrString { return p.waves[min(index, len(p.waves)-1)] }
 
 func waveTotal(wave intstr.IntOrString, online int) int {
@@ -61,5 +62,5 @@ func (p Policy) allowedFailures(devices int) int {
 	return allowed
 }
 
-// darkAfter lets a device restart without counting as a failure. Its soak begins again all the same.
+// darkAfter is how long a device may be offline before it fails, so that a restart is no failure. Its soak begins again all the same.
 func (p Policy) darkAfter() time.Duration { return min(p.soak, time.Minute) }

@@ -11,7 +11,7 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 )
 
-// id stands for a device's name in the record.
+// id is a hash of a device's name, which the record stores in place of the name.
 type id [8]byte
 
 func idOf(name string) id {
@@ -31,7 +31,7 @@ type standing struct {
 type member struct {
 	standing
 	message string // of its failure
-	// How long it has been healthy without a break, offline without a break, and unhealthy in all.
+	// How long it has been healthy without a break, offline without a break, and unhealthy in total.
 	healthyFor, darkFor, unhealthyFor time.Duration
 	// timing is true if the last step found it healthy, so that the time since counts.
 	timing bool
@@ -41,6 +41,7 @@ type member struct {
 	relapses int
 }
 
+// holding returns a member that stays on a revision, and is in no wave.
 func holding(revision int64) *member { return &member{standing: standing{revision: revision}} }
 
 // sent reports whether this rollout has given the device its change. The member may be nil.

@@ -21,7 +21,7 @@ import (
 // keptRevisions is how many are stored, beside those that some device is given.
 const keptRevisions = 10
 
-// revision is one version of the object, and who it is for.
+// revision is one version of the object's spec, and the devices that it selects.
 type revision struct {
 	v1alpha1.RevisionRecord
 	generation int64
@@ -39,7 +39,7 @@ func NewContent(spec map[string]any, devices []string, selector *string) v1alpha
 	return content
 }
 
-// newRevision returns nil unless the content is what the summary says.
+// newRevision returns nil if the content cannot be parsed, or does not match the summary's digest.
 func newRevision(summary v1alpha1.RevisionSummary, content v1alpha1.RevisionRecord) *revision {
 	var spec map[string]any
 	if utiljson.Unmarshal(content.Spec.Raw, &spec) != nil {
@@ -56,7 +56,7 @@ func newRevision(summary v1alpha1.RevisionSummary, content v1alpha1.RevisionReco
 	return r
 }
 
-// Revisions returns those that must be stored.
+// Revisions returns the revisions that must be stored.
 func (m *Machine) Revisions() (all []v1alpha1.RevisionRecord) {
 	for _, summary := range m.record.Revisions {
 		if r := m.revisions[summary.Revision]; r != nil {
@@ -116,7 +116,7 @@ func (s *step) follow() (badUndo error) {
 		}
 	}
 	if badUndo != nil {
-		// Whatever was meant, it was not that the spec should reach more devices.
+		// An invalid undo pauses the rollout: whatever was meant, it was not that the spec should reach more devices.
 		if s.Paused = true; !s.record.StartTime.IsZero() && !s.lost(s.record.Target) {
 			target = s.record.Target
 		}
@@ -132,7 +132,7 @@ func (s *step) addRevision() {
 		Revision: s.latest().Revision + 1, Generation: s.Generation, Digest: s.Content.Digest,
 		Time: s.stamp(), ChangeCause: kinds.Clip(s.ChangeCause, kinds.MaxQuoteBytes),
 	}
-	// A device whose spec stays the same is sent nothing.
+	// A revision that changes only the choice of devices keeps the generation, so that the devices which have the spec are sent nothing.
 	for _, number := range []int64{s.latest().Revision, s.record.Target, s.record.Stable} {
 		if r := s.revisions[number]; r != nil && bytes.Equal(r.Spec.Raw, s.Content.Spec.Raw) {
 			next.Generation = r.generation
@@ -141,7 +141,7 @@ func (s *step) addRevision() {
 	s.record.Revisions = append(s.record.Revisions, next)
 }
 
-// start leaves each device on the revision that it has, unless the target is the stable one again.
+// start begins a rollout to target. Each device stays on the revision that it has, unless the target is the stable revision again.
 func (s *step) start(target int64) {
 	if !s.complete() && !s.halted() {
 		s.setOutcome(v1alpha1.OutcomeSuperseded)
@@ -157,7 +157,7 @@ func (s *step) start(target int64) {
 		case member.revision == r.Stable:
 			delete(s.members, key)
 		case sameSpec && member.sent():
-			member.wave, member.late = 1, false // [step.look] takes it out if the target gives it something else
+			member.wave, member.late = 1, false // [step.look] takes it out of the wave if the target gives it another generation
 		default:
 			s.members[key] = holding(member.revision)
 		}

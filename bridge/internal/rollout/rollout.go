@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxStep bounds the time that one step counts, since nobody watched between two that are further apart.
+	// maxStep bounds the time that one step adds to the timers, since the devices were not observed during a longer gap.
 	maxStep = 10 * time.Second
 	// saveEvery is how often the soak so far is saved. A restart repeats at most so much of it.
 	saveEvery = 30 * time.Second
@@ -66,9 +66,9 @@ type Link int
 const (
 	Offline     Link = iota
 	Online           // and its agent knows the kind
-	Unsupported      // online, with an agent that does not
+	Unsupported      // online, with an agent that does not know the kind
 	Awaited          // it should be heard soon, as after the bridge's start
-	Unreachable      // the bridge's own link leaves it unable to tell
+	Unreachable      // unknown, since the bridge cannot reach the broker
 )
 
 // Health is what a device reports of one generation. The zero value is no evidence either way.
@@ -83,7 +83,7 @@ type Health struct {
 type Decision struct {
 	// Save, if set, must be saved, after the [Machine.Revisions], before anything else is acted on. If that fails, discard the machine.
 	Save *v1alpha1.RolloutRecord
-	// Gives has the revision for each device that is to hold the object, or [Keep], and 0 for one that is not.
+	// Gives maps each device to the revision that it is to hold, to [Keep], or to 0 if it is not to hold the object.
 	Gives map[string]int64
 	// Counted are the devices that the status is about.
 	Counted []string
@@ -97,16 +97,16 @@ type Decision struct {
 // Keep, as a revision, leaves a device with whichever version it has.
 const Keep = -1
 
-// Machine is the rollouts of one object. It is not safe for concurrent use.
+// Machine is the state machine for one object's rollouts. It is not safe for concurrent use.
 type Machine struct {
-	record    v1alpha1.RolloutRecord // less Groups and Failures
+	record    v1alpha1.RolloutRecord // without Groups and Failures, which are in members
 	revisions map[int64]*revision    // by number; one whose record was lost is absent
 	members   map[id]*member
-	// picked has since when each device has been next in line.
+	// picked has, by name, the devices that are chosen for the change but not heard since, and when each was chosen. See [step.send].
 	picked map[string]time.Time
 
 	lastStep, lastSave time.Time
-	// urgent marks a change that must be saved before it is acted on, and soaking one that may wait.
+	// urgent marks a change that must be saved before it is acted on. soaking marks unsaved soak time, which may wait for saveEvery.
 	urgent, soaking bool
 }
 
@@ -144,9 +144,9 @@ func (m *Machine) Step(in Input) (d Decision) {
 type step struct {
 	*Machine
 	Input
-	// elapsed is the time since the last step that the bridge was listening for.
+	// elapsed is the time since the last step, or zero if the bridge could not hear the devices at either step.
 	elapsed time.Duration
-	devices []*device // by name
+	devices []*device // sorted by name
 }
 
 func (m *Machine) complete() bool { return m.record.CompletionTime != nil }

@@ -19,7 +19,7 @@ type Summary struct {
 	Generation int64
 	// Faults are the devices that are not updated, worst first.
 	Faults v1alpha1.DeviceFaults
-	// Blocked is true if some device that is online waits because its site is full of failures.
+	// Blocked is true if some device that is online waits because failed devices take all of its site's perSite places.
 	Blocked bool
 	// Settled is false while some device is awaited. The counts would be partial.
 	Settled bool
@@ -34,7 +34,7 @@ func (s *step) summarize() Summary {
 	}
 	summary := Summary{Generation: s.generationOf(r.Target), Settled: true}
 	failures, blocked := s.failures(), s.blocked()
-	var updating, apart, waiting []v1alpha1.DeviceFault
+	var updating, unavailable, waiting []v1alpha1.DeviceFault
 	for _, d := range s.devices {
 		if !s.counted(d) {
 			continue
@@ -48,10 +48,10 @@ func (s *step) summarize() Summary {
 			}
 		case d.Link == Unsupported:
 			status.Unsupported++
-			apart = append(apart, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultUnsupported, Message: "its agent is too old: upgrade it"})
+			unavailable = append(unavailable, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultUnsupported, Message: "its agent is too old: upgrade it"})
 		case d.Link != Online || d.Syncing && s.complete():
 			status.Offline++
-			apart = append(apart, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultStale, Message: "offline"})
+			unavailable = append(unavailable, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultStale, Message: "offline"})
 		case d.behind() && blocked(d):
 			status.Waiting++
 			summary.Blocked = true
@@ -69,11 +69,11 @@ func (s *step) summarize() Summary {
 	t := s.tally()
 	status.Failures, status.Waves, status.MaxFailures = v1alpha1.ListFaults(failures).DevicesAtFault, s.waves(t), int32(s.allowedFailures(t))
 	status.Phase, status.Message = s.phase(t, status)
-	summary.Status, summary.Faults = status, v1alpha1.ListFaults(slices.Concat(failures, updating, apart, waiting))
+	summary.Status, summary.Faults = status, v1alpha1.ListFaults(slices.Concat(failures, updating, unavailable, waiting))
 	return summary
 }
 
-// waves describes those that have begun, and estimates the rest.
+// waves describes the waves that have begun, and estimates the rest.
 func (s *step) waves(t tally) (waves []v1alpha1.WaveStatus) {
 	var before int32
 	for _, w := range s.record.Waves {
@@ -88,7 +88,7 @@ func (s *step) waves(t tally) (waves []v1alpha1.WaveStatus) {
 		if !d.inWave() || len(waves) == 0 {
 			continue
 		}
-		w := &waves[len(waves)-1] // with those that came late
+		w := &waves[len(waves)-1] // a late device is shown in the last wave
 		if n := int(d.member.wave); n > 0 && n <= len(waves) {
 			w = &waves[n-1]
 		}
@@ -114,7 +114,7 @@ func (s *step) waves(t tally) (waves []v1alpha1.WaveStatus) {
 	return waves
 }
 
-// phase words the message without counts of devices, so that it changes seldom and costs few writes.
+// phase returns the phase and its message. The message has no counts of devices, so that it changes seldom and costs few writes.
 func (s *step) phase(t tally, status v1alpha1.RolloutStatus) (v1alpha1.RolloutPhase, string) {
 	subject := fmt.Sprintf("Revision %d", status.Revision)
 	if status.Revision == 0 {

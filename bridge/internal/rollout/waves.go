@@ -9,16 +9,16 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 )
 
-// tally counts the devices that the rollout concerns.
+// tally counts the devices that the rollout affects.
 type tally struct {
-	// placed have a place in a wave. One that is excused gives up its place.
+	// placed counts the devices that have been sent the change, except the excused, which give up their places in the wave.
 	placed         int
 	soaked, failed int
-	// proved are those of the soaked that hold the object. One that has lost it says nothing for its spec.
+	// proved counts the soaked devices that hold the object. A device that the change took the object from is no test of the new spec.
 	proved int
-	// inSoak leaves out those that came late, which lateInSoak counts.
+	// inSoak counts the soaking devices of the waves, and lateInSoak those that catchUp sent the change.
 	inSoak, lateInSoak int
-	// given are all that the target is given to, whether or not it changed them.
+	// given counts the devices that are given the object by the target, whether or not that changed what they hold.
 	given int
 	// awaited is true while some device may yet turn out to be online.
 	awaited bool
@@ -58,7 +58,7 @@ func (s *step) newSpec() bool {
 	return s.record.Target != 0 && s.generationOf(s.record.Target) != s.generationOf(s.record.Stable)
 }
 
-// wave returns the one that began last, or nil.
+// wave returns the wave that began last, or nil.
 func (m *Machine) wave() *v1alpha1.WaveRecord {
 	if n := len(m.record.Waves); n > 0 {
 		return &m.record.Waves[n-1]
@@ -96,8 +96,8 @@ func (s *step) advance() {
 	}
 }
 
-// catchUp is for the devices that the waves went without. No more try the change at once than
-// have proved it, so that a fleet which was mostly offline does not get it all at once on its return.
+// catchUp sends the change to the devices that missed the waves. No more soak at once than have
+// passed the soak, so that a fleet which was mostly offline does not get it all at once on its return.
 func (s *step) catchUp(t tally, picked map[string]time.Time) {
 	if t.failed <= s.allowedFailures(t) {
 		s.send(s.queue(), t.catchUpLimit()-t.lateInSoak, standing{late: true}, picked)
@@ -107,16 +107,16 @@ func (s *step) catchUp(t tally, picked map[string]time.Time) {
 // move makes one transition, and reports whether another may follow at once.
 func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time) bool {
 	queue := s.queue()
-	// Settings that no device has run do not become the stable ones, which new devices get all at once.
+	// A spec that no device has run must not become the stable revision, which new devices get all at once.
 	if t.proved == 0 && s.newSpec() && slices.ContainsFunc(s.devices, func(d *device) bool { return d.wanted != 0 }) {
-		// Until one has, those that lose the object neither go nor count.
+		// Until a device has soaked on it, the devices that are to lose the object are neither sent the change nor counted.
 		queue = slices.DeleteFunc(queue, func(d *device) bool { return d.wanted == 0 })
 		t.placed, t.soaked = t.placed-t.soaked, 0
 	}
 	unproven := t.soaked == 0 && s.newSpec()
 	switch {
 	case w == nil || w.CompletionTime != nil:
-		carried := w == nil && t.placed > 0 // from a rollout of the same spec, and in need of a wave
+		carried := w == nil && t.placed > 0 // devices kept from an earlier rollout of the same spec need a wave to belong to
 		if t.awaited || len(queue) == 0 && unproven && !carried {
 			return false
 		}
@@ -146,8 +146,8 @@ func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time
 	return true
 }
 
-// finish makes the target the stable revision. Those that are behind are
-// given it without waiting for their return, unless they may have to take turns.
+// finish makes the target the stable revision. Devices that have not been sent the change are given it at once, even if offline.
+// If perSite is set or they exceed catchUpLimit, they stay on their revisions instead, for catchUp.
 func (s *step) finish() {
 	var behind int
 	for _, d := range s.devices {
@@ -176,7 +176,8 @@ func (s *step) finish() {
 
 func (s *step) site(d *device) string { return d.labels[s.Policy.perSite.Label] }
 
-// siteFull returns a function that reports whether the members for which busy holds leave a device's site no room.
+// siteFull applies perSite. Each member for which busy is true takes a place at its site.
+// full reports whether a device's site has no place left, and take uses up one more.
 func (s *step) siteFull(busy func(*member) bool) (full func(*device) bool, take func(*device)) {
 	if s.Policy.perSite == nil {
 		return func(*device) bool { return false }, func(*device) {}
@@ -191,7 +192,7 @@ func (s *step) siteFull(busy func(*member) bool) (full func(*device) bool, take 
 	return func(d *device) bool { return load[s.site(d)] >= s.Policy.perSite.Max }, take
 }
 
-// blocked returns a function that reports whether a device's site is full of failures.
+// blocked returns a function that reports whether failed devices take all the places of a device's site.
 func (s *step) blocked() func(*device) bool {
 	full, _ := s.siteFull((*member).failed)
 	return full
@@ -217,23 +218,23 @@ func (s *step) queue() (queue []*device) {
 			rank[d] += 4
 		}
 	}
-	// Names often sort by site or model, and their digests do not.
+	// Ties go by the hash of the name, since names often sort by site or model, and a wave should mix those.
 	slices.SortFunc(queue, func(a, b *device) int { return cmp.Or(cmp.Compare(rank[a], rank[b]), bytes.Compare(a.id[:], b.id[:])) })
 	return queue
 }
 
-// send picks up to room devices, and gives the target to those that have been heard since
-// they were picked. So one that has died, and has not timed out yet, is never blamed on the change.
-func (s *step) send(queue []*device, room int, as standing, picked map[string]time.Time) (sent int) {
+// send picks up to room devices, and gives the target to those that have been heard since they
+// were picked. So a device that is dead, but has not timed out yet, never counts as a failure of the change.
+func (s *step) send(queue []*device, room int, initial standing, picked map[string]time.Time) (sent int) {
 	full, take := s.siteFull(func(m *member) bool { return m.inSoak() || m.failed() })
-	as.revision, s.picked = s.record.Target, map[string]time.Time{}
+	initial.revision, s.picked = s.record.Target, map[string]time.Time{}
 	for _, d := range queue {
 		if room <= 0 {
 			break
 		}
 		if full(d) {
 			if s.Policy.first.Matches(d.labels) {
-				room-- // it keeps its place
+				room-- // a device that spec.rollout.first selects keeps its place in the wave
 			}
 			continue
 		}
@@ -244,7 +245,7 @@ func (s *step) send(queue []*device, room int, as standing, picked map[string]ti
 			s.picked[d.name] = since
 			continue
 		}
-		d.member = &member{standing: as}
+		d.member = &member{standing: initial}
 		s.members[d.id], s.urgent = d.member, true
 		sent++
 	}

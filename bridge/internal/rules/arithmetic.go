@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// arithmetic holds the ways to make one number of one or more.
+// arithmetic holds, by name, the functions that combine one or more numbers into one.
 var arithmetic = map[string]func([]float64) float64{
 	"sum":  sum,
 	"min":  slices.Min[[]float64],
@@ -13,7 +13,7 @@ var arithmetic = map[string]func([]float64) float64{
 	"mean": mean,
 }
 
-// sum stops at the largest number, because JSON has no infinity.
+// sum saturates at the largest float64, because JSON has no infinity.
 func sum(values []float64) float64 {
 	total := 0.0
 	for _, v := range values {
@@ -38,5 +38,5 @@ func mean(values []float64) float64 {
 
 func within(v, limit float64) float64 { return min(max(v, -limit), limit) }
 
-// addCount stops at the largest count that Kubernetes stores.
+// addCount saturates at the largest int32, which is how Kubernetes stores counts.
 func addCount(total int64, n float64) int64 { return min(total+int64(n), math.MaxInt32) }

@@ -9,15 +9,15 @@ import (
 // Options are the settings of the built-in rules.
 type Options struct {
 	// WorkloadCounters writes the replica counters of Deployments, StatefulSets
-	// and DaemonSets. Where their controllers run, those would put them back.
+	// and DaemonSets. Where Kubernetes' own controllers for those kinds run, they would overwrite the counters.
 	WorkloadCounters bool
 }
 
-// registered has the maker of each built-in rule, by [kinds.Kind.Name].
+// registered has the constructor of each built-in rule, by [kinds.Kind.Name].
 var registered = map[string]func(Options) Rule{}
 
-// register is for the init function of a rule's file. The table of kinds cannot
-// point to the rules, because the agent links the table and no Kubernetes.
+// register is for the init function of a rule's file. The table of kinds cannot point to
+// the rules, because the agent links that table and must not link Kubernetes' libraries.
 func register(kind string, newRule func(Options) Rule) { registered[kind] = newRule }
 
 // Builtin returns the rules that need no configuration.

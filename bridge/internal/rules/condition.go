@@ -21,7 +21,7 @@ type condition struct {
 	unknown bool
 	// generation is left out when zero: most kinds have no place for it.
 	generation int64
-	// updateField names the kind's second time, if the API server would show it as null.
+	// updateField names the condition's second timestamp, such as lastUpdateTime, if the API server would show it as null when unset.
 	updateField string
 	// verified, if set, goes into updateField.
 	verified time.Time
@@ -36,7 +36,7 @@ func (c condition) withEvidence(in Input) condition {
 	return c
 }
 
-// readiness is the condition that says whether all devices are well.
+// readiness returns the condition that says whether all devices are ready.
 func readiness(kind, headline string, faults []fault, in Input) condition {
 	failed, waiting := splitFailed(faults)
 	c := condition{kind: kind, message: headline + faultClause("failed", failed) + faultClause("waiting for", waiting)}
@@ -60,7 +60,7 @@ func findCondition(object *unstructured.Unstructured, kind string) (conditions [
 	return conditions, slices.IndexFunc(conditions, func(c any) bool { return text(c, "type") == kind })
 }
 
-// trueCondition returns the message of the condition, if that is true.
+// trueCondition reports whether the condition is True, and if so returns its message.
 func trueCondition(object *unstructured.Unstructured, kind string) (message string, ok bool) {
 	conditions, i := findCondition(object, kind)
 	if i < 0 || text(conditions[i], "status") != "True" {
@@ -69,7 +69,7 @@ func trueCondition(object *unstructured.Unstructured, kind string) (message stri
 	return text(conditions[i], "message"), true
 }
 
-// setCondition writes c where it already stands, or else last. Its times move only with it.
+// setCondition replaces the condition of c's type in place, or appends c. Apart from c.verified, its timestamps move only when it changes.
 func setCondition(object *unstructured.Unstructured, c condition, now time.Time) {
 	conditions, i := findCondition(object, c.kind)
 	if i < 0 {

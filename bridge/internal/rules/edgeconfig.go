@@ -24,7 +24,7 @@ func edgeConfigRule(Options) Rule {
 	return Rule{Apply: applyEdgeConfig, Clear: clearEdgeConfig, Health: edgeConfigHealth, ApplyWithoutReports: true}
 }
 
-// agentReports leaves out what programs say of an EdgeConfig.
+// agentReports parses the agents' own reports on an EdgeConfig, and ignores those of other programs.
 func agentReports(in Input, out *Outcome) []parsedDevice[kinds.ConfigStatus] {
 	in.Devices = slices.Clone(in.Devices)
 	for i, d := range in.Devices {
@@ -77,7 +77,7 @@ func pinnedSettings(devices []parsedDevice[kinds.ConfigStatus]) (pinned []v1alph
 		on := names[key]
 		pinned = append(pinned, v1alpha1.PinnedSetting{Setting: key, Count: int32(len(on)), Devices: on[:min(len(on), maxPinnedDevices)]})
 	}
-	// So that one device's invented keys crowd out none that many pin.
+	// Most widely pinned first, so that keys which one device makes up cannot crowd those out.
 	slices.SortStableFunc(pinned, func(a, b v1alpha1.PinnedSetting) int { return cmp.Compare(b.Count, a.Count) })
 	return pinned[:min(len(pinned), maxPinnedSettings)]
 }

@@ -29,7 +29,7 @@ func edgeServiceRule(Options) Rule {
 type serviceCounts struct {
 	reporting, ready, failed, upToDate int
 	faults                             []fault
-	// failsNow says that a failure is of the current generation, and not one that an edit may yet mend.
+	// failsNow says that some device fails on the current generation. A failure on an older one may yet be mended by the edit.
 	failsNow bool
 }
 
@@ -38,7 +38,7 @@ func (t *serviceCounts) add(device parsedDevice[kinds.ServiceStatus], generation
 		t.reporting++
 	}
 	missing := device.missingReport()
-	// A source that only measures does not count, and need never read the object.
+	// A source that gives only metrics does not affect readiness, so it need not report the current generation.
 	device = device.only(func(s kinds.ServiceStatus) bool { return s.Phase != "" })
 	if len(device.reports) == 0 {
 		t.faults = append(t.faults, cmp.Or(missing, newFault(device.name, v1alpha1.FaultNoReport, "no phase")))
@@ -82,7 +82,7 @@ func edgeServiceHealth(device Device, generation int64) rollout.Health {
 	case len(t.faults) == 0:
 		return rollout.Health{Healthy: true}
 	case t.failed > 0:
-		return rollout.Health{Message: d.oldGeneration().Message} // this generation may yet mend it
+		return rollout.Health{Message: d.oldGeneration().Message} // the failure is on another generation, and this one may yet mend it
 	}
 	return rollout.Health{Message: t.faults[0].Message}
 }

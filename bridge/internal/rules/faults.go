@@ -43,7 +43,7 @@ func splitFailed(faults []fault) (failed, others []fault) {
 	return failed, others
 }
 
-// listFaults puts the failures first. A bridge that is cut off knows nothing of the others.
+// listFaults puts the failures first. If the bridge is cut off, every other fault is given as BrokerUnreachable.
 func listFaults(faults []fault, in Input) v1alpha1.DeviceFaults {
 	failed, others := splitFailed(faults)
 	if in.CutOff {

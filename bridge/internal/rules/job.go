@@ -16,7 +16,7 @@ import (
 // jobManager is the spec.managedBy that makes the Job controller stand aside.
 const jobManager = "outvane.dev/bridge"
 
-// The API server takes each end of a Job only with its interim condition, and lets none of the four be withdrawn.
+// The API server accepts Complete or Failed on a Job only with its interim condition, and lets none of the four be removed.
 const (
 	jobComplete, completeInterim = kinds.JobComplete, "SuccessCriteriaMet"
 	jobFailed, failedInterim     = kinds.JobFailed, "FailureTarget"
@@ -79,7 +79,7 @@ func applyJob(object *unstructured.Unstructured, in Input) (out Outcome) {
 				message, v1alpha1.SourcesAnnotation)
 		}
 	case failedReason(object) == batchv1.JobReasonDeadlineExceeded:
-		out.Faults = knownFailures(in) // what comes later changes only the counts
+		out.Faults = knownFailures(in) // reports after the deadline change only the counts
 	case wasFailed || len(t.failures) > 0:
 		known := knownFailures(in)
 		if known.Count() == 0 {
@@ -130,7 +130,7 @@ func (t jobTotals) waitingCondition(in Input) condition {
 
 func endJob(object *unstructured.Unstructured, interim, end, reason, message string, now time.Time) {
 	clearJob(object, nil)
-	startJob(object, now) // the API server takes no end without it
+	startJob(object, now) // the API server accepts no finished Job without a startTime
 	setOutcome(object, interim, reason, message, now)
 	setOutcome(object, end, reason, message, now)
 }
@@ -143,7 +143,7 @@ func setOutcome(object *unstructured.Unstructured, kind, reason, message string,
 	setCondition(object, condition{kind: kind, status: true, reason: reason, message: message, updateField: "lastProbeTime"}, now)
 }
 
-// clearJob can take back only the running state. The API server holds on to the rest.
+// clearJob removes only the running state. The API server does not let the rest be removed.
 func clearJob(object *unstructured.Unstructured, _ []string) {
 	if managed(object) {
 		remove(object, "status", "active")

@@ -23,7 +23,8 @@ func JobStopped(object *unstructured.Unstructured) bool {
 	return isManagedJob(object) && (suspended(object) || Finished(object))
 }
 
-// JobTimed reports whether the object is a Job whose startTime is set by [SetJobClock]. Any other starts at its first report.
+// JobTimed reports whether the object is a Job whose startTime is set by [SetJobClock]: one that has
+// a deadline, or is or was suspended. Any other Job starts at its first report.
 func JobTimed(object *unstructured.Unstructured) bool {
 	if !isManagedJob(object) {
 		return false
@@ -55,7 +56,7 @@ func SetJobClock(job *unstructured.Unstructured, canSend bool, now time.Time) {
 	if suspended(job) {
 		c.status, c.reason, c.message = true, "JobSuspended", "Job suspended"
 		setCondition(job, c, now)
-		// The Job controller replaces it at the resume, but some API servers let it change only now.
+		// Kubernetes' Job controller resets startTime on resume, but some API servers let it change only while the Job is suspended.
 		remove(job, "status", "startTime")
 		return
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 )
 
-// knownFailures returns the saved list, unless it is of the devices that a running Job waited for.
+// knownFailures returns the saved faults if they are failures, and nothing if they are the devices that a running Job waited for.
 func knownFailures(in Input) v1alpha1.DeviceFaults {
 	if saved := in.Previous.Faults; len(saved.DevicesAtFault) > 0 && saved.DevicesAtFault[0].Reason == v1alpha1.FaultFailed {
 		return saved

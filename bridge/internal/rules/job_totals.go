@@ -91,22 +91,22 @@ func JobCompletedOn(job *unstructured.Unstructured, reports []Report) bool {
 	return whyIncomplete(Device{Reports: reports}, requiredSources(job), completed) == fault{}
 }
 
-// whyIncomplete is zero for a device on which the Job has completed. That
-// cannot be undone, so a source that is unreadable holds it back too.
+// whyIncomplete is zero for a device on which the Job has completed. Completion cannot
+// be undone, so a source whose report is unreadable counts as unfinished.
 func whyIncomplete(device Device, required, completed []string) fault {
-	open := slices.Clone(required)
+	unfinished := slices.Clone(required)
 	for _, r := range device.Reports {
-		open = append(open, r.Source)
+		unfinished = append(unfinished, r.Source)
 	}
-	open = slices.DeleteFunc(open, func(source string) bool { return slices.Contains(completed, source) })
-	slices.Sort(open)
+	unfinished = slices.DeleteFunc(unfinished, func(source string) bool { return slices.Contains(completed, source) })
+	slices.Sort(unfinished)
 	switch {
-	case len(open) == 0 && len(completed) > 0:
+	case len(unfinished) == 0 && len(completed) > 0:
 		return fault{}
 	case device.Stale:
 		return newFault(device.Name, v1alpha1.FaultStale, "stale")
-	case len(open) == 0:
+	case len(unfinished) == 0:
 		return newFault(device.Name, v1alpha1.FaultNoReport, "no report")
 	}
-	return newFault(device.Name, v1alpha1.FaultInProgress, "source "+strings.Join(slices.Compact(open), ", "))
+	return newFault(device.Name, v1alpha1.FaultInProgress, "source "+strings.Join(slices.Compact(unfinished), ", "))
 }

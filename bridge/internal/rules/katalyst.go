@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	// A reading that we overwrite becomes ours, so that it goes when it is no longer true.
+	// Another writer's reading becomes ours once we overwrite it, so that it is removed when no device reports it any more.
 	businessStatus = sharedList{section: "status", field: "businessStatus", key: "name", maxBytes: maxListBytes, adopts: true}
 	// The spec travels back to the devices, so all of it must fit in one message.
 	indicatorLists = [len(kinds.Indicators{})]sharedList{
@@ -31,7 +31,7 @@ type profile struct {
 	indicators kinds.Indicators
 }
 
-// applyProfile never looks at a generation, so the one that its own spec write adds starts no loop.
+// applyProfile ignores generations. Its own write to the spec raises the generation, which would otherwise start a loop.
 func applyProfile(object *unstructured.Unstructured, in Input) (out Outcome) {
 	writeSpec := switchedOn(object, &out, v1alpha1.WriteIndicatorsAnnotation, false)
 	devices := readFresh(in, &out, func(r topics.ReportBody) (p profile, err error) {
@@ -62,9 +62,9 @@ func applyProfile(object *unstructured.Unstructured, in Input) (out Outcome) {
 	return out
 }
 
-// meanOverDevices gives each device one vote, however many sources it has.
+// meanOverDevices gives each device the same weight, however many sources it has.
 func meanOverDevices(devices []parsedDevice[profile]) map[string]any {
-	votes := map[string][]float64{}
+	deviceMeans := map[string][]float64{}
 	for _, device := range devices {
 		own := map[string][]float64{}
 		for _, r := range device.reports {
@@ -73,11 +73,11 @@ func meanOverDevices(devices []parsedDevice[profile]) map[string]any {
 			}
 		}
 		for name, values := range own {
-			votes[name] = append(votes[name], mean(values))
+			deviceMeans[name] = append(deviceMeans[name], mean(values))
 		}
 	}
 	entries := map[string]any{}
-	for name, values := range votes {
+	for name, values := range deviceMeans {
 		entries[name] = map[string]any{"name": name, "current": float32(mean(values))}
 	}
 	return entries

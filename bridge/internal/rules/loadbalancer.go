@@ -17,16 +17,16 @@ var addressesPath = []string{"status", "loadBalancer", "ingress"}
 
 // Beside a key for each of our addresses, [State.OwnedEntries] holds one of these.
 const (
-	// listedAddresses keeps the record from being empty, which would mean allAddresses.
+	// listedAddresses marks that our addresses are listed one by one. Without it the list could be empty, which is read as allAddresses.
 	listedAddresses = "ingress"
-	// allAddresses is for a list that a bridge wrote whole, keeping no record.
+	// allAddresses marks every address as ours. It is assumed for an object that the first release wrote, which kept no record.
 	allAddresses = "ingress/*"
 )
 
-// loadBalancer joins the addresses of a Service or an Ingress. They follow those of other writers.
+// loadBalancer merges the addresses that devices report for a Service or an Ingress, and lists them after other writers' addresses.
 type loadBalancer struct {
 	parse func(topics.ReportBody) ([]kinds.AddressEntry, error)
-	// proxy keeps kube-proxy from capturing the cluster's traffic to an address that a device picks.
+	// proxy forces ipMode Proxy, which keeps kube-proxy from capturing the cluster's traffic to an address that a device picks.
 	proxy bool
 }
 

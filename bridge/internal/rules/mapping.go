@@ -28,8 +28,8 @@ type scalar = kinds.Scalar
 // gathered is what all devices say for one mapping.
 type gathered struct {
 	values  []scalar
-	devices int  // that gave a value
-	whole   bool // all devices did, with no report missing, and have the object as it stands
+	devices int  // how many gave a value
+	whole   bool // every device gave a value, lacks no report, and is sent the current object
 	latest  scalar
 	changed time.Time // of latest
 }

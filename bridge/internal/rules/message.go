@@ -21,7 +21,7 @@ func (o *Outcome) warn(reason, format string, args ...any) {
 // Enumerate lists the first few names and counts the rest.
 func Enumerate(names []string) string { return enumerateOf(names, len(names)) }
 
-// enumerateOf is Enumerate for names that are the first of total.
+// enumerateOf is Enumerate for a list of total names, of which only the first are given.
 func enumerateOf(names []string, total int) string {
 	shown, size := 0, 0
 	for shown < len(names) && (shown == 0 || size+len(names[shown]) <= maxNamesBytes) {

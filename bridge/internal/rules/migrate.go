@@ -40,7 +40,7 @@ func migrateJobFailures(message string) v1alpha1.DeviceFaults {
 	return failures
 }
 
-// migrateOwnedMetrics spells out the entry "metrics", which stood for the whole list of a Sedna service.
+// migrateOwnedMetrics expands the owned entry "metrics", which stood for a Sedna service's whole list, into one entry for each metric.
 func migrateOwnedMetrics(object *unstructured.Unstructured, owned []string) []string {
 	if !slices.Contains(owned, "metrics") {
 		return owned

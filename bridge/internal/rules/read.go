@@ -32,7 +32,7 @@ func readFresh[T any](in Input, out *Outcome, parse func(topics.ReportBody) (T, 
 	return read(in, out, fresh, func(r Report) (T, error) { return parse(r.ReportBody) })
 }
 
-// readAll is readFresh for what outlasts a report's freshness.
+// readAll is readFresh for all reports, fresh or not. It is for counters and results, which do not expire.
 func readAll[T any](in Input, out *Outcome, parse func(Report) (T, error)) []parsedDevice[T] {
 	return read(in, out, func(Report) bool { return true }, parse)
 }
@@ -69,7 +69,7 @@ func read[T any](in Input, out *Outcome, wanted func(Report) bool, parse func(Re
 	return devices
 }
 
-// readCounters reads the totals, which count whatever has become of the rest of a report.
+// readCounters reads the counter totals, which count even if the rest of a report is expired or unreadable.
 func readCounters(in Input, out *Outcome) []parsedDevice[map[string]float64] {
 	return readAll(in, out, func(r Report) (map[string]float64, error) { return kinds.ParseCounters(r.ReportBody) })
 }
@@ -91,7 +91,7 @@ func (d parsedDevice[T]) oldGeneration() fault {
 	return newFault(d.name, v1alpha1.FaultOldGeneration, "on another generation")
 }
 
-// only returns the device with just the reports that keep takes.
+// only returns the device with just the reports for which keep is true.
 func (d parsedDevice[T]) only(keep func(T) bool) parsedDevice[T] {
 	d.reports = slices.DeleteFunc(slices.Clone(d.reports), func(r parsed[T]) bool { return !keep(r.value) })
 	return d

@@ -1,5 +1,5 @@
-// Package rules turns the reports of an object's devices into its status. Each
-// rule is a pure function in a file of its own, which registers it for its line in package kinds.
+// Package rules turns the reports of an object's devices into its status. Each rule is a pure
+// function in a file of its own, which registers it under a name from the table in package kinds.
 package rules
 
 import (
@@ -17,14 +17,14 @@ type Rule struct {
 	// Kind is filled in from the table for a built-in rule.
 	Kind schema.GroupVersionKind
 	// Apply edits object, the caller's copy, to show what the devices say.
-	// Applied to its own result, it changes nothing. It and Clear are nil for a kind with no status.
+	// It is idempotent. Apply and Clear are nil for a kind with no status.
 	Apply func(object *unstructured.Unstructured, in Input) Outcome
 	// Clear takes out of object what Apply put there, as far as the API server allows.
 	Clear func(object *unstructured.Unstructured, ownedEntries []string)
 	// ApplyWithoutReports says to apply the rule even while no device has a report. Otherwise the object is cleared then.
 	ApplyWithoutReports bool
-	// Result, if set, returns the part of a report's status that must outlive the
-	// bridge and the device's link. Apply then sees only that part, once it is saved.
+	// Result, if set, returns the part of a report's status that must survive a restart of the bridge
+	// and a loss of the device's link. Apply then sees only that part, once it is saved.
 	Result func(status []byte) ([]byte, error)
 	// Health, if set, says how a device is doing on a generation, and lets the kind have a rollout.
 	Health func(device Device, generation int64) rollout.Health
@@ -39,22 +39,22 @@ type Rule struct {
 type Input struct {
 	// Devices are all that the object is assigned to, silent ones too, sorted by name.
 	Devices []Device
-	// Skipped are the devices of a Job that the operator has let go, sorted. They are not among Devices.
+	// Skipped are the devices that the operator has told a Job to go on without, sorted. They are not among Devices.
 	Skipped []string
 	// PastDeadline says that a Job's deadline has passed, and that Devices hold every result that could have come by then.
 	PastDeadline bool
 	// Previous is the state that was last saved for this object.
 	Previous State
 	Now      time.Time
-	// Verified is the time up to which the status is to say that its evidence holds. It moves in
-	// steps, so that showing it costs few writes, and is zero while there is no such time.
+	// Verified is the lastVerifiedTime that the status is to show, or zero if there is none.
+	// It moves in steps, so that showing it costs few writes.
 	Verified time.Time
 	// CutOff is true while the bridge has long been unable to reach the broker, and CutOffCause says why.
 	CutOff      bool
 	CutOffCause string
 	// NotSent, if set, says why the object as it stands is not sent. Its devices keep what they had.
 	NotSent *Warning
-	// Rollout is nil for an object that has none, and may be while NotSent is set.
+	// Rollout is nil for an object that has no rollout. It may also be nil while NotSent is set.
 	Rollout *rollout.Summary
 }
 

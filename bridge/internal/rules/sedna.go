@@ -14,10 +14,10 @@ import (
 	"github.com/outvane/outvane/internal/kinds"
 )
 
-// uploadCloudRatio is a metric that Sedna's joint inference worker makes of its two totals.
+// uploadCloudRatio is a metric of Sedna's joint inference worker: hardExampleNumber divided by inferenceNumber.
 const uploadCloudRatio = "uploadCloudRatio"
 
-// A reading that we overwrite becomes ours, so that it goes when it is no longer true.
+// Another writer's reading becomes ours once we overwrite it, so that it is removed when no device reports it any more.
 var sednaMetrics = sharedList{section: "status", field: "metrics", key: "key", maxBytes: maxListBytes, adopts: true}
 
 func init() {

@@ -11,7 +11,7 @@ import (
 	"github.com/outvane/outvane/internal/kinds"
 )
 
-// workerFailed is a type of our own. Sedna's Failed is its controller's to write.
+// workerFailed is a condition type of our own, since only Sedna's controller may write its Failed condition.
 const workerFailed = "WorkerFailed"
 
 const maxFailedWorkers = 256
@@ -22,7 +22,7 @@ func setWorkerFailed(object *unstructured.Unstructured, devices []parsedDevice[k
 		before[w.Device] = append(before[w.Device], w)
 	}
 	_, wasFailed := trueCondition(object, workerFailed)
-	// While the workers have no names, any stale device may be theirs.
+	// If the failed workers were not saved by name, any stale device may have one.
 	unlisted := in.Previous.UnlistedFailedWorkers || wasFailed && len(before) == 0
 	var failed, silent, stale []string
 	var faults []fault

@@ -13,7 +13,7 @@ import (
 type sharedList struct {
 	section, field, key string
 	maxBytes            int
-	// adopts says that another writer's entry becomes ours, to remove, once we overwrite it.
+	// adopts says that another writer's entry becomes ours once we overwrite it, so that we may later remove it.
 	adopts bool
 }
 

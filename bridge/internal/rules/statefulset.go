@@ -12,8 +12,8 @@ func statefulSetRule(options Options) Rule {
 	return workload{kinds.StatefulSetCounters, statefulSetRollout, ""}.rule(options)
 }
 
-// statefulSetRollout asks for updated replicas under every strategy. kubectl
-// gives up on OnDelete, and takes two missing revisions for equal.
+// statefulSetRollout requires updated replicas under every update strategy. kubectl rollout status
+// does not: it gives up on OnDelete, and treats two missing revisions as equal.
 func statefulSetRollout(object *unstructured.Unstructured, status kinds.Workload) workloadProgress {
 	wanted, n := wantedReplicas(object), status.Counts
 	strategy := get[map[string]any](object, "spec", "updateStrategy")

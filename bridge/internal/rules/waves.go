@@ -9,7 +9,7 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 )
 
-// applyRollout writes status.rollout, the devices at fault, Ready and Stalled. NoDevices is the message for an object that has none.
+// applyRollout writes status.rollout, the devices at fault, Ready and Stalled. noDevices is Ready's message for an object with no devices.
 func applyRollout(object *unstructured.Unstructured, in Input, noDevices string) {
 	c := condition{kind: "Ready", reason: "NoDevices", message: noDevices, generation: object.GetGeneration()}
 	var faults v1alpha1.DeviceFaults
@@ -44,12 +44,12 @@ func applyRollout(object *unstructured.Unstructured, in Input, noDevices string)
 	case isStalled:
 		c.kind, c.status = stalled, true
 		setCondition(object, c, in.Now)
-	case !in.CutOff: // an unknown turns no fault healthy
+	case !in.CutOff: // a bridge that is cut off has no evidence that the stall has ended
 		removeCondition(object, stalled)
 	}
 }
 
-// rolloutReadiness keeps counts that move often out of its messages, since a change of a condition waits for no budget.
+// rolloutReadiness keeps counts that change often out of its messages, since each change of a condition is written at once, outside the budget.
 func rolloutReadiness(s v1alpha1.RolloutStatus, blocked bool) (reason, message string, isStalled bool) {
 	failed := int(s.Failed - s.Excused)
 	var names []string

@@ -21,7 +21,7 @@ type workload struct {
 	updateField string
 }
 
-// workloadProgress is how far a workload has come. The zero value is done.
+// workloadProgress is how far a workload has come on one device. The zero value means that it is rolled out.
 type workloadProgress struct {
 	lacks  string
 	failed bool
@@ -57,7 +57,7 @@ func (w workload) rule(options Options) Rule {
 // faultOf returns what keeps one device from being ready.
 func (w workload) faultOf(object *unstructured.Unstructured, device parsedDevice[kinds.Workload]) fault {
 	result := device.missingReport()
-	// A source that only measures does not count, and need never read the object.
+	// A source that gives only metrics does not affect readiness, so it need not report the current generation.
 	device = device.only(func(s kinds.Workload) bool { return len(s.Given)+len(s.Conditions) > 0 })
 	if len(device.reports) == 0 {
 		return cmp.Or(result, newFault(device.name, v1alpha1.FaultNoReport, "no replica counts"))
@@ -104,8 +104,8 @@ func (w workload) apply(object *unstructured.Unstructured, in Input, options Opt
 
 	if options.WorkloadCounters {
 		w.setCounters(object, totals)
-		// One device's replicas can hide another's lack in the sums, so only
-		// the generation can keep kubectl rollout status waiting.
+		// In the sums, one device's extra replicas can hide another's shortfall, so only
+		// an old observedGeneration can keep kubectl rollout status waiting.
 		observed := object.GetGeneration()
 		if !c.status {
 			observed = min(observed-1, get[int64](object, "status", "observedGeneration"))

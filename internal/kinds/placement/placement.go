@@ -111,14 +111,14 @@ func DefaultDevices(object *unstructured.Unstructured) []string {
 	return nil
 }
 
-// otherAnnotations are ours that an object may have, beside the two that place it.
+// otherAnnotations are Outvane's valid annotations on an object, besides the two that choose its devices.
 var otherAnnotations = []string{
 	v1alpha1.SkipAnnotation, v1alpha1.SourcesAnnotation, v1alpha1.AllowVIPAnnotation,
 	v1alpha1.CombineAnnotation, v1alpha1.DeviceHostnamesAnnotation, v1alpha1.WriteIndicatorsAnnotation,
 	v1alpha1.PausedAnnotation, v1alpha1.ResumeAnnotation, v1alpha1.UndoAnnotation,
 }
 
-// checkSpelling takes an unknown annotation of ours for a misspelling of the one that is missing.
+// checkSpelling treats an unknown annotation of Outvane's as a misspelling of the missing devices or selector annotation.
 func (p *Placement) checkSpelling(annotations map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		if strings.HasPrefix(strings.ToLower(key), v1alpha1.GroupVersion.Group+"/") && !slices.Contains(otherAnnotations, key) {

@@ -17,7 +17,7 @@ func BySpec(object *unstructured.Unstructured) bool {
 func ofSpec(object *unstructured.Unstructured) Placement {
 	p := Placement{Names: sets.New[string]()}
 	for _, key := range []string{v1alpha1.DevicesAnnotation, v1alpha1.SelectorAnnotation} {
-		// Its writer meant a few devices, and an absent spec.selector means all.
+		// Ignoring the annotation is unsafe: its author meant a few devices, and an absent spec.selector means all.
 		if _, found := object.GetAnnotations()[key]; found {
 			p.Ambiguous = p.problem("AmbiguousSelector", "Nothing is sent, because an EdgeConfig takes its devices from spec.selector alone: remove the annotation %s", key)
 			return p

@@ -33,7 +33,7 @@ type Controller struct {
 	groups  *kube.Cache[*v1alpha1.EdgeGroup]
 	changes *kube.Queue[string]
 	refresh *kube.Queue[string]
-	// all has a single key, and merges the devices' changes before they fan out to the groups.
+	// all has a single key, so that a burst of device changes queues every group only once.
 	all *kube.Queue[struct{}]
 }
 
@@ -61,7 +61,8 @@ func New(client *kube.Client, view *fleet.Fleet, cache *devices.Cache) *Controll
 	return c
 }
 
-// changesGroups is false for a refresh of a device's figures. In a large fleet those never pause, and groups have their own.
+// changesGroups is false if only a device's usage, buffer counts or lastVerifiedTime changed. In a large
+// fleet such updates never pause, and groups are refreshed every refreshPeriod anyway.
 func changesGroups(old, current *v1alpha1.EdgeDevice) bool {
 	if old == nil || current == nil || !maps.Equal(old.Labels, current.Labels) || len(old.Status.Usage) != len(current.Status.Usage) {
 		return true
@@ -152,7 +153,7 @@ func (c *Controller) recompute(name string) (*v1alpha1.EdgeGroup, *v1alpha1.Edge
 	if !due && equality.Semantic.DeepEqual(status, old) {
 		return nil, nil
 	}
-	// With no evidence of its own, as when it starts cut off, a bridge leaves the time of the last one's.
+	// A bridge that starts cut off from the broker has verified nothing, and keeps the previous bridge's time.
 	if !verified.IsZero() || cause == "" {
 		status.LastVerifiedTime = devices.Timestamp(verified)
 	}

@@ -40,7 +40,7 @@ func setFaults(status *v1alpha1.EdgeGroupStatus, members []member, cutOff bool) 
 	}
 }
 
-// faultOf ranks a device that is not Ready over any that is, and those by their number of problems.
+// faultOf ranks a device that is not Ready worst, and Ready devices by their number of problems. Rank 0 is no fault.
 func faultOf(d *v1alpha1.EdgeDevice, cutOff bool) rankedFault {
 	f := rankedFault{v1alpha1.DeviceFault{Name: d.Name}, math.MaxInt}
 	switch ready := meta.FindStatusCondition(d.Status.Conditions, topics.Ready); {

@@ -11,8 +11,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// setConditions sets Ready and Stalled from the totals. Cause is empty unless the bridge is cut off.
-func setConditions(status *v1alpha1.EdgeGroupStatus, members []member, cause string) {
+// setConditions sets Ready and Stalled from the totals. cutOffCause is empty unless the bridge is cut off from the broker.
+func setConditions(status *v1alpha1.EdgeGroupStatus, members []member, cutOffCause string) {
 	var notReady int32
 	for _, m := range members {
 		if meta.IsStatusConditionFalse(m.Status.Conditions, topics.Ready) {
@@ -26,8 +26,8 @@ func setConditions(status *v1alpha1.EdgeGroupStatus, members []member, cause str
 	switch {
 	case status.Error != "":
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "InvalidSelector", status.Error
-	case cause != "":
-		ready.Reason, ready.Message = v1alpha1.ReasonBrokerUnreachable, cause
+	case cutOffCause != "":
+		ready.Reason, ready.Message = v1alpha1.ReasonBrokerUnreachable, cutOffCause
 	case status.Devices == 0:
 		ready.Reason, ready.Message = "NoDevices", "The selector matches no device of the fleet."
 	case notReady > 0:

@@ -19,15 +19,15 @@ import (
 // member is one device of a group.
 type member struct {
 	*v1alpha1.EdgeDevice
-	// These give its usage, where the bridge has them.
+	// state and sample give the device's usage. Each is nil until the bridge has received it.
 	state  *topics.State
 	sample *topics.Sample
 	// verified is the time of the evidence for its status.
 	verified time.Time
 }
 
-// sum adds up a group's members, which are sorted by name. It leaves usage to
-// the caller, unrounded. Under a bridge that is cut off, all are stale, whatever their objects still say.
+// sum adds up a group's members, which are sorted by name, and returns their usage apart, unrounded.
+// If the bridge is cut off, every member counts as stale, whatever its EdgeDevice still says.
 func sum(members []member, cutOff bool) (*v1alpha1.EdgeGroupStatus, devices.Usage) {
 	status := &v1alpha1.EdgeGroupStatus{
 		Devices: int32(len(members)), ConditionCounts: map[string]int32{}, UnknownCounts: map[string]int32{},

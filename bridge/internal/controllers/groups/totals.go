@@ -9,13 +9,13 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Total is a group as history has it. It comes from the bridge's own view, and
-// not from the devices' statuses, so it stays current while the cluster is away.
+// Total is a group's figures for history. They come from the bridge's own view, and not from
+// the devices' statuses, so they stay current while the API server is unreachable.
 type Total struct {
 	Name string
 	// Devices counts the members that are ready, not_ready, stopped, lost and unknown.
 	Devices map[string]int
-	// Conditions counts, for each type that an online member has, those on which it is true.
+	// Conditions counts, by type, the online members on which the condition is true. A type that none reports is absent.
 	Conditions map[string]int
 	// Usage is of the members that are online.
 	Usage devices.Usage

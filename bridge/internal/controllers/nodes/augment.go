@@ -13,7 +13,7 @@ import (
 func (c *Controller) augment(ctx context.Context, device *v1alpha1.EdgeDevice, node *corev1.Node, owned ownedFields) error {
 	resources := resourcesOf(device)
 	for name, a := range resources {
-		// The kubelet would overwrite any other allocatable, which would look like a device plugin's doing.
+		// The kubelet resets allocatable to capacity. If the two differed, that reset would look like a device plugin taking the resource.
 		resources[name] = amount{Capacity: a.Capacity, Allocatable: a.Capacity}
 	}
 	taken, err := c.share(ctx, node, owned, conditionsOf(device), resources)
@@ -29,6 +29,7 @@ func (c *Controller) withdraw(ctx context.Context, node *corev1.Node, owned owne
 	return err
 }
 
+// share patches our conditions and extended resources into a Node's status, and returns the names of those that another writer holds.
 func (c *Controller) share(ctx context.Context, node *corev1.Node, owned ownedFields, conditions conditionSet, resources resourceSet) (taken []string, err error) {
 	next, now := node.DeepCopy(), time.Now()
 	owned.Fleet = c.options.Client.Fleet

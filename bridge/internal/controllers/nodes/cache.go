@@ -12,12 +12,12 @@ import (
 	"github.com/outvane/outvane/bridge/internal/kube"
 )
 
-// newCache follows all Nodes: a name may be taken by any, and one may lose its label while the bridge
-// is down. Of a Node that is not this fleet's, it keeps only the pod CIDR and which fleet registered it.
+// newCache watches all Nodes, since any may have a device's name, and a Node may lose its fleet label while the
+// bridge is down. Of a Node that is not this fleet's, it keeps only the pod CIDR and which fleet registered it.
 func newCache(client *kube.Client) *kube.Cache[*corev1.Node] {
 	cache := kube.NewCache(client, "nodes", client.Nodes(), &corev1.Node{}, "")
 	cache.Trim(kube.Trimming[*corev1.Node]{
-		Compact: func(node *corev1.Node) { node.Status.Images = nil }, // Nodes are patched, so these stay
+		Compact: func(node *corev1.Node) { node.Status.Images = nil }, // Nodes are only patched, so the cluster keeps the images
 		Summarize: func(node *corev1.Node) (summary string, foreign bool) {
 			owned := readOwnedFields(node)
 			if owned.Fleet == client.Fleet || node.Labels[v1alpha1.FleetLabel] == client.Fleet || owned.Registered && hasKubelet(node) {
@@ -38,8 +38,8 @@ func newCache(client *kube.Client) *kube.Cache[*corev1.Node] {
 	return cache
 }
 
-// nodeFor returns the Node of that name, or nil. One that is about to be taken
-// over, since its device has moved here from another fleet, is read whole.
+// nodeFor returns the Node of that name, or nil. If the device has moved here from another fleet, its
+// Node is about to be taken over, and is read from the API server, since the cache has only a summary.
 func (c *Controller) nodeFor(ctx context.Context, name string, device *v1alpha1.EdgeDevice) (*corev1.Node, error) {
 	node := c.nodes.Get(name)
 	if device == nil || c.options.Mode != Register {

@@ -15,7 +15,7 @@ import (
 
 // podCIDRs keeps registered Nodes from using up the cluster's pod CIDRs. A controller
 // manager that allocates them gives one to every Node, and does not publish how many it has.
-// A made-up CIDR is no way out: one outside its range keeps it from starting again.
+// Giving our Nodes a made-up CIDR is no solution: the controller manager fails to restart if a CIDR is outside its range.
 type podCIDRs struct {
 	mu sync.Mutex
 	// allocated holds the Nodes that have a CIDR. Any one shows that the cluster gives them out.
@@ -28,7 +28,7 @@ type podCIDRs struct {
 
 type waitingNode struct {
 	since time.Time
-	// served says that a registered Node has made way for it.
+	// served says that a registered Node has been deleted to free a CIDR for this Node.
 	served bool
 }
 
@@ -36,7 +36,7 @@ func newPodCIDRs() *podCIDRs {
 	return &podCIDRs{allocated: map[string]bool{}, ours: map[string]bool{}, waiting: map[string]waitingNode{}}
 }
 
-// note takes a Node's new state, which is nil if it has gone.
+// note records a Node's new state, which is nil if the Node has gone.
 func (p *podCIDRs) note(name string, node *corev1.Node, fleet string) {
 	hasCIDR, isRegistered := node != nil && node.Spec.PodCIDR != "", registered(node)
 	p.mu.Lock()
@@ -80,7 +80,7 @@ func (p *podCIDRs) release(name string) {
 	delete(p.ours, name)
 }
 
-// overdue returns a real Node that has waited too long and is yet to be served, and the Nodes that could make way.
+// overdue returns a real Node that has waited longer than limit with no CIDR freed for it, and our Nodes, which could be deleted to free one.
 func (p *podCIDRs) overdue(limit time.Duration) (name string, ours []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -101,8 +101,8 @@ func (p *podCIDRs) markServed(name string) {
 	}
 }
 
-// guardCIDRs serves real Nodes when the CIDRs run out all the same: --node-pod-cidrs
-// may be too high, or our Nodes older than it.
+// guardCIDRs frees CIDRs for real Nodes if they run out despite reserve: --node-pod-cidrs
+// may be too high, or our Nodes may have been made before it was set.
 func (c *Controller) guardCIDRs(ctx context.Context) {
 	errorLog := kube.ErrorLog{Log: c.options.Client.Log}
 	limit := c.options.LeasePeriod / 2
@@ -129,19 +129,19 @@ func (c *Controller) guardCIDRs(ctx context.Context) {
 // CIDR are removed first, since they are as likely to be given the free one as the real Node is.
 func (c *Controller) freeCIDR(ctx context.Context, realNode string, ours []string) error {
 	var leaving []*corev1.Node
-	var holder, unheard *corev1.Node
+	var holder, staleHolder *corev1.Node
 	for _, name := range ours {
 		switch node, device := c.nodes.Get(name), c.device(name); {
 		case !registered(node) || node.DeletionTimestamp != nil:
 		case node.Spec.PodCIDR == "":
 			leaving = append(leaving, node)
 		case device == nil || stale(device):
-			unheard = node
+			staleHolder = node
 		default:
 			holder = node
 		}
 	}
-	if holder = cmp.Or(unheard, holder); holder != nil {
+	if holder = cmp.Or(staleHolder, holder); holder != nil {
 		leaving = append(leaving, holder)
 	}
 	for _, node := range leaving {

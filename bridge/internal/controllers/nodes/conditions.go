@@ -36,7 +36,7 @@ func hasConnected(device *v1alpha1.EdgeDevice) bool {
 	return readiness(device) != nil && devices.Liveness(&device.Status) != fleet.Pending
 }
 
-// stale reports whether the device's status is only the last that was received.
+// stale reports whether the device is not online, so that its status may be out of date.
 func stale(device *v1alpha1.EdgeDevice) bool { return devices.Liveness(&device.Status) != fleet.Online }
 
 // conditionsOf returns what a Node should say of the device, without times.
@@ -56,8 +56,8 @@ func conditionsOf(device *v1alpha1.EdgeDevice) conditionSet {
 	return wanted
 }
 
-// shareConditions makes the Node's unreserved conditions the wanted ones, as far
-// as they are ours or absent. It returns those that another writer holds.
+// shareConditions sets the Node's unreserved conditions to wanted, touching only those that are
+// ours or absent. It returns the wanted types that another writer holds.
 func (o *ownedFields) shareConditions(node *corev1.Node, wanted conditionSet, now time.Time) (taken []string) {
 	written := o.Conditions
 	o.Conditions = map[corev1.NodeConditionType]string{}
@@ -106,7 +106,7 @@ func findCondition(node *corev1.Node, kind corev1.NodeConditionType) *corev1.Nod
 	return nil
 }
 
-// setCondition returns the condition as stored. Its times move only if its reason or message changes.
+// setCondition returns the condition as stored. Its heartbeat time moves only if its status, reason or message changes.
 func setCondition(node *corev1.Node, c corev1.NodeCondition, now time.Time) corev1.NodeCondition {
 	c.LastHeartbeatTime, c.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
 	current := findCondition(node, c.Type)
@@ -123,7 +123,7 @@ func setCondition(node *corev1.Node, c corev1.NodeCondition, now time.Time) core
 	return *current
 }
 
-// fingerprint covers the heartbeat, which shows another writer even when it agrees with us.
+// fingerprint includes lastHeartbeatTime, which reveals another writer even if it writes the same status, reason and message.
 func fingerprint(c corev1.NodeCondition) string {
 	digest := topics.DigestOf(fmt.Appendf(nil, "%q %q %q %d", c.Status, c.Reason, c.Message, c.LastHeartbeatTime.Unix()))
 	return fmt.Sprintf("%x", uint64(digest))

@@ -27,7 +27,7 @@ type deletions struct {
 
 type deletion struct {
 	at time.Time
-	// whileReady counts the recent deletions that waiting for Ready would not have avoided.
+	// whileReady counts the recent deletions of the Node while it was Ready. They set the backoff.
 	whileReady int
 }
 
@@ -35,7 +35,7 @@ func newDeletions(period time.Duration) *deletions {
 	return &deletions{period: period, byName: map[string]deletion{}, own: map[types.UID]bool{}}
 }
 
-// expect says whether the bridge itself is deleting a Node.
+// expect records whether the bridge itself is deleting a Node, so that note ignores that deletion.
 func (d *deletions) expect(node *corev1.Node, own bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -46,7 +46,7 @@ func (d *deletions) expect(node *corev1.Node, own bool) {
 	}
 }
 
-// note takes the last state of a registered Node that has gone.
+// note records the deletion of a registered Node, given its last state.
 func (d *deletions) note(node *corev1.Node) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -25,13 +25,13 @@ func (c *Controller) emit(device *v1alpha1.EdgeDevice, reason, format string, ar
 	})
 }
 
-// holdBack says why a device gets no Node.
+// holdBack emits an Event, and now and then logs, why a device gets no Node.
 func (c *Controller) holdBack(device *v1alpha1.EdgeDevice, why string) {
 	c.emit(device, reasonHeldBack, "%s", why)
 	c.skippedLog.Warn().Str("device", device.Name).Str("why", why).Msg("not every device gets a Node; each that does not has the Event " + reasonHeldBack)
 }
 
-// refuseNode says why the Node that has a device's name is left alone.
+// refuseNode emits an Event that says why the Node that has a device's name is left alone.
 func (c *Controller) refuseNode(device *v1alpha1.EdgeDevice, owned ownedFields) {
 	switch {
 	case c.options.Mode == Register:

@@ -14,8 +14,8 @@ const healthAnnotation = "outvane.dev/resource-health"
 
 func setResourceHealth(node *corev1.Node, device *v1alpha1.EdgeDevice) {
 	health := map[string]string{}
-	for name, said := range device.Status.ResourceHealth {
-		if health[name] = said; stale(device) {
+	for name, reported := range device.Status.ResourceHealth {
+		if health[name] = reported; stale(device) {
 			health[name] = string(corev1.ConditionUnknown)
 		}
 	}

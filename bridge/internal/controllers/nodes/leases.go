@@ -23,7 +23,7 @@ const (
 	leaseHolder = "outvane.dev/bridge"
 	// leaseSlots is how many parts of a period the renewals are spread over.
 	leaseSlots = 100
-	// renewal carries its own guards, so it needs neither a read nor a cache of Leases.
+	// renewal is a JSON patch that tests the Lease's holder and owner, so it needs neither a read nor a cache of Leases.
 	renewal = `[{"op":"test","path":"/spec/holderIdentity","value":%q},` +
 		`{"op":"test","path":"/metadata/ownerReferences/0/uid","value":%q},` +
 		`{"op":"add","path":"/spec/renewTime","value":%q}]`
@@ -41,7 +41,7 @@ func (c *Controller) refuseLease(device *v1alpha1.EdgeDevice) {
 	c.emit(device, reasonNameTaken, "the Lease of this name in %s is not the bridge's and is left alone: rename the device, or delete the Lease if its kubelet is gone", corev1.NamespaceNodeLease)
 }
 
-// leaseIsDue reports whether a change to a Node should not wait for its Lease's turn.
+// leaseIsDue reports whether a change to a Node calls for syncing its Lease at once, rather than in its slot.
 func leaseIsDue(old, current *corev1.Node) bool {
 	was, is := registered(old), registered(current)
 	if !was || !is {
@@ -51,7 +51,7 @@ func leaseIsDue(old, current *corev1.Node) bool {
 	return old.UID != current.UID || before != nil && after != nil && before.Status != after.Status
 }
 
-// paceLeases gives each device a turn in each period, at a moment fixed by its name.
+// paceLeases calls takeTurn for each device once a period, in a slot chosen by a hash of its name.
 func (c *Controller) paceLeases(ctx context.Context) {
 	ticker := time.NewTicker(c.options.LeasePeriod / leaseSlots)
 	defer ticker.Stop()
@@ -63,7 +63,7 @@ func (c *Controller) paceLeases(ctx context.Context) {
 				slots[slot] = append(slots[slot], device.Name)
 			}
 		}
-		// By the clock rather than by ticks, which a busy process drops.
+		// Count slots by the clock rather than by ticks, which a busy process drops.
 		for start, done := time.Now(), 0; done < leaseSlots; {
 			select {
 			case <-ctx.Done():
@@ -82,7 +82,7 @@ func (c *Controller) paceLeases(ctx context.Context) {
 func (c *Controller) takeTurn(name string) {
 	switch node := c.nodes.Get(name); {
 	case node == nil:
-		c.nodeQueue.Add(name) // nothing tells us when a Lease that was in the way goes
+		c.nodeQueue.Add(name) // Leases are not watched, so poll in case another holder's Lease, which blocked the Node, has gone
 	case registered(node):
 		c.leaseQueue.Add(name)
 	}
@@ -122,7 +122,7 @@ func (c *Controller) syncLease(ctx context.Context, name string) error {
 	switch {
 	case apierrors.IsNotFound(err):
 		_, err = c.leases().Create(ctx, c.newLease(node), metav1.CreateOptions{})
-	case apierrors.IsInvalid(err): // a guard failed
+	case apierrors.IsInvalid(err): // one of the patch's tests failed
 		err = c.adoptLease(ctx, device, node)
 	}
 	return err
@@ -158,8 +158,8 @@ func (c *Controller) adoptLease(ctx context.Context, device *v1alpha1.EdgeDevice
 	return err
 }
 
-// releaseLease deletes our Lease if its Node has gone, and otherwise names the
-// Node as its holder: a kubelet renews the Lease that it finds without doing so.
+// releaseLease deletes our Lease if its Node has gone. Otherwise it makes the Node the
+// holder, since a kubelet renews an existing Lease without changing the holder.
 func (c *Controller) releaseLease(ctx context.Context, name string, node *corev1.Node) error {
 	lease, err := c.leases().Get(ctx, name, metav1.GetOptions{})
 	switch {

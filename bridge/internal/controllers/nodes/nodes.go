@@ -59,7 +59,7 @@ type Options struct {
 type Controller struct {
 	options Options
 	nodes   *kube.Cache[*corev1.Node]
-	// Leases have their own workers, so that no number of renewals delays a condition.
+	// Leases have their own workers, so that renewals never delay the write of a Node's conditions.
 	nodeQueue, leaseQueue *kube.Queue[string]
 
 	cidrs      *podCIDRs
@@ -169,7 +169,7 @@ func (c *Controller) patch(ctx context.Context, old, next *corev1.Node, subresou
 		return old, nil
 	}
 	unversioned := *old
-	unversioned.ResourceVersion = "" // so that the difference includes it
+	unversioned.ResourceVersion = "" // so that the patch includes it, as a precondition
 	before, beforeErr := json.Marshal(&unversioned)
 	after, afterErr := json.Marshal(next)
 	difference, err := jsonpatch.CreateMergePatch(before, after)

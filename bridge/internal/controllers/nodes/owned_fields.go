@@ -13,19 +13,19 @@ const ownedFieldsAnnotation = "outvane.dev/written"
 // same request, so it outlives the bridge and cannot fall behind. An entry that
 // no longer matches the Node has been taken by another writer.
 //
-// Managed fields would not do: giving up a resource there deletes whichever of
+// Server-side apply would not do: giving up a resource there deletes whichever of
 // its capacity and allocatable the new owner has not yet changed.
 type ownedFields struct {
 	Fleet string `json:"fleet"`
 	// Registered says that the bridge made the Node.
 	Registered bool   `json:"registered,omitempty"`
 	Taint      string `json:"taint,omitempty"`
-	// Conditions holds a fingerprint of each.
+	// Conditions holds the fingerprint of each condition as it was written.
 	Conditions map[corev1.NodeConditionType]string `json:"conditions,omitempty"`
 	Resources  resourceSet                         `json:"resources,omitempty"`
 }
 
-// readOwnedFields claims nothing if the Node's is absent or damaged.
+// readOwnedFields returns the zero value, which owns nothing, if the Node's annotation is absent or damaged.
 func readOwnedFields(node *corev1.Node) ownedFields {
 	var owned ownedFields
 	if node == nil || json.Unmarshal([]byte(node.Annotations[ownedFieldsAnnotation]), &owned) != nil {

@@ -31,8 +31,8 @@ var apartLabels = map[string]string{
 	corev1.LabelNodeExcludeBalancers: "true",
 	// Whether devices are Ready must not decide whether pods are evicted from real Nodes.
 	"node.kubernetes.io/exclude-disruption": "true",
-	// Even so, a zone's failed Nodes share one queue, of one each 10 s, so ours need a zone apart.
-	// The controller manager prefers this old label, and unlike the new one, pods do not spread over it.
+	// Even so, the failed Nodes of a zone are tainted from one queue, one Node each 10 s, so ours need a zone of their own.
+	// The controller manager prefers this deprecated label to topology.kubernetes.io/region, and pods do not spread over it.
 	corev1.LabelFailureDomainBetaRegion: "outvane",
 }
 
@@ -106,8 +106,8 @@ func (c *Controller) update(ctx context.Context, device *v1alpha1.EdgeDevice, no
 	return err
 }
 
-// setSpec sets no operating system label, since the DaemonSets that tolerate every
-// taint mostly select on it, and would wait for ever for their pod here.
+// setSpec sets a registered Node's labels and taint. It sets no operating system label, since the DaemonSets
+// that tolerate every taint mostly select on that label, and would wait for ever for their pod on this Node.
 func (c *Controller) setSpec(node *corev1.Node, owned *ownedFields) {
 	owned.Fleet = c.options.Client.Fleet
 	metav1.SetMetaDataLabel(&node.ObjectMeta, registeredLabel, owned.Fleet)
@@ -162,7 +162,7 @@ func (c *Controller) setHardware(to *corev1.ResourceList, from corev1.ResourceLi
 	}
 }
 
-// remove deletes the Node only as it was seen, so never one that a kubelet has just taken.
+// remove deletes the Node only if it is unchanged since it was read, so it never deletes a Node that a kubelet has just taken over.
 func (c *Controller) remove(ctx context.Context, node *corev1.Node) error {
 	if node.DeletionTimestamp != nil {
 		return nil

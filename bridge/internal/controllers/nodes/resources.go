@@ -20,7 +20,7 @@ const zeroedAgainWithin = time.Minute
 type amount struct {
 	Capacity    int64 `json:"capacity"`
 	Allocatable int64 `json:"allocatable"`
-	// Restored is when it was last put back after being zeroed, in Unix seconds.
+	// Restored is when the bridge last rewrote the resource after a kubelet zeroed it, in Unix seconds.
 	Restored int64 `json:"restored,omitempty"`
 }
 
@@ -48,8 +48,8 @@ func amountIn(capacity, allocatable corev1.ResourceList, name corev1.ResourceNam
 	return amount{Capacity: all.Value(), Allocatable: free.Value()}
 }
 
-// shareResources makes the Node's extended resources the wanted ones, as far as
-// they are ours or absent. It returns those that another writer holds.
+// shareResources sets the Node's extended resources to wanted, touching only those that are
+// ours or absent. It returns the wanted names that another writer holds.
 func (o *ownedFields) shareResources(node *corev1.Node, wanted resourceSet, now time.Time) (taken []string) {
 	status, ours := &node.Status, o.Resources
 	for name, written := range ours {

@@ -7,7 +7,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// maxWarnings bounds the Events of one sort on one object, in one reconcile.
+// maxWarnings bounds the Events about unreadable reports on one object, in one reconcile.
 const maxWarnings = 10
 
 // aggregate reconciles one object's status.
@@ -15,7 +15,7 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 	_, granted := c.granted.LoadAndDelete(ref)
 	k := c.kinds[ref.Kind]
 	if k == nil {
-		return nil // an EdgeReport of a rule that has been taken out
+		return nil // an EdgeReport about a kind whose rule has been removed
 	}
 	object, p := c.assignments.planned(ref)
 	saved := c.reports.about(ref)
@@ -41,14 +41,14 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 		}
 	}
 
-	// Gathering takes time, so the view must be sound on both sides of it.
+	// Gathering takes time, so CanAggregate must hold both before and after it.
 	couldAggregate := c.o.Fleet.CanAggregate()
 	view := c.gather(k, object, p, saved)
 	if k.Result != nil && wasEdited(object) {
 		c.assigns.Add(ref)
 	}
 	if k.Result != nil && !p.fixed {
-		// A Job's first report fixes its devices, and no status may rest on them before that.
+		// A Job's first report freezes its set of devices. No status is written from reports until assign has recorded that.
 		if c.assigns.Add(ref); view.reported && p.notSent == nil {
 			return nil
 		}
@@ -59,15 +59,15 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 	w := c.newWrite(k, object, saved)
 	switch {
 	case view.reported, k.ApplyWithoutReports && (k.ours() || !p.refused):
-	case p.fixed, len(p.skipped) > 0, rules.JobTimed(object) && !p.refused: // a Job shows whom it waits for, and who failed, with or without reports
+	case p.fixed, len(p.skipped) > 0, rules.JobTimed(object) && !p.refused: // even without reports, a Job's status lists its awaited and failed devices
 	case w.record == nil || view.complete && p.notSent == nil:
 		return w.clear(ctx)
 	}
 	return c.writeStatus(ctx, w, view, granted)
 }
 
-// release clears an object that is no longer ours, and forgets it. It asks the
-// API server, because a cache cannot tell an opt-out from a deletion or a delay.
+// release clears the status of an object that has opted out, and deletes the EdgeReports of one that has opted out or gone.
+// It asks the API server, because in a cache an opt-out, a deletion and a delay look the same.
 func (c *Controller) release(ctx context.Context, k *kind, ref topics.ObjectRef, saved objectReports) error {
 	if len(saved) == 0 || !k.readable(ref) {
 		return nil

@@ -16,8 +16,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// runAssigning takes the objects in the order in which they came, so that a
-// restart gives a full device the same ones, and then follows their changes.
+// runAssigning assigns every object, oldest record first, so that a device at its limits gets
+// the same objects after a restart. It then works the assigns queue until ctx ends.
 func (c *Controller) runAssigning(ctx context.Context) {
 	for _, k := range c.kinds {
 		select {
@@ -47,7 +47,7 @@ func (c *Controller) runAssigning(ctx context.Context) {
 	c.assigns.Run(ctx, workers)
 }
 
-// assign decides who has one object, records that, and then tells the fleet.
+// assign decides which devices get an object, saves that in the cluster, and then passes it to the fleet.
 func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 	a, stored := c.assignments.get(ref), c.assigned.about(ref)
 	var p plan
@@ -55,7 +55,7 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 		uid := a.object.GetUID()
 		was := stored[uid].record()
 		if !was.stored {
-			// Just after a restore the cache can hold an object that the cluster never had. A record of it would later take it back.
+			// Just after a restore the cache can hold an object that the restored cluster lacks. Recording it would later withdraw it from its devices.
 			if gone, _, err := c.kinds[ref.Kind].isGone(ctx, ref, uid); gone || err != nil {
 				return err
 			}
@@ -108,8 +108,8 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 	return c.dropRollouts(ctx, ref, a)
 }
 
-// takeBack withdraws an object that is gone, and returns the devices that have yet to delete it.
-// A new object of the same name proves that it is gone, and takes its place on the devices that it is sent to.
+// takeBack withdraws an object that is gone, and returns the devices that have yet to delete it. If it was recreated,
+// the new object proves that the old is gone, and overwrites it on the replaced devices, which need no withdrawal.
 func (c *Controller) takeBack(ctx context.Context, ref topics.ObjectRef, uid types.UID, old pages, recreated bool, replaced sets.Set[string]) (sets.Set[string], error) {
 	if old.copied() {
 		return nil, c.assigned.save(ctx, ref, uid, old, assignmentRecord{})
@@ -122,7 +122,7 @@ func (c *Controller) takeBack(ctx context.Context, ref topics.ObjectRef, uid typ
 			return was.withdrawn, err
 		}
 		if optedOut != nil {
-			// A misspelt label looks the same.
+			// A misspelt label looks like an opt-out, so tell the owner.
 			c.o.Events.Emit(kube.Event{Object: reference(optedOut), Normal: true, Reason: "LeftFleet", Message: fmt.Sprintf(
 				"The label %s is not %s any more, so the object is taken from that fleet's devices: %s", v1alpha1.FleetLabel, c.o.Client.Fleet, rules.Enumerate(sets.List(was.devices)))})
 		}
@@ -144,11 +144,11 @@ func (c *Controller) keepUnread(ref topics.ObjectRef, uid types.UID, devices set
 	}
 }
 
-// mayStillHold leaves out the withdrawn devices that there is no need to remember.
+// mayStillHold returns the withdrawn devices that must stay on record, since they may still hold the object.
 func (c *Controller) mayStillHold(ref topics.ObjectRef, withdrawn sets.Set[string], p pages, was assignmentRecord) sets.Set[string] {
 	left := sets.New[string]()
 	for name := range withdrawn {
-		// Only a recorded withdrawal can end. A device that is dropped sooner would never be told.
+		// A withdrawal can end only once it is on record. A device that was left out sooner would never be told to delete the object.
 		if !was.withdrawn.Has(name) || !c.o.Fleet.Deleted(name, ref) && c.mayReturnWith(name, p.created()) {
 			left.Insert(name)
 		}
@@ -156,7 +156,8 @@ func (c *Controller) mayStillHold(ref topics.ObjectRef, withdrawn sets.Set[strin
 	return left
 }
 
-// mayReturnWith is false for a device that is retired, or has been away since before the object came.
+// mayReturnWith reports whether a device may come back holding an object that was first assigned at created.
+// It is false for a device that is retired, or has been offline since before then.
 func (c *Controller) mayReturnWith(name string, created time.Time) bool {
 	d, known := c.o.Fleet.Device(name)
 	object := c.o.Devices.Get(name)
@@ -171,7 +172,7 @@ func (c *Controller) mayReturnWith(name string, created time.Time) bool {
 	return !d.Liveness.Stale() || lastSeen == nil || !created.After(lastSeen.Add(time.Hour))
 }
 
-// publish hands the fleet a plan that is on record, as far as each device's limits allow.
+// publish passes a saved plan to the fleet. It does not send the object to a device whose limits that would exceed.
 func (c *Controller) publish(ref topics.ObjectRef, a *assignment, p *plan, withdrawn sets.Set[string]) {
 	c.publishing.Lock()
 	defer c.publishing.Unlock()

@@ -17,7 +17,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// assignmentCache holds the pages of the whole fleet, as the cache of EdgeReports has them.
+// assignmentCache indexes the fleet's assignment pages by object. It is fed by the cache of EdgeReports.
 type assignmentCache struct {
 	client *kube.Client
 
@@ -55,7 +55,7 @@ func newAssignmentCache(client *kube.Client, cache *kube.Cache[*v1alpha1.EdgeRep
 	return r
 }
 
-// locate says what a page is about. One that is not where the bridge would put it is ignored.
+// locate returns the object that a page is about. It rejects a page whose namespace or name is not what the bridge would give it.
 func (r *assignmentCache) locate(page *v1alpha1.EdgeReport) (ref topics.ObjectRef, ok bool) {
 	if page == nil || page.Spec.Assignment == nil {
 		return ref, false
@@ -64,7 +64,7 @@ func (r *assignmentCache) locate(page *v1alpha1.EdgeReport) (ref topics.ObjectRe
 	return ref, err == nil && page.Namespace == pageNamespace && page.Name == r.pageName(ref, page.Spec.UID, page.Spec.Assignment.Page)
 }
 
-// pageName differs by fleet, since an object that moves must still be taken from its old devices.
+// pageName differs by fleet, since an object that moves to another fleet must still be withdrawn from the old fleet's devices.
 func (r *assignmentCache) pageName(ref topics.ObjectRef, uid types.UID, number int32) string {
 	return reportName(ref, reportKey{uid + "/" + types.UID(r.client.Fleet), fmt.Sprint("assignment-", number)})
 }
@@ -75,7 +75,7 @@ func (r *assignmentCache) refs() []topics.ObjectRef {
 	return slices.Collect(maps.Keys(r.pages))
 }
 
-// about returns the pages of an object and of earlier ones of the same name.
+// about returns, by UID, the pages of an object and of earlier objects of the same name.
 func (r *assignmentCache) about(ref topics.ObjectRef) map[types.UID]pages {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -86,8 +86,8 @@ func (r *assignmentCache) about(ref topics.ObjectRef) map[types.UID]pages {
 	return found
 }
 
-// save writes the pages that differ, and fails if old is out of date. Page 0
-// comes last, so that a Job's devices are all there once it says that they are fixed.
+// save writes the pages that differ, and fails if old is out of date. Page 0 has the
+// Fixed flag, and comes last, so that all of a Job's devices are saved before that is set.
 func (r *assignmentCache) save(ctx context.Context, ref topics.ObjectRef, uid types.UID, old pages, record assignmentRecord) error {
 	next := old.layOut(record)
 	numbers := sets.List(sets.KeySet(old).Union(sets.KeySet(next)))

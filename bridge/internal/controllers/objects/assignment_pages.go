@@ -19,8 +19,8 @@ const (
 	pageDevices = 1000
 )
 
-// assignmentRecord says who was given one object. It is written before any device
-// is told, so a cluster that is empty or restored takes back nothing that it did not give.
+// assignmentRecord lists the devices that were given one object, as in [v1alpha1.AssignmentRecord]. It is saved before
+// any device is told, so a cluster that is empty or restored withdraws only what it has a record of giving.
 type assignmentRecord struct {
 	stored             bool
 	devices, withdrawn sets.Set[string]
@@ -44,7 +44,7 @@ func (p pages) record() assignmentRecord {
 	return r
 }
 
-// copied reports whether a backup tool brought the pages here. Their object may be yet to come.
+// copied reports whether a backup tool recreated the pages, under new UIDs. It may not have restored their object yet.
 func (p pages) copied() bool {
 	for _, page := range p {
 		if uid := page.Spec.Assignment.RecordUID; uid != "" && uid != page.UID {
@@ -54,7 +54,7 @@ func (p pages) copied() bool {
 	return false
 }
 
-// created returns when the bridge first took the object up.
+// created returns when the object's record was first saved, or zero.
 func (p pages) created() time.Time {
 	if p[0] == nil {
 		return time.Time{}

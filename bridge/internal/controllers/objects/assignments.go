@@ -18,8 +18,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// assignments follows the objects that have opted in, and the devices that each
-// asks for. It makes no request, so it runs in the caches' handlers.
+// assignments tracks the objects that have opted in, and the devices that each
+// asks for. It makes no API request, so it can run in the caches' handlers.
 type assignments struct {
 	o Options
 	// reassign asks for a new plan, and reaggregate for a new status.
@@ -34,7 +34,7 @@ type assignment struct {
 	request
 	// version counts the changes of the request.
 	version int
-	plan    *plan // nil until the first is carried out
+	plan    *plan // nil until assign first sets it
 }
 
 // request is what an object asks for.
@@ -104,7 +104,7 @@ func (a *assignments) put(k *kind, object *unstructured.Unstructured) {
 	a.reassign(ref)
 }
 
-// match looks at one device, which is nil until it first speaks, and reports whether that changed anything.
+// match updates r's selected and foreign sets for one device, and reports whether either changed. device is nil if it has no EdgeDevice.
 func (a *assignments) match(r *request, name string, device *v1alpha1.EdgeDevice) bool {
 	ours := device != nil && a.o.Client.Owns(device)
 	foreign := setMember(r.foreign, name, device != nil && !ours && r.Names.Has(name))
@@ -136,7 +136,7 @@ func (a *assignments) deviceChanged(old, current *v1alpha1.EdgeDevice) {
 			found.version++
 			a.reassign(ref)
 		} else if device == nil {
-			a.reaggregate(ref) // its checkpoint may go
+			a.reaggregate(ref) // the deleted device's checkpoint may have to be discarded
 		}
 	}
 }
@@ -175,7 +175,7 @@ func (a *assignments) get(ref topics.ObjectRef) *assignment {
 	return &found
 }
 
-// setPlan makes the object's status follow a plan, which never changes afterwards.
+// setPlan stores an object's plan and, if it differs, queues the object's status. The plan must not be modified afterwards.
 func (a *assignments) setPlan(ref topics.ObjectRef, from *assignment, p plan) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -186,7 +186,7 @@ func (a *assignments) setPlan(ref topics.ObjectRef, from *assignment, p plan) {
 	}
 }
 
-// planned returns an object, or nil if it has not opted in, and its plan, or nil if that is out of date.
+// planned returns an object and its plan. The object is nil if it has not opted in, and the plan is nil if it is missing or out of date.
 func (a *assignments) planned(ref topics.ObjectRef) (*unstructured.Unstructured, *plan) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -200,7 +200,7 @@ func (a *assignments) planned(ref topics.ObjectRef) (*unstructured.Unstructured,
 	}
 }
 
-// on returns an object if the device counts in its status and may be checkpointed, or nil.
+// on returns the object if the device counts in its status and may be checkpointed, and otherwise nil.
 func (a *assignments) on(device string, ref topics.ObjectRef) *unstructured.Unstructured {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -13,8 +13,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// writeStatus applies the rule, and writes a change of state at once. Readings,
-// a later lastVerifiedTime and the EdgeReport's list of faults wait for the budget.
+// writeStatus applies the rule, and writes a change of state at once. A change to only the readings, lastVerifiedTime
+// or the EdgeReport's list of faults waits for the budget. granted says that grantRefresh has waited for it already.
 func (c *Controller) writeStatus(ctx context.Context, w *write, view deviceView, granted bool) error {
 	ref, evidence := w.kind.ref(w.old), w.evidence()
 	outcome := w.run(view.Input, cmp.Or(evidence.LastVerifiedTime, view.evidence.LastVerifiedTime))

@@ -17,7 +17,7 @@ type checkpointKey struct {
 	device string
 }
 
-// totals implements [fleet.Totals]. No object is assigned before the checkpoints are known.
+// totals implements [fleet.Totals]. The checkpoints have been loaded by then, since no object is assigned before that.
 func (c *Controller) totals(device string, object topics.ObjectRef, uid string, count fleet.Count, asOf *topics.ReportValues) map[string]float64 {
 	var saved v1alpha1.SourceCheckpoint
 	if record := c.reports.get(object, reportKey{types.UID(uid), device}); record != nil {

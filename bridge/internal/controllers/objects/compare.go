@@ -21,8 +21,8 @@ func sameText(a, b []byte) bool {
 	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && sameValue(x, y)
 }
 
-// onlyRefreshes reports whether next differs from old, and in nothing but
-// readings: status.metrics, the list of faults, and numbers that were there before.
+// onlyRefreshes reports whether next differs from old, and only in what may wait for the budget:
+// status.metrics, the lists of faults and pinned settings, a rollout's counts, and the values of existing numbers.
 func onlyRefreshes(old, next *unstructured.Unstructured) bool {
 	before, _ := old.Object["status"].(map[string]any)
 	after, _ := next.Object["status"].(map[string]any)

@@ -22,11 +22,11 @@ import (
 const (
 	discoveryPeriod  = 2 * time.Second
 	discoveryTimeout = 30 * time.Second
-	// Each try at a forbidden kind lands in the audit log, so they thin out.
+	// Each try at a forbidden kind lands in the audit log, so the tries back off, up to this period.
 	maxForbiddenPeriod = 30 * time.Second
 )
 
-// The two definite reasons for having no objects of a kind. Any other error says nothing about them.
+// The two refusals, on which the bridge drops its copy of a kind's objects. Any other error says nothing about the objects.
 var (
 	errAbsent    = errors.New("the cluster has no such kind")
 	errForbidden = errors.New("the bridge may not list this kind")
@@ -83,8 +83,8 @@ func (k *kind) disable(lastRefusal error) {
 	k.markKnown()
 }
 
-// findConfirmed accepts a new refusal only from an API server that is ready. One
-// that is starting may know neither its roles nor its CRDs.
+// findConfirmed is find, but accepts a new refusal only if the API server is ready.
+// A server that is starting may not have loaded its RBAC roles or its CRDs.
 func (k *kind) findConfirmed(ctx context.Context, lastRefusal error) (dynamic.NamespaceableResourceInterface, error) {
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()

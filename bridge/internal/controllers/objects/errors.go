@@ -11,8 +11,8 @@ import (
 	"github.com/outvane/outvane/bridge/internal/rules"
 )
 
-// warnIfRefused puts a refusal on the object, where its owner looks. The error that it
-// returns makes the queue back off, and try again in case a schema or role is mended.
+// warnIfRefused emits an Event on the object, where its owner looks, if the API server refused a write. The
+// error that it returns makes the queue back off, and try again in case a schema or role is mended.
 func (c *Controller) warnIfRefused(object *unstructured.Unstructured, what string, err error) error {
 	if err == nil || vanished(err) {
 		return nil
@@ -23,7 +23,7 @@ func (c *Controller) warnIfRefused(object *unstructured.Unstructured, what strin
 	return err
 }
 
-// refusalOf returns nil for an error that may pass by itself.
+// refusalOf returns the warning for a write that the API server refused, or nil if err may be transient.
 func refusalOf(what string, err error) *rules.Warning {
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
 		apierrors.IsRequestEntityTooLargeError(err) || errors.Is(err, errNoStatus) {
@@ -32,8 +32,8 @@ func refusalOf(what string, err error) *rules.Warning {
 	return nil
 }
 
-// vanished reports whether an object or its namespace is gone or going. The 404
-// of an API server that does not serve the kind just now names no object.
+// vanished reports whether err says that an object or its namespace is deleted or being deleted. A 404
+// that names no object does not count: it comes from an API server that does not serve the kind just now.
 func vanished(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) {
 		details := status.ErrStatus.Details

@@ -12,14 +12,14 @@ import (
 
 const (
 	minFaultGap = time.Second
-	// maxFaultGap is so long that the write of lastVerifiedTime comes first, and takes the list along for free.
+	// maxFaultGap is so long that the periodic write of lastVerifiedTime comes first, and saves the list too.
 	maxFaultGap = 2 * v1alpha1.VerifyPeriod
-	// faultQuietPeriod without a change makes the next one prompt again.
+	// After faultQuietPeriod without a change, an object's gap is reset, and its next change is saved at once.
 	faultQuietPeriod = 5 * time.Minute
 )
 
-// faultPacer spaces the writes of the list of faults in each object's EdgeReport. Each
-// one doubles the gap before the next, so that a flapping device soon costs none.
+// faultPacer spaces the writes of the list of faults in each object's EdgeReport. Each write
+// doubles the gap before the next, so that a flapping device soon causes no extra writes.
 type faultPacer struct {
 	retry func(topics.ObjectRef)
 

@@ -17,7 +17,7 @@ type deviceView struct {
 	rules.Input
 	evidence v1alpha1.ObjectEvidence
 	asOf     time.Time
-	// settled is false while a device is awaited, and complete while one may hold a report that is not here.
+	// settled is false while some device is expected to be heard soon. complete is false while some device may hold a report that the bridge lacks.
 	settled, complete bool
 	reported          bool
 }
@@ -52,7 +52,7 @@ func (c *Controller) gather(k *kind, object *unstructured.Unstructured, p *plan,
 		view.settled, view.complete = view.settled && reported.Settled, view.complete && (reported.Complete || !known)
 		view.reported = view.reported || len(device.Reports) > 0
 		if p.refused && len(device.Reports) == 0 {
-			continue // whoever may not assign may not learn which devices there are
+			continue // the status of a refused object must not reveal which devices exist
 		}
 		view.Devices = append(view.Devices, device)
 	}

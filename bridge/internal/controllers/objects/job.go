@@ -16,34 +16,35 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// planJob takes a Job that is suspended or finished from its devices. A program runs each
-// version that it is handed, so a device that has completed the Job is sent no later one.
+// planJob recalls a suspended or finished Job from its devices. A program runs each version
+// that it is handed, so a device that has completed the Job is sent no later version.
 func (c *Controller) planJob(ref topics.ObjectRef, job *unstructured.Unstructured, p *plan) {
 	if rules.Finished(job) && rules.JobStopped(job) {
 		p.send, p.recalled = nil, p.counted
 		return
 	}
-	open := p.counted
+	unfinished := p.counted
 	if wasEdited(job) {
-		open = sets.New[string]()
+		unfinished = sets.New[string]()
 		for name := range p.counted {
 			saved := checkpoints.In(c.reports.get(ref, reportKey{job.GetUID(), name}))
 			if !rules.JobCompletedOn(job, saved.Reports(c.kinds[ref.Kind].Rule, fleet.DeviceReports{})) {
-				open.Insert(name)
+				unfinished.Insert(name)
 			}
 		}
 	}
-	if p.send = p.send.Intersection(open); rules.JobStopped(job) {
-		p.send, p.recalled = nil, open
+	if p.send = p.send.Intersection(unfinished); rules.JobStopped(job) {
+		p.send, p.recalled = nil, unfinished
 	}
 }
 
-// wasEdited reports whether a Job's plan depends on its results.
+// wasEdited reports whether an unfinished Job's spec has been edited. Its plan then depends on which devices have completed it.
 func wasEdited(job *unstructured.Unstructured) bool {
 	return job.GetGeneration() > 1 && !rules.Finished(job)
 }
 
-// setJobClock reports whether it had to write. It waits for no device, since the Job is sent without waiting too.
+// setJobClock writes a Job's startTime and Suspended condition, and reports whether it had to.
+// It does not wait to hear from the devices, since the Job is sent without waiting too.
 func (c *Controller) setJobClock(ctx context.Context, k *kind, job *unstructured.Unstructured, p *plan) (bool, error) {
 	if !rules.JobTimed(job) || p.refused {
 		return false, nil
@@ -71,7 +72,7 @@ func (c *Controller) pastDeadline(k *kind, job *unstructured.Unstructured, p *pl
 		}
 		next, _ := checkpoint.Advance(k.Rule, name, c.o.Fleet.DeviceReports(name, k.ref(job), string(job.GetUID())))
 		if rules.JobCompletedOn(job, next.Reports(k.Rule, fleet.DeviceReports{})) {
-			return false // it is about to be saved
+			return false // this device's result is about to be saved
 		}
 	}
 	return true
@@ -97,7 +98,7 @@ func (c *Controller) watchDeadlines(ctx context.Context) {
 }
 
 // advance is [checkpoints.Checkpoint.Advance], except that a stopped Job keeps its results.
-// A program withdraws its report when an object goes, and that says nothing against the result.
+// Stopping a Job takes it from the devices, whose programs then withdraw their reports. That must not erase the results.
 func advance(k *kind, object *unstructured.Unstructured, saved checkpoints.Checkpoint, device string, reported fleet.DeviceReports) (checkpoints.Checkpoint, []rules.Warning) {
 	if k.Result == nil || !rules.JobStopped(object) {
 		return saved.Advance(k.Rule, device, reported)

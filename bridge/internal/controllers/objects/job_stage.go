@@ -20,7 +20,8 @@ const (
 	started
 )
 
-// jobStage looks for the first report on a Job, which its devices have had since created.
+// jobStage finds whether any device has reported on a Job, which was first assigned at created.
+// mayHaveStarted are the devices that may hold a report that the bridge lacks.
 func (c *Controller) jobStage(ref topics.ObjectRef, a *assignment, devices sets.Set[string], created time.Time) (stage jobStage, mayHaveStarted sets.Set[string]) {
 	startTime, _, _ := unstructured.NestedString(a.object.Object, "status", "startTime")
 	if startTime != "" && !rules.JobTimed(a.object) || rules.Finished(a.object) {

@@ -80,8 +80,8 @@ func (k *kind) readable(ref topics.ObjectRef) bool {
 	return k.served.Load() != nil && !k.forbidden.Load() && covers(k.namespaces, ref.Namespace)
 }
 
-// isGone asks the API server whether an object is deleted or has opted out, because a cache cannot tell
-// that from a delay. It returns the object if it has opted out. The kind is nil if its rule was taken out.
+// isGone asks the API server whether an object is deleted or has opted out, because a lagging cache looks
+// the same. It returns the object if it has opted out. k is nil if the kind's rule has been removed.
 func (k *kind) isGone(ctx context.Context, ref topics.ObjectRef, uid types.UID) (gone bool, optedOut *unstructured.Unstructured, err error) {
 	if k == nil || !k.readable(ref) {
 		return false, nil, nil
@@ -127,7 +127,7 @@ func (k *kind) optsIn(object *unstructured.Unstructured) bool {
 // selector narrows what the API server sends to the objects that may have opted in.
 func (k *kind) selector() metav1.ListOptions {
 	var options metav1.ListOptions
-	if !k.ours() { // no selector says "this label or none"
+	if !k.ours() { // our own kinds may lack the label, and no selector says "this label or none"
 		options.LabelSelector = v1alpha1.FleetLabel + "=" + k.client.Fleet
 	}
 	if k.name == kinds.ConfigMap.Name() {
@@ -172,7 +172,7 @@ func (k *kind) mirror(ctx context.Context, resource dynamic.NamespaceableResourc
 	k.changed()
 }
 
-// watchedResource is a resource that says when it can no longer be listed.
+// watchedResource adds a field selector to a resource, and calls lost when the resource can no longer be listed.
 type watchedResource struct {
 	dynamic.ResourceInterface
 	fieldSelector string

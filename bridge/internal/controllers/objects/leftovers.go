@@ -32,7 +32,7 @@ func newLeftovers(o Options, reassign func(topics.ObjectRef)) *leftovers {
 	l.checks = kube.NewQueue(o.Client, "leftovers", refreshPause, l.check)
 	o.Devices.OnChange(func(old, current *v1alpha1.EdgeDevice) {
 		if old == nil && current != nil {
-			l.checks.Add(current.Name) // its list may have come first
+			l.checks.Add(current.Name) // the list of objects that the device holds may have arrived before its EdgeDevice
 		}
 		if l.annotation(old) == l.annotation(current) {
 			return

@@ -43,8 +43,8 @@ func (l Limits) Validate() error {
 	return nil
 }
 
-// admits reports whether a namespace's objects may be assigned. Own is the bridge's namespace.
-// A cluster-scoped object always may, since making one takes a right over the whole cluster.
+// admits reports whether a namespace's objects may be assigned. own is the bridge's namespace.
+// A cluster-scoped object always may, since creating one needs a cluster-wide permission.
 func (l Limits) admits(namespace, own string) bool {
 	return namespace == "" || covers(l.listed(own), namespace)
 }

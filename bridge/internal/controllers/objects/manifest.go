@@ -21,7 +21,7 @@ func manifestOf(object *unstructured.Unstructured) ([]byte, error) {
 	}
 	annotations := object.GetAnnotations()
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
-	// Or each device would be sent the names of all, and again whenever one is added.
+	// With these annotations, each device would be sent the names of all, and the object again whenever a device is added.
 	delete(annotations, v1alpha1.DevicesAnnotation)
 	delete(annotations, v1alpha1.SelectorAnnotation)
 	delete(annotations, v1alpha1.SkipAnnotation)

@@ -32,7 +32,7 @@ const (
 type Options struct {
 	Client *kube.Client
 	Fleet  *fleet.Fleet
-	// Devices holds every fleet's devices. The caller runs it, and Events.
+	// Devices holds every fleet's devices. The caller runs both Devices and Events.
 	Devices *kube.Cache[*v1alpha1.EdgeDevice]
 	Events  *kube.Events
 	Rules   []rules.Rule
@@ -51,14 +51,14 @@ type Controller struct {
 	faultPacer   *faultPacer
 	connectivity chan struct{}
 
-	// assigns decides who has each object. It has a queue of its own, so that it waits behind no status.
+	// assigns decides which devices get each object. It is a separate queue, so that status writes do not delay it.
 	assigns *kube.Queue[topics.ObjectRef]
 	// publishing keeps two objects from both taking the last room within a device's limits. It guards the next two fields.
 	publishing     sync.Mutex
 	withdrawing    map[topics.ObjectRef]sets.Set[string]
 	waitingForRoom sets.Set[topics.ObjectRef]
 
-	// aggregates is the only writer of objects. Refreshes wait for the budget on its behalf.
+	// aggregates is the only writer of objects. refreshes waits for the budget on its behalf, and then queues the object in aggregates.
 	aggregates, refreshes *kube.Queue[topics.ObjectRef]
 	granted               sync.Map // the objects whose turn in the budget has come
 	// results are checkpointed at once, and counters within the budget.
@@ -149,7 +149,7 @@ func (c *Controller) enqueueAll() {
 	}
 }
 
-// verifyDue queues the objects that are due only because time has passed.
+// verifyDue queues the objects whose lastVerifiedTime is due for a write, and those that are gone but still have records.
 func (c *Controller) verifyDue() {
 	asOf, _ := c.o.Fleet.Verified()
 	for _, ref := range c.allRefs() {

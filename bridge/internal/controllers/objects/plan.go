@@ -16,17 +16,17 @@ import (
 // plan is what becomes of an object on each of its devices.
 type plan struct {
 	assignmentRecord
-	// counted are the devices whose reports make the status. Of those, send get the object as it stands, and the others keep what they have.
+	// counted are the devices whose reports make the status. Those that are also in send get the current object, and the others keep what they have.
 	counted, send sets.Set[string]
 	skipped       sets.Set[string]
 	// recalled are the counted devices that are not to hold a Job, since it is suspended or finished.
 	recalled sets.Set[string]
-	// notSent says why some device does not get the object as it stands, and refused that none does.
+	// notSent says why some device does not get the current object. refused says that the object may not be assigned at all.
 	notSent  *rules.Warning
 	refused  bool
 	warnings []rules.Warning
-	// cached is true once the cache shows the record. No checkpoint is written before that: a watch that
-	// began under an earlier release's CRD drops the new fields, and a total without its tallies would count twice.
+	// cached is true once the cache shows the assignment record, which proves that its watch uses the current CRD. No checkpoint is written
+	// before that: a watch that began under an earlier release's CRD drops the new fields, and a total without its tallies would count twice.
 	cached  bool
 	version int // of the request
 
@@ -43,14 +43,14 @@ type planFacts struct {
 	hasEdgeDevice  func(name string) bool
 }
 
-// makePlan compares what an object asks for with the record of who has it. A
-// device loses the object only if the object and its EdgeDevice plainly say so.
+// makePlan compares what an object asks for with the record of which devices have it. A device
+// loses the object only if the object and the device's EdgeDevice show beyond doubt that it should.
 func makePlan(r request, was assignmentRecord, facts planFacts) plan {
 	wanted := r.Names.Difference(r.foreign).Union(r.selected)
 	unwanted := was.devices.Difference(wanted)
 	problem := cmp.Or(r.refusal, (*rules.Warning)(r.Unreadable), noMatch(r, was, unwanted))
 	p := plan{assignmentRecord: was, notSent: cmp.Or(r.refusal, r.unsendable, problem), refused: r.refusal != nil, warnings: r.warnings()}
-	unknown := sets.New[string]()
+	noEdgeDevice := sets.New[string]()
 
 	switch {
 	case was.fixed:
@@ -60,7 +60,7 @@ func makePlan(r request, was assignmentRecord, facts planFacts) plan {
 		}
 	case p.refused && was.stored:
 	case problem != nil || facts.stage != notStarted:
-		// With no record, a refused object may have reached them before there were records or this refusal.
+		// A refused object with no record may have reached the wanted devices before records were kept, or before it was refused.
 		p.devices, p.fixed = was.devices.Difference(r.foreign).Union(wanted), facts.stage == started && p.notSent == nil
 	default:
 		staying := sets.New[string]()
@@ -68,10 +68,10 @@ func makePlan(r request, was assignmentRecord, facts planFacts) plan {
 			if facts.mayHaveStarted.Has(name) && !r.foreign.Has(name) {
 				staying.Insert(name)
 			} else if r.Selector != nil && !facts.hasEdgeDevice(name) {
-				unknown.Insert(name)
+				noEdgeDevice.Insert(name)
 			}
 		}
-		p.devices, p.selector = wanted.Union(unknown).Union(staying), r.SelectorText
+		p.devices, p.selector = wanted.Union(noEdgeDevice).Union(staying), r.SelectorText
 		p.warnings = append(p.warnings, mayHaveStarted(staying.Difference(r.Skipped))...)
 	}
 	if p.fixed {
@@ -79,25 +79,25 @@ func makePlan(r request, was assignmentRecord, facts planFacts) plan {
 	}
 	p.withdrawn = was.withdrawn.Union(was.devices).Difference(p.devices)
 	p.skipped = p.devices.Intersection(r.Skipped)
-	p.counted = p.devices.Difference(unknown).Difference(p.skipped)
+	p.counted = p.devices.Difference(noEdgeDevice).Difference(p.skipped)
 	if !p.refused && r.manifest != nil {
 		p.send = p.counted.Intersection(wanted)
 	}
 	return p
 }
 
-// noMatch takes an edit that leaves the selector with no device for a typo.
+// noMatch warns if an edited selector matches no device, and would take the object from some. Such an edit is treated as a typo.
 func noMatch(r request, was assignmentRecord, unwanted sets.Set[string]) *rules.Warning {
 	if r.Selector == nil || len(r.selected) > 0 || r.SelectorText == was.selector || len(unwanted) == 0 {
 		return nil
 	}
-	cure := "remove the annotation " + v1alpha1.SelectorAnnotation
+	remedy := "remove the annotation " + v1alpha1.SelectorAnnotation
 	if placement.BySpec(r.object) {
-		cure = "delete it"
+		remedy = "delete it"
 	}
 	return &rules.Warning{
 		Reason:  "NoMatch",
-		Message: fmt.Sprintf("The selector %.200q matches no device, so those that have the object keep it. To take it from them, %s.", r.SelectorText, cure),
+		Message: fmt.Sprintf("The selector %.200q matches no device, so those that have the object keep it. To take it from them, %s.", r.SelectorText, remedy),
 	}
 }
 
@@ -130,7 +130,7 @@ func (r request) warnings() (warnings []rules.Warning) {
 	for _, problem := range r.Problems {
 		warnings = append(warnings, rules.Warning(problem))
 	}
-	// Whoever may not assign may not learn which devices there are.
+	// The Events on a refused object must not reveal which devices exist.
 	if len(r.foreign) > 0 && r.refusal == nil {
 		warnings = append(warnings, rules.Warning{Reason: "OtherFleet", Message: "These devices are left out, because they are in another fleet: " + rules.Enumerate(sets.List(r.foreign))})
 	}

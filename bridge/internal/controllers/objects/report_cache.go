@@ -19,15 +19,15 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Every EdgeReport is written strictly. A CRD of an earlier release must refuse
-// it, because a checkpoint that lost a field would count its totals twice.
+// Every EdgeReport is written with strict field validation, so that an earlier release's CRD refuses
+// the write rather than dropping fields. A checkpoint that lost a field would count its totals twice.
 var (
 	strictCreate = metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}
 	strictUpdate = metav1.UpdateOptions{FieldValidation: metav1.FieldValidationStrict}
 )
 
-// reportCache holds the fleet's EdgeReports, but for assignments. It shows only what the API server has
-// confirmed through the cache, so what is read from it survives the bridge.
+// reportCache indexes the checkpoints, and each object's own EdgeReport, by object. It shows only what
+// the watch has delivered, never a pending write, so what is read from it survives a restart of the bridge.
 type reportCache struct {
 	client   *kube.Client
 	cache    *kube.Cache[*v1alpha1.EdgeReport]
@@ -80,8 +80,8 @@ func (c *reportCache) run(ctx context.Context) {
 	running.Wait()
 }
 
-// locate says what an EdgeReport is about. One that is not where the bridge would
-// put it is ignored, so that nobody can speak for another namespace's object.
+// locate returns the object and device that an EdgeReport is about. It rejects a report whose namespace or name
+// is not what the bridge would give it, so that nobody can forge a report about another namespace's object.
 func locate(report *v1alpha1.EdgeReport) (ref topics.ObjectRef, key reportKey, ok bool) {
 	if report == nil {
 		return ref, key, false
@@ -95,7 +95,7 @@ func reportNamespace(ref topics.ObjectRef) string {
 	return cmp.Or(ref.Namespace, metav1.NamespaceDefault)
 }
 
-// reportName leaves the fleet out, so that an object which moves has one EdgeReport of its own, held by one bridge.
+// reportName does not depend on the fleet, so that an object which moves to another fleet still has one EdgeReport of its own, held by one bridge.
 func reportName(ref topics.ObjectRef, key reportKey) string {
 	readable := ref.Name[:min(len(ref.Name), 128)]
 	readable = strings.TrimRight(strings.TrimRight(readable, ".-")+"."+key.device, ".")
@@ -139,7 +139,7 @@ func (c *reportCache) save(ctx context.Context, ref topics.ObjectRef, owner *uns
 	return saved, err
 }
 
-// takeOver moves an EdgeReport here from the fleet that had its object before. The next reconcile reads it.
+// takeOver relabels an EdgeReport of the object's previous fleet with this fleet. The next reconcile reads it.
 func (c *reportCache) takeOver(ctx context.Context, namespace, name string) error {
 	report, err := c.client.Reports(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err == nil && report.Labels[v1alpha1.FleetLabel] != c.client.Fleet {

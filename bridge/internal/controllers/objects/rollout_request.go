@@ -51,26 +51,26 @@ func rolloutRequest(r request) (rollout.Request, *rules.Warning) {
 	}, nil
 }
 
-// revisionManifest returns the object as it was at a revision. Steering the rollout changes nothing in it.
+// revisionManifest returns the object as it was at a revision. Pausing, resuming or undoing the rollout does not change the result.
 func (c *Controller) revisionManifest(k *kind, object *unstructured.Unstructured, m *rollout.Machine, number int64) (*fleet.Manifest, error) {
 	text, generation := m.Revision(number)
 	var spec map[string]any
 	if err := utiljson.Unmarshal(text, &spec); err != nil {
 		return nil, err
 	}
-	then := k.stub(k.ref(object), object.GetUID())
-	then.Object["spec"] = spec
-	then.SetGeneration(generation)
-	then.SetCreationTimestamp(object.GetCreationTimestamp())
-	if k.name != kinds.EdgeConfigName { // the agent reads neither
+	revision := k.stub(k.ref(object), object.GetUID())
+	revision.Object["spec"] = spec
+	revision.SetGeneration(generation)
+	revision.SetCreationTimestamp(object.GetCreationTimestamp())
+	if k.name != kinds.EdgeConfigName { // the agent reads neither annotations nor labels of an EdgeConfig
 		annotations := object.GetAnnotations()
 		for _, key := range []string{v1alpha1.PausedAnnotation, v1alpha1.ResumeAnnotation, v1alpha1.UndoAnnotation, v1alpha1.ChangeCauseAnnotation} {
 			delete(annotations, key)
 		}
-		then.SetAnnotations(annotations)
-		then.SetLabels(object.GetLabels())
+		revision.SetAnnotations(annotations)
+		revision.SetLabels(object.GetLabels())
 	}
-	manifest, err := manifestOf(then)
+	manifest, err := manifestOf(revision)
 	if err != nil {
 		return nil, err
 	}

@@ -23,11 +23,11 @@ type rolloutStore struct {
 	client *kube.Client
 
 	mu sync.Mutex
-	// cached are by name. They serve only to find what is left over: no decision rests on a cache.
+	// cached holds each object's records by name. It serves only to find those to delete: no rollout decision rests on a cache.
 	cached map[topics.ObjectRef]map[string]*v1alpha1.EdgeReport
 }
 
-// savedRollout is one object's machine, and what the cluster has of it.
+// savedRollout is one object's rollout state machine, and the EdgeReports in which it is saved.
 type savedRollout struct {
 	*rollout.Machine
 	uid       types.UID
@@ -57,7 +57,7 @@ func newRolloutStore(client *kube.Client, cache *kube.Cache[*v1alpha1.EdgeReport
 	return s
 }
 
-// locate says what a record is about. One that is not where the bridge would put it is ignored.
+// locate returns the object that a record is about. It rejects a record whose namespace or name is not what the bridge would give it.
 func (s *rolloutStore) locate(report *v1alpha1.EdgeReport) (ref topics.ObjectRef, ok bool) {
 	if report == nil || report.Spec.Rollout == nil && report.Spec.Revision == nil {
 		return ref, false
@@ -66,8 +66,8 @@ func (s *rolloutStore) locate(report *v1alpha1.EdgeReport) (ref topics.ObjectRef
 	return ref, err == nil && report.Namespace == reportNamespace(ref) && report.Name == s.name(ref, report.Spec.UID, report.Spec.Revision)
 }
 
-// name is that of the rollout's record if revision is nil. A revision's has its
-// digest, so that one which a crash left unrecorded is never taken for its successor.
+// name returns the name of a revision's EdgeReport, or of the rollout's if revision is nil. A revision's name depends on
+// its digest, so that a revision which a crash left out of the record is never mistaken for a later one of the same number.
 func (s *rolloutStore) name(ref topics.ObjectRef, uid types.UID, revision *v1alpha1.RevisionRecord) string {
 	key := reportKey{uid + "/" + types.UID(s.client.Fleet), "rollout"}
 	if revision != nil {
@@ -88,7 +88,7 @@ func (s *rolloutStore) about(ref topics.ObjectRef) []*v1alpha1.EdgeReport {
 	return slices.Collect(maps.Values(s.cached[ref]))
 }
 
-// load asks the API server, since a cache that lags would have a wave picked twice. Held says that devices have the object.
+// load reads a rollout from the API server, since with a lagging cache a wave could be picked twice. held says that devices have the object.
 func (s *rolloutStore) load(ctx context.Context, ref topics.ObjectRef, uid types.UID, held bool) (*savedRollout, error) {
 	list, err := s.client.Reports(reportNamespace(ref)).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.RolloutLabel + "=" + string(uid)})
 	if err != nil {
@@ -111,8 +111,8 @@ func (s *rolloutStore) load(ctx context.Context, ref topics.ObjectRef, uid types
 	return saved, nil
 }
 
-// save writes the new revisions, then the record that refers to them, and then deletes
-// the revisions that it no longer does. It fails if another bridge has written the record.
+// save writes the new revisions, then the record that refers to them, and then deletes the
+// revisions that the record no longer refers to. It fails if another bridge has written the record.
 func (s *rolloutStore) save(ctx context.Context, ref topics.ObjectRef, owner *unstructured.Unstructured, saved *savedRollout, record *v1alpha1.RolloutRecord) (err error) {
 	unused := maps.Clone(saved.revisions)
 	for _, revision := range saved.Revisions() {
@@ -153,7 +153,7 @@ func (s *rolloutStore) create(ctx context.Context, ref topics.ObjectRef, owner *
 func (s *rolloutStore) delete(ctx context.Context, report *v1alpha1.EdgeReport) error {
 	err := s.client.Reports(report.Namespace).Delete(ctx, report.Name, *metav1.NewPreconditionDeleteOptions(string(report.UID)))
 	if apierrors.IsConflict(err) {
-		return nil // it is a namesake
+		return nil // another EdgeReport has taken the name
 	}
 	return kube.IgnoreGone(err)
 }

@@ -16,14 +16,14 @@ import (
 )
 
 const (
-	// rolloutTick is the least time between two steps that no edit asks for.
+	// rolloutTick is the least time between two steps of a rollout, unless an edit causes the step.
 	rolloutTick = 500 * time.Millisecond
-	// A step is followed by rolloutRest times its own length, up to maxRolloutRest, which bounds the CPU that a large fleet takes.
+	// After a step, a rollout pauses for rolloutRest times the step's duration, up to maxRolloutRest. That bounds the CPU that a large fleet takes.
 	rolloutRest    = 20
 	maxRolloutRest = 5 * time.Second
 )
 
-// rollouts holds the machine of each object that has one, and says when each is to step.
+// rollouts holds the state machine of each object that has a rollout, and schedules its steps.
 type rollouts struct {
 	store *rolloutStore
 
@@ -34,7 +34,7 @@ type rollouts struct {
 type activeRollout struct {
 	// saved is used only by the object's reconcile.
 	saved *savedRollout
-	// idle is true while only news of a device can change anything, and news once there is some.
+	// idle is true while time alone can change nothing. news is true if a device or a report has changed since the last step began.
 	idle, news bool
 	notBefore  time.Time
 }
@@ -76,7 +76,7 @@ func (r *rollouts) begin(ref topics.ObjectRef) *savedRollout {
 	}
 	active := r.objects[ref]
 	saved := active.saved
-	// Unless the step is saved and ends, the next one loads what the cluster has.
+	// Only end puts the machine back, so after a step that fails, the next loads it from the cluster.
 	active.saved, active.idle, active.news = nil, true, false
 	return saved
 }
@@ -120,7 +120,7 @@ func (c *Controller) planRollout(ctx context.Context, ref topics.ObjectRef, r re
 	})
 	took := time.Since(began)
 	if d.Save != nil {
-		c.o.Client.Budget.Reserve() // it cannot wait, so the refreshes do
+		c.o.Client.Budget.Reserve() // this write cannot wait for the budget, so it delays the refreshes instead
 		if err := c.rollouts.store.save(ctx, ref, r.object, saved, d.Save); err != nil {
 			return p, err
 		}
@@ -148,7 +148,7 @@ func (c *Controller) planRollout(ctx context.Context, ref topics.ObjectRef, r re
 		}
 	}
 	for name := range was.devices {
-		// Without its EdgeDevice, nothing says that the selector no longer matches it.
+		// A device with no EdgeDevice keeps the object, since nothing shows that the selector no longer matches it.
 		if _, decided := d.Gives[name]; !decided && r.Selector != nil && c.o.Devices.Get(name) == nil {
 			p.devices.Insert(name)
 		}

@@ -20,7 +20,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Summary is an assigned object without its spec, for the console. It changes nothing.
+// Summary is a read-only view of an assigned object, without its spec, for the console.
 type Summary struct {
 	Ref        topics.ObjectRef
 	KindName   string
@@ -51,7 +51,7 @@ func (c *Controller) Summaries() (all []Summary, unread []string) {
 	for _, k := range c.kinds {
 		select {
 		case <-k.known:
-			// The chart gives no right to a kind of another project until it is asked to.
+			// A forbidden kind that is not ours is normal: the Helm chart grants access to those only on request.
 			if k.served.Load() != nil && !k.forbidden.Load() || !k.ours() {
 				continue
 			}
@@ -101,7 +101,7 @@ func conditionsOf(object *unstructured.Unstructured) []metav1.Condition {
 	var status struct {
 		Conditions []metav1.Condition `json:"conditions"`
 	}
-	// Another project's kind may have conditions of any shape, and then has none here.
+	// Another project's kind may have conditions of another shape. Those are left out.
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"conditions": list}, &status)
 	return status.Conditions
 }
@@ -111,8 +111,8 @@ func (s *Summary) Reports(device string) fleet.DeviceReports {
 	return s.c.o.Fleet.DeviceReports(device, s.Ref, string(s.object.GetUID()))
 }
 
-// Judge says how one device stands with the object. The status lists only the first faults, so the kind's rule is
-// asked about any other device. With neither a fault nor ready, the kind has no rule for readiness.
+// Judge returns one device's fault, or whether it is ready. The status lists only the first faults, so the kind's rule is
+// applied to a device that is not listed. No fault and not ready means that the kind has no rule for readiness.
 func (s *Summary) Judge(name string) (fault v1alpha1.DeviceFault, ready bool) {
 	if i := slices.IndexFunc(s.Faults.DevicesAtFault, func(f v1alpha1.DeviceFault) bool { return f.Name == name }); i >= 0 {
 		return s.Faults.DevicesAtFault[i], false

@@ -17,8 +17,8 @@ import (
 	"github.com/outvane/outvane/bridge/internal/rules"
 )
 
-// write takes one object from old to next. Its own EdgeReport gains entries before the
-// object is touched and loses them after, so a crash in between leaves nothing unrecorded.
+// write is one update of an object, from old to next. The object's own EdgeReport gains the new owned entries before
+// the update, and loses the old ones after it, so a crash in between leaves nothing in the object that is not on record.
 type write struct {
 	c         *Controller
 	kind      *kind
@@ -52,7 +52,7 @@ func (w *write) faultRecord(outcome rules.Outcome, devices int) v1alpha1.FaultRe
 	return v1alpha1.FaultRecord{DeviceFaults: outcome.Faults, Assigned: int32(devices), ConditionDigest: rules.GoalDigest(w.next)}
 }
 
-// evidence returns what the status was last found to rest on.
+// evidence returns the generation, lastVerifiedTime and faults that were last saved for the status.
 func (w *write) evidence() v1alpha1.ObjectEvidence {
 	if w.record == nil {
 		return v1alpha1.ObjectEvidence{}
@@ -60,7 +60,7 @@ func (w *write) evidence() v1alpha1.ObjectEvidence {
 	return w.record.Spec.ObjectEvidence
 }
 
-// run makes next what the rule makes of old.
+// run applies the rule to a copy of old, which becomes next.
 func (w *write) run(in rules.Input, verified *metav1.Time) rules.Outcome {
 	if w.next, in.Previous, in.Now = w.old.DeepCopy(), w.state(), time.Now(); verified != nil {
 		in.Verified = verified.Time
@@ -74,7 +74,7 @@ func (w *write) differs(section string) bool {
 
 func (w *write) changes() bool { return w.differs("spec") || w.differs("status") }
 
-// apply stores what a rule has made of next. The evidence follows the status, so that it never claims too much.
+// apply writes next and the object's EdgeReport. The evidence is saved after the status, so that it never vouches for a status that was not written.
 func (w *write) apply(ctx context.Context, outcome rules.Outcome, evidence v1alpha1.ObjectEvidence) error {
 	saved := recordSpec(w.state(), w.evidence())
 	during, after := recordSpec(w.state().Union(outcome.State), w.evidence()), recordSpec(outcome.State, evidence)
@@ -97,7 +97,7 @@ func recordSpec(state rules.State, evidence v1alpha1.ObjectEvidence) v1alpha1.Ed
 	return v1alpha1.EdgeReportSpec{Written: state.OwnedEntries, WorkerFailures: state.WorkerFailures, ObjectEvidence: evidence}
 }
 
-// clear takes back what was written. Without an EdgeReport of its own, the status is someone else's.
+// clear removes what the bridge wrote to the object. If the object has no EdgeReport of its own, another writer made its status, which is left alone.
 func (w *write) clear(ctx context.Context) error {
 	if w.record == nil {
 		return nil
@@ -114,7 +114,7 @@ func (w *write) saveRecord(ctx context.Context, spec v1alpha1.EdgeReportSpec) (e
 	return err
 }
 
-// store writes the difference. With confirm, it makes sure that finding none is not due to a lagging cache.
+// store writes the spec and the status, where they differ. If neither does and confirm is set, it checks that the cached object is current.
 func (w *write) store(ctx context.Context, confirm bool) error {
 	served := w.kind.served.Load()
 	if served.resource == nil {
@@ -155,7 +155,7 @@ func (w *write) checkCurrent(ctx context.Context, client dynamic.ResourceInterfa
 	return err
 }
 
-// noticeDropped speaks up when the API server accepts a difference and keeps none of it.
+// noticeDropped warns if the API server accepted a write and stored no change, which means that it pruned the changed fields.
 func (w *write) noticeDropped(section string, stored *unstructured.Unstructured) {
 	if stored.GetResourceVersion() == w.next.GetResourceVersion() {
 		w.c.warn(w.old, rules.Warning{

@@ -33,7 +33,8 @@ type Elector struct {
 	errorLog  kube.ErrorLog
 	reachable atomic.Bool
 
-	// Another replica's lease has expired when this replica's own clock has seen it unchanged for its duration.
+	// The Lease's last seen resourceVersion, and when it was first seen. Another replica's
+	// Lease has expired once it has stayed unchanged for its duration, by this replica's clock.
 	seenVersion string
 	seenAt      time.Time
 	// written is the Lease as this replica last wrote it, or nil if it has seen a successor since.
@@ -136,7 +137,7 @@ func (e *Elector) write(ctx context.Context) error {
 	}
 	holder, duration := ptr.Deref(lease.Spec.HolderIdentity, ""), time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 1))*time.Second
 	if e.wasRestored(lease) {
-		// Whoever the backup names has been succeeded already, so there is nobody to wait for.
+		// This replica has already succeeded the holder that the backup names, so it need not wait for the Lease to expire.
 		e.client.NoteRestore()
 	} else if holder != "" && holder != e.identity && time.Since(e.seenAt) < duration {
 		e.written = nil
@@ -170,7 +171,7 @@ func (e *Elector) setHolder(lease *coordinationv1.Lease) {
 	spec.RenewTime, spec.LeaseDurationSeconds = &now, new(int32(e.duration.Round(time.Second).Seconds()))
 }
 
-// release spares the successor the wait. If it fails, the Lease runs out.
+// release gives up the Lease, so that a successor need not wait. If that fails, the Lease expires.
 func (e *Elector) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()

@@ -13,30 +13,30 @@ import (
 )
 
 const (
-	// Earlier is the source that holds the sum of those that are long gone. No program can have this name.
+	// Earlier is the source that holds the summed counters of sources that are long gone. No program can have this name.
 	Earlier = "_earlier"
-	// keptApart leaves room for all the sources of a wiped device, which may yet come back and count on.
+	// keptApart is how many vanished sources are not merged into Earlier. It is enough for all the sources of a wiped device, which may yet resume counting.
 	keptApart = topics.MaxReports
-	// maxSources is for those that cannot be summed, such as results.
+	// maxSources is the hard limit, for the sources that cannot be merged, such as those with a Job result.
 	maxSources = 4096
 )
 
 var errTooManySources = fmt.Errorf("the device has had over %d sources on this object", maxSources)
 
-// bound sums up the oldest sources that the device no longer has, and returns the new ones for which there is no room.
-func (c Checkpoint) bound(saved Checkpoint, h fleet.DeviceReports) (refused []string) {
+// bound merges into Earlier the oldest sources that the device no longer has. It drops, and returns, the new sources that exceed maxSources.
+func (c Checkpoint) bound(saved Checkpoint, reported fleet.DeviceReports) (refused []string) {
 	if len(c) <= keptApart {
 		return nil
 	}
 	gone := maps.Clone(c)
 	delete(gone, Earlier)
-	for _, r := range h.Reports {
+	for _, r := range reported.Reports {
 		delete(gone, r.Source)
 	}
-	for _, count := range h.Counts {
+	for _, count := range reported.Counts {
 		delete(gone, count.Source)
 	}
-	if h.Complete {
+	if reported.Complete {
 		oldest := gone.Sources()
 		slices.SortStableFunc(oldest, func(a, b v1alpha1.SourceCheckpoint) int { return cmp.Compare(a.Revision, b.Revision) })
 		for _, s := range oldest[:max(0, len(oldest)-keptApart)] {

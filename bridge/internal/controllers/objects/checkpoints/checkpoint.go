@@ -1,5 +1,5 @@
-// Package checkpoints works out the saved part of a device's reports on one object: its
-// totals and results. Only a withdrawal removes any. All its functions are pure.
+// Package checkpoints works out the saved part of a device's reports on one object: its counter totals and
+// Job results. They are removed only when a program withdraws its report. All the functions are pure.
 package checkpoints
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/outvane/outvane/internal/protocol/fleet"
 )
 
-// Checkpoint holds the saved totals and result of each source. What it points to never changes.
+// Checkpoint holds the saved totals and result of each source. The maps and slices in its values are shared, and never modified.
 type Checkpoint map[string]v1alpha1.SourceCheckpoint
 
 // In returns the checkpoint that a record holds. The record may be nil.
@@ -42,8 +42,8 @@ func (c Checkpoint) Sources() (sorted []v1alpha1.SourceCheckpoint) {
 	return sorted
 }
 
-// Advance returns what the checkpoint should become. What is absent or unreadable leaves it as it was.
-func (c Checkpoint) Advance(rule rules.Rule, device string, h fleet.DeviceReports) (next Checkpoint, unreadable []rules.Warning) {
+// Advance returns what the checkpoint should become. A report that is absent or unreadable leaves its source's entry as it was.
+func (c Checkpoint) Advance(rule rules.Rule, device string, reported fleet.DeviceReports) (next Checkpoint, unreadable []rules.Warning) {
 	next = Checkpoint{}
 	maps.Copy(next, c)
 	leftOut := func(source string, why error) {
@@ -58,7 +58,7 @@ func (c Checkpoint) Advance(rule rules.Rule, device string, h fleet.DeviceReport
 	for _, s := range c {
 		revision = max(revision, s.Revision)
 	}
-	for _, count := range h.Counts {
+	for _, count := range reported.Counts {
 		s, err := Add(c[count.Source], count)
 		if !maps.Equal(s.Counters, c[count.Source].Counters) {
 			s.Revision = revision + 1
@@ -66,16 +66,16 @@ func (c Checkpoint) Advance(rule rules.Rule, device string, h fleet.DeviceReport
 		next[count.Source] = s
 		leftOut(count.Source, err)
 	}
-	for _, r := range h.Reports {
+	for _, r := range reported.Reports {
 		s := next[r.Source]
 		s.Source = r.Source
 		switch {
 		case r.Refused != "":
 			leftOut(r.Source, errors.New(r.Refused))
 		case r.Tally == nil && len(r.Counters) > kinds.MaxEntries:
-			leftOut(r.Source, errTooManyCounters) // the bridge's own tally has taken the first of them
+			leftOut(r.Source, errTooManyCounters) // the bridge counts for this source, and has taken only the first MaxEntries
 		}
-		// A report with no status takes no result away.
+		// A report with no status does not erase a saved result.
 		if r.Refused == "" && rule.Result != nil && (r.Status != nil || s.Status == nil) {
 			result, err := rule.Result(r.Status)
 			if leftOut(r.Source, err); err == nil {
@@ -85,7 +85,7 @@ func (c Checkpoint) Advance(rule rules.Rule, device string, h fleet.DeviceReport
 		next[r.Source] = s
 	}
 	maps.DeleteFunc(next, func(_ string, s v1alpha1.SourceCheckpoint) bool { return s.Status == nil && len(s.Counters) == 0 })
-	for _, source := range next.bound(c, h) {
+	for _, source := range next.bound(c, reported) {
 		leftOut(source, errTooManySources)
 	}
 	return next, unreadable
@@ -112,7 +112,7 @@ func (c Checkpoint) ChangeTo(next Checkpoint) (change Change) {
 		if !sameResult(c[source], s) {
 			return Urgent
 		}
-		// A tally that has added nothing need not be saved: it would join the same way again.
+		// A new tally that changes no total need not be saved: adding it again gives the same result.
 		if !maps.Equal(c[source].Counters, s.Counters) || !maps.Equal(c[source].Last, s.Last) {
 			change = CountersOnly
 		}
@@ -136,9 +136,9 @@ func sameResult(a, b v1alpha1.SourceCheckpoint) bool {
 
 // Reports returns what a rule may see of a device: its current state from its
 // fresh reports, and its totals and results from the checkpoint alone.
-func (c Checkpoint) Reports(rule rules.Rule, h fleet.DeviceReports) []rules.Report {
+func (c Checkpoint) Reports(rule rules.Rule, reported fleet.DeviceReports) []rules.Report {
 	bySource := map[string]rules.Report{}
-	for _, r := range h.Reports {
+	for _, r := range reported.Reports {
 		report := rules.Report{Fresh: r.Fresh && r.Refused == "", Changed: r.Changed}
 		report.Expired = !report.Fresh && (len(r.Status) > 0 || r.Refused != "")
 		if report.Fresh {

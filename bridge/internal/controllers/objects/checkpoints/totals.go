@@ -15,8 +15,8 @@ import (
 
 var errTooManyCounters = fmt.Errorf("counters: the source has used over %d names, and the later ones do not count", kinds.MaxEntries)
 
-// Add returns a source's checkpoint with what has been received since. Adding that again changes
-// nothing, since each tally is kept apart. The error names a counter that is left out.
+// Add returns a source's checkpoint with the received count added. It is idempotent, since
+// each tally is stored under its own ID. The error names a counter that is left out.
 func Add(s v1alpha1.SourceCheckpoint, count fleet.Count) (_ v1alpha1.SourceCheckpoint, leftOut error) {
 	if count.Withdrawal != "" && count.Withdrawal != s.Withdrawal {
 		s = v1alpha1.SourceCheckpoint{Withdrawal: count.Withdrawal}
@@ -50,21 +50,21 @@ func AsOf(s v1alpha1.SourceCheckpoint, id string, reached map[string]float64) ma
 	then := s.Tallies[i]
 	then.Counters = map[string]float64{}
 	for name, n := range reached {
-		// What a crash has taken from a tally is in no later total, so history must not pass it.
-		if final, joined := s.Tallies[i].Counters[name]; joined {
+		// A crash on the device can lose the end of a tally. No later total has that part, so history must not exceed the tally's final value.
+		if final, found := s.Tallies[i].Counters[name]; found {
 			then.Counters[name] = min(n, final)
 		}
 	}
 	return sum(append(slices.Clone(s.Tallies[:i]), then))
 }
 
-// totals are one source's, while they are added to.
+// totals is the working copy of one source's tallies during [Add].
 type totals struct {
 	tallies []v1alpha1.Tally
 	before  map[string]float64
 	// last has the program's own last value of every counter.
 	last map[string]float64
-	// untallied is true for what the first release saved, which may be a part of the agent's tally.
+	// untallied is true for totals that the first release saved, with no tallies. The agent's tally may include them already.
 	untallied bool
 }
 
@@ -86,8 +86,8 @@ func (t *totals) add(received fleet.Tally) (leftOut error) {
 	saved.Counters, saved.Overlap = tally.Clone(saved.Counters), tally.Clone(saved.Overlap)
 	for _, name := range slices.Sorted(maps.Keys(received.Totals)) {
 		total := received.Totals[name]
-		reached, joined := saved.Counters[name]
-		if !joined {
+		reached, found := saved.Counters[name]
+		if !found {
 			if err := t.admit(name); err != nil {
 				leftOut = cmp.Or(leftOut, err)
 				continue
@@ -96,7 +96,7 @@ func (t *totals) add(received fleet.Tally) (leftOut error) {
 			if t.untallied && !received.ByBridge {
 				first = total
 			}
-			// A program that begins a tally no lower than it left the last one has counted on.
+			// A counter that starts a new tally at or above its last value was not reset, so that much of it has been counted already.
 			if last := t.last[name]; last > 0 && first >= last {
 				saved.Overlap[name] = last
 			}
@@ -110,7 +110,7 @@ func (t *totals) add(received fleet.Tally) (leftOut error) {
 	return leftOut
 }
 
-// admit keeps out a name that would make a rule refuse all of the source's totals.
+// admit rejects a counter name that would make a rule refuse all of the source's totals.
 func (t *totals) admit(name string) error {
 	if _, known := t.last[name]; !known && len(t.last) >= kinds.MaxEntries {
 		return errTooManyCounters
@@ -119,11 +119,11 @@ func (t *totals) admit(name string) error {
 	return err
 }
 
-// mergeOldTallies keeps apart only the last few, and those that the fleet will tell of again.
+// mergeOldTallies sums the old tallies into one. It spares the last [fleet.MaxTallies], and those in count, which the fleet will pass in again.
 func (t *totals) mergeOldTallies(count fleet.Count) {
 	var old, kept []v1alpha1.Tally
 	for i, saved := range t.tallies {
-		received := slices.ContainsFunc(count.Tallies, func(h fleet.Tally) bool { return h.ID == saved.ID })
+		received := slices.ContainsFunc(count.Tallies, func(other fleet.Tally) bool { return other.ID == saved.ID })
 		if saved.ID == "" || !received && i < len(t.tallies)-fleet.MaxTallies {
 			old = append(old, saved)
 		} else {
