@@ -42,8 +42,8 @@ func (addressesCollector) read(h *host, s *snapshot) error {
 	return nil
 }
 
-// upInterfaces filters before it asks for addresses, since the kernel lists
-// all of them for each question, and a node can have hundreds of interfaces.
+// upInterfaces filters before it asks for addresses, since each Addrs call makes the kernel
+// list every interface's addresses, and a node can have hundreds of interfaces.
 func upInterfaces() ([]netInterface, error) {
 	all, err := net.Interfaces()
 	if err != nil {

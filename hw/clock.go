@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The kernel's error estimate, in microseconds, starts here and creeps back
-// here when no time daemon lowers it.
+// unsynchronizedError is the kernel's largest error estimate, in microseconds. The estimate
+// starts at it, and grows back to it when no time daemon is at work.
 const unsynchronizedError = 16_000_000
 
 // `clockSynchronized`, from `adjtimex`: true while the kernel's error estimate is under 16 s.

@@ -40,7 +40,7 @@ func (p *disksCollector) read(h *host, s *snapshot) error {
 	return nil
 }
 
-// label looks at the drives only when one is new.
+// label returns a disk's name in samples. It lists the drives only when a disk is new.
 func (p *disksCollector) label(h *host, name string) string {
 	if p.labels[name] == "" {
 		if p.labels == nil {

@@ -12,8 +12,8 @@ type labelledDrive struct {
 	label string
 }
 
-// labelledDrives gives each the kernel's name. Several of one family can swap those at a boot,
-// so they go by what else tells them apart, and keep to that when only one is left.
+// labelledDrives labels each drive with the kernel's name. But several drives of one family can swap those names at a
+// boot, so they are labelled by serial number or bus address, and stay so even when only one is left.
 func labelledDrives(h *host) (list []labelledDrive) {
 	all := drives(h)
 	ids, uses := make([][]string, len(all)), map[string]int{}
@@ -44,7 +44,7 @@ func labelledDrives(h *host) (list []labelledDrive) {
 	return list
 }
 
-// driveIDs returns names that outlast a boot, the best first. USB disks seldom give a serial number, and cheap ones share theirs.
+// driveIDs returns names for a drive that survive a reboot, the best first. USB disks seldom give a serial number, and cheap ones share theirs.
 func driveIDs(d drive, family string) (ids []string) {
 	if d.SerialNumber != "" {
 		ids = append(ids, clean(family+"@"+d.SerialNumber))

@@ -16,7 +16,7 @@ type drive struct {
 	topics.DiskInfo
 }
 
-// drives reads only what the kernel has kept since it found each, so it wakes none.
+// drives reads only what the kernel cached when it found each drive, so it wakes none.
 // gopsutil goes by udev's database, which many devices lack, and has no firmware or size.
 func drives(h *host) (list []drive) {
 	for _, dir := range entries(h.sys("block"), "sd*", "hd*", "vd*", "xvd*", "nvme*", "mmcblk*") {
@@ -45,7 +45,7 @@ func driveSerial(h *host, device string) string {
 	if serial := h.files.text(device + "/serial"); serial != "" {
 		return serial
 	}
-	const header = 4 // of SCSI's page
+	const header = 4 // bytes before the serial number in SCSI's VPD page 0x80
 	page, _ := os.ReadFile(device + "/vpd_pg80")
 	return clean(string(page[min(header, len(page)):]))
 }

@@ -18,26 +18,26 @@ import (
 // `filesystems` and `listedMounts`, from `mountinfo` and `statfs`.
 func init() { register[mountFinder]("mounts", 10*time.Second) }
 
-type mountFinder struct{ own, inits mountinfo }
+type mountFinder struct{ own, inits mountinfo } // the tables of this process and of PID 1
 
 // read opens only the mount tables. Whatever touches a mount can
 // hang, and so belongs in that mount's collector.
 func (p *mountFinder) read(h *host, s *snapshot) error {
 	own, err := p.own.read(h, "self/mountinfo")
-	hosts := own
+	hostMounts := own
 	if h.rootDir != "/" || err != nil {
-		if inits, initErr := p.inits.read(h, "1/mountinfo"); initErr == nil {
-			hosts, err = inits, nil
+		if initMounts, initErr := p.inits.read(h, "1/mountinfo"); initErr == nil {
+			hostMounts, err = initMounts, nil
 		}
 	}
 	reported := map[string]bool{}
 	report := func(point string, c collector) {
-		m := hosts.holding(point)
+		m := hostMounts.holding(point)
 		if s.add("file system "+point, c); m.point != point && point != "/" {
 			return
 		}
-		reported[m.device], reported[hosts.backing(m).device] = true, true
-		if hosts.holdsData(m) {
+		reported[m.device], reported[hostMounts.backing(m).device] = true, true
+		if hostMounts.holdsData(m) {
 			s.dataMounts = append(s.dataMounts, clean(point))
 		}
 	}
@@ -45,17 +45,17 @@ func (p *mountFinder) read(h *host, s *snapshot) error {
 	selected := h.selected()
 	for _, point := range selected.listedMounts() {
 		if point == "/" {
-			report(point, newFilesystemCollector(h, hosts, point))
-		} else if err == nil { // without the table, it might be the root's figures
-			report(point, &listedCollector{point: point, mounts: hosts})
+			report(point, newFilesystemCollector(h, hostMounts, point))
+		} else if err == nil { // without the table, an unmounted directory would give the root's figures
+			report(point, &listedCollector{point: point, mounts: hostMounts})
 		}
 	}
 	if len(selected.mounts) == 0 {
-		root := hosts.holding("/")
-		s.upperUnknown = (root.upper != "" || root.kind == "aufs") && hosts.backing(root) == root
-		for _, m := range hosts.local() {
+		root := hostMounts.holding("/")
+		s.upperUnknown = (root.upper != "" || root.kind == "aufs") && hostMounts.backing(root) == root
+		for _, m := range hostMounts.local() {
 			if m.point == "/" || !reported[m.device] {
-				c := newFilesystemCollector(h, hosts, m.point)
+				c := newFilesystemCollector(h, hostMounts, m.point)
 				c.optional = m.point != "/"
 				report(m.point, c)
 			}
@@ -99,7 +99,7 @@ type filesystemCollector struct {
 	// optional is for a mount that nobody asked for, which may be another user's or gone.
 	optional bool
 
-	first *filesystemID // read right after the mount table
+	first *filesystemID // from the first statfs, right after the mount table was read
 }
 
 type filesystemID struct {
@@ -114,11 +114,11 @@ func newFilesystemCollector(h *host, mounts mountTable, point string) *filesyste
 	}
 }
 
-// maxInodes is beyond any real count. A file system that has none to give, such as erofs, says 2^64 - 1.
+// maxInodes is beyond any real count. A file system with no count of inodes, such as erofs, says 2^64 - 1.
 const maxInodes = 1 << 53
 
-// read counts in fragments, as df does. gopsutil counts in the size
-// that suits a transfer, which on virtiofs and FUSE can be 256 times as much.
+// read multiplies by the fragment size (f_frsize), as df does. gopsutil uses the preferred
+// transfer size (f_bsize), which on virtiofs and FUSE can be 256 times as much.
 func (p *filesystemCollector) read(h *host, s *snapshot) error {
 	var st unix.Statfs_t
 	switch err := h.statfs(p.path, &st); {
@@ -175,7 +175,7 @@ func (p *listedCollector) read(h *host, s *snapshot) (err error) {
 	if p.mounted != nil {
 		err = p.mounted.read(h, s)
 	}
-	// statfs sets off an automount, and gives figures if that has worked.
+	// statfs triggers an automount, and gives figures only if the mount has succeeded.
 	mounted := p.mounted != nil && (!p.automount || len(s.Filesystems) > 0)
 	s.ListedMounts = []topics.ListedMount{{Mount: clean(p.point), Mounted: mounted}}
 	return err
@@ -210,8 +210,8 @@ func (p *extraCollector) read(h *host, s *snapshot) error {
 	return p.resolved.read(h, s)
 }
 
-// dropUpper leaves out the file system that an overlay root writes to, where the mount table does
-// not say which that is, since it has been moved. The root has its figures, so they give it away.
+// dropUpper leaves out the file system that an overlay root writes to, where it was moved and so the mount table
+// does not identify it. It is recognised by having the same size and use as the root.
 func (s *snapshot) dropUpper() {
 	if !s.upperUnknown || len(s.Filesystems) == 0 || s.Filesystems[0].Mount != "/" {
 		return

@@ -60,7 +60,7 @@ func findJetsonFiles(h *host) (f jetsonFiles, ok bool) {
 	return f, f.load != ""
 }
 
-// jetsonModel names the chip, or returns "" on another maker's board, whose GPU's node can be "gpu" too.
+// jetsonModel names the chip, or returns "" on another maker's board, whose GPU can be named "gpu" in the device tree too.
 func jetsonModel(h *host) string {
 	compatible := cmp.Or(h.files.text(h.sys("firmware/devicetree/base/compatible")), h.files.text(h.proc("device-tree/compatible")))
 	model := ""
@@ -77,7 +77,7 @@ func (jetsonFinder) read(h *host, s *snapshot) error {
 	if model == "" {
 		return nil
 	}
-	// Each file has a collector of its own, so that one which hangs costs one field and never the GPU.
+	// Each file has a collector of its own, so that a file which hangs loses one field and not the whole GPU.
 	if f, ok := findJetsonFiles(h); ok {
 		s.jetson.model = model
 		s.add("Jetson GPU load", jetsonCollector{f.load, (*jetsonGPU).setLoad})
@@ -144,11 +144,11 @@ func (s *snapshot) applyJetson() {
 		gpu.Celsius, gpu.PowerWatts = nonZero(n.Celsius), nonZero(n.PowerWatts)
 		gpu.ClockHertz, gpu.MemoryClockHertz = nonZero(n.ClockHertz), nonZero(n.MemoryClockHertz)
 		gpu.ThrottleReasons = n.ThrottleReasons
-		if n.Fault != s.GPUFault { // the GPU's own
+		if n.Fault != s.GPUFault { // a fault of this GPU, and not of NVML as a whole
 			gpu.Fault, info.Fault = n.Fault, n.Fault
 		}
 		if gpu.UsagePercent = nonZero(n.UsagePercent); gpu.Celsius != nil {
-			gpu.UsagePercent = n.UsagePercent // this NVML measures, so its zero means idle
+			gpu.UsagePercent = n.UsagePercent // an NVML that gives a temperature gives real usage too, so its zero means idle
 		}
 		s.GPUs, s.inventory.GPUs = slices.Delete(s.GPUs, i, i+1), slices.Delete(s.inventory.GPUs, i, i+1)
 	}

@@ -25,7 +25,7 @@ func (p *modemCollector) read(h *host, s *snapshot) error {
 	}
 	objects, err := askModemManager(h)
 	if err != nil && !systembus.Absent(err) {
-		s.inventory.Modems = p.known // the modems stay, and their signal goes
+		s.inventory.Modems = p.known // the inventory keeps the modems, but the sample has no signal
 		return fmt.Errorf("asking ModemManager: %w", err)
 	}
 	p.known = nil
@@ -47,7 +47,7 @@ func mayHaveModem(h *host) bool {
 	}) || len(entries(h.sys("class/wwan"), "*")) > 0 || len(entries(h.sys("class/net"), "ww*", "ppp*", "rmnet*")) > 0
 }
 
-// askModemManager holds no connection between readings, which would cost two goroutines.
+// askModemManager connects anew for each reading, since an open connection costs two goroutines.
 func askModemManager(h *host) (map[string]map[string]systembus.Properties, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), h.Timeout/2)
 	defer cancel()
@@ -86,7 +86,7 @@ func modemInfo(modem systembus.Properties) topics.ModemInfo {
 	}
 }
 
-// The bits of MMModemAccessTechnology, newest first, and the property of the Signal interface that each has.
+// The bits of MMModemAccessTechnology, newest first, each with its property in the Signal interface.
 var accessTechnologies = []struct {
 	bits         uint32
 	name, signal string
@@ -118,7 +118,7 @@ func modemRadio(name string, object map[string]systembus.Properties) topics.Radi
 			continue
 		}
 		radio.Technology = cmp.Or(radio.Technology, t.name)
-		// On 5G beside LTE, a modem may have only LTE's figures.
+		// With both 5G and LTE in use, a modem may have only LTE's figures.
 		signal, _ := systembus.Value[systembus.Properties](object[modemManager+".Modem.Signal"], t.signal)
 		radio.SignalDBm, radio.RSRPDBm = decibels(signal, "rssi", -150, -1), decibels(signal, "rsrp", -160, -1)
 		radio.RSRQDB, radio.SNRDB = decibels(signal, "rsrq", -45, 20), decibels(signal, "snr", -30, 50)
@@ -129,7 +129,7 @@ func modemRadio(name string, object map[string]systembus.Properties) topics.Radi
 	return radio
 }
 
-// decibels refuses what modems give for "unknown", such as -32768.
+// decibels returns nil for a value outside least..most, such as the -32768 that modems give for "unknown".
 func decibels(signal systembus.Properties, name string, least, most float64) *float64 {
 	if v, ok := systembus.Value[float64](signal, name); ok && v >= least && v <= most {
 		return new(round(v, 1))

@@ -75,12 +75,12 @@ func (t mountTable) at(point string) (m mount, mounted bool) {
 	return m, m.device != parent.device || m.subtree != path.Join(parent.subtree, strings.TrimPrefix(point, parent.point))
 }
 
-// backing returns the file system that takes a mount's writes: an overlay's upper one if that is in sight, else its own.
+// backing returns the file system that takes a mount's writes: an overlay's upper one if it is in the table, else the mount itself.
 func (t mountTable) backing(m mount) mount {
 	if m.upper == "" {
 		return m
 	}
-	// The path is as it was when the overlay was made, which for the root was before it covered the old one.
+	// upper is a path from when the overlay was mounted. For an overlay root, it is in the old root, which the overlay may hide.
 	if upper := t.holding(m.upper); upper.point != "" && upper.kind != "overlay" {
 		return upper
 	}

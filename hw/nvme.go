@@ -18,9 +18,9 @@ import (
 
 const (
 	nvmeLogPeriod = time.Hour
-	// nvmeRetryPeriod is for a log that could not be had, which root may yet save.
+	// nvmeRetryPeriod is the wait after a log could not be read. Root may save a copy meanwhile.
 	nvmeRetryPeriod = 5 * time.Minute
-	// savedLogAge is how long a log that root has saved is believed.
+	// savedLogAge is the greatest age at which a log that root has saved is used.
 	savedLogAge = 24 * time.Hour
 )
 
@@ -28,13 +28,13 @@ const (
 type nvmeLog [512]byte
 
 type nvmeReading struct {
-	log  *nvmeLog // nil if there is none to be had
+	log  *nvmeLog // nil if it could not be read
 	err  error
 	next time.Time
 }
 
-// refreshed returns r, or a newer reading once one is due. The kernel gives the log only
-// to CAP_SYS_ADMIN, so any other agent takes the copy of [SaveRootReadings].
+// refreshed returns r, or a newer reading once one is due. The kernel gives the log only to a process
+// with CAP_SYS_ADMIN, so any other agent reads the copy that [SaveRootReadings] makes.
 func (r nvmeReading) refreshed(h *host, disk string) nvmeReading {
 	now := h.now()
 	if now.Before(r.next) {
@@ -63,7 +63,7 @@ func savedLog(path string, now time.Time) *nvmeLog {
 	return (*nvmeLog)(data)
 }
 
-// The bits of the log's critical warning that tell of the media. Another, for heat, is the sensors' matter.
+// The bits of the log's critical warning that concern the media. The bit for temperature is left to the sensors.
 var nvmeWarnings = []struct {
 	bit  byte
 	text string

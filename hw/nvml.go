@@ -32,11 +32,11 @@ type nvmlCollector struct {
 	driverlessCard *bool
 	stopped        bool
 	process        *nvmlProcess // nil while none is in use
-	killed         *nvmlProcess // the one before, which must end before another starts
+	killed         *nvmlProcess // the previous process, which must end before another starts
 	started        time.Time
 	asked          time.Time // when the unanswered request was sent; zero when there is none
 	answered       bool      // by this process, at least once
-	slow           bool      // it is not waited for, and its answers are a sample old
+	slow           bool      // read does not wait for the process, so its answers are one sample old
 	retry          time.Time
 	backoff        time.Duration
 	gpus           gpuList
@@ -61,7 +61,7 @@ func (n *nvmlCollector) read(h *host, s *snapshot) error {
 	return n.err
 }
 
-// hasCard looks at the PCI bus only once.
+// hasCard reports whether there is an NVIDIA card with no driver. It scans the PCI bus only once.
 func (n *nvmlCollector) hasCard() bool {
 	if n.driverlessCard == nil {
 		n.driverlessCard = new(hasDriverlessCard(n.host))
@@ -139,7 +139,7 @@ func (n *nvmlCollector) ask(now time.Time) {
 	n.asked = now
 }
 
-// notInstalled is for missing software, which is a fault only if GPUs were being read.
+// notInstalled handles a missing library or helper, which counts as a GPU fault only if GPUs were being read.
 func (n *nvmlCollector) notInstalled(now time.Time, err error) {
 	n.fail(now, err)
 	if !n.gpus.known() {

@@ -9,12 +9,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// A gpuList remembers every GPU that NVML has named, so that one which stops
+// A gpuList remembers every GPU whose UUID NVML has given, so that a GPU which stops
 // answering shows as broken and does not just vanish.
 type gpuList struct {
 	named    []topics.GPUInfo
-	nameless []topics.GPUInfo      // broken before they were ever named
-	fresh    map[string]topics.GPU // readings not yet taken
+	nameless []topics.GPUInfo      // GPUs that failed before they gave a UUID
+	fresh    map[string]topics.GPU // by UUID: readings that are in no snapshot yet
 	fault    string                // of NVML as a whole
 }
 
@@ -44,7 +44,7 @@ func (l *gpuList) update(a gpuwire.Answer) {
 			continue
 		}
 		info.Fault = "the driver no longer lists the GPU"
-		if len(l.nameless) > 0 { // the same GPU, as a new process sees it
+		if len(l.nameless) > 0 { // taken to be the same GPU, whose UUID a new process could not get
 			info.Fault, l.nameless = l.nameless[0].Fault, l.nameless[1:]
 		}
 	}
@@ -71,7 +71,7 @@ func (l *gpuList) add(g gpuwire.GPU, driver string) {
 	l.fresh[g.UUID] = g.GPU
 }
 
-// take writes every GPU, with its readings if they are new.
+// take puts every GPU in the snapshot, with its readings if they are new.
 func (l *gpuList) take(s *snapshot) {
 	infos, fault := slices.Concat(l.named, l.nameless), l.fault
 	var gpus []topics.GPU

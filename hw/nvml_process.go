@@ -45,7 +45,7 @@ type nvmlProcess struct {
 
 func startNVMLProcess(path string) (*nvmlProcess, error) {
 	cmd := exec.Command(path)
-	// In its own group, Ctrl-C reaches only the agent and does not look like a GPU fault.
+	// With the helper in its own process group, Ctrl-C reaches only the agent and does not look like a GPU fault.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	stderr := &firstBytes{}
 	cmd.Stderr, cmd.WaitDelay = stderr, time.Second

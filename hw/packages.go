@@ -19,7 +19,7 @@ import (
 // The inventory's `packages`, if the config names any, from the database of dpkg, opkg, apk or rpm. It is read again only when it has changed.
 func init() { register[packagesCollector]("packages", time.Minute) }
 
-// An installed function is told of each installed package.
+// An installed function is called for each installed package.
 type installed func(name, version string)
 
 // The files of each package manager's database, and how to list what it holds.
@@ -37,7 +37,7 @@ var packageManagers = []struct {
 }
 
 type packagesCollector struct {
-	stamp    string // of the names, and of the databases that packages come from
+	stamp    string // the wanted names and the databases' sizes and times, when packages was read
 	packages []topics.PackageInfo
 }
 
@@ -65,7 +65,7 @@ func (p *packagesCollector) read(h *host, s *snapshot) error {
 		return nil
 	}
 	packages, err := listPackages(h, names, files)
-	if err == nil { // or else one would look as if it had been removed
+	if err == nil { // after an error, a package could look as if it had been removed
 		p.stamp, p.packages = stamp.String(), packages
 	}
 	return err
@@ -115,7 +115,7 @@ func parseAPK(r io.Reader, found installed) error {
 	return paragraphs(r, []string{"P:", "V:"}, func(values []string) { found(values[0], values[1]) })
 }
 
-// paragraphs gives, for each run of lines up to an empty one, the rest of the lines that start with the keys.
+// paragraphs calls each for every block of lines up to an empty line, with the value of each key in that block.
 func paragraphs(r io.Reader, keys []string, each func(values []string)) error {
 	lines, values := bufio.NewScanner(r), make([]string, len(keys))
 	lines.Buffer(nil, maxFileBytes)

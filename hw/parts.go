@@ -15,7 +15,7 @@ func init() { register[partsCollector]("parts", 5*time.Minute) }
 
 type partsCollector struct {
 	serial      string
-	readCPUInfo bool // it can wake every core, so once is enough
+	readCPUInfo bool // /proc/cpuinfo has been read; it can wake every core, so it is read only once
 }
 
 func (p *partsCollector) read(h *host, s *snapshot) error {
@@ -36,7 +36,7 @@ func (p *partsCollector) read(h *host, s *snapshot) error {
 	return nil
 }
 
-// serialNumber returns the first that the maker has filled in. Only root can read DMI's.
+// serialNumber returns the first serial number that the maker has filled in. Only root can read DMI's.
 func serialNumber(h *host) string {
 	for _, name := range []string{
 		"firmware/devicetree/base/serial-number", "class/dmi/id/product_serial", "class/dmi/id/board_serial", "devices/soc0/serial_number",
@@ -54,7 +54,7 @@ func physicalInterfaces(h *host) (list []topics.InterfaceInfo) {
 		if internalInterface(name) || !exists(dir+"/device") {
 			continue
 		}
-		// A Wi-Fi interface takes a random address to scan. Its radio keeps the maker's.
+		// A Wi-Fi interface uses a random MAC address while it scans. Its phy80211 device keeps the permanent one.
 		mac := h.files.firstText(dir+"/phy80211/macaddress", dir+"/address")
 		if strings.Trim(mac, "0:") == "" {
 			mac = ""

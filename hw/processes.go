@@ -35,12 +35,12 @@ const (
 // cpuSpan is how long processes are watched to learn their use of the CPU.
 const cpuSpan = 500 * time.Millisecond
 
-// TopProcesses returns up to limit processes, the greatest first. [ByCPU] takes half a second, and
-// leaves out idle ones. If ctx ends, it goes by those that it has read. It never waits for a [Reader.Read].
+// TopProcesses returns up to limit processes, the greatest first. [ByCPU] takes half a second, and leaves
+// out idle processes. If ctx ends, it ranks those that it has read so far. It never waits for a [Reader.Read].
 func (r *Reader) TopProcesses(ctx context.Context, by Order, limit int) []Process {
 	h := r.host
 	ctx = context.WithValue(ctx, common.EnvKey, h.env.Value(common.EnvKey))
-	pids, _ := process.PidsWithContext(ctx) // without /proc there is nothing to tell
+	pids, _ := process.PidsWithContext(ctx) // without /proc the result is empty
 	var usage map[int32]float64
 	if by == ByCPU {
 		usage = cpuUsage(ctx, pids)
@@ -80,8 +80,8 @@ func (o Order) amount(p Process) float64 {
 	}
 }
 
-// readProcess finds the name and the threads itself. For either, gopsutil completes a long name from the command
-// line, which holds the arguments too if the program has rewritten it, and which blocks while the process swaps.
+// readProcess reads the name and the thread count without gopsutil. For either, gopsutil completes a long name from the command
+// line, which can hold the arguments if the program has rewritten it, and reading which blocks while the process swaps.
 func readProcess(ctx context.Context, h *host, pid int32) (_ Process, err error) {
 	defer recoverInto(&err) // gopsutil panics on a file that is cut short
 	p := &process.Process{Pid: pid}

@@ -36,7 +36,7 @@ func (p *processorCollector) read(h *host, s *snapshot) (err error) {
 
 // cpuModel names each kind of core once: Cortex-A55 + Cortex-A76.
 func cpuModel(h *host) (_ string, err error) {
-	defer recoverInto(&err) // gopsutil panics on an empty core_id, which must not cost the count
+	defer recoverInto(&err) // gopsutil panics on an empty core_id, which must not lose the count of cores
 	cpuinfo, _ := os.ReadFile(h.proc("cpuinfo"))
 	if model := otherCPUModel(string(cpuinfo)); model != "" {
 		return model, nil
@@ -55,7 +55,7 @@ func cpuModel(h *host) (_ string, err error) {
 	return clean(strings.Join(models, " + ")), err
 }
 
-// The cores of ARM's own that boards with old kernels have, by "CPU part".
+// armParts names, by "CPU part", the cores designed by ARM that are found on boards with old kernels.
 var armParts = map[string]string{
 	"0x926": "ARM926", "0xb02": "ARM11 MPCore", "0xb36": "ARM1136", "0xb76": "ARM1176",
 	"0xc05": "Cortex-A5", "0xc07": "Cortex-A7", "0xc08": "Cortex-A8", "0xc09": "Cortex-A9",
@@ -64,8 +64,8 @@ var armParts = map[string]string{
 	"0xd08": "Cortex-A72", "0xd09": "Cortex-A73", "0xd0a": "Cortex-A75", "0xd0b": "Cortex-A76",
 }
 
-// otherCPUModel reads the formats that gopsutil cannot: MIPS's, RISC-V's, and that of old
-// ARM kernels, whose line "Processor" it takes for a core of its own. It returns "" for any other.
+// otherCPUModel reads the formats that gopsutil cannot: MIPS's, RISC-V's, and that of old ARM kernels,
+// whose line "Processor" gopsutil mistakes for an extra core. It returns "" for any other format.
 func otherCPUModel(cpuinfo string) string {
 	processor := firstValue(cpuinfo, "Processor")
 	var cores []string
@@ -79,7 +79,7 @@ func otherCPUModel(cpuinfo string) string {
 	return cmp.Or(strings.Join(cores, " + "), processor, firstValue(cpuinfo, "cpu model"), firstValue(cpuinfo, "uarch"))
 }
 
-// values returns those of the lines "key : value".
+// values returns the value of each line "key : value" with this key.
 func values(cpuinfo, key string) (list []string) {
 	for line := range strings.Lines(cpuinfo) {
 		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(name) == key {

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Bits of the firmware's flags that say "now". The next, the soft temperature limit,
-// is set from 60 °C on a Pi 3B+, in normal use. Higher ones say "since boot".
+// The bits of the firmware's flags that give the present state. The next bit, the soft temperature limit, is left out:
+// a Pi 3B+ sets it from 60 °C, in normal use. The higher bits say what has happened since boot.
 const (
 	piUnderVoltage = 1 << iota
 	piFrequencyCapped
@@ -23,7 +23,7 @@ func init() { register[raspberryPiFinder]("Raspberry Pi", 30*time.Second) }
 
 type raspberryPiFinder struct{}
 
-// read leaves get_throttled in /sys alone: the kernel answers a read of it with a stack trace.
+// read does not use get_throttled in /sys, since each read of it makes the kernel log a stack trace.
 func (raspberryPiFinder) read(h *host, s *snapshot) error {
 	if path := filepath.Join(h.rootDir, "dev/vcio"); unix.Access(path, unix.R_OK) == nil {
 		s.add("Raspberry Pi firmware", piFlagsCollector{path})
@@ -79,7 +79,7 @@ func (p piAlarmCollector) read(h *host, s *snapshot) error {
 	return nil
 }
 
-// applyVoltageAlarm believes the flags or the alarm, which also catches dips that are already over.
+// applyVoltageAlarm reports under-voltage if either the flags or the alarm does. The alarm also catches dips that are already over.
 func (s *snapshot) applyVoltageAlarm() {
 	if s.voltageAlarm != nil && (*s.voltageAlarm || s.UnderVoltage == nil) {
 		s.UnderVoltage = s.voltageAlarm

@@ -9,8 +9,8 @@ import (
 // RootReadingsDir is where [SaveRootReadings] leaves its files. It is in memory, and only root should be able to write to it.
 const RootReadingsDir = "/run/outvane-root"
 
-// SaveRootReadings copies what only root may read, for a Reader that has no privileges:
-// the serial number, and each NVMe drive's SMART log. The files get the directory's group, if that is set to pass on.
+// SaveRootReadings copies what only root may read, for a Reader that has no privileges: the serial number,
+// and each NVMe drive's SMART log. The files get the directory's group if the directory is setgid.
 func SaveRootReadings() error { return saveRootReadings(newHost(Options{})) }
 
 func saveRootReadings(h *host) error {

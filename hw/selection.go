@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// A selection is the part of the [Options] that can change. A collector that
-// overran may still be at work then, so each takes a copy as it starts.
+// A selection is the part of the [Options] that [Reader.Select] can change. A collector that
+// overran may still be running at that time, so each collector takes a copy as it starts.
 type selection struct {
 	mounts, extraMounts, packages []string
 	storageMount                  string
@@ -18,7 +18,7 @@ func (h *host) selected() selection {
 	return selection{h.Mounts, h.ExtraMounts, h.Packages, h.StorageMount}
 }
 
-// Select takes the mounts and the packages of o, from the next Read on. Rates carry on.
+// Select applies the mounts and the packages of o, from the next Read on. Rates are not reset.
 func (r *Reader) Select(o Options) {
 	old := r.host.selected()
 	if slices.Equal(old.mounts, o.Mounts) && slices.Equal(old.extraMounts, o.ExtraMounts) && slices.Equal(old.packages, o.Packages) && old.storageMount == o.StorageMount {

@@ -18,7 +18,7 @@ func (s sensor) noTemperature() bool {
 }
 
 // controlValue reports whether the input is AMD's Tctl, or a board's copy of it. Where there is
-// a Tdie too, Tctl can be up to 27 °C higher, to steer the fans.
+// a Tdie too, Tctl is offset by up to 27 °C for fan control.
 func (s sensor) controlValue() bool {
 	return slices.Contains([]string{"Tctl", "SMBUSMASTER 0", "TSI0_TEMP"}, s.label) || strings.HasPrefix(s.label, "AMD TSI") || s.driver == "sbtsi"
 }
@@ -32,19 +32,19 @@ func (s sensor) onDie() bool {
 	return s.onProcessor() || s.zone != "" && matchesAny([]string{"cpu*", "gpu*", "soc*", "tsens*"}, strings.ToLower(s.driver))
 }
 
-// mayGiveDegrees reports whether a small number can be degrees, with no limit to show it. On x86 the kernel
-// converts the firmware's tenths of a kelvin, so that "no sensor" reads 50. Qualcomm's soc is the battery's charge.
+// mayGiveDegrees reports whether a small number can be whole degrees, when no limit shows the unit. On x86 the kernel
+// converts the firmware's tenths of a kelvin, so that "no sensor" reads 50. Qualcomm's zone "soc" is the battery's state of charge.
 func (s sensor) mayGiveDegrees() bool {
 	return s.zone != "" && !s.besideCPU && !matchesAny([]string{"acpitz", "SEN?", "soc", "socd"}, s.driver)
 }
 
-// contradicted reports whether a board's input for the processor claims heat, where the processor's own
-// sensor is the one to say so. On many boards it floats, and drifts as slowly as a real temperature.
+// contradicted reports whether the board's CPUTIN input reads hot while the processor has its own sensor, which is trusted
+// instead. On many boards CPUTIN is not connected, and drifts as slowly as a real temperature.
 func (s sensor) contradicted(celsius float64) bool {
 	return s.label == "CPUTIN" && s.besideCPU && celsius >= 80
 }
 
-// unwired reports whether a value is one that such an input gives when nothing is connected to it.
+// unwired reports whether a value is typical of this input when nothing is connected to it.
 func (s sensor) unwired(celsius float64) bool {
 	switch {
 	case strings.HasPrefix(s.label, "AUXTIN") && (celsius >= 80 || celsius <= 0): // Nuvoton's and Winbond's inputs float
@@ -69,7 +69,7 @@ func (s sensor) constant(celsius float64, limit int64) bool {
 		s.besideCPU && (celsius >= 80 || plausible && celsius >= critical-10)
 }
 
-// criticalPoint refuses a limit that no hardware has, such as 0, 20.8 or an NVMe drive's 65,261 for "none".
+// criticalPoint converts a limit to °C, and rejects one that no hardware has, such as 0, 20.8 or an NVMe drive's 65,261 for "none".
 func criticalPoint(limit int64) (float64, bool) {
 	if limit < wholeDegreesBelow {
 		limit *= 1000
@@ -78,13 +78,13 @@ func criticalPoint(limit int64) (float64, bool) {
 }
 
 const (
-	// wholeDegreesBelow bounds the numbers that may be degrees, as some vendors' kernels give, and not thousandths.
+	// A number below wholeDegreesBelow may be in whole degrees, as some vendors' kernels give, and not in thousandths.
 	wholeDegreesBelow = 200
 	// maxStep is how far, in °C, a real temperature is taken to move between two samples.
 	maxStep = 15
 )
 
-// A belief is what a sensor's readings have shown so far.
+// A belief holds what a sensor's earlier readings have shown about its unit and its plausibility.
 type belief struct {
 	read         bool
 	first        int64
@@ -92,23 +92,23 @@ type belief struct {
 	wholeDegrees bool
 	tenths       bool
 	thousandths  bool     // it has given a number too large for degrees
-	last         *float64 // that was believed
+	last         *float64 // the last accepted reading
 }
 
-// judge turns a driver's number into °C, and says whether to believe it. A value that an
-// unwired input gives is believed only of a sensor that got there step by step.
+// judge converts a driver's number to °C, and reports whether it is plausible. A value that is typical of an
+// unwired input is accepted only within maxStep of the last accepted reading.
 func (b *belief) judge(s sensor, raw, limit int64) (float64, bool) {
 	if !b.read {
 		b.read, b.first = true, raw
 	}
 	b.changed = b.changed || raw != b.first
-	// Qualcomm's kernels give degrees, tenths or thousandths, and the last in steps of 100.
+	// Qualcomm's kernels give degrees, tenths or thousandths. Their thousandths are multiples of 100.
 	inTenths := strings.HasPrefix(s.driver, "tsens_tz_sensor") && raw >= wholeDegreesBelow && raw%100 != 0
 	if b.tenths = (b.tenths || inTenths) && raw < 10*wholeDegreesBelow; b.tenths {
 		raw *= 100
 	}
 	b.thousandths = b.thousandths || raw >= wholeDegreesBelow || raw <= -wholeDegreesBelow
-	// A zone is likelier to give degrees than to be within 0.2 °C of zero, unless the number is a round fraction.
+	// A zone is likelier to give whole degrees than to be within 0.2 °C of zero, unless it has a limit and the number is a multiple of 25.
 	zoneInDegrees := s.mayGiveDegrees() && raw >= 10 && (limit == 0 || raw%25 != 0)
 	b.wholeDegrees = !b.thousandths && (b.wholeDegrees || limit >= 40 && limit < wholeDegreesBelow || zoneInDegrees)
 	if b.wholeDegrees {

@@ -11,8 +11,8 @@ import (
 // A chip is one entry of /sys/class/hwmon.
 type chip struct {
 	dir    string // of its inputs
-	device string // the link to it
-	path   string // where that leads, if the driver has several chips
+	device string // the symlink to its device
+	path   string // the symlink's target, if the driver has several chips
 	driver string
 	name   string
 }
@@ -29,8 +29,8 @@ func hwmonChips(h *host, dirs []string) (chips []chip) {
 	return chips
 }
 
-// nameChips tells the chips of one driver apart by their devices, as in nvme@S64DNX0R1234, since hwmon's
-// numbers change from boot to boot. A driver that is in several keeps such names when only one chip is left.
+// nameChips tells the chips of one driver apart by their devices, as in nvme@S64DNX0R1234, since hwmon's numbers change
+// from boot to boot. several remembers the drivers that have had more than one chip: they keep such names when only one is left.
 func nameChips(h *host, chips []chip, several map[string]bool) []chip {
 	seen := map[string]bool{}
 	for _, c := range chips {
@@ -45,7 +45,7 @@ func nameChips(h *host, chips []chip, several map[string]bool) []chip {
 			c.path, c.name = device, c.driver+"@"+cmp.Or(driveSerial(h, device), busAddress(device))
 		}
 	}
-	// What is still alike, such as chips behind one I2C multiplexer, is numbered in the order of the devices.
+	// Chips that still share a name, such as those behind one I2C multiplexer, are numbered in the order of their paths.
 	sort.SliceStable(chips, func(a, b int) bool { return chips[a].path < chips[b].path })
 	names := uniqueNames{}
 	for i := range chips {
@@ -54,15 +54,15 @@ func nameChips(h *host, chips []chip, several map[string]bool) []chip {
 	return chips
 }
 
-// Parts of a device's path that the kernel numbers as it finds them.
+// The parts of a device's path that the kernel numbers in order of discovery, so that they can change at a boot.
 var numberedInTurn = []string{"nvme", "nvme[0-9]*", "i2c-[0-9]*", "host[0-9]*", "target[0-9]*", "*:*:*:*", "ieee80211", "phy[0-9]*"}
 
-// busAddress returns the last part of a device's path that follows from the wiring alone.
+// busAddress returns the last part of a device's path that depends only on the wiring.
 func busAddress(device string) string {
 	parts, onI2C := strings.Split(device, "/"), ""
 	for i, part := range slices.Backward(parts) {
 		if _, address, ok := strings.Cut(part, "-00"); ok && i > 0 && strings.HasPrefix(parts[i-1], "i2c-") {
-			onI2C = cmp.Or(onI2C, "-"+address) // 3-0048 is address 48 on the bus that came third
+			onI2C = cmp.Or(onI2C, "-"+address) // 3-0048 is address 48 on bus 3, whose number can change
 		} else if !matchesAny(numberedInTurn, part) {
 			return clean(part + onI2C)
 		}

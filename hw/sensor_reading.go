@@ -17,7 +17,7 @@ type sensorCollector struct {
 	limitAt  time.Time // when the limit is next read
 	limit    int64     // as the driver gives it, or zero
 	critical bool      // the limit is the critical point, and not a lower trip point
-	sectors  *uint64   // that its disk had moved at the last sample
+	sectors  *uint64   // read and written by its disk, as of the last sample
 	belief   belief
 }
 
@@ -34,7 +34,7 @@ func (p *sensorCollector) read(h *host, s *snapshot) error {
 	if err != nil {
 		return p.unlessOff(err)
 	}
-	// The limit can come from the device, which can hang, so a reading fetches it.
+	// The limit is read here and not by sensorFinder, since it can come from the device, which can hang.
 	if now := h.now(); !now.Before(p.limitAt) {
 		p.limitAt = now.Add(sensorRefresh)
 		p.limit, p.critical = p.readLimit(h)
@@ -51,7 +51,7 @@ func (p *sensorCollector) read(h *host, s *snapshot) error {
 	return nil
 }
 
-// unlessOff also drops the errors of a disabled zone, and of a Wi-Fi card whose interface is down.
+// unlessOff is unlessAbsent, and also drops the errors of a disabled zone, and of a Wi-Fi card whose interface is down.
 func (p *sensorCollector) unlessOff(err error) error {
 	if p.disabled || errors.Is(err, unix.ENETDOWN) || errors.Is(err, unix.EIO) && strings.HasPrefix(p.driver, "iwlwifi") {
 		return nil
@@ -59,8 +59,8 @@ func (p *sensorCollector) unlessOff(err error) error {
 	return unlessAbsent(err)
 }
 
-// asleep reports whether a reading could wake the device, or keep it from sleeping. A spinning disk
-// counts as asleep unless it has moved data since the last sample, which restarted its timer anyway.
+// asleep reports whether a reading could wake the device, or keep it from sleeping. A spinning disk counts
+// as asleep unless it has done I/O since the last sample, which restarted its spin-down timer anyway.
 func (p *sensorCollector) asleep(h *host) bool {
 	if p.power == "" && p.activity == "" {
 		return false

@@ -15,15 +15,15 @@ import (
 // `temperatures`, from `/sys/class/thermal` and `/sys/class/hwmon`.
 func init() { register[sensorFinder]("sensors", 30*time.Second) }
 
-// sensorRefresh is how long what a chip says of its sensors, such as their labels and limits, is relied on.
+// sensorRefresh is how often sensors' labels, limits and other details are read again.
 const sensorRefresh = 10 * time.Minute
 
 type sensorFinder struct {
 	devices    []string // the zones and chips, each with the target of its link
 	refreshAt  time.Time
 	found      []namedCollector
-	collectors map[sensor]*sensorCollector // kept, since each learns what to believe
-	several    map[string]bool             // the chips that have had a twin in this run
+	collectors map[sensor]*sensorCollector // kept across refreshes, since each has its sensor's history
+	several    map[string]bool             // the drivers that have had more than one chip in this run
 }
 
 // read lists thermal zones and hwmon chips. gopsutil cannot: it waits
@@ -52,17 +52,17 @@ func (p *sensorFinder) keep(sensors []sensor) {
 	}
 }
 
-// A sensor is one temperature input, and what its driver is known for.
+// A sensor is one temperature input, with the facts needed to judge its readings.
 type sensor struct {
 	name, input string
 	driver      string // the zone's type, or the chip's name
 	label       string
 	zone        string // its directory, if it is a thermal zone
-	fault       string // the file in which the driver flags it, if there is one
+	fault       string // the file in which the driver flags a fault, if there is one
 	disabled    bool   // the kernel does not act on this zone
-	// besideCPU says that the processor has a sensor of its own, which tells of real heat.
+	// besideCPU says that the machine's processor has a sensor of its own, which would show real overheating.
 	besideCPU bool
-	// activity and power are files that say whether its device is awake, where reading it would keep it so.
+	// activity and power are files that show whether the device is awake. They are set where reading the sensor would keep it awake.
 	activity, power string
 }
 
@@ -82,13 +82,13 @@ func (p *sensorFinder) list(h *host, chipDirs []string) (sensors []sensor) {
 		sensors = append(sensors, c.sensors(h)...)
 	}
 
-	hasDie := slices.ContainsFunc(sensors, func(s sensor) bool { return s.label == "Tdie" })
-	hasCPU := slices.ContainsFunc(sensors, sensor.onProcessor)
+	hasTdie := slices.ContainsFunc(sensors, func(s sensor) bool { return s.label == "Tdie" })
+	hasCPUSensor := slices.ContainsFunc(sensors, sensor.onProcessor)
 	names := uniqueNames{}
 	for i := range sensors {
-		sensors[i].name, sensors[i].besideCPU = names.claim(sensors[i].name), hasCPU
+		sensors[i].name, sensors[i].besideCPU = names.claim(sensors[i].name), hasCPUSensor
 	}
-	return slices.DeleteFunc(sensors, func(s sensor) bool { return s.noTemperature() || hasDie && s.controlValue() })
+	return slices.DeleteFunc(sensors, func(s sensor) bool { return s.noTemperature() || hasTdie && s.controlValue() })
 }
 
 type thermalZone struct{ dir, kind string }

@@ -8,15 +8,15 @@ import (
 )
 
 // StorageMount returns the file system that counts as the device's storage:
-// that of the options, else the largest writable one of the latest Read, else /.
+// [Options.StorageMount], else the largest writable one of the latest Read, else /.
 func (r *Reader) StorageMount() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return cmp.Or(r.host.StorageMount, r.storage.Mount, "/")
 }
 
-// chooseStorage keeps its choice while that is mounted, even if it hangs or turns read-only,
-// until another is a tenth larger: the sizes of ZFS's datasets move with their use.
+// chooseStorage keeps the chosen file system while it is mounted, even if it hangs or turns read-only, until
+// another is a tenth larger. The margin is there because the sizes of ZFS's datasets change with their use.
 func chooseStorage(chosen topics.Filesystem, s *snapshot) topics.Filesystem {
 	if !slices.Contains(s.dataMounts, chosen.Mount) {
 		chosen = topics.Filesystem{}

@@ -31,7 +31,7 @@ func (p *wearCollector) read(h *host, s *snapshot) (err error) {
 	for _, d := range p.drives {
 		w := topics.Wear{Disk: d.label}
 		var n [7]uint64
-		if !counters([]byte(h.files.text(d.dir+"/stat")), n[:]) { // it has been taken out
+		if !counters([]byte(h.files.text(d.dir+"/stat")), n[:]) { // the drive has been removed
 			continue
 		}
 		w.WrittenBytes = signed(n[6] * sectorBytes)

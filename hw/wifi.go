@@ -18,12 +18,12 @@ type wifiCollector struct {
 }
 
 func (p *wifiCollector) read(h *host, s *snapshot) (err error) {
-	s.Radios = []topics.Radio{} // not nil, or an error would leave the last signal standing
+	s.Radios = []topics.Radio{} // not nil, or after an error the last reading would be reused
 	if p.buf, err = h.files.whole(h.proc("net/wireless"), p.buf); err != nil {
 		return unlessAbsent(err)
 	}
 	for line := range strings.Lines(string(p.buf)) {
-		// One that has never been connected is just not in use.
+		// An interface that has never been connected is not in use, and is left out.
 		if radio, ok := parseWireless(line); ok && (radio.Connected || slices.Contains(p.used, radio.Interface)) {
 			s.Radios = append(s.Radios, radio)
 		}
@@ -35,7 +35,7 @@ func (p *wifiCollector) read(h *host, s *snapshot) (err error) {
 	return nil
 }
 
-// The columns are the interface, a status, and the link's quality, level and noise. A dot after one says that it is new.
+// The columns are the interface, a status, and the link's quality, level and noise. A dot after a value says that it was updated.
 func parseWireless(line string) (topics.Radio, bool) {
 	name, rest, _ := strings.Cut(line, ":")
 	f := strings.Fields(rest)

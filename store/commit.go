@@ -9,19 +9,20 @@ import (
 const (
 	deletesPerWrite = 512
 	copyBytes       = 256 << 10
-	// deleteWrites keeps a commit short on slow storage. What is left stays listed as gone, for the next.
+	// deleteWrites bounds a commit's transactions of deletes, to keep it short on slow storage. The next commit deletes the rest.
 	deleteWrites = 16
 )
 
+// fewRemovals is how many removals from the disk may wait while the journal is in use.
 const fewRemovals = 32
 
-// Dirty reports whether Commit has work to do. Counts alone are no work.
+// Dirty reports whether Commit has work to do. A change in the counts alone needs no commit.
 func (s *Store) Dirty() bool {
 	return len(s.memory) > 0 || len(s.dirtyState) > 0 || s.hasGone() || s.journal.outdated || s.needsMending()
 }
 
-// WantsCommit reports whether there is work that the journal cannot do. A few removals wait
-// while the journal is in use, or on a slow link each commit would leave work for another.
+// WantsCommit reports whether there is work that the journal cannot do. While the journal is in use,
+// a few removals may wait: otherwise, on a slow link, each commit would leave work for another.
 func (s *Store) WantsCommit() bool {
 	canWait := s.journal.saved > 0 && -s.journal.settledOnDisk.Pending <= fewRemovals
 	return len(s.dirtyState) > 0 || s.hasGone() && !canWait || s.needsMending()
@@ -33,8 +34,8 @@ func (s *Store) hasGone() bool {
 	return slices.ContainsFunc(s.runs, func(r run) bool { return len(r.gone) > 0 })
 }
 
-// Commit writes new records, removals, counts and state in one transaction, and
-// then tidies the disk. After an error the store goes on in memory, and stays
+// Commit writes new records, removals, counts and state in one transaction, and then thins,
+// deletes and compacts as needed. After an error the store goes on in memory, and stays
 // dirty so that a later Commit tries again.
 func (s *Store) Commit() error {
 	if s.closed {
@@ -95,8 +96,8 @@ func (s *Store) writeChanges() error {
 	return s.update()
 }
 
-// shrink commits to a new file if the old one is mostly empty, which bbolt never
-// mends. With no room for a new one the old one serves, so only damage is an error.
+// shrink commits to a new file if the old one is mostly empty, since bbolt never shrinks a file.
+// If there is no room for a new file the old one stays in use, so only damage is an error.
 func (s *Store) shrink() (done bool, err error) {
 	if !s.oversized() {
 		return false, nil
@@ -111,7 +112,7 @@ func (s *Store) oversized() bool {
 	size, live := s.disk.Size(), s.diskBytes.total()+s.memoryBytes
 	for name, value := range s.state {
 		if size <= max(1<<20, 16*live) {
-			break // every commit asks, and seldom needs the whole sum
+			break // this runs on every commit, which seldom needs the whole sum
 		}
 		live += int64(len(name)+len(value)) + 32
 	}
@@ -131,7 +132,7 @@ func (s *Store) check() error {
 	if !s.closed {
 		return nil
 	}
-	// Nothing else reads the state back, and this is the last chance to mend it from memory.
+	// Close is the last chance to rewrite damaged state from memory, and nothing else reads the state back.
 	sum, err := readSummary(s.disk)
 	if sum.damaged {
 		return errDamaged
@@ -149,7 +150,7 @@ func (s *Store) read(key string) (value []byte, err error) {
 	return value, err
 }
 
-// draft is a commit that has not happened: the store changes only if it is written.
+// draft is a commit being prepared. The store changes only once the draft is written.
 type draft struct {
 	batch map[string][]byte
 	runs  []run
@@ -160,7 +161,7 @@ func (s *Store) newDraft() *draft {
 	return &draft{batch: map[string][]byte{}, runs: slices.Clone(s.runs), bytes: s.diskBytes}
 }
 
-// update commits in place. Gone records that it has no room to delete stay listed in their runs.
+// update commits in place. Gone records beyond deletesPerWrite stay listed in their runs, for the next update.
 func (s *Store) update() error {
 	d := s.newDraft()
 	for i := 0; i < len(d.runs) && len(d.batch) < deletesPerWrite; i++ {
@@ -231,7 +232,7 @@ func (s *Store) copyRecords(write func(map[string][]byte) error) (writeErr error
 	return nil
 }
 
-// complete adds all that is new to a draft, and for an empty disk all the state.
+// complete adds to a draft the records in memory, the changed runs and state, and the header. An empty disk gets all the state.
 func (s *Store) complete(d *draft, emptyDisk bool) {
 	for _, e := range s.memory {
 		r := d.run(e.RunID)

@@ -6,7 +6,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// acked stands where a drop has its reason.
+// acked is passed in place of a drop reason for records that were delivered.
 const acked topics.DropReason = ""
 
 // Counts say what became of every record in the life of the buffer. After an
@@ -17,12 +17,12 @@ func (s *Store) Counts() topics.BufferCounts {
 	return a
 }
 
-// count takes n records off those pending.
+// count moves n records from pending to acked or dropped.
 func (s *Store) count(n uint64, reason topics.DropReason) {
 	s.counts = plus(s.counts, settling(n, reason))
 }
 
-// settling is the change that count makes. In a change, a fall wraps around.
+// settling returns the change in the counts when n records are acked or dropped. The counts are unsigned, so -n wraps around.
 func settling(n uint64, reason topics.DropReason) topics.BufferCounts {
 	if reason == acked {
 		return topics.BufferCounts{Pending: -n, Acked: n}

@@ -8,12 +8,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// maxJoinedGap is the widest gap of settled records that one deferred range covers.
+// maxJoinedGap is the widest gap of acked or dropped records that one deferred range may cover.
 // Without joining, a thinned backlog would take a range for each record.
 const maxJoinedGap = 1024
 
-// Defer makes [Store.Pending] pass over records, until [Store.Resume] or the end of
-// this Store. They stay pending in the counts, and are the first to be thinned.
+// Defer makes [Store.Pending] skip records, until [Store.Resume] or until this Store is closed.
+// They stay pending in the counts, and deferred samples are the first to be thinned.
 func (s *Store) Defer(ranges []topics.Range) {
 	named := byRun(ranges)
 	for _, run := range s.extents() {
@@ -70,7 +70,7 @@ func (s *Store) PendingIn(ranges []topics.Range) iter.Seq[Record] {
 
 // extents returns a range up to the last seq of each run that has records, oldest first.
 func (s *Store) extents() (runs []topics.Range) {
-	reach := func(id string, last uint64) {
+	extend := func(id string, last uint64) {
 		if i := slices.IndexFunc(runs, func(r topics.Range) bool { return r.RunID == id }); i >= 0 {
 			runs[i].Last = max(runs[i].Last, last)
 		} else {
@@ -82,16 +82,16 @@ func (s *Store) extents() (runs []topics.Range) {
 	}
 	for _, r := range s.runs {
 		if r.pending > 0 {
-			reach(r.id, r.last)
+			extend(r.id, r.last)
 		}
 	}
 	for _, e := range s.memory {
-		reach(e.RunID, e.Seq)
+		extend(e.RunID, e.Seq)
 	}
 	return runs
 }
 
-// joined closes the narrow gaps in which no record is pending.
+// joined merges spans across the narrow gaps in which no record is pending.
 func (s *Store) joined(runID string, seqs spans) spans {
 	out := spans{seqs[0]}
 	for _, next := range seqs[1:] {
@@ -105,7 +105,7 @@ func (s *Store) joined(runID string, seqs spans) spans {
 	return out
 }
 
-// Holds reports whether a record that can be read is pending within ranges. During a [Write] it errs towards yes.
+// Holds reports whether a readable record is pending within ranges. During a [Write] it may give a false positive.
 func (s *Store) Holds(ranges []topics.Range) bool {
 	if s.writing != nil {
 		return s.mayHold(byRun(ranges))

@@ -28,7 +28,7 @@ const (
 	recordKeyLen = runKeyLen + 8
 )
 
-// seal ends body with a checksum of the key and itself. bbolt has none.
+// seal appends a checksum of key and body to body, since bbolt has no checksums for values.
 func seal(key string, body []byte) []byte {
 	return binary.BigEndian.AppendUint32(body, checksum(key, body))
 }
@@ -69,7 +69,7 @@ func decodeFormat(value []byte) (version int, ok bool) {
 	return version, ok && err == nil
 }
 
-// header sums up the disk, so that a start reads no records.
+// header summarises the disk, so that opening the store need not read the records.
 type header struct {
 	Commit    uint64              `json:"commit"`
 	Clean     bool                `json:"clean"`
@@ -115,7 +115,7 @@ func recordKey(ordinal uint32, seq uint64) string {
 	return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(key, ordinal), seq))
 }
 
-// entry is a record and its claim to survive thinning.
+// entry is a record and its rank. Thinning drops the lowest ranks first.
 type entry struct {
 	Record
 	rank uint8
@@ -126,7 +126,7 @@ func (e entry) size() int64 {
 	return int64(recordKeyLen + 2 + len(e.RunID) + len(e.Payload) + checksumLen)
 }
 
-// encode repeats the run id in each record, so that one needs no other page to be saved.
+// encode repeats the run id in each record, so that a record can be recovered even if the other pages are damaged.
 func (e entry) encode(key string) []byte {
 	body := append(make([]byte, 0, e.size()), e.rank)
 	return seal(key, append(appendText(body, e.RunID), e.Payload...))

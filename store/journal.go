@@ -8,9 +8,9 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// The journal holds the records in memory, so that they outlast a crash for the
-// price of one page. It is a row of frames, which starts again after each commit.
-// The file is written over and never cut, so the file system has no sizes to record.
+// The journal is a copy on the disk of the records in memory, so that they survive a crash for the
+// price of writing one page. It is a sequence of frames, which starts again after each commit.
+// The file is overwritten and never truncated, so the file system has no new sizes to record.
 const (
 	journalBytes = 256 << 10
 	// frameAlign gives each frame pages of its own, so that a torn write cannot harm an earlier one.
@@ -18,18 +18,18 @@ const (
 	frameKey   = "j"
 )
 
-// journal is what has happened since the last commit.
+// journal tracks the journal file since the last commit.
 type journal struct {
 	end      int64
-	saved    int  // how many of the records in memory, from the oldest, it holds
-	outdated bool // it lists a record that is no longer pending
-	// settledOnDisk is the change in the counts that only a commit can make durable.
+	saved    int  // the file holds the first saved records of Store.memory
+	outdated bool // the file lists a record that is no longer pending
+	// settledOnDisk is the change in the counts from acks and drops of committed records. Only a commit can make it durable.
 	settledOnDisk topics.BufferCounts
 }
 
 // frame is one write to the journal.
 type frame struct {
-	// Commit and Checksum are those of the header that it follows.
+	// Commit and Checksum identify the header of the commit that the frame follows.
 	Commit   uint64              `json:"commit"`
 	Checksum uint32              `json:"checksum"`
 	Counts   topics.BufferCounts `json:"accounts"`
@@ -77,7 +77,7 @@ func decodeFrame(data []byte) (f frame, size int, ok bool) {
 	return f, aligned(len(data) - len(rest)), true
 }
 
-// Unsaved counts the records that are only in memory, and that no write has in hand. It returns the oldest's seq too.
+// Unsaved returns the first seq and the number of the records that are only in memory, and are not part of a write in progress.
 func (s *Store) Unsaved() (firstSeq, count uint64) {
 	unsaved := s.memory[s.journal.saved:]
 	if len(unsaved) == 0 {
@@ -89,7 +89,7 @@ func (s *Store) Unsaved() (firstSeq, count uint64) {
 // JournalOutdated reports whether a crash would bring back records of the journal that were acked or dropped.
 func (s *Store) JournalOutdated() bool { return s.journal.outdated }
 
-// CanSave reports whether the journal can take the new records. If not, only a commit can.
+// CanSave reports whether the journal can take the new records. If not, they need a commit.
 func (s *Store) CanSave() bool {
 	size := s.journal.end
 	for _, e := range s.memory[s.journal.saved:] {
@@ -113,7 +113,7 @@ func (s *Store) writeJournal() error {
 	return nil
 }
 
-// newestFrames returns the sound frames that follow the latest commit that has any, oldest first.
+// newestFrames returns the intact frames with the highest commit number, oldest first.
 func newestFrames(data []byte) (frames []frame) {
 	for len(data) > 0 {
 		f, size, ok := decodeFrame(data)
@@ -129,13 +129,13 @@ func newestFrames(data []byte) (frames []frame) {
 	return frames
 }
 
-// follows reports whether a frame goes on from what the disk holds, or from a commit that damage has taken.
+// follows reports whether a frame continues the disk's last commit, or a later commit that was lost to damage.
 func (f frame) follows(sum summary) bool {
 	return sum.damaged && f.Commit > sum.header.Commit ||
 		sum.rawHeader != nil && f.Commit == sum.header.Commit && f.Checksum == checksumOf(sum.rawHeader)
 }
 
-// replay returns the frames' pending records that the runs lack, and how many more were in frames that are lost.
+// replay returns the frames' pending records that are not yet in the runs, and how many pending records were in lost frames.
 func replay(frames []frame, runs []run) (entries []entry, lost uint64) {
 	pending := byRun(frames[len(frames)-1].Pending)
 	for _, r := range runs {

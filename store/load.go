@@ -22,7 +22,7 @@ func (s *Store) known(err error) bool {
 	return s.damaged && isDamage(err) && !errors.Is(err, errMiscount)
 }
 
-// readFailed deals with an error met outside a commit.
+// readFailed handles a read error outside a commit.
 func (s *Store) readFailed(err error) {
 	if err == nil || s.known(err) {
 		return
@@ -40,12 +40,12 @@ func (s *Store) readFailed(err error) {
 type summary struct {
 	format    int
 	header    header
-	rawHeader []byte // nil if there is no sound one
+	rawHeader []byte // nil if the header is missing or damaged
 	runs      []run
 	state     map[string][]byte
 	entries   int
 	damaged   bool
-	readErr   error // the disk's, if that is a cause of the damage
+	readErr   error // set if a failed read is a cause of the damage
 }
 
 func readSummary(d Disk) (summary, error) {
@@ -71,27 +71,27 @@ func readSummary(d Disk) (summary, error) {
 	for _, r := range sum.runs {
 		pending += r.pending
 	}
-	whole := sum.format == formatVersion && sum.rawHeader != nil &&
+	consistent := sum.format == formatVersion && sum.rawHeader != nil &&
 		pending == sum.header.Counts.Pending && len(sum.state) == sum.header.StateKeys
-	sum.damaged = sum.damaged || sum.entries > 0 && !whole
+	sum.damaged = sum.damaged || sum.entries > 0 && !consistent
 	return sum, nil
 }
 
-// add takes in one entry, if it is sound.
+// add decodes one entry into the summary, and reports whether the entry is intact.
 func (sum *summary) add(key string, value []byte) (ok bool) {
 	switch {
 	case key == formatKey:
 		sum.format, ok = decodeFormat(value)
 	case key == headerKey:
-		if h, sound := decodeHeader(value); sound {
+		if h, intact := decodeHeader(value); intact {
 			sum.header, sum.rawHeader, ok = h, bytes.Clone(value), true
 		}
 	case strings.HasPrefix(key, statePrefix):
-		if name, content, sound := decodeState(key, value); sound {
+		if name, content, intact := decodeState(key, value); intact {
 			sum.state[name], ok = bytes.Clone(content), true
 		}
 	case strings.HasPrefix(key, runPrefix):
-		if r, sound := decodeRun(key, value); sound {
+		if r, intact := decodeRun(key, value); intact {
 			sum.runs, ok = append(sum.runs, r), true
 		}
 	}
@@ -132,7 +132,7 @@ func (s *Store) load() error {
 	s.loaded, s.header, s.commits = true, sum.rawHeader, h.Commit
 	if frames := newestFrames(data); len(frames) > 0 {
 		last := frames[len(frames)-1]
-		s.commits = max(s.commits, last.Commit) // so that no later commit takes these frames for its own
+		s.commits = max(s.commits, last.Commit) // so that these frames never seem to follow a later commit
 		if last.follows(sum) {
 			h.Counts, h.Samples = last.Counts, last.Samples
 			s.loadJournal(frames, slices.Concat(s.runs, found.runs))
@@ -170,7 +170,7 @@ type readable struct {
 	records uint64
 }
 
-// readAll reads every record. With adopt it takes in those of unknown runs too,
+// readAll reads every record. With adopt it also accepts records that s.runs does not list,
 // because the list of runs may be what was damaged.
 func (s *Store) readAll(adopt bool) (readable, error) {
 	c := readable{runs: slices.Clone(s.runs)}
@@ -201,7 +201,7 @@ func (s *Store) readAll(adopt bool) (readable, error) {
 	return c, nil
 }
 
-// recount finds out what damage has cost. The next commit rebuilds the file.
+// recount counts the records that were lost to damage. The next commit rebuilds the file.
 func (s *Store) recount() error {
 	found, err := s.readAll(false)
 	if err == nil {

@@ -13,7 +13,7 @@ type Loss struct {
 	Message string
 }
 
-// losses add up until they are asked for.
+// losses accumulate until [Store.Losses] is called.
 type losses struct {
 	unclean       bool
 	damage        bool

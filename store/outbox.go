@@ -31,10 +31,10 @@ func (s *Store) Append(r Record) {
 	s.boundMemory()
 }
 
-// Ack removes delivered records, and returns how many of them were pending. During a [Write] that may be too many.
+// Ack removes delivered records, and returns how many of them were pending. During a [Write] that number may be too high.
 func (s *Store) Ack(ranges []topics.Range) int { return s.settle(byRun(ranges), acked) }
 
-// Drop gives records up, and returns the same as [Store.Ack].
+// Drop removes records that will not be delivered, and returns the same as [Store.Ack].
 func (s *Store) Drop(ranges []topics.Range, reason topics.DropReason) int {
 	return s.settle(byRun(ranges), reason)
 }
@@ -102,12 +102,12 @@ func (r *run) forget(seqs []span) {
 	r.gone, r.changed = merged(slices.Concat(r.gone, seqs)), true
 }
 
-// held returns the seqs among which the run's pending records are.
+// held returns the seqs that may be pending: all up to last that are not gone.
 func (r run) held() spans { return spans{{0, r.last}}.without(r.gone) }
 
 // Pending yields the records that wait for an ack and are not deferred, oldest first.
 // The payloads are the caller's. The loop must not change the store, and may stop
-// early at no cost. What the disk cannot read just now is left out, and stays pending.
+// early at no cost. Records that the disk cannot read just now are left out, and stay pending.
 func (s *Store) Pending() iter.Seq[Record] { return s.pendingAmong(s.undeferredSeqs) }
 
 func (s *Store) pendingAmong(wanted func(runID string) spans) iter.Seq[Record] {
@@ -164,10 +164,10 @@ func (s *Store) eachOnDisk(wanted func(runID string) spans, yield func(*run, ent
 	return failure
 }
 
-// seekAfter is how many unwanted records cost as much to pass as one seek.
+// seekAfter is how many unwanted records in a row a scan skips before it seeks, which then costs no more.
 const seekAfter = 16
 
-// visit yields the sound records on the disk that a run has among seqs. Their
+// visit yields a run's intact records on the disk whose seqs are in seqs. Their
 // payloads are valid only during the call.
 func (s *Store) visit(r run, seqs spans, yield func(entry) bool) (failure error) {
 	for len(seqs) > 0 {

@@ -8,8 +8,8 @@ import (
 
 var errWriting = errors.New("the disk is being written")
 
-// LastOfEachRun returns the last pending record, deferred or not, of each run,
-// oldest first. It reads little else, and returns all or an error.
+// LastOfEachRun returns the last pending record, deferred or not, of each run, oldest
+// first. It reads few other records. With an error it returns no records.
 func (s *Store) LastOfEachRun() (records []Record, err error) {
 	if s.writing != nil {
 		return nil, errWriting
@@ -34,7 +34,7 @@ func (s *Store) LastOfEachRun() (records []Record, err error) {
 	return records, nil
 }
 
-// lastOf looks ever further back, since a disk scans only forwards, and thinning may have taken the last seqs.
+// lastOf scans ever wider ranges at the end of the run, since a disk scans only forwards, and thinning may have removed the last seqs.
 func (s *Store) lastOf(r run) (last Record, err error) {
 	for width := uint64(0); ; width = min(4*width+1, r.last) {
 		err = s.visit(r, r.held().within(r.last-width, r.last), func(e entry) bool {
@@ -50,10 +50,10 @@ func (s *Store) lastOf(r run) (last Record, err error) {
 	}
 }
 
-// Withhold makes [Store.Pending] pass over whole runs, in place of those of the last call.
+// Withhold makes [Store.Pending] skip whole runs. Each call replaces the list of runs.
 func (s *Store) Withhold(runIDs ...string) { s.withheld = slices.Clone(runIDs) }
 
-// WithholdAllBut withholds every run that has records, but one.
+// WithholdAllBut withholds every run that has records, except runID.
 func (s *Store) WithholdAllBut(runID string) {
 	s.withheld = nil
 	for _, run := range s.extents() {

@@ -1,9 +1,9 @@
 // Package store keeps an agent's buffer and its latest state.
 //
-// Changes are made in memory and reach the disk with a [Write], so a record
-// that is acked promptly is never written. A full buffer is thinned, a failing
-// disk is replaced by bounded memory and a damaged file is rebuilt. Every record
-// that this costs is counted in [Store.Counts].
+// Changes are made in memory and reach the disk with a [Write], so a record that is acked
+// promptly is never written. A full buffer is thinned: samples are dropped evenly across time.
+// A failing disk is replaced by bounded memory, and a damaged file is rebuilt. Every record
+// that is lost in these ways is counted in [Store.Counts].
 //
 // A Store is not safe for concurrent use. It has no goroutines, clock or
 // randomness: the same calls give the same results.
@@ -28,8 +28,8 @@ var (
 	errClosed     = errors.New("the store is closed")
 )
 
-// Disk is an ordered map of keys to values that outlives a Store. [Open] brings its own.
-// Simulated devices have one in memory.
+// Disk is an ordered map of keys to values that outlives a Store. [Open] uses a bbolt file.
+// Simulated devices have a Disk in memory.
 //
 // Keys are binary, and compare byte by byte. A Disk changes no value that it is
 // given. It need not look for damage: the store checks what it reads, and counts
@@ -40,15 +40,15 @@ type Disk interface {
 	Scan(from string, yield func(key string, value []byte) bool) error
 	// Write applies all of a batch, durably, or none of it. A nil value deletes.
 	Write(batch map[string][]byte) error
-	// Replace swaps the whole content for the batches that fill writes, or changes
-	// nothing. fill scans the old content, and writes from within yield. setAside
-	// says that the old content is damaged, and worth keeping for a person.
+	// Replace swaps the whole content for the batches that fill writes, or changes nothing.
+	// fill scans the old content, and calls write from within Scan's yield. setAside
+	// says that the old content is damaged, and worth keeping for diagnosis.
 	Replace(setAside bool, fill func(write func(batch map[string][]byte) error) error) error
-	// ReadJournal returns a row of bytes that is kept beside the map. It is empty at first.
+	// ReadJournal returns the journal: a byte array that is kept beside the map. It is empty at first.
 	ReadJournal() ([]byte, error)
-	// WriteJournal writes over a part of the row, or lengthens it, durably. A power cut may tear that part.
+	// WriteJournal durably overwrites or extends the journal. A power cut may leave data partly written.
 	WriteJournal(offset int64, data []byte) error
-	// Size is the bytes taken, some of which Replace may win back. It may be zero.
+	// Size is the bytes in use, some of which Replace may reclaim. It may be zero.
 	Size() int64
 	// Close is called by [Store.Close].
 	Close() error
@@ -74,7 +74,7 @@ type Store struct {
 	opts Options
 
 	counts  topics.BufferCounts
-	samples uint64 // how many were ever appended, which ranks the next
+	samples uint64 // how many were ever appended; it decides the next sample's rank
 	losses  losses
 
 	runs        []run // those with records on the disk, oldest first
@@ -84,14 +84,14 @@ type Store struct {
 	deferred    map[string]spans // by run id
 	withheld    []string         // run ids
 	journal     journal
-	writing     *Write // nil unless one has begun
+	writing     *Write // nil unless a write is in progress
 
 	state      map[string][]byte
 	dirtyState map[string]struct{}
 
 	commits     uint64
 	header      []byte // as the disk should have it
-	diskErr     error  // stands until a commit succeeds
+	diskErr     error  // stays set until a commit succeeds
 	loaded      bool   // the disk has been read
 	failedLoads int
 	damaged     bool // the next commit must rebuild the file
@@ -150,8 +150,8 @@ func (s *Store) Close() error {
 
 // Health says how near the store is to losing records.
 type Health struct {
-	// Fill runs from 0 to 1, where thinning starts and takes it back to 0.9.
-	// While the disk fails, it covers the bound on memory too.
+	// Fill runs from 0 to 1. At 1 thinning starts, and takes it back to 0.9.
+	// While the disk fails or is being written, it covers the bound on memory too.
 	Fill float64
 	// DiskError is why the disk is out of use, until a commit succeeds.
 	DiskError error

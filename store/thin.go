@@ -32,7 +32,7 @@ func (t *rankBytes) excess(limit int64) rankBytes { return t.lowest(t.surplus(li
 
 func (t *rankBytes) surplus(limit int64) int64 { return t.total() - (limit - limit/10) }
 
-// lowest returns so many bytes, from the lowest ranks.
+// lowest returns how many bytes to take from each rank, lowest first, to free need bytes.
 func (t *rankBytes) lowest(need int64) (quota rankBytes) {
 	for rank := 0; rank < len(t) && need > 0; rank++ {
 		quota[rank] = min(t[rank], need)
@@ -41,7 +41,7 @@ func (t *rankBytes) lowest(need int64) (quota rankBytes) {
 	return quota
 }
 
-// take reports whether a quota has room for the entry, and charges it.
+// take reports whether any of the quota is left for the entry's rank, and if so deducts the entry's size.
 func (t *rankBytes) take(e entry) bool {
 	if t[e.rank] <= 0 {
 		return false
@@ -50,7 +50,7 @@ func (t *rankBytes) take(e entry) bool {
 	return true
 }
 
-// boundMemory thins the records in memory, if the disk cannot relieve it.
+// boundMemory thins the records in memory if they are over its cap, and the disk is failing or being written.
 func (s *Store) boundMemory() {
 	if s.diskErr == nil && s.writing == nil || s.memoryBytes <= s.opts.memoryBytes {
 		return
@@ -71,7 +71,7 @@ func (s *Store) boundDisk() error {
 	if s.diskBytes.total() <= s.opts.MaxBytes {
 		return nil
 	}
-	// Deferred samples go first, so that they take no room from those that can be stored.
+	// Deferred samples go first, so that they take no room from records that can be delivered.
 	var deferred rankBytes
 	err := s.eachOnDisk(s.deferredSeqs, func(_ *run, e entry) bool {
 		deferred.add(e.rank, e.size())

@@ -7,22 +7,22 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// A Write is a commit or a save whose I/O is done apart from the store, so that
+// A Write is a commit, or a save to the journal, whose I/O is done on a copy of the store, so that
 // no lock need be held through it. Begin it, call [Write.Do], and then [Store.Finish].
 //
-// Meanwhile the store takes every call but Commit and Close, and touches no disk.
-// It yields no pending records, and acks of those that the write has count from Finish on.
+// Meanwhile the store accepts every call but Commit and Close, and does not touch the disk.
+// It yields no pending records, and acks of the write's records are counted only at Finish.
 type Write struct {
 	copy        Store // Do works on this alone
 	journalOnly bool
 
-	// The rest belongs to the store.
+	// The other fields are used by the store, and not by Do.
 	counts  topics.BufferCounts // at the beginning
 	samples uint64
 	extents []topics.Range
-	// held are the seqs, by run id, among which the write has pending records.
+	// held are the seqs, by run id, of the write's records that may be pending.
 	held map[string]spans
-	// settled are those acked or dropped since, by reason and run id.
+	// settled are the seqs taken out of held by an ack or a drop, by reason and run id.
 	settled map[topics.DropReason]map[string]spans
 	bytes   int64
 }
@@ -33,15 +33,15 @@ type Scope bool
 const (
 	// AllRecords takes every pending record.
 	AllRecords Scope = true
-	// SavedRecords leaves out those that are only in memory. If their acks are near, writing them would call for another write.
+	// SavedRecords leaves out the records that are only in memory. If their acks are due soon, writing them would need a second write to delete them.
 	SavedRecords Scope = false
 )
 
 // BeginCommit begins what [Store.Commit] does.
 func (s *Store) BeginCommit(scope Scope) *Write { return s.begin(scope, false) }
 
-// BeginSave begins to bring the journal up to date, which takes a seventh of the
-// flash of a commit. State waits. If the journal is of no use, the write commits.
+// BeginSave begins to bring the journal up to date, which writes a seventh as much to flash as a
+// commit. State is left for the next commit. If the journal cannot be used, the write commits.
 func (s *Store) BeginSave(scope Scope) *Write { return s.begin(scope, s.CanSave()) }
 
 func (s *Store) begin(scope Scope, journalOnly bool) *Write {
@@ -67,7 +67,7 @@ func (s *Store) begin(scope Scope, journalOnly bool) *Write {
 	return w
 }
 
-// Do does the I/O. It alone may run beside calls of the store.
+// Do does the I/O. It is the only call that may run concurrently with the store's methods.
 func (w *Write) Do() {
 	if c := &w.copy; !w.journalOnly || c.writeJournal() != nil {
 		c.diskErr = c.commit()
@@ -77,7 +77,7 @@ func (w *Write) Do() {
 // Writing reports whether a write has begun and is not finished.
 func (s *Store) Writing() bool { return s.writing != nil }
 
-// Finish ends the write that is done, adds what has changed meanwhile, and returns the disk's error.
+// Finish ends the write once Do has returned, applies the changes made meanwhile, and returns the disk's error.
 func (s *Store) Finish() error {
 	w, meanwhile := s.writing, *s
 	*s = w.copy
@@ -100,7 +100,7 @@ func (s *Store) Finish() error {
 	return s.diskErr
 }
 
-// settleLater notes the write's share of an ack or a drop, and returns the most records that it can be.
+// settleLater notes for Finish the acked or dropped seqs that the write holds, and returns an upper bound on their records.
 func (w *Write) settleLater(named map[string]spans, reason topics.DropReason) (n uint64) {
 	for id, seqs := range named {
 		if seqs = seqs.among(w.held[id]); len(seqs) == 0 {
@@ -115,7 +115,7 @@ func (w *Write) settleLater(named map[string]spans, reason topics.DropReason) (n
 	return n
 }
 
-// mayHold is [Store.Holds] without reading: it errs towards yes.
+// mayHold is [Store.Holds] without reading the disk, so it may give a false positive.
 func (s *Store) mayHold(named map[string]spans) bool {
 	for id, seqs := range named {
 		if len(seqs.among(s.writing.held[id])) > 0 {

@@ -86,7 +86,7 @@ func setPower(g *topics.GPU, milliwatts uint32) {
 	g.PowerWatts = new(math.Round(float64(milliwatts)/100) / 10)
 }
 
-// The reasons that throttle a GPU unasked. Being idle, or set to a low clock, is not one.
+// The reasons that count as throttling. Being idle, or set to a low clock, does not.
 var throttleReasons = []struct {
 	bit  uint64
 	name string
@@ -108,7 +108,7 @@ func setThrottleReasons(g *topics.GPU, bits uint64) {
 
 func hertz(megahertz uint32) *int64 { return new(int64(megahertz) * 1_000_000) }
 
-// count is absent for all ones, which is how NVML says "not available".
+// count returns nil for a value with all bits set, which is how NVML says "not available".
 func count(n uint64) *int64 {
 	if n > math.MaxInt64 {
 		return nil

@@ -4,8 +4,8 @@
 //
 // NVML can hang, and a call to a function that the library lacks ends the
 // process. So this package runs in a process of its own, which package hw
-// starts and watches. It is not for other programs, and its names are no
-// promise: it lies outside internal only so that the command can import it.
+// starts and watches. It is not for other programs, and its API may change:
+// it lies outside internal only so that the command can import it.
 package nvml
 
 import (
@@ -25,20 +25,20 @@ const DefaultLibrary = "libnvidia-ml.so.1"
 // fails, and as soon as in ends. A call into NVML may then still be running,
 // and the only way to end it is to exit.
 func Serve(library string, in io.Reader, out io.Writer) error {
-	questions, ended := make(chan struct{}, 1), make(chan error, 2)
+	requests, ended := make(chan struct{}, 1), make(chan error, 2)
 	go func() {
 		lines := bufio.NewScanner(in)
 		for lines.Scan() {
 			select {
-			case questions <- struct{}{}:
-			default: // one is waiting already, and this goroutine must stay free to see the end
+			case requests <- struct{}{}:
+			default: // a request is queued already, and this goroutine must stay free to see the input end
 			}
 		}
 		ended <- lines.Err()
 	}()
 	go func() {
 		s, answers := &session{path: library}, json.NewEncoder(out)
-		for range questions {
+		for range requests {
 			a := s.look()
 			if err := answers.Encode(a); err != nil || failure(library, a) != nil {
 				ended <- errors.Join(err, failure(library, a))

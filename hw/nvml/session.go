@@ -46,7 +46,7 @@ func (s *session) look() (a gpuwire.Answer) {
 		switch ret := s.identify(i); ret {
 		case nvml.SUCCESS:
 			a.GPUs = append(a.GPUs, s.read(s.devices[i]))
-		case nvml.ERROR_NO_PERMISSION: // the count includes GPUs that are set aside for others
+		case nvml.ERROR_NO_PERMISSION: // the count includes GPUs that this process may not use
 		default:
 			a.GPUs = append(a.GPUs, gpuwire.GPU{GPU: topics.GPU{Fault: s.explain(ret)}})
 		}

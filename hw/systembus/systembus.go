@@ -16,7 +16,7 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-// Conn is a connection to the bus. It has two goroutines until it is closed, as it is when a call's context ends first.
+// Conn is a connection to the bus. It runs two goroutines until it is closed. It closes itself if a call's context ends before the reply.
 type Conn struct{ bus *dbus.Conn }
 
 // Properties are those of one interface of an object. A dictionary among them is a Properties too.
@@ -28,8 +28,8 @@ func Value[T any](p Properties, name string) (T, bool) {
 	return value, ok
 }
 
-// A ChangeFunc is told of changed properties, in the order of the bus, before any later reply
-// is returned. It must not wait for a call.
+// A ChangeFunc is called with changed properties, in the order of the bus, before any later reply
+// is returned. It must not wait for a call on the same Conn.
 type ChangeFunc func(path, iface string, changed Properties)
 
 // Dial connects, within ctx, to the bus of the system whose files are under root. Changed may be nil: see [Conn.Watch].
@@ -38,7 +38,7 @@ func Dial(ctx context.Context, root string, changed ChangeFunc) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The library's greeting takes no context.
+	// The library's handshake takes no context, so closing the socket cancels it.
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
 	bus, err := dbus.ConnectUnix(socket.(*net.UnixConn), dbus.WithIncomingInterceptor(changed.intercept), dbus.WithAuth(dbus.AuthExternal(strconv.Itoa(os.Geteuid()))))
 	if err != nil {
@@ -65,7 +65,7 @@ func (c *Conn) Call(ctx context.Context, service, path, method string, reply any
 	return call.Store(reply)
 }
 
-// Properties returns all that one interface of an object has, or else only those that are named and exist.
+// Properties returns the properties of one interface of an object: all of them, or, if names are given, those of them that exist.
 func (c *Conn) Properties(ctx context.Context, service, path, iface string, names ...string) (Properties, error) {
 	all := map[string]dbus.Variant{}
 	if len(names) == 0 {
@@ -133,7 +133,8 @@ func unwrap(variants map[string]dbus.Variant) Properties {
 	return p
 }
 
-// intercept ignores a signal that is addressed to us. Any user may send one, and the bus checks no sender against [Conn.Watch] for it.
+// intercept passes a broadcast signal to changed. It ignores a signal that is addressed to this connection: any user may
+// send one, and the bus does not check its sender against the rule of [Conn.Watch].
 func (changed ChangeFunc) intercept(m *dbus.Message) {
 	_, addressed := m.Headers[dbus.FieldDestination]
 	if changed == nil || m.Type != dbus.TypeSignal || addressed || len(m.Body) < 2 {

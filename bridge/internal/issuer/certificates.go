@@ -10,7 +10,8 @@ import (
 	"github.com/outvane/outvane/internal/identity/issuerapi"
 )
 
-// Certificates returns when each certificate in use ends, the soonest first: the cloud's own, and those that devices have reported.
+// Certificates returns when each certificate in use expires, the soonest first: those of the broker, the bridge,
+// the signer and the authority, and those that devices have reported.
 func (i *Issuer) Certificates() (all []issuerapi.Certificate) {
 	for d := range i.o.Devices.Devices() {
 		if d.State != nil && !d.State.CertificateExpiry.IsZero() {
@@ -35,7 +36,7 @@ func (i *Issuer) setExpiry(role string, end time.Time) {
 	i.o.Metrics.expiry.WithLabelValues(role).Set(float64(end.Unix()))
 }
 
-// readBundle keeps the last good signer if the file is bad, which the bridge logs when it next connects.
+// readBundle loads the signer from the bridge's bundle. If the file is bad it keeps the last signer: the bridge logs that error when it next connects.
 func (i *Issuer) readBundle() {
 	login, err := i.o.Broker.Resolve()
 	if err != nil {
@@ -60,15 +61,15 @@ func (i *Issuer) readBundle() {
 	i.setExpiry("authority", s.root.NotAfter)
 }
 
-// probeBroker makes a new handshake, since a connection that is open never sees a renewed certificate. Each is
-// a line in the broker's log, so while the end is far off, it is made only once an hour.
+// probeBroker learns when the broker's certificate expires. It makes a new TLS handshake, since an open connection never sees
+// a renewed certificate. Each handshake is a line in the broker's log, so while expiry is far off it makes only one an hour.
 func (i *Issuer) probeBroker(ctx context.Context) {
 	login, err := i.o.Broker.Resolve()
 	if err != nil || login.TLS == nil || time.Now().Before(i.nextProbe) {
 		return
 	}
-	login.TLS.VerifyConnection = func(shown tls.ConnectionState) error {
-		end := shown.PeerCertificates[0].NotAfter
+	login.TLS.VerifyConnection = func(conn tls.ConnectionState) error {
+		end := conn.PeerCertificates[0].NotAfter
 		if i.setExpiry("broker", end); time.Until(end) > 100*24*time.Hour {
 			i.nextProbe = time.Now().Add(time.Hour)
 		}

@@ -1,4 +1,4 @@
-// Package issuer signs devices' certificates: for those that join, renew, or return after theirs has expired.
+// Package issuer signs certificates for devices that join, renew, or return after their certificate has expired.
 //
 // A renewal keeps the serial number of the certificate that it renews. So the operator's revocation list
 // covers it, and the broker keeps a retired device out whatever the issuer remembers.
@@ -30,7 +30,7 @@ type Options struct {
 	Broker mqtt.Broker
 	// Connect is [mqtt.Run], or what stands in for it.
 	Connect func(context.Context, mqtt.Options, mqtt.Session)
-	// NewSigner, if set, is called before anything is signed with a signer's certificate that is new.
+	// NewSigner, if set, is called when the signer's certificate is first loaded or changes, before anything is signed with it.
 	NewSigner func()
 	Devices   Devices
 	Store     Store
@@ -48,7 +48,7 @@ type Devices interface {
 type Issuer struct {
 	o          Options
 	joinLogins []string
-	// Each kind has its queue: renewals wait neither for a flood of joins, nor for the store.
+	// Each kind of request has its own queue, so that renewals wait neither for a flood of joins, nor for the store.
 	renewals, joins, orders chan mqtt.Message
 	reconnected             chan struct{}
 
@@ -56,21 +56,21 @@ type Issuer struct {
 	state  atomic.Pointer[state]  // nil until it is loaded; what it points to never changes
 	// nextProbe belongs to the goroutine of Run.
 	nextProbe time.Time
-	// The goroutine that changes the state owns these.
-	stale   bool
-	noRoom  error
+	// The goroutine of serveChanges owns these.
+	stale   bool              // the state must be loaded from the store
+	noRoom  error             // set while the store is too full for new devices
 	offers  map[string]*offer // by key
-	checked map[string]bool   // by name
-	lost    []issuerapi.Grant
+	checked map[string]bool   // the device names that findLost has looked at
+	lost    []issuerapi.Grant // what findLost has found
 
 	mu       sync.Mutex
 	out      mqtt.Publisher
 	limiters map[string]*rate.Limiter // by login
 	waiting  map[string]*waitingBox   // by key
-	expiry   map[string]time.Time     // of the cloud's own certificates, by role
+	expiry   map[string]time.Time     // of the certificates other than devices', by role
 }
 
-// New makes no request.
+// New returns an issuer, which does no I/O until [Issuer.Run].
 func New(o Options) *Issuer {
 	return &Issuer{
 		o: o, joinLogins: enrolment.JoinLogins(o.Fleet), stale: true,
@@ -80,15 +80,15 @@ func New(o Options) *Issuer {
 	}
 }
 
-// Run serves until ctx ends. While the bundle has no signer, it only watches the certificates' ends.
+// Run serves until ctx ends. While the bundle has no signer, it only tracks when the certificates expire.
 func (i *Issuer) Run(ctx context.Context) {
-	var parts sync.WaitGroup
+	var workers sync.WaitGroup
 	defer i.o.Metrics.reset()
-	defer parts.Wait()
+	defer workers.Wait()
 	serve := sync.OnceFunc(func() {
-		parts.Go(func() { i.serveRenewals(ctx) })
-		parts.Go(func() { i.serveChanges(ctx) })
-		parts.Go(func() { i.connect(ctx) })
+		workers.Go(func() { i.serveRenewals(ctx) })
+		workers.Go(func() { i.serveChanges(ctx) })
+		workers.Go(func() { i.connect(ctx) })
 	})
 	for tick := time.Tick(time.Minute); ; {
 		if i.readBundle(); i.signer.Load() != nil {
@@ -142,7 +142,7 @@ func (i *Issuer) setPublisher(out mqtt.Publisher) {
 	i.out = out
 }
 
-// publish gives up when the link is full or down, since every request is repeated.
+// publish drops the message if the connection is full or down, since senders repeat their requests.
 func (i *Issuer) publish(topic string, payload []byte) {
 	i.mu.Lock()
 	out := i.out
@@ -152,9 +152,9 @@ func (i *Issuer) publish(topic string, payload []byte) {
 	}
 }
 
-// Received implements [mqtt.Session]. It drops what is past a limit before it costs any work.
+// Received implements [mqtt.Session]. It drops a message that is over the size or rate limit before parsing it.
 func (i *Issuer) Received(m mqtt.Message) {
-	var queue chan mqtt.Message // while nil, it takes nothing
+	var queue chan mqtt.Message // if it stays nil, the message is dropped
 	switch login := i.loginOf(m); {
 	case m.Retained:
 	case m.Topic == issuerapi.RequestTopic(i.o.Fleet):
@@ -174,7 +174,7 @@ func (i *Issuer) Received(m mqtt.Message) {
 	}
 }
 
-// The requests that one login may send. Joining devices share theirs.
+// The rate limits of one login. Joining devices share their logins.
 const (
 	renewalsPerSecond = 1
 	joinsPerSecond    = 10
@@ -189,7 +189,7 @@ func (i *Issuer) allow(login string, perSecond int) bool {
 	return i.limiters[login].Allow()
 }
 
-// loginOf returns who sent a request, as the broker's ACL proves.
+// loginOf returns the login that sent a request. The broker's ACL lets a login publish only on its own request topic.
 func (i *Issuer) loginOf(m mqtt.Message) string {
 	return strings.TrimPrefix(m.Topic, topics.IdentityRequestTopic(i.o.Fleet, ""))
 }
@@ -205,7 +205,7 @@ func (i *Issuer) serveRenewals(ctx context.Context) {
 	}
 }
 
-// serveChanges does all that may change the state.
+// serveChanges handles everything that may change the state: the tool's requests, and joins.
 func (i *Issuer) serveChanges(ctx context.Context) {
 	var lastFailure string
 	report := func(err error) {
@@ -225,7 +225,7 @@ func (i *Issuer) serveChanges(ctx context.Context) {
 			i.obey(ctx, m)
 			i.offer()
 		case m := <-i.joins:
-			// All that wait share one write.
+			// All the queued joins share one write to the store.
 			batch := []mqtt.Message{m}
 			for range len(i.joins) {
 				batch = append(batch, <-i.joins)

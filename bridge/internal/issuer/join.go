@@ -20,7 +20,7 @@ import (
 type joining struct {
 	request
 	token token
-	// badToken is no fault in a device that has a name already.
+	// badToken says why the token is invalid. That does not matter for a device that has a name already.
 	badToken error
 
 	grant   *issuerapi.Grant
@@ -28,7 +28,7 @@ type joining struct {
 	isNew   bool
 }
 
-// join answers only once what it has decided is stored, so that no use goes uncounted.
+// join decides a batch of requests. It answers only once the decisions are stored, so that no use of a token goes uncounted.
 func (i *Issuer) join(ctx context.Context, batch []mqtt.Message) error {
 	var all []*joining
 	var tokens []token
@@ -93,7 +93,7 @@ func (i *Issuer) admit(s *state, j *joining) (*issuerapi.Grant, error) {
 	return &g, nil
 }
 
-// waitingBox is only in memory. After a restart it is back as soon as it asks again.
+// waitingBox is a device that waits for approval. It is kept only in memory: after a restart, the device's next request adds it again.
 type waitingBox struct {
 	issuerapi.Box
 	token token
@@ -101,10 +101,10 @@ type waitingBox struct {
 }
 
 const (
-	// maxWaiting bounds the boxes that wait with one token. A token with few uses left gets fewer.
+	// maxWaiting bounds the devices that wait with one token. A token with few uses left gets fewer.
 	maxWaiting   = 2000
 	maxWaitRetry = 5 * time.Minute
-	// forgetAfter is several times that, so that only a box which is gone leaves the list.
+	// forgetAfter is several times maxWaitRetry, so that only a device which has stopped asking leaves the list.
 	forgetAfter = 20 * time.Minute
 )
 
@@ -120,7 +120,8 @@ func (i *Issuer) wait(j *joining) {
 	})
 }
 
-// addWaiting returns when to ask again: seldom where many share the logins, or nobody has come for long.
+// addWaiting lists a device as waiting, and returns when it should ask again: later the more devices share the
+// join logins, and the longer it has waited.
 func (i *Issuer) addWaiting(j *joining) (retry time.Duration, err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -149,7 +150,8 @@ func (i *Issuer) addWaiting(j *joining) (retry time.Duration, err error) {
 	return min(max(3*time.Second, now.Sub(since)/10, time.Duration(len(i.waiting))*time.Second/10), maxWaitRetry), nil
 }
 
-// pruneWaiting drops the boxes that are decided or gone. None waits until the state is loaded.
+// pruneWaiting drops the devices that are approved, denied or silent, or whose token is no longer usable.
+// The state may be nil, but then no device waits.
 func (i *Issuer) pruneWaiting() {
 	s := i.state.Load()
 	i.mu.Lock()
@@ -162,7 +164,7 @@ func (i *Issuer) pruneWaiting() {
 	i.o.Metrics.waiting.Set(float64(len(i.waiting)))
 }
 
-// Waiting returns the boxes that wait for outvane approve, the earliest first.
+// Waiting returns the devices that wait for outvane approve, the earliest first.
 func (i *Issuer) Waiting() []issuerapi.Box {
 	i.mu.Lock()
 	defer i.mu.Unlock()

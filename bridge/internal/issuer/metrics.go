@@ -43,7 +43,7 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 
 func (m *Metrics) count(r result) { m.requests.WithLabelValues(string(r)).Inc() }
 
-// reset leaves a standby with nothing that only the leader knows.
+// reset clears the gauges that only the leader can know, so that a standby shows no old values.
 func (m *Metrics) reset() {
 	m.expiry.Reset()
 	m.waiting.Set(0)

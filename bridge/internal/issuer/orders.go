@@ -13,7 +13,7 @@ import (
 	"github.com/outvane/outvane/internal/mqtt"
 )
 
-// obey carries out a request of the tool's, which the broker's ACL lets nobody else send.
+// obey carries out a request from the tool. The broker's ACL lets nobody else send one.
 func (i *Issuer) obey(ctx context.Context, m mqtt.Message) {
 	var r issuerapi.Request
 	if json.Unmarshal(m.Payload, &r) != nil {
@@ -69,7 +69,7 @@ func (i *Issuer) deny(s *state, key string) error {
 	return nil
 }
 
-// approve spends a use, unless the key has a name already.
+// approve stores a grant, and spends one use of the device's token unless the key has a name already.
 func (i *Issuer) approve(s *state, g issuerapi.Grant) error {
 	if _, known := s.Grants[g.Key]; known {
 		i.change(s, g)
@@ -93,7 +93,7 @@ func (i *Issuer) approve(s *state, g issuerapi.Grant) error {
 	return nil
 }
 
-// change needs no earlier grant, which may have been lost.
+// change stores a grant if it is newer than the key's present one. The key need not have one, since it may have been lost.
 func (i *Issuer) change(s *state, g issuerapi.Grant) {
 	earlier := s.Grants[g.Key]
 	if earlier.Revision >= g.Revision {
@@ -106,7 +106,7 @@ func (i *Issuer) change(s *state, g issuerapi.Grant) {
 	s.Grants[g.Key], s.dirty = g, true
 }
 
-// status returns all that the issuer knows, in parts that the broker takes.
+// status returns all that the issuer knows, in parts that fit the broker's limit on a message.
 func (i *Issuer) status(withRevoked bool) []issuerapi.Reply {
 	s := i.state.Load()
 	replies, boxes := []issuerapi.Reply{{Status: issuerapi.Status{Used: s.Used}}}, i.Waiting()

@@ -15,12 +15,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// request is one whose sender has proved that it holds the key.
+// request is a request for a certificate. Its CSR proves that the sender holds the key.
 type request struct {
 	topics.IdentityRequest
 	login, key string
 	publicKey  crypto.PublicKey
-	// shown is what its certificate gives it, or nil.
+	// shown is the grant in the certificate that the request includes, or nil.
 	shown *issuerapi.Grant
 }
 
@@ -41,7 +41,7 @@ func (i *Issuer) parse(m mqtt.Message) (request, error) {
 
 var errRetired = errors.New("this device has been retired or replaced")
 
-// renew answers a device under its own login or its return login. It needs no state.
+// renew answers a device under its own login or its return login. It works even if the state is not loaded.
 func (i *Issuer) renew(m mqtt.Message) {
 	r, err := i.parse(m)
 	if err == nil && (r.shown == nil || r.shown.Name != strings.TrimPrefix(r.login, enrolment.ReturnPrefix)) {
@@ -54,7 +54,7 @@ func (i *Issuer) renew(m mqtt.Message) {
 	i.answer(r, g, err)
 }
 
-// refusedRetry is short enough for a mended cause to be noticed, and costs a metered link little.
+// refusedRetry is when a refused device asks again: soon enough to notice a fix, and seldom enough for a metered link.
 const refusedRetry = 10 * time.Minute
 
 // answer issues the grant, or else passes on the refusal.
@@ -80,7 +80,7 @@ func (i *Issuer) send(login, key string, answer topics.IdentityAnswer) {
 	i.publish(topics.IdentityAnswerTopic(i.o.Fleet, login), payload)
 }
 
-// offer is how far a device has been told of one revision of its grant.
+// offer tracks the telling of a device that one revision of its grant is ready.
 type offer struct {
 	revision int64
 	next     time.Time
@@ -88,13 +88,13 @@ type offer struct {
 	taken    bool
 }
 
-// offer tells each device whose grant has changed to ask for it, ever less often, until it uses the new certificate.
+// offer tells each device whose grant has changed to ask for a new certificate, with backoff, until the device uses it.
 func (i *Issuer) offer() {
 	s := i.state.Load()
 	if s == nil {
 		return
 	}
-	for key, former := range s.Changed {
+	for key, formerName := range s.Changed {
 		g, o := s.Grants[key], i.offers[key]
 		if o == nil || o.revision != g.Revision {
 			o = &offer{revision: g.Revision, pause: 5 * time.Second}
@@ -104,8 +104,8 @@ func (i *Issuer) offer() {
 			continue
 		}
 		o.taken = s.revokes(g.Serial) || i.uses(g)
-		if d, _ := i.o.Devices.Device(former); !o.taken && d.Liveness == fleet.Online {
-			i.send(former, key, topics.IdentityAnswer{Result: topics.IdentityOffered})
+		if d, _ := i.o.Devices.Device(formerName); !o.taken && d.Liveness == fleet.Online {
+			i.send(formerName, key, topics.IdentityAnswer{Result: topics.IdentityOffered})
 			o.next, o.pause = time.Now().Add(o.pause), min(2*o.pause, time.Hour)
 		}
 	}

@@ -18,7 +18,7 @@ func (i *Issuer) reported(name string) *x509.Certificate {
 	return cert
 }
 
-// reportedGrants returns what the devices' certificates say, where the fleet has signed them for those names.
+// reportedGrants returns the grants in the certificates that the named devices report, if the fleet signed them for those names.
 func (i *Issuer) reportedGrants(names []string) (grants []issuerapi.Grant) {
 	for _, name := range names {
 		if cert := i.reported(name); cert != nil && cert.Subject.CommonName == name {
@@ -30,7 +30,7 @@ func (i *Issuer) reportedGrants(names []string) (grants []issuerapi.Grant) {
 	return grants
 }
 
-// findLost notes the devices that have joined under names of their own making, and that the state has lost. It looks at each once.
+// findLost adds to i.lost the devices that have joined under automatic names and are missing from the state. It checks each device once.
 func (i *Issuer) findLost(s *state) {
 	for d := range i.o.Devices.Devices() {
 		if i.checked[d.Name] || d.State == nil || d.State.Certificate == nil {
@@ -51,7 +51,8 @@ func (i *Issuer) findLost(s *state) {
 	}
 }
 
-// recount puts lost grants back, and raises the uses of tokens to the grants that they have made. Those have the token's revision.
+// recount puts lost grants back, and raises each auto-approving token's uses to the number of its grants.
+// A token's grants are recognised by having its revision.
 func (s *state) recount(lost []issuerapi.Grant, tokens []token) {
 	for _, g := range lost {
 		if _, known := s.Grants[g.Key]; !known {

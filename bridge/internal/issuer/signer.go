@@ -20,7 +20,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// signer is the bridge's authority, which only the broker's device port trusts.
+// signer is the bridge's certificate authority, which only the broker's device port trusts.
 type signer struct {
 	fleet      string
 	root, cert *x509.Certificate
@@ -40,7 +40,7 @@ func newSigner(fleet string, b bundle.Bundle) (*signer, error) {
 	return &signer{fleet: fleet, root: roots[0], cert: pair.Leaf, key: pair.PrivateKey, port: b.Signer.Port}, nil
 }
 
-// grantIn returns what a certificate, expired or not, gives to a key. It is nil unless the fleet signed it for a device with that key.
+// grantIn returns the grant in a certificate, expired or not. It is nil unless the fleet signed the certificate for a device with this key.
 func (s *signer) grantIn(der []byte, key string) *issuerapi.Grant {
 	cert, err := x509.ParseCertificate(der)
 	if err != nil || enrolment.KeyID(cert.RawSubjectPublicKeyInfo) != key || input.CheckName(cert.Subject.CommonName) != nil {
@@ -81,7 +81,7 @@ func (s *signer) tokenOf(r topics.IdentityRequest) (token, error) {
 	return token{terms, enrolment.TokenID(cert.SerialNumber.Bytes()), cert.SerialNumber.Bytes(), labels.Revision}, nil
 }
 
-// issue signs a certificate, and the one with which the device can ask again after its end.
+// issue signs a device's certificate, and a return certificate with which the device can ask again once the first has expired.
 func (s *signer) issue(g issuerapi.Grant, key crypto.PublicKey) (topics.IdentityAnswer, error) {
 	now := time.Now()
 	if !input.Plausible(now) || now.After(s.cert.NotAfter) {

@@ -21,22 +21,22 @@ const stateFormat = 1
 // state is what must outlast a restart. It is one document, so that a grant and the use that it spends are written together.
 type state struct {
 	Format int `json:"format"`
-	// These three are by key. Changed has the name under which a device last had a certificate, if its grant has changed since it joined.
-	// A grant with no name is that of a retired device.
+	// These three are by key id. A grant with no name is a retired device's. Changed has an entry for each device whose
+	// grant has changed since it joined: the name under which it last had a certificate.
 	Grants  map[string]issuerapi.Grant `json:"grants"`
 	Changed map[string]string          `json:"changed"`
 	Denied  map[string]deniedBox       `json:"denied"`
-	// Used is by token.
+	// Used counts the uses of each token, by its id.
 	Used map[string]int `json:"used"`
 	// Revoked has serial numbers, in hexadecimal.
 	Revoked map[string]bool `json:"revoked"`
 
 	dirty bool
-	// noRoom, if set, says why no device is added.
+	// noRoom is set while the store is too full for new devices.
 	noRoom error
 }
 
-// deniedBox has its token's terms, so that it can be approved after all.
+// deniedBox is a denied device. It keeps its token's terms, so that it can still be approved.
 type deniedBox struct {
 	issuerapi.Box
 	Terms       enrolment.Token `json:"terms"`
@@ -68,7 +68,7 @@ func (s *state) revokedSerials() (serials [][]byte) {
 	return serials
 }
 
-// newestGrant chooses between what a request shows and what is stored for its key. It is nil if there is neither. The state may be nil.
+// newestGrant returns the newer of the grant in a request's certificate and the one stored for its key, or nil if there is neither. s may be nil.
 func (s *state) newestGrant(r request) (*issuerapi.Grant, error) {
 	g := r.shown
 	if s != nil {
@@ -95,7 +95,7 @@ func (s *state) checkToken(t token) error {
 	return nil
 }
 
-// learn only ever adds, so that neither a restored folder nor a restored state takes anything back.
+// learn merges in the revocations and uses from the operator's folder. It only adds, so that restoring the folder or the state undoes nothing.
 func (s *state) learn(known issuerapi.Known) {
 	for _, serial := range known.Revoked {
 		if !s.revokes(serial) {
@@ -110,7 +110,7 @@ func (s *state) learn(known issuerapi.Known) {
 	s.trimRetired()
 }
 
-// trimRetired keeps only what it takes to refuse a retired key, so that retiring a device never needs room.
+// trimRetired cuts a retired device's grant down to what is needed to refuse its key, so that retiring never needs more room in the store.
 func (s *state) trimRetired() {
 	for key, g := range s.Grants {
 		if g.Name != "" && s.revokes(g.Serial) {
@@ -122,17 +122,17 @@ func (s *state) trimRetired() {
 
 func (s *state) encode() ([]byte, error) {
 	var out bytes.Buffer
-	packer := gzip.NewWriter(&out)
-	err := errors.Join(json.NewEncoder(packer).Encode(s), packer.Close())
+	compressor := gzip.NewWriter(&out)
+	err := errors.Join(json.NewEncoder(compressor).Encode(s), compressor.Close())
 	return out.Bytes(), err
 }
 
 func decode(packed []byte) (*state, error) {
 	var s state
 	var text []byte
-	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	decompressor, err := gzip.NewReader(bytes.NewReader(packed))
 	if err == nil {
-		text, err = io.ReadAll(unpacker)
+		text, err = io.ReadAll(decompressor)
 	}
 	if err == nil {
 		err = json.Unmarshal(text, &s)
@@ -147,7 +147,7 @@ func decode(packed []byte) (*state, error) {
 
 const storeTimeout = 20 * time.Second
 
-// load keeps what is in memory if the store has lost it.
+// load reads the state from the store. If the store has none, the state in memory stays.
 func (i *Issuer) load(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
@@ -168,7 +168,7 @@ func (i *Issuer) load(ctx context.Context) error {
 	return nil
 }
 
-// noteSize keeps the store's last eighth for revocations and changes, which must not fail because devices have joined.
+// noteSize stops new joins once the store is seven eighths full. The rest is for revocations and changes, which must not fail.
 func (i *Issuer) noteSize(size int) {
 	if size <= i.o.Store.MaxBytes()/8*7 {
 		i.noRoom = nil
@@ -178,7 +178,7 @@ func (i *Issuer) noteSize(size int) {
 	}
 }
 
-// update changes a copy of the state, and keeps that once it is stored. If another bridge has written meanwhile, it starts again from that.
+// update changes a copy of the state, and keeps the copy once it is stored. If another bridge has written meanwhile, it reloads and retries.
 func (i *Issuer) update(ctx context.Context, change func(*state) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
@@ -202,7 +202,7 @@ func (i *Issuer) update(ctx context.Context, change func(*state) error) (err err
 			i.noteSize(len(packed))
 			return nil
 		}
-		// Even a write that has failed may have been made.
+		// A write that returned an error may still have gone through.
 		if i.stale = true; !errors.Is(err, ErrConflict) {
 			break
 		}

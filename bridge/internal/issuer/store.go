@@ -104,7 +104,7 @@ func (c *configMap) Load(ctx context.Context) ([]byte, bool, error) {
 func (c *configMap) Save(ctx context.Context, data []byte) error {
 	client := c.client.ConfigMaps(c.namespace)
 	if c.last == nil {
-		// An apply, unlike a create, needs a right to this one name alone. It changes nothing in one that is there.
+		// An apply, unlike a create, can be allowed by RBAC for this one name alone. It changes nothing in an existing ConfigMap.
 		empty := fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q}}`, c.name)
 		made, err := client.Patch(ctx, c.name, types.ApplyPatchType, empty, metav1.PatchOptions{FieldManager: "outvane-issuer"})
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// An Answer is one look at every GPU.
+// An Answer is one reading of every GPU.
 type Answer struct {
 	// NoLibrary says that NVML is not installed.
 	NoLibrary bool `json:"noLibrary,omitempty"`
@@ -23,7 +23,7 @@ type Answer struct {
 	Took time.Duration `json:"tookNanoseconds,omitempty"`
 }
 
-// A GPU is one device. One that failed before it gave its UUID has none.
+// A GPU is one device. Its UUID is empty if it failed before it gave one.
 type GPU struct {
 	Model string `json:"model,omitempty"`
 	topics.GPU

@@ -34,7 +34,7 @@ const (
 	Bridge   Role = "bridge"
 	Operator Role = "operator"
 	Viewer   Role = "viewer"
-	// Join is a join file's. Its Certificate holds several, each a login with which a device may ask for an identity.
+	// Join is the role of a join file. Its Certificate holds several certificates, each a login with which a device may ask for an identity.
 	Join Role = "join"
 )
 
@@ -62,17 +62,17 @@ type Bundle struct {
 	Key         string `yaml:"key,omitempty"`
 }
 
-// Signer is the bridge's power to sign devices.
+// Signer is the certificate authority with which the bridge signs devices' certificates.
 type Signer struct {
 	// Port is the broker's port that trusts it.
 	Port int `yaml:"port"`
-	// These are PEM text. Login is the certificate with which it connects, for the bundle's own key.
+	// These are PEM text. Login is the certificate with which the bridge's issuer connects. Its key is the bundle's Key.
 	Certificate string `yaml:"certificate"`
 	Key         string `yaml:"key"`
 	Login       string `yaml:"login"`
 }
 
-// SignedLabels holds for every device but those that it names.
+// SignedLabels says that every device's labels must be signed, apart from the devices in Except.
 type SignedLabels struct {
 	// Except are the devices that were enrolled with a certificate that holds no labels, each with its labels in the ledger.
 	Except config.LongMap[map[string]string] `yaml:"except,omitempty"`
@@ -100,7 +100,7 @@ func Read(path string) (Bundle, error) {
 // Parse reads a bundle's text.
 func Parse(text []byte) (b Bundle, err error) {
 	err = config.DecodeLongYAML(text, &b, "except")
-	// The format comes first, since a newer one may have keys that this release calls unknown. The decoder goes on past those.
+	// The format is checked before err, since a newer format may have keys that this release rejects as unknown. The decoder reads past such keys.
 	if b.Format > Format {
 		return Bundle{}, fmt.Errorf("has the format %d, and this release reads up to %d: upgrade this program", b.Format, Format)
 	} else if err != nil {
@@ -145,7 +145,7 @@ func (b Bundle) Validate() error {
 	return b.checkName()
 }
 
-// checkName catches an edited name, under which the broker would drop everything in silence.
+// checkName catches a name that was edited to differ from the certificate's. The broker would silently drop all that is sent under it.
 func (b Bundle) checkName() error {
 	block, _ := pem.Decode([]byte(b.Certificate))
 	if block == nil {
@@ -186,7 +186,7 @@ func FromOutvane(cert *x509.Certificate) bool {
 	return slices.Contains(cert.Issuer.Organization, "Outvane")
 }
 
-// Suits says why the program of a role cannot use this bundle.
+// Suits returns an error if a program with this role cannot use the bundle.
 func (b Bundle) Suits(role Role) error {
 	if b.Role == Join && role != Device && role != Join {
 		return fmt.Errorf("is a join file, which is for outvane-agent: give the %s its own bundle", role)

@@ -1,4 +1,4 @@
-// Package enrolment says what a certificate holds of a device or a join file: its name, labels, life and terms.
+// Package enrolment defines what a certificate says about a device or a join file: its name, labels, lifetime and terms.
 package enrolment
 
 import (
@@ -14,15 +14,15 @@ import (
 
 const scheme = "outvane"
 
-// Labels is what the operator said of one device.
+// Labels are the labels that the operator has given one device.
 type Labels struct {
 	Fleet string
-	// Revision grows with each certificate of a name, since all are valid from the same date.
+	// Revision grows with each certificate of a name. It orders them, since all have the same NotBefore.
 	Revision int64
 	Values   map[string]string
 }
 
-// URI returns the subject alternative name that says it, as in outvane:labels/default/7?site=lyon.
+// URI returns the labels as a subject alternative name, as in outvane:labels/default/7?site=lyon.
 func (l Labels) URI() *url.URL {
 	query := url.Values{}
 	for key, value := range l.Values {
@@ -51,7 +51,7 @@ func Parse(uri string) (l Labels, ok bool) {
 	return l, true
 }
 
-// Of returns what a certificate says, without asking who signed it.
+// Of returns the labels in a certificate, without checking who signed it.
 func Of(cert *x509.Certificate) (Labels, bool) {
 	for _, uri := range cert.URIs {
 		if l, ok := Parse(uri.String()); ok {

@@ -9,13 +9,13 @@ import (
 	"time"
 )
 
-// The usual life of a device's certificate, and the shortest of any.
+// The default lifetime of a device's certificate, and the shortest of any certificate.
 const (
 	DefaultLifetime = 3 * 365 * 24 * time.Hour
 	MinLifetime     = time.Minute
 )
 
-// RenewalShare is how much of its life a certificate has behind it, at the least, when its device renews it.
+// RenewalShare is the fraction of a certificate's lifetime that passes, at the least, before its device renews it.
 const RenewalShare = 0.7
 
 // IssuedURI returns the subject alternative name that says when a certificate was signed.
@@ -32,7 +32,7 @@ func Issued(cert *x509.Certificate) time.Time {
 			return time.Unix(seconds, 0)
 		}
 	}
-	// Where the folder has signed, the labels' revision is the time.
+	// In a certificate that the tool has signed, the labels' revision is the time of signing.
 	if labels, ok := Of(cert); ok && labels.Revision < cert.NotAfter.UnixMilli() {
 		return time.Unix(labels.Revision/1000, 0)
 	}

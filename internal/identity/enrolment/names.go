@@ -40,7 +40,7 @@ func KeyID(publicKey []byte) string {
 // ReturnPrefix starts the login with which a device asks for a certificate once its own has expired.
 const ReturnPrefix = "return_"
 
-// ReturnLogin returns that login.
+// ReturnLogin returns a device's login with [ReturnPrefix].
 func ReturnLogin(device string) string { return ReturnPrefix + device }
 
 // JoinLogins returns the logins that a fleet's join files share. The broker allows one
@@ -53,7 +53,7 @@ func JoinLogins(fleet string) []string {
 	return logins
 }
 
-// keyDigits of the key's id end a name: too many for anybody to find another key that gives the same.
+// keyDigits is how many digits of the key's id end a name: too many for anybody to find another key that gives the same name.
 const keyDigits = 16
 
 // NameFor returns the name of a device that joins with this hostname and [KeyID].
@@ -66,11 +66,11 @@ func NameFor(hostname, keyID string) string {
 	return host + NameSuffix(keyID)
 }
 
-// NameSuffix returns how every name ends that [NameFor] makes for a key.
+// NameSuffix returns the suffix of every name that [NameFor] makes for a key.
 func NameSuffix(keyID string) string { return "-" + keyID[:keyDigits] }
 
-// SerialFor returns the serial number that a device gets if it joins under this name with
-// nobody's approval, and false if [NameFor] makes no such name. Since it follows from
+// SerialFor returns the serial number that a device gets if it joins under this name with automatic
+// approval, and false if [NameFor] makes no such name. Since the number follows from
 // the name, the operator can revoke it without the bridge.
 func SerialFor(fleet, name string) ([]byte, bool) {
 	sum := sha256.Sum256([]byte(fleet + "/" + name))

@@ -12,14 +12,14 @@ type Token struct {
 	// Uses is how many keys it may admit.
 	Uses        int  `json:"uses"`
 	AutoApprove bool `json:"autoApprove,omitempty"`
-	// DeviceSeconds is the life of its devices' certificates.
+	// DeviceSeconds is the lifetime of its devices' certificates.
 	DeviceSeconds int64             `json:"deviceSeconds"`
 	Labels        map[string]string `json:"labels,omitempty"`
 }
 
 const tokenFormat = "token/%d/%t/%d"
 
-// URIs returns the subject alternative names that say it. Its labels have the time as their revision.
+// URIs returns the token as subject alternative names. The labels' revision is the time now.
 func (t Token) URIs(fleet string, now time.Time) []*url.URL {
 	return []*url.URL{
 		{Scheme: scheme, Opaque: fmt.Sprintf(tokenFormat, t.Uses, t.AutoApprove, t.DeviceSeconds)},
@@ -27,7 +27,7 @@ func (t Token) URIs(fleet string, now time.Time) []*url.URL {
 	}
 }
 
-// TokenOf returns what a join certificate says, without asking who signed it.
+// TokenOf returns the terms in a join file's certificate, without checking who signed it.
 func TokenOf(cert *x509.Certificate) (t Token, ok bool) {
 	labels, _ := Of(cert)
 	for _, uri := range cert.URIs {
@@ -39,5 +39,5 @@ func TokenOf(cert *x509.Certificate) (t Token, ok bool) {
 	return Token{}, false
 }
 
-// TokenID returns the short name of the token that has a serial number of 15 bytes.
+// TokenID returns a token's short id: the last 6 bytes of its 15-byte serial number, in hexadecimal.
 func TokenID(serial []byte) string { return fmt.Sprintf("%x", serial[max(0, len(serial)-6):]) }

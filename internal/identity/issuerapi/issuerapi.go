@@ -35,16 +35,16 @@ type Request struct {
 	// ID comes back in the reply.
 	ID string `json:"id"`
 	Known
-	// Approve is for boxes that wait, and spends their tokens' uses. Change is for devices that have joined.
+	// Approve is for waiting devices, and spends their tokens' uses. Change is for devices that have joined.
 	Approve []Grant `json:"approve,omitempty"`
 	Change  []Grant `json:"change,omitempty"`
-	// Deny are the keys of boxes that wait.
+	// Deny are the key ids of waiting devices.
 	Deny []string `json:"deny,omitempty"`
 	// WantStatus asks for the status after the change.
 	WantStatus bool `json:"wantStatus,omitempty"`
-	// WantRevoked adds every revocation to that, for a folder that was restored.
+	// WantRevoked adds every revocation to the status, for a folder that was restored.
 	WantRevoked bool `json:"wantRevoked,omitempty"`
-	// WantGrants names devices whose certificates the folder lacks. The reply has what those say, as Joined, and nothing else.
+	// WantGrants names devices whose certificates the folder lacks. The reply has only Joined, with the grants in those certificates.
 	WantGrants []string `json:"wantGrants,omitempty"`
 }
 
@@ -63,7 +63,7 @@ type Grant struct {
 	Serial   []byte            `json:"serial"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Revision int64             `json:"revision"`
-	// Seconds is the life of its certificates. Zero leaves it as the token or an earlier grant has it.
+	// Seconds is the lifetime of its certificates. Zero keeps that of the token or of an earlier grant.
 	Seconds int64 `json:"seconds,omitempty"`
 }
 
@@ -72,24 +72,24 @@ type Reply struct {
 	ID    string `json:"id"`
 	Part  int    `json:"part"`
 	Parts int    `json:"parts"`
-	// Error is for people. With it, nothing was changed.
+	// Error is a message for the user. If it is set, nothing was changed.
 	Error string `json:"error,omitempty"`
 	Status
 }
 
 // Status is all that the issuer knows.
 type Status struct {
-	// Waiting are the boxes that have asked lately, and can be approved, and those that are denied.
+	// Waiting are the devices that have asked to join lately and can be approved, and those that are denied.
 	Waiting []Box `json:"waiting,omitempty"`
 	// Joined are the grants that are not revoked.
 	Joined []Grant `json:"joined,omitempty"`
-	// InUse has a certificate for each device that has told this bridge of one, and those of the broker, the bridge and the signer.
+	// InUse has the certificate that each device has reported to this bridge, and those of the broker, the bridge, the signer and the authority.
 	InUse   []Certificate  `json:"inUse,omitempty"`
 	Used    map[string]int `json:"used,omitempty"`
 	Revoked [][]byte       `json:"revoked,omitempty"`
 }
 
-// Ends returns the end of each certificate in use, by name.
+// Ends returns when each certificate in use expires, by name.
 func (s Status) Ends() map[string]time.Time {
 	ends := map[string]time.Time{}
 	for _, cert := range s.InUse {
@@ -98,7 +98,7 @@ func (s Status) Ends() map[string]time.Time {
 	return ends
 }
 
-// Box is a device that has no name yet. All but the key and the token is its own account.
+// Box is a device that has asked to join, and has no name yet. Only its key and its token are verified: it reports its other details itself.
 type Box struct {
 	Key string `json:"key"`
 	// Name is the one that it gets unless it is given another.
@@ -118,6 +118,6 @@ type Certificate struct {
 	// Name is as in outvane list.
 	Name    string    `json:"name"`
 	Expires time.Time `json:"expires"`
-	// Serial is a device's own word. Only a [Reply] has it.
+	// Serial is as the device reports it, unverified. It is set only in a [Reply].
 	Serial []byte `json:"serial,omitempty"`
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/outvane/outvane/internal/identity/enrolment"
 )
 
-// staleBrokerFiles returns, by path, what the ledger calls for and the broker's folder lacks.
+// staleBrokerFiles returns, by path, the right content of each broker's file that is missing or differs from the ledger.
 func (a *Authority) staleBrokerFiles() (map[string][]byte, error) {
 	files, acl, authorities := map[string][]byte{}, a.acl(), []*keyPair{{a.cert, a.key}}
 	if err := a.addStale(files, "", acl, authorities); err != nil || a.ledger.DevicePort == 0 {
@@ -31,7 +31,7 @@ func (a *Authority) staleBrokerFiles() (map[string][]byte, error) {
 	return files, a.addStale(files, "_devices", acl, authorities)
 }
 
-// addStale adds those of one listener's files that are missing or out of date.
+// addStale adds to files one listener's ACL, CA file and CRL, where they are missing or out of date.
 func (a *Authority) addStale(files map[string][]byte, listener string, acl mosquitto.ACL, authorities []*keyPair) error {
 	rules, err := acl.Render()
 	if err != nil {
@@ -52,7 +52,7 @@ func (a *Authority) addStale(files map[string][]byte, listener string, acl mosqu
 	return err
 }
 
-// syncBroker brings the broker's folder up to the ledger, and reports whether that changed anything.
+// syncBroker updates the broker's folder to match the ledger, and reports whether that changed anything.
 func (a *Authority) syncBroker() (changed bool, err error) {
 	files, err := a.staleBrokerFiles()
 	if err != nil || len(files) == 0 {
@@ -69,7 +69,7 @@ func (a *Authority) syncBroker() (changed bool, err error) {
 	return true, nil
 }
 
-// CheckBroker says why the broker's folder does not match the ledger.
+// CheckBroker returns an error if the broker's folder does not match the ledger.
 func (a *Authority) CheckBroker() error {
 	if m, err := a.findMissed(); err != nil {
 		return err
@@ -151,7 +151,8 @@ func isLoopback(host string) bool {
 	return host == "localhost" || ip.IsLoopback()
 }
 
-// writeConfig returns the file that it wrote, if any. One that was edited since it read as before is left alone.
+// writeConfig writes mosquitto.conf, and returns the path that it wrote, if any. before is the config as rendered before
+// this change. A file that differs from before was edited, so it is left alone and mosquitto.conf.new is written.
 func (a *Authority) writeConfig(before []byte) (written string, err error) {
 	path := filepath.Join(a.BrokerDir(), "mosquitto.conf")
 	wanted, err := a.renderConfig()

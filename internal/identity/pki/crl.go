@@ -9,13 +9,13 @@ import (
 	"slices"
 )
 
-// reasonSuperseded is RFC 5280's code. It tells a restored folder that a name was not retired with its key.
+// reasonSuperseded is RFC 5280's reason code. It tells a restored folder that only the key was revoked, and the name is still in use.
 const reasonSuperseded = 4
 
-// signCRLs returns the ledger's revocations once for each authority, since OpenSSL refuses all that
-// one without a list has signed. The lists are alike, since a renewal keeps its serial number.
+// signCRLs returns a CRL for each authority, since OpenSSL refuses every certificate of an authority
+// that has no CRL. The CRLs list the same serial numbers, since a renewal keeps its serial number.
 func (a *Authority) signCRLs(authorities []*keyPair) (text []byte, err error) {
-	// Outside the list's dates mosquitto refuses everybody, so they are the root's own.
+	// mosquitto refuses every client outside the CRL's dates, so the CRL gets the root certificate's dates.
 	list := &x509.RevocationList{Number: big.NewInt(int64(len(a.ledger.Revoked) + 1)), ThisUpdate: a.cert.NotBefore, NextUpdate: a.cert.NotAfter}
 	for _, r := range a.ledger.Revoked {
 		entry := x509.RevocationListEntry{SerialNumber: r.Serial.number(), RevocationTime: r.Time}

@@ -11,7 +11,7 @@ import (
 	"syscall"
 )
 
-// lockFolder waits for any other process that has the folder. The kernel unlocks it if that one dies.
+// lockFolder locks dir, and waits while another process has the lock. The kernel releases the lock if its holder dies.
 func lockFolder(dir string) (*os.File, error) {
 	folder, err := os.Open(dir)
 	if err != nil {
@@ -30,7 +30,7 @@ func replace(path string, content []byte) error { return place(path, content, os
 // create is replace for a new key. It fails if the file is there.
 func create(path string, content []byte) error {
 	return place(path, content, func(from, to string) error {
-		// The folder's lock closes the gap, and a hard link would fail on some file systems.
+		// The folder's lock prevents a race between the check and the rename. A hard link would fail on some file systems.
 		if err := checkAbsent(to); err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func place(path string, content []byte, move func(from, to string) error) error 
 	return folder.Sync()
 }
 
-// inheritOwner keeps what root writes readable by whoever has the folder, such as mosquitto.
+// inheritOwner gives a file that root writes to the folder's owner, such as mosquitto, who could not read it otherwise.
 func inheritOwner(file, folder *os.File) error {
 	info, err := folder.Stat()
 	if err != nil || os.Geteuid() != 0 {
@@ -83,8 +83,8 @@ func inheritOwner(file, folder *os.File) error {
 	return file.Chown(int(owner.Uid), int(owner.Gid))
 }
 
-// giveToMosquitto hands a folder to the user that mosquitto becomes when root
-// starts it, which it does before it reads any key. It returns that user's name.
+// giveToMosquitto gives a folder to the user that mosquitto, if started as root,
+// switches to before it reads any key. It returns that user's name.
 func giveToMosquitto(dir string) (string, error) {
 	for _, name := range []string{"mosquitto", "nobody"} { // in mosquitto's own order
 		if account, err := user.Lookup(name); err == nil {

@@ -25,7 +25,7 @@ const brokerFolder = "broker"
 // Authority is one fleet's part of the folder. Until it is closed, no other process can open any part.
 type Authority struct {
 	Fleet string
-	// Recovered are the names that were retired again, since the broker's folder knew more than the ledger.
+	// Recovered are the names that were retired again, because the broker's folder revoked them and the ledger did not.
 	Recovered []string
 
 	dir    string
@@ -39,7 +39,7 @@ type Authority struct {
 	signer *keyPair
 	// formerBrokerDir is the --broker-dir that this run of init replaces.
 	formerBrokerDir string
-	// unread says why the broker may revoke more than the ledger does.
+	// unread is the error from reading the broker's revocations, which may then be more than the ledger's.
 	unread error
 }
 
@@ -92,7 +92,7 @@ func open(dir, fleet string) (a *Authority, err error) {
 	return a, nil
 }
 
-// Close lets others into the folder. The methods that write nothing still work.
+// Close unlocks the folder. The methods that write nothing still work.
 func (a *Authority) Close() { a.lock.Close() }
 
 // BrokerDir returns the folder that goes to the broker.
@@ -109,24 +109,24 @@ func (a *Authority) path(parts ...string) string {
 // These roles have no bundle of their own.
 const (
 	roleBroker bundle.Role = "broker"
-	// roleSigner is the authority with which the bridge signs devices.
+	// roleSigner is the certificate authority with which the bridge signs devices' certificates.
 	roleSigner bundle.Role = "signer"
 	// RoleIssuer is the bridge's second login, on which it answers requests for certificates.
 	RoleIssuer bundle.Role = "issuer"
-	// RoleTool is the login under which the tool talks to that.
+	// RoleTool is the login under which the tool talks to the issuer.
 	RoleTool bundle.Role = "tool"
 )
 
-// NameOf returns the name of the fleet's one bridge or operator. No device's
-// name can have an underscore, so no device can get their rights.
+// NameOf returns the name of the fleet's one identity with a role, such as its bridge or operator.
+// No device's name can have an underscore, so no device can get their rights.
 func (a *Authority) NameOf(role bundle.Role) string { return string(role) + "_" + a.Fleet }
 
 const viewerPrefix = "viewer_"
 
-// PathOf returns an identity's bundle, or the broker's or the signer's certificate.
+// PathOf returns the path of an identity's bundle, or of the broker's or the signer's certificate.
 func (a *Authority) PathOf(name string) string {
-	switch role, rest, other := strings.Cut(name, "_"); {
-	case !other:
+	switch role, rest, hasRole := strings.Cut(name, "_"); {
+	case !hasRole:
 		return a.path("devices", name+".yaml")
 	case bundle.Role(role) == bundle.Viewer:
 		return a.path("viewers", rest+".yaml")

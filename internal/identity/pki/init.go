@@ -30,7 +30,7 @@ type InitOptions struct {
 	Hosts []string
 	// BrokerDir is where the broker's folder will be on its host. Without it, paths are relative.
 	BrokerDir string
-	// DevicePort is where devices join, and connect with what the bridge has signed. Zero chooses one.
+	// DevicePort is the broker's port for devices that join, or whose certificates the bridge has signed. Zero chooses a port.
 	DevicePort int
 }
 
@@ -48,7 +48,7 @@ type Made struct {
 	Restart bool
 	// OpenedPort is the device port, if it is new.
 	OpenedPort int
-	// BrokerUser was given the broker's folder, if root made it.
+	// BrokerUser is the user who was made the owner of the broker's folder, if root created it.
 	BrokerUser string
 }
 
@@ -139,8 +139,8 @@ func (a *Authority) startLedger(hosts []string) error {
 	return os.Chmod(a.dir, 0o700)
 }
 
-// setBrokerLocation notes where the broker is, and reports whether that has changed.
-// Earlier names stay, since devices still have them in their bundles.
+// setBrokerLocation records where the broker is, and reports whether that has changed.
+// Earlier host names stay, since devices still have them in their bundles.
 func (a *Authority) setBrokerLocation(hosts []string, port int, o InitOptions) (moved bool, err error) {
 	l := a.ledger
 	if port = cmp.Or(port, l.Port); port == 0 {
@@ -153,7 +153,7 @@ func (a *Authority) setBrokerLocation(hosts []string, port int, o InitOptions) (
 	if port == l.DevicePort {
 		return false, fmt.Errorf("--host: %d is the fleet's device port: leave the port out", port)
 	}
-	// A fleet that gets its first device port may give that the number which its devices can reach, since it takes their bundles too.
+	// A fleet with no device port yet may turn its present port into the device port, which accepts devices' bundles too.
 	keepsDevices := l.DevicePort == 0 && o.DevicePort == l.Port
 	if port != l.Port && !keepsDevices && slices.ContainsFunc(a.Names(), func(name string) bool { return l.Identities[name].Role == bundle.Device }) {
 		return false, fmt.Errorf("--host: the fleet's devices connect to the port %d, and would be shut out by another: leave the port out", l.Port)
@@ -181,10 +181,10 @@ func (a *Authority) holderOf(port int) string {
 	return ""
 }
 
-// devicePortOffset leaves the next ports to further fleets.
+// devicePortOffset is the default distance from a fleet's port to its device port. It leaves the ports between for further fleets.
 const devicePortOffset = 10
 
-// setDevicePort reports whether the port is new.
+// setDevicePort sets the device port, or chooses one if there is none, and reports whether it has changed.
 func (a *Authority) setDevicePort(port int) (opened bool, err error) {
 	l := a.ledger
 	if port = cmp.Or(port, l.DevicePort); port == 0 {
@@ -226,7 +226,7 @@ func (a *Authority) mayHaveRenewed(name string) bool {
 
 // prepare makes the authority and the broker's folder, where they are missing.
 func (a *Authority) prepare() (brokerUser string, err error) {
-	// An authority that has signed something can be restored, but never made again.
+	// The CA is made only while nothing has been signed. After that, a lost CA must be restored.
 	if len(a.ledger.Identities) == 0 {
 		if err := a.saveLedger(); err != nil {
 			return "", err
@@ -244,7 +244,7 @@ func (a *Authority) prepare() (brokerUser string, err error) {
 	return giveToMosquitto(a.BrokerDir())
 }
 
-// issueServices issues what the broker, the signer, the bridge and the operator lack.
+// issueServices issues the missing or outdated certificates and bundles of the broker, the signer, the bridge and the operator.
 func (a *Authority) issueServices(moved bool) (Issued, error) {
 	var names []string
 	for _, role := range []bundle.Role{roleBroker, roleSigner, bundle.Bridge, bundle.Operator} {
@@ -270,7 +270,7 @@ func (a *Authority) issueServices(moved bool) (Issued, error) {
 
 var hostName = regexp.MustCompile(`^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\.)*[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
-// parseHosts returns zero for a port that is not given.
+// parseHosts returns the hosts and their common port, which is zero if none is given.
 func parseHosts(texts []string) (hosts []string, port int, err error) {
 	for _, text := range texts {
 		host := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "mqtts://"), "/")

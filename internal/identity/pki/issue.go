@@ -21,7 +21,7 @@ import (
 type Request struct {
 	Name   string
 	Labels map[string]string
-	// CSR, if set, has the key, which the device keeps at KeyFile.
+	// CSR, if set, supplies the public key. The device keeps the private key at KeyFile.
 	CSR     *CSR
 	KeyFile string
 }
@@ -34,7 +34,7 @@ type Issued struct {
 	BrokerChanged bool
 }
 
-// Enroll makes a bundle for each new device or viewer. If one is refused, none is made.
+// Enroll makes a bundle for each new device or viewer. If any request is refused, no bundle is made.
 func (a *Authority) Enroll(role bundle.Role, requests []Request, validFor time.Duration) (Issued, error) {
 	if err := a.mergeRevocations(); err != nil {
 		return Issued{}, err
@@ -64,7 +64,7 @@ func (a *Authority) Enroll(role bundle.Role, requests []Request, validFor time.D
 	return a.reissue(sorted(fresh), validFor)
 }
 
-// newIdentity carries over what must outlast a name's retirement.
+// newIdentity returns a new identity. If the name was retired, it is marked as readmitted and keeps its revision.
 func (a *Authority) newIdentity(name string, role bundle.Role) *Identity {
 	id := &Identity{Role: role, AlwaysSigned: role == bundle.Device}
 	if retired := a.ledger.Identities[name]; retired != nil {
@@ -73,7 +73,7 @@ func (a *Authority) newIdentity(name string, role bundle.Role) *Identity {
 	return id
 }
 
-// signedLabels tells the bridge which devices must show labels that the authority has signed, and gives it those of the others.
+// signedLabels tells the bridge to require signed labels, and lists the devices that are exempt, each with its labels.
 func (a *Authority) signedLabels() *bundle.SignedLabels {
 	except := map[string]map[string]string{}
 	for _, name := range a.Names() {
@@ -84,7 +84,7 @@ func (a *Authority) signedLabels() *bundle.SignedLabels {
 	return &bundle.SignedLabels{Except: except}
 }
 
-// checkFree looks at every fleet, since two clients of a broker with one name evict each other.
+// checkFree returns an error if any fleet uses the name, since two clients of a broker with one name evict each other.
 func (a *Authority) checkFree(name string) error {
 	if a.ledger.has(name) {
 		return fmt.Errorf("%s is enrolled already: outvane renew gives it a new bundle, and outvane retire frees the name", name)
@@ -109,7 +109,7 @@ func checkLabels(labels map[string]string) error {
 	return nil
 }
 
-// Renew signs again for each name, and adds the request's labels to those that it has.
+// Renew signs a new certificate for each name, and adds the request's labels to the device's.
 // Earlier certificates stay valid, since they are in use until the new ones arrive.
 func (a *Authority) Renew(requests []Request, validFor time.Duration) (Issued, error) {
 	if err := a.mergeRevocations(); err != nil {
@@ -144,9 +144,9 @@ func merged(labels, later map[string]string) map[string]string {
 	return all
 }
 
-// reissue signs for names that are in the ledger, and saves everything. A zero validFor means the role's own.
+// reissue signs certificates for names that are in the ledger, and saves everything. A zero validFor means the role's default.
 func (a *Authority) reissue(names []string, validFor time.Duration) (issued Issued, err error) {
-	// The bridge's bundle holds the signer's certificate, and so follows it.
+	// The bridge's bundle holds the signer's certificate, so the signer is signed first, and the bridge is reissued with it.
 	signer, bridge := a.NameOf(roleSigner), a.NameOf(bundle.Bridge)
 	if slices.Contains(names, signer) {
 		names = append([]string{signer}, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == signer })...)
@@ -216,7 +216,7 @@ func (a *Authority) signBundle(name string, validFor time.Duration) ([]byte, err
 	return b.Encode()
 }
 
-// keyOf returns the key that a name has. It makes one only where there is no bundle to keep one from.
+// keyOf returns a name's key, from the ledger or its bundle. It makes a new key only if there is neither.
 func (a *Authority) keyOf(name string) (public crypto.PublicKey, private []byte, err error) {
 	if der := a.ledger.Identities[name].PublicKey; der != nil {
 		public, err = x509.ParsePKIXPublicKey(der)

@@ -11,7 +11,7 @@ import (
 	"github.com/outvane/outvane/internal/input"
 )
 
-// ForBridge returns what the bridge must know, and may have lost.
+// ForBridge returns the revocations and the tokens' uses, which the bridge needs and may have lost.
 func (a *Authority) ForBridge() issuerapi.Known {
 	known := issuerapi.Known{Used: map[string]int{}}
 	for _, r := range a.ledger.Revoked {
@@ -34,7 +34,7 @@ func (a *Authority) Record(status issuerapi.Status) error {
 			t.Used, changed = used, true
 		}
 	}
-	// A serial number has one holder, so that no bridge can have another's revoked with a device's.
+	// A serial number that is taken is skipped. Otherwise a bridge could attach another identity's to a device, and have it revoked with the device.
 	taken := a.ledger.serials()
 	for _, g := range status.Joined {
 		if serial(g.Serial).number().Sign() == 0 || len(g.Serial) > len(newSerial()) || taken[serial(g.Serial).number().String()] || cmp.Or(input.CheckName(g.Name), checkLabels(g.Labels)) != nil {
@@ -92,8 +92,8 @@ func (a *Authority) Unrecorded(status issuerapi.Status) (names []string) {
 	return names
 }
 
-// Approve enrols boxes that wait, each under its Name and with its Labels, and returns the grants for the bridge.
-// If one is refused, none is enrolled. A box that was approved already under that name is no error.
+// Approve enrols waiting devices, each under its Name and with its Labels, and returns the grants for the bridge.
+// If one is refused, none is enrolled. A device that was approved already under that name is no error.
 func (a *Authority) Approve(boxes []issuerapi.Box) (grants []issuerapi.Grant, brokerChanged bool, err error) {
 	if err := a.mergeRevocations(); err != nil {
 		return nil, false, err
@@ -117,7 +117,7 @@ func (a *Authority) Approve(boxes []issuerapi.Box) (grants []issuerapi.Grant, br
 	return grants, brokerChanged, err
 }
 
-// checkUses keeps a name out of the ledger that the bridge would then refuse to give.
+// checkUses returns an error if a token cannot admit its devices, so that the ledger gets no name that the bridge would refuse.
 func (a *Authority) checkUses(boxes ...issuerapi.Box) error {
 	wanted := map[string]int{}
 	for _, box := range boxes {
@@ -135,7 +135,7 @@ func (a *Authority) checkUses(boxes ...issuerapi.Box) error {
 	return nil
 }
 
-// grant gives a name in the ledger to a key, with more labels. A key that has the name already keeps its serial number.
+// grant gives a name in the ledger to a key, and adds labels. A key that has the name already keeps its serial number.
 func (a *Authority) grant(name, key string, labels map[string]string) issuerapi.Grant {
 	id := a.ledger.Identities[name]
 	if id.JoinedKey != key {
@@ -166,7 +166,7 @@ func (a *Authority) RenewJoined(requests []Request, validFor time.Duration) (gra
 	return grants, a.saveLedger()
 }
 
-// ReplaceWithBox revokes a device's key, gives its name and labels to another's, and returns the grant for the bridge.
+// ReplaceWithBox revokes a device's key, gives its name and labels to a waiting device, and returns the grant for the bridge.
 func (a *Authority) ReplaceWithBox(name string, box issuerapi.Box) (issuerapi.Grant, error) {
 	if err := cmp.Or(a.mergeRevocations(), a.checkDevice(name), a.checkUses(box)); err != nil {
 		return issuerapi.Grant{}, err
@@ -192,7 +192,7 @@ func (a *Authority) ReplaceWithBundle(name string) (Issued, error) {
 	return a.reissue([]string{name}, 0)
 }
 
-// NextName returns the name that has since been given to the key of a device that has joined, or "".
+// NextName returns the newer name of a joined device whose key has since been given another, or "".
 func (a *Authority) NextName(name string) string {
 	id, _ := a.Identity(name)
 	for next, other := range a.ledger.Identities {

@@ -22,12 +22,12 @@ import (
 
 const (
 	ledgerFile = "ledger.json"
-	// ledgerFormat is that of a fleet with a device port, which a release that reads only 1 would drop.
+	// ledgerFormat 2 adds the device port, which a release that reads only format 1 would drop.
 	ledgerFormat = 2
 )
 
-// ledger is all that a fleet's authority has signed. It is saved before a
-// certificate is, so that none can exist which could not be revoked.
+// ledger records all that a fleet's authority has signed. It is saved before a
+// certificate is written, so that every certificate that exists can be revoked.
 type ledger struct {
 	Format     int                  `json:"format"`
 	Hosts      []string             `json:"hosts"`
@@ -36,7 +36,7 @@ type ledger struct {
 	BrokerDir  string               `json:"brokerDir,omitempty"`
 	Identities map[string]*Identity `json:"identities"`
 	Tokens     map[string]*Token    `json:"tokens,omitempty"`
-	// Move is the newest order to use another broker, and FormerBrokers are the URLs that devices may still be at.
+	// Move is the newest order to use another broker, and FormerBrokers are the URLs that devices may still connect to.
 	Move          *topics.Move `json:"move,omitempty"`
 	FormerBrokers []string     `json:"formerBrokers,omitempty"`
 	Revoked       []revocation `json:"revoked,omitempty"`
@@ -46,21 +46,21 @@ type ledger struct {
 type Identity struct {
 	Role   bundle.Role       `json:"role"`
 	Labels map[string]string `json:"labels,omitempty"`
-	// Expires is the end of the newest certificate that the folder has signed. It is zero for a device that has joined.
+	// Expires is when the newest certificate signed from this folder expires. It is zero for a device that has joined.
 	Expires time.Time `json:"expires,omitzero"`
-	// JoinedKey is the id of the key with which a device has joined. Only the bridge signs for such a one.
+	// JoinedKey is the id of the key with which a device has joined. Only the bridge signs such a device's certificates.
 	JoinedKey string `json:"joinedKey,omitempty"`
 	Retired   bool   `json:"retired,omitempty"`
 	// Readmitted means that the name was enrolled again after it was retired.
 	Readmitted bool `json:"readmitted,omitempty"`
 	// Revision is that of the labels in a device's newest certificate.
 	Revision int64 `json:"revision,omitempty"`
-	// AlwaysSigned means that each of a device's certificates holds its labels. Those of the first release do not.
+	// AlwaysSigned means that every certificate of the device holds its labels. Certificates from the first release hold none.
 	AlwaysSigned bool `json:"alwaysSigned,omitempty"`
 	// PublicKey and KeyFile are set where the key has stayed on the device.
 	PublicKey []byte `json:"publicKey,omitempty"`
 	KeyFile   string `json:"keyFile,omitempty"`
-	// Serials are those of its certificates that are not revoked. What the bridge renews keeps its serial number, so they cover that too.
+	// Serials are the serial numbers of its unrevoked certificates. They cover the bridge's renewals too, which keep the serial number.
 	Serials []serial `json:"serials,omitempty"`
 }
 
@@ -72,7 +72,7 @@ type revocation struct {
 	Replaced bool `json:"replaced,omitempty"`
 }
 
-// serial is text in the file, since tools such as jq round a long number.
+// serial is a certificate's serial number. It is a string in the file, since tools such as jq round a long number.
 type serial []byte
 
 func (s serial) number() *big.Int { return new(big.Int).SetBytes(s) }

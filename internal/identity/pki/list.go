@@ -29,7 +29,7 @@ const separators = ",;\t"
 // List is a file of devices.
 type List struct {
 	Requests []Request
-	// Notes tell a person of each line that has text, and is no device.
+	// Notes are for the user: one for each line that has text and is not read as a device.
 	Notes []string
 }
 
@@ -72,7 +72,7 @@ func (list *List) readRows(t table, text string) error {
 	if t.headings == nil {
 		t.separator = separatorOf(text)
 	}
-	reader, lineOf, written := newReader(text, t.separator), map[string]int{}, []string{}
+	reader, lineOf, namesAsWritten := newReader(text, t.separator), map[string]int{}, []string{}
 	for {
 		start := reader.InputOffset()
 		cells, err := readCells(reader)
@@ -105,13 +105,13 @@ func (list *List) readRows(t table, text string) error {
 		case len(list.Requests) == maxListed:
 			return fmt.Errorf("line %d: a list may have %d devices: split it", line, maxListed)
 		}
-		list.Requests, written, lineOf[r.Name] = append(list.Requests, r), append(written, name), line
+		list.Requests, namesAsWritten, lineOf[r.Name] = append(list.Requests, r), append(namesAsWritten, name), line
 	}
 	if len(list.Requests) == 0 {
 		return errors.New("names no device: write one on each line")
 	}
-	if first := list.Requests[0]; t.headings == nil && len(first.Labels) == 0 && startsWithHeading(written) {
-		return fmt.Errorf(`line %d: is %q a heading or a device? Change a heading to "name", and move a device further down`, lineOf[first.Name], written[0])
+	if first := list.Requests[0]; t.headings == nil && len(first.Labels) == 0 && startsWithHeading(namesAsWritten) {
+		return fmt.Errorf(`line %d: is %q a heading or a device? Change a heading to "name", and move a device further down`, lineOf[first.Name], namesAsWritten[0])
 	}
 	return nil
 }
@@ -139,7 +139,7 @@ func readCells(reader *csv.Reader) ([]string, error) {
 	return cells, err
 }
 
-// startsWithHeading reports whether the first of some names is a usual heading, or the only one with no digit or with capitals.
+// startsWithHeading reports whether the first name looks like a heading: it is a usual one, or it alone has no digit, or it alone has capitals.
 func startsWithHeading(names []string) bool {
 	onlyFirst := func(is func(string) bool) bool { return is(names[0]) && !slices.ContainsFunc(names[1:], is) }
 	return len(names) > 1 && (otherHeading.MatchString(strings.ToLower(names[0])) || onlyFirst(isWord) || onlyFirst(hasCapitals))
@@ -148,11 +148,11 @@ func startsWithHeading(names []string) bool {
 func isWord(name string) bool      { return !strings.ContainsAny(name, "0123456789") }
 func hasCapitals(name string) bool { return name != strings.ToLower(name) }
 
-// parseRow also returns the name as it is written.
+// parseRow returns a row's request, and the name as it is written.
 func parseRow(headings, cells []string) (r Request, name string, err error) {
 	var pairs []string
 	if headings == nil {
-		// Only here can a comment end a line: in a table, "Hall #2" must not become "Hall".
+		// Only a list without headings can have a comment at the end of a line: in a table, "Hall #2" must not become "Hall".
 		line, _, _ := strings.Cut(strings.Join(cells, " "), " #")
 		pairs = strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(" \t\n,;", c) })
 		if len(pairs) > 0 {

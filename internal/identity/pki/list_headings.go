@@ -11,7 +11,7 @@ var (
 	nameHeading = regexp.MustCompile(`^((device|host)[-_]?(name|id)?s?|names?)$`)
 	// otherHeading is what else people write over a column of names.
 	otherHeading = regexp.MustCompile(`^(serial|sn|id|uuid|mac|imei|asset|tag|node|box|boxe|machine|unit|inventory|fleet|nom|nombre|nome|naam)s?(-?(name|id|no|nr|number)s?)?$`)
-	// likelierThanID is a heading that is more likely to have the names than "Device ID" is.
+	// likelierThanID matches the headings of columns that are more likely to hold the names than a column "Device ID" is.
 	likelierThanID = regexp.MustCompile(`^(node|box|machine|unit|computer|nom|nombre|nome|naam|.*name)$`)
 	// totalRow is what a spreadsheet has in place of a name, in a row of sums.
 	totalRow = regexp.MustCompile(`^((grand|sub)[- ]?)?(totals?|sum)$`)
@@ -20,7 +20,7 @@ var (
 )
 
 const (
-	// nameColumn can be no heading, since those are in lower case.
+	// nameColumn marks the column of names in table.headings. It cannot clash with a heading, since those are in lower case.
 	nameColumn = "NAME"
 	// maxTitleLines is how many lines with text may be above the headings.
 	maxTitleLines = 20
@@ -33,11 +33,11 @@ type table struct {
 	// headings has the label that each column stands for, or nameColumn.
 	headings []string
 	cells    []string
-	// names are the columns that could have the names.
+	// names are the indexes of the columns that could hold the devices' names.
 	names []int
 }
 
-// findTable takes the widest line near the top that could be the headings, since a title such as "Devices" could be too.
+// findTable finds the headings: the widest line near the top that could be them, since a title such as "Devices" could be too.
 func findTable(lines []string) (t table, err error) {
 	seen := 0
 	for i, line := range lines {
@@ -46,7 +46,7 @@ func findTable(lines []string) (t table, err error) {
 		}
 		for _, separator := range separators {
 			next := asHeadings(line, separator)
-			// A row may hold a word such as "host", but not in the names' column.
+			// A device's row may hold a word such as "host" too. So a line of equal width wins only if the word is in the names' column.
 			if next.names != nil && (next.width() > t.width() || next.width() == t.width() && t.line != i+1 && next.names[0] == t.names[0]) {
 				t, t.line = next, i+1
 			}
@@ -101,7 +101,8 @@ func (t table) couldBeTitle(line string) bool {
 	return err != nil || len(r.Labels) == 0 && isWord(name) && (hasCapitals(name) || otherHeading.MatchString(name))
 }
 
-// hidesRow is false for a # before a device's name, which can only mean to leave it out.
+// hidesRow reports whether a line that starts with # looks like a device's row, and not a comment.
+// It is false for a # right before a device's name, which can only mean to leave the device out.
 func (t table) hidesRow(comment string) bool {
 	if t.headings == nil {
 		t.separator = separatorOf(comment)

@@ -20,18 +20,18 @@ import (
 // Moved says what [Authority.MoveBroker] did.
 type Moved struct {
 	Order topics.Move
-	// Config is as in [Made]. OldConfig, if set, is the mosquitto.conf from before, which the old broker still needs.
+	// Config is as in [Made]. OldConfig, if set, is a copy of the previous mosquitto.conf, which the old broker still needs.
 	Config, OldConfig string
 }
 
-// Move returns the newest order, if any, and the URLs at which the bridge still serves those who have not followed it.
+// Move returns the newest move order, if any, and the URLs at which the bridge still serves devices that have not moved.
 func (a *Authority) Move() (order *topics.Move, former []string) {
 	return a.ledger.Move, a.ledger.FormerBrokers
 }
 
-// MoveBroker signs an order to use the first of the hosts, and puts it in the bridge's bundle. A port that is not given stays.
-func (a *Authority) MoveBroker(texts []string, devicePort int) (moved Moved, err error) {
-	hosts, port, err := parseHosts(texts)
+// MoveBroker signs an order to use the first of the hosts, and puts it in the bridge's bundle. A port that is not given is unchanged.
+func (a *Authority) MoveBroker(hostArgs []string, devicePort int) (moved Moved, err error) {
+	hosts, port, err := parseHosts(hostArgs)
 	if err = cmp.Or(err, a.CheckSigner(), a.mergeRevocations(), a.unread); err != nil {
 		return moved, err
 	}
@@ -59,7 +59,7 @@ func (a *Authority) MoveBroker(texts []string, devicePort int) (moved Moved, err
 		return moved, err
 	}
 	l.Move = &moved.Order
-	// The old configuration is put by first, since a crash could otherwise lose it.
+	// The old configuration is copied first, since a crash could otherwise lose it.
 	if moved.OldConfig, err = a.keepOldConfig(before); err != nil {
 		return moved, err
 	}
@@ -81,7 +81,7 @@ func (a *Authority) checkPorts(port, devicePort int) error {
 }
 
 func (a *Authority) signOrder() (topics.Move, error) {
-	// A device takes no order that is older than its bundle, whose revision is the time too.
+	// A device ignores an order that is older than its bundle. It compares Sequence with the bundle's revision, so both are times.
 	order := topics.Move{Sequence: a.now.UnixMilli(), Broker: a.ledger.url(), DevicePort: a.ledger.DevicePort}
 	if last := a.ledger.Move; last != nil {
 		order.Sequence = max(order.Sequence, last.Sequence+1)
@@ -97,7 +97,7 @@ func (a *Authority) signOrder() (topics.Move, error) {
 	return order, err
 }
 
-// keepOldConfig returns the copy that it made, if the move changes the listeners.
+// keepOldConfig copies an unedited mosquitto.conf if the move changes the listeners, and returns the copy's path.
 func (a *Authority) keepOldConfig(before []byte) (string, error) {
 	path := filepath.Join(a.BrokerDir(), "mosquitto.conf")
 	found, _ := os.ReadFile(path)

@@ -26,12 +26,12 @@ type missed struct {
 // With an error, it still returns all that it could read.
 func (a *Authority) findMissed() (m missed, err error) {
 	m.retired, m.replaced = map[string]bool{}, map[string]bool{}
-	known, holders, lifted := map[string]bool{}, map[string]string{}, map[string]bool{}
+	known, holders, readmitted := map[string]bool{}, map[string]string{}, map[string]bool{}
 	for _, r := range a.ledger.Revoked {
-		known[r.Serial.number().String()], lifted[r.Name] = true, lifted[r.Name] || !r.Replaced
+		known[r.Serial.number().String()], readmitted[r.Name] = true, readmitted[r.Name] || !r.Replaced
 	}
 	for name, id := range a.ledger.Identities {
-		lifted[name] = lifted[name] || id.Readmitted
+		readmitted[name] = readmitted[name] || id.Readmitted
 		for _, number := range id.Serials {
 			holders[number.number().String()] = name
 		}
@@ -55,8 +55,8 @@ func (a *Authority) findMissed() (m missed, err error) {
 			}
 		}
 		for _, name := range denied {
-			// An ACL that denies a name which was enrolled again is only waiting for its update.
-			if id := a.ledger.Identities[name]; id == nil || !id.Retired && !lifted[name] {
+			// If the name was enrolled again after it was retired, an ACL that denies it is only out of date.
+			if id := a.ledger.Identities[name]; id == nil || !id.Retired && !readmitted[name] {
 				m.retired[name] = true
 			}
 		}
@@ -78,21 +78,21 @@ func (a *Authority) readRevocations(dir string) (revoked []x509.RevocationListEn
 		return nil, nil, nil // the files of an authority that this one replaces
 	}
 	if crl, parseErr := x509.ParseRevocationList(decodePEM(read(".crl"))); parseErr == nil && crl.CheckSignatureFrom(a.cert) == nil {
-		// mosquitto objects to an ACL that others can read, and the list shuts out every name that it denies.
+		// An unreadable ACL is no error: mosquitto wants it private, and the CRL shuts out every name that the ACL denies.
 		return crl.RevokedCertificateEntries, mosquitto.Denied(read(".acl")), nil
 	}
 	denied = mosquitto.Denied(read(".acl"))
 	return nil, denied, err
 }
 
-// mergeRevocations adds to the ledger what it has missed. Every command that writes calls it first.
-// A folder that cannot be read stops only the writing of the broker's files.
+// mergeRevocations adds to the ledger the revocations that only the broker's folder has. Every command that writes calls it first.
+// If that folder cannot be read, it sets a.unread, which stops only the writing of the broker's files.
 func (a *Authority) mergeRevocations() error {
 	var m missed
 	if m, a.unread = a.findMissed(); len(m.revoked)+len(m.retired) == 0 {
 		return nil
 	}
-	// These go first, since the last revocation stands for a list that the broker has yet to load.
+	// These go first, since the last revocation is used to test whether the broker has loaded the newest CRL.
 	a.ledger.Revoked = append(m.revoked, a.ledger.Revoked...)
 	for _, name := range sorted(m.replaced) {
 		if err := a.revokeKey(name); err != nil {
@@ -113,7 +113,7 @@ func (a *Authority) mergeRevocations() error {
 }
 
 func roleOf(name string) bundle.Role {
-	if role, _, other := strings.Cut(name, "_"); other {
+	if role, _, hasRole := strings.Cut(name, "_"); hasRole {
 		return bundle.Role(role)
 	}
 	return bundle.Device

@@ -22,15 +22,15 @@ import (
 // Restored says what [Restore] did to one fleet.
 type Restored struct {
 	Fleet string
-	// KeptLedger means that the folder had its own, which the backup only added to.
+	// KeptLedger means that the folder had a ledger of its own, which the backup only added to.
 	KeptLedger bool
-	// Evidence are the broker's folders that could tell of revocations after the backup.
+	// Evidence are the broker's folders with a CRL of this fleet, which may list revocations made after the backup.
 	Evidence []string
 	// Recovered is as in [Authority].
 	Recovered []string
 }
 
-// Restore puts back what a folder lacks, and lifts no revocation that it, the backup or any of the brokers' folders holds.
+// Restore puts back the files that dir lacks. It keeps every revocation in dir, in the backup and in brokerDirs.
 // It can be repeated if it is cut short.
 func Restore(dir string, archive io.Reader, brokerDirs []string) (all []Restored, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -53,16 +53,16 @@ func Restore(dir string, archive io.Reader, brokerDirs []string) (all []Restored
 		if err := checkSameAuthority(dir, backup, fleet); err != nil {
 			return nil, err
 		}
-		for _, copied := range append([]string{filepath.Join(dir, brokerFolder), ledgers[fleet].BrokerDir}, brokerDirs...) {
-			if copied != "" && hasRevocations(copied, backup, fleet) {
-				r.Evidence = append(r.Evidence, copied)
+		for _, brokerDir := range append([]string{filepath.Join(dir, brokerFolder), ledgers[fleet].BrokerDir}, brokerDirs...) {
+			if brokerDir != "" && hasRevocations(brokerDir, backup, fleet) {
+				r.Evidence = append(r.Evidence, brokerDir)
 			}
 		}
 		all = append(all, r)
 	}
-	for _, copied := range brokerDirs {
-		if !slices.ContainsFunc(all, func(r Restored) bool { return slices.Contains(r.Evidence, copied) }) {
-			return nil, fmt.Errorf("--broker-copy: %s has no revocation list of this backup's fleets, such as %s.crl", copied, all[0].Fleet)
+	for _, brokerDir := range brokerDirs {
+		if !slices.ContainsFunc(all, func(r Restored) bool { return slices.Contains(r.Evidence, brokerDir) }) {
+			return nil, fmt.Errorf("--broker-copy: %s has no revocation list of this backup's fleets, such as %s.crl", brokerDir, all[0].Fleet)
 		}
 	}
 	if err := putBack(dir, backup, all); err != nil {
@@ -141,9 +141,9 @@ func putBack(dir, backup string, fleets []Restored) error {
 
 func putFleetBack(from, to, fleet string) (keptLedger bool, err error) {
 	text, _ := os.ReadFile(filepath.Join(to, ledgerFile))
-	own, unreadable := parseLedger(text)
+	own, parseErr := parseLedger(text)
 	if head := (ledger{}); json.Unmarshal(text, &head) == nil && head.Format > ledgerFormat {
-		return false, fmt.Errorf("%s %w", filepath.Join(to, ledgerFile), unreadable)
+		return false, fmt.Errorf("%s %w", filepath.Join(to, ledgerFile), parseErr)
 	}
 	pairs := []string{"ca"}
 	// The key of a signer that was retired must not come back.
@@ -160,14 +160,14 @@ func putFleetBack(from, to, fleet string) (keptLedger bool, err error) {
 	if own != nil {
 		return true, nil
 	}
-	// The ledger comes last, since it marks the fleet as whole.
+	// The ledger comes last, since its presence marks the fleet as fully restored.
 	if err := copyMissing(from, to); err != nil {
 		return false, err
 	}
 	return false, copyOverDamaged(from, to, ledgerFile)
 }
 
-// copyOverDamaged keeps what is there under another name.
+// copyOverDamaged copies a file. If a different one is in the way, it keeps that as NAME.damaged.
 func copyOverDamaged(from, to, name string) error {
 	content, err := os.ReadFile(filepath.Join(from, name))
 	if err != nil {
@@ -191,7 +191,7 @@ func copyMissing(from, to string) error {
 	})
 }
 
-// merge adds what the backup and the evidence know to the ledger, and writes the broker's files from it.
+// merge adds the backup's ledger and the revocations in r.Evidence to the ledger, and writes the broker's files from it.
 func (r *Restored) merge(dir, backupsBroker string) error {
 	a, err := Open(dir, r.Fleet)
 	if err != nil {
@@ -213,7 +213,7 @@ func (r *Restored) merge(dir, backupsBroker string) error {
 	return err
 }
 
-// add takes from another copy of the ledger the names and tokens that this one has never heard of, so that they can be revoked.
+// add copies from another ledger the names, serial numbers and tokens that l lacks, so that they can be revoked.
 func (l *ledger) add(other *ledger) {
 	for name, id := range other.Identities {
 		own := l.Identities[name]
@@ -235,8 +235,8 @@ func (l *ledger) add(other *ledger) {
 	}
 }
 
-// AddRevoked revokes the serial numbers that the bridge has been told of, and returns the names that held any.
-// It cannot tell a retired device from one whose box was replaced, so a device loses its key and keeps its name.
+// AddRevoked revokes the serial numbers that the bridge knows to be revoked, and returns the names that held any.
+// It cannot tell a retired device from one whose hardware was replaced, so a device loses its key and keeps its name.
 func (a *Authority) AddRevoked(numbers [][]byte) (names []string, err error) {
 	if err := a.mergeRevocations(); err != nil {
 		return nil, err

@@ -23,7 +23,7 @@ func (a *Authority) Revoke(names []string) error {
 		return err
 	}
 	for _, name := range names {
-		// A device may have joined that the folder has never heard of, and that the bridge has forgotten.
+		// A device may have joined that is not in the ledger, and that the bridge has lost. Its serial number follows from its name.
 		if _, joins := enrolment.SerialFor(a.Fleet, name); joins && input.CheckName(name) == nil && a.ledger.Identities[name] == nil {
 			a.ledger.Identities[name] = &Identity{Role: bundle.Device}
 		}
@@ -60,7 +60,7 @@ func (a *Authority) revokeKey(name string) error {
 	return a.removeBundle(name)
 }
 
-// serialsOf includes the one that the bridge gives by itself to a name of this form.
+// serialsOf returns a name's serial numbers, including the one that the bridge derives from an automatic name.
 func (a *Authority) serialsOf(name string) []serial {
 	numbers := slices.Clone(a.ledger.Identities[name].Serials)
 	if number, joins := enrolment.SerialFor(a.Fleet, name); joins {
@@ -92,7 +92,7 @@ func (a *Authority) removeBundle(name string) error {
 }
 
 // RevokedTestBundle returns a bundle with the serial number that was revoked last, and
-// false if none is. A broker that refuses it has the newest list.
+// false if nothing is revoked. A broker that refuses the bundle has the newest CRL.
 func (a *Authority) RevokedTestBundle() (bundle.Bundle, bool, error) {
 	if len(a.ledger.Revoked) == 0 {
 		return bundle.Bundle{}, false, nil
@@ -106,7 +106,7 @@ func (a *Authority) TemporaryBundle(name string) (bundle.Bundle, error) {
 	return a.temporary(name, nil, &keyPair{a.cert, a.key})
 }
 
-// temporary bundles are in no ledger, so they must never leave this process.
+// temporary makes a bundle that is in no ledger, and so must never leave this process.
 func (a *Authority) temporary(name string, number *big.Int, by *keyPair) (bundle.Bundle, error) {
 	key, private, err := newKey()
 	if err != nil {

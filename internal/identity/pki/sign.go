@@ -21,7 +21,7 @@ import (
 	"github.com/outvane/outvane/internal/identity/enrolment"
 )
 
-// The lives of certificates other than devices'.
+// The lifetimes of certificates other than devices'.
 const (
 	serviceLifetime   = 10 * 365 * 24 * time.Hour
 	authorityLifetime = 30 * 365 * 24 * time.Hour
@@ -93,7 +93,7 @@ func (a *Authority) makeCA() error {
 	return replace(a.path("ca.crt"), encodePEM("CERTIFICATE", der))
 }
 
-// keyAt returns the key in a file, and makes it if there is none.
+// keyAt returns the key in a file, and creates the file with a new key if it is missing.
 func keyAt(path string) (crypto.Signer, error) {
 	if checkAbsent(path) == nil {
 		key, text, err := newKey()
@@ -141,7 +141,7 @@ func (a *Authority) issue(name string, key crypto.PublicKey, validFor time.Durat
 	return encodePEM("CERTIFICATE", der), nil
 }
 
-// revise goes by the time, which keeps the revision growing where the ledger was restored from a backup.
+// revise raises an identity's revision. It uses the time, so that revisions still grow after the ledger is restored from a backup.
 func (a *Authority) revise(id *Identity) { id.Revision = max(a.now.UnixMilli(), id.Revision+1) }
 
 func (a *Authority) clientTemplate(name string, number *big.Int, validFor time.Duration) *x509.Certificate {

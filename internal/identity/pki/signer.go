@@ -30,7 +30,7 @@ func (a *Authority) DeviceURL() string {
 	return a.ledger.urlAt(a.ledger.DevicePort)
 }
 
-// CheckSigner says why the fleet's bridge cannot sign devices.
+// CheckSigner returns an error if the fleet has no signer, so that its bridge cannot sign devices' certificates.
 func (a *Authority) CheckSigner() error {
 	if !a.ledger.has(a.NameOf(roleSigner)) {
 		return fmt.Errorf("the fleet %s has no signer, so its devices cannot join or renew by themselves: run outvane init --fleet %[1]s", a.Fleet)
@@ -38,7 +38,7 @@ func (a *Authority) CheckSigner() error {
 	return nil
 }
 
-// readSigner returns nil if the fleet has none.
+// readSigner returns the signer's certificate and key, or nil if the fleet has no signer.
 func (a *Authority) readSigner() (*keyPair, error) {
 	name := a.NameOf(roleSigner)
 	if !a.ledger.has(name) {
@@ -54,9 +54,9 @@ func (a *Authority) readSigner() (*keyPair, error) {
 	return a.signer, nil
 }
 
-// signSigner makes the certificate of an authority that stands beside the root, and not below it: the broker
-// takes a client's rights from its common name, which no name constraint binds. The key and the subject
-// stay the same, so that what it has signed stays valid.
+// signSigner makes the signer's certificate. It is self-signed, and not an intermediate of the root: the broker takes
+// a client's rights from its common name, which no name constraint can restrict. The key and the subject
+// stay the same, so that the certificates that the signer has signed stay valid.
 func (a *Authority) signSigner(validFor time.Duration) ([]byte, error) {
 	name, path := a.NameOf(roleSigner), a.path(signerKeyFile)
 	id := a.ledger.Identities[name]
@@ -84,8 +84,8 @@ func (a *Authority) signSigner(validFor time.Duration) ([]byte, error) {
 	return encodePEM("CERTIFICATE", der), err
 }
 
-// bridgeSigner returns the signer's part of the bridge's bundle. The second login has the serial
-// number of the first, so that they are revoked together.
+// bridgeSigner returns the signer's part of the bridge's bundle. The issuer's login certificate has
+// the serial number of the bridge's, so that they are revoked together.
 func (a *Authority) bridgeSigner(bridge *x509.Certificate) (*bundle.Signer, error) {
 	signer, err := a.readSigner()
 	if signer == nil {
@@ -109,7 +109,7 @@ func (a *Authority) hasSigner(bridge bundle.Bundle) bool {
 	return signer != nil && bridge.Signer != nil && bridge.Signer.Certificate == string(encodePEM("CERTIFICATE", signer.cert.Raw))
 }
 
-// SignerTestBundle returns a bundle such as the bridge signs, for the device port. If revoked is set,
+// SignerTestBundle returns a bundle for the device port, with a certificate from the signer. If revoked is set,
 // it has the serial number that was revoked last. It must never leave this process.
 func (a *Authority) SignerTestBundle(revoked bool) (bundle.Bundle, error) {
 	signer, err := a.readSigner()

@@ -37,7 +37,7 @@ func (a *Authority) CreateToken(terms enrolment.Token, validFor time.Duration, o
 	t := &Token{Token: terms, Created: a.now.UTC().Truncate(time.Second), Serial: newSerial()}
 	t.ID = enrolment.TokenID(t.Serial)
 	file := bundle.Bundle{Format: bundle.Format, Broker: a.DeviceURL(), Fleet: a.Fleet, Role: bundle.Join, Move: a.ledger.Move, CA: string(a.caPEM()), Key: string(private)}
-	// The bridge tells a file's devices by this time, so no two files share it.
+	// This time becomes the labels' revision, by which the bridge recognises a file's devices, so it must differ for each file.
 	signed := a.now.Add(time.Duration(len(a.ledger.Tokens)) * time.Millisecond)
 	for _, login := range enrolment.JoinLogins(a.Fleet) {
 		template := a.clientTemplate(login, t.Serial.number(), validFor)

@@ -1,8 +1,8 @@
 // Package boltfile is a store.Disk on a bbolt file that may be damaged at any time.
 //
-// bbolt trusts its file: a bad page can make it recurse or allocate without end,
-// which no recover survives. So reads go through a small checking reader, and
-// bbolt writes only after the pages that it will follow have passed that reader.
+// bbolt trusts its file: a bad page can make it recurse or allocate without end, which
+// recover cannot catch. So reads go through a small reader that validates each page, and
+// bbolt writes only after that reader has validated the pages that bbolt will follow.
 package boltfile
 
 import (
@@ -26,7 +26,7 @@ var (
 	ErrLocked = errors.New("another agent is using it: stop that one, or give each a data directory of its own")
 	// ErrDamaged means that some of the file cannot be read. Only Replace cures it.
 	ErrDamaged = errors.New("the buffer file is damaged")
-	// ErrReadFailed means that the disk failed to read a part of a file, which it may do later.
+	// ErrReadFailed means that the disk failed to read a part of a file. A later read may succeed.
 	ErrReadFailed = errors.New("the disk failed to read the buffer")
 )
 
@@ -38,14 +38,14 @@ const (
 )
 
 // File is the buffer file of one directory. It is opened anew for each call, so
-// that neither a failure nor a memory map outlasts one.
+// that neither a failure nor a memory map outlasts a call.
 type File struct {
 	path string
 	dir  *os.File // holds the lock; nil while the directory cannot be made
 }
 
-// Open locks dir, which it creates if need be. Where the disk is at fault, each
-// later call tries again.
+// Open locks dir, which it creates if need be. A disk that is full, read-only or
+// failing is no error: each later call tries again.
 func Open(dir string) (*File, error) {
 	f := &File{path: filepath.Join(dir, fileName)}
 	err := f.lock()
@@ -85,7 +85,7 @@ func (f *File) lock() error {
 	return nil
 }
 
-// relock follows a directory that was removed or mounted over.
+// relock is lock, but moves the lock to the new directory if the old one was removed or mounted over.
 func (f *File) relock() error {
 	if f.dir != nil {
 		held, _ := f.dir.Stat()
@@ -117,7 +117,7 @@ func (f *File) Size() int64 {
 // Scan yields the entries from a key on. It reads on past bad pages, and then returns ErrDamaged.
 func (f *File) Scan(from string, yield func(key string, value []byte) bool) error {
 	err := f.read(func(t *tree) { t.scan([]byte(from), yield) })
-	// A disk that has no room to make the directory holds nothing in it.
+	// If the disk is too full to create the directory, the buffer is empty.
 	if f.missing(err) || f.dir == nil && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
 		return nil
 	}
@@ -156,8 +156,8 @@ func (f *File) Write(batch map[string][]byte) error {
 	return update(f.path, batch, true)
 }
 
-// Replace fills a new file and renames it into place. So the file is never
-// empty or half made, and one that is must have been damaged.
+// Replace fills a new file and renames it into place. So the file is never empty or
+// half written, and an empty or truncated file must have been damaged.
 func (f *File) Replace(setAside bool, fill func(write func(batch map[string][]byte) error) error) error {
 	if err := f.relock(); err != nil {
 		return err
@@ -166,11 +166,11 @@ func (f *File) Replace(setAside bool, fill func(write func(batch map[string][]by
 	os.Remove(next) // left by a power cut
 	defer os.Remove(next)
 	if setAside {
-		// The evidence is a courtesy: a file system without links goes without.
+		// The damaged file is kept for diagnosis, if the file system has hard links.
 		os.Remove(f.path + damagedSuffix)
 		_ = os.Link(f.path, f.path+damagedSuffix)
 	} else {
-		_ = f.release() // not every file system can
+		_ = f.release() // not every file system can punch holes
 	}
 	if err := fill(func(batch map[string][]byte) error { return update(next, batch, false) }); err != nil {
 		return err
@@ -185,7 +185,7 @@ func (f *File) Replace(setAside bool, fill func(write func(batch map[string][]by
 }
 
 // release hands the free pages back to the file system. Without it, a buffer
-// that has filled its disk would never find room for its smaller successor.
+// that has filled its disk would never find room for the smaller file that replaces it.
 func (f *File) release() error {
 	var free []uint64
 	if err := f.read(func(t *tree) { t.checkAll(); free = t.free }); err != nil {
@@ -243,7 +243,7 @@ func update(path string, batch map[string][]byte, sync bool) (err error) {
 		return err
 	}
 	defer func() {
-		_ = tx.Rollback() // even this one can panic, so Close must not be deferred by itself
+		_ = tx.Rollback() // if this panics too, Close must not run, so the two share one defer
 		db.Close()
 	}()
 	bucket, err := tx.CreateBucketIfNotExists([]byte(bucketName))

@@ -17,7 +17,7 @@ const (
 
 func (f *File) journalPath() string { return filepath.Join(filepath.Dir(f.path), journalName) }
 
-// ReadJournal returns the journal. After a failed read it returns the rest, with zeros for what failed, and ErrReadFailed.
+// ReadJournal returns the journal. If some pages cannot be read, it returns zeros in their place, and ErrReadFailed.
 func (f *File) ReadJournal() (data []byte, failure error) {
 	file, err := os.Open(f.journalPath())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -39,7 +39,7 @@ func (f *File) ReadJournal() (data []byte, failure error) {
 	return data, failure
 }
 
-// WriteJournal writes durably at an offset. It fails if what should come before that is gone.
+// WriteJournal writes durably at an offset. It fails if the file ends before the offset.
 func (f *File) WriteJournal(offset int64, data []byte) error {
 	file, err := os.OpenFile(f.journalPath(), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {

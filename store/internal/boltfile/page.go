@@ -87,7 +87,7 @@ func (p page) length() (uint64, bool) {
 	return next, true
 }
 
-// ordered reports whether the keys ascend from first and stay below limit. Nil is no bound.
+// ordered reports whether the keys start at first, ascend, and stay below limit. Nil is no bound.
 func (p page) ordered(first, limit []byte) bool {
 	previous := p.key(0)
 	if first != nil && !bytes.Equal(previous, first) {

@@ -13,5 +13,5 @@ func punchHole(file *os.File, offset, length int64) error {
 // syncData leaves out the file's times, which would cost a write of their own.
 func syncData(file *os.File) error { return unix.Fdatasync(int(file.Fd())) }
 
-// dropCache keeps a write at one page. What has been read ahead is cached in larger units, which get dirty as a whole.
+// dropCache keeps a write to one page. The kernel caches read-ahead data in larger units, and writes a whole unit back if any of it is dirty.
 func dropCache(file *os.File) { _ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) }

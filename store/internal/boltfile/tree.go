@@ -13,7 +13,7 @@ import (
 // maxDepth is far beyond any real tree, and ends a cycle.
 const maxDepth = 16
 
-// tree reads the newest commit of a bbolt file, and believes nothing that it has not checked.
+// tree reads the newest commit of a bbolt file, and validates every page that it uses.
 type tree struct {
 	file   io.ReaderAt
 	meta   meta
@@ -37,13 +37,13 @@ func newTree(file io.ReaderAt, size int64) (*tree, error) {
 	for id := range uint64(2) {
 		p := make(page, headerSize+64)
 		if _, err := file.ReadAt(p, int64(id)*pageSize); err != nil && !errors.Is(err, io.EOF) {
-			// One bad sector is damage. With neither root, the disk itself may be away.
+			// One unreadable meta page is damage. If both are unreadable, the whole disk may be unavailable.
 			if unreadable++; unreadable == 2 {
 				return nil, err
 			}
 			t.readFailed(err)
 		}
-		// bbolt would go back one commit in silence. This goes back too, and says so.
+		// Past a bad meta page, bbolt would silently fall back one commit. This falls back too, but reports the damage.
 		if m, ok := p.meta(id); !ok {
 			t.bad(id)
 		} else if m.commit >= t.meta.commit {
@@ -63,14 +63,14 @@ func (t *tree) bad(id uint64) {
 	}
 }
 
-// load reads a page into buf, or into new memory if it overflows. It returns nil
-// for a bad page. One that the disk cannot read is bad, since a root could be read.
+// load reads a page into buf, or into new memory if it overflows. It returns nil for a bad page.
+// An unreadable page counts as bad: a meta page could be read, so the disk itself is there.
 func (t *tree) load(id uint64, buf page, length func(page) (uint64, bool)) page {
 	if id < 2 || id >= t.meta.pages || !t.fill(buf, id) || buf.id() != id || buf.overflow() >= t.meta.pages-id || t.listedFree(buf) {
 		t.bad(id)
 		return nil
 	}
-	// Two fields must agree on the size before any memory is spent on it.
+	// The page's content and its overflow count must agree on the size before any memory is allocated.
 	size, ok := length(buf)
 	room := (buf.overflow() + 1) * pageSize
 	slack := 2*pageSize + 8*buf.overflow() // bbolt sizes a free list before it takes the list's own pages out
@@ -101,7 +101,7 @@ func (t *tree) readFailed(err error) {
 	t.damage = fmt.Errorf("%w: %w: %w", ErrDamaged, ErrReadFailed, err)
 }
 
-// walker says where a walk goes.
+// walker holds the callbacks of a walk.
 type walker struct {
 	// enter reports whether to read the given child of a branch.
 	enter func(branch page, child int, limit []byte) bool
@@ -153,7 +153,7 @@ func (t *tree) descend(w walker, id uint64, first, limit []byte, depth int) (mor
 	return true
 }
 
-// keyOr returns a key, or limit where the page has run out of them.
+// keyOr returns key i, or limit if i is past the page's last key.
 func (p page) keyOr(i int, limit []byte) []byte {
 	if i < p.count() {
 		return p.key(i)
