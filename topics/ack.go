@@ -10,32 +10,32 @@ type Ack struct {
 	Stored []Range `json:"stored,omitempty"`
 	// Rejected records will never be stored. The device counts them as dropped.
 	Rejected []Range `json:"rejected,omitempty"`
-	// Retry records were heard and not stored.
+	// Retry records were received and not stored.
 	Retry []Range `json:"retry,omitempty"`
 	// Partial records were stored without some of their programs' values, and must come again in a batch.
 	Partial []Range `json:"partial,omitempty"`
 	// Refused says that the Retry records will not be stored until someone changes a setting.
 	Refused Refusal `json:"refused,omitempty"`
 	// RetryAfterSeconds holds the backlog back. With no range at all, it answers
-	// a batch that the bridge was too busy to open.
+	// a batch that the bridge was too busy to unpack.
 	RetryAfterSeconds float64 `json:"retryAfterSeconds,omitempty"`
 	// Reason explains a rejection or a retry to a person.
 	Reason string `json:"reason,omitempty"`
-	// Columns says that the bridge takes batches in columns, and brief heartbeats. It answers a live sample that has LinkBytesToday.
+	// Columns says that the bridge accepts batches in columns, and brief heartbeats. It is set in the ack of a live sample that has LinkBytesToday.
 	Columns bool `json:"columns,omitempty"`
 }
 
-// Refusal says what a history store refuses. A device takes an unknown one for none.
+// Refusal says what a history store refuses. A device treats an unknown value as no refusal.
 type Refusal string
 
 // The kinds of [Refusal].
 const (
-	RefusedRecords    Refusal = "records"    // these, while it takes others
-	RefusedOld        Refusal = "old"        // these, and any that are older
+	RefusedRecords    Refusal = "records"    // the Retry records, while it accepts others
+	RefusedOld        Refusal = "old"        // the Retry records, and any that are older
 	RefusedEverything Refusal = "everything" // every write
 )
 
-// Defers reports whether a device should pass the records by, and go on with others.
+// Defers reports whether a device should skip the refused records for now, and send others.
 func (r Refusal) Defers() bool { return r == RefusedRecords || r == RefusedOld }
 
 // Range is the records of one run from First to Last, both included.

@@ -18,10 +18,10 @@ import (
 // ErrTooLarge is returned for a backlog batch that unpacks past its limit.
 var ErrTooLarge = errors.New("the batch is too large when unpacked")
 
-// PackColumns makes a batch in columns of JSON Lines. It returns nil if that format cannot hold them.
+// PackColumns packs JSON Lines into a batch in the columns format. It returns nil if that format cannot hold them.
 func PackColumns(lines []byte) []byte { return columns.Pack(lines) }
 
-// UnpackBacklog opens one batch, gzipped or in columns, and returns its lines, each for [ParseRecord].
+// UnpackBacklog unpacks one batch, gzipped or in columns, and returns its lines, each for [ParseRecord].
 // It reads no more than limit bytes, whatever the batch holds.
 func UnpackBacklog(payload []byte, limit int) (iter.Seq[[]byte], error) {
 	text, err := unpack(payload, limit)
@@ -60,7 +60,7 @@ func gunzip(payload []byte, limit int) ([]byte, error) {
 	if err := reader.Reset(bytes.NewReader(payload)); err != nil {
 		return nil, fmt.Errorf("the batch is neither gzip nor in columns: %w", err)
 	}
-	// The last four bytes claim the length. They are believed as far as records ever compress.
+	// The last four bytes state the unpacked length. It sizes the buffer, up to the best ratio that real records reach.
 	claimed := min(int64(binary.LittleEndian.Uint32(payload[len(payload)-4:])), 64*int64(len(payload)), int64(limit))
 	text := bytes.NewBuffer(make([]byte, 0, claimed+bytes.MinRead))
 	if _, err := text.ReadFrom(io.LimitReader(reader, int64(limit)+1)); err != nil {
@@ -75,7 +75,7 @@ func gunzip(payload []byte, limit int) ([]byte, error) {
 // ParseRecord reads and validates one line of a backlog. Without an error, it
 // returns either a sample or an event.
 func ParseRecord(line []byte) (*Sample, *Event, error) {
-	// Samples far outnumber events, so they get the single pass.
+	// Samples far outnumber events, so a sample is decoded once and an event twice.
 	var record struct {
 		Sample
 		Type EventType `json:"event"`

@@ -7,11 +7,11 @@ import (
 	"github.com/outvane/outvane/topics/internal/columns"
 )
 
-// MaxBriefBatchBytes bounds the batch that follows a brief heartbeat, unpacked. It is opened as it arrives, like a live message.
+// MaxBriefBatchBytes bounds the batch that follows a brief heartbeat, unpacked. That batch is decoded on arrival, like a live message.
 const MaxBriefBatchBytes = MaxMessageBytes
 
-// Briefly returns the heartbeat that stands for a sample which follows in a batch.
-// It keeps the fields whose absence would say something false, and the two readings that most subscribers want.
+// Briefly returns the brief heartbeat for a sample that follows whole in a batch.
+// It keeps the fields whose absence would mislead, and the two readings that most subscribers want.
 func (s *Sample) Briefly() Sample {
 	return Sample{
 		Stamp:      Stamp{RunID: s.RunID, Seq: s.Seq, Time: s.Time, DelayMillis: s.DelayMillis},
@@ -21,7 +21,7 @@ func (s *Sample) Briefly() Sample {
 	}
 }
 
-// WholeSampleBytes returns the most that [WholeSample] unpacks of a batch.
+// WholeSampleBytes returns an upper bound on the bytes that [WholeSample] unpacks from a batch.
 func WholeSampleBytes(batch []byte) int {
 	if columns.Is(batch) {
 		return int(min(columns.Length(batch), MaxBriefBatchBytes))

@@ -17,7 +17,7 @@ type Reboot struct {
 	AgentStopped bool `json:"agentStopped,omitempty"`
 }
 
-// RebootCause is claimed only on evidence. More may be added.
+// RebootCause is Unknown unless there is evidence for another cause. More values may be added.
 type RebootCause string
 
 // The causes of a [Reboot].
@@ -31,7 +31,7 @@ const (
 
 // Outage is a time in which the agent ran, and had no connection to the broker.
 type Outage struct {
-	// Cause is what the device saw for the longest.
+	// Cause is the cause that lasted longest.
 	Cause OutageCause `json:"cause"`
 	// Detail is the last error with that cause, for people.
 	Detail string `json:"detail,omitempty"`
@@ -41,7 +41,7 @@ type Outage struct {
 	SecondsBy map[OutageCause]float64 `json:"secondsBy,omitempty"`
 	// Count is there if this is the sum of several outages, on a link that flaps.
 	Count int64 `json:"count,omitempty"`
-	// Ongoing says that it had not ended. A later event covers the same outage again, from its start.
+	// Ongoing says that the outage had not ended when it was recorded. A later event covers the same outage again, from its start.
 	Ongoing bool `json:"ongoing,omitempty"`
 }
 

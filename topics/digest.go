@@ -26,8 +26,8 @@ func (d *Digest) UnmarshalText(text []byte) error {
 	return err
 }
 
-// Digests say what a device holds. Where the bridge's view differs, the bridge
-// asks again or sends again.
+// Digests summarise what a device holds. Where the bridge's own digests differ, it
+// asks for the state or the reports again, or sends the assignments again.
 type Digests struct {
 	State       Digest `json:"state,omitempty"`
 	Reports     Digest `json:"reports,omitempty"`
@@ -36,24 +36,24 @@ type Digests struct {
 	Sending bool `json:"sending,omitempty"`
 }
 
-// Index opens a resend of reports or assignments. The receiver forgets every
-// key that it does not list.
+// Index starts a resend of reports or assignments. The receiver forgets every
+// key that the index does not list.
 type Index struct {
 	Keys []string `json:"keys"`
 	// Digest is that of the whole set, once the messages that follow have arrived.
 	Digest Digest `json:"digest"`
 }
 
-// Resync asks a device to send again.
+// Resync asks a device to send its state, its reports or its list of assignments again.
 type Resync struct {
 	State   bool `json:"state,omitempty"`
 	Reports bool `json:"reports,omitempty"`
 	// Assigned asks for the list of what the device holds.
 	Assigned bool `json:"assigned,omitempty"`
-	// Seq, beside Reports, is the sample whose digest differed.
+	// Seq, if Reports is set, is the number of the sample whose digest differed.
 	Seq uint64 `json:"seq,omitempty"`
-	// Held has the digest of each report that the bridge held then, by [Report.Key]. The device need send only what differs.
+	// Held has the digest of each report that the bridge held at that sample, by [Report.Key]. The device need send only what differs.
 	Held map[string]Digest `json:"held,omitempty"`
-	// Parts says that the bridge takes parts, receipts, and several batches at once.
+	// Parts says that the bridge accepts parts, receipts, and several batches at once.
 	Parts bool `json:"parts,omitempty"`
 }

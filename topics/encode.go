@@ -11,7 +11,7 @@ type Payload interface {
 	Presence | State | Sample | Event | Report | Assigned | Ack | Resync | Assignment
 }
 
-// Encode returns a payload as it travels: on one line, with text left readable.
+// Encode returns a payload's wire form: JSON on one line, without HTML escaping.
 // Only a number that is not finite, broken raw JSON, or a year past 9999 can fail.
 func Encode[P Payload](payload P) ([]byte, error) {
 	const usualSampleBytes, usualAckBytes = 1024, 128
@@ -24,7 +24,7 @@ func Encode[P Payload](payload P) ([]byte, error) {
 		e.line = make([]byte, 0, usualAckBytes)
 		p.encode(&e)
 	default:
-		if e.other(payload); !utf8.Valid(e.line) { // raw JSON is copied unchecked, and a part could not carry it
+		if e.other(payload); !utf8.Valid(e.line) { // raw JSON is copied unchecked, and a Part cannot carry invalid UTF-8
 			e.line = bytes.ToValidUTF8(e.line, []byte("\uFFFD"))
 		}
 	}

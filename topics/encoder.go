@@ -42,7 +42,7 @@ func (e *encoder) string(text string) {
 	e.quote(text)
 }
 
-// Inlined at each field, these would make the generated methods three times as large, and so slower on cold caches.
+// Inlined at each field, the next three methods would make the generated methods three times as large, and so slower on cold caches.
 
 //go:noinline
 func (e *encoder) bool(b bool) { e.line = strconv.AppendBool(e.line, b) }

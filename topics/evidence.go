@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// The bounds of an event's evidence.
+// The limits on the processes and log lines that are attached to an event.
 const (
 	MaxProcesses    = 5
 	MaxLogLines     = 20
@@ -23,7 +23,7 @@ type Process struct {
 	CPUPercent float64 `json:"cpuPercent,omitempty"`
 }
 
-// DescribeProcesses says on one line what each process holds.
+// DescribeProcesses lists the resource usage of each process, on one line.
 func DescribeProcesses(processes []Process) string {
 	var texts []string
 	for _, p := range processes {

@@ -21,25 +21,25 @@ func IdentityAnswerTopic(fleet, login string) string {
 
 // IdentityRequest asks for a certificate: to join, to renew, or to return after the last one has expired.
 type IdentityRequest struct {
-	// CSR is a PKCS #10 request as DER. It proves that the sender has the key, and only its key counts.
+	// CSR is a PKCS #10 request as DER. It proves that the sender has the private key. Only its public key is used.
 	CSR []byte `json:"csr"`
 	// Certificate is the newest that the device has, as DER, expired or not.
 	Certificate []byte `json:"certificate,omitempty"`
 	// Token is the join file's certificate that the sender logged in with, as DER.
 	Token []byte `json:"token,omitempty"`
-	// TokenSignature is the join file's key's ECDSA signature of the SHA-256 of CSR.
+	// TokenSignature is an ECDSA signature of the SHA-256 of CSR, made with the join file's key.
 	TokenSignature []byte `json:"tokenSignature,omitempty"`
 
-	// These help a person to tell which box asks. They prove nothing.
+	// These help a person to identify the machine that asks. They prove nothing.
 	Hostname     string   `json:"hostname,omitempty"`
 	SerialNumber string   `json:"serialNumber,omitempty"`
 	Board        string   `json:"board,omitempty"`
 	Addresses    []string `json:"addresses,omitempty"`
 }
 
-// IdentityAnswer answers an [IdentityRequest], or asks for one.
+// IdentityAnswer answers an [IdentityRequest], or invites the device to send one.
 type IdentityAnswer struct {
-	// Key is the id of the key that is answered, since devices that join share their logins.
+	// Key is the id of the requester's key. It says whom the answer is for, since joining devices share a login, and so a topic.
 	Key    string         `json:"key"`
 	Result IdentityResult `json:"result"`
 	// Message explains the result to a person.
@@ -48,9 +48,9 @@ type IdentityAnswer struct {
 	RetrySeconds int `json:"retrySeconds,omitempty"`
 	// Certificate is DER. Its common name is the device's name.
 	Certificate []byte `json:"certificate,omitempty"`
-	// ReturnCertificate is the login with which the device asks once Certificate has expired.
+	// ReturnCertificate is what the device logs in with, to ask for a new certificate, once Certificate has expired.
 	ReturnCertificate []byte `json:"returnCertificate,omitempty"`
-	// Port is the broker's port that takes both.
+	// Port is the broker's port that accepts both certificates.
 	Port int `json:"port,omitempty"`
 }
 
@@ -62,18 +62,18 @@ const (
 	IdentityIssued  IdentityResult = "Issued"
 	IdentityWaiting IdentityResult = "Waiting" // for the operator's approval
 	IdentityRefused IdentityResult = "Refused"
-	IdentityOffered IdentityResult = "Offered" // unasked: a request would get a new name or labels
+	IdentityOffered IdentityResult = "Offered" // unsolicited: if the device asked, it would get a new name or labels
 )
 
 // MoveTopic returns the topic on which the bridge passes a [Move] to a device. [ToDevice] matches it.
 func MoveTopic(fleet, device string) string { return root + fleet + "/control/" + device + "/move" }
 
-// Marker returns the topic by which a fleet's bridge tells whether two addresses lead to one broker.
+// Marker returns the topic by which a fleet's bridge finds out whether two addresses lead to one broker.
 func Marker(fleet string) string { return root + fleet + "/bridge/marker" }
 
 // Move is the operator's order to use another broker.
 type Move struct {
-	// Sequence grows with each order, and a device takes only a higher one. It is the time of signing, in milliseconds.
+	// Sequence grows with each order, and a device accepts only a higher one than it has. It is the time of signing, in milliseconds.
 	Sequence int64 `json:"sequence" yaml:"sequence"`
 	// Broker is the new URL, and DevicePort its port for the certificates that the bridge signs.
 	Broker     string `json:"broker" yaml:"broker"`
@@ -82,7 +82,7 @@ type Move struct {
 	Signature string `json:"signature" yaml:"signature"`
 }
 
-// Signed returns the text that is signed. No certificate or revocation list can start as it does.
+// Signed returns the text that is signed. No certificate or revocation list can have its prefix.
 func (m Move) Signed(fleet string) []byte {
 	return fmt.Appendf(nil, "outvane move\n%s\n%d\n%d\n%s", fleet, m.Sequence, m.DevicePort, m.Broker)
 }
@@ -97,11 +97,11 @@ func (m Move) Addresses() []string {
 	return []string{m.Broker, u.String()}
 }
 
-// BrokerState says which broker a device keeps to. An address that it is only trying is not in it.
+// BrokerState says which broker a device has settled on. It never shows an address that the device is only trying.
 type BrokerState struct {
 	URL string `json:"url"`
-	// Move is the Sequence of the newest order that it has, or that its bundle makes needless.
+	// Move is the Sequence of the newest order that the device has, or that its bundle makes unnecessary.
 	Move int64 `json:"move,omitempty"`
-	// NotMoved tells a person why it has not followed that order. It is absent once it has.
+	// NotMoved explains to a person why the device has not followed that order. It is absent after the move.
 	NotMoved string `json:"notMoved,omitempty"`
 }

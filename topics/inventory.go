@@ -2,13 +2,13 @@ package topics
 
 import "cmp"
 
-// Inventory says what a device is.
+// Inventory describes a device's hardware and operating system.
 type Inventory struct {
 	Hostname                string    `json:"hostname,omitempty"`
-	OperatingSystem         string    `json:"operatingSystem,omitempty"` // as Go spells it: linux
+	OperatingSystem         string    `json:"operatingSystem,omitempty"` // as in GOOS: linux
 	OSImage                 string    `json:"osImage,omitempty"`         // Debian GNU/Linux 12 (bookworm)
 	KernelVersion           string    `json:"kernelVersion,omitempty"`
-	Architecture            string    `json:"architecture,omitempty"` // as Go spells it: amd64, arm64, arm
+	Architecture            string    `json:"architecture,omitempty"` // as in GOARCH: amd64, arm64, arm
 	Board                   string    `json:"board,omitempty"`
 	CPUModel                string    `json:"cpuModel,omitempty"`
 	LogicalCores            int64     `json:"logicalCores,omitempty"`
@@ -19,7 +19,7 @@ type Inventory struct {
 	Addresses               []string  `json:"addresses,omitempty"` // without loopback and link-local ones
 	GPUs                    []GPUInfo `json:"gpus,omitempty"`
 
-	SerialNumber  string          `json:"serialNumber,omitempty"`  // the maker's, which need not be unique
+	SerialNumber  string          `json:"serialNumber,omitempty"`  // from the manufacturer; it need not be unique
 	Firmware      string          `json:"firmware,omitempty"`      // the version of the BIOS or the boot loader
 	LinkInterface string          `json:"linkInterface,omitempty"` // the one that carries the connection to the broker
 	Interfaces    []InterfaceInfo `json:"interfaces,omitempty"`
@@ -28,13 +28,13 @@ type Inventory struct {
 	Packages      []PackageInfo   `json:"packages,omitempty"` // those that the agent's config names
 }
 
-// InterfaceInfo says what one physical network interface is.
+// InterfaceInfo describes one physical network interface.
 type InterfaceInfo struct {
 	Name string `json:"name"`
 	MAC  string `json:"mac,omitempty"`
 }
 
-// DiskInfo says what one physical disk is.
+// DiskInfo describes one physical disk.
 type DiskInfo struct {
 	Name         string `json:"name"`
 	Model        string `json:"model,omitempty"`
@@ -43,7 +43,7 @@ type DiskInfo struct {
 	SizeBytes    int64  `json:"sizeBytes,omitempty"`
 }
 
-// ModemInfo says what one cellular modem is.
+// ModemInfo describes one cellular modem.
 type ModemInfo struct {
 	Name     string `json:"name"` // its network interface, or else its control port
 	Model    string `json:"model,omitempty"`
@@ -57,12 +57,12 @@ type PackageInfo struct {
 	Version string `json:"version,omitempty"` // absent if it is not installed
 }
 
-// GPUInfo says what one GPU is.
+// GPUInfo describes one GPU.
 type GPUInfo struct {
 	UUID          string `json:"uuid"`
 	Model         string `json:"model,omitempty"`
 	DriverVersion string `json:"driverVersion,omitempty"`
-	// MemoryBytes is absent where the GPU shares the system's memory, so that it counts once.
+	// MemoryBytes is absent where the GPU shares the system's memory, so that this memory is not counted twice.
 	MemoryBytes  int64 `json:"memoryBytes,omitempty"`
 	SharedMemory bool  `json:"sharedMemory,omitempty"`
 	// Fault says why a GPU that should be there does not answer.

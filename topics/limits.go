@@ -21,7 +21,7 @@ const (
 	MaxClockSkew = 10 * time.Second
 	// MaxLiveAge is how old a live record may be when it arrives, beyond its [Stamp.DelayMillis].
 	MaxLiveAge = MaxClockSkew * 8 / 10
-	// MaxDelay bounds that.
+	// MaxDelay bounds [Stamp.DelayMillis].
 	MaxDelay = 5 * time.Minute
 	// MaxBatches is how many backlog batches a device may have unanswered.
 	MaxBatches = 16
@@ -35,10 +35,10 @@ const (
 	MaxScrapes       = 16
 	MaxScrapedSeries = 2000
 	// MaxScrapedLabels bounds the labels of one metric, and MaxScrapedNameBytes the name of either.
-	// With the name and our three, a series then has the 30 labels that VictoriaMetrics and Mimir allow by default.
+	// With its name and the three labels that Outvane adds, a series then has the 30 labels that VictoriaMetrics and Mimir allow by default.
 	MaxScrapedLabels    = 26
 	MaxScrapedNameBytes = 256
-	// MaxSampleBytes is the size to which an agent lets [Programs] take a sample.
+	// MaxSampleBytes is the size of a sample above which the agent leaves out some of its [Programs].
 	MaxSampleBytes = 128 << 10
 	// MinHeartbeat and MaxHeartbeat bound the period that a device may declare.
 	MinHeartbeat = 50 * time.Millisecond

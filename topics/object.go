@@ -56,26 +56,26 @@ func (r *ObjectRef) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// Assignment gives a device an object or takes it away, or opens a resend.
+// Assignment gives a device an object, takes one away, or starts a resend of all the device's assignments.
 type Assignment struct {
 	Object ObjectRef `json:"object,omitzero"`
 	// Manifest is the object's type, metadata and spec or data, as Kubernetes JSON.
 	Manifest json.RawMessage `json:"manifest,omitempty"`
 	// Inputs are what the custom rule of the object's kind reads from a report.
 	Inputs []RuleInput `json:"inputs,omitempty"`
-	// Deadline is when a Job fails. It is not in the manifest, since programs take any change there for new work.
+	// Deadline is when a Job fails. It is not in the manifest, since programs treat any change of the manifest as new work.
 	Deadline time.Time `json:"deadline,omitzero"`
 	Removed  bool      `json:"removed,omitempty"`
-	// Index stands alone, and only a bridge of the first release sends it. Its keys are objects.
+	// Index is sent with no other field, and only by a bridge of the first release. Its keys are object references.
 	Index *Index `json:"index,omitempty"`
-	// Part stands alone too.
+	// Part is also sent with no other field.
 	Part *Part `json:"part,omitempty"`
 }
 
-// Assigned lists what a device holds. It answers a [Resync].
+// Assigned lists the objects that a device holds. It answers a [Resync].
 type Assigned struct {
-	// Objects has the digest of the [Assignment] that brought each.
+	// Objects has, for each object, the digest of the [Assignment] that delivered it.
 	Objects map[ObjectRef]Digest `json:"objects"`
-	// Refused are the digests of the latest assignments that the device could not take.
+	// Refused are the digests of the latest assignments that the device could not accept.
 	Refused []Digest `json:"refused,omitempty"`
 }

@@ -1,7 +1,7 @@
 package topics
 
 // Part is a piece of a payload that is too large for the link or the broker. It travels
-// alone in a [Report] or an [Assignment], and only to a reader that has said it takes parts.
+// alone in a [Report] or an [Assignment], and only to a reader that has said it accepts parts.
 type Part struct {
 	// Kind, Digest and Size are those of the whole payload.
 	Kind   Kind   `json:"kind"`
@@ -12,7 +12,7 @@ type Part struct {
 	Text   string `json:"text"`
 }
 
-// Receipt tells the bridge how far its messages have got, and so sets their pace.
+// Receipt tells the bridge which of its messages the device has received. The bridge uses it for flow control.
 type Receipt struct {
 	// Digest is that of the last message that the device received on its assignment topic, or of a [Resync] with Held.
 	Digest Digest `json:"digest"`

@@ -14,22 +14,22 @@ import (
 
 // Programs is what local programs add to a [Sample].
 type Programs struct {
-	// Reports are the numbers of the reports that have not expired.
+	// Reports holds the metrics and counters of the reports that have not expired.
 	Reports []ReportValues `json:"reports,omitempty"`
 	// ReportValuesOmitted counts the metrics, counters and peaks for which the sample has no room.
 	ReportValuesOmitted int64 `json:"reportValuesOmitted,omitempty"`
 	// Scrapes has one entry for each target in the agent's config.
 	Scrapes []Scrape `json:"scrapes,omitempty"`
-	// Partial says that some of these are left out, as for a narrow link. The whole sample follows in a batch.
+	// Partial says that some reports or scrapes are left out, as on a slow link. The whole sample follows in a batch.
 	Partial bool `json:"partial,omitempty"`
 }
 
-// ReportValues are the numbers of one [Report].
+// ReportValues are the metrics and counters of one [Report].
 type ReportValues struct {
 	Object  ObjectRef          `json:"object"`
 	Source  string             `json:"source"`
 	Metrics map[string]float64 `json:"metrics,omitempty"`
-	// Counters are the totals of the Tally, which travels without its first values.
+	// Counters are the Tally's totals. In a sample, the Tally is sent without its field First.
 	Counters map[string]float64 `json:"counters,omitempty"`
 	Tally    *Tally             `json:"tally,omitempty"`
 	// Peaks are the highest and lowest values since the sample before, where neither sample shows them. The oldest is first.
@@ -44,14 +44,14 @@ type Peak struct {
 	AgeMillis int64 `json:"ageMillis"`
 }
 
-// Key is that of the report.
+// Key returns the [Report.Key] of the report that these values are from.
 func (v ReportValues) Key() string { return Report{Object: v.Object, Source: v.Source}.Key() }
 
 // Len counts the metrics and counters.
 func (v ReportValues) Len() int { return len(v.Metrics) + len(v.Counters) }
 
 // LimitReportValues keeps up to limit metrics and counters, and twice as many peaks. It takes the smallest
-// reports first, so that a program with a great many values loses its own, and not its neighbours'.
+// reports first, so that a program with a great many values loses its own, and not those of other programs.
 func LimitReportValues(reports []ReportValues, limit int) (kept []ReportValues, omitted int64) {
 	reports = slices.SortedFunc(slices.Values(reports), func(a, b ReportValues) int {
 		if order := cmp.Compare(2*a.Len()+len(a.Peaks), 2*b.Len()+len(b.Peaks)); order != 0 {

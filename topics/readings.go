@@ -16,7 +16,7 @@ type Readings struct {
 	Swap              *Swap         `json:"swap,omitempty"`
 	PIDs              *PIDs         `json:"pids,omitempty"`
 	Filesystems       []Filesystem  `json:"filesystems,omitempty"`  // Space that is reserved for root is neither used nor available.
-	ListedMounts      []ListedMount `json:"listedMounts,omitempty"` // Those that the config names, but for the root.
+	ListedMounts      []ListedMount `json:"listedMounts,omitempty"` // The mounts that the config names, except the root.
 	Disks             []Disk        `json:"disks,omitempty"`
 	Wear              []Wear        `json:"wear,omitempty"`
 	Networks          []Network     `json:"networks,omitempty"`
@@ -30,7 +30,7 @@ type Readings struct {
 	ClockSynchronized *bool         `json:"clockSynchronized,omitempty" gauge:"clock_synchronized"` // True while the clock is synchronized.
 	GPUFault          string        `json:"gpuFault,omitempty"`                                     // Why the GPU driver as a whole does not answer.
 	SourcesUp         *int64        `json:"sourcesUp,omitempty" gauge:"sources_up"`                 // Sources of readings that work.
-	Sources           []Source      `json:"sources,omitempty"`                                      // Only those that fail, and each once more when it recovers.
+	Sources           []Source      `json:"sources,omitempty"`                                      // Only the sources that fail. Each is listed once more when it recovers.
 }
 
 // Source is the health of one source of readings, such as a file system or a sensor.

@@ -10,7 +10,7 @@ type Stamp struct {
 	Time  time.Time `json:"time"`
 	// TimeEstimated marks a record of a boot that never learned the time. Its order and its spacing within that boot are true.
 	TimeEstimated bool `json:"timeEstimated,omitempty"`
-	// BootID and MonotonicMillis, the time since that boot, date a record whose clock was wrong.
+	// BootID and MonotonicMillis, the time since that boot, serve to correct Time if the device's clock was wrong.
 	BootID          string `json:"bootId,omitempty"`
 	MonotonicMillis int64  `json:"monotonicMillis,omitempty"`
 	// DelayMillis is how long a slow link may take to bring the record. It is there only if the device has checked its clock against the bridge's.
@@ -28,9 +28,9 @@ type Sample struct {
 	Readings
 	// ResourcesUsed is how much of each extended resource is in use, where that is known.
 	ResourcesUsed map[string]float64 `json:"resourcesUsed,omitempty"`
-	// Conditions lists the types of those that are true.
+	// Conditions lists the types of the conditions that are true.
 	Conditions []string `json:"conditions,omitempty"`
-	// UnknownConditions lists those that the device cannot judge for want of a reading. One that was a fault is in both lists.
+	// UnknownConditions lists those that the device cannot evaluate because a reading is missing. One that was a fault is in both lists.
 	UnknownConditions []string `json:"unknownConditions,omitempty"`
 	// LinkBytesToday is the traffic with the broker since midnight UTC, on a metered link.
 	LinkBytesToday *int64 `json:"linkBytesToday,omitempty"`
@@ -38,12 +38,12 @@ type Sample struct {
 	// Buffer covers the records before this one.
 	Buffer  BufferCounts `json:"buffer"`
 	Digests Digests      `json:"digests,omitzero"`
-	// Brief marks a heartbeat that has only a few readings, and is no record. The whole sample ends the batch that follows at once.
+	// Brief marks a heartbeat that has only a few readings, and is not a record. A batch follows at once, with the whole sample as its last line.
 	Brief bool `json:"brief,omitempty"`
 }
 
 // Event is something that happened on a device. In a backlog, the field
-// "event" tells it from a sample.
+// "event" distinguishes it from a sample.
 type Event struct {
 	Stamp
 	Type    EventType `json:"event"`
@@ -54,7 +54,7 @@ type Event struct {
 	Reboot *Reboot `json:"reboot,omitempty"`
 	// Outage is what the device saw, for LinkOutage.
 	Outage *Outage `json:"outage,omitempty"`
-	// Processes are those that used most of what was short, when a pressure condition turned true.
+	// Processes are the top users of the scarce resource, when a pressure condition turned true.
 	Processes []Process `json:"processes,omitempty"`
 	// Workload is the fault of WorkloadFailed and WorkloadFaultEnded.
 	Workload *WorkloadFault `json:"workload,omitempty"`
@@ -93,6 +93,6 @@ const (
 	DropDiskFailed DropReason = "diskFailed" // thinned in memory while the disk took no writes
 	DropDamaged    DropReason = "damaged"    // unreadable on the disk
 	DropClock      DropReason = "clock"      // its true time cannot be known; only earlier releases drop for that
-	DropTooLarge   DropReason = "tooLarge"   // the broker did not carry it; only earlier releases drop for that
+	DropTooLarge   DropReason = "tooLarge"   // over the broker's packet limit; only earlier releases drop for that
 	DropRejected   DropReason = "rejected"   // history has other values for its time
 )

@@ -14,55 +14,55 @@ import (
 // DefaultSource is the source of a report whose program names none.
 const DefaultSource = "default"
 
-// Report is the latest that one source on a device has said about one object, or
-// its withdrawal, or the opening of a resend.
+// Report is the latest report of one source on a device about one object. The same
+// payload also carries a report's withdrawal, or the start of a resend.
 type Report struct {
 	Object ObjectRef `json:"object,omitzero"`
 	Source string    `json:"source,omitempty"`
-	// UID binds the report to one object, so that it never counts for a namesake.
+	// UID binds the report to one object, so that it never counts for another object of the same name.
 	// It is absent until the device has been assigned the object.
 	UID string `json:"uid,omitempty"`
 	// Withdrawn takes the key out of the device's set.
 	Withdrawn bool `json:"withdrawn,omitempty"`
-	// Evicted, beside Withdrawn, says that no program asked for that, so totals and results stay.
+	// Evicted, with Withdrawn, says that no program asked for the withdrawal, so totals and results stay.
 	Evicted bool `json:"evicted,omitempty"`
-	// Withdrawal is the id of the source's last withdrawal: nothing from before it counts. With no uid and
-	// no body, it is all that is left of the source, and stays in the set so that digests heal its loss.
+	// Withdrawal is the id of the source's last withdrawal: nothing from before it counts. A report with this id, no uid
+	// and no body is a tombstone. It stays in the set, so that the digests differ if the bridge misses it.
 	Withdrawal string `json:"withdrawal,omitempty"`
 	ReportBody
 	// Tally is there if the agent has turned the program's counters into totals that never fall.
 	Tally *Tally `json:"tally,omitempty"`
-	// Index stands alone. Its keys are those of [Report.Key].
+	// Index is sent with no other field. Its keys are those of [Report.Key].
 	Index *Index `json:"index,omitempty"`
-	// Part and Receipt stand alone too.
+	// Part and Receipt are also each sent with no other field.
 	Part    *Part    `json:"part,omitempty"`
 	Receipt *Receipt `json:"receipt,omitempty"`
 }
 
-// Tally is one unbroken stretch of counting. Where one follows another, as on a wiped
-// device, the values at their ends show whether the program counted on or began again.
+// Tally is one unbroken period in which the agent totals a source's counters. Where one tally follows another, as on
+// a wiped device, the old one's Last and the new one's First show whether the program kept counting or was reset.
 type Tally struct {
 	ID string `json:"id"`
 	// First holds the program's first value of each counter, unless that was zero.
 	First map[string]float64 `json:"first,omitempty"`
-	// Last holds its latest, where that differs from the total.
+	// Last holds the program's latest value of each counter, where that differs from the total.
 	Last map[string]float64 `json:"last,omitempty"`
 }
 
 // Key identifies a report among those of its device: kind/namespace/name/source.
 func (r Report) Key() string { return r.Object.String() + "/" + r.Source }
 
-// ReportBody is what a local program says.
+// ReportBody is the part of a report that a local program supplies.
 type ReportBody struct {
 	// Status is the kind's own status, a JSON object.
 	Status json.RawMessage `json:"status,omitempty"`
-	// Metrics are readings of now. They stop counting when the report goes stale.
+	// Metrics are gauges. They stop counting when the report goes stale.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
-	// Counters are totals so far. They keep counting, and a fall is a reset.
+	// Counters are totals so far. They still count when the report goes stale, and a decrease is a reset.
 	Counters map[string]float64 `json:"counters,omitempty"`
 	// Indicators holds Katalyst's businessIndicator, systemIndicator and extendedIndicator.
 	Indicators json.RawMessage `json:"indicators,omitempty"`
-	// ObservedGeneration is the generation of the object that the report speaks of.
+	// ObservedGeneration is the generation of the object that the report is about.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// TTLSeconds is how much longer the report stays fresh. Zero has expired. Without it the
 	// agent gives a report ten minutes from its last renewal, and then sends it again with zero.
@@ -78,7 +78,7 @@ type WorkerStatus struct {
 
 const maxTTLSeconds = 365 * 24 * 60 * 60
 
-// Validate says why the report, which is no index, cannot be used.
+// Validate says why the report cannot be used. Do not call it on a payload that carries an Index.
 func (r Report) Validate() error {
 	if r.Object == (ObjectRef{}) {
 		return errors.New("object: is missing")

@@ -7,6 +7,6 @@ type RuleInput struct {
 	From string `json:"from"`
 	// Type is number, integer, int32, boolean or string.
 	Type string `json:"type"`
-	// List says that a list of such values will do as well as one.
+	// List says that the field may be a list of such values, as well as a single one.
 	List bool `json:"list,omitempty"`
 }

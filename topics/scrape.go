@@ -30,8 +30,8 @@ type Scrape struct {
 // ScrapedMetric is a table of the series of one name.
 type ScrapedMetric struct {
 	Labels []string `json:"labels,omitempty"`
-	// Series has a row for each: the value of each label, empty where it lacks one, and then
-	// its own value. That is text, as in Prometheus's API, since JSON has no NaN or Inf.
+	// Series has a row for each series: the value of each label, empty where the series lacks it, and then
+	// the series' value. The value is a string, as in Prometheus's API, since JSON has no NaN or Inf.
 	Series [][]string `json:"series"`
 }
 

@@ -7,7 +7,7 @@ import (
 
 // Settings says which settings an agent runs, and where each came from.
 type Settings struct {
-	// Defaults identifies the defaults, which do not travel. They are [DefaultSettings] if it is [DefaultSettingsDigest].
+	// Defaults identifies the defaults, which are not sent. [DefaultSettingsDigest] stands for [DefaultSettings].
 	Defaults Digest `json:"defaults"`
 	// Sources have every setting that is not left to its default, each in the one source that decides it.
 	Sources []SettingSource `json:"sources,omitempty"`
@@ -31,7 +31,7 @@ type SettingSource struct {
 // Origin is a kind of [SettingSource].
 type Origin string
 
-// The origins of a setting. Each beats those before it.
+// The origins of a setting. Each overrides those before it.
 const (
 	FromDefault    Origin = "default"
 	FromFile       Origin = "file"
@@ -43,7 +43,7 @@ const (
 // ConfigState is how far a device has come with one EdgeConfig.
 type ConfigState struct {
 	Name string `json:"name"`
-	// Phase is Pending, Ready or Failed. It is of the wanted generation or, with none, of the removal.
+	// Phase is Pending, Ready or Failed. It describes the Wanted generation or, if there is none, the EdgeConfig's removal.
 	Phase string `json:"phase"`
 	// Message says why it is not Ready.
 	Message string `json:"message,omitempty"`
@@ -51,13 +51,13 @@ type ConfigState struct {
 	Wanted  int64 `json:"wanted,omitempty"`
 	Running int64 `json:"running,omitempty"`
 	Failed  int64 `json:"failed,omitempty"`
-	// Reverted, beside the phase Failed, says that the agent ran the settings and went back, rather than refused them.
+	// Reverted, with the phase Failed, says that the agent ran the settings and went back, rather than refused them.
 	Reverted bool `json:"reverted,omitempty"`
-	// Pinned are its keys that a flag or a variable overrides.
+	// Pinned are the EdgeConfig's keys that a flag or a variable overrides.
 	Pinned []string `json:"pinned,omitempty"`
 }
 
-// WithDefaults returns the sources and, if they are the ones of this version, the defaults that none overrides.
+// WithDefaults returns the sources. If the agent has this version's defaults, it adds those that no source overrides.
 func (s *Settings) WithDefaults() []SettingSource {
 	if s.Defaults != DefaultSettingsDigest {
 		return s.Sources

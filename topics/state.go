@@ -3,7 +3,7 @@ package topics
 import "time"
 
 // Presence says whether a device is connected. It is also the device's will.
-// A retained copy can outlive the truth, so treat it as a hint.
+// A retained copy can be out of date, so treat it as a hint.
 type Presence struct {
 	Online bool           `json:"online"`
 	Reason PresenceReason `json:"reason"`
@@ -35,9 +35,9 @@ type State struct {
 	// ResourceHealth is what local programs say of the extended resources that they announce.
 	ResourceHealth map[string]string `json:"resourceHealth,omitempty"`
 	Conditions     []Condition       `json:"conditions,omitempty"`
-	// Processes are those of each pressure condition's event, by its type, for as long as it stays true.
+	// Processes holds, by condition type, the processes from a pressure condition's event, while the condition stays true.
 	Processes map[string][]Process `json:"processes,omitempty"`
-	// WorkloadFaults are those that last, and the latest that have ended, oldest first.
+	// WorkloadFaults are the ongoing faults, and the latest that have ended, oldest first.
 	WorkloadFaults []WorkloadFault `json:"workloadFaults,omitempty"`
 	// CertificateExpiry is when the device's client certificate ends, if it has one.
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
@@ -46,11 +46,11 @@ type State struct {
 	// LastReboot says why the boot before this one ended, if the agent ran in it.
 	LastReboot *Reboot     `json:"lastReboot,omitempty"`
 	LastOutage *LastOutage `json:"lastOutage,omitempty"`
-	// Broker is there if the device can be ordered to another.
+	// Broker is set if the device can be ordered to move to another broker.
 	Broker BrokerState `json:"broker,omitzero"`
 	// Settings is absent from an agent of the first release.
 	Settings *Settings `json:"settings,omitempty"`
-	// Parts says that the agent takes assignments in parts, and gives receipts.
+	// Parts says that the agent accepts assignments in parts, and sends receipts.
 	Parts bool `json:"parts,omitempty"`
 	// EdgeConfig says that the agent takes settings from EdgeConfigs, and reports on them.
 	EdgeConfig bool `json:"edgeConfig,omitempty"`
@@ -68,8 +68,8 @@ type Resources struct {
 // ResourceGPU is the extended resource that counts a device's working GPUs.
 const ResourceGPU = "nvidia.com/gpu"
 
-// Condition is one aspect of a device's health, by its own account. One that it cannot
-// evaluate is absent, unless it was a fault when it last could.
+// Condition is one aspect of a device's health, as the device reports it. A condition that
+// cannot be evaluated is absent, unless it was a fault at its last evaluation.
 type Condition struct {
 	Type    string `json:"type"`
 	Status  bool   `json:"status"`
@@ -78,7 +78,7 @@ type Condition struct {
 	// Check marks an operator's own check, for which true is the healthy status.
 	Check bool `json:"check,omitempty"`
 	// Unknown marks a fault whose reading has gone missing, or a source that gives [NoAnswer]. Status is the
-	// unhealthy one, so that a reader who knows nothing of this field sees no health.
+	// unhealthy one, so that a reader that ignores this field does not see a healthy condition.
 	Unknown bool `json:"unknown,omitempty"`
 }
 

@@ -55,7 +55,7 @@ type Topic struct {
 	Kind   Kind
 }
 
-// String returns the topic as MQTT spells it.
+// String returns the MQTT topic name.
 func (t Topic) String() string {
 	if t.Kind == KindBacklog {
 		return root + t.Fleet + "/backlog/" + t.Device

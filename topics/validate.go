@@ -66,7 +66,7 @@ func (c Condition) validate() error {
 	return cmp.Or(input.CheckConditionName(c.Type), input.CheckConditionName(c.Reason), checkText("message", c.Message))
 }
 
-// Validate says why the stamp names no record.
+// Validate says why the stamp does not identify a record.
 func (s Stamp) Validate() error {
 	if s.Seq == 0 {
 		return errors.New("seq: must count from 1")
@@ -76,14 +76,14 @@ func (s Stamp) Validate() error {
 
 // Validate says why the sample cannot be used.
 func (s Sample) Validate() error {
-	a := s.Buffer
-	if max(a.Produced, a.Acked, a.Pending, a.Dropped) > maxAmount || a.Produced != a.Acked+a.Pending+a.Dropped {
+	counts := s.Buffer
+	if max(counts.Produced, counts.Acked, counts.Pending, counts.Dropped) > maxAmount || counts.Produced != counts.Acked+counts.Pending+counts.Dropped {
 		return errors.New("buffer: produced must equal acked + pending + dropped")
 	}
 	err := cmp.Or(s.Stamp.Validate(), s.validatePrograms(), checkItems("sample", s.longestList(),
-		len(s.ResourcesUsed), len(s.Conditions), len(s.UnknownConditions), len(a.DroppedBy)))
-	for reason, count := range a.DroppedBy {
-		if count > a.Dropped || len(reason) > 63 {
+		len(s.ResourcesUsed), len(s.Conditions), len(s.UnknownConditions), len(counts.DroppedBy)))
+	for reason, count := range counts.DroppedBy {
+		if count > counts.Dropped || len(reason) > 63 {
 			return fmt.Errorf("buffer.droppedBy: %.80q is not a reason with a part of dropped", reason)
 		}
 	}

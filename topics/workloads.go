@@ -38,12 +38,12 @@ const (
 	StateRestarting   = "restarting" // it has ended, and waits for its restart
 	StatePaused       = "paused"
 	StateStopped      = "stopped"
-	StateMissing      = "missing" // the settings give its whole name, and there is none of that name
+	StateMissing      = "missing" // the settings give its exact name, and no workload has that name
 	StateFailed       = "failed"
 	StateCrashLooping = "crashLooping"
 )
 
-// WorkloadKind tells a unit from a container.
+// WorkloadKind says whether a workload is a unit or a container.
 type WorkloadKind string
 
 // The kinds of workload.
@@ -58,25 +58,25 @@ const (
 	WorkloadFaultEnded EventType = "WorkloadFaultEnded"
 )
 
-// NoAnswer is the reason of a condition that is unknown because its source cannot be asked. It was no fault before.
+// NoAnswer is the reason of a condition that is unknown because its source cannot be queried, and that was not a fault before.
 const NoAnswer = "NoAnswer"
 
-// MaxWorkloadFaults bounds those in a state.
+// MaxWorkloadFaults bounds [State.WorkloadFaults].
 const MaxWorkloadFaults = 16
 
 // WorkloadFault is a span of time in which a unit or container was failed or crash-looping. Its times are by the device's clock.
 type WorkloadFault struct {
 	Kind WorkloadKind `json:"kind"`
 	Name string       `json:"name"`
-	// State is the later of [StateFailed] and [StateCrashLooping].
+	// State is [StateFailed] or [StateCrashLooping], whichever came last.
 	State string    `json:"state"`
 	Since time.Time `json:"since"`
-	// Restarts counts those after a crash, from Since to LastRestart.
+	// Restarts counts the restarts after a crash, from Since to LastRestart.
 	Restarts    int64     `json:"restarts,omitempty"`
 	LastRestart time.Time `json:"lastRestart,omitzero"`
 	// ExitCode is that of the last crash: its exit status, or 128 plus the signal.
 	ExitCode *int64 `json:"exitCode,omitempty"`
-	// Cause is systemd's word for the last crash, where the code does not say it: oom-kill, also for a container, watchdog or timeout.
+	// Cause is systemd's name for the last crash, where ExitCode does not show it: oom-kill (also used for containers), watchdog or timeout.
 	Cause string `json:"cause,omitempty"`
 	// Ended is zero while the fault lasts. EndState is the state that followed it.
 	Ended    time.Time `json:"ended,omitzero"`

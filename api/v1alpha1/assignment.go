@@ -4,7 +4,7 @@ import "k8s.io/apimachinery/pkg/types"
 
 // Labels and annotations of assignments.
 const (
-	// SkipAnnotation, on a Job, names the devices that it is to go on without, comma-separated.
+	// SkipAnnotation, on a Job, names the devices that the Job does not wait for, comma-separated.
 	SkipAnnotation = "outvane.dev/skip-devices"
 	// SourcesAnnotation, on a Job, names the sources that must complete on each device, comma-separated.
 	SourcesAnnotation = "outvane.dev/sources"
@@ -16,7 +16,7 @@ const (
 )
 
 // AssignmentRecord says which devices an object was given to. It outlives the
-// object, since a device deletes only what such a record takes back.
+// object, since a device deletes an object only when such a record withdraws it.
 type AssignmentRecord struct {
 	// An object with many devices has several records, numbered from 0.
 	// +optional
@@ -24,13 +24,13 @@ type AssignmentRecord struct {
 	// The devices that may hold the object.
 	// +listType=atomic
 	Devices []string `json:"devices,omitempty"`
-	// The devices that are to delete it, and have yet to show that they did.
+	// The devices that are to delete the object, and have yet to show that they did.
 	// +listType=atomic
 	Withdrawn []string `json:"withdrawn,omitempty"`
 	// The selector by which the devices were chosen. Page 0 only.
 	Selector string `json:"selector,omitempty"`
 	// True from a Job's first report on: its devices no longer change. Page 0 only.
 	Fixed bool `json:"fixed,omitempty"`
-	// The uid of this EdgeReport. It tells the original from a copy in another cluster.
+	// The uid of this EdgeReport. It distinguishes the original from a copy in another cluster.
 	RecordUID types.UID `json:"recordUID,omitempty"`
 }

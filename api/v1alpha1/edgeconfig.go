@@ -72,7 +72,7 @@ type EdgeConfigStatus struct {
 type PinnedSetting struct {
 	// The setting's key.
 	Setting string `json:"setting"`
-	// How many devices pin it.
+	// How many devices take the setting from a flag or a variable.
 	Count int32 `json:"count"`
 	// The first 10 of them, by name.
 	// +listType=atomic

@@ -56,12 +56,12 @@ type EdgeDevice struct {
 
 // EdgeDeviceStatus is what the bridge knows of a device.
 type EdgeDeviceStatus struct {
-	// The generation that the bridge has seen, or -1 until one has.
+	// The generation that the bridge has seen, or -1 until a bridge has seen the object.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// A time at which there was evidence for this status. It moves on in steps.
+	// A time at which there was evidence for this status. It advances in steps, not with every heartbeat.
 	LastVerifiedTime *metav1.Time `json:"lastVerifiedTime,omitempty"`
 	// Ready, pressures, faults and the operator's own checks. While the device
-	// is stale, its faults stay and the others are Unknown.
+	// is stale, its faults stay and its other conditions are Unknown.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -70,7 +70,7 @@ type EdgeDeviceStatus struct {
 	ManagedConditions []string `json:"managedConditions,omitempty"`
 	// The types of the conditions, Ready aside, that are unhealthy, comma-separated.
 	Problems string `json:"problems,omitempty"`
-	// The units and containers that are failed or crash-looping, and the latest that were.
+	// The units and containers that are failed or crash-looping, and the latest such faults that have ended.
 	// +listType=atomic
 	WorkloadFaults []WorkloadFault `json:"workloadFaults,omitempty"`
 	// When the bridge last heard the device. It is set only while the device is stale.
@@ -148,13 +148,13 @@ type Buffer struct {
 	// Samples and events that the device has made.
 	// +kubebuilder:validation:Minimum=0
 	Produced int64 `json:"produced"`
-	// Those that were delivered.
+	// Samples and events that were delivered.
 	// +kubebuilder:validation:Minimum=0
 	Acked int64 `json:"acked"`
-	// Those that wait on the device.
+	// Samples and events that wait on the device.
 	// +kubebuilder:validation:Minimum=0
 	Pending int64 `json:"pending"`
-	// Those that were given up.
+	// Samples and events that were given up.
 	// +kubebuilder:validation:Minimum=0
 	Dropped int64 `json:"dropped"`
 	// The dropped ones, by reason.

@@ -49,7 +49,7 @@ type EdgeGroupSpec struct {
 type EdgeGroupStatus struct {
 	// The generation of the spec that these totals are for, or -1 until a bridge has added them up.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// The time of the oldest evidence behind these totals. It moves on in steps.
+	// The time of the oldest evidence behind these totals. It advances in steps, not with every heartbeat.
 	LastVerifiedTime *metav1.Time `json:"lastVerifiedTime,omitempty"`
 	// Ready is true when the group has devices, and all are Ready. Stalled is
 	// there while the selector cannot be used.
@@ -62,7 +62,7 @@ type EdgeGroupStatus struct {
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Devices int32 `json:"devices"`
-	// Those that are Ready.
+	// The matching devices that are Ready.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Ready int32 `json:"ready"`

@@ -8,7 +8,7 @@ import (
 
 // EdgeReport is what the bridge saves about an object. One with a device keeps
 // that device's Job result or counters. One with an assignment says which devices
-// were given the object, and those with a rollout or a revision which version of it.
+// were given the object. Those with a rollout or a revision say which version they were given.
 // One with none of these is the object's own: it lists the devices at fault,
 // and what to clear when the object opts out.
 //
@@ -62,7 +62,7 @@ type SourceCheckpoint struct {
 	Counters map[string]float64 `json:"counters,omitempty"`
 	// The program's own last values, where they differ from the totals.
 	Last map[string]float64 `json:"last,omitempty"`
-	// What the totals are made of, oldest first.
+	// The periods of counting that make up the totals, oldest first.
 	// +listType=atomic
 	Tallies []Tally `json:"tallies,omitempty"`
 	// The id of the source's last withdrawal, which has been carried out.
@@ -71,13 +71,13 @@ type SourceCheckpoint struct {
 	Revision int64 `json:"revision,omitempty"`
 }
 
-// Tally is one unbroken stretch of a source's counting. Another begins when a device is wiped.
+// Tally is one unbroken period of a source's counting. Another begins when a device is wiped.
 type Tally struct {
 	// Absent for the sum of the oldest tallies.
 	ID string `json:"id,omitempty"`
-	// How far it has counted.
+	// The totals that this tally has reached.
 	Counters map[string]float64 `json:"counters,omitempty"`
-	// How much of that the tallies before it had counted already.
+	// The part of those totals that earlier tallies had counted already.
 	Overlap map[string]float64 `json:"overlap,omitempty"`
 }
 

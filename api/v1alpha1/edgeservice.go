@@ -8,7 +8,7 @@ import (
 // EdgeReady is the condition that the bridge writes on a Deployment, StatefulSet or DaemonSet.
 const EdgeReady = "EdgeReady"
 
-// The reasons for which its devices keep an EdgeService or a workload from being ready.
+// The reasons for an EdgeService or a workload that is not ready because of its devices.
 const (
 	ReasonDevicesFailed   = "DevicesFailed"
 	ReasonDevicesNotReady = "DevicesNotReady"
@@ -52,22 +52,22 @@ type EdgeServiceSpec struct {
 
 // EdgeServiceStatus adds up the reports of a service's devices.
 type EdgeServiceStatus struct {
-	// The generation that these counts are for, or -1 until a bridge has done so.
+	// The generation that these counts are for, or -1 until a bridge has written them.
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// The devices that the service is assigned to.
 	// +optional
 	Assigned int32 `json:"assigned"`
-	// Those with a fresh report.
+	// The assigned devices with a fresh report.
 	// +optional
 	Reporting int32 `json:"reporting"`
-	// Those on which every source says Ready.
+	// The assigned devices on which every source says Ready.
 	// +optional
 	Ready int32 `json:"ready"`
-	// Those on which some source says Failed.
+	// The assigned devices on which some source says Failed.
 	// +optional
 	Failed int32 `json:"failed"`
-	// Those on which every source reports on the current generation.
+	// The assigned devices on which every source reports on the current generation.
 	// +optional
 	UpToDate     int32 `json:"upToDate"`
 	DeviceFaults `json:",inline"`
@@ -80,7 +80,7 @@ type EdgeServiceStatus struct {
 	// +listMapKey=name
 	Metrics []Metric `json:"metrics,omitempty"`
 	// Ready is true when every assigned device is ready on the current generation.
-	// Stalled is true when a device fails on it, or it cannot be sent.
+	// Stalled is true when a device fails on that generation, or the service cannot be sent.
 	// With a rollout, devices that are offline and failures within maxFailures count against neither.
 	// +listType=map
 	// +listMapKey=type

@@ -20,7 +20,7 @@ type DeviceFaults struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50
 	DevicesAtFault []DeviceFault `json:"devicesAtFault,omitempty"`
-	// How many more there are.
+	// How many devices are at fault beyond those in devicesAtFault.
 	MoreAtFault int32 `json:"moreAtFault,omitempty"`
 }
 

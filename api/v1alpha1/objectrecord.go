@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// VerifyPeriod is how often the bridge moves an object's lastVerifiedTime on, budget allowing.
+// VerifyPeriod is how often the bridge advances an object's lastVerifiedTime, if its write budget allows.
 const VerifyPeriod = time.Minute
 
 // ObjectEvidence says what an object's status rests on, since other projects' kinds have no place for that.
@@ -26,7 +26,8 @@ type FaultRecord struct {
 	DeviceFaults `json:",inline"`
 	// How many devices the object had when devicesAtFault was written.
 	Assigned int32 `json:"assigned,omitempty"`
-	// A digest of the message that the object's false EdgeReady had then. It shows whether the list lags.
+	// A digest of the message that the object's main condition, such as EdgeReady, had when devicesAtFault was written.
+	// It is set only if that condition was false, and shows whether the list lags.
 	ConditionDigest string `json:"conditionDigest,omitempty"`
 }
 
@@ -36,7 +37,7 @@ func ConditionDigest(message string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// WorkerFailures keeps Sedna's failed workers, so that their silence is not taken for recovery.
+// WorkerFailures keeps Sedna's failed workers, so that one that stops reporting does not count as recovered.
 type WorkerFailures struct {
 	// The workers that failed, and have not recovered, been withdrawn or been replaced.
 	// +listType=atomic

@@ -38,9 +38,9 @@ const (
 	// DeviceLabelPrefix starts the labels from a device's enrolment and its first contact.
 	DeviceLabelPrefix = "device.outvane.dev/"
 	// EnrolmentAnnotation is the bridge's record, on an EdgeDevice, of the newest signed labels.
-	// It is empty for a device that has made contact and shown none.
+	// It is empty for a device that has made contact without signed labels.
 	EnrolmentAnnotation = "outvane.dev/enrolment"
-	// RequestedLabelsAnnotation, on an EdgeDevice, holds the changes that the device asks for, as arguments of kubectl label.
+	// RequestedLabelsAnnotation, on an EdgeDevice, holds the label changes that the device asks for, as arguments of kubectl label.
 	RequestedLabelsAnnotation = "outvane.dev/requested-labels"
 	// DevicesAnnotation assigns an object to devices by name, comma-separated.
 	DevicesAnnotation = "outvane.dev/devices"

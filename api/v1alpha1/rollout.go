@@ -105,11 +105,11 @@ const (
 
 // The reasons of a [DeviceFault] in a rollout, beside [FaultFailed].
 const (
-	FaultReverted    = "Reverted"    // it went back by itself
+	FaultReverted    = "Reverted"    // it went back to its earlier settings by itself
 	FaultWentDark    = "WentDark"    // it went offline after it was sent the change
 	FaultTimedOut    = "TimedOut"    // it was not healthy on the change in time
 	FaultWaiting     = "Waiting"     // its turn has not come
-	FaultUnsupported = "Unsupported" // its agent takes no EdgeConfig
+	FaultUnsupported = "Unsupported" // its agent does not support EdgeConfigs
 )
 
 // RolloutStatus says how far a change has come.
@@ -120,7 +120,7 @@ type RolloutStatus struct {
 	Message string `json:"message,omitempty"`
 	// The revision that is being rolled out. Revisions count from 1, and 0 is no object at all.
 	Revision int64 `json:"revision"`
-	// The revision that the spec is. It differs from revision while an undo holds.
+	// The revision of the current spec. It differs from revision while an undo is in force.
 	SpecRevision int64 `json:"specRevision"`
 	// The last revision whose rollout was complete. New devices get it.
 	StableRevision int64 `json:"stableRevision"`
@@ -139,11 +139,11 @@ type RolloutStatus struct {
 	Waves []WaveStatus `json:"waves,omitempty"`
 	// The soak in force.
 	SoakSeconds int64 `json:"soakSeconds"`
-	// How much of it the slowest device of the wave has done, in steps of a tenth.
+	// How much of the soak the slowest device of the wave has done, in steps of a tenth of the soak.
 	SoakedSeconds int64 `json:"soakedSeconds"`
 	// How many failures are allowed at present.
 	MaxFailures int32 `json:"maxFailures"`
-	// How many of the failures a resume has excused. They do not count against that.
+	// How many of the failures a resume has excused. They do not count against maxFailures.
 	Excused       int32 `json:"excused"`
 	RolloutCounts `json:",inline"`
 	// The first 50 failures, by name, with the excused ones last.
@@ -159,17 +159,17 @@ type RolloutStatus struct {
 type RolloutCounts struct {
 	// The sum of the next six counts.
 	Devices int32 `json:"devices"`
-	// Those that are healthy on the revision.
+	// The devices that are healthy on the revision.
 	Updated int32 `json:"updated"`
-	// Those that have been sent it, and are not healthy on it yet.
+	// The devices that have been sent the revision, and are not healthy on it yet.
 	Updating int32 `json:"updating"`
-	// Those that are online, and whose turn has not come.
+	// The devices that are online, and whose turn has not come.
 	Waiting int32 `json:"waiting"`
-	// Those that have failed on it.
+	// The devices that have failed on the revision.
 	Failed int32 `json:"failed"`
-	// Those that are offline, and are no failure.
+	// The devices that are offline, and do not count as failures.
 	Offline int32 `json:"offline"`
-	// Those whose agent is too old for this kind.
+	// The devices whose agent is too old for this kind.
 	Unsupported int32 `json:"unsupported"`
 }
 
@@ -181,16 +181,16 @@ type WaveStatus struct {
 	Size int32 `json:"size"`
 	// How many of them have been sent the change.
 	Sent int32 `json:"sent"`
-	// How many are healthy on it.
+	// How many of the wave's devices are healthy on the change.
 	Updated int32 `json:"updated"`
 	// How many have failed.
 	Failed int32 `json:"failed"`
-	// The first 20 that have been sent it, by name.
+	// The first 20 devices that have been sent the change, by name.
 	// +listType=atomic
 	Devices []string `json:"devices,omitempty"`
 	// When the wave began.
 	StartTime *metav1.Time `json:"startTime,omitempty"`
-	// When it had soaked.
+	// When the wave finished its soak.
 	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
 }
 
@@ -210,5 +210,5 @@ type RevisionSummary struct {
 	Outcome string `json:"outcome,omitempty"`
 }
 
-// OutcomeSuperseded is the one [RevisionSummary.Outcome] that is no [RolloutPhase].
+// OutcomeSuperseded is the one [RevisionSummary.Outcome] that is not a [RolloutPhase].
 const OutcomeSuperseded = "Superseded"

@@ -17,15 +17,15 @@ type RevisionRecord struct {
 	// The spec that devices receive: the object's, less rollout and selector.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Spec runtime.RawExtension `json:"spec"`
-	// The devices that it is for by name.
+	// The devices that the revision is assigned to by name.
 	// +listType=atomic
 	Devices []string `json:"devices,omitempty"`
-	// The devices that it is for by label. Empty selects all, and absent none.
+	// The devices that the revision is assigned to by label. An empty selector selects all, and an absent one selects none.
 	Selector *string `json:"selector,omitempty"`
 }
 
 // RolloutRecord is all that a bridge needs to carry on with a rollout. It is one
-// object, so that it changes all at once, and it is saved before any device is told.
+// object, so that it changes atomically, and it is saved before anything is sent to a device.
 type RolloutRecord struct {
 	// The stored revisions, oldest first. The last is the spec's.
 	// +listType=atomic
@@ -47,12 +47,12 @@ type RolloutRecord struct {
 	// The waves that have begun.
 	// +listType=atomic
 	Waves []WaveRecord `json:"waves,omitempty"`
-	// How long every device of the last of them has been seen healthy.
+	// How long every device of the latest wave has been seen healthy.
 	SoakedSeconds int64 `json:"soakedSeconds,omitempty"`
 	// The devices that are in a wave, or on another revision than the stable one.
 	// +listType=atomic
 	Groups []DeviceGroup `json:"groups,omitempty"`
-	// What the first 50 failures said.
+	// The first 50 failures, with their messages.
 	// +listType=atomic
 	Failures []DeviceFault `json:"failures,omitempty"`
 }
@@ -61,21 +61,21 @@ type RolloutRecord struct {
 type WaveRecord struct {
 	// The running total that the spec asked for.
 	Target string `json:"target"`
-	// What that came to when the wave began.
+	// The target as a number of devices, when the wave began.
 	Total int32 `json:"total"`
 	// True once the wave takes no more devices.
 	Full bool `json:"full,omitempty"`
 	// When the wave began.
 	StartTime metav1.Time `json:"startTime"`
-	// When it had soaked.
+	// When the wave finished its soak.
 	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
 }
 
-// DeviceGroup is the devices that are alike in a rollout.
+// DeviceGroup is a set of devices that have the same state in a rollout.
 type DeviceGroup struct {
 	// The revision that they are given.
 	Revision int64 `json:"revision,omitempty"`
-	// The wave that gave it to them, or 0 if none of this rollout did.
+	// The wave that gave them the revision, or 0 if no wave of this rollout did.
 	Wave int32 `json:"wave,omitempty"`
 	// True if they came after the last wave was full, so that it does not wait for them.
 	Late bool `json:"late,omitempty"`
@@ -83,7 +83,7 @@ type DeviceGroup struct {
 	Soaked bool `json:"soaked,omitempty"`
 	// The reason for which they count as failures.
 	Failure string `json:"failure,omitempty"`
-	// True if the operator has resumed the rollout in spite of that.
+	// True if the operator has resumed the rollout in spite of their failure.
 	Excused bool `json:"excused,omitempty"`
 	// The first 8 bytes of the SHA-256 of each name, so that the largest fleet fits in one object.
 	Devices []byte `json:"devices"`

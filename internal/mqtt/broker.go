@@ -22,16 +22,16 @@ type Broker struct {
 	Username     string
 	PasswordFile string
 	TLS          config.TLS
-	// Plaintext is for the whole program, not only its broker.
+	// Plaintext applies to all the program's connections, not only that to the broker.
 	Plaintext config.Plaintext
 	// Bundle is a file that supplies whatever the fields above leave out.
 	Bundle string
 	// InMemory stands in for that file.
 	InMemory *bundle.Bundle
-	// AsIssuer logs in with the second certificate of a bridge's bundle.
+	// AsIssuer logs in with the second certificate of a bridge's bundle, Signer.Login.
 	AsIssuer bool
 
-	// urlIsCopy marks a URL that was copied from the bundle, for messages to name.
+	// urlIsCopy marks a URL that was copied from the bundle only so that messages can show it. Resolve uses the bundle's own.
 	urlIsCopy bool
 	// holder is the fleet and name that the bundle had when the program started.
 	holder string
@@ -43,7 +43,7 @@ func (b Broker) String() string {
 	return address
 }
 
-// GivenURL returns the URL if a setting gives it, and not the bundle.
+// GivenURL returns the URL if a setting gives it, and "" if it comes from the bundle.
 func (b Broker) GivenURL() string {
 	if b.urlIsCopy {
 		return ""
@@ -57,7 +57,7 @@ func (b Broker) At(address string) Broker {
 	return b
 }
 
-// With returns the same settings over another bundle.
+// With returns the same settings with another bundle.
 func (b Broker) With(file bundle.Bundle) Broker {
 	if b.InMemory = &file; b.GivenURL() == "" {
 		b.URL, b.urlIsCopy = file.Broker, true
@@ -67,7 +67,7 @@ func (b Broker) With(file bundle.Bundle) Broker {
 
 // Refused reports whether an attempt to connect reached a broker that did not take the client's certificate.
 func Refused(err error) bool {
-	// Before TLS 1.3 the alert is part of the handshake. With it, the login is what goes unanswered.
+	// Before TLS 1.3 the refusal is an alert in the handshake. In TLS 1.3 the handshake succeeds, and the login goes unanswered.
 	op, isOp := errors.AsType[*net.OpError](err)
 	return isOp && op.Op == "remote error" || errors.Is(err, errNoLogin)
 }
@@ -83,8 +83,8 @@ func (b *Broker) Declare(s *config.Set) {
 	b.Plaintext.Declare(s)
 }
 
-// adopt makes a bundle's broker and fleet the defaults. What is wrong with the
-// file is for Resolve to say, since not every command needs it.
+// adopt makes a bundle's broker and fleet the defaults. It leaves errors in the
+// file for Resolve to report, since not every command needs the bundle.
 func (b *Broker) adopt(s *config.Set, path string) error {
 	file, err := bundle.Read(path)
 	if err != nil {
@@ -97,7 +97,7 @@ func (b *Broker) adopt(s *config.Set, path string) error {
 		}
 	}
 	given := s.Given("fleet")
-	s.Visit(func(f *flag.Flag) { given = given || f.Name == "fleet" }) // while flags are being parsed, only this knows
+	s.Visit(func(f *flag.Flag) { given = given || f.Name == "fleet" }) // while flags are being parsed, s.Given does not know of them yet
 	if fleet := s.Lookup("fleet"); fleet != nil && !given && file.Fleet != "" {
 		return fleet.Value.Set(file.Fleet)
 	}
@@ -185,7 +185,7 @@ func (b Broker) readBundle() (bundle.Bundle, error) {
 		return bundle.Bundle{}, nil
 	}
 	file, err := bundle.Read(b.Bundle)
-	// Under the old name, all that is sent with the new certificate would be dropped in silence.
+	// The program would go on publishing under the old name with the new certificate, and the broker would silently drop it all.
 	if err == nil && b.holder != "" && b.holder != holder(file) {
 		err = fmt.Errorf("was for %s, and is now for %s: restart this program", b.holder, holder(file))
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// causedError is an error whose step is known only where it happens.
+// causedError attaches an outage's cause to an error from which [CauseOf] could not work it out.
 type causedError struct {
 	error
 	cause topics.OutageCause

@@ -15,7 +15,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// dial opens the byte stream that MQTT runs on. It closes when ctx ends, and heard is told of each read.
+// dial opens the byte stream that MQTT runs on. It closes when ctx ends, and heard is called after each read.
 func dial(ctx context.Context, e Endpoint, meter *Meter, heard func()) (net.Conn, error) {
 	open := func(address string) (net.Conn, error) {
 		socket, err := dialTCP(ctx, address, meter)
@@ -82,7 +82,7 @@ func (c watchedConn) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// explain adds the likely cure to an error from connecting.
+// explain adds the likely fix to an error from connecting.
 func explain(err error) error {
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
 		err = fmt.Errorf("the broker's certificate is valid from %s to %s, and this machine's clock says %s: set the clock, or renew the certificate",

@@ -20,7 +20,7 @@ const (
 	connectSilence = time.Minute
 	// maxConnectSilence is past what brokers allow: mosquitto hangs up on a client that has not logged in within 90 s.
 	maxConnectSilence = 4 * time.Minute
-	// leastAnnounced leaves the broker, which waits half as long again, some slack for a late ping.
+	// leastAnnounced is the shortest keepalive sent in CONNECT. The broker waits 1.5 times as long, which leaves slack for a late ping.
 	leastAnnounced = 11 * time.Second
 	// MaxKeepAlive is the most that MQTT can express.
 	MaxKeepAlive  = math.MaxUint16 * time.Second
@@ -29,7 +29,7 @@ const (
 
 var errNoAnswer = errors.New("nothing came from the broker")
 
-// Dial connects once and subscribes. Received is called for each message, in
+// Dial connects once and subscribes. The callback received is called for each message, in
 // order, and must not block. The caller closes the connection.
 func Dial(ctx context.Context, o Options, will *Message, received func(Message)) (*Conn, error) {
 	return dialWithin(ctx, o, connectSilence, will, received)

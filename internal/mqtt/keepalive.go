@@ -27,7 +27,7 @@ type keepAlive struct {
 	o      Options
 	period time.Duration
 	saved  time.Duration
-	// held is the period from before a longer one was tried, or zero.
+	// held is the period to go back to if the trial of a longer one fails. It is zero outside a trial.
 	held       time.Duration
 	trialAt    time.Time
 	trialAfter time.Duration
@@ -54,7 +54,7 @@ func (k *keepAlive) affordable(period time.Duration, connectBytes int64) bool {
 	return k.o.MaxDailyPingBytes == 0 || DailyPingBytes(period, k.o.Heartbeat) <= max(k.o.MaxDailyPingBytes, int64(day/k.o.Heartbeat)*connectBytes)
 }
 
-// dropped takes note that a connection, which took so many bytes to make, did not survive an idle time.
+// dropped shortens the period after a connection did not survive an idle time. connectBytes is what opening that connection cost.
 func (k *keepAlive) dropped(now time.Time, idle time.Duration, connectBytes int64) {
 	if !k.learns() || k.tooCostly {
 		return
@@ -74,7 +74,7 @@ func (k *keepAlive) dropped(now time.Time, idle time.Duration, connectBytes int6
 	k.o.Log.Info().Stringer("idle", rounded(idle)).Stringer("keepalive", k.period).Msg("an idle connection was dropped; will ping more often")
 }
 
-// tryLonger undoes, step by step, what another network or a chance failure has taught.
+// tryLonger lengthens the period by half, since it may have been learned on another network, or from a chance failure.
 func (k *keepAlive) tryLonger(now time.Time) {
 	k.held, k.tooCostly, k.trialAt = 0, false, now.Add(k.trialAfter)
 	if k.period == k.o.KeepAlive {

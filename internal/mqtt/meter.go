@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// What TCP adds is out of a program's sight, so it is reckoned from these.
+// A program cannot see TCP's overhead, so it is estimated from these.
 const (
 	segmentBytes = 1400
 	headerBytes  = 52 // IPv4, and TCP with timestamps
@@ -50,7 +50,7 @@ func (m *Meter) add(bytes int) {
 	}
 }
 
-// count allows a header for each segment, and a bare ack for every second one.
+// count adds n bytes of data, a header for each segment, and a bare ack for every second one.
 func (m *Meter) count(n int) {
 	segments := (n + segmentBytes - 1) / segmentBytes
 	m.add(n + headerBytes*(segments+(segments+1)/2))

@@ -10,14 +10,14 @@ const (
 	// SilenceLimit is the least time for which a ping may go unanswered before the connection is given up.
 	// A longer round trip, or bytes ahead of the ping, lengthen it.
 	SilenceLimit = 30 * time.Second
-	// answerSlack, on top of two round trips, is how long an answer may take before it is asked for.
+	// answerSlack, on top of two round trips, is how long a write may go unanswered before a ping is sent.
 	answerSlack = 2 * time.Second
-	// byteTime is what a byte takes at 2 kbit/s. A modem takes bytes long before it sends
+	// byteTime is what a byte takes at 2 kbit/s. A modem accepts bytes long before it sends
 	// them, so all that is written is allowed this long to leave.
 	byteTime = 4 * time.Millisecond
-	// pingSpacing puts a ping between the messages of a burst, so that its progress can be heard.
+	// pingSpacing puts a ping between the messages of a burst, so that the answers show the burst's progress.
 	pingSpacing = 4096 * byteTime
-	// minIdle is the shortest idle time that a NAT is suspected of forgetting.
+	// minIdle is the shortest idle time after which a NAT is suspected of dropping a connection.
 	minIdle = 5 * time.Second
 )
 
@@ -27,9 +27,9 @@ type pings struct {
 	roundTrip time.Duration
 
 	lastWrite, lastRead time.Time
-	// unanswered is the first write since the last read, and asked the first ping.
+	// The times of the first write and of the first ping since the last read. Each is zero if there is none.
 	unanswered, asked time.Time
-	// idleBefore is how long the connection was idle before that write, and survived the most that it has outlived.
+	// idleBefore is how long the connection was idle before that write. survived is the longest idle time that it has survived.
 	idleBefore, survived time.Duration
 	// drained is when the bytes written since the last ping would have left the slowest link.
 	drained time.Time
@@ -38,7 +38,7 @@ type pings struct {
 
 type ping struct {
 	at    time.Time
-	ahead time.Duration // what the bytes between the ping before and this one may take
+	ahead time.Duration // how long the bytes written between the previous ping and this one may take to leave
 }
 
 // idle returns how long nothing has been known to pass, up to the first write that got no answer.
@@ -104,7 +104,7 @@ func (p *pings) deadlines() (overdue, dead time.Time) {
 	}
 	var ahead time.Duration
 	for _, ping := range p.waiting {
-		// Those sent into the silence do not prolong it.
+		// Pings after the first unanswered one do not extend the deadlines.
 		if !ping.at.After(p.asked) {
 			ahead = max(ahead, ping.ahead)
 		}

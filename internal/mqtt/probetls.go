@@ -23,7 +23,7 @@ func (e Endpoint) ProbeTLS(ctx context.Context) error {
 	if err != nil {
 		return cmp.Or(ctx.Err(), explain(err))
 	}
-	// In TLS 1.3 a refusal comes after the handshake. Hanging up draws out either that, or a hang-up in return.
+	// In TLS 1.3 a refusal comes after the handshake. Closing our side makes the broker either send it, or close its own side.
 	_ = socket.CloseWrite() // it fails if the refusal is already here
 	_, err = socket.Read(make([]byte, 1))
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {

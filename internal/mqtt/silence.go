@@ -30,7 +30,7 @@ func rounded(d time.Duration) time.Duration {
 	return d.Round(time.Second)
 }
 
-// heard is told of each read from the network, beneath TLS, so a large message shows progress as it comes.
+// heard is called after each read from the network, beneath TLS, so a large message shows progress as it comes.
 func (c *Conn) heard() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -75,15 +75,15 @@ func (c *Conn) tick() {
 	case !now.Before(dead):
 		c.end(causedError{fmt.Errorf("the broker answered no ping for %v", rounded(now.Sub(c.pings.asked))), topics.OutageNoAnswer})
 	case !now.Before(overdue) && !c.compared.Equal(c.pings.asked):
-		asked := c.pings.asked
-		c.compared = asked
-		c.workers.Go(func() { c.compare(asked) })
+		pingedAt := c.pings.asked
+		c.compared = pingedAt
+		c.workers.Go(func() { c.compare(pingedAt) })
 	}
 }
 
-// compare tells a forgotten connection from a slow link, which look the same from
-// inside: on a slow link a new connection is no quicker than the old one.
-func (c *Conn) compare(asked time.Time) {
+// compare ends the connection if a new one is answered while the ping sent at pingedAt still is not. That distinguishes
+// a connection that a NAT has dropped from a slow link, on which a new connection is no quicker than the old one.
+func (c *Conn) compare(pingedAt time.Time) {
 	ctx, cancel := context.WithTimeout(c.life, SilenceLimit)
 	defer cancel()
 	start := time.Now()
@@ -98,14 +98,14 @@ func (c *Conn) compare(asked time.Time) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pings.asked.Equal(asked) {
-		err := fmt.Errorf("the connection answered no ping for %v, while a new one was answered in %v", rounded(time.Since(asked)), rounded(took))
+	if c.pings.asked.Equal(pingedAt) {
+		err := fmt.Errorf("the connection answered no ping for %v, while a new one was answered in %v", rounded(time.Since(pingedAt)), rounded(took))
 		c.end(c.withIdleTime(causedError{err, topics.OutageNoAnswer}))
 	}
 }
 
-// answersAnew connects, hangs up, and waits for the broker to do the same. That evicts
-// nobody, and crosses the whole path, also where a modem accepts connections itself.
+// answersAnew opens a second TCP connection, closes it, and reports whether the broker does the same. That evicts
+// no client, and crosses the whole path, also where a modem accepts connections itself.
 func (c *Conn) answersAnew(ctx context.Context) bool {
 	socket, err := dialTCP(ctx, c.socket.RemoteAddr().String(), c.meter)
 	if err != nil {
@@ -118,7 +118,7 @@ func (c *Conn) answersAnew(ctx context.Context) bool {
 	return err == nil || errors.Is(err, syscall.ECONNRESET)
 }
 
-// withIdleTime needs the lock.
+// withIdleTime wraps err in an [idleError] if the idle time may be its cause. It needs the lock.
 func (c *Conn) withIdleTime(err error) error {
 	if now := time.Now(); c.pings.untried(now) {
 		return idleError{err, c.pings.idle(now)}

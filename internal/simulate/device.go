@@ -71,8 +71,8 @@ func New(o Options) (*Device, error) {
 func (d *Device) Name() string { return d.o.Name }
 
 // SetPressure sets the device's MemoryPressure condition.
-func (d *Device) SetPressure(pressed bool) error {
-	state := d.o.Board.state(d.o.Name, d.o.Labels, pressed)
+func (d *Device) SetPressure(underPressure bool) error {
+	state := d.o.Board.state(d.o.Name, d.o.Labels, underPressure)
 	if d.o.AmendState != nil {
 		d.o.AmendState(&state)
 	}
@@ -107,7 +107,7 @@ func (d *Device) TakeSample() {
 	}
 }
 
-// clock is a device's, which booted a year ago.
+// clock is the clock of a device that booted a year ago.
 type clock struct {
 	boot    time.Time
 	wrongBy time.Duration

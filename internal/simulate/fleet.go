@@ -14,7 +14,7 @@ import (
 
 // FleetOptions configure a [Fleet].
 type FleetOptions struct {
-	// Options are every device's. Each adds its number to the name, and takes the next of [Boards].
+	// Options apply to every device. Each device adds its number to the name, and takes the next of [Boards].
 	Options
 	Devices int
 	// PerConnection is how many devices share a connection. Zero means one.
@@ -23,7 +23,7 @@ type FleetOptions struct {
 	Ramp time.Duration
 }
 
-// Fleet is many devices, and a tally of what became of their records.
+// Fleet is many devices, and the counts of what became of their records.
 type Fleet struct {
 	o       FleetOptions
 	devices []*timedDevice
@@ -66,8 +66,8 @@ func (f *Fleet) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer func() {
 		running.Wait()
-		for _, m := range f.devices {
-			m.stop()
+		for _, d := range f.devices {
+			d.stop()
 		}
 	}()
 	tasks := startScheduler(ctx, &running, len(f.devices), runtime.GOMAXPROCS(0))
@@ -80,8 +80,8 @@ func (f *Fleet) Run(ctx context.Context) {
 		}
 		started += len(sharers)
 		options, session := share(sharers)
-		for _, m := range sharers {
-			tasks.start(m.Device)
+		for _, d := range sharers {
+			tasks.start(d.Device)
 		}
 		running.Go(func() { mqtt.Run(ctx, options, session) })
 	}
@@ -102,8 +102,8 @@ type Stats struct {
 // Stats adds up the devices as they are now.
 func (f *Fleet) Stats() Stats {
 	t := Stats{Latency: f.latency.read()}
-	for _, m := range f.devices {
-		m.addTo(&t, m.Status())
+	for _, d := range f.devices {
+		d.addTo(&t, d.Status())
 	}
 	return t
 }
@@ -114,13 +114,13 @@ func (f *Fleet) Settle(ctx context.Context) (t Stats) {
 	for unsettled := slices.Clone(f.devices); len(unsettled) > 0; {
 		select {
 		case <-ctx.Done():
-		case <-time.After(100*time.Millisecond + time.Duration(len(unsettled))*50*time.Microsecond): // looking costs CPU too
+		case <-time.After(100*time.Millisecond + time.Duration(len(unsettled))*50*time.Microsecond): // polling costs CPU too
 		}
-		unsettled = slices.DeleteFunc(unsettled, func(m *timedDevice) bool {
-			status := m.Status()
+		unsettled = slices.DeleteFunc(unsettled, func(d *timedDevice) bool {
+			status := d.Status()
 			done := status.Buffer.Pending == 0 && status.Link.Answered || ctx.Err() != nil
 			if done {
-				m.addTo(&t, status)
+				d.addTo(&t, status)
 			}
 			return done
 		})

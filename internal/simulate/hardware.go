@@ -25,7 +25,7 @@ var Boards = []Board{
 
 const storageBytes = 64 << 30
 
-// hardware invents readings that wander, in samples about the size of a real board's.
+// hardware invents readings that follow a random walk, in samples about the size of a real board's.
 type hardware struct {
 	Board
 	boot time.Time
@@ -36,7 +36,7 @@ func newHardware(b Board) hardware {
 	return hardware{Board: b, boot: time.Now().Add(-rand.N(1000 * time.Hour)), load: 0.1 + 0.5*rand.Float64()}
 }
 
-func (b Board) state(name string, labels map[string]string, pressed bool) topics.State {
+func (b Board) state(name string, labels map[string]string, underPressure bool) topics.State {
 	s := topics.State{
 		AgentVersion: version.String(), Labels: labels, StorageMount: "/",
 		Inventory: topics.Inventory{
@@ -47,7 +47,7 @@ func (b Board) state(name string, labels map[string]string, pressed bool) topics
 		Conditions: []topics.Condition{{Type: topics.Ready, Status: true, Reason: topics.EdgeReady}},
 	}
 	for _, condition := range []string{topics.MemoryPressure, topics.DiskPressure, topics.PIDPressure, topics.ThermalPressure, topics.BufferPressure} {
-		s.Conditions = append(s.Conditions, topics.Condition{Type: condition, Status: pressed && condition == topics.MemoryPressure, Reason: "Simulated"})
+		s.Conditions = append(s.Conditions, topics.Condition{Type: condition, Status: underPressure && condition == topics.MemoryPressure, Reason: "Simulated"})
 	}
 	if b.GPU != "" {
 		s.Inventory.GPUs = []topics.GPUInfo{{UUID: "simulated", Model: b.GPU, SharedMemory: true}}

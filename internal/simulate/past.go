@@ -6,7 +6,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Past returns a function that makes up the samples of a fleet's device, counting from 0, for any time.
+// Past returns a function that makes up a sample, for any time, of the fleet's device with the given index.
 // They have the series that the device will have once it runs.
 func Past(device int) func(at time.Time) *topics.Sample {
 	hardware, made := newHardware(Boards[device%len(Boards)]), uint64(0)

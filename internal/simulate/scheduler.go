@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// scheduler runs devices' work on a few goroutines. One for each device would
-// take a large fleet more processor time than the bridge that it is to measure.
+// scheduler runs devices' work on a few goroutines. With a goroutine for each device,
+// a large fleet would use more processor time than the bridge that it is to measure.
 type scheduler struct {
 	// Real devices have a processor each. Here, ticks pack backlogs on only half of the cores, and leave room for sampling.
 	samples, ticks chan *task
@@ -63,7 +63,7 @@ func (s *scheduler) start(d *Device) {
 
 // makeTasks leaves the timers stopped.
 func (d *Device) makeTasks() {
-	var ticking sync.Mutex // or an earlier tick's wait could replace a later one's
+	var ticking sync.Mutex // without it, an earlier tick's wait could replace a later one's
 	d.sample.do, d.tick.do = d.TakeSample, func() {
 		ticking.Lock()
 		defer ticking.Unlock()

@@ -6,7 +6,7 @@ import (
 )
 
 // shared is the session of several devices on one connection. MQTT gives a
-// connection one will, so the others are missed only by their silence.
+// connection one will, which is the first device's. The loss of the others shows only as missed heartbeats.
 type shared struct {
 	first  *timedDevice
 	others map[string]*timedDevice // by name
@@ -30,7 +30,7 @@ func share(sharers []*timedDevice) (mqtt.Options, mqtt.Session) {
 
 func (s *shared) Will() *mqtt.Message {
 	for _, m := range s.others {
-		m.Will() // it also names the connection
+		m.Will() // called for its side effect: it starts a new connection id
 	}
 	return s.first.Will()
 }

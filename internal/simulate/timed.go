@@ -54,7 +54,7 @@ func (t tap) Publish(message mqtt.Message) bool {
 	return t.Publisher.Publish(message)
 }
 
-// readStamp decodes only the start of a sample, up to its time. It would cost more to read one whole than to make it.
+// readStamp decodes only the start of a sample, up to its time. Decoding a whole sample would cost more than making it.
 func readStamp(payload []byte) sentSample {
 	var stamp topics.Stamp
 	start, _, _ := bytes.Cut(payload, []byte(`,"time":`))
@@ -80,11 +80,11 @@ func (d *timedDevice) answered(ack topics.Ack) {
 	defer d.mu.Unlock()
 	d.expire()
 	d.waiting = slices.DeleteFunc(d.waiting, func(s sentSample) bool {
-		names := func(r topics.Range) bool { return r.Contains(s.runID, s.seq) }
+		hasSample := func(r topics.Range) bool { return r.Contains(s.runID, s.seq) }
 		switch {
-		case slices.ContainsFunc(ack.Stored, names):
+		case slices.ContainsFunc(ack.Stored, hasSample):
 			d.latency.observe(time.Since(s.at))
-		case slices.ContainsFunc(ack.Retry, names), slices.ContainsFunc(ack.Rejected, names):
+		case slices.ContainsFunc(ack.Retry, hasSample), slices.ContainsFunc(ack.Rejected, hasSample):
 			d.missed++
 		default:
 			return false

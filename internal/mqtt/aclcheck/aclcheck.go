@@ -1,6 +1,6 @@
 // Package aclcheck finds out whether a broker enforces its ACL, by publishing what no
 // client may. mosquitto 2.0 enforces none after a reload that cannot read the file, and
-// looks as it always does.
+// otherwise looks normal.
 package aclcheck
 
 import (

@@ -15,7 +15,7 @@ const (
 )
 
 // Watch repeats the check on the bridge's own connection, since a second login would evict it.
-// A marker follows the forbidden message, on the probe's topic. If that comes back alone, the ACL is enforced.
+// A marker follows the forbidden message, on the probe's topic. If only the marker comes back, the ACL is enforced.
 type Watch struct {
 	forbidden, marker mqtt.Message
 	report            func(enforced bool)
@@ -34,7 +34,7 @@ func NewWatch(fleet string, report func(enforced bool)) *Watch {
 	return &Watch{forbidden: forbidden(fleet, "bridge"), marker: mqtt.Message{Topic: topics.Probe(fleet), Payload: []byte(endMarker)}, report: report}
 }
 
-// Connected makes the next tick check, since this may be another broker.
+// Connected makes a check due at the next tick, unless checks are paused, since this may be another broker.
 func (w *Watch) Connected(out mqtt.Publisher) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

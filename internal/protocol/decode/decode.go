@@ -9,7 +9,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// options take what encoding/json does. Names on a device need not be UTF-8, and two of them can be the same once they are.
+// options accept what encoding/json accepts. Names on a device need not be UTF-8, and two can become equal when they are made valid.
 var options = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // Unmarshal reads a payload, and keeps no reference to it. A field whose name differs in case is an unknown one.
@@ -24,7 +24,7 @@ func Valid[P interface{ Validate() error }](payload []byte) (*P, error) {
 	return p, (*p).Validate()
 }
 
-// Record is [topics.ParseRecord].
+// Record is [topics.ParseRecord] with this package's decoder.
 func Record(line []byte) (*topics.Sample, *topics.Event, error) {
 	var record struct {
 		topics.Sample

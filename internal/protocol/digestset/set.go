@@ -1,5 +1,5 @@
-// Package digestset is the receiving end of a set of keyed messages that is healed
-// by digest: reports on the bridge, assignments on a device.
+// Package digestset is the receiving end of a set of keyed messages that is kept in sync
+// by comparing digests: reports on the bridge, assignments on a device.
 package digestset
 
 import (
@@ -10,12 +10,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Set holds the latest value of each key, and the digest of the bytes that
-// brought them. The zero Set is empty.
+// Set holds the latest value of each key, and the digest of the payloads that
+// carried them. The zero Set is empty.
 type Set[V any] struct {
 	entries map[string]entry[V]
 	digest  topics.Digest
-	// The last resend ends at the digest announced, and has yet to bring this many of the keys.
+	// announced is the digest that the set has once the last resend is complete. awaited counts the keys yet to come again.
 	announced topics.Digest
 	awaited   int
 }
@@ -29,7 +29,7 @@ type entry[V any] struct {
 // Digest equals the sender's when both hold the same set.
 func (s *Set[V]) Digest() topics.Digest {
 	if s.awaited > 0 {
-		return ^s.digest // it holds a value that the digest does not cover
+		return ^s.digest // made to differ: the set holds a value that s.digest does not cover
 	}
 	return s.digest
 }
@@ -57,7 +57,7 @@ func (s *Set[V]) All() iter.Seq2[string, V] {
 	}
 }
 
-// Put records the value that payload brought.
+// Put stores a key's value, and the digest of the payload that carried it.
 func (s *Set[V]) Put(key string, value V, payload []byte) {
 	s.Remove(key)
 	if s.entries == nil {
@@ -77,11 +77,11 @@ func (s *Set[V]) Remove(key string) {
 	delete(s.entries, key)
 }
 
-// Refuse counts a payload that is not kept, so that it is not asked for again and again.
+// Refuse adds to the set's digest a payload that is not kept, so that it is not asked for again and again.
 func (s *Set[V]) Refuse(payload topics.Digest) { s.digest ^= payload }
 
-// Digests returns each key's digest. It is nil if there is none, or if they do
-// not account for the set's: during a resend, or after a refusal.
+// Digests returns each key's digest. It returns nil if the set is empty, or if they do
+// not add up to the set's digest: during a resend, or after a refusal.
 func (s *Set[V]) Digests() map[string]topics.Digest {
 	all, sum := make(map[string]topics.Digest, len(s.entries)), topics.Digest(0)
 	for key, e := range s.entries {
@@ -110,7 +110,7 @@ func (s *Set[V]) BeginResend(index topics.Index) (gone []string) {
 	return gone
 }
 
-// Outdated returns the keys that a resend has ended without bringing, for the
+// Outdated returns the keys that a completed resend has not updated, for the
 // caller to remove. Their newest values were refused.
 func (s *Set[V]) Outdated() (keys []string) {
 	if s.awaited == 0 || s.digest != s.announced {

@@ -9,11 +9,11 @@ const (
 	// A limit is tested again after a while, since someone may have raised it. Each test can cost the connection.
 	firstRetest = 10 * time.Minute
 	lastRetest  = time.Hour
-	// leastLimit is smaller than any broker's.
+	// leastLimit is below any broker's packet limit.
 	leastLimit = 256
 )
 
-// Limit learns a broker's packet limit, which MQTT 3.1.1 does not tell, from the sizes that
+// Limit learns a broker's packet limit, which MQTT 3.1.1 does not announce, from the sizes that
 // get through and those that do not. One loss may be chance. The zero value knows of no limit.
 type Limit struct {
 	carried int // the largest size that got through
@@ -33,7 +33,7 @@ func (l *Limit) Carried(size int) {
 // Lost notes a message that did not get through, and reports whether that has shown a limit for the first time.
 func (l *Limit) Lost(now time.Duration, size int) bool {
 	if size <= max(l.carried, leastLimit) {
-		*l = Limit{} // either size is not the cause, or the limit has been lowered
+		*l = Limit{} // the size was not the cause, or else the limit has been lowered
 		return false
 	}
 	if l.losses == 0 || l.losses == 1 && now >= l.retest {
@@ -47,7 +47,7 @@ func (l *Limit) Lost(now time.Duration, size int) bool {
 // Largest returns the largest size that is known to get through.
 func (l *Limit) Largest() int { return l.carried }
 
-// Forget doubts the sizes that got through, as for a broker that may have restarted with other settings.
+// Forget discards the sizes that got through, as for a broker that may have restarted with other settings.
 func (l *Limit) Forget() { l.carried = 0 }
 
 // Refused returns the smallest size that does not get through, or zero if none is known.

@@ -22,7 +22,7 @@ func cut(m Message, digest topics.Digest, offset, size int) (payload []byte, end
 		end += n
 	}
 	part := topics.Part{Kind: m.Kind, Digest: digest, Size: int64(len(m.Payload)), Offset: int64(offset), Text: string(m.Payload[offset:end])}
-	payload, _ = topics.Encode(topics.Assignment{Part: &part}) // a report with only a part is spelled the same
+	payload, _ = topics.Encode(topics.Assignment{Part: &part}) // a Report with only a part has the same JSON
 	return payload, end
 }
 
@@ -49,8 +49,8 @@ type Assembly struct {
 // Partial reports whether some parts of a payload have come, and not all.
 func (a *Assembly) Partial() bool { return len(a.payload) > 0 }
 
-// Add takes a part, unless it is not the next. It returns how many bytes the sender
-// need not send again, and with the last part the whole payload.
+// Add appends a part, and ignores one that leaves a gap or adds nothing. It returns how many bytes
+// the sender need not send again and, after the last part, the whole payload.
 func (a *Assembly) Add(p topics.Part, limit int64) (has int64, whole []byte, err error) {
 	if p.Size > limit {
 		return p.Size, nil, fmt.Errorf("a payload in parts has %d bytes: %w", p.Size, ErrTooLarge)

@@ -11,7 +11,7 @@ import (
 type Message struct {
 	Kind    topics.Kind
 	Payload []byte
-	// Version tells a key's newer message from the one that is on its way in parts.
+	// Version distinguishes a key's newer message from the one that is on its way in parts.
 	Version uint64
 }
 
@@ -28,7 +28,7 @@ type Piece[K comparable] struct {
 
 // Sender sends state through a [Window]. It queues keys and not messages, so the latest wins.
 // One large message at a time goes in parts, which take turns with the small messages.
-// What it loses, it leaves to the digests. The zero value is ready.
+// It does not retransmit a lost message: the digests reveal the loss. The zero value is ready.
 type Sender[K comparable] struct {
 	Window
 	waiting      []K
@@ -45,14 +45,14 @@ type transfer[K comparable] struct {
 	sent, acked int
 }
 
-// Add has a key's message sent, as it is when its turn comes.
+// Add queues a key. Its message is loaded only when its turn comes.
 func (s *Sender[K]) Add(key K) {
 	if !slices.Contains(s.waiting, key) {
 		s.waiting = append(s.waiting, key)
 	}
 }
 
-// AddFirst is [Sender.Add] ahead of the others.
+// AddFirst is like [Sender.Add], but puts the key at the front of the queue.
 func (s *Sender[K]) AddFirst(key K) { s.waiting = slices.Insert(without(s.waiting, key), 0, key) }
 
 // Waiting reports whether anything could be sent now, given room.
@@ -77,8 +77,8 @@ func (s *Sender[K]) InParts() (key K, found bool) {
 // DropParts gives up the message that is on its way in parts.
 func (s *Sender[K]) DropParts() { s.transfer = nil }
 
-// Send publishes the next piece, of at most size bytes, and reports whether it did. Load returns
-// a key's message, or false if it has none any more. A piece that publish does not take is offered again.
+// Send publishes the next piece, of at most size bytes, and reports whether it did. The callback load returns
+// a key's message, or false if the key no longer has one. A piece that publish refuses is offered again.
 func (s *Sender[K]) Send(now time.Duration, size int, load func(K) (Message, bool), publish func(Piece[K]) bool) bool {
 	for s.Waiting() {
 		t := s.transfer
@@ -98,7 +98,7 @@ func (s *Sender[K]) Send(now time.Duration, size int, load func(K) (Message, boo
 				return false
 			}
 			if t != nil && t.key == key {
-				s.transfer = nil // or the older would arrive last
+				s.transfer = nil // otherwise the older version, in parts, would arrive last
 			}
 			s.Sent(now, m.Payload)
 			s.remove(key)
@@ -140,18 +140,19 @@ func without[K comparable](keys []K, key K) []K {
 	return keys
 }
 
-// Acked notes that a message, and all before it, has crossed the link. It reports whether that was news.
+// Acked notes that a message, and all before it, has crossed the link. It reports whether the message was still in flight.
 func (s *Sender[K]) Acked(now time.Duration, digest topics.Digest) bool {
-	landed := s.land(now, digest)
-	for _, f := range landed {
+	acked := s.land(now, digest)
+	for _, f := range acked {
 		if t := s.transfer; t != nil && t.digest == f.whole {
 			s.advance(max(t.acked, f.end))
 		}
 	}
-	return len(landed) > 0
+	return len(acked) > 0
 }
 
-// Receipt is [Sender.Acked] for a receiver that says how much it has. It may have missed a part, or have had more already.
+// Receipt is [Sender.Acked] for a receiver that says how many bytes of the transfer it has.
+// That is fewer than were sent if it missed a part, and can be more if it had some already.
 func (s *Sender[K]) Receipt(now time.Duration, r topics.Receipt) bool {
 	t := s.transfer
 	i := slices.IndexFunc(s.inFlight, func(f flight) bool { return f.digest == r.Digest })
@@ -163,7 +164,7 @@ func (s *Sender[K]) Receipt(now time.Duration, r topics.Receipt) bool {
 	if has < end {
 		t.sent = has
 		for i := range s.inFlight {
-			s.inFlight[i].whole = 0 // they follow the same gap
+			s.inFlight[i].whole = 0 // these parts come after the same gap, so their receipts must not rewind again
 		}
 	}
 	s.advance(has)
@@ -185,7 +186,7 @@ func (s *Sender[K]) Restart() {
 	}
 }
 
-// Expire gives up what is in flight if its deadline has passed, and reports whether it did. The next deadline is twice as far.
+// Expire gives up what is in flight if its deadline has passed, and reports whether it did. The next timeout is twice as long.
 func (s *Sender[K]) Expire(now time.Duration) bool {
 	deadline, waiting := s.Deadline()
 	if !waiting || now < deadline {

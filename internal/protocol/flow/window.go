@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// firstPiece is for a link of which nothing is known. It takes 3 s at 10 kbit/s.
+	// firstPiece is the piece size on a link of which nothing is known. It takes 3 s at 10 kbit/s.
 	firstPiece = 4000
 	// Below minPiece a message would be mostly headers.
 	minPiece = 1000
@@ -20,7 +20,7 @@ const (
 	maxDoublings = 4
 )
 
-// Window holds what is on its way to about what the link carries in a round trip, and two
+// Window limits the bytes in flight to about what the link carries in a round trip, and two
 // pieces more. So the link stays full, and a heartbeat never waits behind much.
 // The zero value knows nothing of its link.
 type Window struct {
@@ -30,8 +30,8 @@ type Window struct {
 	inFlight   []flight // oldest first
 	size       int      // the bytes that may be in flight
 	piece      int
-	acked      int           // bytes, ever
-	ackedAt    time.Duration // or when the link stopped being idle
+	acked      int           // total bytes acknowledged
+	ackedAt    time.Duration // the last acknowledgement, or the send that ended an idle time
 	timeouts   int           // in a row
 	yieldUntil time.Duration
 
@@ -42,16 +42,16 @@ type Window struct {
 	measuredAt time.Duration
 }
 
-// A flight is a message on its way.
+// A flight is a message that is sent and not yet acknowledged.
 type flight struct {
 	digest topics.Digest
 	size   int
 	at     time.Duration
 	alone  bool // nothing was ahead of it
-	// These are the window's, as of the sending.
+	// The window's fields of the same names, when the message was sent.
 	acked   int
 	ackedAt time.Duration
-	// For a part: the payload that it is of, and where in that it ends.
+	// For a part: the digest of the whole payload, and the offset at which the part ends.
 	whole topics.Digest
 	end   int
 }
@@ -61,7 +61,7 @@ func (w *Window) pieceTime() time.Duration {
 	return min(max(w.Heartbeat/5, 200*time.Millisecond), 2*time.Second)
 }
 
-// RoundTrip returns the time that an acknowledgement takes of late, or zero before the first.
+// RoundTrip returns the smoothed round-trip time, or zero before the first acknowledgement.
 func (w *Window) RoundTrip() time.Duration { return w.roundTrip }
 
 // Base returns the round trip of the link when it is empty.
@@ -95,7 +95,7 @@ func (w *Window) InFlight() (bytes int) {
 	return bytes
 }
 
-// age starts small after a pause, in which the link may have turned into a far slower one.
+// age sets the first sizes, and shrinks them again after a pause, in which the link may have turned into a far slower one.
 func (w *Window) age(now time.Duration) {
 	if w.piece == 0 {
 		w.piece, w.size = firstPiece, firstPiece
@@ -123,13 +123,13 @@ func (w *Window) Sent(now time.Duration, payload []byte) {
 	})
 }
 
-// land takes a message, and all before it, out of flight, and learns from how long it took.
+// land removes an acknowledged message, and all before it, from inFlight and returns them. It adapts the window to the time taken.
 func (w *Window) land(now time.Duration, digest topics.Digest) []flight {
 	i := slices.IndexFunc(w.inFlight, func(f flight) bool { return f.digest == digest })
 	if i < 0 {
 		return nil
 	}
-	before, landed, last := w.InFlight(), w.inFlight[:i+1], w.inFlight[i]
+	before, acked, last := w.InFlight(), w.inFlight[:i+1], w.inFlight[i]
 	if w.inFlight = w.inFlight[i+1:]; len(w.inFlight) == 0 {
 		w.inFlight = nil
 	}
@@ -153,18 +153,18 @@ func (w *Window) land(now time.Duration, digest topics.Digest) []flight {
 	case 2*before >= w.size: // a window that is not used proves nothing
 		w.size = min(w.size+int(float64(bytes)*float64(allowed-queued)/float64(allowed)), maxWindow)
 	}
-	return landed
+	return acked
 }
 
 // Yield notes that the other end is sending too. Each end sees the other's queue as delay,
-// and if both took that for the link's own, both queues would grow and grow.
+// and if both took that for the base round trip, both queues would grow without bound. So for one timeout the base may not rise.
 func (w *Window) Yield(now time.Duration) { w.yieldUntil = now + w.Timeout() }
 
 // Observe learns from a message that does not wait for the window, such as a heartbeat.
 func (w *Window) Observe(now time.Duration, bytes int, took time.Duration) {
 	if w.age(now); w.paused(now) {
 		if w.piece = min(w.piece, firstPiece); !w.full {
-			w.rate = 0 // what it had at least, it may not have any more
+			w.rate = 0 // it was a lower bound, which may no longer hold
 		}
 	}
 	w.measuredAt = now
@@ -181,7 +181,7 @@ func (w *Window) noteRoundTrip(took time.Duration) {
 	w.roundTrip = max(took, (3*w.roundTrip+took)/4)
 }
 
-// noteRate takes a rate that the link has at least.
+// noteRate records a lower bound on the link's rate.
 func (w *Window) noteRate(rate float64) {
 	if rate > w.rate {
 		w.rate, w.full = rate, w.full && rate < 1.5*w.rate
@@ -190,7 +190,7 @@ func (w *Window) noteRate(rate float64) {
 	w.size = max(w.size, min(2*w.pieceAt(rate), maxWindow))
 }
 
-// noteFull takes the rate at which a queue drained.
+// noteFull records the rate of a saturated link: the rate at which a queue drained.
 func (w *Window) noteFull(rate float64) {
 	if w.full {
 		rate = (w.rate + rate) / 2

@@ -16,9 +16,9 @@ type State int
 const (
 	Pending     State = iota // expected, and not yet heard or overdue
 	Online                   // heard lately
-	Stopped                  // its agent said goodbye
+	Stopped                  // its agent stopped cleanly, and said so in a presence: the goodbye
 	Lost                     // its connection broke, or it fell silent
-	Unreachable              // the subscriber's own connection leaves it unable to tell; only the subscriber sets this
+	Unreachable              // unknown, because the subscriber's own connection fails; only the subscriber sets this
 )
 
 // Stale reports whether the device's last messages no longer describe the present.
@@ -53,7 +53,7 @@ type Tracker struct {
 	will         time.Time // when the broker said that the connection broke
 	stoppedRun   string    // the run that said goodbye
 	runs         runs
-	// delay is the round trip of a slow link. A login sets off the old will, and the next presence comes two of them later.
+	// delay is the round trip of a slow link. A new login triggers the old connection's will, and the new presence comes two round trips later.
 	delay time.Duration
 }
 
@@ -66,9 +66,9 @@ func (t *Tracker) Timeout() time.Duration { return max(3*t.Heartbeat, minTimeout
 // Await starts the timeout of a device that is said to exist, and has not been heard since.
 func (t *Tracker) Await(from time.Time) { t.awaitedFrom = from }
 
-// Heard notes a live message, and reports whether it is a sign of life. RunID is empty for the kinds that carry none.
+// Heard notes a live message, and reports whether it is a sign of life. The runID is empty for the kinds of message that carry none.
 func (t *Tracker) Heard(runID string, at time.Time) bool {
-	// MQTT orders each topic alone, so a run's last messages can follow its goodbye.
+	// MQTT keeps order only within a topic, so a run's last messages can follow its goodbye.
 	if t.stoppedRun != "" && (runID == "" || runID == t.stoppedRun) {
 		return false
 	}
@@ -108,13 +108,13 @@ func (t *Tracker) WillPending() bool { return !t.will.IsZero() }
 func (t *Tracker) Retained(p topics.Presence, now time.Time) bool {
 	switch {
 	case p.Online:
-		// A broker can keep "online" for a connection that is long dead, so only another connection is news.
-		news := p.ConnectionID != t.connectionID && t.Liveness != Online
-		if news {
+		// A broker can keep "online" for a connection that is long dead, so only another connection id changes the state.
+		reconnected := p.ConnectionID != t.connectionID && t.Liveness != Online
+		if reconnected {
 			t.Liveness, t.awaitedFrom, t.stoppedRun = Pending, now, ""
 		}
 		t.connectionID = p.ConnectionID
-		return news
+		return reconnected
 	case t.Outdated(p):
 		return false
 	case p.Reason == topics.Stopped:
@@ -129,7 +129,7 @@ func (t *Tracker) Retained(p topics.Presence, now time.Time) bool {
 
 // Subscription is what a subscriber knows of its own connection. Silence counts against a device only while that worked.
 type Subscription struct {
-	// Since is from when it has been unbroken.
+	// Since is when the subscription's current unbroken period began.
 	Since time.Time
 	// Grace is added to the timeout of a device that has not been heard since then.
 	Grace time.Duration
@@ -144,11 +144,11 @@ type Finding int
 const (
 	NoChange        Finding = iota
 	Overdue                 // it is late, but the subscription is not verified that far
-	TimedOut                // it has become Lost by its silence
-	ConnectionBroke         // it has become Lost by its will
+	TimedOut                // it has become Lost because it was silent for too long
+	ConnectionBroke         // it has become Lost because the broker sent its will
 )
 
-// Check lets time pass.
+// Check marks the device Lost if its timeout, or the grace after its will, has run out.
 func (t *Tracker) Check(s Subscription, now time.Time) Finding {
 	from := times.Later(t.LastSeen, t.awaitedFrom)
 	if !t.LastSeen.After(s.Since) {
@@ -161,7 +161,7 @@ func (t *Tracker) Check(s Subscription, now time.Time) Finding {
 	case s.Verified.After(deadline):
 		t.Liveness = Lost
 		return TimedOut
-	// A broker that shuts down sends every client's will, so one from before a break does not count.
+	// A broker that shuts down sends every client's will, so a will from before the subscription last broke does not count.
 	case t.WillPending() && !t.will.Before(s.Since) && now.Sub(t.will) > WillGrace+2*t.delay:
 		t.Liveness = Lost
 		return ConnectionBroke

@@ -8,8 +8,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// runs tells one agent from two. One agent's runs follow each other on any one topic, so a
-// return to an earlier run takes two agents. MQTT orders each topic alone, so each has its own order.
+// runs detects two agents with one name. One agent's runs follow each other on any one topic, so a return to an
+// earlier run means two agents. MQTT keeps order only within a topic, so presences and samples each have a runOrder.
 type runs struct {
 	connected, sampled      runOrder
 	seq                     uint64 // the newest sample of the current run
@@ -21,7 +21,7 @@ type Run int
 
 // The values of Run.
 const (
-	SameRun    Run = iota // or the first that is seen
+	SameRun    Run = iota // the same run, or the first that is seen
 	NewRun                // a restart, or a second agent that has yet to show as one
 	EarlierRun            // a second agent: the device is now a duplicate
 )
@@ -62,7 +62,7 @@ func (t *Tracker) Sampled(s topics.Stamp, now time.Time) (newest, earlierRun boo
 // MarkDuplicate notes evidence of two agents.
 func (t *Tracker) MarkDuplicate(now time.Time) { t.Duplicate, t.runs.lastClash = true, now }
 
-// EndDuplicate reports whether one agent has just turned out to be left. The
+// EndDuplicate clears Duplicate once there has been no evidence of two agents for a while, and reports whether it did. The
 // wait outlasts the longest backoff of an agent that was thrown off the broker.
 func (t *Tracker) EndDuplicate(s Subscription, now time.Time) bool {
 	if !t.Duplicate || now.Sub(times.Later(t.runs.lastClash, s.Since)) <= max(9*t.Heartbeat, time.Minute) {

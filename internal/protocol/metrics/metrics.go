@@ -9,7 +9,7 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// Metrics are the figures of one bridge.
+// Metrics are the Prometheus metrics of one bridge.
 type Metrics struct {
 	BrokerConnected prometheus.Gauge
 	DevicesLost     prometheus.Counter
@@ -59,7 +59,7 @@ const (
 	TooManyReports Refusal = "too_many_reports"
 )
 
-// PacketLimitFound logs a size that the broker does not carry.
+// PacketLimitFound logs a message size that is over the broker's packet limit.
 func (m *Metrics) PacketLimitFound(bytes int) {
 	m.refusalLog.Warn().Int("bytes", bytes).Msg("the broker twice did not carry a message of this size; the bridge sends smaller ones")
 }

@@ -24,7 +24,7 @@ type bridge struct {
 	// shown is what the cluster shows of each device. Like the real writers, it learns only when a watcher is called.
 	shown   map[string]*shown
 	changed bool
-	due     map[topics.ObjectRef]bool // for a pass
+	due     map[topics.ObjectRef]bool // the objects to aggregate again
 }
 
 type shown struct {
@@ -33,7 +33,7 @@ type shown struct {
 	heardOf time.Duration
 	state   int
 	reports map[topics.ObjectRef]fleet.DeviceReports
-	numbers map[shownKey]int // the highest that a fresh report has had
+	numbers map[shownKey]int // the highest report number that a fresh report has had
 
 	deviceChanged bool
 	objectChanged map[topics.ObjectRef]bool
@@ -121,7 +121,7 @@ func (t *term) tick() {
 	}
 }
 
-// Received plays the recorder's workers too.
+// Received also flushes the recorder, in place of its workers.
 func (t *term) Received(m mqtt.Message) {
 	t.Fleet.Received(m)
 	if t.flushing || m.Topic == probeTopic {
@@ -170,7 +170,7 @@ func (b *bridge) allChanged() {
 	}
 }
 
-// observe follows every step, and judges what the bridge would write.
+// observe runs after every step, and checks what the bridge would write.
 func (b *bridge) observe() {
 	if !b.changed || b.term == nil || !b.term.synced {
 		return
@@ -230,10 +230,10 @@ func (b *bridge) showDevice(d *device, s *shown, view fleet.Device) {
 }
 
 func (b *bridge) showReports(d *device, s *shown, o *object) {
-	h := b.term.DeviceReports(d.name, o.ref, strconv.Itoa(o.uid))
-	s.reports[o.ref] = h
+	reports := b.term.DeviceReports(d.name, o.ref, strconv.Itoa(o.uid))
+	s.reports[o.ref] = reports
 	present := map[string]bool{}
-	for _, r := range h.Reports {
+	for _, r := range reports.Reports {
 		present[r.Source] = true
 		key, number := shownKey{reportKey{o.ref, r.Source}, o.uid}, int(r.Metrics["number"])
 		if knew := int(r.Metrics["uid"]); knew != 0 && knew != o.uid {
@@ -251,7 +251,7 @@ func (b *bridge) showReports(d *device, s *shown, o *object) {
 	for _, source := range sources {
 		key := reportKey{o.ref, source}
 		said, ok := d.said[key]
-		if ok && h.Complete && !present[source] && !said.withdrawn && s.numbers[shownKey{key, o.uid}] >= said.heldSince {
+		if ok && reports.Complete && !present[source] && !said.withdrawn && s.numbers[shownKey{key, o.uid}] >= said.heldSince {
 			b.w.failf("%s: %v looks withdrawn, and is not", d.name, key)
 		}
 	}

@@ -34,7 +34,7 @@ func newBroker(w *world) *broker {
 
 const bridgeID = "bridge"
 
-// wire is the way between one machine and the broker. Each fault lasts until its time.
+// wire is the network path between one machine and the broker. Each fault's field holds the time at which it ends.
 type wire struct {
 	latency time.Duration // one way
 	rate    int           // bytes a second each way, or zero for no limit
@@ -51,7 +51,7 @@ type wire struct {
 // lane is one direction of a wire. Bytes queue for it.
 type lane struct {
 	freeAt time.Duration
-	bytes  int // ever
+	bytes  int // in total
 }
 
 // cross returns when a message arrives that is sent now, or at the end of a stall.
@@ -81,7 +81,7 @@ type client struct {
 	gone    bool
 }
 
-// conn has two ends, and either can close without the other's knowing.
+// conn has two ends: the client's and the broker's. Either can close while the other stays open.
 type conn struct {
 	*client
 	will               *mqtt.Message
@@ -122,7 +122,7 @@ func (c *client) retry() {
 	c.w.after(c.backoff/2+c.w.upTo(c.backoff/2), c.dial)
 }
 
-// leave ends the client politely.
+// leave disconnects cleanly: the client sends its goodbye, and the broker discards the will.
 func (c *client) leave() {
 	if conn := c.conn; conn != nil && conn.atClient {
 		if goodbye := c.session.Goodbye(); goodbye != nil && conn.Publish(*goodbye) {
@@ -141,7 +141,7 @@ func (c *client) vanish() {
 	}
 }
 
-// cut breaks the wire. Each end finds out in its own time.
+// cut breaks the wire. Each end notices at a random time within the keepalive.
 func (c *client) cut() {
 	if conn := c.conn; conn != nil {
 		conn.lastUp = forever
@@ -211,7 +211,7 @@ func (c *conn) accept(m mqtt.Message) {
 	default:
 		b.route(m)
 	}
-	if m.Confirmed != nil { // also what it drops
+	if m.Confirmed != nil { // a broker also confirms what it drops
 		c.downward("", pubackBytes, 0, m.Confirmed)
 	}
 }
@@ -258,7 +258,7 @@ func (c *conn) downward(topic string, size int, extra time.Duration, arrive func
 	})
 }
 
-// restart takes the broker away. One that stops in good order first sends its devices' wills.
+// restart takes the broker down for span. In a clean shutdown it first sends its devices' wills.
 func (b *broker) restart(span time.Duration) {
 	b.downUntil = max(b.downUntil, b.w.now+span+time.Second)
 	orderly := b.w.chance(0.5)

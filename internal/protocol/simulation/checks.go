@@ -76,7 +76,7 @@ func (d *device) difference() string {
 	return ""
 }
 
-// hasBacklog overlooks only what is on its way, or waits for the next send interval.
+// hasBacklog reports whether records are pending, other than those in flight or waiting for the next send interval.
 func (d *device) hasBacklog() bool {
 	a := d.agent
 	if a.store.Writing() {
@@ -94,14 +94,14 @@ func (d *device) hasBacklog() bool {
 	return a.store.Counts().Pending > 0
 }
 
-func (d *device) reportDifference(o *object, h fleet.DeviceReports) string {
+func (d *device) reportDifference(o *object, reports fleet.DeviceReports) string {
 	onDevice, onBridge := map[string]bool{}, map[string]bool{} // whether each source is fresh
 	for _, r := range d.agent.Status().Reports {
 		if r.Object == o.ref {
 			onDevice[r.Source] = !r.Expired
 		}
 	}
-	for _, r := range h.Reports {
+	for _, r := range reports.Reports {
 		onBridge[r.Source] = r.Fresh
 		if said, ok := d.said[reportKey{o.ref, r.Source}]; ok && !said.couldBe(int(r.Metrics["number"])) {
 			return fmt.Sprintf("the bridge has report %v, and the last one made was %+v", r.Metrics["number"], said)
@@ -118,8 +118,8 @@ func (d *device) reportDifference(o *object, h fleet.DeviceReports) string {
 			return fmt.Sprintf("report %d is gone", said.number)
 		}
 	}
-	if !h.Complete || !h.Settled || !maps.Equal(onDevice, onBridge) {
-		return fmt.Sprintf("the device has %v and the bridge %v (complete: %v)", onDevice, onBridge, h.Complete)
+	if !reports.Complete || !reports.Settled || !maps.Equal(onDevice, onBridge) {
+		return fmt.Sprintf("the device has %v and the bridge %v (complete: %v)", onDevice, onBridge, reports.Complete)
 	}
 	return ""
 }
@@ -130,7 +130,7 @@ func (w *world) checkQuiet() {
 	for _, d := range w.devices {
 		heartbeat = max(heartbeat, d.options.Heartbeat())
 	}
-	// What agrees in content can still differ in a digest, and be mended once.
+	// Equal content can still have different digests, which takes one more resend.
 	var noise string
 	for range 3 {
 		clear(w.broker.published)
@@ -164,7 +164,7 @@ func (w *world) noise(span time.Duration) string {
 	return ""
 }
 
-// checkSurvivors compares what a run made with the counts that the next one finds.
+// checkSurvivors compares the records that a run made with the counts that the next run finds on the disk.
 func (d *device) checkSurvivors(a *agent, found topics.BufferCounts) {
 	w := d.w
 	a.counted = found.Produced - a.before
@@ -179,7 +179,7 @@ func (d *device) checkSurvivors(a *agent, found topics.BufferCounts) {
 			overdue = append(overdue, fmt.Sprint(id))
 		}
 	}
-	// A drop since the last commit is in the unknown tail too.
+	// Records that were dropped since the last commit are also missing from the counts, and are allowed for.
 	if !a.diskFailed && uint64(len(overdue)) > a.dropped-found.Dropped {
 		w.failf("%s: a crash took records older than the commit interval: %s", d.name, strings.Join(overdue, " "))
 	}

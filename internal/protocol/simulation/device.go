@@ -30,11 +30,11 @@ type device struct {
 	agent      *agent // nil while none runs
 	runs       []*agent
 
-	writeTime    time.Duration // unless a program waits for the write, which stops the clock
+	writeTime    time.Duration // of a background write; one that a program waits for takes no simulated time
 	diskBadUntil time.Duration
 	diskFailed   bool // ever
 	hugeEvents   uint64
-	// faultEnds is when its own last fault stops showing.
+	// faultEnds is when the effects of the device's own last fault end.
 	faultEnds   time.Duration
 	stateNumber int
 	programs
@@ -43,11 +43,11 @@ type device struct {
 type boot struct {
 	id    string
 	began time.Duration
-	// learned is true once the true time is on the disk. TimeAtRisk is true if a failing disk may have lost it.
+	// Whether the true time is on the disk, and whether a failing disk may have lost it.
 	learned, timeAtRisk bool
 }
 
-// agent is one run.
+// agent is one run of a device's agent.
 type agent struct {
 	*uplink.Uplink
 	store  *store.Store
@@ -57,8 +57,8 @@ type agent struct {
 	timer  int // counts the ticks that were planned, so that only the last one fires
 
 	before uint64          // records that the counts held at the start
-	made   []time.Duration // when each of its own was made
-	// These are set when it ends.
+	made   []time.Duration // when each of this run's records was made
+	// These are set when the run ends.
 	ended      time.Duration
 	clean      bool
 	diskFailed bool
@@ -181,7 +181,7 @@ func (d *device) planTick(a *agent, wait time.Duration) {
 	})
 }
 
-// takeStock follows each tick, and so each record.
+// takeStock checks the buffer's counts, and notes when records were made. It runs after each tick, and so after each record.
 func (d *device) takeStock(a *agent) {
 	counts := a.store.Counts()
 	if counts.Produced != counts.Acked+counts.Pending+counts.Dropped {
@@ -217,7 +217,7 @@ func (d *device) changeState() {
 	}
 }
 
-// event is sometimes too large for a broker with a packet limit, even when packed.
+// event records an event, which is sometimes too large for a broker with a packet limit, even when packed.
 func (d *device) event() {
 	noise := make([]byte, pick(d.w, 9, 9, 9, 750))
 	for i := range noise {
@@ -295,7 +295,7 @@ func (d *device) failDisk(span time.Duration) {
 	})
 }
 
-// noteFault notes a fault of the device's own, for which the bridge may blame it.
+// noteFault notes a fault of the device's own, during which the bridge may rightly show it as Lost or Stopped.
 func (d *device) noteFault(span time.Duration) {
 	d.faultEnds = max(d.faultEnds, d.w.now+span+time.Second)
 }

@@ -9,7 +9,7 @@ const (
 	maxSpan     = 30 * time.Second // how long one lasts
 )
 
-// A fault happens to a device, or to what all share, and lasts for span where that means something.
+// A fault happens to a device, or to the broker, the bridge or the sink. It lasts for span, unless it is instantaneous.
 type fault struct {
 	name  string
 	apply func(w *world, d *device, span time.Duration)
@@ -54,7 +54,7 @@ var faults = []fault{
 	{"sees the bridge lose messages", func(w *world, _ *device, span time.Duration) {
 		w.extend(&w.bridge.wire.lossy, span)
 		for _, d := range w.devices {
-			d.noteFault(span) // bad luck can take three heartbeats and no probe
+			d.noteFault(span) // by chance three heartbeats can be lost while every probe arrives
 		}
 	}},
 
@@ -73,7 +73,7 @@ func onWire(until func(*wire) *time.Duration) func(*world, *device, time.Duratio
 
 func (w *world) extend(until *time.Duration, span time.Duration) { *until = max(*until, w.now+span) }
 
-// planFaults draws on a few kinds only, so that they meet each other often.
+// planFaults picks only a few kinds of fault for a schedule, so that they often overlap.
 func (w *world) planFaults() {
 	var kinds []fault
 	for range 1 + w.rand.IntN(6) {

@@ -19,10 +19,10 @@ type program struct {
 	reported    float64 // the counter, as last reported
 	total       float64 // since its last withdrawal
 	everCounted float64
-	// withdrawals are those that have yet to lower a total.
+	// withdrawals counts the withdrawals that have yet to lower a total.
 	withdrawals   int
 	everWithdrawn bool
-	// inexact is true once its device has lost something.
+	// inexact is true once its device has lost data, so that its total need not match.
 	inexact bool
 }
 
@@ -31,7 +31,7 @@ type version struct {
 	uid, generation int
 }
 
-// claim is a program's last Ready. Its boot is nil if there is none, and its uid zero if it came before the object.
+// claim is a program's last Ready report. Its boot is nil if there is none, and its uid is zero if the report came before the object.
 type claim struct {
 	version
 	boot  *boot
@@ -46,7 +46,7 @@ func (d *device) program(key reportKey) *program {
 	return d.running[key]
 }
 
-// speak fills in what the program says of its health and its work, and notes the truth.
+// speak fills in a report's status and counters, and records the true values in the program.
 func (d *device) speak(key reportKey, body *topics.ReportBody) {
 	w, p := d.w, d.program(key)
 	d.noteEvidence()
@@ -101,7 +101,7 @@ func (d *device) wait() {
 	}
 }
 
-// crashProgram has one begin again from nothing, if it ever speaks again.
+// crashProgram crashes a random program: it stops waiting, and its next report counts from zero.
 func (d *device) crashProgram() {
 	key := d.pickKey()
 	d.w.tell("%s: the program of %v crashes", d.name, key)
@@ -143,7 +143,7 @@ func (d *device) noteEvidence() {
 				}
 			}
 			d.evidence[c.version] = d.w.now
-			if p.inexact { // a device that has lost the note of a fetch takes the source for one that never fetched
+			if p.inexact { // a device that has lost its record of a fetch treats the source as never having fetched
 				uid, _ := d.known(key.object)
 				d.evidence[version{key.object, uid, 1}] = d.w.now
 			}

@@ -13,7 +13,7 @@ import (
 
 // This file holds the invariant on programs' values in history: no total falls there either.
 
-// HistoryFell is in the text of its failure.
+// HistoryFell is in the message of a failure of that invariant.
 const HistoryFell = "a total fell in history"
 
 // scrapingSample is too large for a heartbeat under the broker's packet limit, and packs well.
@@ -31,7 +31,7 @@ func (w *world) totals(device string, ref topics.ObjectRef, _ string, count flee
 	return o.status.service.Totals(device, count, asOf)
 }
 
-// keepTotals notes those of the steady object, at their true time, once the cluster has a total to go on from.
+// keepTotals notes a sample's totals for the steady object, at their true time, once the cluster has a total to continue from.
 func (s *sink) keepTotals(record history.Record) {
 	if record.Sample == nil || s.w.cluster == nil {
 		return
@@ -47,7 +47,7 @@ func (s *sink) keepTotals(record history.Record) {
 	}
 }
 
-// checkHistory passes over a source that has been withdrawn, and a device whose disk has failed.
+// checkHistory fails if a total falls in history. It skips a source that has been withdrawn, and a device whose disk has failed.
 func (d *device) checkHistory() {
 	for _, source := range sources {
 		points, highest := d.w.sink.totals[totalKey{d.name, source}], 0.0
@@ -63,8 +63,8 @@ func (d *device) checkHistory() {
 	}
 }
 
-// samplesOverTheLimit counts the deferred samples with programs' values, if the broker's limit is in
-// the way of one record. Trials are rare then, so those that only come near the limit wait too.
+// samplesOverTheLimit counts the deferred samples with programs' values, if any deferred record is over
+// the broker's limit. The uplink seldom retries then, so samples that only come near the limit wait too.
 func (d *device) samplesOverTheLimit() (n uint64) {
 	over := false
 	for record := range d.agent.store.PendingIn(d.agent.store.Deferred()) {

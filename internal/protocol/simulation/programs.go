@@ -13,7 +13,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// object is in the cluster. The first is never deleted, and stays on every device.
+// object is an EdgeService in the cluster. The first, "steady", is never deleted, and stays on every device.
 type object struct {
 	ref        topics.ObjectRef
 	uid        int
@@ -50,7 +50,7 @@ type programs struct {
 	number     int
 	said       map[reportKey]lastReport
 	generation int // of the steady object, as last seen
-	// mayBeLost is the last number that a crash on a failing disk may have taken back.
+	// mayBeLost is the last report number that a wipe, or a crash on a failing disk, may have lost.
 	mayBeLost int
 	// crashedAfter is the last number before the last crash.
 	crashedAfter int
@@ -68,14 +68,14 @@ type lastReport struct {
 	status      string
 	uid         int
 	statusSince int  // the number from which it has had that status, which is on the disk
-	crashed     bool // since, so that the device may be back at an earlier number
+	crashed     bool // since this report, so the device may be back at an earlier number
 }
 
 func (s lastReport) couldBe(number int) bool {
 	return number == s.number || s.crashed && number >= s.statusSince && number < s.number
 }
 
-// forgetNumbers follows a crash, which takes the numbers since a report's status last changed.
+// forgetNumbers runs after a crash, which loses a report's values since its status last changed.
 // A total stays exact if the cluster had all of it.
 func (d *device) forgetNumbers() {
 	d.crashedAfter = d.number
@@ -132,7 +132,7 @@ func (d *device) pickKey() reportKey {
 
 func (d *device) report() { d.reportOn(d.pickKey()) }
 
-// countThroughAPowerCut has a program send numbers that are not written, and begin again after the cut.
+// countThroughAPowerCut has a program report counters that do not reach the disk, and count from zero after the cut.
 func (d *device) countThroughAPowerCut(span time.Duration) {
 	w, key := d.w, reportKey{d.w.objects[0].ref, pick(d.w, sources...)}
 	count := func() {
@@ -166,7 +166,7 @@ func (d *device) reportOn(key reportKey) {
 	d.speak(key, &body)
 	d.w.tell("%s: report %d on %v, knowing uid %d: %s %v", d.name, d.number, key, uid, body.Status, body.Counters)
 	said.status, said.uid, said.statusSince = fmt.Sprint(string(body.Status), body.TTLSeconds == nil), uid, d.number
-	// A report from before the object is bound when that comes, so the uid is then no news.
+	// A report made before the object arrived is bound to it on arrival, so a first uid is not a change.
 	if before := d.said[key]; before.status == said.status && (before.uid == uid || before.uid == 0) && said.heldSince < said.number {
 		said.statusSince = before.statusSince
 	}

@@ -2,7 +2,7 @@
 // against a model broker and a model sink, under seeded schedules of faults. Only tests import it.
 // Time is simulated and a schedule has one goroutine, so a seed replays exactly:
 //
-//	OUTVANE_SEED=17 go test -v -run Schedules ./internal/protocol/simulation  # one schedule, with its story
+//	OUTVANE_SEED=17 go test -v -run Schedules ./internal/protocol/simulation  # one schedule, with its trace
 //	OUTVANE_SEEDS=100000 go test ./internal/protocol/simulation               # a longer search
 //
 // The tests of bridge/internal/simulated play further schedules, with the real checkpoints and rule as the [Cluster].
@@ -33,7 +33,7 @@ func Search(t *testing.T, cluster Cluster) {
 	if !set {
 		seeds = defaultSeeds
 	}
-	defer debug.SetGCPercent(debug.SetGCPercent(800)) // little lives long here
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // nearly all allocations here are short-lived
 
 	var next, failures atomic.Uint64
 	var workers sync.WaitGroup

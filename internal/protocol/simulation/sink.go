@@ -12,7 +12,7 @@ import (
 // sink remembers each record's time, and knows the true one.
 type sink struct {
 	w *world
-	// Each fault lasts until its time. An unsure sink stores a record and says that it did not.
+	// Each fault's field holds the time at which it ends. A sink that loses answers stores a record and says that it did not.
 	down, unsure, rejecting, slow time.Duration
 
 	boots       map[string]*boot
@@ -75,7 +75,7 @@ func (s *sink) keep(record history.Record) {
 	}
 	stamp := record.Stamp()
 	id, boot, truth, now := recordID{stamp.RunID, stamp.Seq}, s.boots[stamp.BootID], s.truth(stamp), s.w.time()
-	// Nobody can tell a clock that is ahead from a true one, if its record is held up for about as long.
+	// A clock that is ahead looks correct if its record is delayed by about as much.
 	if ahead := stamp.Time.Sub(truth); ahead > 8*time.Second && now.Sub(truth) > 3*time.Second && stamp.Time.Sub(now).Abs() < 2*topics.MaxClockSkew {
 		s.excused[id] = true
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// This file plays the writers of checkpoints and statuses around a [Cluster], and holds
+// This file simulates the writers of checkpoints and statuses around a [Cluster], and checks
 // two invariants: nothing is green without current evidence, and no total falls without a withdrawal.
 
-// A failure of one of the two contains its text.
+// The message of a failure contains the text of the invariant that it broke.
 const (
 	NoEvidence   = "green without evidence"
 	NoWithdrawal = "a total fell without a withdrawal"
@@ -42,7 +42,7 @@ type Status struct {
 	Sum    float64
 }
 
-// status is what the cluster has of one object. It goes with the object's uid.
+// status is what the cluster has of one object. It is replaced when the object gets a new uid.
 type status struct {
 	service Service
 	saving  map[string]*term
@@ -66,7 +66,7 @@ func (t *term) reports(d *device, o *object) fleet.DeviceReports {
 	return t.DeviceReports(d.name, o.ref, strconv.Itoa(o.uid))
 }
 
-// aggregate is the pass over one object.
+// aggregate saves one object's checkpoints and writes its status, as the bridge's controller does.
 func (t *term) aggregate(o *object) {
 	reports, settled := map[string]fleet.DeviceReports{}, true
 	var assigned []*device
@@ -85,7 +85,7 @@ func (t *term) aggregate(o *object) {
 	}
 }
 
-// saveSoon waits as for the write budget.
+// saveSoon saves a device's checkpoint after a random delay, which stands for the write budget.
 func (t *term) saveSoon(d *device, o *object) {
 	w, s := t.b.w, o.status
 	if s.saving[d.name] == t {
@@ -139,7 +139,7 @@ func (w *world) checkTotal(o *object, d *device, source string, total float64) {
 	o.status.totals[key] = total
 }
 
-// checkGreen allows the bridge the time that it takes to notice a silence, once the faults let it.
+// checkGreen fails if a Ready status lacks recent evidence. The bridge is allowed the time to notice a silent device once the faults have ended.
 func (w *world) checkGreen(o *object) {
 	for _, d := range o.status.green {
 		d.noteEvidence()

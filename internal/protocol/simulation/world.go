@@ -19,7 +19,7 @@ const (
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// world is one schedule.
+// world is the whole simulated system during one schedule.
 type world struct {
 	rand   *rand.Rand
 	now    time.Duration // since the epoch
@@ -32,10 +32,10 @@ type world struct {
 	sink    *sink
 	devices []*device
 	objects []*object
-	// calmAt is when the last fault so far ends.
+	// calmAt is when the last planned fault ends.
 	calmAt     time.Duration
 	longOutage bool
-	// faultsEnd is when those that have begun end.
+	// faultsEnd is when the faults that have begun so far end.
 	faultsEnd time.Duration
 	cluster   Cluster // nil if no status is written
 
@@ -43,7 +43,7 @@ type world struct {
 	failure string
 }
 
-// run plays a schedule: faults, then calm with perhaps one device dead, then calm with all back.
+// run plays a schedule: first faults, then no faults with perhaps one device dead, then no faults with all devices running.
 func run(seed uint64, cluster Cluster) (w *world) {
 	var stream uint64
 	if cluster == nil {
@@ -59,7 +59,7 @@ func run(seed uint64, cluster Cluster) (w *world) {
 	for i := range 1 + w.rand.IntN(3) {
 		w.devices = append(w.devices, newDevice(w, "edge-"+strconv.Itoa(i)))
 	}
-	// The small buffer and the short queue take a few such samples at a time, and never catch up.
+	// No large samples for a device with the small buffer or the short queue: it holds only a few, and would never catch up.
 	if d := w.devices[0]; seed%4 == 0 && d.buffer.MaxBytes == 0 && d.wire.room > 1000 {
 		d.readings = scrapingSample
 	}
@@ -80,9 +80,9 @@ func run(seed uint64, cluster Cluster) (w *world) {
 		victim.start()
 	}
 	w.converge()
-	// An expiry would otherwise fall into the quiet.
+	// Let the reports expire now, or one could expire during checkQuiet.
 	if w.chance(0.05) || w.now > uplink.ReportLifetime-3*time.Minute {
-		w.pass(uplink.ReportLifetime + 2*time.Minute) // only the programs that wait stay healthy
+		w.pass(uplink.ReportLifetime + 2*time.Minute) // only the programs that wait on their assignment stay healthy
 		w.converge()
 	}
 	w.checkQuiet()

@@ -27,8 +27,8 @@ func (r Reading) Latest(name string) float64 {
 	return r.Totals[name]
 }
 
-// Add takes a program's counters. One that fell was reset, and one that is left out keeps its total.
-// All is false if some were not taken, since the tally has as many names as it may.
+// Add updates the totals from a program's counters. A counter that fell was reset, and one that is left out keeps its total.
+// The result all is false if new names were skipped because the tally has [kinds.MaxEntries] of them.
 func (r Reading) Add(counters map[string]float64) (next Reading, all bool) {
 	next, all = Reading{topics.Tally{ID: r.ID, First: Clone(r.First), Last: Clone(r.Last)}, Clone(r.Totals)}, true
 	for _, name := range slices.Sorted(maps.Keys(counters)) {
@@ -54,7 +54,7 @@ func (r Reading) Add(counters map[string]float64) (next Reading, all bool) {
 	return next, all
 }
 
-// Join is Add for all the values that a later tally has taken.
+// Join continues r with a later tally, as if [Reading.Add] had been given every value that the later one has seen.
 func (r Reading) Join(later Reading) (next Reading, all bool) {
 	first := map[string]float64{}
 	for name := range later.Totals {
@@ -88,10 +88,10 @@ func (r Reading) Merge(other Reading) Reading {
 	return merged
 }
 
-// Sum stops at the largest number that JSON can hold.
+// Sum adds two numbers, and saturates at the largest float64, since JSON has no infinity.
 func Sum(a, b float64) float64 { return min(a+b, math.MaxFloat64) }
 
-// Clone returns a copy that can be added to, even of nil.
+// Clone is like [maps.Clone], but never returns nil.
 func Clone(values map[string]float64) map[string]float64 {
 	clone := make(map[string]float64, len(values))
 	maps.Copy(clone, values)

@@ -23,10 +23,10 @@ type Disk struct {
 // New returns an empty disk.
 func New() *Disk { return &Disk{values: map[string][]byte{}} }
 
-// Fail makes every write return err, as on a full or read-only disk. Nil heals.
+// Fail makes every write return err, as on a full or read-only disk. A nil err ends the failure.
 func (d *Disk) Fail(err error) { d.writeErr = err }
 
-// FailReads makes every read return err. Nil heals.
+// FailReads makes every read return err. A nil err ends the failure.
 func (d *Disk) FailReads(err error) { d.readErr = err }
 
 // Writes counts the writes that have succeeded.
@@ -72,7 +72,7 @@ func (d *Disk) set(key string, value []byte) {
 	}
 }
 
-// Replace implements store.Disk. It keeps nothing aside.
+// Replace implements store.Disk. It never keeps a copy of the old contents.
 func (d *Disk) Replace(_ bool, fill func(write func(batch map[string][]byte) error) error) error {
 	if d.writeErr != nil {
 		return d.writeErr
@@ -105,7 +105,7 @@ func (d *Disk) Clone() *Disk {
 	return &Disk{keys: slices.Clone(d.keys), values: maps.Clone(d.values), journal: bytes.Clone(d.journal)}
 }
 
-// Size implements store.Disk. It is zero, because there is never space to win back.
+// Size implements store.Disk. It is zero, because there is never space to reclaim.
 func (d *Disk) Size() int64 { return 0 }
 
 // Close implements store.Disk. The disk stays usable.

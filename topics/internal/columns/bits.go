@@ -3,7 +3,7 @@ package columns
 import "math/bits"
 
 // This file has the one code in which all whole numbers are written, the highest bit first. It is Elias's delta
-// code, moved to start at zero: the number's length in bits, and then all its bits but the highest.
+// code, shifted to start at zero: the number's length in bits, and then all its bits but the highest.
 
 func zigzag(n int64) uint64   { return uint64(n<<1 ^ n>>63) }
 func unzigzag(u uint64) int64 { return int64(u>>1) ^ -int64(u&1) }
@@ -87,7 +87,7 @@ func (r *bitReader) signed(lowBits uint8) int64 {
 	return unzigzag(high<<lowBits | r.raw(int(lowBits)))
 }
 
-// done reports whether all was well, and only the padding is left.
+// done reports whether no read has failed, and only the padding is left.
 func (r *bitReader) done() bool {
 	left := 8*len(r.in) - r.at
 	return left < 8 && r.raw(left) == 0 && !r.failed

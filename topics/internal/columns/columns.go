@@ -31,14 +31,14 @@ const (
 	constant rule = iota // the value before
 	level                // base
 	step                 // the value before, plus base
-	mirror               // the same, less the change of the hole before, as free space follows used space
+	mirror               // as step, less the change in the previous hole: free space falls as used space grows
 )
 
 // A series is whole numbers. Each but the first is its prediction, plus a multiple of unit.
 type series struct {
 	last, base, unit int64
 	rule             rule
-	lowBits          uint8 // of each multiple, which are written as they are
+	lowBits          uint8 // how many low bits of each multiple are written raw
 }
 
 func (s *series) predict(change int64) int64 {

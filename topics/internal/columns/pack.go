@@ -21,17 +21,17 @@ type table struct {
 	written int // rows
 }
 
-// A column is the state of one hole. That of a time has no decimals.
+// A column is the coding state of one hole. A time's column does not use decimals.
 type column struct{ decimals, digits series }
 
-// A compressor takes most of a megabyte. The pool lets go of it between sendings.
+// A compressor takes most of a megabyte. The pool lets it be freed between batches.
 var compressors = sync.Pool{New: func() any {
 	w, _ := flate.NewWriterDict(nil, flate.BestCompression, dictionary()) // the level is valid
 	return w
 }}
 
 // Pack returns nil for a text that the format cannot hold: one whose
-// last line has no end, with a byte that marks a hole, or with too many holes.
+// last line has no newline, with a byte that marks a hole, or with too many holes.
 func Pack(text []byte) []byte {
 	if !bytes.HasSuffix(text, []byte("\n")) || len(text) > math.MaxInt32 || bytes.IndexByte(text, numberHole) >= 0 || bytes.IndexByte(text, timeHole) >= 0 {
 		return nil
@@ -148,20 +148,20 @@ func (t *table) alignDecimals(hole int) {
 	}
 }
 
-// cheapest tries each rule, with a base of zero and with the median one.
-func cheapest(values, changes, misses []int64) (best series) {
+// cheapest returns the series that takes the fewest bits. It tries each rule, with a base of zero and of the median residual.
+func cheapest(values, changes, residuals []int64) (best series) {
 	if slices.Min(values) == slices.Max(values) {
 		return series{rule: constant}
 	}
 	least := math.MaxInt
 	for _, r := range []rule{level, step, mirror} {
-		for i := range misses {
-			misses[i] = values[i+1] - (&series{rule: r, last: values[i]}).predict(changes[i+1])
+		for i := range residuals {
+			residuals[i] = values[i+1] - (&series{rule: r, last: values[i]}).predict(changes[i+1])
 		}
-		slices.Sort(misses)
-		for _, base := range []int64{0, misses[len(misses)/2]} {
+		slices.Sort(residuals)
+		for _, base := range []int64{0, residuals[len(residuals)/2]} {
 			s := series{rule: r, base: base}
-			if size := s.fit(misses); size < least {
+			if size := s.fit(residuals); size < least {
 				best, least = s, size
 			}
 		}
@@ -170,9 +170,9 @@ func cheapest(values, changes, misses []int64) (best series) {
 }
 
 // fit sets the unit and the low bits, and returns about how many bits the series then takes.
-func (s *series) fit(misses []int64) int {
-	for _, miss := range misses {
-		for rest := max(miss-s.base, s.base-miss); rest != 0 && s.unit != 1; {
+func (s *series) fit(residuals []int64) int {
+	for _, residual := range residuals {
+		for rest := max(residual-s.base, s.base-residual); rest != 0 && s.unit != 1; {
 			s.unit, rest = rest, s.unit%rest
 		}
 	}
@@ -180,10 +180,10 @@ func (s *series) fit(misses []int64) int {
 	if s.unit == 0 {
 		return size
 	}
-	var lengths [65]int // how many multiples have each
+	var lengths [65]int // how many multiples have each bit length
 	longest := 0
-	for _, miss := range misses {
-		length := bits.Len64(zigzag((miss - s.base) / s.unit))
+	for _, residual := range residuals {
+		length := bits.Len64(zigzag((residual - s.base) / s.unit))
 		lengths[length]++
 		longest = max(longest, length)
 	}

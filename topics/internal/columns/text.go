@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// This file takes numbers out of a line, and spells them again. It takes only those that are spelled as they
-// will be, so it needs no knowledge of JSON to be right, and whatever it leaves stays in the template.
+// This file extracts the numbers from a line, and formats them again. It extracts a number only if formatting gives
+// the same bytes back, so it needs no knowledge of JSON to be right. All other text stays in the template.
 
 // A number is digits / 10^decimals. A time is its Unix milliseconds.
 type number struct {
@@ -35,7 +35,7 @@ func split(line, template []byte, numbers []number) ([]byte, []number) {
 	return template, numbers
 }
 
-// cutNumber leaves the digits with which an id starts. Of 1.5e+09 it takes 1.5.
+// cutNumber parses the number at the start of text, or returns size 0, as for an id that starts with digits. Of 1.5e+09 it takes 1.5.
 func cutNumber(text []byte) (n number, size int) {
 	for point := false; size < len(text); size++ {
 		if c := text[size]; '0' <= c && c <= '9' && n.digits <= maxDigits/10 {

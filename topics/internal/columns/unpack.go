@@ -38,7 +38,7 @@ func Length(payload []byte) int64 {
 	return int64(binary.BigEndian.Uint32(payload[1:]))
 }
 
-// Unpack returns the text. Its time and its memory follow [Length], which the caller must bound.
+// Unpack returns the text. Its time and its memory grow with [Length], which the caller must bound.
 func Unpack(payload []byte) ([]byte, error) {
 	if !Is(payload) || len(payload) < headerBytes {
 		return nil, errors.New("it has no header")
