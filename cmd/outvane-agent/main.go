@@ -12,7 +12,7 @@ import (
 	"github.com/outvane/outvane/agent"
 )
 
-// stuckAfter is how long a stop goes on whatever signals follow, so that none cuts its commit short.
+// stuckAfter is how long further signals are ignored during shutdown, so that none interrupts the buffer's last commit.
 const stuckAfter = 30 * time.Second
 
 func main() {

@@ -9,8 +9,8 @@ import (
 
 const pacePeriod = 250 * time.Millisecond
 
-// paceCollector keeps the heap close to what it has lately needed. It is mostly the fleet and its series, which
-// stay, and Go's default would double it. Unlike GOGC, a memory limit also has free pages given back at once.
+// paceCollector keeps the memory limit just above the live heap. That heap is mostly the fleet and its series, which are
+// long-lived, and Go's default would double it. Unlike GOGC, a memory limit also returns free pages to the OS at once.
 func paceCollector() {
 	debug.SetGCPercent(70) // for a small heap
 	samples := []metrics.Sample{
@@ -29,8 +29,9 @@ func paceCollector() {
 	}
 }
 
-// roomForGarbage is less by what a query, a compaction or a storm holds for a while.
-func roomForGarbage(live, leastLately int64) int64 {
+// roomForGarbage returns the headroom above the live heap. It shrinks by the heap's growth over its recent minimum,
+// which is memory that a query, a compaction or a burst of messages holds only for a while.
+func roomForGarbage(live, recentMin int64) int64 {
 	const room = 112 << 20
-	return max(room-min(live-leastLately, live/4), live/10)
+	return max(room-min(live-recentMin, live/4), live/10)
 }

@@ -31,7 +31,7 @@ type Listener struct {
 // Render returns the file.
 func (c Config) Render() ([]byte, error) { return render("mosquitto.conf.tmpl", c) }
 
-// ACL fills in one fleet's acl_file. Devices need no entry, but for the dotted.
+// ACL fills in one fleet's acl_file. A device needs an entry only if its name has a dot.
 type ACL struct {
 	Fleet   string
 	Users   []User
@@ -52,7 +52,7 @@ type User struct{ Name, Role string }
 // Render returns the file.
 func (a ACL) Render() ([]byte, error) { return render("acl.tmpl", a) }
 
-// denial matches only names that outvane gives out, since each leads to a file in the operator's folder.
+// denial matches only names that outvane gives out, since each name is used in a path in the operator's folder.
 const denial = `(?m)^user ((?:bridge_|operator_|viewer_)?[a-z0-9][-.a-z0-9]*)\s+topic deny #\s*?$`
 
 // Denied returns the retired names in a file that [ACL.Render] has made.

@@ -13,8 +13,8 @@ func (s *Set) ActionVar(target *bool, name, usage string) {
 	s.actions[name] = true
 }
 
-// ignore notes a variable or a key that asks for an action. That is no error,
-// which would keep a device that nobody can reach from starting.
+// ignore records a variable or a key that asks for an action. It is not an error,
+// since an error would stop the agent from starting on a device that nobody can reach.
 func (s *Set) ignore(setting, value string) {
 	if on, err := strconv.ParseBool(value); on || err != nil {
 		s.ignored = append(s.ignored, setting)

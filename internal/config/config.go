@@ -24,7 +24,7 @@ type Set struct {
 	summary string
 	file    string
 	version bool
-	// origins has each setting that is decided. The first to give one wins.
+	// origins says where each setting's value came from. The first source to give a value wins.
 	origins map[string]topics.Origin
 	actions map[string]bool
 	ignored []string
@@ -42,10 +42,10 @@ func NewSet(program, summary string) *Set {
 // Origin returns where the named setting has come from.
 func (s *Set) Origin(name string) topics.Origin { return cmp.Or(s.origins[name], topics.FromDefault) }
 
-// Given reports whether anything gave the named setting.
+// Given reports whether the named setting was set, and not left at its default.
 func (s *Set) Given(name string) bool { return s.Origin(name) != topics.FromDefault }
 
-// Copy decides a setting as another set has, unless it is decided already. It is for one that holds a single value.
+// Copy takes a setting's value and origin from another set, unless s has an origin for it already. It is not for lists or maps.
 func (s *Set) Copy(name string, from *Set) error {
 	if s.origins[name] != "" {
 		return nil
@@ -57,7 +57,7 @@ func (s *Set) Copy(name string, from *Set) error {
 }
 
 // Load fills s from args, the environment and the file. The file's keys that
-// are no flags go to sections, a struct with yaml tags.
+// are not flags go to sections, a struct with yaml tags.
 func Load[S any](s *Set, sections *S, args []string, stdout io.Writer) error {
 	if err := s.LoadArgs(args, stdout); err != nil {
 		return err

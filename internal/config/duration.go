@@ -44,7 +44,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	return time.Duration(long)*time.Millisecond + short, nil
 }
 
-// FormatDuration writes whole days as such, from two on.
+// FormatDuration writes two or more whole days as in 30d, and any other duration as [time.Duration.String] does.
 func FormatDuration(d time.Duration) string {
 	if d > day && d%day == 0 {
 		return strconv.FormatInt(int64(d/day), 10) + "d"

@@ -20,7 +20,7 @@ const (
 	maxKeys = 2000
 )
 
-// readUpTo does not read a file that is too large, and stops in a pipe or a device, which has no size.
+// readUpTo reads a file of at most limit bytes. The limit also holds for a pipe or a device, which has no size to check first.
 func readUpTo(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -57,7 +57,7 @@ func CheckYAML(text []byte) error {
 	}
 }
 
-// checkItems counts the marks that can begin an item, also those that are only text.
+// checkItems bounds the number of items before parsing. It counts each character that can begin an item, even inside a string or a comment.
 func checkItems(text []byte, long bool) error {
 	items, limit := 0, maxItems
 	if long {
@@ -74,7 +74,8 @@ func checkItems(text []byte, long bool) error {
 	return nil
 }
 
-// checkKeys stops at the first repeated key. The decoder would write an error for each pair of them.
+// checkKeys refuses a map with too many keys, unless it is the value of longKey. It also stops at the first
+// repeated key, where the decoder would write an error for each pair of repeats.
 func checkKeys(node *yaml.Node, longKey string, long bool) error {
 	if node.Kind == yaml.MappingNode {
 		if len(node.Content) > 2*maxKeys && !long {

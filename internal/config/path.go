@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// ExpandHome replaces a leading ~/ by the home directory, as a shell does not after '=', in a variable or in a file.
+// ExpandHome replaces a leading ~/ by the home directory. A shell does not do that after '=', in a variable or in a file.
 func ExpandHome(path string) (string, error) {
 	if path != "~" && !strings.HasPrefix(path, "~/") {
 		return path, nil
@@ -22,7 +22,7 @@ func ExpandHome(path string) (string, error) {
 	return home + path[1:], nil
 }
 
-// TakesPath reports whether a flag's usage gives its argument the name of a path, such as `file`.
+// TakesPath reports whether a flag's argument is a path, going by the back-quoted name in its usage, such as `file`.
 func TakesPath(usage string) bool {
 	name, _ := flag.UnquoteUsage(&flag.Flag{Usage: usage})
 	return slices.Contains([]string{"file", "path", "directory", "folder", "socket"}, strings.TrimSuffix(name, "s"))

@@ -22,8 +22,8 @@ func (p *Plaintext) Declare(s *Set) {
 // encrypted gives, for each scheme without TLS, the one with it.
 var encrypted = map[string]string{"mqtt": "mqtts", "tcp": "mqtts", "ws": "wss", "http": "https"}
 
-// Check refuses a URL over which a secret would travel unencrypted to another
-// host: one in the URL itself, or another that hasSecret tells of.
+// Check refuses a URL over which a secret would travel unencrypted to another host.
+// The secret may be in the URL itself, or hasSecret says that the caller will send one.
 func (p Plaintext) Check(u *url.URL, hasSecret bool) error {
 	hasSecret = hasSecret || u.User != nil || slices.ContainsFunc(slices.Collect(maps.Keys(u.Query())), NamesSecret)
 	if better, plain := encrypted[u.Scheme]; plain && hasSecret && !bool(p) && !IsLoopback(u) {
@@ -32,7 +32,7 @@ func (p Plaintext) Check(u *url.URL, hasSecret bool) error {
 	return nil
 }
 
-// CheckProxy refuses a web URL whose proxy, as the environment names it, would be sent its own login unencrypted.
+// CheckProxy refuses an HTTP or WebSocket URL if the login in HTTP_PROXY or HTTPS_PROXY would go to the proxy unencrypted.
 func (p Plaintext) CheckProxy(u *url.URL) error {
 	target := &url.URL{Scheme: strings.Replace(u.Scheme, "ws", "http", 1), Host: u.Host}
 	proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: target}) // a request would fail likewise, and send nothing
@@ -42,7 +42,7 @@ func (p Plaintext) CheckProxy(u *url.URL) error {
 	return nil
 }
 
-// NamesSecret reports whether a header or a query parameter is named as passwords and tokens are.
+// NamesSecret reports whether the name of a header or a query parameter suggests a password or a token.
 func NamesSecret(name string) bool {
 	name = strings.ToLower(name)
 	words := []string{"auth", "cookie", "credential", "jwt", "key", "pass", "pwd", "secret", "session", "signature", "token"}
@@ -50,7 +50,8 @@ func NamesSecret(name string) bool {
 	return name == "p" || name == "sig" || slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 }
 
-// IsLoopback asks no resolver, whose answer could change. It takes just the hosts that net/http never sends to a proxy.
+// IsLoopback reports whether the URL's host is localhost or a loopback address: exactly the hosts that net/http
+// never sends to a proxy. It does not use DNS, whose answer could change.
 func IsLoopback(u *url.URL) bool {
 	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
 }

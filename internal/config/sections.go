@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// respeller rewrites the values of a document that people write in ways that the decoder does not know:
+// respeller rewrites the values in a YAML document that the decoder would not understand:
 // 30d for a [time.Duration], and ~/ in a field with the tag `config:"path"`.
 type respeller struct {
 	seen    map[visit]bool // an alias can lead back to its own anchor
@@ -75,7 +75,7 @@ func (r *respeller) entry(key, value *yaml.Node, into reflect.Type) {
 	}
 }
 
-// path takes a list for a command, and leaves its arguments alone.
+// path expands a leading ~/. A list is a command line, so only its first item is expanded.
 func (r *respeller) path(node *yaml.Node) {
 	if node = cmp.Or(node.Alias, node); node.Kind == yaml.SequenceNode && len(node.Content) > 0 {
 		node = cmp.Or(node.Content[0].Alias, node.Content[0])

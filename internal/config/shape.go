@@ -52,7 +52,7 @@ func (s shaped) String() string {
 	return s.Value.String()
 }
 
-// setShape follows the declaration of a flag.
+// setShape attaches a shape to a flag that has been declared.
 func (s *Set) setShape(name string, shape Shape) {
 	f := s.Lookup(name)
 	f.Value = shaped{f.Value, shape}

@@ -24,7 +24,7 @@ func ReadLongText(path string, limit int64) ([]byte, error) {
 	return text, err
 }
 
-// CheckUTF8 names the line at which a text from [ReadText] is in another encoding.
+// CheckUTF8 refuses a text from [ReadText] that is not UTF-8, and names the line if it can.
 func CheckUTF8(text []byte) error {
 	if err := checkNarrow(text); err != nil {
 		return err
@@ -38,7 +38,7 @@ func CheckUTF8(text []byte) error {
 	return nil
 }
 
-// checkNarrow finds the encodings in which even ASCII is not itself.
+// checkNarrow refuses NUL bytes, which mean UTF-16, UTF-32 or a binary file.
 func checkNarrow(text []byte) error {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return errors.New("holds NUL bytes, as UTF-16 and binary files do: save it as UTF-8 text")

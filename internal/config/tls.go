@@ -29,7 +29,7 @@ func (t TLS) Load() (*tls.Config, error) {
 	return t.LoadOver("", "", "")
 }
 
-// LoadOver is Load for PEM text that is at hand. Each file that is named takes the place of its text.
+// LoadOver is Load with PEM text as the defaults. Each file that t names overrides the matching argument.
 func (t TLS) LoadOver(ca, cert, key string) (*tls.Config, error) {
 	pems := [3][]byte{[]byte(ca), []byte(cert), []byte(key)}
 	for i, path := range []string{t.CAFile, t.CertFile, t.KeyFile} {
@@ -60,7 +60,7 @@ func CheckKey(text []byte) error {
 	return nil
 }
 
-// clientTLS takes an empty authority for the system's, and an empty certificate for none.
+// clientTLS uses the system's authorities if ca is empty, and no client certificate if cert is empty.
 func clientTLS(ca, cert, key []byte) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if len(ca) > 0 {

@@ -34,7 +34,7 @@ func (v value[T]) Set(text string) error {
 	return err
 }
 
-// StringVar declares any text. It takes the place of the flag package's, for the sake of paths.
+// StringVar declares any text. It replaces the flag package's StringVar, so that paths may start with ~/.
 func (s *Set) StringVar(target *string, name, initial, usage string) {
 	*target = initial
 	s.CheckedVar(target, name, func(string) error { return nil }, usage)

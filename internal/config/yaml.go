@@ -29,7 +29,7 @@ func loadYAML[S any](s *Set, sections *S, text []byte) error {
 		return err
 	}
 
-	// Only the node tree knows the keys' own lines. A merged key has its value's.
+	// Only the node tree has the line of each key. A key merged in with << gets the line of its value.
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
 		return explain(err)
@@ -70,7 +70,7 @@ func (s *Set) setKey(key string, value *yaml.Node) error {
 	return nil
 }
 
-// SetYAML gives the named setting a value in YAML or JSON, unless it is decided already.
+// SetYAML gives the named setting a value in YAML or JSON, unless an earlier source has set it.
 func (s *Set) SetYAML(name string, value []byte, from topics.Origin) error {
 	if s.origins[name] != "" {
 		return nil
@@ -108,7 +108,7 @@ func setNode(f *flag.Flag, node *yaml.Node) error {
 // DecodeYAML reads one document strictly. Its errors take one line, and name the line at fault.
 func DecodeYAML[T any](text []byte, into *T) error { return DecodeLongYAML(text, into, "") }
 
-// DecodeLongYAML is [DecodeYAML] for a document in which one key, unless empty, has a [LongMap].
+// DecodeLongYAML is [DecodeYAML] for a document in which the value of longKey is a [LongMap]. An empty longKey means none.
 func DecodeLongYAML[T any](text []byte, into *T, longKey string) error {
 	if err := cmp.Or(CheckUTF8(text), checkItems(text, longKey != "")); err != nil {
 		return err
@@ -126,7 +126,7 @@ func DecodeLongYAML[T any](text []byte, into *T, longKey string) error {
 	} else if !r.changed {
 		return explain(decodeStrictly(text, into))
 	}
-	// Only a node can be rewritten and keep its line, and only text can be decoded strictly.
+	// Decode twice: the rewritten nodes give the values and keep their lines, but only a decoder of text rejects unknown keys.
 	if err := document.Decode(into); err != nil {
 		return explain(err)
 	}
@@ -162,7 +162,7 @@ func decodeStrictly[T any](text []byte, into *T) error {
 	}
 }
 
-// explain rewords the decoder's errors, which speak of Go types.
+// explain rewords the decoder's errors, which name Go types, for the person who wrote the file.
 func explain(err error) error {
 	if err == nil {
 		return nil

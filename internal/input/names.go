@@ -11,7 +11,7 @@ func isCapital(c byte) bool       { return 'A' <= c && c <= 'Z' }
 func isLowerOrDigit(c byte) bool  { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' }
 func isLetterOrDigit(c byte) bool { return isCapital(c) || isLowerOrDigit(c) }
 
-// isWord reports whether s is made of letters, with any of the marks between its two ends. The
+// isWord reports whether every byte of s passes letter or, except at either end, is one of marks. The
 // bridge checks several names in each message, and a regular expression takes ten times as long.
 func isWord(s string, letter func(byte) bool, marks string) bool {
 	for i := range len(s) {

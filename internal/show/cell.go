@@ -17,13 +17,13 @@ type Cell struct {
 	value any    // in JSON
 }
 
-// Shown gives the cell a text for people, which only a table uses.
+// Shown sets the text that a table shows. JSON and CSV keep the value.
 func (c Cell) Shown(text string) Cell {
 	c.shown = text
 	return c
 }
 
-// String is a cell of anyone's text. The empty text is not known.
+// String is a cell of text, which may be untrusted. The empty string gives the zero Cell.
 func String(text string) Cell {
 	if text == "" {
 		return Cell{}
@@ -69,7 +69,7 @@ func Float(f float64) Cell {
 	return Cell{text, text, f}
 }
 
-// Time is a cell of a time in RFC 3339 and UTC, which a table has in the time's own zone. The zero time is not known.
+// Time is a cell of a time: RFC 3339 in UTC for JSON and CSV, and in t's own zone for a table. The zero time gives the zero Cell.
 func Time(t time.Time) Cell {
 	if t.IsZero() {
 		return Cell{}

@@ -26,8 +26,8 @@ type Listing struct {
 	rows    [][]Cell
 }
 
-// NewListing takes the columns' names as JSON and CSV have them. A table
-// heads validUntil with VALID UNTIL, and leaves out a last word Seconds or Bytes.
+// NewListing takes the columns' names as JSON and CSV have them. A table's heading
+// turns validUntil into VALID UNTIL, and drops a suffix Seconds or Bytes.
 func NewListing(columns ...string) *Listing { return &Listing{columns: columns} }
 
 // Add adds a row, which has one cell for each column.
@@ -134,7 +134,7 @@ func (l *Listing) writeCSV(out *bufio.Writer) error {
 	return csv.NewWriter(out).WriteAll(records)
 }
 
-// formula finds where a spreadsheet would start to calculate. In much of the world it splits cells at semicolons.
+// formula matches where a spreadsheet would see a formula begin. In many locales a semicolon also starts a cell.
 var formula = regexp.MustCompile(`(^|;)([\pZ"]*[-+=@－＋＝＠])`)
 
 // noFormula puts a spreadsheet's own mark for text, an apostrophe, before what looks like a formula.

@@ -18,7 +18,7 @@ type Usage struct {
 	Pending float32
 }
 
-// NoUsage is that of a device of which nothing is known.
+// NoUsage returns a Usage with no readings.
 func NoUsage() Usage {
 	none := float32(math.NaN())
 	return Usage{none, none, none, none, none, none}

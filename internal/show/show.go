@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 )
 
-// Text spells out every character that could move the cursor, start a line or
+// Text escapes every character that could move the cursor, start a line or
 // reorder text, as Go would: \n, \x1b, \u202e.
 func Text(s string) string {
 	return escape(s, func(character string) string {
@@ -24,7 +24,7 @@ func Text(s string) string {
 // Line is [Text] for prose, in which any run of white space means one space.
 func Line(s string) string { return Text(strings.Join(strings.Fields(s), " ")) }
 
-// JSON does what [Text] does to compact JSON, without changing its meaning.
+// JSON escapes the same characters as [Text] in compact JSON, without changing its meaning.
 func JSON(compact string) string {
 	return escape(compact, func(character string) (escaped string) {
 		for _, unit := range utf16.Encode([]rune(character)) {
@@ -34,14 +34,14 @@ func JSON(compact string) string {
 	})
 }
 
-func escape(s string, spell func(character string) string) string {
+func escape(s string, quote func(character string) string) string {
 	var out strings.Builder
 	copied := 0
 	for i := 0; i < len(s); {
 		r, size := utf8.DecodeRuneInString(s[i:])
 		if !unicode.IsGraphic(r) || r == utf8.RuneError && size == 1 {
 			out.WriteString(s[copied:i])
-			out.WriteString(spell(s[i : i+size]))
+			out.WriteString(quote(s[i : i+size]))
 			copied = i + size
 		}
 		i += size

@@ -34,7 +34,7 @@ func (a Axis) blank() []rune { return []rune(strings.Repeat(" ", a.columns)) }
 // Legend explains the line of [Axis.Online].
 const Legend = "━ online  x down  · unknown"
 
-// Online draws how the bridge judged the device. An outage shows however short it was.
+// Online draws when the bridge saw the device as up or down. An outage shows however short it was.
 func (a Axis) Online(spans []availability.Span) string {
 	cells, up := []rune(strings.Repeat("·", a.columns)), make([]time.Duration, a.columns)
 	width := a.period.Duration() / time.Duration(a.columns)
@@ -51,7 +51,7 @@ func (a Axis) Online(spans []availability.Span) string {
 	return line("online", "│", cells)
 }
 
-// Events marks the time of each.
+// Events draws a mark at the time of each event.
 func (a Axis) Events(events []availability.Event) string {
 	cells := a.blank()
 	for _, e := range events {

@@ -22,11 +22,11 @@ type Plot struct {
 
 	low, high []float64 // by column; NaN where there is no value
 	last      availability.Point
-	shown     availability.Point // the last that was drawn; NaN after a gap
+	shown     availability.Point // the last point drawn; NaN after a gap
 	usual     int64              // milliseconds between two points
 }
 
-// NewPlot takes the name of the series, which gives its unit. Of a counter, the increase per second is drawn.
+// NewPlot returns an empty plot. The series' name gives the unit. A counter is drawn as its increase per second.
 func NewPlot(axis Axis, name string, counter bool) *Plot {
 	none := slices.Repeat([]float64{math.NaN()}, axis.columns)
 	p := &Plot{axis: axis, name: name, counter: counter, low: none, high: slices.Clone(none)}
@@ -47,7 +47,7 @@ func (p *Plot) Add(points []availability.Point) {
 	for _, point := range points {
 		before, step := p.last, point.Millis-p.last.Millis
 		if p.last = point; p.counter {
-			if point.Value >= before.Value { // or else it has started anew
+			if point.Value >= before.Value { // otherwise the counter was reset
 				point.Value -= before.Value
 			}
 			if point.Value /= float64(step) / 1000; math.IsNaN(before.Value) {

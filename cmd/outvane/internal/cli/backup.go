@@ -66,7 +66,7 @@ The file is a tar archive in the age format, so age -d FILE | tar -x opens it to
 	return cmd
 }
 
-// writeEncrypted replaces a file only with a whole one.
+// writeEncrypted replaces the file atomically.
 func writeEncrypted(path, passphrase string, content io.Reader) error {
 	recipient, err := age.NewScryptRecipient(passphrase)
 	if err != nil {
@@ -134,19 +134,19 @@ broker's folder if that is on this machine, and from each --broker-copy.`,
 	return cmd
 }
 
-// learnFromBridge asks what was revoked after the backup, and who has been added.
+// learnFromBridge updates a restored folder with the revocations and devices that the bridge has recorded since the backup.
 func (f *folder) learnFromBridge(cmd *cobra.Command, r pki.Restored, wait time.Duration) error {
 	a, err := pki.Open(f.dir, r.Fleet)
 	if err != nil {
 		return err
 	}
 	a.Close()
-	revoked, unheard := f.issuer(a, wait).Revoked(cmd.Context())
-	if unheard != nil {
+	revoked, bridgeErr := f.issuer(a, wait).Revoked(cmd.Context())
+	if bridgeErr != nil {
 		if len(r.Evidence) == 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "What was revoked after the backup is not known, since %s.\n"+
 				"Do not give %s to the broker yet, which would admit that again: first run this again while the bridge runs, or with --broker-copy.\n",
-				show.Line(unheard.Error()), show.Text(a.BrokerDir()))
+				show.Line(bridgeErr.Error()), show.Text(a.BrokerDir()))
 		}
 		return nil
 	}
@@ -207,6 +207,6 @@ func readPassphrase(cmd *cobra.Command, file string) (string, error) {
 		typed, err := term.ReadPassword(int(in.Fd()))
 		return strings.TrimSpace(string(typed)), err
 	}
-	line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // an empty one is refused
+	line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // the caller refuses an empty passphrase
 	return strings.TrimSpace(line), nil
 }

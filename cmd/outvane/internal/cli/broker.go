@@ -70,7 +70,7 @@ and tries again later. To undo a move, move to the old address.`,
 	return cmd
 }
 
-// progress asks each broker. One that does not answer is named, and its devices count as away.
+// progress returns how far each device has got with the move. A broker that does not answer is named on stderr, and its devices count as away.
 func (f *folder) progress(cmd *cobra.Command) ([]move.Device, error) {
 	a, err := f.read()
 	if err != nil {

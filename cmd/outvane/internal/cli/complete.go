@@ -11,11 +11,11 @@ import (
 	"github.com/outvane/outvane/cmd/outvane/internal/monitor"
 )
 
-// completeDevices offers the devices of which the broker has retained something.
+// completeDevices completes the names of devices that have a retained message on the broker.
 func (s *settings) completeDevices(cmd *cobra.Command, args []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
 	defer cancel()
-	// Cobra has parsed the flags of the line that is being completed only now.
+	// Load again, since cobra parses the flags of the line being completed only after PersistentPreRunE.
 	if s.load() != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}

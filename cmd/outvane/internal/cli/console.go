@@ -129,7 +129,7 @@ func (o consoleOptions) forward(cmd *cobra.Command, cluster *inspect.Cluster, fl
 	}
 }
 
-// open prints the page's address, and hands it to a browser if a person is there.
+// open prints the page's address, and opens it in a browser if stdout is a terminal.
 func (o consoleOptions) open(cmd *cobra.Command, base, page, token string) error {
 	ticket, err := o.askForTicket(cmd.Context(), base, token)
 	if err != nil {
@@ -154,10 +154,10 @@ func (o consoleOptions) open(cmd *cobra.Command, base, page, token string) error
 	return browser.Process.Release()
 }
 
-// askForTicket keeps the token out of the browser's arguments and history. It also proves that the console answers.
-// The ticket is empty if the console needs none, or if there is no token to show.
+// askForTicket trades the token for a one-time ticket, which keeps the token out of the browser's arguments and history.
+// It also proves that the console answers. The ticket is empty if the console needs none, or if token is empty.
 func (o consoleOptions) askForTicket(ctx context.Context, base, token string) (string, error) {
-	trust, err := o.tls.Load()
+	tlsConfig, err := o.tls.Load()
 	if err != nil {
 		return "", fmt.Errorf("--url-ca-file: %w", err)
 	}
@@ -169,7 +169,7 @@ func (o consoleOptions) askForTicket(ctx context.Context, base, token string) (s
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	client := &http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust, DisableKeepAlives: true}, Timeout: time.Minute,
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, DisableKeepAlives: true}, Timeout: time.Minute,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	response, err := client.Do(request)
@@ -177,12 +177,12 @@ func (o consoleOptions) askForTicket(ctx context.Context, base, token string) (s
 		return "", fmt.Errorf("no console answers: %w; start the bridge with --console-listen, and give that address as --url", err)
 	}
 	defer response.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10)) // a part fails below
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10)) // a truncated body fails to parse below
 	var answer struct{ Ticket string }
 	switch status := response.StatusCode; {
 	case status == http.StatusOK && json.Unmarshal(body, &answer) == nil:
 		return answer.Ticket, nil
-	case token == "" && (status == http.StatusUnauthorized || status/100 == 3): // it, or a proxy, has a page to sign in on
+	case token == "" && (status == http.StatusUnauthorized || status/100 == 3): // the console, or a proxy, has its own sign-in page
 		return "", nil
 	case status == http.StatusUnauthorized:
 		return "", errors.New("the console refuses the token: give that of the bridge's --console-token-file")

@@ -37,7 +37,7 @@ func (c choice) Set(text string) error {
 	return nil
 }
 
-// waitFlag declares how long a command that prints once may listen. The default covers three usual heartbeats.
+// waitFlag declares --wait, for a command that collects heartbeats and then prints once. The default covers three usual heartbeats.
 func waitFlag(cmd *cobra.Command) *time.Duration {
 	return cmd.Flags().Duration("wait", 35*time.Second, "the longest to wait for heartbeats before printing")
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/outvane/outvane/internal/show"
 )
 
-// folder is the --dir of the commands that work on init's folder.
+// folder is the directory of keys and bundles that outvane init makes, as --dir names it.
 type folder struct {
 	*settings
 	dir string
@@ -30,7 +30,7 @@ func folderFlag(cmd *cobra.Command, s *settings) *folder {
 	return f
 }
 
-// chosenFleet is empty if the folder may choose.
+// chosenFleet returns the fleet that the user asked for, or "" to let [pki.Open] pick the folder's.
 func (f *folder) chosenFleet() string {
 	if f.set.Given("fleet") || f.fleet != "default" {
 		return f.fleet
@@ -60,7 +60,7 @@ type signingFlags struct {
 	labels   []string
 	days     int
 	validFor lifetime
-	// stderr is told of the lines in the file that are no devices.
+	// stderr gets a note about lines of the --from file that are not devices.
 	stderr func() io.Writer
 }
 
@@ -74,12 +74,12 @@ func declareSigningFlags(cmd *cobra.Command) *signingFlags {
 	return o
 }
 
-// lifetime is zero for the role's own.
+// lifetime returns how long the certificates are valid, or zero for the role's default.
 func (o *signingFlags) lifetime() time.Duration {
 	return cmp.Or(time.Duration(o.validFor), time.Duration(o.days)*oneDay)
 }
 
-// requests returns the names, and then the file's devices. A line's own labels beat --labels.
+// requests returns a request for each name, and then for each device in the --from file. A line's own labels override --labels.
 func (o *signingFlags) requests(names []string) (requests []pki.Request, err error) {
 	if o.days < 0 || o.days > 36500 {
 		return nil, fmt.Errorf("--days: use a whole number from 1 to 36500, not %d", o.days)

@@ -26,12 +26,12 @@ func (f *folder) issuer(a *pki.Authority, wait time.Duration) issuerclient.Clien
 	return issuerclient.Client{Authority: a, Broker: f.broker, Wait: wait}
 }
 
-// read returns the folder closed, so that no wait for the network or a pager locks others out.
+// read loads the folder and releases its lock, so that waiting for the network or a pager blocks no other command.
 func (f *folder) read() (*pki.Authority, error) {
 	return f.change(func(*pki.Authority) error { return nil })
 }
 
-// change returns the folder closed, after a change to it.
+// change runs a function with the folder locked, and returns the Authority already closed.
 func (f *folder) change(change func(*pki.Authority) error) (*pki.Authority, error) {
 	a, err := f.open()
 	if err != nil {
@@ -41,8 +41,8 @@ func (f *folder) change(change func(*pki.Authority) error) (*pki.Authority, erro
 	return a, change(a)
 }
 
-// sync tells the bridge what the folder knows, and the folder who has joined. If only the bridge is
-// missing, it returns the folder with the error.
+// sync sends the bridge what the folder knows, and records in the folder which devices have joined.
+// If only the request to the bridge fails, it returns the Authority along with the error.
 func (f *folder) sync(ctx context.Context, wait time.Duration) (*pki.Authority, issuerapi.Status, error) {
 	a, err := f.read()
 	if err != nil {
@@ -55,19 +55,19 @@ func (f *folder) sync(ctx context.Context, wait time.Duration) (*pki.Authority, 
 	return a, status, err
 }
 
-// glance is sync for a command that can do without the bridge. It says what is then missing.
-func (f *folder) glance(cmd *cobra.Command, wait time.Duration, missing string) (*pki.Authority, issuerapi.Status, error) {
+// glance is sync for a command that can do without the bridge. If the bridge does not answer, it prints the warning and returns no error.
+func (f *folder) glance(cmd *cobra.Command, wait time.Duration, warning string) (*pki.Authority, issuerapi.Status, error) {
 	a, status, err := f.sync(cmd.Context(), wait)
 	if a != nil && err != nil {
 		if a.DeviceURL() != "" {
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s, since %s.\n", missing, show.Line(err.Error()))
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s, since %s.\n", warning, show.Line(err.Error()))
 		}
 		err = nil
 	}
 	return a, status, err
 }
 
-// learnOf asks the bridge if the folder lacks one of the names, which may have joined since it last did.
+// learnOf reads the folder. If one of the names is not in it, it syncs with the bridge, since that device may have joined after the last sync.
 func (f *folder) learnOf(cmd *cobra.Command, names ...string) (*pki.Authority, error) {
 	a, err := f.read()
 	if err == nil && a.HasTokens() && slices.ContainsFunc(names, func(name string) bool { _, known := a.Identity(name); return !known }) {
@@ -76,7 +76,7 @@ func (f *folder) learnOf(cmd *cobra.Command, names ...string) (*pki.Authority, e
 	return a, err
 }
 
-// reloadFlag declares --reload, and returns what runs it, if it is given.
+// reloadFlag declares --reload, and returns a function that runs the given command, if any.
 func reloadFlag(cmd *cobra.Command) func() error {
 	command := cmd.Flags().String("reload", "", "a shell `command` that gives the broker its changed folder, and reloads it")
 	return func() error {

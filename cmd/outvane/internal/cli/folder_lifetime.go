@@ -34,7 +34,7 @@ func (l *lifetime) Set(text string) error {
 	return nil
 }
 
-// endText gives the time of day only where the end is near.
+// endText formats an expiry date, with the time of day if it is within two days of now.
 func endText(end time.Time) string {
 	if time.Until(end).Abs() < 2*oneDay {
 		return end.Local().Format(time.DateTime)

@@ -75,23 +75,23 @@ type deviceHistory struct {
 	labels map[string]string
 }
 
-// read visits the points of each reading. A reading that was asked for by name must have some.
+// read visits the points of each reading. It fails if a reading that was asked for by name or label has no series.
 func (h *deviceHistory) read(ctx context.Context, visit func(availability.Series) error) error {
 	names := h.names
 	if len(names) == 0 {
 		names = []string{"cpu"}
 	}
 	// Two names can mean one series.
-	firstName := map[string]int{}
+	firstIndex := map[string]int{}
 	for i, name := range names {
 		found := false
 		err := h.store.Read(ctx, query.Reading{Fleet: h.Fleet, Device: h.device, Name: name, Labels: h.labels}, h.Period, func(s availability.Series) error {
 			found = true
 			key := query.SortKey(s.Labels)
-			if first, seen := firstName[key]; seen && first != i {
+			if first, seen := firstIndex[key]; seen && first != i {
 				return nil
 			}
-			firstName[key] = i
+			firstIndex[key] = i
 			return visit(s)
 		})
 		if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/outvane/outvane/internal/show"
 )
 
-// A drawing has room for this much, and says what it leaves out.
+// The limits of a drawing. It says so when it leaves out plots or notes.
 const (
 	maxPlots       = 12
 	maxNotes       = 40

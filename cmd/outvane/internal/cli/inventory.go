@@ -74,7 +74,8 @@ was last heard, as does --query-url. The broker or the cluster will do alone.`,
 	return cmd
 }
 
-// readInventory refuses to answer with nothing, which could be taken for a fleet with no such device.
+// readInventory merges what the broker and the cluster know. Finding no device is an error,
+// since an empty table would read as "no device matches".
 func (s *settings) readInventory(cmd *cobra.Command, wait time.Duration, kubernetes bool) ([]*inventory.Device, error) {
 	var heard monitor.Snapshot
 	m, brokerErr := monitor.Connect(cmd.Context(), monitor.Options{Broker: s.broker, Fleet: s.fleet})

@@ -12,7 +12,7 @@ import (
 	"github.com/outvane/outvane/internal/show"
 )
 
-// terminalWidth returns the columns of the terminal that w is, and false if it is none.
+// terminalWidth returns w's width in columns, and false if w is not a terminal.
 func terminalWidth(w io.Writer) (int, bool) {
 	file, ok := w.(*os.File)
 	if !ok {

@@ -12,7 +12,7 @@ import (
 	"github.com/outvane/outvane/internal/protocol/availability"
 )
 
-// maxPeriod bounds the queries of one command, since each covers at most a day.
+// maxPeriod bounds how many queries one command makes, since each query covers at most a day.
 const maxPeriod = 3660 * 24 * time.Hour
 
 // periodFlags say which time a command is about.

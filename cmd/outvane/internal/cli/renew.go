@@ -76,7 +76,8 @@ joined has no bundle: the bridge passes the change on.`,
 	return cmd
 }
 
-// endingBefore returns the names whose newest certificate from the folder ends before a time, less the devices that have renewed it themselves.
+// endingBefore returns the names whose newest certificate in the folder expires before limit.
+// It leaves out devices that have renewed by themselves past limit.
 func (f *folder) endingBefore(cmd *cobra.Command, a *pki.Authority, limit time.Time) (names []string, err error) {
 	var devices []string
 	for _, name := range a.Names() {
@@ -96,7 +97,7 @@ func (f *folder) endingBefore(cmd *cobra.Command, a *pki.Authority, limit time.T
 	return append(names, slices.DeleteFunc(devices, func(name string) bool { return !inUse[name].Before(limit) })...), err
 }
 
-// renew writes bundles, and passes to the bridge what is for devices that have joined.
+// renew writes new bundles. Devices that have joined have no bundle, so their changes go to the bridge.
 func (f *folder) renew(cmd *cobra.Command, requests []pki.Request, validFor time.Duration) error {
 	var grants []issuerapi.Grant
 	w := cmd.OutOrStdout()

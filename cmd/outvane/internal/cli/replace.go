@@ -40,7 +40,8 @@ delivers that and sends SIGHUP, or do so yourself while replace waits.`,
 			printRecovered(w, a.Recovered)
 			r := retire.Retirement{Fleet: a.Fleet, Names: names, Authority: a, Broker: s.broker, Wait: *wait, Print: func(line string) { fmt.Fprintln(w, show.Text(line)) }}
 			r.Print("Revoked the old key of " + names[0] + " in " + a.BrokerDir() + ".")
-			// A folder that is restored learns of the revocation from the bridge. The broker needs no bridge to enforce it.
+			// Tell the bridge, so that a folder restored from a backup can learn of the revocation.
+			// A failure is ignored, since the broker enforces the revocation without the bridge.
 			_ = f.issuer(a, glanceWait).Tell(ctx)
 			if err := reload(); err != nil {
 				return err
@@ -103,7 +104,7 @@ func (f *folder) replaceWithDevice(cmd *cobra.Command, name, with string, cutOff
 	if err != nil {
 		return err
 	}
-	// Only now, so that two devices are never connected under one name.
+	// Grant the name only after the old device is cut off, so that two devices are never connected under it.
 	client, next := f.issuer(a, bridgeWait), "It connects when it next asks."
 	if grants := []issuerapi.Grant{grant}; joined.JoinedKey == "" {
 		err = client.Approve(cmd.Context(), grants)

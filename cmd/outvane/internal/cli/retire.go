@@ -116,7 +116,8 @@ func (f *folder) revoke(cmd *cobra.Command, names []string) (*pki.Authority, err
 	return a, nil
 }
 
-// checkRenamed keeps the name that a device still needs in order to fetch the one from outvane replace. A bridge that is down stops nothing.
+// checkRenamed refuses to retire a name that a device still needs in order to fetch its new name from outvane replace.
+// The check is skipped if the bridge does not answer.
 func (f *folder) checkRenamed(ctx context.Context, a *pki.Authority, names []string) error {
 	ask := sync.OnceValues(func() (issuerapi.Status, error) { return f.issuer(a, glanceWait).Status(ctx) })
 	for _, name := range names {

@@ -45,7 +45,7 @@ until the spec changes, or until --to-revision names the spec's own revision.`,
 	return cmd
 }
 
-// steering makes cmd carry out a plan.
+// steering completes cmd, so that it applies the change that plan returns, and has --dry-run.
 func (s *settings) steering(plan func(*rollout.Object) (rollout.Change, error), cmd *cobra.Command) *cobra.Command {
 	var dryRun string
 	choiceFlag(cmd, &dryRun, "dry-run", "", []string{rollout.DryRunNone, rollout.DryRunClient, rollout.DryRunServer}, "only say what would be done")

@@ -39,13 +39,13 @@ func declareSettings(root *cobra.Command) *settings {
 	return s
 }
 
-// hand gives cobra those of the set's flags that it should have.
+// hand adds the wanted flags of s.set to one of cobra's flag sets.
 func (s *settings) hand(to *pflag.FlagSet, wanted func(name string) bool) {
 	s.set.VisitAll(func(f *flag.Flag) {
 		if wanted(f.Name) {
-			handed := pflag.PFlagFromGoFlag(f)
-			handed.Value = setting{handed.Value, s.set, f.Name}
-			to.AddFlag(handed)
+			cobraFlag := pflag.PFlagFromGoFlag(f)
+			cobraFlag.Value = setting{cobraFlag.Value, s.set, f.Name}
+			to.AddFlag(cobraFlag)
 		}
 	})
 }
@@ -59,7 +59,7 @@ func (s *settings) openHistory(cmd *cobra.Command) (*query.Client, error) {
 	return s.query.Open(s.broker.Plaintext, func(warning string) { cmd.PrintErrln("The history store warns:", warning) })
 }
 
-// setting passes a flag from cobra through the set, which then lets no variable or file override it.
+// setting is a cobra flag that is set through the [config.Set], so that no variable or config file overrides it.
 type setting struct {
 	pflag.Value
 	set  *config.Set

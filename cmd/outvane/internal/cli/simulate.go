@@ -97,24 +97,24 @@ func (o simulation) run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	// The devices outlive Ctrl-C by a moment, so that what is in flight is not taken for lost.
-	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	fleetCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	running.Go(func() { fleet.Run(life) })
+	running.Go(func() { fleet.Run(fleetCtx) })
 
 	load, cancel := context.WithTimeout(ctx, o.Ramp+o.duration)
 	defer cancel()
 	showProgress(load, out, fleet)
 	if ctx.Err() != nil {
-		ctx, o.wait = life, min(o.wait, time.Second)
+		ctx, o.wait = fleetCtx, min(o.wait, time.Second)
 	}
 	settling, cancel := context.WithTimeout(ctx, o.wait)
 	defer cancel()
 	return summarize(out, fleet.Settle(settling))
 }
 
-// tryBroker connects once, so that a mistake is one error and not a fleet that never connects.
+// tryBroker connects once, so that a wrong setting gives one error instead of a fleet that never connects.
 func (o simulation) tryBroker(ctx context.Context) error {
 	if _, err := o.Broker.Resolve(); err != nil {
 		return err

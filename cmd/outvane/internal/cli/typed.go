@@ -7,7 +7,7 @@ import (
 	"github.com/outvane/outvane/internal/config"
 )
 
-// acceptAsTyped lets the durations of a command, and of all below it, be such as 30d, and their paths start with ~/.
+// acceptAsTyped lets the flags of cmd and its subcommands take durations such as 30d, and paths that start with ~/.
 func acceptAsTyped(cmd *cobra.Command) {
 	accept := func(f *pflag.Flag) {
 		switch kind := f.Value.Type(); {
@@ -16,15 +16,15 @@ func acceptAsTyped(cmd *cobra.Command) {
 				d, err := config.ParseDuration(text)
 				return d.String(), err
 			}}
-		case kind == "string" && config.TakesPath(f.Usage) && f.Name != "key-path": // that ~ is the device's
+		case kind == "string" && config.TakesPath(f.Usage) && f.Name != "key-path": // --key-path is a path on the device
 			f.Value = respelled{f.Value, config.ExpandHome}
-			_ = f.Value.Set(f.DefValue) // it may be a variable's; with no home, it stays as it is
+			_ = f.Value.Set(f.DefValue) // the default may come from a variable; if HOME is unset, it stays as it is
 		}
 	}
 	cmd.Flags().VisitAll(accept)
 	cmd.PersistentFlags().VisitAll(accept)
-	for _, below := range cmd.Commands() {
-		acceptAsTyped(below)
+	for _, sub := range cmd.Commands() {
+		acceptAsTyped(sub)
 	}
 }
 

@@ -33,7 +33,7 @@ could not judge is shown as unknown, and counts neither way.`,
 	by := cmd.Flags().String("by", "", "add up the devices by this `label`, such as site")
 	selectorText := cmd.Flags().StringP("selector", "l", "", "only devices whose labels match a `selector`, such as site=oslo")
 	outages := cmd.Flags().Bool("outages", false, "list each outage")
-	most := cmd.Flags().Uint16("explain", 1000, "find the causes of this `number` of outages, the longest first")
+	maxCauses := cmd.Flags().Uint16("explain", 1000, "find the causes of this `number` of outages, the longest first")
 	cmd.MarkFlagsMutuallyExclusive("by", "outages")
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
@@ -60,7 +60,7 @@ could not judge is shown as unknown, and counts neither way.`,
 		if err != nil {
 			return err
 		}
-		left, err := availability.Explain(cmd.Context(), store, r, devices, int(*most))
+		left, err := availability.Explain(cmd.Context(), store, r, devices, int(*maxCauses))
 		if err != nil {
 			return err
 		} else if left > 0 {
@@ -78,7 +78,7 @@ could not judge is shown as unknown, and counts neither way.`,
 	return cmd
 }
 
-// readUptime refuses to answer with nothing, which could be taken for a fleet that had no outage.
+// readUptime returns the availability of the selected devices. Finding none is an error, since an empty table would read as "no outage".
 func readUptime(cmd *cobra.Command, q availability.Querier, r availability.Request, selector labels.Selector, by string) ([]*availability.Device, error) {
 	devices, err := availability.Read(cmd.Context(), q, r)
 	if err != nil {

@@ -55,7 +55,7 @@ when asked for.`,
 		}
 		o := monitor.Options{Broker: s.broker, Fleet: s.fleet, Feed: monitor.NewFeed(typesNamed(*names), patterns)}
 		if len(patterns) == 1 && input.CheckName(patterns[0]) == nil {
-			o.Device = patterns[0] // and the broker sends no others
+			o.Device = patterns[0] // subscribe to this device alone
 		}
 		m, err := monitor.Connect(cmd.Context(), o)
 		if err != nil {

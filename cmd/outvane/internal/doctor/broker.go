@@ -15,7 +15,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// subscriber is a login that notes what passes between the bridge and the devices.
+// subscriber is a connection to the broker that records what passes between the bridge and the devices.
 type subscriber struct {
 	conn    connection
 	changed chan struct{}
@@ -35,7 +35,7 @@ type connection interface {
 // seen is what a subscriber has received so far.
 type seen struct {
 	anything, probe bool
-	// online is a device whose retained presence says so, and sampled one that has sent a sample since.
+	// online, sampled and acked each name the last device seen with an online presence, a sample and an ack.
 	online, sampled string
 	acked           string
 	ack             topics.Ack
@@ -71,7 +71,7 @@ func (s *subscriber) receive(m mqtt.Message) {
 
 var errTimeout = errors.New("nothing came")
 
-// await returns what has been heard once enough accepts it, or else why it never did.
+// await waits until enough is true of what has been received. Otherwise the error says why it gave up.
 func (s *subscriber) await(ctx context.Context, limit time.Duration, enough func(seen) bool) (seen, error) {
 	for timeout := time.After(limit); ; {
 		s.mu.Lock()
@@ -102,17 +102,18 @@ func lostBroker(err error) Finding {
 	return found(Broken, "lost the broker (%v): stop whatever else uses this identity, or give that its own with outvane enroll --viewer", err)
 }
 
-// acl goes by what is delivered, since a broker confirms what its ACL drops too.
+// acl checks that the broker refuses a forbidden message, and lets this login read the fleet.
+// It goes by what is delivered, since a broker also acknowledges a message that its ACL drops.
 func (c *checker) acl(ctx context.Context) Finding {
-	refusal := aclcheck.Try(ctx, c.Broker, c.Fleet)
-	open := errors.Is(refusal, aclcheck.ErrNotEnforced)
+	aclErr := aclcheck.Try(ctx, c.Broker, c.Fleet)
+	open := errors.Is(aclErr, aclcheck.ErrNotEnforced)
 	switch anonymous := c.Broker.Username == "" && c.endpoint.Certificate() == nil; {
 	case open && !anonymous:
-		return found(Broken, "%v: %s", refusal, aclcheck.Fix)
-	case refusal != nil && !open && !errors.Is(refusal, aclcheck.ErrHungUp):
-		return found(Broken, "cannot log in: %v", refusal)
+		return found(Broken, "%v: %s", aclErr, aclcheck.Fix)
+	case aclErr != nil && !open && !errors.Is(aclErr, aclcheck.ErrHungUp):
+		return found(Broken, "cannot log in: %v", aclErr)
 	}
-	// The operator may publish here, and so hears something even where no bridge runs.
+	// The operator may publish on this topic, and so receives a message even if no bridge runs.
 	echo := strings.TrimSuffix(topics.Probe(c.Fleet), "bridge/probe") + "doctor"
 	var filters []string
 	for _, kind := range []topics.Kind{topics.KindPresence, topics.KindSample, topics.KindAck} {
@@ -135,8 +136,8 @@ func (c *checker) acl(ctx context.Context) Finding {
 		return lostBroker(err)
 	case open:
 		return found(Warning, "anybody may read and write every topic: beyond a trial, use a broker from outvane init")
-	case refusal != nil:
-		return found(Warning, "logged in, and may read the fleet; %v: see in its log that it was the ACL", refusal)
+	case aclErr != nil:
+		return found(Warning, "logged in, and may read the fleet; %v: see in its log that it was the ACL", aclErr)
 	}
 	return found(OK, "logged in, and may read the fleet; a forbidden message is refused")
 }

@@ -39,7 +39,7 @@ func (c *checker) crds(ctx context.Context) Finding {
 	return found(OK, "the cluster serves %s", v1alpha1.GroupVersion)
 }
 
-// rights are those that every bridge needs. Other kinds and Nodes add theirs, which the bridge's log names.
+// rights are the RBAC permissions that every bridge needs. Other kinds and Nodes need more, which the bridge's log names.
 var rights = []struct{ group, resource, verbs string }{
 	{"coordination.k8s.io", "leases", "get create update"},
 	{"outvane.dev", "edgedevices", "list watch create update"},

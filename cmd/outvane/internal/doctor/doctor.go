@@ -24,9 +24,9 @@ type Options struct {
 	Device string
 	// Socket is the agent's. Empty means the usual places.
 	Socket string
-	// Authority is nil away from the operator's folder.
+	// Authority is nil if doctor runs without the operator's folder.
 	Authority *pki.Authority
-	// Cluster is nil to leave Kubernetes out. On a device it is, unless a kubeconfig was named.
+	// Cluster is nil to skip the Kubernetes steps. With a device's login they are also skipped, unless KubeconfigNamed is set.
 	Cluster         func() (*inspect.Cluster, error)
 	KubeconfigNamed bool
 	// BridgeUser is whose rights to check. Empty means the kubeconfig's user.
@@ -62,7 +62,7 @@ type checker struct {
 	Options
 	endpoint mqtt.Endpoint
 	role     bundle.Role
-	// superseded means that the file's certificate has ended, so that a device must be using another.
+	// superseded means that the bundle's certificate has expired, so the agent can only be using one that the bridge gave it.
 	superseded bool
 	agent      uplink.Status
 	subscriber *subscriber
@@ -121,7 +121,7 @@ func (c *checker) path() (steps []step) {
 	return steps
 }
 
-// renewalDue is when the agent's own condition comes on.
+// renewalDue is how long before a certificate expires doctor warns. It is the default threshold of the agent's own condition.
 const renewalDue = 30 * 24 * time.Hour
 
 func (c *checker) config(context.Context) Finding {
@@ -133,12 +133,12 @@ func (c *checker) config(context.Context) Finding {
 	if name == "" && cert != nil {
 		name = cert.Subject.CommonName
 	}
-	// A login that could be a device's is taken for one, so that it is never evicted.
+	// A login that could be a device's is treated as one, so that doctor never evicts a device by logging in.
 	if c.role = c.endpoint.Bundle.Role; c.role == "" && (c.Socket != "" || input.CheckName(name) == nil) {
 		c.role = bundle.Device
 	}
-	joins := c.role == bundle.Join
-	if joins {
+	isJoinFile := c.role == bundle.Join
+	if isJoinFile {
 		c.role = bundle.Device
 	}
 	if own := c.endpoint.Bundle.Fleet; own != "" && own != c.Fleet {
@@ -153,7 +153,7 @@ func (c *checker) config(context.Context) Finding {
 	}
 	end := cert.NotAfter.Format(time.DateOnly)
 	switch left := time.Until(cert.NotAfter); {
-	case joins && left > 0:
+	case isJoinFile && left > 0:
 		return found(OK, "a join file of the fleet %s, on %s, valid until %s", c.Fleet, c.endpoint.URL, end)
 	case left < 0 && c.role == bundle.Device:
 		c.superseded = true
@@ -175,7 +175,7 @@ func (c *checker) folder(context.Context) Finding {
 	}
 	due := slices.DeleteFunc(c.Authority.Names(), func(name string) bool {
 		id, _ := c.Authority.Identity(name)
-		// Only the bridge knows what a device that renews by itself has.
+		// Skip devices that renew by themselves: only the bridge knows when their certificates expire.
 		return time.Until(id.Expires) > renewalDue || id.Role == bundle.Device && c.Authority.CheckSigner() == nil
 	})
 	if len(due) > 0 {

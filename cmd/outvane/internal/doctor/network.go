@@ -69,7 +69,7 @@ func (c *checker) tls(ctx context.Context) Finding {
 	return found(Broken, "%v: see the broker's log", err)
 }
 
-// revocation tries a revoked serial number, since a broker with an old or empty list gives no other sign.
+// revocation connects with a revoked serial number, since nothing else shows that the broker's CRL is old or empty.
 func (c *checker) revocation(ctx context.Context) Finding {
 	revokedBundle, revoked, err := c.Authority.RevokedTestBundle()
 	if !revoked {

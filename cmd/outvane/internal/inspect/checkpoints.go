@@ -14,7 +14,7 @@ import (
 	"github.com/outvane/outvane/internal/show"
 )
 
-// jobResult follows the bridge: one source's failure fails the device, and it completes when all have.
+// jobResult returns a Job's state on one device, by the bridge's rule: failed if any source has failed, and complete once all sources are.
 func jobResult(sources []v1alpha1.SourceCheckpoint, required []string) (State, string) {
 	var active, succeeded float64
 	var reported, completed int

@@ -22,7 +22,7 @@ import (
 // ErrNoCluster means that there is no kubeconfig.
 var ErrNoCluster = errors.New("no cluster is configured: give --kubeconfig, or set KUBECONFIG")
 
-// Cluster is the way to one API server.
+// Cluster holds the clients for one API server.
 type Cluster struct {
 	Dynamic dynamic.Interface
 	// REST is for requests by path, such as discovery.

@@ -15,7 +15,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// State is how a device is doing with an object. The worst is the least.
+// State is how a device is doing with an object. Lower values are worse.
 type State int
 
 const (
@@ -67,7 +67,7 @@ func (o objectFacts) deviceStates(place placement.Placement, all []v1alpha1.Edge
 			assigned++
 		}
 	}
-	// The list says nothing of a device that was assigned since.
+	// The fault list says nothing about a device that was assigned after it was written.
 	o.faults.othersReady = o.faults.othersReady && o.faults.assigned == assigned
 	for name, d := range wanted {
 		states = append(states, o.deviceState(name, d))
@@ -78,7 +78,7 @@ func (o objectFacts) deviceStates(place placement.Placement, all []v1alpha1.Edge
 	return states
 }
 
-// deviceState takes a nil device for one that has no EdgeDevice.
+// deviceState returns one device's state. The device is nil if no EdgeDevice has the name.
 func (o objectFacts) deviceState(name string, device *v1alpha1.EdgeDevice) DeviceState {
 	state, detail := o.liveness(device)
 	fault, atFault := o.faults.find(name)
@@ -99,7 +99,7 @@ func (o objectFacts) deviceState(name string, device *v1alpha1.EdgeDevice) Devic
 		if isFailure(fault) {
 			state = failed
 		}
-	case atFault && isFailure(fault) && fault.Reason != v1alpha1.FaultFailed: // a rollout counts it, though the device is gone
+	case atFault && isFailure(fault) && fault.Reason != v1alpha1.FaultFailed: // a rollout counts this failure even while the device is offline
 		state, detail = failed, show.Join("; ", cmp.Or(fault.Message, fault.Reason), detail)
 	case o.faults.othersReady && state == online:
 		state = ready

@@ -30,8 +30,8 @@ var (
 	events  = schema.GroupVersionResource{Version: "v1", Resource: "events"}
 )
 
-// kinds lists the cluster's kinds in kubectl's order of preference. It asks by
-// hand, since the discovery client would bring in every built-in type.
+// kinds lists the cluster's kinds in kubectl's order of preference. It makes the requests
+// itself, since importing the discovery client would link in every built-in type.
 func (c *Cluster) kinds(ctx context.Context) (served []kind, err error) {
 	for _, path := range []string{"/api", "/apis"} {
 		var groups discovery.APIGroupDiscoveryList
@@ -61,7 +61,7 @@ func (c *Cluster) kinds(ctx context.Context) (served []kind, err error) {
 	return served, nil
 }
 
-// findKind takes what kubectl does: a kind, a plural or a short name, with or without its group.
+// findKind accepts the same names as kubectl: a kind, a plural or a short name, with or without its group.
 func findKind(served []kind, typed string) (kind, bool) {
 	alias, group, grouped := strings.Cut(strings.ToLower(typed), ".")
 	i := slices.IndexFunc(served, func(k kind) bool {

@@ -14,10 +14,10 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 )
 
-// maxEvidenceAge is the age past which a status is not being checked by any bridge.
+// maxEvidenceAge is the age of lastVerifiedTime beyond which no bridge can be checking a status of this kind.
 func maxEvidenceAge(kind string) time.Duration {
 	if kind == deviceKind {
-		return 15 * time.Minute // they are many, so their times move only every ten
+		return 15 * time.Minute // EdgeDevices are many, so the bridge updates the time only every ten minutes
 	}
 	return 3 * v1alpha1.VerifyPeriod
 }
@@ -58,7 +58,8 @@ func (all assignments) inFleet(fleet string) assignments {
 	return slices.DeleteFunc(slices.Clone(all), func(r v1alpha1.EdgeReport) bool { return r.Labels[v1alpha1.FleetLabel] != fleet })
 }
 
-// devicesOf returns nil for an object that no bridge has taken up.
+// devicesOf returns the devices that the object is assigned to, and whether that set is fixed.
+// The set is nil if no bridge has handled the object.
 func (all assignments) devicesOf(object metav1.Object) (names sets.Set[string], fixed bool) {
 	for _, r := range all {
 		if r.Spec.UID == object.GetUID() {
@@ -88,7 +89,7 @@ type evidence struct {
 	verified   time.Time
 }
 
-// evidenceOf reads our kinds' status. Other kinds have no place for it, so it is in their own EdgeReport.
+// evidenceOf reads the status of Outvane's own kinds. Other kinds have no such fields, so it reads the object's own EdgeReport.
 func evidenceOf(object *unstructured.Unstructured, own *v1alpha1.EdgeReport) (e evidence) {
 	if isOurs(object) {
 		e.generation, _, _ = unstructured.NestedInt64(object.Object, "status", "observedGeneration")

@@ -85,7 +85,7 @@ func (c *Cluster) Explain(ctx context.Context, typed topics.ObjectRef) (*Explana
 	current := addStatus(sheet, object, evidenceOf(object, saved.own), maxEvidenceAge(ref.Kind))
 	facts := objectFacts{fleet: fleet, job: ref.Kind == kinds.Job.Name(), checkpoints: saved.checkpoints}
 	facts.sources = placement.Split(object.GetAnnotations()[v1alpha1.SourcesAnnotation])
-	if ref.Kind != groupKind { // a group's list says no more than its EdgeDevices do
+	if ref.Kind != groupKind { // a group's fault list adds nothing to its EdgeDevices
 		facts.faults = faultsOf(object, goalOf(ref.Kind), saved.own)
 		facts.faults.othersReady = facts.faults.othersReady && current
 	}
@@ -95,7 +95,7 @@ func (c *Cluster) Explain(ctx context.Context, typed topics.ObjectRef) (*Explana
 	return &e, nil
 }
 
-// addStatus reports whether the status is of this generation, and has been checked lately.
+// addStatus adds the object's status to the sheet, and reports whether it is of this generation and was checked within maxAge.
 func addStatus(sheet *show.Sheet, object *unstructured.Unstructured, e evidence, maxAge time.Duration) (current bool) {
 	if object.GetAPIVersion() == kinds.ConfigMap.Version && object.GetKind() == kinds.ConfigMap.Kind {
 		sheet.Add("Status", "none: a ConfigMap has no status, so the cluster does not show which version a device holds")

@@ -15,11 +15,11 @@ type faultList struct {
 	v1alpha1.DeviceFaults
 	// assigned is how many devices the object had when the list was written.
 	assigned int
-	// othersReady says that those of them which are not listed were ready.
+	// othersReady says that the assigned devices which are not listed were ready.
 	othersReady bool
 }
 
-// faultsOf reads the status of our own kinds, and the object's own EdgeReport, which may be nil, for others.
+// faultsOf reads the list from the status of Outvane's own kinds. For other kinds it reads own, the object's EdgeReport, which may be nil.
 func faultsOf(object *unstructured.Unstructured, goalType string, own *v1alpha1.EdgeReport) faultList {
 	var record v1alpha1.FaultRecord
 	if isOurs(object) {
@@ -30,17 +30,17 @@ func faultsOf(object *unstructured.Unstructured, goalType string, own *v1alpha1.
 	}
 	list := faultList{DeviceFaults: record.DeviceFaults, assigned: int(record.Assigned)}
 	if devices, rollsOut, _ := unstructured.NestedInt64(object.Object, "status", "rollout", "devices"); rollsOut && isOurs(object) {
-		// Such an object can be Ready while some devices are not, and its list always has them.
+		// An object with a rollout can be Ready while some devices are not, and its list always names those devices.
 		list.assigned, list.othersReady = int(devices), list.MoreAtFault == 0
 		return list
 	}
 	switch goal := meta.FindStatusCondition(conditionsOf(object), goalType); {
 	case goal == nil || goalType == kinds.JobComplete:
 	case goal.Status == metav1.ConditionTrue:
-		return faultList{assigned: list.assigned, othersReady: true} // whatever a list that lags says
+		return faultList{assigned: list.assigned, othersReady: true} // the condition overrides a list that is out of date
 	case goal.Reason == v1alpha1.ReasonDevicesFailed || goal.Reason == v1alpha1.ReasonDevicesNotReady:
 		lags := !isOurs(object) && record.ConditionDigest != v1alpha1.ConditionDigest(goal.Message)
-		// The first release wrote these reasons, and no list.
+		// An empty list proves nothing, since a bridge of the first release sets these reasons without a list.
 		list.othersReady = !lags && list.Count() > 0 && list.MoreAtFault == 0
 	}
 	return list

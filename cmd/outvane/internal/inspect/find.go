@@ -12,7 +12,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Find takes what [Cluster.Explain] does, and returns the object's full name and the client of its kind and namespace.
+// Find resolves a reference as [Cluster.Explain] does, and returns the full reference and a client for its kind and namespace.
 func (c *Cluster) Find(ctx context.Context, typed topics.ObjectRef) (topics.ObjectRef, dynamic.ResourceInterface, error) {
 	ref, k, err := c.resolve(ctx, typed)
 	if err != nil {
@@ -27,5 +27,5 @@ func (c *Cluster) RolloutReports(ctx context.Context, object metav1.Object) ([]v
 	return list[v1alpha1.EdgeReport](ctx, c, reports, cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), options)
 }
 
-// MaxAge is the age past which the status of the object is not being checked by any bridge.
+// MaxAge is the age of lastVerifiedTime beyond which no bridge can be checking the object's status.
 func MaxAge(ref topics.ObjectRef) time.Duration { return maxEvidenceAge(ref.Kind) }

@@ -31,8 +31,8 @@ func addPlacement(sheet *show.Sheet, ref topics.ObjectRef, object *unstructured.
 	return p
 }
 
-// asAssigned returns the devices that the bridge has given the object to. They
-// differ from those that it asks for after a faulty edit, and for a Job under way.
+// asAssigned returns the devices that the bridge has assigned the object to. They differ
+// from the object's own placement after a faulty edit, and for a Job under way.
 func asAssigned(sheet *show.Sheet, asked placement.Placement, object metav1.Object, assigned assignments, all []v1alpha1.EdgeDevice) placement.Placement {
 	names, fixed := assigned.devicesOf(object)
 	if names == nil {
@@ -45,7 +45,7 @@ func asAssigned(sheet *show.Sheet, asked placement.Placement, object metav1.Obje
 		sheet.Add("Placement", "skips %s", strings.Join(sets.List(asked.Skipped), ", "))
 		names = names.Difference(asked.Skipped)
 	}
-	// One that is named, but is in another fleet, is still worth a line.
+	// A device that is named, but is in another fleet, still gets a row in the table.
 	for _, device := range all {
 		if asked.Names.Has(device.Name) && placement.FleetOf(&device) != placement.FleetOf(object) {
 			names.Insert(device.Name)

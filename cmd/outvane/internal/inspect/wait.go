@@ -34,7 +34,7 @@ type Progress struct {
 	Message string
 }
 
-// Waiter looks at one object again and again.
+// Waiter polls one object.
 type Waiter struct {
 	Ref     topics.ObjectRef
 	cluster *Cluster
@@ -43,8 +43,8 @@ type Waiter struct {
 	own     string // the name of the object's own EdgeReport, once found
 }
 
-// NewWaiter takes what [Cluster.Explain] does. Evidence older than maxAge will not count,
-// and zero stands for the age that shows that no bridge runs.
+// NewWaiter resolves a reference as [Cluster.Explain] does. A status that was last verified
+// more than maxAge ago does not count. Zero means [MaxAge].
 func (c *Cluster) NewWaiter(ctx context.Context, typed topics.ObjectRef, maxAge time.Duration) (*Waiter, error) {
 	ref, k, err := c.resolve(ctx, typed)
 	if err != nil {
@@ -59,7 +59,7 @@ func (c *Cluster) NewWaiter(ctx context.Context, typed topics.ObjectRef, maxAge 
 	return &Waiter{Ref: ref, cluster: c, kind: k, maxAge: cmp.Or(maxAge, maxEvidenceAge(ref.Kind))}, nil
 }
 
-// Check looks once. An error means that waiting longer is of no use.
+// Check polls once. An error means that waiting longer is of no use.
 func (w *Waiter) Check(ctx context.Context) (Progress, error) {
 	object, own, err := w.read(ctx)
 	switch {
@@ -88,8 +88,8 @@ func (w *Waiter) Faults(ctx context.Context) (v1alpha1.DeviceFaults, error) {
 	return faultsOf(object, goalOf(w.Ref.Kind), own).DeviceFaults, nil
 }
 
-// read returns an object that is no older than its EdgeReport. The bridge writes
-// that last, so the status is then of the EdgeReport's generation or later.
+// read gets the object again after its EdgeReport. The bridge writes the EdgeReport last,
+// so the object's status is then of the EdgeReport's generation or later.
 func (w *Waiter) read(ctx context.Context) (object *unstructured.Unstructured, own *v1alpha1.EdgeReport, err error) {
 	if object, err = w.cluster.get(ctx, w.kind, w.Ref); err != nil || isOurs(object) || w.Ref.Kind == kinds.Job.Name() ||
 		meta.FindStatusCondition(conditionsOf(object), goalOf(w.Ref.Kind)) == nil {
@@ -102,7 +102,7 @@ func (w *Waiter) read(ctx context.Context) (object *unstructured.Unstructured, o
 	return object, own, err
 }
 
-// ownReport searches only once, since each device may have an EdgeReport beside it.
+// ownReport returns the object's own EdgeReport. It remembers the name, since a search also lists an EdgeReport for each device.
 func (w *Waiter) ownReport(ctx context.Context, object *unstructured.Unstructured) (*v1alpha1.EdgeReport, error) {
 	if w.own != "" {
 		var own v1alpha1.EdgeReport

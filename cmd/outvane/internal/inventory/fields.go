@@ -12,7 +12,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// A field is one column. Its values are what a filter sees, and none means that it is not known.
+// A field is one column. A filter matches against its values, which are empty if the field is not known.
 type field struct {
 	name   string
 	values func(*Device) []string
@@ -74,10 +74,10 @@ func number(name string, get func(*Device) int64, shown func(int64) string) fiel
 	}}
 }
 
-func list[T any](name string, get func(*Device) []T, spell func(T) string) field {
+func list[T any](name string, get func(*Device) []T, format func(T) string) field {
 	values := func(d *Device) (all []string) {
 		for _, item := range get(d) {
-			all = append(all, known(spell(item))...)
+			all = append(all, known(format(item))...)
 		}
 		return all
 	}
@@ -115,14 +115,14 @@ func findField(name string) (field, error) {
 	return field{}, fmt.Errorf("%.80q is no field: use %s or %sNAME", name, strings.Join(FieldNames(), ", "), packagePrefix)
 }
 
-// Columns are the fields that a listing has, after the device's name and the age of its answer.
+// Columns are the fields that a listing has, after the device's name and the age of its inventory.
 type Columns struct {
 	fields []field
 	// brief leaves out the time and the labels.
 	brief bool
 }
 
-// ChooseColumns takes the named fields. With none, it takes all, or for a table a few and those that are filtered by.
+// ChooseColumns returns the named fields. With no names it returns all fields, or for a table the first few, plus those that the filters use.
 func ChooseColumns(names []string, filters []Filter, table bool) (c Columns, err error) {
 	c.brief = table
 	add := func(f field) {

@@ -32,7 +32,7 @@ func ParseFilter(text string) (f Filter, err error) {
 	return f, err
 }
 
-// Select returns the devices that match. Apart from them, it names those that might, but have not said what a filter asks.
+// Select returns the devices that match. Unknown names the devices that might match, but have not reported a field that a filter tests.
 func Select(devices []*Device, selector labels.Selector, filters []Filter) (matching []*Device, unknown []string) {
 	for _, d := range devices {
 		set := labels.Set{}

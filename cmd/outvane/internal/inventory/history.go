@@ -13,12 +13,12 @@ import (
 
 const devicesPerQuery = 25
 
-// Undated returns the devices that have given an answer whose age is not known.
+// Undated returns the devices that have an inventory of unknown age.
 func Undated(devices []*Device) []*Device {
 	return slices.DeleteFunc(slices.Clone(devices), func(d *Device) bool { return !d.AsOf.IsZero() || d.AgentVersion == "" })
 }
 
-// DateFromHistory gives each undated device the time of its last sample. It looks further back only for those that it must.
+// DateFromHistory gives each undated device the time of its last sample. It widens the query only for devices that are still undated.
 func DateFromHistory(ctx context.Context, q availability.Querier, fleet string, devices []*Device, now time.Time) error {
 	for _, span := range []string{"2h", "2d", "32d", "400d"} {
 		for some := range slices.Chunk(Undated(devices), devicesPerQuery) {

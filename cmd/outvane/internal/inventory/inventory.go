@@ -1,4 +1,4 @@
-// Package inventory says what each device of a fleet is, and how old that answer is.
+// Package inventory lists the hardware and software of a fleet's devices, and how old that information is.
 package inventory
 
 import (
@@ -16,12 +16,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Device is one device's answer.
+// Device is one device's inventory.
 type Device struct {
 	Name string
-	// Online is nil if nobody can tell.
+	// Online is nil if it is not known.
 	Online *bool
-	// AsOf is the last time at which the answer is known to have held, or zero.
+	// AsOf is the last time at which the inventory is known to have been true, or zero.
 	AsOf         time.Time
 	AgentVersion string
 	// Labels are without the prefix device.outvane.dev/.
@@ -44,7 +44,7 @@ func Merge(heard []monitor.Device, objects []v1alpha1.EdgeDevice) []*Device {
 		if h.Status != monitor.Waiting && h.Status != monitor.Unknown {
 			d.Online = new(h.Status.Online())
 		}
-		// A retained state has no date. The cluster's fits it only if both are of the same boot.
+		// A retained state has no date, and the cluster's date applies to it only if both have the same boot ID.
 		if h.State == nil || h.LastSeen.IsZero() && d.BootID != "" && d.BootID != h.State.Inventory.BootID {
 			continue
 		}

@@ -19,13 +19,13 @@ import (
 type Client struct {
 	// Authority may be closed.
 	Authority *pki.Authority
-	// Broker counts only for its URL, if it has one.
+	// Broker overrides the folder's broker URL, if it has a URL. Its credentials are not used.
 	Broker mqtt.Broker
 	// Wait bounds each call.
 	Wait time.Duration
 }
 
-// Status returns all that the issuer knows. A device of which only its own certificate tells counts as joined.
+// Status returns all that the issuer knows. Joined also has the devices that are known only from a certificate in use.
 func (c Client) Status(ctx context.Context) (issuerapi.Status, error) {
 	status, err := c.ask(ctx, issuerapi.Request{WantStatus: true})
 	for names := range issuerapi.Split(c.Authority.Unrecorded(status)) {
@@ -44,17 +44,17 @@ func (c Client) Revoked(ctx context.Context) ([][]byte, error) {
 	return status.Revoked, err
 }
 
-// Approve gives names to boxes that wait.
+// Approve gives names to devices that wait to join.
 func (c Client) Approve(ctx context.Context, grants []issuerapi.Grant) error {
 	return askInParts(ctx, c, grants, func(part []issuerapi.Grant) issuerapi.Request { return issuerapi.Request{Approve: part} })
 }
 
-// Change gives devices that have joined another name, other labels or another life.
+// Change gives devices that have joined another name, other labels or another certificate lifetime.
 func (c Client) Change(ctx context.Context, grants []issuerapi.Grant) error {
 	return askInParts(ctx, c, grants, func(part []issuerapi.Grant) issuerapi.Request { return issuerapi.Request{Change: part} })
 }
 
-// Deny refuses boxes that wait, by their keys.
+// Deny refuses devices that wait to join, by their keys.
 func (c Client) Deny(ctx context.Context, keys []string) error {
 	return askInParts(ctx, c, keys, func(part []string) issuerapi.Request { return issuerapi.Request{Deny: part} })
 }
@@ -98,7 +98,7 @@ func (c Client) dial(ctx context.Context, received func(mqtt.Message)) (*mqtt.Co
 	return conn, nil
 }
 
-// maxRevoked keeps a request within the broker's limit. The bridge has heard of the older ones long ago.
+// maxRevoked bounds the serial numbers in a request, to keep it within the broker's size limit. Earlier requests carried the older ones.
 const maxRevoked = 20_000
 
 func (c Client) message(r issuerapi.Request) mqtt.Message {
@@ -126,7 +126,7 @@ func (c Client) ask(ctx context.Context, r issuerapi.Request) (status issuerapi.
 	}
 }
 
-// askOnce repeats the request, ever less often, until all parts of one reply have come.
+// askOnce repeats the request on one connection, with exponential backoff, until all parts of one reply have come.
 func (c Client) askOnce(ctx context.Context, r issuerapi.Request) (issuerapi.Status, error) {
 	replies := make(chan issuerapi.Reply, 4096)
 	conn, err := c.dial(ctx, func(m mqtt.Message) {

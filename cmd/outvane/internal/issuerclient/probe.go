@@ -7,8 +7,8 @@ import (
 	"github.com/outvane/outvane/internal/mqtt"
 )
 
-// ProbeDevicePort shows the device port a certificate such as the bridge signs, and returns what [mqtt.Endpoint.ProbeTLS]
-// does. If revoked is set, that has the serial number which was revoked last.
+// ProbeDevicePort runs [mqtt.Endpoint.ProbeTLS] on the device port, with a certificate like those that the bridge signs.
+// If revoked is set, the certificate has the serial number that was revoked last.
 func (c Client) ProbeDevicePort(ctx context.Context, revoked bool) error {
 	ctx, cancel := context.WithTimeout(ctx, c.Wait)
 	defer cancel()

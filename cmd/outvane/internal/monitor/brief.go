@@ -6,9 +6,9 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// On a metered link a heartbeat is brief, and its whole sample ends the batch that comes next. Other batches change no status.
+// On a metered link a heartbeat is brief, and its whole sample is the last record of the next batch. Other batches change no status.
 
-// batchWait is how long that batch may take. Then the heartbeat's few readings are shown, since the viewer may not be allowed to read batches.
+// batchWait is how long to wait for that batch. After it, the heartbeat's few readings are shown, since the viewer may not be allowed to read batches.
 const batchWait = 2 * time.Second
 
 type briefHeartbeat struct {

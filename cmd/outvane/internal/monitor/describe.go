@@ -37,7 +37,7 @@ func (d Detail) DescribeStatus(sheet *show.Sheet, now time.Time) {
 	describeFaults(sheet, d.State)
 }
 
-// DescribeRest adds what the device holds, does and is.
+// DescribeRest adds all but the status and the programs: readings, workloads, inventory, settings and events.
 func (d Detail) DescribeRest(sheet *show.Sheet, now time.Time) {
 	if d.Sample != nil && d.Status.Online() {
 		describeSample(sheet, d.Sample)

@@ -25,13 +25,13 @@ const (
 // Online reports whether the device's readings are current.
 func (s Status) Online() bool { return s == Ready || s == NotReady }
 
-// Device is what is known of one device. What it points to never changes.
+// Device is what is known of one device. The values that it points to are never modified, so copies may share them.
 type Device struct {
 	Name   string
 	Status Status
 	// Reason explains any status but Ready. It may hold text from the device.
 	Reason string
-	// Since is when the status changed, or zero if it was so when first seen.
+	// Since is when the status changed, or zero if it has not changed since the device was first seen.
 	Since time.Time
 	// LastSeen is when the last live message came, or zero.
 	LastSeen time.Time
@@ -61,7 +61,8 @@ type device struct {
 	Device
 	tracker   liveness.Tracker
 	lastKnown Status // the last status other than Waiting and Unknown
-	// lastState is kept for a duplicate too. It is that of whichever agent connected last, and so of the one that is left in the end.
+	// lastState is the last state received, even from a duplicate. It comes from the agent that connected last,
+	// which is the one that remains when the duplicate ends.
 	lastState  *topics.State
 	lastSample time.Time
 	brief      briefHeartbeat // whose batch is awaited
@@ -106,10 +107,10 @@ func (d Drain) Remaining() time.Duration {
 	return time.Duration(min(seconds, 1e9) * float64(time.Second))
 }
 
-func (d *Drain) update(pending, usual uint64, now time.Time) {
+func (d *Drain) update(pending, normalPending uint64, now time.Time) {
 	switch {
-	case pending <= usual && !d.Active():
-	case pending <= usual:
+	case pending <= normalPending && !d.Active():
+	case pending <= normalPending:
 		d.Left, d.Updated = 0, now
 	case pending >= d.Peak || !d.Active():
 		*d = Drain{Peak: pending, Left: pending, Started: now, Updated: now}

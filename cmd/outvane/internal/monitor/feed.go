@@ -32,7 +32,7 @@ const (
 	LinkChange ChangeType = "link"
 )
 
-// UsualTypes are those that a healthy fleet seldom has.
+// UsualTypes are shown by default. A healthy fleet seldom has such changes.
 func UsualTypes() []ChangeType {
 	return []ChangeType{StatusChange, EventChange, StateChange, ReportChange, AssignmentChange, BacklogChange, InvalidChange}
 }

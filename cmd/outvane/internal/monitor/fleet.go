@@ -23,7 +23,7 @@ type Fleet struct {
 	retained     time.Time // when the last retained message came
 }
 
-// NewFleet returns an empty fleet, which tells feed of its changes unless that is nil.
+// NewFleet returns an empty fleet, which sends its changes to feed. Feed may be nil.
 func NewFleet(feed *Feed) *Fleet { return &Fleet{feed: feed, devices: map[string]*device{}} }
 
 // Snapshot is the fleet at one moment.
@@ -59,7 +59,7 @@ func (f *Fleet) Detail(name string) (Detail, bool) {
 	return Detail{d.view(), slices.Clone(d.history), slices.Clone(d.events)}, true
 }
 
-// settled reports whether waiting longer would tell no more.
+// settled reports whether every device's status is decided, so that waiting longer would add nothing.
 func (f *Fleet) settled() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()

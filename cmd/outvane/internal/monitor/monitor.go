@@ -63,8 +63,8 @@ func Connect(ctx context.Context, o Options) (*Monitor, error) {
 	return m, nil
 }
 
-// filters puts the retained kinds first. The link subscribes to one after the
-// other, so mosquitto has sent what it retains by the time that the last is granted.
+// filters returns the topic filters, with the retained kinds first. They are subscribed to in order,
+// so mosquitto has sent its retained messages by the time that the last subscription is granted.
 func (o Options) filters() (filters []string) {
 	kinds := []topics.Kind{topics.KindState, topics.KindPresence, topics.KindSample, topics.KindEvent, topics.KindBacklog}
 	if o.Feed != nil {
@@ -99,7 +99,7 @@ func pause(ctx context.Context) bool {
 	}
 }
 
-// session is the [mqtt.Session] of a viewer, which has nothing to say.
+// session is the [mqtt.Session] of a viewer, which publishes nothing.
 type session struct {
 	*Fleet
 	first chan error // how the first attempt ended

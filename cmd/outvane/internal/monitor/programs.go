@@ -20,7 +20,7 @@ type Program struct {
 	Scraped bool
 	// Failure says why a target is not up.
 	Failure topics.ScrapeFailure
-	// Count is that of its series. Of a target, Series has them only while the device is followed.
+	// Count is the number of series. For a scrape target, Series holds them only while the device is followed.
 	Count  int
 	Series []Series
 }
@@ -34,7 +34,7 @@ type Series struct {
 	History []float32
 }
 
-// Follow keeps the scraped series of one device, or with "" of none. Those of a whole fleet would take gigabytes.
+// Follow chooses the one device whose scraped series are kept; "" means none. A whole fleet's series would take gigabytes.
 func (f *Fleet) Follow(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -128,7 +128,7 @@ func scraped(s topics.Scrape) (numbers []number) {
 	return numbers
 }
 
-// with returns the program with these numbers, each after the history that it had.
+// with returns the program with these numbers as its series, each appended to that series' history.
 func (p Program) with(numbers []number) Program {
 	before := make(map[string]Series, len(p.Series))
 	for _, s := range p.Series {
@@ -148,7 +148,7 @@ func (p Program) with(numbers []number) Program {
 	return p
 }
 
-// Number spells a value in few columns: a whole number in full, and any other to six digits.
+// Number formats a value compactly: a whole number in full, and any other to six digits.
 func Number(value float64) string {
 	if value == math.Trunc(value) && math.Abs(value) < 1e15 {
 		return strconv.FormatFloat(value, 'f', 0, 64)

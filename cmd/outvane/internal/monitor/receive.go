@@ -28,7 +28,7 @@ func (f *Fleet) Received(m mqtt.Message) {
 		return
 	case err != nil:
 	case m.Retained && !topic.Kind.Retained():
-		return // left by hand, and of any age
+		return // agents never retain this kind, so it was published by hand and may be of any age
 	default:
 		err = f.receive(topic, m, now)
 	}
@@ -99,7 +99,7 @@ func (f *Fleet) receive(topic topics.Topic, m mqtt.Message, now time.Time) error
 
 type payload interface{ Validate() error }
 
-// apply hands a valid payload to use, with its device. An invalid one makes no device.
+// apply decodes and validates the payload, and calls use with it and its device. An invalid payload creates no device.
 func apply[P payload](f *Fleet, c Change, use func(*device, *P)) error {
 	var p P
 	if err := json.Unmarshal(c.Payload, &p); err != nil {
@@ -143,7 +143,7 @@ func (d *device) setSample(sample *topics.Sample, now time.Time, followed bool) 
 	if d.tracker.Duplicate {
 		return
 	}
-	usual := uint64(inFlight)
+	normalPending := uint64(inFlight)
 	if d.Sample != nil && d.Sample.RunID == sample.RunID {
 		if sample.Seq <= d.Sample.Seq {
 			return
@@ -152,7 +152,7 @@ func (d *device) setSample(sample *topics.Sample, now time.Time, followed bool) 
 			d.tracker.Heartbeat = max(liveness.DefaultHeartbeat, now.Sub(d.lastSample))
 		}
 		// On a metered link, the records between two live samples wait on purpose.
-		usual += sample.Seq - d.Sample.Seq - 1
+		normalPending += sample.Seq - d.Sample.Seq - 1
 	}
 	if d.lastKnown == Lost || d.lastKnown == Stopped || d.Sample == nil && len(d.history) > 0 {
 		d.history = keep(d.history, show.NoUsage(), keptSamples) // a gap in the sparklines
@@ -160,7 +160,7 @@ func (d *device) setSample(sample *topics.Sample, now time.Time, followed bool) 
 	}
 	d.setReadings(sample, followed)
 	d.lastSample, d.history = now, keep(d.history, d.Usage, keptSamples)
-	d.Drain.update(sample.Buffer.Pending, usual, now)
+	d.Drain.update(sample.Buffer.Pending, normalPending, now)
 }
 
 func (d *device) setReadings(sample *topics.Sample, followed bool) {

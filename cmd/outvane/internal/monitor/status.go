@@ -85,7 +85,7 @@ func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 		t.Disconnected(p, now)
 		f.setStatus(d, Stopped, stoppedReason, now)
 	case t.Liveness == liveness.Pending && t.LastSeen.IsZero():
-		f.retainedPresence(d, p, now) // it was never heard, so there is no status to protect with a grace
+		f.retainedPresence(d, p, now) // it was never heard, so it has no online status for a grace period to protect
 	default:
 		t.Disconnected(p, now)
 	}
@@ -105,7 +105,7 @@ func (f *Fleet) retainedPresence(d *device, p topics.Presence, now time.Time) {
 	}
 }
 
-// followDuplicate forgets all that two agents have sent, and begins anew once one is left.
+// followDuplicate discards a device's data when two agents use its name, and restores its last state once only one is left.
 func (f *Fleet) followDuplicate(d *device, earlierRun bool, now time.Time) {
 	if earlierRun {
 		d.State, d.Sample, d.Usage, d.Drain, d.history, d.events = nil, nil, show.NoUsage(), Drain{}, nil, nil

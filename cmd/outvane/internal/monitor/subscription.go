@@ -7,7 +7,7 @@ import (
 	"github.com/outvane/outvane/internal/times"
 )
 
-// maxStall is the longest gap between ticks that does not mean that the viewer was suspended.
+// maxStall is the longest normal gap between ticks. A longer gap means that the viewer was suspended.
 const maxStall = 2 * time.Second
 
 // subscription is what the viewer knows of its own link. It may not publish a probe, so the proof
@@ -16,7 +16,7 @@ type subscription struct {
 	liveness.Subscription
 	broken      error
 	lastMessage time.Time
-	// heardBeforeTick verifies one tick late, so that messages which were held up together all count.
+	// heardBeforeTick becomes Verified one tick late, so that a burst of delayed messages is all received before any device times out.
 	heardBeforeTick time.Time
 	lastTick        time.Time
 }
@@ -45,7 +45,7 @@ func (f *Fleet) LinkDown(cause error) {
 	f.markUnknown("this viewer has lost its link to the broker", now)
 }
 
-// markUnknown is for every device that is not known to be offline.
+// markUnknown sets the status Unknown on every device that is not known to be offline.
 func (f *Fleet) markUnknown(why string, now time.Time) {
 	for _, d := range f.devices {
 		if !d.tracker.Liveness.Offline() {
@@ -54,7 +54,7 @@ func (f *Fleet) markUnknown(why string, now time.Time) {
 	}
 }
 
-// Tick lets time pass. LastHeard is when the last byte came from the broker.
+// Tick checks each device for timeouts. LastHeard is when the last byte came from the broker.
 func (f *Fleet) Tick(lastHeard time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

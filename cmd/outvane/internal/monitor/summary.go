@@ -16,7 +16,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// expand gives a queued change its message. A backlog becomes itself and each of its records.
+// expand fills in a queued change's Message. For a batch of the backlog, it also returns a change for each record.
 func expand(c Change) []Change {
 	var records []Change
 	var err error

@@ -37,7 +37,7 @@ type Device struct {
 	Why string
 }
 
-// Behind returns the names of those that have not moved.
+// Behind returns the names of the devices that have not moved.
 func Behind(devices []Device) (names []string) {
 	for _, d := range devices {
 		if d.State != Moved {
@@ -53,7 +53,7 @@ type retained struct {
 	broker           topics.BrokerState
 }
 
-// Progress reads what the devices have left on each broker, and also returns an error for each that did not answer.
+// Progress reads the devices' retained messages on each broker. It also returns an error for each broker that did not answer.
 func Progress(ctx context.Context, a *pki.Authority, wait time.Duration) (devices []Device, unanswered []error) {
 	order, former := a.Move()
 	names := map[string]bool{}
@@ -63,7 +63,7 @@ func Progress(ctx context.Context, a *pki.Authority, wait time.Duration) (device
 		}
 	}
 	var brokers []map[string]retained
-	// In turn, since two of the addresses may lead to one broker.
+	// One at a time, since two of the addresses may lead to one broker, where the logins would evict each other.
 	for _, url := range append([]string{order.Broker}, former...) {
 		held, err := read(ctx, a, url, wait)
 		if err != nil {
@@ -89,27 +89,27 @@ func Progress(ctx context.Context, a *pki.Authority, wait time.Duration) (device
 }
 
 func judge(name string, order topics.Move, onNew, onOld retained) Device {
-	says := onNew.broker
-	if says.Move >= order.Sequence && says.NotMoved == "" && slices.Contains(order.Addresses(), says.URL) {
-		return Device{Name: name, State: Moved, Broker: says.URL}
+	reported := onNew.broker
+	if reported.Move >= order.Sequence && reported.NotMoved == "" && slices.Contains(order.Addresses(), reported.URL) {
+		return Device{Name: name, State: Moved, Broker: reported.URL}
 	}
-	// An agent that takes no orders can have been given the new address by hand.
-	if onNew.hasState && says.URL == "" && onNew.online && !onOld.online {
+	// An agent that does not support move orders may have been given the new address by hand.
+	if onNew.hasState && reported.URL == "" && onNew.online && !onOld.online {
 		return Device{Name: name, State: Moved, Broker: order.Broker}
 	}
 	if onOld.hasState {
-		says = onOld.broker
+		reported = onOld.broker
 	}
-	d := Device{Name: name, State: Away, Broker: says.URL, Why: says.NotMoved}
+	d := Device{Name: name, State: Away, Broker: reported.URL, Why: reported.NotMoved}
 	if onOld.online || !onOld.hasState && onNew.online {
 		d.State = NotMoved
 	}
 	switch {
 	case !onOld.hasState && !onNew.hasState:
 		d.Why = "no broker has heard of it since it started"
-	case says.URL == "":
+	case reported.URL == "":
 		d.Why = "its agent takes no orders: upgrade it, and give it a bundle"
-	case says.Move < order.Sequence:
+	case reported.Move < order.Sequence:
 		d.Why = "it has not had the order"
 	default:
 		d.Why = cmp.Or(d.Why, "its bundle is newer than the order, and names another broker")
@@ -131,21 +131,21 @@ func read(ctx context.Context, a *pki.Authority, url string, wait time.Duration)
 		Broker: mqtt.Broker{URL: url, InMemory: &login}, ClientID: mqtt.TemporaryClientID(),
 		Subscribe: []string{filter(topics.KindState), filter(topics.KindPresence)}, KeepAlive: time.Minute, QueueBytes: 1 << 20,
 	}, nil, func(m mqtt.Message) {
-		var says struct {
+		var payload struct {
 			Online bool               `json:"online"`
 			Broker topics.BrokerState `json:"broker"`
 		}
 		topic, err := topics.Parse(m.Topic)
-		if err != nil || json.Unmarshal(m.Payload, &says) != nil {
+		if err != nil || json.Unmarshal(m.Payload, &payload) != nil {
 			return
 		}
 		mu.Lock()
 		defer mu.Unlock()
 		r := held[topic.Device]
 		if topic.Kind == topics.KindState {
-			r.hasState, r.broker = true, says.Broker
+			r.hasState, r.broker = true, payload.Broker
 		} else {
-			r.online = says.Online
+			r.online = payload.Online
 		}
 		held[topic.Device] = r
 	})

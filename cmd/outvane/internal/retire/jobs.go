@@ -21,8 +21,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// skipInJobs lets the Jobs that wait for the devices go on without them. A
-// missing EdgeDevice would not do that, since it may only have been lost.
+// skipInJobs lets the Jobs that wait for the devices go on without them. Deleting
+// the EdgeDevice is not enough, since the bridge assumes that it may have been lost by accident.
 func (r Retirement) skipInJobs(ctx context.Context, client dynamic.Interface) error {
 	list, err := client.Resource(v1alpha1.GroupVersion.WithResource("edgereports")).Namespace(metav1.NamespaceDefault).
 		List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.AssignmentLabel + "," + v1alpha1.FleetLabel + "=" + r.Fleet})

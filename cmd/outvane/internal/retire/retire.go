@@ -29,7 +29,7 @@ import (
 type Retirement struct {
 	Fleet string
 	Names []string
-	// Authority has revoked the names. It is nil where the operator has another.
+	// Authority has revoked the names. It is nil if the operator uses a certificate authority of their own.
 	Authority *pki.Authority
 	// Broker is how to log in. With an Authority, only its URL counts, if it has one.
 	Broker mqtt.Broker
@@ -90,11 +90,11 @@ func (r Retirement) awaitRefusal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	start, told := time.Now(), false
+	start, warned := time.Now(), false
 	for {
 		err := endpoint.ProbeTLS(ctx)
 		if mqtt.Revoked(err) && r.Authority.CheckSigner() == nil {
-			// The device port has a list of its own, which may have been left out of the copy.
+			// The device port has its own CRL, which may not have been copied to the broker.
 			err = issuerclient.Client{Authority: r.Authority, Broker: r.Broker, Wait: 15 * time.Second}.ProbeDevicePort(ctx, true)
 			if err != nil && !mqtt.Revoked(err) && ctx.Err() == nil {
 				r.Print(fmt.Sprintf("The device port cannot be asked (%v), so its revocations are not proven.", err))
@@ -111,8 +111,8 @@ func (r Retirement) awaitRefusal(ctx context.Context) error {
 		switch waited := time.Since(start); {
 		case ctx.Err() != nil || waited >= r.Wait:
 			return fmt.Errorf("not finished, since the broker %s: give it %s, reload it (SIGHUP), and run this again", state, r.Authority.BrokerDir())
-		case waited > time.Second && !told:
-			told = true
+		case waited > time.Second && !warned:
+			warned = true
 			r.Print(fmt.Sprintf("The broker %s. Give it %s, and reload it (SIGHUP). Waiting up to %v.", state, r.Authority.BrokerDir(), r.Wait))
 		}
 		select {
@@ -122,7 +122,7 @@ func (r Retirement) awaitRefusal(ctx context.Context) error {
 	}
 }
 
-// evict logs in under a name. The broker drops its holder, who cannot come back.
+// evict logs in under a name, so that the broker drops the client that has it. That client is revoked, and cannot reconnect.
 func (r Retirement) evict(ctx context.Context, name string) error {
 	conn, err := r.dial(ctx, name, nil, func(mqtt.Message) {})
 	if err == nil {
@@ -131,7 +131,7 @@ func (r Retirement) evict(ctx context.Context, name string) error {
 	return err
 }
 
-// login returns credentials for a name, or the given one where the operator has another authority.
+// login returns temporary credentials for a name, or r.Broker if there is no Authority.
 func (r Retirement) login(name string) (mqtt.Broker, error) {
 	if r.Authority == nil {
 		return r.Broker, nil
@@ -177,7 +177,8 @@ func (r Retirement) dial(ctx context.Context, name string, filters []string, rec
 
 var errConnectionLost = errors.New("the connection was lost: stop whatever else uses the operator's identity, and run retire again")
 
-// clear waits to hear its own messages, since a broker confirms one that its ACL drops too.
+// clear deletes the devices' retained messages. It waits to receive its own deletions,
+// since a broker also acknowledges a message that its ACL drops.
 func (r Retirement) clear(ctx context.Context) error {
 	var operator string
 	if r.Authority != nil {

@@ -22,18 +22,18 @@ import (
 const (
 	edgeService  = "edgeservice.outvane.dev"
 	fieldManager = "outvane-rollout"
-	// bridgeTimeout is how long a change waits for a status to decide by. It covers a change of leader.
+	// bridgeTimeout is how long Steer waits for a bridge to bring the status up to date. It covers a change of leader.
 	bridgeTimeout = 30 * time.Second
 )
 
-// Client is the way to one object.
+// Client reads and patches one object.
 type Client struct {
 	Ref      topics.ObjectRef
 	cluster  *inspect.Cluster
 	resource dynamic.ResourceInterface
 }
 
-// Open takes the kind as kubectl does, and no namespace means the kubeconfig's.
+// Open returns the client for an object. The kind is as kubectl takes it, and no namespace means the kubeconfig's.
 func Open(ctx context.Context, cluster *inspect.Cluster, typed topics.ObjectRef) (*Client, error) {
 	ref, resource, err := cluster.Find(ctx, typed)
 	if err != nil {
@@ -80,7 +80,8 @@ const (
 	DryRunServer = "server"
 )
 
-// Steer makes the change that plan chooses for the object as it stands, and returns both.
+// Steer reads the object, applies the change that plan returns for it, and returns both.
+// It retries after a conflict, and while the status is out of date.
 func (c *Client) Steer(ctx context.Context, plan func(*Object) (Change, error), dryRun string) (*Object, Change, error) {
 	for deadline := time.Now().Add(bridgeTimeout); ; {
 		o, err := c.Get(ctx)

@@ -13,7 +13,7 @@ import (
 // namesShown is how many devices a table names in one cell.
 const namesShown = 5
 
-// Sheet says how far the rollout has come, and who stands apart from it. It warns of a status older than maxAge.
+// Sheet says how far the rollout has come, and which devices are failed, offline, unsupported or pinned. It warns of a status older than maxAge.
 func (o *Object) Sheet(maxAge time.Duration) *show.Sheet {
 	sheet := new(show.Sheet)
 	sheet.Add("Object", "%s", o)
@@ -68,7 +68,7 @@ func (o *Object) devicesWith(reason string, total int32) string {
 	return someOf(names, total)
 }
 
-// someOf names the first few of so many devices.
+// someOf names the first few devices, and counts the rest of the total.
 func someOf(names []string, total int32) string {
 	names = names[:min(len(names), namesShown, int(total))]
 	switch more := int(total) - len(names); {

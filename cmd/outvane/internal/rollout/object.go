@@ -52,7 +52,7 @@ func (o *Object) undone() bool {
 	return r != nil && r.Revision != r.SpecRevision
 }
 
-// Unseen says what the status does not take into account yet, or nothing.
+// Unseen describes the change that the status does not reflect yet. It is empty if the status is up to date.
 func (o *Object) Unseen() string {
 	switch r := o.Status.Rollout; {
 	case o.Status.ObservedGeneration != o.Generation:

@@ -26,7 +26,7 @@ type Goal struct {
 	MaxAge time.Duration
 }
 
-// Check looks once. An error means that waiting longer is of no use. The object is nil if it could not be read.
+// Check polls once. An error means that waiting longer is of no use. The object is nil if it could not be read.
 func (c *Client) Check(ctx context.Context, goal Goal) (*Object, inspect.Progress, error) {
 	o, err := c.Get(ctx)
 	switch {
@@ -75,7 +75,7 @@ func (o *Object) progress(goal Goal, now time.Time) (inspect.Progress, error) {
 	return inspect.Progress{Done: true, Message: revisionName(r.Revision) + ": " + counts(r.RolloutCounts)}, nil
 }
 
-// failure needs no recent evidence, since only a person ends any of these.
+// failure returns why the rollout cannot reach the goal, or nil. The status may be of any age, since only a person can clear these states.
 func (o *Object) failure(goal Goal) error {
 	r, stalled := o.Status.Rollout, meta.FindStatusCondition(o.Status.Conditions, "Stalled")
 	switch {
@@ -117,7 +117,7 @@ func soaking(r *v1alpha1.RolloutStatus) bool {
 	return w.Updated > 0 && w.Updated+w.Failed >= w.Size
 }
 
-// counts keeps the devices that take no part out of the total.
+// counts formats the device counts. Offline and unsupported devices are listed apart from the total.
 func counts(c v1alpha1.RolloutCounts) string {
 	some := func(n int32, what string) string {
 		if n == 0 {

@@ -25,7 +25,7 @@ type Change struct {
 
 var errUnseen = errors.New("check that one runs")
 
-// needStatus refuses to decide by a status that is about something else.
+// needStatus fails if the status predates the latest spec, undo or resume.
 func (o *Object) needStatus() error {
 	if unseen := o.Unseen(); unseen != "" {
 		return fmt.Errorf("%s: %s: %w", o, unseen, errUnseen)
@@ -33,7 +33,7 @@ func (o *Object) needStatus() error {
 	return nil
 }
 
-// Pause needs no bridge, so that it can be ready for one that starts.
+// Pause pauses the rollout. It needs no current status, so a rollout can be paused before a bridge starts.
 func Pause(o *Object) (Change, error) {
 	if err := o.needWaves(); err != nil {
 		return Change{}, err
@@ -54,7 +54,7 @@ func Resume(o *Object) (Change, error) {
 	} else if err := o.needStatus(); err != nil {
 		return Change{}, err
 	}
-	// A halt of the spec before this one is nothing to excuse.
+	// Excuse failures only if the status is up to date: otherwise the halt may be of an earlier spec.
 	if r := o.Status.Rollout; r != nil && stoppedByFailures(r) && o.Unseen() == "" {
 		change.annotations[v1alpha1.ResumeAnnotation] = new(time.Now().UTC().Format(time.RFC3339Nano))
 		change.Outcome += fmt.Sprintf(": %s goes on in spite of %s", revisionName(r.Revision), show.Plural(r.Failed, "failure"))
@@ -68,7 +68,7 @@ func Resume(o *Object) (Change, error) {
 	return change, nil
 }
 
-// stoppedByFailures is also true after the last wave, when failures can keep the other devices from catching up.
+// stoppedByFailures reports whether the rollout has halted, or is past its last wave with failures that keep waiting devices from catching up.
 func stoppedByFailures(r *v1alpha1.RolloutStatus) bool {
 	return r.Phase == v1alpha1.RolloutHalted || r.Phase == v1alpha1.RolloutComplete && r.Waiting > 0 && r.Failed > r.Excused
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/outvane/outvane/internal/show"
 )
 
-// graphs are the sparklines. Each has a fixed scale, unless its top is zero.
+// graphs are the sparklines. Each has a fixed scale from zero to top, or scales to its values if top is zero.
 var graphs = []struct {
 	label, unit string
 	top         float32
@@ -56,7 +56,7 @@ func (m *model) detail() []string {
 func sparkline(values []float32, top float32) string {
 	bars := []rune("▁▂▃▄▅▆▇█")
 	if top == 0 {
-		top = float32(len(bars)) // so that a record in flight is no peak
+		top = float32(len(bars)) // a minimum scale, so that one record in flight does not look like a peak
 		for _, value := range values {
 			if value > top {
 				top = value

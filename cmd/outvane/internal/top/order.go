@@ -82,7 +82,7 @@ func arrange(s monitor.Snapshot, filter string, by int, reversed bool) []*monito
 	return devices
 }
 
-// matches looks for a lower-case word: key=value among the labels, any other in the columns of text.
+// matches reports whether the device matches a lower-case word: key=value against its labels, any other word against the text columns.
 func matches(d *monitor.Device, word string) bool {
 	if key, value, isLabel := strings.Cut(word, "="); isLabel {
 		if d.State != nil {
@@ -95,6 +95,6 @@ func matches(d *monitor.Device, word string) bool {
 		return false
 	}
 	has := func(text string) bool { return strings.Contains(strings.ToLower(text), word) }
-	// By its start, so that "ready" does not find NotReady.
+	// The status matches by prefix, so that "ready" does not find NotReady.
 	return has(d.Name) || strings.HasPrefix(strings.ToLower(string(d.Status)), word) || has(version(d)) || slices.ContainsFunc(d.Problems, has)
 }

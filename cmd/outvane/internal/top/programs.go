@@ -10,7 +10,7 @@ import (
 	"github.com/outvane/outvane/cmd/outvane/internal/monitor"
 )
 
-// metrics hides those of a device that is not live, which would look current.
+// metrics returns the METRICS cell. It is empty for a device that is not online, whose old values would look current.
 func metrics(d *monitor.Device) string {
 	if !d.Status.Online() || d.Sample == nil {
 		return ""

@@ -17,7 +17,7 @@ import (
 
 type column struct {
 	title string
-	// width is fixed for a column of numbers, which aligns right. Text has none, and gets what it needs.
+	// width is fixed for a column of numbers, which aligns right. It is zero for text, which is as wide as its cells.
 	width int
 	cell  func(d *monitor.Device, now time.Time) string
 }

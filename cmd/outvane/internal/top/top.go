@@ -27,7 +27,7 @@ type Options struct {
 // Run shows the fleet on the terminal until the user quits or ctx ends.
 func Run(ctx context.Context, terminal io.Writer, fleet *monitor.Fleet, o Options) error {
 	options := []tea.ProgramOption{tea.WithContext(ctx), tea.WithOutput(terminal), tea.WithoutSignalHandler()}
-	// The library heeds only the values that read as true, and the convention is any.
+	// Bubble Tea honours NO_COLOR only if it parses as true, but by convention any value counts.
 	if os.Getenv("NO_COLOR") != "" {
 		options = append(options, tea.WithColorProfile(colorprofile.ASCII))
 	}

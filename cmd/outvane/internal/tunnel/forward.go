@@ -17,8 +17,8 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 )
 
-// Handler passes requests to the console. It adds no credential and keeps the Host, so the bridge's own checks
-// hold for whoever else is on this machine. Each new connection goes to the pod that leads by then.
+// Handler proxies requests to the console. It adds no credential and keeps the Host header, so the bridge's own checks
+// still apply to other users of this machine. Each new connection goes to the pod that is the leader at that time.
 func (b *Bridge) Handler() http.Handler {
 	target := &url.URL{Scheme: "http", Host: "localhost:" + consolePort}
 	if b.tls {
