@@ -9,10 +9,10 @@ import (
 	"github.com/outvane/outvane/internal/version"
 )
 
-// prometheusVersion is that of the libraries. Grafana chooses its requests by it.
+// prometheusVersion is the version of the Prometheus libraries. Grafana chooses its requests by it.
 const prometheusVersion = "3.15.1"
 
-// buildInfo has no "features", by which Grafana would take the bridge for Mimir.
+// buildInfo leaves out "features", which would make Grafana treat the bridge as Mimir.
 func buildInfo(w http.ResponseWriter, _ *http.Request) error {
 	return writeData(w, map[string]string{
 		"version": prometheusVersion, "revision": "outvane-bridge " + version.String(), "goVersion": runtime.Version(),
@@ -20,7 +20,7 @@ func buildInfo(w http.ResponseWriter, _ *http.Request) error {
 	})
 }
 
-// metadata describes Outvane's own series. A scraped one's help does not leave its device.
+// metadata describes only Outvane's own series, since devices do not send the help text of scraped ones.
 func metadata(w http.ResponseWriter, r *http.Request) error {
 	type description struct {
 		Type string `json:"type"`
@@ -28,7 +28,7 @@ func metadata(w http.ResponseWriter, r *http.Request) error {
 		Unit string `json:"unit"`
 	}
 	limit := math.MaxInt
-	if r.FormValue("limit") != "-1" { // here Prometheus takes it for no limit
+	if r.FormValue("limit") != "-1" { // on this route, Prometheus reads -1 as no limit
 		var err error
 		if limit, err = limitParameter(r, limit, limit); err != nil {
 			return err

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/prometheus/rules"
 )
 
-// alert is as Prometheus's API lists one.
+// alert is an alert in the format of Prometheus's API.
 type alert struct {
 	Labels      labels.Labels `json:"labels"`
 	Annotations labels.Labels `json:"annotations"`

@@ -48,7 +48,7 @@ func writeError(w http.ResponseWriter, err *apiError) {
 	_ = json.NewEncoder(w).Encode(map[string]string{"status": "error", "errorType": err.kind, "error": err.message})
 }
 
-// notes are what an answer says besides its data.
+// notes are the fields of a response other than its data.
 type notes struct {
 	Status   string   `json:"status"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -72,7 +72,7 @@ func writeData[T any](w http.ResponseWriter, data T, warnings ...string) error {
 	}{notes{Status: "success", Warnings: warnings}, data})
 }
 
-// writeResult encodes one series at a time, since the text of them all is larger than their points.
+// writeResult encodes one series at a time, since the whole JSON would take more memory than the points do.
 func writeResult[T any](w http.ResponseWriter, n notes, kind string, result []T) error {
 	head, err := json.Marshal(n)
 	if err != nil {
@@ -90,7 +90,7 @@ func writeResult[T any](w http.ResponseWriter, n notes, kind string, result []T)
 			_, err = out.Write(text)
 		}
 		if err != nil {
-			panic(http.ErrAbortHandler) // so that no client takes a part for the whole
+			panic(http.ErrAbortHandler) // so that no client mistakes a truncated response for a complete one
 		}
 	}
 	fmt.Fprintln(out, "]}}")
@@ -98,7 +98,7 @@ func writeResult[T any](w http.ResponseWriter, n notes, kind string, result []T)
 	return nil
 }
 
-// pacedWriter fails once its client stops reading, which would otherwise hold a query's place for ever.
+// pacedWriter sets a deadline on each write. A client that stops reading would otherwise hold a query slot for ever.
 type pacedWriter struct{ w http.ResponseWriter }
 
 func (p pacedWriter) Write(data []byte) (int, error) {

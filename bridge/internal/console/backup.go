@@ -10,7 +10,7 @@ func (a *historyAPI) backup(w http.ResponseWriter, r *http.Request) error {
 	out := &notingWriter{Writer: pacedWriter{w}}
 	err := a.Store.Backup(r.Context(), out)
 	if err != nil && out.used {
-		panic(http.ErrAbortHandler) // so that no client takes a part for the whole
+		panic(http.ErrAbortHandler) // so that no client mistakes a truncated backup for a complete one
 	}
 	return err
 }

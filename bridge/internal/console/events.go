@@ -15,13 +15,13 @@ const (
 
 type eventList struct {
 	Events []builtin.Event `json:"events"`
-	// More is true if the period has older events than the limit lets in.
+	// More is true if the limit left out older events of the period.
 	More     bool     `json:"more"`
 	Warnings []string `json:"warnings,omitempty"`
 }
 
 func (a *historyAPI) events(w http.ResponseWriter, r *http.Request) (err error) {
-	// Ignoring "start" would answer for another period than was meant.
+	// Unknown parameters are refused: ignoring one such as "start" would answer for the wrong period.
 	for _, name := range slices.Sorted(maps.Keys(r.Form)) {
 		if !slices.Contains([]string{"device", "from", "to", "limit", "timeout"}, name) {
 			return badParameter(name, "use device, from, to and limit")

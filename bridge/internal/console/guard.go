@@ -16,16 +16,16 @@ import (
 
 const (
 	maxBodyBytes = 1 << 20
-	// clientTimeout is how long a client may take to send its body, or to take the next part of an answer.
+	// clientTimeout is how long a client may take to send its body, or to read the next part of a response.
 	clientTimeout = 30 * time.Second
 )
 
-// isLoopback asks no resolver, whose answer could change.
+// isLoopback does no DNS lookup, since the result could change.
 func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-// securityHeaders are on every answer. A page sets a policy of its own, which lets in its script and styles.
+// securityHeaders are on every response. A page overrides the Content-Security-Policy, to allow its script and styles.
 var securityHeaders = map[string]string{
 	"Content-Security-Policy":      "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
 	"X-Content-Type-Options":       "nosniff",
@@ -67,7 +67,8 @@ func wantsPage(r *http.Request) bool {
 	return r.Method == http.MethodGet && (strings.Contains(r.Header.Get("Accept"), "text/html") || r.Header.Get("Outvane-Refresh") != "")
 }
 
-// isPublic is true for what it takes to sign in and out. It goes by the route, since another method on such a path may reach a page.
+// isPublic is true for the routes needed to sign in and out. It compares routes and not paths,
+// since another method on the same path may reach a page.
 func (s *Server) isPublic(r *http.Request) bool {
 	_, route := s.Handler(r)
 	return slices.Contains([]string{"GET " + signInPath, "POST " + signInPath, "POST " + signOutPath, "GET /assets/{name}"}, route)
@@ -75,7 +76,7 @@ func (s *Server) isPublic(r *http.Request) bool {
 
 func (s *Server) admit(r *http.Request) *apiError {
 	if s.o.TokenFile == "" {
-		// Any web page can point a name of its own at 127.0.0.1, and then read the answers.
+		// DNS rebinding: any web page can point a name of its own at 127.0.0.1, and then read the responses.
 		if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
 			return &apiError{http.StatusForbidden, "forbidden", "without --console-token-file, the console answers only as localhost or a loopback address"}
 		}
@@ -91,7 +92,7 @@ func (s *Server) admit(r *http.Request) *apiError {
 	return err
 }
 
-// token is empty if the console has none.
+// token reads the token file. It returns "" if the console has no token.
 func (s *Server) token() (string, *apiError) {
 	if s.o.TokenFile == "" {
 		return "", nil
@@ -104,7 +105,7 @@ func (s *Server) token() (string, *apiError) {
 	return token, nil
 }
 
-// minTokenLength stands in for a limit on wrong guesses. Anyone could use that up to shut
+// minTokenLength replaces a limit on wrong guesses. Anyone could exhaust such a limit to lock
 // others out, and it would not stop the holder of a cookie from testing guesses offline.
 const minTokenLength = 16
 
@@ -116,13 +117,13 @@ func readToken(path string) (string, error) {
 	return token, err
 }
 
-// sameToken hashes first, which keeps the token's length out of the time that it takes.
-func sameToken(token, shown string) bool {
-	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(shown))
+// sameToken compares hashes, so that its timing does not reveal the token's length.
+func sameToken(token, given string) bool {
+	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(given))
 	return subtle.ConstantTimeCompare(want[:], got[:]) == 1
 }
 
-// shownToken also takes a password, which is all that some clients can send.
+// shownToken returns the request's bearer token or its basic-auth password, which is all that some clients can send.
 func shownToken(r *http.Request) string {
 	if _, password, ok := r.BasicAuth(); ok {
 		return password

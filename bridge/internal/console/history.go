@@ -16,7 +16,7 @@ const (
 	maxWaiting = 100
 )
 
-// History is what the routes of history read.
+// History is what the routes of [Server.ServeHistory] read from.
 type History struct {
 	// Store is nil if the bridge has none, and Missing then says why.
 	Store   *builtin.Store
@@ -27,7 +27,8 @@ type History struct {
 
 type historyAPI struct {
 	History
-	parser           parser.Parser
+	parser parser.Parser
+	// These are semaphores: running counts the queries that run, and entered also counts those that wait.
 	running, entered chan struct{}
 }
 
@@ -79,7 +80,7 @@ func (a *historyAPI) serve(handle handler) http.HandlerFunc {
 	}
 }
 
-// limited makes a query wait its turn, within its time limit.
+// limited queues a query while maxRunning others run. The wait counts towards its timeout.
 func (a *historyAPI) limited(handle handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		timeout, err := durationParameter(r, "timeout", builtin.QueryTimeout)

@@ -19,7 +19,7 @@ const (
 	maxSelectors = 100
 )
 
-// A listing is the parameters that the lists share.
+// A listing is a request for label names, label values or series, with its open querier.
 type listing struct {
 	storage.Querier
 	start, end int64
@@ -78,7 +78,7 @@ func (a *historyAPI) listTexts(w http.ResponseWriter, r *http.Request, list text
 		all = all[:min(len(all), l.limit+1)]
 	}
 	all, warnings := cut(all, l.limit, a.caveats())
-	return writeData(w, all, warnings...) // before the querier closes, since the texts lie in its files
+	return writeData(w, all, warnings...) // before the querier closes, since the strings point into its mapped files
 }
 
 func (a *historyAPI) labelNames(w http.ResponseWriter, r *http.Request) error {
@@ -89,7 +89,7 @@ func (a *historyAPI) labelNames(w http.ResponseWriter, r *http.Request) error {
 
 func (a *historyAPI) labelValues(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("name")
-	if strings.HasPrefix(name, "U__") { // how Grafana writes a name with a dot or the like
+	if strings.HasPrefix(name, "U__") { // Grafana's escaping of a name with a dot or another special character
 		name = model.UnescapeName(name, model.ValueEncodingEscaping)
 	}
 	return a.listTexts(w, r, func(l *listing, hints *storage.LabelHints, selector []*labels.Matcher) ([]string, annotations.Annotations, error) {

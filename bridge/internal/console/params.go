@@ -16,10 +16,10 @@ var (
 )
 
 // timeParameter takes Unix seconds or RFC 3339.
-func timeParameter(r *http.Request, name string, absent time.Time) (time.Time, error) {
+func timeParameter(r *http.Request, name string, fallback time.Time) (time.Time, error) {
 	text := r.FormValue(name)
 	if text == "" {
-		return absent, nil
+		return fallback, nil
 	}
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && !math.IsNaN(seconds) {
 		seconds = min(max(seconds, float64(earliest.Unix())), float64(latest.Unix()))
@@ -43,10 +43,10 @@ func periodParameters(r *http.Request, startName, endName string) (start, end ti
 }
 
 // durationParameter takes seconds, or a duration as PromQL writes it.
-func durationParameter(r *http.Request, name string, absent time.Duration) (time.Duration, error) {
+func durationParameter(r *http.Request, name string, fallback time.Duration) (time.Duration, error) {
 	text := r.FormValue(name)
-	if text == "" && absent > 0 {
-		return absent, nil
+	if text == "" && fallback > 0 {
+		return fallback, nil
 	}
 	d, _ := model.ParseDuration(text)
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(seconds) < 9e9 {
@@ -58,22 +58,22 @@ func durationParameter(r *http.Request, name string, absent time.Duration) (time
 	return time.Duration(d), nil
 }
 
-// limitParameter returns absent for 0 too, as Prometheus does.
-func limitParameter(r *http.Request, absent, most int) (int, error) {
+// limitParameter treats 0 as no value, as Prometheus does.
+func limitParameter(r *http.Request, fallback, maxLimit int) (int, error) {
 	text := r.FormValue("limit")
 	if text == "" || text == "0" {
-		return absent, nil
+		return fallback, nil
 	}
 	limit, err := strconv.Atoi(text)
 	if err != nil || limit < 0 {
 		return 0, badParameter("limit", "use a whole number that is not negative")
 	}
-	return min(limit, most), nil
+	return min(limit, maxLimit), nil
 }
 
 const truncated = "results truncated due to limit"
 
-// cut warns if it leaves any out.
+// cut truncates list to limit, and adds a warning if that drops anything.
 func cut[T any](list []T, limit int, warnings []string) ([]T, []string) {
 	if len(list) > limit {
 		return list[:limit], append(warnings, truncated)

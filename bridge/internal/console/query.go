@@ -18,7 +18,7 @@ const (
 	lookback = 5 * time.Minute
 	// maxQueryBytes is room for a dashboard's list of 2,000 devices. The parser's work is not under the time limit.
 	maxQueryBytes = 64 << 10
-	// maxFormatted bounds the operators of a query to lay out, which takes time by the cube of its depth.
+	// maxFormatted bounds the operators of a query to pretty-print, since the time for that is cubic in the query's depth.
 	maxFormatted = 200
 )
 

@@ -81,7 +81,7 @@ func (s *Server) Start() (addr net.Addr, stop func(), err error) {
 	}
 	server := &http.Server{
 		Handler: s.guard(s.ServeMux), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: log.New(debugLog{s.log}, "", 0), // it has a line for each port scan
+		ErrorLog: log.New(debugLog{s.log}, "", 0), // net/http logs a line for each port scan
 	}
 	if s.o.CertFile != "" {
 		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: s.o.certificate})

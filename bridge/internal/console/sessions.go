@@ -19,24 +19,25 @@ const (
 	maxRemembered = 10_000
 )
 
-// sessions are signed with the token and not stored, so they outlast a restart, hold on every
+// sessions are signed with the token and not stored, so they survive a restart, are valid on every
 // replica, and all end when the token changes.
 type sessions struct {
 	now func() time.Time
 
-	mu             sync.Mutex
+	mu sync.Mutex
+	// tickets are the unused one-time sign-in codes, and ended the sessions that were signed out of.
 	tickets, ended expiring
 }
 
-// expiring is a set whose members each have an end.
+// expiring is a set whose members each have an expiry time.
 type expiring map[string]time.Time
 
-func (e expiring) add(member string, end, now time.Time) bool {
-	maps.DeleteFunc(e, func(_ string, end time.Time) bool { return end.Before(now) })
+func (e expiring) add(member string, expiry, now time.Time) bool {
+	maps.DeleteFunc(e, func(_ string, expiry time.Time) bool { return expiry.Before(now) })
 	if len(e) >= maxRemembered {
 		return false
 	}
-	e[member] = end
+	e[member] = expiry
 	return true
 }
 
@@ -50,7 +51,7 @@ func sign(token, text string) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// begin returns a cookie's value: its signature, its end and a random part.
+// begin returns a new session's cookie value: its signature, its expiry time and a random part.
 func (s *sessions) begin(token string) string {
 	claim := strconv.FormatInt(s.now().Add(sessionLifetime).Unix(), 10) + "." + rand.Text()
 	return sign(token, claim) + "." + claim
@@ -59,11 +60,11 @@ func (s *sessions) begin(token string) string {
 func (s *sessions) valid(token, session string) bool {
 	signature, claim, _ := strings.Cut(session, ".")
 	seconds, _, _ := strings.Cut(claim, ".")
-	end, _ := strconv.ParseInt(seconds, 10, 64) // zero has long passed
+	expiry, _ := strconv.ParseInt(seconds, 10, 64) // an invalid time gives 0, which counts as expired
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, ended := s.ended[session]
-	return hmac.Equal([]byte(signature), []byte(sign(token, claim))) && s.now().Unix() < end && !ended
+	return hmac.Equal([]byte(signature), []byte(sign(token, claim))) && s.now().Unix() < expiry && !ended
 }
 
 func (s *sessions) end(session string) {
@@ -83,7 +84,7 @@ func (s *sessions) useTicket(token, ticket string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := sign(token, ticket)
-	end := s.tickets[key]
+	expiry := s.tickets[key]
 	delete(s.tickets, key)
-	return s.now().Before(end)
+	return s.now().Before(expiry)
 }

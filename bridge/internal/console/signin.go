@@ -24,7 +24,7 @@ func sessionOf(r *http.Request, token string) string {
 	return cookie.Value
 }
 
-// setCookie believes a proxy about the scheme: whoever lies about it weakens only their own cookie.
+// setCookie trusts X-Forwarded-Proto: a client that forges it weakens only its own cookie.
 func setCookie(w http.ResponseWriter, r *http.Request, token, value string, lifetime time.Duration) {
 	secure := r.TLS != nil
 	if scheme := r.Header.Get("X-Forwarded-Proto"); scheme != "" {
@@ -37,7 +37,8 @@ func setCookie(w http.ResponseWriter, r *http.Request, token, value string, life
 	})
 }
 
-// localPath returns a path of this console, whatever it is given. Browsers take a backslash for a slash, and skip control characters.
+// localPath returns next if it is a path on this console, and otherwise "/".
+// Browsers read a backslash as a slash, and skip control characters.
 func localPath(next string) string {
 	u, err := url.Parse(next)
 	if err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || u.Path == signInPath ||
@@ -47,7 +48,7 @@ func localPath(next string) string {
 	return next
 }
 
-// signIn shows the form, and takes its token or a ticket.
+// signIn shows the form, and starts a session for a posted token or a ticket.
 func (s *Server) signIn(page SignInPage) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(clientTimeout))
@@ -84,7 +85,8 @@ func (s *Server) signOut(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, signInPath, http.StatusSeeOther)
 }
 
-// newTicket answers with no ticket if the console needs none. A session gets none, or it could outlast its sign-out.
+// newTicket issues a one-time sign-in code, or none if the console has no token. It needs the token
+// itself: with a ticket, the holder of a session could get back in after its sign-out.
 func (s *Server) newTicket(w http.ResponseWriter, r *http.Request) {
 	var answer struct {
 		Ticket string `json:"ticket,omitempty"`

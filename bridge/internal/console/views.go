@@ -73,7 +73,7 @@ func viewError(err error) *apiError {
 	return &apiError{http.StatusServiceUnavailable, "unavailable", err.Error()}
 }
 
-// availabilityCSV has the columns of outvane uptime. It gives no empty file, which could be taken for a fleet that had no outage.
+// availabilityCSV has the columns of `outvane uptime`. With no data it fails, since an empty file could be read as a fleet with no outage.
 func availabilityCSV(w http.ResponseWriter, r *http.Request, source view.Source) error {
 	filter, err := view.ParseAvailabilityFilter(r.URL.Query())
 	if err != nil {
@@ -107,6 +107,6 @@ func availabilityCSV(w http.ResponseWriter, r *http.Request, source view.Source)
 	}
 	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	w.Header().Set("Content-Disposition", `attachment; filename="availability.csv"`)
-	_ = listing.Write(pacedWriter{w}, show.AsCSV) // only the client can fail it
+	_ = listing.Write(pacedWriter{w}, show.AsCSV) // only the client can make the write fail
 	return nil
 }

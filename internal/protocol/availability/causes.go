@@ -28,7 +28,7 @@ func (o *Outage) Cause() Cause {
 	return slices.MaxFunc(Causes, func(a, b Cause) int { return cmp.Compare(o.Part(a), o.Part(b)) })
 }
 
-// Part returns how much of the outage had a cause. All of one that was not explained is [CauseUnknown].
+// Part returns how much of the outage had a cause. An outage that [Explain] has not looked at is all [CauseUnknown].
 func (o *Outage) Part(cause Cause) time.Duration {
 	if o.By == nil && cause == CauseUnknown {
 		return o.Down
@@ -37,9 +37,9 @@ func (o *Outage) Part(cause Cause) time.Duration {
 }
 
 const (
-	// maxBoot is how long after a boot the agent may start, for that time to count as the box's.
+	// maxBoot is how soon after a boot the agent must start for the time between to count as [BoxOff].
 	maxBoot = 5 * time.Minute
-	// noise is the time that an agent needs to connect, and the bridge to notice. So little is no cause of its own.
+	// noise is the time that an agent needs to connect, and the bridge to notice. A cause with less time is merged into the main cause.
 	noise = 3 * time.Second
 )
 
@@ -50,7 +50,8 @@ type sample struct {
 	uptime        float64 // NaN if the device has no such reading
 }
 
-// sameRun holds even if the records between are missing: both counts grow by one for each, and only seq starts anew.
+// sameRun reports whether two samples are from one run of the agent, even if the records between are missing:
+// seq and produced both grow by one for each record, and only seq restarts with a new run.
 func sameRun(a, b sample) bool {
 	rebooted := b.uptime < a.uptime
 	return b.seq > a.seq && b.produced-a.produced == b.seq-a.seq && !rebooted
@@ -126,7 +127,7 @@ func divide(o *Outage, samples []sample, events []Event) map[Cause]time.Duration
 		}
 		switch {
 		case o.spans[len(o.spans)-1].State == Stopped && !tail.Start.After(o.Start.Add(noise)):
-			credit(tail, AgentStopped) // its goodbye is the only evidence yet
+			credit(tail, AgentStopped) // the agent's message that it was stopping is the only evidence yet
 		case last > before && !o.Open && tail.Duration() <= 2*usual[last]+noise:
 			credit(tail, LinkDown)
 		}
@@ -168,7 +169,7 @@ func betweenRuns(a, b sample, interval time.Duration, events []Event, credit fun
 	}
 }
 
-// evidence lists the events that bear on an outage. A device tells of one when it is over.
+// evidence lists the events that bear on an outage, up to just after its end: a device reports an outage once it is over.
 func evidence(p Period, events []Event) []string {
 	found := []string{}
 	for _, e := range events {

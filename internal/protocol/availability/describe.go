@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// maxNames bounds the devices that one query names. Past it, the query is for all of them.
+// maxNames bounds the devices that one query names. With more, the query selects the whole fleet.
 const maxNames = 100
 
 // Describe sets each device's Info, from the last moment of the period at which it was judged.

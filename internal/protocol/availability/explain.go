@@ -14,16 +14,16 @@ import (
 const (
 	// explainWorkers is how many queries run side by side.
 	explainWorkers = 4
-	// An outage's samples are first looked for within margin of its ends, and then ever further out, up to maxMargin.
+	// An outage's samples are first looked for within margin of its ends, and then further and further out, up to maxMargin.
 	margin    = 5 * time.Minute
 	maxMargin = 14 * 24 * time.Hour
-	// longOutage is the length past which the samples in the middle are read only if those at the ends leave a doubt.
+	// longOutage is the length past which an outage's middle samples are read only if those at its ends do not explain it.
 	longOutage = time.Hour
 )
 
-// Explain finds the causes of the devices' longest outages, up to a number of them, since each
-// takes a few queries. It returns how many it left.
-func Explain(ctx context.Context, q Querier, r Request, devices []*Device, most int) (left int, err error) {
+// Explain finds the causes of the devices' longest outages. Each takes a few queries, so it stops
+// at limit outages, and returns how many it has left unexplained.
+func Explain(ctx context.Context, q Querier, r Request, devices []*Device, limit int) (left int, err error) {
 	type job struct {
 		device string
 		*Outage
@@ -37,13 +37,13 @@ func Explain(ctx context.Context, q Querier, r Request, devices []*Device, most 
 	slices.SortStableFunc(jobs, func(a, b job) int { return cmp.Compare(b.Down, a.Down) })
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(explainWorkers)
-	for _, j := range jobs[:min(most, len(jobs))] {
+	for _, j := range jobs[:min(limit, len(jobs))] {
 		workers.Go(func() error {
 			reader := sampleReader{q: q, fleet: r.Fleet, device: j.device, now: r.Now, samples: map[int64]*sample{}}
 			return reader.explain(ctx, j.Outage)
 		})
 	}
-	return max(0, len(jobs)-most), workers.Wait()
+	return max(0, len(jobs)-limit), workers.Wait()
 }
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// CauseColumns name the seconds of each of [Causes] in a listing.
+// CauseColumns are a listing's columns for the downtime of each of [Causes], in that order.
 var CauseColumns = []string{"linkDownSeconds", "boxOffSeconds", "agentStoppedSeconds", "unexplainedSeconds"}
 
 // Group is one device, or the devices with one value of a label.
@@ -15,7 +15,7 @@ type Group struct {
 	Total
 }
 
-// GroupBy adds up the devices for each value of a label or, given none, each device alone. The least available are first.
+// GroupBy adds up the devices for each value of a label. If label is empty, each device is its own group. The least available are first.
 func GroupBy(devices []*Device, label string) (groups []Group) {
 	members := map[string][]*Device{}
 	for _, d := range devices {

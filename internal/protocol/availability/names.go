@@ -31,11 +31,11 @@ type State int
 const (
 	Unjudged State = 0
 	Online   State = 1
-	Stopped  State = 2 // its agent said goodbye
+	Stopped  State = 2 // its agent announced that it was stopping
 	Lost     State = 3 // its connection broke, or it fell silent
 )
 
-// Down reports whether the device was known to be gone.
+// Down reports whether the device was known to be offline.
 func (s State) Down() bool { return s == Stopped || s == Lost }
 
 // Reason is the value of [DownMetric]'s label, for a state that is down.

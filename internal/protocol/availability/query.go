@@ -51,7 +51,7 @@ func (p Period) Within(outer Period) Period {
 	return p
 }
 
-// Selector is the label matchers of a PromQL selector. Whatever text it is given stays text.
+// Selector is the label matchers of a PromQL selector. Values are escaped, so they cannot inject PromQL.
 type Selector []string
 
 // Select starts a selector for the series of these names in one fleet.
@@ -59,7 +59,7 @@ func Select(fleet string, names ...string) Selector {
 	return Selector{}.With("__name__", names...).With("fleet", fleet)
 }
 
-// With adds that a label has one of the values, if any are given. The label's name must be a valid one.
+// With adds a matcher for a label that has one of the values. With no values it adds nothing. The label's name must be valid.
 func (s Selector) With(label string, values ...string) Selector {
 	switch len(values) {
 	case 0:
@@ -82,8 +82,8 @@ const (
 	minWindow = 10 * time.Second
 )
 
-// Raw passes the raw points after the period's start and up to its end to visit, which
-// sees a series once for each window in which it has any, oldest first.
+// Raw passes the raw points in (p.Start, p.End] to visit. It queries in windows, the oldest
+// first, so visit sees a series once for each window in which the series has points.
 func Raw(ctx context.Context, q Querier, s Selector, p Period, visit func(Series) error) error {
 	window := maxWindow.Milliseconds()
 	for from, end := p.Start.UnixMilli(), p.End.UnixMilli(); from < end; {

@@ -21,11 +21,11 @@ type Request struct {
 	Now     time.Time
 }
 
-// Device is one device's period. Up, Down and Unknown add up to its length.
+// Device is one device's availability over a period. Up, Down and Unknown add up to the period's length.
 type Device struct {
 	Name              string
 	Up, Down, Unknown time.Duration
-	// Spans are the times for which it was judged, oldest first.
+	// Spans are the times in which its state was known, oldest first.
 	Spans   []Span
 	Outages []Outage
 	// Info holds the labels of [InfoMetric] as they last were in the period, once [Describe] has read them.
@@ -38,15 +38,15 @@ type Span struct {
 	State State
 }
 
-// Outage lasts from when a device was found gone until it was last known to be.
-// A time in which the bridge could not judge does not divide it.
+// Outage lasts from when a device was found offline until it was last known to be offline.
+// A time in which its state was unknown does not split the outage.
 type Outage struct {
 	Period
-	// Down leaves such time out.
+	// Down is the outage's length without the time in which the state was unknown.
 	Down time.Duration
 	// Open says that the device was not seen again within the period.
 	Open bool
-	// By divides Down among the causes, and Evidence has the device's own account, as in
+	// By divides Down among the causes, and Evidence lists the device's own events, as in
 	// "Rebooted: PowerLoss". Both are nil until [Explain] has looked at the outage.
 	By       map[Cause]time.Duration
 	Evidence []string
@@ -83,7 +83,7 @@ func Read(ctx context.Context, q Querier, r Request) ([]*Device, error) {
 	return devices, nil
 }
 
-// A recording is a time for which a bridge wrote every change. It begins with no device judged.
+// A recording is a period in which a bridge wrote every change. At its start, every device is Unjudged.
 type recording struct {
 	Period         // as far as it was read
 	since  float64 // when it began, in Unix time
@@ -94,7 +94,7 @@ func recordingAt(recordings []recording, at time.Time) int {
 	return sort.Search(len(recordings), func(n int) bool { return recordings[n].Start.After(at) }) - 1
 }
 
-// readRecordings sorts them by their start.
+// readRecordings returns the recordings in and around the period, sorted by their start.
 func readRecordings(ctx context.Context, q Querier, r Request) ([]recording, error) {
 	bySince := map[float64]recording{}
 	around := Period{r.Period.Start.Add(-4 * RecordingPeriod), r.Period.End.Add(4 * RecordingPeriod)}
@@ -117,8 +117,8 @@ func readRecordings(ctx context.Context, q Querier, r Request) ([]recording, err
 	return recordings, err
 }
 
-// readStates gives each device's state at one time as its first change. It takes only points
-// from a Unix time on, since a bridge that was killed has left its own with no stale marker.
+// readStates returns each device's state at one time, as the first of its changes. It ignores points before
+// since, a Unix time, because a bridge that was killed leaves its last points with no stale marker.
 func readStates(ctx context.Context, q Querier, r Request, at time.Time, since float64) (map[string][]Point, error) {
 	states := map[string][]Point{}
 	for _, state := range []State{Stopped, Lost, Online} {

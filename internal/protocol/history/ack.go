@@ -15,10 +15,10 @@ const (
 	refusedRetrySeconds = 120
 )
 
-// A reply gathers the results on one message's records.
+// A reply gathers the results for the records of one batch.
 type reply struct {
 	acks []topics.Ack // one for each outcome and kind of refusal
-	last topics.Stamp // of the message's last record
+	last topics.Stamp // of the batch's last record
 }
 
 // note adds one record's result to a reply.
@@ -59,16 +59,16 @@ func rangesOf(ack *topics.Ack, outcome Outcome) *[]topics.Range {
 	return [...]*[]topics.Range{Retry: &ack.Retry, Stored: &ack.Stored, Rejected: &ack.Rejected, Partial: &ack.Partial}[outcome]
 }
 
-// split cuts a reply into acks no larger than the batch, which the broker has
-// shown that it carries. A thinned backlog needs a range for each record, and a
-// broker may hang up on the bridge for a packet that is too large.
+// split cuts a reply into acks no larger than the batch, a size that the broker is known
+// to carry. A thinned backlog needs a range for each record, and a broker may
+// disconnect the bridge for a packet that is too large.
 func (reply reply) split(batchBytes int) (parts []topics.Ack) {
 	const rangeBytes = 96
-	var closing []topics.Ack // the device sends its next batch as soon as its last record is answered
+	var closing []topics.Ack // sent last, since the device sends its next batch as soon as its last record is answered
 	for _, ack := range reply.acks {
-		most := max(4, (batchBytes-len(ack.Reason))/rangeBytes)
+		maxRanges := max(4, (batchBytes-len(ack.Reason))/rangeBytes)
 		for _, outcome := range []Outcome{Stored, Rejected, Retry, Partial} {
-			for ranges := range slices.Chunk(*rangesOf(&ack, outcome), most) {
+			for ranges := range slices.Chunk(*rangesOf(&ack, outcome), maxRanges) {
 				part := ack
 				*rangesOf(&part, outcome) = ranges
 				if slices.ContainsFunc(ranges, func(r topics.Range) bool { return r.Contains(reply.last.RunID, reply.last.Seq) }) {

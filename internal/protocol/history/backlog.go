@@ -22,23 +22,24 @@ type batch struct {
 	reports []topics.Report
 }
 
-// batches counts those that are queued or in hand. Only a device's oldest is in the queue, so its batches are stored in order.
+// batches tracks the batches that are queued or being stored. Only a device's oldest is in the queue, and
+// the others wait in behind, so that its batches are stored in order.
 type batches struct {
 	behind map[string][]batch // by device
 	count  int
 }
 
-// Backlog takes a copy of a batch, unless the queue is full or the device has too many in it.
+// Backlog queues a copy of a batch. It returns false if the queue is full, or the device has too many batches waiting.
 // If the batch ends in a live sample, reports are its [Record.Reports].
 func (r *Recorder) Backlog(device string, payload []byte, reports ...topics.Report) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	b := &r.batches
-	switch behind, draining := b.behind[device]; {
-	case !draining && b.count < backlogQueue:
+	switch behind, hasBatch := b.behind[device]; {
+	case !hasBatch && b.count < backlogQueue:
 		b.behind[device] = nil
 		r.backlog <- batch{device, slices.Clone(payload), reports}
-	case draining && b.count < backlogQueue/2 && len(behind)+1 < topics.MaxBatches: // the other half is for other devices
+	case hasBatch && b.count < backlogQueue/2 && len(behind)+1 < topics.MaxBatches: // the other half is for other devices
 		b.behind[device] = append(behind, batch{device, slices.Clone(payload), reports})
 	default:
 		return false
@@ -47,7 +48,7 @@ func (r *Recorder) Backlog(device string, payload []byte, reports ...topics.Repo
 	return true
 }
 
-// release gives the place of a device's batch to its next.
+// release frees the slot of a device's finished batch, and queues its next batch, if any.
 func (r *Recorder) release(device string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -61,7 +62,7 @@ func (r *Recorder) release(device string) {
 	}
 }
 
-// Busy tells a device that its batch was not opened.
+// Busy tells a device that its batch was not read, and to send it again later.
 func (r *Recorder) Busy(device string) {
 	r.send(device, topics.Ack{RetryAfterSeconds: retryAfterSeconds, Reason: "the bridge is busy with other backlogs"})
 }
@@ -75,15 +76,15 @@ func (r *Recorder) storeBatch(ctx context.Context, b batch) {
 	for i, result := range r.store(ctx, records) {
 		r.note(&reply, records[i].Stamp(), result)
 	}
-	// The ack calls forth the next batch, so the device's place must be free first.
+	// The ack makes the device send its next batch, so its slot must be free first.
 	r.release(b.device)
-	// Unanswered, a batch that could not be opened comes again at half the size.
+	// A batch that could not be unpacked gets no ack, so the device sends it again at half the size.
 	for _, part := range reply.split(len(b.payload)) {
 		r.send(b.device, part)
 	}
 }
 
-// open returns the records that are fit for the sink, and answers the others in reply.
+// open unpacks a batch. It returns the records that are fit for the sink, and adds the results of the others to reply.
 func (r *Recorder) open(b batch, reply *reply) (records []Record) {
 	topic := topics.Topic{Fleet: r.o.Fleet, Device: b.device, Kind: topics.KindBacklog}.String()
 	lines, err := topics.UnpackBacklog(b.payload, r.o.UnpackedBytes)
@@ -116,7 +117,7 @@ func (r *Recorder) open(b batch, reply *reply) (records []Record) {
 		reply.last = record.Stamp()
 		switch stamp := reply.last; {
 		case stamp.Time.After(latest):
-			// A receiver that took it might then refuse every other device's present.
+			// A receiver that stored it might then refuse every other device's current records as too old.
 			r.note(reply, stamp, refuse("the record is dated after the bridge's clock"))
 		case !input.Plausible(stamp.Time):
 			// Only the device can tell whether it will yet learn the true time.

@@ -8,12 +8,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// A device dates a record anew if it is out by more than [topics.MaxClockSkew].
-// A live one is taken only well within that, so that none is stored under two
-// times. Its time in flight hides a clock that is ahead, so that side is narrower.
+// A device corrects a record's time if that is off by more than [topics.MaxClockSkew]. A live record
+// is accepted only well within that limit, so that none is stored under two times. The bound for
+// a clock that is ahead is the tighter one, since the time in flight hides part of the error.
 const maxLiveLead = topics.MaxClockSkew / 2
 
-// InTime reports whether a live record that arrives now is dated well enough to be stored.
+// InTime reports whether the time of a live record that arrives now is close enough to now for it to be stored.
 func InTime(stamp topics.Stamp, now time.Time) bool {
 	age := now.Sub(stamp.Time)
 	return -maxLiveLead <= age && age <= topics.MaxLiveAge+stamp.Delay()

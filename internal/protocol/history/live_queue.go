@@ -12,9 +12,9 @@ const (
 	liveWorkers = 16
 )
 
-// liveQueue hands live records to workers, each device to one at a time, so that its
-// order holds. A second worker gets only a full batch: a quick sink sees no more
-// requests than one worker would make, and a slow one sees them side by side.
+// liveQueue hands live records to workers. A device's records go to one worker at a time, so they stay
+// in order. While one worker is busy, another gets only a full batch: a fast sink sees no more
+// requests than one worker would make, and a slow sink sees them in parallel.
 type liveQueue struct {
 	// due has a value when a worker may find something to take.
 	due chan struct{}

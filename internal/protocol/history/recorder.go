@@ -14,12 +14,12 @@ import (
 // Options configure a [Recorder].
 type Options struct {
 	Fleet string
-	// Sink may be nil, and records are then acked as they are heard, and counted as discarded.
+	// Sink may be nil. Records are then acked as they arrive, and counted as discarded.
 	Sink          Sink
 	UnpackedBytes int
-	// Totals, if set, returns a record as the sink is to have it.
+	// Totals, if set, replaces the counters in a record with the bridge's totals, before the sink gets it.
 	Totals func(Record) Record
-	// Event, if set, is told of each event, perhaps more than once. It must not block.
+	// Event, if set, is called for each event, perhaps more than once. It must not block.
 	Event   func(device string, event topics.Event)
 	Metrics *metrics.Metrics
 	Now     func() time.Time
@@ -28,7 +28,7 @@ type Options struct {
 const (
 	// backlogQueue bounds the batches that wait for the sink. Past it, records wait on the devices.
 	backlogQueue = 256
-	// backlogsInSink is how many opened batches may wait for a slow sink, while others are parsed.
+	// backlogsInSink is how many parsed batches may wait for a slow sink, while others are parsed.
 	backlogsInSink = 4
 )
 
@@ -37,7 +37,7 @@ type Recorder struct {
 	o       Options
 	live    *liveQueue
 	backlog chan batch
-	// parsing has a place for half of the cores, so that backlogs leave the rest to live messages.
+	// parsing is a semaphore for half of the cores, so that backlogs leave the rest to live messages.
 	parsing chan struct{}
 
 	mu      sync.Mutex
@@ -111,7 +111,7 @@ func (r *Recorder) store(ctx context.Context, records []Record) []Result {
 	}
 	results := r.o.Sink.Store(ctx, records)
 	for _, v := range results {
-		// Trials of old records go on for as long as devices hold any, and would hide an outage.
+		// Devices keep retrying records that are too old for as long as they hold any. Counting those would hide an outage.
 		if v.Outcome != Stored && v.Refused != topics.RefusedOld {
 			r.o.Metrics.SinkErrors.Inc()
 			break

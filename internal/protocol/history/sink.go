@@ -1,5 +1,5 @@
-// Package history answers each sample and event, once the sink, if there is one,
-// has it. It keeps no state: a record that it loses is sent again.
+// Package history acks each sample and event once the sink, if there is one, has stored it.
+// It persists nothing itself: if it loses a record, the device sends it again.
 package history
 
 import (
@@ -13,7 +13,7 @@ type Record struct {
 	Device string
 	Sample *topics.Sample // nil for an event
 	Event  *topics.Event  // nil for a sample
-	// Reports are those that the bridge holds, for the values that the sample does not carry. Only a live sample has them.
+	// Reports are the device's reports as the bridge holds them, to supply values that the sample lacks. Only a live sample has them.
 	Reports []topics.Report
 }
 
@@ -36,7 +36,7 @@ type Result struct {
 	Outcome Outcome
 	// Reason tells a person why the record was not stored, and what to do.
 	Reason string
-	// Refused is set with Retry, if only someone's change of a setting can get the record stored.
+	// Refused is set with Retry, if the record cannot be stored until someone changes a setting.
 	Refused topics.Refusal
 }
 
@@ -48,5 +48,5 @@ const (
 	Retry Outcome = iota
 	Stored
 	Rejected // on evidence that it can never be stored
-	Partial  // the sink has stored a sample that was not whole. No sink says this itself.
+	Partial  // the sink has stored a partial sample. The Recorder sets this, and a sink never does.
 )

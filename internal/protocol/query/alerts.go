@@ -10,15 +10,15 @@ import (
 	"time"
 )
 
-// Alert is as Prometheus's API lists one.
+// Alert is an alert in the format of Prometheus's API.
 type Alert struct {
 	Labels, Annotations map[string]string
 	State               string
 	ActiveAt            time.Time
 }
 
-// Alerts returns those that are pending or fire. If the store's own list lacks the alert that always fires, the
-// rules may run elsewhere, as with vmalert, so it reads the fleet's from the series ALERTS, which has no annotations.
+// Alerts returns the pending and firing alerts. If the store's own list lacks the alert named alwaysFires, the rules
+// may run elsewhere, as with vmalert. It then reads the fleet's alerts from the series ALERTS, which has no annotations.
 func (c *Client) Alerts(ctx context.Context, fleet, alwaysFires string) ([]Alert, error) {
 	status, body, err := c.do(ctx, http.MethodGet, "api/v1/alerts", nil)
 	if err != nil {

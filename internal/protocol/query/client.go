@@ -24,7 +24,7 @@ const (
 	requestTimeout = 3 * time.Minute
 	maxAnswerBytes = 64 << 20
 	maxErrorBytes  = 300
-	maxWarnings    = 1000 // that are remembered as told
+	maxWarnings    = 1000 // bounds the set of warnings that have been reported
 	// A store that limits the rate of queries is asked again, after a pause that starts at busyPause and doubles.
 	busyTries = 6
 	busyPause = 250 * time.Millisecond
@@ -42,7 +42,7 @@ type Client struct {
 	warned map[string]bool
 }
 
-// Close lets go of idle connections.
+// Close closes idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 type answer struct {
@@ -82,16 +82,16 @@ func (c *Client) Query(ctx context.Context, promql string, at time.Time) ([]avai
 }
 
 func (c *Client) failure(status int, a answer) error {
-	words := input.Line(a.Error, maxErrorBytes)
+	message := input.Line(a.Error, maxErrorBytes)
 	switch host := c.base.Host; {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden && words == "":
+	case status == http.StatusUnauthorized, status == http.StatusForbidden && message == "":
 		return fmt.Errorf("%s refuses the login (HTTP %d): check --query-token-file", host, status)
 	case status/100 == 3:
 		return fmt.Errorf("%s redirects (HTTP %d): give --query-url the final URL", host, status)
 	case status == http.StatusUnprocessableEntity, a.ErrorType == "timeout", status == http.StatusGatewayTimeout:
-		return fmt.Errorf("%w of %s (HTTP %d): %s", availability.ErrTooMuch, host, status, words)
-	case words != "":
-		return fmt.Errorf("%s answers HTTP %d: %s", host, status, words)
+		return fmt.Errorf("%w of %s (HTTP %d): %s", availability.ErrTooMuch, host, status, message)
+	case message != "":
+		return fmt.Errorf("%s answers HTTP %d: %s", host, status, message)
 	case status/100 == 5 || status == http.StatusTooManyRequests:
 		return fmt.Errorf("%s takes no queries now (HTTP %d)", host, status)
 	default:
@@ -155,7 +155,7 @@ func (c *Client) doOnce(ctx context.Context, method, path string, form url.Value
 	return resp.StatusCode, body, nil
 }
 
-// unreachable leaves out the URL, which may hold a secret.
+// unreachable wraps a transport error, without the URL, which may hold a secret.
 func (c *Client) unreachable(err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err

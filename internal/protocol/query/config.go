@@ -16,7 +16,7 @@ import (
 // FlagPrefix starts the name of each of this package's flags.
 const FlagPrefix = "query-"
 
-// Config says where history is, and how to get in.
+// Config says where history is, and how to authenticate.
 type Config struct {
 	URL       string
 	TokenFile string
@@ -24,15 +24,15 @@ type Config struct {
 	TLS       config.TLS
 }
 
-// Declare adds the flags. What says what the URL is of.
-func (c *Config) Declare(s *config.Set, what string) {
-	s.StringVar(&c.URL, FlagPrefix+"url", "", "the `URL` of "+what)
+// Declare adds the flags. The help for the URL reads "the URL of" and then server.
+func (c *Config) Declare(s *config.Set, server string) {
+	s.StringVar(&c.URL, FlagPrefix+"url", "", "the `URL` of "+server)
 	s.StringVar(&c.TokenFile, FlagPrefix+"token-file", "", "a `file` with the bearer token for it")
 	s.MapVar(&c.Headers, FlagPrefix+"header", func(_, _ string) error { return nil }, "more headers for it, as `pairs` such as X-Scope-OrgID=edge")
 	c.TLS.Declare(s, FlagPrefix, "it")
 }
 
-// Open checks the settings, and makes no request. Warn is told once of each warning that the store gives.
+// Open checks the settings, and makes no request. It calls warn once for each different warning that the store gives.
 func (c Config) Open(plaintext config.Plaintext, warn func(string)) (*Client, error) {
 	base, err := c.parseURL()
 	if err != nil {
@@ -62,7 +62,7 @@ func (c Config) Open(plaintext config.Plaintext, warn func(string)) (*Client, er
 	return client, nil
 }
 
-// headers reads the token again, since a bridge outlasts it.
+// headers reads the token file for each request, since the token may be rotated while a bridge runs.
 func (c *Client) headers() (http.Header, error) {
 	header := c.header.Clone()
 	if c.tokenFile != "" {
@@ -86,7 +86,7 @@ func (c Config) parseURL() (*url.URL, error) {
 	case u.Scheme == "http" && c.TLS != config.TLS{}:
 		return nil, errors.New("certificates are given but the URL is not encrypted: start it with https://")
 	}
-	// People copy it from --remote-write, or from a query.
+	// People paste the URL of --remote-write, or of a query, so the API's path is cut off.
 	u.Path, _, _ = strings.Cut(u.Path+"/", "/api/v1/")
 	u.RawPath = ""
 	return u, nil

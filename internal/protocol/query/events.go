@@ -18,7 +18,7 @@ const MaxEvents = 10_000
 
 // Events returns a device's events, oldest first. Only a bridge's built-in store has their messages.
 func (c *Client) Events(ctx context.Context, fleet, device string, p availability.Period) ([]availability.Event, error) {
-	// These come first even from a bridge: its list knows nothing of fleets, and has a limit.
+	// The series are read first even from a bridge, since its /v1/events cannot select a fleet, and has a limit.
 	events, err := availability.Events(ctx, c, fleet, device, p)
 	if err != nil || len(events) == 0 {
 		return nil, err
@@ -38,7 +38,7 @@ func (c *Client) Events(ctx context.Context, fleet, device string, p availabilit
 	if status != http.StatusOK || json.Unmarshal(body, &list) != nil || len(list.Events) == 0 {
 		return events, nil //nolint:nilerr // it is no bridge
 	}
-	// What is older than its list was stored without a message, or is past the limit.
+	// Keep only the events older than the bridge's list: they were stored without a message, or are past the limit.
 	oldest := list.Events[len(list.Events)-1].Time.UnixMilli()
 	events = slices.DeleteFunc(events, func(e availability.Event) bool { return e.Time.UnixMilli() >= oldest })
 	for _, e := range slices.Backward(list.Events) {

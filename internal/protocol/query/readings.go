@@ -26,7 +26,7 @@ type Reading struct {
 	Fleet, Device string
 	// Name is an alias, a series' name with or without outvane_device_, or a metric or counter of a report.
 	Name string
-	// Labels must all match. Their names are compared here, and so need not be fit for PromQL.
+	// Labels must all match. They are compared in the client, so their names need not be valid in PromQL.
 	Labels map[string]string
 }
 
@@ -86,7 +86,7 @@ func (c *Client) Series(ctx context.Context, fleet, device string, p availabilit
 	return list, nil
 }
 
-// SortKey tells a series from the others of its device, and orders them by their short names.
+// SortKey identifies a series among those of its device, and sorts them by their short names.
 func SortKey(series map[string]string) string {
 	name, _ := ShortName(series)
 	return fmt.Sprintf("%s\x00%q", name, series)

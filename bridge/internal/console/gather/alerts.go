@@ -18,7 +18,7 @@ import (
 const (
 	// watchdog always fires, and so is the evidence that the rules are evaluated.
 	watchdog = "OutvaneWatchdog"
-	// Every page asks for the alerts, and waits no longer than this.
+	// Every page asks for the alerts, and waits no longer than alertsWait for them.
 	alertsWait    = 500 * time.Millisecond
 	alertsTimeout = 10 * time.Second
 )
@@ -26,7 +26,7 @@ const (
 type alertList struct {
 	// alerts has the worst first.
 	alerts []view.Alert
-	// missing says why more may fire than these.
+	// missing says why the list may be incomplete.
 	missing     string
 	unreachable error
 }
@@ -65,7 +65,8 @@ func (s *Source) readAlerts(ctx context.Context) (alertList, error) {
 	return listAlerts(found, s.o.Fleet, "Outvane's rules have not been evaluated yet, or are not loaded: see the bridge's log."), nil
 }
 
-// listAlerts leaves out those of other fleets, and those of a shared store that have nothing to do with Outvane.
+// listAlerts leaves out the alerts of other fleets, and those in a shared store that have nothing to do with Outvane.
+// The list's missing is withoutWatchdog unless the watchdog alert is among those found.
 func listAlerts(found []query.Alert, fleet, withoutWatchdog string) alertList {
 	list := alertList{missing: withoutWatchdog}
 	for _, a := range found {
@@ -74,7 +75,7 @@ func listAlerts(found []query.Alert, fleet, withoutWatchdog string) alertList {
 			list.missing = ""
 			continue
 		}
-		if of := a.Labels["fleet"]; of != fleet && (of != "" || a.Labels["device"] == "" && !strings.HasPrefix(name, "Outvane")) {
+		if alertFleet := a.Labels["fleet"]; alertFleet != fleet && (alertFleet != "" || a.Labels["device"] == "" && !strings.HasPrefix(name, "Outvane")) {
 			continue
 		}
 		v := view.Alert{

@@ -10,7 +10,7 @@ import (
 	"github.com/outvane/outvane/internal/times"
 )
 
-// maxApart is how many with one cause are listed one by one.
+// maxApart is the most devices with the same cause that are listed individually. More become one item.
 const maxApart = 2
 
 // groupBy keeps the order in which the groups first appear.
@@ -26,7 +26,7 @@ func groupBy[T any](items []T, key func(T) string) (groups [][]T) {
 	return groups
 }
 
-// statusAttention keeps the list from being empty while the bridge cannot tell.
+// statusAttention lists the bridge's dependencies that are down, so that the list is not empty while the bridge cannot see faults.
 func statusAttention(status view.Status) (all []view.Attention) {
 	note := func(subject string, d view.Dependency, health view.Health) {
 		if d.State == view.Down {
@@ -41,7 +41,7 @@ func statusAttention(status view.Status) (all []view.Attention) {
 
 var stateWords = map[view.DeviceState]string{view.Offline: "Offline", view.NotReady: "Not ready", view.StateUnknown: "Unknown"}
 
-// withState leaves the case of a device's own text alone.
+// withState puts the state before the reason. It lower-cases the start of the bridge's reasons, and leaves a device's own text alone.
 func withState(state view.DeviceState, reason string) string {
 	if state == view.Offline || state == view.StateUnknown {
 		reason = strings.ToLower(reason[:1]) + reason[1:]
@@ -49,10 +49,10 @@ func withState(state view.DeviceState, reason string) string {
 	return show.Join(": ", stateWords[state], reason)
 }
 
-// deviceAttention leaves out devices in maintenance, as the alerts do, and the unknown ones while the bridge itself is the cause.
-func deviceAttention(devices []*device, hears bool) (all []view.Attention) {
+// deviceAttention leaves out devices in maintenance, as the alerts do, and unknown devices while the bridge cannot reach the broker.
+func deviceAttention(devices []*device, brokerReachable bool) (all []view.Attention) {
 	troubled := slices.DeleteFunc(slices.Clone(devices), func(d *device) bool {
-		return d.State == view.Ready || d.maintenance || d.State == view.StateUnknown && !hears
+		return d.State == view.Ready || d.maintenance || d.State == view.StateUnknown && !brokerReachable
 	})
 	groups := groupBy(troubled, func(d *device) string { return string(d.State) + d.cause })
 	slices.SortStableFunc(groups, func(a, b []*device) int { return len(b) - len(a) })
@@ -76,7 +76,7 @@ func deviceAttention(devices []*device, hears bool) (all []view.Attention) {
 				item.Since = time.Time{}
 				break
 			}
-			item.Since = times.Later(item.Since, d.Since) // all have been so since then
+			item.Since = times.Later(item.Since, d.Since) // the time since which all of them have been in this state
 		}
 		item.Path = filter.Path()
 		all = append(all, item)
@@ -97,7 +97,7 @@ func objectAttention(objects []*object) (all []view.Attention) {
 	return all
 }
 
-// certificateAttention takes the first to end first.
+// certificateAttention expects the certificates sorted by expiry, the earliest first.
 func certificateAttention(certificates []view.Certificate) []view.Attention {
 	n := slices.IndexFunc(certificates, func(c view.Certificate) bool { return c.Health != view.Good })
 	if n < 0 {
@@ -114,10 +114,10 @@ func certificateAttention(certificates []view.Certificate) []view.Attention {
 	return []view.Attention{item}
 }
 
-// alertAttention leaves out the alerts on a device that is listed for itself, as no less severe.
-func alertAttention(list alertList, now *snapshot) (all []view.Attention) {
+// alertAttention leaves out an alert if its device is already listed with the same severity or a worse one.
+func alertAttention(list alertList, snap *snapshot) (all []view.Attention) {
 	firing := slices.DeleteFunc(slices.Clone(list.alerts), func(a view.Alert) bool {
-		d := now.device(a.Device)
+		d := snap.device(a.Device)
 		return a.Pending || d != nil && !d.maintenance && severity(d.health()) <= severity(a.Health)
 	})
 	for _, group := range groupBy(firing, func(a view.Alert) string { return a.Name }) {
@@ -134,8 +134,8 @@ func alertAttention(list alertList, now *snapshot) (all []view.Attention) {
 	return all
 }
 
-func waitingAttention(now *snapshot) []view.Attention {
-	waiting := slices.DeleteFunc(now.waiting(), func(w view.Waiting) bool { return w.Denied })
+func waitingAttention(snap *snapshot) []view.Attention {
+	waiting := slices.DeleteFunc(snap.waiting(), func(w view.Waiting) bool { return w.Denied })
 	if len(waiting) == 0 {
 		return nil
 	}

@@ -19,9 +19,9 @@ func (s *Source) Availability(ctx context.Context, filter view.AvailabilityFilte
 	list, missing := fromHistory(ctx, s, s.availabilityCache, cacheKey(filter.Range, ""), func(ctx context.Context) (availabilityList, error) {
 		return s.readAvailability(ctx, s.request(filter.Range, ""))
 	})
-	now := s.snapshot()
-	v := view.Availability{Status: s.status(ctx, now), Period: list.period, Missing: missing}
-	for _, label := range now.labels {
+	snap := s.snapshot()
+	v := view.Availability{Status: s.status(ctx, snap), Period: list.period, Missing: missing}
+	for _, label := range snap.labels {
 		v.LabelKeys = append(v.LabelKeys, label.Key)
 	}
 	devices := slices.DeleteFunc(slices.Clone(list.devices), func(d *availability.Device) bool {

@@ -9,18 +9,18 @@ import (
 )
 
 const (
-	// A result is used for costFactor times as long as it took to make, so that open pages take a bounded share of a core.
+	// A result stays fresh for costFactor times as long as it took to make, so that open pages take a bounded share of a core.
 	costFactor = 10
 	minFresh   = 3 * time.Second
 	maxFresh   = time.Minute
-	// staleFor is how long after that it still answers readers while the next is made.
+	// staleFor is how long an expired result is still served while the next is made.
 	staleFor  = 10 * time.Second
 	readLimit = time.Minute
 )
 
 var errBusy = errors.New("too many pages are reading it at once: try again")
 
-// cache shares each result between its readers, and makes one at a time for each key.
+// cache shares each result between its readers, and runs at most one read at a time for each key.
 type cache[T any] struct {
 	ctx  context.Context //nolint:containedctx // a read outlasts the request that began it
 	size int
@@ -86,11 +86,11 @@ func (c *cache[T]) refresh(e *entry[T], read func(context.Context) (T, error)) {
 	e.value, e.err, e.expires, e.reading = value, err, time.Now().Add(fresh), nil
 }
 
-// safely does for a read what net/http does for a handler: a fault in one page must not end the bridge.
+// safely turns a panic in read into an error, as net/http does for a handler: a bug in one page must not crash the bridge.
 func safely[T any](ctx context.Context, read func(context.Context) (T, error)) (value T, err error) {
 	defer func() {
-		if fault := recover(); fault != nil {
-			err = fmt.Errorf("the console has a bug, which you can report: %v", fault)
+		if panicked := recover(); panicked != nil {
+			err = fmt.Errorf("the console has a bug, which you can report: %v", panicked)
 		}
 	}()
 	return read(ctx)

@@ -18,7 +18,7 @@ import (
 
 const devicePrefix = "outvane_device_"
 
-// steps divide a period. A point of a chart has the samples of one step and no others, so a step with none stays a gap.
+// steps divide a period into equal intervals. A chart's point uses only the samples of its own step, so a step with none stays a gap.
 type steps struct {
 	start time.Time
 	step  time.Duration
@@ -30,7 +30,7 @@ var roundSteps = []time.Duration{
 	10 * time.Minute, 15 * time.Minute, 30 * time.Minute, time.Hour, 2 * time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour, 24 * time.Hour, 48 * time.Hour,
 }
 
-// stepsFor gives each step room for a heartbeat that is late by half. Steps are counted from
+// stepsFor makes each step at least 1.5 heartbeats long, to allow for a late one. Steps are counted from
 // the Unix epoch, as a subquery's are, so that a chart keeps its shape as time passes.
 func stepsFor(p availability.Period, heartbeat time.Duration) steps {
 	least := max(p.Duration()/(view.MaxPoints-2), heartbeat*3/2)
@@ -41,7 +41,7 @@ func stepsFor(p availability.Period, heartbeat time.Duration) steps {
 	return steps{time.UnixMilli(from * millis), step, int(max(to-from, 1))}
 }
 
-// chart says how to read one. In the query, %[1]s is the step, %[2]s twice that, and the rest are the selectors.
+// chart is the query for a chart's lines. In query, %[1]s is the step, %[2]s twice the step, and the rest are the selectors.
 type chart struct {
 	title, program string
 	unit           view.Unit
@@ -55,7 +55,7 @@ const (
 	mean    = "avg_over_time(%[3]s[%[1]s])"
 	percent = "100 * " + mean
 	highest = "max_over_time(%[3]s[%[1]s])"
-	// A rate needs two samples, so it takes in the step before, and is given only if both have one.
+	// A rate needs two samples, so it also covers the previous step, and is given only if both steps have a sample.
 	rate = "rate(%[3]s[%[2]s]) and count_over_time(%[3]s[%[1]s]) and count_over_time(%[3]s[%[1]s] offset %[1]s)"
 )
 
@@ -92,7 +92,7 @@ func hardwareCharts(device availability.Selector) []chart {
 // maxDiscovery is how far back from a range's end the programs' metrics are looked for.
 const maxDiscovery = 7 * 24 * time.Hour
 
-// programCharts has one for each reported metric, and then for each scraped one.
+// programCharts returns a chart for each reported metric, and then one for each scraped metric.
 func programCharts(ctx context.Context, q availability.Querier, device availability.Selector, p availability.Period) (all []chart, _ error) {
 	const reportedMetric, reportedCounter = devicePrefix + "report_metric", devicePrefix + "report_counter_total"
 	window := max(min(p.Duration(), maxDiscovery).Milliseconds(), 1)

@@ -17,25 +17,25 @@ import (
 
 // Device implements [view.Source].
 func (s *Source) Device(ctx context.Context, name string, r view.Range) (view.Device, error) {
-	now := s.snapshot()
-	v := view.Device{Status: s.status(ctx, now)}
-	if !now.leads {
+	snap := s.snapshot()
+	v := view.Device{Status: s.status(ctx, snap)}
+	if !snap.leads {
 		return v, notFound(v.Status)
 	}
-	live, found := now.Fleet.Device(name)
+	live, found := snap.Fleet.Device(name)
 	if !found {
 		return v, notFound(v.Status)
 	}
 	// History may take a while, so the state is read after it.
-	v.History = s.deviceHistory(ctx, name, r, now.facts(s.o.Fleet, live).state.Heartbeat())
-	if live, found = now.Fleet.Device(name); !found {
+	v.History = s.deviceHistory(ctx, name, r, snap.facts(s.o.Fleet, live).state.Heartbeat())
+	if live, found = snap.Fleet.Device(name); !found {
 		return v, view.ErrNotFound
 	}
-	now = s.snapshot()
-	if v.Status = s.status(ctx, now); !now.leads {
+	snap = s.snapshot()
+	if v.Status = s.status(ctx, snap); !snap.leads {
 		return v, notFound(v.Status)
 	}
-	f := now.facts(s.o.Fleet, live)
+	f := snap.facts(s.o.Fleet, live)
 	d := newDevice(f)
 	v.DeviceRow, v.Inventory, v.Certificate = d.DeviceRow, f.state.Inventory, d.certificate(v.Status.Now)
 	v.Conditions, v.Workloads, v.Link = conditions(f, d.online), workloads(f, d.online), link(f)
@@ -46,11 +46,11 @@ func (s *Source) Device(ctx context.Context, name string, r view.Range) (view.De
 	if f.Sample != nil || f.Buffer.Produced > 0 {
 		v.Buffer = &f.Buffer
 	}
-	for _, o := range now.objects {
+	for _, o := range snap.objects {
 		if o.Devices.Has(name) {
-			standing := now.standing(o, name)
+			state := snap.standing(o, name)
 			v.Assignments = append(v.Assignments, view.Assignment{
-				Object: o.row.ObjectRef, Health: standing.Health, State: standing.State, Message: standing.Message, Reports: reports(o, name),
+				Object: o.row.ObjectRef, Health: state.Health, State: state.State, Message: state.Message, Reports: reports(o, name),
 			})
 		}
 	}
@@ -73,7 +73,7 @@ func conditions(f facts, online bool) (all []view.Condition) {
 		all = append(all, v)
 	}
 	if problems := f.object.Status.ProblemTypes(); f.State == nil {
-		for _, c := range f.object.Status.Conditions { // as an earlier bridge left them
+		for _, c := range f.object.Status.Conditions { // no state has been heard, so show the faults that an earlier bridge wrote
 			if slices.Contains(problems, c.Type) {
 				all = append(all, view.Condition{Type: c.Type, Health: view.Warning, Status: string(c.Status), Reason: c.Reason, Message: c.Message, Since: c.LastTransitionTime.Time})
 			}
@@ -97,7 +97,7 @@ func workloadHealth(state string) view.Health {
 	return view.Unknown
 }
 
-// workloads has only the faults of a stale device, since the bridge keeps no sample of it.
+// workloads lists a device's units and containers. For a stale device it lists only their faults, since the bridge keeps no sample.
 func workloads(f facts, online bool) (all []view.Workload) {
 	if f.Sample != nil && online {
 		for _, u := range f.Sample.Units {
@@ -149,7 +149,7 @@ func words(name string) string {
 	return strings.TrimSuffix(sentence(strings.TrimSpace(lower)), ".")
 }
 
-// reports leaves out the rest of a status, in which a program may repeat its config.
+// reports shows only the phase and message of each status, since a program may repeat its config in the rest.
 func reports(o *object, device string) (all []view.Report) {
 	for _, r := range o.Reports(device).Reports {
 		var status struct{ Phase, Message string }
@@ -165,10 +165,10 @@ func reports(o *object, device string) (all []view.Report) {
 	return all
 }
 
-// plainValue matches what can hold no secret: a switch, a short number, a duration or a size.
+// plainValue matches values that cannot be a secret: a boolean, a short number, a duration or a size.
 var plainValue = regexp.MustCompile(`^(true|false|[0-9.]{1,5} ?(%|[KMGT]i?B?)?|([0-9.]{1,5}(ms|s|m|h|d)){1,3})$`)
 
-// settings gives no value from an EdgeConfig, since that is a spec's contents.
+// settings hides the values that come from an EdgeConfig, since the console shows no spec's contents.
 func settings(state *topics.State) (all []view.Setting, warnings []string) {
 	if why := state.Broker.NotMoved; why != "" {
 		warnings = append(warnings, "It has not moved to the new broker: "+why)

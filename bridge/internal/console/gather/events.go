@@ -16,7 +16,7 @@ import (
 // maxEvents is how many of a range's events the timeline has, the newest first.
 const maxEvents = 5000
 
-// The types of the events that are the bridge's own judgment.
+// The types of the events that the bridge derives from outages. Devices do not send them.
 const wentOffline, cameOnline = "Offline", "Online"
 
 type eventList struct {
@@ -24,7 +24,7 @@ type eventList struct {
 	truncated bool
 }
 
-// trim keeps the newest.
+// trim sorts the events, the newest first, and drops those past the limit.
 func (l *eventList) trim(limit int) {
 	slices.SortStableFunc(l.events, func(a, b view.Event) int { return cmp.Or(b.Time.Compare(a.Time), strings.Compare(a.Device, b.Device)) })
 	if len(l.events) > limit {
@@ -34,9 +34,9 @@ func (l *eventList) trim(limit int) {
 
 // Events implements [view.Source].
 func (s *Source) Events(ctx context.Context, filter view.EventsFilter) (view.Events, error) {
-	waiting, cancel := context.WithTimeout(ctx, historyWait)
+	waitCtx, cancel := context.WithTimeout(ctx, historyWait)
 	defer cancel()
-	list, missing := fromHistory(waiting, s, s.eventCache, cacheKey(filter.Range, filter.Device), func(ctx context.Context) (eventList, error) {
+	list, missing := fromHistory(waitCtx, s, s.eventCache, cacheKey(filter.Range, filter.Device), func(ctx context.Context) (eventList, error) {
 		r := s.request(filter.Range, filter.Device)
 		devices, err := availability.Read(ctx, s.history, r)
 		if err != nil {
@@ -118,7 +118,7 @@ func eventOf(device string, e *topics.Event) view.Event {
 	return v
 }
 
-// eventFromLabels is for another store, which has no message, and does not say which status of a condition is the healthy one.
+// eventFromLabels rebuilds an event from a remote store's series. That has no message, and does not say which status of a condition is healthy.
 func eventFromLabels(labels map[string]string) view.Event {
 	kind := topics.EventType(labels["event"])
 	v := view.Event{Device: labels["device"], Type: string(kind), Health: eventHealth(kind), Message: show.Join(": ", words(string(kind)), words(labels["reason"]))}

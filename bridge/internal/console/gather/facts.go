@@ -19,14 +19,14 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// facts are all that the bridge has on a device.
+// facts are all that the bridge knows about a device.
 type facts struct {
 	fleet.Device
-	// judged is its liveness on current evidence.
+	// judged is the device's liveness on current evidence.
 	judged fleet.Liveness
-	// state is never nil: for a device that this bridge has not heard, it is what is remembered.
+	// state is never nil. For a device that this bridge has not heard, it comes from the known devices or from the EdgeDevice's status.
 	state *topics.State
-	// object is never nil either, and has no name without an EdgeDevice.
+	// object is never nil either: it is noObject if there is no EdgeDevice.
 	object *v1alpha1.EdgeDevice
 }
 
@@ -54,7 +54,7 @@ func (t Term) facts(fleetName string, d fleet.Device) facts {
 	return f
 }
 
-// since returns when a condition took a status, if the EdgeDevice has that status too.
+// since returns a condition's last transition time in the EdgeDevice, or zero if the condition has another status there.
 func (f facts) since(conditionType, status string) time.Time {
 	if c := meta.FindStatusCondition(f.object.Status.Conditions, conditionType); c != nil && string(c.Status) == status {
 		return c.LastTransitionTime.Time
@@ -62,7 +62,8 @@ func (f facts) since(conditionType, status string) time.Time {
 	return time.Time{}
 }
 
-// labels are the EdgeDevice's, or with none the device's own word. A key is short unless the operator has taken that.
+// labels returns the EdgeDevice's labels or, without an EdgeDevice, those that the device reports.
+// A key loses its DeviceLabelPrefix, unless the operator has set a label with that short key.
 func (f facts) labels() map[string]string {
 	if f.object == noObject {
 		return f.state.Labels
@@ -144,7 +145,7 @@ func (d *device) judge(f facts) {
 				}
 				types, reasons = append(types, c.Type), append(reasons, reason)
 				if since := f.since(c.Type, c.Value()); d.State == view.Ready || d.Since.IsZero() || !since.IsZero() && since.Before(d.Since) {
-					d.State, d.Since = view.Degraded, since // that of its oldest fault
+					d.State, d.Since = view.Degraded, since // the start of its oldest fault
 				}
 			}
 		}

@@ -10,28 +10,28 @@ import (
 
 // Fleet implements [view.Source].
 func (s *Source) Fleet(ctx context.Context, filter view.FleetFilter) (view.Fleet, error) {
-	now := s.snapshot()
-	v := view.Fleet{Status: s.status(ctx, now), Totals: now.totals, Labels: now.labels, Devices: []view.DeviceRow{}}
+	snap := s.snapshot()
+	v := view.Fleet{Status: s.status(ctx, snap), Totals: snap.totals, Labels: snap.labels, Devices: []view.DeviceRow{}}
 	alerts := s.alerts(ctx)
 	v.AlertsMissing = alerts.missing
-	for _, o := range now.objects {
+	for _, o := range snap.objects {
 		if o.row.Health == view.Unknown && o.Goal != "" {
 			v.UnknownObjects++
 		}
 	}
-	attention := slices.Concat(statusAttention(v.Status), now.attention, alertAttention(alerts, now), waitingAttention(now))
+	attention := slices.Concat(statusAttention(v.Status), snap.attention, alertAttention(alerts, snap), waitingAttention(snap))
 	slices.SortStableFunc(attention, func(a, b view.Attention) int { return severity(a.Health) - severity(b.Health) })
 	v.Attention, v.MoreAttention = first(attention, view.MaxAttention)
 
 	var page []*device
-	page, v.Paging = view.Paged(pick(now.devices, filter), filter.Page)
+	page, v.Paging = view.Paged(pick(snap.devices, filter), filter.Page)
 	for _, d := range page {
 		v.Devices = append(v.Devices, d.DeviceRow)
 	}
 	return v, nil
 }
 
-// pick takes devices that are sorted by name.
+// pick filters and sorts devices. It expects them sorted by name.
 func pick(all []*device, filter view.FleetFilter) (picked []*device) {
 	for _, d := range all {
 		if (filter.State == "" || d.State == filter.State) && view.HasLabels(d.Labels, filter.Labels) && d.matches(filter.Search) {

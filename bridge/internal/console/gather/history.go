@@ -9,7 +9,7 @@ import (
 	"github.com/outvane/outvane/internal/protocol/availability"
 )
 
-// maxExplained is how many outages of one view are looked into, the longest first. Each takes a few queries.
+// maxExplained is how many of a view's outages, the longest first, have their cause worked out. Each takes a few queries.
 const maxExplained = 50
 
 // historyWait is how long a page waits for history. The read goes on, for the page's next update.
@@ -21,7 +21,7 @@ var causeWords = map[availability.Cause]string{
 	availability.AgentStopped: "The agent was not running", availability.CauseUnknown: "The cause is not known",
 }
 
-// fromHistory returns, in place of a result, why there is none.
+// fromHistory reads from history through the cache. If there is no result, missing says why.
 func fromHistory[T any](ctx context.Context, s *Source, c *cache[T], key string, read func(context.Context) (T, error)) (result T, missing string) {
 	if s.history == nil {
 		return result, s.o.NoHistory
@@ -81,7 +81,7 @@ func (s *Source) readHistory(ctx context.Context, r availability.Request, heartb
 	return h, err
 }
 
-// unjudged returns what lies between the spans. It joins periods that a chart cannot show apart, which bounds their number.
+// unjudged returns the gaps between the spans. It merges gaps that are too close for a chart to show apart, which bounds their number.
 func unjudged(p availability.Period, spans []availability.Span) (all []view.Period) {
 	judgedTo := p.Start
 	for _, span := range append(spans, availability.Span{Period: availability.Period{Start: p.End, End: p.End}}) {

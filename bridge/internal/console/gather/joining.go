@@ -9,7 +9,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/console/view"
 )
 
-// A certificate ends soon when so little of it is left. The cloud's own need a person to renew them.
+// A certificate gets a warning when it has less than this left. Cloud certificates get it earlier, since a person must renew them.
 const (
 	deviceCertificateWarning = 14 * 24 * time.Hour
 	cloudCertificateWarning  = 90 * 24 * time.Hour
@@ -17,16 +17,16 @@ const (
 
 // Joining implements [view.Source].
 func (s *Source) Joining(ctx context.Context, filter view.JoiningFilter) (view.Joining, error) {
-	now := s.snapshot()
-	v := view.Joining{Status: s.status(ctx, now)}
+	snap := s.snapshot()
+	v := view.Joining{Status: s.status(ctx, snap)}
 	switch {
-	case !now.hears:
+	case !snap.hears:
 		v.Missing = v.Status.Broker.Message
-	case !now.Issuer.Signs():
+	case !snap.Issuer.Signs():
 		v.Missing = "This bridge has no signer in its bundle, so no device can ask it to join. Give it the bundle that outvane init makes for a bridge."
 	}
-	v.Waiting, v.MoreWaiting = first(now.waiting(), view.PageSize)
-	v.Certificates, v.Paging = paged(now.certificates, filter.Page)
+	v.Waiting, v.MoreWaiting = first(snap.waiting(), view.PageSize)
+	v.Certificates, v.Paging = paged(snap.certificates, filter.Page)
 	return v, nil
 }
 
@@ -34,9 +34,9 @@ func (s *snapshot) waiting() (all []view.Waiting) {
 	if !s.leads {
 		return nil
 	}
-	boxes := s.Issuer.Waiting()
+	requests := s.Issuer.Waiting()
 	for _, denied := range []bool{false, true} {
-		for _, b := range boxes {
+		for _, b := range requests {
 			if b.Denied == denied {
 				all = append(all, view.Waiting{Name: b.Name, SerialNumber: b.SerialNumber, Board: b.Board, Addresses: b.Addresses, Labels: b.Labels, Since: b.Since, Denied: b.Denied})
 			}
@@ -45,10 +45,10 @@ func (s *snapshot) waiting() (all []view.Waiting) {
 	return all
 }
 
-// listCertificates has those of offline devices too, which the issuer may never have heard.
+// listCertificates includes the certificates of offline devices, which the issuer may never have heard.
 func (s *snapshot) listCertificates(now time.Time) (all []view.Certificate) {
 	for _, c := range s.Issuer.Certificates() {
-		if strings.Contains(c.Name, "_") { // no device's name has one
+		if strings.Contains(c.Name, "_") { // a cloud certificate, since no device's name has an underscore
 			all = append(all, view.Certificate{Name: c.Name, Expires: c.Expires, Health: certificateHealth(c.Expires.Sub(now), cloudCertificateWarning)})
 		}
 	}

@@ -27,10 +27,10 @@ const maxEvidenceAge = 5 * v1alpha1.VerifyPeriod
 
 type object struct {
 	objects.Summary
-	// row lacks the counts, which take a look at each device.
+	// row lacks the counts of devices, which need a pass over all of them.
 	row   view.ObjectRow
 	since time.Time
-	// standings has the worst first.
+	// standings returns the object's state on each device, the worst first.
 	standings func() []view.ObjectDevice
 }
 
@@ -57,7 +57,7 @@ func (s *snapshot) readObjects(now time.Time) {
 	})
 }
 
-// judge lets a fault stand on old evidence, and nothing else but a Job's end.
+// judge sets the row's health, state and message. Unless the status is fresh, it shows only a fault or a finished Job.
 func (o *object) judge(fresh bool) {
 	var found *metav1.Condition
 	isTrue := func(conditionType string) bool {
@@ -182,10 +182,10 @@ func counted(row view.ObjectRow, all []view.ObjectDevice) view.ObjectRow {
 
 // Objects implements [view.Source].
 func (s *Source) Objects(ctx context.Context, filter view.ObjectsFilter) (view.Objects, error) {
-	now := s.snapshot()
-	v := view.Objects{Status: s.status(ctx, now), Objects: []view.ObjectRow{}}
+	snap := s.snapshot()
+	v := view.Objects{Status: s.status(ctx, snap), Objects: []view.ObjectRow{}}
 	var picked []*object
-	for _, o := range now.objects {
+	for _, o := range snap.objects {
 		if !slices.Contains(v.Kinds, o.row.Kind) {
 			v.Kinds = append(v.Kinds, o.row.Kind)
 		}
@@ -196,9 +196,9 @@ func (s *Source) Objects(ctx context.Context, filter view.ObjectsFilter) (view.O
 	slices.Sort(v.Kinds)
 	picked, v.Paging = view.Paged(picked, filter.Page)
 	for _, o := range picked {
-		// Many objects on many devices are too much to count for each snapshot.
-		key := fmt.Sprint(o.Ref, o.Generation, o.row.State, o.row.Assigned, now.hears)
-		counts, err := s.countCache.get(ctx, key, func(context.Context) (view.ObjectRow, error) { return counted(o.row, now.standings(o)), nil })
+		// Counting the devices of every object would cost too much for each snapshot, so the counts have their own cache.
+		key := fmt.Sprint(o.Ref, o.Generation, o.row.State, o.row.Assigned, snap.hears)
+		counts, err := s.countCache.get(ctx, key, func(context.Context) (view.ObjectRow, error) { return counted(o.row, snap.standings(o)), nil })
 		if err != nil {
 			return v, err
 		}
@@ -211,7 +211,7 @@ func (s *Source) Objects(ctx context.Context, filter view.ObjectsFilter) (view.O
 
 var errUnread = errors.New("objects of that kind have not been read")
 
-// notFound does not say that there is no such thing while the bridge cannot tell.
+// notFound returns [view.ErrNotFound] only if the bridge can be sure. While the broker or the cluster is down, it returns that as the error.
 func notFound(status view.Status) error {
 	for _, d := range []view.Dependency{status.Broker, status.Cluster} {
 		if d.State == view.Down {
@@ -223,15 +223,15 @@ func notFound(status view.Status) error {
 
 // Object implements [view.Source].
 func (s *Source) Object(ctx context.Context, ref view.ObjectRef, filter view.ObjectFilter) (view.Object, error) {
-	now := s.snapshot()
-	v := view.Object{Status: s.status(ctx, now)}
-	i := slices.IndexFunc(now.objects, func(o *object) bool { return o.row.ObjectRef == ref })
-	if i < 0 && slices.ContainsFunc(now.unreadKinds, func(kind string) bool { return strings.EqualFold(kind, ref.Kind) }) {
+	snap := s.snapshot()
+	v := view.Object{Status: s.status(ctx, snap)}
+	i := slices.IndexFunc(snap.objects, func(o *object) bool { return o.row.ObjectRef == ref })
+	if i < 0 && slices.ContainsFunc(snap.unreadKinds, func(kind string) bool { return strings.EqualFold(kind, ref.Kind) }) {
 		return v, errUnread
 	} else if i < 0 {
 		return v, notFound(v.Status)
 	}
-	o := now.objects[i]
+	o := snap.objects[i]
 	all := o.standings()
 	v.ObjectRow, v.Generation = counted(o.row, all), o.Generation
 	v.Devices, v.Paging = paged(all, filter.Page)

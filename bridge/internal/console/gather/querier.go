@@ -62,7 +62,7 @@ func (q storeQuerier) Query(ctx context.Context, text string, at time.Time) (fou
 	return found, result.Err
 }
 
-// request is for the range as it is now, and for the whole fleet unless a device is named.
+// request resolves the range at the current time. It covers the whole fleet unless a device is named.
 func (s *Source) request(r view.Range, device string) availability.Request {
 	request := availability.Request{Fleet: s.o.Fleet, Now: time.Now().Truncate(time.Millisecond)}
 	p := r.Period(request.Now)

@@ -13,7 +13,7 @@ import (
 const (
 	minSnapshotAge, maxSnapshotAge = time.Second, 5 * time.Second
 	maxReasonBytes                 = 300
-	// simulatedOS is the operating system that outvane simulate gives its devices.
+	// simulatedOS is the operating system that `outvane simulate` gives its devices.
 	simulatedOS = "Simulated"
 )
 
@@ -28,13 +28,13 @@ type snapshot struct {
 	unreadKinds []string
 	totals      view.Totals
 	labels      []view.Label
-	// certificates has the first to end first.
+	// certificates are sorted by expiry, the earliest first.
 	certificates []view.Certificate
-	// attention is that of the devices and the objects.
+	// attention has the items for devices, objects and certificates.
 	attention []view.Attention
 }
 
-// device is a row, and the little else that a list needs. It holds on to no sample.
+// device is a row of the fleet's list, with the few other fields that lists need. It keeps no reference to a sample.
 type device struct {
 	view.DeviceRow
 	// cause is the same for devices whose reasons differ only in detail.
@@ -50,31 +50,31 @@ func (d *device) health() view.Health {
 	}[d.State]
 }
 
-// snapshot makes a new one at once if the bridge has lost its broker or its lead.
+// snapshot returns the cached snapshot until that expires, or the term or the broker's reachability changes.
 func (s *Source) snapshot() *snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	start := time.Now()
 	term, leads := s.o.Term()
-	hears := leads && term.Fleet.BrokerReachable()
-	if old := s.latest; old != nil && old.Term == term && old.hears == hears && start.Before(old.expires) {
+	brokerReachable := leads && term.Fleet.BrokerReachable()
+	if old := s.latest; old != nil && old.Term == term && old.hears == brokerReachable && start.Before(old.expires) {
 		return old
 	}
-	now := &snapshot{Term: term, leads: leads, hears: hears, totals: view.Totals{ByState: map[view.DeviceState]int{}}}
+	snap := &snapshot{Term: term, leads: leads, hears: brokerReachable, totals: view.Totals{ByState: map[view.DeviceState]int{}}}
 	if leads {
-		now.verified, _ = term.Fleet.Verified()
+		snap.verified, _ = term.Fleet.Verified()
 		for d := range term.Fleet.Devices() { // it locks the fleet for one device at a time
-			now.devices = append(now.devices, newDevice(term.facts(s.o.Fleet, d)))
+			snap.devices = append(snap.devices, newDevice(term.facts(s.o.Fleet, d)))
 		}
-		now.readObjects(start)
-		now.count()
-		now.certificates = now.listCertificates(start)
-		now.attention = slices.Concat(deviceAttention(now.devices, hears), objectAttention(now.objects), certificateAttention(now.certificates))
+		snap.readObjects(start)
+		snap.count()
+		snap.certificates = snap.listCertificates(start)
+		snap.attention = slices.Concat(deviceAttention(snap.devices, brokerReachable), objectAttention(snap.objects), certificateAttention(snap.certificates))
 	}
-	now.expires = time.Now().Add(min(max(costFactor*time.Since(start), minSnapshotAge), maxSnapshotAge))
-	s.latest = now
+	snap.expires = time.Now().Add(min(max(costFactor*time.Since(start), minSnapshotAge), maxSnapshotAge))
+	s.latest = snap
 	s.release.Reset(2 * maxSnapshotAge)
-	return now
+	return snap
 }
 
 func (s *snapshot) device(name string) *device {

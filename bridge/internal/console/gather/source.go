@@ -33,7 +33,7 @@ type Options struct {
 	Store     *builtin.Store
 	Remote    *query.Client
 	NoHistory string
-	// Alerts lists those of the built-in store.
+	// Alerts lists the built-in store's alerts, and returns false while no rules are evaluated.
 	Alerts  func() ([]*rules.Alert, bool)
 	Caveats func() []string
 	// SignIn says that the console has a token.
@@ -57,7 +57,7 @@ type Source struct {
 
 	mu     sync.Mutex
 	latest *snapshot
-	// release lets go of it once no page is open, and so of a term that has ended.
+	// release drops latest once no page is open, so that a term that has ended can be garbage-collected.
 	release *time.Timer
 
 	countCache        *cache[view.ObjectRow]
@@ -93,28 +93,28 @@ const notLeading = "This bridge does not lead the fleet at the moment, so it hea
 // Status implements [view.Source].
 func (s *Source) Status() view.Status { return s.status(context.Background(), s.snapshot()) }
 
-func (s *Source) status(ctx context.Context, now *snapshot) view.Status {
+func (s *Source) status(ctx context.Context, snap *snapshot) view.Status {
 	up := view.Dependency{State: view.Up}
 	status := view.Status{
-		Fleet: s.o.Fleet, Version: version.String(), Now: time.Now(), Verified: now.verified,
+		Fleet: s.o.Fleet, Version: version.String(), Now: time.Now(), Verified: snap.verified,
 		Broker: up, Cluster: up, History: up, Warnings: s.o.Caveats(), SignedIn: s.o.SignIn,
 	}
 	for i, warning := range status.Warnings {
 		status.Warnings[i] = sentence(warning)
 	}
 	switch {
-	case !now.leads:
+	case !snap.leads:
 		status.Broker = view.Dependency{State: view.Down, Message: notLeading}
-	case !now.hears:
-		cause := cmp.Or(now.Fleet.CutOffCause(), string(fleet.NoConnection))
-		status.Broker = view.Dependency{State: view.Down, Since: now.verified, Message: cause + " It judges no device meanwhile, and records wait on the devices. Its log says more."}
+	case !snap.hears:
+		cause := cmp.Or(snap.Fleet.CutOffCause(), string(fleet.NoConnection))
+		status.Broker = view.Dependency{State: view.Down, Since: snap.verified, Message: cause + " It judges no device meanwhile, and records wait on the devices. Its log says more."}
 	}
 	if s.o.ClusterError == nil {
 		status.Cluster = view.Dependency{State: view.Off, Message: "This bridge has --kubernetes=false, so it assigns no objects."}
 	} else if err := s.o.ClusterError(); err != nil {
 		status.Cluster = view.Dependency{State: view.Down, Message: sentence(err.Error()) + " Objects and labels may be missing or out of date. The bridge's log says more."}
-	} else if len(now.unreadKinds) > 0 {
-		status.Warnings = append(status.Warnings, "Objects of these kinds have not been read, and may be missing: "+strings.Join(now.unreadKinds, ", ")+".")
+	} else if len(snap.unreadKinds) > 0 {
+		status.Warnings = append(status.Warnings, "Objects of these kinds have not been read, and may be missing: "+strings.Join(snap.unreadKinds, ", ")+".")
 	}
 	var err error
 	switch {
@@ -133,7 +133,7 @@ func (s *Source) status(ctx context.Context, now *snapshot) view.Status {
 
 func unreadable(err error) string { return "History cannot be read. " + sentence(err.Error()) }
 
-// sentence is for our own text, which starts with a letter of ASCII or with a host's name.
+// sentence adds a capital and a full stop. It is for the bridge's own text, which starts with an ASCII letter or with a host name, whose case it keeps.
 func sentence(text string) string {
 	if first, _, _ := strings.Cut(text, " "); first != "" && !strings.ContainsAny(first, ".:") {
 		text = strings.ToUpper(text[:1]) + text[1:]
@@ -141,7 +141,7 @@ func sentence(text string) string {
 	return strings.TrimSuffix(text, ".") + "."
 }
 
-// severity orders the worst first.
+// severity is a sort key: the worst health has the lowest.
 func severity(h view.Health) int {
 	switch h {
 	case view.Bad:

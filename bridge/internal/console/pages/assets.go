@@ -9,13 +9,13 @@ import (
 	"sync"
 )
 
-// AssetsPath has the style, the scripts and the icon. The sign-in page needs them, so they need no token.
+// AssetsPath is the URL prefix of the stylesheet, the scripts and the icon. The sign-in page needs them, so they need no token.
 const AssetsPath = "/assets/"
 
 //go:embed assets
 var assets embed.FS
 
-// assetsVersion is in their URLs, so that a browser can keep them. An open page loads itself anew when it changes.
+// assetsVersion is a hash in the assets' URLs, so that a browser can cache them. An open page reloads when it changes.
 var assetsVersion = sync.OnceValue(func() string {
 	sum := sha256.New()
 	names, _ := fs.Glob(assets, "assets/*")

@@ -35,25 +35,25 @@ func quote(word string) string {
 	return "$'" + escaped.String() + "'"
 }
 
-// commandFor returns our own words and then a name, which cannot become a flag.
-func commandFor(words, name string) string {
+// commandFor appends a quoted name to a trusted command. The name cannot be read as a flag.
+func commandFor(command, name string) string {
 	if strings.HasPrefix(name, "-") {
-		words += " --"
+		command += " --"
 	}
-	return words + " " + quote(name)
+	return command + " " + quote(name)
 }
 
-func objectCommand(words string, o view.ObjectRef) string {
+func objectCommand(command string, o view.ObjectRef) string {
 	if o.Namespace != "" {
-		words += " -n " + quote(o.Namespace)
+		command += " -n " + quote(o.Namespace)
 	}
-	return commandFor(words, o.Kind+"/"+o.Name)
+	return commandFor(command, o.Kind+"/"+o.Name)
 }
 
 // fleetKey is where a page's context has the fleet's name.
 type fleetKey struct{}
 
-// inFleet names the fleet to outvane, which would otherwise act on another.
+// inFleet adds --fleet to an outvane command, which would otherwise act on the default fleet.
 func inFleet(ctx context.Context, line string) string {
 	fleet, _ := ctx.Value(fleetKey{}).(string)
 	if rest, ours := strings.CutPrefix(line, "outvane "); ours && fleet != v1alpha1.DefaultFleet {

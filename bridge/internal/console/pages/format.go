@@ -16,10 +16,10 @@ import (
 // absent stands for a value that is not known.
 const absent = "–"
 
-// text spells out the characters that could hide or reorder a device's words. Templ does the escaping for HTML.
+// text escapes the characters that could hide or reorder a device's text. Templ does the escaping for HTML.
 func text(s string) string { return show.Line(s) }
 
-// count groups thousands.
+// count formats an integer with thousands separators.
 func count[N int | int64 | uint64](n N) string {
 	digits := fmt.Sprint(n)
 	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
@@ -84,7 +84,7 @@ func backlog(records *uint64) string {
 	return count(*records)
 }
 
-// whole is [optional] for a column that is read at a glance.
+// whole is [optional] rounded to a whole number, for a column that is read at a glance.
 func whole(v *float64, unit view.Unit) string {
 	if v == nil {
 		return absent
@@ -92,7 +92,7 @@ func whole(v *float64, unit view.Unit) string {
 	return measure(math.Round(*v), unit)
 }
 
-// size is empty for an unknown one.
+// size formats bytes. It returns "" for 0, which means unknown.
 func size(bytes int64) string {
 	if bytes == 0 {
 		return ""
@@ -111,7 +111,7 @@ func availability(ratio *float64) string {
 	return fmt.Sprintf("%.2f%%", min(math.Floor(*ratio*1e4+1e-9), 9999)/100)
 }
 
-// share is a length in an SVG.
+// share formats part/total as a percentage, for a length in an SVG.
 func share(part, total float64) string {
 	if !(total > 0) {
 		return "0%"
@@ -132,7 +132,7 @@ func relative(t, now time.Time) string {
 	return show.Age(now.Sub(t)) + " ago"
 }
 
-// joined leaves out what is empty.
+// joined joins the parts that are not empty.
 func joined(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), " · ")
 }
@@ -172,10 +172,10 @@ func first[T any](items []T, n int) ([]T, int) {
 	return items[:n], len(items) - n
 }
 
-// clipped is [text] for a list, where one device must not fill the page.
-func clipped(s string, most int) string {
-	if runes := []rune(text(s)); len(runes) > most {
-		return string(runes[:most-1]) + "…"
+// clipped is [text] with a limit on its length, so that one device cannot fill a page's list.
+func clipped(s string, maxRunes int) string {
+	if runes := []rune(text(s)); len(runes) > maxRunes {
+		return string(runes[:maxRunes-1]) + "…"
 	}
 	return text(s)
 }

@@ -10,10 +10,10 @@ import (
 
 type link struct{ name, path string }
 
-// toList ends a link that should bring the page's list into sight.
+// toList is the URL fragment that scrolls to a page's list.
 const toList = "#list"
 
-// pagedFilter makes the links of a list's pages.
+// A pagedFilter returns the URL of one page of a list.
 type pagedFilter func(page int) string
 
 func fleetPages(f view.FleetFilter) pagedFilter {
@@ -32,7 +32,7 @@ func availabilityPages(f view.AvailabilityFilter) pagedFilter {
 	return func(page int) string { f.Page = page; return f.Path() }
 }
 
-// withState picks a state, or lets go of the one that is picked.
+// withState returns the URL that filters by a state, or that clears the filter if it is that state already.
 func withState(f view.FleetFilter, state view.DeviceState) string {
 	if f.State == state {
 		state = ""
@@ -41,7 +41,7 @@ func withState(f view.FleetFilter, state view.DeviceState) string {
 	return f.Path()
 }
 
-// toggled adds a pair in place of any with its key, or takes it out.
+// toggled removes a key=value pair if labels has it. Otherwise it adds the pair, in place of any with the same key.
 func toggled(labels []string, pair string) []string {
 	key, _, _ := strings.Cut(pair, "=")
 	rest := slices.DeleteFunc(slices.Clone(labels), func(p string) bool { return strings.HasPrefix(p, key+"=") })
@@ -71,7 +71,7 @@ func sortDirection(f view.FleetFilter, by view.Sort) string {
 	return "descending"
 }
 
-// notInNotices leaves out the bridge's own faults, which have no page and stand at the top of every one.
+// notInNotices leaves out the bridge's own faults. They have no page to link to, and are shown at the top of every page.
 func notInNotices(items []view.Attention) []view.Attention {
 	return slices.DeleteFunc(slices.Clone(items), func(a view.Attention) bool { return a.Path == "/" })
 }
@@ -89,7 +89,7 @@ type choice struct {
 	current bool
 }
 
-// rangeChoices also lists a range that only the URL names.
+// rangeChoices returns a link for each named range, and one for the current range if it is not among them.
 func rangeChoices(current view.Range, path func(view.Range) string, names ...string) (choices []choice) {
 	if !slices.Contains(names, current.Name) {
 		names = append(names, current.Name)
@@ -148,7 +148,7 @@ func eventsOfAll(f view.EventsFilter) string {
 	return f.Path()
 }
 
-// including keeps a value that only the URL names among a menu's options.
+// including adds the URL's value to a menu's options, if they lack it.
 func including(options []string, value string) []string {
 	if value == "" || slices.Contains(options, value) {
 		return options

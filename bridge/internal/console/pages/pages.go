@@ -1,5 +1,5 @@
-// Package pages draws the console's views as HTML. Each page is whole without its script, which keeps it
-// up to date and makes its times local. `make generate` turns the .templ files into Go.
+// Package pages renders the console's views as HTML. Each page works without its script, which only
+// refreshes it and shows times in the local zone. `make generate` turns the .templ files into Go.
 package pages
 
 import (

@@ -17,15 +17,16 @@ type plot struct {
 	// ticks label the top, the middle and the bottom.
 	ticks [3]string
 	lines []plotLine
-	// start and step place each value in the middle of its step, as shares of the width.
+	// start is the middle of the first step, and step the distance between two values, both as fractions of the width.
 	start, step float64
 }
 
 type plotLine struct {
 	name string
-	// stroke has a part for each run of values, and area is what lies under those. Alone has the values between two gaps.
+	// These are SVG paths. stroke has a subpath for each unbroken run of values, area fills the space under
+	// those runs, and alone has a dot for each value with a gap on both sides.
 	stroke, area, alone string
-	// last is the value at the range's end. Values has them all, with a bar between them.
+	// last is the value at the range's end, and values lists them all, separated by "|".
 	last, values string
 	summary      string
 }
@@ -95,7 +96,7 @@ func extent(lines ...view.Line) (least, most float64, ok bool) {
 	return least, most, least <= most
 }
 
-// axis returns round ends, with a round middle, that hold every value.
+// axis returns bounds that include every value. They and their midpoint are round numbers.
 func axis(c view.Chart) (low, high float64) {
 	least, most, ok := extent(c.Lines...)
 	switch {
@@ -104,7 +105,7 @@ func axis(c view.Chart) (low, high float64) {
 	case c.Unit == view.Percent && least >= 0 && most <= 100:
 		return 0, 100
 	case c.Unit == view.Celsius || c.Unit == view.DBm:
-		// Their zero means nothing, and a small change should look small.
+		// Zero means nothing in these units, so the axis need not include it. The padding keeps a small change looking small.
 		least, most = least-4, most+4
 	default:
 		least, most = min(least, 0), max(most, 0)
@@ -123,7 +124,7 @@ func axis(c view.Chart) (low, high float64) {
 			return low, high
 		}
 	}
-	return least, most // at the ends of what a number can hold
+	return least, most // the values are near the limits of a float64
 }
 
 // chartGroup is the hardware's charts, or one program's.
@@ -143,12 +144,12 @@ func chartGroups(charts []view.Chart) (groups []chartGroup) {
 	return groups
 }
 
-// across is how far into the range a time lies.
+// across returns the x position of a time, as a percentage of the range.
 func across(h view.History, t time.Time) string {
 	return share(t.Sub(h.From).Seconds(), h.To.Sub(h.From).Seconds())
 }
 
-// breadth keeps even a short period wide enough to see.
+// breadth returns the width of a period, as a percentage of the range. Even a short period stays wide enough to see.
 func breadth(h view.History, p view.Period) string {
 	all := h.To.Sub(h.From).Seconds()
 	return share(max(min(p.To.Sub(h.From).Seconds(), all)-max(p.From.Sub(h.From).Seconds(), 0), all/250), all)
@@ -187,7 +188,7 @@ func totalsSegments(t view.Totals) (segments []segment) {
 	return segments
 }
 
-// plotSummary is the chart for those who do not see it.
+// plotSummary is the chart's text alternative, for screen readers.
 func plotSummary(c view.Chart, p plot) string {
 	summary := text(c.Title) + ":"
 	for _, line := range p.lines {

@@ -16,7 +16,7 @@ var sections = []link{{"Fleet", "/"}, {"Objects", "/objects"}, {"Alerts", "/even
 
 var healthNames = map[view.Health]string{view.Good: "Good", view.Busy: "In progress", view.Warning: "Warning", view.Bad: "Fault", view.Unknown: "Unknown"}
 
-// tone is the class, and the icon, of a health. One that it does not know is unknown.
+// tone returns the name of a health's CSS class and icon. An unrecognised health counts as Unknown.
 func tone(h view.Health) string {
 	if healthNames[h] == "" {
 		h = view.Unknown
@@ -39,7 +39,7 @@ func judge(state view.DeviceState) judgement {
 	return cmp.Or(deviceStates[state], deviceStates[view.StateUnknown])
 }
 
-// totalsOrder is that of the tiles and the bar.
+// totalsOrder is the order of the states in the tiles and the bar.
 var totalsOrder = []view.DeviceState{view.Ready, view.Degraded, view.NotReady, view.Offline, view.StateUnknown}
 
 func stale(d view.DeviceRow) bool { return d.State == view.Offline || d.State == view.StateUnknown }
@@ -56,7 +56,7 @@ func dependency(name string, d view.Dependency) judgement {
 	return judgement{view.Unknown, name + " unknown"}
 }
 
-// calm is what the fleet's page says where nothing needs attention. It says no more than is known.
+// calm is what the fleet's page says when nothing needs attention. It claims no more than the bridge knows.
 func calm(v view.Fleet) judgement {
 	ready := v.Totals.ByState[view.Ready]
 	if v.Status.Broker.State != view.Up || ready < v.Totals.Devices {
@@ -131,7 +131,7 @@ var causeWords = map[string]string{
 	string(topics.DropBufferFull): "buffer full", string(topics.DropDiskFailed): "disk failed", string(topics.DropTooLarge): "too large",
 }
 
-// downCauses has the longest first.
+// downCauses lists the causes of downtime with their durations, the longest first.
 func downCauses(by map[string]float64) string {
 	causes := slices.DeleteFunc(sortedKeys(by), func(cause string) bool { return by[cause] == 0 })
 	slices.SortStableFunc(causes, func(a, b string) int { return cmp.Compare(by[b], by[a]) })
@@ -141,7 +141,7 @@ func downCauses(by map[string]float64) string {
 	return capital(joined(causes...))
 }
 
-// pending does not let the count of a stale device, which has been growing since, pass for current.
+// pending marks a stale device's backlog as out of date, since it has been growing since the device was last heard.
 func pending(d view.Device) field {
 	if d.Backlog == nil {
 		return field{"Waiting", count(d.Buffer.Pending) + " when last heard"}
@@ -157,7 +157,7 @@ func dropped(b *topics.BufferCounts) string {
 	return joined(parts...)
 }
 
-// field is left out if it has no value.
+// A field is a name and a value on a page. It is left out if the value is empty.
 type field struct{ name, value string }
 
 func inventoryFields(inv topics.Inventory, agent string) []field {
@@ -193,7 +193,7 @@ func certificateState(c view.Certificate) judgement {
 	return judgement{c.Health, cmp.Or(map[view.Health]string{view.Good: "Valid", view.Warning: "Ends soon", view.Bad: "Ended"}[c.Health], "Unknown")}
 }
 
-// quiet splits conditions into those that a person should read, and the healthy rest. Ready is always read.
+// quiet splits conditions into those to show, which are Ready and the faults, and the rest, which are healthy or unknown.
 func quiet(conditions []view.Condition) (shown, rest []view.Condition) {
 	for _, c := range conditions {
 		if c.Type == topics.Ready || c.Health == view.Bad || c.Health == view.Warning {
@@ -236,13 +236,13 @@ func processWords(p topics.Process) string {
 	return joined(parts...)
 }
 
-// reportWords leaves out a message that the assignment gives already.
-func reportWords(r view.Report, said string) string {
+// reportWords leaves out the report's message if the assignment already shows the same one.
+func reportWords(r view.Report, shownMessage string) string {
 	parts := []string{r.Phase}
 	if r.Generation > 0 {
 		parts = append(parts, fmt.Sprint("generation ", r.Generation))
 	}
-	if r.Message != said {
+	if r.Message != shownMessage {
 		parts = append(parts, r.Message)
 	}
 	return joined(parts...)
@@ -266,7 +266,7 @@ func newestFirst(outages []view.Outage) []view.Outage {
 	return slices.SortedFunc(slices.Values(outages), func(a, b view.Outage) int { return b.From.Compare(a.From) })
 }
 
-// eventID lets an event keep its open details while newer ones arrive above it.
+// eventID is a stable element id, so that an event's details stay expanded while newer events arrive above it.
 func eventID(e view.Event) string {
 	sum := sha256.Sum256(fmt.Append(nil, e.Time.UnixNano(), e.Device, e.Type, e.Message))
 	return fmt.Sprintf("event-%x", sum[:6])

@@ -6,7 +6,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Device is all that the bridge knows of one device. While it is stale, the parts are the last that it sent.
+// Device is all that the bridge knows of one device. While the device is stale, the fields hold what it last sent.
 type Device struct {
 	Status Status `json:"status"`
 	DeviceRow
@@ -41,14 +41,14 @@ type Condition struct {
 type Workload struct {
 	Kind topics.WorkloadKind `json:"kind"`
 	Name string              `json:"name"`
-	// State is one of topics' states of a workload.
+	// State is one of the workload states in package topics, such as [topics.StateRunning].
 	State       string   `json:"state"`
 	Health      Health   `json:"health"`
 	Image       string   `json:"image,omitempty"`
 	Restarts    *int64   `json:"restarts,omitempty"`
 	CPUCores    *float64 `json:"cpuCores,omitempty"`
 	MemoryBytes *int64   `json:"memoryBytes,omitempty"`
-	// Fault is the one that lasts, or else the latest.
+	// Fault is the ongoing fault, or else the latest.
 	Fault *topics.WorkloadFault `json:"fault,omitempty"`
 }
 
@@ -58,7 +58,7 @@ type Link struct {
 	HeartbeatSeconds float64        `json:"heartbeatSeconds,omitempty"`
 	BytesToday       *int64         `json:"bytesToday,omitempty"`
 	Radios           []topics.Radio `json:"radios,omitempty"`
-	// LastOutage and LastReboot are the device's own account.
+	// LastOutage and LastReboot are as the device reported them.
 	LastOutage *Incident `json:"lastOutage,omitempty"`
 	LastReboot *Incident `json:"lastReboot,omitempty"`
 }
@@ -89,7 +89,7 @@ type Report struct {
 	Values map[string]float64 `json:"values,omitempty"`
 }
 
-// Setting is one that is not left to its default.
+// Setting is a setting of the agent that is not left to its default.
 type Setting struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
@@ -97,13 +97,13 @@ type Setting struct {
 	From string `json:"from"`
 }
 
-// Certificate is one that is in use.
+// Certificate is a certificate that is in use.
 type Certificate struct {
-	// Name is as outvane renew takes it.
+	// Name is the name to give `outvane renew`.
 	Name    string    `json:"name"`
 	Expires time.Time `json:"expires"`
-	// Health is Warning if it ends soon, and Bad once it has ended.
+	// Health is Warning if the certificate expires soon, and Bad once it has expired.
 	Health Health `json:"health"`
-	// Device is true for a device's, which has a page.
+	// Device is true for a device's certificate, whose Name then has a page.
 	Device bool `json:"device,omitempty"`
 }

@@ -2,17 +2,17 @@ package view
 
 import "time"
 
-// Events is what fires now, and a timeline.
+// Events is the active alerts, and a timeline of events.
 type Events struct {
 	Status Status `json:"status"`
-	// AlertsMissing says why the alerts are not known. Without it, no alerts means that none fires.
+	// AlertsMissing says why the alerts are not known. If it is empty, an empty Alerts means that none is firing.
 	AlertsMissing string `json:"alertsMissing,omitempty"`
-	// Alerts follow only the filter's device. They have the worst first, and at most [PageSize].
+	// Alerts are filtered only by device. They have the worst first, and at most [PageSize].
 	Alerts     []Alert `json:"alerts"`
 	MoreAlerts int     `json:"moreAlerts,omitempty"`
 	// Missing says why there is no timeline.
 	Missing string `json:"missing,omitempty"`
-	// Types are for the filter.
+	// Types are the event types to offer in the filter.
 	Types []string `json:"types,omitempty"`
 	// Events has the newest first.
 	Events []Event `json:"events"`

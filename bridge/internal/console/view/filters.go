@@ -180,7 +180,7 @@ func ParseJoiningFilter(q url.Values) (JoiningFilter, error) {
 // Path returns the page's URL.
 func (f JoiningFilter) Path() string { return path("/joining", url.Values{}, f.Page) }
 
-// path leaves out what is empty, so that each view has one short URL.
+// path leaves out empty parameters, so that each view has one short URL.
 func path(base string, q url.Values, page int) string {
 	if page > 1 {
 		q.Set("page", strconv.Itoa(page))
@@ -196,7 +196,7 @@ func path(base string, q url.Values, page int) string {
 	return base + "?" + q.Encode()
 }
 
-// parser keeps the first error.
+// parser reads a URL's parameters, and keeps the first error.
 type parser struct {
 	q   url.Values
 	err error
@@ -207,9 +207,9 @@ const (
 	maxLabelFilters = 16
 )
 
-func (p *parser) fail(name, cure string) {
+func (p *parser) fail(name, hint string) {
 	if p.err == nil {
-		p.err = &ParameterError{name, cure}
+		p.err = &ParameterError{name, hint}
 	}
 }
 

@@ -2,7 +2,7 @@ package view
 
 import "time"
 
-// Fleet is the first page. Only Devices and Paging follow the filter.
+// Fleet is the home page. The filter affects only Devices and Paging.
 type Fleet struct {
 	Status Status `json:"status"`
 	// Attention has the worst first, and at most [MaxAttention]. MoreAttention counts the rest.
@@ -10,7 +10,7 @@ type Fleet struct {
 	MoreAttention int         `json:"moreAttention,omitempty"`
 	// AlertsMissing says why Attention may lack alerts that fire.
 	AlertsMissing string `json:"alertsMissing,omitempty"`
-	// UnknownObjects counts those whose state the bridge cannot vouch for, which Attention leaves out.
+	// UnknownObjects counts the objects whose state is unknown. Attention leaves them out.
 	UnknownObjects int    `json:"unknownObjects,omitempty"`
 	Totals         Totals `json:"totals"`
 	// Labels are for the filter: at most [MaxLabels] values in all.
@@ -19,7 +19,7 @@ type Fleet struct {
 	Paging  Paging      `json:"paging"`
 }
 
-// The bounds that keep the first page small.
+// The bounds that keep the home page small.
 const (
 	MaxAttention = 8
 	MaxLabels    = 200
@@ -74,7 +74,7 @@ type LabelValue struct {
 	Devices int    `json:"devices"`
 }
 
-// DeviceRow is a device in short.
+// DeviceRow is a device's summary, as a row of a list.
 type DeviceRow struct {
 	Name  string      `json:"name"`
 	State DeviceState `json:"state"`
@@ -86,7 +86,7 @@ type DeviceRow struct {
 	LastSeen  time.Time         `json:"lastSeen,omitzero"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	Simulated bool              `json:"simulated,omitempty"`
-	// These are absent while the device is stale. Celsius is of the hottest sensor.
+	// These are absent while the device is stale. Celsius is the reading of the hottest sensor.
 	CPUPercent    *float64 `json:"cpuPercent,omitempty"`
 	MemoryPercent *float64 `json:"memoryPercent,omitempty"`
 	DiskPercent   *float64 `json:"diskPercent,omitempty"`

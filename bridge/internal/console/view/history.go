@@ -12,7 +12,7 @@ type History struct {
 	To   time.Time `json:"to"`
 	// Missing says, in whole sentences, why there are no charts and what to do.
 	Missing string `json:"missing,omitempty"`
-	// Charts leave out those with no point. MoreCharts counts those past [MaxCharts].
+	// Charts omits charts with no point. MoreCharts counts those past [MaxCharts].
 	Charts     []Chart  `json:"charts,omitempty"`
 	MoreCharts int      `json:"moreCharts,omitempty"`
 	Outages    []Outage `json:"outages,omitempty"`
@@ -62,7 +62,7 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	return json.Marshal(float64(v))
 }
 
-// Unit is that of a chart's values. The empty one is a plain number.
+// Unit is the unit of a chart's values. The empty Unit is a plain number.
 type Unit string
 
 // The values of Unit.
@@ -89,7 +89,7 @@ type Outage struct {
 	Period
 	// Open says that it had not ended by To.
 	Open bool `json:"open,omitempty"`
-	// Cause is in words, as in "The link was down". Evidence is the device's own account.
+	// Cause is in words, as in "The link was down". Evidence lists the device's own events about the outage.
 	Cause    string   `json:"cause"`
 	Evidence []string `json:"evidence,omitempty"`
 }

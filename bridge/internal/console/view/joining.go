@@ -2,20 +2,20 @@ package view
 
 import "time"
 
-// Joining is who waits for approval, and which certificates end soon.
+// Joining lists the devices that wait for approval, and when each certificate expires.
 type Joining struct {
 	Status Status `json:"status"`
-	// Missing says why it is not known who waits, as on a bridge that signs nothing.
+	// Missing says why the waiting devices are not known, as on a bridge that signs no certificates.
 	Missing string `json:"missing,omitempty"`
 	// Waiting has the denied ones last, and at most [PageSize].
 	Waiting     []Waiting `json:"waiting"`
 	MoreWaiting int       `json:"moreWaiting,omitempty"`
-	// Certificates are all that are known, the first to end first.
+	// Certificates are all the known certificates, the earliest expiry first.
 	Certificates []Certificate `json:"certificates"`
 	Paging       Paging        `json:"paging"`
 }
 
-// Waiting is a device that has asked to join. Its serial number, board and addresses are its own word.
+// Waiting is a device that has asked to join. Its serial number, board and addresses are self-reported, and not verified.
 type Waiting struct {
 	Name         string            `json:"name"`
 	SerialNumber string            `json:"serialNumber,omitempty"`

@@ -13,14 +13,14 @@ type Objects struct {
 
 // ObjectRef names an object.
 type ObjectRef struct {
-	// Kind is as kubectl and outvane take it, such as edgeservice.
+	// Kind is spelled as for kubectl and outvane, such as edgeservice.
 	Kind string `json:"kind"`
 	// Namespace is empty for a kind that has none.
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 }
 
-// ObjectRow is an object in short.
+// ObjectRow is an object's summary, as a row of a list.
 type ObjectRow struct {
 	ObjectRef
 	// KindName is for people, such as EdgeService.
@@ -29,12 +29,12 @@ type ObjectRow struct {
 	// State is a word or two, such as Ready, Complete or Halted, and Message says why.
 	State   string `json:"state"`
 	Message string `json:"message,omitempty"`
-	// Ready, Failed and Unknown are parts of Assigned. The rest are on their way.
+	// Ready, Failed and Unknown count devices among the Assigned. The rest are in progress.
 	Assigned int `json:"assigned"`
 	Ready    int `json:"ready"`
 	Failed   int `json:"failed"`
 	Unknown  int `json:"unknown"`
-	// Verified is how new the evidence is.
+	// Verified is the time of the newest evidence for the status.
 	Verified time.Time `json:"verified,omitzero"`
 	Rollout  *Rollout  `json:"rollout,omitempty"`
 }
@@ -49,7 +49,7 @@ type Object struct {
 	Metrics    []Metric       `json:"metrics,omitempty"`
 }
 
-// ObjectDevice is how one device stands with an object.
+// ObjectDevice is the state of an object on one device.
 type ObjectDevice struct {
 	Name    string `json:"name"`
 	Health  Health `json:"health"`

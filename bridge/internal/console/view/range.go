@@ -54,7 +54,7 @@ func ParseRange(q url.Values, fallback Range) (Range, error) {
 	return Range{From: ends[0], To: ends[1]}, nil
 }
 
-// length is zero for what is no length.
+// length parses a duration such as 6h or 7d. It returns zero for anything else.
 func length(name string) time.Duration {
 	if days, ok := strings.CutSuffix(name, "d"); ok {
 		n, _ := strconv.ParseUint(days, 10, 16)

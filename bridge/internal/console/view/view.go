@@ -1,5 +1,5 @@
 // Package view is what the console shows: the data of each page, which is also its JSON under /v1/.
-// It has no spec's contents and no secret. Any text in it may be a device's own.
+// It has no spec's contents and no secret. Any text in it may come from a device, and so is untrusted.
 package view
 
 import (
@@ -65,7 +65,7 @@ type Health string
 // The values of Health.
 const (
 	Good    Health = "good"
-	Busy    Health = "busy" // on its way, and nothing is wrong
+	Busy    Health = "busy" // in progress, and nothing is wrong
 	Warning Health = "warning"
 	Bad     Health = "bad"
 	Unknown Health = "unknown"

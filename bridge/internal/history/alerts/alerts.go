@@ -1,5 +1,5 @@
-// Package alerts does for the built-in store what a Prometheus server does beside
-// its own: it stores the bridge's metrics, evaluates rules, and notifies Alertmanager.
+// Package alerts does for the built-in store what a Prometheus server does around its
+// TSDB: it stores the bridge's metrics, evaluates rules, and notifies Alertmanager.
 package alerts
 
 import (
@@ -20,7 +20,7 @@ import (
 
 const (
 	evaluationInterval = 30 * time.Second
-	// resendDelay is how often an alert is sent again. Alertmanager ends one after four of these.
+	// resendDelay is how often a firing alert is sent again. Alertmanager resolves an alert that is not resent for four times as long.
 	resendDelay = time.Minute
 	// reloadInterval is about as fast as a mounted ConfigMap changes.
 	reloadInterval = time.Minute
@@ -52,7 +52,7 @@ type Manager struct {
 	own      ownMetrics
 	// scrapeInterval is how often the bridge's own metrics are stored.
 	scrapeInterval time.Duration
-	// loadError keeps the log to one line for each change.
+	// loadError is the last error from loading the rules, so that a repeat is not logged.
 	loadError string
 }
 
@@ -104,7 +104,7 @@ func (m *Manager) Active() (active []*rules.Alert) {
 	return active
 }
 
-// load leaves unchanged groups running, and all of them if a file is wrong.
+// load reloads the rule files. Unchanged groups keep running, and if any file is invalid, all the old groups do.
 func (m *Manager) load() {
 	files, err := m.o.ruleFiles()
 	if err == nil {

@@ -16,7 +16,7 @@ type Config struct {
 	RuleFiles []string
 
 	URLs []string
-	// TokenFile and the files of TLS are read for each request, so that they can change without a restart.
+	// TokenFile and the TLS files are read for each request, so that they can change without a restart.
 	TokenFile string
 	TLS       config.TLS
 }

@@ -21,7 +21,7 @@ import (
 const (
 	// defaultRules stands for the shipped rules in a list of files.
 	defaultRules = "(default rules)"
-	// outsideGroup has the rules by which another server watches the bridge.
+	// outsideGroup is the rule group with which another Prometheus watches the bridge. The bridge itself skips it.
 	outsideGroup = "outvane-bridge-from-outside"
 )
 

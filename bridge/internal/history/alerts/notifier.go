@@ -25,7 +25,7 @@ const (
 	batchSize      = 256
 	requestTimeout = 10 * time.Second
 	retryAfter     = 5 * time.Second
-	// maxWaiting bounds what waits for an Alertmanager that is down. A firing alert is offered again each minute.
+	// maxWaiting bounds the alerts queued for an Alertmanager that is down. A firing alert that finds no room is added again a minute later.
 	maxWaiting = 50_000
 )
 
@@ -56,7 +56,7 @@ func newNotifier(o Options) *notifier {
 // add does not block.
 func (n *notifier) add(alerts ...*rules.Alert) {
 	for _, alert := range alerts {
-		// Fleets can share an Alertmanager, where one's alert must not stand for another's.
+		// Fleets can share an Alertmanager, so the fleet label must keep their alerts apart.
 		named := labels.NewBuilder(alert.Labels).Set("fleet", cmp.Or(alert.Labels.Get("fleet"), n.fleet)).Labels()
 		for _, q := range n.queues {
 			q.add(notification{named, alert.Annotations, alert.FiredAt, cmp.Or(alert.ResolvedAt, alert.ValidUntil)})
@@ -72,7 +72,7 @@ func (n *notifier) run(ctx context.Context) {
 	senders.Wait()
 }
 
-// queue holds the newest form of each alert that one Alertmanager has yet to take.
+// queue holds the newest version of each alert that one Alertmanager has yet to accept.
 type queue struct {
 	o    Options
 	url  *url.URL
@@ -105,7 +105,7 @@ func (q *queue) next() (batch []notification) {
 	return batch
 }
 
-// remove keeps those that have changed since they were taken.
+// remove deletes the alerts of a sent batch, except those that were updated meanwhile.
 func (q *queue) remove(batch []notification) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -152,7 +152,7 @@ func (q *queue) run(ctx context.Context) {
 	}
 }
 
-// errInvalid is not worth a second try. Alertmanager has taken the valid alerts of that request.
+// errInvalid is not retried. Alertmanager has accepted the valid alerts of that request.
 var errInvalid = errors.New("it answers with the status 400, as it does for the name of a label that it does not allow")
 
 func (q *queue) post(ctx context.Context, batch []notification) error {
@@ -182,7 +182,7 @@ func (q *queue) post(ctx context.Context, batch []notification) error {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
-	// A transport follows no redirect, which could take the token elsewhere, and its errors quote no URL.
+	// Unlike an http.Client, a bare transport follows no redirect, which could take the token elsewhere, and its errors quote no URL.
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, DisableKeepAlives: true}
 	response, err := transport.RoundTrip(request.WithContext(ctx))
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/prometheus/storage"
 )
 
-// unwritableFor is well within the five minutes after which rules stop seeing the last points.
+// unwritableFor is how long writes must fail before the alert fires. It is well within the five minutes after which rules stop seeing the last points.
 const unwritableFor = time.Minute
 
 // ownMetrics stores the bridge's metrics as a scrape of the job outvane-bridge would.

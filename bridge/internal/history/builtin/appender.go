@@ -55,7 +55,7 @@ func (a *appender) Rollback() error {
 
 func (a *appender) Commit() error { return errors.Join(a.flush()) }
 
-// flush tells the fault of a single point from an outage.
+// flush writes the points. It returns an error about a single point as refused, and an outage of the store as err.
 func (a *appender) flush() (refused, err error) {
 	points := a.points
 	if a.points = nil; len(points) == 0 {
@@ -72,7 +72,8 @@ func (a *appender) flush() (refused, err error) {
 	return refused, err
 }
 
-// commit writes the points that are in order, and then looks the others up. It notes a point's own fault in refused.
+// commit writes the points that are in order, and then the late ones that the store does not have yet.
+// An error about a single point goes to refused.
 func (a *appender) commit(db *database, points []point, refused *error) error {
 	var late []point
 	err := a.store.commit(a.ctx, db, func(app storage.Appender) {

@@ -30,7 +30,7 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) error {
 	return archive.Close()
 }
 
-// snapshot links the blocks, and writes the head as one more.
+// snapshot hard-links the blocks into dir, and writes the head there as one more block.
 func (s *Store) snapshot(ctx context.Context, dir string) error {
 	db, err := s.acquire(ctx)
 	if err != nil {

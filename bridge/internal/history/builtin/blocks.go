@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/chunks"
 )
 
-// setAsideUnreadableBlocks comes before the TSDB opens, since it refuses to with one such block.
+// setAsideUnreadableBlocks runs before the TSDB opens, since one unreadable block makes the opening fail.
 func (s *Store) setAsideUnreadableBlocks() error {
 	entries, err := os.ReadDir(s.tsdbPath())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -41,7 +41,7 @@ func (s *Store) setAsideUnreadableBlocks() error {
 
 func (s *Store) setAsideBlock(dir string, cause error) error {
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		return nil // the retention came first
+		return nil // retention has already deleted it
 	}
 	name := filepath.Base(dir)
 	lost := "block " + name + ", whose times cannot be read"
@@ -56,7 +56,7 @@ func (s *Store) setAsideBlock(dir string, cause error) error {
 	return nil
 }
 
-// watchedQuerier notes a block with a damaged chunk, which shows only when that is read.
+// watchedQuerier records a block in db.damaged if a query reads a damaged chunk of it. Such damage shows only on a read.
 func (db *database) watchedQuerier(b tsdb.BlockReader, mint, maxt int64) (storage.Querier, error) {
 	if block, ok := b.(*tsdb.Block); ok {
 		b = watchedBlock{block, db}

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// dropCachedLogs makes the next opening read the disk. After a failed fsync, Linux
-// keeps pages that never got there, and their records would be acked as duplicates.
+// dropCachedLogs evicts the logs from the page cache, so that the next opening reads the disk. After a failed
+// fsync, Linux keeps pages that never reached the disk, and their records would be acked as duplicates.
 func (s *Store) dropCachedLogs() {
 	for _, name := range logNames {
 		segments, _ := os.ReadDir(s.tsdbPath(name))
@@ -31,8 +31,8 @@ func mappedBytes() int {
 	return shared * os.Getpagesize()
 }
 
-// pageOut gives back the pages of the chosen files under dir, on Linux 5.4 and later. A range may have been
-// mapped anew since it was listed, so this must be advice that harms no memory, as MADV_DONTNEED would.
+// pageOut frees the resident pages of the chosen files under dir, on Linux 5.4 and later. An address range may
+// have been remapped since it was listed, so it uses MADV_PAGEOUT: MADV_DONTNEED could discard live data.
 func pageOut(dir string, chosen func(path string) bool) {
 	dir, _ = filepath.Abs(dir)
 	dir, err := filepath.EvalSymlinks(dir)

@@ -19,7 +19,8 @@ func (s *Store) watchFullChunks(ctx context.Context) {
 	}
 }
 
-// writeFullChunks moves them from memory to the disk. The TSDB panics if that fails, so it takes a new commit that was synced as proof that the disk works.
+// writeFullChunks moves the head's full chunks from memory to the disk. The TSDB panics if that fails, so
+// it first needs proof that the disk works: a commit that was made and synced since the last call.
 func (s *Store) writeFullChunks(ctx context.Context) {
 	db, err := s.acquire(ctx)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/index"
 )
 
-// compactor is the TSDB's, but leaves out merges that would lose points, and blocks that would be empty.
+// compactor wraps the TSDB's compactor, and skips merges that would lose points and blocks that would be empty.
 type compactor struct {
 	tsdb.Compactor
 	db *database
@@ -33,8 +33,8 @@ func (db *database) newCompactor(ctx context.Context, chunksCopied func()) tsdb.
 	}
 }
 
-// Plan keeps a block of late points apart from the others for as long as the head may have points of its time.
-// An opening drops all in the log that is older than the end of the newest block, unless that has only late points.
+// Plan does not merge a block of late points with in-order blocks while the head may have points of the same period.
+// On opening, the TSDB drops all in its log that is older than the end of the newest block, not counting blocks of only late points.
 func (c compactor) Plan(dir string) ([]string, error) {
 	plan, err := c.Compactor.Plan(dir)
 	if len(plan) == 0 {
@@ -60,8 +60,8 @@ func (c compactor) Plan(dir string) ([]string, error) {
 	return plan, err
 }
 
-// Write passes over a range that has no point. The TSDB writes and syncs a block for each
-// before it finds that it is empty, and one old record makes hundreds of them.
+// Write skips a time range that has no point. The TSDB writes and syncs a block for each range
+// before it finds the block empty, and one old record makes hundreds of such ranges.
 func (c compactor) Write(dest string, b tsdb.BlockReader, mint, maxt int64, base *tsdb.BlockMeta) ([]ulid.ULID, error) {
 	found := false
 	var points chunkenc.Iterator
@@ -76,7 +76,7 @@ func (c compactor) Write(dest string, b tsdb.BlockReader, mint, maxt int64, base
 	return c.Compactor.Write(dest, watchedSource{b, c.chunksCopied}, mint, maxt, base)
 }
 
-// watchedSource tells when its index is closed, which the TSDB does once it has copied the chunks.
+// watchedSource calls closed when its index is closed, which the TSDB does once it has copied the chunks.
 type watchedSource struct {
 	tsdb.BlockReader
 	closed func()

@@ -39,7 +39,7 @@ func regexpSize(quoted string) int {
 	if err != nil || !strings.ContainsAny(text, `{\`) {
 		return len(text)
 	}
-	// label_replace wraps it so, and a text such as a)|(b is valid only then.
+	// label_replace wraps its expression like this, and a text such as a)|(b is valid only when wrapped.
 	tree, err := syntax.Parse("^(?s:"+text+")$", syntax.Perl)
 	if err != nil {
 		return 0

@@ -11,8 +11,9 @@ import (
 	"github.com/prometheus/prometheus/util/annotations"
 )
 
-// count_values makes a series of each value, and the engine gives each series room for every step while it counts only
-// points. Only the values tell how many series that will be. So they first pass a function of ours, which adds them up.
+// count_values makes a series for each distinct value. The engine allocates room for every step of each series, but its
+// limit counts only points. The number of series depends on the data, so the input is first passed through
+// countFunction, which adds up the memory that they will take.
 
 // maxReservedPoints is the most room that the engine gives a new series.
 const maxReservedPoints = 5000
@@ -24,7 +25,7 @@ var countFunction = &parser.Function{
 	Name: "before count_values", ArgTypes: []parser.ValueType{parser.ValueTypeVector, parser.ValueTypeString}, ReturnType: parser.ValueTypeVector,
 }
 
-// valueCounts finds a *valueCount by its aggregation's parameter, since a function gets nothing else of its query.
+// valueCounts maps the parameter node of each count_values to its *valueCount, since a PromQL function is given nothing else of its query.
 var valueCounts sync.Map
 
 func init() {
@@ -37,18 +38,18 @@ func init() {
 	}
 }
 
-// A valueCount follows the series that one count_values is about to make.
+// A valueCount estimates the memory of the series that one count_values is about to make.
 type valueCount struct {
 	grouping []string // sorted
 	without  bool
 	made     labelGrowth
-	total    *float64 // the bytes of all in the query
+	total    *float64 // bytes, shared by every count_values in the query
 
 	seen   map[[2]uint64]bool // by group and value
-	points int                // that each has room for
+	points int                // the points that each series has room for
 }
 
-// limitCountValues changes the expression. Call done once the query has run.
+// limitCountValues wraps the input of each count_values in expr in countFunction. Call done once the query has run.
 func limitCountValues(expr parser.Expr, made labelGrowth) (done func()) {
 	var keys []parser.Expr
 	total := new(float64)

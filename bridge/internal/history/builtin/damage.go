@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/wlog"
 )
 
-// isDamage tells a file that is wrong or missing from a disk, a permission or a limit that may be put right.
+// isDamage is true for a corrupt or missing file, and false for a fault that may be fixed, as of the disk, a permission or a limit.
 func isDamage(err error) bool {
 	errno, fromSystem := errors.AsType[syscall.Errno](err)
 	return err != nil && (!fromSystem || errno == syscall.ENOENT || errno == syscall.EINVAL) // EINVAL is from mapping an empty file
@@ -26,17 +26,17 @@ func (s *Store) openAndRepair(ctx context.Context) (*database, error) {
 		return nil, err
 	}
 	synced := s.readMark()
-	var cut [2]error // why each log ends before the mark
+	var truncated [2]error // for each log, why it has lost data that was synced
 	for i, name := range logNames {
-		cut[i] = checkLength(s.tsdbPath(name), synced.Logs[i])
+		truncated[i] = checkLength(s.tsdbPath(name), synced.Logs[i])
 	}
-	// The TSDB repairs one log at an opening, and then leaves the rest unread.
+	// The TSDB repairs only one log each time that it opens, and then leaves the rest unread.
 	for attempt := 0; ; attempt++ {
 		db, err := s.openTSDB(ctx)
 		if err == nil {
 			corruption := db.corruption.Load()
 			if corruption == nil {
-				s.reportCutLogs(db, synced, cut)
+				s.reportCutLogs(db, synced, truncated)
 				return db, nil
 			}
 			for i, name := range logNames {
@@ -44,7 +44,7 @@ func (s *Store) openAndRepair(ctx context.Context) (*database, error) {
 				inLog := filepath.Base(corruption.Dir) == name
 				inCheckpoint := filepath.Base(filepath.Dir(corruption.Dir)) == name
 				if inCheckpoint || (inLog && !synced.Logs[i].before(position{corruption.Segment, corruption.Offset})) {
-					cut[i] = corruption
+					truncated[i] = corruption
 				}
 			}
 			if err := db.close(); err != nil {
@@ -58,7 +58,7 @@ func (s *Store) openAndRepair(ctx context.Context) (*database, error) {
 		if !isDamage(err) || attempt > len(logNames)+1 {
 			return nil, err
 		}
-		cut = [2]error{err, err}
+		truncated = [2]error{err, err}
 		if err := s.setAside(logNames[0], logNames[1], "chunks_head"); err != nil {
 			return nil, err
 		}
@@ -73,7 +73,7 @@ func (s *Store) readMark() (m mark) {
 	return m
 }
 
-// checkLength finds a log that was cut short or removed, which the TSDB takes for a whole one.
+// checkLength detects a log that was truncated or removed, which the TSDB would treat as complete.
 func checkLength(dir string, synced position) error {
 	if first, _, err := wlog.Segments(dir); synced == (position{}) || (err == nil && first > synced.Segment) {
 		return nil
@@ -88,25 +88,25 @@ func checkLength(dir string, synced position) error {
 	return nil
 }
 
-func (s *Store) reportCutLogs(db *database, synced mark, cut [2]error) {
+func (s *Store) reportCutLogs(db *database, synced mark, truncated [2]error) {
 	until := "the last stop"
 	if !synced.Time.IsZero() {
 		until = synced.Time.Format(time.RFC3339)
 	}
-	if cut[0] != nil {
+	if truncated[0] != nil {
 		from, newest := "the start", db.Head().MaxTime()
 		for _, block := range db.Blocks() {
-			if meta := block.Meta(); !meta.Compaction.FromOutOfOrder() { // such a block ends with its range, whatever it holds
+			if meta := block.Meta(); !meta.Compaction.FromOutOfOrder() { // such a block's MaxTime is the end of its range, and not its newest point
 				newest = max(newest, meta.MaxTime)
 			}
 		}
 		if newest > 0 {
 			from = formatMillis(newest)
 		}
-		s.reportLoss(fmt.Sprintf("records that arrived between %s and %s", from, until), cut[0])
+		s.reportLoss(fmt.Sprintf("records that arrived between %s and %s", from, until), truncated[0])
 	}
-	if cut[1] != nil {
-		s.reportLoss("backlogs that arrived in the hour before "+until, cut[1])
+	if truncated[1] != nil {
+		s.reportLoss("backlogs that arrived in the hour before "+until, truncated[1])
 	}
 }
 

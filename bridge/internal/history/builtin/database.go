@@ -19,16 +19,16 @@ import (
 )
 
 const (
-	// BlockRange is a sixth of Prometheus's, and so are the chunks that a compaction maps and the log that a start must read.
+	// BlockRange is a sixth of Prometheus's two hours. That cuts, by as much, the chunks that a compaction maps and the log that a start must replay.
 	BlockRange = 20 * time.Minute
 	// chunkPoints gives chunks of ten minutes at the usual interval. Each series has its newest chunk in memory.
 	chunkPoints = 55
-	// forever is for the TSDB's settings that the store applies itself.
+	// forever turns off those of the TSDB's limits and timers that the store handles itself.
 	forever = 100 * 365 * 24 * time.Hour
 )
 
-// A database is the TSDB from one opening to its close. After one failed write it takes no more:
-// its log may hold half a record, and the next opening drops all that follows that.
+// A database is the TSDB from one opening to its close. After one failed write it refuses all others:
+// its log may end in half a record, and the next opening drops whatever follows that record.
 type database struct {
 	*tsdb.DB
 	users sync.WaitGroup
@@ -61,9 +61,9 @@ func (s *Store) openTSDB(ctx context.Context) (*database, error) {
 	db := &database{}
 	o := tsdb.DefaultOptions()
 	o.MinBlockDuration = BlockRange.Milliseconds()
-	// A backlog has the blocks of its time written again, so they stay small.
+	// A backlog causes the blocks of its period to be rewritten, so blocks are kept small.
 	o.MaxBlockDuration = (s.o.Retention / 30).Milliseconds()
-	// The TSDB measures this from its newest point. One written under a wrong clock would shut out the present.
+	// The TSDB measures this window from its newest point, so one point dated in the future would make current points too old.
 	o.OutOfOrderTimeWindow = forever.Milliseconds()
 	o.SamplesPerChunk = chunkPoints
 	o.OutOfOrderCapMax = lateChunkPoints
@@ -73,7 +73,7 @@ func (s *Store) openTSDB(ctx context.Context) (*database, error) {
 	o.BlockQuerierFunc = db.watchedQuerier
 	o.SeriesLifecycleCallback = &db.counts
 	o.WALCompression = compression.Snappy
-	// The log is cut a segment at a time, and a chunk file is allocated whole before it is written.
+	// These sizes scale with the space: the log is truncated a segment at a time, and a chunk file is allocated whole before it is written.
 	o.WALSegmentSize = int(min(max(s.o.RetentionBytes>>26, 1), 128)) << 20
 	o.MaxBlockChunkSegmentSize = max(disk.reserve()/4, 1<<20)
 	o.IsolationDisabled = true // it costs memory for each series, and a record's points need not appear at once
@@ -87,7 +87,7 @@ func (s *Store) openTSDB(ctx context.Context) (*database, error) {
 	db.newest.atOpening = max(db.Head().MaxTime(), db.Head().MaxOOOTime())
 	for _, block := range db.Blocks() {
 		meta := block.Meta()
-		if meta.Compaction.FromOutOfOrder() { // such a block ends with its range, whatever it holds
+		if meta.Compaction.FromOutOfOrder() { // such a block's MaxTime is the end of its range, and not its newest point
 			meta.MaxTime = min(meta.MaxTime, s.o.Now().Add(topics.MaxClockSkew).UnixMilli())
 		}
 		db.newest.atOpening = max(db.newest.atOpening, meta.MaxTime)
@@ -107,8 +107,8 @@ func (s *Store) openDatabase(ctx context.Context) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A crash can leave late points in their log whose series never reached the other log.
-	// New series would get those numbers, and the next opening would give them the points.
+	// A crash can leave late points in the WBL whose series never reached the WAL. New series would reuse
+	// those series' references, and the next opening would give them the points.
 	if dirBytes(s.tsdbPath(wlog.WblDirName)) > 0 {
 		err = db.CompactOOOHead(ctx)
 	}

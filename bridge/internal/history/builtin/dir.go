@@ -24,7 +24,7 @@ const (
 // format changes when an older bridge would misread the directory.
 const format = 1
 
-// lockDir makes the directory, and holds it until the file is closed or the process ends.
+// lockDir creates the directory, and locks it until the returned file is closed or the process ends.
 func lockDir(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func lockDir(dir string) (*os.File, error) {
 	return nil, fmt.Errorf("lock %s: %w", dir, err)
 }
 
-// checkFormat passes a file that is missing or damaged, since there has been only one format.
+// checkFormat accepts a format file that is missing or damaged, since there has been only one format.
 func checkFormat(dir string) error {
 	text, err := os.ReadFile(filepath.Join(dir, formatFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -75,7 +75,7 @@ func syncPath(path string, syncFile func(*os.File) error) error {
 	return errors.Join(syncFile(f), f.Close())
 }
 
-// dirBytes passes over files that compaction removes meanwhile.
+// dirBytes returns the size of a directory's files, and skips those that a compaction removes meanwhile.
 func dirBytes(dir string) (total int64) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// space is a file system's, in bytes.
+// space is the size and the free space of a file system, in bytes.
 type space struct{ total, free int64 }
 
 func diskSpace(dir string) (space, error) {
@@ -34,7 +34,7 @@ func (s *Store) checkSpace(share float64) error {
 	return err
 }
 
-// probeDisk fails unless the TSDB may open or compact.
+// probeDisk checks that the disk has room and takes a write, as it must before the TSDB opens or compacts.
 func (s *Store) probeDisk() error {
 	if err := s.checkSpace(0.25); err != nil {
 		return err

@@ -13,12 +13,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// subqueryStep is that of a subquery that gives none.
+// subqueryStep is the default step of a subquery.
 const subqueryStep = time.Minute
 
 var errTooManySteps = fmt.Errorf("its subqueries have more than %d steps: use a longer step or a shorter range", maxSubquerySteps)
 
-// engine is Prometheus's, with limits on what that one does not count.
+// engine is Prometheus's PromQL engine, with limits on the costs that it does not count itself.
 type engine struct{ *promql.Engine }
 
 func newEngine() engine {
@@ -49,7 +49,7 @@ func limit(query promql.Query, err error) (promql.Query, error) {
 	return limitedQuery{query}, nil
 }
 
-// A limitedQuery fails when it runs, as it does past the engine's own limits.
+// A limitedQuery checks the extra limits in Exec, so that they fail a query in the same way as the engine's own.
 type limitedQuery struct{ promql.Query }
 
 func (q limitedQuery) Exec(ctx context.Context) *promql.Result {

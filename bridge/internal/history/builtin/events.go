@@ -25,7 +25,7 @@ const (
 func isEventLabel(name string) bool { return name == eventLabel || name == eventDeviceLabel }
 
 func eventPoint(device string, event topics.Event) (point, error) {
-	event.DelayMillis = 0 // it describes one sending, and the next must give the same series
+	event.DelayMillis = 0 // it differs for each transmission, and a resent event must give the same series
 	event.Time = event.Time.UTC()
 	text, err := json.Marshal(event)
 	return point{series: labels.FromStrings(eventLabel, string(text), eventDeviceLabel, device), millis: event.Time.UnixMilli(), value: 1}, err
@@ -37,7 +37,7 @@ type Event struct {
 	topics.Event
 }
 
-// EventQuery picks the newest events of a period, with both its ends.
+// EventQuery picks the newest events from From to To, inclusive.
 type EventQuery struct {
 	Device   string // empty for all
 	From, To time.Time
@@ -48,7 +48,7 @@ type EventQuery struct {
 func (s *Store) Events(ctx context.Context, q EventQuery) (events []Event, more bool, err error) {
 	from := max(q.From.UnixMilli(), 0)
 	q.To = time.UnixMilli(min(q.To.UnixMilli(), s.o.Now().Add(topics.MaxClockSkew).UnixMilli()))
-	// The newest are most often enough, so it reads back in growing steps.
+	// The newest events usually fill the limit, so it reads backwards in windows that double.
 	for to, step := q.To.UnixMilli(), BlockRange.Milliseconds(); to >= from && len(events) <= q.Limit; to, step = to-step, step*2 {
 		if events, err = s.appendEvents(ctx, events, q, max(from, to-step+1), to); err != nil {
 			return nil, false, err
@@ -57,7 +57,7 @@ func (s *Store) Events(ctx context.Context, q EventQuery) (events []Event, more 
 	return events[:min(len(events), q.Limit)], len(events) > q.Limit, nil
 }
 
-// appendEvents keeps the newest, and one more than the limit.
+// appendEvents adds a period's events, and keeps the newest q.Limit+1, so that the caller can tell whether there are more.
 func (s *Store) appendEvents(ctx context.Context, events []Event, q EventQuery, from, to int64) ([]Event, error) {
 	querier, err := s.rawQuerier(ctx, from, to)
 	if err != nil {

@@ -9,14 +9,14 @@ import (
 )
 
 // The engine counts points and not labels. Each label_join or label_replace can multiply the
-// length of a label, so a few nested ones would take all memory. This file works out beforehand how much they could.
+// length of a label, so a few nested ones would take all memory. This file bounds that growth before the query runs.
 
 var (
 	errLabelsTooLong = fmt.Errorf("it could make more than %d KiB of labels for one series: nest label_join and label_replace less, or repeat a label less often", maxMadeBytesEach>>10)
 	errTooManyLabels = fmt.Errorf("it could make more than %d MiB of labels: give label_join and label_replace fewer series, or shorter texts", maxMadeBytes>>20)
 )
 
-// labelGrowth is an upper bound on some text: so many copies of a stored label, and so many bytes from the query.
+// labelGrowth is an upper bound on the length of labels: a number of copies of a stored label, plus literal bytes from the query.
 // They are floats so that they cannot overflow.
 type labelGrowth struct{ copies, literal float64 }
 
@@ -26,7 +26,7 @@ type labelGrowthKey struct{}
 func (g labelGrowth) bytes(storedBytes int) float64 { return g.copies*float64(storedBytes) + g.literal }
 
 func (g labelGrowth) plus(times int, other labelGrowth) labelGrowth {
-	if times == 0 { // zero times infinity is no number
+	if times == 0 { // zero times infinity is NaN
 		return g
 	}
 	return labelGrowth{g.copies + float64(times)*other.copies, g.literal + float64(times)*other.literal}
@@ -35,7 +35,7 @@ func (g labelGrowth) plus(times int, other labelGrowth) labelGrowth {
 // madeLabels has the bound of each label that an expression makes.
 type madeLabels map[string]labelGrowth
 
-// of allows for the stored label too, which stays where label_replace does not match.
+// of returns a label's bound. That is at least one copy, since the stored label stays where label_replace does not match.
 func (m madeLabels) of(name string) labelGrowth {
 	return labelGrowth{max(1, m[name].copies), m[name].literal}
 }
@@ -44,7 +44,7 @@ func (m madeLabels) raise(name string, g labelGrowth) {
 	m[name] = labelGrowth{max(m[name].copies, g.copies), max(m[name].literal, g.literal)}
 }
 
-// add takes in every label that the expression makes, and returns those.
+// add adds to g the bound of every label that the expression makes, and returns those bounds by name.
 func (g *labelGrowth) add(node parser.Node) madeLabels {
 	made := madeLabels{}
 	for child := range parser.ChildrenIter(node) {

@@ -6,19 +6,19 @@ import (
 	"sync/atomic"
 )
 
-// A late point is one that is older than its series' newest, as most of a backlog is. The TSDB holds
-// a series' last few uncompressed until it compacts them, which for a whole fleet would be gigabytes.
+// A late (out-of-order) point is older than its series' newest, as most of a backlog is. The TSDB holds each
+// series' last few late points uncompressed until it compacts them, which for a whole fleet would take gigabytes.
 const (
 	lateChunkPoints = 32
 	lateSeriesBytes = 200
-	latePointBytes  = 40 // for each place in a series' last chunk, which has 4 at first and then doubles
+	latePointBytes  = 40 // for each slot in a series' last chunk, which has 4 at first and then doubles
 	lateChunkBytes  = 64 // for each earlier chunk, which is on the disk
 	// lateBudget is the memory at which late points are compacted, which sorts every series of the head.
-	// At half as much again, backlogs wait on their devices.
+	// At 1.5 times the budget, backlogs wait on their devices.
 	lateBudget = 32 << 20
 )
 
-// lateMemory estimates what late points take.
+// lateMemory estimates the memory that late points take.
 type lateMemory struct {
 	bytes atomic.Int64
 	// scarce is set while other compactions need the memory.

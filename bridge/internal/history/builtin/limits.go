@@ -9,17 +9,17 @@ import (
 	"github.com/prometheus/prometheus/tsdb/chunks"
 )
 
-// assuredSeries are what a device may have even in a full store, so that others' programs cannot shut out its hardware.
+// assuredSeries is how many series a device may have even in a full store, so that programs on other devices cannot crowd out its hardware readings.
 const assuredSeries = 256
 
-// seriesCounts follows the series in the TSDB's head, where one stays for up to 30 minutes after its last point.
+// seriesCounts counts the series in the TSDB's head, where a series stays for up to 30 minutes after its last point.
 type seriesCounts struct {
 	mu       sync.Mutex
 	total    int
 	byDevice map[string]int
 }
 
-// weight counts a series once more for each KiB of its labels.
+// weight is what a series counts for against the limits: 1, plus 1 for each KiB of its labels.
 func weight(series labels.Labels) int { return 1 + int(series.ByteSize()>>10) }
 
 func (c *seriesCounts) add(series labels.Labels, sign int) {

@@ -7,7 +7,7 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// libraryLog passes the TSDB's log on. The store says itself what matters, so all but errors are for debugging.
+// libraryLog forwards the TSDB's log. The store logs what matters itself, so errors become warnings, and the rest debug lines.
 type libraryLog struct {
 	log       zerolog.Logger
 	noteError func(error)

@@ -14,7 +14,7 @@ import (
 const (
 	checkPeriod   = 2 * time.Second
 	compactPeriod = time.Minute
-	// maxReopenWait spaces the attempts on a disk that passes the probe and fails the TSDB, since each reads the whole log.
+	// maxReopenWait caps the backoff between attempts to open the TSDB on a disk that passes the probe. Each attempt replays the whole log.
 	maxReopenWait = time.Minute
 )
 
@@ -37,15 +37,15 @@ func newMaintainer(s *Store) *maintainer {
 
 func (s *Store) run(ctx context.Context) {
 	defer close(s.done)
-	_ = os.RemoveAll(filepath.Join(s.o.Dir, backupDir)) // of a bridge that was killed
+	_ = os.RemoveAll(filepath.Join(s.o.Dir, backupDir)) // left by a bridge that was killed during a backup
 	m := newMaintainer(s)
 	m.keepOpen(ctx)
 	close(s.opened)
-	// These must go on while a compaction takes its time.
-	var beside sync.WaitGroup
-	defer beside.Wait()
-	beside.Go(func() { s.watchMappedBlocks(ctx) })
-	beside.Go(func() { s.watchFullChunks(ctx) })
+	// These have their own goroutines, since they must keep running during a long compaction.
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	watchers.Go(func() { s.watchMappedBlocks(ctx) })
+	watchers.Go(func() { s.watchFullChunks(ctx) })
 	for tick := time.Tick(checkPeriod); ; {
 		select {
 		case <-ctx.Done():
@@ -59,7 +59,8 @@ func (s *Store) run(ctx context.Context) {
 	}
 }
 
-// keepOpen returns the database, unless it has failed. One that has stays open for queries until the disk works.
+// keepOpen returns a working database, and reopens one that has failed or has a damaged block. It returns nil
+// if it cannot. A failed database stays open for queries until the disk works again.
 func (m *maintainer) keepOpen(ctx context.Context) *database {
 	db := m.db // only this goroutine changes it
 	damaged := map[string]error{}

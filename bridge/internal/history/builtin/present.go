@@ -16,18 +16,18 @@ import (
 	"github.com/outvane/outvane/internal/protocol/history"
 )
 
-// The TSDB takes a late point for a time that it already has, and then shows either value.
-// So late points are looked up first, and the first value for a time stays.
+// The TSDB accepts a late point for a time that its series already has, and then shows either value.
+// So late points are looked up before they are written, and the first value for a time stays.
 
-// newestTimes spares live records the lookup.
+// newestTimes tracks the time of each device's newest point, so that a newer record needs no lookup.
 type newestTimes struct {
-	atOpening int64 // of all devices
+	atOpening int64 // a bound for every device: the newest time at the opening, or of a device since forgotten
 
 	mu       sync.Mutex
 	byDevice map[string]int64
 }
 
-// markLate marks each entry that is no newer than its device's others, or than inOrderFrom.
+// markLate marks each entry with a point that is no newer than its device's newest, or than inOrderFrom.
 func (n *newestTimes) markLate(entries []entry, inOrderFrom int64) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -49,7 +49,7 @@ func (n *newestTimes) markLate(entries []entry, inOrderFrom int64) {
 	}
 }
 
-// forgetBefore drops the devices whose every repeated record would be late by its age alone.
+// forgetBefore drops the devices whose newest point is before millis. A resent record of theirs counts as late by its age alone.
 func (n *newestTimes) forgetBefore(millis int64) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -61,15 +61,16 @@ func (n *newestTimes) forgetBefore(millis int64) {
 	})
 }
 
-// conflict rejects a sample whose own reading differs from the stored one. A program's point is only left
-// out: it has a time of its own, or a total that the bridge works out, and must not cost the readings.
+// conflict handles a point whose time is stored with another value. If the point is one of the agent's own readings,
+// the sample is rejected. A program's point is only left out: it may have a time of its own, or be a total that the
+// bridge works out, and that is no reason to lose the readings.
 func (e *entry) conflict(series labels.Labels) {
 	if e.whole && !series.Has("job") && !series.Has("source") {
 		*e.result = history.Result{Outcome: history.Rejected, Reason: "history has other values for this device and time"}
 	}
 }
 
-// findPresent marks the points that the store has, and rejects each sample whose time has other values.
+// findPresent marks the points that the store already has, and rejects each sample that conflicts with them.
 func (db *database) findPresent(ctx context.Context, entries []entry) {
 	type scope struct{ label, device string }
 	lookups := map[scope]*lookup{}
@@ -81,7 +82,7 @@ func (db *database) findPresent(ctx context.Context, entries []entry) {
 	}
 	for i := range entries {
 		e := &entries[i]
-		// A record that is not late itself may be the first of two in this commit.
+		// All of such a device's records are looked up, since one that is not late may have a duplicate later in this commit.
 		if latePoints[e.device] == 0 || e.result.Outcome != history.Stored {
 			continue
 		}
@@ -107,7 +108,7 @@ func (db *database) findPresent(ctx context.Context, entries []entry) {
 	}
 }
 
-// A lookup is points to look for, by their series.
+// A lookup finds out which of some points the store already has.
 type lookup struct {
 	points      []wanted
 	first, last int64
@@ -116,12 +117,12 @@ type lookup struct {
 type wanted struct {
 	*point
 	hash  uint64 // of its series
-	order int    // in which it came, since the first value for a time stays
+	order int    // of arrival, since the first value for a time stays
 	of    *entry
 }
 
-func newLookup(room int) *lookup {
-	return &lookup{points: make([]wanted, 0, room), first: math.MaxInt64, last: math.MinInt64}
+func newLookup(capacity int) *lookup {
+	return &lookup{points: make([]wanted, 0, capacity), first: math.MaxInt64, last: math.MinInt64}
 }
 
 func (l *lookup) add(e *entry, p *point) {
@@ -129,14 +130,14 @@ func (l *lookup) add(e *entry, p *point) {
 	l.first, l.last = min(l.first, p.millis), max(l.last, p.millis)
 }
 
-// leaveOut is for after a failure, when any of the points may be present.
+// leaveOut marks every point as present. It is for a lookup that failed, after which any of them may be.
 func (l *lookup) leaveOut() {
 	for _, p := range l.points {
 		p.present = true
 	}
 }
 
-// of returns the points whose series has a hash, once they are sorted.
+// of returns the points whose series has this hash. The points must be sorted.
 func (l *lookup) of(hash uint64) []wanted {
 	from := sort.Search(len(l.points), func(i int) bool { return l.points[i].hash >= hash })
 	rest := l.points[from:]

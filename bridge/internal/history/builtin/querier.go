@@ -13,7 +13,8 @@ import (
 
 var errTooManySeries = fmt.Errorf("the query matches more than %d series: name a metric, or fewer devices", MaxQuerySeries)
 
-// seriesQuerier bounds a query's series and the labels that it makes for them, and keeps the labels of events out of lists. No selector matches an event without naming one.
+// seriesQuerier bounds the series that a query selects and the labels that it makes for them, and hides the event labels
+// from lists of labels. Select needs no such filter: only a selector that names an event label matches an event.
 type seriesQuerier struct {
 	storage.Querier
 	selected, madeBytes atomic.Int64

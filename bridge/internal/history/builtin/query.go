@@ -16,7 +16,7 @@ const (
 	MaxQuerySamples = 5_000_000
 	// MaxQuerySeries is how many series its selectors may match. The engine holds them all before it counts a point.
 	MaxQuerySeries = 200_000
-	// maxSubquerySteps is needed because the engine allocates for each before it counts a point: [1y:1ms] would take 250 GB.
+	// maxSubquerySteps is needed because the engine allocates for each step before it counts a point: [1y:1ms] would take 250 GB.
 	maxSubquerySteps = 1_000_000
 	// MaxQueryOperators also counts parentheses. The parser's time grows with the square of their depth, and no timeout stops it.
 	MaxQueryOperators = 1000

@@ -12,7 +12,7 @@ import (
 	"github.com/outvane/outvane/internal/config"
 )
 
-// expiredBlocks applies both retentions. The TSDB's own rule would not tell which times it has given up for size.
+// expiredBlocks applies the retention by age and by size. The TSDB's own rule would not say up to which time it has deleted for size.
 func (s *Store) expiredBlocks(blocks []*tsdb.Block) map[ulid.ULID]struct{} {
 	expired := map[ulid.ULID]struct{}{}
 	// Just after a compaction, its sources are still there, and must not count twice.

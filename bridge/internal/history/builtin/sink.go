@@ -23,9 +23,9 @@ const commitPoints = 4096
 type entry struct {
 	device string
 	points []point
-	// whole is set for a sample, which is rejected if another has its time.
+	// whole is true for a sample and false for an event. A sample is rejected if its time is stored with other values.
 	whole bool
-	// late is set if the store may have points of this device that are as new.
+	// late is set if the store may already have points of this device that are as new as these.
 	late   bool
 	result *history.Result
 }
@@ -43,7 +43,7 @@ type point struct {
 // A batch is the entries of one commit.
 type batch struct {
 	entries []entry
-	points  []point // the entries' points lie in it, so that it can be used again
+	points  []point // backs the entries' slices of points, so that its memory is reused
 	buffer  series.Buffer
 	builder labels.ScratchBuilder
 }
@@ -71,7 +71,7 @@ func (s *Store) Store(ctx context.Context, records []history.Record) []history.R
 	return results
 }
 
-// storeRecords takes a result of Stored back, if it must, as the record goes on.
+// storeRecords sets each acceptable record's result to Stored at first. A later step overwrites that if the record fails.
 func (s *Store) storeRecords(ctx context.Context, db *database, records []history.Record, results []history.Result) error {
 	b := batches.Get().(*batch) //nolint:forcetypeassert // it holds nothing else
 	defer batches.Put(b)
@@ -79,13 +79,15 @@ func (s *Store) storeRecords(ctx context.Context, db *database, records []histor
 	finder := db.Appender(ctx) // only to find series with
 	defer finder.Rollback()    //nolint:errcheck // it has nothing to write
 	head, _ := finder.(storage.GetRef)
-	oldest, tooOld := s.oldest()
+	oldest, tooOldReason := s.oldest()
 	backlogBefore := s.o.Now().Add(-topics.MaxLiveAge - topics.MaxDelay)
 	for i, record := range records {
 		switch at := record.Stamp().Time; {
 		case at.Before(oldest):
-			results[i] = history.Result{Reason: tooOld, Refused: topics.RefusedOld}
-			s.tooOldLog.Do(func() { s.o.Log.Warn().Str("device", record.Device).Msg("a device keeps records that are " + tooOld) })
+			results[i] = history.Result{Reason: tooOldReason, Refused: topics.RefusedOld}
+			s.tooOldLog.Do(func() {
+				s.o.Log.Warn().Str("device", record.Device).Msg("a device keeps records that are " + tooOldReason)
+			})
 		case at.Before(backlogBefore) && db.late.full():
 			results[i] = history.Result{Reason: "the bridge is busy with other backlogs"}
 		default:
@@ -119,7 +121,7 @@ func (b *batch) add(head storage.GetRef, fleet string, record history.Record, re
 	b.entries = append(b.entries, entry{device: record.Device, points: b.points[start:], whole: record.Sample != nil, result: result})
 }
 
-// find takes the labels of a known series from the head, so that its point leaves no garbage.
+// find reuses the head's labels for a series that it knows, so that the point needs no allocation.
 func (b *batch) find(head storage.GetRef, p series.Point) point {
 	var borrowed labels.Labels
 	b.build(p).Overwrite(&borrowed)

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/wlog"
 )
 
-// logNames are the TSDB's two logs. Series and points go to the first, and late points to the second too.
+// logNames are the TSDB's two logs, the WAL and the WBL. Series and points go to the WAL, and late points to the WBL too.
 var logNames = [2]string{"wal", wlog.WblDirName}
 
 func isLog(name string) bool { return name == logNames[0] || name == logNames[1] }
@@ -22,8 +22,8 @@ func isLog(name string) bool { return name == logNames[0] || name == logNames[1]
 // syncSpacing gathers writes into groups, so that a large fleet costs each log at most 100 syncs a second.
 const syncSpacing = 10 * time.Millisecond
 
-// logSyncer syncs the TSDB's logs. A commit writes them without a sync, and the TSDB does
-// not hand them out, so it has descriptors of its own: fsync covers a file, whoever wrote it.
+// logSyncer syncs the TSDB's logs, which a commit writes without a sync. The TSDB does not expose
+// its files, so logSyncer opens them again: fsync covers a file, whichever descriptor wrote it.
 type logSyncer struct {
 	o       *Options
 	commits atomic.Uint64
@@ -33,7 +33,7 @@ type logSyncer struct {
 	mark     *os.File
 	synced   uint64 // commits
 	syncedAt time.Time
-	err      error // it stays, since a second fsync succeeds though the data is gone
+	err      error // sticky, since a second fsync succeeds even though the data is lost
 }
 
 // A position is a place in a log.
@@ -46,7 +46,8 @@ func (p position) before(q position) bool {
 	return p.Segment < q.Segment || (p.Segment == q.Segment && p.Offset < q.Offset)
 }
 
-// A mark says how far the logs were synced. Damage before it cost acked records. Damage after it is a write that a crash cut short.
+// A mark says how far the logs were synced. Damage before the mark loses acked records.
+// Damage after it is only a write that a crash cut short.
 type mark struct {
 	Logs [2]position `json:"logs"`
 	Time time.Time   `json:"time"`
@@ -111,7 +112,7 @@ func (l *logSyncer) syncLogs() error {
 		}
 		m.Logs[i] = l.logs[i].synced
 	}
-	// The mark needs no sync: an older one claims less.
+	// The mark needs no sync: an older mark only understates what was synced.
 	text, err := json.Marshal(m)
 	if err == nil {
 		_, err = l.mark.WriteAt(fmt.Appendf(nil, "%-255s\n", text), 0)
@@ -148,7 +149,7 @@ func (t *logTail) sync(syncFile func(*os.File) error) error {
 	}
 }
 
-// advance opens the segment that follows one. Compaction may have removed some, whose points are then in blocks.
+// advance opens the first segment with a number above after. Compaction may have removed some, whose points are then in blocks.
 func (t *logTail) advance(after int, syncFile func(*os.File) error) error {
 	for {
 		first, last, err := wlog.Segments(t.dir)

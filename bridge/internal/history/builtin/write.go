@@ -11,7 +11,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// write returns nil once all that commit wrote, and all that it found there, is on the disk.
+// write calls commit. It returns nil once the points that commit wrote, and those that it found already stored, are on the disk.
 func (s *Store) write(ctx context.Context, commit func(*database) error) error {
 	db, err := s.acquire(ctx)
 	if err != nil {
@@ -20,7 +20,7 @@ func (s *Store) write(ctx context.Context, commit func(*database) error) error {
 	defer db.release()
 	if err = commit(db); err == nil {
 		start := time.Now()
-		// A commit in progress may hold points that this one took for stored.
+		// Wait for another commit in progress: it may hold points that this one skipped as already stored.
 		db.writing.Lock()
 		err = db.failed()
 		db.writing.Unlock()
@@ -72,8 +72,8 @@ func (s *Store) storeEntries(ctx context.Context, db *database, entries []entry)
 	})
 }
 
-// appendEntry stores what it can of a record that is past a limit on series. So the device's other
-// series have no hole, while the record stays on the device for the rest.
+// appendEntry appends a record's points. Past a limit on series, it still appends those of existing series,
+// which so have no gap, and refuses the record, which the device keeps for the other points.
 func (s *Store) appendEntry(db *database, app storage.Appender, e *entry) {
 	refs, _ := app.(storage.GetRef)
 	for _, p := range e.points {

@@ -65,7 +65,7 @@ func (d *device) judge(b *batch, state availability.State) {
 	case state.Down():
 		write(d.point(&upMetric), 0)
 		write(d.down(state), 1)
-	case changed: // also at first, since a bridge that was killed has left its last value standing
+	case changed: // also on the first write, since a bridge that was killed left its last value with no stale marker
 		b.change(d.point(&upMetric), series.Stale())
 	}
 	if state != d.state && d.state.Down() {

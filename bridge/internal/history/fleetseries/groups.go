@@ -6,7 +6,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/history/series"
 )
 
-// Adding up reads every device for each group, so it is done this often, and no faster than groupPause while devices change.
+// Adding up reads every device for each group, so it is done once a groupPeriod, or at most once a groupPause while devices change.
 const (
 	groupPeriod = 5 * time.Second
 	groupPause  = time.Second

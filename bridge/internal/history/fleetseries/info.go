@@ -19,7 +19,7 @@ import (
 // maxInfoLabels leaves room for the name, fleet, device and labels_omitted within the 30 that VictoriaMetrics allows.
 const maxInfoLabels = 26
 
-// source is what a device's info is made from. Neither part ever changes, so a new pointer is the only news.
+// source is what a device's info series are made from. Both values are immutable, so comparing pointers detects a change.
 type source struct {
 	object *v1alpha1.EdgeDevice
 	state  *topics.State
@@ -57,7 +57,8 @@ func (d *device) infoPoints(s source) (points []series.Point) {
 	return points
 }
 
-// nameLabels gives each label a name of its own. Outvane's come first, and then the operator's, so that a device can take the name of neither.
+// nameLabels gives each label a unique Prometheus name. Outvane's labels are named first, then the operator's,
+// and the device's last, so that a device cannot take a name from the other two.
 func nameLabels(labels map[string]string) (named []series.Label) {
 	const ours = "outvane.dev/"
 	rank := func(key string) int {
@@ -100,7 +101,7 @@ func inventoryLabels(state *topics.State) []series.Label {
 	}
 }
 
-// stateFromStatus is for a device of which neither this bridge nor the broker has a state.
+// stateFromStatus rebuilds a state from an EdgeDevice's status, for when neither this bridge nor the broker has one.
 func stateFromStatus(status *v1alpha1.EdgeDeviceStatus) *topics.State {
 	node := status.NodeInfo
 	state := &topics.State{AgentVersion: status.AgentVersion, Inventory: topics.Inventory{

@@ -15,7 +15,7 @@ import (
 	"github.com/outvane/outvane/internal/times"
 )
 
-// maxAbsence is how far back a bridge looks for the last one's points.
+// maxAbsence is how far back a bridge looks for the previous bridge's points.
 const maxAbsence = 5 * 365 * 24 * time.Hour
 
 // Stored is a store that the bridge can read.
@@ -25,7 +25,7 @@ type Stored interface {
 	Err() error
 }
 
-// endKilled comes before all other writes, so that its markers are in order.
+// endKilled writes the stale markers that a killed bridge did not. It runs before all other writes, so that the markers are in time order.
 func (r *Recorder) endKilled(ctx context.Context, started time.Time) {
 	for tick := time.Tick(fleet.TickPeriod / 5); r.o.Stored.Err() != nil; {
 		select {
@@ -50,7 +50,7 @@ func leftStanding(ctx context.Context, stored storage.Queryable, fleetName strin
 		err = lastPoints(ctx, stored, fleetName, &recordingMetric, now.Add(-back), now, func(p series.Point) { killed = p.Time })
 	}
 	for _, m := range standing {
-		// A refresh is written before the point that vouches for it, so it can be the later one.
+		// A refresh is written before the point of recordingMetric that covers it, so it can be newer than killed.
 		err = errors.Join(err, lastPoints(ctx, stored, fleetName, m, killed.Add(-2*refreshPeriod), now, func(p series.Point) {
 			if !series.IsStale(p.Value) {
 				p.Value, p.Time = series.Stale(), times.Later(p.Time, killed).Add(time.Millisecond)

@@ -5,7 +5,7 @@ import (
 	"github.com/outvane/outvane/internal/protocol/availability"
 )
 
-// None of these is on /metrics, so a Prometheus that both scrapes the bridge and receives from it has each once.
+// None of these is on /metrics, so a Prometheus that both scrapes the bridge and receives its writes gets no duplicates.
 var (
 	upMetric        = series.Metric{Name: availability.UpMetric}
 	downMetric      = series.Metric{Name: availability.DownMetric}

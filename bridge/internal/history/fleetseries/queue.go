@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxQueuedPoints is about 20 MiB: a day of 100 devices, or a quarter of an hour of 10,000, and far longer of their changes.
+	// maxQueuedPoints is about 20 MiB: a day for 100 devices, or 15 minutes for 10,000. With the refreshes dropped, it lasts far longer.
 	maxQueuedPoints = 300_000
 	maxWritePoints  = 20_000
 	retryPause      = 2 * time.Second
@@ -23,7 +23,7 @@ const (
 	logInterval  = 10 * time.Minute
 )
 
-// queue holds points while the store is away. No device has a copy of these.
+// queue holds points while the store is unavailable. Unlike records, they have no copy on a device.
 type queue struct {
 	writer series.Writer
 	log    zerolog.Logger
@@ -60,7 +60,7 @@ func (q *queue) add(points []series.Point, changes bool) {
 	if q.points > q.maxPoints {
 		q.makeRoom()
 	}
-	// What follows a dropped change would vouch for it.
+	// Later changes come with a point of recordingMetric, which would claim that the dropped ones were written.
 	if q.overflow && changes {
 		return
 	}
@@ -70,7 +70,7 @@ func (q *queue) add(points []series.Point, changes bool) {
 	q.signal()
 }
 
-// makeRoom drops the oldest refreshes. Only if that is not enough does it drop the changes, and the time that they cover is then unknown.
+// makeRoom drops the oldest refreshes. Only if that is not enough does it drop the changes, whose period then counts as unknown.
 func (q *queue) makeRoom() {
 	q.parts = slices.DeleteFunc(q.parts, func(p part) bool {
 		drop := !p.changes && q.points > q.maxPoints
@@ -123,7 +123,7 @@ func (q *queue) take() (points []series.Point, open bool) {
 	return points, !q.closed
 }
 
-// run writes until the queue is closed and empty, or until stop has been over for closeTimeout.
+// run writes until the queue is closed and empty, or until closeTimeout after stop is done.
 func (q *queue) run(stop context.Context) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
@@ -149,7 +149,7 @@ func (q *queue) run(stop context.Context) {
 	}
 }
 
-// write tries until the store has answered for the points. Once stop is over, it tries only once more.
+// write retries until the store has taken or refused the points. Once stop is done, it tries only once more.
 func (q *queue) write(ctx, stop context.Context, points []series.Point) (answered bool) {
 	for {
 		last := stop.Err() != nil

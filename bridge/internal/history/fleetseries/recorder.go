@@ -19,11 +19,11 @@ import (
 )
 
 const (
-	// refreshPeriod keeps a series that does not change within a query's lookback.
+	// refreshPeriod is how often an unchanged series is written again, so that it stays within a query's lookback.
 	refreshPeriod = time.Minute
-	// restatePeriod bounds the harm of a change that the store has lost.
+	// restatePeriod is how often every device's state is written as a change, which bounds the harm if the store has lost one.
 	restatePeriod = 6 * time.Hour
-	// maxPause is the longest between two looks at the fleet that leaves no time unjudged.
+	// maxPause is the longest gap between two polls of the fleet. A longer one ends the recording, and its time counts as unknown.
 	maxPause = 10 * time.Second
 )
 
@@ -40,19 +40,19 @@ type Options struct {
 	// Object returns a device's EdgeDevice, or nil. It and Groups are nil without a cluster.
 	Object func(device string) *v1alpha1.EdgeDevice
 	Groups func() []groups.Total
-	// Gone is told of each device that leaves the fleet.
+	// Gone is called for each device that leaves the fleet.
 	Gone func(device string)
 	Log  zerolog.Logger
 }
 
-// Recorder looks at the fleet, and queues a point for all that has changed or is due.
+// Recorder polls the fleet, and queues a point for each series that has changed or is due for a refresh.
 type Recorder struct {
 	o     Options
 	queue *queue
 
-	recording series.Point // its value is when the recording began; zero between recordings
+	recording series.Point // its value is the Unix time at which the recording began, or zero between recordings
 	looked    time.Time
-	// These are when each was last done.
+	// When recordingMetric, the refreshes, every device's state and the groups were last written.
 	vouched, refreshed, restated, grouped time.Time
 
 	devices map[string]*device
@@ -110,7 +110,7 @@ func (b *batch) repeat(p series.Point, value float64) {
 }
 
 func (r *Recorder) look(now time.Time) {
-	now = now.Truncate(time.Millisecond) // which also leaves only the wall clock, so that a step of it is seen
+	now = now.Truncate(time.Millisecond) // this also strips the monotonic reading, so that a step of the wall clock is noticed
 	switch pause := now.Sub(r.looked); {
 	case pause >= 0 && pause <= time.Millisecond:
 		return
@@ -133,7 +133,7 @@ func (r *Recorder) look(now time.Time) {
 		d := r.devices[j.Name]
 		if d == nil {
 			d = newDevice(r.o.Fleet, j.Name)
-			d.state = stateOf(j.Earlier) // which may stand in the store without a stale marker
+			d.state = stateOf(j.Earlier) // the store may still have this state, with no stale marker
 			r.devices[j.Name] = d
 		}
 		d.seen = now
@@ -163,9 +163,9 @@ func (r *Recorder) look(now time.Time) {
 	}
 }
 
-// end ends every series just after the last look. That may be long ago, and another bridge may have taken over since.
-// Whole says that no change of this recording was dropped.
-func (r *Recorder) end(whole bool) {
+// end ends every series just after the last poll, and not at the present: that poll may be long ago, and another
+// bridge may have taken over since. complete says that no change of this recording was dropped.
+func (r *Recorder) end(complete bool) {
 	if r.recording.Value == 0 {
 		return
 	}
@@ -174,7 +174,7 @@ func (r *Recorder) end(whole bool) {
 		d.end(b)
 	}
 	r.groups.set(b, nil)
-	if whole {
+	if complete {
 		b.change(r.recording, r.recording.Value)
 	}
 	r.queue.add(b.changes, true)
@@ -187,7 +187,7 @@ func (r *Recorder) sourceOf(j fleet.Judged, before source) source {
 		s.state = cmp.Or(r.o.Remembered(j.Name), before.state)
 	}
 	if r.o.Object != nil {
-		// A device's own labels count for nothing in a cluster.
+		// With a cluster, labels come only from the EdgeDevice, so a device without one has no info.
 		if s.object = r.o.Object(j.Name); s.object == nil {
 			return source{}
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/outvane/outvane/internal/config"
 )
 
-// Config says where the receiver is and how to get in. Only URL is required.
+// Config says where the receiver is and how to authenticate. Only URL is required.
 type Config struct {
 	URL string
 	// The files are read for each request, so that a secret can change without a restart.
@@ -26,7 +26,7 @@ type Config struct {
 	Headers map[string]string
 	// TLS is nil for the system's roots and no client certificate.
 	TLS *tls.Config
-	// Retention is that of a VictoriaMetrics which does not give its own. Zero is [DefaultRetention].
+	// Retention is assumed for a VictoriaMetrics that does not report its own. Zero means [DefaultRetention].
 	Retention time.Duration
 }
 
@@ -77,7 +77,7 @@ func (c Config) check() error {
 	return nil
 }
 
-// authorize adds the headers and today's credentials to a request, and returns
+// authorize adds the headers and the current credentials to a request, and returns
 // every secret that the request then holds.
 func (c Config) authorize(req *http.Request) (secrets []string, err error) {
 	for name, value := range c.Headers {

@@ -12,12 +12,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Bounds on the search for refused records. What it leaves is kept with them, and
-// the device's trials sort that out.
+// Bounds on the bisection that finds refused records. Records that it does not reach count as refused too.
+// The device keeps them, and finds the storable ones with trials: small batches of records that were refused.
 const (
 	// Each device has its own allowance, so that none can use up another's.
 	maxRefusals = 200
-	// maxRefusalsInARow is enough to search a whole trial.
+	// maxRefusalsInARow is enough to search all the records of a trial.
 	maxRefusalsInARow = 24
 	// maxSuspectRefusals is for all suspects together.
 	maxSuspectRefusals = 16
@@ -32,11 +32,11 @@ var (
 )
 
 // A delivery is one call of Store. A receiver refuses a whole request for one bad
-// point and does not say which, so a delivery halves what was refused until it knows.
+// point and does not say which, so a delivery bisects a refused request until it finds the record.
 type delivery struct {
 	fleet    string
 	post     func(body []byte) answer
-	refused  func(device string, a answer) // told of each record that is refused alone
+	refused  func(device string, a answer) // called for each record that is refused in a request of its own
 	suspects *suspects
 
 	outage          *answer // once set, nothing more is sent
@@ -49,7 +49,7 @@ type delivery struct {
 
 type search struct {
 	refusals, inARow int
-	last             answer // the refusal that stands for records that are not reached
+	last             answer // given to the records that the search does not reach
 }
 
 type item struct {
@@ -70,17 +70,17 @@ func (d *delivery) run(records []history.Record, now time.Time) []history.Result
 		stamp := record.Stamp()
 		items[i] = &item{Record: record, millis: stamp.Time.UnixMilli()}
 		at := instant{record.Device, items[i].millis}
-		switch twin := samples[at]; {
+		switch sameTime := samples[at]; {
 		case stamp.Time.After(now.Add(topics.MaxClockSkew)):
 			// It would move the receiver's idea of now, and so make other devices' records late.
 			items[i].answer = fromTheFuture
 		case record.Sample == nil:
 			queue = append(queue, items[i])
-		case twin == nil:
+		case sameTime == nil:
 			samples[at] = items[i]
 			queue = append(queue, items[i])
-		case twin.Sample.RunID == stamp.RunID && twin.Sample.Seq == stamp.Seq:
-			items[i] = twin
+		case sameTime.Sample.RunID == stamp.RunID && sameTime.Sample.Seq == stamp.Seq:
+			items[i] = sameTime
 		default: // Prometheus would keep one of the two, and say that it took both
 			items[i].answer = sameInstant
 		}
@@ -126,12 +126,12 @@ func (d *delivery) send(items []*item) {
 	}
 }
 
-// ask posts a request, and tells a refusal of its records from a refusal of everything.
+// ask posts a request, and finds out whether a refusal is about its records or applies to every write.
 func (d *delivery) ask(req *request) answer {
 	a := d.post(req.encode())
 	if a.outcome != taken && a.outcome != unavailable && a.outcome != overLimit && a.outcome != outOfOrder && !d.probed && !d.stored {
 		d.probed = true
-		// The probe is a series too, and a limit on those says nothing of the ones that exist.
+		// The probe is a series too, and a limit on new series says nothing about writes to existing ones.
 		if probe := d.probe(); probe.outcome != taken && probe.outcome != overLimit && probe.outcome != outOfOrder {
 			a = probe.ofEverything()
 		}
@@ -168,7 +168,7 @@ func (d *delivery) conclude(items []*item, a answer) {
 	first := items[0]
 	search := d.searches[first.Device]
 	search.refusals, search.inARow = search.refusals+1, search.inARow+1
-	if a.outcome != duplicate { // that is evidence of one record, and must never stand for others
+	if a.outcome != duplicate { // a duplicate concerns one record, and must never reject those that were not searched
 		search.last = a
 	} else if search.last.reason == "" {
 		search.last = notSearched
@@ -189,7 +189,7 @@ func (d *delivery) conclude(items []*item, a answer) {
 		d.send(older)
 		d.send(newer)
 	default:
-		// The newer half first: it must not wait behind the search, and one late record settles all that are older.
+		// The newer half goes first, so that it does not wait behind the search. If its oldest record is too old, so is the older half.
 		if d.send(newer); newer[0].answer.outcome.aboutAge() {
 			settle(older, newer[0].answer)
 		} else {
@@ -227,7 +227,7 @@ func (d *delivery) halveDevices(items []*item, cut int) {
 	}
 }
 
-// separate takes out the suspects' items, and starts them at a random device, so that each gets its turn.
+// separate splits off the suspects' items, and rotates them to start at a random device, so that each suspect gets its turn.
 func (d *delivery) separate(items []*item) (others, suspected []*item) {
 	for _, it := range items {
 		if _, found := d.suspects.last(it.Device); found {

@@ -55,13 +55,13 @@ func (r *request) full() bool {
 
 func (r *request) add(p series.Point) {
 	// Labels must be sorted, and a scraped one such as "Zone" sorts before the name.
-	name, _ := slices.BinarySearchFunc(p.Labels, "__name__", func(l series.Label, name string) int { return cmp.Compare(l.Name, name) })
+	nameAt, _ := slices.BinarySearchFunc(p.Labels, "__name__", func(l series.Label, nameAt string) int { return cmp.Compare(l.Name, nameAt) })
 	r.scratch = r.scratch[:0]
-	for _, l := range p.Labels[:name] {
+	for _, l := range p.Labels[:nameAt] {
 		r.scratch = appendLabel(r.scratch, l.Name, l.Value)
 	}
 	r.scratch = appendLabel(r.scratch, "__name__", p.Name)
-	for _, l := range p.Labels[name:] {
+	for _, l := range p.Labels[nameAt:] {
 		r.scratch = appendLabel(r.scratch, l.Name, l.Value)
 	}
 	ts := r.byLabels[string(r.scratch)]

@@ -12,30 +12,30 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// evidenceLasts bounds the time for which a change that nothing betrays goes unseen.
+// evidenceLasts is how long a check stays valid. It bounds the time for which a change of server can go unnoticed.
 const evidenceLasts = time.Minute
 
 // malformedWrite is neither snappy nor protobuf.
 var malformedWrite = []byte("outvane-bridge checks that a malformed write is refused")
 
-// evidence is what shows that the URL's 2xx means "stored": a receiver refuses a
-// malformed write, where a gateway's front page or another protocol's path takes it.
+// evidence is the last check that a 2xx from the URL means "stored". A real receiver refuses a
+// malformed write, whereas a gateway's front page or another protocol's path accepts it.
 type evidence struct {
 	// changes counts the signs that another server may answer: a new connection, or an outage.
 	changes atomic.Int64
 
 	mu        sync.Mutex
-	at        time.Time // zero while there is none
-	seen      int64     // changes, when its check began
-	shape     string    // of the 2xx that it vouches for
+	at        time.Time // of the last check that passed, or zero
+	seen      int64     // the value of changes when that check began
+	shape     string    // of the 2xx responses that the check covers
 	retention retention
 }
 
 // maxChecks bounds the checks for one write, where the URL's answers keep changing.
 const maxChecks = 3
 
-// write posts a request, and lets a 2xx stand only on current evidence. The check
-// follows the write, so that a receiver that gives way to another server between the two acks nothing.
+// write posts a request, and trusts a 2xx only with current evidence. The check comes after the
+// write, so that nothing is acked if another server replaces the receiver between the two.
 func (s *Sink) write(ctx context.Context, body []byte) answer {
 	a, e := s.postNoting(ctx, body), &s.evidence
 	if a.outcome != taken {
@@ -48,17 +48,17 @@ func (s *Sink) write(ctx context.Context, body []byte) answer {
 		if checks == maxChecks {
 			return answer{reason: "the answers at the history store's URL keep changing, as if several kinds of server took turns there"}
 		}
-		// One check serves all the writes that ended before it began, and vouches for no connection that opens meanwhile.
+		// One check covers all the writes that ended before it began, but no connection that opens while it runs.
 		e.at, changes = time.Time{}, e.changes.Load()
 		check := s.post(ctx, malformedWrite)
-		if doubt, doubtful := doubtOf(check); doubtful {
-			return doubt
+		if outage, failed := doubtOf(check); failed {
+			return outage
 		}
-		if doubt, doubtful := s.learnRetention(ctx, check); doubtful {
-			return doubt
+		if outage, failed := s.learnRetention(ctx, check); failed {
+			return outage
 		}
-		// An answer of a new shape may be that of a server which has given way to the receiver since. An empty
-		// write is the first test of that, because a receiver that takes no late points refuses the same ones again.
+		// An answer of a new shape may have come from another server, which the receiver has since replaced. The first test
+		// of that is an empty write, because a receiver that takes no late points would refuse the same points a second time.
 		if first := a; first.shape != e.shape && s.postNoting(ctx, newRequest().encode()).shape != first.shape {
 			if a = s.postNoting(ctx, body); a.outcome != taken {
 				return a
@@ -72,7 +72,7 @@ func (s *Sink) write(ctx context.Context, body []byte) answer {
 	return a
 }
 
-// postNoting counts an outage as a sign that another server may answer next.
+// postNoting is post, but it also counts an outage as a sign that another server may answer next.
 func (s *Sink) postNoting(ctx context.Context, body []byte) answer {
 	a := s.post(ctx, body)
 	if a.outcome == unavailable {
@@ -81,8 +81,8 @@ func (s *Sink) postNoting(ctx context.Context, body []byte) answer {
 	return a
 }
 
-// doubtOf turns the answer to a malformed write into an outage, unless it is a receiver's.
-func doubtOf(check answer) (doubt answer, doubtful bool) {
+// doubtOf turns the answer to a malformed write into an outage, unless it is the refusal that a real receiver gives.
+func doubtOf(check answer) (outage answer, failed bool) {
 	switch check.status {
 	case http.StatusBadRequest, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
 		return answer{}, false

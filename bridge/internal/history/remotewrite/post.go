@@ -58,12 +58,12 @@ func (s *Sink) post(ctx context.Context, body []byte) answer {
 	}
 	defer resp.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
-	if err != nil { // half an answer must not condemn a record
+	if err != nil { // a truncated response must not get a record rejected
 		return answer{reason: "the history store's answer broke off", detail: redact(err.Error(), secrets)}
 	}
 	a := interpret(resp.StatusCode, resp.Header.Get("Content-Type"), string(text))
 	a.detail = redact(string(text), secrets)
-	// Only a complaint about records is for devices. Some services keep a key in the path.
+	// Devices get the response's text only if it is about their records. The path is redacted too, since some services keep a key in it.
 	if a.outcome != taken && a.outcome != unavailable {
 		if len(req.URL.Path) > 1 {
 			secrets = append(secrets, req.URL.Path)

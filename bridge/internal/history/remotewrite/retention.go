@@ -14,7 +14,7 @@ import (
 )
 
 // VictoriaMetrics answers 2xx to a point that is older than its retention, and drops
-// it. Its single server gives the retention at /metrics, so such records can be kept. Its relays give none.
+// it. The single-node server reports its retention at /metrics, so devices can keep such records. Its relays report none.
 const (
 	victoriaHeader  = "X-Server-Hostname"
 	maxMetricsBytes = 4 << 20
@@ -22,7 +22,7 @@ const (
 	retentionMargin = time.Minute
 	day             = 24 * time.Hour
 
-	// DefaultRetention is that of VictoriaMetrics.
+	// DefaultRetention is the default retention of VictoriaMetrics.
 	DefaultRetention = 31 * day
 )
 
@@ -34,14 +34,14 @@ var (
 	errNoRetention = errors.New("its /metrics gives no retentionPeriod")
 )
 
-// retention is zero for a receiver that refuses what it does not keep.
+// retention is how long the receiver keeps points. It is zero for one that refuses older points, and does not drop them silently.
 type retention struct {
 	period  time.Duration
 	assumed bool
 }
 
 // learnRetention is called with the evidence locked.
-func (s *Sink) learnRetention(ctx context.Context, check answer) (doubt answer, doubtful bool) {
+func (s *Sink) learnRetention(ctx context.Context, check answer) (outage answer, failed bool) {
 	e := &s.evidence
 	if !check.victoria {
 		e.retention = retention{}
@@ -94,9 +94,9 @@ func parseRetention(page []byte) (time.Duration, error) {
 	return time.Duration(min(amount*float64(retentionUnits[string(match[2])]), float64(100*365*day))), nil
 }
 
-// refusal is the answer that VictoriaMetrics does not give to an old record.
-func (r retention) refusal(of time.Time) (_ answer, refused bool) {
-	if r.period == 0 || time.Since(of) <= r.period-retentionMargin {
+// refusal returns a tooOld answer for a record that VictoriaMetrics would drop silently.
+func (r retention) refusal(recordTime time.Time) (_ answer, refused bool) {
+	if r.period == 0 || time.Since(recordTime) <= r.period-retentionMargin {
 		return answer{}, false
 	}
 	reason := "older than the %g days that VictoriaMetrics keeps: raise its -retentionPeriod"

@@ -51,7 +51,7 @@ func New(config Config, fleet string, log zerolog.Logger) (*Sink, error) {
 			MaxIdleConnsPerHost: 32,
 			IdleConnTimeout:     90 * time.Second,
 		},
-		// Following one could turn the POST into a GET of a login page, which answers 200.
+		// Following a redirect could turn the POST into a GET of a login page, which answers 200.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       requestTimeout,
 	}}
@@ -77,7 +77,7 @@ func (s *Sink) Store(ctx context.Context, records []history.Record) []history.Re
 	return results
 }
 
-// Close lets go of idle connections.
+// Close closes idle connections.
 func (s *Sink) Close() { s.client.CloseIdleConnections() }
 
 func (s *Sink) logRefusal(device string, a answer) {
@@ -86,7 +86,7 @@ func (s *Sink) logRefusal(device string, a answer) {
 	})
 }
 
-// logOutage takes nil when the receiver works.
+// logOutage logs each new reason for an outage, and the outage's end. Pass nil when the receiver works.
 func (s *Sink) logOutage(a *answer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

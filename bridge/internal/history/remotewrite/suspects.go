@@ -8,7 +8,7 @@ import (
 )
 
 // suspects are the devices whose last record was refused, as at a series limit.
-// They travel apart, so that the search for them does not hold up the others.
+// Their records go in separate requests, so that the search for refused ones does not hold up other devices.
 type suspects struct {
 	mu      sync.Mutex
 	answers map[string]answer
@@ -21,7 +21,7 @@ func (s *suspects) last(device string) (a answer, found bool) {
 	return a, found
 }
 
-// note takes settled items, each device's in order of time.
+// note updates the suspects from items that have their answers. Each device's items must be in order of time.
 func (s *suspects) note(items []*item) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

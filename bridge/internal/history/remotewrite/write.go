@@ -8,7 +8,7 @@ import (
 	"github.com/outvane/outvane/bridge/internal/history/series"
 )
 
-// maxPointRefusals bounds the search for refused points in one call of Write. It is enough to single out two of a full request.
+// maxPointRefusals bounds the search for refused points in one call of Write. It is enough to isolate two points in a full request.
 const maxPointRefusals = 32
 
 // Write implements [series.Writer].
@@ -25,7 +25,7 @@ func (s *Sink) Write(ctx context.Context, points []series.Point) error {
 	return nil
 }
 
-// A pointWrite is one call of Write. It halves what is refused, so that one point does not cost the others.
+// A pointWrite is one call of Write. It bisects a refused request, so that one bad point does not lose the others.
 type pointWrite struct {
 	delivery
 	halved   int

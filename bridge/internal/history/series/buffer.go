@@ -8,13 +8,13 @@ import (
 	"github.com/outvane/outvane/internal/protocol/history"
 )
 
-// Buffer makes points in memory that it uses again. Beside the built-in store's large heap,
-// collecting a record's garbage would cost several times as much as storing the record.
+// Buffer makes points in memory that it reuses. With the built-in store's large heap,
+// garbage-collecting a record's points would cost several times as much as storing them.
 type Buffer struct {
 	points []Point
 	labels []Label
 
-	// These are of the record in hand.
+	// These describe the record that is being added.
 	fleet, device string
 	at            time.Time
 

@@ -2,7 +2,7 @@ package series
 
 import "github.com/outvane/outvane/topics"
 
-// radioStates are the series that stand for a radio's texts.
+// radioStates are the series made from a radio's text fields.
 var radioStates = []section{
 	each(radioNetworks, []string{"interface", "technology", "operator"},
 		gauge("radio_info", "1, with the network that the radio is on.", func(topics.Radio) reading { return is(1) }),

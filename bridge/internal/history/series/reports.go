@@ -12,9 +12,9 @@ import (
 // A reported value is a metric or a counter.
 type reported struct{ metric, counter reading }
 
-// liveReports returns what the bridge knows and the sample does not carry, as far as that leaves room: all
-// of an earlier release's reports, and the totals of those that have expired.
-// A partial sample gets none, since they might contradict the whole one.
+// liveReports returns the report values that the bridge holds and the sample lacks, as many as fit within MaxReportValues.
+// They are all the values from an agent of an earlier release, and the counters of expired reports.
+// A partial sample gets none, since they might contradict the whole sample.
 func liveReports(r history.Record) (kept []topics.ReportValues, omitted int64) {
 	if len(r.Reports) == 0 || r.Sample.Partial {
 		return nil, 0
@@ -56,8 +56,8 @@ func reportValues(r history.Record, out rows[reported]) {
 
 func millis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
-// reportOverflow has no row for a sample without reports. That may be a live
-// sample sent again in a backlog, which must not contradict itself.
+// reportOverflow adds no row for a sample without reports. Such a sample may be a live one
+// sent again in a backlog, and a 0 would conflict with the value stored the first time.
 func reportOverflow(r history.Record, out rows[int]) {
 	switch {
 	case r.Sample == nil:

@@ -9,7 +9,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// part finds something that a sample has at most one of.
+// part returns a finder for something that a sample has at most one of.
 func part[T any](find func(*topics.Sample) *T) finder[*T] {
 	return func(r history.Record, out rows[*T]) {
 		if r.Sample != nil && find(r.Sample) != nil {
@@ -18,12 +18,12 @@ func part[T any](find func(*topics.Sample) *T) finder[*T] {
 	}
 }
 
-// list finds things of a sample that have a name each.
+// list returns a finder for a list in a sample. Each item is a row, labelled with its name.
 func list[T any](find func(*topics.Sample) []T, name func(T) string) finder[T] {
 	return within(find, name, func(out rows[T], item T, name string) { out.add(item, name) })
 }
 
-// within is [list] for rows that add has to make of each thing.
+// within is like [list], but add makes the rows for each item.
 func within[T, R any](find func(*topics.Sample) []T, name func(T) string, add func(out rows[R], item T, name string)) finder[R] {
 	return func(r history.Record, out rows[R]) {
 		if r.Sample == nil {
@@ -36,7 +36,7 @@ func within[T, R any](find func(*topics.Sample) []T, name func(T) string, add fu
 	}
 }
 
-// entries finds a map of a sample, and labels its values with their keys.
+// entries returns a finder for a map in a sample. Each value is a row, labelled with its key.
 func entries[K ~string, V any](find func(*topics.Sample) map[K]V) finder[V] {
 	return func(r history.Record, out rows[V]) {
 		if r.Sample != nil {
@@ -45,7 +45,7 @@ func entries[K ~string, V any](find func(*topics.Sample) map[K]V) finder[V] {
 	}
 }
 
-// keyed visits a map in order, with each key made a label value.
+// keyed visits a map in the order of its keys, with each key made a valid and unique label value.
 func keyed[K ~string, V any](b *Buffer, values map[K]V, visit func(string, V)) {
 	b.keys = b.keys[:0]
 	for key := range values {
@@ -58,7 +58,7 @@ func keyed[K ~string, V any](b *Buffer, values map[K]V, visit func(string, V)) {
 	}
 }
 
-// setOf returns a map that lasts until the next call.
+// setOf returns the names as a set, which is valid until the next call.
 func (b *Buffer) setOf(names []string) map[string]bool {
 	clear(b.flags)
 	for _, name := range names {
@@ -93,8 +93,8 @@ func drops(s *topics.Sample) map[topics.DropReason]uint64 {
 
 func always(*topics.Sample) bool { return true }
 
-// conditions adds the zeros, since a sample lists only the true ones. A built-in one that
-// is not listed is 0, if it could be evaluated. Any other gets its 0 from the event that
+// conditions adds a row for each condition, and must supply the zeros, since a sample lists only the true ones. A built-in
+// condition that is not listed is 0, if it could be evaluated. Any other condition gets its 0 from the event that
 // ends it, a millisecond late, since a sample of that same millisecond may still list it.
 func conditions(r history.Record, out rows[bool]) {
 	if r.Sample == nil {

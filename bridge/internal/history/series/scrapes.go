@@ -42,12 +42,12 @@ func isOurMetric(name string) bool {
 	return name == upMetric.Name || name == "ALERTS" || name == "ALERTS_FOR_STATE" || strings.HasPrefix(name, "outvane_") || strings.HasPrefix(name, "outvane:")
 }
 
-// isOurLabel also covers those with which stores choose a name, a tenant or a replica.
+// isOurLabel covers the bridge's labels, and those by which stores choose a name, a tenant or a replica.
 func isOurLabel(name string) bool {
 	return name == "fleet" || name == "device" || name == "job" || strings.HasPrefix(name, "__") || name == "vm_account_id" || name == "vm_project_id"
 }
 
-// exported renames what clashes as Prometheus does: with exported_ before it, as often as it takes to be new.
+// exported renames reserved names as Prometheus does: it prefixes exported_ until the name is unique.
 func exported(names []string, isOurs func(string) bool) []string {
 	renamed := slices.Clone(names)
 	var taken map[string]bool

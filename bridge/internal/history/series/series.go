@@ -53,7 +53,7 @@ type section struct {
 	points  func(*Buffer, history.Record)
 }
 
-// A finder adds a row for each such thing in a record, such as a file system.
+// A finder adds a row for each thing of one kind in a record, such as each file system.
 type finder[T any] func(history.Record, rows[T])
 
 // rows turns each row into a point for each column.
@@ -66,7 +66,7 @@ type rows[T any] struct {
 // add takes values for the section's label names. An empty one is left out.
 func (r rows[T]) add(item T, labels ...string) { r.addAfter(0, item, labels...) }
 
-// addAfter adds a row whose time is after the record's.
+// addAfter adds a row whose time is the record's plus delay, which may be negative.
 func (r rows[T]) addAfter(delay time.Duration, item T, labels ...string) {
 	b := r.buffer
 	set, at := b.labelSet(r.labelNames, labels), b.at.Add(delay)

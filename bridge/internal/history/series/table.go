@@ -9,7 +9,7 @@ import (
 // table is every series. Those of the hardware are generated from the tags of topics.Readings.
 var table = slices.Concat(hardware, gpuStates, radioStates, workloadStates, records, scrapes)
 
-// gpuStates are the series that stand for a GPU's texts.
+// gpuStates are the series made from a GPU's text fields.
 var gpuStates = []section{
 	each(wholeSample, nil,
 		gauge("gpu_driver_fault", "1 while the GPU driver does not answer.",
@@ -36,7 +36,7 @@ var gpuStates = []section{
 	),
 }
 
-// records are the series of all else that samples and events hold.
+// records are the remaining series of samples and events.
 var records = []section{
 	each(wholeSample, nil,
 		gauge("sample_timestamp_seconds", "When the sample was taken, in Unix time.",

@@ -9,7 +9,7 @@ import (
 func containersOf(s *topics.Sample) []topics.Container { return s.Containers }
 func containerName(c topics.Container) string          { return c.Name }
 
-// workloadStates are the series that stand for the texts of units and containers.
+// workloadStates are the series made from the text fields of units and containers.
 var workloadStates = []section{
 	each(list(func(s *topics.Sample) []topics.Unit { return s.Units }, func(u topics.Unit) string { return u.Name }), []string{"unit"},
 		gauge("unit_running", "1 while the unit is active, and not crash-looping.",

@@ -16,10 +16,10 @@ type Writer interface {
 	Write(ctx context.Context, points []Point) error
 }
 
-// ErrRefused is what a [Writer] may wrap when it has skipped points, and has stored the rest. Sending them again is in vain.
+// ErrRefused is what a [Writer] may wrap when it has skipped points, and has stored the rest. A retry will not help.
 var ErrRefused = errors.New("the history store refuses some points")
 
-// NewLabels returns the labels of a [Point]. It makes each value fit to be one, and leaves out those that are empty.
+// NewLabels returns the sorted labels of a [Point]. It makes each value valid, and leaves out those that are empty.
 func NewLabels(labels ...Label) []Label {
 	kept := make([]Label, 0, len(labels))
 	for _, l := range labels {
@@ -31,7 +31,7 @@ func NewLabels(labels ...Label) []Label {
 	return kept
 }
 
-// Key tells the point's series from every other. [FromKey] is its inverse.
+// Key identifies the point's series. [FromKey] is its inverse.
 func (p Point) Key() string {
 	key := []byte(p.Name)
 	for _, l := range p.Labels {
@@ -43,7 +43,7 @@ func (p Point) Key() string {
 // keySeparator is never part of valid UTF-8.
 const keySeparator = "\xff"
 
-// FromKey returns a point of the series that has a key, with no time or value.
+// FromKey returns a point of the series with this key, with no time or value.
 func FromKey(key string) Point {
 	parts := strings.Split(key, keySeparator)
 	p := Point{Metric: &Metric{Name: parts[0]}}

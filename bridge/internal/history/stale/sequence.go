@@ -8,17 +8,17 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// maxSpans is enough for both edges of a few outages, and for the backlog that moves between them.
+// maxSpans is enough for both edges of a few outages, and for the backlog that is filling one of them in.
 const maxSpans = 8
 
 // A sequence remembers which series a device had when, as far as it needs to find a new sample's neighbours.
 type sequence struct {
 	spans []span // oldest first
-	// filling is the last time at which a sample came in behind a newer one.
+	// filling is the time of the last sample that arrived out of order, which is how far a backlog has got.
 	filling int64
 }
 
-// A span is samples with the same series, and with no record between them.
+// A span is consecutive samples of one run that have the same series.
 type span struct {
 	first, last int64 // Unix milliseconds
 	run, seq    uint64
@@ -30,14 +30,15 @@ func newSpan(stamp topics.Stamp, at time.Time, live bool) span {
 	return span{first: at.UnixMilli(), last: at.UnixMilli(), run: maphash.String(seed, stamp.RunID), seq: stamp.Seq, live: live}
 }
 
-// An end is a series that a sample lacks, and that an earlier one has.
+// An end is a series that a sample lacks and the previous sample has, with the time for its stale marker.
 type end struct {
 	key    string
 	millis int64
 	live   bool
 }
 
-// add takes one sample. It returns the series that end at it or at the next, and whether there was room to remember it.
+// add records one sample. It returns the series that end at this sample or at the one after it in time,
+// and whether there was room to remember the sample.
 func (q *sequence) add(all *sets, s span, c contents) (ends []end, kept bool) {
 	i, _ := slices.BinarySearchFunc(q.spans, s.first, func(other span, millis int64) int {
 		if other.last < millis {
@@ -46,7 +47,7 @@ func (q *sequence) add(all *sets, s span, c contents) (ends []end, kept bool) {
 		return 1
 	})
 	if i < len(q.spans) && q.spans[i].first <= s.first {
-		return nil, true // it has come before
+		return nil, true // the sample is a duplicate
 	}
 	s.set = all.acquire(c)
 	if i > 0 {
@@ -71,7 +72,7 @@ func (q *sequence) add(all *sets, s span, c contents) (ends []end, kept bool) {
 	return ends, true
 }
 
-// trim drops the oldest span, since a backlog comes oldest first, but never the one at which a backlog has arrived.
+// trim drops the oldest span, since a backlog comes oldest first, but keeps the span that a backlog is extending.
 func (q *sequence) trim(all *sets) {
 	if len(q.spans) <= maxSpans {
 		return

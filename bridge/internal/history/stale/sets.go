@@ -34,7 +34,7 @@ func newContents(points []series.Point) contents {
 
 func isDevice(l series.Label) bool { return l.Name == "device" }
 
-// A set is the series of a sample. Devices that are alike share one, and it is unpacked only when a device's set changes.
+// A set is the series keys of a sample, compressed. Devices with the same series share one, and it is unpacked only when a device's set changes.
 type set struct {
 	hash   uint64
 	packed []byte
@@ -44,7 +44,7 @@ type set struct {
 // setSeparator is never part of valid UTF-8, nor of a key.
 const setSeparator = "\xfe"
 
-// keys are sorted.
+// keys returns the series keys, sorted.
 func (s *set) keys() []string {
 	text, _ := snappy.Decode(nil, s.packed) // acquire has encoded it
 	if len(text) == 0 {

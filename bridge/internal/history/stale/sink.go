@@ -1,8 +1,8 @@
 // Package stale writes a stale marker where a device's series ends, so that queries
 // do not go on showing its last value.
 //
-// A marker is only ever put at the time of a stored sample that lacks the series. That is true
-// whatever arrives later, and no point of the series can have that time. A device's silence ends nothing.
+// A marker is only ever put at the time of a stored sample that lacks the series. So it stays correct whatever
+// arrives later, and no point of the series can have that time. A device that goes silent gets no markers.
 package stale
 
 import (
@@ -50,7 +50,7 @@ type Sink struct {
 }
 
 type device struct {
-	// own follows the agent's series and the reports', and jobs each scrape target's.
+	// own tracks the series of the agent and of reports. jobs tracks those of each scrape target.
 	own  sequence
 	jobs map[string]*sequence
 	// newest is the time of the newest sample that was offered to the store.
@@ -96,7 +96,7 @@ func (s *Sink) Store(ctx context.Context, records []history.Record) []history.Re
 	return results
 }
 
-// Forget lets go of a device that has left the fleet.
+// Forget drops what is known of a device that has left the fleet.
 func (s *Sink) Forget(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -109,7 +109,8 @@ func (s *Sink) Forget(name string) {
 	}
 }
 
-// noteOffered says of each record whether it is a live sample. Any other may have been stored before, with more report values.
+// noteOffered updates each device's entry, and returns for each record whether it is a live sample.
+// Any other sample may have been stored before, with more report values.
 func (s *Sink) noteOffered(records []history.Record) []bool {
 	live, now := make([]bool, len(records)), s.now()
 	s.mu.Lock()
@@ -194,7 +195,7 @@ func (d *device) job(all *sets, name string) *sequence {
 	return d.jobs[name]
 }
 
-// split divides a sample's points into the device's own and each scrape target's, which follow them and have a time of their own.
+// split divides a sample's points into the device's own and those of each scrape target. A target's points come later, and have their own time.
 func split(points []series.Point) (own contents, scraped map[string]contents) {
 	for len(points) > 0 {
 		job, n := points[0].Label("job"), 1

@@ -43,7 +43,7 @@ func fill(o builtin.Options, name string, devices int) (err error) {
 	for i := range devices {
 		records[i].Device, samplers[i] = simulate.DeviceName(name, i), simulate.Past(i)
 	}
-	// The head starts with a block, so that the next compaction has a whole one to write.
+	// The points start at a block boundary, so that the next compaction has a whole block to write.
 	start := time.Now().Add(-span - time.Minute).Truncate(builtin.BlockRange)
 	for since := time.Duration(0); since < span; since += interval {
 		for i, sample := range samplers {
