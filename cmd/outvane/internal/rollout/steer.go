@@ -73,7 +73,7 @@ func stoppedByFailures(r *v1alpha1.RolloutStatus) bool {
 	return r.Phase == v1alpha1.RolloutHalted || r.Phase == v1alpha1.RolloutComplete && r.Waiting > 0 && r.Failed > r.Excused
 }
 
-// Undo goes back to a revision. As for kubectl, zero means the one before.
+// Undo goes back to a revision. Zero means the last complete revision, other than the one being rolled out.
 func Undo(o *Object, to int64) (Change, error) {
 	if err := o.needWaves(); err != nil {
 		return Change{}, err
