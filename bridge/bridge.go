@@ -121,7 +121,7 @@ func (b *bridge) leadUntilRestore(ctx context.Context) {
 	defer end()
 	b.endTerm.Store(&end)
 	defer b.endTerm.Store(nil)
-	b.lead(ctx)
+	b.runTerm(ctx)
 }
 
 // restored ends the term, since its caches hold writes that the cluster has lost.

@@ -82,7 +82,7 @@ func (b *bridge) consoleTerm() (gather.Term, bool) {
 	if t == nil {
 		return gather.Term{}, false
 	}
-	return gather.Term{Fleet: t.Fleet, Known: t.known, Issuer: t.issuer, Devices: t.devices, Objects: t.objects}, true
+	return gather.Term{Fleet: t.Fleet, Known: t.knownDevices, Issuer: t.issuer, Devices: t.devices, Objects: t.objects}, true
 }
 
 // clusterError says why the console cannot vouch for the cluster's objects.

@@ -18,8 +18,8 @@ func (t *term) newTermSink() history.Sink {
 	if b.sink == nil {
 		return nil
 	}
-	t.markers = stale.NewSink(b.sink, b.settings.fleet, b.settings.limits.Devices, time.Now, b.log)
-	return t.markers
+	t.staleMarkers = stale.NewSink(b.sink, b.settings.fleet, b.settings.limits.Devices, time.Now, b.log)
+	return t.staleMarkers
 }
 
 // startFleetSeries recalls the devices from before this term, and writes the fleet's state into history.
@@ -28,12 +28,12 @@ func (t *term) startFleetSeries(ctx context.Context) {
 	if b.client == nil {
 		file = filepath.Join(c.fleetDir, "devices.json")
 	}
-	t.known = known.New(t.Fleet, c.limits, file, b.log)
-	t.parts.Go(func() { t.known.Run(ctx) })
+	t.knownDevices = known.New(t.Fleet, c.limits, file, b.log)
+	t.parts.Go(func() { t.knownDevices.Run(ctx) })
 	if b.sink == nil {
 		return
 	}
-	o := fleetseries.Options{Fleet: c.fleet, Writer: b.sink, Judged: t.AppendJudged, Remembered: t.known.State, Gone: t.markers.Forget, Log: b.log}
+	o := fleetseries.Options{Fleet: c.fleet, Writer: b.sink, Judged: t.AppendJudged, Remembered: t.knownDevices.State, Gone: t.staleMarkers.Forget, Log: b.log}
 	if b.store != nil {
 		o.Stored = b.store
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/outvane/outvane/bridge/internal/issuer"
 	"github.com/outvane/outvane/bridge/internal/known"
 	"github.com/outvane/outvane/bridge/internal/kube"
-	"github.com/outvane/outvane/internal/mqtt"
 	"github.com/outvane/outvane/internal/mqtt/aclcheck"
 	"github.com/outvane/outvane/internal/protocol/fleet"
 	"github.com/outvane/outvane/internal/protocol/history"
@@ -37,13 +36,14 @@ type term struct {
 	groups           *groups.Controller
 	objects          *objects.Controller
 
-	known   *known.Devices
-	markers *stale.Sink // nil without history
+	knownDevices *known.Devices // remembers devices across a restart, so that one which died meanwhile is still shown
+	staleMarkers *stale.Sink    // ends the series of devices that have gone; nil without history
 
 	alerts *alerts.Manager // nil without the built-in store
 
+	// aclCheck tests whether the broker enforces its ACL, by publishing a message that the ACL should block.
 	aclCheck *aclcheck.Watch
-	// aclOpen keeps the log to one line for each change.
+	// aclOpen is true while the last test showed no ACL. It keeps the log to one line for each change.
 	aclOpen atomic.Bool
 
 	synced    atomic.Bool
@@ -53,7 +53,8 @@ type term struct {
 	evictions   int
 }
 
-func (b *bridge) lead(ctx context.Context) {
+// runTerm builds a term's parts, and runs them until ctx ends or the bridge resigns.
+func (b *bridge) runTerm(ctx context.Context) {
 	ctx, resign := context.WithCancel(ctx)
 	defer resign()
 	c, t := b.settings, &term{bridge: b, resign: resign, alerts: b.newAlerts(ctx)}
@@ -63,8 +64,8 @@ func (b *bridge) lead(ctx context.Context) {
 	})
 	t.Fleet = fleet.New(fleet.Options{Name: c.fleet, Limits: c.limits, History: recorder, Metrics: b.metrics.Metrics, Now: time.Now})
 	t.aclCheck = aclcheck.NewWatch(c.fleet, t.aclChecked)
-	set := brokers.New(c.broker, c.fleet, b.log)
-	t.issuer = b.newIssuer(t.Fleet, set.Share)
+	brokerSet := brokers.New(c.broker, c.fleet, b.log)
+	t.issuer = b.newIssuer(t.Fleet, brokerSet.Share)
 	if b.client != nil {
 		t.startControllers(ctx)
 	}
@@ -78,10 +79,7 @@ func (b *bridge) lead(ctx context.Context) {
 		t.parts.Go(func() { t.alerts.Run(ctx) })
 	}
 	t.parts.Go(func() { t.issuer.Run(ctx) })
-	set.Run(ctx, mqtt.Options{
-		Broker: c.broker, ClientID: "outvane-bridge_" + c.fleet, Subscribe: append(topics.FromDevices(c.fleet), topics.Probe(c.fleet)),
-		KeepAlive: 15 * time.Second, MaxBackoff: 3 * time.Second, QueueBytes: 64 << 20, BorrowPayloads: true, Log: b.log,
-	}, t)
+	t.runMQTT(ctx, brokerSet)
 
 	b.term.Store(nil)
 	b.metrics.Leader.Set(0)
@@ -122,7 +120,8 @@ func (t *term) startControllers(ctx context.Context) {
 	})
 }
 
-// trustAuthority reads the bundle anew. It ignores an error, which mqtt.Run logs when it fails to connect.
+// trustAuthority gives the device controller the certificate authority in the bundle, which it reads anew.
+// It ignores an error, which mqtt.Run logs when it fails to connect.
 func (t *term) trustAuthority() {
 	if t.deviceController == nil {
 		return
@@ -168,61 +167,5 @@ func (t *term) tick(ctx context.Context) {
 				Msg("the bridge's probes do not come back, so it marks no silent device as lost: the broker is overloaded, or its ACL does not let the bridge read and write this topic")
 		}
 		wereMissing = probesMissing
-	}
-}
-
-// Connected implements [mqtt.Session].
-func (t *term) Connected(out mqtt.Publisher) {
-	t.connected.Store(true)
-	t.connectedAt = time.Now()
-	t.trustAuthority()
-	t.Fleet.Connected(out)
-	t.aclCheck.Connected(out)
-}
-
-// Received implements [mqtt.Session].
-func (t *term) Received(m mqtt.Message) {
-	if t.aclCheck.Received(m) {
-		return
-	}
-	t.Fleet.Received(m)
-	t.known.Received(m)
-	// With a cluster, a device is forgotten when its EdgeDevice is deleted.
-	if name, retired := retiredDevice(m); retired && t.bridge.client == nil {
-		t.Forget(name)
-	}
-}
-
-// retiredDevice recognizes the message with which outvane retire clears a device's retained presence. A
-// presence that is merely absent is no such evidence, since a broker can lose what it retains.
-func retiredDevice(m mqtt.Message) (name string, retired bool) {
-	if len(m.Payload) > 0 {
-		return "", false
-	}
-	topic, err := topics.Parse(m.Topic)
-	return topic.Device, err == nil && topic.Kind == topics.KindPresence
-}
-
-// These tell a successor, which throws this bridge off the broker again and
-// again within seconds, from a broker that restarts now and then.
-const (
-	maxEvictions   = 3
-	evictionWithin = 10 * time.Second
-)
-
-// Disconnected implements [mqtt.Session]. A leader that cannot see the Lease learns of its successor here.
-func (t *term) Disconnected(err error) {
-	t.Fleet.Disconnected(err)
-	t.aclCheck.Disconnected(time.Now())
-	if !t.connected.Swap(false) || t.bridge.elector == nil {
-		return
-	}
-	t.evictions++
-	if t.bridge.elector.LeaseReachable() || time.Since(t.connectedAt) > evictionWithin {
-		t.evictions = 0
-	}
-	if t.evictions >= maxEvictions {
-		t.bridge.log.Warn().Msg("standing down: the lease cannot be renewed, and another bridge seems to have taken over")
-		t.resign()
 	}
 }

@@ -26,7 +26,7 @@ type host struct {
 
 	mu        sync.Mutex
 	procPaths map[string]string
-	// severalDrives holds the families that have had more than one drive in this run.
+	// severalDrives holds the kinds of drive, such as nvme, that have had more than one drive in this run.
 	severalDrives sync.Map
 
 	now        func() time.Time

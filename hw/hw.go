@@ -1,7 +1,7 @@
 // Package hw reads a Linux device's hardware. Each file, such as memory.go,
 // registers a collector, and [Reader.Read] runs those that are due.
 //
-// Hardware that is absent gives no reading and no error. A source that fails,
+// Hardware that is absent gives no reading and no error. A collector that fails,
 // panics or hangs costs only its own readings. It is logged once, and named in each sample.
 package hw
 
@@ -36,10 +36,10 @@ type Options struct {
 	// NVMLHelper is the path of outvane-nvml, or "off".
 	// Empty means beside this executable, else on PATH.
 	NVMLHelper string
-	// Timeout is how long Read waits for a source. Zero means two seconds.
-	// A source that overruns is not waited for again until it is quick.
+	// Timeout is how long Read waits for a collector. Zero means two seconds.
+	// A collector that overruns is not waited for again until it is quick.
 	Timeout time.Duration
-	// Log says when a source fails and when it recovers. The zero value is silent.
+	// Log says when a collector fails and when it recovers. The zero value is silent.
 	Log zerolog.Logger
 
 	procDir, sysDir, etcDir, rootDir string // tests set these in place of the variables
@@ -52,16 +52,18 @@ type Reader struct {
 
 	linkAddress atomic.Pointer[string]
 
-	mu        sync.Mutex
-	periodic  []*task
-	perSample []*task
-	seldom    snapshot         // what the periodic tasks have read
-	seldomDue time.Time        // when one of them next needs attention
-	found     map[string]*task // the collectors that sources found, by name
-	tasks     []*task          // of the latest Read, kept for its capacity
-	latest    *snapshot
-	storage   topics.Filesystem
-	carriers  []string // the interfaces that have carried the link
+	mu sync.Mutex
+	// A task runs one collector. The registered collectors either have a period, such as a minute, or run for each sample.
+	periodic, perSample []*task
+	// found has a task for each mount, sensor and the like that a periodic collector has found, by name.
+	found map[string]*task
+
+	seldom    snapshot          // what the periodic tasks have last read
+	seldomDue time.Time         // when the first of them is due again
+	tasks     []*task           // reused by each Read, to save an allocation
+	latest    *snapshot         // of the last Read
+	storage   topics.Filesystem // the file system that counts as the device's storage
+	carriers  []string          // the network interfaces that the connection to the broker has used
 	closed    bool
 }
 
@@ -95,18 +97,20 @@ func (r *Reader) Read(ctx context.Context) topics.Readings {
 	if r.closed {
 		return topics.Readings{}
 	}
+	// The periodic collectors come first, since they find the mounts and sensors that each sample reads.
 	s := r.readPeriodic(ctx)
 	tasks := r.tasksFor(s.found)
 	r.runner.run(ctx, tasks, r.host.now(), s)
 	s.addHealth(r.periodic, tasks)
 	s.finish()
 	r.markLink(s)
-	r.storage, r.latest = chooseStorage(r.storage, s), s
+	r.storage = chooseStorage(r.storage, s)
+	r.latest = s
 	return s.Readings
 }
 
-// Inventory says what the device was at the latest Read, and is equal from
-// call to call while nothing changes. Before the first Read it lacks GPUs and the link's interface.
+// Inventory returns the device's hardware and OS as of the latest Read. It is equal from
+// call to call while nothing changes. Before the first Read it lacks the GPUs and the link's network interface.
 // InternalIP and ContainerRuntimeVersion are left to the caller.
 func (r *Reader) Inventory(ctx context.Context) topics.Inventory {
 	inv := r.current(ctx).inventory
@@ -148,6 +152,7 @@ func (r *Reader) Close() {
 	r.host.files.close()
 }
 
+// current returns the snapshot of the latest Read. Before the first, it runs the periodic collectors.
 func (r *Reader) current(ctx context.Context) *snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -157,12 +162,12 @@ func (r *Reader) current(ctx context.Context) *snapshot {
 	return cmp.Or(r.latest, &snapshot{})
 }
 
-// readPeriodic starts a snapshot with what seldom changes.
+// readPeriodic runs the periodic collectors that are due, and returns a new snapshot with the last results of them all.
 func (r *Reader) readPeriodic(ctx context.Context) *snapshot {
 	if now := r.host.now(); !now.Before(r.seldomDue) {
 		r.seldom = snapshot{}
 		r.runner.run(ctx, r.periodic, now, &r.seldom)
-		sortLists(&r.seldom.Readings) // each sample shares them, and then has nothing to move
+		sortLists(&r.seldom.Readings) // once, since every sample shares these lists
 		r.seldomDue = nextDue(r.periodic)
 	}
 	s := &snapshot{}
@@ -170,8 +175,8 @@ func (r *Reader) readPeriodic(ctx context.Context) *snapshot {
 	return s
 }
 
-// tasksFor returns the fixed tasks and one for each found collector. A name keeps
-// its task while a call is outstanding, so that a dead mount which comes and
+// tasksFor returns the tasks for one sample: those of perSample, and one for each collector that was found.
+// A name keeps its task while a call is outstanding, so that a hung mount which comes and
 // goes is still called only once.
 func (r *Reader) tasksFor(found []namedCollector) []*task {
 	tasks := append(r.tasks[:0], r.perSample...)
@@ -192,7 +197,7 @@ func (r *Reader) tasksFor(found []namedCollector) []*task {
 	for name, t := range r.found {
 		if t.collector == nil && !t.running() {
 			delete(r.found, name)
-			r.host.files.forget() // some belong to the hardware that went
+			r.host.files.forget() // some of the open files belong to the hardware that has gone
 		}
 	}
 	r.tasks = tasks

@@ -9,7 +9,8 @@ import (
 // the interface can be named. Without one, it is that of the default route. It never waits for a Read.
 func (r *Reader) SetLinkAddress(ip string) { r.linkAddress.Store(&ip) }
 
-// markLink names the interface that carries the link. One that has carried it says that it does not, so that its series falls to 0.
+// markLink marks the network interface that the connection to the broker uses.
+// One that it used earlier is marked false, so that its series falls to 0.
 func (r *Reader) markLink(s *snapshot) {
 	name := ""
 	if ip := r.linkAddress.Load(); ip != nil {

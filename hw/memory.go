@@ -14,15 +14,15 @@ func init() { register[memoryCollector]("memory", eachSample) }
 
 type memoryCollector struct {
 	buf [4096]byte
-	// estimates says that the kernel has given a MemAvailable above zero, so that a zero is true.
-	estimates bool
-	arcstats  []byte
-	zfsAt     time.Time // when to look for ZFS again
+	// kernelGivesAvailable is true once MemAvailable has been above zero. From then on, a zero means that memory has run out.
+	kernelGivesAvailable bool
+	arcstats             []byte    // a buffer for ZFS's file of that name
+	nextZFSCheck         time.Time // on a device without ZFS, when to look for it again
 }
 
-func (p *memoryCollector) read(h *host, s *snapshot) error {
+func (c *memoryCollector) read(h *host, s *snapshot) error {
 	path := h.proc("meminfo")
-	data, err := h.files.head(path, p.buf[:])
+	data, err := h.files.head(path, c.buf[:])
 	if err != nil {
 		return err
 	}
@@ -31,10 +31,13 @@ func (p *memoryCollector) read(h *host, s *snapshot) error {
 		return malformed(path)
 	}
 	available, _ := meminfoBytes(data, "MemAvailable:")
-	if p.estimates = p.estimates || available > 0; !p.estimates {
+	if available > 0 {
+		c.kernelGivesAvailable = true
+	}
+	if !c.kernelGivesAvailable {
 		available = estimateAvailable(data)
 	}
-	available += p.zfsCache(h, total-available)
+	available += c.reclaimableZFSCache(h, total-available)
 	s.Memory = &topics.Memory{TotalBytes: total, AvailableBytes: min(available, total)}
 
 	swapTotal, _ := meminfoBytes(data, "SwapTotal:")
@@ -49,33 +52,35 @@ func (p *memoryCollector) read(h *host, s *snapshot) error {
 func estimateAvailable(meminfo []byte) int64 {
 	get := func(key string) int64 {
 		n, _ := meminfoBytes(meminfo, "\n"+key+":")
-		return min(n, math.MaxInt64/8)
+		return min(n, math.MaxInt64/8) // so that the sum cannot overflow
 	}
 	return get("MemFree") + get("Buffers") + max(0, get("Cached")-get("Shmem")) + get("SReclaimable")
 }
 
-// zfsCache returns how far ZFS's cache, the ARC, can shrink. The kernel counts all of it as in use.
-func (p *memoryCollector) zfsCache(h *host, inUse int64) int64 {
+// reclaimableZFSCache returns how many bytes ZFS's cache, the ARC, can give back. The kernel counts all of it as in use.
+func (c *memoryCollector) reclaimableZFSCache(h *host, inUse int64) int64 {
 	now := h.now()
-	if now.Before(p.zfsAt) {
+	if now.Before(c.nextZFSCheck) {
 		return 0
 	}
 	var err error
-	if p.arcstats, err = h.files.whole(h.proc("spl/kstat/zfs/arcstats"), p.arcstats); err != nil {
-		p.zfsAt = now.Add(time.Minute)
+	if c.arcstats, err = h.files.whole(h.proc("spl/kstat/zfs/arcstats"), c.arcstats); err != nil {
+		c.nextZFSCheck = now.Add(time.Minute)
 		return 0
 	}
 	get := func(key string) int64 {
-		_, rest, _ := bytes.Cut(p.arcstats, []byte("\n"+key+" "))
-		var n [2]uint64 // its type, and its value
-		counters(rest, n[:])
-		return signed(n[1])
+		_, rest, _ := bytes.Cut(c.arcstats, []byte("\n"+key+" "))
+		var typeAndValue [2]uint64
+		counters(rest, typeAndValue[:])
+		return signed(typeAndValue[1])
 	}
-	// In an LXC container, the memory is the container's and the cache the host's.
-	if size := get("size"); size-size/10 <= inUse {
-		return min(inUse, max(0, size-get("c_min")))
+	size, minSize := get("size"), get("c_min")
+	// A cache that is clearly larger than the memory in use is not this device's.
+	// That happens in an LXC container, which sees its own memory and its host's cache.
+	if size-size/10 > inUse {
+		return 0
 	}
-	return 0
+	return min(inUse, max(0, size-minSize))
 }
 
 func meminfoBytes(meminfo []byte, key string) (int64, bool) {

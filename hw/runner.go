@@ -76,7 +76,7 @@ func recoverInto(err *error) {
 	}
 }
 
-// A runner keeps collectors from harming each other or its caller.
+// A runner calls collectors, so that one which panics or hangs harms neither the others nor the caller.
 type runner struct {
 	host    *host
 	timeout time.Duration

@@ -37,6 +37,7 @@ func (s *snapshot) merge(from *snapshot) {
 	s.voltageAlarm = cmp.Or(from.voltageAlarm, s.voltageAlarm)
 }
 
+// finish combines the readings that come from several collectors, and sorts the lists.
 func (s *snapshot) finish() {
 	s.applyJetson()
 	s.applyVoltageAlarm()

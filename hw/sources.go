@@ -12,21 +12,22 @@ type collector interface {
 // A stopper is a collector that has something to end when the Reader closes.
 type stopper interface{ stop() }
 
-// A source is a collector that is always registered, with its name and its period.
+// A source is the registration of a collector, with its name and its period.
 type source struct {
 	name         string
 	every        time.Duration
 	newCollector func() collector
 }
 
-// sources is everything that is read. Each file adds its own.
+// sources lists the registered collectors. Each file adds its own.
 var sources []source
 
+// eachSample is the period of a collector that runs for every sample.
 const eachSample time.Duration = 0
 
-// register adds a source, whose collector starts as the zero T. A source with a period runs before
+// register adds a collector, which starts as the zero T. A collector with a period runs before
 // those of [eachSample], and its readings are reused until it gives new ones. The comment above
-// the call becomes the source's row in the manual.
+// the call becomes its row in the manual.
 func register[T any, P interface {
 	*T
 	collector
@@ -34,8 +35,8 @@ func register[T any, P interface {
 	sources = append(sources, source{name, every, func() collector { return P(new(T)) }})
 }
 
-// A namedCollector is for one piece of hardware that a source has found, such as a mount or a sensor.
-// It runs on every sample, and fails or hangs by itself.
+// A namedCollector is for one piece of hardware that a registered collector has found, such as a mount or a sensor.
+// It runs on every sample, and if it fails or hangs, the others go on.
 type namedCollector struct {
 	name      string
 	collector collector

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// writeBytes keeps TLS records small. The broker sees nothing of one until it is whole, and hangs up if that outlasts the keepalive.
+	// writeBytes keeps TLS records small. The broker sees nothing of a TLS record until it is whole, and hangs up if that outlasts the keepalive.
 	writeBytes = 4096
-	// maxGoodbye is within the 30 s that Kubernetes gives a program to stop.
+	// maxGoodbye bounds how long Close waits for the broker. It is within the 30 s that Kubernetes gives a program to stop.
 	maxGoodbye = 20 * time.Second
 )
 
@@ -38,20 +38,20 @@ type Conn struct {
 	ready   chan struct{}              // there is something to write
 	written chan struct{}              // closed when the writer has ended
 	replies chan packets.ControlPacket // to the login and the subscription
-	// writeLater is true while the reader has more messages in hand. It wakes the writer after the last.
+	// writeLater is true while more received messages are buffered. The reader wakes the writer after the last of them.
 	writeLater atomic.Bool
 
 	mu           sync.Mutex
 	queue        []outgoing
 	room         int // bytes that the queue may still take
 	pingsToWrite int
-	unconfirmed  map[uint16]func()
+	unconfirmed  map[uint16]func() // by packet id
 	lastID       uint16
 	established  bool
 	closing      bool
 	pings        pings
 	timer        *time.Timer
-	compared     time.Time // the start of the last silence for which a new connection was tried
+	compared     time.Time // the start of the last silence in which a second connection was tried, to see whether the link works
 }
 
 // outgoing is a message, or else any other packet.
@@ -84,7 +84,7 @@ func (c *Conn) RoundTrip() time.Duration {
 	return c.pings.roundTrip
 }
 
-// Publish implements [Publisher].
+// Publish queues m for [Conn.write], and never blocks. It returns false if the queue is full or the connection has ended.
 func (c *Conn) Publish(m Message) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,14 +92,22 @@ func (c *Conn) Publish(m Message) bool {
 		return false
 	}
 	o := outgoing{message: m}
-	if m.Confirmed != nil {
-		for c.lastID++; c.lastID == 0 || c.unconfirmed[c.lastID] != nil; {
-			c.lastID++
-		}
-		o.id, c.unconfirmed[c.lastID] = c.lastID, m.Confirmed
+	if m.Confirmed != nil { // QoS 1
+		o.id = c.nextPacketID()
+		c.unconfirmed[o.id] = m.Confirmed
 	}
 	c.enqueue(o)
 	return true
+}
+
+// nextPacketID returns an id that is not zero and not in use. It needs the lock.
+func (c *Conn) nextPacketID() uint16 {
+	for {
+		c.lastID++
+		if c.lastID != 0 && c.unconfirmed[c.lastID] == nil {
+			return c.lastID
+		}
+	}
 }
 
 // enqueue needs the lock.
@@ -118,7 +126,7 @@ func (c *Conn) wakeWriter() {
 	}
 }
 
-// next returns what to write, if there is anything.
+// next returns the next packet to write, if there is one: a ping that is due, or else the oldest in the queue.
 func (c *Conn) next() (outgoing, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -142,6 +150,7 @@ func (c *Conn) next() (outgoing, bool) {
 	return first, true
 }
 
+// write sends what is queued to the broker, until the connection ends. It runs in a goroutine of its own.
 func (c *Conn) write() {
 	defer close(c.written)
 	out := bufio.NewWriterSize(smallWrites{c.socket}, writeBytes)
@@ -152,28 +161,29 @@ func (c *Conn) write() {
 		case <-c.ready:
 		}
 		var err error
-		var last bool
+		var disconnecting bool
 		for o, ok := c.next(); ok; o, ok = c.next() {
-			_, last = o.packet.(*packets.DisconnectPacket)
-			if err = o.write(out); err != nil || last {
+			_, disconnecting = o.packet.(*packets.DisconnectPacket)
+			if err = o.write(out); err != nil || disconnecting {
 				break
 			}
 		}
 		if err == nil {
 			err = out.Flush()
 		}
-		if secure, ok := c.socket.(*tls.Conn); ok && last && err == nil {
+		if secure, ok := c.socket.(*tls.Conn); ok && disconnecting && err == nil {
 			err = secure.CloseWrite()
 		}
 		if err != nil {
 			c.broke(err)
 		}
-		if err != nil || last {
+		if err != nil || disconnecting {
 			return
 		}
 	}
 }
 
+// smallWrites splits each write into pieces of writeBytes.
 type smallWrites struct{ io.Writer }
 
 func (w smallWrites) Write(p []byte) (n int, err error) {
@@ -231,9 +241,9 @@ func (c *Conn) Close() {
 // linger waits for the broker to hang up, for as long as it is heard from. Closing
 // sooner would answer its next packet with a reset, which discards what has yet to leave.
 func (c *Conn) linger() {
-	var enough <-chan struct{}
-	if !c.hasWill {
-		enough = c.written
+	var done <-chan struct{}
+	if !c.hasWill { // with no will to cancel, it is enough that all is written
+		done = c.written
 	}
 	for start := time.Now(); ; {
 		c.mu.Lock()
@@ -243,7 +253,7 @@ func (c *Conn) linger() {
 			return
 		}
 		select {
-		case <-enough:
+		case <-done:
 			return
 		case <-c.life.Done():
 			return

@@ -15,7 +15,7 @@ import (
 // reader is the receiving side of a connection.
 type reader struct {
 	*bufio.Reader
-	borrow bool
+	borrow bool // see [Options.BorrowPayloads]
 }
 
 // newReader sizes the buffer by the queue: a client that may send much also receives much.
@@ -23,6 +23,7 @@ func newReader(socket io.Reader, o Options) reader {
 	return reader{bufio.NewReaderSize(socket, min(max(o.QueueBytes>>10, 4<<10), 64<<10)), o.BorrowPayloads}
 }
 
+// read passes each message from the broker to received, until the connection ends. It runs in a goroutine of its own.
 func (c *Conn) read(in reader, received func(Message)) {
 	for c.life.Err() == nil {
 		if err := c.readPacket(in, received); err != nil {
@@ -42,7 +43,7 @@ func (c *Conn) readPacket(in reader, received func(Message)) error {
 		if err != nil {
 			return err
 		}
-		// The answers to all the messages of one read then leave in one write.
+		// While more messages are buffered the writer is not woken, so that what received publishes for them leaves in one write.
 		more := publishBuffered(in)
 		if more {
 			c.writeLater.Store(true)
@@ -58,7 +59,7 @@ func (c *Conn) readPacket(in reader, received func(Message)) error {
 		return err
 	}
 	switch packet := packet.(type) {
-	case *packets.PublishPacket: // above the QoS that was subscribed
+	case *packets.PublishPacket: // the broker has sent it at a higher QoS than the 0 that was asked for
 		received(Message{Topic: packet.TopicName, Payload: packet.Payload, Retained: packet.Retain})
 	case *packets.PubackPacket:
 		c.confirm(packet.MessageID)
@@ -67,7 +68,7 @@ func (c *Conn) readPacket(in reader, received func(Message)) error {
 		c.pings.answered(time.Now())
 		c.meter.setRoundTrip(c.pings.roundTrip)
 		c.mu.Unlock()
-	default:
+	default: // a CONNACK or SUBACK, which the handshake waits for
 		select {
 		case c.replies <- packet:
 		default:
@@ -84,15 +85,15 @@ const (
 	maxLengthBytes = 4
 )
 
-// maxBodyBytes is what is kept of a packet. After the longest topic it leaves a payload
-// past the highest --max-message-bytes, so one that was cut is refused as too large.
+// maxBodyBytes is how much of a packet is kept. Even with the longest topic, that leaves a payload
+// over the highest --max-message-bytes, so a packet that was cut short is refused as too large.
 const maxBodyBytes = 2 + math.MaxUint16 + 16<<20 + 1
 
 var errBadPublish = errors.New("the broker sent a malformed PUBLISH packet")
 
-// readPublish copies the payload once at most. paho does so twice, which was most of the bridge's garbage.
+// readPublish copies the payload once at most. paho copies it twice, which would be most of the bridge's garbage.
 func readPublish(in reader) (Message, error) {
-	first, _ := in.ReadByte() // the caller has seen it
+	first, _ := in.ReadByte() // it cannot fail, since the caller has peeked at it
 	length, err := binary.ReadUvarint(in)
 	if err != nil {
 		return Message{}, err

@@ -1,5 +1,5 @@
 // Package mqtt keeps a connection to an MQTT broker. It is the only user of
-// paho, and holds no message across connections: delivery is its users' job.
+// paho, and holds no message across connections: delivery is its callers' job.
 package mqtt
 
 import (
@@ -31,16 +31,16 @@ type Publisher interface {
 	Publish(m Message) bool
 }
 
-// Session is the protocol that runs on a link. Its methods must not wait for the link.
+// Session has the callbacks of a client that [Run] keeps connected. They must not wait for the network.
 type Session interface {
-	// Will is asked before each attempt to connect, and may be nil.
+	// Will returns the last will for the next attempt to connect, or nil.
 	Will() *Message
 	Connected(Publisher)
-	// Received may come just before Connected.
+	// Received is called for each message, in order. The first call may come just before Connected.
 	Received(Message)
 	// Disconnected follows a lost connection, and also a failed attempt.
 	Disconnected(error)
-	// Goodbye is asked at a clean stop, and may be nil.
+	// Goodbye returns the message to publish at a clean stop, or nil.
 	Goodbye() *Message
 }
 
@@ -52,13 +52,13 @@ type Options struct {
 	Subscribe []string
 	// KeepAlive is the longest time between writes. The broker takes half as long again to notice a dead link.
 	KeepAlive time.Duration
-	// Heartbeat is the period at which the session speaks by itself. With it, and without
+	// Heartbeat is the period at which the session publishes anyway. With it, and without
 	// FixedKeepAlive, [Run] shortens the keepalive when a NAT drops idle connections.
 	Heartbeat      time.Duration
 	FixedKeepAlive bool
 	// KeepAliveFile, if set, keeps the shortened keepalive across restarts.
 	KeepAliveFile string
-	// MaxDailyPingBytes, if not zero, bounds what it may cost.
+	// MaxDailyPingBytes, if not zero, bounds what a shortened keepalive may cost.
 	MaxDailyPingBytes int64
 	// MaxBackoff bounds the wait between attempts.
 	MaxBackoff time.Duration
@@ -73,42 +73,45 @@ type Options struct {
 
 const (
 	firstBackoff = 500 * time.Millisecond
-	maxCauses    = 16
+	// maxCauses bounds the distinct errors that are logged in one outage.
+	maxCauses = 16
 	// A shorter connection does not reset the backoff, so that two clients with
 	// one id, which evict each other, slow down.
 	steadyConnection = 30 * time.Second
 )
 
-// Run keeps the session connected until ctx ends.
+// Run keeps a session connected to the broker until ctx ends. Each connection passes its messages to session.Received.
 func Run(ctx context.Context, o Options, session Session) {
 	o.Meter = cmp.Or(o.Meter, new(Meter))
-	backoff, silence, keepAlive := firstBackoff, connectSilence, newKeepAlive(o, time.Now())
-	logged := map[string]bool{} // the causes of this outage
+	backoff, handshakeTimeout, keepAlive := firstBackoff, connectSilence, newKeepAlive(o, time.Now())
+	loggedCauses := map[string]bool{} // of this outage
 	for {
-		before := o.Meter.Bytes()
-		conn, err := dialWithin(ctx, o, silence, session.Will(), session.Received)
+		bytesBefore := o.Meter.Bytes()
+		conn, err := dialWithin(ctx, o, handshakeTimeout, session.Will(), session.Received)
 		switch {
 		case err == nil:
 			o.Log.Info().Stringer("broker", o.Broker).Stringer("roundTrip", rounded(conn.RoundTrip())).Msg("connected to the broker")
-			start, connectBytes := time.Now(), o.Meter.Bytes()-before
-			if err = serve(ctx, conn, session, keepAlive); ctx.Err() == nil {
+			start, connectBytes := time.Now(), o.Meter.Bytes()-bytesBefore
+			err = serve(ctx, conn, session, keepAlive)
+			if ctx.Err() == nil {
 				o.Log.Warn().Err(err).Stringer("connectedFor", rounded(time.Since(start))).Msg("lost the broker")
 			}
-			dropped, wasIdle := errors.AsType[idleError](err)
-			if wasIdle {
-				keepAlive.dropped(time.Now(), dropped.idle, connectBytes)
+			// A connection that died while idle was probably dropped by a NAT, so the keepalive is shortened.
+			idleErr, diedIdle := errors.AsType[idleError](err)
+			if diedIdle {
+				keepAlive.dropped(time.Now(), idleErr.idle, connectBytes)
 			}
-			if wasIdle || time.Since(start) > steadyConnection {
+			if diedIdle || time.Since(start) > steadyConnection {
 				backoff = firstBackoff
 			}
-			clear(logged)
-			silence = min(max(connectSilence, 4*conn.RoundTrip()), maxConnectSilence)
-		case ctx.Err() == nil && !logged[cause(err)] && len(logged) < maxCauses:
-			logged[cause(err)] = true
+			clear(loggedCauses)
+			handshakeTimeout = min(max(connectSilence, 4*conn.RoundTrip()), maxConnectSilence)
+		case ctx.Err() == nil && !loggedCauses[cause(err)] && len(loggedCauses) < maxCauses:
+			loggedCauses[cause(err)] = true
 			o.Log.Warn().Err(err).Stringer("broker", o.Broker).Msg("cannot connect to the broker; will keep trying")
 		}
 		if errors.Is(err, errNoAnswer) {
-			silence = min(2*silence, maxConnectSilence)
+			handshakeTimeout = min(2*handshakeTimeout, maxConnectSilence)
 		}
 		session.Disconnected(err)
 
@@ -121,6 +124,7 @@ func Run(ctx context.Context, o Options, session Session) {
 	}
 }
 
+// serve hands the session a connection, and returns when that or ctx has ended.
 func serve(ctx context.Context, conn *Conn, session Session, keepAlive *keepAlive) error {
 	defer conn.Close()
 	conn.setKeepAlive(keepAlive)
@@ -135,9 +139,9 @@ func serve(ctx context.Context, conn *Conn, session Session, keepAlive *keepAliv
 			conn.setKeepAlive(keepAlive)
 		case <-ctx.Done():
 			if goodbye := session.Goodbye(); goodbye != nil {
-				goodbye.Confirmed = func() {} // a broker may discard a retained message of QoS 0
+				goodbye.Confirmed = func() {} // this asks for QoS 1, since a broker may discard a retained message of QoS 0
 				if !conn.Publish(*goodbye) {
-					conn.end(net.ErrClosed) // leave the will to speak instead
+					conn.end(net.ErrClosed) // with no DISCONNECT, the broker publishes the will instead
 				}
 			}
 			return net.ErrClosed

@@ -17,14 +17,14 @@ import (
 type certificate struct {
 	expiry   time.Time
 	labels   map[string]string // the settings' and the certificate's
-	proof    []byte
+	der      []byte            // the certificate itself, if it has labels that the bridge must verify
 	identity identity.Status
 
 	leaf     *x509.Certificate
 	lookedAt time.Time
 	readWith *settings.Settings
 	files    fileVersions
-	failed   bool // the last reading did
+	failed   bool // the files could not be read the last time
 }
 
 // refresh looks at the files once a minute, so that a new bundle or certificate shows with no restart.
@@ -51,7 +51,7 @@ func (cert *certificate) read(c *settings.Settings) {
 	}
 	if cert.labels = c.Labels; cert.leaf != nil {
 		cert.expiry = cert.leaf.NotAfter
-		cert.labels, cert.proof = withEnrolled(c.Labels, cert.leaf)
+		cert.labels, cert.der = withEnrolled(c.Labels, cert.leaf)
 	}
 }
 
@@ -68,7 +68,7 @@ func ShowCertificate(c *settings.Settings) func(*topics.State) {
 	var cert certificate
 	cert.read(c)
 	return func(s *topics.State) {
-		s.Labels, s.CertificateExpiry, s.Certificate = cert.labels, cert.expiry, cert.proof
+		s.Labels, s.CertificateExpiry, s.Certificate = cert.labels, cert.expiry, cert.der
 	}
 }
 

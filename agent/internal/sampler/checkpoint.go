@@ -23,16 +23,16 @@ func (s *Sampler) loadCheckpoint(bootID string) (checkpoint conditions.Checkpoin
 	return conditions.Migrate(old, bootID)
 }
 
-// resumeConditions starts from the last run's checkpoint, and again if that could not be read at first.
-func (s *Sampler) resumeConditions(bootID string) {
-	if loaded := s.Uplink.Loaded(); s.evaluator == nil || loaded && !s.resumed {
-		s.evaluator, s.resumed = conditions.New(s.loadCheckpoint(bootID)), loaded
+// restoreConditions starts the evaluator from the last run's checkpoint. If the disk could not be read at first, it starts it again later.
+func (s *Sampler) restoreConditions(bootID string) {
+	if loaded := s.Uplink.Loaded(); s.evaluator == nil || loaded && !s.restored {
+		s.evaluator, s.restored = conditions.New(s.loadCheckpoint(bootID)), loaded
 	}
 }
 
-// saveCheckpoint runs even if the state is the same, since a condition shows only the first of its faults.
-func (s *Sampler) saveCheckpoint() {
-	if s.resumed && !s.evaluator.Matches(s.saved) {
+// saveConditions stores the checkpoint if it has changed. It can change while the state stays the same, since a condition shows only the first of its faults.
+func (s *Sampler) saveConditions() {
+	if s.restored && !s.evaluator.Matches(s.saved) {
 		s.saved = s.evaluator.Checkpoint()
 		stored, _ := json.Marshal(s.saved)
 		_ = s.Uplink.SaveValueSoon(checkpointKey, stored) // only an unread disk is refused

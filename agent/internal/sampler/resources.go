@@ -113,8 +113,8 @@ func (r *Resources) ofPlugins(c *settings.Settings) map[string]deviceplugins.Res
 	return r.plugins
 }
 
-// merged returns each resource's capacity, and how much of it is allocatable. GPUs count unless something else says how many there are.
-func (r *Resources) merged(c *settings.Settings, gpus []topics.GPUInfo) (capacity, allocatable map[string]int64, health map[string]string) {
+// amounts returns each resource's capacity, and how much of it is allocatable. GPUs count unless something else says how many there are.
+func (r *Resources) amounts(c *settings.Settings, gpus []topics.GPUInfo) (capacity, allocatable map[string]int64, health map[string]string) {
 	capacity, health = map[string]int64{}, map[string]string{}
 	if len(gpus) > 0 {
 		capacity[topics.ResourceGPU] = workingGPUs(gpus)
@@ -130,7 +130,7 @@ func (r *Resources) merged(c *settings.Settings, gpus []topics.GPUInfo) (capacit
 	allocatable = maps.Clone(capacity)
 	plugins := r.ofPlugins(c)
 	for _, name := range slices.Sorted(maps.Keys(plugins)) {
-		// One too many would cost the whole state.
+		// A state with too many resources would be invalid as a whole.
 		if _, listed := capacity[name]; listed || len(capacity) < topics.MaxItems {
 			p := plugins[name]
 			capacity[name], allocatable[name], health[name] = p.Capacity, p.Healthy, p.Health

@@ -5,8 +5,6 @@ package sampler
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -33,7 +31,7 @@ type Parts struct {
 	Checks    *checks.Runner
 	Workloads *workloads.Watcher
 	Uplink    *uplink.Uplink
-	// Amend, if set, adds to each state what other parts know.
+	// Amend, if set, fills in the fields of the state that the sampler does not know, such as the cause of the last reboot.
 	Amend func(*topics.State)
 	// Identity is nil if the settings give the login themselves.
 	Identity *identity.Machine
@@ -45,7 +43,7 @@ type Parts struct {
 // Sampler takes a sample at each interval. The goroutine of Run owns every field that is not atomic.
 type Sampler struct {
 	Parts
-	resources *Resources
+	extendedResources *Resources
 	// localIP is the address towards the broker. It is empty where that is over loopback.
 	localIP atomic.Pointer[string]
 	// busySince is when the sample in progress began, as the time since created, or zero.
@@ -57,7 +55,7 @@ type Sampler struct {
 	version     string
 	evaluator   *conditions.Evaluator
 	saved       conditions.Checkpoint
-	resumed     bool // from the last run's checkpoint
+	restored    bool // the evaluator has the conditions that the last run saved
 	certificate certificate
 	announcer   *homeassistant.Announcer // nil unless it is switched on
 	scraper     scrape.Scraper
@@ -67,15 +65,15 @@ type Sampler struct {
 	lastError   string
 }
 
-// New takes the reading that rates are measured from, and sets the first state.
+// New takes a first reading, which the first sample's rates are measured from, and sets the first state.
 func New(ctx context.Context, parts Parts) *Sampler {
 	s := &Sampler{Parts: parts, created: time.Now(), version: version.String()}
-	s.resources = newResources(s.Uplink, s.request)
+	s.extendedResources = newResources(s.Uplink, s.requestSample)
 	s.localIP.Store(new(""))
 
-	c, readings := s.Settings.Load(), s.Hardware.Read(ctx)
-	s.readWorkloads(ctx, c, &readings)
-	s.logOnce(s.updateState(ctx, c, readings))
+	cfg, readings := s.Settings.Load(), s.Hardware.Read(ctx)
+	s.readWorkloads(ctx, cfg, &readings)
+	s.logIfNew(s.updateState(ctx, cfg, readings))
 	if s.state.Capacity.StorageBytes == 0 && ctx.Err() == nil {
 		s.Log.Warn().Str("storageMount", s.state.StorageMount).
 			Msg("no file system is read at this path, so ephemeral-storage is left out: give --storage-mount a mount point, as df shows them")
@@ -86,12 +84,12 @@ func New(ctx context.Context, parts Parts) *Sampler {
 // Run samples until ctx ends.
 func (s *Sampler) Run(ctx context.Context) {
 	interval := s.Settings.Load().Interval
-	// Rates over a shorter span would be noise.
+	// A requested sample waits for minGap, since rates over a shorter span would be noise.
 	minGap := time.NewTimer(min(interval, time.Second))
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	defer s.Workloads.Close()
-	s.request()
+	s.requestSample()
 	for {
 		select {
 		case <-ctx.Done():
@@ -105,22 +103,22 @@ func (s *Sampler) Run(ctx context.Context) {
 			}
 			ticker.Reset(interval)
 		}
-		select { // this sample serves whoever has asked so far
+		select { // this sample also answers a request that is waiting
 		case <-s.Requests:
 		default:
 		}
-		c := s.Settings.Load()
-		if c.Interval != interval {
-			interval = c.Interval
+		cfg := s.Settings.Load()
+		if cfg.Interval != interval {
+			interval = cfg.Interval
 			ticker.Reset(interval)
 		}
 		minGap.Reset(min(interval, time.Second))
-		s.logOnce(s.sample(ctx, c))
+		s.logIfNew(s.sample(ctx, cfg))
 	}
 }
 
-// Resources returns the extended resources that local programs updateHomeAssistant.
-func (s *Sampler) Resources() *Resources { return s.resources }
+// Resources returns the extended resources that local programs announce.
+func (s *Sampler) Resources() *Resources { return s.extendedResources }
 
 // Connected tells the sampler of a new connection to the broker, and of the device's address on it.
 func (s *Sampler) Connected(out mqtt.Publisher, localIP string) {
@@ -137,63 +135,35 @@ func (s *Sampler) Busy() time.Duration {
 	return 0
 }
 
-func (s *Sampler) request() {
+func (s *Sampler) requestSample() {
 	select {
 	case s.Requests <- struct{}{}:
 	default:
 	}
 }
 
-func (s *Sampler) sample(ctx context.Context, c *settings.Settings) error {
-	s.busySince.Store(int64(time.Since(s.created)))
+// sample reads the device once, updates its state, and hands the uplink a sample.
+func (s *Sampler) sample(ctx context.Context, cfg *settings.Settings) error {
+	s.busySince.Store(int64(time.Since(s.created))) // for the watchdog
 	defer s.busySince.Store(0)
 	readings := s.Hardware.Read(ctx)
-	s.readWorkloads(ctx, c, &readings)
+	s.readWorkloads(ctx, cfg, &readings) // systemd units and containers
 	if ctx.Err() != nil {
 		return nil // a reading that was cut short would show hardware as missing
 	}
-	stateErr := s.updateState(ctx, c, readings)
-	s.updateHomeAssistant(c, readings)
-	sample := topics.Sample{Readings: readings, ResourcesUsed: resourcesUsed(readings), UnknownConditions: s.evaluator.Unknown()}
-	sample.Scrapes = s.scraper.Take(ctx, c.Scrape, c.Interval)
-	for _, condition := range s.state.Conditions {
-		if condition.Status && condition.Reason != topics.NoAnswer {
-			sample.Conditions = append(sample.Conditions, condition.Type)
-		}
-	}
-	return cmp.Or(s.Uplink.Sample(sample), stateErr)
-}
-
-func (s *Sampler) updateState(ctx context.Context, c *settings.Settings, readings topics.Readings) error {
-	inventory, buffer := s.Hardware.Inventory(ctx), s.Uplink.Health()
-	s.certificate.refresh(c, s.Identity)
-	s.resumeConditions(inventory.BootID)
-	all, changed := s.evaluator.Evaluate(conditions.Input{
-		Now: time.Now(), BootID: inventory.BootID, Readings: readings, Checks: s.Checks.Results(), Workloads: s.workloads.Result,
-		Thresholds: s.certificate.thresholds(c.Thresholds), Mounts: c.OnlyMounts(), StorageMount: c.StorageMount, NVMLOff: c.NVMLHelper == "off",
-		BufferFill: buffer.Fill, BufferError: buffer.DiskError, HistoryRefusal: s.Uplink.HistoryRefusal(),
-		ReportSetAside: s.Uplink.SetAside(),
-		ClockOffset:    s.Uplink.ClockOffset(), CertificateExpiry: s.certificate.expiry, IdentityProblems: s.certificate.identity.Problems,
+	stateErr := s.updateState(ctx, cfg, readings)
+	s.updateHomeAssistant(cfg, readings)
+	sampleErr := s.Uplink.Sample(topics.Sample{
+		Readings:          readings,
+		ResourcesUsed:     gpusUsed(readings),
+		Conditions:        trueConditions(s.state.Conditions),
+		UnknownConditions: s.evaluator.Unknown(),
+		Programs:          topics.Programs{Scrapes: s.scraper.Take(ctx, cfg.Scrape, cfg.Interval)},
 	})
-	defer s.saveCheckpoint()
-	s.diagnostics.update(ctx, changed, s.Hardware.TopProcesses)
-	state := s.buildState(c, inventory, readings, all)
-	if s.Amend != nil {
-		s.Amend(&state)
-	}
-	if state.Equal(&s.state) {
-		return nil
-	}
-	s.state = state
-	err := s.Uplink.SetState(state)
-	for _, condition := range changed {
-		message := fmt.Sprintf("%s is %s: %s", condition.Type, strings.ToLower(condition.Value()), cmp.Or(condition.Message, condition.Reason))
-		s.Uplink.Event(topics.Event{Type: topics.ConditionChanged, Message: message, Condition: &condition, Processes: s.diagnostics.processes[condition.Type]})
-	}
-	return err
+	return cmp.Or(sampleErr, stateErr)
 }
 
-func (s *Sampler) logOnce(err error) {
+func (s *Sampler) logIfNew(err error) {
 	if err != nil && err.Error() != s.lastError {
 		s.lastError = err.Error()
 		s.Log.Error().Err(err).Msg("a reading cannot be published")

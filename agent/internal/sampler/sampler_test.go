@@ -91,7 +91,7 @@ func TestLaterSettingsReplaceTheFirst(t *testing.T) {
 	}()
 	s.Settings.Store(load(t, "--interval", "50ms", "--labels", "site=oslo", "--resources", "example.com/camera=2",
 		"--config", sandbox.WriteFile(t, "agent.yaml", "thresholds: {memoryUsedPercent: 40}")))
-	s.request()
+	s.requestSample()
 	sandbox.Eventually(t, "samples at the new interval", func() error {
 		if s.Uplink.Status().Buffer.Produced < 10 {
 			return io.ErrNoProgress

@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -9,34 +10,69 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// buildState returns the device's state: its inventory, capacity and conditions.
-func (s *Sampler) buildState(c *settings.Settings, inventory topics.Inventory, readings topics.Readings, conditions []topics.Condition) topics.State {
-	inventory.ContainerRuntimeVersion = s.Checks.RuntimeVersion()
-	inventory.InternalIP = s.internalIP(c, inventory)
-
-	// A reading that is missing once does not take the disk out of the capacity.
-	storageMount, storage := s.Hardware.StorageMount(), s.state.Capacity.StorageBytes
-	for _, fs := range readings.Filesystems {
-		// Some file systems, such as ZFS, report a total that wanders with use.
-		if fs.Mount == storageMount && math.Abs(float64(fs.TotalBytes-storage)) > 0.01*float64(storage) {
-			storage = fs.TotalBytes
-		}
+// updateState works out the device's state, and hands it to the uplink if it has changed.
+func (s *Sampler) updateState(ctx context.Context, cfg *settings.Settings, readings topics.Readings) error {
+	inventory := s.Hardware.Inventory(ctx)
+	s.certificate.refresh(cfg, s.Identity)
+	conditions, changed := s.evaluateConditions(cfg, inventory.BootID, readings)
+	defer s.saveConditions()
+	s.diagnostics.update(ctx, changed, s.Hardware.TopProcesses) // finds the processes behind a new fault
+	state := s.buildState(cfg, inventory, readings, conditions)
+	if s.Amend != nil {
+		s.Amend(&state)
 	}
-	extended, healthy, health := s.resources.merged(c, inventory.GPUs)
-	capacity := topics.Resources{CPUCores: inventory.LogicalCores, MemoryBytes: inventory.MemoryBytes, StorageBytes: storage, Extended: extended}
+	if state.Equal(&s.state) {
+		return nil
+	}
+	s.state = state
+	err := s.Uplink.SetState(state)
+	s.recordConditionEvents(changed)
+	return err
+}
+
+// buildState puts together the device's state. Capacity and allocatable mean what they do for a Kubernetes Node.
+func (s *Sampler) buildState(cfg *settings.Settings, inventory topics.Inventory, readings topics.Readings, conditions []topics.Condition) topics.State {
+	inventory.ContainerRuntimeVersion = s.Checks.RuntimeVersion()
+	inventory.InternalIP = s.internalIP(cfg, inventory)
+
+	storageMount := s.Hardware.StorageMount()
+	capacity := topics.Resources{CPUCores: inventory.LogicalCores, MemoryBytes: inventory.MemoryBytes, StorageBytes: s.storageBytes(storageMount, readings)}
 	allocatable := capacity
-	allocatable.MemoryBytes, allocatable.Extended = max(0, capacity.MemoryBytes-c.ReservedMemory), healthy
+	allocatable.MemoryBytes = max(0, capacity.MemoryBytes-cfg.ReservedMemory)
+	var extendedHealth map[string]string
+	capacity.Extended, allocatable.Extended, extendedHealth = s.extendedResources.amounts(cfg, inventory.GPUs)
 
 	return topics.State{
-		AgentVersion: s.version, Labels: s.certificate.labels, Inventory: inventory,
-		Capacity: capacity, Allocatable: allocatable, StorageMount: storageMount, ResourceHealth: health, Conditions: conditions,
-		WorkloadFaults: s.workloads.Faults, Processes: s.diagnostics.processes,
-		CertificateExpiry: s.certificate.expiry, Certificate: s.certificate.proof, Broker: s.certificate.identity.Broker,
+		AgentVersion:      s.version,
+		Labels:            s.certificate.labels,
+		Inventory:         inventory,
+		Capacity:          capacity,
+		Allocatable:       allocatable,
+		StorageMount:      storageMount,
+		ResourceHealth:    extendedHealth,
+		Conditions:        conditions,
+		WorkloadFaults:    s.workloads.Faults,
+		Processes:         s.diagnostics.processes,
+		CertificateExpiry: s.certificate.expiry,
+		Certificate:       s.certificate.der,
+		Broker:            s.certificate.identity.Broker,
 	}
 }
 
-func (s *Sampler) internalIP(c *settings.Settings, inventory topics.Inventory) string {
-	if ip := cmp.Or(c.InternalIP, *s.localIP.Load()); ip != "" {
+// storageBytes returns the size of the file system at mount. It keeps the size in the last state if the
+// reading is missing, or within 1% of that size: some file systems, such as ZFS, report a total that wanders with use.
+func (s *Sampler) storageBytes(mount string, readings topics.Readings) int64 {
+	size := s.state.Capacity.StorageBytes
+	for _, fs := range readings.Filesystems {
+		if fs.Mount == mount && math.Abs(float64(fs.TotalBytes-size)) > 0.01*float64(size) {
+			size = fs.TotalBytes
+		}
+	}
+	return size
+}
+
+func (s *Sampler) internalIP(cfg *settings.Settings, inventory topics.Inventory) string {
+	if ip := cmp.Or(cfg.InternalIP, *s.localIP.Load()); ip != "" {
 		return ip
 	}
 	// The routing table is read again only when the addresses have changed.
@@ -55,8 +91,8 @@ func workingGPUs(gpus []topics.GPUInfo) (count int64) {
 	return count
 }
 
-// resourcesUsed counts GPUs as cores are counted: two at half load make one.
-func resourcesUsed(readings topics.Readings) map[string]float64 {
+// gpusUsed returns the GPUs in use, as an extended resource. It counts them as cores are counted: two at half load make one.
+func gpusUsed(readings topics.Readings) map[string]float64 {
 	percent, known := 0.0, false
 	for _, gpu := range readings.GPUs {
 		if gpu.UsagePercent != nil {

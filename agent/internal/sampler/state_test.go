@@ -10,11 +10,11 @@ func TestGPUsCountAsAResource(t *testing.T) {
 	if got := workingGPUs([]topics.GPUInfo{{UUID: "a"}, {UUID: "b", Fault: "lost"}, {UUID: "c"}}); got != 2 {
 		t.Errorf("%d of three GPUs work, with one lost", got)
 	}
-	used := resourcesUsed(topics.Readings{GPUs: []topics.GPU{{UsagePercent: new(50.0)}, {Fault: "lost"}, {UsagePercent: new(75.0)}}})
+	used := gpusUsed(topics.Readings{GPUs: []topics.GPU{{UsagePercent: new(50.0)}, {Fault: "lost"}, {UsagePercent: new(75.0)}}})
 	if used[topics.ResourceGPU] != 1.25 {
 		t.Errorf("used = %v", used)
 	}
-	if used := resourcesUsed(topics.Readings{GPUs: []topics.GPU{{UUID: "mig"}}}); used != nil {
+	if used := gpusUsed(topics.Readings{GPUs: []topics.GPU{{UUID: "mig"}}}); used != nil {
 		t.Errorf("a GPU that tells no usage gave %v", used)
 	}
 }

@@ -34,8 +34,8 @@ type Set struct {
 
 // plan is what to connect to. It is replaced, and never changed.
 type plan struct {
-	// order is nil if no move was ever ordered. The bridge then has one connection, as its settings say.
-	order *topics.Move
+	// move is nil if no move was ever ordered. The bridge then has one connection, as its settings say.
+	move *topics.Move
 	// urls lead to distinct brokers, as far as is known. The newest is first.
 	urls     []string
 	replaced chan struct{}
@@ -67,7 +67,7 @@ func (s *Set) readBundle() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.plan.order == nil || *s.plan.order != *file.Move || !slices.Equal(urls, s.named) {
+	if s.plan.move == nil || *s.plan.move != *file.Move || !slices.Equal(urls, s.named) {
 		s.log.Info().Str("broker", file.Move.Broker).Strs("former", file.FormerBrokers).Msg("devices are ordered to this broker, and are served at the former ones too")
 		s.named = urls
 		s.replace(file.Move, urls)
@@ -77,7 +77,7 @@ func (s *Set) readBundle() {
 // replace needs the lock.
 func (s *Set) replace(order *topics.Move, urls []string) {
 	close(s.plan.replaced)
-	s.plan = &plan{order: order, urls: urls, replaced: make(chan struct{})}
+	s.plan = &plan{move: order, urls: urls, replaced: make(chan struct{})}
 }
 
 // sameBroker drops the later of two URLs that lead to one broker, where their logins evict each other.
@@ -86,23 +86,23 @@ func (s *Set) sameBroker(p *plan, a, b int) {
 	defer s.mu.Unlock()
 	if kept, dropped := min(a, b), max(a, b); s.plan == p {
 		s.log.Info().Stringer("broker", s.broker.At(p.urls[kept])).Str("alsoAt", p.urls[dropped]).Msg("two addresses lead to one broker")
-		s.replace(p.order, slices.Delete(slices.Clone(p.urls), dropped, dropped+1))
+		s.replace(p.move, slices.Delete(slices.Clone(p.urls), dropped, dropped+1))
 	}
 }
 
-// Run is [mqtt.Run] for the bridge's own session, to which all the brokers look like one.
+// Run calls [mqtt.Run] for the bridge's main session. During a move it does so for each broker, and shows them to the session as one.
 func (s *Set) Run(ctx context.Context, o mqtt.Options, session mqtt.Session) {
 	var polling sync.WaitGroup
 	defer polling.Wait()
 	if s.broker.Bundle != "" {
 		polling.Go(func() { s.poll(ctx) })
 	}
-	s.follow(ctx, o, session, true)
+	s.run(ctx, o, session, true)
 }
 
 // Share is [mqtt.Run] for one more session, with a login of its own. Something must be calling [Set.Run].
 func (s *Set) Share(ctx context.Context, o mqtt.Options, session mqtt.Session) {
-	s.follow(ctx, o, session, false)
+	s.run(ctx, o, session, false)
 }
 
 func (s *Set) poll(ctx context.Context) {
@@ -116,23 +116,21 @@ func (s *Set) poll(ctx context.Context) {
 	}
 }
 
-func (s *Set) follow(ctx context.Context, o mqtt.Options, session mqtt.Session, leads bool) {
+// run connects the session as the plan says, and again whenever the plan is replaced.
+func (s *Set) run(ctx context.Context, o mqtt.Options, session mqtt.Session, isMain bool) {
 	for ctx.Err() == nil {
 		s.mu.Lock()
 		p := s.plan
 		s.mu.Unlock()
 		planCtx, stop := context.WithCancel(ctx)
 		var running sync.WaitGroup
-		if p.order == nil {
+		if p.move == nil {
 			running.Go(func() { mqtt.Run(planCtx, o, session) })
-		}
-		r := newRouter(s, p, session, leads)
-		for i, url := range p.urls {
-			options := o
-			if options.Broker = o.Broker.At(url); leads && len(p.urls) > 1 {
-				options.Subscribe = append(slices.Clone(o.Subscribe), topics.Marker(s.fleet))
+		} else {
+			r := newRouter(s, p, session, isMain)
+			for i := range p.urls {
+				running.Go(func() { mqtt.Run(planCtx, r.options(o, i), brokerSession{r, i}) })
 			}
-			running.Go(func() { mqtt.Run(planCtx, options, link{r, i}) })
 		}
 		select {
 		case <-ctx.Done():

@@ -16,25 +16,35 @@ import (
 type router struct {
 	set  *Set
 	plan *plan
-	// marker starts the retained message that each connection leaves, and is new for each plan.
+	// marker shows when two URLs lead to one broker. Each connection leaves a retained message with it and its own
+	// index, which the other then receives. It is new for each plan.
 	marker string
 
-	// calls lets one connection at a time into the session and the orders.
+	// calls lets one connection at a time into session and moves.
 	calls   sync.Mutex
 	session mqtt.Session
-	orders  *orders // nil unless this is the bridge's own session
+	moves   *moveSender // nil unless this is the bridge's main session
 
-	mu    sync.Mutex
-	outs  []mqtt.Publisher // by URL, and nil while disconnected
-	heard map[string]int   // where each client last spoke
+	mu         sync.Mutex
+	outs       []mqtt.Publisher // by URL, and nil while disconnected
+	lastBroker map[string]int   // the index of the URL on which each client last published
 }
 
-func newRouter(s *Set, p *plan, session mqtt.Session, leads bool) *router {
-	r := &router{set: s, plan: p, marker: rand.Text() + "/", session: session, outs: make([]mqtt.Publisher, len(p.urls)), heard: map[string]int{}}
-	if leads && p.order != nil {
-		r.orders = newOrders(s.fleet, *p.order)
+func newRouter(s *Set, p *plan, session mqtt.Session, isMain bool) *router {
+	r := &router{set: s, plan: p, marker: rand.Text() + "/", session: session, outs: make([]mqtt.Publisher, len(p.urls)), lastBroker: map[string]int{}}
+	if isMain {
+		r.moves = newMoveSender(s.fleet, *p.move)
 	}
 	return r
+}
+
+// options returns o for the connection to the plan's URL with this index.
+func (r *router) options(o mqtt.Options, index int) mqtt.Options {
+	o.Broker = o.Broker.At(r.plan.urls[index])
+	if r.moves != nil && len(r.plan.urls) > 1 {
+		o.Subscribe = append(slices.Clone(o.Subscribe), topics.Marker(r.set.fleet))
+	}
+	return o
 }
 
 // split returns the levels of a topic such as outvane/v1/FLEET/BRANCH/CLIENT/KIND.
@@ -47,12 +57,12 @@ func split(topic string) (branch, client, kind string) {
 	return branch, client, kind
 }
 
-// Publish sends to the broker on which the client last spoke, or else to all.
+// Publish sends to the broker on which the client last published, or else to all.
 func (r *router) Publish(m mqtt.Message) (taken bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	branch, client, _ := split(m.Topic)
-	if i, known := r.heard[client]; known && branch == "control" && r.outs[i] != nil {
+	if i, known := r.lastBroker[client]; known && branch == "control" && r.outs[i] != nil {
 		return r.outs[i].Publish(m)
 	}
 	for _, out := range r.outs {
@@ -61,7 +71,7 @@ func (r *router) Publish(m mqtt.Message) (taken bool) {
 	return taken
 }
 
-// setOut reports whether any other connection is up.
+// setOut sets the connection to one URL, and reports whether any other is up.
 func (r *router) setOut(i int, out mqtt.Publisher) (others bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -71,63 +81,63 @@ func (r *router) setOut(i int, out mqtt.Publisher) (others bool) {
 	return others
 }
 
-// link is the session of the connection to one URL.
-type link struct {
+// brokerSession is the session of the connection to one URL.
+type brokerSession struct {
 	*router
 	index int
 }
 
-func (l link) Will() *mqtt.Message    { return l.session.Will() }
-func (l link) Goodbye() *mqtt.Message { return l.session.Goodbye() }
+func (b brokerSession) Will() *mqtt.Message    { return b.session.Will() }
+func (b brokerSession) Goodbye() *mqtt.Message { return b.session.Goodbye() }
 
-func (l link) Connected(out mqtt.Publisher) {
-	l.calls.Lock()
-	defer l.calls.Unlock()
-	if l.orders != nil && len(l.outs) > 1 {
+func (b brokerSession) Connected(out mqtt.Publisher) {
+	b.calls.Lock()
+	defer b.calls.Unlock()
+	if b.moves != nil && len(b.outs) > 1 {
 		// A broker may discard a retained message of QoS 0.
-		out.Publish(mqtt.Message{Topic: topics.Marker(l.set.fleet), Payload: []byte(l.marker + strconv.Itoa(l.index)), Retained: true, Confirmed: func() {}})
+		out.Publish(mqtt.Message{Topic: topics.Marker(b.set.fleet), Payload: []byte(b.marker + strconv.Itoa(b.index)), Retained: true, Confirmed: func() {}})
 	}
-	if !l.setOut(l.index, out) {
-		l.session.Connected(l.router)
-	}
-}
-
-func (l link) Disconnected(err error) {
-	l.calls.Lock()
-	defer l.calls.Unlock()
-	if !l.setOut(l.index, nil) {
-		l.session.Disconnected(err)
+	if !b.setOut(b.index, out) {
+		b.session.Connected(b.router)
 	}
 }
 
-func (l link) Received(m mqtt.Message) {
+func (b brokerSession) Disconnected(err error) {
+	b.calls.Lock()
+	defer b.calls.Unlock()
+	if !b.setOut(b.index, nil) {
+		b.session.Disconnected(err)
+	}
+}
+
+func (b brokerSession) Received(m mqtt.Message) {
 	branch, client, kind := split(m.Topic)
 	if branch == "bridge" && client == "marker" {
-		digits, ours := strings.CutPrefix(string(m.Payload), l.marker)
-		if other, err := strconv.Atoi(digits); ours && err == nil && other != l.index && other >= 0 && other < len(l.outs) {
-			l.set.sameBroker(l.plan, l.index, other)
+		digits, ours := strings.CutPrefix(string(m.Payload), b.marker)
+		if other, err := strconv.Atoi(digits); ours && err == nil && other != b.index && other >= 0 && other < len(b.outs) {
+			b.set.sameBroker(b.plan, b.index, other)
 		}
 		return
 	}
-	// A will can come from the old broker after the device has spoken on the new one.
-	speaks := !m.Retained && kind != string(topics.KindPresence) && (branch == "devices" || branch == "backlog" || branch == "identity")
-	l.mu.Lock()
-	if speaks && len(l.outs) > 1 {
-		l.heard[client] = l.index
+	// A will can come from the old broker after the device has published on the new one.
+	isLive := !m.Retained && kind != string(topics.KindPresence) && (branch == "devices" || branch == "backlog" || branch == "identity")
+	b.mu.Lock()
+	if isLive && len(b.outs) > 1 {
+		b.lastBroker[client] = b.index
 	}
-	// No device is sent where the bridge is not. A bridge with an address of its own may be unable to tell.
-	newIsUp := l.outs[0] != nil
-	l.mu.Unlock()
+	// Devices are moved only while the bridge is connected to the first URL. That is the new broker, unless the bridge has an address of its own.
+	newIsUp := b.outs[0] != nil
+	b.mu.Unlock()
 
-	l.calls.Lock()
-	defer l.calls.Unlock()
-	l.session.Received(m)
-	if l.orders != nil && branch == "devices" {
+	b.calls.Lock()
+	defer b.calls.Unlock()
+	b.session.Received(m)
+	if b.moves != nil && branch == "devices" {
 		if kind == string(topics.KindState) {
-			l.orders.noteState(client, m)
+			b.moves.noteState(client, m)
 		}
-		if speaks && newIsUp {
-			l.orders.send(client, l.router, time.Now())
+		if isLive && newIsUp {
+			b.moves.send(client, b.router, time.Now())
 		}
 	}
 }

@@ -43,17 +43,17 @@ func (a *acker) Received(m mqtt.Message) {
 	}
 }
 
-func moving() (s *Set, session *acker, newLink, oldLink link) {
+func moving() (s *Set, session *acker, newLink, oldLink brokerSession) {
 	s, session = New(mqtt.Broker{}, "f", zerolog.Nop()), &acker{}
 	s.replace(&topics.Move{Sequence: 7}, []string{"mqtts://new", "mqtts://old"})
 	r := newRouter(s, s.plan, session, true)
-	return s, session, link{r, 0}, link{r, 1}
+	return s, session, brokerSession{r, 0}, brokerSession{r, 1}
 }
 
 func TestEachDeviceIsAnsweredWhereItSpeaksAndOrderedOnceTheNewBrokerIsUp(t *testing.T) {
 	_, session, newLink, oldLink := moving()
 	var onNew, onOld sent
-	say := func(l link, device string, kind topics.Kind, payload string) {
+	say := func(l brokerSession, device string, kind topics.Kind, payload string) {
 		l.Received(mqtt.Message{Topic: topics.Topic{Fleet: "f", Device: device, Kind: kind}.String(), Payload: []byte(payload)})
 	}
 	want := func(out *sent, names ...string) {

@@ -26,7 +26,7 @@ func (f *Fleet) ManifestOf(a topics.Assignment, uid string) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	if limit := f.o.Limits.MessageBytes; int64(len(payload)) > limit {
+	if limit := f.opts.Limits.MessageBytes; int64(len(payload)) > limit {
 		return nil, fmt.Errorf("the object takes %d bytes, and a message may have %d: shrink it, or raise --max-message-bytes on the bridge and the agents", len(payload), limit)
 	}
 	return &Manifest{object: a.Object, uid: uid, payload: payload, digest: topics.DigestOf(payload)}, nil
@@ -70,7 +70,7 @@ func (f *Fleet) WatchAssignments(deleted func(topics.ObjectRef), listed func(dev
 	f.deleted, f.listed = deleted, listed
 }
 
-// Assign gives a device an object, and with it a say in its status. Doing so again is free.
+// Assign sends a device an object, and lets its reports count towards the object's status. It is idempotent.
 func (f *Fleet) Assign(device string, m *Manifest) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -81,7 +81,7 @@ func (f *Fleet) Assign(device string, m *Manifest) {
 	}
 }
 
-// Keep gives a device a say in an object's status, and lets it keep whichever version it has.
+// Keep lets a device's reports count towards an object's status, and lets the device keep whichever version it has.
 func (f *Fleet) Keep(device string, object topics.ObjectRef, uid string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -90,7 +90,7 @@ func (f *Fleet) Keep(device string, object topics.ObjectRef, uid string) {
 	}
 }
 
-// Unassign makes a device delete an object, now or when it returns. Doing so again is free.
+// Unassign makes a device delete an object, now or when it returns. It is idempotent.
 func (f *Fleet) Unassign(device string, object topics.ObjectRef) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -103,7 +103,7 @@ func (f *Fleet) unassign(device string, object topics.ObjectRef) {
 	if _, again := f.withdrawn[device][object]; again {
 		return
 	}
-	putEntry(f.withdrawn, device, object, withdrawal{since: f.o.Now()})
+	putEntry(f.withdrawn, device, object, withdrawal{since: f.opts.Now()})
 	// A device that may never have had the object is not told of it. Its digest will show if it does.
 	if d := f.devices[device]; sent || d != nil && d.delivery.kept[object] != 0 {
 		f.sendChange(device, object)

@@ -14,28 +14,32 @@ func (f *Fleet) receiveBrief(d *device, stamp topics.Stamp, now time.Time) {
 	if d.Duplicate {
 		f.askToRetry(d, &stamp, now)
 	} else {
-		d.brief = &stamp
+		d.briefStamp = &stamp
 	}
 }
 
-// takeBatch reports false if history is too busy for it. The newest readings are taken even then.
-func (f *Fleet) takeBatch(d *device, payload []byte, now time.Time) bool {
-	brief := d.brief
-	d.brief = nil
-	// This one is opened with the fleet locked, so it counts towards the device's rate.
-	if brief == nil || !d.rateLimiter.spend(topics.WholeSampleBytes(payload), f.o.Limits, now) {
-		return f.o.History.Backlog(d.Name, payload)
+// receiveBatch hands a batch to history, and reports whether history took it. If the batch
+// follows a brief heartbeat, its last sample becomes the device's newest, even when history is too busy.
+func (f *Fleet) receiveBatch(d *device, payload []byte, now time.Time) bool {
+	if f.tooLarge(payload) || d.Duplicate || f.takeovers[d.Name] != nil {
+		return false
+	}
+	brief := d.briefStamp
+	d.briefStamp = nil
+	// Such a batch is decompressed with the fleet locked, so it counts towards the device's rate.
+	if brief == nil || !d.rateLimiter.allow(topics.WholeSampleBytes(payload), f.opts.Limits, now) {
+		return f.opts.History.Backlog(d.Name, payload)
 	}
 	sample, err := topics.WholeSample(*brief, payload)
 	if err != nil {
-		return f.o.History.Backlog(d.Name, payload) // it is another batch, or history will say what is wrong with it
+		return f.opts.History.Backlog(d.Name, payload) // it is another batch, or history will say what is wrong with it
 	}
-	switch record, taken := f.takeSample(d, sample, now); {
-	case !taken:
+	switch record, accepted := f.acceptSample(d, sample, now); {
+	case !accepted:
 	case !history.InTime(sample.Stamp, now):
-		f.o.History.Live(record) // its answer corrects the device's clock, before any of the batch is stored
+		f.opts.History.Live(record) // its answer corrects the device's clock, before any of the batch is stored
 	default:
-		return f.o.History.Backlog(d.Name, payload, record.Reports...)
+		return f.opts.History.Backlog(d.Name, payload, record.Reports...)
 	}
 	return true
 }

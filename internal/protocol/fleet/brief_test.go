@@ -15,8 +15,8 @@ import (
 // meteredRig has a device that has joined, and a history that opens batches.
 func meteredRig(t *testing.T) (r *rig, acks func() []topics.Ack) {
 	r = newUnconnectedRig(t)
-	recorder := history.NewRecorder(history.Options{Fleet: "default", Metrics: r.o.Metrics, Now: r.o.Now, UnpackedBytes: topics.MaxUnpackedBytes})
-	r.o.History = recorder
+	recorder := history.NewRecorder(history.Options{Fleet: "default", Metrics: r.opts.Metrics, Now: r.opts.Now, UnpackedBytes: topics.MaxUnpackedBytes})
+	r.opts.History = recorder
 	r.Connected(r)
 	r.pass(TickPeriod)
 	r.join().take(topics.KindAck)
@@ -92,7 +92,7 @@ func TestSmallBatchesThatUnpackLargeUseUpTheRate(t *testing.T) {
 		r.say(topics.KindSample, encode(whole.Briefly()))
 		r.say(topics.KindBacklog, batch)
 	}
-	equal(t, "room for another", r.devices[r.device].rateLimiter.spend(topics.MaxBriefBatchBytes, r.o.Limits, r.now), false)
+	equal(t, "room for another", r.devices[r.device].rateLimiter.allow(topics.MaxBriefBatchBytes, r.opts.Limits, r.now), false)
 }
 
 func TestNothingOfASendingWithAWrongClockIsStored(t *testing.T) {

@@ -11,13 +11,13 @@ const maxCheckPeriod = time.Minute
 // A check is the earliest moment at which time alone could change a device. The fleet keeps
 // them in one list, which takes far less time to pass over than the devices themselves.
 type check struct {
-	due    time.Duration // by [Fleet.clock]
+	due    time.Duration // by [Fleet.sinceStart]
 	device *device
 }
 
 // checkDue blocks acks while it runs, so it looks only at the devices that are due.
 func (f *Fleet) checkDue(asOf time.Time) {
-	now := f.clock(asOf)
+	now := f.sinceStart(asOf)
 	f.path.overdue = time.Time{}
 	for i, c := range f.checks {
 		if c.due > now {
@@ -33,7 +33,7 @@ func (f *Fleet) checkDue(asOf time.Time) {
 		switch {
 		case d.Liveness == Online && !d.WillPending() && !d.Duplicate:
 			if f.scheduleCheck(d, deadline); !d.reports.settled {
-				f.scheduleCheck(d, d.reports.awaited.Add(d.Timeout()))
+				f.scheduleCheck(d, d.reports.incompleteSince.Add(d.Timeout()))
 			}
 		case !d.Liveness.Offline() || d.Duplicate:
 			f.scheduleCheck(d, asOf)
@@ -44,7 +44,7 @@ func (f *Fleet) checkDue(asOf time.Time) {
 // scheduleCheck makes a device's next check due no later than moment.
 func (f *Fleet) scheduleCheck(d *device, moment time.Time) {
 	c := &f.checks[d.checkIndex]
-	c.due = min(c.due, f.clock(moment))
+	c.due = min(c.due, f.sinceStart(moment))
 }
 
 func (f *Fleet) addCheck(d *device) {

@@ -39,7 +39,7 @@ func TestADeviceThatIsAwaitedMakesNoOtherDue(t *testing.T) {
 	r := newRig(t).join()
 	r.Expect("awaited", time.Hour, Pending)
 	r.pass(time.Second)
-	due := slices.DeleteFunc(slices.Clone(r.checks), func(c check) bool { return c.due > r.clock(r.now.Add(10*time.Second)) })
+	due := slices.DeleteFunc(slices.Clone(r.checks), func(c check) bool { return c.due > r.sinceStart(r.now.Add(10*time.Second)) })
 	if len(due) != 1 || due[0].device.Name != "awaited" {
 		t.Errorf("%d devices are due in the next ten seconds", len(due))
 	}

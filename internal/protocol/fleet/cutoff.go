@@ -43,9 +43,9 @@ func (f *Fleet) Restore(saved map[string]SavedStatus) {
 		d.verifiedEarlier = m.Verified
 		if m.Duplicate {
 			wasDuplicate := d.Duplicate
-			d.MarkDuplicate(f.o.Now())
-			f.duplicateSeen(d, wasDuplicate, f.o.Now())
-			d.confirmed = time.Time{}
+			d.MarkDuplicate(f.opts.Now())
+			f.duplicateSeen(d, wasDuplicate, f.opts.Now())
+			d.confirmedAt = time.Time{}
 		}
 	}
 	if !newest.IsZero() && !f.path.everSteady {
@@ -80,7 +80,7 @@ func (f *Fleet) checkPath(now time.Time) {
 		case !d.Liveness.Stale() && (f.out == nil || now.Sub(d.LastSeen) > d.Timeout()):
 			f.setUnreachable(d, p.cutOff)
 		default:
-			f.ageReports(d, now)
+			f.expireReports(d, now)
 		}
 	}
 }
@@ -133,9 +133,9 @@ func (f *Fleet) setUnreachable(d *device, cause Cause) {
 	f.livenessChanged(d, before)
 }
 
-// view is a device as others see it. While the bridge is cut off, one that is
-// still heard keeps its acks and assignments, but its messages may be of any age.
-func (f *Fleet) view(d *device) Device {
+// snapshot copies a device's entry for callers. While the bridge is cut off from the broker, it shows every
+// live device as Unreachable, since the messages that still come may be of any age. They get acks and assignments all the same.
+func (f *Fleet) snapshot(d *device) Device {
 	v := Device{
 		Name: d.Name, Liveness: d.Liveness, Cause: d.Cause, LastSeen: d.LastSeen, State: d.State, Sample: d.Sample,
 		Buffer: d.Buffer, StateOutdated: d.StateOutdated, Duplicate: d.Duplicate, Expected: d.Expected,
@@ -143,7 +143,7 @@ func (f *Fleet) view(d *device) Device {
 	if f.path.cutOff != "" && !v.Liveness.Stale() {
 		v.Liveness, v.Cause, v.Sample = Unreachable, f.path.cutOff, nil
 	}
-	evidence := d.confirmed
+	evidence := d.confirmedAt
 	if v.Liveness.Offline() {
 		if evidence = d.LastSeen; f.path.verified.Sub(f.path.since) > d.Timeout() {
 			evidence = f.path.verified // its silence is the evidence

@@ -17,18 +17,18 @@ type delivery struct {
 	// refused are the manifests that this run of its agent cannot take.
 	refused []topics.Digest
 	// setAside are those that the broker does not carry.
-	setAside map[topics.ObjectRef]bool
-	runID    string
-	asked    time.Time // since when a list is awaited, or zero
-	lists    bool      // it has answered before
-	compared bool      // a sample has come since the last change that was not sent
+	setAside    map[topics.ObjectRef]bool
+	runID       string
+	listAskedAt time.Time // since when a list is awaited, or zero
+	hasListed   bool      // it has answered before
+	compared    bool      // a sample has come since the last change that was not sent
 	// Sending everything to a device that gives no list is costly, and may never end the difference.
 	sendAllAt   time.Time
 	sendAllWait time.Duration
 }
 
-// crossing is how long a sample that predates an assignment may still be on its way.
-const crossing = 2 * time.Second
+// inFlightGrace is how long a sample that predates an assignment may still be on its way.
+const inFlightGrace = 2 * time.Second
 
 // StartAssigning says that the assignments have been made known. Until then none is sent.
 func (f *Fleet) StartAssigning() {
@@ -37,7 +37,7 @@ func (f *Fleet) StartAssigning() {
 	f.assigning = true
 	for _, name := range slices.Sorted(maps.Keys(f.devices)) {
 		if d := f.devices[name]; d.Sample != nil {
-			f.compareAssignments(d, d.Sample.Digests.Assignments, f.o.Now())
+			f.compareAssignments(d, d.Sample.Digests.Assignments, f.opts.Now())
 		}
 	}
 }
@@ -81,10 +81,10 @@ func (f *Fleet) sendChange(device string, object topics.ObjectRef) {
 		return
 	}
 	d.outbox.Add(object)
-	f.flush(d)
+	f.flushOutbox(d)
 	// Not put off again while a difference is open, or steady changes would hide a loss for ever.
-	if now := f.o.Now(); d.sendAgain.wait == 0 && now.Sub(d.sendAgain.next) > d.Timeout() {
-		d.sendAgain.next = now.Add(crossing)
+	if now := f.opts.Now(); d.resendBackoff.wait == 0 && now.Sub(d.resendBackoff.next) > d.Timeout() {
+		d.resendBackoff.next = now.Add(inFlightGrace)
 	}
 }
 
@@ -99,22 +99,22 @@ func (f *Fleet) compareAssignments(d *device, digest topics.Digest, now time.Tim
 	differs, first := digest != f.expectedDigest(d), !d.delivery.compared
 	d.delivery.compared = true
 	// What is on its way may hide what the device has missed, and its next sample may be many minutes off.
-	if first && differs && (!d.outbox.Idle() || now.Before(d.sendAgain.next)) {
+	if first && differs && (!d.outbox.Idle() || now.Before(d.resendBackoff.next)) {
 		f.askForList(d, now)
 		return
 	}
 	if !d.outbox.Idle() {
 		return
 	}
-	switch due := d.sendAgain.due(differs, now); {
+	switch due := d.resendBackoff.due(differs, now); {
 	case !differs:
-		d.delivery.asked = time.Time{}
+		d.delivery.listAskedAt = time.Time{}
 		f.confirmWithdrawals(d, now)
 	case !due:
 	case digest == 0:
 		f.sendDifference(d, topics.Assigned{})
 	default:
-		unanswered := !d.delivery.asked.IsZero() && now.Sub(d.delivery.asked) >= d.listTimeout() && !d.delivery.lists
+		unanswered := !d.delivery.listAskedAt.IsZero() && now.Sub(d.delivery.listAskedAt) >= d.listTimeout() && !d.delivery.hasListed
 		f.askForList(d, now)
 		if unanswered && !now.Before(d.delivery.sendAllAt) {
 			f.sendAll(d, now)
@@ -123,8 +123,8 @@ func (f *Fleet) compareAssignments(d *device, digest topics.Digest, now time.Tim
 }
 
 func (f *Fleet) askForList(d *device, now time.Time) {
-	d.delivery.asked = cmp.Or(d.delivery.asked, now)
-	f.resync(d, topics.Resync{Assigned: true})
+	d.delivery.listAskedAt = cmp.Or(d.delivery.listAskedAt, now)
+	f.sendResync(d, topics.Resync{Assigned: true})
 }
 
 // listTimeout is how long a list may take before it seems that the device gives none, or that an ACL drops it.
@@ -167,11 +167,11 @@ func (f *Fleet) receiveAssigned(d *device, payload []byte, now time.Time) error 
 	if err := decode.Unmarshal(payload, &list); err != nil {
 		return err
 	}
-	f.heard(d, "", now)
-	if d.delivery.asked.IsZero() {
+	f.markAlive(d, "", now)
+	if d.delivery.listAskedAt.IsZero() {
 		return nil
 	}
-	d.delivery.asked, d.delivery.lists = time.Time{}, true
+	d.delivery.listAskedAt, d.delivery.hasListed = time.Time{}, true
 	f.sendDifference(d, list)
 	f.listed(d.Name)
 	return nil
@@ -196,7 +196,7 @@ func (f *Fleet) sendDifference(d *device, list topics.Assigned) {
 			d.outbox.Add(object)
 		}
 	}
-	f.flush(d)
+	f.flushOutbox(d)
 }
 
 // sendAll takes a device that gives no list to hold all that it should not, and nothing that it should.

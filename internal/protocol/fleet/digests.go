@@ -9,26 +9,26 @@ import (
 // compareDigests compares a sample's digests with what the bridge holds, and asks again or sends again
 // where they differ. That mends lost messages and every kind of restart.
 func (f *Fleet) compareDigests(d *device, digests topics.Digests, now time.Time) {
-	d.reports.announced = &digests.Reports
+	d.reports.deviceDigest = &digests.Reports
 	f.checkReports(d)
 
 	ask := topics.Resync{State: digests.State != d.stateDigest, Reports: digests.Reports != d.reports.Digest()}
 	if ask.Reports {
-		f.doubtReports(d, now)
+		f.reportsDiffer(d, now)
 	}
-	// A device that is still sending is told once what it can leave out.
-	answering := digests.Sending && !ask.State && d.askAgain.wait > 0
-	if !answering && d.askAgain.due(ask.State || ask.Reports, now) {
+	// A device that is still sending its reports is asked only once, since the request tells it which it can leave out.
+	answering := digests.Sending && !ask.State && d.resyncBackoff.wait > 0
+	if !answering && d.resyncBackoff.due(ask.State || ask.Reports, now) {
 		if ask.Reports {
 			ask.Seq = d.Sample.Seq
 		}
 		if ask.Reports && !ask.State && d.takesParts() {
 			ask.Held = d.reports.Digests()
 		}
-		f.resync(d, ask)
+		f.sendResync(d, ask)
 	}
 	f.compareAssignments(d, digests.Assignments, now)
-	f.flush(d)
+	f.flushOutbox(d)
 }
 
 // backoff spaces the attempts to mend one difference.

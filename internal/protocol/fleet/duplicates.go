@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/outvane/outvane/internal/protocol/liveness"
@@ -35,8 +36,8 @@ func (f *Fleet) runConnected(d *device, p topics.Presence, now time.Time) {
 	}
 }
 
-// checkOrder reports whether a sample is the newest. One from an earlier run shows that two agents use this name.
-func (f *Fleet) checkOrder(d *device, s topics.Stamp, now time.Time) bool {
+// checkSampleOrder reports whether a sample is the newest. One from an earlier run shows that two agents use this name.
+func (f *Fleet) checkSampleOrder(d *device, s topics.Stamp, now time.Time) bool {
 	wasDuplicate := d.Duplicate
 	newest, earlierRun := d.Sampled(s, now)
 	if earlierRun {
@@ -45,7 +46,17 @@ func (f *Fleet) checkOrder(d *device, s topics.Stamp, now time.Time) bool {
 	return newest
 }
 
-// endTakeover accepts the new run.
+// holdDuringTakeover keeps a message for later while it is not yet clear whether two agents use the name, and reports whether it did.
+func (f *Fleet) holdDuringTakeover(d *device, topic topics.Topic, payload []byte, now time.Time) bool {
+	t := f.takeovers[d.Name]
+	if t == nil || f.tooLarge(payload) || topic.Kind == topics.KindPresence || topic.Kind == topics.KindBacklog {
+		return false
+	}
+	t.held = append(t.held, heldMessage{topic, bytes.Clone(payload), now})
+	return true
+}
+
+// endTakeover accepts the new run, and handles the messages that were held.
 func (f *Fleet) endTakeover(d *device) {
 	t := f.takeovers[d.Name]
 	if t == nil {
@@ -54,7 +65,7 @@ func (f *Fleet) endTakeover(d *device) {
 	delete(f.takeovers, d.Name)
 	for _, m := range t.held {
 		if reason, err := f.dispatch(d, m.topic, m.payload, m.at); err != nil {
-			f.o.Metrics.Refuse(reason, m.topic.String(), err)
+			f.opts.Metrics.Refuse(reason, m.topic.String(), err)
 		}
 	}
 }
@@ -62,12 +73,12 @@ func (f *Fleet) endTakeover(d *device) {
 // duplicateSeen drops the held messages: records stay on their device until they are acked, and digests heal the rest.
 func (f *Fleet) duplicateSeen(d *device, wasDuplicate bool, now time.Time) {
 	delete(f.takeovers, d.Name)
-	d.confirmed = now
+	d.confirmedAt = now
 	if wasDuplicate {
 		return
 	}
 	d.Sample, d.Buffer = nil, topics.BufferCounts{}
-	d.reports.announced, d.reports.complete, d.reports.settled = nil, false, true
+	d.reports.deviceDigest, d.reports.complete, d.reports.settled = nil, false, true
 	f.deviceChanged(d)
 	f.reportsChanged(d)
 }
@@ -77,19 +88,24 @@ func (f *Fleet) checkDuplicate(d *device, asOf time.Time) {
 	if !d.EndDuplicate(f.subscription(asOf), asOf) {
 		return
 	}
-	d.State, d.stateDigest, d.askAgain = nil, 0, backoff{}
-	f.resync(d, topics.Resync{State: true, Reports: true})
+	d.State, d.stateDigest, d.resyncBackoff = nil, 0, backoff{}
+	f.sendResync(d, topics.Resync{State: true, Reports: true})
 	f.deviceChanged(d)
 }
 
-// ignoresAsDuplicate reports whether a duplicate's message is dropped. Those that show which agents
-// are there are kept, and so is a first state, without which there is no EdgeDevice to warn on.
-func (d *device) ignoresAsDuplicate(kind topics.Kind) bool {
+// dropIfDuplicate drops a message of a device whose name two agents use, and reports whether it did. It lets through the
+// kinds that show which agents are there, and a first state, without which there is no EdgeDevice to warn on.
+func (f *Fleet) dropIfDuplicate(d *device, kind topics.Kind, now time.Time) bool {
+	if !d.Duplicate {
+		return false
+	}
 	switch kind {
 	case topics.KindPresence, topics.KindSample, topics.KindEvent:
 		return false
 	case topics.KindState:
 		return d.State != nil || d.Expected
+	case topics.KindBacklog:
+		f.askToRetry(d, nil, now)
 	}
 	return true
 }

@@ -54,20 +54,22 @@ type History interface {
 	Busy(device string)
 }
 
-// Watcher is told what to look at again. Any of its functions may be nil. They
+// Watcher holds a controller's callbacks. Any of its functions may be nil. They
 // are called with the fleet locked, so they should only queue a key.
 type Watcher struct {
-	// Device follows a change of state or liveness, and Usage each sample.
-	Device, Usage func(name string)
-	// Object follows a change in what [Fleet.DeviceReports] returns for it.
+	// Device is called when a device's state or liveness changes.
+	Device func(name string)
+	// Usage is called when a device has a new sample.
+	Usage func(name string)
+	// Object is called after a change in what [Fleet.DeviceReports] returns for it.
 	Object func(topics.ObjectRef)
-	// Connectivity follows a change of [Fleet.CanAggregate] to true, and any change of [Fleet.CutOffCause].
+	// Connectivity is called after a change of [Fleet.CanAggregate] to true, and any change of [Fleet.CutOffCause].
 	Connectivity func()
 }
 
-// Fleet is the view. It implements [mqtt.Session], and is safe for concurrent use.
+// Fleet holds the latest from every device, in memory. It implements [mqtt.Session], and is safe for concurrent use.
 type Fleet struct {
-	o Options
+	opts Options
 
 	mu       sync.Mutex
 	out      mqtt.Publisher // nil while disconnected
@@ -75,25 +77,26 @@ type Fleet struct {
 	devices  map[string]*device
 	watchers []Watcher
 	checks   []check // one for each device
-	// names returns those of the devices, which it sorts once. It is nil after one has come or gone.
+	// names returns the devices' names, which it sorts once. It is nil after a device has come or gone.
 	names func() []string
-	// goodbyes are the retained ones. They can be of any age, so they only choose between Stopped and Lost.
-	goodbyes map[string]bool
-	// departed are the devices whose last presence, since the bridge connected, says that they are offline.
-	departed  map[string]bool
-	takeovers map[string]*takeover
-	// sending has the devices whose outbox is at work.
+	// retainedStops names the devices whose retained presence says that the agent stopped cleanly. That can
+	// be of any age, so it only decides whether a silent device counts as Stopped or as Lost.
+	retainedStops map[string]bool
+	// presenceOffline names the devices whose last presence, since the bridge connected, says that they are offline.
+	presenceOffline map[string]bool
+	takeovers       map[string]*takeover
+	// sending has the devices whose outbox is not empty.
 	sending     map[string]bool
 	packetLimit packetLimit
 	assignments
 	totals Totals // nil without a cluster
 }
 
-// New returns an empty view. Call [Fleet.Tick] every [TickPeriod].
+// New returns an empty fleet. Call [Fleet.Tick] every [TickPeriod].
 func New(o Options) *Fleet {
 	return &Fleet{
-		o: o, path: path{started: o.Now(), since: o.Now(), lastSteady: o.Now()}, takeovers: map[string]*takeover{},
-		devices: map[string]*device{}, goodbyes: map[string]bool{}, departed: map[string]bool{},
+		opts: o, path: path{started: o.Now(), since: o.Now(), lastSteady: o.Now()}, takeovers: map[string]*takeover{},
+		devices: map[string]*device{}, retainedStops: map[string]bool{}, presenceOffline: map[string]bool{},
 		sending: map[string]bool{}, assignments: newAssignments(),
 	}
 }
@@ -105,18 +108,18 @@ func (f *Fleet) Watch(w Watcher) {
 	f.watchers = append(f.watchers, w)
 }
 
-// Device is what the bridge knows of one device. What it points to never changes.
+// Device is what the bridge knows of one device. It is a copy, and what its pointers point to never changes.
 type Device struct {
 	Name     string
 	Liveness Liveness
-	// Cause is for a device that is Unreachable. It is empty if an earlier bridge said so.
+	// Cause says why a device is Unreachable. It is empty if an earlier bridge marked it so.
 	Cause Cause
-	// Verified is how new the evidence for all this is. It is zero if this bridge has none.
+	// Verified is the time of the newest evidence for these fields. It is zero if this bridge has none.
 	Verified time.Time
 	LastSeen time.Time      // zero if this bridge has never heard it
 	State    *topics.State  // nil until it is heard
 	Sample   *topics.Sample // the newest; nil while the device is stale or a duplicate
-	// Buffer is from the newest sample, and stays while the device is stale.
+	// Buffer has the counts of the newest sample, and stays while the device is stale.
 	Buffer topics.BufferCounts
 	// StateOutdated is true once its samples have long had the digest of a state that the bridge lacks.
 	StateOutdated bool
@@ -138,21 +141,21 @@ type device struct {
 	Expected      bool
 
 	expectedAt      time.Time // when the cluster first named it
-	expectedAs      Liveness  // and what it said of it
+	expectedAs      Liveness  // and the liveness that its status had then
 	verifiedEarlier time.Time // when an earlier bridge last had evidence
 	stateRequested  bool
 	checkIndex      int // in Fleet.checks
 
 	rateLimiter rateLimiter
-	brief       *topics.Stamp // of a heartbeat whose batch is awaited
+	briefStamp  *topics.Stamp // of a brief heartbeat, until the batch with its whole sample comes
 	stateDigest topics.Digest // of the last state, even if it was refused
-	stateProof
-	reports   reports
-	parts     flow.Assembly
-	delivery  delivery
-	outbox    outbox
-	askAgain  backoff // for state and reports
-	sendAgain backoff // for assignments
+	stateCheck
+	reports       reports
+	parts         flow.Assembly
+	delivery      delivery
+	outbox        outbox
+	resyncBackoff backoff // for state and reports
+	resendBackoff backoff // for assignments
 }
 
 // Device returns the named device.
@@ -160,7 +163,7 @@ func (f *Fleet) Device(name string) (Device, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if d := f.devices[name]; d != nil {
-		return f.view(d), true
+		return f.snapshot(d), true
 	}
 	return Device{}, false
 }
@@ -193,7 +196,7 @@ func (f *Fleet) Expect(name string, heartbeat time.Duration, last Liveness) {
 	d := f.devices[name]
 	if d == nil {
 		d = f.add(name)
-		d.Liveness, d.expectedAs, d.expectedAt = last, last, f.o.Now()
+		d.Liveness, d.expectedAs, d.expectedAt = last, last, f.opts.Now()
 		d.Await(d.expectedAt.Add(liveness.ReconnectGrace))
 		f.deviceChanged(d)
 	}
@@ -210,7 +213,7 @@ func (f *Fleet) Forget(name string) {
 	defer f.mu.Unlock()
 	if d := f.devices[name]; d != nil {
 		delete(f.takeovers, name)
-		delete(f.departed, name)
+		delete(f.presenceOffline, name)
 		f.deviceChanged(d)
 		f.reportsChanged(d)
 		f.remove(d)
@@ -239,7 +242,7 @@ func (f *Fleet) deviceChanged(d *device) {
 	}
 }
 
-func (f *Fleet) usageChanged(d *device) {
+func (f *Fleet) notifySample(d *device) {
 	for _, w := range f.watchers {
 		if w.Usage != nil {
 			w.Usage(d.Name)
@@ -273,7 +276,7 @@ func (f *Fleet) send(device string, kind topics.Kind, payload []byte) {
 }
 
 func (f *Fleet) topic(device string, kind topics.Kind) string {
-	return topics.Topic{Fleet: f.o.Name, Device: device, Kind: kind}.String()
+	return topics.Topic{Fleet: f.opts.Name, Device: device, Kind: kind}.String()
 }
 
 // encode is for payloads that hold nothing which could fail to encode.

@@ -7,7 +7,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Recall is [Fleet.Unassign] for a device that keeps its say in the object's status.
+// Recall is [Fleet.Unassign] for a device whose reports still count towards the object's status.
 // [Fleet.Assign] or [Fleet.EndWithdrawal] ends it.
 func (f *Fleet) Recall(device string, object topics.ObjectRef, uid string) {
 	f.mu.Lock()
@@ -30,7 +30,7 @@ func (f *Fleet) HeardUntil(device string, moment time.Time) bool {
 		return true
 	case d.Liveness.Offline() && !d.LastSeen.Before(p.since):
 		return true // the bridge saw it go
-	case d.Liveness == Online && d.reports.complete && d.reports.differs.IsZero() && !d.reports.agreed.Before(p.since):
+	case d.Liveness == Online && d.reports.complete && d.reports.differsSince.IsZero() && !d.reports.agreedAt.Before(p.since):
 		return true
 	}
 	// One device that never gets its reports through must not hold up the answer for ever.

@@ -11,7 +11,7 @@ func (f *Fleet) Lag() time.Duration {
 	}
 	lag := f.path.returned.Sub(f.path.verified)
 	if len(f.path.probes) > 0 {
-		lag = max(lag, f.o.Now().Sub(f.path.probes[0]))
+		lag = max(lag, f.opts.Now().Sub(f.path.probes[0]))
 	}
 	return lag
 }

@@ -22,30 +22,31 @@ const (
 // slowHeartbeat is the period past which a new bridge asks a device for its state rather than waits.
 const slowHeartbeat = 15 * time.Second
 
-// heard notes a live message. RunID is empty for the kinds that carry none.
-func (f *Fleet) heard(d *device, runID string, now time.Time) {
+// markAlive counts a message as a sign of life, and restarts the device's timeout. runID is empty for the kinds of message that carry none.
+func (f *Fleet) markAlive(d *device, runID string, now time.Time) {
 	before := d.Liveness
 	if d.Heard(runID, now) {
-		delete(f.goodbyes, d.Name)
-		delete(f.departed, d.Name)
+		// What its earlier presence messages said is out of date.
+		delete(f.retainedStops, d.Name)
+		delete(f.presenceOffline, d.Name)
 		f.livenessChanged(d, before)
 	}
 }
 
-func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
+func (f *Fleet) applyPresence(d *device, p topics.Presence, now time.Time) {
 	switch {
 	case p.Online:
 		f.runConnected(d, p, now)
-		d.askAgain, d.sendAgain = backoff{}, backoff{}
+		d.resyncBackoff, d.resendBackoff = backoff{}, backoff{}
 		d.outbox.Restart()
-		f.heard(d, p.RunID, now)
+		f.markAlive(d, p.RunID, now)
 	case !d.Outdated(p):
 		if p.Reason == topics.Stopped {
 			f.endTakeover(d)
 		}
 		before := d.Liveness
 		d.Disconnected(p, now)
-		f.departed[d.Name] = true
+		f.presenceOffline[d.Name] = true
 		f.livenessChanged(d, before)
 		f.scheduleCheck(d, now)
 	}
@@ -59,16 +60,16 @@ func (f *Fleet) checkDevice(d *device, asOf time.Time) {
 	}
 	if d.Liveness == Pending && d.Heartbeat > slowHeartbeat && !d.stateRequested {
 		d.stateRequested = true
-		f.resync(d, topics.Resync{State: true, Reports: true})
+		f.sendResync(d, topics.Resync{State: true, Reports: true})
 	}
-	f.ageReports(d, asOf)
+	f.expireReports(d, asOf)
 
 	before := d.Liveness
 	switch finding := d.Check(f.subscription(asOf), asOf); {
-	case finding == liveness.TimedOut && f.goodbyes[d.Name]:
+	case finding == liveness.TimedOut && f.retainedStops[d.Name]:
 		d.Liveness = Stopped
 	case d.Liveness == Lost:
-		f.o.Metrics.DevicesLost.Inc()
+		f.opts.Metrics.DevicesLost.Inc()
 	default:
 		f.checkOverdue(d, asOf)
 		f.checkAfterRestart(d, asOf)
@@ -86,10 +87,11 @@ func (f *Fleet) livenessChanged(d *device, before Liveness) {
 	if d.Liveness == before {
 		return
 	}
-	if d.Liveness.Stale() {
-		d.Sample, d.reports.announced, d.reports.complete, d.reports.settled = nil, nil, false, true
+	if r := &d.reports; d.Liveness.Stale() {
+		d.Sample = nil
+		r.deviceDigest, r.complete, r.settled = nil, false, true
 	} else {
-		d.reports.settled, d.reports.awaited = d.reports.settled || before.Stale(), d.LastSeen
+		r.settled, r.incompleteSince = r.settled || before.Stale(), d.LastSeen
 	}
 	f.deviceChanged(d)
 	f.reportsChanged(d)

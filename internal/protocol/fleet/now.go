@@ -3,4 +3,4 @@ package fleet
 import "time"
 
 // Now returns the time by the clock that [Device.LastSeen] is of.
-func (f *Fleet) Now() time.Time { return f.o.Now() }
+func (f *Fleet) Now() time.Time { return f.opts.Now() }

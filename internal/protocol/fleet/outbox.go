@@ -14,7 +14,7 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// outbox is what waits to go to one device, at the pace of its receipts. Acks and small questions pass it by.
+// outbox is what waits to go to one device, at the pace of its receipts. Acks and small requests are sent at once instead.
 type outbox struct {
 	// Its keys are the objects whose manifest or removal is to go, and resyncKey.
 	flow.Sender[topics.ObjectRef]
@@ -26,11 +26,11 @@ var resyncKey topics.ObjectRef
 // takesParts is false for an agent of the first release, which gives no receipts either.
 func (d *device) takesParts() bool { return d.State != nil && d.State.Parts }
 
-// clock is the time as package flow takes it.
-func (f *Fleet) clock(now time.Time) time.Duration { return now.Sub(f.path.started) }
+// sinceStart returns the time since the bridge started, which is how package flow takes a time.
+func (f *Fleet) sinceStart(now time.Time) time.Duration { return now.Sub(f.path.started) }
 
-// resync asks a device a question. With none, it only tells the device that this bridge takes parts.
-func (f *Fleet) resync(d *device, ask topics.Resync) {
+// sendResync asks a device to send something again. Every such request also says that this bridge takes parts.
+func (f *Fleet) sendResync(d *device, ask topics.Resync) {
 	ask.Parts = true
 	if ask.Held == nil {
 		f.send(d.Name, topics.KindResync, encode(ask))
@@ -38,11 +38,18 @@ func (f *Fleet) resync(d *device, ask topics.Resync) {
 	}
 	d.outbox.resync = encode(ask)
 	d.outbox.AddFirst(resyncKey)
-	f.flush(d)
+	f.flushOutbox(d)
 }
 
-// flush sends what the device's link has room for.
-func (f *Fleet) flush(d *device) {
+// offerParts tells a device that can split large reports that this bridge takes them in parts.
+func (f *Fleet) offerParts(d *device) {
+	if d.takesParts() {
+		f.sendResync(d, topics.Resync{})
+	}
+}
+
+// flushOutbox sends what the device's link has room for.
+func (f *Fleet) flushOutbox(d *device) {
 	// The state says whether the device takes parts.
 	if d.outbox.Idle() || d.Liveness.Stale() || d.stateDigest == 0 {
 		delete(f.sending, d.Name)
@@ -50,8 +57,8 @@ func (f *Fleet) flush(d *device) {
 	}
 	f.sending[d.Name] = true
 	d.outbox.Heartbeat = d.Heartbeat
-	now := f.clock(f.o.Now())
-	load := func(key topics.ObjectRef) (flow.Message, bool) { return f.load(d, key, now) }
+	now := f.sinceStart(f.opts.Now())
+	load := func(key topics.ObjectRef) (flow.Message, bool) { return f.outboxMessage(d, key, now) }
 	publish := func(p flow.Piece[topics.ObjectRef]) bool { return f.publish(d, p) }
 	if !d.takesParts() {
 		d.outbox.DropParts()
@@ -61,15 +68,15 @@ func (f *Fleet) flush(d *device) {
 		return
 	}
 	if d.outbox.Expire(now) {
-		f.resync(d, topics.Resync{}) // it may not know that receipts are wanted
+		f.sendResync(d, topics.Resync{}) // it may not know that receipts are wanted
 	}
 	most := f.packetLimit.piece(now) - len(f.topic(d.Name, topics.KindAssignment))
 	for d.outbox.Open(now) && d.outbox.Send(now, min(d.outbox.Piece(now), most), load, publish) {
 	}
 }
 
-// load returns what the device should be told of an object now.
-func (f *Fleet) load(d *device, key topics.ObjectRef, now time.Duration) (flow.Message, bool) {
+// outboxMessage returns what the device should be told of an object now.
+func (f *Fleet) outboxMessage(d *device, key topics.ObjectRef, now time.Duration) (flow.Message, bool) {
 	m := flow.Message{Kind: topics.KindAssignment}
 	if _, withdrawn := f.withdrawn[d.Name][key]; withdrawn {
 		m.Payload = removal(key)
@@ -101,7 +108,7 @@ func (f *Fleet) publish(d *device, p flow.Piece[topics.ObjectRef]) bool {
 func (f *Fleet) flushAll() {
 	for _, name := range slices.Sorted(maps.Keys(f.sending)) {
 		if d := f.devices[name]; d != nil {
-			f.flush(d)
+			f.flushOutbox(d)
 		} else {
 			delete(f.sending, name)
 		}
@@ -109,10 +116,10 @@ func (f *Fleet) flushAll() {
 }
 
 func (f *Fleet) receiveReceipt(d *device, receipt topics.Receipt, now time.Time) {
-	if d.outbox.Receipt(f.clock(now), receipt) {
+	if d.outbox.Receipt(f.sinceStart(now), receipt) {
 		d.rateLimiter.refund() // the bridge called for it
-		d.sendAgain.next = times.Later(d.sendAgain.next, now.Add(crossing))
-		f.flush(d)
+		d.resendBackoff.next = times.Later(d.resendBackoff.next, now.Add(inFlightGrace))
+		f.flushOutbox(d)
 	}
 }
 
@@ -121,7 +128,7 @@ func (f *Fleet) receivePart(d *device, part topics.Part, now time.Time) (metrics
 	if part.Kind != topics.KindReport && part.Kind != topics.KindAssigned {
 		return metrics.Malformed, errors.New("only a report or a list of assignments may come in parts")
 	}
-	_, whole, err := d.parts.Add(part, f.o.Limits.MessageBytes)
+	_, whole, err := d.parts.Add(part, f.opts.Limits.MessageBytes)
 	switch {
 	case errors.Is(err, flow.ErrTooLarge):
 		if part.Kind == topics.KindReport && part.Offset+int64(len(part.Text)) == part.Size {
@@ -131,5 +138,5 @@ func (f *Fleet) receivePart(d *device, part topics.Part, now time.Time) (metrics
 	case whole == nil:
 		return metrics.Malformed, err
 	}
-	return f.dispatch(d, topics.Topic{Fleet: f.o.Name, Device: d.Name, Kind: part.Kind}, whole, now)
+	return f.dispatch(d, topics.Topic{Fleet: f.opts.Name, Device: d.Name, Kind: part.Kind}, whole, now)
 }

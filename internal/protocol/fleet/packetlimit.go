@@ -15,7 +15,7 @@ import (
 const (
 	// untestedBytes is no more than a sample, so a broker that serves any device carries it.
 	untestedBytes = 512
-	// partBytes passes a packet limit of 4 KiB, so that the bridge need not find out the hard way what the limit is.
+	// partBytes passes a packet limit of 4 KiB, so that the bridge need not lose a packet to learn such a limit.
 	partBytes = 4000
 )
 
@@ -31,14 +31,14 @@ func (l *packetLimit) piece(now time.Duration) int {
 	return max(min(l.Piece(now), partBytes), l.Largest(), untestedBytes)
 }
 
-// brokerCarries reports whether a size is known to get through. If not, it sets about finding out.
+// brokerCarries reports whether a size is known to get through. If not, it sends a probe of that size.
 func (f *Fleet) brokerCarries(size int) bool {
 	l := &f.packetLimit
 	if size <= max(l.Largest(), untestedBytes) {
 		return true
 	}
-	if l.probeBytes == 0 && f.out.Publish(mqtt.Message{Topic: topics.Probe(f.o.Name), Payload: bytes.Repeat([]byte(" "), size)}) {
-		l.probeBytes, l.probeSent = size, f.o.Now()
+	if l.probeBytes == 0 && f.out.Publish(mqtt.Message{Topic: topics.Probe(f.opts.Name), Payload: bytes.Repeat([]byte(" "), size)}) {
+		l.probeBytes, l.probeSent = size, f.opts.Now()
 	}
 	return false
 }
@@ -54,8 +54,8 @@ func (f *Fleet) sizeProbeReturned(size int) {
 // sizeProbeLost follows a later probe that came back, or the end of the connection.
 func (f *Fleet) sizeProbeLost(now time.Time) {
 	l := &f.packetLimit
-	if l.probeBytes > 0 && l.Lost(f.clock(now), l.probeBytes) {
-		f.o.Metrics.PacketLimitFound(l.Refused())
+	if l.probeBytes > 0 && l.Lost(f.sinceStart(now), l.probeBytes) {
+		f.opts.Metrics.PacketLimitFound(l.Refused())
 	}
 	l.probeBytes = 0
 }
@@ -69,7 +69,7 @@ func (f *Fleet) setAside(d *device, object topics.ObjectRef, size int) {
 		d.delivery.setAside = map[topics.ObjectRef]bool{}
 	}
 	d.delivery.setAside[object] = true
-	f.o.Metrics.Refuse(metrics.TooLarge, f.topic(d.Name, topics.KindAssignment),
+	f.opts.Metrics.Refuse(metrics.TooLarge, f.topic(d.Name, topics.KindAssignment),
 		fmt.Errorf("%s takes %d bytes, the broker did not carry %d, and this agent takes no parts: upgrade it, or raise the broker's packet limit", object, size, f.packetLimit.Refused()))
 	f.listed(d.Name)
 }

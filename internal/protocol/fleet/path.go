@@ -41,7 +41,7 @@ type path struct {
 // maxProbes bounds the list of probes that may never come back.
 const maxProbes = 256
 
-// CanAggregate reports whether the view is fit to aggregate: the path through the
+// CanAggregate reports whether the fleet is current enough to compute statuses from: the path through the
 // broker works, or has failed for so long that every device is stale.
 func (f *Fleet) CanAggregate() bool {
 	f.mu.Lock()
@@ -75,8 +75,8 @@ func (f *Fleet) Connected(out mqtt.Publisher) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.out = out
-	f.o.History.Attach(out)
-	f.probe(f.o.Now())
+	f.opts.History.Attach(out)
+	f.probe(f.opts.Now())
 }
 
 // Disconnected implements [mqtt.Session].
@@ -84,8 +84,8 @@ func (f *Fleet) Disconnected(error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.out, f.path.probes = nil, nil
-	clear(f.departed)
-	f.sizeProbeLost(f.o.Now())
+	clear(f.presenceOffline)
+	f.sizeProbeLost(f.opts.Now())
 	f.packetLimit.Forget()
 	f.setReachable(false)
 }
@@ -94,7 +94,7 @@ func (f *Fleet) Disconnected(error) {
 func (f *Fleet) Tick() (probesMissing bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	now := f.o.Now()
+	now := f.opts.Now()
 	for _, name := range slices.Sorted(maps.Keys(f.takeovers)) {
 		if now.Sub(f.takeovers[name].began) >= liveness.WillGrace {
 			f.endTakeover(f.devices[name])
@@ -113,7 +113,7 @@ func (f *Fleet) Tick() (probesMissing bool) {
 }
 
 func (f *Fleet) probe(now time.Time) {
-	if f.out != nil && f.out.Publish(mqtt.Message{Topic: topics.Probe(f.o.Name), Payload: []byte(probeID(now))}) {
+	if f.out != nil && f.out.Publish(mqtt.Message{Topic: topics.Probe(f.opts.Name), Payload: []byte(probeID(now))}) {
 		f.path.probes = append(f.path.probes[max(0, len(f.path.probes)-maxProbes):], now)
 	}
 }
@@ -151,10 +151,10 @@ func (f *Fleet) setReachable(reachable bool) {
 	}
 	f.path.reachable = reachable
 	if !reachable {
-		f.o.Metrics.BrokerConnected.Set(0)
+		f.opts.Metrics.BrokerConnected.Set(0)
 		return
 	}
-	f.o.Metrics.BrokerConnected.Set(1)
+	f.opts.Metrics.BrokerConnected.Set(1)
 	f.connectivityChanged()
 }
 

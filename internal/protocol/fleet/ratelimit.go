@@ -13,7 +13,7 @@ const tokenBytes = 16 << 10
 
 func (a *rateLimiter) refund() { a.spent = max(0, a.spent-1) }
 
-func (a *rateLimiter) spend(size int, limits Limits, now time.Time) bool {
+func (a *rateLimiter) allow(size int, limits Limits, now time.Time) bool {
 	rate := float64(limits.MessagesPerSec)
 	a.spent, a.at = max(0, a.spent-rate*now.Sub(a.at).Seconds()), now
 	// The burst must hold a whole resend of reports, or it would never end.

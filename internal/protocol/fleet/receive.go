@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -13,12 +12,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Received implements [mqtt.Session]. It keeps no reference to the payload.
+// Received takes each message from the broker, as [mqtt.Session] requires. It keeps no reference to the payload.
 func (f *Fleet) Received(m mqtt.Message) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	now := f.o.Now()
-	if m.Topic == topics.Probe(f.o.Name) {
+	now := f.opts.Now()
+	if m.Topic == topics.Probe(f.opts.Name) {
 		f.probeReturned(string(m.Payload), now)
 		return
 	}
@@ -26,83 +25,87 @@ func (f *Fleet) Received(m mqtt.Message) {
 	switch {
 	case len(m.Payload) == 0: // someone cleared a retained message
 	case err != nil:
-		f.o.Metrics.Refuse(metrics.BadTopic, m.Topic, err)
+		f.opts.Metrics.Refuse(metrics.BadTopic, m.Topic, err)
 	case m.Retained:
 		f.receiveRetained(topic, m.Payload)
 	default:
-		f.o.Metrics.Messages.WithLabelValues(string(topic.Kind)).Inc()
+		f.opts.Metrics.Messages.WithLabelValues(string(topic.Kind)).Inc()
 		if reason, err := f.receiveUnretained(topic, m.Payload, now); err != nil {
-			f.o.Metrics.Refuse(reason, m.Topic, err)
+			f.opts.Metrics.Refuse(reason, m.Topic, err)
 		}
 	}
 }
 
-// receiveRetained decides nothing, since a retained message can be of any age.
+// receiveRetained only notes which devices had stopped or gone offline. It changes no liveness, since a retained message can be of any age.
 func (f *Fleet) receiveRetained(topic topics.Topic, payload []byte) {
-	if topic.Kind != topics.KindPresence || int64(len(payload)) > f.o.Limits.MessageBytes {
+	if topic.Kind != topics.KindPresence || f.tooLarge(payload) {
 		return
 	}
-	delete(f.goodbyes, topic.Device)
+	delete(f.retainedStops, topic.Device)
 	p, err := decode.Valid[topics.Presence](payload)
-	if err == nil && p.Reason == topics.Stopped && len(f.goodbyes) < f.o.Limits.Devices {
-		f.goodbyes[topic.Device] = true
+	if err == nil && p.Reason == topics.Stopped && len(f.retainedStops) < f.opts.Limits.Devices {
+		f.retainedStops[topic.Device] = true
 	}
-	if err == nil && !p.Online && len(f.departed) < f.o.Limits.Devices {
-		f.departed[topic.Device] = true
+	if err == nil && !p.Online && len(f.presenceOffline) < f.opts.Limits.Devices {
+		f.presenceOffline[topic.Device] = true
 	}
 }
 
+// receiveUnretained finds or adds the sender's entry, and applies the limits on devices and on their message rate.
+// With an error it returns the reason under which the metrics count the refusal.
 func (f *Fleet) receiveUnretained(topic topics.Topic, payload []byte, now time.Time) (metrics.Refusal, error) {
 	d := f.devices[topic.Device]
 	if d == nil {
-		if len(f.devices) >= f.o.Limits.Devices {
+		if len(f.devices) >= f.opts.Limits.Devices {
 			return metrics.TooManyDevices, fmt.Errorf("the bridge has %d devices: raise --max-devices, or split the fleet", len(f.devices))
 		}
-		// Garbage, or the will of a device that was retired, makes no device.
 		d = f.add(topic.Device)
-		defer func() {
-			if d.LastSeen.IsZero() {
-				f.remove(d)
-			}
-		}()
+		defer f.removeIfNeverSeen(d)
 	}
-	oversized := int64(len(payload)) > f.o.Limits.MessageBytes
-	// A backlog is paced by its acks instead.
-	if topic.Kind == topics.KindBacklog && !oversized && !d.Duplicate && f.takeovers[d.Name] == nil && f.takeBatch(d, payload, now) {
+	// Batches are paced by their acks, so the rate limit counts only those that are not taken.
+	if topic.Kind == topics.KindBacklog && f.receiveBatch(d, payload, now) {
 		return "", nil
 	}
-	if !d.rateLimiter.spend(len(payload), f.o.Limits, now) {
+	if !d.rateLimiter.allow(len(payload), f.opts.Limits, now) {
 		if d.Liveness == Online && topic.Kind == topics.KindSample {
 			d.LastSeen = now // a rate-limited sample is still a heartbeat
 		}
 		return metrics.TooFast, errTooFast
 	}
-	// A new run that appears beside a connected one is held back, until it is clear whether they are two agents.
-	if t := f.takeovers[d.Name]; t != nil && !oversized && topic.Kind != topics.KindPresence && topic.Kind != topics.KindBacklog {
-		t.held = append(t.held, heldMessage{topic, bytes.Clone(payload), now})
+	if f.holdDuringTakeover(d, topic, payload, now) {
 		return "", nil
 	}
 	return f.dispatch(d, topic, payload, now)
 }
 
+// removeIfNeverSeen undoes the entry of a sender whose first message was no sign of life, such as garbage or a retired device's will.
+func (f *Fleet) removeIfNeverSeen(d *device) {
+	if d.LastSeen.IsZero() {
+		f.remove(d)
+	}
+}
+
+func (f *Fleet) tooLarge(payload []byte) bool {
+	return int64(len(payload)) > f.opts.Limits.MessageBytes
+}
+
+// dispatch applies the limit on a message's size, and calls the handler for its kind.
 func (f *Fleet) dispatch(d *device, topic topics.Topic, payload []byte, now time.Time) (metrics.Refusal, error) {
-	if d.Duplicate && d.ignoresAsDuplicate(topic.Kind) {
-		if topic.Kind == topics.KindBacklog {
-			f.askToRetry(d, nil, now)
-		}
+	if f.dropIfDuplicate(d, topic.Kind, now) {
 		return "", nil
 	}
 	if topic.Kind == topics.KindReport {
-		defer f.checkReports(d) // a refused one can end a resend too
+		// This may be the last report that the bridge was waiting for, even if it is refused below.
+		defer f.checkReports(d)
 	}
-	if int64(len(payload)) > f.o.Limits.MessageBytes {
-		d.refuse(topic.Kind, payload)
+	if f.tooLarge(payload) {
+		d.noteRefused(topic.Kind, payload)
 		return metrics.TooLarge, fmt.Errorf("%d bytes is over --max-message-bytes", len(payload))
 	}
 	var err error
 	switch topic.Kind {
-	case topics.KindBacklog:
-		f.o.History.Busy(d.Name)
+	case topics.KindBacklog: // receiveBatch has not taken it, so the device is told to try later
+		f.opts.History.Busy(d.Name)
 	case topics.KindPresence:
 		err = f.receivePresence(d, payload, now)
 	case topics.KindState:
@@ -111,18 +114,21 @@ func (f *Fleet) dispatch(d *device, topic topics.Topic, payload []byte, now time
 		err = f.receiveSample(d, payload, now)
 	case topics.KindEvent:
 		err = f.receiveEvent(d, payload, now)
-	case topics.KindAssigned:
+	case topics.KindAssigned: // the device's list of the assignments that it holds
 		err = f.receiveAssigned(d, payload, now)
 	case topics.KindReport:
 		return f.receiveReport(d, payload, now)
 	}
-	return metrics.Malformed, err
+	if err != nil {
+		return metrics.Malformed, err
+	}
+	return "", nil
 }
 
 var errTooFast = errors.New("the device is over --max-message-rate")
 
-// refuse counts bytes that are not used into the digests, so that they are not asked for again.
-func (d *device) refuse(kind topics.Kind, payload []byte) {
+// noteRefused adds a refused message to the bridge's digests as if it had been taken, so that it is not asked for again.
+func (d *device) noteRefused(kind topics.Kind, payload []byte) {
 	switch kind {
 	case topics.KindState:
 		d.stateDigest = topics.DigestOf(payload)
@@ -133,63 +139,11 @@ func (d *device) refuse(kind topics.Kind, payload []byte) {
 
 func (f *Fleet) receivePresence(d *device, payload []byte, now time.Time) error {
 	p, err := decode.Valid[topics.Presence](payload)
-	stranger := d.LastSeen.IsZero() && !d.Expected
-	if err == nil && (p.Online || !stranger) {
-		f.presence(d, *p, now)
+	unknown := d.LastSeen.IsZero() && !d.Expected
+	if err == nil && (p.Online || !unknown) {
+		f.applyPresence(d, *p, now)
 	}
 	return err
-}
-
-func (f *Fleet) receiveState(d *device, payload []byte, now time.Time) error {
-	state, err := decode.Valid[topics.State](payload)
-	digest := topics.DigestOf(payload)
-	if err == nil {
-		if digest != d.stateDigest {
-			d.State, d.Heartbeat = state, state.Heartbeat()
-			f.deviceChanged(d)
-		}
-		f.heard(d, "", now)
-		d.accepted = digest
-		f.checkState(d, digest, now)
-	}
-	d.stateDigest = digest
-	if d.takesParts() {
-		f.resync(d, topics.Resync{})
-	}
-	f.flush(d)
-	return err
-}
-
-func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
-	sample, err := decode.Valid[topics.Sample](payload)
-	if err != nil {
-		return err
-	}
-	f.heard(d, sample.RunID, now)
-	if d.brief = nil; sample.Brief {
-		f.receiveBrief(d, sample.Stamp, now)
-	} else if record, taken := f.takeSample(d, sample, now); taken {
-		f.o.History.Live(record)
-	}
-	return nil
-}
-
-// takeSample keeps a live sample if it is the newest, and returns it for history. It takes none of a duplicate.
-func (f *Fleet) takeSample(d *device, sample *topics.Sample, now time.Time) (_ history.Record, taken bool) {
-	record := history.Record{Device: d.Name, Sample: sample}
-	newest := f.checkOrder(d, sample.Stamp, now)
-	if d.Duplicate {
-		f.askToRetry(d, &sample.Stamp, now)
-		return record, false
-	}
-	if newest && d.Liveness == Online {
-		f.checkState(d, sample.Digests.State, now)
-		d.Sample, d.Buffer = withoutScrapes(sample), sample.Buffer
-		f.compareDigests(d, sample.Digests, now)
-		f.usageChanged(d)
-		record.Reports = f.reportsForHistory(d)
-	}
-	return record, true
 }
 
 func (f *Fleet) receiveEvent(d *device, payload []byte, now time.Time) error {
@@ -197,35 +151,10 @@ func (f *Fleet) receiveEvent(d *device, payload []byte, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	if f.heard(d, event.RunID, now); d.Duplicate {
+	if f.markAlive(d, event.RunID, now); d.Duplicate {
 		f.askToRetry(d, &event.Stamp, now)
 	} else {
-		f.o.History.Live(history.Record{Device: d.Name, Event: event})
+		f.opts.History.Live(history.Record{Device: d.Name, Event: event})
 	}
 	return nil
-}
-
-// stateProof is the evidence that the state which the bridge holds is the device's present one.
-type stateProof struct {
-	accepted  topics.Digest
-	confirmed time.Time
-	differs   time.Time // since when samples have named another
-}
-
-// checkState takes the digest that a device gives for its state, which is zero if it gives none.
-func (f *Fleet) checkState(d *device, digest topics.Digest, now time.Time) {
-	agrees := d.State != nil && (digest == 0 || digest == d.accepted)
-	if agrees {
-		d.differs = time.Time{}
-	} else if d.differs.IsZero() {
-		d.differs = now
-	}
-	outdated := !agrees && now.Sub(d.differs) > CutOffAfter
-	if agrees || outdated {
-		d.confirmed = now
-	}
-	if d.StateOutdated != outdated {
-		d.StateOutdated = outdated
-		f.deviceChanged(d)
-	}
 }

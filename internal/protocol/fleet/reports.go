@@ -23,7 +23,7 @@ type DeviceReports struct {
 	Reports []Report
 	// Counts are sorted by source. A source may have one and no report.
 	Counts []Count
-	// Settled is false while the device is expected to speak soon, as after the
+	// Settled is false while the device is expected to send its reports soon, as after the
 	// bridge's start. An aggregate made without it would be partial.
 	Settled bool
 	// Complete is true if the device is live and all its reports are here.
@@ -47,13 +47,13 @@ type Report struct {
 // reports is all that one device holds.
 type reports struct {
 	digestset.Set[*Report]
-	announced *topics.Digest // what the device last said that the set's digest is
-	complete  bool           // the digests have agreed since the device was last stale
-	settled   bool
-	awaited   time.Time // since when a live device's reports have been incomplete
-	differs   time.Time // since when the digests have differed
-	agreed    time.Time // when they last agreed
-	counts    counts
+	deviceDigest    *topics.Digest // what the device last said that the set's digest is
+	complete        bool           // the digests have agreed since the device was last stale
+	settled         bool
+	incompleteSince time.Time // since when a live device's reports have been incomplete
+	differsSince    time.Time // since when the digests have differed
+	agreedAt        time.Time // when they last agreed
+	counts          counts
 }
 
 // DeviceReports returns a device's reports on the object with this uid.
@@ -94,7 +94,7 @@ func (f *Fleet) Newest() iter.Seq[history.Record] {
 }
 
 // reportsForHistory returns the reports on objects that the device is assigned, with their totals as counters.
-// Of those that have expired it gives the totals alone, as far as that crowds out no fresh value.
+// Of an expired report it gives only the totals, and only if the fresh reports leave room.
 func (f *Fleet) reportsForHistory(d *device) (counting []topics.Report) {
 	var expired []topics.Report
 	room := topics.MaxReportValues
@@ -129,7 +129,7 @@ func (f *Fleet) receiveReport(d *device, payload []byte, now time.Time) (metrics
 		d.reports.Refuse(topics.DigestOf(payload))
 		return metrics.Malformed, err
 	}
-	f.heard(d, "", now)
+	f.markAlive(d, "", now)
 	_, held := d.reports.Get(r.Key())
 	switch {
 	case r.Part != nil:
@@ -137,14 +137,14 @@ func (f *Fleet) receiveReport(d *device, payload []byte, now time.Time) (metrics
 	case r.Receipt != nil:
 		f.receiveReceipt(d, *r.Receipt, now)
 	case r.Index != nil:
-		d.reports.announced = &r.Index.Digest
+		d.reports.deviceDigest = &r.Index.Digest
 		f.removeReports(d, d.reports.BeginResend(*r.Index)...)
 	case r.Withdrawn:
 		f.countWithdrawal(d, r, now)
 		f.removeReports(d, r.Key())
-	case !held && d.reports.Len() >= f.o.Limits.Reports:
+	case !held && d.reports.Len() >= f.opts.Limits.Reports:
 		d.reports.Refuse(topics.DigestOf(payload))
-		return metrics.TooManyReports, fmt.Errorf("the device has over %d reports: raise --max-reports", f.o.Limits.Reports)
+		return metrics.TooManyReports, fmt.Errorf("the device has over %d reports: raise --max-reports", f.opts.Limits.Reports)
 	default:
 		return f.putReport(d, r, payload, now)
 	}
@@ -162,7 +162,7 @@ func oversized(r topics.Report, payload []byte, limit int64) bool {
 
 func (f *Fleet) putReport(d *device, r topics.Report, payload []byte, now time.Time) (metrics.Refusal, error) {
 	reason, err := metrics.Malformed, r.Validate()
-	if limits := f.o.Limits; oversized(r, payload, limits.ReportBytes) {
+	if limits := f.opts.Limits; oversized(r, payload, limits.ReportBytes) {
 		reason, err = metrics.TooLarge, fmt.Errorf("%d bytes is over the bridge's --max-report-bytes", len(payload))
 	} else if input.Depth(payload) > limits.ReportDepth+1 { // a Sedna worker's message gains a level
 		reason, err = metrics.TooLarge, fmt.Errorf("it nests deeper than the bridge's --max-report-depth, %d", limits.ReportDepth)
@@ -198,33 +198,34 @@ func (f *Fleet) removeReports(d *device, keys ...string) {
 	}
 }
 
+// checkReports marks a device's reports as complete once their digest is the one that the device gave.
 func (f *Fleet) checkReports(d *device) {
 	r := &d.reports
 	f.removeReports(d, r.Outdated()...)
-	if d.Liveness != Online || r.announced == nil || *r.announced != r.Digest() {
+	if d.Liveness != Online || r.deviceDigest == nil || *r.deviceDigest != r.Digest() {
 		return
 	}
-	r.announced, r.differs, r.agreed = nil, time.Time{}, f.o.Now()
+	r.deviceDigest, r.differsSince, r.agreedAt = nil, time.Time{}, f.opts.Now()
 	if !r.complete {
 		r.complete, r.settled = true, true
 		f.reportsChanged(d)
 	}
 }
 
-// doubtReports stops trusting a set that stays out of date, since what is missing may be an expiry.
-func (f *Fleet) doubtReports(d *device, now time.Time) {
+// reportsDiffer notes that the digests differ. If that lasts, the reports count as incomplete, since what is missing may say that one has expired.
+func (f *Fleet) reportsDiffer(d *device, now time.Time) {
 	switch r := &d.reports; {
-	case r.differs.IsZero():
-		r.differs = now
-	case r.complete && now.Sub(r.differs) > d.Timeout()+liveness.ReconnectGrace:
+	case r.differsSince.IsZero():
+		r.differsSince = now
+	case r.complete && now.Sub(r.differsSince) > d.Timeout()+liveness.ReconnectGrace:
 		r.complete = false
 		f.reportsChanged(d)
 	}
 }
 
-func (f *Fleet) ageReports(d *device, asOf time.Time) {
+func (f *Fleet) expireReports(d *device, asOf time.Time) {
 	// One device that never gets its reports through must not hold up the others' totals.
-	if d.Liveness == Online && !d.reports.settled && asOf.Sub(d.reports.awaited) > d.Timeout()+liveness.ReconnectGrace {
+	if d.Liveness == Online && !d.reports.settled && asOf.Sub(d.reports.incompleteSince) > d.Timeout()+liveness.ReconnectGrace {
 		d.reports.settled = true
 		f.reportsChanged(d)
 	}

@@ -82,7 +82,7 @@ func (f *Fleet) countOf(d *device, r topics.Report) *count {
 		all.byKey = map[string]*count{}
 	}
 	if all.byKey[r.Key()] == nil {
-		if len(all.byKey) >= 2*f.o.Limits.Reports {
+		if len(all.byKey) >= 2*f.opts.Limits.Reports {
 			spare := slices.DeleteFunc(slices.Collect(maps.Keys(all.byKey)), func(key string) bool {
 				_, held := d.reports.Get(key)
 				return held

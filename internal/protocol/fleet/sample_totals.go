@@ -14,16 +14,6 @@ import (
 // checkpointWait is how long after the bridge's start samples wait for the cluster. Then they go on without their counters.
 const checkpointWait = time.Minute
 
-// withoutScrapes leaves out what only history needs, and would take most of the fleet's memory.
-func withoutScrapes(s *topics.Sample) *topics.Sample {
-	if s.Scrapes == nil {
-		return s
-	}
-	rest := *s
-	rest.Scrapes = nil
-	return &rest
-}
-
 // WithTotals returns a record whose counters are the totals that statuses show. A sample has only those of one
 // tally, and a crash or a wipe of its device begins another. Counters whose earlier tallies are unknown are left
 // out, or a total would fall. If the bridge is about to learn them, the sample is also marked as partial.
@@ -43,12 +33,12 @@ func (f *Fleet) WithTotals(record history.Record) history.Record {
 		switch m := f.assigned[record.Device][v.Object]; {
 		case v.Tally == nil, f.assigning && m == nil:
 		case !f.assigning:
-			v.Counters, sample.Partial = nil, sample.Partial || f.o.Now().Sub(f.path.started) < checkpointWait
+			v.Counters, sample.Partial = nil, sample.Partial || f.opts.Now().Sub(f.path.started) < checkpointWait
 		case d == nil:
 			v.Counters = nil
 		case !d.reports.complete && !d.reports.counts.has(*v):
 			// The checkpoint alone may be behind what history has.
-			v.Counters, sample.Partial = nil, sample.Partial || d.Liveness != Online || f.o.Now().Sub(d.reports.awaited) < d.Timeout()+liveness.ReconnectGrace
+			v.Counters, sample.Partial = nil, sample.Partial || d.Liveness != Online || f.opts.Now().Sub(d.reports.incompleteSince) < d.Timeout()+liveness.ReconnectGrace
 		default:
 			v.Counters = f.totals(d.Name, v.Object, m.uid, f.countSampled(d, *v, m.uid), v)
 		}
@@ -62,7 +52,7 @@ func (c *counts) has(v topics.ReportValues) bool {
 }
 
 // countSampled raises the latest tally to a sample's totals, which can be ahead of
-// the report's. Or a crash just then would leave history above all that follows.
+// the report's. Otherwise a crash just then would leave history above all that follows.
 func (f *Fleet) countSampled(d *device, v topics.ReportValues, uid string) Count {
 	c := d.reports.counts.byKey[v.Key()]
 	if c == nil {

@@ -14,14 +14,14 @@ const assignmentPrefix = "assignment/"
 
 // assignments are the objects that the device holds, by [topics.ObjectRef.String].
 type assignments struct {
-	// latest are as the bridge left them. held are as stored, which is what programs and the bridge are told.
-	latest, held map[string]assignment
-	// These are changes on their way from the one to the other. A zero assignment is a removal.
+	// latest are as the bridge last sent them. committed are as the disk has them, which is what programs and the bridge are shown.
+	latest, committed map[string]assignment
+	// These are changes on their way from latest to committed. A zero assignment is a removal.
 	uncommitted, inCommit map[string]assignment
 	unread                bool
 	listingPending        bool
 
-	sorted    []topics.Assignment // of held, less those that were overdue at shownAt; nil until someone asks
+	sorted    []topics.Assignment // of committed, less those that were overdue at shownAt; nil until someone asks
 	shownAt   time.Time
 	deadlines deadlines
 	digest    topics.Digest // of latest
@@ -34,14 +34,14 @@ const maxRefused = 64
 
 func newAssignments() assignments {
 	return assignments{
-		latest: map[string]assignment{}, held: map[string]assignment{}, uncommitted: map[string]assignment{}, unread: true,
+		latest: map[string]assignment{}, committed: map[string]assignment{}, uncommitted: map[string]assignment{}, unread: true,
 		deadlines: deadlines{byKey: map[string]time.Time{}},
 	}
 }
 
 // Get returns the assignment with this key, as programs see it.
 func (all *assignments) Get(key string) (assignment, bool) {
-	a, held := all.held[key]
+	a, held := all.committed[key]
 	return a, held
 }
 
@@ -72,7 +72,7 @@ func (all *assignments) takeChanges() {
 	}
 }
 
-func (u *Uplink) announceAssignments() {
+func (u *Uplink) applyCommittedAssignments() {
 	all := &u.assignments
 	if all.inCommit == nil {
 		return
@@ -81,9 +81,9 @@ func (u *Uplink) announceAssignments() {
 	for key, a := range all.inCommit {
 		all.deadlines.set(key, a.Deadline)
 		if a.uid == "" {
-			delete(all.held, key)
-		} else if a.digest != all.held[key].digest {
-			all.held[key], changed[key] = a, a
+			delete(all.committed, key)
+		} else if a.digest != all.committed[key].digest {
+			all.committed[key], changed[key] = a, a
 		}
 	}
 	all.inCommit = nil
@@ -102,7 +102,7 @@ func (u *Uplink) announceAssignments() {
 // shown returns what programs see.
 func (all *assignments) shown() []topics.Assignment {
 	if all.sorted == nil {
-		for _, a := range sortedValues(all.held) {
+		for _, a := range sortedValues(all.committed) {
 			if !a.overdue(all.shownAt) {
 				all.sorted = append(all.sorted, a.Assignment)
 			}
@@ -163,15 +163,15 @@ func identify(manifest []byte) (uid string, generation int64) {
 func (u *Uplink) loadAssignments() (received []assignment) {
 	all := &u.assignments
 	received = sortedValues(all.latest)
-	for key, payload := range u.store.All(assignmentPrefix) {
+	for key, payload := range u.buffer.All(assignmentPrefix) {
 		a, err := parseAssignment(payload)
 		if err != nil {
-			u.store.Delete(key) // the digest brings it back
+			u.buffer.Delete(key) // the digest brings it back
 			continue
 		}
 		all.put(a)
-		if _, held := all.held[a.Object.String()]; !held {
-			all.held[a.Object.String()] = a
+		if _, held := all.committed[a.Object.String()]; !held {
+			all.committed[a.Object.String()] = a
 			all.deadlines.set(a.Object.String(), a.Deadline)
 		}
 	}
@@ -183,7 +183,7 @@ func (u *Uplink) loadAssignments() (received []assignment) {
 func (u *Uplink) receiveAssignment(payload []byte) (err error) {
 	all := &u.assignments
 	var a assignment
-	if len(payload) > u.o.MaxMessageBytes {
+	if len(payload) > u.opts.MaxMessageBytes {
 		err = errOversized
 	} else {
 		a, err = parseAssignment(payload)
@@ -203,7 +203,7 @@ func (u *Uplink) receiveAssignment(payload []byte) (err error) {
 		u.removeAssignment(a.Object.String())
 	case all.latest[a.Object.String()].digest != a.digest:
 		all.put(a)
-		u.store.Put(assignmentPrefix+a.Object.String(), payload)
+		u.buffer.Put(assignmentPrefix+a.Object.String(), payload)
 		u.assignmentChanged(a.Object.String())
 		if !u.disk.unread {
 			u.bindReports(a)
@@ -213,7 +213,7 @@ func (u *Uplink) receiveAssignment(payload []byte) (err error) {
 }
 
 func (u *Uplink) removeAssignment(key string) {
-	u.store.Delete(assignmentPrefix + key) // a disk that is unread may hold it
+	u.buffer.Delete(assignmentPrefix + key) // a disk that is unread may hold it
 	if a, held := u.assignments.latest[key]; held {
 		delete(u.assignments.latest, key)
 		u.assignments.digest ^= a.digest
@@ -253,7 +253,7 @@ func (u *Uplink) answerListing() {
 // listAssignments returns the payload that tells the bridge what the device holds.
 func (u *Uplink) listAssignments() []byte {
 	list := topics.Assigned{Objects: map[topics.ObjectRef]topics.Digest{}, Refused: u.assignments.refused}
-	for _, a := range u.assignments.held {
+	for _, a := range u.assignments.committed {
 		list.Objects[a.Object] = a.digest
 	}
 	payload, _ := topics.Encode(list) // it holds only text

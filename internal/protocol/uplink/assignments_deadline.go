@@ -11,14 +11,14 @@ func (u *Uplink) bridgeTime() time.Time {
 	if anchor, known := u.anchors[u.bootID()]; known {
 		return anchor.Add(u.now())
 	}
-	return u.o.Clock.Now()
+	return u.opts.Clock.Now()
 }
 
 func (a assignment) overdue(now time.Time) bool {
 	return !a.Deadline.IsZero() && !now.Before(a.Deadline)
 }
 
-// deadlines are those of the held assignments. What programs see stands from last until next, either of which may be zero.
+// deadlines are those of the committed assignments. What programs see stays the same from last until next, either of which may be zero.
 type deadlines struct {
 	byKey      map[string]time.Time
 	last, next time.Time

@@ -20,9 +20,9 @@ const (
 	firstRatio = 8
 	// roundTripPerBatch keeps a device on a quick link, which gains nothing by more, to one batch at a time.
 	roundTripPerBatch = 50 * time.Millisecond
-	// soloTries is how often one record alone must fail before it is deferred.
-	soloTries  = 5
-	maxBackoff = 2 * time.Minute
+	// singleRecordTries is how often one record alone must fail before it is deferred.
+	singleRecordTries = 5
+	maxBackoff        = 2 * time.Minute
 	// maxBusyDoublings bounds how far a device stretches the wait that a busy bridge asks for.
 	maxBusyDoublings = 4
 )
@@ -36,16 +36,16 @@ const (
 // backlog sends, in batches, what was not acked live. The link's window sets their
 // size and pace. The bridge's acks set how many may be unanswered.
 type backlog struct {
-	open       bool // a live record has just been stored, and there may be more to send
-	notBefore  time.Duration
-	inFlight   []*batch // unanswered, oldest first
-	limit      int      // on a batch's size. It doubles when one is stored, and halves when one is lost.
-	ratio      float64  // of the last batch's sizes before and after compression
-	stored     int      // batches in a row, and one for a head start
-	failures   int      // in a row
-	turnedAway int      // by a busy bridge, in a row
-	solo       int      // failures in a row of a batch of one
-	lastReason string
+	open           bool // a live record has just been stored, and there may be more to send
+	notBefore      time.Duration
+	inFlight       []*batch // unanswered, oldest first
+	limit          int      // on a batch's size. It doubles when one is stored, and halves when one is lost.
+	ratio          float64  // of the last batch's sizes before and after compression
+	stored         int      // batches stored in a row; it starts at 1
+	failures       int      // in a row
+	busyAnswers    int      // in a row
+	singleFailures int      // failures in a row of a batch of one
+	lastReason     string
 
 	refused refused
 }
@@ -57,15 +57,15 @@ type batch struct {
 	count            int
 	unpacked, packed int
 	confirmed        bool          // by the broker
-	since            time.Duration // that, or the answer to the batch before it
+	since            time.Duration // when the broker confirmed it, or the bridge answered the batch before it
 	trial            bool          // of refused records
-	// obstacle, if set, says why its one record is partial. The whole is deferred once that is stored.
-	obstacle string
+	// partialReason, if set, says why its one record is partial. The whole is deferred once that is stored.
+	partialReason string
 }
 
 func (b *batch) endsIn(ranges []topics.Range) bool {
 	last := b.records[len(b.records)-1]
-	return mentions(ranges, last.RunID, last.Last)
+	return inRanges(ranges, last.RunID, last.Last)
 }
 
 // unconfirmed returns the largest batch that the broker has not confirmed, or nil.
@@ -89,14 +89,14 @@ func (u *Uplink) untilOverdue() time.Duration {
 func (u *Uplink) expireBatches() {
 	if u.untilOverdue() <= 0 {
 		lost := u.backlog.inFlight[0]
-		u.batchesFailed(lost, &u.link.drops)
-		u.noteLoss(&u.link.drops, lost.packed)
+		u.batchesFailed(lost, &u.link.dropLimit)
+		u.noteLoss(&u.link.dropLimit, lost.packed)
 	}
 }
 
 // untilBacklog returns how long it is until time alone could let the backlog go on.
 func (u *Uplink) untilBacklog() time.Duration {
-	if left := max(u.backlog.notBefore, u.link.historyAfter) - u.now(); u.backlog.open && left > 0 {
+	if left := max(u.backlog.notBefore, u.link.batchesAfter) - u.now(); u.backlog.open && left > 0 {
 		return min(left, u.untilOverdue())
 	}
 	return u.untilOverdue()
@@ -104,13 +104,13 @@ func (u *Uplink) untilBacklog() time.Duration {
 
 func (u *Uplink) mayBatch() bool {
 	b, most := &u.backlog, 1
-	if u.link.bridgeTakesParts || u.o.BrokerDelivery {
+	if u.link.bridgeTakesParts || u.opts.BrokerDelivery {
 		most = min(1+b.stored, 1+int(u.link.Base()/roundTripPerBatch), topics.MaxBatches)
 	}
-	return b.open && len(b.inFlight) < most && u.now() >= max(b.notBefore, u.link.historyAfter) && u.canReadBacklog()
+	return b.open && len(b.inFlight) < most && u.now() >= max(b.notBefore, u.link.batchesAfter) && u.canReadBacklog()
 }
 
-// sendBatch reports whether it got anywhere, if only by finding records to drop or to defer.
+// sendBatch sends the next batch. It also returns true if it only found records to drop or to defer.
 func (u *Uplink) sendBatch() bool {
 	if !u.mayBatch() {
 		return false
@@ -118,11 +118,11 @@ func (u *Uplink) sendBatch() bool {
 	b := &u.backlog
 	records, trial := u.nextBatch()
 	if len(records) == 0 {
-		b.open = len(b.inFlight) > 0 // or the next live ack asks again
+		b.open = len(b.inFlight) > 0 // if it closes, the next live ack opens it again
 		return false
 	}
-	next, payload, hopeless := u.pack(records)
-	u.dropHopeless(hopeless)
+	next, payload, unsendable := u.pack(records)
+	u.dropUnsendable(unsendable)
 	if next.count == 0 {
 		return true
 	}
@@ -130,12 +130,12 @@ func (u *Uplink) sendBatch() bool {
 	if !trial {
 		b.ratio = float64(next.unpacked) / float64(next.packed)
 	}
-	switch overOwnLimit, tooSlow := next.packed > u.o.MaxMessageBytes, u.holdsUpLink(next.packed); {
+	switch overOwnLimit, tooSlow := next.packed > u.opts.MaxMessageBytes, u.delaysHeartbeats(next.packed); {
 	case (overOwnLimit || tooSlow) && trial:
 		b.refused.unanswered = true
 	case overOwnLimit && next.count == 1:
-		u.keepRefused(next.records, overMessageLimit)
-	case next.count == 1 && !trial && u.obstacle(next.packed) != "":
+		u.deferRefused(next.records, overMessageLimit)
+	case next.count == 1 && !trial && u.whyTooLarge(next.packed) != "":
 		next, payload = u.packPartial(records, next, payload)
 		return u.publishBatch(&next, payload)
 	case (overOwnLimit || tooSlow || !u.brokerAllows(next.packed)) && next.count > 1 && !trial:
@@ -149,16 +149,16 @@ func (u *Uplink) sendBatch() bool {
 func (u *Uplink) publishBatch(next *batch, payload []byte) bool {
 	u.backlog.open = u.publishPaced(topics.KindBacklog, payload, func() {
 		next.confirmed, next.since = true, u.now()
-		if u.o.BrokerDelivery && next.obstacle != "" {
+		if u.opts.BrokerDelivery && next.partialReason != "" {
 			u.receiveAck(topics.Ack{Partial: next.records})
-		} else if u.o.BrokerDelivery {
+		} else if u.opts.BrokerDelivery {
 			u.receiveAck(topics.Ack{Stored: next.records})
 		}
 	})
 	if u.backlog.open {
 		u.link.Sent(u.now(), payload)
 		u.backlog.inFlight = append(u.backlog.inFlight, next)
-		u.link.stateBytes, u.live.late = 0, nil // an ack of those may now be the batch's
+		u.link.reportBytes, u.live.overdue = 0, nil // an ack of those may now be the batch's
 	}
 	return u.backlog.open
 }
@@ -166,11 +166,11 @@ func (u *Uplink) publishBatch(next *batch, payload []byte) bool {
 // nextBatch returns the oldest records or, with none left, those of a trial.
 func (u *Uplink) nextBatch() (records []store.Record, trial bool) {
 	b := &u.backlog
-	if u.store.Counts().Pending == 0 {
+	if u.buffer.Counts().Pending == 0 {
 		u.forgetOtherBoots()
 		return nil, false
 	}
-	room := u.historyRoom() - u.link.InFlight()
+	room := u.backlogBudget() - u.link.InFlight()
 	if room <= 0 {
 		return nil, false
 	}
@@ -181,10 +181,10 @@ func (u *Uplink) nextBatch() (records []store.Record, trial bool) {
 	return u.trialRecords(), true
 }
 
-// nextRecords leaves those that wait for the next sending, or a long round trip would have each go in a batch of its own.
+// nextRecords leaves out those that wait for the next send interval. Otherwise a long round trip would have each go in a batch of its own.
 func (u *Uplink) nextRecords(limit int) []store.Record {
-	if u.o.SendInterval > u.o.Interval {
-		return u.recordsThrough(u.live.lastSent, limit)
+	if u.opts.SendInterval > u.opts.Interval {
+		return u.recordsThrough(u.live.lastSentSeq, limit)
 	}
 	return u.recordsThrough(u.seq, limit)
 }
@@ -196,7 +196,7 @@ func (u *Uplink) recordsThrough(last uint64, limit int) (records []store.Record)
 		seq   uint64
 	}
 	awaited := map[id]bool{}
-	for _, record := range u.live.waiting {
+	for _, record := range u.live.awaitingAck {
 		awaited[id{u.runID, record.seq}] = true
 	}
 	for _, sent := range u.backlog.inFlight {
@@ -207,7 +207,7 @@ func (u *Uplink) recordsThrough(last uint64, limit int) (records []store.Record)
 		}
 	}
 	size := 0
-	for record := range u.store.Pending() {
+	for record := range u.buffer.Pending() {
 		if awaited[id{record.RunID, record.Seq}] || u.awaitsSave(record) {
 			continue
 		}
@@ -222,10 +222,10 @@ func (u *Uplink) recordsThrough(last uint64, limit int) (records []store.Record)
 	return records
 }
 
-func (u *Uplink) dropHopeless(hopeless map[topics.DropReason][]topics.Range) {
-	for reason, records := range hopeless {
-		if n := u.store.Drop(records, reason); n > 0 {
-			u.o.Log.Warn().Int("records", n).Str("reason", string(reason)).Msg("dropped records from the backlog")
+func (u *Uplink) dropUnsendable(unsendable map[topics.DropReason][]topics.Range) {
+	for reason, records := range unsendable {
+		if n := u.buffer.Drop(records, reason); n > 0 {
+			u.opts.Log.Warn().Int("records", n).Str("reason", string(reason)).Msg("dropped records from the backlog")
 			u.reviewRefused()
 			u.requestCommit()
 		}
@@ -247,10 +247,10 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 	retryAfter := time.Duration(min(ack.RetryAfterSeconds, maxBackoff.Seconds()) * float64(time.Second))
 	if len(b.inFlight) > 0 && ack.RetryAfterSeconds > 0 && len(ack.Stored)+len(ack.Rejected)+len(ack.Retry) == 0 {
 		// A busy bridge does not say which batch it has turned away. That has still cost the link, and in a storm most are.
-		b.inFlight, b.stored, b.solo = nil, 0, 0
+		b.inFlight, b.stored, b.singleFailures = nil, 0, 0
 		b.open = u.endBriefWait() || b.open
-		b.notBefore = u.now() + u.jitter(2*min(retryAfter<<b.turnedAway, maxBackoff))
-		b.turnedAway = min(b.turnedAway+1, maxBusyDoublings)
+		b.notBefore = u.now() + u.jitter(2*min(retryAfter<<b.busyAnswers, maxBackoff))
+		b.busyAnswers = min(b.busyAnswers+1, maxBusyDoublings)
 		return
 	}
 	done := b.answeredBy(ack)
@@ -260,7 +260,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 	if b.inFlight[0] == done && len(b.inFlight) > 1 {
 		b.inFlight[1].since = u.now() // it has waited its turn at the bridge
 	}
-	b.inFlight, b.solo = slices.DeleteFunc(b.inFlight, func(sent *batch) bool { return sent == done }), 0
+	b.inFlight, b.singleFailures = slices.DeleteFunc(b.inFlight, func(sent *batch) bool { return sent == done }), 0
 	b.refused.unanswered = b.refused.unanswered && !done.trial
 	u.setColumns(u.metered.columns, false)
 	// A late ack of the last record alone does not show that the broker carried the batch.
@@ -268,14 +268,14 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 		u.noteCarried(done.packed)
 	}
 	// Removals wait for the commit interval or the end of the drain, when a new file is cheaper than deleting.
-	u.disk.urgent = u.disk.urgent || u.store.Counts().Pending <= uint64(len(u.live.waiting))
+	u.disk.urgent = u.disk.urgent || u.buffer.Counts().Pending <= uint64(len(u.live.awaitingAck))
 
-	if done.obstacle != "" && done.endsIn(ack.Partial) {
-		u.keepRefused(done.records, done.obstacle)
+	if done.partialReason != "" && done.endsIn(ack.Partial) {
+		u.deferRefused(done.records, done.partialReason)
 		ack.Partial = nil
 	}
 	if len(ack.Retry)+len(ack.Partial) == 0 || ack.Refused.Defers() {
-		b.failures, b.turnedAway, b.lastReason = 0, 0, ""
+		b.failures, b.busyAnswers, b.lastReason = 0, 0, ""
 		if b.stored++; 2*done.unpacked > b.limit {
 			b.limit = min(2*max(b.limit, done.unpacked), maxBatchBytes)
 		}
@@ -284,7 +284,7 @@ func (u *Uplink) batchAnswered(ack topics.Ack) {
 	u.backOff(retryAfter)
 	if reason := input.Clip(ack.Reason); reason != b.lastReason && len(ack.Retry) > 0 {
 		b.lastReason = reason
-		u.o.Log.Warn().Str("cause", reason).Msg("the bridge cannot store the backlog yet")
+		u.opts.Log.Warn().Str("cause", reason).Msg("the bridge cannot store the backlog yet")
 	}
 }
 
@@ -303,7 +303,7 @@ func (u *Uplink) batchesFailed(suspect *batch, limit *flow.Limit) {
 	if suspect.trial {
 		b.refused.unanswered = true
 		if tooLarge && suspect.count == 1 {
-			u.tryRarely()
+			u.postponeTrialLongest()
 		}
 		return
 	}
@@ -313,12 +313,12 @@ func (u *Uplink) batchesFailed(suspect *batch, limit *flow.Limit) {
 	if suspect.count > 1 {
 		return
 	}
-	if b.solo++; b.solo >= soloTries && tooLarge {
-		b.solo, b.failures = 0, 0 // the records behind it are not to blame
-		u.keepRefused(suspect.records, fmt.Sprintf(overPacketLimit, suspect.packed))
-		u.tryRarely()
-	} else if b.solo == soloTries {
-		u.o.Log.Warn().Msg("live records are acked, but the backlog is not: check that the broker's ACL covers the backlog topic")
+	if b.singleFailures++; b.singleFailures >= singleRecordTries && tooLarge {
+		b.singleFailures, b.failures = 0, 0 // the records behind it are not to blame
+		u.deferRefused(suspect.records, fmt.Sprintf(overPacketLimit, suspect.packed))
+		u.postponeTrialLongest()
+	} else if b.singleFailures == singleRecordTries {
+		u.opts.Log.Warn().Msg("live records are acked, but the backlog is not: check that the broker's ACL covers the backlog topic")
 	}
 }
 

@@ -42,13 +42,14 @@ type dayCount struct {
 	Bytes int64     `json:"bytes"`
 }
 
-// metered reports whether the count is worth room in samples and on the disk.
+// metered reports whether the link is paid by the byte, as a daily budget or a send interval shows.
+// Only then do samples and the disk have the count of the day's traffic.
 func (o Options) metered() bool {
 	return o.LinkBytes != nil && (o.DailyBytes > 0 || o.SendInterval > o.Interval)
 }
 
 func (u *Uplink) loadBudget() {
-	_ = json.Unmarshal(u.store.Get(budgetKey), &u.budget.dayCount) // there is none at first
+	_ = json.Unmarshal(u.buffer.Get(budgetKey), &u.budget.dayCount) // there is none at first
 	u.budget.saved, u.budget.sampleBytes = u.budget.Bytes, typicalSampleBytes
 }
 
@@ -57,16 +58,16 @@ func (u *Uplink) trustedNow() (time.Time, bool) {
 	if anchor, known := u.anchors[u.bootID()]; known {
 		return anchor.Add(u.now()), true
 	}
-	return u.o.Clock.Now().UTC(), u.o.BrokerDelivery
+	return u.opts.Clock.Now().UTC(), u.opts.BrokerDelivery
 }
 
 // bytesToday brings the count up to date, and returns it.
 func (u *Uplink) bytesToday() int64 {
 	b := &u.budget
-	if u.o.LinkBytes == nil {
+	if u.opts.LinkBytes == nil {
 		return 0
 	}
-	total := u.o.LinkBytes()
+	total := u.opts.LinkBytes()
 	now, trusted := u.trustedNow()
 	if !trusted {
 		return b.Bytes + total - b.seen // which day they belong to is settled later
@@ -81,48 +82,49 @@ func (u *Uplink) bytesToday() int64 {
 
 // noteBudget puts the count into the next commit.
 func (u *Uplink) noteBudget() {
-	if u.o.metered() {
+	if u.opts.metered() {
 		u.budget.saved = u.bytesToday()
 		value, _ := json.Marshal(dayCount{u.budget.Day, u.budget.saved}) // a trusted time encodes
-		u.store.Put(budgetKey, value)
+		u.buffer.Put(budgetKey, value)
 	}
 }
 
-// checkDailyBytes runs with each sample. The count rides on other commits, and asks for few of its own.
+// checkDailyBytes updates the count of the day's traffic, and warns when it is over --daily-bytes.
+// The count is stored with other commits, and asks for few of its own.
 func (u *Uplink) checkDailyBytes() {
 	b, used := &u.budget, u.bytesToday()
-	if u.o.DailyBytes == 0 {
+	if u.opts.DailyBytes == 0 {
 		return
 	}
-	if b.saved < u.o.DailyBytes && float64(used-b.saved) > saveShare*float64(u.o.DailyBytes) {
+	if b.saved < u.opts.DailyBytes && float64(used-b.saved) > saveShare*float64(u.opts.DailyBytes) {
 		u.noteBudget()
 		u.disk.urgent = true
 	}
-	if used > u.o.DailyBytes && !b.overspent {
+	if used > u.opts.DailyBytes && !b.overspent {
 		b.overspent = true
-		u.o.Log.Warn().Int64("bytesToday", used).Msg("over --daily-bytes; heartbeats, events and reports still go")
+		u.opts.Log.Warn().Int64("bytesToday", used).Msg("over --daily-bytes; heartbeats, events and reports still go")
 	}
 }
 
-// historyRoom returns the bytes that the backlog may take now: what is left after
+// backlogBudget returns the bytes that the backlog may take now: what is left after
 // the day's remaining heartbeats and pings. It is zero while that is too little for a batch.
-func (u *Uplink) historyRoom() int {
-	if u.o.DailyBytes == 0 {
+func (u *Uplink) backlogBudget() int {
+	if u.opts.DailyBytes == 0 {
 		return math.MaxInt
 	}
 	b := &u.budget
 	now, _ := u.trustedNow()
 	rest := now.Truncate(day).Add(day).Sub(now)
-	heartbeats, pingBytes := int64(rest/u.o.Heartbeat()), int64(0)
+	heartbeats, pingBytes := int64(rest/u.opts.Heartbeat()), int64(0)
 	if keepAlive := u.keepAlive(); keepAlive > 0 {
-		pingBytes = int64(float64(mqtt.DailyPingBytes(keepAlive, u.o.Heartbeat())) * float64(rest) / float64(day))
+		pingBytes = int64(float64(mqtt.DailyPingBytes(keepAlive, u.opts.Heartbeat())) * float64(rest) / float64(day))
 	}
-	room := int64((1-stateShare)*float64(u.o.DailyBytes)) - u.bytesToday() - heartbeats*int64(b.sampleBytes+heartbeatOverhead) - pingBytes
+	room := int64((1-stateShare)*float64(u.opts.DailyBytes)) - u.bytesToday() - heartbeats*int64(b.sampleBytes+heartbeatOverhead) - pingBytes
 	held := room < smallBatchBytes
 	if held && !b.held {
-		u.o.Log.Warn().Int64("bytesToday", u.bytesToday()).Msg("the backlog waits for room in --daily-bytes, which starts anew at midnight UTC")
+		u.opts.Log.Warn().Int64("bytesToday", u.bytesToday()).Msg("the backlog waits for room in --daily-bytes, which starts anew at midnight UTC")
 	} else if !held && b.held {
-		u.o.Log.Info().Msg("the backlog has room in --daily-bytes again")
+		u.opts.Log.Info().Msg("the backlog has room in --daily-bytes again")
 	}
 	if b.held = held; held {
 		return 0

@@ -63,7 +63,7 @@ func TestBudgetKeepsRoomForPings(t *testing.T) {
 	m := newMeteredRig(t, 1e6)
 	m.live(time.Minute)
 	equal(t, "history is held", m.Status().Link.HistoryHeld, false)
-	m.o.KeepAlive = func() time.Duration { return 20 * time.Second }
+	m.opts.KeepAlive = func() time.Duration { return 20 * time.Second }
 	m.live(5 * time.Minute)
 	equal(t, "history is held for pings", m.Status().Link.HistoryHeld, true)
 }
@@ -114,5 +114,5 @@ func TestUnmeteredLinkKeepsTheCountOutOfSamplesAndOffTheDisk(t *testing.T) {
 	equal(t, "in the sample", r.sample().LinkBytesToday, nil)
 	equal(t, "in the status", r.Status().Link.BytesToday, 7)
 	r.must(r.Close())
-	equal(t, "on the disk", string(r.store.Get(budgetKey)), "")
+	equal(t, "on the disk", string(r.buffer.Get(budgetKey)), "")
 }

@@ -31,9 +31,9 @@ const (
 // maxJitter is how much earlier a sample may be dated than its readings were complete.
 const maxJitter = 50 * time.Millisecond
 
-// learnTime takes the bridge's time from the ack of a record. It reports whether the anchor moved.
-func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
-	if !tellsTime(bridge) {
+// updateAnchor takes the bridge's time from the ack of a record. It reports whether the anchor moved.
+func (u *Uplink) updateAnchor(bridge time.Time, sentAt time.Duration) bool {
+	if !plausibleTime(bridge) {
 		return false
 	}
 	// An ack that was held up could be wrong by as much, and would misdate the whole backlog.
@@ -51,7 +51,7 @@ func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 	// Queues on the way up and the sink make most of a long round trip.
 	anchor = earliest.Add(min(latest.Sub(earliest)/2, max(anchorSlack, u.oneWay())))
 	// Over a long link the device's own clock, if it fits, is the better guess.
-	if own := u.o.Clock.Now().Add(-u.now()); u.oneWay() > anchorSlack && own.After(earliest) && own.Before(latest) {
+	if own := u.opts.Clock.Now().Add(-u.now()); u.oneWay() > anchorSlack && own.After(earliest) && own.Before(latest) {
 		anchor = own
 	}
 	u.putAnchor(u.bootID(), anchor)
@@ -62,16 +62,16 @@ func (u *Uplink) learnTime(bridge time.Time, sentAt time.Duration) bool {
 func (u *Uplink) putAnchor(bootID string, anchor time.Time) {
 	anchor = anchor.UTC().Truncate(time.Millisecond)
 	u.anchors[bootID] = anchor
-	u.store.Put(anchorPrefix+bootID, []byte(anchor.Format(time.RFC3339Nano)))
+	u.buffer.Put(anchorPrefix+bootID, []byte(anchor.Format(time.RFC3339Nano)))
 }
 
-// tellsTime also rules out the years near 9999, past which no record could be encoded.
-func tellsTime(bridge time.Time) bool { return input.Plausible(bridge) && bridge.Year() < 9000 }
+// plausibleTime also rules out the years near 9999, past which no record could be encoded.
+func plausibleTime(bridge time.Time) bool { return input.Plausible(bridge) && bridge.Year() < 9000 }
 
-// canDate reports whether the backlog's times are as good as they will get. A broker's ack tells no time.
-func (u *Uplink) canDate(ack topics.Ack) bool {
+// timesAreFinal reports whether the backlog's times need no more correction. A broker's ack tells no time.
+func (u *Uplink) timesAreFinal(ack topics.Ack) bool {
 	_, known := u.anchors[u.bootID()]
-	return known || !tellsTime(ack.Time)
+	return known || !plausibleTime(ack.Time)
 }
 
 // ClockOffset returns how far the wall clock is ahead of the bridge's, or nil if that is unknown.
@@ -82,7 +82,7 @@ func (u *Uplink) ClockOffset() *time.Duration {
 	if !known {
 		return nil
 	}
-	return new(u.o.Clock.Now().Sub(anchor.Add(u.now())))
+	return new(u.opts.Clock.Now().Sub(anchor.Add(u.now())))
 }
 
 // TimeAt dates a moment of this boot as a record would be, and reports whether the bridge's time is known.
@@ -90,7 +90,7 @@ func (u *Uplink) TimeAt(sinceBoot time.Duration) (_ time.Time, known bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	anchor, known := u.anchors[u.bootID()]
-	if own := u.o.Clock.Now().Add(-u.now()); !known || own.Sub(anchor).Abs() <= topics.MaxClockSkew/4 {
+	if own := u.opts.Clock.Now().Add(-u.now()); !known || own.Sub(anchor).Abs() <= topics.MaxClockSkew/4 {
 		anchor = own
 	}
 	return anchor.Add(sinceBoot).UTC(), known
@@ -99,7 +99,7 @@ func (u *Uplink) TimeAt(sinceBoot time.Duration) (_ time.Time, known bool) {
 func (u *Uplink) nextStamp() topics.Stamp {
 	u.watchClock()
 	s := topics.Stamp{
-		RunID: u.runID, Seq: u.seq + 1, Time: u.o.Clock.Now().UTC().Truncate(time.Millisecond),
+		RunID: u.runID, Seq: u.seq + 1, Time: u.opts.Clock.Now().UTC().Truncate(time.Millisecond),
 		BootID: u.bootID(), MonotonicMillis: u.now().Milliseconds(),
 	}
 	// Well within the limit, so that neither the bridge nor a later resend sees cause to date it anew.
@@ -116,17 +116,17 @@ func (u *Uplink) nextStamp() topics.Stamp {
 // nextSampleStamp keeps samples apart on both clocks, since history has room for one reading a millisecond.
 // It dates one that is barely late at its due time, since history stores an even step in a bit, and any other in two bytes.
 func (u *Uplink) nextSampleStamp() topics.Stamp {
-	s, last := u.nextStamp(), u.live.lastSample
+	s, last := u.nextStamp(), u.live.lastSampleStamp
 	if last.Seq > 0 {
 		s.MonotonicMillis = max(s.MonotonicMillis, last.MonotonicMillis+1)
 	}
-	if due := last.Time.Add(u.o.Interval).Truncate(time.Millisecond); s.Time.After(due) && s.Time.Sub(due) <= min(u.o.Interval/10, maxJitter) {
+	if due := last.Time.Add(u.opts.Interval).Truncate(time.Millisecond); s.Time.After(due) && s.Time.Sub(due) <= min(u.opts.Interval/10, maxJitter) {
 		s.Time = due
 	}
 	if behind := last.Time.Sub(s.Time); behind >= 0 && behind < time.Second {
 		s.Time = last.Time.Add(time.Millisecond)
 	}
-	u.live.lastSample = s
+	u.live.lastSampleStamp = s
 	return s
 }
 

@@ -17,8 +17,8 @@ const (
 	bootPrefix = "boots/"
 	// RebootNote is the key of [Uplink.SaveValue] whose value [Options.ExplainReboot] gets.
 	RebootNote = "reboot"
-	// wrongBy is more than a clock with a battery drifts in years. One that is out by more was set wrongly, or reset.
-	wrongBy = 15 * time.Minute
+	// maxRTCDrift is more than a clock with a battery drifts in years. One that is out by more was set wrongly, or reset.
+	maxRTCDrift = 15 * time.Minute
 	// manyBoots is the number from which a device that keeps rebooting offline forgets those with no record left.
 	manyBoots = 256
 )
@@ -45,10 +45,10 @@ type boot struct {
 	Estimated bool `json:"estimated,omitempty"`
 }
 
-func (u *Uplink) bootID() string { return cmp.Or(u.o.BootID, u.runID) }
+func (u *Uplink) bootID() string { return cmp.Or(u.opts.BootID, u.runID) }
 
 func (u *Uplink) loadBoots() {
-	for key, value := range u.store.All(anchorPrefix) {
+	for key, value := range u.buffer.All(anchorPrefix) {
 		var anchor time.Time
 		if anchor.UnmarshalText(value) == nil {
 			u.anchors[strings.TrimPrefix(key, anchorPrefix)] = anchor
@@ -56,14 +56,14 @@ func (u *Uplink) loadBoots() {
 	}
 	u.boots = boots{byID: map[string]boot{}}
 	next := 1
-	for key, value := range u.store.All(bootPrefix) {
+	for key, value := range u.buffer.All(bootPrefix) {
 		var b boot
 		if json.Unmarshal(value, &b) == nil {
 			u.boots.byID[strings.TrimPrefix(key, bootPrefix)], next = b, max(next, b.Order+1)
 		}
 	}
-	last := string(u.store.Get(bootKey))
-	if !u.o.BrokerDelivery { // with no bridge, no boot is ever placed
+	last := string(u.buffer.Get(bootKey))
+	if !u.opts.BrokerDelivery { // with no bridge, no boot is ever placed
 		u.forgetEmptyBoots()
 		if _, known := u.boots.byID[last]; !known && last != "" {
 			u.putBoot(last, boot{Order: next, Unwatched: true})
@@ -77,42 +77,42 @@ func (u *Uplink) loadBoots() {
 		}
 		u.watchClock()
 	}
-	if u.o.BootID != "" {
+	if u.opts.BootID != "" {
 		u.noteReboot(last)
 	}
 }
 
 func (u *Uplink) noteReboot(last string) {
 	event := topics.Event{Type: topics.Rebooted, Message: "the device has booted since the agent last ran"}
-	if u.o.ExplainReboot != nil {
+	if u.opts.ExplainReboot != nil {
 		var note []byte
-		note, event.Reboot = u.o.ExplainReboot(last, u.store.Get(notePrefix+RebootNote))
-		u.store.Put(notePrefix+RebootNote, note)
+		note, event.Reboot = u.opts.ExplainReboot(last, u.buffer.Get(notePrefix+RebootNote))
+		u.buffer.Put(notePrefix+RebootNote, note)
 	}
 	if r := event.Reboot; r != nil {
 		event.Message = fmt.Sprintf("%s: %s", r.Cause, r.Detail)
 	}
-	if last != "" && last != u.o.BootID {
+	if last != "" && last != u.opts.BootID {
 		u.event(event)
 	}
-	u.store.Put(bootKey, []byte(u.o.BootID))
+	u.buffer.Put(bootKey, []byte(u.opts.BootID))
 }
 
 func (u *Uplink) putBoot(id string, b boot) {
 	value, _ := json.Marshal(b) // Began is never past the year 9000
 	u.boots.byID[id] = b
-	u.store.Put(bootPrefix+id, value)
+	u.buffer.Put(bootPrefix+id, value)
 }
 
 // watchClock notes what the device's own clock says of this boot, for as long as no bridge has said better.
 func (u *Uplink) watchClock() {
 	b, tracked := u.boots.byID[u.bootID()]
-	if _, anchored := u.anchors[u.bootID()]; anchored || !tracked || u.o.ClockIsSet == nil {
+	if _, anchored := u.anchors[u.bootID()]; anchored || !tracked || u.opts.ClockIsSet == nil {
 		return
 	}
-	began := u.o.Clock.Now().Add(-u.now()).UTC().Truncate(time.Millisecond)
-	if moved := began.Sub(b.Began).Abs(); moved > topics.MaxClockSkew && tellsTime(began) && u.o.ClockIsSet() {
-		b.Corrected = b.Corrected || !b.Began.IsZero() && moved > wrongBy
+	began := u.opts.Clock.Now().Add(-u.now()).UTC().Truncate(time.Millisecond)
+	if moved := began.Sub(b.Began).Abs(); moved > topics.MaxClockSkew && plausibleTime(began) && u.opts.ClockIsSet() {
+		b.Corrected = b.Corrected || !b.Began.IsZero() && moved > maxRTCDrift
 		b.Began = began
 		u.putBoot(u.bootID(), b)
 	}
@@ -145,7 +145,7 @@ func (u *Uplink) forgetBoot(id string) {
 	if id != u.bootID() {
 		delete(u.anchors, id)
 		delete(u.boots.byID, id)
-		u.store.Delete(anchorPrefix + id)
-		u.store.Delete(bootPrefix + id)
+		u.buffer.Delete(anchorPrefix + id)
+		u.buffer.Delete(bootPrefix + id)
 	}
 }

@@ -33,20 +33,20 @@ func (u *Uplink) placeBoots() {
 	s := &u.boots
 	_, anchored := u.anchors[u.bootID()]
 	switch {
-	case s.placed && s.withheld && u.isStored(u.disk.anchorCommit) && u.store.Health().DiskError == nil:
+	case s.placed && s.withheld && u.isStored(u.disk.anchorCommit) && u.buffer.Health().DiskError == nil:
 		s.withheld = false
-		u.store.Withhold()
+		u.buffer.Withhold()
 	case s.placed || !anchored || u.disk.unread || u.disk.write != nil || u.now() < s.retryAt:
 	default:
 		all, err := u.bootsInOrder()
 		if err != nil {
 			s.retryAt = u.now() + diskRetry
-			u.store.WithholdAllBut(u.runID)
+			u.buffer.WithholdAllBut(u.runID)
 			return
 		}
 		runIDs := u.place(all)
 		s.placed, s.withheld = true, len(runIDs) > 0
-		if u.store.Withhold(runIDs...); s.withheld {
+		if u.buffer.Withhold(runIDs...); s.withheld {
 			u.disk.anchorCommit = u.requestCommit()
 		}
 	}
@@ -54,7 +54,7 @@ func (u *Uplink) placeBoots() {
 
 // bootsInOrder returns every boot that is known, or has records. This one is the last.
 func (u *Uplink) bootsInOrder() ([]*pastBoot, error) {
-	runs, err := u.store.LastOfEachRun()
+	runs, err := u.buffer.LastOfEachRun()
 	if err != nil {
 		return nil, err
 	}
@@ -99,14 +99,14 @@ func (u *Uplink) place(all []*pastBoot) (runIDs []string) {
 			fits := !anchor.Add(b.first+anchorSlack).Before(earliest[i]) && !anchor.Add(b.last-anchorSlack).After(u.anchors[next.id].Add(next.first))
 			if b.Estimated = !believable || !fits || !input.Plausible(anchor); b.Estimated {
 				anchor = u.latestEnd(b, next).Add(-b.last)
-				u.o.Log.Warn().Str("boot", b.id).Time("estimatedStart", anchor).Msg("an earlier boot never learned the time, so its records are placed just before the next boot")
+				u.opts.Log.Warn().Str("boot", b.id).Time("estimatedStart", anchor).Msg("an earlier boot never learned the time, so its records are placed just before the next boot")
 			}
 			u.putAnchor(b.id, anchor)
 			u.putBoot(b.id, b.boot)
 			runIDs = append(runIDs, b.runIDs...)
 		}
 		// An RTC that was found wrong is not believed for the boots before, either.
-		if b.Corrected || !b.Estimated && !b.Began.IsZero() && b.Began.Sub(anchor).Abs() > wrongBy {
+		if b.Corrected || !b.Estimated && !b.Began.IsZero() && b.Began.Sub(anchor).Abs() > maxRTCDrift {
 			believable = false
 		}
 		next = b

@@ -50,7 +50,7 @@ func TestSamplesThatAreBarelyLateAreEvenlySpaced(t *testing.T) {
 	// How many milliseconds after its tick each is taken, and dated.
 	taken, dated := []int{5, 2, 9, 52, 53, 60, 2}, []int{5, 2, 2, 2, 53, 53, 2}
 	at := func(tick, millis int) time.Duration {
-		return time.Duration(tick)*r.o.Interval + time.Duration(millis)*time.Millisecond
+		return time.Duration(tick)*r.opts.Interval + time.Duration(millis)*time.Millisecond
 	}
 	for tick := range taken {
 		r.pass(at(tick, taken[tick]) - r.elapsed)
@@ -65,7 +65,7 @@ func TestTheTimeIsOnTheDiskBeforeABatchUsesIt(t *testing.T) {
 	batches := 0
 	r.onPublish = func(mqtt.Message) {
 		batches++
-		equal(t, "dirty", r.store.Dirty(), false)
+		equal(t, "dirty", r.buffer.Dirty(), false)
 	}
 	r.ack(s.Stamp)
 	equal(t, "batches", batches, 1)

@@ -10,18 +10,18 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// A write begins under the lock, does its I/O outside it, and ends under it. State is
-// told to programs and to the bridge only when the commit that holds it has ended.
-// If that failed it is told all the same, so that a device outlives its disk.
+// A write begins under the lock, does its I/O outside it, and ends under it. A changed report or
+// assignment is shown to programs and to the bridge only when the commit that holds it has ended.
+// If the commit failed it is shown all the same, so that a device outlives its disk.
 
 // commitNumber counts the commits of a run, from 1.
 type commitNumber uint64
 
 type write struct {
 	// do does the I/O and ends the write. A second caller waits for the first.
-	do     func()
-	began  time.Duration
-	handed bool // to Options.Background
+	do      func()
+	began   time.Duration
+	started bool // its I/O has been started, or handed to Options.Background
 }
 
 // callback waits for a commit's number, or for a record's seq.
@@ -52,27 +52,29 @@ func (u *Uplink) whenStored(n commitNumber) <-chan struct{} {
 	return done
 }
 
-// afterStateStored runs tell, under the lock, once all urgent state is stored.
-func (u *Uplink) afterStateStored(tell func()) {
+// afterStateStored calls run, under the lock, once all urgent changes are stored.
+func (u *Uplink) afterStateStored(run func()) {
 	n := u.disk.begun
 	if u.disk.urgent {
 		n++
 	}
 	if u.isStored(n) {
-		tell()
+		run()
 		return
 	}
-	u.disk.afterCommit = append(u.disk.afterCommit, callback{uint64(n), tell})
+	u.disk.afterCommit = append(u.disk.afterCommit, callback{uint64(n), run})
 }
 
-// sendNowOrWhenSaved runs send, for the record just kept, at once or, if the commit interval is zero, when that is saved.
+// sendNowOrWhenSaved calls send, which publishes the newest record. As a rule it does so at once.
+// With a commit interval of zero, it waits until the record is on the disk.
 func (u *Uplink) sendNowOrWhenSaved(send func()) {
-	if u.o.CommitInterval > 0 || u.disk.failing {
+	if u.opts.CommitInterval > 0 || u.disk.failing {
 		send()
 		return
 	}
-	// On a disk that hangs, the oldest are left to the backlog.
-	u.disk.onSave = append(u.disk.onSave[max(0, len(u.disk.onSave)-topics.MaxItems):], callback{u.seq, send})
+	// The list is bounded, in case the disk hangs. Records that fall off it go later, in a batch.
+	newest := u.disk.onSave[max(0, len(u.disk.onSave)-topics.MaxItems):]
+	u.disk.onSave = append(newest, callback{after: u.seq, run: send})
 }
 
 // awaitsSave reports whether [Uplink.sendNowOrWhenSaved] holds a record back.
@@ -95,7 +97,7 @@ func (u *Uplink) beginCommit(scope store.Scope) {
 	}
 	u.takeChanges()
 	u.disk.commitDue = timer{}
-	u.begin(u.store.BeginCommit, scope, true)
+	u.beginWrite(u.buffer.BeginCommit, scope, true)
 }
 
 // takeChanges sets apart what the next commit holds from what changes during it.
@@ -105,10 +107,11 @@ func (u *Uplink) takeChanges() {
 	u.reports.inCommit, u.reports.uncommitted = u.reports.uncommitted, map[string]*report{}
 }
 
-func (u *Uplink) announceChanges() {
+// applyCommitted follows a commit. It shows programs and the bridge the changes that the commit held.
+func (u *Uplink) applyCommitted() {
 	u.disk.ended = u.disk.begun
-	u.announceReports()
-	u.announceAssignments()
+	u.applyCommittedReports()
+	u.applyCommittedAssignments()
 	if done := u.disk.stored[u.disk.ended]; done != nil {
 		close(done)
 		delete(u.disk.stored, u.disk.ended)
@@ -116,25 +119,25 @@ func (u *Uplink) announceChanges() {
 	runCallbacks(&u.disk.afterCommit, uint64(u.disk.ended))
 }
 
-func (u *Uplink) begin(begin func(store.Scope) *store.Write, scope store.Scope, isCommit bool) {
-	w, lastSeq := begin(scope), u.seq
-	u.disk.tidyDue = timer{}
+func (u *Uplink) beginWrite(beginWrite func(store.Scope) *store.Write, scope store.Scope, isCommit bool) {
+	w, lastSeq := beginWrite(scope), u.seq
+	u.disk.journalDue = timer{}
 	u.disk.write = &write{began: u.now(), do: sync.OnceFunc(func() {
 		w.Do()
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		u.end(isCommit, lastSeq)
+		u.finishWrite(isCommit, lastSeq)
 	})}
 }
 
-func (u *Uplink) end(isCommit bool, lastSeq uint64) {
-	err := u.store.Finish()
+func (u *Uplink) finishWrite(isCommit bool, lastSeq uint64) {
+	err := u.buffer.Finish()
 	switch {
 	case err != nil && !u.disk.failing:
-		u.o.Log.Error().Err(err).Msg("cannot write the buffer; records are kept in bounded memory meanwhile")
+		u.opts.Log.Error().Err(err).Msg("cannot write the buffer; records are kept in bounded memory meanwhile")
 	case err == nil && u.disk.failing:
-		u.o.Log.Info().Msg("the buffer can be written again")
-		if seq, count := u.store.Unsaved(); count > 0 {
+		u.opts.Log.Info().Msg("the buffer can be written again")
+		if seq, count := u.buffer.Unsaved(); count > 0 {
 			u.disk.unsaved = []unsaved{{seq: seq, due: u.now()}}
 		}
 	}
@@ -142,9 +145,9 @@ func (u *Uplink) end(isCommit bool, lastSeq uint64) {
 		u.disk.commitDue, lastSeq = timer{}, u.seq
 	}
 	if isCommit {
-		u.announceChanges()
+		u.applyCommitted()
 	}
-	if u.disk.unread && u.store.Loaded() {
+	if u.disk.unread && u.buffer.Loaded() {
 		u.load()
 	}
 	runCallbacks(&u.disk.onSave, lastSeq)
@@ -152,21 +155,21 @@ func (u *Uplink) end(isCommit bool, lastSeq uint64) {
 		u.reviewRefused() // acks that came during the write count only now
 	}
 	u.tickSending() // on a slow disk, the next write may be due already
-	u.o.Wake()
+	u.opts.Wake()
 }
 
 // unlockAndWrite lets go of the lock, and has a write that has just begun carried out.
 func (u *Uplink) unlockAndWrite() {
 	w := u.disk.write
-	isNew := w != nil && !w.handed
+	isNew := w != nil && !w.started
 	if isNew {
-		w.handed = true
+		w.started = true
 	}
 	u.mu.Unlock()
 	switch {
 	case !isNew:
-	case u.o.Background != nil:
-		u.o.Background(w.do)
+	case u.opts.Background != nil:
+		u.opts.Background(w.do)
 	default:
 		w.do()
 	}
@@ -187,7 +190,7 @@ func (u *Uplink) awaitWrite() {
 func (u *Uplink) durably(change func() (commitNumber, error)) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	defer u.o.Wake()
+	defer u.opts.Wake()
 	n, err := change()
 	if err != nil {
 		return err
@@ -212,7 +215,7 @@ func (u *Uplink) Commit() {
 
 func (u *Uplink) commit() {
 	u.awaitIdle()
-	if u.saveNumbers(); !u.disk.closed && u.store.Dirty() {
+	if u.saveNumbers(); !u.disk.closed && u.buffer.Dirty() {
 		u.beginCommit(store.AllRecords)
 		u.awaitWrite()
 	}
@@ -238,5 +241,5 @@ func (u *Uplink) Close() error {
 		u.noteBudget()
 		u.saveAtStop()
 	}
-	return u.store.Close()
+	return u.buffer.Close()
 }

@@ -223,7 +223,7 @@ func TestARecordIsSavedOnceItHasWaited(t *testing.T) {
 		for step := time.Duration(0); step < 200*c.interval; step += 100 * time.Millisecond {
 			if step%c.interval == 0 {
 				r.must(r.Sample(topics.Sample{}))
-				waiting = append(waiting, r.live.lastSample)
+				waiting = append(waiting, r.live.lastSampleStamp)
 			}
 			if len(waiting) > 0 && r.Now().Sub(waiting[0].Time) >= c.roundTrip {
 				tell(r, topics.KindAck, topics.Ack{Stored: ranges(waiting[0])})

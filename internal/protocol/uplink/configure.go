@@ -24,21 +24,21 @@ func (o *Options) setLimits(from Options) {
 func (u *Uplink) Configure(o Options, buffer store.Options) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	old := u.o
-	u.o.Interval, u.o.SendInterval, u.o.CommitInterval, u.o.DailyBytes = o.Interval, o.SendInterval, o.CommitInterval, o.DailyBytes
-	u.o.WholeHeartbeats = o.WholeHeartbeats
-	u.o.setLimits(o)
-	u.link.Heartbeat, u.disk.resize = u.o.Heartbeat(), buffer.MaxBytes
-	if u.o.DailyBytes != old.DailyBytes {
+	old := u.opts
+	u.opts.Interval, u.opts.SendInterval, u.opts.CommitInterval, u.opts.DailyBytes = o.Interval, o.SendInterval, o.CommitInterval, o.DailyBytes
+	u.opts.WholeHeartbeats = o.WholeHeartbeats
+	u.opts.setLimits(o)
+	u.link.Heartbeat, u.disk.resize = u.opts.Heartbeat(), buffer.MaxBytes
+	if u.opts.DailyBytes != old.DailyBytes {
 		u.budget.held, u.budget.overspent = false, false
 	}
-	if u.o.MaxMessageBytes > old.MaxMessageBytes {
+	if u.opts.MaxMessageBytes > old.MaxMessageBytes {
 		u.assignments.refused = nil
 	}
-	if u.o.Heartbeat() != old.Heartbeat() {
-		u.live.nextSample = 0
+	if u.opts.Heartbeat() != old.Heartbeat() {
+		u.live.nextSampleAt = 0
 	}
-	u.o.Wake()
+	u.opts.Wake()
 }
 
 // WantLiveSample has a sample made and sent now, whatever the send interval.
@@ -62,21 +62,21 @@ type Progress struct {
 func (u *Uplink) Progress() Progress {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return Progress{RunID: u.runID, Made: u.seq, Acked: u.live.acked, Connection: u.live.ackedOn, RoundTrip: u.link.RoundTrip()}
+	return Progress{RunID: u.runID, Made: u.seq, Acked: u.live.ackedSeq, Connection: u.live.ackedOn, RoundTrip: u.link.RoundTrip()}
 }
 
 func (u *Uplink) noteProgress(ack topics.Ack) {
-	before := u.live.acked
+	before := u.live.ackedSeq
 	for _, ranges := range [][]topics.Range{ack.Stored, ack.Partial} {
 		for _, r := range ranges {
 			if r.RunID == u.runID {
-				u.live.acked = max(u.live.acked, min(r.Last, u.live.lastSentSample))
+				u.live.ackedSeq = max(u.live.ackedSeq, min(r.Last, u.live.lastSentSampleSeq))
 			}
 		}
 	}
-	if u.live.acked > before {
-		if u.live.ackedOn = u.conn.id; u.o.Progressed != nil {
-			u.o.Progressed()
+	if u.live.ackedSeq > before {
+		if u.live.ackedOn = u.conn.id; u.opts.Progressed != nil {
+			u.opts.Progressed()
 		}
 	}
 }
@@ -96,7 +96,7 @@ func (u *Uplink) durablyFor(object topics.ObjectRef, change func() (commitNumber
 func (u *Uplink) ReportConfigs(all []topics.Report) (err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	defer u.o.Wake()
+	defer u.opts.Wake()
 	for _, old := range u.latestReports() {
 		if old.Object.Kind == kinds.EdgeConfigName && !slices.ContainsFunc(all, func(r topics.Report) bool { return r.Key() == old.Key() }) {
 			u.evict(*old)

@@ -15,9 +15,9 @@ import (
 const (
 	// diskRetry spaces the tries on a disk that fails.
 	diskRetry = 5 * time.Second
-	// tidyInterval is the least wait of a write that no record and nobody waits for, such as that of removals.
-	tidyInterval = 30 * time.Second
-	// maxUnsavedBytes cuts a long commit interval short, well before the store thins what is in memory.
+	// lazyWriteInterval is the least delay of a write that nothing waits for, such as the deletion of acked records.
+	lazyWriteInterval = 30 * time.Second
+	// maxUnsavedBytes cuts a long commit interval short, well before the buffer runs out of memory and starts to drop samples.
 	maxUnsavedBytes = 2 << 20
 	// stuckAfter is how long a write may take before the disk counts as failing.
 	stuckAfter = time.Minute
@@ -35,30 +35,30 @@ type disk struct {
 	// unread is true until what earlier runs stored has been read.
 	unread bool
 	closed bool
-	// resize, unless zero, is a size that the store has yet to take.
+	// resize, unless zero, is a new size limit that the buffer has yet to apply.
 	resize int64
 
-	unsaved             []unsaved // oldest first
-	commitDue, tidyDue  timer
-	write               *write // nil unless one is in progress
-	begun, ended        commitNumber
-	anchorCommit        commitNumber // the one that stores the latest anchor
-	afterCommit, onSave []callback
-	stored              map[commitNumber]chan struct{}
+	unsaved               []unsaved // oldest first
+	commitDue, journalDue timer
+	write                 *write // nil unless one is in progress
+	begun, ended          commitNumber
+	anchorCommit          commitNumber // the one that stores the latest anchor
+	afterCommit, onSave   []callback
+	stored                map[commitNumber]chan struct{}
 }
 
 func newDisk() disk {
 	return disk{unread: true, urgent: true, stored: map[commitNumber]chan struct{}{}}
 }
 
-// unsaved is a record that was only in memory when last seen.
+// unsaved is a record that was only in memory when the uplink last looked, and the time at which it must be written.
 type unsaved struct {
 	seq   uint64
 	due   time.Duration
 	bytes int
 }
 
-// timer runs while a condition holds without a break.
+// A timer counts down for as long as a condition holds without a break.
 type timer struct {
 	running bool
 	due     time.Duration
@@ -75,27 +75,34 @@ func (t *timer) left(holds bool, now, wait time.Duration) time.Duration {
 	return t.due - now
 }
 
-// keep numbers a record and puts it in the buffer.
-func (u *Uplink) keep(payload []byte, isEvent bool) sent {
+// appendToBuffer numbers a record and appends it to the buffer, which has it only in memory at first.
+func (u *Uplink) appendToBuffer(payload []byte, isEvent bool) liveRecord {
 	u.seq++
-	u.store.Append(store.Record{RunID: u.runID, Seq: u.seq, Event: isEvent, Payload: payload})
-	if !u.disk.failing {
-		u.disk.unsaved = append(u.disk.unsaved, unsaved{seq: u.seq, due: u.now() + u.o.CommitInterval, bytes: len(payload)})
-		waiting := 0
-		for _, r := range u.disk.unsaved {
-			waiting += r.bytes
-		}
-		if waiting > maxUnsavedBytes {
-			u.disk.unsaved[0].due = u.now()
-		}
+	u.buffer.Append(store.Record{RunID: u.runID, Seq: u.seq, Event: isEvent, Payload: payload})
+	u.scheduleSave(u.seq, len(payload))
+	u.opts.Wake()
+	return liveRecord{seq: u.seq, at: u.now(), payload: payload}
+}
+
+// scheduleSave has a record written to the disk if no ack comes within the commit interval, or sooner if much is waiting.
+func (u *Uplink) scheduleSave(seq uint64, bytes int) {
+	d := &u.disk
+	if d.failing {
+		return
 	}
-	u.o.Wake()
-	return sent{seq: u.seq, at: u.now(), payload: payload}
+	d.unsaved = append(d.unsaved, unsaved{seq: seq, due: u.now() + u.opts.CommitInterval, bytes: bytes})
+	waiting := 0
+	for _, r := range d.unsaved {
+		waiting += r.bytes
+	}
+	if waiting > maxUnsavedBytes {
+		d.unsaved[0].due = u.now()
+	}
 }
 
 // untilSave returns how much longer the oldest record that is only in memory may wait for its ack.
 func (u *Uplink) untilSave() time.Duration {
-	first, count := u.store.Unsaved()
+	first, count := u.buffer.Unsaved()
 	u.disk.unsaved = slices.DeleteFunc(u.disk.unsaved, func(r unsaved) bool { return count == 0 || r.seq < first })
 	if len(u.disk.unsaved) == 0 || u.disk.failing {
 		return never
@@ -109,38 +116,38 @@ func (u *Uplink) tickDisk() time.Duration {
 	if d.write != nil || d.closed {
 		return never
 	}
-	if d.resize != 0 && u.store.Resize(d.resize) {
+	if d.resize != 0 && u.buffer.Resize(d.resize) {
 		d.resize = 0
 	}
-	u.releaseTotals()
-	u.holdTotals()
-	if d.urgent && !u.store.WantsCommit() {
+	u.liftTotalsLimit()
+	u.saveTotalsInOutage()
+	if d.urgent && !u.buffer.WantsCommit() {
 		u.takeChanges()
-		u.announceChanges()
-		u.o.Wake()
+		u.applyCommitted()
+		u.opts.Wake()
 	}
 	// The next record's write can take along what is not urgent.
-	wait := max(tidyInterval, u.o.CommitInterval, 2*u.o.Interval)
+	wait := max(lazyWriteInterval, u.opts.CommitInterval, 2*u.opts.Interval)
 	if d.failing {
 		wait = diskRetry
 	}
-	commit := d.commitDue.left(u.store.WantsCommit(), u.now(), wait)
-	save := min(u.untilSave(), d.tidyDue.left(u.store.JournalOutdated() && !d.failing, u.now(), wait))
+	commit := d.commitDue.left(u.buffer.WantsCommit(), u.now(), wait)
+	save := min(u.untilSave(), d.journalDue.left(u.buffer.JournalOutdated() && !d.failing, u.now(), wait))
 	switch {
-	case d.urgent || commit <= 0 || save <= 0 && !u.store.CanSave():
+	case d.urgent || commit <= 0 || save <= 0 && !u.buffer.CanSave():
 		u.beginCommit(u.scope())
 	case save <= 0:
-		u.begin(u.store.BeginSave, u.scope(), false)
+		u.beginWrite(u.buffer.BeginSave, u.scope(), false)
 	default:
 		return min(commit, save)
 	}
 	return 0
 }
 
-// scope leaves the newest records out of a write while their acks are expected. Or on a
-// link that always has one on its way, each write would leave a removal for the next.
+// scope leaves the newest records out of a write while their acks are expected. Otherwise, on a link
+// that always has a record on its way, each write would store one that the next must delete.
 func (u *Uplink) scope() store.Scope {
-	first, count := u.store.Unsaved()
+	first, count := u.buffer.Unsaved()
 	if u.live.answered && !u.disk.failing && u.untilSave() > 0 && first+count == u.seq+1 {
 		return store.SavedRecords
 	}
@@ -172,7 +179,7 @@ func (u *Uplink) Loaded() bool {
 }
 
 func (u *Uplink) recordLosses() {
-	for _, loss := range u.store.Losses() {
+	for _, loss := range u.buffer.Losses() {
 		u.event(topics.Event{Type: loss.Type, Message: loss.Message})
 	}
 }
@@ -185,7 +192,7 @@ func (u *Uplink) Health() store.Health {
 }
 
 func (u *Uplink) health() store.Health {
-	health := u.store.Health()
+	health := u.buffer.Health()
 	if u.isStuck() {
 		health.DiskError = errStuck
 	}
@@ -200,23 +207,23 @@ const notePrefix = "note/"
 
 // SaveValue keeps a value of the agent's own across restarts, and returns once it is on the disk.
 func (u *Uplink) SaveValue(key string, value []byte) error {
-	return u.durably(func() (commitNumber, error) { return u.remember(key, value) })
+	return u.durably(func() (commitNumber, error) { return u.putValue(key, value) })
 }
 
 // SaveValueSoon is [Uplink.SaveValue] that does not wait.
 func (u *Uplink) SaveValueSoon(key string, value []byte) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	_, err := u.remember(key, value)
-	u.o.Wake()
+	_, err := u.putValue(key, value)
+	u.opts.Wake()
 	return err
 }
 
-func (u *Uplink) remember(key string, value []byte) (commitNumber, error) {
+func (u *Uplink) putValue(key string, value []byte) (commitNumber, error) {
 	if u.disk.unread {
 		return 0, fmt.Errorf("%s: %w", key, ErrUnread) // it would replace what nobody has seen
 	}
-	u.store.Put(notePrefix+key, value)
+	u.buffer.Put(notePrefix+key, value)
 	return u.requestCommit(), nil
 }
 
@@ -224,5 +231,5 @@ func (u *Uplink) remember(key string, value []byte) (commitNumber, error) {
 func (u *Uplink) LoadValue(key string) []byte {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.store.Get(notePrefix + key)
+	return u.buffer.Get(notePrefix + key)
 }

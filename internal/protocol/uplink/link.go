@@ -8,12 +8,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// This file decides what goes next. Heartbeats, events, the state and receipts go at once.
+// This file decides what is published next. Heartbeats, events, the state and receipts go at once.
 // Reports and then batches go as the broker's PUBACKs make room in the window.
 
 const (
-	// statePieces is how much state may go before a waiting batch does, so that a busy program cannot keep history back for good.
-	statePieces = 3
+	// reportPiecesPerBatch is how many pieces of reports may go ahead of a waiting batch, so that a busy program cannot keep history back for good.
+	reportPiecesPerBatch = 3
 	// fullRetry is the wait after a connection whose queue is full.
 	fullRetry = 250 * time.Millisecond
 	// slowRoundTrip is the round trip from which a live record says how late it may be.
@@ -24,29 +24,30 @@ const (
 type link struct {
 	// Its keys are those of reports, indexKey and listKey.
 	flow.Sender[string]
-	// Brokers meet a packet over their limit in two ways. A PUBACK disproves only the first.
-	hangsUp, drops flow.Limit
+	// A broker either hangs up on a packet over its size limit, or confirms the packet and drops it.
+	// So a PUBACK rules out only the first limit, and the bridge's ack both.
+	disconnectLimit, dropLimit flow.Limit
 
 	// bridgeTakesParts is false for a bridge of the first release, and with no bridge.
 	bridgeTakesParts bool
-	// bridgeKnown is true once a bridge has had its chance to say so.
+	// bridgeKnown is true once a bridge has had its chance to say whether it takes parts.
 	bridgeKnown bool
-	stateBytes  int // since the last batch
+	reportBytes int // sent since the last batch
 
 	incoming flow.Assembly
 	receipt  *topics.Receipt // the latest, until it is sent
-	// historyAfter keeps batches out of the way of receipts while the bridge sends in parts.
-	historyAfter time.Duration
+	// batchesAfter keeps batches out of the way of receipts while the bridge sends in parts.
+	batchesAfter time.Duration
 }
 
 // beginSending follows the presence and the state on a new connection.
 func (u *Uplink) beginSending() {
-	u.link.Heartbeat = u.o.Heartbeat()
+	u.link.Heartbeat = u.opts.Heartbeat()
 	if roundTrip := u.brokerRoundTrip(); roundTrip > 0 {
 		u.link.Observe(u.now(), 0, roundTrip)
 	}
 	u.queueReportsOnConnect()
-	for u.link.Open(u.now()) && u.sendState() {
+	for u.link.Open(u.now()) && u.sendNextReport() {
 	}
 }
 
@@ -55,14 +56,14 @@ func (u *Uplink) endSending() {
 	l := &u.link
 	// A hang-up comes at once. A link that has died is noticed later.
 	if deadline, waiting := l.Deadline(); waiting && u.now() < deadline {
-		u.batchesFailed(u.backlog.unconfirmed(), &l.hangsUp)
-		u.noteLoss(&l.hangsUp, l.Largest())
+		u.batchesFailed(u.backlog.unconfirmed(), &l.disconnectLimit)
+		u.noteLoss(&l.disconnectLimit, l.Largest())
 	}
 	u.batchesFailed(nil, nil)
 	u.reportsInterrupted()
 	l.Restart()
 	l.receipt, u.backlog.open, u.live.sampleAnswered = nil, false, false
-	u.live.waiting, u.live.late, u.live.answered, u.live.missed = nil, nil, false, 0
+	u.live.awaitingAck, u.live.overdue, u.live.answered, u.live.missedAcks = nil, nil, false, 0
 }
 
 // tickSending sends what the link has room for.
@@ -79,8 +80,8 @@ func (u *Uplink) tickSending() time.Duration {
 	u.expireBatches()
 	u.placeBoots()
 	for l.Open(now) {
-		historyDue := l.stateBytes >= statePieces*l.Piece(now)
-		if sent := historyDue && u.sendBatch() || u.sendState() || u.sendBatch(); !sent {
+		historyDue := l.reportBytes >= reportPiecesPerBatch*l.Piece(now)
+		if sent := historyDue && u.sendBatch() || u.sendNextReport() || u.sendBatch(); !sent {
 			break
 		}
 	}
@@ -96,21 +97,21 @@ func (u *Uplink) tickSending() time.Duration {
 // pieceBytes returns the size that suits the link and the broker.
 func (u *Uplink) pieceBytes() int {
 	l, now := &u.link, u.now()
-	return min(l.Piece(now), l.hangsUp.Piece(now), l.drops.Piece(now), u.o.MaxMessageBytes)
+	return min(l.Piece(now), l.disconnectLimit.Piece(now), l.dropLimit.Piece(now), u.opts.MaxMessageBytes)
 }
 
 // brokerAllows reports whether a message of this size is worth sending.
 func (u *Uplink) brokerAllows(size int) bool {
-	return u.link.hangsUp.Allows(u.now(), size) && u.link.drops.Allows(u.now(), size)
+	return u.link.disconnectLimit.Allows(u.now(), size) && u.link.dropLimit.Allows(u.now(), size)
 }
 
-// sendState sends the next report, or part of one, and reports whether it did.
-func (u *Uplink) sendState() bool {
+// sendNextReport sends the next report, or part of one, and reports whether it did.
+func (u *Uplink) sendNextReport() bool {
 	size := math.MaxInt
 	if u.link.bridgeTakesParts {
 		size = u.pieceBytes()
 	}
-	return u.link.Send(u.now(), size, u.loadState, func(p flow.Piece[string]) bool {
+	return u.link.Send(u.now(), size, u.messageFor, func(p flow.Piece[string]) bool {
 		kind := p.Whole.Kind
 		if p.IsPart {
 			kind = topics.KindReport
@@ -118,8 +119,8 @@ func (u *Uplink) sendState() bool {
 		if !u.publishPaced(kind, p.Payload, func() { u.reportConfirmed(p) }) {
 			return false
 		}
-		u.link.stateBytes += len(p.Payload)
-		u.stateSent(p)
+		u.link.reportBytes += len(p.Payload)
+		u.pieceSent(p)
 		return true
 	})
 }
@@ -131,22 +132,22 @@ func (u *Uplink) publishPaced(kind topics.Kind, payload []byte, confirmed func()
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		u.link.Acked(u.now(), digest)
-		u.link.hangsUp.Carried(size)
+		u.link.disconnectLimit.Carried(size)
 		confirmed()
-		u.o.Wake()
+		u.opts.Wake()
 	}
 	return u.publish(m)
 }
 
 // noteCarried follows a message that has reached the bridge.
 func (u *Uplink) noteCarried(size int) {
-	u.link.hangsUp.Carried(size)
-	u.link.drops.Carried(size)
+	u.link.disconnectLimit.Carried(size)
+	u.link.dropLimit.Carried(size)
 }
 
 func (u *Uplink) noteLoss(limit *flow.Limit, size int) {
 	if limit.Lost(u.now(), size) {
-		u.o.Log.Warn().Str("cause", u.packetLimit().String()).Msg("smaller messages are sent from now on")
+		u.opts.Log.Warn().Str("cause", u.packetLimit().String()).Msg("smaller messages are sent from now on")
 	}
 }
 
@@ -161,17 +162,17 @@ func (u *Uplink) sendReceipt() {
 }
 
 func (u *Uplink) brokerRoundTrip() time.Duration {
-	if u.o.RoundTrip == nil {
+	if u.opts.RoundTrip == nil {
 		return 0
 	}
-	return u.o.RoundTrip()
+	return u.opts.RoundTrip()
 }
 
 func (u *Uplink) keepAlive() time.Duration {
-	if u.o.KeepAlive == nil {
+	if u.opts.KeepAlive == nil {
 		return 0
 	}
-	return u.o.KeepAlive()
+	return u.opts.KeepAlive()
 }
 
 // liveDelay is how long a live record may take to reach the bridge, or zero if that is too short to matter.

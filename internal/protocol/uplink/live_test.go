@@ -53,7 +53,7 @@ func TestAFailingDiskIsLoggedOnceAndRetried(t *testing.T) {
 	equal(t, "a report is not durable", errors.Is(r.report("a", counting(1)), ErrNotDurable), true)
 	r.disk.Fail(nil)
 	r.pass(diskRetry)
-	equal(t, "uncommitted", r.store.Dirty(), false)
+	equal(t, "uncommitted", r.buffer.Dirty(), false)
 	equal(t, "errors", r.logged("cannot write the buffer"), 1)
 	equal(t, "recoveries", r.logged("can be written again"), 1)
 }

@@ -7,7 +7,7 @@ import "github.com/outvane/outvane/topics"
 func (u *Uplink) LogInAs(fleet, device string, amend func(*topics.State)) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.o.Fleet, u.o.Device = fleet, device
+	u.opts.Fleet, u.opts.Device = fleet, device
 	state := u.state
 	amend(&state)
 	if payload, err := topics.Encode(state); err == nil {

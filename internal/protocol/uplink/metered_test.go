@@ -57,9 +57,9 @@ func TestASendingIsABriefHeartbeatAndOneBatchInColumns(t *testing.T) {
 
 func TestHeartbeatsStayWholeWhereThatIsNeeded(t *testing.T) {
 	for name, prepare := range map[string]func(*rig){
-		"for Home Assistant": func(r *rig) { r.o.WholeHeartbeats = true },
+		"for Home Assistant": func(r *rig) { r.opts.WholeHeartbeats = true },
 		"on request":         func(r *rig) { r.sampleOffline(2); r.WantLiveSample() },
-		"with no budget":     func(r *rig) { r.o.DailyBytes = 1 },
+		"with no budget":     func(r *rig) { r.opts.DailyBytes = 1 },
 		"after a reconnect":  func(r *rig) { r.Disconnected(nil); r.sampleOffline(2); r.connect() },
 		"with older records": func(r *rig) {
 			r.Disconnected(nil)
@@ -101,7 +101,7 @@ func TestARolledBackBridgeThatAcksABriefHeartbeatCostsNoRecord(t *testing.T) {
 		r.ack(whole.Stamp)
 		stamps, isGzip := r.packedBatch()
 		equal(t, "gzipped", isGzip, true)
-		equal(t, "the heartbeat's sample is batched", mentions(ranges(stamps...), heartbeat.RunID, heartbeat.Seq), true)
+		equal(t, "the heartbeat's sample is batched", inRanges(ranges(stamps...), heartbeat.RunID, heartbeat.Seq), true)
 		r.ack(stamps...)
 		equal(t, "dropped", r.Status().Buffer.Dropped, 0)
 	}

@@ -61,7 +61,7 @@ func newOutgoing() outgoing {
 }
 
 // setDigest fills in a sample's digests. While part of the set is owed, its
-// digest matches nothing, or the bridge would take that part for withdrawn.
+// digest is made to match nothing. Otherwise the bridge would take that part for withdrawn.
 func (o *outgoing) setDigest(digests *topics.Digests) {
 	digests.Reports = o.digest
 	if len(o.owed) > 0 || o.index != nil {
@@ -76,7 +76,7 @@ func (u *Uplink) markOwed(r topics.Report) {
 
 func (u *Uplink) markUnsent(r topics.Report) {
 	o, key := &u.reports.outgoing, r.Key()
-	_, held := u.reports.held[key]
+	_, held := u.reports.sendable[key]
 	if _, sent := o.sent[key]; !held && !sent && !o.owed[key] && !u.inParts(key) {
 		delete(o.unsent, key) // withdrawn before it ever left
 		return
@@ -106,7 +106,7 @@ func (u *Uplink) dropParts() {
 // sendList answers the bridge's question for the assignments that the device holds.
 func (u *Uplink) sendList() {
 	u.link.AddFirst(listKey)
-	u.o.Wake()
+	u.opts.Wake()
 }
 
 func (u *Uplink) tickReports() time.Duration {
@@ -149,14 +149,14 @@ func (u *Uplink) queueReportsOnConnect() {
 
 // flushReports is for the end of a run, and does not wait for the window.
 func (u *Uplink) flushReports() {
-	for u.queueReports(); u.sendState(); {
+	for u.queueReports(); u.sendNextReport(); {
 	}
 }
 
 // reportsInterrupted follows the end of a connection.
 func (u *Uplink) reportsInterrupted() {
 	for _, key := range slices.Sorted(maps.Keys(u.reports.sent)) {
-		switch r := u.reports.held[key]; {
+		switch r := u.reports.sendable[key]; {
 		case u.inParts(key):
 			u.reports.owed[key] = true
 		case r != nil && !u.reports.sent[key].confirmed:
@@ -165,8 +165,8 @@ func (u *Uplink) reportsInterrupted() {
 	}
 }
 
-// loadState returns what is to be sent for a key now. A report that must wait is queued again at the next flush.
-func (u *Uplink) loadState(key string) (flow.Message, bool) {
+// messageFor returns what is to be sent for a key now. A report that must wait is queued again at the next flush.
+func (u *Uplink) messageFor(key string) (flow.Message, bool) {
 	o := &u.reports.outgoing
 	switch key {
 	case listKey:
@@ -183,23 +183,23 @@ func (u *Uplink) loadState(key string) (flow.Message, bool) {
 	if m.Payload == nil {
 		m.Payload = u.encodeReport(key)
 	}
-	m.Payload = u.orStandIn(key, m.Payload)
-	mayBeSplit := !u.link.bridgeKnown && !u.o.BrokerDelivery && len(m.Payload) > u.pieceBytes()
+	m.Payload = u.orPlaceholder(key, m.Payload)
+	mayBeSplit := !u.link.bridgeKnown && !u.opts.BrokerDelivery && len(m.Payload) > u.pieceBytes()
 	return m, !mayBeSplit
 }
 
 // encodeReport returns a key's report, or its removal.
 func (u *Uplink) encodeReport(key string) []byte {
 	r := u.reports.unsent[key].removal
-	if held := u.reports.held[key]; held != nil {
-		r = u.travelling(held)
+	if held := u.reports.sendable[key]; held != nil {
+		r = u.wireForm(held)
 	}
 	payload, _ := topics.Encode(r) // it has been checked
 	return payload
 }
 
-// stateSent follows each piece that is published.
-func (u *Uplink) stateSent(p flow.Piece[string]) {
+// pieceSent follows each piece that is published.
+func (u *Uplink) pieceSent(p flow.Piece[string]) {
 	o, size := &u.reports.outgoing, len(p.Payload)
 	if p.IsPart {
 		size = max(size, o.partBytes)
@@ -220,7 +220,7 @@ func (u *Uplink) stateSent(p flow.Piece[string]) {
 		}
 	default:
 		s := sentReport{digest: topics.DigestOf(p.Whole.Payload), size: size, after: u.seq, connection: u.conn.id}
-		if _, held := u.reports.held[p.Key]; !held && o.unsent[p.Key].number == p.Whole.Version {
+		if _, held := u.reports.sendable[p.Key]; !held && o.unsent[p.Key].number == p.Whole.Version {
 			s.digest = 0 // it was the removal
 		}
 		o.noteSent(p.Key, s, p.Whole.Version)

@@ -15,7 +15,7 @@ func (u *Uplink) resendReports(ask topics.Resync) {
 	if len(o.owed) > 0 || o.index != nil || ask.Seq != 0 && ask.Seq <= o.resentAt {
 		return
 	}
-	if !ask.State { // or the bridge has restarted
+	if !ask.State { // a bridge that asks for the state too has restarted, so nothing was lost on the way
 		u.noteMissing(slices.Collect(maps.Values(o.sent)))
 	}
 	u.link.DropParts()
@@ -23,10 +23,10 @@ func (u *Uplink) resendReports(ask topics.Resync) {
 	clear(o.unsent)
 	o.digest, o.resentAt = 0, u.seq
 	index := topics.Index{Keys: []string{}}
-	for _, r := range u.reportsAndWithdrawals() {
+	for _, r := range u.sendableReports() {
 		u.markOwed(r.Report)
 		c := o.unsent[r.Key()]
-		c.payload = u.orStandIn(r.Key(), u.encodeReport(r.Key()))
+		c.payload = u.orPlaceholder(r.Key(), u.encodeReport(r.Key()))
 		o.unsent[r.Key()] = c
 		index.Keys, index.Digest = append(index.Keys, r.Key()), index.Digest^topics.DigestOf(c.payload)
 	}
@@ -43,7 +43,7 @@ func (u *Uplink) resendDifference(ask topics.Resync) {
 		return
 	}
 	var missing []sentReport
-	for _, r := range u.reportsAndWithdrawals() {
+	for _, r := range u.sendableReports() {
 		key := r.Key()
 		s, sent := o.sent[key]
 		switch c, unsent := o.unsent[key]; {
@@ -61,7 +61,7 @@ func (u *Uplink) resendDifference(ask topics.Resync) {
 	u.noteMissing(missing)
 	for _, key := range slices.Sorted(maps.Keys(ask.Held)) {
 		_, unsent := o.unsent[key]
-		if r, valid := parseReportKey(key); valid && !unsent && u.reports.held[key] == nil {
+		if r, valid := parseReportKey(key); valid && !unsent && u.reports.sendable[key] == nil {
 			r.Evicted = true // no program has asked for this
 			u.markOwed(r)
 		}
@@ -77,7 +77,7 @@ func (u *Uplink) noteMissing(missing []sentReport) {
 		}
 	}
 	if largest > 0 {
-		u.noteLoss(&u.link.drops, largest)
+		u.noteLoss(&u.link.dropLimit, largest)
 	}
 }
 

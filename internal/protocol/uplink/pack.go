@@ -12,14 +12,14 @@ import (
 // gzipRatio is about the best that gzip does with samples. Columns that do worse, as when most lines have fields of their own, are compared with it.
 const gzipRatio = 12
 
-// pack makes a batch of records, but for those that can never be sent.
-func (u *Uplink) pack(records []store.Record) (next batch, payload []byte, hopeless map[topics.DropReason][]topics.Range) {
+// pack makes a batch of records. It leaves out, and returns, those that can never be sent.
+func (u *Uplink) pack(records []store.Record) (next batch, payload []byte, unsendable map[topics.DropReason][]topics.Range) {
 	lines := make([][]byte, 0, len(records))
-	hopeless = map[topics.DropReason][]topics.Range{}
+	unsendable = map[topics.DropReason][]topics.Range{}
 	for _, record := range records {
 		line, drop := u.dated(record.Payload)
 		if drop != "" {
-			hopeless[drop] = topics.AppendRange(hopeless[drop], record.RunID, record.Seq)
+			unsendable[drop] = topics.AppendRange(unsendable[drop], record.RunID, record.Seq)
 			continue
 		}
 		lines, next.records = append(lines, line), topics.AppendRange(next.records, record.RunID, record.Seq)
@@ -33,7 +33,7 @@ func (u *Uplink) pack(records []store.Record) (next batch, payload []byte, hopel
 			payload = plain
 		}
 	}
-	return next, payload, hopeless
+	return next, payload, unsendable
 }
 
 var newline = []byte("\n")

@@ -19,7 +19,7 @@ func measuring(value float64) topics.ReportBody {
 func (r *rig) buffered(scrapes ...topics.Scrape) (newest topics.Sample) {
 	r.t.Helper()
 	r.must(r.Sample(topics.Sample{Programs: topics.Programs{Scrapes: scrapes}}))
-	for record := range r.store.PendingIn([]topics.Range{{RunID: r.runID, First: r.seq, Last: r.seq}}) {
+	for record := range r.buffer.PendingIn([]topics.Range{{RunID: r.runID, First: r.seq, Last: r.seq}}) {
 		r.must(json.Unmarshal(record.Payload, &newest))
 	}
 	r.pass(0)
@@ -214,7 +214,7 @@ func TestLargeSamplesDoNotWaitOutALongCommitInterval(t *testing.T) {
 	r := newRig(t, func(o *Options) { o.CommitInterval = time.Hour })
 	r.pass(0)
 	for range 3 {
-		r.keep(make([]byte, maxUnsavedBytes*2/5), false) // no sample is this large
+		r.appendToBuffer(make([]byte, maxUnsavedBytes*2/5), false) // no sample is this large
 		equal(t, "records on the disk", r.afterCrash().Counts().Pending, 0)
 		r.pass(time.Second)
 	}
@@ -229,8 +229,8 @@ func TestReportValuesOverThePacketLimitAreCutAndCounted(t *testing.T) {
 	r.put(service, "large", large)
 	r.put(service, "modest", measuring(1))
 	r.buffered()
-	r.noteLoss(&r.link.drops, 4000)
-	r.noteLoss(&r.link.drops, 4000)
+	r.noteLoss(&r.link.dropLimit, 4000)
+	r.noteLoss(&r.link.dropLimit, 4000)
 	r.connect().beat()
 	payload := r.take(topics.KindBacklog)[0]
 	lines, err := topics.UnpackBacklog(payload, topics.MaxUnpackedBytes)

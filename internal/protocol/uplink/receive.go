@@ -19,11 +19,11 @@ func (u *Uplink) Received(m mqtt.Message) {
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	defer u.o.Wake()
+	defer u.opts.Wake()
 	switch topic.Kind {
 	case topics.KindAck:
 		err = receive(m.Payload, func(ack topics.Ack) {
-			if !u.mistakenAck(ack) {
+			if !u.isAckOfBrief(ack) {
 				u.noteProgress(ack)
 				u.receiveAck(ack)
 			}
@@ -39,7 +39,7 @@ func (u *Uplink) Received(m mqtt.Message) {
 	}
 	if err != nil && topic.Kind != u.live.lastRefused {
 		u.live.lastRefused = topic.Kind
-		u.o.Log.Warn().Err(err).Str("topic", m.Topic).Msg("refused a message from the bridge")
+		u.opts.Log.Warn().Err(err).Str("topic", m.Topic).Msg("refused a message from the bridge")
 	}
 }
 
@@ -63,14 +63,14 @@ func (u *Uplink) receiveAssignmentOrPart(payload []byte) error {
 	if json.Unmarshal(payload, &m) != nil || m.Part == nil {
 		return u.receiveAssignment(payload)
 	}
-	has, whole, err := l.incoming.Add(*m.Part, int64(u.o.MaxMessageBytes))
-	l.receipt.Offset, l.bridgeTakesParts, l.historyAfter = has, true, 0
+	has, whole, err := l.incoming.Add(*m.Part, int64(u.opts.MaxMessageBytes))
+	l.receipt.Offset, l.bridgeTakesParts, l.batchesAfter = has, true, 0
 	switch {
 	case errors.Is(err, flow.ErrTooLarge):
 		u.assignments.refuse(m.Part.Digest)
 	case err != nil:
 	case whole == nil:
-		l.historyAfter = u.now() + l.Timeout()
+		l.batchesAfter = u.now() + l.Timeout()
 	case m.Part.Kind == topics.KindResync:
 		return receive(whole, u.receiveResync)
 	case m.Part.Kind == topics.KindAssignment:
@@ -88,7 +88,7 @@ func (u *Uplink) receiveResync(ask topics.Resync) {
 		u.publish(u.message(topics.KindState, u.statePayload))
 	}
 	switch {
-	case !ask.Reports || u.reportsUnknown():
+	case !ask.Reports || u.reportsMayBeIncomplete():
 	case ask.Held != nil:
 		u.resendDifference(ask)
 	default:
@@ -97,35 +97,36 @@ func (u *Uplink) receiveResync(ask topics.Resync) {
 	if ask.Assigned {
 		u.answerListing()
 	}
-	if u.o.Heartbeat() > slowHeartbeat && ask.State {
+	if u.opts.Heartbeat() > slowHeartbeat && ask.State {
 		u.wantLiveSample() // a bridge that lacks the state lacks the readings too
 	}
 }
 
 func (u *Uplink) receiveAck(ack topics.Ack) {
-	u.store.Ack(ack.Stored)
-	if n := u.store.Drop(ack.Rejected, topics.DropRejected); n > 0 {
-		u.o.Log.Warn().Int("records", n).Str("reason", input.Clip(ack.Reason)).Msg("the bridge rejected records for good")
+	u.buffer.Ack(ack.Stored)
+	if n := u.buffer.Drop(ack.Rejected, topics.DropRejected); n > 0 {
+		u.opts.Log.Warn().Int("records", n).Str("reason", input.Clip(ack.Reason)).Msg("the bridge rejected records for good")
 	}
 	u.refusalAnswered(ack)
 	u.liveAnswered(ack)
 	u.batchAnswered(ack)
 }
 
-// ackOnPuback makes the broker's PUBACK count as the ack, if no bridge will send one.
-func (u *Uplink) ackOnPuback(m mqtt.Message, ack topics.Ack) mqtt.Message {
-	if u.o.BrokerDelivery {
-		m.Confirmed = func() {
-			u.mu.Lock()
-			defer u.mu.Unlock()
-			u.receiveAck(ack)
-			u.o.Wake()
-		}
+// ackOnPuback returns a callback that acks a record as the bridge would have.
+func (u *Uplink) ackOnPuback(record liveRecord) func() {
+	ack := topics.Ack{Stored: u.rangeOf(record)}
+	if record.partial {
+		ack = topics.Ack{Partial: u.rangeOf(record)}
 	}
-	return m
+	return func() {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.receiveAck(ack)
+		u.opts.Wake()
+	}
 }
 
-func mentions(ranges []topics.Range, runID string, seq uint64) bool {
+func inRanges(ranges []topics.Range, runID string, seq uint64) bool {
 	for _, r := range ranges {
 		if r.Contains(runID, seq) {
 			return true
@@ -134,8 +135,8 @@ func mentions(ranges []topics.Range, runID string, seq uint64) bool {
 	return false
 }
 
-// answerFor reports whether an ack speaks of a record, and whether the record may go.
+// answerFor reports whether an ack names a record, and whether the record is settled: stored or rejected for good, so that the buffer may delete it.
 func answerFor(ack topics.Ack, runID string, seq uint64) (answered, settled bool) {
-	settled = mentions(ack.Stored, runID, seq) || mentions(ack.Rejected, runID, seq)
-	return settled || mentions(ack.Retry, runID, seq) || mentions(ack.Partial, runID, seq), settled
+	settled = inRanges(ack.Stored, runID, seq) || inRanges(ack.Rejected, runID, seq)
+	return settled || inRanges(ack.Retry, runID, seq) || inRanges(ack.Partial, runID, seq), settled
 }

@@ -20,7 +20,7 @@ type refused struct {
 	due, wait  time.Duration
 	trial      []pick
 	logged     bool
-	unanswered bool // the last trial was, so the broker may not carry one of its records
+	unanswered bool // the last trial got no ack, so the broker may not carry one of its records
 }
 
 // savedRefusal outlasts a restart, so that the condition stands and the link need not learn it all again.
@@ -32,19 +32,19 @@ type savedRefusal struct {
 }
 
 func (u *Uplink) loadRefused() {
-	_ = json.Unmarshal(u.store.Get(refusedKey), &u.backlog.refused.savedRefusal) // there is seldom one
-	u.store.Defer(u.backlog.refused.Records)
+	_ = json.Unmarshal(u.buffer.Get(refusedKey), &u.backlog.refused.savedRefusal) // there is seldom one
+	u.buffer.Defer(u.backlog.refused.Records)
 	u.reviewRefused()
 }
 
-// keepRefused defers records for a reason that the log and the condition give.
-func (u *Uplink) keepRefused(records []topics.Range, reason string) {
-	if !u.store.Holds(records) {
+// deferRefused keeps records in the buffer, and has the backlog skip them. The log and a condition give the reason.
+func (u *Uplink) deferRefused(records []topics.Range, reason string) {
+	if !u.buffer.Holds(records) {
 		return
 	}
 	r := &u.backlog.refused
-	u.store.Defer(records)
-	r.Reason = wordsOf(reason)
+	u.buffer.Defer(records)
+	r.Reason = cleanReason(reason)
 	if len(r.Records) == 0 {
 		r.wait = 0
 		u.postponeTrial()
@@ -52,21 +52,21 @@ func (u *Uplink) keepRefused(records []topics.Range, reason string) {
 	u.reviewRefused()
 }
 
-func wordsOf(reason string) string {
+func cleanReason(reason string) string {
 	return cmp.Or(input.Line(reason, input.MaxTextBytes), "the bridge gave no reason")
 }
 
 // reviewRefused follows a change among the deferred records.
 func (u *Uplink) reviewRefused() {
-	r, deferred := &u.backlog.refused, u.store.Deferred()
-	if !u.store.Holds(deferred) {
-		u.store.Resume(deferred)
+	r, deferred := &u.backlog.refused, u.buffer.Deferred()
+	if !u.buffer.Holds(deferred) {
+		u.buffer.Resume(deferred)
 		deferred, r.Reason = nil, ""
 	}
 	if kept := len(deferred) > 0; kept && !r.logged {
-		u.o.Log.Warn().Str("cause", r.Reason).Msg("refused records are kept on the device, and a few are tried from time to time")
+		u.opts.Log.Warn().Str("cause", r.Reason).Msg("refused records are kept on the device, and a few are tried from time to time")
 	} else if !kept && r.logged {
-		u.o.Log.Info().Msg("no record is refused any more")
+		u.opts.Log.Info().Msg("no record is refused any more")
 	}
 	r.logged = len(deferred) > 0
 	// New words alone are not worth a write.
@@ -93,11 +93,11 @@ func (u *Uplink) setEverythingRefused(words string) {
 func (u *Uplink) saveRefused() {
 	r := &u.backlog.refused
 	if len(r.Records) == 0 && r.Everything == "" {
-		u.store.Delete(refusedKey)
+		u.buffer.Delete(refusedKey)
 		return
 	}
 	value, _ := json.Marshal(r.savedRefusal) // it holds only text and whole numbers
-	u.store.Put(refusedKey, value)
+	u.buffer.Put(refusedKey, value)
 }
 
 // refusalAnswered runs once the store has taken an ack, and before the batch in flight is let go.
@@ -106,17 +106,17 @@ func (u *Uplink) refusalAnswered(ack topics.Ack) {
 	r.trial = slices.DeleteFunc(r.trial, func(p pick) bool {
 		answered, settled := answerFor(ack, p.RunID, p.Seq)
 		if settled {
-			u.store.Resume(p.standsFor)
+			u.buffer.Resume(p.standsFor)
 			r.due, r.wait = 0, 0
 		}
 		return answered
 	})
 	switch {
 	case ack.Refused == topics.RefusedEverything:
-		u.setEverythingRefused(wordsOf(ack.Reason))
+		u.setEverythingRefused(cleanReason(ack.Reason))
 	case ack.Refused.Defers():
 		u.setEverythingRefused("")
-		u.keepRefused(ack.Retry, ack.Reason)
+		u.deferRefused(ack.Retry, ack.Reason)
 		u.skipOldBacklog(ack)
 	case len(ack.Stored) > 0:
 		u.setEverythingRefused("")
@@ -133,9 +133,9 @@ func (u *Uplink) skipOldBacklog(ack topics.Ack) {
 	if ack.Refused != topics.RefusedOld || b == nil || b.trial || !b.endsIn(ack.Retry) || len(u.nextRecords(1)) == 0 {
 		return
 	}
-	u.store.DeferAll()
-	for _, record := range u.live.waiting {
-		u.store.Resume([]topics.Range{{RunID: u.runID, First: record.seq, Last: record.seq}})
+	u.buffer.DeferAll()
+	for _, record := range u.live.awaitingAck {
+		u.buffer.Resume(u.rangeOf(record))
 	}
 	u.backlog.refused.due = 0
 }

@@ -96,7 +96,7 @@ func TestDaysOfRefusedBacklogCostOnlySmallTrials(t *testing.T) {
 			r.holds(0)
 			r.sentAtMost(days)
 			equal(t, "recoveries", r.logged("no record is refused"), 1)
-			equal(t, "stored state", len(r.store.Get(refusedKey)), 0)
+			equal(t, "stored state", len(r.buffer.Get(refusedKey)), 0)
 		})
 	}
 }
@@ -170,7 +170,7 @@ func TestAReceiverThatRefusesEverythingIsSentNoBacklog(t *testing.T) {
 func TestTrialsKeepToTheDailyBudget(t *testing.T) {
 	r := refusing(t, 100, topics.RefusedOld, upTo(100))
 	r.serve(time.Minute)
-	r.o.DailyBytes = 1
+	r.opts.DailyBytes = 1
 	r.serve(3 * time.Hour)
 	r.sentAtMost(0)
 }

@@ -15,9 +15,9 @@ import (
 
 // reports are the latest of each local program. The maps are by [topics.Report.Key].
 type reports struct {
-	// latest are as the programs left them. held are those that the bridge may hear of.
-	latest, held map[string]*report
-	// These are on their way from the one to the other.
+	// latest are as the programs left them. sendable are those that the bridge may be sent, since their status is on the disk.
+	latest, sendable map[string]*report
+	// These are on their way from latest to sendable.
 	uncommitted, inCommit map[string]*report
 	incompleteUntil       commitNumber
 	// These spare each tick a look at every report. None lapses or revives before expiryDue, and none has sendable totals unless totalsLimited.
@@ -35,7 +35,7 @@ type reports struct {
 
 func newReports() reports {
 	return reports{
-		latest: map[string]*report{}, held: map[string]*report{}, uncommitted: map[string]*report{},
+		latest: map[string]*report{}, sendable: map[string]*report{}, uncommitted: map[string]*report{},
 		sinceSample: map[string]*extremes{}, fetched: map[string]fetch{}, waiting: map[waiter]int{}, outgoing: newOutgoing(),
 	}
 }
@@ -56,11 +56,11 @@ type report struct {
 	// MayLag is true if the bridge may have been sent higher totals than the stored ones.
 	MayLag bool `json:"mayLag,omitempty"`
 
-	lapsed bool // as of the last tick
-	lags   bool // its totals were read from the disk with MayLag
-	// sendable, unless nil, are the totals that travel in place of the latest.
-	sendable *tally.Reading
-	// commit stores it as last saved, and statusCommit its status.
+	lapsed       bool // as of the last tick
+	totalsMayLag bool // its totals were read from the disk with MayLag
+	// sendableTotals, unless nil, are the totals that travel in place of the latest.
+	sendableTotals *tally.Reading
+	// commit is the one that stores the report as it was last saved, and statusCommit the one that stores its status.
 	commit, statusCommit commitNumber
 	hasNewNumbers        bool // since it was saved
 	removed              bool
@@ -83,10 +83,10 @@ func (u *Uplink) Report(object topics.ObjectRef, source string, edit func(previo
 	})
 }
 
-// editReport fills in the next report. Counted, unless nil, stands for its counters.
+// editReport fills in the next report. If counted is not nil, it takes the place of the report's counters.
 func (u *Uplink) editReport(next *report, edit func(topics.ReportBody) topics.ReportBody, counted *tally.Reading) error {
 	old := u.reports.latest[next.Key()]
-	next.UID = cmp.Or(next.UID, u.subject(next.Report, old))
+	next.UID = cmp.Or(next.UID, u.subjectUID(next.Report, old))
 	var previous report
 	if old != nil {
 		if next.Withdrawal = old.Withdrawal; old.UID == next.UID {
@@ -127,17 +127,17 @@ func (u *Uplink) editReport(next *report, edit func(topics.ReportBody) topics.Re
 }
 
 func (u *Uplink) newReport(object topics.ObjectRef, source string) *report {
-	return &report{Report: topics.Report{Object: object, Source: source}, Made: u.o.Clock.Now().UTC(), BootID: u.bootID(), MadeAt: u.now()}
+	return &report{Report: topics.Report{Object: object, Source: source}, Made: u.opts.Clock.Now().UTC(), BootID: u.bootID(), MadeAt: u.now()}
 }
 
 // count turns the program's counters into totals, which go on from the previous report's.
 func (u *Uplink) count(r *report, previous report, counted *tally.Reading) error {
 	var reading tally.Reading
 	switch {
-	case previous.lags && len(r.Counters) > 0:
+	case previous.totalsMayLag && len(r.Counters) > 0:
 		reading = tally.Start(u.newID())
 	case previous.Tally != nil:
-		reading, r.lags = tally.Reading{Tally: *previous.Tally, Totals: previous.Counters}, previous.lags
+		reading, r.totalsMayLag = tally.Reading{Tally: *previous.Tally, Totals: previous.Counters}, previous.totalsMayLag
 	case len(previous.Counters)+len(r.Counters) == 0:
 		return nil
 	default:
@@ -160,13 +160,13 @@ func (u *Uplink) checkSize(r topics.Report) error {
 		return err
 	}
 	// The margin is for the generation, and for numbers that are spelled longer than the program did.
-	if len(body) > u.o.MaxReportBytes+512 {
-		return fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(body), u.o.MaxReportBytes)
+	if len(body) > u.opts.MaxReportBytes+512 {
+		return fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(body), u.opts.MaxReportBytes)
 	}
 	// This margin is for the topic, the uid and the ttl.
 	payload, err := topics.Encode(r)
-	if len(payload) > u.o.MaxMessageBytes-2<<10 {
-		return fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(payload), u.o.MaxMessageBytes-2<<10)
+	if len(payload) > u.opts.MaxMessageBytes-2<<10 {
+		return fmt.Errorf("%w: the report takes %d bytes, and the limit is %d", ErrTooLarge, len(payload), u.opts.MaxMessageBytes-2<<10)
 	}
 	return err
 }
@@ -240,8 +240,8 @@ func (u *Uplink) reportsOn(object topics.ObjectRef) (on []*report) {
 
 func (u *Uplink) latestReports() []*report { return sortedValues(u.reports.latest) }
 
-// reportsAndWithdrawals returns all that the bridge may hear of.
-func (u *Uplink) reportsAndWithdrawals() []*report { return sortedValues(u.reports.held) }
+// sendableReports returns all that the bridge may be sent, withdrawals too.
+func (u *Uplink) sendableReports() []*report { return sortedValues(u.reports.sendable) }
 
 func sortedValues[V any](byKey map[string]V) []V {
 	sorted := make([]V, 0, len(byKey))

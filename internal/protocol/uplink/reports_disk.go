@@ -46,34 +46,34 @@ func (u *Uplink) putReport(r report) {
 
 // putNumbers takes a report with the status of the old one.
 func (u *Uplink) putNumbers(next, old *report) {
-	next.MayLag, next.sendable, next.statusCommit, next.commit, next.hasNewNumbers = old.MayLag, old.sendable, old.statusCommit, old.commit, true
+	next.MayLag, next.sendableTotals, next.statusCommit, next.commit, next.hasNewNumbers = old.MayLag, old.sendableTotals, old.statusCommit, old.commit, true
 	u.reports.latest[next.Key()] = next
 	if !u.disk.unread && u.isStored(next.commit) {
-		u.announce(next)
+		u.makeSendable(next)
 	}
 }
 
 // expectsDelivery reports whether the bridge is likely to hear at once of what is stored now.
 func (u *Uplink) expectsDelivery(key string) bool {
 	old := u.reports.latest[key]
-	return u.live.answered || u.conn.out != nil && (old == nil || old.sendable == nil)
+	return u.live.answered || u.conn.out != nil && (old == nil || old.sendableTotals == nil)
 }
 
 // saveReport puts a copy of the report into the next commit.
 func (u *Uplink) saveReport(r report, online bool) {
-	r.MayLag, r.sendable = r.Tally != nil && (online || r.lags), nil
-	if r.limitTotals(); r.sendable != nil {
+	r.MayLag, r.sendableTotals = r.Tally != nil && (online || r.totalsMayLag), nil
+	if r.limitTotals(); r.sendableTotals != nil {
 		u.reports.totalsLimited = true
 	}
 	r.commit, r.hasNewNumbers = u.disk.begun+1, false
 	value, _ := json.Marshal(r) // it has been checked
-	u.store.Put(reportPrefix+r.Key(), value)
+	u.buffer.Put(reportPrefix+r.Key(), value)
 	u.reports.latest[r.Key()], u.reports.uncommitted[r.Key()] = &r, &r
 }
 
 func (r *report) limitTotals() {
 	if r.Tally != nil && !r.MayLag {
-		r.sendable = &tally.Reading{Tally: *r.Tally, Totals: r.Counters}
+		r.sendableTotals = &tally.Reading{Tally: *r.Tally, Totals: r.Counters}
 	}
 }
 
@@ -86,14 +86,14 @@ func (u *Uplink) saveNumbers() {
 	}
 }
 
-// releaseTotals lets totals pass the stored ones, once a bridge answers.
-func (u *Uplink) releaseTotals() {
+// liftTotalsLimit lets totals pass the stored ones, once a bridge answers.
+func (u *Uplink) liftTotalsLimit() {
 	if !u.live.answered || !u.reports.totalsLimited {
 		return
 	}
 	u.reports.totalsLimited = false
 	for _, r := range u.reports.latest {
-		if r.sendable != nil {
+		if r.sendableTotals != nil {
 			u.saveReport(*r, true)
 			u.requestCommit()
 		}
@@ -112,34 +112,34 @@ func (u *Uplink) saveAtStop() {
 
 func (u *Uplink) removeReport(r report) {
 	delete(u.reports.latest, r.Key())
-	u.store.Delete(reportPrefix + r.Key())
+	u.buffer.Delete(reportPrefix + r.Key())
 	r.removed, r.commit = true, u.requestCommit()
 	u.reports.uncommitted[r.Key()] = &r
 }
 
-// announceReports follows a commit.
-func (u *Uplink) announceReports() {
+// applyCommittedReports follows a commit.
+func (u *Uplink) applyCommittedReports() {
 	for _, key := range slices.Sorted(maps.Keys(u.reports.inCommit)) {
 		r := u.reports.inCommit[key]
 		if latest := u.reports.latest[key]; latest != nil && latest.commit == r.commit {
 			r = latest // it may have newer numbers
 		}
-		u.announce(r)
+		u.makeSendable(r)
 	}
 	u.reports.inCommit = nil
 }
 
-// announce hands a report, or its removal, to the sending.
-func (u *Uplink) announce(r *report) {
+// makeSendable lets a report, or its removal, be sent to the bridge.
+func (u *Uplink) makeSendable(r *report) {
 	if r.removed {
-		delete(u.reports.held, r.Key())
+		delete(u.reports.sendable, r.Key())
 		u.markUnsent(r.Report)
 		return
 	}
-	old, now := u.reports.held[r.Key()], u.now()
-	r.lapsed, u.reports.held[r.Key()] = u.hasLapsed(r), r
+	old, now := u.reports.sendable[r.Key()], u.now()
+	r.lapsed, u.reports.sendable[r.Key()] = u.hasLapsed(r), r
 	u.watchExpiry(r, now)
-	if old == nil || old.lapsed != r.lapsed || !reflect.DeepEqual(u.travelling(old), u.travelling(r)) {
+	if old == nil || old.lapsed != r.lapsed || !reflect.DeepEqual(u.wireForm(old), u.wireForm(r)) {
 		u.markUnsent(r.Report)
 	}
 }
@@ -148,17 +148,17 @@ func (u *Uplink) announce(r *report) {
 func (u *Uplink) loadReports(received []assignment) {
 	meanwhile := u.latestReports()
 	clear(u.reports.latest)
-	for key, value := range u.store.All(reportPrefix) {
+	for key, value := range u.buffer.All(reportPrefix) {
 		r := &report{}
 		if err := cmp.Or(json.Unmarshal(value, r), r.Validate()); err != nil {
-			u.store.Delete(key)
+			u.buffer.Delete(key)
 			u.event(topics.Event{Type: topics.BufferLoss, Message: fmt.Sprintf("the stored %s is unreadable: %v", key, err)})
 			continue
 		}
 		u.resumeTTL(r)
-		r.lags = r.MayLag
+		r.totalsMayLag = r.MayLag
 		r.limitTotals()
-		u.reports.latest[r.Key()], u.reports.held[r.Key()] = r, r
+		u.reports.latest[r.Key()], u.reports.sendable[r.Key()] = r, r
 		u.markOwed(r.Report)
 	}
 	u.reports.expiryDue, u.reports.totalsLimited = 0, true
@@ -194,7 +194,7 @@ func (u *Uplink) reportAgain(r *report) error {
 	return u.editReport(next, func(topics.ReportBody) topics.ReportBody { return body }, counted)
 }
 
-// reportsUnknown reports whether the bridge must not take the reports that it has been sent for all that there are.
-func (u *Uplink) reportsUnknown() bool {
+// reportsMayBeIncomplete is true until the stored reports have been read, and merged with those made meanwhile.
+func (u *Uplink) reportsMayBeIncomplete() bool {
 	return u.disk.unread || !u.isStored(u.reports.incompleteUntil)
 }

@@ -223,9 +223,9 @@ func TestTotalsOnTheDevice(t *testing.T) {
 func TestWhatTheFirstReleaseStoredCarriesOn(t *testing.T) {
 	r := newRig(t)
 	r.give(service, "uid", 5)
-	r.store.Put(reportPrefix+reportKey(service, "a"), []byte(`{"object":"edgeservice.outvane.dev/a/s","source":"a","uid":"uid",
+	r.buffer.Put(reportPrefix+reportKey(service, "a"), []byte(`{"object":"edgeservice.outvane.dev/a/s","source":"a","uid":"uid",
 		"status":{"phase":"Ready"},"counters":{"n":1000},"observedGeneration":4,"made":"2030-01-01T00:00:00Z","bootId":"first","madeAtNanos":0}`))
-	r.store.Put(reportPrefix+reportKey(job("j"), "a"), []byte(`{"object":"job.batch/a/j","source":"a",
+	r.buffer.Put(reportPrefix+reportKey(job("j"), "a"), []byte(`{"object":"job.batch/a/j","source":"a",
 		"status":{"conditions":[{"type":"Failed","status":"True"}]},"made":"2030-01-01T00:00:00Z","bootId":"first","madeAtNanos":0}`))
 	r.Commit()
 	r.restart()

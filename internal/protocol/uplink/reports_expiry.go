@@ -35,18 +35,18 @@ func (u *Uplink) Waiting(source string, object topics.ObjectRef) (done func()) {
 			}
 		}
 		u.reports.expiryDue = 0
-		u.o.Wake()
+		u.opts.Wake()
 	}
 	change(1)
 	return func() { change(-1) }
 }
 
 func (u *Uplink) renew(r *report) {
-	r.Made, r.MadeAt, r.metricsSetAt = u.o.Clock.Now().UTC(), u.now(), nil
+	r.Made, r.MadeAt, r.metricsSetAt = u.opts.Clock.Now().UTC(), u.now(), nil
 	if u.watchExpiry(r, r.MadeAt); r.lapsed {
 		u.reports.expiryDue = 0
 	}
-	if r.TTLSeconds != nil && u.reports.held[r.Key()] == r { // the bridge keeps this time
+	if r.TTLSeconds != nil && u.reports.sendable[r.Key()] == r { // the bridge keeps this time
 		u.markUnsent(r.Report)
 	}
 }
@@ -61,8 +61,8 @@ func (u *Uplink) hasLapsed(r *report) bool {
 	return r.TTLSeconds == nil && !r.Gone && (r.BootID != u.bootID() || u.now()-r.MadeAt >= ReportLifetime) && !u.isAwaited(r)
 }
 
-// outlasts reports whether a report stands with no renewal: it is the agent's own, a result, a failure or counters alone.
-func (r *report) outlasts() bool {
+// needsNoRenewal reports whether a report stands with no renewal: it is the agent's own, a result, a failure or counters alone.
+func (r *report) needsNoRenewal() bool {
 	switch {
 	case r.Object.Kind == kinds.EdgeConfigName:
 		return true
@@ -78,24 +78,24 @@ func (r *report) outlasts() bool {
 	return false
 }
 
-// remaining returns the ttl with which the report travels.
-func (u *Uplink) remaining(r *report) *float64 {
+// remainingTTL returns the ttl with which the report would be sent now.
+func (u *Uplink) remainingTTL(r *report) *float64 {
 	switch {
 	case r.TTLSeconds != nil:
 		return new(max(0, *r.TTLSeconds-(u.now()-r.MadeAt).Truncate(time.Millisecond).Seconds()))
-	case u.hasLapsed(r) && !r.outlasts():
+	case u.hasLapsed(r) && !r.needsNoRenewal():
 		return new(0.0)
 	}
 	return nil
 }
 
-// travelling returns the report as it holds now.
-func (u *Uplink) travelling(r *report) topics.Report {
+// wireForm returns the report as it would be sent now: with the ttl that is left, and the totals that may be sent.
+func (u *Uplink) wireForm(r *report) topics.Report {
 	now := r.Report
-	if r.sendable != nil {
-		now.Counters, now.Tally = r.sendable.Totals, &r.sendable.Tally
+	if r.sendableTotals != nil {
+		now.Counters, now.Tally = r.sendableTotals.Totals, &r.sendableTotals.Tally
 	}
-	if now.TTLSeconds = u.remaining(r); now.TTLSeconds == nil && u.hasLapsed(r) {
+	if now.TTLSeconds = u.remainingTTL(r); now.TTLSeconds == nil && u.hasLapsed(r) {
 		now.Metrics = nil // the failure stands, and the readings beside it do not
 	}
 	return now
@@ -106,9 +106,9 @@ func (u *Uplink) tickExpiry() time.Duration {
 	now := u.now()
 	if now >= u.reports.expiryDue {
 		u.reports.expiryDue = now + never
-		for _, r := range u.reports.held {
+		for _, r := range u.reports.sendable {
 			if lapsed := u.hasLapsed(r); lapsed != r.lapsed {
-				if r.lapsed = lapsed; len(r.Metrics) > 0 || !r.outlasts() {
+				if r.lapsed = lapsed; len(r.Metrics) > 0 || !r.needsNoRenewal() {
 					u.markUnsent(r.Report)
 				}
 			}
@@ -132,7 +132,7 @@ func (u *Uplink) resumeTTL(r *report) {
 		return
 	}
 	// Only the wall clock spans a reboot. If it was never set or has gone backwards, the age is unknown.
-	age := u.o.Clock.Now().Sub(r.Made)
+	age := u.opts.Clock.Now().Sub(r.Made)
 	if ttl := time.Duration(*r.TTLSeconds * float64(time.Second)); age < 0 || age > ttl || !input.Plausible(r.Made) {
 		age = ttl + time.Millisecond
 	}

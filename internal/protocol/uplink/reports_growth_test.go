@@ -41,7 +41,7 @@ func TestOneMoreAllocatesNoMoreAmongTenTimesAsMany(t *testing.T) {
 				"an assignment": func() {
 					r.must(r.receiveAssignment(fmt.Appendf(nil, `{"object":"job.batch/a/new","manifest":{"metadata":{"uid":"%d"}}}`, i)))
 					r.assignments.takeChanges()
-					r.announceAssignments()
+					r.applyCommittedAssignments()
 				},
 				"a fetch, at the limit of notes": func() { r.noteFetch(fmt.Sprint("new", i), fetch{UID: "uid"}) },
 			} {

@@ -41,7 +41,7 @@ func (u *Uplink) Patch(object topics.ObjectRef, source string, metrics []string,
 		next := u.newReport(object, source)
 		old := u.reports.latest[next.Key()]
 		previous, setAt := topics.ReportBody{}, map[string]time.Duration{}
-		if old != nil && old.UID == u.subject(next.Report, old) {
+		if old != nil && old.UID == u.subjectUID(next.Report, old) {
 			previous, setAt = u.standing(old)
 		}
 		body, err := merge(previous)

@@ -10,7 +10,7 @@ import (
 // The bridge keeps its totals and its result.
 func (u *Uplink) makeRoom() error {
 	u.noteDelivered()
-	if len(u.reports.latest) < u.o.MaxReports {
+	if len(u.reports.latest) < u.opts.MaxReports {
 		return nil
 	}
 	all := u.latestReports()
@@ -19,10 +19,10 @@ func (u *Uplink) makeRoom() error {
 		func(r *report) bool { return r.UID != "" && !u.isAssigned(r) },
 		func(r *report) bool { return r.Delivered && r.Gone },
 		func(r *report) bool { return r.Delivered && u.hasEnded(r) },
-		func(r *report) bool { return r.Gone }, // or deleting a report would make no room while offline
+		func(r *report) bool { return r.Gone }, // otherwise deleting a report would make no room while offline
 	} {
 		if i := slices.IndexFunc(all, spare); i >= 0 && !u.disk.unread {
-			u.o.Log.Info().Str("report", all[i].Key()).Msg("made room by removing a report that is expired, withdrawn or no longer assigned")
+			u.opts.Log.Info().Str("report", all[i].Key()).Msg("made room by removing a report that is expired, withdrawn or no longer assigned")
 			u.evict(*all[i])
 			return nil
 		}
@@ -39,22 +39,22 @@ func (u *Uplink) noteDelivered() {
 		if r.Delivered || !u.hasEnded(r) {
 			continue
 		}
-		if _, unsent := u.reports.unsent[key]; !unsent && u.isAnnounced(*r) {
+		if _, unsent := u.reports.unsent[key]; !unsent && u.isFullySendable(*r) {
 			r.Delivered = true
 			u.saveReport(*r, true)
 		}
 	}
 }
 
-// isAnnounced reports whether the sending has been handed all that the report says.
-func (u *Uplink) isAnnounced(r report) bool {
-	held := u.reports.held[r.Key()]
-	r.sendable = nil
-	return held != nil && reflect.DeepEqual(u.travelling(held), u.travelling(&r))
+// isFullySendable reports whether all that the report says may be sent, its latest totals too.
+func (u *Uplink) isFullySendable(r report) bool {
+	held := u.reports.sendable[r.Key()]
+	r.sendableTotals = nil
+	return held != nil && reflect.DeepEqual(u.wireForm(held), u.wireForm(&r))
 }
 
 func (u *Uplink) hasEnded(r *report) bool {
-	left := u.remaining(r)
+	left := u.remainingTTL(r)
 	return r.Gone || left != nil && *left == 0
 }
 

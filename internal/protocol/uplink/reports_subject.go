@@ -34,7 +34,7 @@ type fetch struct {
 }
 
 func (u *Uplink) loadFetches() {
-	for key, value := range u.store.All(fetchPrefix) {
+	for key, value := range u.buffer.All(fetchPrefix) {
 		var f fetch
 		if json.Unmarshal(value, &f) == nil {
 			u.reports.fetched[strings.TrimPrefix(key, fetchPrefix)] = f
@@ -88,14 +88,14 @@ func (u *Uplink) noteFetch(key string, f fetch) {
 			oldest, oldestOrder = otherKey, other.Order
 		}
 	}
-	if _, known := all[key]; !known && len(all) >= fetchesPerReport*u.o.MaxReports && oldest != "" {
+	if _, known := all[key]; !known && len(all) >= fetchesPerReport*u.opts.MaxReports && oldest != "" {
 		delete(all, oldest)
-		u.store.Delete(fetchPrefix + oldest)
+		u.buffer.Delete(fetchPrefix + oldest)
 	}
 	value, _ := json.Marshal(f) // it holds nothing that could fail
 	f.commit = u.requestCommit()
 	all[key] = f
-	u.store.Put(fetchPrefix+key, value)
+	u.buffer.Put(fetchPrefix+key, value)
 }
 
 // FetchedPredecessor reports whether what the source last read is an earlier object of this name.
@@ -107,16 +107,16 @@ func (u *Uplink) FetchedPredecessor(object topics.ObjectRef, source string) bool
 	return assigned && known && !f.Assumed && f.UID != a.uid
 }
 
-func givesResult(object topics.ObjectRef) bool { return object.Kind == kinds.Job.Name() }
+func isJob(object topics.ObjectRef) bool { return object.Kind == kinds.Job.Name() }
 
-// subject returns the uid of the object that a new report is about, if there has been one.
-func (u *Uplink) subject(r topics.Report, old *report) string {
+// subjectUID returns the uid of the object that a new report is about, if there has been one.
+func (u *Uplink) subjectUID(r topics.Report, old *report) string {
 	a, assigned := u.assignments.Get(r.Object.String())
 	f, known := u.reports.fetched[r.Key()]
 	switch {
 	case !known && u.disk.unread:
 		return "" // the disk may say what the source has read
-	case known && !f.Assumed && givesResult(r.Object):
+	case known && !f.Assumed && isJob(r.Object):
 		return f.UID // a program that is still at work on a deleted Job must not end its namesake
 	case assigned:
 		return a.uid
@@ -131,7 +131,7 @@ func removedKey(object topics.ObjectRef) string { return reportKey(object, "") }
 
 // noteRemoval keeps a subject for a late failure, since a Job is taken from its devices once it has finished.
 func (u *Uplink) noteRemoval(a assignment) {
-	if givesResult(a.Object) {
+	if isJob(a.Object) {
 		u.noteFetch(removedKey(a.Object), fetch{UID: a.uid, Generation: a.generation})
 	}
 }
@@ -161,8 +161,8 @@ func (u *Uplink) bindReports(a assignment) {
 		case r.UID != "":
 			u.assumeFetch(r)
 			u.evict(*r)
-		case givesResult(r.Object), r.Status != nil && r.outlasts() && u.hasLapsed(r):
-			u.o.Log.Warn().Str("report", r.Key()).Msg("dropped a result that was reported before the object was assigned")
+		case isJob(r.Object), r.Status != nil && r.needsNoRenewal() && u.hasLapsed(r):
+			u.opts.Log.Warn().Str("report", r.Key()).Msg("dropped a result that was reported before the object was assigned")
 			u.dropBody(*r)
 		default:
 			bound := *r

@@ -25,12 +25,12 @@ type reading struct {
 	at    time.Duration
 }
 
-// noteValues keeps what the next report would take away before a sample has it.
-// Its bounds hold only a program that keeps inventing names or sources.
+// noteValues records a report's highest and lowest metrics, since the next report may replace them before a sample is taken.
+// Its bounds matter only for a program that keeps inventing names or sources.
 func (u *Uplink) noteValues(r *report) {
 	e := u.reports.sinceSample[r.Key()]
 	if e == nil {
-		if len(u.reports.sinceSample) >= 2*u.o.MaxReports {
+		if len(u.reports.sinceSample) >= 2*u.opts.MaxReports {
 			return
 		}
 		e = &extremes{r.Object, r.Source, map[string]reading{}, map[string]reading{}}
@@ -49,7 +49,7 @@ func (u *Uplink) noteValues(r *report) {
 	}
 }
 
-// takeReportValues returns the numbers for a sample that is taken this long after the last.
+// takeReportValues returns the reports' metrics, counters and peaks for a sample. gap is the time since the sample before.
 func (u *Uplink) takeReportValues(gap time.Duration) []topics.ReportValues {
 	all, sampled := map[string]topics.ReportValues{}, map[string]map[string]float64{}
 	for key, r := range u.reports.latest {
@@ -59,7 +59,7 @@ func (u *Uplink) takeReportValues(gap time.Duration) []topics.ReportValues {
 			v.Metrics, sampled[key] = r.Metrics, r.Metrics
 		}
 		// After a crash, and until the disk is read, history may have higher totals than these.
-		if (fresh || u.reports.sinceSample[key] != nil) && !r.lags && !u.disk.unread {
+		if (fresh || u.reports.sinceSample[key] != nil) && !r.totalsMayLag && !u.disk.unread {
 			v.Counters, v.Tally = r.Counters, r.Tally
 		}
 		all[key] = v
@@ -107,18 +107,18 @@ func (e *extremes) peaks(before, after map[string]float64, now, gap time.Duratio
 	return peaks
 }
 
-// mayTell reports whether the bridge may hear of all these totals now. See reports_disk.go.
-func (u *Uplink) mayTell(values []topics.ReportValues) bool {
+// totalsSendable reports whether the bridge may be sent all these counters' totals now. reports_disk.go says why some must wait for a commit.
+func (u *Uplink) totalsSendable(values []topics.ReportValues) bool {
 	return !slices.ContainsFunc(values, func(v topics.ReportValues) bool {
 		if v.Tally == nil {
 			return false
 		}
-		held := u.reports.held[v.Key()]
+		held := u.reports.sendable[v.Key()]
 		if held == nil {
 			return true
 		}
-		told := u.travelling(held)
-		return told.Tally == nil || told.Tally.ID != v.Tally.ID || !maps.Equal(told.Counters, u.reports.latest[v.Key()].Counters)
+		sent := u.wireForm(held)
+		return sent.Tally == nil || sent.Tally.ID != v.Tally.ID || !maps.Equal(sent.Counters, u.reports.latest[v.Key()].Counters)
 	})
 }
 
@@ -131,7 +131,7 @@ func (u *Uplink) recoverTotals() {
 	if !slices.ContainsFunc(u.latestReports(), func(r *report) bool { return r.Tally != nil }) {
 		return
 	}
-	for record := range u.store.Newest(recoveredSamples, u.runID) {
+	for record := range u.buffer.Newest(recoveredSamples, u.runID) {
 		var sample struct {
 			Reports []topics.ReportValues `json:"reports"`
 		}

@@ -9,18 +9,18 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// orStandIn returns a report's payload or, if that cannot get through, a report that has
+// orPlaceholder returns a report's payload or, if that cannot get through, a report that has
 // expired, with the totals alone if they fit. So the bridge does not go on trusting an older one.
-func (u *Uplink) orStandIn(key string, payload []byte) []byte {
-	r := u.reports.held[key]
+func (u *Uplink) orPlaceholder(key string, payload []byte) []byte {
+	r := u.reports.sendable[key]
 	if r == nil || u.link.bridgeTakesParts || u.brokerAllows(len(payload)) {
 		return payload
 	}
 	if _, again := u.reports.setAside[key]; !again {
-		u.o.Log.Warn().Str("report", key).Int("bytes", len(payload)).Str("cause", u.packetLimit().String()).Msg("set a report aside")
+		u.opts.Log.Warn().Str("report", key).Int("bytes", len(payload)).Str("cause", u.packetLimit().String()).Msg("set a report aside")
 	}
 	u.reports.setAside[key] = len(payload)
-	whole := u.travelling(r)
+	whole := u.wireForm(r)
 	standIn := topics.Report{Object: r.Object, Source: r.Source, UID: r.UID, Withdrawal: r.Withdrawal, Tally: whole.Tally}
 	standIn.Counters, standIn.TTLSeconds = whole.Counters, new(0.0)
 	if payload, _ = topics.Encode(standIn); !u.brokerAllows(len(payload)) {
@@ -33,7 +33,7 @@ func (u *Uplink) orStandIn(key string, payload []byte) []byte {
 // retrySetAside sends the reports that have shrunk, or that the broker or the bridge may take now.
 func (u *Uplink) retrySetAside() {
 	for _, key := range slices.Sorted(maps.Keys(u.reports.setAside)) {
-		r, size := u.reports.held[key], u.reports.setAside[key]
+		r, size := u.reports.sendable[key], u.reports.setAside[key]
 		if _, changed := u.reports.unsent[key]; changed {
 			size = len(u.encodeReport(key))
 		}

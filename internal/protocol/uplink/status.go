@@ -100,9 +100,9 @@ func roundDuration(d time.Duration) time.Duration {
 }
 
 func (u *Uplink) packetLimit() *PacketLimit {
-	limit, hangsUp := &u.link.hangsUp, true
-	if dropped := u.link.drops.Refused(); dropped > 0 && (limit.Refused() == 0 || dropped < limit.Refused()) {
-		limit, hangsUp = &u.link.drops, false
+	limit, hangsUp := &u.link.disconnectLimit, true
+	if dropped := u.link.dropLimit.Refused(); dropped > 0 && (limit.Refused() == 0 || dropped < limit.Refused()) {
+		limit, hangsUp = &u.link.dropLimit, false
 	}
 	if limit.Refused() == 0 {
 		return nil
@@ -114,7 +114,7 @@ func (u *Uplink) linkStatus() LinkStatus {
 	rate, full := u.link.Rate()
 	s := LinkStatus{
 		Connected: u.conn.out != nil, Answered: u.live.answered, LastAckTime: u.live.lastAck, Error: u.live.problem,
-		BytesToday: u.bytesToday(), DailyBytes: u.o.DailyBytes, HistoryHeld: u.budget.held,
+		BytesToday: u.bytesToday(), DailyBytes: u.opts.DailyBytes, HistoryHeld: u.budget.held,
 		RoundTripSeconds: u.link.RoundTrip().Round(time.Microsecond).Seconds(), BitsPerSecond: int64(8 * rate), Full: full,
 		PacketLimit: u.packetLimit(), KeepAliveSeconds: u.keepAlive().Seconds(),
 	}
@@ -145,15 +145,15 @@ func (u *Uplink) Status() Status {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	s := Status{
-		Fleet: u.o.Fleet, Device: u.o.Device, RunID: u.runID, AgentVersion: u.state.AgentVersion,
+		Fleet: u.opts.Fleet, Device: u.opts.Device, RunID: u.runID, AgentVersion: u.state.AgentVersion,
 		Link:   u.linkStatus(),
-		Buffer: u.store.Counts(), Conditions: u.state.Conditions, Reports: []ReportStatus{},
+		Buffer: u.buffer.Counts(), Conditions: u.state.Conditions, Reports: []ReportStatus{},
 	}
 	if err := u.health().DiskError; err != nil {
 		s.BufferError = err.Error()
 	}
 	for _, r := range u.sortedReports() {
-		left := u.remaining(r)
+		left := u.remainingTTL(r)
 		s.Reports = append(s.Reports, ReportStatus{Object: r.Object, Source: r.Source, Assigned: u.isAssigned(r), Expired: left != nil && *left == 0})
 	}
 	return s

@@ -3,14 +3,14 @@ package uplink
 // outageHeartbeats without an ack make an outage that is worth a commit.
 const outageHeartbeats = 3
 
-// holdTotals is the opposite of [Uplink.releaseTotals]. A power cut often follows the loss of the
+// saveTotalsInOutage stores the latest totals without MayLag, which undoes [Uplink.liftTotalsLimit]. A power cut often follows the loss of the
 // link, and the next run goes on from the buffered samples' totals only if the report is stored without MayLag.
-func (u *Uplink) holdTotals() {
-	if l := &u.live; l.answered || u.now()-l.silentSince < outageHeartbeats*u.o.Heartbeat() {
+func (u *Uplink) saveTotalsInOutage() {
+	if l := &u.live; l.answered || u.now()-l.silentSince < outageHeartbeats*u.opts.Heartbeat() {
 		return
 	}
 	for _, r := range u.reports.latest {
-		if r.MayLag && !r.lags && r.hasNewNumbers {
+		if r.MayLag && !r.totalsMayLag && r.hasNewNumbers {
 			u.saveReport(*r, false)
 			u.requestCommit()
 		}

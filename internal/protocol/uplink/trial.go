@@ -24,12 +24,12 @@ type pick struct {
 
 func (u *Uplink) postponeTrial() {
 	r := &u.backlog.refused
-	r.wait = min(max(2*r.wait, u.o.Heartbeat(), time.Second), maxTrialWait)
+	r.wait = min(max(2*r.wait, u.opts.Heartbeat(), time.Second), maxTrialWait)
 	r.due = u.now() + u.jitter(r.wait)
 }
 
-// tryRarely is for a record that the broker does not carry, since each trial may cost the connection.
-func (u *Uplink) tryRarely() {
+// postponeTrialLongest is for a record that the broker does not carry, since each trial may cost the connection.
+func (u *Uplink) postponeTrialLongest() {
 	u.backlog.refused.wait = maxTrialWait
 	u.postponeTrial()
 }
@@ -42,7 +42,7 @@ func (u *Uplink) trialRecords() (records []store.Record) {
 	}
 	u.postponeTrial()
 	if r.trial = u.pickTrial(); r.unanswered && len(r.trial) > 1 {
-		r.trial = r.trial[u.o.Rand.IntN(len(r.trial)):][:1]
+		r.trial = r.trial[u.opts.Rand.IntN(len(r.trial)):][:1]
 	}
 	u.reviewRefused()
 	for _, p := range r.trial {
@@ -55,20 +55,20 @@ func (u *Uplink) trialRecords() (records []store.Record) {
 // closer together towards the newest, which a wider window cures first. Those
 // between are random, so that no record that stays refused can hide the others.
 func (u *Uplink) pickTrial() (picks []pick) {
-	all := seqLine(u.store.Deferred())
+	all := seqLine(u.buffer.Deferred())
 	size := all.size()
-	end := sort.Search(size, func(at int) bool { return !u.store.Holds(all.cut(at, size)) })
-	u.store.Resume(all.cut(end, size)) // nothing is left there
+	end := sort.Search(size, func(at int) bool { return !u.buffer.Holds(all.cut(at, size)) })
+	u.buffer.Resume(all.cut(end, size)) // nothing is left there
 
 	starts := []int{0}
 	for back := 1; back < end; back *= trialSpread {
-		starts = append(starts, end-back-u.o.Rand.IntN(min(back*(trialSpread-1), end-back)))
+		starts = append(starts, end-back-u.opts.Rand.IntN(min(back*(trialSpread-1), end-back)))
 	}
 	starts = append(starts, max(end-1, 0), end)
 	slices.Sort(starts)
 	for i, start := range starts[:len(starts)-1] {
 		part := all.cut(start, starts[i+1])
-		for record := range u.store.PendingIn(part) {
+		for record := range u.buffer.PendingIn(part) {
 			picks = append(picks, pick{record, part})
 			break
 		}

@@ -1,6 +1,6 @@
 // Package uplink is the device's side of the protocol: what to publish when,
 // what an ack means, and what must be on the disk. It is a state machine that is
-// handed its clock, its link and its store, and has no goroutine of its own.
+// handed its clock, its link and its buffer, and has no goroutine of its own.
 package uplink
 
 import (
@@ -30,7 +30,7 @@ type Options struct {
 	WholeHeartbeats bool
 	// CommitInterval is how long a record waits for its ack before it is written. With zero it is written before it is published.
 	CommitInterval time.Duration
-	// BrokerDelivery settles for the broker's PUBACK, where no bridge runs.
+	// BrokerDelivery takes the broker's PUBACK as the ack, for a fleet that has no bridge.
 	BrokerDelivery bool
 	// DailyBytes, if not zero, holds back the backlog when a day's traffic nears it.
 	DailyBytes int64
@@ -58,20 +58,20 @@ type Options struct {
 	RoundTrip, KeepAlive func() time.Duration
 }
 
-// Heartbeat returns the period at which the device promises to speak.
+// Heartbeat returns the period at which the device promises to send a live sample.
 func (o Options) Heartbeat() time.Duration { return max(o.Interval, o.SendInterval) }
 
 // Uplink implements [mqtt.Session]. It is safe for concurrent use.
 type Uplink struct {
-	o     Options
+	opts  Options
 	runID string
 
-	mu    sync.Mutex
-	store *store.Store
-	disk  disk
-	conn  connection
-	seq   uint64
-	// The state as last set, and as it travels.
+	mu     sync.Mutex
+	buffer *store.Store
+	disk   disk
+	conn   connection
+	seq    uint64 // the number of the last record
+	// The state as last set, its JSON, and the digest of that.
 	state        topics.State
 	statePayload []byte
 	stateDigest  topics.Digest
@@ -98,7 +98,7 @@ type connection struct {
 func New(s *store.Store, o Options) *Uplink {
 	o.setLimits(o)
 	u := &Uplink{
-		o: o, store: s, disk: newDisk(), backlog: newBacklog(),
+		opts: o, buffer: s, disk: newDisk(), backlog: newBacklog(),
 		anchors: map[string]time.Time{}, reports: newReports(), assignments: newAssignments(),
 	}
 	u.mu.Lock()
@@ -113,17 +113,18 @@ func New(s *store.Store, o Options) *Uplink {
 	return u
 }
 
-func (u *Uplink) newID() string { return fmt.Sprintf("%016x", u.o.Rand.Uint64()) }
+func (u *Uplink) newID() string { return fmt.Sprintf("%016x", u.opts.Rand.Uint64()) }
 
-func (u *Uplink) now() time.Duration { return u.o.Clock.Monotonic() }
+func (u *Uplink) now() time.Duration { return u.opts.Clock.Monotonic() }
 
 // jitter spreads a wait over its second half, so that a fleet does not act as one.
 func (u *Uplink) jitter(wait time.Duration) time.Duration {
-	return wait/2 + time.Duration(u.o.Rand.Int64N(int64(wait/2)+1))
+	return wait/2 + time.Duration(u.opts.Rand.Int64N(int64(wait/2)+1))
 }
 
+// message addresses a payload to the device's topic for its kind.
 func (u *Uplink) message(kind topics.Kind, payload []byte) mqtt.Message {
-	topic := topics.Topic{Fleet: u.o.Fleet, Device: u.o.Device, Kind: kind}
+	topic := topics.Topic{Fleet: u.opts.Fleet, Device: u.opts.Device, Kind: kind}
 	return mqtt.Message{Topic: topic.String(), Payload: payload, Retained: kind.Retained()}
 }
 
@@ -140,7 +141,7 @@ func (u *Uplink) presence(reason topics.PresenceReason) *mqtt.Message {
 func (u *Uplink) SetState(state topics.State) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	state.HeartbeatSeconds, state.Parts = u.o.Heartbeat().Seconds(), true
+	state.HeartbeatSeconds, state.Parts = u.opts.Heartbeat().Seconds(), true
 	payload, err := topics.Encode(state)
 	if err = cmp.Or(err, state.Validate()); err != nil {
 		return err
@@ -168,9 +169,9 @@ func (u *Uplink) Connected(out mqtt.Publisher) {
 	u.publish(*u.presence(topics.Connected))
 	u.publish(u.message(topics.KindState, u.statePayload))
 	u.beginSending()
-	u.sendFreshEvents()
+	u.sendOfflineEvents()
 	u.wantLiveSample()
-	u.o.Wake()
+	u.opts.Wake()
 }
 
 // Disconnected implements [mqtt.Session].
@@ -178,7 +179,7 @@ func (u *Uplink) Disconnected(err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.conn.out, u.conn.err = nil, err
-	u.live.size.disconnected(u.now(), u.link.Timeout())
+	u.live.sizeLimit.disconnected(u.now(), u.link.Timeout())
 	u.endSending()
 }
 

@@ -49,7 +49,7 @@ func typical(fleet string, i int) v1alpha1.EdgeDevice {
 	d.Sample = &topics.Sample{}
 	d.Sample.CPU = &topics.CPU{UsagePercent: float64(i % 97)}
 	d.Sample.Memory = &topics.Memory{TotalBytes: d.State.Capacity.MemoryBytes, AvailableBytes: int64(i%89) << 23}
-	status := withState(&v1alpha1.EdgeDeviceStatus{}, d, noon.Add(time.Duration(i)*time.Second))
+	status := currentStatus(&v1alpha1.EdgeDeviceStatus{}, d, noon.Add(time.Duration(i)*time.Second))
 	setUsage(status, d)
 	return v1alpha1.EdgeDevice{Status: *status, ObjectMeta: metav1.ObjectMeta{
 		Name: name, UID: types.UID(fmt.Sprintf("%036d", i)), ResourceVersion: fmt.Sprint(1e6 + i),

@@ -44,10 +44,10 @@ func (p *pendingEvents) take(device string) []topics.Event {
 // RecordEvent makes a Kubernetes Event of a device's event. It never blocks.
 func (c *Controller) RecordEvent(device string, event topics.Event) {
 	c.pendingEvents.add(device, event)
-	c.changed(device)
+	c.queueChange(device)
 }
 
-func (c *Controller) emitPending(object *v1alpha1.EdgeDevice) {
+func (c *Controller) emitPendingEvents(object *v1alpha1.EdgeDevice) {
 	for _, e := range c.pendingEvents.take(object.Name) {
 		event := kube.Event{Object: Reference(object), Reason: string(e.Type), Message: e.Message, ID: fmt.Sprint(e.RunID, "/", e.Seq)}
 		if condition := e.Condition; condition != nil {
@@ -68,8 +68,8 @@ func (c *Controller) emitPending(object *v1alpha1.EdgeDevice) {
 	}
 }
 
-// emitLiveness tells of the changes that only the bridge can see.
-func (c *Controller) emitLiveness(old *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus) {
+// emitLivenessEvent tells of the changes that only the bridge can see.
+func (c *Controller) emitLivenessEvent(old *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus) {
 	const duplicate = v1alpha1.ConditionDuplicateName
 	if meta.IsStatusConditionTrue(status.Conditions, duplicate) && !meta.IsStatusConditionTrue(old.Status.Conditions, duplicate) {
 		c.events.Emit(kube.Event{Object: Reference(old), Reason: duplicate, Message: fleet.DuplicateMessage, ID: old.ResourceVersion})

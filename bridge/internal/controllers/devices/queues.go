@@ -50,8 +50,8 @@ func (c *Controller) makeQueues() {
 	}
 }
 
-// changed queues a device. The fleet may be locked, so its urgency is for a worker to find.
-func (c *Controller) changed(name string) { c.byUrgency[change].Add(name) }
+// queueChange queues a device. The fleet may be locked, so a worker works out the urgency later.
+func (c *Controller) queueChange(name string) { c.byUrgency[change].Add(name) }
 
 // reconcile writes a device's change, or passes the device on if it belongs in another queue.
 func (c *Controller) reconcile(ctx context.Context, queue urgency, name string) error {

@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"context"
 	"net/netip"
 	"time"
 
@@ -15,20 +16,16 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// withState returns a copy of old with all fields updated except usage, buffer and
-// lastVerifiedTime. What the bridge does not know, as just after its start, stays as it was.
-func withState(old *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time) *v1alpha1.EdgeDeviceStatus {
+// currentStatus returns a copy of old with the device's conditions and inventory up to date. It leaves usage, buffer
+// and lastVerifiedTime to [Controller.writeStatus]. What the bridge does not know, as just after its start, stays as it was.
+func currentStatus(old *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time) *v1alpha1.EdgeDeviceStatus {
 	status := old.DeepCopy()
 	setConditions(status, d, now)
 	if d.State != nil {
 		setInventory(status, d.State)
 	}
-	if !d.Liveness.Stale() && !Liveness(status).Stale() {
-		status.LastSeenTime = nil
-	}
-	if d.Liveness.Stale() && !d.LastSeen.IsZero() && (d.Liveness != fleet.Unreachable || status.LastSeenTime == nil) {
-		status.LastSeenTime = new(metav1.NewTime(d.LastSeen).Rfc3339Copy())
-	}
+	setLastSeen(status, d)
+	// Old readings, or those of two agents with one name, are not shown.
 	if d.Liveness.Stale() || d.Duplicate {
 		status.Usage, status.UsagePercent = nil, nil
 	}
@@ -36,6 +33,31 @@ func withState(old *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time) *v
 		status.Buffer = nil
 	}
 	return status
+}
+
+// writeStatus sends a status to the API server. It first updates usage and lastVerifiedTime, since that costs no further write.
+func (c *Controller) writeStatus(ctx context.Context, object *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) error {
+	setUsage(status, d)
+	status.ObservedGeneration = object.Generation
+	status.LastVerifiedTime = Timestamp(Verified(c.fleet, status, d))
+	updated := *object
+	updated.Status = *status
+	if _, err := c.client.Devices().UpdateStatus(ctx, &updated, metav1.UpdateOptions{}); err != nil {
+		return kube.IgnoreGone(err)
+	}
+	c.emitLivenessEvent(object, status) // a Kubernetes Event, if the device has just gone offline, come back, or become a duplicate
+	return nil
+}
+
+// setLastSeen shows lastSeenTime only while the device is stale. For a live one it would change with each heartbeat.
+func setLastSeen(status *v1alpha1.EdgeDeviceStatus, d fleet.Device) {
+	if !d.Liveness.Stale() && !Liveness(status).Stale() {
+		status.LastSeenTime = nil
+	}
+	// An Unreachable device may still be heard, so its time is set only once.
+	if d.Liveness.Stale() && !d.LastSeen.IsZero() && (d.Liveness != fleet.Unreachable || status.LastSeenTime == nil) {
+		status.LastSeenTime = Timestamp(d.LastSeen)
+	}
 }
 
 func setInventory(status *v1alpha1.EdgeDeviceStatus, state *topics.State) {

@@ -45,7 +45,7 @@ func TestReadyMovesItsTimeOnlyWithItsStatus(t *testing.T) {
 		{fleet.Online, "True", "EdgeReady", 6},
 	} {
 		d.Liveness = step.liveness
-		status = withState(status, d, noon.Add(time.Duration(minute)*time.Minute))
+		status = currentStatus(status, d, noon.Add(time.Duration(minute)*time.Minute))
 		ready := status.Conditions[0]
 		if ready.Status != step.status || ready.Reason != step.reason || ready.LastTransitionTime.Minute() != step.since {
 			t.Errorf("minute %d: Ready = %+v", minute, ready)
@@ -60,20 +60,20 @@ func TestANewBridgeChangesNothingThatItHasNotHeard(t *testing.T) {
 	lost := live(isReady, topics.Condition{Type: topics.MemoryPressure, Reason: "Fine"}, topics.Condition{Type: topics.DiskPressure, Status: true, Reason: "Full"})
 	for _, liveness := range []fleet.Liveness{fleet.Online, fleet.Lost, fleet.Unreachable} {
 		lost.Liveness = liveness
-		old := withState(&v1alpha1.EdgeDeviceStatus{}, lost, noon)
-		if got := withState(old, fleet.Device{Liveness: liveness}, noon.Add(time.Hour)); !equality.Semantic.DeepEqual(got, old) {
+		old := currentStatus(&v1alpha1.EdgeDeviceStatus{}, lost, noon)
+		if got := currentStatus(old, fleet.Device{Liveness: liveness}, noon.Add(time.Hour)); !equality.Semantic.DeepEqual(got, old) {
 			t.Errorf("got %+v\nwant %+v", got, old)
 		}
 	}
 }
 
 func TestADeviceOwnsOnlyItsOwnConditions(t *testing.T) {
-	status := withState(&v1alpha1.EdgeDeviceStatus{}, live(topics.Condition{Type: "Camera", Reason: "Failed", Check: true}), noon)
+	status := currentStatus(&v1alpha1.EdgeDeviceStatus{}, live(topics.Condition{Type: "Camera", Reason: "Failed", Check: true}), noon)
 	if status.Problems != "Camera" {
 		t.Errorf("problems = %q", status.Problems)
 	}
 	status.Conditions = append(status.Conditions, metav1.Condition{Type: "Audited", Status: "False", Reason: "ByOps"})
-	status = withState(status, live(
+	status = currentStatus(status, live(
 		topics.Condition{Type: "Audited", Status: true, Reason: "BySelf"},
 		topics.Condition{Type: "DuplicateName", Status: true, Reason: "Forged"},
 		topics.Condition{Type: "Stalled", Status: true, Reason: "Forged"},
@@ -125,9 +125,9 @@ func TestHealthNeedsCurrentEvidenceAndFaultsStay(t *testing.T) {
 		"DuplicateName: Ready=False Camera=Unknown DiskPressure=True DuplicateName=True Stalled=True ThermalPressure=Unknown": func(d *fleet.Device) { d.Duplicate = true },
 	} {
 		d := live(conditions...)
-		status := withState(&v1alpha1.EdgeDeviceStatus{}, d, noon)
+		status := currentStatus(&v1alpha1.EdgeDeviceStatus{}, d, noon)
 		change(&d)
-		status = withState(status, d, noon)
+		status = currentStatus(status, d, noon)
 		got := status.Conditions[0].Reason + ":"
 		for _, c := range status.Conditions {
 			got += " " + c.Type + "=" + string(c.Status)
@@ -135,7 +135,7 @@ func TestHealthNeedsCurrentEvidenceAndFaultsStay(t *testing.T) {
 		if got != want || !strings.Contains(status.Problems, topics.ThermalPressure) {
 			t.Errorf("got  %s, with the problems %s\nwant %s", got, status.Problems, want)
 		}
-		if again := withState(status, d, noon.Add(time.Hour)); !equality.Semantic.DeepEqual(again, status) {
+		if again := currentStatus(status, d, noon.Add(time.Hour)); !equality.Semantic.DeepEqual(again, status) {
 			t.Errorf("%s: a second pass would write again", want)
 		}
 	}

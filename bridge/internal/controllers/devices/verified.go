@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// verifyStep is how far a device's lastVerifiedTime may lag behind the evidence, budget allowing.
+	// verifyStep is how far a device's lastVerifiedTime may lag behind the evidence before a refresh is due.
 	verifyStep = 10 * time.Minute
 	scanPeriod = 15 * time.Second
 )
@@ -22,7 +22,7 @@ const (
 // only while the status and the fleet agree on the reason of the Ready condition.
 func Verified(f *fleet.Fleet, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) time.Time {
 	switch shown := meta.FindStatusCondition(status.Conditions, topics.Ready); {
-	case Liveness(status) == fleet.Pending && d.State == nil:
+	case Liveness(status) == fleet.Pending && d.State == nil: // it has never connected, and that holds up to the bridge's last probe
 		asOf, _ := f.Verified()
 		return asOf
 	case shown != nil && shown.Reason == Ready(d).Reason && !d.Verified.IsZero():
@@ -46,9 +46,10 @@ func Timestamp(t time.Time) *metav1.Time {
 	return new(metav1.NewTime(t).Rfc3339Copy())
 }
 
+// verificationDue reports whether the evidence for a status is so much newer than its lastVerifiedTime that a write is due.
 func (c *Controller) verificationDue(object *v1alpha1.EdgeDevice, d fleet.Device) bool {
 	step := verifyStep
-	if name := c.verifyEarly.Load(); name != nil && *name == object.Name {
+	if name := c.verifyEarly.Load(); name != nil && *name == object.Name { // see keepVerified
 		step = v1alpha1.VerifyPeriod / 2
 	}
 	return Verified(c.fleet, &object.Status, d).Sub(lastVerified(&object.Status)) >= step
@@ -86,7 +87,7 @@ func (c *Controller) keepVerified(ctx context.Context) {
 			}
 			d, _ := c.fleet.Device(object.Name)
 			if c.verificationDue(object, d) {
-				c.refresh.Add(object.Name)
+				c.refreshQueue.Add(object.Name)
 			}
 			if written := lastVerified(&object.Status); written.After(newestWritten) {
 				newestWritten = written
@@ -97,7 +98,7 @@ func (c *Controller) keepVerified(ctx context.Context) {
 		}
 		if newestKnown.Sub(newestWritten) >= v1alpha1.VerifyPeriod-scanPeriod {
 			c.verifyEarly.Store(&best)
-			c.refresh.Add(best)
+			c.refreshQueue.Add(best)
 		}
 	}
 }

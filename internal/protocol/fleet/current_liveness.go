@@ -22,7 +22,7 @@ type Judged struct {
 func (f *Fleet) AppendJudged(all []Judged) []Judged {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	now := f.o.Now()
+	now := f.opts.Now()
 	for _, d := range f.devices {
 		j := Judged{Name: d.Name, Earlier: d.expectedAs, State: d.State}
 		if f.hasEvidence(d, now) {
@@ -37,7 +37,7 @@ func (f *Fleet) AppendJudged(all []Judged) []Judged {
 func (f *Fleet) Judge(name string) Liveness {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if d := f.devices[name]; d != nil && f.hasEvidence(d, f.o.Now()) {
+	if d := f.devices[name]; d != nil && f.hasEvidence(d, f.opts.Now()) {
 		return d.Liveness
 	}
 	return Pending
@@ -50,10 +50,10 @@ func (f *Fleet) hasEvidence(d *device, now time.Time) bool {
 	case !p.reachable || p.cutOff != "":
 		return false
 	case d.Liveness.Offline():
-		return f.departed[d.Name] || p.verified.Sub(p.since) > d.Timeout()
+		return f.presenceOffline[d.Name] || p.verified.Sub(p.since) > d.Timeout()
 	case d.Liveness != Online || d.Duplicate:
 		return false
 	}
 	heartbeatDue := now.Sub(d.LastSeen) > d.Heartbeat+liveness.WillGrace
-	return !d.LastSeen.Before(p.since) || !heartbeatDue && !f.departed[d.Name]
+	return !d.LastSeen.Before(p.since) || !heartbeatDue && !f.presenceOffline[d.Name]
 }

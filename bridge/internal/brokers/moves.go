@@ -10,8 +10,8 @@ import (
 
 const resendAfter = 30 * time.Second
 
-// orders sends the operator's order to each device, until its state says that it has it. The device then retries by itself.
-type orders struct {
+// moveSender sends the operator's order to each device, until its state says that it has it. The device then retries by itself.
+type moveSender struct {
 	fleet    string
 	sequence int64
 	payload  []byte
@@ -19,13 +19,13 @@ type orders struct {
 	lacking map[string]time.Time
 }
 
-func newOrders(fleet string, order topics.Move) *orders {
+func newMoveSender(fleet string, order topics.Move) *moveSender {
 	payload, _ := json.Marshal(order) // it holds only text and whole numbers
-	return &orders{fleet: fleet, sequence: order.Sequence, payload: payload, lacking: map[string]time.Time{}}
+	return &moveSender{fleet: fleet, sequence: order.Sequence, payload: payload, lacking: map[string]time.Time{}}
 }
 
 // noteState trusts a retained state only where it calls for an order, since a broker that the device has left has an old one.
-func (o *orders) noteState(device string, m mqtt.Message) {
+func (o *moveSender) noteState(device string, m mqtt.Message) {
 	var state struct {
 		Broker topics.BrokerState `json:"broker"`
 	}
@@ -40,7 +40,7 @@ func (o *orders) noteState(device string, m mqtt.Message) {
 	}
 }
 
-func (o *orders) send(device string, out mqtt.Publisher, now time.Time) {
+func (o *moveSender) send(device string, out mqtt.Publisher, now time.Time) {
 	if due, lacks := o.lacking[device]; lacks && !now.Before(due) {
 		o.lacking[device] = now.Add(resendAfter)
 		out.Publish(mqtt.Message{Topic: topics.MoveTopic(o.fleet, device), Payload: o.payload})
