@@ -45,4 +45,17 @@ func TestTheLastOfEachRunIsFoundAndRunsCanBeWithheld(t *testing.T) {
 	equal(t, "b", pending(), 102)
 	s.Withhold()
 	equal(t, "none", pending(), 151)
+
+	duringWrite := func(change func()) int {
+		w := s.BeginCommit(AllRecords)
+		change()
+		w.Do()
+		if err := s.Finish(); err != nil {
+			t.Fatal(err)
+		}
+		return pending()
+	}
+	equal(t, "withheld during a write", duringWrite(func() { s.Withhold("b") }), 102)
+	equal(t, "released during a write", duringWrite(func() { s.Withhold() }), 151)
+	equal(t, "all but b, during a write", duringWrite(func() { s.WithholdAllBut("b") }), 49)
 }

@@ -85,7 +85,7 @@ func (s *Store) Finish() error {
 	s.samples += meanwhile.samples - w.samples
 	s.losses.add(meanwhile.losses)
 	s.memory, s.memoryBytes = append(s.memory, meanwhile.memory...), s.memoryBytes+meanwhile.memoryBytes
-	s.deferred = meanwhile.deferred
+	s.deferred, s.withheld = meanwhile.deferred, meanwhile.withheld
 	for name := range meanwhile.dirtyState {
 		if value, held := meanwhile.state[name]; held {
 			s.Put(name, value)

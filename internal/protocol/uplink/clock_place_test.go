@@ -121,6 +121,38 @@ func TestBootsThatNeverLearnedTheTime(t *testing.T) {
 	}
 }
 
+func TestAnEarlierBootsRecordsAreReleasedDuringAWrite(t *testing.T) {
+	b := newBox(t)
+	b.drain(9)
+	b.boot(time.Hour, unset, false)
+	b.sampleOffline(6)
+	b.boot(time.Hour, time.Time{}, false)
+	slow := &slowRig{rig: b.rig}
+	b.opts.Background = func(write func()) { slow.writes = append(slow.writes, write) }
+
+	// The link breaks while the earlier boot's anchor is being written, and returns during the next write.
+	b.connect()
+	b.sample()
+	slow.endWrites()
+	b.ack(taken[topics.Sample](b.rig, topics.KindSample)[0].Stamp)
+	for !b.boots.withheld {
+		slow.endWrite()
+	}
+	b.Disconnected(nil)
+	slow.endWrites()
+	b.sample()
+	equal(t, "writes under way", len(slow.writes), 1)
+	b.connect().pass(0)
+	slow.endWrites()
+
+	b.opts.Background = nil
+	b.Disconnected(nil)
+	b.take(topics.KindSample)
+	b.take(topics.KindBacklog)
+	b.drain(9)
+	equal(t, "records of the earlier boot", len(b.of("boot-1")), 8)
+}
+
 func TestNTPDatesAWholeBootThatNeverReachedTheBridge(t *testing.T) {
 	b := newBox(t)
 	b.drain(9)
