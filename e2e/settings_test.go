@@ -96,6 +96,28 @@ func TestSecretsDoNotLeaveTheMachineUnencrypted(t *testing.T) {
 	}
 }
 
+func TestATokenInTheBrokersURLIsNeverPrinted(t *testing.T) {
+	s := newStackWith(t, nil, sandbox.BrokerOptions{})
+	refusing := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(refusing.Close)
+	address := "ws://" + refusing.Listener.Addr().String() + "/mqtt"
+	broker := []string{"--broker", address + "?token=hunter2"}
+	check := func(who, said string) {
+		if !strings.Contains(said, address) || strings.Contains(said, "hunter2") {
+			t.Errorf("%s should name the broker without its token, and said: %s", who, said)
+		}
+	}
+	for _, command := range []string{"top", "watch", "describe a", "inventory", "doctor", "simulate --devices 1"} {
+		out, err := sandbox.Command{Path: sandbox.Build(t, "outvane"), Args: append(strings.Fields(command), broker...)}.Output(t)
+		_, stderr, _ := strings.Cut(fmt.Sprint(err), "exit status 1: ") // the command line comes before
+		check(command, out+stderr)
+	}
+	for who, p := range map[string]*sandbox.Process{"the agent": s.StartAgent("a", broker...).Process, "the bridge": s.LaunchBridge(broker...).Process} {
+		p.AwaitLog("cannot connect to the broker")
+		check(who, p.Log())
+	}
+}
+
 func TestInstallScriptSendsNoLoginUnencrypted(t *testing.T) {
 	t.Parallel()
 	// The script refuses the architecture next, so it fetches nothing.

@@ -116,6 +116,9 @@ type Endpoint struct {
 	Bundle             bundle.Bundle // zero without one
 }
 
+// String returns the URL as [Broker.String] does.
+func (e Endpoint) String() string { return Broker{URL: e.URL.String()}.String() }
+
 // Certificate returns the client certificate, or nil.
 func (e Endpoint) Certificate() *x509.Certificate {
 	if e.TLS == nil || len(e.TLS.Certificates) == 0 {

@@ -147,14 +147,14 @@ func (c *checker) config(context.Context) Finding {
 	if name == "" {
 		name = "anonymous"
 	}
-	summary := fmt.Sprintf("%s, in the fleet %s, on %s", name, c.Fleet, c.endpoint.URL)
+	summary := fmt.Sprintf("%s, in the fleet %s, on %s", name, c.Fleet, c.endpoint)
 	if cert == nil {
 		return found(OK, "%s", summary)
 	}
 	end := cert.NotAfter.Format(time.DateOnly)
 	switch left := time.Until(cert.NotAfter); {
 	case isJoinFile && left > 0:
-		return found(OK, "a join file of the fleet %s, on %s, valid until %s", c.Fleet, c.endpoint.URL, end)
+		return found(OK, "a join file of the fleet %s, on %s, valid until %s", c.Fleet, c.endpoint, end)
 	case left < 0 && c.role == bundle.Device:
 		c.superseded = true
 		return found(Warning, "%s; this file ended on %s, and the clock says %s: the agent needs a certificate that the bridge has given it", summary, end, time.Now().Format(time.DateOnly))

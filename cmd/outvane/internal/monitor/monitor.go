@@ -53,7 +53,7 @@ func Connect(ctx context.Context, o Options) (*Monitor, error) {
 	m.workers.Go(func() { mqtt.Run(ctx, options, s) })
 	if err := <-s.first; err != nil {
 		m.Close()
-		return nil, fmt.Errorf("cannot connect to %s: %w", o.Broker.URL, err)
+		return nil, fmt.Errorf("cannot connect to %s: %w", o.Broker, err)
 	}
 	m.workers.Go(func() {
 		for pause(ctx) {
