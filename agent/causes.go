@@ -7,17 +7,17 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// explainer finds the causes of reboots and outages, and records them through the uplink.
-type explainer struct {
+// causeRecorder finds the causes of reboots and outages, and records them through the uplink.
+type causeRecorder struct {
 	host    causes.Host
 	uplink  *uplink.Uplink
 	reboots *causes.Reboots
 	outages *causes.Outages
 }
 
-// newExplainedUplink reads the evidence first, since the uplink records a reboot as it starts.
-func newExplainedUplink(buffer *store.Store, o uplink.Options) (*uplink.Uplink, *explainer) {
-	e := &explainer{host: causes.ThisHost()}
+// newUplinkWithCauses reads the evidence first, since the uplink records a reboot as it starts.
+func newUplinkWithCauses(buffer *store.Store, o uplink.Options) (*uplink.Uplink, *causeRecorder) {
+	e := &causeRecorder{host: causes.ThisHost()}
 	e.reboots = causes.NewReboots(e.host, o.BootID)
 	o.ExplainReboot, o.ClockIsSet = e.reboots.Explain, e.host.ClockIsSet(o.Clock.Now, o.Clock.Monotonic)
 	e.uplink = uplink.New(buffer, o)
@@ -26,14 +26,14 @@ func newExplainedUplink(buffer *store.Store, o uplink.Options) (*uplink.Uplink, 
 }
 
 // latest returns the last reboot and outage, and records any outage event that is due. It is called with each sample.
-func (e *explainer) latest() (*topics.Reboot, *topics.LastOutage) {
+func (e *causeRecorder) latest() (*topics.Reboot, *topics.LastOutage) {
 	e.outages.Tick()
 	return e.reboots.Last(), e.outages.Last()
 }
 
 // commitAtStop saves the buffer, with a note that the agent was stopped. Only then does it ask
 // the init system whether the machine is shutting down, since the answer may be slow.
-func (e *explainer) commitAtStop() {
+func (e *causeRecorder) commitAtStop() {
 	leaveNote := func(shutdown bool) {
 		if note := e.reboots.Stopping(shutdown); note != nil {
 			_ = e.uplink.SaveValueSoon(uplink.RebootNote, note) // it fails only while the disk has not been read

@@ -46,7 +46,7 @@ func (a *agent) connect(ctx context.Context) {
 		case <-timer.C:
 		}
 		login := a.nextLogin(timer)
-		if current != nil && (current.login != login || current.timing != timingOf(a.settings.Load()) && !login.AsksOnly) {
+		if current != nil && (current.login != login || current.timing != timingOf(a.settings.Load()) && !login.CertRequestOnly) {
 			if err := current.probe(ctx, login); err != nil {
 				a.identity.Disconnected(login, err)
 				continue
@@ -66,13 +66,13 @@ func (a *agent) connect(ctx context.Context) {
 	}
 }
 
-// ownLogin is a sentinel for the login that comes straight from the settings.
-var ownLogin identity.Login
+// staticLogin is a sentinel for the login that comes straight from the settings.
+var staticLogin identity.Login
 
 // nextLogin returns the login to use now, if any, and sets the timer for when that may change.
 func (a *agent) nextLogin(timer *time.Timer) *identity.Login {
 	if a.identity == nil {
-		return &ownLogin
+		return &staticLogin
 	}
 	login, wait := a.identity.Tick()
 	timer.Reset(wait)
@@ -84,10 +84,10 @@ func (a *agent) logIn(ctx context.Context, login *identity.Login) *connection {
 	var s mqtt.Session = a.session()
 	o, log := c.MQTT(), a.log
 	switch {
-	case login.AsksOnly:
+	case login.CertRequestOnly:
 		o, log = mqtt.ForDevice(login.Broker, login.Fleet, login.Name, time.Minute), zerolog.Nop() // the identity logs the outcome
 		s = &loginSession{a.identity, login, nil}
-	case login != &ownLogin:
+	case login != &staticLogin:
 		c = a.changeSettings(func(c *settings.Settings) *settings.Settings { return c.WithLogin(login) })
 		a.uplink.LogInAs(c.Fleet, c.Name, sampler.ShowCertificate(c))
 		o, s = c.MQTT(), &loginSession{a.identity, login, s}
@@ -110,9 +110,9 @@ type connection struct {
 	timing timing
 	stop   context.CancelFunc
 	done   chan struct{}
-	// staying says that the device is about to log in again, and so must send no goodbye, which would mark it as stopped.
-	staying   atomic.Bool
-	connected atomic.Bool
+	// reconnecting says that the device is about to log in again, and so must send no goodbye, which would mark it as stopped.
+	reconnecting atomic.Bool
+	connected    atomic.Bool
 }
 
 // timing holds the settings that determine the keepalive. MQTT sets the keepalive only in CONNECT, so a change needs a new connection.
@@ -141,7 +141,7 @@ func (c *connection) probe(ctx context.Context, next *identity.Login) error {
 }
 
 func (c *connection) stopFor(next *identity.Login) {
-	c.staying.Store(next == nil || next.AsksOnly || next.Name == c.login.Name && next.Fleet == c.login.Fleet)
+	c.reconnecting.Store(next == nil || next.CertRequestOnly || next.Name == c.login.Name && next.Fleet == c.login.Fleet)
 	c.stop()
 	<-c.done
 }
@@ -157,7 +157,7 @@ func (c *connection) Disconnected(err error) {
 }
 
 func (c *connection) Goodbye() *mqtt.Message {
-	if c.staying.Load() {
+	if c.reconnecting.Load() {
 		return nil
 	}
 	return c.Session.Goodbye()

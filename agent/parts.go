@@ -29,14 +29,14 @@ import (
 type agent struct {
 	*process
 	settings settings.Current
-	// changing is held to replace the settings, which both a login and a change of config do.
-	changing sync.Mutex
-	// shown is the settings as the device's state reports them.
-	shown atomic.Pointer[topics.Settings]
+	// settingsMu is held to replace the settings, which both a login and a change of config do.
+	settingsMu sync.Mutex
+	// reportedSettings is the settings as the device's state reports them.
+	reportedSettings atomic.Pointer[topics.Settings]
 
 	hardware *hw.Reader
 	uplink   *uplink.Uplink
-	causes   *explainer
+	causes   *causeRecorder
 	checks   *checks.Runner
 	sampler  *sampler.Sampler
 	identity *identity.Machine // nil if the login comes straight from the settings
@@ -51,7 +51,7 @@ type agent struct {
 func newAgent(ctx context.Context, p *process, c *settings.Settings) (*agent, error) {
 	a := &agent{process: p, wakeUplink: newSignal(), wakeConnection: newSignal(), wantSample: newSignal(), progressed: newSignal()}
 	a.settings.Store(c)
-	a.shown.Store(p.showSettings())
+	a.reportedSettings.Store(p.settingsForState())
 
 	// The store's lock comes first, so that a second agent cannot take the first one's socket or files.
 	buffer, err := store.Open(c.DataDir, c.Store())
@@ -70,11 +70,11 @@ func newAgent(ctx context.Context, p *process, c *settings.Settings) (*agent, er
 	}
 
 	a.hardware = newHardware(c, a.log)
-	a.uplink, a.causes = newExplainedUplink(buffer, a.uplinkOptions(ctx, c))
+	a.uplink, a.causes = newUplinkWithCauses(buffer, a.uplinkOptions(ctx, c))
 	a.checks = checks.New(c.Checks, c.ContainerRuntime, a.wantSample.send)
-	a.sampler = sampler.New(ctx, sampler.Parts{
+	a.sampler = sampler.New(ctx, sampler.Options{
 		Settings: &a.settings, Hardware: a.hardware, Checks: a.checks, Workloads: workloads.New(systemClock{}, a.log), Uplink: a.uplink,
-		Identity: a.identity, Amend: a.amendState, Log: a.log, Requests: a.wantSample,
+		Identity: a.identity, CompleteState: a.amendState, Log: a.log, Requests: a.wantSample,
 	})
 	a.api.device = &device{a.sampler.Resources(), a.uplink}
 	a.api.setLimits(c.API())
@@ -114,7 +114,7 @@ func newRand() *rand.Rand { return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint
 // amendState adds what the sampler does not read itself.
 func (a *agent) amendState(state *topics.State) {
 	state.LastReboot, state.LastOutage = a.causes.latest()
-	state.Settings, state.EdgeConfig = a.shown.Load(), true
+	state.Settings, state.EdgeConfig = a.reportedSettings.Load(), true
 }
 
 // run returns [errRestart] if the agent is to start again.

@@ -30,7 +30,7 @@ func (a *agent) followSettings(ctx context.Context) error {
 			applied = c
 			a.apply(ctx, c)
 		}
-		a.report(loaded)
+		a.reportSettings(loaded)
 		if next.WantSample {
 			a.uplink.WantLiveSample()
 		}
@@ -69,16 +69,16 @@ func (a *agent) apply(ctx context.Context, next *settings.Settings) {
 }
 
 func (a *agent) changeSettings(change func(*settings.Settings) *settings.Settings) *settings.Settings {
-	a.changing.Lock()
-	defer a.changing.Unlock()
+	a.settingsMu.Lock()
+	defer a.settingsMu.Unlock()
 	c := change(a.settings.Load())
 	a.settings.Store(c)
 	return c
 }
 
-// report sends the bridge the settings in force, and the outcome of each EdgeConfig.
-func (a *agent) report(loaded bool) {
-	if shown := a.showSettings(); !reflect.DeepEqual(shown, a.shown.Swap(shown)) {
+// reportSettings sends the bridge the settings in force, and the outcome of each EdgeConfig.
+func (a *agent) reportSettings(loaded bool) {
+	if shown := a.settingsForState(); !reflect.DeepEqual(shown, a.reportedSettings.Swap(shown)) {
 		a.wantSample.send()
 	}
 	if !loaded {
@@ -89,7 +89,7 @@ func (a *agent) report(loaded bool) {
 	}
 }
 
-func (p *process) showSettings() *topics.Settings {
+func (p *process) settingsForState() *topics.Settings {
 	s := &topics.Settings{
 		Defaults: topics.DefaultSettingsDigest, Sources: p.remote.Settings().Sources(), Configs: p.remote.States(),
 		NeedRestart: p.remote.Local.NeedRestart(), ReloadFailed: p.reloadFailed,

@@ -136,7 +136,7 @@ func load(args []string, stdout, stderr io.Writer) (*settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := endpoint.Bundle.Suits(bundle.Bridge); err != nil {
+	if err := endpoint.Bundle.CheckRole(bundle.Bridge); err != nil {
 		return nil, fmt.Errorf("bundle: %s %w", c.broker.Bundle, err)
 	}
 	switch w := c.remoteWrite; {
@@ -182,7 +182,7 @@ func (c *settings) checkReceiverPlaintext() error {
 	if err != nil {
 		return nil //nolint:nilerr // the sink refuses it, and does not quote it
 	}
-	hasSecret := w.BearerTokenFile+w.PasswordFile != "" || slices.ContainsFunc(slices.Collect(maps.Keys(w.Headers)), config.NamesSecret)
+	hasSecret := w.BearerTokenFile+w.PasswordFile != "" || slices.ContainsFunc(slices.Collect(maps.Keys(w.Headers)), config.IsSecretName)
 	return cmp.Or(plaintext.Check(u, hasSecret), plaintext.CheckProxy(u))
 }
 

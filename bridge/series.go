@@ -29,18 +29,18 @@ func (t *term) startFleetSeries(ctx context.Context) {
 		file = filepath.Join(c.fleetDir, "devices.json")
 	}
 	t.knownDevices = known.New(t.Fleet, c.limits, file, b.log)
-	t.parts.Go(func() { t.knownDevices.Run(ctx) })
+	t.workers.Go(func() { t.knownDevices.Run(ctx) })
 	if b.sink == nil {
 		return
 	}
-	o := fleetseries.Options{Fleet: c.fleet, Writer: b.sink, Judged: t.AppendJudged, Remembered: t.knownDevices.State, Gone: t.staleMarkers.Forget, Log: b.log}
+	o := fleetseries.Options{Fleet: c.fleet, Writer: b.sink, Judged: t.AppendCurrentLiveness, Remembered: t.knownDevices.State, Gone: t.staleMarkers.Forget, Log: b.log}
 	if b.store != nil {
 		o.Stored = b.store
 	}
 	if b.client != nil {
 		o.Object, o.Groups = t.ownObject, t.groups.Totals
 	}
-	t.parts.Go(func() { fleetseries.New(o).Run(ctx) })
+	t.workers.Go(func() { fleetseries.New(o).Run(ctx) })
 }
 
 func (t *term) ownObject(name string) *v1alpha1.EdgeDevice {

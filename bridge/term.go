@@ -25,10 +25,10 @@ import (
 // term is one period as the leader. Each starts from nothing, as a new process would.
 type term struct {
 	*fleet.Fleet
-	bridge *bridge
-	issuer *issuer.Issuer
-	resign context.CancelFunc
-	parts  sync.WaitGroup
+	bridge  *bridge
+	issuer  *issuer.Issuer
+	resign  context.CancelFunc
+	workers sync.WaitGroup
 
 	// These are nil without Kubernetes.
 	devices          *devices.Cache
@@ -73,18 +73,18 @@ func (b *bridge) runTerm(ctx context.Context) {
 	b.term.Store(t)
 	b.metrics.Leader.Set(1)
 
-	t.parts.Go(func() { recorder.Run(ctx) })
-	t.parts.Go(func() { t.tick(ctx) })
+	t.workers.Go(func() { recorder.Run(ctx) })
+	t.workers.Go(func() { t.tick(ctx) })
 	if t.alerts != nil {
-		t.parts.Go(func() { t.alerts.Run(ctx) })
+		t.workers.Go(func() { t.alerts.Run(ctx) })
 	}
-	t.parts.Go(func() { t.issuer.Run(ctx) })
+	t.workers.Go(func() { t.issuer.Run(ctx) })
 	t.runMQTT(ctx, brokerSet)
 
 	b.term.Store(nil)
 	b.metrics.Leader.Set(0)
 	b.metrics.BrokerACL.Reset()
-	t.parts.Wait()
+	t.workers.Wait()
 }
 
 // startControllers does not wait for the cluster, so that records are acked while it is down.
@@ -108,14 +108,14 @@ func (t *term) startControllers(ctx context.Context) {
 			Mode: nodes.Mode(c.nodes), Taint: c.nodeTaint, Pods: c.nodePods, PodCIDRs: c.nodePodCIDRs, KubeletPort: c.nodeKubeletPort,
 		}).Run)
 	}
-	t.parts.Go(func() { t.devices.Run(ctx) })
-	t.parts.Go(func() {
+	t.workers.Go(func() { t.devices.Run(ctx) })
+	t.workers.Go(func() {
 		if !t.devices.WaitSynced(ctx) {
 			return
 		}
 		t.synced.Store(true)
 		for _, run := range controllers {
-			t.parts.Go(func() { run(ctx) })
+			t.workers.Go(func() { run(ctx) })
 		}
 	})
 }

@@ -92,7 +92,7 @@ func TestAKeyStaysOnTheDeviceAndARenewalNeedsNoRestart(t *testing.T) {
 				strings.Contains(d.Status.Problems, topics.CertificateExpiring) == expiring
 		}
 	}
-	labels := f.AwaitDevice(name, "shows that its certificate ends soon", expires(5, true)).Labels
+	labels := f.AwaitDevice(name, "shows that its certificate expires soon", expires(5, true)).Labels
 	if got := fmt.Sprint(labels[v1alpha1.DeviceLabelPrefix+"site"], " ", labels[v1alpha1.DeviceLabelPrefix+"floor"]); got != "lyon 2" {
 		t.Errorf("the bundle's labels and the flag's gave %q", got)
 	}

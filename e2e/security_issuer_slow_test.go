@@ -107,7 +107,7 @@ func (a *asker) login(der []byte) bundle.Bundle {
 func (a *asker) expectName(name, labels string) {
 	a.f.t.Helper()
 	cert := a.login(a.issued.Certificate).Leaf()
-	if signed, _ := enrolment.Of(cert); cert.Subject.CommonName != name || signed.URI().RawQuery != labels {
+	if signed, _ := enrolment.LabelsOf(cert); cert.Subject.CommonName != name || signed.URI().RawQuery != labels {
 		a.f.t.Fatalf("it is %s with %v, want %s with %s", cert.Subject.CommonName, signed.Values, name, labels)
 	}
 }
@@ -239,7 +239,7 @@ func TestSlowRetiredAndReplacedKeysStayOutWithoutTheBridgesState(t *testing.T) {
 	f.run("token", "revoke", manual)
 	f.newAsker("").join("manual.yaml", topics.IdentityRefused, "is revoked")
 	f.reload()
-	if _, err := tryLogin(t, mqtt.Broker{Bundle: filepath.Join(f.work, "manual.yaml")}, ""); !mqtt.Refused(err) && !strings.Contains(fmt.Sprint(err), "revoked") {
+	if _, err := tryLogin(t, mqtt.Broker{Bundle: filepath.Join(f.work, "manual.yaml")}, ""); !mqtt.CertificateRefused(err) && !strings.Contains(fmt.Sprint(err), "revoked") {
 		t.Errorf("the broker answers a revoked join file with %v", err)
 	}
 }
@@ -279,7 +279,7 @@ func TestSlowTheCloudsCertificatesAreRenewedWithNoVisit(t *testing.T) {
 	f.run("retire", "signer_"+f.Fleet, "--reload", f.reloadCommand(), "--kubernetes=false")
 	f.run("init")
 	f.reload()
-	if _, err := tryLogin(t, mqtt.Broker{InMemory: &stolen}, ""); !mqtt.Refused(err) {
+	if _, err := tryLogin(t, mqtt.Broker{InMemory: &stolen}, ""); !mqtt.CertificateRefused(err) {
 		t.Errorf("the broker answers the old signer with %v", err)
 	}
 	bridge.Restart()

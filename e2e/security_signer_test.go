@@ -76,7 +76,7 @@ func TestTheSignersKeyAndAJoinFileGainNoMoreThanADevice(t *testing.T) {
 	}
 	for _, name := range []string{"bridge_" + f.Fleet, "issuer_" + f.Fleet, "tool_" + f.Fleet, "viewer_v", "operator_" + f.Fleet} {
 		forged := f.signedByBridge(name)
-		if _, err := tryLogin(t, mqtt.Broker{URL: f.Broker.URL, InMemory: &forged}, name); !mqtt.Refused(err) {
+		if _, err := tryLogin(t, mqtt.Broker{URL: f.Broker.URL, InMemory: &forged}, name); !mqtt.CertificateRefused(err) {
 			t.Errorf("the fleet's port answers %s with %v", name, err)
 		}
 		if !strings.HasPrefix(name, "operator") { // it would evict the one that listens

@@ -23,14 +23,14 @@ type cpuCollector struct {
 const maxTicksPerSecond = 1024 * 100
 
 func (p *cpuCollector) read(h *host, s *snapshot) error {
-	path, buf := h.proc("stat"), make([]byte, 256)
-	data, err := h.files.head(path, buf)
+	path, buf := h.procPath("stat"), make([]byte, 256)
+	data, err := h.files.readHead(path, buf)
 	if err != nil {
 		return err
 	}
 	now, ok := parseCPUTicks(data)
 	if !ok {
-		return malformed(path)
+		return malformedError(path)
 	}
 	before, hasBefore := p.last, p.hasLast
 	at := h.now()
@@ -56,7 +56,7 @@ func parseCPUTicks(stat []byte) (cpuTicks, bool) {
 	line, _, _ := bytes.Cut(stat, []byte("\n"))
 	name, line := field(line)
 	var n [8]uint64 // user nice system idle iowait irq softirq steal; guest time is within user
-	if string(name) != "cpu" || !counters(line, n[:]) {
+	if string(name) != "cpu" || !parseUints(line, n[:]) {
 		return cpuTicks{}, false
 	}
 	return cpuTicks{busy: float64(n[0] + n[1] + n[2] + n[5] + n[6]), idle: float64(n[3]), iowait: float64(n[4]), steal: float64(n[7])}, true

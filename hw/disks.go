@@ -20,7 +20,7 @@ type disksCollector struct {
 
 func (p *disksCollector) read(h *host, s *snapshot) error {
 	var err error
-	if p.buf, err = h.files.whole(h.proc("diskstats"), p.buf); err != nil {
+	if p.buf, err = h.files.readAll(h.procPath("diskstats"), p.buf); err != nil {
 		return err
 	}
 	p.rates.begin(h.now())
@@ -67,7 +67,7 @@ func diskTotals(diskstats []byte) iter.Seq2[[]byte, totals] {
 			}
 			disk = name
 			var n [10]uint64
-			if counters(line, n[:]) && !yield(name, totals{n[2], n[6], n[9]}) {
+			if parseUints(line, n[:]) && !yield(name, totals{n[2], n[6], n[9]}) {
 				return
 			}
 		}
@@ -95,5 +95,5 @@ func partitionOf(disk, name []byte) bool {
 		number, ok = bytes.CutPrefix(number, []byte("p"))
 	}
 	var n [1]uint64
-	return ok && counters(number, n[:])
+	return ok && parseUints(number, n[:])
 }

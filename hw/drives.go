@@ -19,7 +19,7 @@ type drive struct {
 // drives reads only what the kernel cached when it found each drive, so it wakes none.
 // gopsutil goes by udev's database, which many devices lack, and has no firmware or size.
 func drives(h *host) (list []drive) {
-	for _, dir := range entries(h.sys("block"), "sd*", "hd*", "vd*", "xvd*", "nvme*", "mmcblk*") {
+	for _, dir := range entries(h.sysPath("block"), "sd*", "hd*", "vd*", "xvd*", "nvme*", "mmcblk*") {
 		name, device := filepath.Base(dir), dir+"/device"
 		// A pod's iSCSI volume comes and goes.
 		if target, _ := os.Readlink(dir); virtualDisk([]byte(name)) || strings.Contains(target, "/session") {

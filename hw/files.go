@@ -24,20 +24,20 @@ type files struct {
 	kept map[string]int // idle descriptors: a reader takes one out while it reads. Nil once closed.
 }
 
-// head returns as much of the start of a file as fits in buf's capacity.
-func (f *files) head(path string, buf []byte) ([]byte, error) {
+// readHead returns as much of the start of a file as fits in buf's capacity.
+func (f *files) readHead(path string, buf []byte) ([]byte, error) {
 	return f.read(path, buf, false)
 }
 
-// whole returns all of a file, in buf if it fits.
-func (f *files) whole(path string, buf []byte) ([]byte, error) {
+// readAll returns all of a file, in buf if it fits.
+func (f *files) readAll(path string, buf []byte) ([]byte, error) {
 	return f.read(path, buf, true)
 }
 
 // number returns the integer that a file holds.
 func (f *files) number(path string, base int) (int64, error) {
 	var buf [32]byte
-	data, err := f.head(path, buf[:])
+	data, err := f.readHead(path, buf[:])
 	if err != nil {
 		return 0, err
 	}

@@ -18,7 +18,7 @@ import (
 // `filesystems` and `listedMounts`, from `mountinfo` and `statfs`.
 func init() { register[mountFinder]("mounts", 10*time.Second) }
 
-type mountFinder struct{ own, inits mountinfo } // the tables of this process and of PID 1
+type mountFinder struct{ own, pid1 mountinfo } // the tables of this process and of PID 1
 
 // read opens only the mount tables. Whatever touches a mount can
 // hang, and so belongs in that mount's collector.
@@ -26,13 +26,13 @@ func (p *mountFinder) read(h *host, s *snapshot) error {
 	own, err := p.own.read(h, "self/mountinfo")
 	hostMounts := own
 	if h.rootDir != "/" || err != nil {
-		if initMounts, initErr := p.inits.read(h, "1/mountinfo"); initErr == nil {
+		if initMounts, initErr := p.pid1.read(h, "1/mountinfo"); initErr == nil {
 			hostMounts, err = initMounts, nil
 		}
 	}
 	reported := map[string]bool{}
 	report := func(point string, c collector) {
-		m := hostMounts.holding(point)
+		m := hostMounts.containing(point)
 		if s.add("file system "+point, c); m.point != point && point != "/" {
 			return
 		}
@@ -51,7 +51,7 @@ func (p *mountFinder) read(h *host, s *snapshot) error {
 		}
 	}
 	if len(selected.mounts) == 0 {
-		root := hostMounts.holding("/")
+		root := hostMounts.containing("/")
 		s.upperUnknown = (root.upper != "" || root.kind == "aufs") && hostMounts.backing(root) == root
 		for _, m := range hostMounts.local() {
 			if m.point == "/" || !reported[m.device] {
@@ -83,7 +83,7 @@ type mountinfo struct {
 }
 
 func (m *mountinfo) read(h *host, name string) (_ mountTable, err error) {
-	if m.spare, err = h.files.whole(h.proc(name), m.spare); err != nil {
+	if m.spare, err = h.files.readAll(h.procPath(name), m.spare); err != nil {
 		return nil, err
 	}
 	if !bytes.Equal(m.spare, m.text) {
@@ -108,7 +108,7 @@ type filesystemID struct {
 }
 
 func newFilesystemCollector(h *host, mounts mountTable, point string) *filesystemCollector {
-	m := mounts.holding(point)
+	m := mounts.containing(point)
 	return &filesystemCollector{
 		path: filepath.Join(h.rootDir, point), mount: clean(point), readOnly: m.readOnly || mounts.backing(m).readOnly, image: m.image,
 	}
@@ -135,7 +135,7 @@ func (p *filesystemCollector) read(h *host, s *snapshot) error {
 		return nil
 	}
 	unit := uint64(cmp.Or(st.Frsize, st.Bsize))
-	size := func(fragments uint64) int64 { return signed(min(fragments, st.Blocks) * unit) }
+	size := func(fragments uint64) int64 { return toInt64(min(fragments, st.Blocks) * unit) }
 	f := topics.Filesystem{
 		Mount:          p.mount,
 		TotalBytes:     size(st.Blocks),
@@ -144,7 +144,7 @@ func (p *filesystemCollector) read(h *host, s *snapshot) error {
 		ReadOnly:       p.readOnly,
 	}
 	if st.Files > 0 && st.Files < maxInodes && st.Ffree <= st.Files && !p.image {
-		f.Inodes = &topics.Inodes{Total: signed(st.Files), Free: signed(st.Ffree)}
+		f.Inodes = &topics.Inodes{Total: toInt64(st.Files), Free: toInt64(st.Ffree)}
 	}
 	s.Filesystems = append(s.Filesystems, f)
 	return nil
@@ -200,7 +200,7 @@ func (p *extraCollector) read(h *host, s *snapshot) error {
 		if err != nil {
 			return err
 		}
-		m := p.mounts.holding(target)
+		m := p.mounts.containing(target)
 		p.resolved = &filesystemCollector{path: target, mount: clean(cmp.Or(m.point, target)), readOnly: m.readOnly, image: m.image}
 		p.duplicate = p.reported[m.device] || p.reported[p.mounts.backing(m).device]
 	}

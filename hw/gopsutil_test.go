@@ -31,12 +31,12 @@ func TestDirectReadsAgreeWithGopsutil(t *testing.T) {
 				if board == "this machine" { // a copy, so that both see the same moment
 					from = "/proc/" + name
 				}
-				data, err := r.host.files.whole(from, nil)
+				data, err := r.host.files.readAll(from, nil)
 				must(t, err)
 				file[name] = data
 				r.write("proc/"+name, string(data))
 			}
-			got, env := r.after(0), r.host.env
+			got, env := r.after(0), r.host.gopsutilCtx
 
 			times, err := cpu.TimesWithContext(env, false)
 			must(t, err)

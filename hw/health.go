@@ -8,9 +8,9 @@ import (
 // maxErrorBytes is short, since a failing source's error is in every sample.
 const maxErrorBytes = 200
 
-// addHealth counts the sources that work, and names those that fail.
+// addCollectorHealth counts the sources that work, and names those that fail.
 // One that has recovered is named once more, so that its series returns to 1.
-func (s *snapshot) addHealth(groups ...[]*task) {
+func (s *snapshot) addCollectorHealth(groups ...[]*task) {
 	var up int64
 	for _, tasks := range groups {
 		for _, t := range tasks {

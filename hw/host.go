@@ -21,8 +21,8 @@ import (
 // that no file stands for, which tests replace.
 type host struct {
 	Options
-	env   context.Context // points gopsutil at the same trees
-	files files
+	gopsutilCtx context.Context // points gopsutil at the same trees
+	files       files
 
 	mu        sync.Mutex
 	procPaths map[string]string
@@ -47,7 +47,7 @@ func newHost(o Options) *host {
 	}
 	return &host{
 		Options: o,
-		env: context.WithValue(context.Background(), common.EnvKey, common.EnvMap{
+		gopsutilCtx: context.WithValue(context.Background(), common.EnvKey, common.EnvMap{
 			common.HostProcEnvKey: o.procDir,
 			common.HostSysEnvKey:  o.sysDir,
 			common.HostEtcEnvKey:  o.etcDir,
@@ -64,8 +64,8 @@ func newHost(o Options) *host {
 	}
 }
 
-// proc returns a path under /proc. Collectors ask for the same few on every sample, so each is built once.
-func (h *host) proc(name string) string {
+// procPath returns a path under /proc. Collectors ask for the same few on every sample, so each is built once.
+func (h *host) procPath(name string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.procPaths[name] == "" {
@@ -74,7 +74,7 @@ func (h *host) proc(name string) string {
 	return h.procPaths[name]
 }
 
-func (h *host) sys(name string) string { return filepath.Join(h.sysDir, name) }
+func (h *host) sysPath(name string) string { return filepath.Join(h.sysDir, name) }
 
 func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
 

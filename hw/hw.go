@@ -58,13 +58,13 @@ type Reader struct {
 	// found has a task for each mount, sensor and the like that a periodic collector has found, by name.
 	found map[string]*task
 
-	seldom    snapshot          // what the periodic tasks have last read
-	seldomDue time.Time         // when the first of them is due again
-	tasks     []*task           // reused by each Read, to save an allocation
-	latest    *snapshot         // of the last Read
-	storage   topics.Filesystem // the file system that counts as the device's storage
-	carriers  []string          // the network interfaces that the connection to the broker has used
-	closed    bool
+	periodicResults snapshot          // what the periodic tasks have last read
+	periodicDue     time.Time         // when the first of them is due again
+	tasks           []*task           // reused by each Read, to save an allocation
+	latest          *snapshot         // of the last Read
+	storage         topics.Filesystem // the file system that counts as the device's storage
+	linkInterfaces  []string          // the network interfaces that the connection to the broker has used
+	closed          bool
 }
 
 // New returns a Reader, which touches no hardware until it is asked to.
@@ -99,11 +99,11 @@ func (r *Reader) Read(ctx context.Context) topics.Readings {
 	}
 	// The periodic collectors come first, since they find the mounts and sensors that each sample reads.
 	s := r.readPeriodic(ctx)
-	tasks := r.tasksFor(s.found)
+	tasks := r.sampleTasks(s.found)
 	r.runner.run(ctx, tasks, r.host.now(), s)
-	s.addHealth(r.periodic, tasks)
-	s.finish()
-	r.markLink(s)
+	s.addCollectorHealth(r.periodic, tasks)
+	s.combineAndSort()
+	r.markLinkInterface(s)
 	r.storage = chooseStorage(r.storage, s)
 	r.latest = s
 	return s.Readings
@@ -164,21 +164,21 @@ func (r *Reader) current(ctx context.Context) *snapshot {
 
 // readPeriodic runs the periodic collectors that are due, and returns a new snapshot with the last results of them all.
 func (r *Reader) readPeriodic(ctx context.Context) *snapshot {
-	if now := r.host.now(); !now.Before(r.seldomDue) {
-		r.seldom = snapshot{}
-		r.runner.run(ctx, r.periodic, now, &r.seldom)
-		sortLists(&r.seldom.Readings) // once, since every sample shares these lists
-		r.seldomDue = nextDue(r.periodic)
+	if now := r.host.now(); !now.Before(r.periodicDue) {
+		r.periodicResults = snapshot{}
+		r.runner.run(ctx, r.periodic, now, &r.periodicResults)
+		sortLists(&r.periodicResults.Readings) // once, since every sample shares these lists
+		r.periodicDue = nextDue(r.periodic)
 	}
 	s := &snapshot{}
-	s.merge(&r.seldom)
+	s.merge(&r.periodicResults)
 	return s
 }
 
-// tasksFor returns the tasks for one sample: those of perSample, and one for each collector that was found.
+// sampleTasks returns the tasks for one sample: those of perSample, and one for each collector that was found.
 // A name keeps its task while a call is outstanding, so that a hung mount which comes and
 // goes is still called only once.
-func (r *Reader) tasksFor(found []namedCollector) []*task {
+func (r *Reader) sampleTasks(found []namedCollector) []*task {
 	tasks := append(r.tasks[:0], r.perSample...)
 	for _, t := range r.found {
 		t.collector = nil

@@ -40,7 +40,7 @@ var jetsonLoadFiles = []string{
 type jetsonFiles struct{ load, clock, temperature string }
 
 func findJetsonFiles(h *host) (f jetsonFiles, ok bool) {
-	for _, dir := range entries(h.sys("class/devfreq"), "*") {
+	for _, dir := range entries(h.sysPath("class/devfreq"), "*") {
 		node := h.files.text(dir + "/device/of_node/name")
 		if slices.Contains(jetsonNodes, node) || filepath.Base(dir) == "gpu-gpc-0" {
 			f.load, f.clock = dir+"/device/load", dir+"/cur_freq"
@@ -48,8 +48,8 @@ func findJetsonFiles(h *host) (f jetsonFiles, ok bool) {
 		}
 	}
 	for _, name := range jetsonLoadFiles {
-		if !exists(f.load) && exists(h.sys(name)) {
-			f.load = h.sys(name)
+		if !exists(f.load) && exists(h.sysPath(name)) {
+			f.load = h.sysPath(name)
 		}
 	}
 	for _, zone := range thermalZones(h) {
@@ -62,7 +62,7 @@ func findJetsonFiles(h *host) (f jetsonFiles, ok bool) {
 
 // jetsonModel names the chip, or returns "" on another maker's board, whose GPU can be named "gpu" in the device tree too.
 func jetsonModel(h *host) string {
-	compatible := cmp.Or(h.files.text(h.sys("firmware/devicetree/base/compatible")), h.files.text(h.proc("device-tree/compatible")))
+	compatible := cmp.Or(h.files.text(h.sysPath("firmware/devicetree/base/compatible")), h.files.text(h.procPath("device-tree/compatible")))
 	model := ""
 	for name := range strings.FieldsSeq(compatible) {
 		if chip, ok := strings.CutPrefix(name, "nvidia,"); ok && strings.HasPrefix(chip, "tegra") {

@@ -9,9 +9,9 @@ import (
 // the interface can be named. Without one, it is that of the default route. It never waits for a Read.
 func (r *Reader) SetLinkAddress(ip string) { r.linkAddress.Store(&ip) }
 
-// markLink marks the network interface that the connection to the broker uses.
+// markLinkInterface marks the network interface that the connection to the broker uses.
 // One that it used earlier is marked false, so that its series falls to 0.
-func (r *Reader) markLink(s *snapshot) {
+func (r *Reader) markLinkInterface(s *snapshot) {
 	name := ""
 	if ip := r.linkAddress.Load(); ip != nil {
 		name = interfaceWith(s.interfaces, *ip)
@@ -22,17 +22,17 @@ func (r *Reader) markLink(s *snapshot) {
 	s.inventory.LinkInterface = name
 	for i := range s.Networks {
 		n := &s.Networks[i]
-		if n.Name == name && !slices.Contains(r.carriers, name) {
-			r.carriers = append(r.carriers[max(0, len(r.carriers)-maxCarriers):], name)
+		if n.Name == name && !slices.Contains(r.linkInterfaces, name) {
+			r.linkInterfaces = append(r.linkInterfaces[max(0, len(r.linkInterfaces)-maxLinkInterfaces):], name)
 		}
-		if slices.Contains(r.carriers, n.Name) {
+		if slices.Contains(r.linkInterfaces, n.Name) {
 			n.Link = new(n.Name == name)
 		}
 	}
 }
 
-// maxCarriers bounds the list on a device whose interface has a new name for each connection.
-const maxCarriers = 8
+// maxLinkInterfaces bounds the list on a device whose interface has a new name for each connection.
+const maxLinkInterfaces = 8
 
 func interfaceWith(interfaces []netInterface, ip string) string {
 	if ip == "" {

@@ -8,8 +8,8 @@ func init() { register[loadCollector]("load", eachSample) }
 type loadCollector struct{}
 
 func (loadCollector) read(h *host, s *snapshot) error {
-	path, buf := h.proc("loadavg"), make([]byte, 128)
-	data, err := h.files.head(path, buf)
+	path, buf := h.procPath("loadavg"), make([]byte, 128)
+	data, err := h.files.readHead(path, buf)
 	if err != nil {
 		return err
 	}
@@ -17,7 +17,7 @@ func (loadCollector) read(h *host, s *snapshot) error {
 	for i := range avg {
 		var ok bool
 		if avg[i], data, ok = decimal(data); !ok {
-			return malformed(path)
+			return malformedError(path)
 		}
 	}
 	s.Load = &topics.Load{Avg1: round(avg[0], 2), Avg5: round(avg[1], 2), Avg15: round(avg[2], 2)}

@@ -21,14 +21,14 @@ type memoryCollector struct {
 }
 
 func (c *memoryCollector) read(h *host, s *snapshot) error {
-	path := h.proc("meminfo")
-	data, err := h.files.head(path, c.buf[:])
+	path := h.procPath("meminfo")
+	data, err := h.files.readHead(path, c.buf[:])
 	if err != nil {
 		return err
 	}
 	total, _ := meminfoBytes(data, "MemTotal:")
 	if total == 0 {
-		return malformed(path)
+		return malformedError(path)
 	}
 	available, _ := meminfoBytes(data, "MemAvailable:")
 	if available > 0 {
@@ -64,15 +64,15 @@ func (c *memoryCollector) reclaimableZFSCache(h *host, inUse int64) int64 {
 		return 0
 	}
 	var err error
-	if c.arcstats, err = h.files.whole(h.proc("spl/kstat/zfs/arcstats"), c.arcstats); err != nil {
+	if c.arcstats, err = h.files.readAll(h.procPath("spl/kstat/zfs/arcstats"), c.arcstats); err != nil {
 		c.nextZFSCheck = now.Add(time.Minute)
 		return 0
 	}
 	get := func(key string) int64 {
 		_, rest, _ := bytes.Cut(c.arcstats, []byte("\n"+key+" "))
 		var typeAndValue [2]uint64
-		counters(rest, typeAndValue[:])
-		return signed(typeAndValue[1])
+		parseUints(rest, typeAndValue[:])
+		return toInt64(typeAndValue[1])
 	}
 	size, minSize := get("size"), get("c_min")
 	// A cache that is clearly larger than the memory in use is not this device's.
@@ -86,7 +86,7 @@ func (c *memoryCollector) reclaimableZFSCache(h *host, inUse int64) int64 {
 func meminfoBytes(meminfo []byte, key string) (int64, bool) {
 	_, rest, _ := bytes.Cut(meminfo, []byte(key))
 	var kib [1]uint64
-	if !counters(rest, kib[:]) || kib[0] > math.MaxInt64/1024 {
+	if !parseUints(rest, kib[:]) || kib[0] > math.MaxInt64/1024 {
 		return 0, false
 	}
 	return int64(kib[0]) * 1024, true

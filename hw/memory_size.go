@@ -12,13 +12,13 @@ func init() { register[memorySizeCollector]("memory size", time.Minute) }
 type memorySizeCollector struct{}
 
 func (memorySizeCollector) read(h *host, s *snapshot) error {
-	m, err := mem.VirtualMemoryWithContext(h.env)
+	m, err := mem.VirtualMemoryWithContext(h.gopsutilCtx)
 	if err != nil {
 		return err
 	}
 	if m.Total == 0 { // how gopsutil reports a file that it cannot read
-		return malformed(h.proc("meminfo"))
+		return malformedError(h.procPath("meminfo"))
 	}
-	s.inventory.MemoryBytes = signed(m.Total)
+	s.inventory.MemoryBytes = toInt64(m.Total)
 	return nil
 }

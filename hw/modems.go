@@ -43,8 +43,8 @@ func (p *modemCollector) read(h *host, s *snapshot) error {
 // mayHaveModem reports whether there is a modem's interface, or a device of a driver that modems use.
 func mayHaveModem(h *host) bool {
 	return slices.ContainsFunc([]string{"qmi_wwan", "cdc_mbim", "cdc_acm", "option", "qcserial", "sierra"}, func(driver string) bool {
-		return len(entries(h.sys("bus/usb/drivers/"+driver), "*:*")) > 0
-	}) || len(entries(h.sys("class/wwan"), "*")) > 0 || len(entries(h.sys("class/net"), "ww*", "ppp*", "rmnet*")) > 0
+		return len(entries(h.sysPath("bus/usb/drivers/"+driver), "*:*")) > 0
+	}) || len(entries(h.sysPath("class/wwan"), "*")) > 0 || len(entries(h.sysPath("class/net"), "ww*", "ppp*", "rmnet*")) > 0
 }
 
 // askModemManager connects anew for each reading, since an open connection costs two goroutines.

@@ -54,8 +54,8 @@ func parseMounts(mountinfo string) mountTable {
 	return table
 }
 
-// holding returns the mount that a path is on, or the zero mount.
-func (t mountTable) holding(path string) mount {
+// containing returns the mount that a path is on, or the zero mount.
+func (t mountTable) containing(path string) mount {
 	var best mount
 	for _, m := range t {
 		if within(path, m.point) && len(m.point) >= len(best.point) { // a later mount covers an earlier one
@@ -68,10 +68,10 @@ func (t mountTable) holding(path string) mount {
 // at returns what is mounted on a directory. A directory that is only bound
 // onto itself, as systemd does to make it read-only, has nothing mounted on it.
 func (t mountTable) at(point string) (m mount, mounted bool) {
-	if m = t.holding(point); m.point != point || point == "/" {
+	if m = t.containing(point); m.point != point || point == "/" {
 		return m, point == "/"
 	}
-	parent := t.holding(path.Dir(point))
+	parent := t.containing(path.Dir(point))
 	return m, m.device != parent.device || m.subtree != path.Join(parent.subtree, strings.TrimPrefix(point, parent.point))
 }
 
@@ -81,7 +81,7 @@ func (t mountTable) backing(m mount) mount {
 		return m
 	}
 	// upper is a path from when the overlay was mounted. For an overlay root, it is in the old root, which the overlay may hide.
-	if upper := t.holding(m.upper); upper.point != "" && upper.kind != "overlay" {
+	if upper := t.containing(m.upper); upper.point != "" && upper.kind != "overlay" {
 		return upper
 	}
 	return m
@@ -102,11 +102,11 @@ func (t mountTable) local() []mount {
 		}
 		return len(x.point) < len(y.point)
 	})
-	root := t.holding("/")
+	root := t.containing("/")
 	root.point = "/" // a chroot has no line for it
 	mounts, seen := []mount{root}, map[string]bool{t.backing(root).device: true}
 	for _, m := range candidates {
-		if !seen[m.device] && t.holding(m.point).device == m.device {
+		if !seen[m.device] && t.containing(m.point).device == m.device {
 			seen[m.device] = true
 			mounts = append(mounts, m)
 		}

@@ -19,7 +19,7 @@ type networksCollector struct {
 
 func (p *networksCollector) read(h *host, s *snapshot) error {
 	var err error
-	if p.buf, err = h.files.whole(h.proc("net/dev"), p.buf); err != nil {
+	if p.buf, err = h.files.readAll(h.procPath("net/dev"), p.buf); err != nil {
 		return err
 	}
 	p.rates.begin(h.now())
@@ -45,7 +45,7 @@ func networkTotals(netdev []byte) iter.Seq2[[]byte, totals] {
 				continue
 			}
 			var n [11]uint64
-			if counters(line, n[:]) && !yield(name, totals{n[0], n[8], n[2] + n[10]}) {
+			if parseUints(line, n[:]) && !yield(name, totals{n[0], n[8], n[2] + n[10]}) {
 				return
 			}
 		}

@@ -57,7 +57,7 @@ func (n *nvmlCollector) read(h *host, s *snapshot) error {
 	if n.process != nil {
 		n.poll(now)
 	}
-	n.gpus.take(s)
+	n.gpus.writeTo(s)
 	return n.err
 }
 
@@ -74,7 +74,7 @@ func (n *nvmlCollector) start(now time.Time) {
 		return
 	}
 	h := n.host
-	if !n.gpus.known() && !exists(h.proc("driver/nvidia")) && !exists(h.sys("module/nvidia")) && !n.hasCard() {
+	if !n.gpus.known() && !exists(h.procPath("driver/nvidia")) && !exists(h.sysPath("module/nvidia")) && !n.hasCard() {
 		n.retry, n.err, n.gpus = now.Add(nvmlDetectPeriod), nil, gpuList{}
 		return
 	}
@@ -178,7 +178,7 @@ func (n *nvmlCollector) stop() {
 // hasDriverlessCard reports whether an NVIDIA GPU on the PCI bus has no driver
 // at all, as after a kernel upgrade that left the module behind.
 func hasDriverlessCard(h *host) bool {
-	for _, dir := range entries(h.sys("bus/pci/devices"), "*") {
+	for _, dir := range entries(h.sysPath("bus/pci/devices"), "*") {
 		if h.files.text(dir+"/vendor") == "0x10de" && strings.HasPrefix(h.files.text(dir+"/class"), "0x03") && !exists(dir+"/driver") {
 			return true
 		}

@@ -19,13 +19,13 @@ import (
 // The inventory's `packages`, if the config names any, from the database of dpkg, opkg, apk or rpm. It is read again only when it has changed.
 func init() { register[packagesCollector]("packages", time.Minute) }
 
-// An installed function is called for each installed package.
-type installed func(name, version string)
+// A packageFunc is called for each installed package.
+type packageFunc func(name, version string)
 
 // The files of each package manager's database, and how to list what it holds.
 var packageManagers = []struct {
 	files []string
-	list  func(h *host, file string, found installed) error
+	list  func(h *host, file string, found packageFunc) error
 }{
 	{[]string{"/var/lib/dpkg/status"}, fromFile(parseStatus)},
 	{[]string{"/usr/lib/opkg/status", "/var/lib/opkg/status"}, fromFile(parseStatus)},
@@ -91,8 +91,8 @@ func listPackages(h *host, names, files []string) (packages []topics.PackageInfo
 	return sorted(packages, func(p topics.PackageInfo) string { return p.Name }), err
 }
 
-func fromFile(parse func(io.Reader, installed) error) func(*host, string, installed) error {
-	return func(_ *host, path string, found installed) error {
+func fromFile(parse func(io.Reader, packageFunc) error) func(*host, string, packageFunc) error {
+	return func(_ *host, path string, found packageFunc) error {
 		file, err := os.Open(path)
 		if err != nil {
 			return err
@@ -103,7 +103,7 @@ func fromFile(parse func(io.Reader, installed) error) func(*host, string, instal
 }
 
 // parseStatus reads dpkg's format, which is opkg's too. A package that was removed can keep its paragraph.
-func parseStatus(r io.Reader, found installed) error {
+func parseStatus(r io.Reader, found packageFunc) error {
 	return paragraphs(r, []string{"Package:", "Version:", "Status:"}, func(values []string) {
 		if state := values[2][strings.LastIndexByte(values[2], ' ')+1:]; state == "installed" || strings.HasPrefix(state, "triggers-") {
 			found(values[0], values[1])
@@ -111,7 +111,7 @@ func parseStatus(r io.Reader, found installed) error {
 	})
 }
 
-func parseAPK(r io.Reader, found installed) error {
+func parseAPK(r io.Reader, found packageFunc) error {
 	return paragraphs(r, []string{"P:", "V:"}, func(values []string) { found(values[0], values[1]) })
 }
 
@@ -135,7 +135,7 @@ func paragraphs(r io.Reader, keys []string, each func(values []string)) error {
 }
 
 // askRPM runs rpm, since its database has had three formats, and none is text.
-func askRPM(h *host, _ string, found installed) error {
+func askRPM(h *host, _ string, found packageFunc) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	rpm := exec.CommandContext(ctx, "rpm", "--root", h.rootDir, "--query", "--all", "--queryformat", `P:%{NAME}\nV:%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n\n`)

@@ -22,8 +22,8 @@ func field(line []byte) (word, rest []byte) {
 	return line[start:end], line[end:]
 }
 
-// counters fills dst from the first words of a line, which must be unsigned integers.
-func counters(line []byte, dst []uint64) bool {
+// parseUints fills dst from the first words of a line, which must be unsigned integers.
+func parseUints(line []byte, dst []uint64) bool {
 	for i := range dst {
 		var word []byte
 		if word, line = field(line); len(word) == 0 {
@@ -49,7 +49,7 @@ func decimal(line []byte) (v float64, rest []byte, ok bool) {
 	return v, rest, err == nil && !math.Signbit(v) && v < 1e15
 }
 
-func malformed(path string) error {
+func malformedError(path string) error {
 	return fmt.Errorf("%s is not in the kernel's format", path)
 }
 
@@ -63,7 +63,7 @@ func percent(part, whole float64) float64 {
 	return round(min(100, 100*part/whole), 1)
 }
 
-func signed(n uint64) int64 { return int64(min(n, math.MaxInt64)) }
+func toInt64(n uint64) int64 { return int64(min(n, math.MaxInt64)) }
 
 // clean makes text from a device into one bounded, printable line of UTF-8.
 func clean(s string) string { return input.Line(s, topics.MaxTextBytes) }

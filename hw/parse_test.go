@@ -99,7 +99,7 @@ func FuzzKernelFiles(f *testing.F) {
 		word, _ := field(data)
 		var n [1]uint64
 		want, err := strconv.ParseUint(string(word), 10, 64)
-		if ok := counters(data, n[:]); ok != (err == nil) || ok && n[0] != want {
+		if ok := parseUints(data, n[:]); ok != (err == nil) || ok && n[0] != want {
 			t.Errorf("counters gives %d, %v; strconv gives %d, %v", n[0], ok, want, err)
 		}
 		if v, _, ok := decimal(data); ok {
@@ -145,9 +145,9 @@ func FuzzNVMLAnswers(f *testing.F) {
 			_ = json.Unmarshal([]byte(line), &a)
 			gpus.update(a)
 			var s snapshot
-			gpus.take(&s)
+			gpus.writeTo(&s)
 			s.jetson.model = "NVIDIA Orin"
-			s.finish()
+			s.combineAndSort()
 			equal(t, "GPUs in the inventory", len(s.inventory.GPUs), len(s.GPUs))
 			for i, g := range s.GPUs {
 				equal(t, "UUID", s.inventory.GPUs[i].UUID, g.UUID)

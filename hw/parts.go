@@ -23,12 +23,12 @@ func (p *partsCollector) read(h *host, s *snapshot) error {
 		p.serial = cmp.Or(serialNumber(h), h.files.text(filepath.Join(h.rootDir, RootReadingsDir, "serial")))
 	}
 	if p.serial == "" && !p.readCPUInfo {
-		cpuinfo, _ := os.ReadFile(h.proc("cpuinfo"))
-		p.serial, p.readCPUInfo = filledIn(firstValue(string(cpuinfo), "Serial")), true
+		cpuinfo, _ := os.ReadFile(h.procPath("cpuinfo"))
+		p.serial, p.readCPUInfo = unlessPlaceholder(firstValue(string(cpuinfo), "Serial")), true
 	}
 	s.inventory.SerialNumber = p.serial
 	const chosen = "firmware/devicetree/base/chosen/"
-	s.inventory.Firmware = filledIn(h.files.firstText(h.sys("class/dmi/id/bios_version"), h.sys(chosen+"u-boot,version"), h.sys(chosen+"bootloader/version")))
+	s.inventory.Firmware = unlessPlaceholder(h.files.firstText(h.sysPath("class/dmi/id/bios_version"), h.sysPath(chosen+"u-boot,version"), h.sysPath(chosen+"bootloader/version")))
 	s.inventory.Interfaces = physicalInterfaces(h)
 	for _, d := range drives(h) {
 		s.inventory.Disks = append(s.inventory.Disks, d.DiskInfo)
@@ -41,7 +41,7 @@ func serialNumber(h *host) string {
 	for _, name := range []string{
 		"firmware/devicetree/base/serial-number", "class/dmi/id/product_serial", "class/dmi/id/board_serial", "devices/soc0/serial_number",
 	} {
-		if serial := filledIn(h.files.text(h.sys(name))); serial != "" {
+		if serial := unlessPlaceholder(h.files.text(h.sysPath(name))); serial != "" {
 			return serial
 		}
 	}
@@ -49,7 +49,7 @@ func serialNumber(h *host) string {
 }
 
 func physicalInterfaces(h *host) (list []topics.InterfaceInfo) {
-	for _, dir := range entries(h.sys("class/net"), "*") {
+	for _, dir := range entries(h.sysPath("class/net"), "*") {
 		name := filepath.Base(dir)
 		if internalInterface(name) || !exists(dir+"/device") {
 			continue

@@ -12,41 +12,41 @@ import (
 func init() { register[pidsCollector]("pids", eachSample) }
 
 type pidsCollector struct {
-	limit   int64
-	limitAt time.Time // when it is next read
+	limit    int64
+	limitDue time.Time // when it is next read
 }
 
 func (p *pidsCollector) read(h *host, s *snapshot) error {
-	path, buf := h.proc("loadavg"), make([]byte, 128)
-	data, err := h.files.head(path, buf)
+	path, buf := h.procPath("loadavg"), make([]byte, 128)
+	data, err := h.files.readHead(path, buf)
 	if err != nil {
 		return err
 	}
 	_, data, _ = bytes.Cut(data, []byte("/")) // runnable/existing
 	var used [1]uint64
-	if !counters(data, used[:]) {
-		return malformed(path)
+	if !parseUints(data, used[:]) {
+		return malformedError(path)
 	}
-	if now := h.now(); !now.Before(p.limitAt) {
+	if now := h.now(); !now.Before(p.limitDue) {
 		if p.limit, err = pidLimit(h); err != nil {
 			return err
 		}
-		p.limitAt = now.Add(time.Minute)
+		p.limitDue = now.Add(time.Minute)
 	}
-	s.PIDs = &topics.PIDs{Used: signed(used[0]), Limit: p.limit}
+	s.PIDs = &topics.PIDs{Used: toInt64(used[0]), Limit: p.limit}
 	return nil
 }
 
 func pidLimit(h *host) (int64, error) {
-	pidMax := h.proc("sys/kernel/pid_max")
+	pidMax := h.procPath("sys/kernel/pid_max")
 	limit, err := h.files.number(pidMax, 10)
 	if err != nil {
 		return 0, err
 	}
 	if limit <= 0 {
-		return 0, malformed(pidMax)
+		return 0, malformedError(pidMax)
 	}
-	if threads, err := h.files.number(h.proc("sys/kernel/threads-max"), 10); err == nil && threads > 0 {
+	if threads, err := h.files.number(h.procPath("sys/kernel/threads-max"), 10); err == nil && threads > 0 {
 		limit = min(limit, threads)
 	}
 	return limit, nil

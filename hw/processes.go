@@ -39,7 +39,7 @@ const cpuSpan = 500 * time.Millisecond
 // out idle processes. If ctx ends, it ranks those that it has read so far. It never waits for a [Reader.Read].
 func (r *Reader) TopProcesses(ctx context.Context, by Order, limit int) []Process {
 	h := r.host
-	ctx = context.WithValue(ctx, common.EnvKey, h.env.Value(common.EnvKey))
+	ctx = context.WithValue(ctx, common.EnvKey, h.gopsutilCtx.Value(common.EnvKey))
 	pids, _ := process.PidsWithContext(ctx) // without /proc the result is empty
 	var usage map[int32]float64
 	if by == ByCPU {
@@ -90,7 +90,7 @@ func readProcess(ctx context.Context, h *host, pid int32) (_ Process, err error)
 		return Process{}, err
 	}
 	dir := h.procDir + "/" + strconv.Itoa(int(pid))
-	return Process{Name: h.files.text(dir + "/comm"), Threads: threadsOf(dir), MemoryBytes: signed(memory.RSS)}, nil
+	return Process{Name: h.files.text(dir + "/comm"), Threads: threadsOf(dir), MemoryBytes: toInt64(memory.RSS)}, nil
 }
 
 // threadsOf counts the links of a process's task directory: one for each thread, and a directory's own two.

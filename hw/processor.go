@@ -22,9 +22,9 @@ type processorCollector struct {
 // read opens cpuinfo, which can wake every core, only when the set of online
 // cores changes, as it does with a Jetson's power mode.
 func (p *processorCollector) read(h *host, s *snapshot) (err error) {
-	if online := h.files.text(h.sys("devices/system/cpu/online")); !p.known || online != p.online {
+	if online := h.files.text(h.sysPath("devices/system/cpu/online")); !p.known || online != p.online {
 		var cores int
-		if cores, err = cpu.CountsWithContext(h.env, true); err != nil {
+		if cores, err = cpu.CountsWithContext(h.gopsutilCtx, true); err != nil {
 			return err
 		}
 		p.known, p.online, p.cores = true, online, cores
@@ -37,11 +37,11 @@ func (p *processorCollector) read(h *host, s *snapshot) (err error) {
 // cpuModel names each kind of core once: Cortex-A55 + Cortex-A76.
 func cpuModel(h *host) (_ string, err error) {
 	defer recoverInto(&err) // gopsutil panics on an empty core_id, which must not lose the count of cores
-	cpuinfo, _ := os.ReadFile(h.proc("cpuinfo"))
+	cpuinfo, _ := os.ReadFile(h.procPath("cpuinfo"))
 	if model := otherCPUModel(string(cpuinfo)); model != "" {
 		return model, nil
 	}
-	cores, err := cpu.InfoWithContext(h.env)
+	cores, err := cpu.InfoWithContext(h.gopsutilCtx)
 	var models []string
 	for _, c := range cores {
 		model := strings.Join(strings.Fields(c.ModelName), " ")
@@ -70,7 +70,7 @@ func otherCPUModel(cpuinfo string) string {
 	processor := firstValue(cpuinfo, "Processor")
 	var cores []string
 	if processor != "" && firstValue(cpuinfo, "CPU implementer") == "0x41" {
-		for _, part := range values(cpuinfo, "CPU part") {
+		for _, part := range cpuinfoValues(cpuinfo, "CPU part") {
 			if name := armParts[part]; name != "" && !slices.Contains(cores, name) {
 				cores = append(cores, name)
 			}
@@ -79,8 +79,8 @@ func otherCPUModel(cpuinfo string) string {
 	return cmp.Or(strings.Join(cores, " + "), processor, firstValue(cpuinfo, "cpu model"), firstValue(cpuinfo, "uarch"))
 }
 
-// values returns the value of each line "key : value" with this key.
-func values(cpuinfo, key string) (list []string) {
+// cpuinfoValues returns the value of each line "key : value" with this key.
+func cpuinfoValues(cpuinfo, key string) (list []string) {
 	for line := range strings.Lines(cpuinfo) {
 		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(name) == key {
 			list = append(list, clean(value))
@@ -89,4 +89,4 @@ func values(cpuinfo, key string) (list []string) {
 	return list
 }
 
-func firstValue(cpuinfo, key string) string { return cmp.Or(values(cpuinfo, key)...) }
+func firstValue(cpuinfo, key string) string { return cmp.Or(cpuinfoValues(cpuinfo, key)...) }

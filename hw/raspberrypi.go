@@ -28,7 +28,7 @@ func (raspberryPiFinder) read(h *host, s *snapshot) error {
 	if path := filepath.Join(h.rootDir, "dev/vcio"); unix.Access(path, unix.R_OK) == nil {
 		s.add("Raspberry Pi firmware", piFlagsCollector{path})
 	}
-	for _, dir := range entries(h.sys("class/hwmon"), "hwmon*") {
+	for _, dir := range entries(h.sysPath("class/hwmon"), "hwmon*") {
 		if alarm := dir + "/in0_lcrit_alarm"; exists(alarm) && h.files.text(dir+"/name") == "rpi_volt" {
 			s.add("Raspberry Pi voltage", piAlarmCollector{alarm})
 		}

@@ -26,7 +26,7 @@ func defaultRouteIP(h *host, interfaces []netInterface) string {
 		file  string
 		parse func(fields []string) (route, bool)
 	}{{"net/route", parseRoute4}, {"net/ipv6_route", parseRoute6}} {
-		data, _ := os.ReadFile(h.proc(table.file)) // a kernel can lack either family
+		data, _ := os.ReadFile(h.procPath(table.file)) // a kernel can lack either family
 		for _, r := range defaultRoutes(string(data), table.parse) {
 			if a := r.source(interfaces); a.IsValid() {
 				return a.String()

@@ -29,7 +29,7 @@ func (r *Reader) Select(o Options) {
 	for _, t := range r.periodic {
 		t.next = time.Time{}
 	}
-	r.seldomDue = time.Time{}
+	r.periodicDue = time.Time{}
 	h := r.host
 	h.mu.Lock()
 	defer h.mu.Unlock()

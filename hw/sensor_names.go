@@ -55,7 +55,7 @@ func nameChips(h *host, chips []chip, several map[string]bool) []chip {
 }
 
 // The parts of a device's path that the kernel numbers in order of discovery, so that they can change at a boot.
-var numberedInTurn = []string{"nvme", "nvme[0-9]*", "i2c-[0-9]*", "host[0-9]*", "target[0-9]*", "*:*:*:*", "ieee80211", "phy[0-9]*"}
+var unstablePathParts = []string{"nvme", "nvme[0-9]*", "i2c-[0-9]*", "host[0-9]*", "target[0-9]*", "*:*:*:*", "ieee80211", "phy[0-9]*"}
 
 // busAddress returns the last part of a device's path that depends only on the wiring.
 func busAddress(device string) string {
@@ -63,7 +63,7 @@ func busAddress(device string) string {
 	for i, part := range slices.Backward(parts) {
 		if _, address, ok := strings.Cut(part, "-00"); ok && i > 0 && strings.HasPrefix(parts[i-1], "i2c-") {
 			onI2C = cmp.Or(onI2C, "-"+address) // 3-0048 is address 48 on bus 3, whose number can change
-		} else if !matchesAny(numberedInTurn, part) {
+		} else if !matchesAny(unstablePathParts, part) {
 			return clean(part + onI2C)
 		}
 	}

@@ -14,11 +14,11 @@ import (
 type sensorCollector struct {
 	sensor
 
-	limitAt  time.Time // when the limit is next read
+	limitDue time.Time // when the limit is next read
 	limit    int64     // as the driver gives it, or zero
 	critical bool      // the limit is the critical point, and not a lower trip point
 	sectors  *uint64   // read and written by its disk, as of the last sample
-	belief   belief
+	filter   sensorFilter
 }
 
 func (p *sensorCollector) read(h *host, s *snapshot) error {
@@ -35,13 +35,13 @@ func (p *sensorCollector) read(h *host, s *snapshot) error {
 		return p.unlessOff(err)
 	}
 	// The limit is read here and not by sensorFinder, since it can come from the device, which can hang.
-	if now := h.now(); !now.Before(p.limitAt) {
-		p.limitAt = now.Add(sensorRefresh)
+	if now := h.now(); !now.Before(p.limitDue) {
+		p.limitDue = now.Add(sensorRefresh)
 		p.limit, p.critical = p.readLimit(h)
 	}
 	t := topics.Temperature{Sensor: p.name}
 	var believed bool
-	if t.Celsius, believed = p.belief.judge(p.sensor, raw, p.limit); !believed {
+	if t.Celsius, believed = p.filter.convert(p.sensor, raw, p.limit); !believed {
 		return nil
 	}
 	if critical, ok := criticalPoint(p.limit); ok && p.critical && !p.disabled {
@@ -67,11 +67,11 @@ func (p *sensorCollector) asleep(h *host) bool {
 	}
 	var buf [256]byte
 	if p.power != "" {
-		status, _ := h.files.head(p.power, buf[:])
+		status, _ := h.files.readHead(p.power, buf[:])
 		return strings.HasPrefix(string(status), "suspend")
 	}
 	var n [7]uint64
-	if stat, _ := h.files.head(p.activity, buf[:]); !counters(stat, n[:]) {
+	if stat, _ := h.files.readHead(p.activity, buf[:]); !parseUints(stat, n[:]) {
 		return true
 	}
 	before := p.sectors

@@ -29,8 +29,8 @@ type sensorFinder struct {
 // read lists thermal zones and hwmon chips. gopsutil cannot: it waits
 // for ever on a powered-off zone, and hides every zone once there is a chip.
 func (p *sensorFinder) read(h *host, s *snapshot) error {
-	chips := entries(h.sys("class/hwmon"), "hwmon*")
-	devices := append(entries(h.sys("class/thermal"), "thermal_zone*"), chips...)
+	chips := entries(h.sysPath("class/hwmon"), "hwmon*")
+	devices := append(entries(h.sysPath("class/thermal"), "thermal_zone*"), chips...)
 	for i, dir := range devices {
 		target, _ := os.Readlink(dir) // another device can take a number that has come free
 		devices[i] += " " + target
@@ -60,8 +60,8 @@ type sensor struct {
 	zone        string // its directory, if it is a thermal zone
 	fault       string // the file in which the driver flags a fault, if there is one
 	disabled    bool   // the kernel does not act on this zone
-	// besideCPU says that the machine's processor has a sensor of its own, which would show real overheating.
-	besideCPU bool
+	// hostHasCPUSensor says that the machine's processor has a sensor of its own, which would show real overheating.
+	hostHasCPUSensor bool
 	// activity and power are files that show whether the device is awake. They are set where reading the sensor would keep it awake.
 	activity, power string
 }
@@ -86,16 +86,16 @@ func (p *sensorFinder) list(h *host, chipDirs []string) (sensors []sensor) {
 	hasCPUSensor := slices.ContainsFunc(sensors, sensor.onProcessor)
 	names := uniqueNames{}
 	for i := range sensors {
-		sensors[i].name, sensors[i].besideCPU = names.claim(sensors[i].name), hasCPUSensor
+		sensors[i].name, sensors[i].hostHasCPUSensor = names.claim(sensors[i].name), hasCPUSensor
 	}
-	return slices.DeleteFunc(sensors, func(s sensor) bool { return s.noTemperature() || hasTdie && s.controlValue() })
+	return slices.DeleteFunc(sensors, func(s sensor) bool { return s.noTemperature() || hasTdie && s.isTctl() })
 }
 
 type thermalZone struct{ dir, kind string }
 
 func thermalZones(h *host) []thermalZone {
 	var zones []thermalZone
-	for _, dir := range entries(h.sys("class/thermal"), "thermal_zone*") {
+	for _, dir := range entries(h.sysPath("class/thermal"), "thermal_zone*") {
 		zones = append(zones, thermalZone{dir, cmp.Or(h.files.text(dir+"/type"), filepath.Base(dir))})
 	}
 	return zones

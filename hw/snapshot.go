@@ -37,8 +37,8 @@ func (s *snapshot) merge(from *snapshot) {
 	s.voltageAlarm = cmp.Or(from.voltageAlarm, s.voltageAlarm)
 }
 
-// finish combines the readings that come from several collectors, and sorts the lists.
-func (s *snapshot) finish() {
+// combineAndSort combines the readings that come from several collectors, and sorts the lists.
+func (s *snapshot) combineAndSort() {
 	s.applyJetson()
 	s.applyVoltageAlarm()
 	sortLists(&s.Readings)

@@ -24,9 +24,9 @@ func (p *systemCollector) read(h *host, s *snapshot) error {
 	p.last = topics.Inventory{
 		OperatingSystem: runtime.GOOS,
 		Architecture:    runtime.GOARCH,
-		Hostname:        cmp.Or(h.files.text(h.proc("sys/kernel/hostname")), p.last.Hostname),
-		KernelVersion:   cmp.Or(h.files.text(h.proc("sys/kernel/osrelease")), p.last.KernelVersion),
-		BootID:          cmp.Or(h.files.text(h.proc("sys/kernel/random/boot_id")), p.last.BootID),
+		Hostname:        cmp.Or(h.files.text(h.procPath("sys/kernel/hostname")), p.last.Hostname),
+		KernelVersion:   cmp.Or(h.files.text(h.procPath("sys/kernel/osrelease")), p.last.KernelVersion),
+		BootID:          cmp.Or(h.files.text(h.procPath("sys/kernel/random/boot_id")), p.last.BootID),
 		OSImage:         cmp.Or(osImage(h), p.last.OSImage),
 		Board:           cmp.Or(boardModel(h), p.last.Board),
 	}
@@ -63,8 +63,8 @@ var placeholders = []string{
 	"123456789", "0123456789", "1234567890",
 }
 
-// filledIn returns "" for a placeholder, or for a field that is all zeros or all ones.
-func filledIn(value string) string {
+// unlessPlaceholder returns "" for a placeholder, or for a field that is all zeros or all ones.
+func unlessPlaceholder(value string) string {
 	lower := strings.ToLower(value)
 	if slices.Contains(placeholders, lower) || strings.Trim(lower, "0x.-") == "" || strings.Trim(lower, "f-") == "" {
 		return ""
@@ -73,10 +73,10 @@ func filledIn(value string) string {
 }
 
 func boardModel(h *host) string {
-	if model := cmp.Or(h.files.text(h.sys("firmware/devicetree/base/model")), h.files.text(h.proc("device-tree/model"))); model != "" {
+	if model := cmp.Or(h.files.text(h.sysPath("firmware/devicetree/base/model")), h.files.text(h.procPath("device-tree/model"))); model != "" {
 		return model
 	}
-	dmi := func(name string) string { return filledIn(h.files.text(h.sys("class/dmi/id/" + name))) }
+	dmi := func(name string) string { return unlessPlaceholder(h.files.text(h.sysPath("class/dmi/id/" + name))) }
 	vendor, product := dmi("sys_vendor"), dmi("product_name")
 	if product == "" {
 		vendor, product = dmi("board_vendor"), dmi("board_name")

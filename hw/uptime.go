@@ -8,14 +8,14 @@ func init() { register[uptimeCollector]("uptime", eachSample) }
 type uptimeCollector struct{}
 
 func (uptimeCollector) read(h *host, s *snapshot) error {
-	path, buf := h.proc("uptime"), make([]byte, 64)
-	data, err := h.files.head(path, buf)
+	path, buf := h.procPath("uptime"), make([]byte, 64)
+	data, err := h.files.readHead(path, buf)
 	if err != nil {
 		return err
 	}
 	seconds, _, ok := decimal(data)
 	if !ok {
-		return malformed(path)
+		return malformedError(path)
 	}
 	s.UptimeSeconds = new(math.Floor(seconds))
 	return nil

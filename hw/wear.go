@@ -31,10 +31,10 @@ func (p *wearCollector) read(h *host, s *snapshot) (err error) {
 	for _, d := range p.drives {
 		w := topics.Wear{Disk: d.label}
 		var n [7]uint64
-		if !counters([]byte(h.files.text(d.dir+"/stat")), n[:]) { // the drive has been removed
+		if !parseUints([]byte(h.files.text(d.dir+"/stat")), n[:]) { // the drive has been removed
 			continue
 		}
-		w.WrittenBytes = signed(n[6] * sectorBytes)
+		w.WrittenBytes = toInt64(n[6] * sectorBytes)
 		switch driveFamily(d.Name) {
 		case "mmcblk":
 			readEMMCLife(h, d.dir+"/device", &w)

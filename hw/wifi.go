@@ -19,7 +19,7 @@ type wifiCollector struct {
 
 func (p *wifiCollector) read(h *host, s *snapshot) (err error) {
 	s.Radios = []topics.Radio{} // not nil, or after an error the last reading would be reused
-	if p.buf, err = h.files.whole(h.proc("net/wireless"), p.buf); err != nil {
+	if p.buf, err = h.files.readAll(h.procPath("net/wireless"), p.buf); err != nil {
 		return unlessAbsent(err)
 	}
 	for line := range strings.Lines(string(p.buf)) {

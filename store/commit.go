@@ -18,17 +18,17 @@ const fewRemovals = 32
 
 // Dirty reports whether Commit has work to do. A change in the counts alone needs no commit.
 func (s *Store) Dirty() bool {
-	return len(s.memory) > 0 || len(s.dirtyState) > 0 || s.hasGone() || s.journal.outdated || s.needsMending()
+	return len(s.memory) > 0 || len(s.dirtyState) > 0 || s.hasGone() || s.journal.outdated || s.needsRepair()
 }
 
 // WantsCommit reports whether there is work that the journal cannot do. While the journal is in use,
 // a few removals may wait: otherwise, on a slow link, each commit would leave work for another.
 func (s *Store) WantsCommit() bool {
-	canWait := s.journal.saved > 0 && -s.journal.settledOnDisk.Pending <= fewRemovals
-	return len(s.dirtyState) > 0 || s.hasGone() && !canWait || s.needsMending()
+	canWait := s.journal.saved > 0 && -s.journal.removedOnDisk.Pending <= fewRemovals
+	return len(s.dirtyState) > 0 || s.hasGone() && !canWait || s.needsRepair()
 }
 
-func (s *Store) needsMending() bool { return s.diskErr != nil || s.damaged || !s.loaded }
+func (s *Store) needsRepair() bool { return s.diskErr != nil || s.damaged || !s.loaded }
 
 func (s *Store) hasGone() bool {
 	return slices.ContainsFunc(s.runs, func(r run) bool { return len(r.gone) > 0 })
@@ -66,7 +66,7 @@ func (s *Store) commit() error {
 
 func (s *Store) write() error {
 	if !s.damaged {
-		if err := s.check(); err != nil {
+		if err := s.verifyDisk(); err != nil {
 			return err
 		}
 	}
@@ -119,9 +119,9 @@ func (s *Store) oversized() bool {
 	return size > max(1<<20, 16*live)
 }
 
-// check notices a disk that is not as the last commit left it: a file was
+// verifyDisk notices a disk that is not as the last commit left it: a file was
 // removed or swapped, or a write that failed went through after all.
-func (s *Store) check() error {
+func (s *Store) verifyDisk() error {
 	value, err := s.read(headerKey)
 	if err != nil {
 		return err
@@ -183,11 +183,11 @@ func (s *Store) update() error {
 		}
 		r.gone, r.changed = rest, true
 	}
-	s.complete(d, s.header == nil)
+	s.fillDraft(d, s.header == nil)
 	if err := s.disk.Write(d.batch); err != nil {
 		return err
 	}
-	s.accept(d)
+	s.applyDraft(d)
 	return nil
 }
 
@@ -197,7 +197,7 @@ func (s *Store) rebuild() error {
 	for i := range d.runs {
 		d.runs[i].gone, d.runs[i].changed = nil, true
 	}
-	s.complete(d, true)
+	s.fillDraft(d, true)
 	err := s.disk.Replace(s.damaged, func(write func(map[string][]byte) error) error {
 		if err := s.copyRecords(write); err != nil {
 			return err
@@ -205,7 +205,7 @@ func (s *Store) rebuild() error {
 		return write(d.batch)
 	})
 	if err == nil {
-		s.accept(d)
+		s.applyDraft(d)
 	}
 	return err
 }
@@ -224,7 +224,7 @@ func (s *Store) copyRecords(write func(map[string][]byte) error) (writeErr error
 	switch {
 	case writeErr != nil:
 		return writeErr
-	case readErr != nil && !s.known(readErr):
+	case readErr != nil && !s.isCountedDamage(readErr):
 		return readErr
 	case len(batch) > 0:
 		return write(batch)
@@ -232,8 +232,8 @@ func (s *Store) copyRecords(write func(map[string][]byte) error) (writeErr error
 	return nil
 }
 
-// complete adds to a draft the records in memory, the changed runs and state, and the header. An empty disk gets all the state.
-func (s *Store) complete(d *draft, emptyDisk bool) {
+// fillDraft adds to a draft the records in memory, the changed runs and state, and the header. An empty disk gets all the state.
+func (s *Store) fillDraft(d *draft, emptyDisk bool) {
 	for _, e := range s.memory {
 		r := d.run(e.RunID)
 		r.pending, r.last, r.changed = r.pending+1, max(r.last, e.Seq), true
@@ -285,7 +285,7 @@ func (d *draft) run(id string) *run {
 	return &d.runs[len(d.runs)-1]
 }
 
-func (s *Store) accept(d *draft) {
+func (s *Store) applyDraft(d *draft) {
 	s.runs, s.diskBytes, s.header = d.runs, d.bytes, d.batch[headerKey]
 	s.memory, s.memoryBytes, s.journal = nil, 0, journal{}
 	clear(s.dirtyState)

@@ -17,13 +17,13 @@ func (s *Store) Counts() topics.BufferCounts {
 	return a
 }
 
-// count moves n records from pending to acked or dropped.
-func (s *Store) count(n uint64, reason topics.DropReason) {
-	s.counts = plus(s.counts, settling(n, reason))
+// countRemoved moves n records from pending to acked or dropped.
+func (s *Store) countRemoved(n uint64, reason topics.DropReason) {
+	s.counts = plus(s.counts, removalDelta(n, reason))
 }
 
-// settling returns the change in the counts when n records are acked or dropped. The counts are unsigned, so -n wraps around.
-func settling(n uint64, reason topics.DropReason) topics.BufferCounts {
+// removalDelta returns the change in the counts when n records are acked or dropped. The counts are unsigned, so -n wraps around.
+func removalDelta(n uint64, reason topics.DropReason) topics.BufferCounts {
 	if reason == acked {
 		return topics.BufferCounts{Pending: -n, Acked: n}
 	}

@@ -18,7 +18,7 @@ func (s *Store) Defer(ranges []topics.Range) {
 	named := byRun(ranges)
 	for _, run := range s.extents() {
 		if seqs := named[run.RunID].within(1, run.Last); len(seqs) > 0 {
-			s.deferred[run.RunID] = s.joined(run.RunID, merged(slices.Concat(s.deferred[run.RunID], seqs)))
+			s.deferred[run.RunID] = s.joinAcrossGaps(run.RunID, merged(slices.Concat(s.deferred[run.RunID], seqs)))
 		}
 	}
 }
@@ -91,8 +91,8 @@ func (s *Store) extents() (runs []topics.Range) {
 	return runs
 }
 
-// joined merges spans across the narrow gaps in which no record is pending.
-func (s *Store) joined(runID string, seqs spans) spans {
+// joinAcrossGaps merges spans across the narrow gaps in which no record is pending.
+func (s *Store) joinAcrossGaps(runID string, seqs spans) spans {
 	out := spans{seqs[0]}
 	for _, next := range seqs[1:] {
 		last := &out[len(out)-1]

@@ -28,12 +28,12 @@ const (
 	recordKeyLen = runKeyLen + 8
 )
 
-// seal appends a checksum of key and body to body, since bbolt has no checksums for values.
-func seal(key string, body []byte) []byte {
+// appendChecksum appends a checksum of key and body to body, since bbolt has no checksums for values.
+func appendChecksum(key string, body []byte) []byte {
 	return binary.BigEndian.AppendUint32(body, checksum(key, body))
 }
 
-func unseal(key string, value []byte) (body []byte, ok bool) {
+func verifyChecksum(key string, value []byte) (body []byte, ok bool) {
 	n := len(value) - checksumLen
 	if n < 0 || binary.BigEndian.Uint32(value[n:]) != checksum(key, value[:n]) {
 		return nil, false
@@ -61,10 +61,12 @@ func cutText(b []byte) (text string, rest []byte, ok bool) {
 	return string(b[n:][:size]), b[n:][size:], true
 }
 
-func encodeFormat(version int) []byte { return seal(formatKey, []byte(strconv.Itoa(version))) }
+func encodeFormat(version int) []byte {
+	return appendChecksum(formatKey, []byte(strconv.Itoa(version)))
+}
 
 func decodeFormat(value []byte) (version int, ok bool) {
-	body, ok := unseal(formatKey, value)
+	body, ok := verifyChecksum(formatKey, value)
 	version, err := strconv.Atoi(string(body))
 	return version, ok && err == nil
 }
@@ -81,11 +83,11 @@ type header struct {
 
 func (h header) encode() []byte {
 	body, _ := json.Marshal(h) // integers, and maps of them, cannot fail
-	return seal(headerKey, body)
+	return appendChecksum(headerKey, body)
 }
 
 func decodeHeader(value []byte) (h header, ok bool) {
-	body, ok := unseal(headerKey, value)
+	body, ok := verifyChecksum(headerKey, value)
 	if !ok || json.Unmarshal(body, &h) != nil {
 		return header{}, false
 	}
@@ -99,11 +101,11 @@ func stateKey(name string) string {
 }
 
 func encodeState(name string, value []byte) []byte {
-	return seal(stateKey(name), append(appendText(nil, name), value...))
+	return appendChecksum(stateKey(name), append(appendText(nil, name), value...))
 }
 
 func decodeState(key string, value []byte) (name string, content []byte, ok bool) {
-	body, ok := unseal(key, value)
+	body, ok := verifyChecksum(key, value)
 	if !ok {
 		return "", nil, false
 	}
@@ -129,12 +131,12 @@ func (e entry) size() int64 {
 // encode repeats the run id in each record, so that a record can be recovered even if the other pages are damaged.
 func (e entry) encode(key string) []byte {
 	body := append(make([]byte, 0, e.size()), e.rank)
-	return seal(key, append(appendText(body, e.RunID), e.Payload...))
+	return appendChecksum(key, append(appendText(body, e.RunID), e.Payload...))
 }
 
 // decodeEntry returns an entry whose payload is part of value.
 func decodeEntry(key string, value []byte) (ordinal uint32, e entry, ok bool) {
-	body, ok := unseal(key, value)
+	body, ok := verifyChecksum(key, value)
 	if !ok || len(key) != recordKeyLen || len(body) == 0 || body[0] > eventRank {
 		return 0, entry{}, false
 	}
@@ -164,11 +166,11 @@ func (r run) encode() []byte {
 	for _, p := range r.gone {
 		body = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(body, p.first), p.last)
 	}
-	return seal(r.key(), body)
+	return appendChecksum(r.key(), body)
 }
 
 func decodeRun(key string, value []byte) (r run, ok bool) {
-	body, ok := unseal(key, value)
+	body, ok := verifyChecksum(key, value)
 	if !ok || len(key) != runKeyLen {
 		return run{}, false
 	}

@@ -45,7 +45,7 @@ func FuzzDecode(f *testing.F) {
 	add(headerKey, header{Counts: topics.BufferCounts{Produced: 2, Pending: 2}}.encode())
 	add(formatKey, encodeFormat(1))
 	f.Fuzz(func(t *testing.T, key string, body []byte) {
-		value := seal(key, bytes.Clone(body))
+		value := appendChecksum(key, bytes.Clone(body))
 		if _, e, ok := decodeEntry(key, value); ok {
 			_, again, _ := decodeEntry(key, e.encode(key))
 			equal(t, "entry", reflect.DeepEqual(again, e), true)

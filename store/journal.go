@@ -23,8 +23,8 @@ type journal struct {
 	end      int64
 	saved    int  // the file holds the first saved records of Store.memory
 	outdated bool // the file lists a record that is no longer pending
-	// settledOnDisk is the change in the counts from acks and drops of committed records. Only a commit can make it durable.
-	settledOnDisk topics.BufferCounts
+	// removedOnDisk is the change in the counts from acks and drops of committed records. Only a commit can make it durable.
+	removedOnDisk topics.BufferCounts
 }
 
 // frame is one write to the journal.
@@ -47,7 +47,7 @@ func (f frame) encode() []byte {
 		body = binary.BigEndian.AppendUint64(append(body, e.rank), e.Seq)
 		body = appendText(appendText(body, e.RunID), string(e.Payload))
 	}
-	data := appendText(nil, string(seal(frameKey, body)))
+	data := appendText(nil, string(appendChecksum(frameKey, body)))
 	return append(data, make([]byte, aligned(len(data))-len(data))...)
 }
 
@@ -56,7 +56,7 @@ func aligned(size int) int { return (size + frameAlign - 1) / frameAlign * frame
 // decodeFrame reads the frame with which data begins, and returns its length too.
 func decodeFrame(data []byte) (f frame, size int, ok bool) {
 	sealed, rest, _ := cutText(data)
-	body, _ := unseal(frameKey, []byte(sealed))
+	body, _ := verifyChecksum(frameKey, []byte(sealed))
 	head, body, ok := cutText(body)
 	if !ok || json.Unmarshal([]byte(head), &f) != nil || !isBalanced(f.Counts) {
 		return frame{}, 0, false
@@ -95,15 +95,15 @@ func (s *Store) CanSave() bool {
 	for _, e := range s.memory[s.journal.saved:] {
 		size += e.size()
 	}
-	return !s.needsMending() && size < journalBytes && s.diskBytes.total()+s.memoryBytes <= s.opts.MaxBytes
+	return !s.needsRepair() && size < journalBytes && s.diskBytes.total()+s.memoryBytes <= s.opts.MaxBytes
 }
 
 func (s *Store) writeJournal() error {
-	if err := s.check(); err != nil {
+	if err := s.verifyDisk(); err != nil {
 		return err
 	}
 	data := frame{
-		Commit: s.commits, Checksum: checksumOf(s.header), Counts: minus(s.counts, s.journal.settledOnDisk), Samples: s.samples,
+		Commit: s.commits, Checksum: checksumOf(s.header), Counts: minus(s.counts, s.journal.removedOnDisk), Samples: s.samples,
 		Pending: rangesOf(s.memory), entries: s.memory[s.journal.saved:],
 	}.encode()
 	if err := s.disk.WriteJournal(s.journal.end, data); err != nil {

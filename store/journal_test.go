@@ -193,7 +193,7 @@ func FuzzFrame(f *testing.F) {
 	sealed, _, _ := cutText(frame{Pending: from("a", 1, 2), entries: []entry{{sample("a", 1, 20), 3}}}.encode())
 	f.Add([]byte(sealed[:len(sealed)-checksumLen]))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		frames := newestFrames(appendText(nil, string(seal(frameKey, bytes.Clone(body)))))
+		frames := newestFrames(appendText(nil, string(appendChecksum(frameKey, bytes.Clone(body)))))
 		if len(frames) > 0 {
 			replay(frames, nil)
 			equal(t, "after a round trip", newestFrames(frames[0].encode())[0].encode(), frames[0].encode())

@@ -17,14 +17,14 @@ var errMiscount = fmt.Errorf("%w: it does not hold the records that it should", 
 
 func isDamage(err error) bool { return errors.Is(err, errDamaged) }
 
-// known reports whether err is only the damage that has been counted already.
-func (s *Store) known(err error) bool {
+// isCountedDamage reports whether err is only the damage that has been counted already.
+func (s *Store) isCountedDamage(err error) bool {
 	return s.damaged && isDamage(err) && !errors.Is(err, errMiscount)
 }
 
 // readFailed handles a read error outside a commit.
 func (s *Store) readFailed(err error) {
-	if err == nil || s.known(err) {
+	if err == nil || s.isCountedDamage(err) {
 		return
 	}
 	if isDamage(err) {
@@ -121,7 +121,7 @@ func (s *Store) load() error {
 	}
 	h := sum.header
 	s.runs, s.diskBytes = sum.runs, h.Bytes
-	var found readable
+	var found readableRecords
 	if sum.damaged {
 		if found, err = s.readAll(true); err != nil {
 			s.runs, s.diskBytes = nil, rankBytes{}
@@ -159,12 +159,12 @@ func (s *Store) loadJournal(frames []frame, runs []run) {
 		s.memoryBytes += e.size()
 	}
 	s.memory, s.journal.saved = append(entries, s.memory...), len(entries)
-	s.count(lost, topics.DropDamaged)
+	s.countRemoved(lost, topics.DropDamaged)
 	s.losses.add(losses{damage: lost > 0, damaged: lost})
 }
 
-// readable is the pending records that can really be read.
-type readable struct {
+// readableRecords is the pending records that can really be read.
+type readableRecords struct {
 	runs    []run
 	bytes   rankBytes
 	records uint64
@@ -172,8 +172,8 @@ type readable struct {
 
 // readAll reads every record. With adopt it also accepts records that s.runs does not list,
 // because the list of runs may be what was damaged.
-func (s *Store) readAll(adopt bool) (readable, error) {
-	c := readable{runs: slices.Clone(s.runs)}
+func (s *Store) readAll(adopt bool) (readableRecords, error) {
+	c := readableRecords{runs: slices.Clone(s.runs)}
 	for i := range c.runs {
 		c.runs[i].pending = 0
 	}
@@ -196,7 +196,7 @@ func (s *Store) readAll(adopt bool) (readable, error) {
 		return true
 	})
 	if err != nil && !isDamage(err) {
-		return readable{}, err
+		return readableRecords{}, err
 	}
 	return c, nil
 }
@@ -211,10 +211,10 @@ func (s *Store) recount() error {
 }
 
 // countDamage makes the counts agree with what was found.
-func (s *Store) countDamage(found readable) {
+func (s *Store) countDamage(found readableRecords) {
 	expected := s.counts.Pending - uint64(len(s.memory))
 	if found.records < expected {
-		s.count(expected-found.records, topics.DropDamaged)
+		s.countRemoved(expected-found.records, topics.DropDamaged)
 		s.losses.damaged += expected - found.records
 	} else {
 		s.counts.Produced += found.records - expected

@@ -32,21 +32,21 @@ func (s *Store) Append(r Record) {
 }
 
 // Ack removes delivered records, and returns how many of them were pending. During a [Write] that number may be too high.
-func (s *Store) Ack(ranges []topics.Range) int { return s.settle(byRun(ranges), acked) }
+func (s *Store) Ack(ranges []topics.Range) int { return s.ackOrDrop(byRun(ranges), acked) }
 
 // Drop removes records that will not be delivered, and returns the same as [Store.Ack].
 func (s *Store) Drop(ranges []topics.Range, reason topics.DropReason) int {
-	return s.settle(byRun(ranges), reason)
+	return s.ackOrDrop(byRun(ranges), reason)
 }
 
-func (s *Store) settle(named map[string]spans, reason topics.DropReason) int {
+func (s *Store) ackOrDrop(named map[string]spans, reason topics.DropReason) int {
 	if len(named) == 0 {
 		return 0
 	}
 	inMemory := s.removeFromMemory(func(e entry) bool { return named[e.RunID].contains(e.Seq) })
-	s.count(inMemory, reason)
+	s.countRemoved(inMemory, reason)
 	if s.writing != nil {
-		return int(inMemory + s.writing.settleLater(named, reason))
+		return int(inMemory + s.writing.ackOrDropLater(named, reason))
 	}
 	var onDisk uint64
 	var failure error
@@ -57,8 +57,8 @@ func (s *Store) settle(named map[string]spans, reason topics.DropReason) int {
 			failure = err
 		}
 	}
-	s.count(onDisk, reason)
-	s.journal.settledOnDisk = plus(s.journal.settledOnDisk, settling(onDisk, reason))
+	s.countRemoved(onDisk, reason)
+	s.journal.removedOnDisk = plus(s.journal.removedOnDisk, removalDelta(onDisk, reason))
 	s.readFailed(failure)
 	return int(inMemory + onDisk)
 }
@@ -94,11 +94,11 @@ func (s *Store) removeFromRun(r *run, seqs spans) (n uint64, err error) {
 		seqs = seqs.within(0, reached)
 	}
 	r.pending -= min(n, r.pending)
-	r.forget(seqs)
+	r.markGone(seqs)
 	return n, err
 }
 
-func (r *run) forget(seqs []span) {
+func (r *run) markGone(seqs []span) {
 	r.gone, r.changed = merged(slices.Concat(r.gone, seqs)), true
 }
 
@@ -181,7 +181,7 @@ func (s *Store) visit(r run, seqs spans, yield func(entry) bool) (failure error)
 				failure = errDamaged
 				return true
 			}
-			if seqs = seqs.reaching(e.Seq); e.Seq < seqs[0].first {
+			if seqs = seqs.endingFrom(e.Seq); e.Seq < seqs[0].first {
 				passed++
 				return passed < seekAfter
 			}

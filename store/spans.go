@@ -30,20 +30,20 @@ func merged(list []span) spans {
 	return set
 }
 
-// reaching returns the spans that end at seq or later.
-func (s spans) reaching(seq uint64) spans {
+// endingFrom returns the spans that end at seq or later.
+func (s spans) endingFrom(seq uint64) spans {
 	return s[sort.Search(len(s), func(i int) bool { return s[i].last >= seq }):]
 }
 
 func (s spans) contains(seq uint64) bool {
-	s = s.reaching(seq)
+	s = s.endingFrom(seq)
 	return len(s) > 0 && s[0].first <= seq
 }
 
 // within returns the part of the set from first to last.
 func (s spans) within(first, last uint64) spans {
 	var out spans
-	for _, p := range s.reaching(first) {
+	for _, p := range s.endingFrom(first) {
 		if p = (span{max(p.first, first), min(p.last, last)}); p.first > p.last {
 			break
 		}
@@ -57,7 +57,7 @@ func (s spans) without(holes spans) spans {
 	var out spans
 next:
 	for _, p := range s {
-		for _, hole := range holes.reaching(p.first) {
+		for _, hole := range holes.endingFrom(p.first) {
 			if hole.first > p.last {
 				break
 			}
@@ -74,8 +74,8 @@ next:
 	return out
 }
 
-// among returns the seqs of s that are in other too.
-func (s spans) among(other spans) spans { return s.without(s.without(other)) }
+// intersect returns the seqs of s that are in other too.
+func (s spans) intersect(other spans) spans { return s.without(s.without(other)) }
 
 func (s spans) size() (n uint64) {
 	for _, p := range s {

@@ -61,7 +61,7 @@ func (s *Store) boundMemory() {
 	}
 	quota := held.excess(s.opts.memoryBytes)
 	n := s.removeFromMemory(quota.take)
-	s.count(n, topics.DropDiskFailed)
+	s.countRemoved(n, topics.DropDiskFailed)
 	s.losses.thinnedMemory += n
 }
 
@@ -100,8 +100,8 @@ func (s *Store) thinDisk(among func(runID string) spans, quota rankBytes) error 
 	for r, seqs := range victims {
 		n := uint64(len(seqs))
 		r.pending -= min(n, r.pending)
-		r.forget(seqs)
-		s.count(n, topics.DropBufferFull)
+		r.markGone(seqs)
+		s.countRemoved(n, topics.DropBufferFull)
 		s.losses.thinnedDisk += n
 	}
 	if err == nil && quota.total() > 0 {

@@ -22,8 +22,8 @@ type Write struct {
 	extents []topics.Range
 	// held are the seqs, by run id, of the write's records that may be pending.
 	held map[string]spans
-	// settled are the seqs taken out of held by an ack or a drop, by reason and run id.
-	settled map[topics.DropReason]map[string]spans
+	// removed are the seqs taken out of held by an ack or a drop, by reason and run id.
+	removed map[topics.DropReason]map[string]spans
 	bytes   int64
 }
 
@@ -45,7 +45,7 @@ func (s *Store) BeginCommit(scope Scope) *Write { return s.begin(scope, false) }
 func (s *Store) BeginSave(scope Scope) *Write { return s.begin(scope, s.CanSave()) }
 
 func (s *Store) begin(scope Scope, journalOnly bool) *Write {
-	w := &Write{copy: *s, journalOnly: journalOnly, samples: s.samples, extents: s.extents(), settled: map[topics.DropReason]map[string]spans{}}
+	w := &Write{copy: *s, journalOnly: journalOnly, samples: s.samples, extents: s.extents(), removed: map[topics.DropReason]map[string]spans{}}
 	c := &w.copy
 	s.memory, s.memoryBytes = nil, 0
 	if scope == SavedRecords {
@@ -93,23 +93,23 @@ func (s *Store) Finish() error {
 			s.Delete(name)
 		}
 	}
-	for _, reason := range slices.Sorted(maps.Keys(w.settled)) {
-		s.settle(w.settled[reason], reason)
+	for _, reason := range slices.Sorted(maps.Keys(w.removed)) {
+		s.ackOrDrop(w.removed[reason], reason)
 	}
 	s.boundMemory()
 	return s.diskErr
 }
 
-// settleLater notes for Finish the acked or dropped seqs that the write holds, and returns an upper bound on their records.
-func (w *Write) settleLater(named map[string]spans, reason topics.DropReason) (n uint64) {
+// ackOrDropLater notes for Finish the acked or dropped seqs that the write holds, and returns an upper bound on their records.
+func (w *Write) ackOrDropLater(named map[string]spans, reason topics.DropReason) (n uint64) {
 	for id, seqs := range named {
-		if seqs = seqs.among(w.held[id]); len(seqs) == 0 {
+		if seqs = seqs.intersect(w.held[id]); len(seqs) == 0 {
 			continue
 		}
-		if w.settled[reason] == nil {
-			w.settled[reason] = map[string]spans{}
+		if w.removed[reason] == nil {
+			w.removed[reason] = map[string]spans{}
 		}
-		w.settled[reason][id], w.held[id] = merged(slices.Concat(w.settled[reason][id], seqs)), w.held[id].without(seqs)
+		w.removed[reason][id], w.held[id] = merged(slices.Concat(w.removed[reason][id], seqs)), w.held[id].without(seqs)
 		n += seqs.size()
 	}
 	return n
@@ -118,7 +118,7 @@ func (w *Write) settleLater(named map[string]spans, reason topics.DropReason) (n
 // mayHold is [Store.Holds] without reading the disk, so it may give a false positive.
 func (s *Store) mayHold(named map[string]spans) bool {
 	for id, seqs := range named {
-		if len(seqs.among(s.writing.held[id])) > 0 {
+		if len(seqs.intersect(s.writing.held[id])) > 0 {
 			return true
 		}
 	}

@@ -39,7 +39,7 @@ type State struct {
 	Processes map[string][]Process `json:"processes,omitempty"`
 	// WorkloadFaults are the ongoing faults, and the latest that have ended, oldest first.
 	WorkloadFaults []WorkloadFault `json:"workloadFaults,omitempty"`
-	// CertificateExpiry is when the device's client certificate ends, if it has one.
+	// CertificateExpiry is when the device's client certificate expires, if it has one.
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
 	// Certificate is the client certificate as DER, if the fleet's authority has signed labels into it.
 	Certificate []byte `json:"certificate,omitempty"`

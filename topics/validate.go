@@ -84,7 +84,7 @@ func (s Sample) Validate() error {
 		len(s.ResourcesUsed), len(s.Conditions), len(s.UnknownConditions), len(counts.DroppedBy)))
 	for reason, count := range counts.DroppedBy {
 		if count > counts.Dropped || len(reason) > 63 {
-			return fmt.Errorf("buffer.droppedBy: %.80q is not a reason with a part of dropped", reason)
+			return fmt.Errorf("buffer.droppedBy: %.80q has a count above dropped, or is over 63 bytes", reason)
 		}
 	}
 	return err

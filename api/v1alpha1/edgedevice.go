@@ -79,7 +79,7 @@ type EdgeDeviceStatus struct {
 	HeartbeatPeriod *metav1.Duration `json:"heartbeatPeriod,omitempty"`
 	// The version of the agent.
 	AgentVersion string `json:"agentVersion,omitempty"`
-	// When the device's client certificate ends, if it has one.
+	// When the device's client certificate expires, if it has one.
 	CertificateExpiry *metav1.Time `json:"certificateExpiry,omitempty"`
 	// The operating system, as a Node gives it.
 	// +optional

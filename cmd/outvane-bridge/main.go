@@ -13,7 +13,7 @@ import (
 
 func main() {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
-		go paceCollector()
+		go adjustMemoryLimit()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

@@ -13,7 +13,7 @@ func TestRoomForGarbage(t *testing.T) {
 		{"the first minute", 40, 0, 102},
 		{"a large fleet", 5000, 5000, 500},
 	} {
-		if got := roomForGarbage(c.live<<20, c.least<<20) >> 20; got != c.want {
+		if got := gcHeadroom(c.live<<20, c.least<<20) >> 20; got != c.want {
 			t.Errorf("%s: %d MiB, want %d", c.name, got, c.want)
 		}
 	}

@@ -256,7 +256,7 @@ spec:
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
               settings:
-                description: The agent's settings, by the keys of its config file. They beat that file, and lose to the device's flags and variables.
+                description: The agent's settings, by the keys of its config file. They override that file, and the device's flags and variables override them.
                 type: object
                 properties:
                   apiListen:
@@ -304,7 +304,7 @@ spec:
                             maxLength: 1024
                           x-kubernetes-list-type: atomic
                         failureThreshold:
-                          description: How many tries in a row must fail to turn a passing check. Without it, 1.
+                          description: How many tries in a row must fail before a passing check counts as failed. Without it, 1.
                           type: integer
                           minimum: 1
                           maximum: 2.147483647e+09
@@ -423,26 +423,26 @@ spec:
                       - error
                     maxLength: 1024
                   maxMessageBytes:
-                    description: The largest size of one MQTT message. The agent's default is 256Ki. If it is lower than the device's own, and could refuse what it takes now, a device takes it only if its allowRemote has maxMessageBytes.
+                    description: The largest size of one MQTT message. The agent's default is 256Ki. If it is lower than the device's own, and could refuse what the device accepts now, a device takes it only if its allowRemote has maxMessageBytes.
                     x-kubernetes-int-or-string: true
                     maxLength: 32
                     x-kubernetes-validations:
                       - rule: 'type(self) == int ? self >= 8192 && self <= 16777216 : self.matches(''^[0-9]+([.][0-9]+)?(k|[MGT]|[KMGT]i)?B?$'') && quantity(self.replace(''B'', '''')).asApproximateFloat() >= 8192.0 && quantity(self.replace(''B'', '''')).asApproximateFloat() <= 16777216.0'
                         message: use a size from 8Ki to 16Mi, as in 512Ki or 64Mi
                   maxReportBytes:
-                    description: The largest size of one report. The agent's default is 64Ki. If it is lower than the device's own, and could refuse what it takes now, a device takes it only if its allowRemote has maxReportBytes.
+                    description: The largest size of one report. The agent's default is 64Ki. If it is lower than the device's own, and could refuse what the device accepts now, a device takes it only if its allowRemote has maxReportBytes.
                     x-kubernetes-int-or-string: true
                     maxLength: 32
                     x-kubernetes-validations:
                       - rule: 'type(self) == int ? self >= 1024 && self <= 4194304 : self.matches(''^[0-9]+([.][0-9]+)?(k|[MGT]|[KMGT]i)?B?$'') && quantity(self.replace(''B'', '''')).asApproximateFloat() >= 1024.0 && quantity(self.replace(''B'', '''')).asApproximateFloat() <= 4194304.0'
                         message: use a size from 1Ki to 4Mi, as in 512Ki or 64Mi
                   maxReportDepth:
-                    description: The number of levels that a report may nest. The agent's default is 32. If it is lower than the device's own, and could refuse what it takes now, a device takes it only if its allowRemote has maxReportDepth.
+                    description: The number of levels that a report may nest. The agent's default is 32. If it is lower than the device's own, and could refuse what the device accepts now, a device takes it only if its allowRemote has maxReportDepth.
                     type: integer
                     minimum: 2
                     maximum: 256
                   maxReports:
-                    description: The number of reports that the device may hold. The agent's default is 256. If it is lower than the device's own, and could refuse what it takes now, a device takes it only if its allowRemote has maxReports.
+                    description: The number of reports that the device may hold. The agent's default is 256. If it is lower than the device's own, and could refuse what the device accepts now, a device takes it only if its allowRemote has maxReports.
                     type: integer
                     minimum: 1
                     maximum: 4096
@@ -762,7 +762,7 @@ spec:
                 format: date-time
                 type: string
               moreAtFault:
-                description: How many more there are.
+                description: How many devices are at fault beyond those in devicesAtFault.
                 format: int32
                 type: integer
               observedGeneration:
@@ -779,7 +779,8 @@ spec:
                     a flag or a variable.
                   properties:
                     count:
-                      description: How many devices pin it.
+                      description: How many devices take the setting from a flag or
+                        a variable.
                       format: int32
                       type: integer
                     devices:
@@ -812,11 +813,11 @@ spec:
                     type: integer
                   excused:
                     description: How many of the failures a resume has excused. They
-                      do not count against that.
+                      do not count against maxFailures.
                     format: int32
                     type: integer
                   failed:
-                    description: Those that have failed on it.
+                    description: The devices that have failed on the revision.
                     format: int32
                     type: integer
                   failures:
@@ -897,7 +898,8 @@ spec:
                     description: See observedResume.
                     type: string
                   offline:
-                    description: Those that are offline, and are no failure.
+                    description: The devices that are offline, and do not count as
+                      failures.
                     format: int32
                     type: integer
                   phase:
@@ -913,13 +915,13 @@ spec:
                     format: int64
                     type: integer
                   soakedSeconds:
-                    description: How much of it the slowest device of the wave has
-                      done, in steps of a tenth.
+                    description: How much of the soak the slowest device of the wave
+                      has done, in steps of a tenth of the soak.
                     format: int64
                     type: integer
                   specRevision:
-                    description: The revision that the spec is. It differs from revision
-                      while an undo holds.
+                    description: The revision of the current spec. It differs from
+                      revision while an undo is in force.
                     format: int64
                     type: integer
                   stableRevision:
@@ -932,20 +934,21 @@ spec:
                     format: date-time
                     type: string
                   unsupported:
-                    description: Those whose agent is too old for this kind.
+                    description: The devices whose agent is too old for this kind.
                     format: int32
                     type: integer
                   updated:
-                    description: Those that are healthy on the revision.
+                    description: The devices that are healthy on the revision.
                     format: int32
                     type: integer
                   updating:
-                    description: Those that have been sent it, and are not healthy
-                      on it yet.
+                    description: The devices that have been sent the revision, and
+                      are not healthy on it yet.
                     format: int32
                     type: integer
                   waiting:
-                    description: Those that are online, and whose turn has not come.
+                    description: The devices that are online, and whose turn has not
+                      come.
                     format: int32
                     type: integer
                   wave:
@@ -958,11 +961,12 @@ spec:
                       description: WaveStatus is one wave of a rollout.
                       properties:
                         completionTime:
-                          description: When it had soaked.
+                          description: When the wave finished its soak.
                           format: date-time
                           type: string
                         devices:
-                          description: The first 20 that have been sent it, by name.
+                          description: The first 20 devices that have been sent the
+                            change, by name.
                           items:
                             type: string
                           type: array
@@ -989,7 +993,8 @@ spec:
                             as 1 or 25%.
                           type: string
                         updated:
-                          description: How many are healthy on it.
+                          description: How many of the wave's devices are healthy
+                            on the change.
                           format: int32
                           type: integer
                       required:

@@ -142,12 +142,12 @@ spec:
                 description: What became of the device's samples and events.
                 properties:
                   acked:
-                    description: Those that were delivered.
+                    description: Samples and events that were delivered.
                     format: int64
                     minimum: 0
                     type: integer
                   dropped:
-                    description: Those that were given up.
+                    description: Samples and events that were given up.
                     format: int64
                     minimum: 0
                     type: integer
@@ -158,7 +158,7 @@ spec:
                     description: The dropped ones, by reason.
                     type: object
                   pending:
-                    description: Those that wait on the device.
+                    description: Samples and events that wait on the device.
                     format: int64
                     minimum: 0
                     type: integer
@@ -183,14 +183,14 @@ spec:
                 description: The hardware that the device has.
                 type: object
               certificateExpiry:
-                description: When the device's client certificate ends, if it has
+                description: When the device's client certificate expires, if it has
                   one.
                 format: date-time
                 type: string
               conditions:
                 description: |-
                   Ready, pressures, faults and the operator's own checks. While the device
-                  is stale, its faults stay and the others are Unknown.
+                  is stale, its faults stay and its other conditions are Unknown.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -293,7 +293,7 @@ spec:
                 type: string
               lastVerifiedTime:
                 description: A time at which there was evidence for this status. It
-                  moves on in steps.
+                  advances in steps, not with every heartbeat.
                 format: date-time
                 type: string
               managedConditions:
@@ -328,7 +328,7 @@ spec:
                 type: object
               observedGeneration:
                 description: The generation that the bridge has seen, or -1 until
-                  one has.
+                  a bridge has seen the object.
                 format: int64
                 type: integer
               problems:
@@ -360,7 +360,7 @@ spec:
                 type: object
               workloadFaults:
                 description: The units and containers that are failed or crash-looping,
-                  and the latest that were.
+                  and the latest such faults that have ended.
                 items:
                   description: WorkloadFault is a span of time in which a unit or
                     container was failed or crash-looping. Its times are by the device's

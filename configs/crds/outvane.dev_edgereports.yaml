@@ -32,7 +32,7 @@ spec:
         description: |-
           EdgeReport is what the bridge saves about an object. One with a device keeps
           that device's Job result or counters. One with an assignment says which devices
-          were given the object, and those with a rollout or a revision which version of it.
+          were given the object. Those with a rollout or a revision say which version they were given.
           One with none of these is the object's own: it lists the devices at fault,
           and what to clear when the object opts out.
         properties:
@@ -81,24 +81,25 @@ spec:
                     format: int32
                     type: integer
                   recordUID:
-                    description: The uid of this EdgeReport. It tells the original
-                      from a copy in another cluster.
+                    description: The uid of this EdgeReport. It distinguishes the
+                      original from a copy in another cluster.
                     type: string
                   selector:
                     description: The selector by which the devices were chosen. Page
                       0 only.
                     type: string
                   withdrawn:
-                    description: The devices that are to delete it, and have yet to
-                      show that they did.
+                    description: The devices that are to delete the object, and have
+                      yet to show that they did.
                     items:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
               conditionDigest:
-                description: A digest of the message that the object's false EdgeReady
-                  had then. It shows whether the list lags.
+                description: |-
+                  A digest of the message that the object's main condition, such as EdgeReady, had when devicesAtFault was written.
+                  It is set only if that condition was false, and shows whether the list lags.
                 type: string
               device:
                 description: The device that reported.
@@ -155,7 +156,7 @@ spec:
                 format: date-time
                 type: string
               moreAtFault:
-                description: How many more there are.
+                description: How many devices are at fault beyond those in devicesAtFault.
                 format: int32
                 type: integer
               object:
@@ -170,7 +171,7 @@ spec:
                 description: One revision of the object.
                 properties:
                   devices:
-                    description: The devices that it is for by name.
+                    description: The devices that the revision is assigned to by name.
                     items:
                       type: string
                     type: array
@@ -184,8 +185,8 @@ spec:
                     format: int64
                     type: integer
                   selector:
-                    description: The devices that it is for by label. Empty selects
-                      all, and absent none.
+                    description: The devices that the revision is assigned to by label.
+                      An empty selector selects all, and an absent one selects none.
                     type: string
                   spec:
                     description: 'The spec that devices receive: the object''s, less
@@ -209,7 +210,7 @@ spec:
                     format: date-time
                     type: string
                   failures:
-                    description: What the first 50 failures said.
+                    description: The first 50 failures, with their messages.
                     items:
                       description: DeviceFault is what is wrong with one device.
                       properties:
@@ -233,8 +234,8 @@ spec:
                     description: The devices that are in a wave, or on another revision
                       than the stable one.
                     items:
-                      description: DeviceGroup is the devices that are alike in a
-                        rollout.
+                      description: DeviceGroup is a set of devices that have the same
+                        state in a rollout.
                       properties:
                         devices:
                           description: The first 8 bytes of the SHA-256 of each name,
@@ -243,7 +244,7 @@ spec:
                           type: string
                         excused:
                           description: True if the operator has resumed the rollout
-                            in spite of that.
+                            in spite of their failure.
                           type: boolean
                         failure:
                           description: The reason for which they count as failures.
@@ -261,8 +262,8 @@ spec:
                             soak.
                           type: boolean
                         wave:
-                          description: The wave that gave it to them, or 0 if none
-                            of this rollout did.
+                          description: The wave that gave them the revision, or 0
+                            if no wave of this rollout did.
                           format: int32
                           type: integer
                       required:
@@ -319,7 +320,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   soakedSeconds:
-                    description: How long every device of the last of them has been
+                    description: How long every device of the latest wave has been
                       seen healthy.
                     format: int64
                     type: integer
@@ -341,7 +342,7 @@ spec:
                       description: WaveRecord is a wave that has begun.
                       properties:
                         completionTime:
-                          description: When it had soaked.
+                          description: When the wave finished its soak.
                           format: date-time
                           type: string
                         full:
@@ -355,7 +356,8 @@ spec:
                           description: The running total that the spec asked for.
                           type: string
                         total:
-                          description: What that came to when the wave began.
+                          description: The target as a number of devices, when the
+                            wave began.
                           format: int32
                           type: integer
                       required:
@@ -399,15 +401,16 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     tallies:
-                      description: What the totals are made of, oldest first.
+                      description: The periods of counting that make up the totals,
+                        oldest first.
                       items:
-                        description: Tally is one unbroken stretch of a source's counting.
+                        description: Tally is one unbroken period of a source's counting.
                           Another begins when a device is wiped.
                         properties:
                           counters:
                             additionalProperties:
                               type: number
-                            description: How far it has counted.
+                            description: The totals that this tally has reached.
                             type: object
                           id:
                             description: Absent for the sum of the oldest tallies.
@@ -415,8 +418,8 @@ spec:
                           overlap:
                             additionalProperties:
                               type: number
-                            description: How much of that the tallies before it had
-                              counted already.
+                            description: The part of those totals that earlier tallies
+                              had counted already.
                             type: object
                         type: object
                       type: array

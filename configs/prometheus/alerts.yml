@@ -71,7 +71,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "The {{ $labels.certificate }}'s certificate of the fleet {{ $labels.fleet }} ends within 90 days. outvane doctor says how to renew it."
+          summary: "The {{ $labels.certificate }}'s certificate of the fleet {{ $labels.fleet }} expires within 90 days. outvane doctor says how to renew it."
 
       - alert: OutvaneIssuerFailing
         expr: sum by (fleet) (rate(outvane_bridge_identity_requests_total{result="failed"}[30m])) > 0

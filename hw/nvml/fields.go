@@ -13,24 +13,24 @@ import (
 // fields has a line for each reading. The first of its queries that the driver
 // has and supports gives the value; with none, the reading is absent.
 var fields = [][]query{
-	{ask("nvmlDeviceGetUtilizationRates", nvml.Device.GetUtilizationRates, setUsage)},
+	{newQuery("nvmlDeviceGetUtilizationRates", nvml.Device.GetUtilizationRates, setUsage)},
 	{
-		ask("nvmlDeviceGetMemoryInfo_v2", nvml.Device.GetMemoryInfo_v2, func(g *topics.GPU, m nvml.Memory_v2) { setMemory(g, m.Total, m.Used) }),
-		ask("nvmlDeviceGetMemoryInfo", nvml.Device.GetMemoryInfo, setOldMemory),
+		newQuery("nvmlDeviceGetMemoryInfo_v2", nvml.Device.GetMemoryInfo_v2, func(g *topics.GPU, m nvml.Memory_v2) { setMemory(g, m.Total, m.Used) }),
+		newQuery("nvmlDeviceGetMemoryInfo", nvml.Device.GetMemoryInfo, setOldMemory),
 	},
 	{
-		ask("nvmlDeviceGetTemperatureV", temperature, func(g *topics.GPU, t nvml.Temperature) { g.Celsius = new(float64(t.Temperature)) }),
-		ask("nvmlDeviceGetTemperature", oldTemperature, func(g *topics.GPU, t uint32) { g.Celsius = new(float64(t)) }),
+		newQuery("nvmlDeviceGetTemperatureV", temperature, func(g *topics.GPU, t nvml.Temperature) { g.Celsius = new(float64(t.Temperature)) }),
+		newQuery("nvmlDeviceGetTemperature", oldTemperature, func(g *topics.GPU, t uint32) { g.Celsius = new(float64(t)) }),
 	},
-	{ask("nvmlDeviceGetPowerUsage", nvml.Device.GetPowerUsage, setPower)},
-	{ask("nvmlDeviceGetClockInfo", clock(nvml.CLOCK_GRAPHICS), func(g *topics.GPU, mhz uint32) { g.ClockHertz = hertz(mhz) })},
-	{ask("nvmlDeviceGetClockInfo", clock(nvml.CLOCK_MEM), func(g *topics.GPU, mhz uint32) { g.MemoryClockHertz = hertz(mhz) })},
+	{newQuery("nvmlDeviceGetPowerUsage", nvml.Device.GetPowerUsage, setPower)},
+	{newQuery("nvmlDeviceGetClockInfo", clock(nvml.CLOCK_GRAPHICS), func(g *topics.GPU, mhz uint32) { g.ClockHertz = hertz(mhz) })},
+	{newQuery("nvmlDeviceGetClockInfo", clock(nvml.CLOCK_MEM), func(g *topics.GPU, mhz uint32) { g.MemoryClockHertz = hertz(mhz) })},
 	{
-		ask("nvmlDeviceGetCurrentClocksEventReasons", nvml.Device.GetCurrentClocksEventReasons, setThrottleReasons),
-		ask("nvmlDeviceGetCurrentClocksThrottleReasons", nvml.Device.GetCurrentClocksThrottleReasons, setThrottleReasons),
+		newQuery("nvmlDeviceGetCurrentClocksEventReasons", nvml.Device.GetCurrentClocksEventReasons, setThrottleReasons),
+		newQuery("nvmlDeviceGetCurrentClocksThrottleReasons", nvml.Device.GetCurrentClocksThrottleReasons, setThrottleReasons),
 	},
-	{ask("nvmlDeviceGetTotalEccErrors", ecc(nvml.MEMORY_ERROR_TYPE_CORRECTED), func(g *topics.GPU, n uint64) { g.CorrectedECCErrors = count(n) })},
-	{ask("nvmlDeviceGetTotalEccErrors", ecc(nvml.MEMORY_ERROR_TYPE_UNCORRECTED), func(g *topics.GPU, n uint64) { g.UncorrectedECCErrors = count(n) })},
+	{newQuery("nvmlDeviceGetTotalEccErrors", ecc(nvml.MEMORY_ERROR_TYPE_CORRECTED), func(g *topics.GPU, n uint64) { g.CorrectedECCErrors = count(n) })},
+	{newQuery("nvmlDeviceGetTotalEccErrors", ecc(nvml.MEMORY_ERROR_TYPE_UNCORRECTED), func(g *topics.GPU, n uint64) { g.UncorrectedECCErrors = count(n) })},
 }
 
 // A query is one call of the C function named symbol.
@@ -39,7 +39,7 @@ type query struct {
 	read   func(nvml.Device, *topics.GPU) nvml.Return
 }
 
-func ask[T any](symbol string, get func(nvml.Device) (T, nvml.Return), set func(*topics.GPU, T)) query {
+func newQuery[T any](symbol string, get func(nvml.Device) (T, nvml.Return), set func(*topics.GPU, T)) query {
 	return query{symbol, func(d nvml.Device, g *topics.GPU) nvml.Return {
 		v, ret := get(d)
 		if ret == nvml.SUCCESS {

@@ -39,7 +39,7 @@ func Serve(library string, in io.Reader, out io.Writer) error {
 	go func() {
 		s, answers := &session{path: library}, json.NewEncoder(out)
 		for range requests {
-			a := s.look()
+			a := s.readAll()
 			if err := answers.Encode(a); err != nil || failure(library, a) != nil {
 				ended <- errors.Join(err, failure(library, a))
 				return
@@ -52,7 +52,7 @@ func Serve(library string, in io.Reader, out io.Writer) error {
 // Print writes one reading of every GPU to out, as indented JSON. It returns an
 // error if NVML is missing or broken, or if any GPU is.
 func Print(library string, out io.Writer) error {
-	a := (&session{path: library}).look()
+	a := (&session{path: library}).readAll()
 	if err := failure(library, a); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type device struct {
 	uuid, model string
 }
 
-func (s *session) look() (a gpuwire.Answer) {
+func (s *session) readAll() (a gpuwire.Answer) {
 	defer func(start time.Time) { a.Took = time.Since(start) }(time.Now())
 	if s.lib == nil {
 		if a = s.open(); a.NoLibrary || a.Fault != "" {

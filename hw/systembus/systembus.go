@@ -42,7 +42,7 @@ func Dial(ctx context.Context, root string, changed ChangeFunc) (*Conn, error) {
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
 	bus, err := dbus.ConnectUnix(socket.(*net.UnixConn), dbus.WithIncomingInterceptor(changed.intercept), dbus.WithAuth(dbus.AuthExternal(strconv.Itoa(os.Geteuid()))))
 	if err != nil {
-		return nil, fmt.Errorf("greeting the system bus: %w", cmp.Or(ctx.Err(), err))
+		return nil, fmt.Errorf("connecting to the system bus: %w", cmp.Or(ctx.Err(), err))
 	}
 	return &Conn{bus}, nil
 }

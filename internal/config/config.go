@@ -1,5 +1,5 @@
 // Package config loads a program's settings. Each is declared once, as a flag.
-// Flags beat OUTVANE_* variables, which beat the YAML file.
+// Flags override OUTVANE_* variables, which override the YAML file.
 package config
 
 import (

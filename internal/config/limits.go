@@ -49,7 +49,7 @@ func CheckYAML(text []byte) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return explain(err)
+			return rewordError(err)
 		}
 		if err := checkKeys(&document, "", false); err != nil {
 			return err

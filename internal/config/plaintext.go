@@ -19,14 +19,14 @@ func (p *Plaintext) Declare(s *Set) {
 	s.BoolVar((*bool)(p), "insecure-plaintext", false, "let a password or token go over mqtt://, ws:// or http:// to a host that is not loopback")
 }
 
-// encrypted gives, for each scheme without TLS, the one with it.
-var encrypted = map[string]string{"mqtt": "mqtts", "tcp": "mqtts", "ws": "wss", "http": "https"}
+// tlsSchemes gives, for each scheme without TLS, the one with it.
+var tlsSchemes = map[string]string{"mqtt": "mqtts", "tcp": "mqtts", "ws": "wss", "http": "https"}
 
 // Check refuses a URL over which a secret would travel unencrypted to another host.
 // The secret may be in the URL itself, or hasSecret says that the caller will send one.
 func (p Plaintext) Check(u *url.URL, hasSecret bool) error {
-	hasSecret = hasSecret || u.User != nil || slices.ContainsFunc(slices.Collect(maps.Keys(u.Query())), NamesSecret)
-	if better, plain := encrypted[u.Scheme]; plain && hasSecret && !bool(p) && !IsLoopback(u) {
+	hasSecret = hasSecret || u.User != nil || slices.ContainsFunc(slices.Collect(maps.Keys(u.Query())), IsSecretName)
+	if better, plain := tlsSchemes[u.Scheme]; plain && hasSecret && !bool(p) && !IsLoopback(u) {
 		return fmt.Errorf("a password or token would go unencrypted to %q: use %s://, or allow it with --insecure-plaintext", u.Hostname(), better)
 	}
 	return nil
@@ -42,8 +42,8 @@ func (p Plaintext) CheckProxy(u *url.URL) error {
 	return nil
 }
 
-// NamesSecret reports whether the name of a header or a query parameter suggests a password or a token.
-func NamesSecret(name string) bool {
+// IsSecretName reports whether the name of a header or a query parameter suggests a password or a token.
+func IsSecretName(name string) bool {
 	name = strings.ToLower(name)
 	words := []string{"auth", "cookie", "credential", "jwt", "key", "pass", "pwd", "secret", "session", "signature", "token"}
 	// InfluxDB's password is p, and Azure's signature sig.

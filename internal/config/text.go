@@ -26,7 +26,7 @@ func ReadLongText(path string, limit int64) ([]byte, error) {
 
 // CheckUTF8 refuses a text from [ReadText] that is not UTF-8, and names the line if it can.
 func CheckUTF8(text []byte) error {
-	if err := checkNarrow(text); err != nil {
+	if err := checkNoNUL(text); err != nil {
 		return err
 	}
 	number := 0
@@ -38,8 +38,8 @@ func CheckUTF8(text []byte) error {
 	return nil
 }
 
-// checkNarrow refuses NUL bytes, which mean UTF-16, UTF-32 or a binary file.
-func checkNarrow(text []byte) error {
+// checkNoNUL refuses NUL bytes, which mean UTF-16, UTF-32 or a binary file.
+func checkNoNUL(text []byte) error {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return errors.New("holds NUL bytes, as UTF-16 and binary files do: save it as UTF-8 text")
 	}
@@ -52,7 +52,7 @@ func ReadSecret(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := checkNarrow(text); err != nil {
+	if err := checkNoNUL(text); err != nil {
 		return "", fmt.Errorf("%s %w", path, err)
 	}
 	secret := strings.TrimSpace(string(text))

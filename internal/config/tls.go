@@ -26,11 +26,11 @@ func (t TLS) Load() (*tls.Config, error) {
 	if (t.CertFile == "") != (t.KeyFile == "") {
 		return nil, errors.New("a client certificate needs both its cert-file and its key-file")
 	}
-	return t.LoadOver("", "", "")
+	return t.LoadWithDefaults("", "", "")
 }
 
-// LoadOver is Load with PEM text as the defaults. Each file that t names overrides the matching argument.
-func (t TLS) LoadOver(ca, cert, key string) (*tls.Config, error) {
+// LoadWithDefaults is Load with PEM text as the defaults. Each file that t names overrides the matching argument.
+func (t TLS) LoadWithDefaults(ca, cert, key string) (*tls.Config, error) {
 	pems := [3][]byte{[]byte(ca), []byte(cert), []byte(key)}
 	for i, path := range []string{t.CAFile, t.CertFile, t.KeyFile} {
 		if path == "" {
@@ -43,7 +43,7 @@ func (t TLS) LoadOver(ca, cert, key string) (*tls.Config, error) {
 		if pems[i] = text; len(text) == 0 {
 			return nil, fmt.Errorf("%s is empty: it should hold PEM text", path)
 		}
-		if block, _ := pem.Decode(text); block == nil && checkNarrow(text) != nil {
+		if block, _ := pem.Decode(text); block == nil && checkNoNUL(text) != nil {
 			return nil, fmt.Errorf("%s is not PEM text, but perhaps DER, PKCS #12 or UTF-16: convert it, as with openssl", path)
 		}
 	}

@@ -32,7 +32,7 @@ func loadYAML[S any](s *Set, sections *S, text []byte) error {
 	// Only the node tree has the line of each key. A key merged in with << gets the line of its value.
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
-		return explain(err)
+		return rewordError(err)
 	}
 	lines := map[string]int{}
 	for key, value := range file.Settings {
@@ -51,7 +51,7 @@ func loadYAML[S any](s *Set, sections *S, text []byte) error {
 }
 
 func (s *Set) setKey(key string, value *yaml.Node) error {
-	f := s.resembling(key)
+	f := s.lookupLoosely(key)
 	switch {
 	case f == nil:
 		return fmt.Errorf("unknown key %q: the keys are those of --help, in camelCase", key)
@@ -77,14 +77,14 @@ func (s *Set) SetYAML(name string, value []byte, from topics.Origin) error {
 	}
 	var node yaml.Node
 	if err := yaml.Unmarshal(value, &node); err != nil || len(node.Content) == 0 {
-		return explain(err)
+		return rewordError(err)
 	}
 	s.origins[name] = from
 	return setNode(s.Lookup(name), node.Content[0])
 }
 
-// resembling finds the flag that key means, whatever its letter case and dashes.
-func (s *Set) resembling(key string) (found *flag.Flag) {
+// lookupLoosely finds the flag that key means, whatever its letter case and dashes.
+func (s *Set) lookupLoosely(key string) (found *flag.Flag) {
 	key = strings.NewReplacer("-", "", "_", "").Replace(key)
 	s.VisitAll(func(f *flag.Flag) {
 		if strings.EqualFold(Key(f.Name), key) && f.Name != "config" && f.Name != "version" {
@@ -100,7 +100,7 @@ func setNode(f *flag.Flag, node *yaml.Node) error {
 		return set(f, strings.TrimSpace(scalar))
 	}
 	if collection, ok := f.Value.(yaml.Unmarshaler); ok {
-		return explain(collection.UnmarshalYAML(node))
+		return rewordError(collection.UnmarshalYAML(node))
 	}
 	return errors.New("give one value, not a list or a map")
 }
@@ -115,20 +115,20 @@ func DecodeLongYAML[T any](text []byte, into *T, longKey string) error {
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
-		return explain(err)
+		return rewordError(err)
 	}
 	if err := checkKeys(&document, longKey, false); err != nil {
 		return err
 	}
-	r := respeller{seen: map[visit]bool{}}
+	r := normalizer{seen: map[visit]bool{}}
 	if r.walk(&document, reflect.TypeFor[T]()); r.err != nil {
 		return r.err
 	} else if !r.changed {
-		return explain(decodeStrictly(text, into))
+		return rewordError(decodeStrictly(text, into))
 	}
 	// Decode twice: the rewritten nodes give the values and keep their lines, but only a decoder of text rejects unknown keys.
 	if err := document.Decode(into); err != nil {
-		return explain(err)
+		return rewordError(err)
 	}
 	err := decodeStrictly(text, new(T))
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
@@ -137,7 +137,7 @@ func DecodeLongYAML[T any](text []byte, into *T, longKey string) error {
 			return nil
 		}
 	}
-	return explain(err)
+	return rewordError(err)
 }
 
 func decodeStrictly[T any](text []byte, into *T) error {
@@ -162,8 +162,8 @@ func decodeStrictly[T any](text []byte, into *T) error {
 	}
 }
 
-// explain rewords the decoder's errors, which name Go types, for the person who wrote the file.
-func explain(err error) error {
+// rewordError rewords the decoder's errors, which name Go types, for the person who wrote the file.
+func rewordError(err error) error {
 	if err == nil {
 		return nil
 	}

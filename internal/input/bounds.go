@@ -29,8 +29,8 @@ func Line(text string, limit int) string {
 	return strings.TrimSpace(strings.ToValidUTF8(text[:min(len(text), limit)], ""))
 }
 
-// Depth returns how deeply valid JSON nests: 0 for a scalar, 1 for a flat object.
-func Depth(valid []byte) (deepest int) {
+// JSONDepth returns how deeply valid JSON nests: 0 for a scalar, 1 for a flat object.
+func JSONDepth(valid []byte) (deepest int) {
 	depth, quoted := 0, false
 	for i := 0; i < len(valid); i++ {
 		switch c := valid[i]; {
@@ -49,5 +49,5 @@ func Depth(valid []byte) (deepest int) {
 	return deepest
 }
 
-// Plausible reports whether t could be a true time. Clocks that were never set start years earlier.
-func Plausible(t time.Time) bool { return t.Year() >= 2020 }
+// PlausibleTime reports whether t could be a true time. Clocks that were never set start years earlier.
+func PlausibleTime(t time.Time) bool { return t.Year() >= 2020 }

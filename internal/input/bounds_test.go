@@ -8,7 +8,7 @@ import (
 
 func TestDepthIgnoresBracketsInText(t *testing.T) {
 	for text, want := range map[string]int{`1`: 0, `{}`: 1, `{"a": [[1], {}]}`: 3, `{"[[\"[[": "\\", "b": []}`: 2} {
-		if got := Depth([]byte(text)); got != want {
+		if got := JSONDepth([]byte(text)); got != want {
 			t.Errorf("Depth(%s) = %d, want %d", text, got, want)
 		}
 	}

@@ -33,8 +33,8 @@ type Broker struct {
 
 	// urlIsCopy marks a URL that was copied from the bundle only so that messages can show it. Resolve uses the bundle's own.
 	urlIsCopy bool
-	// holder is the fleet and name that the bundle had when the program started.
-	holder string
+	// identity is the fleet and name that the bundle had when the program started.
+	identity string
 }
 
 // String returns the URL without its query, which may hold a token.
@@ -65,8 +65,8 @@ func (b Broker) With(file bundle.Bundle) Broker {
 	return b
 }
 
-// Refused reports whether an attempt to connect reached a broker that did not take the client's certificate.
-func Refused(err error) bool {
+// CertificateRefused reports whether an attempt to connect reached a broker that did not take the client's certificate.
+func CertificateRefused(err error) bool {
 	// Before TLS 1.3 the refusal is an alert in the handshake. In TLS 1.3 the handshake succeeds, and the login goes unanswered.
 	op, isOp := errors.AsType[*net.OpError](err)
 	return isOp && op.Op == "remote error" || errors.Is(err, errNoLogin)
@@ -75,22 +75,22 @@ func Refused(err error) bool {
 // Declare adds the broker's flags.
 func (b *Broker) Declare(s *config.Set) {
 	s.CheckedVar(&b.URL, "broker", func(string) error { b.urlIsCopy = false; return nil }, "the MQTT broker's `URL`: mqtt://, mqtts://, ws:// or wss://")
-	s.CheckedVar(&b.Bundle, "bundle", func(path string) error { return b.adopt(s, path) },
-		"a bundle `file` with the broker, fleet, name and certificates; other settings beat it")
+	s.CheckedVar(&b.Bundle, "bundle", func(path string) error { return b.setDefaultsFromBundle(s, path) },
+		"a bundle `file` with the broker, fleet, name and certificates; other settings override it")
 	s.StringVar(&b.Username, "username", "", "the `name` to log in to the broker with")
 	s.StringVar(&b.PasswordFile, "password-file", "", "a `file` that holds the password")
 	b.TLS.Declare(s, "", "the broker")
 	b.Plaintext.Declare(s)
 }
 
-// adopt makes a bundle's broker and fleet the defaults. It leaves errors in the
+// setDefaultsFromBundle makes a bundle's broker and fleet the defaults. It leaves errors in the
 // file for Resolve to report, since not every command needs the bundle.
-func (b *Broker) adopt(s *config.Set, path string) error {
+func (b *Broker) setDefaultsFromBundle(s *config.Set, path string) error {
 	file, err := bundle.Read(path)
 	if err != nil {
 		return nil //nolint:nilerr // see above
 	}
-	b.holder = holder(file)
+	b.identity = bundleIdentity(file)
 	if b.URL == "" || b.urlIsCopy {
 		if _, err := parseURL(file.Broker); err == nil {
 			b.URL, b.urlIsCopy = file.Broker, true
@@ -104,7 +104,7 @@ func (b *Broker) adopt(s *config.Set, path string) error {
 	return nil
 }
 
-func holder(file bundle.Bundle) string {
+func bundleIdentity(file bundle.Bundle) string {
 	return fmt.Sprintf("%q of the fleet %q", file.Name, file.Fleet)
 }
 
@@ -176,7 +176,7 @@ func (b Broker) Resolve() (e Endpoint, err error) {
 		return Endpoint{}, fmt.Errorf("the broker's TLS files: %w", err)
 	}
 	if b.TLS.CAFile == "" && isFleetsDevice(e.Bundle) {
-		ignoreClock(e.TLS, e.URL.Hostname())
+		ignoreExpiry(e.TLS, e.URL.Hostname())
 	}
 	return e, nil
 }
@@ -189,8 +189,8 @@ func (b Broker) readBundle() (bundle.Bundle, error) {
 	}
 	file, err := bundle.Read(b.Bundle)
 	// The program would go on publishing under the old name with the new certificate, and the broker would silently drop it all.
-	if err == nil && b.holder != "" && b.holder != holder(file) {
-		err = fmt.Errorf("was for %s, and is now for %s: restart this program", b.holder, holder(file))
+	if err == nil && b.identity != "" && b.identity != bundleIdentity(file) {
+		err = fmt.Errorf("was for %s, and is now for %s: restart this program", b.identity, bundleIdentity(file))
 	}
 	return file, err
 }
@@ -204,7 +204,7 @@ func (b Broker) loadTLS(file bundle.Bundle) (*tls.Config, error) {
 	if file.Certificate+files.CertFile != "" && file.Key+files.KeyFile == "" {
 		return nil, errors.New("the bundle has a certificate and no key: copy the whole file again, or give --key-file")
 	}
-	return files.LoadOver(file.CA, file.Certificate, file.Key)
+	return files.LoadWithDefaults(file.CA, file.Certificate, file.Key)
 }
 
 // parseURL never repeats the text in its errors, since it may hold a password.

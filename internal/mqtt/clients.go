@@ -14,7 +14,7 @@ func ForDevice(broker Broker, fleet, device string, heartbeat time.Duration) Opt
 		ClientID:  "outvane_" + fleet + "_" + device,
 		Subscribe: []string{topics.ToDevice(fleet, device)},
 		// Longer than the heartbeat, so that a working link needs no pings.
-		KeepAlive: min(max(3*heartbeat, leastAnnounced), 10*time.Minute),
+		KeepAlive: min(max(3*heartbeat, minAnnouncedKeepAlive), 10*time.Minute),
 		Heartbeat: heartbeat,
 		// Within the grace that the bridge gives a device after an outage of the broker.
 		MaxBackoff: min(max(2*heartbeat, 2*time.Second), 5*time.Minute),

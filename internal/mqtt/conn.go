@@ -21,8 +21,8 @@ import (
 const (
 	// writeBytes keeps TLS records small. The broker sees nothing of a TLS record until it is whole, and hangs up if that outlasts the keepalive.
 	writeBytes = 4096
-	// maxGoodbye bounds how long Close waits for the broker. It is within the 30 s that Kubernetes gives a program to stop.
-	maxGoodbye = 20 * time.Second
+	// maxCloseWait bounds how long Close waits for the broker. It is within the 30 s that Kubernetes gives a program to stop.
+	maxCloseWait = 20 * time.Second
 )
 
 // Conn is one connection to the broker, and is never reused. It takes only the packets'
@@ -31,27 +31,27 @@ type Conn struct {
 	socket  net.Conn
 	meter   *Meter
 	hasWill bool
-	// life ends with the connection, and its cause says why.
-	life    context.Context
-	end     context.CancelCauseFunc
-	workers sync.WaitGroup
-	ready   chan struct{}              // there is something to write
-	written chan struct{}              // closed when the writer has ended
-	replies chan packets.ControlPacket // to the login and the subscription
+	// ctx ends with the connection, and its cause says why.
+	ctx        context.Context
+	cancel     context.CancelCauseFunc
+	workers    sync.WaitGroup
+	writerWake chan struct{}              // there is something to write
+	writerDone chan struct{}              // closed when the writer has ended
+	replies    chan packets.ControlPacket // to the login and the subscription
 	// writeLater is true while more received messages are buffered. The reader wakes the writer after the last of them.
 	writeLater atomic.Bool
 
-	mu           sync.Mutex
-	queue        []outgoing
-	room         int // bytes that the queue may still take
-	pingsToWrite int
-	unconfirmed  map[uint16]func() // by packet id
-	lastID       uint16
-	established  bool
-	closing      bool
-	pings        pings
-	timer        *time.Timer
-	compared     time.Time // the start of the last silence in which a second connection was tried, to see whether the link works
+	mu             sync.Mutex
+	queue          []outgoing
+	queueRoom      int // bytes that the queue may still take
+	pingsToWrite   int
+	awaitingPuback map[uint16]func() // by packet id
+	lastID         uint16
+	established    bool
+	closing        bool
+	pings          pings
+	timer          *time.Timer
+	compared       time.Time // the start of the last silence in which a second connection was tried, to see whether the link works
 }
 
 // outgoing is a message, or else any other packet.
@@ -72,10 +72,10 @@ func (o outgoing) write(out *bufio.Writer) error {
 func (c *Conn) LocalAddr() net.Addr { return c.socket.LocalAddr() }
 
 // Done is closed when the connection has ended, and [Conn.Err] then says why.
-func (c *Conn) Done() <-chan struct{} { return c.life.Done() }
+func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }
 
 // Err says why the connection ended.
-func (c *Conn) Err() error { return context.Cause(c.life) }
+func (c *Conn) Err() error { return context.Cause(c.ctx) }
 
 // RoundTrip returns the latest time that the broker took to answer.
 func (c *Conn) RoundTrip() time.Duration {
@@ -88,13 +88,13 @@ func (c *Conn) RoundTrip() time.Duration {
 func (c *Conn) Publish(m Message) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.room <= 0 || c.closing || c.life.Err() != nil || len(c.unconfirmed) == math.MaxUint16 {
+	if c.queueRoom <= 0 || c.closing || c.ctx.Err() != nil || len(c.awaitingPuback) == math.MaxUint16 {
 		return false
 	}
 	o := outgoing{message: m}
-	if m.Confirmed != nil { // QoS 1
+	if m.OnPuback != nil { // QoS 1
 		o.id = c.nextPacketID()
-		c.unconfirmed[o.id] = m.Confirmed
+		c.awaitingPuback[o.id] = m.OnPuback
 	}
 	c.enqueue(o)
 	return true
@@ -104,7 +104,7 @@ func (c *Conn) Publish(m Message) bool {
 func (c *Conn) nextPacketID() uint16 {
 	for {
 		c.lastID++
-		if c.lastID != 0 && c.unconfirmed[c.lastID] == nil {
+		if c.lastID != 0 && c.awaitingPuback[c.lastID] == nil {
 			return c.lastID
 		}
 	}
@@ -112,7 +112,7 @@ func (c *Conn) nextPacketID() uint16 {
 
 // enqueue needs the lock.
 func (c *Conn) enqueue(o outgoing) {
-	c.room -= o.message.size()
+	c.queueRoom -= o.message.size()
 	c.queue = append(c.queue, o)
 	if !c.writeLater.Load() {
 		c.wakeWriter()
@@ -121,7 +121,7 @@ func (c *Conn) enqueue(o outgoing) {
 
 func (c *Conn) wakeWriter() {
 	select {
-	case c.ready <- struct{}{}:
+	case c.writerWake <- struct{}{}:
 	default:
 	}
 }
@@ -144,7 +144,7 @@ func (c *Conn) next() (outgoing, bool) {
 	}
 	first := c.queue[0]
 	c.queue[0], c.queue = outgoing{}, c.queue[1:]
-	c.room += first.message.size()
+	c.queueRoom += first.message.size()
 	c.pings.wrote(now, first.message.size())
 	c.setTimer()
 	return first, true
@@ -152,13 +152,13 @@ func (c *Conn) next() (outgoing, bool) {
 
 // write sends what is queued to the broker, until the connection ends. It runs in a goroutine of its own.
 func (c *Conn) write() {
-	defer close(c.written)
+	defer close(c.writerDone)
 	out := bufio.NewWriterSize(smallWrites{c.socket}, writeBytes)
 	for {
 		select {
-		case <-c.life.Done():
+		case <-c.ctx.Done():
 			return
-		case <-c.ready:
+		case <-c.writerWake:
 		}
 		var err error
 		var disconnecting bool
@@ -175,7 +175,7 @@ func (c *Conn) write() {
 			err = secure.CloseWrite()
 		}
 		if err != nil {
-			c.broke(err)
+			c.fail(err)
 		}
 		if err != nil || disconnecting {
 			return
@@ -196,10 +196,10 @@ func (w smallWrites) Write(p []byte) (n int, err error) {
 	return n, nil
 }
 
-func (c *Conn) confirm(id uint16) {
+func (c *Conn) pubackReceived(id uint16) {
 	c.mu.Lock()
-	confirmed := c.unconfirmed[id]
-	delete(c.unconfirmed, id)
+	confirmed := c.awaitingPuback[id]
+	delete(c.awaitingPuback, id)
 	c.mu.Unlock()
 	if confirmed != nil {
 		confirmed()
@@ -209,14 +209,14 @@ func (c *Conn) confirm(id uint16) {
 // Deliver publishes m and waits until the broker has taken it.
 func (c *Conn) Deliver(ctx context.Context, m Message) error {
 	confirmed := make(chan struct{})
-	m.Confirmed = func() { close(confirmed) }
+	m.OnPuback = func() { close(confirmed) }
 	if !c.Publish(m) {
 		return errors.New("the link to the broker is full or down")
 	}
 	select {
 	case <-confirmed:
 		return nil
-	case <-c.life.Done():
+	case <-c.ctx.Done():
 		return c.Err()
 	case <-ctx.Done():
 		return ctx.Err()
@@ -229,8 +229,8 @@ func (c *Conn) Close() {
 	c.closing = true
 	c.enqueue(outgoing{packet: packets.NewControlPacket(packets.Disconnect)})
 	c.mu.Unlock()
-	c.linger()
-	c.end(net.ErrClosed)
+	c.awaitHangUp()
+	c.cancel(net.ErrClosed)
 	c.mu.Lock() // past this, no worker starts
 	c.timer.Stop()
 	c.queue = nil
@@ -238,16 +238,16 @@ func (c *Conn) Close() {
 	c.workers.Wait()
 }
 
-// linger waits for the broker to hang up, for as long as it is heard from. Closing
+// awaitHangUp waits for the broker to hang up, for as long as it is heard from. Closing
 // sooner would answer its next packet with a reset, which discards what has yet to leave.
-func (c *Conn) linger() {
+func (c *Conn) awaitHangUp() {
 	var done <-chan struct{}
 	if !c.hasWill { // with no will to cancel, it is enough that all is written
-		done = c.written
+		done = c.writerDone
 	}
 	for start := time.Now(); ; {
 		c.mu.Lock()
-		left := min(time.Until(times.Later(start, c.pings.lastRead).Add(c.pings.answerTime())), maxGoodbye-time.Since(start))
+		left := min(time.Until(times.Later(start, c.pings.lastRead).Add(c.pings.answerTime())), maxCloseWait-time.Since(start))
 		c.mu.Unlock()
 		if left <= 0 {
 			return
@@ -255,7 +255,7 @@ func (c *Conn) linger() {
 		select {
 		case <-done:
 			return
-		case <-c.life.Done():
+		case <-c.ctx.Done():
 			return
 		case <-time.After(left):
 		}

@@ -62,16 +62,16 @@ func dialTCP(ctx context.Context, address string, meter *Meter) (*net.TCPConn, e
 
 type watchedConn struct {
 	net.Conn
-	meter *Meter
-	heard func()
+	meter  *Meter
+	onRead func()
 }
 
 func (c watchedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 {
 		c.meter.count(n)
-		c.meter.heard()
-		c.heard()
+		c.meter.noteRead()
+		c.onRead()
 	}
 	return n, err
 }

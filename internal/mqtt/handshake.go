@@ -16,12 +16,12 @@ import (
 )
 
 const (
-	// connectSilence is how long a first attempt to connect may hear nothing. It bounds each step, not their sum.
-	connectSilence = time.Minute
-	// maxConnectSilence is past what brokers allow: mosquitto hangs up on a client that has not logged in within 90 s.
-	maxConnectSilence = 4 * time.Minute
-	// leastAnnounced is the shortest keepalive sent in CONNECT. The broker waits 1.5 times as long, which leaves slack for a late ping.
-	leastAnnounced = 11 * time.Second
+	// firstHandshakeTimeout is how long a first attempt to connect may hear nothing. It bounds each step, not their sum.
+	firstHandshakeTimeout = time.Minute
+	// maxHandshakeTimeout is past what brokers allow: mosquitto hangs up on a client that has not logged in within 90 s.
+	maxHandshakeTimeout = 4 * time.Minute
+	// minAnnouncedKeepAlive is the shortest keepalive sent in CONNECT. The broker waits 1.5 times as long, which leaves slack for a late ping.
+	minAnnouncedKeepAlive = 11 * time.Second
 	// MaxKeepAlive is the most that MQTT can express.
 	MaxKeepAlive  = math.MaxUint16 * time.Second
 	subackRefused = 0x80
@@ -32,7 +32,7 @@ var errNoAnswer = errors.New("nothing came from the broker")
 // Dial connects once and subscribes. The callback received is called for each message, in
 // order, and must not block. The caller closes the connection.
 func Dial(ctx context.Context, o Options, will *Message, received func(Message)) (*Conn, error) {
-	return dialWithin(ctx, o, connectSilence, will, received)
+	return dialWithin(ctx, o, firstHandshakeTimeout, will, received)
 }
 
 func dialWithin(ctx context.Context, o Options, silence time.Duration, will *Message, received func(Message)) (*Conn, error) {
@@ -41,16 +41,16 @@ func dialWithin(ctx context.Context, o Options, silence time.Duration, will *Mes
 		return nil, err
 	}
 	c := &Conn{
-		meter: o.Meter, hasWill: will != nil, room: o.QueueBytes, unconfirmed: map[uint16]func(){},
-		ready: make(chan struct{}, 1), written: make(chan struct{}), replies: make(chan packets.ControlPacket, 1),
+		meter: o.Meter, hasWill: will != nil, queueRoom: o.QueueBytes, awaitingPuback: map[uint16]func(){},
+		writerWake: make(chan struct{}, 1), writerDone: make(chan struct{}), replies: make(chan packets.ControlPacket, 1),
 		pings: pings{period: cmp.Or(o.KeepAlive, MaxKeepAlive), lastRead: time.Now()},
 	}
-	c.life, c.end = context.WithCancelCause(context.Background())
-	defer context.AfterFunc(ctx, func() { c.end(ctx.Err()) })()
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	defer context.AfterFunc(ctx, func() { c.cancel(ctx.Err()) })()
 	go c.limitHandshake(silence)
 
-	if c.socket, err = dial(c.life, endpoint, o.Meter, c.heard); err != nil {
-		c.end(explain(err))
+	if c.socket, err = dial(c.ctx, endpoint, o.Meter, c.noteRead); err != nil {
+		c.cancel(explain(err))
 		return nil, c.Err()
 	}
 	c.mu.Lock()
@@ -63,7 +63,7 @@ func dialWithin(ctx context.Context, o Options, silence time.Duration, will *Mes
 		err = c.subscribe(o.Subscribe)
 	}
 	if err != nil {
-		c.end(err)
+		c.cancel(err)
 		c.Close()
 		// The reset that follows a refused certificate can overtake the alert that explains it.
 		if errors.Is(err, errNoLogin) && endpoint.Certificate() != nil {
@@ -85,7 +85,7 @@ func dialWithin(ctx context.Context, o Options, silence time.Duration, will *Mes
 func (c *Conn) limitHandshake(silence time.Duration) {
 	for left := silence; left > 0; {
 		select {
-		case <-c.life.Done():
+		case <-c.ctx.Done():
 			return
 		case <-time.After(left):
 		}
@@ -97,14 +97,14 @@ func (c *Conn) limitHandshake(silence time.Duration) {
 			return
 		}
 	}
-	c.end(fmt.Errorf("%w for %v", errNoAnswer, silence))
+	c.cancel(fmt.Errorf("%w for %v", errNoAnswer, silence))
 }
 
 func connectPacket(o Options, e Endpoint, will *Message) *packets.ConnectPacket {
 	p := &packets.ConnectPacket{
 		FixedHeader: packets.FixedHeader{MessageType: packets.Connect}, ProtocolName: "MQTT", ProtocolVersion: 4,
 		CleanSession: true, ClientIdentifier: o.ClientID,
-		Keepalive:    uint16(min(max(o.KeepAlive, leastAnnounced), MaxKeepAlive).Seconds()),
+		Keepalive:    uint16(min(max(o.KeepAlive, minAnnouncedKeepAlive), MaxKeepAlive).Seconds()),
 		UsernameFlag: e.Username != "", Username: e.Username, PasswordFlag: e.Password != "", Password: []byte(e.Password),
 	}
 	if will != nil {
@@ -158,7 +158,7 @@ func (c *Conn) request(packet packets.ControlPacket) (reply packets.ControlPacke
 	c.mu.Unlock()
 	select {
 	case reply = <-c.replies:
-	case <-c.life.Done():
+	case <-c.ctx.Done():
 		if len(c.replies) == 0 {
 			return nil, c.Err()
 		}

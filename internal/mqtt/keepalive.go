@@ -14,7 +14,7 @@ const (
 
 	day = 24 * time.Hour
 	// A longer keepalive is tried after a day, and after twice as long each time that it fails.
-	firstTrial, lastTrial = day, 32 * day
+	firstTrialWait, maxTrialWait = day, 32 * day
 )
 
 // DailyPingBytes returns what a keepalive costs a link that is idle between its heartbeats.
@@ -27,16 +27,16 @@ type keepAlive struct {
 	o      Options
 	period time.Duration
 	saved  time.Duration
-	// held is the period to go back to if the trial of a longer one fails. It is zero outside a trial.
-	held       time.Duration
-	trialAt    time.Time
-	trialAfter time.Duration
+	// beforeTrial is the period to go back to if the trial of a longer one fails. It is zero outside a trial.
+	beforeTrial time.Duration
+	trialAt     time.Time
+	trialAfter  time.Duration
 	// tooCostly stops the learning until the next trial.
 	tooCostly bool
 }
 
 func newKeepAlive(o Options, now time.Time) *keepAlive {
-	k := &keepAlive{o: o, period: o.KeepAlive, trialAfter: firstTrial, trialAt: now.Add(firstTrial)}
+	k := &keepAlive{o: o, period: o.KeepAlive, trialAfter: firstTrialWait, trialAt: now.Add(firstTrialWait)}
 	if k.learns() {
 		text, _ := os.ReadFile(o.KeepAliveFile) // without it, the period is learned again
 		if stored, _ := time.ParseDuration(strings.TrimSpace(string(text))); stored >= minIdle/2 && stored < k.period && k.affordable(stored, 0) {
@@ -60,14 +60,14 @@ func (k *keepAlive) dropped(now time.Time, idle time.Duration, connectBytes int6
 		return
 	}
 	period := (min(idle, k.period) / 2).Round(100 * time.Millisecond)
-	if k.held > 0 && idle > k.held+k.held/10 {
-		period, k.trialAfter = k.held, min(2*k.trialAfter, lastTrial)
+	if k.beforeTrial > 0 && idle > k.beforeTrial+k.beforeTrial/10 {
+		period, k.trialAfter = k.beforeTrial, min(2*k.trialAfter, maxTrialWait)
 	}
-	k.held, k.trialAt = 0, now.Add(k.trialAfter)
+	k.beforeTrial, k.trialAt = 0, now.Add(k.trialAfter)
 	if k.tooCostly = !k.affordable(period, connectBytes); k.tooCostly {
 		k.period = k.o.KeepAlive
 		k.o.Log.Warn().Stringer("keepalive", period).Int64("bytesPerDay", DailyPingBytes(period, k.o.Heartbeat)).
-			Msg("the pings to keep an idle connection do not fit --daily-bytes; will connect again for each sending, which costs less")
+			Msg("the pings to keep an idle connection do not fit --daily-bytes; will reconnect each time it sends, which costs less")
 		return
 	}
 	k.period = max(period, minIdle/2)
@@ -76,11 +76,11 @@ func (k *keepAlive) dropped(now time.Time, idle time.Duration, connectBytes int6
 
 // tryLonger lengthens the period by half, since it may have been learned on another network, or from a chance failure.
 func (k *keepAlive) tryLonger(now time.Time) {
-	k.held, k.tooCostly, k.trialAt = 0, false, now.Add(k.trialAfter)
+	k.beforeTrial, k.tooCostly, k.trialAt = 0, false, now.Add(k.trialAfter)
 	if k.period == k.o.KeepAlive {
 		return
 	}
-	k.held, k.period = k.period, k.period+k.period/2
+	k.beforeTrial, k.period = k.period, k.period+k.period/2
 	if k.period >= min(k.o.Heartbeat, k.o.KeepAlive) {
 		k.period = k.o.KeepAlive
 	}
@@ -102,8 +102,8 @@ func (k *keepAlive) save() {
 	}
 }
 
-// between returns the period if it calls for pings between heartbeats, or else zero.
-func (k *keepAlive) between() time.Duration {
+// pingPeriod returns the period if it calls for pings between heartbeats, or else zero.
+func (k *keepAlive) pingPeriod() time.Duration {
 	if k.period >= k.o.Heartbeat {
 		return 0
 	}

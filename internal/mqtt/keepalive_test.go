@@ -66,7 +66,7 @@ func TestALearnedKeepAliveOutlastsARestartAndNotItsNAT(t *testing.T) {
 		k.tryLonger(epoch)
 		k.save()
 	}
-	if _, err := os.Stat(o.KeepAliveFile); k.between() != 0 || err == nil {
+	if _, err := os.Stat(o.KeepAliveFile); k.pingPeriod() != 0 || err == nil {
 		t.Errorf("without the NAT it is %v, and its file: %v", k.period, err)
 	}
 }

@@ -32,7 +32,7 @@ func (m *Meter) KeepAlive() time.Duration { return time.Duration(m.keepAlive.Loa
 // LastHeard returns when the last byte came from the broker, or zero. An idle link is heard from once in each keepalive.
 func (m *Meter) LastHeard() time.Time { return *cmp.Or(m.lastHeard.Load(), &time.Time{}) }
 
-func (m *Meter) heard() {
+func (m *Meter) noteRead() {
 	if m != nil {
 		m.lastHeard.Store(new(time.Now()))
 	}

@@ -28,7 +28,7 @@ type pings struct {
 
 	lastWrite, lastRead time.Time
 	// The times of the first write and of the first ping since the last read. Each is zero if there is none.
-	unanswered, asked time.Time
+	unansweredWriteAt, unansweredPingAt time.Time
 	// idleBefore is how long the connection was idle before that write. survived is the longest idle time that it has survived.
 	idleBefore, survived time.Duration
 	// drained is when the bytes written since the last ping would have left the slowest link.
@@ -43,35 +43,35 @@ type ping struct {
 
 // idle returns how long nothing has been known to pass, up to the first write that got no answer.
 func (p *pings) idle(now time.Time) time.Duration {
-	if !p.unanswered.IsZero() {
+	if !p.unansweredWriteAt.IsZero() {
 		return p.idleBefore
 	}
 	return now.Sub(times.Later(p.lastWrite, p.lastRead))
 }
 
-// untried reports whether the connection has been idle for longer than it is known to survive.
-func (p *pings) untried(now time.Time) bool {
+// idleLongerThanSurvived reports whether the connection has been idle for longer than it is known to survive.
+func (p *pings) idleLongerThanSurvived(now time.Time) bool {
 	return p.idle(now) > max(minIdle, p.survived+p.survived/10)
 }
 
 func (p *pings) wrote(now time.Time, bytes int) {
-	if p.unanswered.IsZero() {
+	if p.unansweredWriteAt.IsZero() {
 		p.idleBefore = p.idle(now)
-		p.unanswered = now
+		p.unansweredWriteAt = now
 	}
 	p.lastWrite, p.drained = now, times.Later(p.drained, now).Add(time.Duration(bytes)*byteTime)
 }
 
 func (p *pings) read(now time.Time) {
 	p.survived = max(p.survived, p.idle(now))
-	p.lastRead, p.unanswered, p.asked = now, time.Time{}, time.Time{}
+	p.lastRead, p.unansweredWriteAt, p.unansweredPingAt = now, time.Time{}, time.Time{}
 }
 
 func (p *pings) pinged(now time.Time) {
 	p.wrote(now, 0)
 	p.waiting, p.drained = append(p.waiting, ping{now, p.drained.Sub(now)}), now
-	if p.asked.IsZero() {
-		p.asked = now
+	if p.unansweredPingAt.IsZero() {
+		p.unansweredPingAt = now
 	}
 }
 
@@ -83,7 +83,7 @@ func (p *pings) answered(now time.Time) {
 
 // dueBeforeMessage reports whether a ping should go ahead of the next message.
 func (p *pings) dueBeforeMessage(now time.Time) bool {
-	return p.drained.Sub(now) >= pingSpacing || (p.unanswered.IsZero() && p.untried(now))
+	return p.drained.Sub(now) >= pingSpacing || (p.unansweredWriteAt.IsZero() && p.idleLongerThanSurvived(now))
 }
 
 func (p *pings) answerTime() time.Duration { return 2*p.roundTrip + answerSlack }
@@ -91,7 +91,7 @@ func (p *pings) answerTime() time.Duration { return 2*p.roundTrip + answerSlack 
 // due returns the time of the next ping. A link on which each sending is answered needs none.
 func (p *pings) due() time.Time {
 	idle := p.lastWrite.Add(p.period)
-	if ask := p.unanswered.Add(p.answerTime()); !p.unanswered.IsZero() && p.asked.IsZero() && ask.Before(idle) {
+	if ask := p.unansweredWriteAt.Add(p.answerTime()); !p.unansweredWriteAt.IsZero() && p.unansweredPingAt.IsZero() && ask.Before(idle) {
 		return ask
 	}
 	return idle
@@ -99,15 +99,15 @@ func (p *pings) due() time.Time {
 
 // deadlines returns when an answer is overdue, and when to give up. Both are zero while none is awaited.
 func (p *pings) deadlines() (overdue, dead time.Time) {
-	if p.asked.IsZero() {
+	if p.unansweredPingAt.IsZero() {
 		return overdue, dead
 	}
 	var ahead time.Duration
 	for _, ping := range p.waiting {
 		// Pings after the first unanswered one do not extend the deadlines.
-		if !ping.at.After(p.asked) {
+		if !ping.at.After(p.unansweredPingAt) {
 			ahead = max(ahead, ping.ahead)
 		}
 	}
-	return p.asked.Add(ahead + p.answerTime()), p.asked.Add(max(SilenceLimit, 4*p.roundTrip, 2*ahead+p.answerTime()))
+	return p.unansweredPingAt.Add(ahead + p.answerTime()), p.unansweredPingAt.Add(max(SilenceLimit, 4*p.roundTrip, 2*ahead+p.answerTime()))
 }

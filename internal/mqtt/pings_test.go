@@ -54,10 +54,10 @@ func TestOnlyAnIdleTimeThatWasNeverSurvivedIsSuspected(t *testing.T) {
 	if !p.dueBeforeMessage(second(60)) {
 		t.Error("the first sending after a minute goes without a ping")
 	}
-	if p.wrote(second(60), 1000); !p.untried(second(90)) || p.idle(second(90)) != time.Minute {
+	if p.wrote(second(60), 1000); !p.idleLongerThanSurvived(second(90)) || p.idle(second(90)) != time.Minute {
 		t.Errorf("without an answer, the idle time is %v", p.idle(second(90)))
 	}
-	if p.read(second(61)); p.untried(second(122)) || !p.untried(second(180)) {
+	if p.read(second(61)); p.idleLongerThanSurvived(second(122)) || !p.idleLongerThanSurvived(second(180)) {
 		t.Errorf("it has survived %v", p.survived)
 	}
 }

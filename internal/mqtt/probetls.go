@@ -11,7 +11,7 @@ import (
 // ProbeTLS makes the TLS handshake, and reports whether the broker takes the client
 // certificate. It does not log in, so it evicts nobody who has the same name.
 func (e Endpoint) ProbeTLS(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*connectSilence)
+	ctx, cancel := context.WithTimeout(ctx, 2*firstHandshakeTimeout)
 	defer cancel()
 	plain, err := e.DialTCP(ctx)
 	if err != nil {

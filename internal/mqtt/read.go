@@ -25,9 +25,9 @@ func newReader(socket io.Reader, o Options) reader {
 
 // read passes each message from the broker to received, until the connection ends. It runs in a goroutine of its own.
 func (c *Conn) read(in reader, received func(Message)) {
-	for c.life.Err() == nil {
+	for c.ctx.Err() == nil {
 		if err := c.readPacket(in, received); err != nil {
-			c.broke(err)
+			c.fail(err)
 			return
 		}
 	}
@@ -62,7 +62,7 @@ func (c *Conn) readPacket(in reader, received func(Message)) error {
 	case *packets.PublishPacket: // the broker has sent it at a higher QoS than the 0 that was asked for
 		received(Message{Topic: packet.TopicName, Payload: packet.Payload, Retained: packet.Retain})
 	case *packets.PubackPacket:
-		c.confirm(packet.MessageID)
+		c.pubackReceived(packet.MessageID)
 	case *packets.PingrespPacket:
 		c.mu.Lock()
 		c.pings.answered(time.Now())

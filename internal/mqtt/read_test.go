@@ -62,14 +62,14 @@ func TestAnswersWaitOnlyForMessagesThatHaveArrived(t *testing.T) {
 	for name, rest := range map[string][]byte{
 		"nothing": nil, "a byte": one[:1], "half a length": one[:2], "most of a message": one[:len(one)-1], "a PINGRESP": {packets.Pingresp << 4, 0},
 	} {
-		c := &Conn{ready: make(chan struct{}, 1)}
+		c := &Conn{writerWake: make(chan struct{}, 1)}
 		in := newReader(bytes.NewReader(slices.Concat(one, one, one, rest)), Options{})
 		var woken []int
 		for range 3 {
 			if err := c.readPacket(in, func(Message) { c.enqueue(outgoing{}) }); err != nil {
 				t.Fatal(err)
 			}
-			woken = append(woken, len(c.ready))
+			woken = append(woken, len(c.writerWake))
 		}
 		if !slices.Equal(woken, []int{0, 0, 1}) || c.writeLater.Load() {
 			t.Errorf("three messages and %s: after each, the writer is woken %v times", name, woken)

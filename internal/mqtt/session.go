@@ -19,8 +19,8 @@ type Message struct {
 	Payload []byte
 	// Retained asks the broker to keep the message. On one received, it marks a kept copy.
 	Retained bool
-	// Confirmed, if set, raises the QoS from 0 to 1, and is called when the broker has taken the message.
-	Confirmed func()
+	// OnPuback, if set, raises the QoS from 0 to 1, and is called when the broker has taken the message.
+	OnPuback func()
 }
 
 func (m Message) size() int { return len(m.Topic) + len(m.Payload) }
@@ -83,7 +83,7 @@ const (
 // Run keeps a session connected to the broker until ctx ends. Each connection passes its messages to session.Received.
 func Run(ctx context.Context, o Options, session Session) {
 	o.Meter = cmp.Or(o.Meter, new(Meter))
-	backoff, handshakeTimeout, keepAlive := firstBackoff, connectSilence, newKeepAlive(o, time.Now())
+	backoff, handshakeTimeout, keepAlive := firstBackoff, firstHandshakeTimeout, newKeepAlive(o, time.Now())
 	loggedCauses := map[string]bool{} // of this outage
 	for {
 		bytesBefore := o.Meter.Bytes()
@@ -105,13 +105,13 @@ func Run(ctx context.Context, o Options, session Session) {
 				backoff = firstBackoff
 			}
 			clear(loggedCauses)
-			handshakeTimeout = min(max(connectSilence, 4*conn.RoundTrip()), maxConnectSilence)
+			handshakeTimeout = min(max(firstHandshakeTimeout, 4*conn.RoundTrip()), maxHandshakeTimeout)
 		case ctx.Err() == nil && !loggedCauses[cause(err)] && len(loggedCauses) < maxCauses:
 			loggedCauses[cause(err)] = true
 			o.Log.Warn().Err(err).Stringer("broker", o.Broker).Msg("cannot connect to the broker; will keep trying")
 		}
 		if errors.Is(err, errNoAnswer) {
-			handshakeTimeout = min(2*handshakeTimeout, maxConnectSilence)
+			handshakeTimeout = min(2*handshakeTimeout, maxHandshakeTimeout)
 		}
 		session.Disconnected(err)
 
@@ -139,9 +139,9 @@ func serve(ctx context.Context, conn *Conn, session Session, keepAlive *keepAliv
 			conn.setKeepAlive(keepAlive)
 		case <-ctx.Done():
 			if goodbye := session.Goodbye(); goodbye != nil {
-				goodbye.Confirmed = func() {} // this asks for QoS 1, since a broker may discard a retained message of QoS 0
+				goodbye.OnPuback = func() {} // this asks for QoS 1, since a broker may discard a retained message of QoS 0
 				if !conn.Publish(*goodbye) {
-					conn.end(net.ErrClosed) // with no DISCONNECT, the broker publishes the will instead
+					conn.cancel(net.ErrClosed) // with no DISCONNECT, the broker publishes the will instead
 				}
 			}
 			return net.ErrClosed

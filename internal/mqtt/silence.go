@@ -30,8 +30,8 @@ func rounded(d time.Duration) time.Duration {
 	return d.Round(time.Second)
 }
 
-// heard is called after each read from the network, beneath TLS, so a large message shows progress as it comes.
-func (c *Conn) heard() {
+// noteRead is called after each read from the network, beneath TLS, so a large message shows progress as it comes.
+func (c *Conn) noteRead() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.pings.read(time.Now())
@@ -47,12 +47,12 @@ func (c *Conn) ping(now time.Time) {
 
 // setTimer needs the lock. It waits for the first write, since no ping may come before the login.
 func (c *Conn) setTimer() {
-	if c.pings.lastWrite.IsZero() || c.life.Err() != nil {
+	if c.pings.lastWrite.IsZero() || c.ctx.Err() != nil {
 		return
 	}
 	next := c.pings.due()
 	if overdue, dead := c.pings.deadlines(); c.established && !dead.IsZero() {
-		if !c.compared.Equal(c.pings.asked) {
+		if !c.compared.Equal(c.pings.unansweredPingAt) {
 			dead = overdue
 		}
 		if dead.Before(next) {
@@ -71,23 +71,23 @@ func (c *Conn) tick() {
 		c.ping(now)
 	}
 	switch overdue, dead := c.pings.deadlines(); {
-	case !c.established || dead.IsZero() || c.life.Err() != nil:
+	case !c.established || dead.IsZero() || c.ctx.Err() != nil:
 	case !now.Before(dead):
-		c.end(causedError{fmt.Errorf("the broker answered no ping for %v", rounded(now.Sub(c.pings.asked))), topics.OutageNoAnswer})
-	case !now.Before(overdue) && !c.compared.Equal(c.pings.asked):
-		pingedAt := c.pings.asked
+		c.cancel(causedError{fmt.Errorf("the broker answered no ping for %v", rounded(now.Sub(c.pings.unansweredPingAt))), topics.OutageNoAnswer})
+	case !now.Before(overdue) && !c.compared.Equal(c.pings.unansweredPingAt):
+		pingedAt := c.pings.unansweredPingAt
 		c.compared = pingedAt
-		c.workers.Go(func() { c.compare(pingedAt) })
+		c.workers.Go(func() { c.compareWithNewConn(pingedAt) })
 	}
 }
 
-// compare ends the connection if a new one is answered while the ping sent at pingedAt still is not. That distinguishes
+// compareWithNewConn ends the connection if a new one is answered while the ping sent at pingedAt still is not. That distinguishes
 // a connection that a NAT has dropped from a slow link, on which a new connection is no quicker than the old one.
-func (c *Conn) compare(pingedAt time.Time) {
-	ctx, cancel := context.WithTimeout(c.life, SilenceLimit)
+func (c *Conn) compareWithNewConn(pingedAt time.Time) {
+	ctx, cancel := context.WithTimeout(c.ctx, SilenceLimit)
 	defer cancel()
 	start := time.Now()
-	if !c.answersAnew(ctx) {
+	if !c.newConnIsAnswered(ctx) {
 		return
 	}
 	took := time.Since(start)
@@ -98,15 +98,15 @@ func (c *Conn) compare(pingedAt time.Time) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pings.asked.Equal(pingedAt) {
+	if c.pings.unansweredPingAt.Equal(pingedAt) {
 		err := fmt.Errorf("the connection answered no ping for %v, while a new one was answered in %v", rounded(time.Since(pingedAt)), rounded(took))
-		c.end(c.withIdleTime(causedError{err, topics.OutageNoAnswer}))
+		c.cancel(c.withIdleTime(causedError{err, topics.OutageNoAnswer}))
 	}
 }
 
-// answersAnew opens a second TCP connection, closes it, and reports whether the broker does the same. That evicts
+// newConnIsAnswered opens a second TCP connection, closes it, and reports whether the broker does the same. That evicts
 // no client, and crosses the whole path, also where a modem accepts connections itself.
-func (c *Conn) answersAnew(ctx context.Context) bool {
+func (c *Conn) newConnIsAnswered(ctx context.Context) bool {
 	socket, err := dialTCP(ctx, c.socket.RemoteAddr().String(), c.meter)
 	if err != nil {
 		return errors.Is(err, syscall.ECONNREFUSED)
@@ -120,14 +120,14 @@ func (c *Conn) answersAnew(ctx context.Context) bool {
 
 // withIdleTime wraps err in an [idleError] if the idle time may be its cause. It needs the lock.
 func (c *Conn) withIdleTime(err error) error {
-	if now := time.Now(); c.pings.untried(now) {
+	if now := time.Now(); c.pings.idleLongerThanSurvived(now) {
 		return idleError{err, c.pings.idle(now)}
 	}
 	return err
 }
 
-// broke ends the connection for an error of its socket.
-func (c *Conn) broke(err error) {
+// fail ends the connection for an error of its socket.
+func (c *Conn) fail(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if errors.Is(err, syscall.ECONNRESET) {
@@ -135,13 +135,13 @@ func (c *Conn) broke(err error) {
 	} else if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("the connection was closed from the broker's side (%w)", err)
 	}
-	c.end(err)
+	c.cancel(err)
 }
 
 func (c *Conn) setKeepAlive(k *keepAlive) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.pings.period = cmp.Or(k.period, MaxKeepAlive)
-	c.meter.keepAlive.Store(int64(k.between()))
+	c.meter.keepAlive.Store(int64(k.pingPeriod()))
 	c.setTimer()
 }

@@ -16,9 +16,9 @@ func isFleetsDevice(b bundle.Bundle) bool {
 	return len(roots) == 1 && bundle.FromOutvane(roots[0])
 }
 
-// ignoreClock verifies the broker's certificate except for its expiry, since a device learns the time only once it is connected.
+// ignoreExpiry verifies the broker's certificate except for its expiry, since a device learns the time only once it is connected.
 // The expiry protects nothing here: a renewal keeps the broker's key.
-func ignoreClock(config *tls.Config, host string) {
+func ignoreExpiry(config *tls.Config, host string) {
 	config.InsecureSkipVerify = true // VerifyConnection takes its place
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		leaf := state.PeerCertificates[0]

@@ -28,7 +28,7 @@ func String(text string) Cell {
 	if text == "" {
 		return Cell{}
 	}
-	return Cell{text, noFormula(text), text}
+	return Cell{text, escapeFormula(text), text}
 }
 
 // Strings is a cell that JSON has as an array.

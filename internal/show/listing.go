@@ -122,7 +122,7 @@ func (l *Listing) writeJSON(out *bufio.Writer) error {
 func (l *Listing) writeCSV(out *bufio.Writer) error {
 	records := [][]string{nil}
 	for _, column := range l.columns {
-		records[0] = append(records[0], noFormula(column))
+		records[0] = append(records[0], escapeFormula(column))
 	}
 	for _, row := range l.rows {
 		record := make([]string, len(row))
@@ -137,5 +137,5 @@ func (l *Listing) writeCSV(out *bufio.Writer) error {
 // formula matches where a spreadsheet would see a formula begin. In many locales a semicolon also starts a cell.
 var formula = regexp.MustCompile(`(^|;)([\pZ"]*[-+=@－＋＝＠])`)
 
-// noFormula puts a spreadsheet's own mark for text, an apostrophe, before what looks like a formula.
-func noFormula(text string) string { return formula.ReplaceAllString(Text(text), "$1'$2") }
+// escapeFormula puts a spreadsheet's own mark for text, an apostrophe, before what looks like a formula.
+func escapeFormula(text string) string { return formula.ReplaceAllString(Text(text), "$1'$2") }

@@ -27,7 +27,7 @@ type FleetOptions struct {
 type Fleet struct {
 	o       FleetOptions
 	devices []*timedDevice
-	latency stopwatch
+	latency sharedHistogram
 }
 
 // NewFleet returns a fleet that has yet to connect. Large backlogs take a while to make.
@@ -79,7 +79,7 @@ func (f *Fleet) Run(ctx context.Context) {
 		case <-time.After(time.Until(start.Add(f.o.Ramp / time.Duration(len(f.devices)) * time.Duration(started)))):
 		}
 		started += len(sharers)
-		options, session := share(sharers)
+		options, session := newSharedSession(sharers)
 		for _, d := range sharers {
 			tasks.start(d.Device)
 		}

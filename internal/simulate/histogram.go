@@ -39,20 +39,20 @@ func (h Histogram) Quantile(q float64) time.Duration {
 	return 0
 }
 
-// stopwatch is a histogram that many devices share.
-type stopwatch struct {
+// sharedHistogram is a histogram that many devices share.
+type sharedHistogram struct {
 	mu     sync.Mutex
 	counts Histogram
 }
 
-func (s *stopwatch) observe(d time.Duration) {
+func (s *sharedHistogram) observe(d time.Duration) {
 	bucket := math.Ceil(math.Log(max(1, float64(d)/float64(time.Microsecond))) / math.Log(bucketGrowth))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.counts[min(int(bucket), len(s.counts)-1)]++
 }
 
-func (s *stopwatch) read() Histogram {
+func (s *sharedHistogram) read() Histogram {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.counts

@@ -5,17 +5,17 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// shared is the session of several devices on one connection. MQTT gives a
+// sharedSession is the session of several devices on one connection. MQTT gives a
 // connection one will, which is the first device's. The loss of the others shows only as missed heartbeats.
-type shared struct {
+type sharedSession struct {
 	first  *timedDevice
 	others map[string]*timedDevice // by name
 	out    mqtt.Publisher
 }
 
-// share returns one connection's options and session.
-func share(sharers []*timedDevice) (mqtt.Options, mqtt.Session) {
-	s := &shared{first: sharers[0], others: map[string]*timedDevice{}}
+// newSharedSession returns one connection's options and session.
+func newSharedSession(sharers []*timedDevice) (mqtt.Options, mqtt.Session) {
+	s := &sharedSession{first: sharers[0], others: map[string]*timedDevice{}}
 	options := s.first.linkOptions()
 	if len(sharers) == 1 {
 		return options, s.first
@@ -28,14 +28,14 @@ func share(sharers []*timedDevice) (mqtt.Options, mqtt.Session) {
 	return options, s
 }
 
-func (s *shared) Will() *mqtt.Message {
+func (s *sharedSession) Will() *mqtt.Message {
 	for _, m := range s.others {
 		m.Will() // called for its side effect: it starts a new connection id
 	}
 	return s.first.Will()
 }
 
-func (s *shared) Connected(out mqtt.Publisher) {
+func (s *sharedSession) Connected(out mqtt.Publisher) {
 	s.out = out
 	s.first.Connected(out)
 	for _, m := range s.others {
@@ -43,7 +43,7 @@ func (s *shared) Connected(out mqtt.Publisher) {
 	}
 }
 
-func (s *shared) Received(message mqtt.Message) {
+func (s *sharedSession) Received(message mqtt.Message) {
 	topic, err := topics.Parse(message.Topic)
 	if m, ok := s.others[topic.Device]; ok {
 		m.Received(message)
@@ -52,14 +52,14 @@ func (s *shared) Received(message mqtt.Message) {
 	}
 }
 
-func (s *shared) Disconnected(err error) {
+func (s *sharedSession) Disconnected(err error) {
 	s.first.Disconnected(err)
 	for _, m := range s.others {
 		m.Disconnected(err)
 	}
 }
 
-func (s *shared) Goodbye() *mqtt.Message {
+func (s *sharedSession) Goodbye() *mqtt.Message {
 	for _, m := range s.others {
 		s.out.Publish(*m.Goodbye())
 	}

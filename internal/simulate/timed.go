@@ -17,7 +17,7 @@ import (
 // timedDevice stands between a device and its link, and times each live sample to its ack.
 type timedDevice struct {
 	*Device
-	latency *stopwatch
+	latency *sharedHistogram
 
 	mu      sync.Mutex
 	waiting []sentSample // oldest first
@@ -44,7 +44,7 @@ type tap struct {
 }
 
 func (t tap) Publish(message mqtt.Message) bool {
-	if carries(message, topics.KindSample) {
+	if isKind(message, topics.KindSample) {
 		sent := readStamp(message.Payload)
 		t.device.mu.Lock()
 		t.device.expire()
@@ -62,14 +62,14 @@ func readStamp(payload []byte) sentSample {
 	return sentSample{stamp.RunID, stamp.Seq, time.Now()}
 }
 
-func carries(message mqtt.Message, kind topics.Kind) bool {
+func isKind(message mqtt.Message, kind topics.Kind) bool {
 	return strings.HasSuffix(message.Topic, "/"+string(kind))
 }
 
 // Received implements [mqtt.Session].
 func (d *timedDevice) Received(message mqtt.Message) {
 	var ack topics.Ack
-	if carries(message, topics.KindAck) && decode.Unmarshal(message.Payload, &ack) == nil {
+	if isKind(message, topics.KindAck) && decode.Unmarshal(message.Payload, &ack) == nil {
 		d.answered(ack)
 	}
 	d.Device.Received(message)

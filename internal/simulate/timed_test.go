@@ -46,7 +46,7 @@ func TestEachLiveSampleIsTimedOrMissed(t *testing.T) {
 }
 
 func TestQuantilesAreWithinTwoPercent(t *testing.T) {
-	var watch stopwatch
+	var watch sharedHistogram
 	watch.observe(0)
 	watch.observe(24 * time.Hour)
 	earlier := watch.read()

@@ -42,14 +42,14 @@ type Outages struct {
 	hasConnected bool
 	down         bool
 	// current is the outage in progress, up to its last failure. failedAt and latest are that failure's time and cause.
-	current  tally
-	failedAt time.Duration
-	latest   topics.OutageCause
-	told     topics.OutageCause // the cause that an event has already given for the outage in progress
+	current       tally
+	failedAt      time.Duration
+	latestCause   topics.OutageCause
+	recordedCause topics.OutageCause // the cause that an event has already given for the outage in progress
 	// ended are the outages that wait for their event.
 	ended tally
-	// paidUntil limits the rate of events. Each event moves it one eventPeriod further ahead of the clock.
-	paidUntil time.Duration
+	// rateLimitTime limits the rate of events. Each event moves it one eventPeriod further ahead of the clock.
+	rateLimitTime time.Duration
 
 	last        *topics.LastOutage
 	lastAt      time.Duration
@@ -115,7 +115,7 @@ func (t *Outages) Disconnected(err error) {
 		t.down, t.failedAt = true, now
 	}
 	t.current.add(cause, now-t.failedAt, input.Clip(err.Error()))
-	t.failedAt, t.latest = now, cause
+	t.failedAt, t.latestCause = now, cause
 	t.recordDue(false)
 }
 
@@ -123,8 +123,8 @@ func (t *Outages) Disconnected(err error) {
 func (t *Outages) Connected() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.latest != "" {
-		t.current.add(t.latest, t.o.Now()-t.failedAt, t.current.by[t.latest].detail)
+	if t.latestCause != "" {
+		t.current.add(t.latestCause, t.o.Now()-t.failedAt, t.current.by[t.latestCause].detail)
 		if _, length := t.current.sum(); t.hasConnected || length >= settleTime {
 			t.ended.count++
 			for cause, s := range t.current.by {
@@ -132,7 +132,7 @@ func (t *Outages) Connected() {
 			}
 		}
 	}
-	t.hasConnected, t.down, t.current, t.latest, t.told = true, false, tally{}, "", ""
+	t.hasConnected, t.down, t.current, t.latestCause, t.recordedCause = true, false, tally{}, "", ""
 	t.recordDue(false)
 }
 
@@ -147,29 +147,29 @@ func (t *Outages) Tick() {
 func (t *Outages) Stop() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.told = ""
+	t.recordedCause = ""
 	t.recordDue(true)
 }
 
 func (t *Outages) recordDue(stopping bool) {
-	mayRecord := func() bool { return stopping || t.paidUntil-t.o.Now() <= (eventBurst-1)*eventPeriod }
+	mayRecord := func() bool { return stopping || t.rateLimitTime-t.o.Now() <= (eventBurst-1)*eventPeriod }
 	if t.ended.count > 0 && mayRecord() {
 		outage, _ := t.ended.sum()
 		t.record(outage)
 		t.ended = tally{}
 	}
-	if t.latest == "" {
+	if t.latestCause == "" {
 		return
 	}
-	if outage, length := t.current.sum(); length >= settleTime && outage.Cause != t.told && mayRecord() {
-		outage.Ongoing, t.told = true, outage.Cause
+	if outage, length := t.current.sum(); length >= settleTime && outage.Cause != t.recordedCause && mayRecord() {
+		outage.Ongoing, t.recordedCause = true, outage.Cause
 		t.record(outage)
 	}
 }
 
 func (t *Outages) record(o topics.Outage) {
 	now := t.o.Now()
-	t.paidUntil = max(t.paidUntil, now) + eventPeriod
+	t.rateLimitTime = max(t.rateLimitTime, now) + eventPeriod
 	t.last, t.lastAt, t.lastIsDated = &topics.LastOutage{Outage: o}, now, false
 
 	length := time.Duration(o.Seconds * float64(time.Second))

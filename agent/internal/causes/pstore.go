@@ -26,8 +26,8 @@ const (
 type pstore struct {
 	// panics are keyed by a digest of the record, and hold the kernel's reason, if that record has it.
 	panics map[topics.Digest]string
-	// whole is true if no record can have been missed.
-	whole bool
+	// complete is true if no record can have been missed.
+	complete bool
 	// working is true if a panic would have left a record that the agent can see.
 	working bool
 	// excerpts is true if the records come from pstoreExcerpts. An excerpt's digest differs from its original's.
@@ -35,7 +35,7 @@ type pstore struct {
 }
 
 func (h Host) readPstore() pstore {
-	p := pstore{panics: map[topics.Digest]string{}, whole: true}
+	p := pstore{panics: map[topics.Digest]string{}, complete: true}
 	// In this order, a record that systemd-pstore is just moving is found in one or the other.
 	dirs := []string{filepath.Join(h.Sys, "fs/pstore"), filepath.Join(h.Root, "var/lib/systemd/pstore")}
 	var mount unix.Statfs_t
@@ -51,7 +51,7 @@ func (h Host) readPstore() pstore {
 			if err == nil && entry.Type().IsRegular() {
 				err = p.read(path)
 			}
-			p.whole = p.whole && (err == nil || errors.Is(err, fs.ErrNotExist))
+			p.complete = p.complete && (err == nil || errors.Is(err, fs.ErrNotExist))
 			return nil
 		})
 	}
@@ -73,7 +73,7 @@ func (p *pstore) read(path string) error {
 	reason, _, _ := bytes.Cut(after, []byte("\n"))
 	switch {
 	case len(p.panics) >= maxPanics:
-		p.whole = false
+		p.complete = false
 	case strings.HasSuffix(name, ".enc.z"): // the kernel could not unpack it
 		p.panics[topics.DigestOf(record)] = unreadable
 	case found || bytes.HasPrefix(record, []byte("Panic#")): // an Oops alone does not end a boot

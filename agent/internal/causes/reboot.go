@@ -16,9 +16,9 @@ type Reboots struct {
 	pstore pstore
 	reset  reset
 
-	mu   sync.Mutex
-	note note
-	read bool // true once Explain has read the last run's note
+	mu           sync.Mutex
+	note         note
+	lastNoteRead bool // true once Explain has read the last run's note
 }
 
 // note is written when a run starts, and when it stops.
@@ -37,7 +37,7 @@ type note struct {
 // NewReboots reads the evidence.
 func NewReboots(h Host, bootID string) *Reboots {
 	p := h.readPstore()
-	n := note{BootID: bootID, Panics: slices.Sorted(maps.Keys(p.panics)), PstoreRead: p.whole, Excerpts: p.excerpts}
+	n := note{BootID: bootID, Panics: slices.Sorted(maps.Keys(p.panics)), PstoreRead: p.complete, Excerpts: p.excerpts}
 	return &Reboots{pstore: p, reset: h.readReset(), note: n}
 }
 
@@ -49,16 +49,16 @@ func (r *Reboots) Explain(lastBootID string, stored []byte) ([]byte, *topics.Reb
 	if json.Unmarshal(stored, &last) != nil || last.BootID != lastBootID { // a release that leaves no note has run since
 		last = note{}
 	}
-	r.read, r.note.Reboot = true, last.Reboot
+	r.lastNoteRead, r.note.Reboot = true, last.Reboot
 	if lastBootID != "" && lastBootID != r.note.BootID {
-		cause, detail := r.judge(last)
+		cause, detail := r.findCause(last)
 		r.note.Reboot = &topics.Reboot{Cause: cause, Detail: input.Clip(detail), AgentStopped: last.Stopped}
 	}
 	return r.encode(), r.note.Reboot
 }
 
-// judge returns the cause of the reboot. It tries the strongest evidence first.
-func (r *Reboots) judge(last note) (topics.RebootCause, string) {
+// findCause returns the cause of the reboot. It tries the strongest evidence first.
+func (r *Reboots) findCause(last note) (topics.RebootCause, string) {
 	panicked, reason, noPanic := r.newPanic(last)
 	switch {
 	case panicked:
@@ -77,7 +77,7 @@ func (r *Reboots) judge(last note) (topics.RebootCause, string) {
 		return topics.RebootUnknown, "there was no shutdown, and " + r.reset.overheated
 	case !noPanic:
 		return topics.RebootUnknown, "there was no shutdown: the power may have failed, but pstore cannot rule out a panic"
-	case !r.reset.noWatchdog:
+	case !r.reset.watchdogRuledOut:
 		return topics.RebootUnknown, "there was no shutdown and no panic: the power may have failed, but the watchdog does not report its resets"
 	}
 	return topics.RebootPowerLoss, "there was no shutdown, no panic and no watchdog reset, so the power failed or someone reset the device"
@@ -88,7 +88,7 @@ func (r *Reboots) newPanic(last note) (panicked bool, reason string, ruledOut bo
 	if !last.PstoreRead || last.Excerpts != r.note.Excerpts {
 		return false, "", false
 	}
-	ruledOut = r.pstore.whole && r.pstore.working
+	ruledOut = r.pstore.complete && r.pstore.working
 	for _, digest := range r.note.Panics {
 		switch recorded := r.pstore.panics[digest]; {
 		case slices.Contains(last.Panics, digest):
@@ -112,7 +112,7 @@ func (r *Reboots) Last() *topics.Reboot {
 func (r *Reboots) Stopping(shutdown bool) []byte {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.note.Stopped, r.note.Shutdown = true, shutdown; !r.read {
+	if r.note.Stopped, r.note.Shutdown = true, shutdown; !r.lastNoteRead {
 		return nil
 	}
 	return r.encode()

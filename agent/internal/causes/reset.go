@@ -22,13 +22,13 @@ const (
 // reset is what the hardware says of its last reset. Each string describes the evidence for that cause, or is empty.
 type reset struct {
 	watchdog, power, overheated string
-	// noWatchdog is true if every watchdog is inactive or reports its resets, so that none can have caused one unseen.
-	noWatchdog bool
+	// watchdogRuledOut is true if every watchdog is inactive or reports its resets, so that none can have caused one unseen.
+	watchdogRuledOut bool
 }
 
 // readReset reads sysfs alone, since opening /dev/watchdog would start the watchdog.
 func (h Host) readReset() reset {
-	r := reset{noWatchdog: true}
+	r := reset{watchdogRuledOut: true}
 	for _, dir := range entries(h.Sys, "class/watchdog") {
 		name := filepath.Base(dir)
 		if identity := text(dir, "identity"); identity != "" {
@@ -48,7 +48,7 @@ func (h Host) readReset() reset {
 			r.overheated = name + " reports a reset for overheating"
 		}
 		options, _ := number(dir, "options")
-		r.noWatchdog = r.noWatchdog && (text(dir, "state") == "inactive" || known && options&cardReset != 0)
+		r.watchdogRuledOut = r.watchdogRuledOut && (text(dir, "state") == "inactive" || known && options&cardReset != 0)
 	}
 	for _, property := range []string{"chosen/bootloader/rsts", "chosen/pm_rsts"} {
 		cell, _ := os.ReadFile(filepath.Join(h.Sys, "firmware/devicetree/base", property))

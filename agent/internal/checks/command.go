@@ -16,7 +16,7 @@ const maxOutputBytes = 512
 
 func commandProbe(args []string) probe {
 	return func(ctx context.Context) error {
-		var output head
+		var output prefixBuffer
 		cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 		cmd.Stdout, cmd.Stderr = &output, &output
 		// The agent's settings may hold passwords, and a check's output may be published.
@@ -26,7 +26,7 @@ func commandProbe(args []string) probe {
 		cmd.WaitDelay = 250 * time.Millisecond // a child may keep the pipe open
 		if err := cmd.Start(); err != nil {
 			if errors.Is(err, exec.ErrNotFound) && strings.Contains(args[0], " ") {
-				return summaryf("%v: no shell runs the command, so make each argument an item of the list", exec.ErrNotFound)
+				return safeErrorf("%v: no shell runs the command, so make each argument an item of the list", exec.ErrNotFound)
 			}
 			return err
 		}
@@ -42,10 +42,10 @@ func commandProbe(args []string) probe {
 	}
 }
 
-// head keeps the start of what is written to it.
-type head []byte
+// prefixBuffer keeps the start of what is written to it.
+type prefixBuffer []byte
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *prefixBuffer) Write(p []byte) (int, error) {
 	*h = append(*h, p[:min(len(p), maxOutputBytes-len(*h))]...)
 	return len(p), nil
 }

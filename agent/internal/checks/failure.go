@@ -12,21 +12,21 @@ import (
 	"github.com/outvane/outvane/agent/internal/workloads/source"
 )
 
-// summary is an error that we wrote, with no text from a setting, a program or a server.
-type summary string
+// safeError is an error that we wrote, with no text from a setting, a program or a server.
+type safeError string
 
-func (s summary) Error() string { return string(s) }
+func (s safeError) Error() string { return string(s) }
 
-func summaryf(format string, args ...any) error { return summary(fmt.Sprintf(format, args...)) }
+func safeErrorf(format string, args ...any) error { return safeError(fmt.Sprintf(format, args...)) }
 
-// withheld says only what kind of error it wraps. An error's own text may quote
+// redactedError says only what kind of error it wraps. An error's own text may quote
 // output, a command line, a URL or a reply, and any of those may hold a password.
-type withheld struct{ error }
+type redactedError struct{ error }
 
-func (w withheld) Unwrap() error { return w.error }
+func (w redactedError) Unwrap() error { return w.error }
 
-func (w withheld) Error() string {
-	if s, ok := errors.AsType[summary](w.error); ok {
+func (w redactedError) Error() string {
+	if s, ok := errors.AsType[safeError](w.error); ok {
 		return s.Error()
 	}
 	if problem, ok := errors.AsType[source.Problem](w.error); ok {

@@ -41,7 +41,7 @@ func httpProbe(address string) probe {
 		}
 		response.Body.Close()
 		if response.StatusCode < 200 || response.StatusCode > 399 {
-			return summaryf("HTTP status %d", response.StatusCode)
+			return safeErrorf("HTTP status %d", response.StatusCode)
 		}
 		return nil
 	}

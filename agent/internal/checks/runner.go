@@ -175,11 +175,11 @@ func (c *check) attempt(ctx context.Context) (ended <-chan struct{}, err error) 
 		select {
 		case <-done:
 		case <-time.After(killGrace):
-			return done, summaryf("no answer within %s, and it cannot be stopped", c.Timeout)
+			return done, safeErrorf("no answer within %s, and it cannot be stopped", c.Timeout)
 		}
 	}
 	if deadline, _ := ctx.Deadline(); result != nil && !time.Now().Before(deadline) {
-		return done, summaryf("no answer within %s", c.Timeout)
+		return done, safeErrorf("no answer within %s", c.Timeout)
 	}
 	return done, result
 }
@@ -197,7 +197,7 @@ func isClosed(c <-chan struct{}) bool {
 func (r *Runner) record(ctx context.Context, c *check, err error, decisive bool) {
 	public := err
 	if err != nil && !c.PublishOutput {
-		public = withheld{err}
+		public = redactedError{err}
 	}
 	r.mu.Lock()
 	before := c.result

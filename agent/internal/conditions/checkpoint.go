@@ -34,6 +34,6 @@ func (e *Evaluator) Matches(c Checkpoint) bool {
 		_, found := e.writable[mount]
 		return !found
 	}
-	return c.BootID == e.bootID && c.NotReadyCheck == e.notReadyCheck && e.lastAre(c.Conditions) &&
+	return c.BootID == e.bootID && c.NotReadyCheck == e.notReadyCheck && e.lastEquals(c.Conditions) &&
 		maps.EqualFunc(c.Faults, e.faults, slices.Equal) && len(c.Writable) == len(e.writable) && !slices.ContainsFunc(c.Writable, isGone)
 }

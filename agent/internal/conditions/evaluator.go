@@ -120,7 +120,7 @@ func (e *Evaluator) Evaluate(in Input) (all, changed []topics.Condition) {
 			e.expected = append(e.expected, c.Type)
 		}
 	}
-	if !e.lastAre(all) {
+	if !e.lastEquals(all) {
 		e.last = byType(all)
 	}
 	for _, result := range in.Checks {
@@ -153,7 +153,7 @@ func (e *Evaluator) Unknown() (types []string) {
 	return types
 }
 
-func (e *Evaluator) lastAre(conditions []topics.Condition) bool {
+func (e *Evaluator) lastEquals(conditions []topics.Condition) bool {
 	return len(conditions) == len(e.last) && !slices.ContainsFunc(conditions, func(c topics.Condition) bool { return e.last[c.Type] != c })
 }
 

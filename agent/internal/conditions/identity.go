@@ -12,7 +12,7 @@ var identityProblem = rule{
 		{"BundleUnusable", "the bundle file is damaged, is another's or does not connect, and the last good one is in use", "it works"},
 		{"RenewalFailing", "the bridge refuses a renewal or does not answer, or the new certificate does not connect", "it is renewed"},
 		{"MoveFailed", "the device has been ordered to another broker, and has gone back", "it has moved"},
-		{"NotSaved", "the data directory does not take the identity, so a restart would lose a renewal or a move", "it is saved"},
+		{"NotSaved", "the identity cannot be written to the data directory, so a restart would lose a renewal or a move", "it is saved"},
 	},
 	find: findIdentityProblems,
 }

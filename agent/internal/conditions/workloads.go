@@ -17,7 +17,7 @@ var unitFailed = rule{
 	},
 	needs:    []string{"units"},
 	find:     func(_ *Evaluator, in Input) []finding { return findWorkloads("systemd", in.Workloads.Units) },
-	excluded: func(_ string, in Input) bool { return knowsAll(in.Workloads.Units) },
+	excluded: func(_ string, in Input) bool { return allFaultsKnown(in.Workloads.Units) },
 	off:      func(in Input) bool { return !in.Workloads.Units.Watched },
 }
 
@@ -32,12 +32,12 @@ var containerFailed = rule{
 	find: func(_ *Evaluator, in Input) []finding {
 		return findWorkloads("the container runtime", in.Workloads.Containers)
 	},
-	excluded: func(_ string, in Input) bool { return knowsAll(in.Workloads.Containers) },
+	excluded: func(_ string, in Input) bool { return allFaultsKnown(in.Workloads.Containers) },
 	off:      func(in Input) bool { return !in.Workloads.Containers.Watched },
 }
 
-// knowsAll reports whether a workload with no finding is sure not to be at fault.
-func knowsAll(h workloads.Health) bool { return h.Answered || !h.Watched }
+// allFaultsKnown reports whether a workload with no finding is sure not to be at fault.
+func allFaultsKnown(h workloads.Health) bool { return h.Answered || !h.Watched }
 
 func findWorkloads(source string, h workloads.Health) (findings []finding) {
 	switch {

@@ -37,7 +37,7 @@ func (m *Machine) readFile() (bundle.Bundle, error) {
 	if err != nil {
 		return file, err
 	}
-	if err := file.Suits(bundle.Device); err != nil {
+	if err := file.CheckRole(bundle.Device); err != nil {
 		return file, fmt.Errorf("the bundle %w", err)
 	}
 	m.mu.Lock()
@@ -64,7 +64,7 @@ func (m *Machine) takeFile(file bundle.Bundle, err error, atStart bool) {
 		err = m.checkFile(file, atStart)
 	}
 	if err != nil {
-		m.complain(&f.unusable, err.Error(), "the bundle cannot be used, so the last good one is")
+		m.warnOnce(&f.unusable, err.Error(), "the bundle cannot be used, so the last good one is")
 		f.digest, f.candidate, f.attempts = "", nil, attempts{}
 		return
 	}
@@ -73,11 +73,11 @@ func (m *Machine) takeFile(file bundle.Bundle, err error, atStart bool) {
 	}
 	*f = operatorFile{digest: digest}
 	if file.Role == bundle.Join {
-		f.join, m.asks.attempts = &file, attempts{}
+		f.join, m.requestRetries.attempts = &file, attempts{}
 	}
 	switch kept := m.record.Kept; {
 	case kept == nil && f.join == nil:
-		m.asking = nil
+		m.requesting = nil
 		m.use(nil)
 		m.keep(m.credentialsOf(file))
 	case kept == nil:
@@ -123,7 +123,7 @@ func (m *Machine) credentialsOf(file bundle.Bundle) credentials {
 	c := credentials{Bundle: file, File: digestOf(file)}
 	if cert := file.Leaf(); cert != nil {
 		// The revision is the time at which the bundle was written, so its URL already reflects every earlier move order.
-		labels, _ := enrolment.Of(cert)
+		labels, _ := enrolment.LabelsOf(cert)
 		c.Move = labels.Revision
 	}
 	if kept := m.record.Kept; kept != nil && kept.Bundle.CA == file.CA {

@@ -43,8 +43,8 @@ type Options struct {
 type Login struct {
 	Broker      mqtt.Broker
 	Fleet, Name string
-	// AsksOnly marks a login that can do nothing but ask for a certificate.
-	AsksOnly bool
+	// CertRequestOnly marks a login that can do nothing but ask for a certificate.
+	CertRequestOnly bool
 }
 
 // Machine is safe for concurrent use, but only one goroutine may call Tick.
@@ -56,19 +56,19 @@ type Machine struct {
 	saving saving
 	conn   connection
 	// At most one of these is set. With neither, the login is that of record.Kept.
-	trial  *trial
-	asking *asking
+	trial      *trial
+	requesting *requestSession
 
-	file    operatorFile
-	move    attempts
-	renewal renewal
-	asks    asks
-	// forged is set once a move order with a bad signature has been ignored, so that this is logged once.
-	forged string
+	file           operatorFile
+	move           attempts
+	renewal        renewal
+	requestRetries requestRetries
+	// badOrderProblem is set once a move order with a bad signature has been ignored, so that this is logged once.
+	badOrderProblem string
 	// bootTime is the bridge's time at which Monotonic was zero.
 	bootTime time.Time
-	// shown is the status that Changed was last called for.
-	shown Status
+	// notifiedStatus is the status that Changed was last called for.
+	notifiedStatus Status
 }
 
 // connection is the login in use, and how far it has got.
@@ -115,20 +115,20 @@ func (m *Machine) step() time.Duration {
 	case m.conn.out == nil:
 	case m.trial != nil && m.until(m.trial.deadline) == 0:
 		m.failTrial(errNoAck)
-	case m.asking != nil && m.until(m.asking.deadline) == 0:
-		m.endAsking(errNoAnswer, 0)
+	case m.requesting != nil && m.until(m.requesting.deadline) == 0:
+		m.failRequesting(errNoAnswer, 0)
 	}
 	wait := never
-	for _, part := range []func() time.Duration{m.tickFile, m.tickMove, m.tickAsking, m.tickRenewal} {
-		if m.trial == nil && m.asking == nil {
+	for _, part := range []func() time.Duration{m.tickFile, m.tickMove, m.tickRequesting, m.tickRenewal} {
+		if m.trial == nil && m.requesting == nil {
 			wait = min(wait, part())
 		}
 	}
 	switch {
 	case m.trial != nil && m.conn.out != nil:
 		return m.until(m.trial.deadline)
-	case m.asking != nil && m.conn.out != nil:
-		return m.until(m.asking.deadline)
+	case m.requesting != nil && m.conn.out != nil:
+		return m.until(m.requesting.deadline)
 	case m.conn.login == nil && m.record.Kept != nil:
 		m.use(m.loginOf(*m.record.Kept))
 	}
@@ -148,11 +148,11 @@ func (m *Machine) Connected(login *Login, out mqtt.Publisher) {
 	m.conn.out = out
 	// Connecting took several round trips, so a few times as long is enough for one more.
 	slack := 4 * (m.o.Monotonic() - m.conn.began)
-	if m.asking != nil {
-		m.askingConnected(slack)
+	if m.requesting != nil {
+		m.requestingConnected(slack)
 		return
 	}
-	m.asks.refusals, m.asks.refused = 0, nil
+	m.requestRetries.refusals, m.requestRetries.refused = 0, nil
 	if m.trial != nil {
 		m.trialConnected(slack)
 	}
@@ -169,8 +169,8 @@ func (m *Machine) Disconnected(login *Login, err error) {
 	defer m.o.Wake()
 	m.conn.out, m.conn.acked = nil, false
 	switch {
-	case m.asking != nil:
-		m.endAsking(err, 0)
+	case m.requesting != nil:
+		m.failRequesting(err, 0)
 	case m.trial != nil:
 		if m.trial.attempts == &m.move {
 			m.noteFailure(m.trial.credentials, err)
@@ -203,7 +203,7 @@ func (m *Machine) Received(login *Login, message mqtt.Message) bool {
 		}
 		return true
 	case topics.Topic{Fleet: login.Fleet, Device: login.Name, Kind: topics.KindAck}.String():
-		if current && !login.AsksOnly {
+		if current && !login.CertRequestOnly {
 			receive(message.Payload, m.receiveAck)
 		}
 	}
@@ -228,7 +228,7 @@ func (m *Machine) receiveAck(a ack) {
 		m.conn.acked = true
 		m.o.Wake()
 	}
-	if boot := a.Time.Add(-m.o.Monotonic()); input.Plausible(a.Time) && boot.Sub(m.bootTime).Abs() > 2*time.Second {
+	if boot := a.Time.Add(-m.o.Monotonic()); input.PlausibleTime(a.Time) && boot.Sub(m.bootTime).Abs() > 2*time.Second {
 		m.bootTime = boot
 		m.o.Wake()
 	}
@@ -252,14 +252,14 @@ func (a *attempts) doubled(first, limit time.Duration) time.Duration {
 	return min(first<<min(a.failures, 16), limit)
 }
 
-// postpone counts a failure, and schedules the next attempt at a random time from wait/2 to wait, so that devices do not retry in step.
-func (m *Machine) postpone(a *attempts, wait time.Duration) {
+// scheduleRetry counts a failure, and schedules the next attempt at a random time from wait/2 to wait, so that devices do not retry in step.
+func (m *Machine) scheduleRetry(a *attempts, wait time.Duration) {
 	a.failures++
 	a.next = m.o.Monotonic() + wait/2 + time.Duration(m.o.Rand.Int64N(int64(wait/2)+1))
 }
 
-// complain stores text in *problem, and logs a warning if that was empty.
-func (m *Machine) complain(problem *string, text, consequence string) {
+// warnOnce stores text in *problem, and logs a warning if that was empty.
+func (m *Machine) warnOnce(problem *string, text, consequence string) {
 	if text = input.Line(text, topics.MaxTextBytes); *problem == "" {
 		m.o.Log.Warn().Str("cause", text).Msg(consequence)
 	}

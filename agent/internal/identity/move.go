@@ -28,7 +28,7 @@ func (m *Machine) receiveMove(order topics.Move) {
 		return root.CheckSignature(x509.ECDSAWithSHA256, order.Signed(kept.Bundle.Fleet), signature) == nil
 	})
 	if !signed {
-		m.complain(&m.forged, "it is not signed by the fleet's authority", "ignoring an order to use another broker")
+		m.warnOnce(&m.badOrderProblem, "it is not signed by the fleet's authority", "ignoring an order to use another broker")
 		return
 	}
 	m.o.Log.Info().Str("broker", order.Broker).Msg("the operator has ordered a move to another broker")
@@ -50,7 +50,7 @@ func (m *Machine) tickMove() time.Duration {
 		kept.Move = order.Sequence
 		m.keep(kept)
 	case given != "":
-		m.complain(&m.move.problem, "its setting broker beats the bundle: remove that, or change it on the device", "not following the order to move")
+		m.warnOnce(&m.move.problem, "its broker setting overrides the bundle: remove that, or change it on the device", "not following the order to move")
 	case m.address(moved, moved.FromBridge) == m.address(kept, kept.FromBridge):
 		m.keep(moved)
 	default:

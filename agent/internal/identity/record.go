@@ -94,7 +94,7 @@ func (m *Machine) load() (err error) {
 	if err != nil {
 		err = fmt.Errorf("the stored identity cannot be read: %w", err)
 		m.saving.forbidden = true
-		m.complain(&m.saving.problem, err.Error(), "no renewal will outlast this run")
+		m.warnOnce(&m.saving.problem, err.Error(), "no renewal will outlast this run")
 	}
 	m.saving.saved = m.record
 	return err
@@ -117,8 +117,8 @@ func (m *Machine) save() time.Duration {
 		m.saving = saving{saved: r}
 		return never
 	}
-	m.complain(&m.saving.problem, "the identity cannot be saved: "+err.Error(), "a restart would go back to what the disk holds; will keep trying")
-	m.postpone(&m.saving.attempts, m.saving.doubled(firstRetry, time.Hour))
+	m.warnOnce(&m.saving.problem, "the identity cannot be saved: "+err.Error(), "a restart would go back to what the disk holds; will keep trying")
+	m.scheduleRetry(&m.saving.attempts, m.saving.doubled(firstRetry, time.Hour))
 	return m.until(m.saving.next)
 }
 

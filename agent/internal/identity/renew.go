@@ -10,7 +10,7 @@ import (
 
 const (
 	firstRenewalRetry = 5 * time.Second
-	lastRenewalRetry  = 6 * time.Hour
+	maxRenewalRetry   = 6 * time.Hour
 	// unansweredLimit is how many requests in a row may go unanswered before that is a problem.
 	unansweredLimit = 3
 )
@@ -32,7 +32,7 @@ func (m *Machine) bridgeTime() time.Time { return m.bootTime.Add(m.o.Monotonic()
 func (m *Machine) scheduleRenewal() {
 	r := &m.renewal
 	if r.cert = m.record.Kept.Bundle.Leaf(); r.cert != nil {
-		issued := enrolment.Issued(r.cert)
+		issued := enrolment.IssuedAt(r.cert)
 		r.due = issued.Add(time.Duration(float64(r.cert.NotAfter.Sub(issued)) * (enrolment.RenewalShare + 0.1*m.o.Rand.Float64())))
 	}
 }
@@ -46,7 +46,7 @@ func (m *Machine) restartRenewal() {
 	}
 }
 
-func (m *Machine) offered() {
+func (m *Machine) noteOffer() {
 	if r := &m.renewal; !r.offered {
 		r.offered, r.attempts = true, attempts{problem: r.problem}
 	}
@@ -72,13 +72,13 @@ func (m *Machine) tickRenewal() time.Duration {
 	}
 	if m.until(r.next) == 0 {
 		if left <= 0 && m.conn.request != nil && r.failures >= unansweredLimit {
-			m.complain(&r.problem, errNoAnswer.Error(), renewalFails)
+			m.warnOnce(&r.problem, errNoAnswer.Error(), renewalFails)
 		}
 		if err := m.sendRequest(*kept); err != nil {
-			m.complain(&r.problem, err.Error(), renewalFails)
+			m.warnOnce(&r.problem, err.Error(), renewalFails)
 		}
-		life := r.cert.NotAfter.Sub(enrolment.Issued(r.cert))
-		m.postpone(&r.attempts, r.doubled(firstRenewalRetry, min(max(life/32, firstRenewalRetry), lastRenewalRetry)))
+		life := r.cert.NotAfter.Sub(enrolment.IssuedAt(r.cert))
+		m.scheduleRetry(&r.attempts, r.doubled(firstRenewalRetry, min(max(life/32, firstRenewalRetry), maxRenewalRetry)))
 	}
 	return m.until(r.next)
 }
@@ -88,15 +88,15 @@ const renewalFails = "the certificate cannot be renewed; will keep trying"
 func (m *Machine) renewalAnswered(c credentials, err error, retry time.Duration) {
 	r, kept := &m.renewal, *m.record.Kept
 	if err != nil {
-		m.complain(&r.problem, err.Error(), renewalFails)
+		m.warnOnce(&r.problem, err.Error(), renewalFails)
 		r.offered, r.next = false, max(r.next, m.o.Monotonic()+retry)
 		return
 	}
 	if c.Move != kept.Move {
 		return // the answer is for the address that a move has replaced since the request
 	}
-	old, _ := enrolment.Of(r.cert)
-	next, _ := enrolment.Of(c.Bundle.Leaf())
+	old, _ := enrolment.LabelsOf(r.cert)
+	next, _ := enrolment.LabelsOf(c.Bundle.Leaf())
 	renamed := nameOf(c.Bundle) != nameOf(kept.Bundle)
 	if !r.answered { // the wait for a bridge that can sign must not slow the trials
 		r.answered, r.problem, r.failures = true, "", 0

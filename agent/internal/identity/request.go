@@ -94,7 +94,7 @@ func (m *Machine) addToken(r *topics.IdentityRequest, file bundle.Bundle) error 
 func (m *Machine) receiveAnswer(answer topics.IdentityAnswer) {
 	r := m.conn.request
 	if answer.Result == topics.IdentityOffered {
-		m.offered()
+		m.noteOffer()
 		return
 	} else if r == nil || answer.Key != enrolment.KeyID(r.publicKey) {
 		return
@@ -103,12 +103,12 @@ func (m *Machine) receiveAnswer(answer topics.IdentityAnswer) {
 	c, err := r.credentialsFrom(answer)
 	retry := time.Duration(min(max(0, answer.RetrySeconds), int(never.Seconds()))) * time.Second
 	switch {
-	case m.asking == nil:
+	case m.requesting == nil:
 		m.renewalAnswered(c, err, retry)
 	case err != nil:
-		m.endAsking(err, retry)
+		m.failRequesting(err, retry)
 	default:
-		m.askingAnswered(c)
+		m.requestingAnswered(c)
 	}
 }
 

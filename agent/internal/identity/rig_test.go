@@ -231,7 +231,7 @@ func (w *world) run(d time.Duration) {
 		if w.login != nil && !w.online {
 			periodic = w.connect()
 		}
-		if w.online && periodic && !w.login.AsksOnly {
+		if w.online && periodic && !w.login.CertRequestOnly {
 			w.machine.ReadBundle()
 			w.heartbeat()
 		}
@@ -317,7 +317,7 @@ func (w *world) Publish(m mqtt.Message) bool {
 	if r.Certificate != nil {
 		cert := must(x509.ParseCertificate(r.Certificate))
 		name = cert.Subject.CommonName
-		labels, _ = enrolment.Of(cert)
+		labels, _ = enrolment.LabelsOf(cert)
 	}
 	if w.rename != "" {
 		name = w.rename

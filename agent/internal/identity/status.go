@@ -43,7 +43,7 @@ func (m *Machine) status() Status {
 	s.RenewsItself = m.record.Kept != nil && m.record.Kept.FromBridge
 	switch kept := m.record.Kept; {
 	case kept == nil:
-		s.Waiting = cmp.Or(m.saving.problem, m.asks.problem, "it is about to ask")
+		s.Waiting = cmp.Or(m.saving.problem, m.requestRetries.problem, "it is about to ask")
 	case kept.Bundle.CA != "":
 		s.Broker = topics.BrokerState{URL: m.o.Broker.At(m.address(*kept, kept.FromBridge)).String(), Move: m.newestMove()}
 		if m.record.Order != nil {
@@ -54,8 +54,8 @@ func (m *Machine) status() Status {
 }
 
 func (m *Machine) unlock() {
-	if s := m.status(); s != m.shown {
-		m.shown = s
+	if s := m.status(); s != m.notifiedStatus {
+		m.notifiedStatus = s
 		m.o.Changed()
 	}
 	m.mu.Unlock()

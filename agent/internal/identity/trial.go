@@ -8,11 +8,11 @@ import (
 
 const (
 	firstRetry = 15 * time.Second
-	// lastRetry is long, since a trial interrupts a connection that works.
-	lastRetry = 30 * time.Minute
+	// maxTrialRetry is long, since a trial interrupts a connection that works.
+	maxTrialRetry = 30 * time.Minute
 
 	firstAckTimeout = 15 * time.Second
-	lastAckTimeout  = 2 * time.Minute
+	maxAckTimeout   = 2 * time.Minute
 )
 
 var errNoAck = errors.New("the broker takes the login, but no ack comes from a bridge")
@@ -29,21 +29,21 @@ type trial struct {
 }
 
 func (m *Machine) try(t trial) {
-	m.trial, m.asking = &t, nil
+	m.trial, m.requesting = &t, nil
 	m.use(m.loginOf(t.credentials))
 }
 
 func (m *Machine) trialConnected(slack time.Duration) {
 	t := m.trial
-	if t.deadline = m.o.Monotonic() + slack + t.attempts.doubled(firstAckTimeout, lastAckTimeout); !t.needsAck {
+	if t.deadline = m.o.Monotonic() + slack + t.attempts.doubled(firstAckTimeout, maxAckTimeout); !t.needsAck {
 		m.keep(t.credentials)
 	}
 }
 
 func (m *Machine) failTrial(err error) {
 	t := m.trial
-	m.complain(&t.attempts.problem, fmt.Sprintf("%s does not work: %v", t.what, err), "going back to the last login that worked; will try again")
-	m.postpone(t.attempts, t.attempts.doubled(firstRetry, lastRetry))
+	m.warnOnce(&t.attempts.problem, fmt.Sprintf("%s does not work: %v", t.what, err), "going back to the last login that worked; will try again")
+	m.scheduleRetry(t.attempts, t.attempts.doubled(firstRetry, maxTrialRetry))
 	m.trial = nil
 	m.use(nil)
 }
@@ -69,7 +69,7 @@ func (m *Machine) keep(c credentials) {
 		m.file.candidate, m.file.attempts = nil, attempts{}
 	}
 	if before == nil || before.Bundle.Certificate != c.Bundle.Certificate {
-		m.asks = asks{}
+		m.requestRetries = requestRetries{}
 		m.restartRenewal()
 	}
 	m.o.Wake()

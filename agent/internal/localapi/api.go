@@ -61,7 +61,7 @@ type api struct {
 	device Device
 	Options
 	readers atomic.Int32 // requests for assignments that are open
-	tags    tags
+	etags   etagCache
 }
 
 // An endpoint returns the value to send as JSON, or an error. If both are nil, it has written the response itself.

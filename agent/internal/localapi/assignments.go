@@ -49,15 +49,15 @@ func (v view) body() [][]byte {
 	return append(parts, []byte("]}"))
 }
 
-// tags are the ETags of the present assignments, so that a change is hashed once for all who wait.
-type tags struct {
+// etagCache are the ETags of the present assignments, so that a change is hashed once for all who wait.
+type etagCache struct {
 	mu       sync.Mutex
 	version  <-chan struct{}
 	byObject map[topics.ObjectRef]string
 }
 
 // of returns the view's ETag. The channel that came with the assignments serves as their version.
-func (t *tags) of(v view, version <-chan struct{}) string {
+func (t *etagCache) of(v view, version <-chan struct{}) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.version != version {
@@ -128,11 +128,11 @@ func (a *api) await(w http.ResponseWriter, r *http.Request, viewOf func(all []to
 		case v.absent && loaded && (ifNoneMatch != "" || expired):
 			return notAssigned(v.object.Kind, assignments)
 		case !v.absent:
-			tag := a.tags.of(v, changed)
+			tag := a.etags.of(v, changed)
 			// Contains also matches within a list of tags, and a tag whose quotes a shell has removed.
 			current := strings.Contains(ifNoneMatch, tag)
 			if !current && ifNoneMatch != "*" {
-				a.fetch(source, v)
+				a.recordFetch(source, v)
 				setDeadline(writeTimeout) // a client that does not read keeps these manifests in memory
 				w.Header().Set("ETag", `"`+tag+`"`)
 				writeParts(w, http.StatusOK, v.body()...)
@@ -141,7 +141,7 @@ func (a *api) await(w http.ResponseWriter, r *http.Request, viewOf func(all []to
 			// Only waiting with the current ETag keeps a report fresh. A program that crashes at each start fetches too, but never gets to wait.
 			if current && !waiting {
 				waiting = true
-				a.fetch(source, v)
+				a.recordFetch(source, v)
 				defer a.device.Waiting(source, v.object)()
 			}
 			if expired {
@@ -159,7 +159,7 @@ func (a *api) await(w http.ResponseWriter, r *http.Request, viewOf func(all []to
 	}
 }
 
-func (a *api) fetch(source string, v view) {
+func (a *api) recordFetch(source string, v view) {
 	select {
 	case <-a.device.Fetched(source, v.shown...):
 	case <-time.After(fetchTimeout):

@@ -105,9 +105,9 @@ func (o object) keys() []string { return slices.Sorted(maps.Keys(o.fields)) }
 // has takes null for absent, as most languages write it.
 func (o object) has(key string) bool { return o.fields[key] != nil && string(o.fields[key]) != "null" }
 
-// only refuses every field but the known ones.
-func (o object) only(known ...string) error {
-	if err := o.spelled(known...); err != nil {
+// allowOnly refuses every field but the known ones.
+func (o object) allowOnly(known ...string) error {
+	if err := o.checkCase(known...); err != nil {
 		return err
 	}
 	for _, key := range o.keys() {
@@ -118,8 +118,8 @@ func (o object) only(known ...string) error {
 	return nil
 }
 
-// spelled refuses a known field in the wrong letter case.
-func (o object) spelled(known ...string) error {
+// checkCase refuses a known field in the wrong letter case.
+func (o object) checkCase(known ...string) error {
 	for _, key := range o.keys() {
 		for _, want := range known {
 			if key != want && strings.EqualFold(key, want) {
@@ -177,7 +177,7 @@ func (o object) tree(key string, maxDepth int, into *json.RawMessage) (err error
 	if raw[0] != '{' {
 		return invalid("%s: must be a JSON object", o.name(key))
 	}
-	if 1+input.Depth(raw) > maxDepth {
+	if 1+input.JSONDepth(raw) > maxDepth {
 		return invalid("%s: nests the report deeper than the limit of %d", o.name(key), maxDepth)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(raw))
@@ -219,8 +219,8 @@ func uniqueKeys(decoder *json.Decoder, path func() string) error {
 	return err
 }
 
-// oversize refuses a value whose JSON could not fit in a report, before any work is spent on it.
-func oversize(field string, raw json.RawMessage, limit int) error {
+// checkSize refuses a value whose JSON could not fit in a report, before any work is spent on it.
+func checkSize(field string, raw json.RawMessage, limit int) error {
 	if len(raw) <= limit {
 		return nil
 	}

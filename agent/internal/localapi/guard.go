@@ -12,7 +12,7 @@ import (
 func guard(token string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case token != "" && !bears(r, token):
+		case token != "" && !hasBearerToken(r, token):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			writeError(w, refuse(http.StatusUnauthorized, "Authorization: send the agent's API token, as in Bearer TOKEN"))
 		case token == "" && fromWebPage(r):
@@ -26,7 +26,7 @@ func guard(token string, next http.Handler) http.Handler {
 	})
 }
 
-func bears(r *http.Request, token string) bool {
+func hasBearerToken(r *http.Request, token string) bool {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(strings.TrimSpace(given)), []byte(token)) == 1
 }

@@ -33,7 +33,7 @@ func (a *api) patchReport(w http.ResponseWriter, r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.explain(&target, assignments)
+	a.addNote(&target, assignments)
 	return target, a.device.Patch(target.Object, target.Source, slices.Collect(maps.Keys(p.set.Metrics)), func(previous topics.ReportBody) (topics.ReportBody, error) {
 		report, err := p.apply(previous)
 		if err == nil && target.Object.Kind == kinds.EdgeService.Name() && report.Status != nil {
@@ -57,7 +57,7 @@ func (o Options) parsePatch(data []byte) (p patch, err error) {
 		return p, invalid("counters: cannot be removed, since totals never fall: DELETE withdraws them with the report")
 	}
 	if body.has("metrics") {
-		if err := oversize("metrics", body.fields["metrics"], o.MaxReportBytes); err != nil {
+		if err := checkSize("metrics", body.fields["metrics"], o.MaxReportBytes); err != nil {
 			return p, err
 		}
 		metrics, err := parseObject("metrics", body.fields["metrics"])

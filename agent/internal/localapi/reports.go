@@ -14,8 +14,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// receipt answers a PUT, PATCH or DELETE of a report.
-type receipt struct {
+// reportReply answers a PUT, PATCH or DELETE of a report.
+type reportReply struct {
 	Object topics.ObjectRef `json:"object"`
 	Source string           `json:"source"`
 	// Assigned is false while the report changes nothing in the cluster.
@@ -52,12 +52,12 @@ func (a *api) putReport(w http.ResponseWriter, r *http.Request) (any, error) {
 	if behind {
 		report.ObservedGeneration = uplink.NoGeneration
 	}
-	a.explain(&target, assignments)
+	a.addNote(&target, assignments)
 	return target, a.device.Report(target.Object, target.Source, func(topics.ReportBody) topics.ReportBody { return report })
 }
 
 // readReportRequest looks at the assignments only once the body has arrived, which may take long.
-func (a *api) readReportRequest(w http.ResponseWriter, r *http.Request) (data []byte, target receipt, assignments []topics.Assignment, err error) {
+func (a *api) readReportRequest(w http.ResponseWriter, r *http.Request) (data []byte, target reportReply, assignments []topics.Assignment, err error) {
 	if data, err = readBody(w, r, a.MaxReportBytes+envelopeBytes); err != nil {
 		return nil, target, nil, err
 	}
@@ -66,7 +66,7 @@ func (a *api) readReportRequest(w http.ResponseWriter, r *http.Request) (data []
 	return data, target, assignments, err
 }
 
-func (a *api) explain(target *receipt, assignments []topics.Assignment) {
+func (a *api) addNote(target *reportReply, assignments []topics.Assignment) {
 	isJob := target.Object.Kind == kinds.Job.Name()
 	switch {
 	case !hasRule(target.Object.Kind, assignments):
@@ -94,7 +94,7 @@ func (a *api) deleteReport(_ http.ResponseWriter, r *http.Request) (any, error) 
 	return target, a.device.Withdraw(target.Object, target.Source)
 }
 
-func (a *api) hasJobResult(target receipt) bool {
+func (a *api) hasJobResult(target reportReply) bool {
 	if target.Object.Kind != kinds.Job.Name() {
 		return false
 	}
@@ -103,27 +103,27 @@ func (a *api) hasJobResult(target receipt) bool {
 	return readErr == nil && err == nil && len(status.Conditions) > 0
 }
 
-func (a *api) reportTarget(r *http.Request, assignments []topics.Assignment) (receipt, error) {
+func (a *api) reportTarget(r *http.Request, assignments []topics.Assignment) (reportReply, error) {
 	source, err := sourceParameter(r)
 	if err := cmp.Or(checkQuery(r, "source"), err); err != nil {
-		return receipt{}, err
+		return reportReply{}, err
 	}
 	ref, err := objectInPath(r)
 	if err != nil {
-		return receipt{}, err
+		return reportReply{}, err
 	}
 	full, known, err := a.resolveKind(ref, assignments)
 	if err != nil {
-		return receipt{}, err
+		return reportReply{}, err
 	}
 	if !known && !a.device.Loaded() {
-		return receipt{}, fmt.Errorf("kind: the group of %q is %w", ref.Kind, uplink.ErrUnread)
+		return reportReply{}, fmt.Errorf("kind: the group of %q is %w", ref.Kind, uplink.ErrUnread)
 	}
 	if !known {
-		return receipt{}, invalid("kind: the group of %q is not known on this device: give it too, as in %[1]s.example.com", ref.Kind)
+		return reportReply{}, invalid("kind: the group of %q is not known on this device: give it too, as in %[1]s.example.com", ref.Kind)
 	}
 	_, assigned := find(assignments, full)
-	return receipt{Object: full, Source: source, Assigned: assigned}, nil
+	return reportReply{Object: full, Source: source, Assigned: assigned}, nil
 }
 
 // parseReport reads a report, or a whole Kubernetes object, about an object of the given kind.
@@ -157,11 +157,11 @@ func (o Options) readFields(body object, report *topics.ReportBody) error {
 	if body.has("phase") {
 		return invalid(`phase: belongs inside status, as in {"status": {"phase": "Ready"}}`)
 	}
-	if err := body.only("status", "metrics", "counters", "indicators", "observedGeneration", "ttlSeconds"); err != nil {
+	if err := body.allowOnly("status", "metrics", "counters", "indicators", "observedGeneration", "ttlSeconds"); err != nil {
 		return err
 	}
 	whole, err := marshal(body.fields)
-	if err := cmp.Or(err, oversize("body", whole, o.MaxReportBytes)); err != nil {
+	if err := cmp.Or(err, checkSize("body", whole, o.MaxReportBytes)); err != nil {
 		return err
 	}
 	err = cmp.Or(
@@ -176,13 +176,13 @@ func (o Options) readFields(body object, report *topics.ReportBody) error {
 		return err
 	}
 	indicators, err := parseObject("indicators", report.Indicators)
-	return cmp.Or(err, indicators.only("businessIndicator", "systemIndicator", "extendedIndicator"))
+	return cmp.Or(err, indicators.allowOnly("businessIndicator", "systemIndicator", "extendedIndicator"))
 }
 
 // readManifest takes the status of an object from another cluster.
 func (o Options) readManifest(kind string, body object, report *topics.ReportBody) error {
 	var apiVersion, given string
-	err := cmp.Or(body.spelled("status"), get(body, "apiVersion", "text", &apiVersion), get(body, "kind", "text", &given))
+	err := cmp.Or(body.checkCase("status"), get(body, "apiVersion", "text", &apiVersion), get(body, "kind", "text", &given))
 	if err != nil {
 		return err
 	}
@@ -198,7 +198,7 @@ func (o Options) readManifest(kind string, body object, report *topics.ReportBod
 	if !body.has("status") {
 		return invalid("status: the object has none yet")
 	}
-	if err := oversize("status", body.fields["status"], o.MaxReportBytes); err != nil {
+	if err := checkSize("status", body.fields["status"], o.MaxReportBytes); err != nil {
 		return err
 	}
 	if err := body.tree("status", o.MaxReportDepth, &report.Status); err != nil {
@@ -216,7 +216,7 @@ func (o Options) readManifest(kind string, body object, report *topics.ReportBod
 func checkEdgeService(raw json.RawMessage) error {
 	status, err := parseObject("status", raw)
 	var phase, message string
-	err = cmp.Or(err, status.only("phase", "message"), get(status, "phase", "text", &phase), get(status, "message", "text", &message))
+	err = cmp.Or(err, status.allowOnly("phase", "message"), get(status, "phase", "text", &phase), get(status, "message", "text", &message))
 	if err == nil && !slices.Contains([]string{kinds.PhasePending, kinds.PhaseReady, kinds.PhaseFailed}, phase) {
 		return invalid("status.phase: %.80q is not Pending, Ready or Failed", phase)
 	}

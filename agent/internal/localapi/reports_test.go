@@ -207,7 +207,7 @@ func FuzzBodies(f *testing.F) {
 		for key, report := range d.reports {
 			report.ObservedGeneration = max(report.ObservedGeneration, 0)
 			wire, err := marshal(report.ReportBody)
-			if err := errors.Join(err, report.Validate()); err != nil || input.Depth(wire) > topics.MaxReportDepth {
+			if err := errors.Join(err, report.Validate()); err != nil || input.JSONDepth(wire) > topics.MaxReportDepth {
 				t.Errorf("%s: stored %s: %v", key, wire, err)
 			}
 		}

@@ -56,7 +56,7 @@ func parseResource(name string, data []byte) (resource, error) {
 	const amount = "a whole number from 0 to 2^53, without quotes"
 	r := resource{Name: name, Quantity: -1}
 	body, err := parseBody(data)
-	err = cmp.Or(err, body.only("quantity", "health"), get(body, "quantity", amount, (*integer)(&r.Quantity)), get(body, "health", "text", &r.Health))
+	err = cmp.Or(err, body.allowOnly("quantity", "health"), get(body, "quantity", amount, (*integer)(&r.Quantity)), get(body, "health", "text", &r.Health))
 	switch {
 	case err != nil:
 		return r, err

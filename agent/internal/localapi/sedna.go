@@ -72,11 +72,11 @@ func (o Options) parseWorkerMessage(worker string, data []byte) (m workerMessage
 	var name, namespace, ownerName, ownerKind string
 	var info json.RawMessage
 	body, err := parseBody(nullForNonFinite(data)) // a stock worker shows no error, and stops reporting after five failed posts
-	if err := cmp.Or(err, oversize("ownerInfo", body.fields["ownerInfo"], o.MaxReportBytes)); err != nil {
+	if err := cmp.Or(err, checkSize("ownerInfo", body.fields["ownerInfo"], o.MaxReportBytes)); err != nil {
 		return m, err
 	}
 	err = cmp.Or(
-		body.spelled("name", "namespace", "ownerName", "ownerKind", "kind", "status", "ownerInfo"),
+		body.checkCase("name", "namespace", "ownerName", "ownerKind", "kind", "status", "ownerInfo"),
 		get(body, "name", "text", &name),
 		get(body, "namespace", "text", &namespace),
 		get(body, "ownerName", "text", &ownerName),

@@ -59,7 +59,7 @@ func (all configs) without(name string) configs {
 
 func (all configs) with(c Config) configs { return append(all.without(c.Name), c) }
 
-func (all configs) strongestFirst() configs {
+func (all configs) byPrecedence() configs {
 	return slices.SortedFunc(slices.Values(all), func(a, b Config) int { return settings.ByPrecedence(a.EdgeConfig, b.EdgeConfig) })
 }
 
@@ -86,7 +86,7 @@ func mergeValid(local *settings.Local, all configs) merged {
 	valid := merged{settings: local.Own()}
 	for grew := true; grew; { // an EdgeConfig may be valid only together with one of lower precedence
 		grew = false
-		for _, c := range all.strongestFirst() {
+		for _, c := range all.byPrecedence() {
 			if _, taken := valid.named(c.Name); taken {
 				continue
 			}

@@ -33,8 +33,8 @@ type Machine struct {
 	trial *trial
 
 	wanted configs
-	// known is false until the assignments have been read.
-	known bool
+	// assignmentsRead is false until the assignments have been read.
+	assignmentsRead bool
 	// seen has the name of each EdgeConfig that has been assigned since the process started.
 	seen map[string]bool
 	// firstAck is when a bridge first answered, if answered is true.
@@ -86,10 +86,10 @@ func (m *Machine) running() merged {
 
 // Want takes the EdgeConfigs that the device is assigned. Call it only once those are known.
 func (m *Machine) Want(wanted []Config) {
-	if m.known && reflect.DeepEqual(configs(wanted), m.wanted) {
+	if m.assignmentsRead && reflect.DeepEqual(configs(wanted), m.wanted) {
 		return
 	}
-	m.wanted, m.known, m.planAt = wanted, true, 0
+	m.wanted, m.assignmentsRead, m.planAt = wanted, true, 0
 	for _, c := range wanted {
 		m.seen[c.Name] = true
 	}
@@ -109,11 +109,11 @@ func (m *Machine) SetLocal(local *settings.Local) {
 // CannotStart says that the agent does not start with [Machine.Settings]. It reports whether there are others to try.
 func (m *Machine) CannotStart(err error) bool {
 	if m.OnTrial() {
-		m.strike(maxStrikes, "the agent cannot start with it: "+err.Error())
+		m.failTrial(maxStrikes, "the agent cannot start with it: "+err.Error())
 		return true
 	}
 	// The record stays, since the cause may have gone by the next start.
-	for _, c := range m.base.strongestFirst() {
+	for _, c := range m.base.byPrecedence() {
 		if alone, invalid := merge(m.Local, configs{c}); invalid != nil || m.Local.Own().NeedsRestart(alone.settings) {
 			m.Log.Error().Err(err).Str("edgeConfig", c.Name).Msg("cannot start with a kept EdgeConfig; starting without it")
 			m.abandon()
@@ -135,13 +135,13 @@ func (m *Machine) Step(link uplink.Progress) (next Next) {
 	if m.trial != nil {
 		next = m.advance(link)
 	}
-	if m.known && m.Now() >= m.planAt {
+	if m.assignmentsRead && m.Now() >= m.planAt {
 		idle := m.trial == nil
 		if m.plan(); idle && m.trial != nil {
 			next = m.advance(link)
 		}
 	}
-	if left := max(m.planAt-m.Now(), time.Millisecond); m.known && m.planAt != never && (next.Wait == 0 || left < next.Wait) {
+	if left := max(m.planAt-m.Now(), time.Millisecond); m.assignmentsRead && m.planAt != never && (next.Wait == 0 || left < next.Wait) {
 		next.Wait = left
 	}
 	next.OnProgress = m.trial != nil || !m.answered && len(m.outcomes) > 0

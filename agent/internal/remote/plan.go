@@ -56,7 +56,7 @@ func (m *Machine) plan() {
 
 // changes returns the highest precedence first and removals last, so that an overridden value never runs between two changes.
 func (m *Machine) changes() (all []change) {
-	for _, c := range m.wanted.strongestFirst() {
+	for _, c := range m.wanted.byPrecedence() {
 		if old, _ := m.base.named(c.Name); old.Digest == c.Digest && old.Generation == c.Generation {
 			continue
 		}
@@ -67,7 +67,7 @@ func (m *Machine) changes() (all []change) {
 		}
 		all = append(all, change{c.Name, c.UID, c.Generation, c.Digest, c.Digest, next})
 	}
-	for _, c := range slices.Backward(m.record.Kept.strongestFirst()) {
+	for _, c := range slices.Backward(m.record.Kept.byPrecedence()) {
 		if _, wanted := m.wanted.named(c.Name); !wanted {
 			next := mergeValid(m.Local, m.base.without(c.Name))
 			all = append(all, change{name: c.Name, uid: c.UID, id: ^c.Digest ^ next.settings.Digest(), next: next})
@@ -108,7 +108,7 @@ func (m *Machine) consider(c change) (made bool) {
 		m.keep(c)
 		return true
 	default:
-		m.trial = &trial{change: c, proof: proof{acksLeft: 1, asks: true}, deadline: m.Now() + maxWait + trialHeartbeats*m.base.settings.Heartbeat()}
+		m.trial = &trial{change: c, currentTest: ackTest{acksLeft: 1, asks: true}, deadline: m.Now() + maxWait + trialHeartbeats*m.base.settings.Heartbeat()}
 		pending("", never)
 	}
 	return false

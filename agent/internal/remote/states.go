@@ -28,13 +28,13 @@ func (m *Machine) state(name string) topics.ConfigState {
 	running, _ := m.running().named(name)
 	o, differs := m.outcomes[name]
 	switch t := m.trial; {
-	case !m.known:
+	case !m.assignmentsRead:
 		o = outcome{phase: kinds.PhasePending, message: "the device has yet to read its assignments"}
 	case t != nil && t.name == name:
 		o = outcome{phase: kinds.PhasePending, message: [...]string{
 			waiting:   "the trial begins with the next ack",
 			trying:    "it is on trial",
-			comparing: "acks did not come under it, so the device has gone back to see whether they come again",
+			comparing: "no acks came with the new settings, so the device has reverted to see whether they come again",
 		}[t.stage]}
 	case !differs:
 		o.phase = kinds.PhaseReady

@@ -21,11 +21,11 @@ const (
 // A trial compares a change with the settings before it.
 type trial struct {
 	change
-	stage stage
-	proof proof
+	stage       stage
+	currentTest ackTest
 	// After going back, the old settings must pass the same test in the same time, so that the comparison is fair.
-	test           proof
-	time, deadline time.Duration
+	initialTest         ackTest
+	timeLimit, deadline time.Duration
 	// linkWorked is false for a trial that began with no ack. Such trials recur for as long as an outage lasts,
 	// so neither a lack of acks nor a power cut counts against the change.
 	linkWorked bool
@@ -43,7 +43,7 @@ const (
 
 func (m *Machine) advance(link uplink.Progress) Next {
 	t, now := m.trial, m.Now()
-	passed, next := t.proof.advance(now, link)
+	passed, next := t.currentTest.advance(now, link)
 	switch late := now >= t.deadline; {
 	case !passed && !late:
 		if left := t.deadline - now; next.Wait == 0 || left < next.Wait {
@@ -56,13 +56,13 @@ func (m *Machine) advance(link uplink.Progress) Next {
 	case t.stage == trying && passed:
 		m.keep(t.change)
 	case t.stage == trying && !t.linkWorked:
-		m.postpone(t.change, "no acks came before the change, nor under it")
+		m.postpone(t.change, "no acks came before the change, nor after it")
 	case t.stage == trying:
-		m.goBack()
+		m.revert()
 	case passed:
-		m.strike(1, fmt.Sprintf("acks did not keep coming in %v under the change, and did after going back", t.time.Round(time.Second)))
+		m.failTrial(1, fmt.Sprintf("acks did not keep coming in %v with the new settings, and did after reverting", t.timeLimit.Round(time.Second)))
 	default:
-		m.postpone(t.change, "no acks came under the change, nor after going back")
+		m.postpone(t.change, "no acks came with the new settings, nor after reverting")
 	}
 	if m.trial == nil {
 		return Next{}
@@ -74,29 +74,29 @@ func (m *Machine) advance(link uplink.Progress) Next {
 func (m *Machine) begin(link uplink.Progress) {
 	t := m.trial
 	if t.linkWorked {
-		if err := m.record.withStrikes(t.change, 1, "the agent crashed or lost power under the change").write(m.Disk); err != nil {
+		if err := m.record.withStrikes(t.change, 1, "the agent crashed or lost power with the new settings").write(m.Disk); err != nil {
 			m.postpone(t.change, "it cannot be stored: "+err.Error())
 			return
 		}
 	}
 	c := t.next.settings
 	// The second sample is the next heartbeat, so the link has been idle for as long as it ever will be.
-	t.test = proof{acksLeft: 2, gap: max(minGap, c.Heartbeat()/2), oneConnection: c.KeepAlive != 0 && c.KeepAlive != m.base.settings.KeepAlive}
-	t.time = minTime + trialHeartbeats*c.Heartbeat() + trialRoundTrips*link.RoundTrip
-	t.stage, t.proof, t.deadline = trying, t.test, m.Now()+t.time
+	t.initialTest = ackTest{acksLeft: 2, gap: max(minGap, c.Heartbeat()/2), oneConnection: c.KeepAlive != 0 && c.KeepAlive != m.base.settings.KeepAlive}
+	t.timeLimit = minTime + trialHeartbeats*c.Heartbeat() + trialRoundTrips*link.RoundTrip
+	t.stage, t.currentTest, t.deadline = trying, t.initialTest, m.Now()+t.timeLimit
 	m.Log.Info().Str("edgeConfig", t.name).Int64("generation", t.generation).Bool("removed", t.wanted == 0).Msg("trying a change of settings")
 }
 
-func (m *Machine) goBack() {
+func (m *Machine) revert() {
 	t := m.trial
-	t.stage, t.proof, t.deadline = comparing, t.test, m.Now()+t.time
-	t.proof.asks = m.base.settings.Heartbeat() > t.next.settings.Heartbeat()
-	m.Log.Warn().Str("edgeConfig", t.name).Stringer("after", t.time).Msg("acks do not come under a change of settings; going back")
+	t.stage, t.currentTest, t.deadline = comparing, t.initialTest, m.Now()+t.timeLimit
+	t.currentTest.asks = m.base.settings.Heartbeat() > t.next.settings.Heartbeat()
+	m.Log.Warn().Str("edgeConfig", t.name).Stringer("after", t.timeLimit).Msg("no acks come with the new settings; reverting")
 	m.correctRecord()
 }
 
-// strike ends a trial for which the change is to blame.
-func (m *Machine) strike(strikes int, message string) {
+// failTrial ends a trial for which the change is to blame.
+func (m *Machine) failTrial(strikes int, message string) {
 	t := m.trial
 	m.record, m.trial, m.planAt = m.record.withStrikes(t.change, strikes, message), nil, 0
 	m.Log.Warn().Str("edgeConfig", t.name).Str("cause", message).Bool("givenUp", m.record.failure(t.id).final()).Msg("a trial of settings has failed")
@@ -117,8 +117,8 @@ func (m *Machine) correctRecord() {
 	}
 }
 
-// proof tests the link: it waits for acks of new samples. Each sample must be made at least gap after the previous ack.
-type proof struct {
+// ackTest tests the link: it waits for acks of new samples. Each sample must be made at least gap after the previous ack.
+type ackTest struct {
 	acksLeft int
 	gap      time.Duration
 	// oneConnection requires the acks to come on one connection, since a bad keepalive loses the connection between samples.
@@ -133,7 +133,7 @@ type proof struct {
 	connection string
 }
 
-func (p *proof) advance(now time.Duration, link uplink.Progress) (passed bool, next Next) {
+func (p *ackTest) advance(now time.Duration, link uplink.Progress) (passed bool, next Next) {
 	if p.mark.RunID != "" && p.mark.RunID != link.RunID {
 		p.mark = uplink.Progress{RunID: link.RunID} // the agent has restarted for the change, and counts from 1
 	}

@@ -58,7 +58,7 @@ func (cert *certificate) read(c *settings.Settings) {
 // thresholds keeps a short certificate that renews itself from warning before its renewal is overdue.
 func (cert *certificate) thresholds(t conditions.Thresholds) conditions.Thresholds {
 	if cert.identity.RenewsItself && cert.leaf != nil {
-		t.CertificateLeft = min(t.CertificateLeft, cert.leaf.NotAfter.Sub(enrolment.Issued(cert.leaf))/8)
+		t.CertificateLeft = min(t.CertificateLeft, cert.leaf.NotAfter.Sub(enrolment.IssuedAt(cert.leaf))/8)
 	}
 	return t
 }
@@ -75,7 +75,7 @@ func ShowCertificate(c *settings.Settings) func(*topics.State) {
 // withEnrolled returns the labels to ask for, and the certificate if it is the proof of any.
 // The bridge lets the certificate's win, and tells the operator where the settings differ.
 func withEnrolled(own map[string]string, cert *x509.Certificate) (labels map[string]string, proof []byte) {
-	signed, ok := enrolment.Of(cert)
+	signed, ok := enrolment.LabelsOf(cert)
 	if !ok {
 		return own, nil
 	}

@@ -19,7 +19,7 @@ func (s *Sampler) evaluateConditions(cfg *settings.Settings, bootID string, read
 		Now: time.Now(), BootID: bootID, Readings: readings, Checks: s.Checks.Results(), Workloads: s.workloads.Result,
 		Thresholds: s.certificate.thresholds(cfg.Thresholds), Mounts: cfg.OnlyMounts(), StorageMount: cfg.StorageMount, NVMLOff: cfg.NVMLHelper == "off",
 		BufferFill: buffer.Fill, BufferError: buffer.DiskError, HistoryRefusal: s.Uplink.HistoryRefusal(),
-		ReportSetAside: s.Uplink.SetAside(), ClockOffset: s.Uplink.ClockOffset(),
+		ReportSetAside: s.Uplink.OversizedReports(), ClockOffset: s.Uplink.ClockOffset(),
 		CertificateExpiry: s.certificate.expiry, IdentityProblems: s.certificate.identity.Problems,
 	})
 }

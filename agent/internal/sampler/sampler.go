@@ -24,15 +24,15 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Parts are what a sampler reads from and writes to.
-type Parts struct {
+// Options are what a sampler reads from and writes to.
+type Options struct {
 	Settings  *settings.Current
 	Hardware  *hw.Reader
 	Checks    *checks.Runner
 	Workloads *workloads.Watcher
 	Uplink    *uplink.Uplink
-	// Amend, if set, fills in the fields of the state that the sampler does not know, such as the cause of the last reboot.
-	Amend func(*topics.State)
+	// CompleteState, if set, fills in the fields of the state that the sampler does not know, such as the cause of the last reboot.
+	CompleteState func(*topics.State)
 	// Identity is nil if the settings give the login themselves.
 	Identity *identity.Machine
 	Log      zerolog.Logger
@@ -42,7 +42,7 @@ type Parts struct {
 
 // Sampler takes a sample at each interval. The goroutine of Run owns every field that is not atomic.
 type Sampler struct {
-	Parts
+	Options
 	extendedResources *Resources
 	// localIP is the address towards the broker. It is empty where that is over loopback.
 	localIP atomic.Pointer[string]
@@ -66,8 +66,8 @@ type Sampler struct {
 }
 
 // New takes a first reading, which the first sample's rates are measured from, and sets the first state.
-func New(ctx context.Context, parts Parts) *Sampler {
-	s := &Sampler{Parts: parts, created: time.Now(), version: version.String()}
+func New(ctx context.Context, parts Options) *Sampler {
+	s := &Sampler{Options: parts, created: time.Now(), version: version.String()}
 	s.extendedResources = newResources(s.Uplink, s.requestSample)
 	s.localIP.Store(new(""))
 

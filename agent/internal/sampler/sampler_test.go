@@ -61,7 +61,7 @@ func start(t *testing.T, dataDir, mountOption string, c *settings.Settings) *Sam
 	options := c.Uplink()
 	options.Clock, options.Rand = clock{time.Now()}, rand.New(rand.NewPCG(1, 2))
 	options.Wake, options.WantSample = func() {}, func() {}
-	parts := Parts{
+	parts := Options{
 		Settings: new(settings.Current), Hardware: hardware, Checks: checks.New(nil, "", nil),
 		Uplink: uplink.New(buffer, options), Requests: make(chan struct{}, 1),
 		Workloads: workloads.New(options.Clock, zerolog.Nop()),

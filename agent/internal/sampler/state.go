@@ -18,8 +18,8 @@ func (s *Sampler) updateState(ctx context.Context, cfg *settings.Settings, readi
 	defer s.saveConditions()
 	s.diagnostics.update(ctx, changed, s.Hardware.TopProcesses) // finds the processes behind a new fault
 	state := s.buildState(cfg, inventory, readings, conditions)
-	if s.Amend != nil {
-		s.Amend(&state)
+	if s.CompleteState != nil {
+		s.CompleteState(&state)
 	}
 	if state.Equal(&s.state) {
 		return nil

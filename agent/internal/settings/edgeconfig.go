@@ -82,13 +82,13 @@ func (y layer) setFlags(c *Settings, s *config.Set) error {
 			if err := s.SetYAML(key.Flag, text, topics.FromEdgeConfig); err != nil {
 				return fmt.Errorf("%s: %w", key.Name(), err)
 			}
-			y.claim(c, key.Name())
+			y.markOrigin(c, key.Name())
 		}
 	}
 	return nil
 }
 
-func (y layer) claim(c *Settings, key string) {
+func (y layer) markOrigin(c *Settings, key string) {
 	c.values[key] = value{from: topics.FromEdgeConfig, config: y.name}
 }
 
@@ -96,7 +96,7 @@ func (y layer) claim(c *Settings, key string) {
 func (y layer) setSections(c *Settings) error {
 	set, err := decodeFields("thresholds", y.values["thresholds"], &c.Thresholds)
 	for _, name := range set {
-		y.claim(c, "thresholds."+name)
+		y.markOrigin(c, "thresholds."+name)
 	}
 	return cmp.Or(err,
 		mergeByName(y, c, "checks", &c.Checks, func(check checks.Config) string { return check.Name }),
@@ -123,7 +123,7 @@ func mergeByName[T section](y layer, c *Settings, key string, all *[]T, nameOf f
 			return fmt.Errorf("%s[%d].name: %.80q is used twice: give each its own name", key, i, name)
 		}
 		*all = append(slices.DeleteFunc(*all, func(old T) bool { return nameOf(old) == name }), item)
-		y.claim(c, key+"."+name)
+		y.markOrigin(c, key+"."+name)
 	}
 	return nil
 }

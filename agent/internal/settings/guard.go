@@ -25,9 +25,9 @@ func notAllowed(key, why, entry string) error {
 // checkKey refuses a key, whatever its value, that the device's own settings do not let an EdgeConfig set.
 func (c *Settings) checkKey(key Key) error {
 	switch name := key.Name(); {
-	case key.Cloud == Never:
+	case key.Remote == Never:
 		return fmt.Errorf("%s: can be set only on the device, since it %s: leave it out", name, key.Why)
-	case key.Cloud == IfAllowed && !slices.Contains(c.AllowRemote, name):
+	case key.Remote == IfAllowed && !slices.Contains(c.AllowRemote, name):
 		return notAllowed(name, key.Why, name)
 	}
 	return nil
@@ -35,7 +35,9 @@ func (c *Settings) checkKey(key Key) error {
 
 // checkValues refuses the values in next that come from EdgeConfigs, and that the device's own settings do not allow.
 func (c *Settings) checkValues(next *Settings) error {
-	runsCommand := func(check checks.Config) bool { return len(check.Command) > 0 && next.fromCloud("checks."+check.Name) }
+	runsCommand := func(check checks.Config) bool {
+		return len(check.Command) > 0 && next.fromEdgeConfig("checks."+check.Name)
+	}
 	if slices.ContainsFunc(next.Checks, runsCommand) && !slices.Contains(c.AllowRemote, allowCommands) {
 		return notAllowed("checks", "has a command", allowCommands)
 	}
@@ -47,7 +49,7 @@ func (c *Settings) checkValues(next *Settings) error {
 	return nil
 }
 
-func rarelyHeard(period time.Duration, own *Settings) bool {
+func heartbeatTooLong(period time.Duration, own *Settings) bool {
 	return period > max(time.Hour, own.Heartbeat())
 }
 
@@ -84,6 +86,6 @@ func scrapesElsewhere(c, _ *Settings) bool {
 	return slices.ContainsFunc(c.Scrape, func(target scrape.Config) bool {
 		u, err := url.Parse(target.URL)
 		plain := err == nil && config.IsLoopback(u) && u.User == nil && u.RequestURI() == "/metrics"
-		return !plain && c.fromCloud("scrape."+target.Name)
+		return !plain && c.fromEdgeConfig("scrape."+target.Name)
 	})
 }

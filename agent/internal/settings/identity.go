@@ -30,7 +30,7 @@ func (c *Settings) loadIdentity() error {
 		return err
 	}
 	// A setting that contradicts a good file is an error for the operator to fix. A bad file must not stop the device.
-	if err != nil && endpoint.URL != nil && endpoint.Bundle.Suits(bundle.Device) == nil && cmp.Or(fallback.Name, last.Name) != last.Name {
+	if err != nil && endpoint.URL != nil && endpoint.Bundle.CheckRole(bundle.Device) == nil && cmp.Or(fallback.Name, last.Name) != last.Name {
 		return err
 	}
 	if err == nil {
@@ -78,7 +78,7 @@ func (c *Settings) WithLogin(login *identity.Login) *Settings {
 
 // applyBundle takes from the bundle what the settings leave out.
 func (c *Settings) applyBundle(b bundle.Bundle) error {
-	if err := b.Suits(bundle.Device); err != nil {
+	if err := b.CheckRole(bundle.Device); err != nil {
 		return fmt.Errorf("bundle: %s %w", c.Broker.Bundle, err)
 	}
 	if c.Name == "" && b.Name != "" {
@@ -89,7 +89,7 @@ func (c *Settings) applyBundle(b bundle.Bundle) error {
 	}
 	// The certificate's labels are read with it, so that a renewal can change them.
 	if cert := b.Leaf(); cert != nil {
-		signed, _ := enrolment.Of(cert)
+		signed, _ := enrolment.LabelsOf(cert)
 		maps.DeleteFunc(b.Labels, func(key, value string) bool {
 			enrolled, isSigned := signed.Values[key]
 			return isSigned && enrolled == value

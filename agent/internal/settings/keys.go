@@ -10,30 +10,30 @@ import (
 // Key says how one setting can change while the agent runs.
 type Key struct {
 	// Flag is the flag's name or, for a part of the file that has none, its key.
-	Flag  string
-	Takes Takes
-	Cloud Cloud
+	Flag   string
+	Apply  ApplyMode
+	Remote RemotePolicy
 	// Why says what the key could do to a device, unless it is [Open] to every value.
 	Why string
 	// risky reports whether an open key's value in next needs an entry in allowRemote, given the device's own settings.
 	risky func(next, own *Settings) bool
 }
 
-// Takes says what it takes for a new value to have effect.
-type Takes bool
+// ApplyMode says what it takes for a new value to have effect.
+type ApplyMode bool
 
-// The values of [Takes].
+// The values of [ApplyMode].
 const (
-	Live    Takes = false
-	Restart Takes = true
+	Live    ApplyMode = false
+	Restart ApplyMode = true
 )
 
-// Cloud says whether an EdgeConfig may set a key.
-type Cloud int
+// RemotePolicy says whether an EdgeConfig may set a key.
+type RemotePolicy int
 
-// The values of [Cloud]. The zero value denies.
+// The values of [RemotePolicy]. The zero value denies.
 const (
-	Never Cloud = iota
+	Never RemotePolicy = iota
 	IfAllowed
 	Open
 )
@@ -47,11 +47,11 @@ func Keys() []Key {
 		login    = "changes how the device logs in"
 		api      = "changes who can reach the local API"
 		identity = "says which device this is, so no trial could undo it"
-		limit    = "is lower than the device's own, and could refuse what it takes now"
+		limit    = "is lower than the device's own, and could refuse what the device accepts now"
 	)
 	return []Key{
-		{"interval", Live, Open, "is over an hour, so a correction could take as long to arrive", func(c, own *Settings) bool { return rarelyHeard(c.Interval, own) }},
-		{"send-interval", Live, Open, "is over an hour, so a correction could take as long to arrive", func(c, own *Settings) bool { return rarelyHeard(c.SendInterval, own) }},
+		{"interval", Live, Open, "is over an hour, so a correction could take as long to arrive", func(c, own *Settings) bool { return heartbeatTooLong(c.Interval, own) }},
+		{"send-interval", Live, Open, "is over an hour, so a correction could take as long to arrive", func(c, own *Settings) bool { return heartbeatTooLong(c.SendInterval, own) }},
 		{"keepalive", Live, Open, "", nil},
 		{"daily-bytes", Live, Open, "is over the device's own budget, or too small for its history", badBudget},
 		{"commit-interval", Live, Open, "is over five minutes, all of which a power cut would lose", losesRecords},
@@ -119,7 +119,7 @@ func checkAllowed(names []string) error {
 		case name == allowCommands:
 		case !known:
 			return fmt.Errorf("allow-remote: %.80q is no key: name each as the file does, as in checks or publishUnitLogs", name)
-		case key.Cloud == Never:
+		case key.Remote == Never:
 			return fmt.Errorf("allow-remote: %s cannot be allowed, since it %s: leave it out", name, key.Why)
 		}
 	}

@@ -47,7 +47,7 @@ func (l *Local) Reload() (*Local, error) {
 	}
 	next := &Local{args: l.args, file: fresh.file, atStart: l.atStart}
 	for _, key := range Keys() {
-		if key.Takes == Restart && fresh.own.values[key.Name()].text != l.own.values[key.Name()].text {
+		if key.Apply == Restart && fresh.own.values[key.Name()].text != l.own.values[key.Name()].text {
 			next.needRestart = append(next.needRestart, key.Name())
 		}
 	}
@@ -100,7 +100,7 @@ func (l *Local) merge(layers []layer) (*Settings, error) {
 		err = cmp.Or(err, layer.setFlags(c, s))
 	}
 	for _, key := range Keys() {
-		if key.Takes == Restart {
+		if key.Apply == Restart {
 			err = cmp.Or(err, s.Copy(key.Flag, l.atStart))
 		}
 	}

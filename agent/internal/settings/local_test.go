@@ -48,7 +48,7 @@ func TestEverySettingIsClassified(t *testing.T) {
 		want = append(want, field.Tag.Get("yaml"))
 	}
 	for _, key := range Keys() {
-		if got = append(got, key.Flag); (key.Why == "") != (key.Cloud == Open && key.risky == nil) {
+		if got = append(got, key.Flag); (key.Why == "") != (key.Remote == Open && key.risky == nil) {
 			t.Errorf("%s: say why just where an EdgeConfig can be refused", key.Flag)
 		}
 	}
@@ -70,7 +70,7 @@ func TestAKeyIsLiveIfARunTakesIt(t *testing.T) {
 		changed := slices.ContainsFunc([]string{"true", "7m", "7", "700Ki", "/a", "a", "example.com/a=1", "a=b", "192.0.2.1", "broker", "debug"}, func(text string) bool {
 			return f.Value.Set(text) == nil && f.Value.String() != f.DefValue
 		})
-		if isFixed := !reflect.DeepEqual(c.fixed, before); !changed || isFixed != (key.Takes == Restart) {
+		if isFixed := !reflect.DeepEqual(c.fixed, before); !changed || isFixed != (key.Apply == Restart) {
 			t.Errorf("%s: changed %v, among the fixed fields %v", key.Flag, changed, isFixed)
 		}
 	}

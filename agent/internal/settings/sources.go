@@ -31,7 +31,9 @@ type value struct {
 	config      string // the EdgeConfig's name
 }
 
-func (c *Settings) fromCloud(key string) bool { return c.values[key].from == topics.FromEdgeConfig }
+func (c *Settings) fromEdgeConfig(key string) bool {
+	return c.values[key].from == topics.FromEdgeConfig
+}
 
 // noteSources fills in c.values, which so far has only the origins that are EdgeConfigs.
 func (c *Settings) noteSources(s *config.Set, file []byte) {
@@ -52,15 +54,15 @@ func (c *Settings) noteSources(s *config.Set, file []byte) {
 	}
 	_ = yaml.Unmarshal(file, &inFile) // it has been loaded
 	for name, text := range c.thresholds() {
-		if node, given := inFile.Thresholds[strings.TrimPrefix(name, "thresholds.")]; given && node.ShortTag() != "!!null" || c.fromCloud(name) {
+		if node, given := inFile.Thresholds[strings.TrimPrefix(name, "thresholds.")]; given && node.ShortTag() != "!!null" || c.fromEdgeConfig(name) {
 			note(name, text, text, topics.FromFile)
 		}
 	}
 	for _, check := range c.Checks {
-		note("checks."+check.Name, fmt.Sprintf("%#v", check), sortOf(check), topics.FromFile)
+		note("checks."+check.Name, fmt.Sprintf("%#v", check), describeCheck(check), topics.FromFile)
 	}
 	for _, target := range c.Scrape {
-		note("scrape."+target.Name, fmt.Sprintf("%#v", target), server(target.URL), topics.FromFile)
+		note("scrape."+target.Name, fmt.Sprintf("%#v", target), schemeAndHost(target.URL), topics.FromFile)
 	}
 	c.fleetGiven = s.Given("fleet")
 }
@@ -83,15 +85,15 @@ func (c *Settings) thresholds() map[string]string {
 func withoutSecret(key Key, text string) string {
 	switch key.Flag {
 	case "broker":
-		return server(text)
+		return schemeAndHost(text)
 	case "username": // some brokers take a token there
 		return hidden
 	}
 	return text
 }
 
-// server leaves out a URL's login, path and query, any of which can hold a token.
-func server(address string) string {
+// schemeAndHost leaves out a URL's login, path and query, any of which can hold a token.
+func schemeAndHost(address string) string {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" {
 		return hidden
@@ -99,11 +101,11 @@ func server(address string) string {
 	return u.Scheme + "://" + u.Host
 }
 
-// sortOf describes what a check probes, without a URL's secrets or a command line.
-func sortOf(check checks.Config) string {
+// describeCheck describes what a check probes, without a URL's secrets or a command line.
+func describeCheck(check checks.Config) string {
 	switch {
 	case check.HTTP != "":
-		return server(check.HTTP)
+		return schemeAndHost(check.HTTP)
 	case check.Socket != "":
 		return check.Socket
 	}
@@ -150,6 +152,6 @@ func (c *Settings) Digest() (digest topics.Digest) {
 // NeedsRestart reports whether next differs in a key that is not live.
 func (c *Settings) NeedsRestart(next *Settings) bool {
 	return slices.ContainsFunc(Keys(), func(key Key) bool {
-		return key.Takes == Restart && c.values[key.Name()].text != next.values[key.Name()].text
+		return key.Apply == Restart && c.values[key.Name()].text != next.values[key.Name()].text
 	})
 }

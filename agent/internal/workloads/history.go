@@ -28,9 +28,9 @@ type fault struct {
 	restored bool
 }
 
-func (f *fault) lasts() bool { return f != nil && f.Ended.IsZero() }
+func (f *fault) ongoing() bool { return f != nil && f.Ended.IsZero() }
 
-func (f *fault) follow(s *streak, crash *source.Exit) {
+func (f *fault) copyStreak(s *streak, crash *source.Exit) {
 	f.Since, f.Restarts, f.LastRestart = s.since, s.restarts, s.lastRestart
 	if crash != nil {
 		f.ExitCode, f.Cause = &crash.Code, crash.Cause
@@ -56,7 +56,7 @@ func (h *history) restore(faults []topics.WorkloadFault, now time.Time) {
 
 // find returns a workload's ongoing fault, or nil.
 func (h *history) find(kind topics.WorkloadKind, name string) *fault {
-	if i := slices.IndexFunc(h.faults, func(f *fault) bool { return f.lasts() && f.Kind == kind && f.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(h.faults, func(f *fault) bool { return f.ongoing() && f.Kind == kind && f.Name == name }); i >= 0 {
 		return h.faults[i]
 	}
 	return nil
@@ -65,7 +65,7 @@ func (h *history) find(kind topics.WorkloadKind, name string) *fault {
 // record notes that a workload is at fault.
 func (h *history) record(t *tracked, state string, now time.Time) {
 	f := t.streak.fault
-	began := !f.lasts()
+	began := !f.ongoing()
 	if f == nil {
 		f = &fault{WorkloadFault: topics.WorkloadFault{Kind: t.kind, Name: t.reading.Name}}
 		t.streak.fault = f
@@ -77,25 +77,25 @@ func (h *history) record(t *tracked, state string, now time.Time) {
 	}
 	changed := f.State != state
 	f.State = state
-	f.follow(&t.streak, t.lastCrash)
+	f.copyStreak(&t.streak, t.lastCrash)
 	if began || changed {
 		f.publish(now)
 	}
 	if began {
-		h.announce(topics.WorkloadFailed, f)
+		h.addEvent(topics.WorkloadFailed, f)
 	}
 }
 
 func (h *history) end(f *fault, now time.Time, state string) {
 	f.Ended, f.EndState = now, state
 	f.publish(now)
-	h.announce(topics.WorkloadFaultEnded, f)
+	h.addEvent(topics.WorkloadFaultEnded, f)
 }
 
 // endUnless ends the faults of the workloads that are no longer listed, in the state that listed gives.
 func (h *history) endUnless(kind topics.WorkloadKind, now time.Time, listed func(name string) (ok bool, endState string)) {
 	for _, f := range h.faults {
-		if f.lasts() && f.Kind == kind {
+		if f.ongoing() && f.Kind == kind {
 			if ok, state := listed(f.Name); !ok {
 				h.end(f, now, state)
 			}
@@ -103,13 +103,13 @@ func (h *history) endUnless(kind topics.WorkloadKind, now time.Time, listed func
 	}
 }
 
-func (h *history) announce(what topics.EventType, f *fault) {
+func (h *history) addEvent(what topics.EventType, f *fault) {
 	h.events = append(h.events, topics.Event{Type: what, Message: f.published.Describe(time.UTC), Workload: new(f.published)})
 }
 
-func (h *history) lasting(kind topics.WorkloadKind) (faults []topics.WorkloadFault) {
+func (h *history) ongoingFaults(kind topics.WorkloadKind) (faults []topics.WorkloadFault) {
 	for _, f := range h.faults {
-		if f.lasts() && f.Kind == kind {
+		if f.ongoing() && f.Kind == kind {
 			faults = append(faults, f.published)
 		}
 	}
@@ -121,7 +121,7 @@ func (h *history) lasting(kind topics.WorkloadKind) (faults []topics.WorkloadFau
 func (h *history) publish(now time.Time) (faults []topics.WorkloadFault, events []topics.Event) {
 	extra := len(h.faults) - topics.MaxWorkloadFaults
 	h.faults = slices.DeleteFunc(h.faults, func(f *fault) bool {
-		if f.lasts() || extra <= 0 && now.Sub(f.Ended) < keepEnded {
+		if f.ongoing() || extra <= 0 && now.Sub(f.Ended) < keepEnded {
 			return false
 		}
 		extra--

@@ -48,7 +48,7 @@ func (t *tracked) update(w source.Workload, now time.Time, h *history, clearAfte
 	if t.reading.Name == "" {
 		t.resume(h.find(t.kind, w.Name), now)
 	}
-	if s := t.streak; !s.fault.lasts() && !s.since.IsZero() && t.readAt.Sub(s.lastSeen) > loopGap {
+	if s := t.streak; !s.fault.ongoing() && !s.since.IsZero() && t.readAt.Sub(s.lastSeen) > loopGap {
 		t.streak = streak{}
 	}
 	t.reading.Name, t.reading.Image, t.reading.State, t.reading.MemoryBytes = w.Name, w.Image, w.State, w.MemoryBytes
@@ -58,7 +58,7 @@ func (t *tracked) update(w source.Workload, now time.Time, h *history, clearAfte
 	if len(crashes) > 0 {
 		t.lastCrash = &crashes[len(crashes)-1]
 	}
-	t.judge(w, restarted, now, h, clearAfter)
+	t.updateFault(w, restarted, now, h, clearAfter)
 	t.restartIsDue = t.kind == topics.UnitWorkload && w.State == topics.StateRestarting && !t.endedCleanly
 	if t.readAt = now; w.State == topics.StateRunning && t.streak.since.IsZero() {
 		t.lastCrash = nil
@@ -118,15 +118,15 @@ func (t *tracked) countRestarts(w source.Workload, crashes []source.Exit, now ti
 	// The restarts came since the last list. The crashes, where they are known, say when.
 	first, last := t.readAt, now
 	if len(crashes) > 0 {
-		last = between(t.readAt, crashes[len(crashes)-1].Time, now)
+		last = clampTime(t.readAt, crashes[len(crashes)-1].Time, now)
 	}
 	if int64(len(crashes)) >= n-1 && len(crashes) > 1 {
-		first = between(t.readAt, crashes[0].Time, last)
+		first = clampTime(t.readAt, crashes[0].Time, last)
 	} else if n == 1 {
 		first = last
 	}
 	s, gap := &t.streak, last.Sub(first)/time.Duration(max(1, n-1))
-	if !s.fault.lasts() && (gap > loopGap || first.Sub(s.lastSeen) > loopGap) {
+	if !s.fault.ongoing() && (gap > loopGap || first.Sub(s.lastSeen) > loopGap) {
 		*s = streak{}
 		if gap > loopGap {
 			n, first, gap = 1, last, 0
@@ -142,8 +142,8 @@ func (t *tracked) countRestarts(w source.Workload, crashes []source.Exit, now ti
 	return true
 }
 
-// judge begins, updates or ends the streak's fault.
-func (t *tracked) judge(w source.Workload, restarted bool, now time.Time, h *history, clearAfter time.Duration) {
+// updateFault begins, updates or ends the streak's fault.
+func (t *tracked) updateFault(w source.Workload, restarted bool, now time.Time, h *history, clearAfter time.Duration) {
 	s, failed := &t.streak, w.State == topics.StateFailed
 	// The longest gap between its restarts sets how long the workload must run for the crash loop to be over.
 	recent := s.restarts >= loopRestarts && now.Sub(s.quietSince) < max(clearAfter, min(2*s.longestGap, loopGap))
@@ -157,10 +157,10 @@ func (t *tracked) judge(w source.Workload, restarted bool, now time.Time, h *his
 		h.record(t, topics.StateCrashLooping, now)
 	}
 	f := s.fault
-	if !f.lasts() {
+	if !f.ongoing() {
 		return
 	}
-	f.follow(s, t.lastCrash)
+	f.copyStreak(s, t.lastCrash)
 	waiting := w.State == topics.StateStarting || w.State == topics.StateRestarting && !t.endedCleanly
 	looping := f.State == topics.StateCrashLooping && !final && (recent || waiting)
 	flapping := f.relapsed && f.State == topics.StateFailed && w.State != topics.StateMissing && now.Sub(s.lastSeen) < loopGap
@@ -186,6 +186,6 @@ func (t *tracked) fail(now time.Time) {
 	s.lastSeen = now
 }
 
-func between(earliest, t, latest time.Time) time.Time {
+func clampTime(earliest, t, latest time.Time) time.Time {
 	return earliest.Add(max(0, min(t.Sub(earliest), latest.Sub(earliest))))
 }

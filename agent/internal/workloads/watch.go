@@ -72,7 +72,7 @@ func (w *watch) close() {
 	*w = watch{kind: w.kind}
 }
 
-func (w *watch) ask(ctx context.Context, clock Clock) {
+func (w *watch) startList(ctx context.Context, clock Clock) {
 	if w.source == nil || w.pending != nil {
 		return
 	}

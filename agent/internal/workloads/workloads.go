@@ -97,7 +97,7 @@ func (w *Watcher) Read(ctx context.Context, c Config, readings *topics.Readings)
 	watches := []*watch{&w.units, &w.containers}
 	for _, watch := range watches {
 		w.receive(watch, c, nil)
-		watch.ask(ctx, w.clock)
+		watch.startList(ctx, w.clock)
 	}
 	wait, cancel := context.WithTimeout(ctx, sampleWait)
 	defer cancel()
@@ -134,7 +134,7 @@ func (w *Watcher) configure(c Config) {
 	w.units.configure(source.UnitPatterns(c.Units), func() lister { return &source.Systemd{} })
 	w.containers.configure(c.Containers, func() lister {
 		if c.Runtime == "" {
-			return &source.UsualRuntime{}
+			return &source.DefaultRuntime{}
 		}
 		return &source.Runtime{Socket: strings.TrimPrefix(c.Runtime, "unix://")}
 	})
@@ -168,7 +168,7 @@ func (w *Watcher) receive(watch *watch, c Config, timeout <-chan struct{}) {
 }
 
 func (w *Watcher) health(watch *watch, c Config, now time.Time) Health {
-	h := Health{Watched: watch.source != nil, Answered: watch.answered(), Faults: w.history.lasting(watch.kind)}
+	h := Health{Watched: watch.source != nil, Answered: watch.answered(), Faults: w.history.ongoingFaults(watch.kind)}
 	if watch.failure != nil && now.Sub(watch.failingSince) >= c.ClearAfter {
 		h.Failure = watch.failure.Error()
 	}

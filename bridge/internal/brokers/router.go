@@ -95,7 +95,7 @@ func (b brokerSession) Connected(out mqtt.Publisher) {
 	defer b.calls.Unlock()
 	if b.moves != nil && len(b.outs) > 1 {
 		// A broker may discard a retained message of QoS 0.
-		out.Publish(mqtt.Message{Topic: topics.Marker(b.set.fleet), Payload: []byte(b.marker + strconv.Itoa(b.index)), Retained: true, Confirmed: func() {}})
+		out.Publish(mqtt.Message{Topic: topics.Marker(b.set.fleet), Payload: []byte(b.marker + strconv.Itoa(b.index)), Retained: true, OnPuback: func() {}})
 	}
 	if !b.setOut(b.index, out) {
 		b.session.Connected(b.router)

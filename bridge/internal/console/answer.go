@@ -48,8 +48,8 @@ func writeError(w http.ResponseWriter, err *apiError) {
 	_ = json.NewEncoder(w).Encode(map[string]string{"status": "error", "errorType": err.kind, "error": err.message})
 }
 
-// notes are the fields of a response other than its data.
-type notes struct {
+// envelope are the fields of a response other than its data.
+type envelope struct {
 	Status   string   `json:"status"`
 	Warnings []string `json:"warnings,omitempty"`
 	Infos    []string `json:"infos,omitempty"`
@@ -61,25 +61,25 @@ func writeJSON[T any](w http.ResponseWriter, value T) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = pacedWriter{w}.Write(append(text, '\n')) // only the client can fail it
+	_, _ = deadlineWriter{w}.Write(append(text, '\n')) // only the client can fail it
 	return nil
 }
 
 func writeData[T any](w http.ResponseWriter, data T, warnings ...string) error {
 	return writeJSON(w, struct {
-		notes
+		envelope
 		Data T `json:"data"`
-	}{notes{Status: "success", Warnings: warnings}, data})
+	}{envelope{Status: "success", Warnings: warnings}, data})
 }
 
 // writeResult encodes one series at a time, since the whole JSON would take more memory than the points do.
-func writeResult[T any](w http.ResponseWriter, n notes, kind string, result []T) error {
+func writeResult[T any](w http.ResponseWriter, n envelope, kind string, result []T) error {
 	head, err := json.Marshal(n)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/json")
-	out := bufio.NewWriterSize(pacedWriter{w}, 32<<10)
+	out := bufio.NewWriterSize(deadlineWriter{w}, 32<<10)
 	fmt.Fprintf(out, `%s,"data":{"resultType":%q,"result":[`, head[:len(head)-1], kind)
 	for i, item := range result {
 		if i > 0 {
@@ -98,10 +98,10 @@ func writeResult[T any](w http.ResponseWriter, n notes, kind string, result []T)
 	return nil
 }
 
-// pacedWriter sets a deadline on each write. A client that stops reading would otherwise hold a query slot for ever.
-type pacedWriter struct{ w http.ResponseWriter }
+// deadlineWriter sets a deadline on each write. A client that stops reading would otherwise hold a query slot for ever.
+type deadlineWriter struct{ w http.ResponseWriter }
 
-func (p pacedWriter) Write(data []byte) (int, error) {
+func (p deadlineWriter) Write(data []byte) (int, error) {
 	control := http.NewResponseController(p.w)
 	_ = control.SetWriteDeadline(time.Now().Add(clientTimeout))
 	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()

@@ -7,7 +7,7 @@ import (
 
 func (a *historyAPI) backup(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "application/x-tar")
-	out := &notingWriter{Writer: pacedWriter{w}}
+	out := &trackingWriter{Writer: deadlineWriter{w}}
 	err := a.Store.Backup(r.Context(), out)
 	if err != nil && out.used {
 		panic(http.ErrAbortHandler) // so that no client mistakes a truncated backup for a complete one
@@ -15,12 +15,12 @@ func (a *historyAPI) backup(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-type notingWriter struct {
+type trackingWriter struct {
 	io.Writer
 	used bool
 }
 
-func (n *notingWriter) Write(data []byte) (int, error) {
+func (n *trackingWriter) Write(data []byte) (int, error) {
 	n.used = true
 	return n.Writer.Write(data)
 }

@@ -86,7 +86,7 @@ func (s *Server) admit(r *http.Request) *apiError {
 		return nil
 	}
 	token, err := s.token()
-	if err == nil && !sameToken(token, shownToken(r)) && !s.sessions.valid(token, sessionOf(r, token)) {
+	if err == nil && !sameToken(token, requestToken(r)) && !s.sessions.valid(token, sessionOf(r, token)) {
 		return errNoToken
 	}
 	return err
@@ -123,8 +123,8 @@ func sameToken(token, given string) bool {
 	return subtle.ConstantTimeCompare(want[:], got[:]) == 1
 }
 
-// shownToken returns the request's bearer token or its basic-auth password, which is all that some clients can send.
-func shownToken(r *http.Request) string {
+// requestToken returns the request's bearer token or its basic-auth password, which is all that some clients can send.
+func requestToken(r *http.Request) string {
 	if _, password, ok := r.BasicAuth(); ok {
 		return password
 	}

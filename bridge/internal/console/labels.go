@@ -77,7 +77,7 @@ func (a *historyAPI) listTexts(w http.ResponseWriter, r *http.Request, list text
 		all = slices.Compact(all)
 		all = all[:min(len(all), l.limit+1)]
 	}
-	all, warnings := cut(all, l.limit, a.caveats())
+	all, warnings := truncateList(all, l.limit, a.caveats())
 	return writeData(w, all, warnings...) // before the querier closes, since the strings point into its mapped files
 }
 
@@ -121,6 +121,6 @@ func (a *historyAPI) series(w http.ResponseWriter, r *http.Request) error {
 	if err := set.Err(); err != nil {
 		return err
 	}
-	all, warnings := cut(all, l.limit, a.caveats())
+	all, warnings := truncateList(all, l.limit, a.caveats())
 	return writeData(w, all, warnings...)
 }

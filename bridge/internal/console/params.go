@@ -73,8 +73,8 @@ func limitParameter(r *http.Request, fallback, maxLimit int) (int, error) {
 
 const truncated = "results truncated due to limit"
 
-// cut truncates list to limit, and adds a warning if that drops anything.
-func cut[T any](list []T, limit int, warnings []string) ([]T, []string) {
+// truncateList truncates list to limit, and adds a warning if that drops anything.
+func truncateList[T any](list []T, limit int, warnings []string) ([]T, []string) {
 	if len(list) > limit {
 		return list[:limit], append(warnings, truncated)
 	}

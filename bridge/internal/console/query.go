@@ -18,8 +18,8 @@ const (
 	lookback = 5 * time.Minute
 	// maxQueryBytes is room for a dashboard's list of 2,000 devices. The parser's work is not under the time limit.
 	maxQueryBytes = 64 << 10
-	// maxFormatted bounds the operators of a query to pretty-print, since the time for that is cubic in the query's depth.
-	maxFormatted = 200
+	// maxFormatOperators bounds the operators of a query to pretty-print, since the time for that is cubic in the query's depth.
+	maxFormatOperators = 200
 )
 
 func queryParameter(r *http.Request) (string, error) {
@@ -84,15 +84,15 @@ func (a *historyAPI) evaluate(w http.ResponseWriter, r *http.Request, prepare fu
 	if result.Err != nil {
 		return result.Err
 	}
-	n := notes{Status: "success"}
+	n := envelope{Status: "success"}
 	n.Warnings, n.Infos = result.Warnings.AsStrings(text, 10, 10)
 	n.Warnings = append(n.Warnings, a.caveats()...)
 	switch value := result.Value.(type) {
 	case promql.Matrix:
-		value, n.Warnings = cut(value, limit, n.Warnings)
+		value, n.Warnings = truncateList(value, limit, n.Warnings)
 		return writeResult(w, n, "matrix", value)
 	case promql.Vector:
-		value, n.Warnings = cut(value, limit, n.Warnings)
+		value, n.Warnings = truncateList(value, limit, n.Warnings)
 		return writeResult(w, n, "vector", value)
 	default:
 		// Grafana reads the fields in this order.
@@ -108,7 +108,7 @@ func (a *historyAPI) formatQuery(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := builtin.CheckCost(maxFormatted, text); err != nil {
+	if err := builtin.CheckCost(maxFormatOperators, text); err != nil {
 		return badParameter("query", "%v", err)
 	}
 	expr, err := a.parser.ParseExpr(text)

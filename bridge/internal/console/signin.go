@@ -94,7 +94,7 @@ func (s *Server) newTicket(w http.ResponseWriter, r *http.Request) {
 	token, err := s.token()
 	if err == nil && token != "" {
 		var ok bool
-		if !sameToken(token, shownToken(r)) {
+		if !sameToken(token, requestToken(r)) {
 			err = errNoToken
 		} else if answer.Ticket, ok = s.sessions.newTicket(token); !ok {
 			err = &apiError{http.StatusTooManyRequests, "unavailable", "too many tickets are unused: try again in a minute"}

@@ -65,7 +65,7 @@ func asJSON[F, V any](parse func(url.Values) (F, error), read func(context.Conte
 
 func viewError(err error) *apiError {
 	if parameter, ok := errors.AsType[*view.ParameterError](err); ok {
-		return classify(badParameter(parameter.Name, "%s", parameter.Cure))
+		return classify(badParameter(parameter.Name, "%s", parameter.Hint))
 	}
 	if errors.Is(err, view.ErrNotFound) {
 		return &apiError{http.StatusNotFound, "not_found", "the bridge knows nothing of that name"}
@@ -107,6 +107,6 @@ func availabilityCSV(w http.ResponseWriter, r *http.Request, source view.Source)
 	}
 	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	w.Header().Set("Content-Disposition", `attachment; filename="availability.csv"`)
-	_ = listing.Write(pacedWriter{w}, show.AsCSV) // only the client can make the write fail
+	_ = listing.Write(deadlineWriter{w}, show.AsCSV) // only the client can make the write fail
 	return nil
 }

@@ -49,8 +49,8 @@ type Issuer struct {
 	o          Options
 	joinLogins []string
 	// Each kind of request has its own queue, so that renewals wait neither for a flood of joins, nor for the store.
-	renewals, joins, orders chan mqtt.Message
-	reconnected             chan struct{}
+	renewals, joins, toolRequests chan mqtt.Message
+	reconnected                   chan struct{}
 
 	signer atomic.Pointer[signer] // nil while the bundle has none
 	state  atomic.Pointer[state]  // nil until it is loaded; what it points to never changes
@@ -65,18 +65,18 @@ type Issuer struct {
 
 	mu       sync.Mutex
 	out      mqtt.Publisher
-	limiters map[string]*rate.Limiter // by login
-	waiting  map[string]*waitingBox   // by key
-	expiry   map[string]time.Time     // of the certificates other than devices', by role
+	limiters map[string]*rate.Limiter  // by login
+	waiting  map[string]*waitingDevice // by key
+	expiry   map[string]time.Time      // of the certificates other than devices', by role
 }
 
 // New returns an issuer, which does no I/O until [Issuer.Run].
 func New(o Options) *Issuer {
 	return &Issuer{
 		o: o, joinLogins: enrolment.JoinLogins(o.Fleet), stale: true,
-		renewals: make(chan mqtt.Message, 1024), joins: make(chan mqtt.Message, 256), orders: make(chan mqtt.Message, 8), reconnected: make(chan struct{}, 1),
+		renewals: make(chan mqtt.Message, 1024), joins: make(chan mqtt.Message, 256), toolRequests: make(chan mqtt.Message, 8), reconnected: make(chan struct{}, 1),
 		offers: map[string]*offer{}, checked: map[string]bool{},
-		limiters: map[string]*rate.Limiter{}, waiting: map[string]*waitingBox{}, expiry: map[string]time.Time{},
+		limiters: map[string]*rate.Limiter{}, waiting: map[string]*waitingDevice{}, expiry: map[string]time.Time{},
 	}
 }
 
@@ -158,7 +158,7 @@ func (i *Issuer) Received(m mqtt.Message) {
 	switch login := i.loginOf(m); {
 	case m.Retained:
 	case m.Topic == issuerapi.RequestTopic(i.o.Fleet):
-		queue = i.orders
+		queue = i.toolRequests
 	case len(m.Payload) > topics.MaxIdentityBytes:
 	case slices.Contains(i.joinLogins, login):
 		if i.allow(login, joinsPerSecond) {
@@ -213,7 +213,7 @@ func (i *Issuer) serveChanges(ctx context.Context) {
 			lastFailure = ""
 		} else if ctx.Err() == nil && err.Error() != lastFailure {
 			lastFailure = err.Error()
-			i.o.Log.Warn().Err(err).Msg("no device can join until this is mended; renewals go on")
+			i.o.Log.Warn().Err(err).Msg("no device can join until this is fixed; renewals go on")
 		}
 	}
 	report(i.load(ctx))
@@ -221,9 +221,9 @@ func (i *Issuer) serveChanges(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case m := <-i.orders:
-			i.obey(ctx, m)
-			i.offer()
+		case m := <-i.toolRequests:
+			i.handleToolRequest(ctx, m)
+			i.offerChangedGrants()
 		case m := <-i.joins:
 			// All the queued joins share one write to the store.
 			batch := []mqtt.Message{m}
@@ -235,7 +235,7 @@ func (i *Issuer) serveChanges(ctx context.Context) {
 			if i.stale {
 				report(i.load(ctx))
 			}
-			i.offer()
+			i.offerChangedGrants()
 		}
 		i.pruneWaiting()
 	}

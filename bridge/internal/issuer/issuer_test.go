@@ -26,9 +26,9 @@ func TestARenewalKeepsAllButTheEndAndNeedsNoStore(t *testing.T) {
 	first := must(x509.ParseCertificate(q.Certificate))
 	for _, login := range []string{"a", "a", "return_a"} {
 		cert := r.expect(login, q, "Issued")
-		labels, _ := enrolment.Of(cert)
-		if before, _ := enrolment.Of(first); cert.SerialNumber.Cmp(first.SerialNumber) != 0 || labels.URI().String() != before.URI().String() ||
-			cert.Subject.CommonName != "a" || cert.NotAfter.Sub(enrolment.Issued(cert)) != 90*time.Second {
+		labels, _ := enrolment.LabelsOf(cert)
+		if before, _ := enrolment.LabelsOf(first); cert.SerialNumber.Cmp(first.SerialNumber) != 0 || labels.URI().String() != before.URI().String() ||
+			cert.Subject.CommonName != "a" || cert.NotAfter.Sub(enrolment.IssuedAt(cert)) != 90*time.Second {
 			t.Errorf("got %s, %v and %v", cert.Subject, cert.SerialNumber, cert.URIs)
 		}
 		q.Certificate = cert.Raw
@@ -175,7 +175,7 @@ func TestAChangedGrantIsOfferedUntilItIsInUse(t *testing.T) {
 	offers := func() int {
 		r.sent = nil
 		clear(r.offers)
-		r.offer()
+		r.offerChangedGrants()
 		return len(r.sent)
 	}
 	away := offers()

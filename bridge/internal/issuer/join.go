@@ -16,12 +16,12 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// joining is a request under a join login, and what is decided for it. With neither a grant nor a refusal, it waits.
-type joining struct {
+// joinRequest is a request under a join login, and what is decided for it. With neither a grant nor a refusal, it waits.
+type joinRequest struct {
 	request
 	token token
-	// badToken says why the token is invalid. That does not matter for a device that has a name already.
-	badToken error
+	// tokenErr says why the token is invalid. That does not matter for a device that has a name already.
+	tokenErr error
 
 	grant   *issuerapi.Grant
 	refusal error
@@ -30,7 +30,7 @@ type joining struct {
 
 // join decides a batch of requests. It answers only once the decisions are stored, so that no use of a token goes uncounted.
 func (i *Issuer) join(ctx context.Context, batch []mqtt.Message) error {
-	var all []*joining
+	var all []*joinRequest
 	var tokens []token
 	for _, m := range batch {
 		r, err := i.parse(m)
@@ -38,8 +38,8 @@ func (i *Issuer) join(ctx context.Context, batch []mqtt.Message) error {
 			i.answer(r, nil, err)
 			continue
 		}
-		j := &joining{request: r}
-		j.token, j.badToken = i.signer.Load().tokenOf(r.IdentityRequest)
+		j := &joinRequest{request: r}
+		j.token, j.tokenErr = i.signer.Load().tokenOf(r.IdentityRequest)
 		all, tokens = append(all, j), append(tokens, j.token)
 	}
 	err := i.update(ctx, func(s *state) error {
@@ -60,7 +60,7 @@ func (i *Issuer) join(ctx context.Context, batch []mqtt.Message) error {
 			i.o.Metrics.count(failed)
 			i.send(j.login, j.key, topics.IdentityAnswer{Result: topics.IdentityRefused, Message: "the bridge cannot record a new device: see its log", RetrySeconds: 15})
 		case j.grant == nil && j.refusal == nil:
-			i.wait(j)
+			i.answerWaiting(j)
 		default:
 			if j.isNew {
 				i.o.Log.Info().Str("device", j.grant.Name).Str("token", j.token.id).Msg("a device has joined")
@@ -72,9 +72,9 @@ func (i *Issuer) join(ctx context.Context, batch []mqtt.Message) error {
 }
 
 // admit decides on a key that has no name. It returns nil and no error if a person must approve.
-func (i *Issuer) admit(s *state, j *joining) (*issuerapi.Grant, error) {
-	if j.badToken != nil {
-		return nil, j.badToken
+func (i *Issuer) admit(s *state, j *joinRequest) (*issuerapi.Grant, error) {
+	if j.tokenErr != nil {
+		return nil, j.tokenErr
 	}
 	if _, denied := s.Denied[j.key]; denied {
 		return nil, errors.New("the operator has denied this device")
@@ -93,9 +93,9 @@ func (i *Issuer) admit(s *state, j *joining) (*issuerapi.Grant, error) {
 	return &g, nil
 }
 
-// waitingBox is a device that waits for approval. It is kept only in memory: after a restart, the device's next request adds it again.
-type waitingBox struct {
-	issuerapi.Box
+// waitingDevice is a device that waits for approval. It is kept only in memory: after a restart, the device's next request adds it again.
+type waitingDevice struct {
+	issuerapi.JoiningDevice
 	token token
 	asked time.Time
 }
@@ -108,7 +108,7 @@ const (
 	forgetAfter = 20 * time.Minute
 )
 
-func (i *Issuer) wait(j *joining) {
+func (i *Issuer) answerWaiting(j *joinRequest) {
 	retry, err := i.addWaiting(j)
 	if err != nil {
 		i.answer(j.request, nil, err)
@@ -122,7 +122,7 @@ func (i *Issuer) wait(j *joining) {
 
 // addWaiting lists a device as waiting, and returns when it should ask again: later the more devices share the
 // join logins, and the longer it has waited.
-func (i *Issuer) addWaiting(j *joining) (retry time.Duration, err error) {
+func (i *Issuer) addWaiting(j *joinRequest) (retry time.Duration, err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	now, since := time.Now(), time.Now()
@@ -139,14 +139,14 @@ func (i *Issuer) addWaiting(j *joining) (retry time.Duration, err error) {
 			return 0, fmt.Errorf("%d devices wait with this join file already: approve or deny them", others)
 		}
 	}
-	box := issuerapi.Box{
+	box := issuerapi.JoiningDevice{
 		Key: j.key, Name: enrolment.NameFor(j.Hostname, j.key), SerialNumber: input.Line(j.SerialNumber, 64), Board: input.Line(j.Board, 64),
 		Token: j.token.id, Labels: j.token.Labels, Since: since,
 	}
 	for _, address := range j.Addresses[:min(len(j.Addresses), 4)] {
 		box.Addresses = append(box.Addresses, input.Line(address, 45))
 	}
-	i.waiting[j.key] = &waitingBox{box, j.token, now}
+	i.waiting[j.key] = &waitingDevice{box, j.token, now}
 	return min(max(3*time.Second, now.Sub(since)/10, time.Duration(len(i.waiting))*time.Second/10), maxWaitRetry), nil
 }
 
@@ -156,7 +156,7 @@ func (i *Issuer) pruneWaiting() {
 	s := i.state.Load()
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	maps.DeleteFunc(i.waiting, func(key string, box *waitingBox) bool {
+	maps.DeleteFunc(i.waiting, func(key string, box *waitingDevice) bool {
 		_, granted := s.Grants[key]
 		_, denied := s.Denied[key]
 		return granted || denied || s.checkToken(box.token) != nil || time.Since(box.asked) > forgetAfter
@@ -165,13 +165,15 @@ func (i *Issuer) pruneWaiting() {
 }
 
 // Waiting returns the devices that wait for outvane approve, the earliest first.
-func (i *Issuer) Waiting() []issuerapi.Box {
+func (i *Issuer) Waiting() []issuerapi.JoiningDevice {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	boxes := make([]issuerapi.Box, 0, len(i.waiting))
+	boxes := make([]issuerapi.JoiningDevice, 0, len(i.waiting))
 	for _, box := range i.waiting {
-		boxes = append(boxes, box.Box)
+		boxes = append(boxes, box.JoiningDevice)
 	}
-	slices.SortFunc(boxes, func(a, b issuerapi.Box) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(boxes, func(a, b issuerapi.JoiningDevice) int {
+		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name))
+	})
 	return boxes
 }

@@ -28,7 +28,7 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 	with := promauto.With(registerer)
 	m := &Metrics{
 		expiry: with.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "outvane_bridge_certificate_expiry_timestamp_seconds", Help: "When the certificate of the broker, the bridge, the signer or the authority ends.",
+			Name: "outvane_bridge_certificate_expiry_timestamp_seconds", Help: "When the certificate of the broker, the bridge, the signer or the authority expires.",
 		}, []string{"certificate"}),
 		waiting: with.NewGauge(prometheus.GaugeOpts{Name: "outvane_bridge_devices_waiting", Help: "Devices that wait for outvane approve."}),
 		requests: with.NewCounterVec(prometheus.CounterOpts{

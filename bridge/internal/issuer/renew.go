@@ -20,8 +20,8 @@ type request struct {
 	topics.IdentityRequest
 	login, key string
 	publicKey  crypto.PublicKey
-	// shown is the grant in the certificate that the request includes, or nil.
-	shown *issuerapi.Grant
+	// presentedGrant is the grant in the certificate that the request includes, or nil.
+	presentedGrant *issuerapi.Grant
 }
 
 // parse returns the request as far as it was read, even with an error.
@@ -35,7 +35,7 @@ func (i *Issuer) parse(m mqtt.Message) (request, error) {
 		return r, fmt.Errorf("the certificate request %w", err)
 	}
 	r.key, r.publicKey = enrolment.KeyID(csr.RawSubjectPublicKeyInfo), csr.PublicKey
-	r.shown = i.signer.Load().grantIn(r.Certificate, r.key)
+	r.presentedGrant = i.signer.Load().grantIn(r.Certificate, r.key)
 	return r, nil
 }
 
@@ -44,7 +44,7 @@ var errRetired = errors.New("this device has been retired or replaced")
 // renew answers a device under its own login or its return login. It works even if the state is not loaded.
 func (i *Issuer) renew(m mqtt.Message) {
 	r, err := i.parse(m)
-	if err == nil && (r.shown == nil || r.shown.Name != strings.TrimPrefix(r.login, enrolment.ReturnPrefix)) {
+	if err == nil && (r.presentedGrant == nil || r.presentedGrant.Name != strings.TrimPrefix(r.login, enrolment.ReturnPrefix)) {
 		err = errors.New("the request shows no certificate that the fleet has signed for this name and key")
 	}
 	var g *issuerapi.Grant
@@ -88,8 +88,8 @@ type offer struct {
 	taken    bool
 }
 
-// offer tells each device whose grant has changed to ask for a new certificate, with backoff, until the device uses it.
-func (i *Issuer) offer() {
+// offerChangedGrants tells each device whose grant has changed to ask for a new certificate, with backoff, until the device uses it.
+func (i *Issuer) offerChangedGrants() {
 	s := i.state.Load()
 	if s == nil {
 		return
@@ -103,7 +103,7 @@ func (i *Issuer) offer() {
 		if o.taken || time.Now().Before(o.next) {
 			continue
 		}
-		o.taken = s.revokes(g.Serial) || i.uses(g)
+		o.taken = s.revokes(g.Serial) || i.deviceUsesGrant(g)
 		if d, _ := i.o.Devices.Device(formerName); !o.taken && d.Liveness == fleet.Online {
 			i.send(formerName, key, topics.IdentityAnswer{Result: topics.IdentityOffered})
 			o.next, o.pause = time.Now().Add(o.pause), min(2*o.pause, time.Hour)
@@ -111,12 +111,12 @@ func (i *Issuer) offer() {
 	}
 }
 
-// uses reports whether a device says that it connects with a certificate of this grant.
-func (i *Issuer) uses(g issuerapi.Grant) bool {
-	cert := i.reported(g.Name)
+// deviceUsesGrant reports whether a device says that it connects with a certificate of this grant.
+func (i *Issuer) deviceUsesGrant(g issuerapi.Grant) bool {
+	cert := i.reportedCertificate(g.Name)
 	if cert == nil {
 		return false
 	}
-	labels, _ := enrolment.Of(cert)
+	labels, _ := enrolment.LabelsOf(cert)
 	return labels.Revision >= g.Revision
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/outvane/outvane/internal/identity/issuerapi"
 )
 
-// reported returns the certificate in a device's state, unchecked, or nil.
-func (i *Issuer) reported(name string) *x509.Certificate {
+// reportedCertificate returns the certificate in a device's state, unchecked, or nil.
+func (i *Issuer) reportedCertificate(name string) *x509.Certificate {
 	d, _ := i.o.Devices.Device(name)
 	if d.State == nil {
 		return nil
@@ -21,7 +21,7 @@ func (i *Issuer) reported(name string) *x509.Certificate {
 // reportedGrants returns the grants in the certificates that the named devices report, if the fleet signed them for those names.
 func (i *Issuer) reportedGrants(names []string) (grants []issuerapi.Grant) {
 	for _, name := range names {
-		if cert := i.reported(name); cert != nil && cert.Subject.CommonName == name {
+		if cert := i.reportedCertificate(name); cert != nil && cert.Subject.CommonName == name {
 			if g := i.signer.Load().grantIn(cert.Raw, enrolment.KeyID(cert.RawSubjectPublicKeyInfo)); g != nil {
 				grants = append(grants, *g)
 			}

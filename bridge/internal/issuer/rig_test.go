@@ -151,7 +151,7 @@ func (r *rig) expect(login string, q topics.IdentityRequest, want string) *x509.
 }
 
 func (r *rig) order(q issuerapi.Request) (reply issuerapi.Reply) {
-	r.obey(r.t.Context(), mqtt.Message{Payload: must(json.Marshal(q))})
+	r.handleToolRequest(r.t.Context(), mqtt.Message{Payload: must(json.Marshal(q))})
 	must(0, json.Unmarshal(r.sent[len(r.sent)-1].Payload, &reply))
 	return reply
 }

@@ -49,10 +49,10 @@ func (s *signer) grantIn(der []byte, key string) *issuerapi.Grant {
 	if cert.CheckSignatureFrom(s.cert) != nil && cert.CheckSignatureFrom(s.root) != nil {
 		return nil
 	}
-	labels, _ := enrolment.Of(cert)
+	labels, _ := enrolment.LabelsOf(cert)
 	return &issuerapi.Grant{
 		Key: key, Name: cert.Subject.CommonName, Serial: cert.SerialNumber.Bytes(), Labels: labels.Values, Revision: labels.Revision,
-		Seconds: int64(cert.NotAfter.Sub(enrolment.Issued(cert)) / time.Second),
+		Seconds: int64(cert.NotAfter.Sub(enrolment.IssuedAt(cert)) / time.Second),
 	}
 }
 
@@ -77,14 +77,14 @@ func (s *signer) tokenOf(r topics.IdentityRequest) (token, error) {
 	case time.Now().After(cert.NotAfter):
 		return token{}, errors.New("the join file has expired: outvane token create makes another")
 	}
-	labels, _ := enrolment.Of(cert)
+	labels, _ := enrolment.LabelsOf(cert)
 	return token{terms, enrolment.TokenID(cert.SerialNumber.Bytes()), cert.SerialNumber.Bytes(), labels.Revision}, nil
 }
 
 // issue signs a device's certificate, and a return certificate with which the device can ask again once the first has expired.
 func (s *signer) issue(g issuerapi.Grant, key crypto.PublicKey) (topics.IdentityAnswer, error) {
 	now := time.Now()
-	if !input.Plausible(now) || now.After(s.cert.NotAfter) {
+	if !input.PlausibleTime(now) || now.After(s.cert.NotAfter) {
 		return topics.IdentityAnswer{}, fmt.Errorf("the bridge's signing certificate has expired, or its clock is wrong: run outvane renew signer_%s", s.fleet)
 	}
 	sign := func(name string, end time.Time, uris ...*url.URL) ([]byte, error) {

@@ -25,7 +25,7 @@ type state struct {
 	// grant has changed since it joined: the name under which it last had a certificate.
 	Grants  map[string]issuerapi.Grant `json:"grants"`
 	Changed map[string]string          `json:"changed"`
-	Denied  map[string]deniedBox       `json:"denied"`
+	Denied  map[string]deniedDevice    `json:"denied"`
 	// Used counts the uses of each token, by its id.
 	Used map[string]int `json:"used"`
 	// Revoked has serial numbers, in hexadecimal.
@@ -36,9 +36,9 @@ type state struct {
 	noRoom error
 }
 
-// deniedBox is a denied device. It keeps its token's terms, so that it can still be approved.
-type deniedBox struct {
-	issuerapi.Box
+// deniedDevice is a denied device. It keeps its token's terms, so that it can still be approved.
+type deniedDevice struct {
+	issuerapi.JoiningDevice
 	Terms       enrolment.Token `json:"terms"`
 	TokenSerial []byte          `json:"tokenSerial"`
 }
@@ -70,7 +70,7 @@ func (s *state) revokedSerials() (serials [][]byte) {
 
 // newestGrant returns the newer of the grant in a request's certificate and the one stored for its key, or nil if there is neither. s may be nil.
 func (s *state) newestGrant(r request) (*issuerapi.Grant, error) {
-	g := r.shown
+	g := r.presentedGrant
 	if s != nil {
 		if stored, ok := s.Grants[r.key]; ok && (g == nil || stored.Revision > g.Revision) {
 			if stored.Seconds == 0 && g != nil {
@@ -95,8 +95,8 @@ func (s *state) checkToken(t token) error {
 	return nil
 }
 
-// learn merges in the revocations and uses from the operator's folder. It only adds, so that restoring the folder or the state undoes nothing.
-func (s *state) learn(known issuerapi.Known) {
+// mergeKnown merges in the revocations and uses from the operator's folder. It only adds, so that restoring the folder or the state undoes nothing.
+func (s *state) mergeKnown(known issuerapi.Known) {
 	for _, serial := range known.Revoked {
 		if !s.revokes(serial) {
 			s.Revoked[serialText(serial)], s.dirty = true, true

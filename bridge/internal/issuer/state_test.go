@@ -64,7 +64,7 @@ func TestFifteenThousandDevicesFitInAConfigMapAndRetiringTakesNoRoom(t *testing.
 	}
 	r, joined := newRig(t), len(must(s.encode()))
 	r.noteSize(joined)
-	s.learn(known)
+	s.mergeKnown(known)
 	retired := len(must(s.encode()))
 	if t.Log(joined, retired); r.noRoom != nil || retired > joined {
 		t.Errorf("they take %d bytes, and %d once retired", joined, retired)

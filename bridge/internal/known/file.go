@@ -42,13 +42,13 @@ func read(path string) (map[string]entry, error) {
 
 // write replaces the file, unless devices differs from before only in fields that are not saved.
 func write(path string, before, devices map[string]entry) error {
-	same := func(a, b entry) bool { return a == b || reflect.DeepEqual(a.lasting(), b.lasting()) }
+	same := func(a, b entry) bool { return a == b || reflect.DeepEqual(a.remembered(), b.remembered()) }
 	if maps.EqualFunc(before, devices, same) {
 		return nil
 	}
 	f := file{format, map[string]entry{}}
 	for name, e := range devices {
-		f.Devices[name] = e.lasting()
+		f.Devices[name] = e.remembered()
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -63,9 +63,9 @@ func write(path string, before, devices map[string]entry) error {
 	return os.Rename(next.Name(), path)
 }
 
-func (e entry) lasting() entry {
+func (e entry) remembered() entry {
 	if e.State != nil {
-		e.State = lasting(e.State)
+		e.State = rememberedState(e.State)
 	}
 	return e
 }

@@ -54,7 +54,7 @@ func New(view *fleet.Fleet, limits fleet.Limits, path string, log zerolog.Logger
 	}
 	var err error
 	if k.saved, err = read(path); err != nil {
-		log.Warn().Err(err).Str("file", path).Msg("the list of devices cannot be read, so only those that the broker remembers or that speak are known")
+		log.Warn().Err(err).Str("file", path).Msg("the list of devices cannot be read, so only those whose state the broker retains, or that connect, are known")
 	}
 	for name, e := range k.saved {
 		k.add(name, e)
@@ -80,7 +80,7 @@ func (k *Devices) Received(m mqtt.Message) {
 	}
 	var state topics.State
 	if json.Unmarshal(m.Payload, &state) == nil && state.Validate() == nil {
-		k.add(topic.Device, entry{State: lasting(&state)})
+		k.add(topic.Device, entry{State: rememberedState(&state)})
 	} else if len(m.Payload) == 0 {
 		k.mu.Lock()
 		defer k.mu.Unlock()
@@ -104,8 +104,8 @@ func (k *Devices) add(name string, e entry) {
 	k.fleet.Expect(name, heartbeat, offline[e.Offline])
 }
 
-// lasting returns the part of a state that is remembered: what identifies the device, and its heartbeat period.
-func lasting(state *topics.State) *topics.State {
+// rememberedState returns the part of a state that is remembered: what identifies the device, and its heartbeat period.
+func rememberedState(state *topics.State) *topics.State {
 	i := &state.Inventory
 	return &topics.State{AgentVersion: state.AgentVersion, HeartbeatSeconds: state.HeartbeatSeconds, Labels: state.Labels, Inventory: topics.Inventory{
 		Hostname: i.Hostname, OSImage: i.OSImage, KernelVersion: i.KernelVersion, Architecture: i.Architecture, Board: i.Board, CPUModel: i.CPUModel,
@@ -128,7 +128,7 @@ func (k *Devices) save() {
 		k.dropHeard()
 		return
 	}
-	current := k.follow()
+	current := k.snapshot()
 	if maps.Equal(current, k.saved) {
 		return
 	}
@@ -154,8 +154,8 @@ func (k *Devices) dropHeard() {
 	k.devices = unheard
 }
 
-// follow returns an entry for each of the fleet's devices. It also frees the remembered states of the devices that have been heard.
-func (k *Devices) follow() map[string]entry {
+// snapshot returns an entry for each of the fleet's devices. It also frees the remembered states of the devices that have been heard.
+func (k *Devices) snapshot() map[string]entry {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	current := map[string]entry{}

@@ -87,7 +87,7 @@ func NewCache[T Object, L runtime.Object](c *Client, resource string, source Sou
 		}
 	})
 	_ = informer.SetTransform(mirror.toStored)
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: mirror.noticeOlder}) // it fails only on one that has stopped
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: mirror.detectRestore}) // it fails only on one that has stopped
 	mirror.informer, mirror.synced = informer, []cache.InformerSynced{informer.HasSynced}
 	return mirror
 }

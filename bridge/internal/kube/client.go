@@ -42,8 +42,8 @@ type Options struct {
 type Client struct {
 	Options
 	Dynamic dynamic.Interface
-	// Budget is the rate limit, set by --refresh-budget, on writes that only refresh usage or counters.
-	Budget *rate.Limiter
+	// RefreshBudget is the rate limit, set by --refresh-budget, on writes that only refresh usage or counters.
+	RefreshBudget *rate.Limiter
 
 	ours, core, coordination rest.Interface
 	parameters               runtime.ParameterCodec
@@ -66,7 +66,7 @@ func NewClient(config *rest.Config, o Options) (*Client, error) {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
 
-	c := &Client{Options: o, Budget: rate.NewLimiter(rate.Limit(o.RefreshesPerSecond), 1), parameters: runtime.NewParameterCodec(scheme)}
+	c := &Client{Options: o, RefreshBudget: rate.NewLimiter(rate.Limit(o.RefreshesPerSecond), 1), parameters: runtime.NewParameterCodec(scheme)}
 	for client, groupVersion := range map[*rest.Interface]schema.GroupVersion{
 		&c.ours: v1alpha1.GroupVersion, &c.core: corev1.SchemeGroupVersion, &c.coordination: coordinationv1.SchemeGroupVersion,
 	} {

@@ -30,9 +30,9 @@ type Event struct {
 }
 
 const (
-	eventsWaiting   = 10_000
-	eventsPerObject = 100
-	eventsPerSecond = 50
+	maxWaitingEvents    = 10_000
+	maxWaitingPerObject = 100
+	eventsPerSecond     = 50
 	// repeatAfter is under the hour for which clusters keep Events, so that a lasting warning is renewed.
 	repeatAfter = 30 * time.Minute
 )
@@ -54,7 +54,7 @@ type Events struct {
 // NewEvents returns an Events that only queues until [Events.Run] is called.
 func NewEvents(c *Client) *Events {
 	e := &Events{
-		client: c, pace: rate.NewLimiter(eventsPerSecond, eventsPerSecond), made: lru.New(eventsWaiting),
+		client: c, pace: rate.NewLimiter(eventsPerSecond, eventsPerSecond), made: lru.New(maxWaitingEvents),
 		dropLog: c.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 		waiting: map[string]Event{}, perObject: map[corev1.ObjectReference]int{},
 	}
@@ -78,7 +78,7 @@ func (e *Events) Emit(event Event) {
 	if _, queued := e.waiting[name]; queued {
 		return
 	}
-	if len(e.waiting) >= eventsWaiting || e.perObject[o] >= eventsPerObject {
+	if len(e.waiting) >= maxWaitingEvents || e.perObject[o] >= maxWaitingPerObject {
 		e.dropLog.Warn().Str("object", o.Name).Msg("too many Kubernetes Events are waiting, so some are not made")
 		return
 	}

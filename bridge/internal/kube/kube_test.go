@@ -83,12 +83,12 @@ func TestAFloodOfEventsCannotCrowdOutAnotherObject(t *testing.T) {
 		event.Object.Name = object
 		events.Emit(event)
 	}
-	for i := range 2 * eventsWaiting {
+	for i := range 2 * maxWaitingEvents {
 		emit("noisy", fmt.Sprint(i))
 	}
 	emit("quiet", "1")
 	emit("quiet", "1")
-	if got := len(events.waiting); got != eventsPerObject+1 {
-		t.Errorf("%d Events wait, want %d", got, eventsPerObject+1)
+	if got := len(events.waiting); got != maxWaitingPerObject+1 {
+		t.Errorf("%d Events wait, want %d", got, maxWaitingPerObject+1)
 	}
 }

@@ -17,7 +17,7 @@ import (
 // watchSlack is how far from its timeout a watch may end, and count as unbroken.
 const watchSlack = 5 * time.Second
 
-var errRestored = errors.New("the cluster has gone back in time")
+var errRestored = errors.New("the cluster was restored from a backup")
 
 // checkHistory returns nil if the cluster's history, up to a resourceVersion, is the one that the cache
 // followed. A restored etcd reuses its revision numbers, and the API server resumes a watch
@@ -92,9 +92,9 @@ func (c *Cache[T]) mayResume(ctx context.Context, version string) error {
 	return apierrors.NewResourceExpired(err.Error())
 }
 
-// noticeOlder detects a restore from an object whose resourceVersion has fallen in a new list.
+// detectRestore detects a restore from an object whose resourceVersion has fallen in a new list.
 // It covers the case in which etcd has compacted the version that checkHistory reads.
-func (c *Cache[T]) noticeOlder(old, current any) {
+func (c *Cache[T]) detectRestore(old, current any) {
 	if older(versionOf(current), versionOf(old)) {
 		c.client.NoteRestore()
 	}

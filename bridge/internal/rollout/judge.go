@@ -20,19 +20,19 @@ const timeoutHeartbeats = 3
 func (s *step) resume() {
 	asked := s.Resume != "" && s.Resume != s.record.Resume
 	if asked {
-		s.record.Resume, s.urgent = s.Resume, true
+		s.record.Resume, s.mustSave = s.Resume, true
 		for _, m := range s.members {
 			m.excused = m.failure != ""
 		}
 	}
 	if s.halted() && (asked || s.record.HaltedAt != s.Policy.maxFailures.String()) {
-		s.record.HaltedAt, s.urgent = "", true
+		s.record.HaltedAt, s.mustSave = "", true
 		s.setOutcome(string(v1alpha1.RolloutProgressing))
 	}
 }
 
-// judge updates the timers of each device that has been sent the change, and marks those that have failed.
-func (s *step) judge() {
+// checkHealth updates the timers of each device that has been sent the change, and marks those that have failed.
+func (s *step) checkHealth() {
 	for _, d := range s.devices {
 		m := d.member
 		if !d.inWave() || s.complete() && m.soaked && m.failure == "" {
@@ -41,7 +41,7 @@ func (s *step) judge() {
 		healthy := d.Link == Online && d.Healthy
 		// No failure is cleared during a halt, so that the status still shows its cause.
 		if m.failure != "" && healthy && !s.halted() && (m.failure == v1alpha1.FaultWentDark || m.excused || s.complete()) {
-			m.failure, m.message, m.excused, m.unhealthyFor, s.urgent = "", "", false, 0, true
+			m.failure, m.message, m.excused, m.unhealthyFor, s.mustSave = "", "", false, 0, true
 		}
 		switch {
 		case m.failure != "":
@@ -50,25 +50,25 @@ func (s *step) judge() {
 				s.fail(m, d.Failure, d.Message)
 			}
 		case d.Link == Awaited || d.Link == Unreachable:
-			m.timing = false
+			m.wasHealthy = false
 		case healthy:
 			s.soak(d)
 		default:
-			s.wait(d)
+			s.trackUnhealthy(d)
 		}
 	}
 }
 
 func (s *step) soak(d *device) {
 	m := d.member
-	if m.timing {
+	if m.wasHealthy {
 		m.healthyFor += s.elapsed
 	}
-	if m.timing, m.darkFor = true, 0; m.soaked {
+	if m.wasHealthy, m.offlineFor = true, 0; m.soaked {
 		m.unhealthyFor = 0
 		return
 	}
-	s.soaking = true
+	s.unsavedSoak = true
 	switch {
 	case m.healthyFor < s.Policy.soak:
 		m.soakEnded = time.Time{}
@@ -79,25 +79,25 @@ func (s *step) soak(d *device) {
 	}
 }
 
-// wait times a device that is not healthy on the change, and fails it if it reports a failure or exceeds a limit.
-func (s *step) wait(d *device) {
+// trackUnhealthy times a device that is not healthy on the change, and fails it if it reports a failure or exceeds a limit.
+func (s *step) trackUnhealthy(d *device) {
 	m := d.member
 	if !m.soaked && m.healthyFor > 0 {
 		// Save at once, or a restarted bridge would credit the device with the soak time that is on record.
-		s.urgent = s.urgent || !m.late && m.healthyFor >= time.Second
+		s.mustSave = s.mustSave || !m.late && m.healthyFor >= time.Second
 		m.relapses++
 	}
-	m.timing, m.healthyFor, m.soakEnded = false, 0, time.Time{}
+	m.wasHealthy, m.healthyFor, m.soakEnded = false, 0, time.Time{}
 	m.unhealthyFor += s.elapsed
 	if d.Link == Offline {
-		m.darkFor += s.elapsed
+		m.offlineFor += s.elapsed
 	} else {
-		m.darkFor = 0
+		m.offlineFor = 0
 	}
 	switch timeout := max(s.Policy.timeout, timeoutHeartbeats*d.Heartbeat); {
 	case d.Link == Online && d.Failure != "":
 		s.fail(m, d.Failure, d.Message)
-	case d.Link == Offline && m.darkFor >= s.Policy.darkAfter():
+	case d.Link == Offline && m.offlineFor >= s.Policy.offlineLimit():
 		s.fail(m, v1alpha1.FaultWentDark, "went offline after it was sent the change")
 	case !m.soaked && m.relapses >= maxRelapses:
 		s.fail(m, v1alpha1.FaultTimedOut, fmt.Sprintf("its soak was cut short %d times", maxRelapses))
@@ -107,7 +107,7 @@ func (s *step) wait(d *device) {
 }
 
 func (s *step) fail(m *member, reason, message string) {
-	m.failure, m.message, s.urgent = reason, message, true
+	m.failure, m.message, s.mustSave = reason, message, true
 }
 
 // fault returns the device's recorded failure or, unless it has yet to be sent the change, the failure that it currently reports.
@@ -119,7 +119,7 @@ func (s *step) fault(d *device) (f v1alpha1.DeviceFault, failed bool) {
 			f.Message = d.Message
 		}
 		return f, true
-	case !d.behind() && d.Link == Online && d.Failure != "":
+	case !d.awaitsChange() && d.Link == Online && d.Failure != "":
 		return v1alpha1.DeviceFault{Name: d.name, Reason: d.Failure, Message: d.Message}, true
 	}
 	return f, false

@@ -74,12 +74,12 @@ func TestABridgeThatIsCutOffJudgesNobodyAndCountsNoSoak(t *testing.T) {
 	r := newRig(t, 3, `{waves: [1, 2], soak: 1m}`)
 	r.edit("")
 	r.run(30 * time.Second)
-	r.Blind = true
+	r.BrokerUnreachable = true
 	for _, b := range r.boxes {
 		b.link = Unreachable
 	}
 	r.run(time.Hour)
-	r.Blind, r.boxes[r.on(2)[0]].link = false, Online
+	r.BrokerUnreachable, r.boxes[r.on(2)[0]].link = false, Online
 	r.run(20 * time.Second)
 	if s := r.last.Status; s.Failed > 0 || s.Waves[0].CompletionTime != nil {
 		t.Fatalf("got %+v", s)

@@ -14,7 +14,7 @@ import (
 
 // Policy is a spec's rollout, with the defaults filled in.
 type Policy struct {
-	// waves end with [everyone].
+	// waves end with [allDevices].
 	waves         []intstr.IntOrString
 	soak, timeout time.Duration
 	maxFailures   intstr.IntOrString
@@ -22,7 +22,7 @@ type Policy struct {
 	perSite       *v1alpha1.SiteLimit
 }
 
-const everyone = "100%"
+const allDevices = "100%"
 
 // NewPolicy takes a rollout that the CRD has admitted.
 func NewPolicy(spec v1alpha1.Rollout) (p Policy, err error) {
@@ -36,12 +36,12 @@ func NewPolicy(spec v1alpha1.Rollout) (p Policy, err error) {
 		spec.Waves = []intstr.IntOrString{intstr.FromInt32(1), intstr.FromString("10%"), intstr.FromString("50%")}
 	}
 	for _, wave := range spec.Waves {
-		if wave.String() == everyone {
+		if wave.String() == allDevices {
 			break
 		}
 		p.waves = append(p.waves, wave)
 	}
-	p.waves = append(p.waves, intstr.FromString(everyone))
+	p.waves = append(p.waves, intstr.FromString(allDevices))
 	if p.first, err = metav1.LabelSelectorAsSelector(spec.First); err != nil {
 		return p, fmt.Errorf("first: %w", err)
 	}
@@ -62,5 +62,5 @@ func (p Policy) allowedFailures(devices int) int {
 	return allowed
 }
 
-// darkAfter is how long a device may be offline before it fails, so that a restart is no failure. Its soak begins again all the same.
-func (p Policy) darkAfter() time.Duration { return min(p.soak, time.Minute) }
+// offlineLimit is how long a device may be offline before it fails, so that a restart is no failure. Its soak begins again all the same.
+func (p Policy) offlineLimit() time.Duration { return min(p.soak, time.Minute) }

@@ -19,8 +19,8 @@ func idOf(name string) id {
 	return id(sum[:len(id{})])
 }
 
-// standing is what is saved of a member. Its fields are as in [v1alpha1.DeviceGroup].
-type standing struct {
+// memberState is what is saved of a member. Its fields are as in [v1alpha1.DeviceGroup].
+type memberState struct {
 	revision              int64
 	wave                  int32
 	late, soaked, excused bool
@@ -29,20 +29,20 @@ type standing struct {
 
 // member is a device that is in a wave, or on another revision than the stable one.
 type member struct {
-	standing
+	memberState
 	message string // of its failure
 	// How long it has been healthy without a break, offline without a break, and unhealthy in total.
-	healthyFor, darkFor, unhealthyFor time.Duration
-	// timing is true if the last step found it healthy, so that the time since counts.
-	timing bool
+	healthyFor, offlineFor, unhealthyFor time.Duration
+	// wasHealthy is true if the last step found it healthy, so that the time since counts.
+	wasHealthy bool
 	// soakEnded is when healthyFor reached the soak.
 	soakEnded time.Time
 	// relapses counts the times that its soak was cut short.
 	relapses int
 }
 
-// holding returns a member that stays on a revision, and is in no wave.
-func holding(revision int64) *member { return &member{standing: standing{revision: revision}} }
+// memberOn returns a member that stays on a revision, and is in no wave.
+func memberOn(revision int64) *member { return &member{memberState: memberState{revision: revision}} }
 
 // sent reports whether this rollout has given the device its change. The member may be nil.
 func (m *member) sent() bool { return m != nil && (m.wave > 0 || m.late) }
@@ -66,7 +66,7 @@ func Restore(record v1alpha1.RolloutRecord, stored []v1alpha1.RevisionRecord) *M
 	}
 	for _, g := range record.Groups {
 		for key := range slices.Chunk(g.Devices[:len(g.Devices)/len(id{})*len(id{})], len(id{})) {
-			restored := &member{standing: standing{revision: g.Revision, wave: g.Wave, late: g.Late, soaked: g.Soaked, excused: g.Excused, failure: g.Failure}}
+			restored := &member{memberState: memberState{revision: g.Revision, wave: g.Wave, late: g.Late, soaked: g.Soaked, excused: g.Excused, failure: g.Failure}}
 			if restored.inSoak() && !g.Late {
 				restored.healthyFor = time.Duration(record.SoakedSeconds) * time.Second
 			}
@@ -84,9 +84,9 @@ func Restore(record v1alpha1.RolloutRecord, stored []v1alpha1.RevisionRecord) *M
 func (s *step) save() *v1alpha1.RolloutRecord {
 	record := s.record.DeepCopy()
 	record.SoakedSeconds, record.Failures = int64(s.soakedFor()/time.Second), v1alpha1.ListFaults(s.failures()).DevicesAtFault
-	groups := map[standing]int{}
+	groups := map[memberState]int{}
 	for _, key := range slices.SortedFunc(maps.Keys(s.members), func(a, b id) int { return bytes.Compare(a[:], b[:]) }) {
-		m := s.members[key].standing
+		m := s.members[key].memberState
 		i, found := groups[m]
 		if !found {
 			i, groups[m] = len(record.Groups), len(record.Groups)

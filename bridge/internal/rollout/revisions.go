@@ -91,8 +91,8 @@ func (m *Machine) latest() (last v1alpha1.RevisionSummary) {
 	return last
 }
 
-// follow starts a rollout if the spec or an undo asks for another revision.
-func (s *step) follow() (badUndo error) {
+// followSpec starts a rollout if the spec or an undo asks for another revision.
+func (s *step) followSpec() (badUndo error) {
 	if len(s.record.Revisions) == 0 {
 		s.record.Resume = s.Resume
 	}
@@ -101,7 +101,7 @@ func (s *step) follow() (badUndo error) {
 	}
 	target := s.latest().Revision
 	if s.revisions[target] == nil {
-		s.revisions[target], s.urgent = newRevision(s.latest(), s.Content), true
+		s.revisions[target], s.mustSave = newRevision(s.latest(), s.Content), true
 	}
 	if s.Undo != "" {
 		undo, err := v1alpha1.ParseUndo(s.Undo)
@@ -150,16 +150,16 @@ func (s *step) start(target int64) {
 	// If only the choice of devices has changed, what is known of the spec still holds.
 	sameSpec := !s.complete() && s.generationOf(target) == s.generationOf(r.Target)
 	r.Target, r.StartTime, r.CompletionTime, r.HaltedAt, r.Waves = target, s.stamp(), nil, "", nil
-	s.picked, s.urgent = nil, true
+	s.picked, s.mustSave = nil, true
 	s.setOutcome(string(v1alpha1.RolloutProgressing))
 	for key, member := range s.members {
 		switch {
 		case member.revision == r.Stable:
 			delete(s.members, key)
 		case sameSpec && member.sent():
-			member.wave, member.late = 1, false // [step.look] takes it out of the wave if the target gives it another generation
+			member.wave, member.late = 1, false // [step.observeDevices] takes it out of the wave if the target gives it another generation
 		default:
-			s.members[key] = holding(member.revision)
+			s.members[key] = memberOn(member.revision)
 		}
 	}
 	if next, stable := s.revisions[target], s.revisions[r.Stable]; target == r.Stable || next != nil && stable != nil && next.Digest == stable.Digest {

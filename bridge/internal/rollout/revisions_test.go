@@ -119,7 +119,7 @@ func TestDevicesKeepWhatTheyHaveIfItsRevisionIsLost(t *testing.T) {
 	r.restart()
 	r.run(5 * time.Second)
 	r.wantOn(1, 2)
-	if got := r.last.Gives[r.on(1)[0]]; got != Keep {
+	if got := r.last.RevisionByDevice[r.on(1)[0]]; got != Keep {
 		t.Errorf("it is given revision %d", got)
 	}
 	r.until(complete)

@@ -137,7 +137,7 @@ func (r *rig) breaks(h Health) {
 func (r *rig) step() {
 	r.Now = r.Now.Add(time.Second)
 	for _, b := range r.boxes {
-		if (b.link == Online || b.link == Unsupported) && !b.silent && !r.Blind {
+		if (b.link == Online || b.link == Unsupported) && !b.silent && !r.BrokerUnreachable {
 			b.lastSeen = r.Now
 		}
 	}
@@ -146,7 +146,7 @@ func (r *rig) step() {
 		r.saves++
 	}
 	for name, b := range r.boxes {
-		if number := r.last.Gives[name]; b.link == Online && !b.silent && number != Keep {
+		if number := r.last.RevisionByDevice[name]; b.link == Online && !b.silent && number != Keep {
 			b.generation = r.machine.generationOf(number)
 		}
 	}

@@ -19,8 +19,8 @@ const (
 // Input is all that a step may know.
 type Input struct {
 	Now time.Time
-	// Blind is true while the bridge cannot hear the devices.
-	Blind bool
+	// BrokerUnreachable is true while the bridge cannot hear the devices.
+	BrokerUnreachable bool
 	Request
 	Fleet Fleet
 }
@@ -83,8 +83,8 @@ type Health struct {
 type Decision struct {
 	// Save, if set, must be saved, after the [Machine.Revisions], before anything else is acted on. If that fails, discard the machine.
 	Save *v1alpha1.RolloutRecord
-	// Gives maps each device to the revision that it is to hold, to [Keep], or to 0 if it is not to hold the object.
-	Gives map[string]int64
+	// RevisionByDevice maps each device to the revision that it is to hold, to [Keep], or to 0 if it is not to hold the object.
+	RevisionByDevice map[string]int64
 	// Counted are the devices that the status is about.
 	Counted []string
 	// Idle is true if time alone will change nothing.
@@ -106,8 +106,8 @@ type Machine struct {
 	picked map[string]time.Time
 
 	lastStep, lastSave time.Time
-	// urgent marks a change that must be saved before it is acted on. soaking marks unsaved soak time, which may wait for saveEvery.
-	urgent, soaking bool
+	// mustSave marks a change that must be saved before it is acted on. unsavedSoak marks unsaved soak time, which may wait for saveEvery.
+	mustSave, unsavedSoak bool
 }
 
 // New returns the machine of an object that has no record. Adopted says that devices hold it all the same.
@@ -116,27 +116,27 @@ func New(adopted bool) *Machine { return Restore(v1alpha1.RolloutRecord{Adopted:
 // Step looks at the object and its devices once.
 func (m *Machine) Step(in Input) (d Decision) {
 	s := step{Machine: m, Input: in}
-	if !in.Blind && !m.lastStep.IsZero() {
+	if !in.BrokerUnreachable && !m.lastStep.IsZero() {
 		s.elapsed = min(max(in.Now.Sub(m.lastStep), 0), maxStep)
 	}
-	if m.lastStep = in.Now; in.Blind {
+	if m.lastStep = in.Now; in.BrokerUnreachable {
 		m.lastStep = time.Time{}
 	}
 
-	d.BadUndo = s.follow()
-	s.look()
+	d.BadUndo = s.followSpec()
+	s.observeDevices()
 	s.resume()
-	if !in.Blind {
-		s.judge()
+	if !in.BrokerUnreachable {
+		s.checkHealth()
 		s.advance()
 	}
-	if m.urgent || m.soaking && in.Now.Sub(m.lastSave) >= saveEvery {
+	if m.mustSave || m.unsavedSoak && in.Now.Sub(m.lastSave) >= saveEvery {
 		s.forgetRevisions()
-		d.Save, m.urgent, m.soaking, m.lastSave = s.save(), false, false, in.Now
+		d.Save, m.mustSave, m.unsavedSoak, m.lastSave = s.save(), false, false, in.Now
 	}
-	d.Gives, d.Counted = s.gives()
+	d.RevisionByDevice, d.Counted = s.revisionByDevice()
 	d.Summary = s.summarize()
-	d.Idle = s.complete() && d.Settled && !in.Blind && !m.soaking && len(m.picked) == 0 && !s.anySoaking()
+	d.Idle = s.complete() && d.Settled && !in.BrokerUnreachable && !m.unsavedSoak && len(m.picked) == 0 && !s.anySoaking()
 	return d
 }
 

@@ -286,7 +286,7 @@ func (b *simBridge) step(faults bool) {
 		}
 	}
 	blind := b.now.Before(b.blindUntil)
-	d := b.machine.Step(Input{Now: b.now, Blind: blind, Request: c.Request, Fleet: b})
+	d := b.machine.Step(Input{Now: b.now, BrokerUnreachable: blind, Request: c.Request, Fleet: b})
 	if b.sendsFirst && !blind {
 		b.send(d)
 	}
@@ -317,7 +317,7 @@ func (b *simBridge) save(record *v1alpha1.RolloutRecord, faults bool) bool {
 
 func (b *simBridge) send(decision Decision) {
 	for _, d := range b.devices {
-		generation := b.machine.generationOf(decision.Gives[d.name])
+		generation := b.machine.generationOf(decision.RevisionByDevice[d.name])
 		if stable := b.machine.generationOf(decision.Status.StableRevision); d.dead && generation != stable && generation == decision.Generation && generation != 0 && b.harmOf[generation] != harmless {
 			b.failf("%s was picked, though it has always been offline", d.name)
 		}

@@ -52,11 +52,11 @@ func (s *step) summarize() Summary {
 		case d.Link != Online || d.Syncing && s.complete():
 			status.Offline++
 			unavailable = append(unavailable, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultStale, Message: "offline"})
-		case d.behind() && blocked(d):
+		case d.awaitsChange() && blocked(d):
 			status.Waiting++
 			summary.Blocked = true
-			waiting = append(waiting, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultWaiting, Message: "failures take all the places of its site"})
-		case d.behind():
+			waiting = append(waiting, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultWaiting, Message: "failed devices fill its site's perSite limit"})
+		case d.awaitsChange():
 			status.Waiting++
 			waiting = append(waiting, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultWaiting, Message: "its turn has not come"})
 		case d.Healthy:
@@ -66,7 +66,7 @@ func (s *step) summarize() Summary {
 			updating = append(updating, v1alpha1.DeviceFault{Name: d.name, Reason: v1alpha1.FaultInProgress, Message: cmp.Or(d.Message, "no report")})
 		}
 	}
-	t := s.tally()
+	t := s.countDevices()
 	status.Failures, status.Waves, status.MaxFailures = v1alpha1.ListFaults(failures).DevicesAtFault, s.waves(t), int32(s.allowedFailures(t))
 	status.Phase, status.Message = s.phase(t, status)
 	summary.Status, summary.Faults = status, v1alpha1.ListFaults(slices.Concat(failures, updating, unavailable, waiting))
@@ -74,7 +74,7 @@ func (s *step) summarize() Summary {
 }
 
 // waves describes the waves that have begun, and estimates the rest.
-func (s *step) waves(t tally) (waves []v1alpha1.WaveStatus) {
+func (s *step) waves(t deviceCounts) (waves []v1alpha1.WaveStatus) {
 	var before int32
 	for _, w := range s.record.Waves {
 		waves = append(waves, v1alpha1.WaveStatus{Target: w.Target, Size: max(w.Total-before, 0), StartTime: new(w.StartTime), CompletionTime: w.CompletionTime})
@@ -82,7 +82,7 @@ func (s *step) waves(t tally) (waves []v1alpha1.WaveStatus) {
 	}
 	online := t.placed
 	for _, d := range s.devices {
-		if d.behind() && d.Link == Online {
+		if d.awaitsChange() && d.Link == Online {
 			online++
 		}
 		if !d.inWave() || len(waves) == 0 {
@@ -106,7 +106,7 @@ func (s *step) waves(t tally) (waves []v1alpha1.WaveStatus) {
 			waves[i].Size = waves[i].Sent
 		}
 	}
-	for !s.complete() && (len(waves) == 0 || waves[len(waves)-1].Target != everyone) {
+	for !s.complete() && (len(waves) == 0 || waves[len(waves)-1].Target != allDevices) {
 		target := s.Policy.wave(len(waves))
 		total := max(before, int32(waveTotal(target, online)))
 		waves, before = append(waves, v1alpha1.WaveStatus{Target: target.String(), Size: total - before}), total
@@ -115,7 +115,7 @@ func (s *step) waves(t tally) (waves []v1alpha1.WaveStatus) {
 }
 
 // phase returns the phase and its message. The message has no counts of devices, so that it changes seldom and costs few writes.
-func (s *step) phase(t tally, status v1alpha1.RolloutStatus) (v1alpha1.RolloutPhase, string) {
+func (s *step) phase(t deviceCounts, status v1alpha1.RolloutStatus) (v1alpha1.RolloutPhase, string) {
 	subject := fmt.Sprintf("Revision %d", status.Revision)
 	if status.Revision == 0 {
 		subject = "The removal from the devices"

@@ -9,8 +9,8 @@ import (
 	"github.com/outvane/outvane/api/v1alpha1"
 )
 
-// tally counts the devices that the rollout affects.
-type tally struct {
+// deviceCounts counts the devices that the rollout affects.
+type deviceCounts struct {
 	// placed counts the devices that have been sent the change, except the excused, which give up their places in the wave.
 	placed         int
 	soaked, failed int
@@ -24,10 +24,10 @@ type tally struct {
 	awaited bool
 }
 
-func (s *step) tally() (t tally) {
+func (s *step) countDevices() (t deviceCounts) {
 	for _, d := range s.devices {
-		t.awaited = t.awaited || d.concerned && (d.Link == Awaited || d.Link == Unreachable)
-		if d.wanted != 0 && !d.behind() {
+		t.awaited = t.awaited || d.affected && (d.Link == Awaited || d.Link == Unreachable)
+		if d.wanted != 0 && !d.awaitsChange() {
 			t.given++
 		}
 		if !d.inWave() || d.member.excused {
@@ -51,7 +51,7 @@ func (s *step) tally() (t tally) {
 }
 
 // catchUpLimit is how many devices may try the change at once, outside the waves.
-func (t tally) catchUpLimit() int { return cmp.Or(t.proved, t.soaked, 1) }
+func (t deviceCounts) catchUpLimit() int { return cmp.Or(t.proved, t.soaked, 1) }
 
 // newSpec reports whether the target differs from the stable revision in more than its choice of devices.
 func (s *step) newSpec() bool {
@@ -66,7 +66,7 @@ func (m *Machine) wave() *v1alpha1.WaveRecord {
 	return nil
 }
 
-func (s *step) allowedFailures(t tally) int {
+func (s *step) allowedFailures(t deviceCounts) int {
 	if w := s.wave(); w != nil {
 		t.placed = max(t.placed, int(w.Total))
 	}
@@ -81,31 +81,31 @@ func (s *step) advance() {
 	picked := s.picked
 	s.picked = nil
 	for !s.complete() && !s.halted() {
-		t, w := s.tally(), s.wave()
+		t, w := s.countDevices(), s.wave()
 		if t.failed > s.allowedFailures(t) || w != nil && w.Full && t.failed > 0 && t.failed == t.placed {
-			s.record.HaltedAt, s.urgent = s.Policy.maxFailures.String(), true
+			s.record.HaltedAt, s.mustSave = s.Policy.maxFailures.String(), true
 			s.setOutcome(string(v1alpha1.RolloutHalted))
 			return
 		}
-		if s.Paused || !s.move(t, w, picked) {
+		if s.Paused || !s.transition(t, w, picked) {
 			return
 		}
 	}
 	if s.complete() && !s.Paused {
-		s.catchUp(s.tally(), picked)
+		s.catchUp(s.countDevices(), picked)
 	}
 }
 
 // catchUp sends the change to the devices that missed the waves. No more soak at once than have
 // passed the soak, so that a fleet which was mostly offline does not get it all at once on its return.
-func (s *step) catchUp(t tally, picked map[string]time.Time) {
+func (s *step) catchUp(t deviceCounts, picked map[string]time.Time) {
 	if t.failed <= s.allowedFailures(t) {
-		s.send(s.queue(), t.catchUpLimit()-t.lateInSoak, standing{late: true}, picked)
+		s.send(s.queue(), t.catchUpLimit()-t.lateInSoak, memberState{late: true}, picked)
 	}
 }
 
-// move makes one transition, and reports whether another may follow at once.
-func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time) bool {
+// transition makes one transition, and reports whether another may follow at once.
+func (s *step) transition(t deviceCounts, w *v1alpha1.WaveRecord, picked map[string]time.Time) bool {
 	queue := s.queue()
 	// A spec that no device has run must not become the stable revision, which new devices get all at once.
 	if t.proved == 0 && s.newSpec() && slices.ContainsFunc(s.devices, func(d *device) bool { return d.wanted != 0 }) {
@@ -120,14 +120,14 @@ func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time
 		if t.awaited || len(queue) == 0 && unproven && !carried {
 			return false
 		}
-		if len(queue) == 0 && !carried || w != nil && w.Target == everyone && !unproven {
+		if len(queue) == 0 && !carried || w != nil && w.Target == allDevices && !unproven {
 			s.finish()
 			return true
 		}
 		target := s.Policy.wave(len(s.record.Waves))
 		s.record.Waves = append(s.record.Waves, v1alpha1.WaveRecord{Target: target.String(), Total: int32(waveTotal(target, t.placed+len(queue))), StartTime: s.stamp()})
 	case !w.Full:
-		sent := s.send(queue, int(w.Total)-t.placed, standing{wave: int32(len(s.record.Waves))}, picked)
+		sent := s.send(queue, int(w.Total)-t.placed, memberState{wave: int32(len(s.record.Waves))}, picked)
 		if t.placed+sent < int(w.Total) && (sent < len(queue) || t.awaited || t.placed+sent == 0 && unproven) {
 			return false
 		}
@@ -135,14 +135,14 @@ func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time
 	case t.placed == 0 && unproven:
 		w.Full = false // its devices were excused, or have left
 	case t.inSoak > 0 || t.soaked == 0 && t.placed > 0:
-		if w.Target == everyone {
+		if w.Target == allDevices {
 			s.catchUp(t, picked)
 		}
 		return false
 	default:
 		w.CompletionTime = new(s.stamp())
 	}
-	s.urgent = true
+	s.mustSave = true
 	return true
 }
 
@@ -151,17 +151,17 @@ func (s *step) move(t tally, w *v1alpha1.WaveRecord, picked map[string]time.Time
 func (s *step) finish() {
 	var behind int
 	for _, d := range s.devices {
-		if d.behind() {
+		if d.awaitsChange() {
 			behind++
 		}
 	}
-	takeTurns := s.Policy.perSite != nil || behind > s.tally().catchUpLimit()
+	takeTurns := s.Policy.perSite != nil || behind > s.countDevices().catchUpLimit()
 	for _, d := range s.devices {
-		if d.behind() && takeTurns {
-			d.member = holding(s.given(d))
+		if d.awaitsChange() && takeTurns {
+			d.member = memberOn(s.revisionOf(d))
 			s.members[d.id] = d.member
 		} else if !d.inWave() {
-			d.concerned, d.member = false, nil
+			d.affected, d.member = false, nil
 		}
 	}
 	kept := map[id]*member{}
@@ -170,7 +170,7 @@ func (s *step) finish() {
 			kept[d.id] = d.member
 		}
 	}
-	s.members, s.record.Stable, s.record.CompletionTime, s.urgent = kept, s.record.Target, new(s.stamp()), true
+	s.members, s.record.Stable, s.record.CompletionTime, s.mustSave = kept, s.record.Target, new(s.stamp()), true
 	s.setOutcome(string(v1alpha1.RolloutComplete))
 }
 
@@ -204,14 +204,14 @@ func (s *step) queue() (queue []*device) {
 	blocked := s.blocked()
 	rank := map[*device]int{}
 	for _, d := range s.devices {
-		if !d.behind() || d.Link != Online || blocked(d) {
+		if !d.awaitsChange() || d.Link != Online || blocked(d) {
 			continue
 		}
 		queue = append(queue, d)
 		if s.Policy.first.Matches(d.labels) {
 			rank[d] -= 2
 		}
-		if d.member != nil && !s.lagging(d.member) { // it is on a revision that was given up, and the new one may mend it
+		if d.member != nil && !s.lagging(d.member) { // it is on a revision that was given up, and the new one may fix it
 			rank[d]--
 		}
 		if d.wanted == 0 && s.newSpec() { // it would take a place in an early wave, and test nothing
@@ -225,7 +225,7 @@ func (s *step) queue() (queue []*device) {
 
 // send picks up to room devices, and gives the target to those that have been heard since they
 // were picked. So a device that is dead, but has not timed out yet, never counts as a failure of the change.
-func (s *step) send(queue []*device, room int, initial standing, picked map[string]time.Time) (sent int) {
+func (s *step) send(queue []*device, room int, initial memberState, picked map[string]time.Time) (sent int) {
 	full, take := s.siteFull(func(m *member) bool { return m.inSoak() || m.failed() })
 	initial.revision, s.picked = s.record.Target, map[string]time.Time{}
 	for _, d := range queue {
@@ -245,8 +245,8 @@ func (s *step) send(queue []*device, room int, initial standing, picked map[stri
 			s.picked[d.name] = since
 			continue
 		}
-		d.member = &member{standing: initial}
-		s.members[d.id], s.urgent = d.member, true
+		d.member = &member{memberState: initial}
+		s.members[d.id], s.mustSave = d.member, true
 		sent++
 	}
 	return sent

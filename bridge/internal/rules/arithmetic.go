@@ -19,7 +19,7 @@ func sum(values []float64) float64 {
 	for _, v := range values {
 		total += v
 	}
-	return within(total, math.MaxFloat64)
+	return clamp(total, math.MaxFloat64)
 }
 
 func mean(values []float64) float64 {
@@ -36,7 +36,7 @@ func mean(values []float64) float64 {
 	return min(max(result, slices.Min(values)), slices.Max(values))
 }
 
-func within(v, limit float64) float64 { return min(max(v, -limit), limit) }
+func clamp(v, limit float64) float64 { return min(max(v, -limit), limit) }
 
 // addCount saturates at the largest int32, which is how Kubernetes stores counts.
 func addCount(total int64, n float64) int64 { return min(total+int64(n), math.MaxInt32) }

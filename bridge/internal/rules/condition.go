@@ -57,16 +57,16 @@ func readiness(kind, headline string, faults []fault, in Input) condition {
 
 func findCondition(object *unstructured.Unstructured, kind string) (conditions []any, index int) {
 	conditions = get[[]any](object, "status", "conditions")
-	return conditions, slices.IndexFunc(conditions, func(c any) bool { return text(c, "type") == kind })
+	return conditions, slices.IndexFunc(conditions, func(c any) bool { return stringField(c, "type") == kind })
 }
 
 // trueCondition reports whether the condition is True, and if so returns its message.
 func trueCondition(object *unstructured.Unstructured, kind string) (message string, ok bool) {
 	conditions, i := findCondition(object, kind)
-	if i < 0 || text(conditions[i], "status") != "True" {
+	if i < 0 || stringField(conditions[i], "status") != "True" {
 		return "", false
 	}
-	return text(conditions[i], "message"), true
+	return stringField(conditions[i], "message"), true
 }
 
 // setCondition replaces the condition of c's type in place, or appends c. Apart from c.verified, its timestamps move only when it changes.
@@ -86,8 +86,8 @@ func setCondition(object *unstructured.Unstructured, c condition, now time.Time)
 		next["observedGeneration"] = c.generation
 	}
 	stamp := func(field string, follows ...string) {
-		next[field] = text(old, field)
-		if next[field] == "" || slices.ContainsFunc(follows, func(f string) bool { return next[f] != text(old, f) }) {
+		next[field] = stringField(old, field)
+		if next[field] == "" || slices.ContainsFunc(follows, func(f string) bool { return next[f] != stringField(old, f) }) {
 			next[field] = timestamp(now)
 		}
 	}

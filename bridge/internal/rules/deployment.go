@@ -16,7 +16,7 @@ func deploymentRollout(object *unstructured.Unstructured, status kinds.Workload)
 	wanted, n := wantedReplicas(object), status.Counts
 	switch updated := n["updatedReplicas"]; {
 	case status.Conditions["Progressing"] == "ProgressDeadlineExceeded":
-		return workloadProgress{lacks: "progress deadline exceeded", failed: true}
+		return workloadProgress{shortfall: "progress deadline exceeded", failed: true}
 	case updated < wanted:
 		return lacking("%.0f of %.0f updated", updated, wanted)
 	case n["replicas"] > updated:

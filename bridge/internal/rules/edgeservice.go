@@ -29,8 +29,8 @@ func edgeServiceRule(Options) Rule {
 type serviceCounts struct {
 	reporting, ready, failed, upToDate int
 	faults                             []fault
-	// failsNow says that some device fails on the current generation. A failure on an older one may yet be mended by the edit.
-	failsNow bool
+	// failsOnCurrent says that some device fails on the current generation. A failure on an older one may yet be fixed by the edit.
+	failsOnCurrent bool
 }
 
 func (t *serviceCounts) add(device parsedDevice[kinds.ServiceStatus], generation int64) {
@@ -55,7 +55,7 @@ func (t *serviceCounts) add(device parsedDevice[kinds.ServiceStatus], generation
 	case worst.Phase == kinds.PhaseFailed:
 		t.failed++
 		t.faults = append(t.faults, newFault(device.name, v1alpha1.FaultFailed, worst.Message))
-		t.failsNow = t.failsNow || slices.ContainsFunc(device.reports, func(r parsed[kinds.ServiceStatus]) bool {
+		t.failsOnCurrent = t.failsOnCurrent || slices.ContainsFunc(device.reports, func(r parsed[kinds.ServiceStatus]) bool {
 			return r.value.Phase == kinds.PhaseFailed && r.ObservedGeneration == generation
 		})
 	case worst.Phase == kinds.PhasePending:
@@ -82,7 +82,7 @@ func edgeServiceHealth(device Device, generation int64) rollout.Health {
 	case len(t.faults) == 0:
 		return rollout.Health{Healthy: true}
 	case t.failed > 0:
-		return rollout.Health{Message: d.oldGeneration().Message} // the failure is on another generation, and this one may yet mend it
+		return rollout.Health{Message: d.oldGeneration().Message} // the failure is on another generation, and this one may yet fix it
 	}
 	return rollout.Health{Message: t.faults[0].Message}
 }
@@ -124,7 +124,7 @@ func applyEdgeService(object *unstructured.Unstructured, in Input) (out Outcome)
 	c.generation = generation
 	setCondition(object, c, in.Now)
 	_, at := findCondition(object, stalled)
-	if t.failsNow || in.NotSent != nil || in.CutOff && at >= 0 {
+	if t.failsOnCurrent || in.NotSent != nil || in.CutOff && at >= 0 {
 		c.kind, c.status = stalled, true
 		setCondition(object, c, in.Now)
 	} else {

@@ -77,7 +77,7 @@ func TestConditionTimesMoveOnlyWithTheCondition(t *testing.T) {
 		in.Now = at(i)
 		builtin("Deployment").Apply(object, in)
 		c := get[[]any](object, "status", "conditions")[0]
-		equal(t, "lastTransitionTime", timestamp(at(step.transition)), text(c, "lastTransitionTime"))
-		equal(t, "lastUpdateTime", timestamp(at(step.updated)), text(c, "lastUpdateTime"))
+		equal(t, "lastTransitionTime", timestamp(at(step.transition)), stringField(c, "lastTransitionTime"))
+		equal(t, "lastUpdateTime", timestamp(at(step.updated)), stringField(c, "lastUpdateTime"))
 	}
 }

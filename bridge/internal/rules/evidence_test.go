@@ -29,7 +29,7 @@ func conditionOf(object *unstructured.Unstructured, kind string) string {
 	if i < 0 {
 		return "absent"
 	}
-	return fmt.Sprintf("%s %s: %s", text(conditions[i], "status"), text(conditions[i], "reason"), text(conditions[i], "message"))
+	return fmt.Sprintf("%s %s: %s", stringField(conditions[i], "status"), stringField(conditions[i], "reason"), stringField(conditions[i], "message"))
 }
 
 func wantCondition(t *testing.T, object *unstructured.Unstructured, kind, start, part string) {

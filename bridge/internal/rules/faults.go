@@ -67,8 +67,8 @@ func faultClause(label string, faults []fault) string {
 func GoalDigest(object *unstructured.Unstructured) string {
 	kind, _ := kinds.Find(strings.ToLower(object.GroupVersionKind().GroupKind().String()))
 	conditions, i := findCondition(object, kind.Goal)
-	if i < 0 || text(conditions[i], "status") != "False" {
+	if i < 0 || stringField(conditions[i], "status") != "False" {
 		return ""
 	}
-	return v1alpha1.ConditionDigest(text(conditions[i], "message"))
+	return v1alpha1.ConditionDigest(stringField(conditions[i], "message"))
 }

@@ -75,13 +75,13 @@ func TestAJobThatFailedUnderTheFirstReleaseIsMigratedOnce(t *testing.T) {
 		"Job has reached the specified backoff limit":                      "{[] 0}",
 	} {
 		rule, object, in := builtin("Job"), newObject(managedJob), input("b", "c") // both have withdrawn their reports
-		setOutcome(object, jobFailed, "JobFailed", message, noon)
+		setFinalCondition(object, jobFailed, "JobFailed", message, noon)
 		out := rule.Apply(object, in)
 		equal(t, "the list", want, fmt.Sprint(out.Faults))
 		wantCondition(t, object, jobFailed, "True JobFailed: "+message, "")
 
 		if in.Previous = out.State; out.Faults.Count() > 0 {
-			setOutcome(object, jobFailed, "JobFailed", "Failed on 99 of the devices: x", noon)
+			setFinalCondition(object, jobFailed, "JobFailed", "Failed on 99 of the devices: x", noon)
 			equal(t, "the list, once it is saved", want, fmt.Sprint(rule.Apply(object, in).Faults))
 		}
 	}

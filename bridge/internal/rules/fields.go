@@ -18,10 +18,10 @@ func set(object *unstructured.Unstructured, value any, path ...string) {
 		}
 		parent = child
 	}
-	parent[path[len(path)-1]] = stored(value)
+	parent[path[len(path)-1]] = asStored(value)
 }
 
-func stored(value any) (result any) {
+func asStored(value any) (result any) {
 	if err := utiljson.Unmarshal(encode(value), &result); err != nil {
 		panic(err) // it is JSON that encode has just made
 	}
@@ -66,8 +66,8 @@ func setList[T any](object *unstructured.Unstructured, list []T, path ...string)
 	}
 }
 
-// text returns a string field of a list's entry.
-func text(entry any, field string) string {
+// stringField returns a string field of a list's entry.
+func stringField(entry any, field string) string {
 	fields, _ := entry.(map[string]any)
 	value, _ := fields[field].(string)
 	return value

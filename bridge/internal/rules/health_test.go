@@ -30,7 +30,7 @@ func argoHealth(t *testing.T, checks map[string]any, object *unstructured.Unstru
 	defer vm.Close()
 	lua.OpenBase(vm)
 	vm.SetGlobal("obj", toLua(vm, object.Object))
-	if err := vm.DoString(text(checks, "resource.customizations.health.outvane.dev_"+object.GetKind())); err != nil {
+	if err := vm.DoString(stringField(checks, "resource.customizations.health.outvane.dev_"+object.GetKind())); err != nil {
 		t.Fatal(err)
 	}
 	return vm.GetField(vm.Get(-1), "status").String()

@@ -53,7 +53,7 @@ func jobResult(raw []byte) ([]byte, error) {
 func applyJob(object *unstructured.Unstructured, in Input) (out Outcome) {
 	if !managed(object) {
 		out.warn("NotManaged", "Nothing is written, because another controller owns this Job's status: create the Job with spec.managedBy: %s. "+
-			"That needs Kubernetes 1.32 or later: an older API server drops the field without a word.", jobManager)
+			"That needs Kubernetes 1.32 or later: an older API server drops the field silently.", jobManager)
 		return out
 	}
 	t := totalJob(object, in, &out)
@@ -74,7 +74,7 @@ func applyJob(object *unstructured.Unstructured, in Input) (out Outcome) {
 		// Complete cannot be taken back.
 		if out.Faults = keepFailures(knownFailures(in), t.failures); len(t.failures) > 0 {
 			message := failureMessage(out.Faults)
-			setOutcome(object, jobFailedLate, "JobFailed", message, in.Now)
+			setFinalCondition(object, jobFailedLate, "JobFailed", message, in.Now)
 			out.warn(jobFailedLate, "%s. The Job had completed by then: to wait for every program, name their sources in the annotation %s.",
 				message, v1alpha1.SourcesAnnotation)
 		}
@@ -116,7 +116,7 @@ func showSkipped(object *unstructured.Unstructured, in Input) {
 		removeCondition(object, jobSkipped)
 		return
 	}
-	setOutcome(object, jobSkipped, "SkippedByOperator", "The Job goes on without "+Enumerate(in.Skipped), in.Now)
+	setFinalCondition(object, jobSkipped, "SkippedByOperator", "The Job goes on without "+Enumerate(in.Skipped), in.Now)
 }
 
 func (t jobTotals) waitingCondition(in Input) condition {
@@ -131,14 +131,14 @@ func (t jobTotals) waitingCondition(in Input) condition {
 func endJob(object *unstructured.Unstructured, interim, end, reason, message string, now time.Time) {
 	clearJob(object, nil)
 	startJob(object, now) // the API server accepts no finished Job without a startTime
-	setOutcome(object, interim, reason, message, now)
-	setOutcome(object, end, reason, message, now)
+	setFinalCondition(object, interim, reason, message, now)
+	setFinalCondition(object, end, reason, message, now)
 }
 
-// setOutcome sets a true condition whose times stay, even if its message grows later.
-func setOutcome(object *unstructured.Unstructured, kind, reason, message string, now time.Time) {
-	if conditions, i := findCondition(object, kind); i >= 0 && text(conditions[i], "status") == "True" {
-		now, _ = time.Parse(time.RFC3339, text(conditions[i], "lastTransitionTime"))
+// setFinalCondition sets a true condition whose times stay, even if its message grows later.
+func setFinalCondition(object *unstructured.Unstructured, kind, reason, message string, now time.Time) {
+	if conditions, i := findCondition(object, kind); i >= 0 && stringField(conditions[i], "status") == "True" {
+		now, _ = time.Parse(time.RFC3339, stringField(conditions[i], "lastTransitionTime"))
 	}
 	setCondition(object, condition{kind: kind, status: true, reason: reason, message: message, updateField: "lastProbeTime"}, now)
 }

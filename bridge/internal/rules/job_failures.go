@@ -19,8 +19,8 @@ func knownFailures(in Input) v1alpha1.DeviceFaults {
 
 // failedReason is empty unless the Job has failed.
 func failedReason(job *unstructured.Unstructured) string {
-	if conditions, i := findCondition(job, jobFailed); i >= 0 && text(conditions[i], "status") == "True" {
-		return text(conditions[i], "reason")
+	if conditions, i := findCondition(job, jobFailed); i >= 0 && stringField(conditions[i], "status") == "True" {
+		return stringField(conditions[i], "reason")
 	}
 	return ""
 }

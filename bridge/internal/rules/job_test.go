@@ -129,7 +129,7 @@ func TestAJobDoesNotCompleteWhileInDoubt(t *testing.T) {
 		builtin("Job").Apply(object, in)
 		conditions := get[[]any](object, "status", "conditions")
 		equal(t, "conditions", 1, len(conditions))
-		equal(t, "the condition", jobWaiting+" "+reason, text(conditions[0], "type")+" "+text(conditions[0], "reason"))
+		equal(t, "the condition", jobWaiting+" "+reason, stringField(conditions[0], "type")+" "+stringField(conditions[0], "reason"))
 	}
 }
 

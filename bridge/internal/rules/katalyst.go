@@ -51,7 +51,7 @@ func applyProfile(object *unstructured.Unstructured, in Input) (out Outcome) {
 			for _, r := range device.reports {
 				for name, entry := range r.value.indicators[i] {
 					if entries[name] == nil {
-						entries[name] = stored(entry)
+						entries[name] = asStored(entry)
 					}
 				}
 			}

@@ -36,7 +36,9 @@ func loadBalancerRule(apply func(*unstructured.Unstructured, Input) Outcome) Rul
 
 func addressKey(hostname, ip string) string { return "ingress/" + hostname + "/" + ip }
 
-func storedKey(entry any) string { return addressKey(text(entry, "hostname"), text(entry, "ip")) }
+func storedKey(entry any) string {
+	return addressKey(stringField(entry, "hostname"), stringField(entry, "ip"))
+}
 
 // splitAddresses divides the object's entries by who wrote them.
 func splitAddresses(object *unstructured.Unstructured, owned []string) (theirs, ours []any) {
@@ -65,7 +67,7 @@ func (lb loadBalancer) apply(object *unstructured.Unstructured, in Input, out *O
 	}
 	ours = slices.DeleteFunc(ours, func(entry any) bool { return taken.Has(storedKey(entry)) })
 	for _, entry := range ours {
-		if fields, ok := entry.(map[string]any); ok && lb.proxy && text(entry, "ip") != "" {
+		if fields, ok := entry.(map[string]any); ok && lb.proxy && stringField(entry, "ip") != "" {
 			fields["ipMode"] = kinds.IPModeProxy
 		}
 	}
@@ -98,7 +100,7 @@ func (lb loadBalancer) reported(object *unstructured.Unstructured, devices []par
 	}
 	for _, a := range slices.SortedFunc(maps.Keys(ports), compareAddresses) {
 		slices.SortFunc(ports[a], comparePorts)
-		entries = append(entries, stored(kinds.AddressEntry{Address: a, Ports: slices.Compact(ports[a])}))
+		entries = append(entries, asStored(kinds.AddressEntry{Address: a, Ports: slices.Compact(ports[a])}))
 	}
 	return entries
 }

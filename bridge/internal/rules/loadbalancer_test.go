@@ -77,7 +77,7 @@ func TestAnAddressIsProxyUnlessItsOwnerAllowsVIP(t *testing.T) {
 	modes := func() (modes []string) {
 		l.apply(in)
 		for _, entry := range get[[]any](l.stored, "status", "loadBalancer", "ingress") {
-			modes = append(modes, text(entry, "ipMode"))
+			modes = append(modes, stringField(entry, "ipMode"))
 		}
 		return modes
 	}

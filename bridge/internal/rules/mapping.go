@@ -27,11 +27,11 @@ type scalar = kinds.Scalar
 
 // gathered is what all devices say for one mapping.
 type gathered struct {
-	values  []scalar
-	devices int  // how many gave a value
-	whole   bool // every device gave a value, lacks no report, and is sent the current object
-	latest  scalar
-	changed time.Time // of latest
+	values   []scalar
+	devices  int  // how many gave a value
+	complete bool // every device gave a value, lacks no report, and is sent the current object
+	latest   scalar
+	changed  time.Time // of latest
 }
 
 func (ms mappings) inputs() []topics.RuleInput {
@@ -61,7 +61,7 @@ func (ms mappings) apply(object *unstructured.Unstructured, in Input) (out Outco
 			devices = counters
 		}
 		g := gather(devices, i)
-		g.whole = allReported && in.NotSent == nil && g.devices == len(devices)
+		g.complete = allReported && in.NotSent == nil && g.devices == len(devices)
 		// The device whose report is missing may be the one that would say true.
 		undecided := m.combine == "any" && !allReported && !slices.Contains(g.values, scalar{Truth: true})
 		if len(g.values) == 0 || undecided {
@@ -93,7 +93,7 @@ func gather(devices []parsedDevice[[][]scalar], field int) (g gathered) {
 func (m mapping) result(g gathered, out *Outcome) any {
 	switch m.combine {
 	case "all":
-		return g.whole && !slices.Contains(g.values, scalar{Truth: false})
+		return g.complete && !slices.Contains(g.values, scalar{Truth: false})
 	case "any":
 		return slices.Contains(g.values, scalar{Truth: true})
 	case "latest":
@@ -123,9 +123,9 @@ func (m mapping) typed(s scalar) any {
 	case kinds.TypeString:
 		return s.Text
 	case kinds.TypeInt32:
-		return int64(math.Round(within(s.Number, math.MaxInt32)))
+		return int64(math.Round(clamp(s.Number, math.MaxInt32)))
 	case kinds.TypeInteger:
-		return int64(math.Round(within(s.Number, 1<<53-1))) // past this, JSON readers lose digits
+		return int64(math.Round(clamp(s.Number, 1<<53-1))) // past this, JSON readers lose digits
 	}
 	return s.Number
 }

@@ -47,7 +47,7 @@ func migrateOwnedMetrics(object *unstructured.Unstructured, owned []string) []st
 	}
 	var all []string
 	for _, entry := range get[[]any](object, "status", "metrics") {
-		all = append(all, "metrics/"+text(entry, "key"))
+		all = append(all, "metrics/"+stringField(entry, "key"))
 	}
 	return all
 }

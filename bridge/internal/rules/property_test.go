@@ -151,7 +151,7 @@ func checkBounded(t testing.TB, object *unstructured.Unstructured, out Outcome) 
 		messages = append(messages, w.Message)
 	}
 	for _, c := range get[[]any](object, "status", "conditions") {
-		messages = append(messages, text(c, "message"))
+		messages = append(messages, stringField(c, "message"))
 	}
 	for _, m := range messages {
 		if len(m) > maxMessageBytes || !utf8.ValidString(m) || strings.ContainsFunc(m, func(r rune) bool { return !unicode.IsPrint(r) }) {

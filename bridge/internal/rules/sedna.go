@@ -96,7 +96,7 @@ func (v sednaValues) combine(overrides map[string]string) map[string]string {
 	if len(hard) > 0 && len(all) > 0 && !overridden {
 		ratio := 0.0
 		if total := sum(all); total != 0 {
-			ratio = within(sum(hard)/total, math.MaxFloat64)
+			ratio = clamp(sum(hard)/total, math.MaxFloat64)
 		}
 		metrics[uploadCloudRatio] = formatNumber(ratio)
 	}

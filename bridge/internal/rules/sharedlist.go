@@ -33,7 +33,7 @@ func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string
 	old := get[[]any](object, l.section, l.field)
 	wanted := map[string]any{}
 	for _, entry := range old {
-		if name := text(entry, l.key); keep && ours[name] {
+		if name := stringField(entry, l.key); keep && ours[name] {
 			wanted[name] = entry
 		}
 	}
@@ -52,7 +52,7 @@ func (l sharedList) upsert(object *unstructured.Unstructured, entries map[string
 	var list []any
 	theirs := map[string]bool{}
 	for _, entry := range old {
-		name := text(entry, l.key)
+		name := stringField(entry, l.key)
 		replacement, replaced := wanted[name]
 		switch {
 		case ours[name] || replaced && l.adopts:

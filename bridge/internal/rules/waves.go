@@ -76,7 +76,7 @@ func rolloutReadiness(s v1alpha1.RolloutStatus, blocked bool) (reason, message s
 	case s.Updated == 0:
 		return v1alpha1.ReasonDevicesNotReady, message + "; no device that has it is online and healthy", false
 	case s.Offline+s.Unsupported+s.Excused > 0:
-		message += "; some devices are counted apart in status.rollout"
+		message += "; status.rollout counts the devices that are offline, unsupported or excused"
 	}
 	return v1alpha1.ReasonRolloutComplete, message, false
 }

@@ -23,12 +23,12 @@ type workload struct {
 
 // workloadProgress is how far a workload has come on one device. The zero value means that it is rolled out.
 type workloadProgress struct {
-	lacks  string
-	failed bool
+	shortfall string
+	failed    bool
 }
 
 func lacking(format string, args ...any) workloadProgress {
-	return workloadProgress{lacks: fmt.Sprintf(format, args...)}
+	return workloadProgress{shortfall: fmt.Sprintf(format, args...)}
 }
 
 // wantedReplicas is what each device is to run.
@@ -67,9 +67,9 @@ func (w workload) faultOf(object *unstructured.Unstructured, device parsedDevice
 	}
 	for _, r := range device.reports {
 		if progress := w.rollout(object, r.value); progress.failed {
-			result = newFault(device.name, v1alpha1.FaultFailed, progress.lacks)
-		} else if progress.lacks != "" {
-			result = cmp.Or(result, newFault(device.name, v1alpha1.FaultInProgress, progress.lacks))
+			result = newFault(device.name, v1alpha1.FaultFailed, progress.shortfall)
+		} else if progress.shortfall != "" {
+			result = cmp.Or(result, newFault(device.name, v1alpha1.FaultInProgress, progress.shortfall))
 		}
 	}
 	return result

@@ -41,7 +41,7 @@ func (d *demo) showRollout() {
 	}
 	fmt.Println("\nThe exit status is 1, which stops a pipeline.")
 
-	heading("The mended one goes through, and does not wait for the device that is offline")
+	heading("The fixed one goes through, and does not wait for the device that is offline")
 	d.apply(fmt.Sprintf(kiosks, "Only sample less often", "{interval: 2s}"))
 	for _, command := range []string{"status", "history"} {
 		if err := d.outvane("rollout", command, "edgeconfig/kiosks"); err != nil {

@@ -186,8 +186,8 @@ func FromOutvane(cert *x509.Certificate) bool {
 	return slices.Contains(cert.Issuer.Organization, "Outvane")
 }
 
-// Suits returns an error if a program with this role cannot use the bundle.
-func (b Bundle) Suits(role Role) error {
+// CheckRole returns an error if a program with this role cannot use the bundle.
+func (b Bundle) CheckRole(role Role) error {
 	if b.Role == Join && role != Device && role != Join {
 		return fmt.Errorf("is a join file, which is for outvane-agent: give the %s its own bundle", role)
 	} else if b.Role != "" && b.Role != Join && b.Role != role {

@@ -46,7 +46,7 @@ func TestABundleSurvivesEditorsAndMail(t *testing.T) {
 	} {
 		got, err := bundle.Read(sandbox.WriteFile(t, "bundle.yaml", saved))
 		if err == nil {
-			_, err = config.TLS{}.LoadOver(got.CA, got.Certificate, got.Key)
+			_, err = config.TLS{}.LoadWithDefaults(got.CA, got.Certificate, got.Key)
 		}
 		if diff := cmp.Diff(want, got, cmpopts.AcyclicTransformer("words", strings.Fields)); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)

@@ -31,8 +31,8 @@ func (l Labels) URI() *url.URL {
 	return &url.URL{Scheme: scheme, Opaque: fmt.Sprint("labels/", l.Fleet, "/", l.Revision), RawQuery: query.Encode()}
 }
 
-// Parse is the inverse of [Labels.URI].
-func Parse(uri string) (l Labels, ok bool) {
+// ParseLabels is the inverse of [Labels.URI].
+func ParseLabels(uri string) (l Labels, ok bool) {
 	rest, ours := strings.CutPrefix(uri, scheme+":labels/")
 	path, rawQuery, _ := strings.Cut(rest, "?")
 	fleet, digits, _ := strings.Cut(path, "/")
@@ -51,10 +51,10 @@ func Parse(uri string) (l Labels, ok bool) {
 	return l, true
 }
 
-// Of returns the labels in a certificate, without checking who signed it.
-func Of(cert *x509.Certificate) (Labels, bool) {
+// LabelsOf returns the labels in a certificate, without checking who signed it.
+func LabelsOf(cert *x509.Certificate) (Labels, bool) {
 	for _, uri := range cert.URIs {
-		if l, ok := Parse(uri.String()); ok {
+		if l, ok := ParseLabels(uri.String()); ok {
 			return l, true
 		}
 	}
@@ -75,9 +75,9 @@ func Verify(der []byte, authorities *x509.CertPool, fleet, device string) (Label
 		return Labels{}, errors.New("the bridge has no authority to check its certificate by")
 	}
 	_, err = cert.Verify(x509.VerifyOptions{Roots: authorities, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
-	switch l, labelled := Of(cert); {
+	switch l, labelled := LabelsOf(cert); {
 	case err != nil:
-		return Labels{}, errors.New("the certificate that it shows has ended, or is not from the fleet's authority")
+		return Labels{}, errors.New("the certificate that it shows has expired, or is not from the fleet's authority")
 	case !labelled:
 		return Labels{}, errors.New("the certificate that it shows holds no labels")
 	case cert.Subject.CommonName != device || l.Fleet != fleet:

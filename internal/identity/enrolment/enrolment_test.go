@@ -10,8 +10,8 @@ func FuzzParse(f *testing.F) {
 		f.Add(uri)
 	}
 	f.Fuzz(func(t *testing.T, uri string) {
-		if l, ok := Parse(uri); ok {
-			if again, _ := Parse(l.URI().String()); again.Fleet != l.Fleet || again.Revision != l.Revision || !maps.Equal(again.Values, l.Values) {
+		if l, ok := ParseLabels(uri); ok {
+			if again, _ := ParseLabels(l.URI().String()); again.Fleet != l.Fleet || again.Revision != l.Revision || !maps.Equal(again.Values, l.Values) {
 				t.Errorf("%+v came back as %+v", l, again)
 			}
 		}
@@ -24,7 +24,7 @@ func TestOnlyValidLabelsAreRead(t *testing.T) {
 		"outvane:labels/f/0": false, "outvane:labels/f": false, "spiffe://f/7": false, "": false,
 		"outvane:labels/f/7?a=1&a=2": false, "outvane:labels/f/7?a=%24(id)": false,
 	} {
-		if l, ok := Parse(uri); ok != want || ok && l.URI().String() != uri {
+		if l, ok := ParseLabels(uri); ok != want || ok && l.URI().String() != uri {
 			t.Errorf("%q gave %+v and %t", uri, l, ok)
 		}
 	}

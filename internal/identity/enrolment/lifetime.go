@@ -24,8 +24,8 @@ func IssuedURI(at time.Time) *url.URL {
 	return &url.URL{Scheme: scheme, Opaque: fmt.Sprint("issued/", at.Unix())}
 }
 
-// Issued returns when a device's certificate was signed.
-func Issued(cert *x509.Certificate) time.Time {
+// IssuedAt returns when a device's certificate was signed.
+func IssuedAt(cert *x509.Certificate) time.Time {
 	for _, uri := range cert.URIs {
 		digits, ours := strings.CutPrefix(uri.String(), scheme+":issued/")
 		if seconds, err := strconv.ParseInt(digits, 10, 64); ours && err == nil {
@@ -33,7 +33,7 @@ func Issued(cert *x509.Certificate) time.Time {
 		}
 	}
 	// In a certificate that the tool has signed, the labels' revision is the time of signing.
-	if labels, ok := Of(cert); ok && labels.Revision < cert.NotAfter.UnixMilli() {
+	if labels, ok := LabelsOf(cert); ok && labels.Revision < cert.NotAfter.UnixMilli() {
 		return time.Unix(labels.Revision/1000, 0)
 	}
 	if cert.NotBefore.Unix() > 0 {

@@ -35,7 +35,7 @@ func TestEveryReleasesCertificateSaysWhenItWasIssued(t *testing.T) {
 		{NotAfter: at.Add(time.Hour), URIs: []*url.URL{Labels{Fleet: "f", Revision: 7}.URI(), IssuedURI(at)}},
 		{NotAfter: at.Add(time.Hour), NotBefore: at},
 	} {
-		if got := Issued(cert); !got.Equal(at) {
+		if got := IssuedAt(cert); !got.Equal(at) {
 			t.Errorf("%v gives %v", cert.URIs, got)
 		}
 	}

@@ -29,7 +29,7 @@ func (t Token) URIs(fleet string, now time.Time) []*url.URL {
 
 // TokenOf returns the terms in a join file's certificate, without checking who signed it.
 func TokenOf(cert *x509.Certificate) (t Token, ok bool) {
-	labels, _ := Of(cert)
+	labels, _ := LabelsOf(cert)
 	for _, uri := range cert.URIs {
 		if _, err := fmt.Sscanf(uri.String(), scheme+":"+tokenFormat, &t.Uses, &t.AutoApprove, &t.DeviceSeconds); err == nil {
 			t.Labels = labels.Values

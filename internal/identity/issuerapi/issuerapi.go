@@ -15,7 +15,7 @@ func RequestTopic(fleet string) string { return "outvane/v1/" + fleet + "/issuer
 func ReplyTopic(fleet string) string { return "outvane/v1/" + fleet + "/issuer/reply" }
 
 // Split yields the items in parts whose JSON is well within the broker's limit of 1 MiB.
-func Split[T Grant | Box | Certificate | string | []byte](items []T) iter.Seq[[]T] {
+func Split[T Grant | JoiningDevice | Certificate | string | []byte](items []T) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		start, size := 0, 0
 		for i, item := range items {
@@ -80,7 +80,7 @@ type Reply struct {
 // Status is all that the issuer knows.
 type Status struct {
 	// Waiting are the devices that have asked to join lately and can be approved, and those that are denied.
-	Waiting []Box `json:"waiting,omitempty"`
+	Waiting []JoiningDevice `json:"waiting,omitempty"`
 	// Joined are the grants that are not revoked.
 	Joined []Grant `json:"joined,omitempty"`
 	// InUse has the certificate that each device has reported to this bridge, and those of the broker, the bridge, the signer and the authority.
@@ -89,8 +89,8 @@ type Status struct {
 	Revoked [][]byte       `json:"revoked,omitempty"`
 }
 
-// Ends returns when each certificate in use expires, by name.
-func (s Status) Ends() map[string]time.Time {
+// Expiries returns when each certificate in use expires, by name.
+func (s Status) Expiries() map[string]time.Time {
 	ends := map[string]time.Time{}
 	for _, cert := range s.InUse {
 		ends[cert.Name] = cert.Expires
@@ -98,8 +98,8 @@ func (s Status) Ends() map[string]time.Time {
 	return ends
 }
 
-// Box is a device that has asked to join, and has no name yet. Only its key and its token are verified: it reports its other details itself.
-type Box struct {
+// JoiningDevice is a device that has asked to join, and has no name yet. Only its key and its token are verified: it reports its other details itself.
+type JoiningDevice struct {
 	Key string `json:"key"`
 	// Name is the one that it gets unless it is given another.
 	Name         string   `json:"name"`

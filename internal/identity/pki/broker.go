@@ -58,8 +58,8 @@ func (a *Authority) syncBroker() (changed bool, err error) {
 	if err != nil || len(files) == 0 {
 		return false, err
 	}
-	if a.unread != nil {
-		return false, fmt.Errorf("%w, and then run outvane init", a.unread)
+	if a.brokerReadErr != nil {
+		return false, fmt.Errorf("%w, and then run outvane init", a.brokerReadErr)
 	}
 	for _, path := range sorted(files) {
 		if err := replace(path, files[path]); err != nil {

@@ -25,11 +25,11 @@ func lockFolder(dir string) (*os.File, error) {
 }
 
 // replace writes a file so that a reader, or a power cut, finds either the old or the new one whole.
-func replace(path string, content []byte) error { return place(path, content, os.Rename) }
+func replace(path string, content []byte) error { return writeAtomically(path, content, os.Rename) }
 
 // create is replace for a new key. It fails if the file is there.
 func create(path string, content []byte) error {
-	return place(path, content, func(from, to string) error {
+	return writeAtomically(path, content, func(from, to string) error {
 		// The folder's lock prevents a race between the check and the rename. A hard link would fail on some file systems.
 		if err := checkAbsent(to); err != nil {
 			return err
@@ -48,7 +48,7 @@ func checkAbsent(path string) error {
 	return err
 }
 
-func place(path string, content []byte, move func(from, to string) error) error {
+func writeAtomically(path string, content []byte, move func(from, to string) error) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

@@ -39,8 +39,8 @@ type Authority struct {
 	signer *keyPair
 	// formerBrokerDir is the --broker-dir that this run of init replaces.
 	formerBrokerDir string
-	// unread is the error from reading the broker's revocations, which may then be more than the ledger's.
-	unread error
+	// brokerReadErr is the error from reading the broker's revocations, which may then be more than the ledger's.
+	brokerReadErr error
 }
 
 // Open opens a fleet that [Init] has made. An empty fleet means the only one, or else "default".
@@ -70,7 +70,7 @@ func noFolder(dir string) error {
 
 func open(dir, fleet string) (a *Authority, err error) {
 	a = &Authority{Fleet: fleet, dir: dir, now: time.Now()}
-	if !input.Plausible(a.now) {
+	if !input.PlausibleTime(a.now) {
 		return nil, fmt.Errorf("this machine's clock says %s, so what it signed would have expired: set the clock", a.now.Format(time.DateOnly))
 	}
 	if a.lock, err = lockFolder(dir); errors.Is(err, fs.ErrNotExist) {

@@ -34,8 +34,8 @@ type InitOptions struct {
 	DevicePort int
 }
 
-// Made says what Init did.
-type Made struct {
+// InitResult says what Init did.
+type InitResult struct {
 	Fleet, URL string
 	// New is false if the fleet was there already.
 	New bool
@@ -53,7 +53,7 @@ type Made struct {
 }
 
 // Init makes a fleet, or whatever an existing one lacks. It keeps every key.
-func Init(dir string, o InitOptions) (made Made, err error) {
+func Init(dir string, o InitOptions) (made InitResult, err error) {
 	hosts, port, err := parseHosts(o.Hosts)
 	switch {
 	case err != nil:
@@ -102,7 +102,7 @@ func Init(dir string, o InitOptions) (made Made, err error) {
 	}
 	err = a.mergeRevocations()
 	made.Recovered = a.Recovered
-	if err = cmp.Or(err, a.unread); err != nil {
+	if err = cmp.Or(err, a.brokerReadErr); err != nil {
 		return made, err
 	}
 	if made.Issued, err = a.issueServices(moved || opened); err != nil {
@@ -144,10 +144,10 @@ func (a *Authority) startLedger(hosts []string) error {
 func (a *Authority) setBrokerLocation(hosts []string, port int, o InitOptions) (moved bool, err error) {
 	l := a.ledger
 	if port = cmp.Or(port, l.Port); port == 0 {
-		for port = DefaultPort; a.holderOf(port) != ""; port++ {
+		for port = DefaultPort; a.fleetOnPort(port) != ""; port++ {
 		}
 	}
-	if fleet := a.holderOf(port); fleet != "" {
+	if fleet := a.fleetOnPort(port); fleet != "" {
 		return false, fmt.Errorf("--host: the fleet %s has the port %d, and each needs its own: give another", fleet, port)
 	}
 	if port == l.DevicePort {
@@ -171,8 +171,8 @@ func (a *Authority) setBrokerLocation(hosts []string, port int, o InitOptions) (
 	return moved, nil
 }
 
-// holderOf returns the other fleet that listens on a port, if any.
-func (a *Authority) holderOf(port int) string {
+// fleetOnPort returns the other fleet that listens on a port, if any.
+func (a *Authority) fleetOnPort(port int) string {
 	for fleet, other := range a.others {
 		if other.Port == port || other.DevicePort == port {
 			return fleet
@@ -192,10 +192,10 @@ func (a *Authority) setDevicePort(port int) (opened bool, err error) {
 		if l.Port > 65000 {
 			step = -1
 		}
-		for port = l.Port + step*devicePortOffset; a.holderOf(port) != ""; port += step {
+		for port = l.Port + step*devicePortOffset; a.fleetOnPort(port) != ""; port += step {
 		}
 	}
-	switch fleet := a.holderOf(port); {
+	switch fleet := a.fleetOnPort(port); {
 	case port < 1 || port > 65535 || port == l.Port:
 		return false, fmt.Errorf("--device-port: give a port from 1 to 65535 other than the fleet's own, %d", l.Port)
 	case fleet != "":

@@ -176,7 +176,7 @@ func (a *Authority) reissue(names []string, validFor time.Duration) (issued Issu
 	}
 	for i, name := range names {
 		if err := replace(a.PathOf(name), files[i]); err != nil {
-			return issued, fmt.Errorf("%w: once that is mended, outvane renew writes the bundles that are missing", err)
+			return issued, fmt.Errorf("%w: once that is fixed, outvane renew writes the bundles that are missing", err)
 		}
 		issued.Names, issued.Paths = append(issued.Names, name), append(issued.Paths, a.PathOf(name))
 	}
@@ -186,7 +186,7 @@ func (a *Authority) reissue(names []string, validFor time.Duration) (issued Issu
 }
 
 func (a *Authority) signBroker(name string, validFor time.Duration) ([]byte, error) {
-	key, err := keyAt(a.brokerPath(".broker.key"))
+	key, err := loadOrCreateKey(a.brokerPath(".broker.key"))
 	if err != nil {
 		return nil, err
 	}

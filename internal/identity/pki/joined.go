@@ -94,7 +94,7 @@ func (a *Authority) Unrecorded(status issuerapi.Status) (names []string) {
 
 // Approve enrols waiting devices, each under its Name and with its Labels, and returns the grants for the bridge.
 // If one is refused, none is enrolled. A device that was approved already under that name is no error.
-func (a *Authority) Approve(boxes []issuerapi.Box) (grants []issuerapi.Grant, brokerChanged bool, err error) {
+func (a *Authority) Approve(boxes []issuerapi.JoiningDevice) (grants []issuerapi.Grant, brokerChanged bool, err error) {
 	if err := a.mergeRevocations(); err != nil {
 		return nil, false, err
 	}
@@ -118,7 +118,7 @@ func (a *Authority) Approve(boxes []issuerapi.Box) (grants []issuerapi.Grant, br
 }
 
 // checkUses returns an error if a token cannot admit its devices, so that the ledger gets no name that the bridge would refuse.
-func (a *Authority) checkUses(boxes ...issuerapi.Box) error {
+func (a *Authority) checkUses(boxes ...issuerapi.JoiningDevice) error {
 	wanted := map[string]int{}
 	for _, box := range boxes {
 		wanted[box.Token]++
@@ -142,7 +142,7 @@ func (a *Authority) grant(name, key string, labels map[string]string) issuerapi.
 		id.JoinedKey, id.Serials = key, append(id.Serials, newSerial())
 	}
 	id.Labels = merged(id.Labels, labels)
-	a.revise(id)
+	a.bumpRevision(id)
 	return issuerapi.Grant{Key: key, Name: name, Serial: id.Serials[0], Labels: id.Labels, Revision: id.Revision}
 }
 
@@ -166,8 +166,8 @@ func (a *Authority) RenewJoined(requests []Request, validFor time.Duration) (gra
 	return grants, a.saveLedger()
 }
 
-// ReplaceWithBox revokes a device's key, gives its name and labels to a waiting device, and returns the grant for the bridge.
-func (a *Authority) ReplaceWithBox(name string, box issuerapi.Box) (issuerapi.Grant, error) {
+// ReplaceWithJoiningDevice revokes a device's key, gives its name and labels to a waiting device, and returns the grant for the bridge.
+func (a *Authority) ReplaceWithJoiningDevice(name string, box issuerapi.JoiningDevice) (issuerapi.Grant, error) {
 	if err := cmp.Or(a.mergeRevocations(), a.checkDevice(name), a.checkUses(box)); err != nil {
 		return issuerapi.Grant{}, err
 	}

@@ -33,8 +33,8 @@ type table struct {
 	// headings has the label that each column stands for, or nameColumn.
 	headings []string
 	cells    []string
-	// names are the indexes of the columns that could hold the devices' names.
-	names []int
+	// nameColumns are the indexes of the columns that could hold the devices' names.
+	nameColumns []int
 }
 
 // findTable finds the headings: the widest line near the top that could be them, since a title such as "Devices" could be too.
@@ -47,7 +47,7 @@ func findTable(lines []string) (t table, err error) {
 		for _, separator := range separators {
 			next := asHeadings(line, separator)
 			// A device's row may hold a word such as "host" too. So a line of equal width wins only if the word is in the names' column.
-			if next.names != nil && (next.width() > t.width() || next.width() == t.width() && t.line != i+1 && next.names[0] == t.names[0]) {
+			if next.nameColumns != nil && (next.width() > t.width() || next.width() == t.width() && t.line != i+1 && next.nameColumns[0] == t.nameColumns[0]) {
 				t, t.line = next, i+1
 			}
 		}
@@ -58,12 +58,12 @@ func findTable(lines []string) (t table, err error) {
 			break
 		}
 	}
-	switch len(t.names) {
+	switch len(t.nameColumns) {
 	case 0:
 	case 1:
-		t.headings[t.names[0]] = nameColumn
+		t.headings[t.nameColumns[0]] = nameColumn
 	default:
-		err = fmt.Errorf("line %d: the devices' names could be under %.80q or %.80q: put a # before the other heading, or change it", t.line, t.cells[t.names[0]], t.cells[t.names[1]])
+		err = fmt.Errorf("line %d: the devices' names could be under %.80q or %.80q: put a # before the other heading, or change it", t.line, t.cells[t.nameColumns[0]], t.cells[t.nameColumns[1]])
 	}
 	return t, err
 }
@@ -74,12 +74,12 @@ func asHeadings(line string, separator rune) table {
 	for i, cell := range t.cells {
 		t.headings = append(t.headings, strings.Join(strings.Fields(strings.ToLower(cell)), "-"))
 		if nameHeading.MatchString(t.headings[i]) {
-			t.names = append(t.names, i)
+			t.nameColumns = append(t.nameColumns, i)
 		}
 	}
-	if len(t.names) == 1 && strings.Contains(t.headings[t.names[0]], "id") {
+	if len(t.nameColumns) == 1 && strings.Contains(t.headings[t.nameColumns[0]], "id") {
 		if i := slices.IndexFunc(t.headings, likelierThanID.MatchString); i >= 0 && t.headings[i][0] != '#' {
-			t.names = append(t.names, i)
+			t.nameColumns = append(t.nameColumns, i)
 		}
 	}
 	return t

@@ -20,7 +20,7 @@ import (
 // Moved says what [Authority.MoveBroker] did.
 type Moved struct {
 	Order topics.Move
-	// Config is as in [Made]. OldConfig, if set, is a copy of the previous mosquitto.conf, which the old broker still needs.
+	// Config is as in [InitResult]. OldConfig, if set, is a copy of the previous mosquitto.conf, which the old broker still needs.
 	Config, OldConfig string
 }
 
@@ -32,7 +32,7 @@ func (a *Authority) Move() (order *topics.Move, former []string) {
 // MoveBroker signs an order to use the first of the hosts, and puts it in the bridge's bundle. A port that is not given is unchanged.
 func (a *Authority) MoveBroker(hostArgs []string, devicePort int) (moved Moved, err error) {
 	hosts, port, err := parseHosts(hostArgs)
-	if err = cmp.Or(err, a.CheckSigner(), a.mergeRevocations(), a.unread); err != nil {
+	if err = cmp.Or(err, a.CheckSigner(), a.mergeRevocations(), a.brokerReadErr); err != nil {
 		return moved, err
 	}
 	before, err := a.renderConfig()
@@ -74,7 +74,7 @@ func (a *Authority) checkPorts(port, devicePort int) error {
 	if devicePort < 1 || devicePort > 65535 || devicePort == port {
 		return fmt.Errorf("--device-port: give a port from 1 to 65535 other than the fleet's own, %d", port)
 	}
-	if fleet := cmp.Or(a.holderOf(port), a.holderOf(devicePort)); fleet != "" {
+	if fleet := cmp.Or(a.fleetOnPort(port), a.fleetOnPort(devicePort)); fleet != "" {
 		return fmt.Errorf("the fleet %s has the port %d or %d, and each needs its own: give others", fleet, port, devicePort)
 	}
 	return nil

@@ -15,8 +15,8 @@ import (
 	"github.com/outvane/outvane/internal/identity/bundle"
 )
 
-// missed is what a broker's folder revokes and the ledger does not, as after a restore from a backup.
-type missed struct {
+// missedRevocations is what a broker's folder revokes and the ledger does not, as after a restore from a backup.
+type missedRevocations struct {
 	revoked []revocation
 	// retired and replaced are by name.
 	retired, replaced map[string]bool
@@ -24,7 +24,7 @@ type missed struct {
 
 // findMissed reads the broker's folder here, and its copy at --broker-dir if that is on this machine.
 // With an error, it still returns all that it could read.
-func (a *Authority) findMissed() (m missed, err error) {
+func (a *Authority) findMissed() (m missedRevocations, err error) {
 	m.retired, m.replaced = map[string]bool{}, map[string]bool{}
 	known, holders, readmitted := map[string]bool{}, map[string]string{}, map[string]bool{}
 	for _, r := range a.ledger.Revoked {
@@ -88,8 +88,8 @@ func (a *Authority) readRevocations(dir string) (revoked []x509.RevocationListEn
 // mergeRevocations adds to the ledger the revocations that only the broker's folder has. Every command that writes calls it first.
 // If that folder cannot be read, it sets a.unread, which stops only the writing of the broker's files.
 func (a *Authority) mergeRevocations() error {
-	var m missed
-	if m, a.unread = a.findMissed(); len(m.revoked)+len(m.retired) == 0 {
+	var m missedRevocations
+	if m, a.brokerReadErr = a.findMissed(); len(m.revoked)+len(m.retired) == 0 {
 		return nil
 	}
 	// These go first, since the last revocation is used to test whether the broker has loaded the newest CRL.

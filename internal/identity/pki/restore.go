@@ -24,8 +24,8 @@ type Restored struct {
 	Fleet string
 	// KeptLedger means that the folder had a ledger of its own, which the backup only added to.
 	KeptLedger bool
-	// Evidence are the broker's folders with a CRL of this fleet, which may list revocations made after the backup.
-	Evidence []string
+	// BrokerDirs are the broker's folders with a CRL of this fleet, which may list revocations made after the backup.
+	BrokerDirs []string
 	// Recovered is as in [Authority].
 	Recovered []string
 }
@@ -55,17 +55,17 @@ func Restore(dir string, archive io.Reader, brokerDirs []string) (all []Restored
 		}
 		for _, brokerDir := range append([]string{filepath.Join(dir, brokerFolder), ledgers[fleet].BrokerDir}, brokerDirs...) {
 			if brokerDir != "" && hasRevocations(brokerDir, backup, fleet) {
-				r.Evidence = append(r.Evidence, brokerDir)
+				r.BrokerDirs = append(r.BrokerDirs, brokerDir)
 			}
 		}
 		all = append(all, r)
 	}
 	for _, brokerDir := range brokerDirs {
-		if !slices.ContainsFunc(all, func(r Restored) bool { return slices.Contains(r.Evidence, brokerDir) }) {
+		if !slices.ContainsFunc(all, func(r Restored) bool { return slices.Contains(r.BrokerDirs, brokerDir) }) {
 			return nil, fmt.Errorf("--broker-copy: %s has no revocation list of this backup's fleets, such as %s.crl", brokerDir, all[0].Fleet)
 		}
 	}
-	if err := putBack(dir, backup, all); err != nil {
+	if err := restoreFiles(dir, backup, all); err != nil {
 		return nil, err
 	}
 	for i := range all {
@@ -115,8 +115,8 @@ func hasRevocations(brokerDir, backup, fleet string) bool {
 	return rootErr == nil && err == nil && crl.CheckSignatureFrom(root) == nil
 }
 
-// putBack works in place, since a broker may be running in the folder.
-func putBack(dir, backup string, fleets []Restored) error {
+// restoreFiles works in place, since a broker may be running in the folder.
+func restoreFiles(dir, backup string, fleets []Restored) error {
 	lock, err := lockFolder(dir)
 	if err != nil {
 		return err
@@ -132,14 +132,14 @@ func putBack(dir, backup string, fleets []Restored) error {
 		return err
 	}
 	for i, r := range fleets {
-		if fleets[i].KeptLedger, err = putFleetBack(filepath.Join(backup, r.Fleet), filepath.Join(dir, r.Fleet), r.Fleet); err != nil {
+		if fleets[i].KeptLedger, err = restoreFleet(filepath.Join(backup, r.Fleet), filepath.Join(dir, r.Fleet), r.Fleet); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func putFleetBack(from, to, fleet string) (keptLedger bool, err error) {
+func restoreFleet(from, to, fleet string) (keptLedger bool, err error) {
 	text, _ := os.ReadFile(filepath.Join(to, ledgerFile))
 	own, parseErr := parseLedger(text)
 	if head := (ledger{}); json.Unmarshal(text, &head) == nil && head.Format > ledgerFormat {
@@ -203,8 +203,8 @@ func (r *Restored) merge(dir, backupsBroker string) error {
 		return err
 	}
 	a.ledger.add(ledgers[r.Fleet])
-	for _, a.formerBrokerDir = range append([]string{backupsBroker}, r.Evidence...) {
-		if err := cmp.Or(a.mergeRevocations(), a.unread); err != nil {
+	for _, a.formerBrokerDir = range append([]string{backupsBroker}, r.BrokerDirs...) {
+		if err := cmp.Or(a.mergeRevocations(), a.brokerReadErr); err != nil {
 			return err
 		}
 	}

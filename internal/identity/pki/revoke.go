@@ -97,17 +97,17 @@ func (a *Authority) RevokedTestBundle() (bundle.Bundle, bool, error) {
 	if len(a.ledger.Revoked) == 0 {
 		return bundle.Bundle{}, false, nil
 	}
-	b, err := a.temporary("revoked_"+a.Fleet, a.ledger.Revoked[len(a.ledger.Revoked)-1].Serial.number(), &keyPair{a.cert, a.key})
+	b, err := a.signTemporaryBundle("revoked_"+a.Fleet, a.ledger.Revoked[len(a.ledger.Revoked)-1].Serial.number(), &keyPair{a.cert, a.key})
 	return b, true, err
 }
 
 // TemporaryBundle returns a valid bundle under any name. Logging in with it evicts that name's holder.
 func (a *Authority) TemporaryBundle(name string) (bundle.Bundle, error) {
-	return a.temporary(name, nil, &keyPair{a.cert, a.key})
+	return a.signTemporaryBundle(name, nil, &keyPair{a.cert, a.key})
 }
 
-// temporary makes a bundle that is in no ledger, and so must never leave this process.
-func (a *Authority) temporary(name string, number *big.Int, by *keyPair) (bundle.Bundle, error) {
+// signTemporaryBundle makes a bundle that is in no ledger, and so must never leave this process.
+func (a *Authority) signTemporaryBundle(name string, number *big.Int, by *keyPair) (bundle.Bundle, error) {
 	key, private, err := newKey()
 	if err != nil {
 		return bundle.Bundle{}, err

@@ -76,7 +76,7 @@ func (a *Authority) readCA() error {
 }
 
 func (a *Authority) makeCA() error {
-	key, err := keyAt(a.path("ca.key"))
+	key, err := loadOrCreateKey(a.path("ca.key"))
 	if err != nil {
 		return err
 	}
@@ -93,8 +93,8 @@ func (a *Authority) makeCA() error {
 	return replace(a.path("ca.crt"), encodePEM("CERTIFICATE", der))
 }
 
-// keyAt returns the key in a file, and creates the file with a new key if it is missing.
-func keyAt(path string) (crypto.Signer, error) {
+// loadOrCreateKey returns the key in a file, and creates the file with a new key if it is missing.
+func loadOrCreateKey(path string) (crypto.Signer, error) {
 	if checkAbsent(path) == nil {
 		key, text, err := newKey()
 		if err != nil {
@@ -119,7 +119,7 @@ func (a *Authority) issue(name string, key crypto.PublicKey, validFor time.Durat
 	number := newSerial()
 	template := a.clientTemplate(name, number.number(), validFor)
 	if id.Role == bundle.Device {
-		a.revise(id)
+		a.bumpRevision(id)
 		template.URIs = []*url.URL{enrolment.Labels{Fleet: a.Fleet, Revision: id.Revision, Values: id.Labels}.URI(), enrolment.IssuedURI(a.now)}
 	}
 	if id.Role == roleBroker {
@@ -141,8 +141,8 @@ func (a *Authority) issue(name string, key crypto.PublicKey, validFor time.Durat
 	return encodePEM("CERTIFICATE", der), nil
 }
 
-// revise raises an identity's revision. It uses the time, so that revisions still grow after the ledger is restored from a backup.
-func (a *Authority) revise(id *Identity) { id.Revision = max(a.now.UnixMilli(), id.Revision+1) }
+// bumpRevision raises an identity's revision. It uses the time, so that revisions still grow after the ledger is restored from a backup.
+func (a *Authority) bumpRevision(id *Identity) { id.Revision = max(a.now.UnixMilli(), id.Revision+1) }
 
 func (a *Authority) clientTemplate(name string, number *big.Int, validFor time.Duration) *x509.Certificate {
 	end := a.now.Add(validFor).UTC().Truncate(time.Second)

@@ -63,7 +63,7 @@ func (a *Authority) signSigner(validFor time.Duration) ([]byte, error) {
 	if len(id.Serials) > 0 && checkAbsent(path) == nil {
 		return nil, fmt.Errorf("%s is missing, and another key would shut out every device that the bridge has signed: restore it from a backup, or from signer.key in the bridge's bundle", path)
 	}
-	key, err := keyAt(path)
+	key, err := loadOrCreateKey(path)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (a *Authority) SignerTestBundle(revoked bool) (bundle.Bundle, error) {
 	if revoked && len(a.ledger.Revoked) > 0 {
 		number = a.ledger.Revoked[len(a.ledger.Revoked)-1].Serial.number()
 	}
-	b, err := a.temporary("check_"+a.Fleet, number, signer)
+	b, err := a.signTemporaryBundle("check_"+a.Fleet, number, signer)
 	b.Broker = a.DeviceURL()
 	return b, err
 }

@@ -102,7 +102,7 @@ func TestARestoredFolderTellsAReplacedKeyFromARetiredName(t *testing.T) {
 	dir, a := newFolder(t, "a")
 	backup, old := t.TempDir(), leafOf(must(bundle.Read(a.PathOf("a"))))
 	copyOver(a.path(), backup)
-	grant := must(a.ReplaceWithBox("a", issuerapi.Box{Key: "new"}))
+	grant := must(a.ReplaceWithJoiningDevice("a", issuerapi.JoiningDevice{Key: "new"}))
 	copyOver(backup, a.path())
 
 	a = reopen(dir)

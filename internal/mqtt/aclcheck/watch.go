@@ -24,7 +24,7 @@ type Watch struct {
 	out mqtt.Publisher // nil while disconnected
 	due time.Time
 	// waiting lasts from the forbidden message until the marker is back.
-	waiting, passed bool
+	waiting, forbiddenArrived bool
 	// pause grows while the broker hangs up during checks, as some do to refuse a message.
 	pause time.Duration
 }
@@ -63,7 +63,7 @@ func (w *Watch) Tick(now time.Time) {
 		return
 	}
 	if w.out.Publish(w.forbidden) && w.out.Publish(w.marker) {
-		w.waiting, w.passed, w.due = true, false, now.Add(period)
+		w.waiting, w.forbiddenArrived, w.due = true, false, now.Add(period)
 	}
 }
 
@@ -78,11 +78,11 @@ func (w *Watch) Received(m mqtt.Message) bool {
 	switch {
 	case m.Retained:
 	case !isMarker:
-		w.passed = true
+		w.forbiddenArrived = true
 		w.report(false)
 	case w.waiting:
 		w.waiting, w.pause = false, 0
-		if !w.passed {
+		if !w.forbiddenArrived {
 			w.report(true)
 		}
 	}

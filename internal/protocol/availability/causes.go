@@ -100,8 +100,8 @@ func ranThroughout(samples []sample, p Period) bool {
 	return len(samples) > 2 && step(samples[before], samples[after]) <= intervals(samples)[before]*101/100
 }
 
-// divide shares an outage out among the causes.
-func divide(o *Outage, samples []sample, events []Event) map[Cause]time.Duration {
+// downtimeByCause shares an outage out among the causes.
+func downtimeByCause(o *Outage, samples []sample, events []Event) map[Cause]time.Duration {
 	by, left := map[Cause]time.Duration{}, o.Down
 	credit := func(p Period, cause Cause) {
 		for _, span := range o.spans {

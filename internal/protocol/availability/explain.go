@@ -73,7 +73,7 @@ func (r *sampleReader) explain(ctx context.Context, o *Outage) error {
 	if err != nil {
 		return err
 	}
-	o.By, o.Evidence = divide(o, samples, events), evidence(o.Period, events)
+	o.By, o.Evidence = downtimeByCause(o, samples, events), evidence(o.Period, events)
 	return nil
 }
 

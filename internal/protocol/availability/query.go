@@ -16,8 +16,8 @@ type Querier interface {
 	Query(ctx context.Context, promql string, at time.Time) ([]Series, error)
 }
 
-// ErrTooMuch is what a [Querier] wraps when a query passes a limit on its size or time.
-var ErrTooMuch = errors.New("the query is over a limit")
+// ErrOverLimit is what a [Querier] wraps when a query passes a limit on its size or time.
+var ErrOverLimit = errors.New("the query is over a limit")
 
 // Series is one result of a query.
 type Series struct {
@@ -89,7 +89,7 @@ func Raw(ctx context.Context, q Querier, s Selector, p Period, visit func(Series
 	for from, end := p.Start.UnixMilli(), p.End.UnixMilli(); from < end; {
 		to := min(from+window, end)
 		found, err := q.Query(ctx, fmt.Sprintf("%s[%dms]", s, to-from), time.UnixMilli(to))
-		if errors.Is(err, ErrTooMuch) && to-from > minWindow.Milliseconds() {
+		if errors.Is(err, ErrOverLimit) && to-from > minWindow.Milliseconds() {
 			window = (to - from) / 2
 			continue
 		} else if err != nil {

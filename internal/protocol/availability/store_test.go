@@ -82,7 +82,7 @@ func (s *store) Query(_ context.Context, promql string, at time.Time) (found []S
 		found, points = append(found, result), points+to-from
 	}
 	if s.queries.Add(1); points > s.maxPoints {
-		return nil, ErrTooMuch
+		return nil, ErrOverLimit
 	}
 	s.points.Add(int64(points))
 	return found, nil

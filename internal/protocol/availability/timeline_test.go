@@ -89,7 +89,7 @@ func TestAMonthStaysWithinAStoresLimits(t *testing.T) {
 		t.Errorf("it took %d queries", s.queries.Load())
 	}
 	s.maxPoints = 0
-	if _, err := Read(t.Context(), s, request(0, 30*day)); !errors.Is(err, ErrTooMuch) {
+	if _, err := Read(t.Context(), s, request(0, 30*day)); !errors.Is(err, ErrOverLimit) {
 		t.Errorf("a store that refuses every query gave %v", err)
 	}
 }

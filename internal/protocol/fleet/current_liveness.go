@@ -7,9 +7,9 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// Judged is what the bridge can say of a device on current evidence. A status keeps its last
+// CurrentLiveness is what the bridge can say of a device on current evidence. A status keeps its last
 // value through a short break in that evidence, and history must not.
-type Judged struct {
+type CurrentLiveness struct {
 	Name string
 	// Liveness is Online, Stopped or Lost, and Pending wherever the bridge cannot tell.
 	Liveness Liveness
@@ -18,13 +18,13 @@ type Judged struct {
 	State   *topics.State // nil until it is heard
 }
 
-// AppendJudged appends every device, in no order.
-func (f *Fleet) AppendJudged(all []Judged) []Judged {
+// AppendCurrentLiveness appends every device, in no order.
+func (f *Fleet) AppendCurrentLiveness(all []CurrentLiveness) []CurrentLiveness {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := f.opts.Now()
 	for _, d := range f.devices {
-		j := Judged{Name: d.Name, Earlier: d.expectedAs, State: d.State}
+		j := CurrentLiveness{Name: d.Name, Earlier: d.expectedAs, State: d.State}
 		if f.hasEvidence(d, now) {
 			j.Liveness = d.Liveness
 		}
@@ -33,8 +33,8 @@ func (f *Fleet) AppendJudged(all []Judged) []Judged {
 	return all
 }
 
-// Judge returns the Liveness of one device as [Judged] has it.
-func (f *Fleet) Judge(name string) Liveness {
+// LivenessOf returns the Liveness of one device as [CurrentLiveness] has it.
+func (f *Fleet) LivenessOf(name string) Liveness {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if d := f.devices[name]; d != nil && f.hasEvidence(d, f.opts.Now()) {

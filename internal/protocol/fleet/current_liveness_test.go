@@ -10,8 +10,8 @@ import (
 
 func (r *rig) judged(when string, want Liveness) {
 	r.t.Helper()
-	equal(r.t, when, r.Judge(r.device), want)
-	equal(r.t, when+", in the list", r.AppendJudged(nil)[0].Liveness, want)
+	equal(r.t, when, r.LivenessOf(r.device), want)
+	equal(r.t, when+", in the list", r.AppendCurrentLiveness(nil)[0].Liveness, want)
 }
 
 func (r *rig) loseBroker(span time.Duration) {

@@ -7,7 +7,7 @@ import (
 )
 
 // compareDigests compares a sample's digests with what the bridge holds, and asks again or sends again
-// where they differ. That mends lost messages and every kind of restart.
+// where they differ. That repairs what a lost message or any restart leaves out of date.
 func (f *Fleet) compareDigests(d *device, digests topics.Digests, now time.Time) {
 	d.reports.deviceDigest = &digests.Reports
 	f.checkReports(d)
@@ -31,7 +31,7 @@ func (f *Fleet) compareDigests(d *device, digests topics.Digests, now time.Time)
 	f.flushOutbox(d)
 }
 
-// backoff spaces the attempts to mend one difference.
+// backoff spaces the attempts to repair one difference.
 type backoff struct {
 	wait time.Duration
 	next time.Time

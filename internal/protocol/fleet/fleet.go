@@ -59,8 +59,8 @@ type History interface {
 type Watcher struct {
 	// Device is called when a device's state or liveness changes.
 	Device func(name string)
-	// Usage is called when a device has a new sample.
-	Usage func(name string)
+	// Sample is called when a device has a new sample.
+	Sample func(name string)
 	// Object is called after a change in what [Fleet.DeviceReports] returns for it.
 	Object func(topics.ObjectRef)
 	// Connectivity is called after a change of [Fleet.CanAggregate] to true, and any change of [Fleet.CutOffCause].
@@ -244,8 +244,8 @@ func (f *Fleet) deviceChanged(d *device) {
 
 func (f *Fleet) notifySample(d *device) {
 	for _, w := range f.watchers {
-		if w.Usage != nil {
-			w.Usage(d.Name)
+		if w.Sample != nil {
+			w.Sample(d.Name)
 		}
 	}
 }

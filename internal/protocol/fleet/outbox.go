@@ -71,7 +71,7 @@ func (f *Fleet) flushOutbox(d *device) {
 		f.sendResync(d, topics.Resync{}) // it may not know that receipts are wanted
 	}
 	most := f.packetLimit.piece(now) - len(f.topic(d.Name, topics.KindAssignment))
-	for d.outbox.Open(now) && d.outbox.Send(now, min(d.outbox.Piece(now), most), load, publish) {
+	for d.outbox.HasRoom(now) && d.outbox.Send(now, min(d.outbox.PieceSize(now), most), load, publish) {
 	}
 }
 

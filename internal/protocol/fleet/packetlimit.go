@@ -28,13 +28,13 @@ type packetLimit struct {
 }
 
 func (l *packetLimit) piece(now time.Duration) int {
-	return max(min(l.Piece(now), partBytes), l.Largest(), untestedBytes)
+	return max(min(l.PieceSize(now), partBytes), l.LargestCarried(), untestedBytes)
 }
 
 // brokerCarries reports whether a size is known to get through. If not, it sends a probe of that size.
 func (f *Fleet) brokerCarries(size int) bool {
 	l := &f.packetLimit
-	if size <= max(l.Largest(), untestedBytes) {
+	if size <= max(l.LargestCarried(), untestedBytes) {
 		return true
 	}
 	if l.probeBytes == 0 && f.out.Publish(mqtt.Message{Topic: topics.Probe(f.opts.Name), Payload: bytes.Repeat([]byte(" "), size)}) {
@@ -70,7 +70,7 @@ func (f *Fleet) setAside(d *device, object topics.ObjectRef, size int) {
 	}
 	d.delivery.setAside[object] = true
 	f.opts.Metrics.Refuse(metrics.TooLarge, f.topic(d.Name, topics.KindAssignment),
-		fmt.Errorf("%s takes %d bytes, the broker did not carry %d, and this agent takes no parts: upgrade it, or raise the broker's packet limit", object, size, f.packetLimit.Refused()))
+		fmt.Errorf("%s takes %d bytes, the broker did not carry %d, and this agent cannot receive it in parts: upgrade it, or raise the broker's packet limit", object, size, f.packetLimit.Refused()))
 	f.listed(d.Name)
 }
 

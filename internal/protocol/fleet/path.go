@@ -86,7 +86,7 @@ func (f *Fleet) Disconnected(error) {
 	f.out, f.path.probes = nil, nil
 	clear(f.presenceOffline)
 	f.sizeProbeLost(f.opts.Now())
-	f.packetLimit.Forget()
+	f.packetLimit.ForgetCarried()
 	f.setReachable(false)
 }
 

@@ -47,7 +47,7 @@ func BenchmarkSample(b *testing.B) {
 		d.TakeSample()
 	}
 	for i := range said {
-		said[i].Retained, said[i].Confirmed = false, nil
+		said[i].Retained, said[i].OnPuback = false, nil
 	}
 	var samples []mqtt.Message
 	before := liveHeap()

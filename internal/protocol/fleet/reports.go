@@ -164,7 +164,7 @@ func (f *Fleet) putReport(d *device, r topics.Report, payload []byte, now time.T
 	reason, err := metrics.Malformed, r.Validate()
 	if limits := f.opts.Limits; oversized(r, payload, limits.ReportBytes) {
 		reason, err = metrics.TooLarge, fmt.Errorf("%d bytes is over the bridge's --max-report-bytes", len(payload))
-	} else if input.Depth(payload) > limits.ReportDepth+1 { // a Sedna worker's message gains a level
+	} else if input.JSONDepth(payload) > limits.ReportDepth+1 { // a Sedna worker's message gains a level
 		reason, err = metrics.TooLarge, fmt.Errorf("it nests deeper than the bridge's --max-report-depth, %d", limits.ReportDepth)
 	}
 	next := &Report{Report: r, Changed: now}

@@ -29,7 +29,7 @@ func FuzzPartsFitTheirSizeAndJoinAgain(f *testing.F) {
 		if !utf8.ValidString(text) || text == "" {
 			return
 		}
-		m, size := Message{Kind: topics.KindAssignment, Payload: []byte(strings.Repeat(text, 300))}, leastLimit+int(extra)
+		m, size := Message{Kind: topics.KindAssignment, Payload: []byte(strings.Repeat(text, 300))}, minLimit+int(extra)
 		var a Assembly
 		for offset, digest := 0, topics.DigestOf(m.Payload); ; {
 			payload, end := cut(m, digest, offset, size)
@@ -74,7 +74,7 @@ func TestALargeMessageArrivesDespiteLossesAndRestarts(t *testing.T) {
 			}
 			var sent [][]byte
 			s.Expire(now)
-			for s.Open(now) && s.Send(now, 1000+random.IntN(2000), load, func(p Piece[string]) bool { sent = append(sent, p.Payload); return true }) {
+			for s.HasRoom(now) && s.Send(now, 1000+random.IntN(2000), load, func(p Piece[string]) bool { sent = append(sent, p.Payload); return true }) {
 			}
 			for _, payload := range sent {
 				switch fate := random.IntN(100); {
@@ -124,10 +124,10 @@ func TestSmallMessagesPassALargeOneAndReplaceIt(t *testing.T) {
 
 func TestAWindowStartsSmallAgainAfterAPause(t *testing.T) {
 	s := Sender[string]{Window: Window{Heartbeat: 10 * time.Second}}
-	payload := make([]byte, s.Piece(0))
+	payload := make([]byte, s.PieceSize(0))
 	s.Sent(0, payload)
 	s.Acked(10*time.Millisecond, topics.DigestOf(payload))
-	if quick, later := s.Piece(time.Second), s.Piece(time.Minute); quick < 100*firstPiece || later != firstPiece {
+	if quick, later := s.PieceSize(time.Second), s.PieceSize(time.Minute); quick < 100*firstPiece || later != firstPiece {
 		t.Errorf("a piece has %d bytes on a quick link, and %d after a pause", quick, later)
 	}
 }
@@ -136,7 +136,7 @@ func TestALimitNeedsTwoLossesAndIsTestedAgain(t *testing.T) {
 	var l Limit
 	expect := func(what string, now time.Duration, piece int) {
 		t.Helper()
-		if got := l.Piece(now); got != piece {
+		if got := l.PieceSize(now); got != piece {
 			t.Errorf("%s: a piece has %d bytes, want %d", what, got, piece)
 		}
 	}

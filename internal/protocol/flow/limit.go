@@ -8,9 +8,9 @@ import (
 const (
 	// A limit is tested again after a while, since someone may have raised it. Each test can cost the connection.
 	firstRetest = 10 * time.Minute
-	lastRetest  = time.Hour
-	// leastLimit is below any broker's packet limit.
-	leastLimit = 256
+	maxRetest   = time.Hour
+	// minLimit is below any broker's packet limit.
+	minLimit = 256
 )
 
 // Limit learns a broker's packet limit, which MQTT 3.1.1 does not announce, from the sizes that
@@ -32,7 +32,7 @@ func (l *Limit) Carried(size int) {
 
 // Lost notes a message that did not get through, and reports whether that has shown a limit for the first time.
 func (l *Limit) Lost(now time.Duration, size int) bool {
-	if size <= max(l.carried, leastLimit) {
+	if size <= max(l.carried, minLimit) {
 		*l = Limit{} // the size was not the cause, or else the limit has been lowered
 		return false
 	}
@@ -40,15 +40,15 @@ func (l *Limit) Lost(now time.Duration, size int) bool {
 		l.lost, l.losses = size, 0
 	}
 	l.lost, l.losses = min(l.lost, size), l.losses+1
-	l.retest = now + min(firstRetest<<min(max(l.losses-2, 0), 3), lastRetest)
+	l.retest = now + min(firstRetest<<min(max(l.losses-2, 0), 3), maxRetest)
 	return l.losses == 2
 }
 
-// Largest returns the largest size that is known to get through.
-func (l *Limit) Largest() int { return l.carried }
+// LargestCarried returns the largest size that is known to get through.
+func (l *Limit) LargestCarried() int { return l.carried }
 
-// Forget discards the sizes that got through, as for a broker that may have restarted with other settings.
-func (l *Limit) Forget() { l.carried = 0 }
+// ForgetCarried discards the sizes that got through, as for a broker that may have restarted with other settings.
+func (l *Limit) ForgetCarried() { l.carried = 0 }
 
 // Refused returns the smallest size that does not get through, or zero if none is known.
 func (l *Limit) Refused() int {
@@ -63,10 +63,10 @@ func (l *Limit) Allows(now time.Duration, size int) bool {
 	return l.Refused() == 0 || size < l.lost || now >= l.retest
 }
 
-// Piece returns the size that a message should not exceed if it can be split.
-func (l *Limit) Piece(now time.Duration) int {
+// PieceSize returns the size that a message should not exceed if it can be split.
+func (l *Limit) PieceSize(now time.Duration) int {
 	if l.Allows(now, math.MaxInt) {
 		return math.MaxInt
 	}
-	return max(l.carried, min(l.lost/2, firstPiece), leastLimit)
+	return max(l.carried, min(l.lost/2, firstPiece), minLimit)
 }

@@ -142,7 +142,7 @@ func without[K comparable](keys []K, key K) []K {
 
 // Acked notes that a message, and all before it, has crossed the link. It reports whether the message was still in flight.
 func (s *Sender[K]) Acked(now time.Duration, digest topics.Digest) bool {
-	acked := s.land(now, digest)
+	acked := s.removeAcked(now, digest)
 	for _, f := range acked {
 		if t := s.transfer; t != nil && t.digest == f.whole {
 			s.advance(max(t.acked, f.end))
@@ -155,12 +155,12 @@ func (s *Sender[K]) Acked(now time.Duration, digest topics.Digest) bool {
 // That is fewer than were sent if it missed a part, and can be more if it had some already.
 func (s *Sender[K]) Receipt(now time.Duration, r topics.Receipt) bool {
 	t := s.transfer
-	i := slices.IndexFunc(s.inFlight, func(f flight) bool { return f.digest == r.Digest })
+	i := slices.IndexFunc(s.inFlight, func(f sentMessage) bool { return f.digest == r.Digest })
 	if i < 0 || t == nil || s.inFlight[i].whole != t.digest {
 		return s.Acked(now, r.Digest)
 	}
 	has, end := int(min(max(r.Offset, 0), int64(len(t.Payload)))), s.inFlight[i].end
-	s.land(now, r.Digest)
+	s.removeAcked(now, r.Digest)
 	if has < end {
 		t.sent = has
 		for i := range s.inFlight {
@@ -180,8 +180,8 @@ func (s *Sender[K]) advance(acked int) {
 
 // Restart is for a new connection: nothing is in flight, and parts go on from the last that was acknowledged.
 func (s *Sender[K]) Restart() {
-	s.inFlight, s.piece, s.timeouts = nil, min(s.piece, firstPiece), 0
-	if s.size = s.piece; s.transfer != nil {
+	s.inFlight, s.pieceSize, s.timeouts = nil, min(s.pieceSize, firstPiece), 0
+	if s.size = s.pieceSize; s.transfer != nil {
 		s.transfer.sent = s.transfer.acked
 	}
 }
@@ -194,6 +194,6 @@ func (s *Sender[K]) Expire(now time.Duration) bool {
 	}
 	timeouts := s.timeouts + 1
 	s.Restart()
-	s.timeouts, s.piece, s.size = timeouts, minPiece, minPiece
+	s.timeouts, s.pieceSize, s.size = timeouts, minPiece, minPiece
 	return true
 }

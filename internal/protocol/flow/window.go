@@ -27,23 +27,23 @@ type Window struct {
 	// Heartbeat is the device's. It sets how long other messages may hold up the link.
 	Heartbeat time.Duration
 
-	inFlight   []flight // oldest first
-	size       int      // the bytes that may be in flight
-	piece      int
+	inFlight   []sentMessage // oldest first
+	size       int           // the bytes that may be in flight
+	pieceSize  int
 	acked      int           // total bytes acknowledged
 	ackedAt    time.Duration // the last acknowledgement, or the send that ended an idle time
 	timeouts   int           // in a row
 	yieldUntil time.Duration
 
-	base       time.Duration // the round trip with none of our own bytes queued
-	roundTrip  time.Duration
-	rate       float64
-	full       bool
-	measuredAt time.Duration
+	baseRoundTrip time.Duration // the round trip with none of our own bytes queued
+	roundTrip     time.Duration
+	rate          float64
+	saturated     bool
+	measuredAt    time.Duration
 }
 
-// A flight is a message that is sent and not yet acknowledged.
-type flight struct {
+// A sentMessage is a message that is sent and not yet acknowledged.
+type sentMessage struct {
 	digest topics.Digest
 	size   int
 	at     time.Duration
@@ -64,26 +64,26 @@ func (w *Window) pieceTime() time.Duration {
 // RoundTrip returns the smoothed round-trip time, or zero before the first acknowledgement.
 func (w *Window) RoundTrip() time.Duration { return w.roundTrip }
 
-// Base returns the round trip of the link when it is empty.
-func (w *Window) Base() time.Duration { return w.base }
+// BaseRoundTrip returns the round trip of the link when it is empty.
+func (w *Window) BaseRoundTrip() time.Duration { return w.baseRoundTrip }
 
 // Rate returns the bytes a second that the link has carried. Unless it was full then, it may carry more.
-func (w *Window) Rate() (bytesPerSecond float64, full bool) { return w.rate, w.full }
+func (w *Window) Rate() (bytesPerSecond float64, full bool) { return w.rate, w.saturated }
 
 // Timeout returns how long an answer may take.
 func (w *Window) Timeout() time.Duration {
 	return max(min(max(3*w.Heartbeat, 3*time.Second), 30*time.Second), 3*w.roundTrip)
 }
 
-// Piece returns the size that a message should not exceed.
-func (w *Window) Piece(now time.Duration) int {
-	w.age(now)
-	return w.piece
+// PieceSize returns the size that a message should not exceed.
+func (w *Window) PieceSize(now time.Duration) int {
+	w.shrinkAfterPause(now)
+	return w.pieceSize
 }
 
-// Open reports whether there is room for another message.
-func (w *Window) Open(now time.Duration) bool {
-	w.age(now)
+// HasRoom reports whether there is room for another message.
+func (w *Window) HasRoom(now time.Duration) bool {
+	w.shrinkAfterPause(now)
 	return w.InFlight() < w.size
 }
 
@@ -95,18 +95,18 @@ func (w *Window) InFlight() (bytes int) {
 	return bytes
 }
 
-// age sets the first sizes, and shrinks them again after a pause, in which the link may have turned into a far slower one.
-func (w *Window) age(now time.Duration) {
-	if w.piece == 0 {
-		w.piece, w.size = firstPiece, firstPiece
+// shrinkAfterPause sets the first sizes, and shrinks them again after a pause, in which the link may have turned into a far slower one.
+func (w *Window) shrinkAfterPause(now time.Duration) {
+	if w.pieceSize == 0 {
+		w.pieceSize, w.size = firstPiece, firstPiece
 	}
 	if !w.paused(now) {
 		return
 	}
 	if now-w.measuredAt > w.Heartbeat+w.Timeout() {
-		w.piece = min(w.piece, firstPiece)
+		w.pieceSize = min(w.pieceSize, firstPiece)
 	}
-	w.size = min(w.piece, firstPiece)
+	w.size = min(w.pieceSize, firstPiece)
 }
 
 func (w *Window) paused(now time.Duration) bool {
@@ -118,14 +118,14 @@ func (w *Window) Sent(now time.Duration, payload []byte) {
 	if len(w.inFlight) == 0 {
 		w.ackedAt = now
 	}
-	w.inFlight = append(w.inFlight, flight{
+	w.inFlight = append(w.inFlight, sentMessage{
 		digest: topics.DigestOf(payload), size: len(payload), at: now, alone: len(w.inFlight) == 0, acked: w.acked, ackedAt: w.ackedAt,
 	})
 }
 
-// land removes an acknowledged message, and all before it, from inFlight and returns them. It adapts the window to the time taken.
-func (w *Window) land(now time.Duration, digest topics.Digest) []flight {
-	i := slices.IndexFunc(w.inFlight, func(f flight) bool { return f.digest == digest })
+// removeAcked removes an acknowledged message, and all before it, from inFlight and returns them. It adapts the window to the time taken.
+func (w *Window) removeAcked(now time.Duration, digest topics.Digest) []sentMessage {
+	i := slices.IndexFunc(w.inFlight, func(f sentMessage) bool { return f.digest == digest })
 	if i < 0 {
 		return nil
 	}
@@ -136,16 +136,16 @@ func (w *Window) land(now time.Duration, digest topics.Digest) []flight {
 	bytes, took := before-w.InFlight(), now-last.at
 	w.acked, w.ackedAt, w.measuredAt, w.timeouts = w.acked+bytes, now, now, 0
 	if last.alone && last.size <= 2*minPiece && now >= w.yieldUntil {
-		w.base = 0 // it is measured afresh, since it can also grow
+		w.baseRoundTrip = 0 // it is measured afresh, since it can also grow
 	}
 	w.noteRoundTrip(took)
 
-	rate, queued := perSecond(w.acked-last.acked, now-last.ackedAt), took-w.base
+	rate, queued := perSecond(w.acked-last.acked, now-last.ackedAt), took-w.baseRoundTrip
 	if queued > w.pieceTime() {
-		w.noteFull(rate)
+		w.noteSaturatedRate(rate)
 	} else {
 		w.noteRate(rate)
-		w.piece = max(w.piece, min(2*w.piece, firstPiece)) // over a long link, small pieces would never show a higher rate
+		w.pieceSize = max(w.pieceSize, min(2*w.pieceSize, firstPiece)) // over a long link, small pieces would never show a higher rate
 	}
 	switch allowed := 2 * w.pieceTime(); {
 	case queued > allowed:
@@ -162,8 +162,8 @@ func (w *Window) Yield(now time.Duration) { w.yieldUntil = now + w.Timeout() }
 
 // Observe learns from a message that does not wait for the window, such as a heartbeat.
 func (w *Window) Observe(now time.Duration, bytes int, took time.Duration) {
-	if w.age(now); w.paused(now) {
-		if w.piece = min(w.piece, firstPiece); !w.full {
+	if w.shrinkAfterPause(now); w.paused(now) {
+		if w.pieceSize = min(w.pieceSize, firstPiece); !w.saturated {
 			w.rate = 0 // it was a lower bound, which may no longer hold
 		}
 	}
@@ -175,8 +175,8 @@ func (w *Window) Observe(now time.Duration, bytes int, took time.Duration) {
 // noteRoundTrip follows a rise at once, and a fall slowly.
 func (w *Window) noteRoundTrip(took time.Duration) {
 	took = max(took, time.Microsecond)
-	if w.base == 0 || took < w.base {
-		w.base = took
+	if w.baseRoundTrip == 0 || took < w.baseRoundTrip {
+		w.baseRoundTrip = took
 	}
 	w.roundTrip = max(took, (3*w.roundTrip+took)/4)
 }
@@ -184,18 +184,18 @@ func (w *Window) noteRoundTrip(took time.Duration) {
 // noteRate records a lower bound on the link's rate.
 func (w *Window) noteRate(rate float64) {
 	if rate > w.rate {
-		w.rate, w.full = rate, w.full && rate < 1.5*w.rate
+		w.rate, w.saturated = rate, w.saturated && rate < 1.5*w.rate
 	}
-	w.piece = max(w.piece, w.pieceAt(rate))
+	w.pieceSize = max(w.pieceSize, w.pieceAt(rate))
 	w.size = max(w.size, min(2*w.pieceAt(rate), maxWindow))
 }
 
-// noteFull records the rate of a saturated link: the rate at which a queue drained.
-func (w *Window) noteFull(rate float64) {
-	if w.full {
+// noteSaturatedRate records the rate of a saturated link: the rate at which a queue drained.
+func (w *Window) noteSaturatedRate(rate float64) {
+	if w.saturated {
 		rate = (w.rate + rate) / 2
 	}
-	w.rate, w.full, w.piece = rate, true, max(w.pieceAt(rate), minPiece)
+	w.rate, w.saturated, w.pieceSize = rate, true, max(w.pieceAt(rate), minPiece)
 }
 
 func (w *Window) pieceAt(rate float64) int { return int(min(rate*w.pieceTime().Seconds(), maxWindow)) }
@@ -209,8 +209,8 @@ func (w *Window) Deadline() (at time.Duration, waiting bool) {
 	return w.ackedAt + w.Timeout()<<min(w.timeouts, maxDoublings), len(w.inFlight) > 0
 }
 
-// Largest returns the size of the largest message in flight.
-func (w *Window) Largest() (bytes int) {
+// LargestInFlight returns the size of the largest message in flight.
+func (w *Window) LargestInFlight() (bytes int) {
 	for _, f := range w.inFlight {
 		bytes = max(bytes, f.size)
 	}

@@ -21,8 +21,8 @@ type reply struct {
 	last topics.Stamp // of the batch's last record
 }
 
-// note adds one record's result to a reply.
-func (r *Recorder) note(reply *reply, stamp topics.Stamp, result Result) {
+// addResult adds one record's result to a reply.
+func (r *Recorder) addResult(reply *reply, stamp topics.Stamp, result Result) {
 	i := slices.IndexFunc(reply.acks, func(a topics.Ack) bool {
 		return a.Refused == result.Refused && len(*rangesOf(&a, result.Outcome)) > 0
 	})

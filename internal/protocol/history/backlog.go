@@ -71,10 +71,10 @@ func (r *Recorder) storeBatch(ctx context.Context, b batch) {
 	r.o.Metrics.QueueDepth.WithLabelValues("backlog").Set(float64(len(r.backlog)))
 	var reply reply
 	r.parsing <- struct{}{}
-	records := r.open(b, &reply)
+	records := r.unpack(b, &reply)
 	<-r.parsing
 	for i, result := range r.store(ctx, records) {
-		r.note(&reply, records[i].Stamp(), result)
+		r.addResult(&reply, records[i].Stamp(), result)
 	}
 	// The ack makes the device send its next batch, so its slot must be free first.
 	r.release(b.device)
@@ -84,8 +84,8 @@ func (r *Recorder) storeBatch(ctx context.Context, b batch) {
 	}
 }
 
-// open unpacks a batch. It returns the records that are fit for the sink, and adds the results of the others to reply.
-func (r *Recorder) open(b batch, reply *reply) (records []Record) {
+// unpack unpacks a batch. It returns the records that are fit for the sink, and adds the results of the others to reply.
+func (r *Recorder) unpack(b batch, reply *reply) (records []Record) {
 	topic := topics.Topic{Fleet: r.o.Fleet, Device: b.device, Kind: topics.KindBacklog}.String()
 	lines, err := topics.UnpackBacklog(b.payload, r.o.UnpackedBytes)
 	if errors.Is(err, topics.ErrTooLarge) {
@@ -109,7 +109,7 @@ func (r *Recorder) open(b batch, reply *reply) (records []Record) {
 			if decode.Unmarshal(line, &stamp) == nil && stamp.Validate() == nil {
 				// A later release of the bridge may read it.
 				reply.last = stamp
-				r.note(reply, stamp, refuse("the bridge cannot read the record: "+err.Error()))
+				r.addResult(reply, stamp, refuse("the bridge cannot read the record: "+err.Error()))
 			}
 			continue
 		}
@@ -118,10 +118,10 @@ func (r *Recorder) open(b batch, reply *reply) (records []Record) {
 		switch stamp := reply.last; {
 		case stamp.Time.After(latest):
 			// A receiver that stored it might then refuse every other device's current records as too old.
-			r.note(reply, stamp, refuse("the record is dated after the bridge's clock"))
-		case !input.Plausible(stamp.Time):
+			r.addResult(reply, stamp, refuse("the record is dated after the bridge's clock"))
+		case !input.PlausibleTime(stamp.Time):
 			// Only the device can tell whether it will yet learn the true time.
-			r.note(reply, stamp, refuse("the record was dated by a clock that was never set"))
+			r.addResult(reply, stamp, refuse("the record was dated by a clock that was never set"))
 		default:
 			records = append(records, record)
 		}

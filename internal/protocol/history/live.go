@@ -21,7 +21,7 @@ func InTime(stamp topics.Stamp, now time.Time) bool {
 
 // Live takes a record that was published as it was made.
 func (r *Recorder) Live(record Record) {
-	h := heard{record, r.o.Now()}
+	h := liveRecord{record, r.o.Now()}
 	r.noteEvent(record)
 	switch age := h.at.Sub(record.Stamp().Time); {
 	case !InTime(record.Stamp(), h.at):
@@ -52,7 +52,7 @@ func (r *Recorder) storeLive(ctx context.Context) {
 	}
 }
 
-func (r *Recorder) answerLive(h heard, result Result) {
+func (r *Recorder) answerLive(h liveRecord, result Result) {
 	ack, stamp := ackFor(result), h.Stamp()
 	*rangesOf(&ack, result.Outcome) = topics.AppendRange(nil, stamp.RunID, stamp.Seq)
 	ack.Columns = h.Sample != nil && h.Sample.LinkBytesToday != nil // its link is metered

@@ -20,7 +20,7 @@ type liveQueue struct {
 	due chan struct{}
 
 	mu           sync.Mutex
-	waiting      map[string][]heard
+	waiting      map[string][]liveRecord
 	taken        map[string]bool // devices whose records a worker has
 	ready        []string        // the other devices with records, oldest first
 	readyRecords int
@@ -28,11 +28,11 @@ type liveQueue struct {
 }
 
 func newLiveQueue() *liveQueue {
-	return &liveQueue{due: make(chan struct{}, 1), waiting: map[string][]heard{}, taken: map[string]bool{}}
+	return &liveQueue{due: make(chan struct{}, 1), waiting: map[string][]liveRecord{}, taken: map[string]bool{}}
 }
 
 // add reports whether there was room.
-func (q *liveQueue) add(h heard) bool {
+func (q *liveQueue) add(h liveRecord) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	before := q.waiting[h.Device]
@@ -51,7 +51,7 @@ func (q *liveQueue) add(h heard) bool {
 }
 
 // take returns a batch, or nil, and how many records still wait. The caller hands the batch to done.
-func (q *liveQueue) take() (batch []heard, left int) {
+func (q *liveQueue) take() (batch []liveRecord, left int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.worthTaking() {
@@ -68,7 +68,7 @@ func (q *liveQueue) take() (batch []heard, left int) {
 	return batch, q.records
 }
 
-func (q *liveQueue) done(batch []heard) {
+func (q *liveQueue) done(batch []liveRecord) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, h := range batch {

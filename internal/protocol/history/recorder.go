@@ -45,7 +45,7 @@ type Recorder struct {
 	batches batches
 }
 
-type heard struct {
+type liveRecord struct {
 	Record
 	at time.Time
 }

@@ -249,7 +249,7 @@ func FuzzBacklog(f *testing.F) {
 		stored := map[topics.Range]bool{}
 		r.verdict = func(record Record) Result {
 			s := record.Stamp()
-			if s.Validate() != nil || !input.Plausible(s.Time) || s.Time.Sub(now) > topics.MaxClockSkew {
+			if s.Validate() != nil || !input.PlausibleTime(s.Time) || s.Time.Sub(now) > topics.MaxClockSkew {
 				t.Errorf("the sink was given %+v", s)
 			}
 			stored[topics.Range{RunID: s.RunID, First: s.Seq}] = true

@@ -50,7 +50,7 @@ type Tracker struct {
 
 	awaitedFrom  time.Time // silence before this does not count
 	connectionID string
-	will         time.Time // when the broker said that the connection broke
+	willAt       time.Time // when the broker said that the connection broke
 	stoppedRun   string    // the run that said goodbye
 	runs         runs
 	// delay is the round trip of a slow link. A new login triggers the old connection's will, and the new presence comes two round trips later.
@@ -72,16 +72,16 @@ func (t *Tracker) Heard(runID string, at time.Time) bool {
 	if t.stoppedRun != "" && (runID == "" || runID == t.stoppedRun) {
 		return false
 	}
-	if at.After(t.will) { // a caller may have held the message back
-		t.will = time.Time{}
+	if at.After(t.willAt) { // a caller may have held the message back
+		t.willAt = time.Time{}
 	}
 	t.Liveness, t.LastSeen, t.awaitedFrom, t.stoppedRun = Online, at, time.Time{}, ""
 	return true
 }
 
 // Connected notes a live presence that says online. Call [Tracker.Heard] after it.
-func (t *Tracker) Connected(p topics.Presence, now time.Time) Run {
-	t.connectionID, t.will, t.stoppedRun = p.ConnectionID, time.Time{}, ""
+func (t *Tracker) Connected(p topics.Presence, now time.Time) RunChange {
+	t.connectionID, t.willAt, t.stoppedRun = p.ConnectionID, time.Time{}, ""
 	return t.runConnected(p.RunID, now)
 }
 
@@ -96,12 +96,12 @@ func (t *Tracker) Disconnected(p topics.Presence, now time.Time) {
 	if p.Reason == topics.Stopped {
 		t.Liveness, t.LastSeen, t.stoppedRun = Stopped, now, p.RunID
 	} else {
-		t.will = now
+		t.willAt = now
 	}
 }
 
 // WillPending reports whether a will has come, and nothing since.
-func (t *Tracker) WillPending() bool { return !t.will.IsZero() }
+func (t *Tracker) WillPending() bool { return !t.willAt.IsZero() }
 
 // Retained takes a retained presence as the device's state, though it may be of any age. That suits
 // a viewer, which must show something at once and records nothing. It reports whether it set the state.
@@ -137,19 +137,19 @@ type Subscription struct {
 	Verified time.Time
 }
 
-// Finding is the result of [Tracker.Check].
-type Finding int
+// CheckResult is the result of [Tracker.Check].
+type CheckResult int
 
 // The values of Finding.
 const (
-	NoChange        Finding = iota
-	Overdue                 // it is late, but the subscription is not verified that far
-	TimedOut                // it has become Lost because it was silent for too long
-	ConnectionBroke         // it has become Lost because the broker sent its will
+	NoChange        CheckResult = iota
+	Overdue                     // it is late, but the subscription is not verified that far
+	TimedOut                    // it has become Lost because it was silent for too long
+	ConnectionBroke             // it has become Lost because the broker sent its will
 )
 
 // Check marks the device Lost if its timeout, or the grace after its will, has run out.
-func (t *Tracker) Check(s Subscription, now time.Time) Finding {
+func (t *Tracker) Check(s Subscription, now time.Time) CheckResult {
 	from := times.Later(t.LastSeen, t.awaitedFrom)
 	if !t.LastSeen.After(s.Since) {
 		from = times.Later(from, s.Since.Add(s.Grace))
@@ -162,7 +162,7 @@ func (t *Tracker) Check(s Subscription, now time.Time) Finding {
 		t.Liveness = Lost
 		return TimedOut
 	// A broker that shuts down sends every client's will, so a will from before the subscription last broke does not count.
-	case t.WillPending() && !t.will.Before(s.Since) && now.Sub(t.will) > WillGrace+2*t.delay:
+	case t.WillPending() && !t.willAt.Before(s.Since) && now.Sub(t.willAt) > WillGrace+2*t.delay:
 		t.Liveness = Lost
 		return ConnectionBroke
 	case now.After(deadline):

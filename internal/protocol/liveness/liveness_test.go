@@ -29,7 +29,7 @@ func TestCheck(t *testing.T) {
 	for name, c := range map[string]struct {
 		before               func(*Tracker)
 		since, verified, now float64
-		want                 Finding
+		want                 CheckResult
 	}{
 		"silent for the timeout":            {verified: 40, now: 40, want: NoChange},
 		"silent for longer":                 {verified: 41, now: 41, want: TimedOut},
@@ -73,7 +73,7 @@ func TestARunThatReturnsMakesADuplicate(t *testing.T) {
 	d := connected()
 	for i, step := range []struct {
 		run  string
-		want Run
+		want RunChange
 	}{{"a", SameRun}, {"b", NewRun}, {"a", EarlierRun}} {
 		if got := d.Connected(presence(topics.Connected, step.run, "2"), at(20)); got != step.want || d.Duplicate != (got == EarlierRun) {
 			t.Errorf("connection %d is %d, and duplicate is %t", i, got, d.Duplicate)

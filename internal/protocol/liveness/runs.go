@@ -11,22 +11,22 @@ import (
 // runs detects two agents with one name. One agent's runs follow each other on any one topic, so a return to an
 // earlier run means two agents. MQTT keeps order only within a topic, so presences and samples each have a runOrder.
 type runs struct {
-	connected, sampled      runOrder
-	seq                     uint64 // the newest sample of the current run
-	sampledSince, lastClash time.Time
+	connected, sampled            runOrder
+	seq                           uint64 // the newest sample of the current run
+	sampledSince, lastDuplicateAt time.Time
 }
 
-// Run says how the run that connects relates to the one before it.
-type Run int
+// RunChange says how the run that connects relates to the one before it.
+type RunChange int
 
 // The values of Run.
 const (
-	SameRun    Run = iota // the same run, or the first that is seen
-	NewRun                // a restart, or a second agent that has yet to show as one
-	EarlierRun            // a second agent: the device is now a duplicate
+	SameRun    RunChange = iota // the same run, or the first that is seen
+	NewRun                      // a restart, or a second agent that has yet to show as one
+	EarlierRun                  // a second agent: the device is now a duplicate
 )
 
-func (t *Tracker) runConnected(runID string, now time.Time) Run {
+func (t *Tracker) runConnected(runID string, now time.Time) RunChange {
 	r := &t.runs
 	// A run that connected before the subscriber did is known from its samples, unless they only overtook its presence.
 	if len(r.connected) == 0 && len(r.sampled) > 0 && now.Sub(r.sampledSince) > WillGrace {
@@ -60,12 +60,12 @@ func (t *Tracker) Sampled(s topics.Stamp, now time.Time) (newest, earlierRun boo
 }
 
 // MarkDuplicate notes evidence of two agents.
-func (t *Tracker) MarkDuplicate(now time.Time) { t.Duplicate, t.runs.lastClash = true, now }
+func (t *Tracker) MarkDuplicate(now time.Time) { t.Duplicate, t.runs.lastDuplicateAt = true, now }
 
 // EndDuplicate clears Duplicate once there has been no evidence of two agents for a while, and reports whether it did. The
 // wait outlasts the longest backoff of an agent that was thrown off the broker.
 func (t *Tracker) EndDuplicate(s Subscription, now time.Time) bool {
-	if !t.Duplicate || now.Sub(times.Later(t.runs.lastClash, s.Since)) <= max(9*t.Heartbeat, time.Minute) {
+	if !t.Duplicate || now.Sub(times.Later(t.runs.lastDuplicateAt, s.Since)) <= max(9*t.Heartbeat, time.Minute) {
 		return false
 	}
 	t.Duplicate = false

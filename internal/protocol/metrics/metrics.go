@@ -61,7 +61,7 @@ const (
 
 // PacketLimitFound logs a message size that is over the broker's packet limit.
 func (m *Metrics) PacketLimitFound(bytes int) {
-	m.refusalLog.Warn().Int("bytes", bytes).Msg("the broker twice did not carry a message of this size; the bridge sends smaller ones")
+	m.refusalLog.Warn().Int("bytes", bytes).Msg("a message of this size was lost twice, so it is probably over the broker's packet limit; the bridge sends smaller ones")
 }
 
 // Refuse counts a refusal, and logs at most ten a minute.

@@ -89,7 +89,7 @@ func (c *Client) failure(status int, a answer) error {
 	case status/100 == 3:
 		return fmt.Errorf("%s redirects (HTTP %d): give --query-url the final URL", host, status)
 	case status == http.StatusUnprocessableEntity, a.ErrorType == "timeout", status == http.StatusGatewayTimeout:
-		return fmt.Errorf("%w of %s (HTTP %d): %s", availability.ErrTooMuch, host, status, message)
+		return fmt.Errorf("%w of %s (HTTP %d): %s", availability.ErrOverLimit, host, status, message)
 	case message != "":
 		return fmt.Errorf("%s answers HTTP %d: %s", host, status, message)
 	case status/100 == 5 || status == http.StatusTooManyRequests:
@@ -150,7 +150,7 @@ func (c *Client) doOnce(ctx context.Context, method, path string, form url.Value
 	if body, err = io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes+1)); err != nil {
 		return 0, nil, c.unreachable(err)
 	} else if len(body) > maxAnswerBytes {
-		return 0, nil, fmt.Errorf("%w: its answer has more than %d MiB", availability.ErrTooMuch, maxAnswerBytes>>20)
+		return 0, nil, fmt.Errorf("%w: its answer has more than %d MiB", availability.ErrOverLimit, maxAnswerBytes>>20)
 	}
 	return resp.StatusCode, body, nil
 }

@@ -80,7 +80,7 @@ func TestFailuresNameTheirCure(t *testing.T) {
 			fmt.Fprint(w, answer.body)
 		})
 		_, err := open(t, Config{URL: url + "?key=secret"}, nil).Query(t.Context(), "a", time.Now())
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") || errors.Is(err, availability.ErrTooMuch) != (answer.status == 422) {
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") || errors.Is(err, availability.ErrOverLimit) != (answer.status == 422) {
 			t.Errorf("HTTP %d gave %v, want %q", answer.status, err, want)
 		}
 	}

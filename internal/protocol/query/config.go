@@ -38,7 +38,7 @@ func (c Config) Open(plaintext config.Plaintext, warn func(string)) (*Client, er
 	if err != nil {
 		return nil, fmt.Errorf("--query-url: %w", err)
 	}
-	hasSecret := c.TokenFile != "" || slices.ContainsFunc(slices.Collect(maps.Keys(c.Headers)), config.NamesSecret)
+	hasSecret := c.TokenFile != "" || slices.ContainsFunc(slices.Collect(maps.Keys(c.Headers)), config.IsSecretName)
 	if err := cmp.Or(plaintext.Check(base, hasSecret), plaintext.CheckProxy(base)); err != nil {
 		return nil, fmt.Errorf("--query-url: %w", err)
 	}

@@ -29,11 +29,11 @@ type bridge struct {
 
 type shown struct {
 	liveness fleet.Liveness
-	// heardOf is when the newest sample that the bridge has shown was made.
-	heardOf time.Duration
-	state   int
-	reports map[topics.ObjectRef]fleet.DeviceReports
-	numbers map[shownKey]int // the highest report number that a fresh report has had
+	// sampleMadeAt is when the newest sample that the bridge has shown was made.
+	sampleMadeAt time.Duration
+	state        int
+	reports      map[topics.ObjectRef]fleet.DeviceReports
+	numbers      map[shownKey]int // the highest report number that a fresh report has had
 
 	deviceChanged bool
 	objectChanged map[topics.ObjectRef]bool
@@ -66,7 +66,7 @@ func (b *bridge) start() {
 			b.shown[d.name] = &shown{reports: map[topics.ObjectRef]fleet.DeviceReports{}, numbers: map[shownKey]int{}, objectChanged: map[topics.ObjectRef]bool{}}
 		}
 	}
-	w.tell("the bridge starts")
+	w.tracef("the bridge starts")
 	t := &term{b: b}
 	t.recorder = history.NewRecorder(history.Options{
 		Fleet: fleetName, Sink: w.sink, UnpackedBytes: topics.MaxUnpackedBytes, Metrics: bridgeMetrics, Now: w.time,
@@ -77,7 +77,7 @@ func (b *bridge) start() {
 		t.SetTotals(w.totals)
 	}
 	deviceChanged := func(name string) { b.shown[name].deviceChanged, b.changed = true, true }
-	t.Watch(fleet.Watcher{Device: deviceChanged, Usage: deviceChanged, Object: b.objectChanged, Connectivity: b.allChanged})
+	t.Watch(fleet.Watcher{Device: deviceChanged, Sample: deviceChanged, Object: b.objectChanged, Connectivity: b.allChanged})
 	t.client = &client{w: w, id: bridgeID, wire: &b.wire, session: t, maxBackoff: 2 * time.Second, keepAlive: 10 * time.Second}
 	b.term = t
 	w.after(w.upTo(time.Second), t.client.dial)
@@ -87,7 +87,7 @@ func (b *bridge) start() {
 
 func (b *bridge) crash() {
 	if b.term != nil {
-		b.term.client.vanish()
+		b.term.client.kill()
 		b.term = nil
 	}
 }
@@ -200,8 +200,8 @@ func (b *bridge) observe() {
 func (b *bridge) showDevice(d *device, s *shown, view fleet.Device) {
 	w := b.w
 	if view.Liveness != s.liveness {
-		w.tell("%s: shown as liveness %d", d.name, view.Liveness)
-		healthy := s.heardOf > d.faultEnds
+		w.tracef("%s: shown as liveness %d", d.name, view.Liveness)
+		healthy := s.sampleMadeAt > d.faultEnds
 		switch {
 		case view.Liveness == fleet.Unreachable && !w.longOutage:
 			w.failf("%s is called unreachable after a short outage", d.name)
@@ -214,11 +214,11 @@ func (b *bridge) showDevice(d *device, s *shown, view fleet.Device) {
 		w.failf("%s is taken for two devices", d.name)
 	}
 	if view.Sample != nil {
-		made := w.sink.truth(view.Sample.Stamp).Sub(epoch)
-		if made < s.heardOf-time.Millisecond {
-			w.failf("%s: its sample went back from %v to %v", d.name, s.heardOf, made)
+		made := w.sink.trueTime(view.Sample.Stamp).Sub(epoch)
+		if made < s.sampleMadeAt-time.Millisecond {
+			w.failf("%s: its sample went back from %v to %v", d.name, s.sampleMadeAt, made)
 		}
-		s.heardOf = made
+		s.sampleMadeAt = made
 	}
 	if view.State != nil {
 		number, _ := strconv.Atoi(view.State.AgentVersion)
@@ -250,7 +250,7 @@ func (b *bridge) showReports(d *device, s *shown, o *object) {
 	// The writers clear a status when the reports are complete, and there is none.
 	for _, source := range sources {
 		key := reportKey{o.ref, source}
-		said, ok := d.said[key]
+		said, ok := d.lastReports[key]
 		if ok && reports.Complete && !present[source] && !said.withdrawn && s.numbers[shownKey{key, o.uid}] >= said.heldSince {
 			b.w.failf("%s: %v looks withdrawn, and is not", d.name, key)
 		}

@@ -42,10 +42,10 @@ type wire struct {
 
 	up, down lane
 
-	cut, lossy, doubling, receivesNothing, denied time.Duration
-	stalledUp, stalledDown                        time.Duration
-	deniedTopics                                  string // the ACL drops topics that contain this
-	hungUp                                        func()
+	cut, lossy, duplicating, receivesNothing, denied time.Duration
+	stalledUp, stalledDown                           time.Duration
+	deniedTopics                                     string // the ACL drops topics that contain this
+	hungUp                                           func()
 }
 
 // lane is one direction of a wire. Bytes queue for it.
@@ -54,8 +54,8 @@ type lane struct {
 	bytes  int // in total
 }
 
-// cross returns when a message arrives that is sent now, or at the end of a stall.
-func (w *wire) cross(l *lane, size int, from time.Duration) time.Duration {
+// arrivalTime returns when a message arrives that is sent now, or at the end of a stall.
+func (w *wire) arrivalTime(l *lane, size int, from time.Duration) time.Duration {
 	if l.bytes += size; w.rate == 0 {
 		return from + w.latency
 	}
@@ -84,11 +84,11 @@ type client struct {
 // conn has two ends: the client's and the broker's. Either can close while the other stays open.
 type conn struct {
 	*client
-	will               *mqtt.Message
-	atClient, atBroker bool
-	queued             int
-	lastUp             time.Duration
-	lastDown           map[string]time.Duration // by topic
+	will                       *mqtt.Message
+	openAtClient, openAtBroker bool
+	queued                     int
+	lastUp                     time.Duration
+	lastDown                   map[string]time.Duration // by topic
 }
 
 var errLink = errors.New("the link is down")
@@ -106,7 +106,7 @@ func (c *client) dial() {
 	if old := b.conns[c.id]; old != nil {
 		old.hangUp()
 	}
-	c.conn = &conn{client: c, will: will, atClient: true, atBroker: true, lastDown: map[string]time.Duration{}}
+	c.conn = &conn{client: c, will: will, openAtClient: true, openAtBroker: true, lastDown: map[string]time.Duration{}}
 	b.conns[c.id], c.wire.up.freeAt, c.wire.down.freeAt = c.conn, 0, 0
 	for _, topic := range slices.Sorted(maps.Keys(b.retained)) {
 		if subscriber(topic) == c.id {
@@ -122,21 +122,21 @@ func (c *client) retry() {
 	c.w.after(c.backoff/2+c.w.upTo(c.backoff/2), c.dial)
 }
 
-// leave disconnects cleanly: the client sends its goodbye, and the broker discards the will.
-func (c *client) leave() {
-	if conn := c.conn; conn != nil && conn.atClient {
+// disconnect disconnects cleanly: the client sends its goodbye, and the broker discards the will.
+func (c *client) disconnect() {
+	if conn := c.conn; conn != nil && conn.openAtClient {
 		if goodbye := c.session.Goodbye(); goodbye != nil && conn.Publish(*goodbye) {
 			conn.upward(0, func() { conn.will = nil })
 		}
 	}
-	c.vanish()
+	c.kill()
 }
 
-// vanish ends the client's process. What it has written still arrives.
-func (c *client) vanish() {
+// kill ends the client's process. What it has written still arrives.
+func (c *client) kill() {
 	c.gone = true
 	if conn := c.conn; conn != nil {
-		conn.atClient = false
+		conn.openAtClient = false
 		conn.upward(0, func() { c.w.after(pick(c.w, 0, c.keepAlive), conn.closeAtBroker) })
 	}
 }
@@ -159,17 +159,17 @@ func (c *conn) hangUp() {
 }
 
 func (c *conn) closeAtClient() {
-	if c.atClient {
-		c.atClient = false
+	if c.openAtClient {
+		c.openAtClient = false
 		c.retry()
 	}
 }
 
 func (c *conn) closeAtBroker() {
-	if !c.atBroker {
+	if !c.openAtBroker {
 		return
 	}
-	c.atBroker = false
+	c.openAtBroker = false
 	delete(c.w.broker.conns, c.id)
 	if c.will != nil {
 		c.w.broker.route(*c.will)
@@ -178,14 +178,14 @@ func (c *conn) closeAtBroker() {
 
 // Publish implements [mqtt.Publisher].
 func (c *conn) Publish(m mqtt.Message) bool {
-	if !c.atClient || c.queued >= c.wire.room {
+	if !c.openAtClient || c.queued >= c.wire.room {
 		return false
 	}
 	c.queued += len(m.Payload)
 	c.w.broker.published[m.Topic]++
 	c.w.broker.bytes += len(m.Payload)
 	c.upward(packetBytes(m), func() {
-		if c.queued -= len(m.Payload); c.atBroker {
+		if c.queued -= len(m.Payload); c.openAtBroker {
 			c.accept(m)
 		}
 	})
@@ -193,7 +193,7 @@ func (c *conn) Publish(m mqtt.Message) bool {
 }
 
 func (c *conn) upward(size int, arrive func()) {
-	c.lastUp = max(c.lastUp, c.wire.cross(&c.wire.up, size, max(c.w.now, c.wire.stalledUp)))
+	c.lastUp = max(c.lastUp, c.wire.arrivalTime(&c.wire.up, size, max(c.w.now, c.wire.stalledUp)))
 	c.w.after(c.lastUp-c.w.now, arrive)
 }
 
@@ -211,8 +211,8 @@ func (c *conn) accept(m mqtt.Message) {
 	default:
 		b.route(m)
 	}
-	if m.Confirmed != nil { // a broker also confirms what it drops
-		c.downward("", pubackBytes, 0, m.Confirmed)
+	if m.OnPuback != nil { // a broker also confirms what it drops
+		c.downward("", pubackBytes, 0, m.OnPuback)
 	}
 }
 
@@ -233,26 +233,26 @@ func (b *broker) route(m mqtt.Message) {
 		return
 	}
 	m.Retained = false
-	if c.deliver(m); b.w.now < c.wire.doubling {
+	if c.deliver(m); b.w.now < c.wire.duplicating {
 		c.deliver(m)
 	}
 }
 
-// shuffle is how far one topic can overtake another.
-const shuffle = 150 * time.Millisecond
+// maxReorder is how far one topic can overtake another.
+const maxReorder = 150 * time.Millisecond
 
 func (c *conn) deliver(m mqtt.Message) {
-	c.downward(m.Topic, packetBytes(m), c.w.upTo(shuffle), func() { c.session.Received(m) })
+	c.downward(m.Topic, packetBytes(m), c.w.upTo(maxReorder), func() { c.session.Received(m) })
 }
 
 func (c *conn) downward(topic string, size int, extra time.Duration, arrive func()) {
 	if c.lastDown == nil {
 		return // the wire is cut
 	}
-	at := max(c.lastDown[topic], c.wire.cross(&c.wire.down, size, max(c.w.now, c.wire.stalledDown))+extra)
+	at := max(c.lastDown[topic], c.wire.arrivalTime(&c.wire.down, size, max(c.w.now, c.wire.stalledDown))+extra)
 	c.lastDown[topic] = at
 	c.w.after(at-c.w.now, func() {
-		if c.atClient && c.lastDown != nil {
+		if c.openAtClient && c.lastDown != nil {
 			arrive()
 		}
 	})

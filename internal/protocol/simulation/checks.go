@@ -18,7 +18,7 @@ const convergeWithin = 30 * time.Minute
 func (w *world) converge() {
 	deadline := w.now + convergeWithin
 	for w.failure == "" {
-		w.pass(2*time.Second + w.upTo(time.Second))
+		w.advance(2*time.Second + w.upTo(time.Second))
 		difference := ""
 		for _, d := range w.devices {
 			if text := d.difference(); text != "" {
@@ -26,7 +26,7 @@ func (w *world) converge() {
 			}
 		}
 		if difference == "" {
-			w.tell("converged")
+			w.tracef("converged")
 			return
 		}
 		if w.now > deadline {
@@ -52,7 +52,7 @@ func (d *device) difference() string {
 		return ""
 	}
 	switch counts := d.agent.store.Counts(); {
-	case s.liveness != fleet.Online || s.heardOf < max(d.w.calmAt, d.faultEnds):
+	case s.liveness != fleet.Online || s.sampleMadeAt < max(d.w.calmAt, d.faultEnds):
 		return "it is not shown as live"
 	case d.hasBacklog() || d.agent.Health().DiskError != nil:
 		return fmt.Sprintf("its buffer has %+v", counts)
@@ -60,7 +60,7 @@ func (d *device) difference() string {
 		return "its state is old"
 	}
 	for _, o := range d.w.objects {
-		uid, generation := d.known(o.ref)
+		uid, generation := d.assignedVersion(o.ref)
 		switch {
 		case !o.devices[d.name] && uid != 0:
 			return fmt.Sprintf("it still has %v", o.ref)
@@ -103,7 +103,7 @@ func (d *device) reportDifference(o *object, reports fleet.DeviceReports) string
 	}
 	for _, r := range reports.Reports {
 		onBridge[r.Source] = r.Fresh
-		if said, ok := d.said[reportKey{o.ref, r.Source}]; ok && !said.couldBe(int(r.Metrics["number"])) {
+		if said, ok := d.lastReports[reportKey{o.ref, r.Source}]; ok && !said.couldBe(int(r.Metrics["number"])) {
 			return fmt.Sprintf("the bridge has report %v, and the last one made was %+v", r.Metrics["number"], said)
 		}
 	}
@@ -114,7 +114,7 @@ func (d *device) reportDifference(o *object, reports fleet.DeviceReports) string
 		}
 		_, held := onDevice[source]
 		// Only a new uid removes a report that nobody withdrew.
-		if said, ok := d.said[reportKey{o.ref, source}]; ok && !said.withdrawn && !held && o.uid == 1 {
+		if said, ok := d.lastReports[reportKey{o.ref, source}]; ok && !said.withdrawn && !held && o.uid == 1 {
 			return fmt.Sprintf("report %d is gone", said.number)
 		}
 	}
@@ -134,15 +134,15 @@ func (w *world) checkQuiet() {
 	var noise string
 	for range 3 {
 		clear(w.broker.published)
-		w.pass(2 * heartbeat)
-		if noise = w.noise(2 * heartbeat); noise == "" {
+		w.advance(2 * heartbeat)
+		if noise = w.unexpectedTraffic(2 * heartbeat); noise == "" {
 			return
 		}
 	}
 	w.failf("no quiet after convergence: %s", noise)
 }
 
-func (w *world) noise(span time.Duration) string {
+func (w *world) unexpectedTraffic(span time.Duration) string {
 	for _, name := range slices.Sorted(maps.Keys(w.broker.published)) {
 		topic, err := topics.Parse(name)
 		if err != nil {
@@ -164,8 +164,8 @@ func (w *world) noise(span time.Duration) string {
 	return ""
 }
 
-// checkSurvivors compares the records that a run made with the counts that the next run finds on the disk.
-func (d *device) checkSurvivors(a *agent, found topics.BufferCounts) {
+// checkCountsAfterRestart compares the records that a run made with the counts that the next run finds on the disk.
+func (d *device) checkCountsAfterRestart(a *agent, found topics.BufferCounts) {
 	w := d.w
 	a.counted = found.Produced - a.before
 	if found.Produced < a.before || a.counted > uint64(len(a.made)) || a.clean && a.counted != uint64(len(a.made)) {

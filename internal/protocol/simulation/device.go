@@ -44,7 +44,7 @@ type boot struct {
 	id    string
 	began time.Duration
 	// Whether the true time is on the disk, and whether a failing disk may have lost it.
-	learned, timeAtRisk bool
+	timeLearned, timeAtRisk bool
 }
 
 // agent is one run of a device's agent.
@@ -83,7 +83,7 @@ func newDevice(w *world, name string) *device {
 		hungUp: func() { d.noteFault(0) },
 	}
 	d.reboot()
-	w.tell("%s: interval %v, send %v, commit %v, buffer %d, room %d", name, interval, d.options.SendInterval, d.options.CommitInterval, d.buffer.MaxBytes, d.wire.room)
+	w.tracef("%s: interval %v, send %v, commit %v, buffer %d, room %d", name, interval, d.options.SendInterval, d.options.CommitInterval, d.buffer.MaxBytes, d.wire.room)
 	return d
 }
 
@@ -107,7 +107,7 @@ func (d *device) reboot() {
 func (d *device) jumpClock() {
 	reach := pick(d.w, 0, 15*time.Second, 15*time.Second, 48*time.Hour)
 	d.clockError = d.w.upTo(2*reach) - reach
-	d.w.tell("%s: the clock is out by %v", d.name, d.clockError)
+	d.w.tracef("%s: the clock is out by %v", d.name, d.clockError)
 }
 
 func (d *device) start() {
@@ -123,7 +123,7 @@ func (d *device) start() {
 	}
 	found, _ := store.New(d.disk.Clone(), store.Options{}) // the agent may be unable to read it
 	if len(d.runs) > 0 {
-		d.checkSurvivors(d.runs[len(d.runs)-1], found.Counts())
+		d.checkCountsAfterRestart(d.runs[len(d.runs)-1], found.Counts())
 	}
 	a := &agent{store: s, boot: d.boot, before: found.Counts().Produced, diskFailed: w.now < d.diskBadUntil}
 	d.agent, d.runs = a, append(d.runs, a)
@@ -146,7 +146,7 @@ func (d *device) start() {
 	}
 	a.Uplink = uplink.New(s, o)
 	a.runID = a.Status().RunID
-	w.tell("%s: starts run %s in %s, with the clock out by %v", d.name, a.runID, d.boot.id, d.clockError)
+	w.tracef("%s: starts run %s in %s, with the clock out by %v", d.name, a.runID, d.boot.id, d.clockError)
 	d.changeState()
 
 	a.client = &client{
@@ -176,13 +176,13 @@ func (d *device) planTick(a *agent, wait time.Duration) {
 		if wait := a.Tick(); a.timer == timer {
 			d.planTick(a, wait)
 		}
-		d.takeStock(a)
+		d.noteRecords(a)
 		d.noteEvidence()
 	})
 }
 
-// takeStock checks the buffer's counts, and notes when records were made. It runs after each tick, and so after each record.
-func (d *device) takeStock(a *agent) {
+// noteRecords checks the buffer's counts, and notes when records were made. It runs after each tick, and so after each record.
+func (d *device) noteRecords(a *agent) {
 	counts := a.store.Counts()
 	if counts.Produced != counts.Acked+counts.Pending+counts.Dropped {
 		d.w.failf("%s: the counts do not balance: %+v", d.name, counts)
@@ -193,8 +193,8 @@ func (d *device) takeStock(a *agent) {
 	for a.before+uint64(len(a.made)) < counts.Produced {
 		a.made = append(a.made, d.w.now)
 	}
-	if !d.boot.learned && a.ClockOffset() != nil && a.Health().DiskError == nil && !a.store.Writing() {
-		d.boot.learned = true
+	if !d.boot.timeLearned && a.ClockOffset() != nil && a.Health().DiskError == nil && !a.store.Writing() {
+		d.boot.timeLearned = true
 	}
 }
 
@@ -231,9 +231,9 @@ func (d *device) event() {
 
 func (d *device) stop() {
 	if a := d.agent; a != nil {
-		d.w.tell("%s: stops", d.name)
+		d.w.tracef("%s: stops", d.name)
 		d.endWaits()
-		a.client.leave()
+		a.client.disconnect()
 		a.clean = a.Close() == nil
 		d.end(a)
 	}
@@ -241,16 +241,16 @@ func (d *device) stop() {
 
 func (d *device) crash() {
 	if a := d.agent; a != nil {
-		d.w.tell("%s: crashes", d.name)
+		d.w.tracef("%s: crashes", d.name)
 		d.endWaits()
-		a.client.vanish()
+		a.client.kill()
 		d.forgetNumbers()
 		d.end(a)
 	}
 }
 
 func (d *device) end(a *agent) {
-	d.takeStock(a)
+	d.noteRecords(a)
 	a.ended, a.dropped = d.w.now, a.store.Counts().Dropped
 	if !a.clean && (a.Health().DiskError != nil || d.w.now < d.diskBadUntil) {
 		d.boot.timeAtRisk = true
@@ -273,7 +273,7 @@ func (d *device) wipe() {
 	d.disk, d.runs, d.boot.timeAtRisk = memdisk.New(), nil, true
 	d.allowLoss()
 	for _, p := range d.running {
-		p.fetched, p.claim = version{}, claim{}
+		p.fetched, p.lastReady = version{}, readyReport{}
 	}
 }
 

@@ -34,7 +34,7 @@ var faults = []fault{
 	{"hears nothing", onWire(func(w *wire) *time.Duration { return &w.receivesNothing })},
 	{"is held up on the way up", onWire(func(w *wire) *time.Duration { return &w.stalledUp })},
 	{"is held up on the way down", onWire(func(w *wire) *time.Duration { return &w.stalledDown })},
-	{"hears everything twice", func(w *world, d *device, span time.Duration) { w.extend(&d.wire.doubling, span) }},
+	{"hears everything twice", func(w *world, d *device, span time.Duration) { w.extend(&d.wire.duplicating, span) }},
 	{"is denied by the ACL", func(w *world, d *device, span time.Duration) {
 		d.noteFault(span)
 		d.wire.deniedTopics = pick(w, "/", "/backlog/", "/report", "/state", "/presence")
@@ -50,7 +50,7 @@ var faults = []fault{
 	}},
 	{"sees the bridge hear nothing", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.receivesNothing, span) }},
 	{"sees the bridge fall behind", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.stalledDown, span) }},
-	{"sees the bridge hear twice", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.doubling, span) }},
+	{"sees the bridge hear twice", func(w *world, _ *device, span time.Duration) { w.extend(&w.bridge.wire.duplicating, span) }},
 	{"sees the bridge lose messages", func(w *world, _ *device, span time.Duration) {
 		w.extend(&w.bridge.wire.lossy, span)
 		for _, d := range w.devices {
@@ -59,7 +59,7 @@ var faults = []fault{
 	}},
 
 	{"sees the sink go down", func(w *world, _ *device, span time.Duration) { w.extend(&w.sink.down, span) }},
-	{"sees the sink lose answers", func(w *world, _ *device, span time.Duration) { w.extend(&w.sink.unsure, span) }},
+	{"sees the sink lose answers", func(w *world, _ *device, span time.Duration) { w.extend(&w.sink.losingAnswers, span) }},
 	{"sees the sink reject", func(w *world, _ *device, span time.Duration) { w.extend(&w.sink.rejecting, span) }},
 	{"sees the sink slow down", func(w *world, _ *device, span time.Duration) { w.extend(&w.sink.slow, span) }},
 }
@@ -83,7 +83,7 @@ func (w *world) planFaults() {
 		f, d, at, span := pick(w, kinds...), pick(w, w.devices...), w.upTo(faultPeriod), w.upTo(maxSpan)
 		w.calmAt = max(w.calmAt, at+span+time.Second)
 		w.after(at, func() {
-			w.tell("%s %s (%.1f s)", d.name, f.name, span.Seconds())
+			w.tracef("%s %s (%.1f s)", d.name, f.name, span.Seconds())
 			w.faultsEnd = max(w.faultsEnd, w.now+span)
 			f.apply(w, d, span)
 		})
@@ -92,18 +92,18 @@ func (w *world) planFaults() {
 		at, span := w.upTo(faultPeriod), 6*time.Minute
 		w.calmAt = at + span + time.Second
 		w.after(at, func() {
-			w.tell("the broker is gone for %v", span)
+			w.tracef("the broker is gone for %v", span)
 			w.faultsEnd = w.now + span
 			w.broker.restart(span)
 		})
 	}
 	for range w.rand.IntN(40) {
-		w.after(w.upTo(w.calmAt), w.work)
+		w.after(w.upTo(w.calmAt), w.randomAction)
 	}
 }
 
-// work is what programs and operators do meanwhile.
-func (w *world) work() {
+// randomAction is what programs and operators do meanwhile.
+func (w *world) randomAction() {
 	d := pick(w, w.devices...)
 	if w.chance(0.25) {
 		w.changeObject(d)
@@ -122,6 +122,6 @@ func (w *world) changeObject(d *device) {
 	default:
 		o.devices[d.name] = !o.devices[d.name]
 	}
-	w.tell("%v has uid %d and generation %d, on %v", o.ref, o.uid, o.generation, o.devices)
+	w.tracef("%v has uid %d and generation %d, on %v", o.ref, o.uid, o.generation, o.devices)
 	w.bridge.assign(o)
 }

@@ -10,8 +10,8 @@ import (
 
 // program is the truth about one source, kept apart from all that the agent knows.
 type program struct {
-	fetched version
-	claim   claim
+	fetched   version
+	lastReady readyReport
 	// stopWaiting is set while it waits on its assignment.
 	stopWaiting func()
 
@@ -31,8 +31,8 @@ type version struct {
 	uid, generation int
 }
 
-// claim is a program's last Ready report. Its boot is nil if there is none, and its uid is zero if the report came before the object.
-type claim struct {
+// readyReport is a program's last Ready report. Its boot is nil if there is none, and its uid is zero if the report came before the object.
+type readyReport struct {
 	version
 	boot  *boot
 	until time.Duration
@@ -46,8 +46,8 @@ func (d *device) program(key reportKey) *program {
 	return d.running[key]
 }
 
-// speak fills in a report's status and counters, and records the true values in the program.
-func (d *device) speak(key reportKey, body *topics.ReportBody) {
+// fillReport fills in a report's status and counters, and records the true values in the program.
+func (d *device) fillReport(key reportKey, body *topics.ReportBody) {
 	w, p := d.w, d.program(key)
 	d.noteEvidence()
 	if w.chance(0.7) {
@@ -61,20 +61,20 @@ func (d *device) speak(key reportKey, body *topics.ReportBody) {
 		}
 		p.reported, body.Counters = p.counter, map[string]float64{Counter: p.counter}
 	}
-	p.claim = claim{}
+	p.lastReady = readyReport{}
 	switch {
 	case w.chance(0.1):
 	case w.chance(0.1):
 		body.Status = json.RawMessage(`{"phase":"Pending"}`)
 	default:
 		body.Status = json.RawMessage(`{"phase":"Ready"}`)
-		p.claim = claim{version: p.fetched, boot: d.boot, until: w.now + uplink.ReportLifetime, ttl: body.TTLSeconds != nil}
-		if p.claim.ttl {
-			p.claim.until = w.now + time.Duration(*body.TTLSeconds)*time.Second
+		p.lastReady = readyReport{version: p.fetched, boot: d.boot, until: w.now + uplink.ReportLifetime, ttl: body.TTLSeconds != nil}
+		if p.lastReady.ttl {
+			p.lastReady.until = w.now + time.Duration(*body.TTLSeconds)*time.Second
 		}
 		if p.fetched.uid == 0 {
-			uid, _ := d.known(key.object)
-			p.claim.version = version{key.object, uid, 1}
+			uid, _ := d.assignedVersion(key.object)
+			p.lastReady.version = version{key.object, uid, 1}
 		}
 	}
 	d.noteEvidence()
@@ -84,7 +84,7 @@ func (d *device) fetch(key reportKey) bool {
 	assignments, _ := d.agent.Assignments()
 	for _, a := range assignments {
 		if a.Object == key.object {
-			uid, generation := d.known(key.object)
+			uid, generation := d.assignedVersion(key.object)
 			d.program(key).fetched = version{key.object, uid, generation}
 			d.agent.Fetched(key.source, a)
 			return true
@@ -96,7 +96,7 @@ func (d *device) fetch(key reportKey) bool {
 func (d *device) wait() {
 	key := d.pickKey()
 	if p := d.program(key); p.stopWaiting == nil && d.fetch(key) {
-		d.w.tell("%s: %v waits", d.name, key)
+		d.w.tracef("%s: %v waits", d.name, key)
 		p.stopWaiting = d.agent.Waiting(key.source, key.object)
 	}
 }
@@ -104,7 +104,7 @@ func (d *device) wait() {
 // crashProgram crashes a random program: it stops waiting, and its next report counts from zero.
 func (d *device) crashProgram() {
 	key := d.pickKey()
-	d.w.tell("%s: the program of %v crashes", d.name, key)
+	d.w.tracef("%s: the program of %v crashes", d.name, key)
 	p := d.program(key)
 	d.endWait(p)
 	p.counter = 0
@@ -124,7 +124,7 @@ func (d *device) noteEvidence() {
 		return
 	}
 	for key, p := range d.running {
-		c := &p.claim
+		c := &p.lastReady
 		if c.boot == nil || c.boot != d.boot && !c.ttl {
 			continue
 		}
@@ -132,7 +132,7 @@ func (d *device) noteEvidence() {
 			c.until = d.w.now + uplink.ReportLifetime
 		}
 		if c.uid == 0 {
-			c.uid, _ = d.known(key.object)
+			c.uid, _ = d.assignedVersion(key.object)
 		}
 		if d.w.now <= c.until {
 			if c.uid == 0 && d.writeTime > time.Second { // the agent may have an object that no program can see yet
@@ -144,7 +144,7 @@ func (d *device) noteEvidence() {
 			}
 			d.evidence[c.version] = d.w.now
 			if p.inexact { // a device that has lost its record of a fetch treats the source as never having fetched
-				uid, _ := d.known(key.object)
+				uid, _ := d.assignedVersion(key.object)
 				d.evidence[version{key.object, uid, 1}] = d.w.now
 			}
 		}

@@ -42,7 +42,7 @@ func (s *sink) keepTotals(record history.Record) {
 			if s.totals[key] == nil {
 				s.totals[key] = map[time.Duration]float64{}
 			}
-			s.totals[key][s.truth(record.Stamp()).Sub(epoch)] = total
+			s.totals[key][s.trueTime(record.Stamp()).Sub(epoch)] = total
 		}
 	}
 }

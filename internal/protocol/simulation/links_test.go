@@ -20,7 +20,7 @@ func TestLinks(t *testing.T) {
 		link, load := randomLink(rand.New(rand.NewPCG(seed, 3)))
 		trial := playLink(seed, link, load)
 		if replay {
-			t.Logf("%+v\n%s", trial.Figures, strings.Join(trial.story, "\n"))
+			t.Logf("%+v\n%s", trial.Figures, strings.Join(trial.trace, "\n"))
 		}
 		if trial.failure != "" {
 			t.Errorf("replay with OUTVANE_SEED=%d: %+v, %+v: %s", seed, link, load, trial.failure)

@@ -107,7 +107,7 @@ func randomLink(r *rand.Rand) (link Link, load Load) {
 func playLink(seed uint64, link Link, load Load) *linkTrial {
 	w := &world{rand: rand.New(rand.NewPCG(seed, 2))}
 	t := &linkTrial{world: w, link: link, load: load}
-	w.tell("%+v, %+v", link, load)
+	w.tracef("%+v, %+v", link, load)
 	w.broker, w.sink, w.bridge = newBroker(w), newSink(w), &bridge{w: w}
 	w.broker.packetLimit, w.broker.hangsUp = link.PacketLimit, link.HangsUp
 	t.addDevice()
@@ -117,10 +117,10 @@ func playLink(seed uint64, link Link, load Load) *linkTrial {
 	t.d.wire.cut = forever
 	t.d.start()
 	for range load.Backlog {
-		w.pass(time.Millisecond)
+		w.advance(time.Millisecond)
 		t.d.sample(t.d.agent)
 	}
-	w.pass(5 * time.Second)
+	w.advance(5 * time.Second)
 	t.d.wire.cut = 0
 	t.await("the first ack", func() bool { return t.d.agent.Status().Link.Answered })
 
@@ -255,7 +255,7 @@ func (t *linkTrial) delivered() bool {
 
 func (t *linkTrial) await(what string, done func() bool) {
 	for deadline := t.now + convergeWithin; t.failure == "" && !done(); t.checkLink() {
-		if t.pass(250 * time.Millisecond); t.now > deadline {
+		if t.advance(250 * time.Millisecond); t.now > deadline {
 			t.failf("%s does not get through: %+v", what, t.d.agent.Status().Link)
 		}
 	}
@@ -278,7 +278,7 @@ func (t *linkTrial) checkLink() {
 	if shown.liveness != fleet.Online {
 		t.failf("the device is not shown as live")
 	}
-	t.StatusAge = max(t.StatusAge, t.now-shown.heardOf)
+	t.StatusAge = max(t.StatusAge, t.now-shown.sampleMadeAt)
 	// Other reports that came first go first, and a report that the broker drops has to be missed.
 	if t.now < t.busyUntil && t.load.Reports == 0 && t.link.PacketLimit == 0 {
 		t.StatusAge = max(t.StatusAge, t.now-t.busyShown())

@@ -47,9 +47,9 @@ type reportKey struct {
 // programs is what a device's local programs have said and seen. Each report
 // carries a number that counts up, and the uid that the device knew.
 type programs struct {
-	number     int
-	said       map[reportKey]lastReport
-	generation int // of the steady object, as last seen
+	number      int
+	lastReports map[reportKey]lastReport
+	generation  int // of the steady object, as last seen
 	// mayBeLost is the last report number that a wipe, or a crash on a failing disk, may have lost.
 	mayBeLost int
 	// crashedAfter is the last number before the last crash.
@@ -79,9 +79,9 @@ func (s lastReport) couldBe(number int) bool {
 // A total stays exact if the cluster had all of it.
 func (d *device) forgetNumbers() {
 	d.crashedAfter = d.number
-	for key, said := range d.said {
+	for key, said := range d.lastReports {
 		said.crashed = true
-		d.said[key] = said
+		d.lastReports[key] = said
 	}
 	for key, p := range d.running {
 		p.inexact = p.inexact || d.agent.store.Writing() || p.total != d.w.objects[0].status.totals[totalKey{d.name, key.source}]
@@ -89,19 +89,19 @@ func (d *device) forgetNumbers() {
 }
 
 func newPrograms() programs {
-	return programs{said: map[reportKey]lastReport{}, running: map[reportKey]*program{}, evidence: map[version]time.Duration{}}
+	return programs{lastReports: map[reportKey]lastReport{}, running: map[reportKey]*program{}, evidence: map[version]time.Duration{}}
 }
 
 func (p *programs) allowLoss() {
 	p.mayBeLost, p.generation = p.number, 0
-	clear(p.said)
+	clear(p.lastReports)
 	for _, one := range p.running {
 		one.inexact = true
 	}
 }
 
-// known returns the uid and generation of the object as the device has it, or zeros.
-func (d *device) known(ref topics.ObjectRef) (uid, generation int) {
+// assignedVersion returns the uid and generation of the object as the device has it, or zeros.
+func (d *device) assignedVersion(ref topics.ObjectRef) (uid, generation int) {
 	assignments, _ := d.agent.Assignments()
 	for _, a := range assignments {
 		if a.Object != ref {
@@ -155,22 +155,22 @@ func (d *device) countThroughAPowerCut(span time.Duration) {
 func (d *device) reportOn(key reportKey) {
 	d.number++
 	said := lastReport{number: d.number, heldSince: d.number}
-	if before, ok := d.said[key]; ok && d.holds(key) {
+	if before, ok := d.lastReports[key]; ok && d.holds(key) {
 		said.heldSince = before.heldSince
 	}
-	uid, _ := d.known(key.object)
+	uid, _ := d.assignedVersion(key.object)
 	body := topics.ReportBody{
 		Metrics:    map[string]float64{"number": float64(d.number), "uid": float64(uid)},
 		TTLSeconds: pick(d.w, nil, nil, new(4.0), new(40.0)),
 	}
-	d.speak(key, &body)
-	d.w.tell("%s: report %d on %v, knowing uid %d: %s %v", d.name, d.number, key, uid, body.Status, body.Counters)
+	d.fillReport(key, &body)
+	d.w.tracef("%s: report %d on %v, knowing uid %d: %s %v", d.name, d.number, key, uid, body.Status, body.Counters)
 	said.status, said.uid, said.statusSince = fmt.Sprint(string(body.Status), body.TTLSeconds == nil), uid, d.number
 	// A report made before the object arrived is bound to it on arrival, so a first uid is not a change.
-	if before := d.said[key]; before.status == said.status && (before.uid == uid || before.uid == 0) && said.heldSince < said.number {
+	if before := d.lastReports[key]; before.status == said.status && (before.uid == uid || before.uid == 0) && said.heldSince < said.number {
 		said.statusSince = before.statusSince
 	}
-	d.said[key] = said
+	d.lastReports[key] = said
 	d.checkRequest(d.agent.Report(key.object, key.source, func(topics.ReportBody) topics.ReportBody { return body }))
 }
 
@@ -182,11 +182,11 @@ func (d *device) reportOften() {
 
 func (d *device) withdraw() {
 	key := d.pickKey()
-	d.w.tell("%s: withdraws %v", d.name, key)
-	d.said[key] = lastReport{withdrawn: true}
+	d.w.tracef("%s: withdraws %v", d.name, key)
+	d.lastReports[key] = lastReport{withdrawn: true}
 	d.noteEvidence()
 	p := d.program(key)
-	p.claim, p.total, p.reported, p.withdrawals, p.everWithdrawn = claim{}, 0, 0, p.withdrawals+1, true
+	p.lastReady, p.total, p.reported, p.withdrawals, p.everWithdrawn = readyReport{}, 0, 0, p.withdrawals+1, true
 	d.checkRequest(d.agent.Withdraw(key.object, key.source))
 }
 
@@ -197,7 +197,7 @@ func (d *device) checkRequest(err error) {
 }
 
 func (d *device) checkAssignments() {
-	_, generation := d.known(d.w.objects[0].ref)
+	_, generation := d.assignedVersion(d.w.objects[0].ref)
 	if !d.agent.Loaded() {
 		return
 	}

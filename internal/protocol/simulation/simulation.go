@@ -23,7 +23,7 @@ import (
 func Search(t *testing.T, cluster Cluster) {
 	if seed, set := setting(t, "OUTVANE_SEED"); set {
 		w := run(seed, cluster)
-		t.Log("\n" + strings.Join(w.story, "\n"))
+		t.Log("\n" + strings.Join(w.trace, "\n"))
 		if w.failure != "" {
 			t.Fatal(w.failure)
 		}

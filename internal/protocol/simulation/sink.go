@@ -13,7 +13,7 @@ import (
 type sink struct {
 	w *world
 	// Each fault's field holds the time at which it ends. A sink that loses answers stores a record and says that it did not.
-	down, unsure, rejecting, slow time.Duration
+	down, losingAnswers, rejecting, slow time.Duration
 
 	boots       map[string]*boot
 	stored      map[recordID]time.Time
@@ -44,7 +44,7 @@ func (s *sink) delay() time.Duration {
 	return s.w.upTo(20 * time.Millisecond)
 }
 
-func (s *sink) truth(stamp topics.Stamp) time.Time {
+func (s *sink) trueTime(stamp topics.Stamp) time.Time {
 	return epoch.Add(s.boots[stamp.BootID].began + time.Duration(stamp.MonotonicMillis)*time.Millisecond)
 }
 
@@ -57,7 +57,7 @@ func (s *sink) Store(_ context.Context, records []history.Record) []history.Resu
 		case now < s.down:
 		case now < s.rejecting && s.w.chance(0.5):
 			s.rejected[recordID{stamp.RunID, stamp.Seq}], results[i].Outcome = true, history.Rejected
-		case now < s.unsure && s.w.chance(0.5):
+		case now < s.losingAnswers && s.w.chance(0.5):
 			s.keep(record)
 		default:
 			s.keep(record)
@@ -74,7 +74,7 @@ func (s *sink) keep(record history.Record) {
 		return
 	}
 	stamp := record.Stamp()
-	id, boot, truth, now := recordID{stamp.RunID, stamp.Seq}, s.boots[stamp.BootID], s.truth(stamp), s.w.time()
+	id, boot, truth, now := recordID{stamp.RunID, stamp.Seq}, s.boots[stamp.BootID], s.trueTime(stamp), s.w.time()
 	// A clock that is ahead looks correct if its record is delayed by about as much.
 	if ahead := stamp.Time.Sub(truth); ahead > 8*time.Second && now.Sub(truth) > 3*time.Second && stamp.Time.Sub(now).Abs() < 2*topics.MaxClockSkew {
 		s.excused[id] = true
@@ -84,18 +84,18 @@ func (s *sink) keep(record history.Record) {
 	again = again && (s.estimated[id] || !stamp.TimeEstimated)
 	s.estimated[id] = s.estimated[id] || stamp.TimeEstimated
 	switch {
-	case !input.Plausible(stamp.Time) || stamp.Time.Sub(now) > topics.MaxClockSkew:
+	case !input.PlausibleTime(stamp.Time) || stamp.Time.Sub(now) > topics.MaxClockSkew:
 		s.w.failf("record %v reached the sink dated %v", id, stamp.Time)
 	case boot.timeAtRisk || s.excused[id]:
 	case again && !before.Equal(stamp.Time):
 		s.w.failf("record %v has two times, out by %v and by %v", id, before.Sub(truth), stamp.Time.Sub(truth))
-	case stamp.TimeEstimated && boot.learned:
+	case stamp.TimeEstimated && boot.timeLearned:
 		s.w.failf("record %v is estimated, though its boot learned the time", id)
-	case !boot.learned && !stamp.TimeEstimated && stamp.Time.Sub(truth).Abs() > topics.MaxClockSkew+anchorError:
+	case !boot.timeLearned && !stamp.TimeEstimated && stamp.Time.Sub(truth).Abs() > topics.MaxClockSkew+anchorError:
 		s.w.failf("record %v is out by %v, and not marked as estimated", id, stamp.Time.Sub(truth))
 	case stamp.TimeEstimated && truth.Sub(stamp.Time) > topics.MaxClockSkew:
 		s.w.failf("record %v is placed %v early, where it may cover true points", id, truth.Sub(stamp.Time))
-	case boot.learned && stamp.Time.Sub(truth).Abs() > topics.MaxClockSkew+anchorError:
+	case boot.timeLearned && stamp.Time.Sub(truth).Abs() > topics.MaxClockSkew+anchorError:
 		s.w.failf("record %v is out by %v", id, stamp.Time.Sub(truth))
 	}
 	s.stored[id] = stamp.Time

@@ -81,7 +81,7 @@ func (t *term) aggregate(o *object) {
 		reports[d.name], settled, assigned = r, settled && r.Settled, append(assigned, d)
 	}
 	if settled && t.CanAggregate() {
-		t.b.w.show(o, assigned, reports)
+		t.b.w.writeStatus(o, assigned, reports)
 	}
 }
 
@@ -102,7 +102,7 @@ func (t *term) saveSoon(d *device, o *object) {
 	})
 }
 
-func (w *world) show(o *object, assigned []*device, reports map[string]fleet.DeviceReports) {
+func (w *world) writeStatus(o *object, assigned []*device, reports map[string]fleet.DeviceReports) {
 	s := o.status
 	written, err := s.service.Status(w.time(), o.generation, reports)
 	if err != nil {

@@ -23,7 +23,7 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 type world struct {
 	rand   *rand.Rand
 	now    time.Duration // since the epoch
-	agenda agenda
+	queue  stepQueue
 	serial int
 	steps  int
 
@@ -39,7 +39,7 @@ type world struct {
 	faultsEnd time.Duration
 	cluster   Cluster // nil if no status is written
 
-	story   []string
+	trace   []string
 	failure string
 }
 
@@ -70,7 +70,7 @@ func run(seed uint64, cluster Cluster) (w *world) {
 	}
 	w.planFaults()
 	for w.now < w.calmAt && w.failure == "" {
-		w.pass(w.calmAt - w.now)
+		w.advance(w.calmAt - w.now)
 	}
 
 	victim := pick(w, w.devices...)
@@ -82,7 +82,7 @@ func run(seed uint64, cluster Cluster) (w *world) {
 	w.converge()
 	// Let the reports expire now, or one could expire during checkQuiet.
 	if w.chance(0.05) || w.now > uplink.ReportLifetime-3*time.Minute {
-		w.pass(uplink.ReportLifetime + 2*time.Minute) // only the programs that wait on their assignment stay healthy
+		w.advance(uplink.ReportLifetime + 2*time.Minute) // only the programs that wait on their assignment stay healthy
 		w.converge()
 	}
 	w.checkQuiet()
@@ -97,13 +97,13 @@ func (w *world) time() time.Time { return epoch.Add(w.now) }
 
 func (w *world) after(wait time.Duration, do func()) {
 	w.serial++
-	heap.Push(&w.agenda, step{w.now + wait, w.serial, do})
+	heap.Push(&w.queue, step{w.now + wait, w.serial, do})
 }
 
-func (w *world) pass(span time.Duration) {
+func (w *world) advance(span time.Duration) {
 	end := w.now + span
-	for w.failure == "" && len(w.agenda) > 0 && w.agenda[0].at <= end {
-		next := heap.Pop(&w.agenda).(step)
+	for w.failure == "" && len(w.queue) > 0 && w.queue[0].at <= end {
+		next := heap.Pop(&w.queue).(step)
 		w.now = next.at
 		next.do()
 		w.bridge.observe()
@@ -114,8 +114,8 @@ func (w *world) pass(span time.Duration) {
 	w.now = end
 }
 
-func (w *world) tell(format string, args ...any) {
-	w.story = append(w.story, fmt.Sprintf("%9.3f ", w.now.Seconds())+fmt.Sprintf(format, args...))
+func (w *world) tracef(format string, args ...any) {
+	w.trace = append(w.trace, fmt.Sprintf("%9.3f ", w.now.Seconds())+fmt.Sprintf(format, args...))
 }
 
 func (w *world) failf(format string, args ...any) {
@@ -138,16 +138,16 @@ type step struct {
 	do     func()
 }
 
-// agenda is a heap of steps, by time and then by the order in which they were planned.
-type agenda []step
+// stepQueue is a heap of steps, by time and then by the order in which they were planned.
+type stepQueue []step
 
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a agenda) Less(i, j int) bool {
+func (a stepQueue) Len() int      { return len(a) }
+func (a stepQueue) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a stepQueue) Less(i, j int) bool {
 	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].serial < a[j].serial
 }
-func (a *agenda) Push(s any) { *a = append(*a, s.(step)) }
-func (a *agenda) Pop() any {
+func (a *stepQueue) Push(s any) { *a = append(*a, s.(step)) }
+func (a *stepQueue) Pop() any {
 	last := (*a)[len(*a)-1]
 	*a = (*a)[:len(*a)-1]
 	return last

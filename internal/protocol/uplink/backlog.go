@@ -105,7 +105,7 @@ func (u *Uplink) untilBacklog() time.Duration {
 func (u *Uplink) mayBatch() bool {
 	b, most := &u.backlog, 1
 	if u.link.bridgeTakesParts || u.opts.BrokerDelivery {
-		most = min(1+b.stored, 1+int(u.link.Base()/roundTripPerBatch), topics.MaxBatches)
+		most = min(1+b.stored, 1+int(u.link.BaseRoundTrip()/roundTripPerBatch), topics.MaxBatches)
 	}
 	return b.open && len(b.inFlight) < most && u.now() >= max(b.notBefore, u.link.batchesAfter) && u.canReadBacklog()
 }
@@ -299,7 +299,7 @@ func (u *Uplink) batchesFailed(suspect *batch, limit *flow.Limit) {
 		return
 	}
 	// Size is to blame only if nothing so large has got through.
-	tooLarge := suspect.packed > limit.Largest()
+	tooLarge := suspect.packed > limit.LargestCarried()
 	if suspect.trial {
 		b.refused.unanswered = true
 		if tooLarge && suspect.count == 1 {

@@ -189,9 +189,9 @@ func TestAnACLOnTheBacklogDropsNothing(t *testing.T) {
 func TestALateLiveAckDoesNotVouchForABatch(t *testing.T) {
 	r := withBacklog(t, 100)
 	stamps, _ := r.batch()
-	carried := r.link.dropLimit.Largest()
+	carried := r.link.dropLimit.LargestCarried()
 	r.ack(stamps[len(stamps)-1])
-	equal(t, "largest carried", r.link.dropLimit.Largest(), carried)
+	equal(t, "largest carried", r.link.dropLimit.LargestCarried(), carried)
 }
 
 func TestDrainWritesOnlyAtItsEnd(t *testing.T) {

@@ -66,7 +66,7 @@ func (u *Uplink) putAnchor(bootID string, anchor time.Time) {
 }
 
 // plausibleTime also rules out the years near 9999, past which no record could be encoded.
-func plausibleTime(bridge time.Time) bool { return input.Plausible(bridge) && bridge.Year() < 9000 }
+func plausibleTime(bridge time.Time) bool { return input.PlausibleTime(bridge) && bridge.Year() < 9000 }
 
 // timesAreFinal reports whether the backlog's times need no more correction. A broker's ack tells no time.
 func (u *Uplink) timesAreFinal(ack topics.Ack) bool {

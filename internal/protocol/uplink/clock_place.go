@@ -97,7 +97,7 @@ func (u *Uplink) place(all []*pastBoot) (runIDs []string) {
 		if !anchored {
 			anchor = b.ownAnchor()
 			fits := !anchor.Add(b.first+anchorSlack).Before(earliest[i]) && !anchor.Add(b.last-anchorSlack).After(u.anchors[next.id].Add(next.first))
-			if b.Estimated = !believable || !fits || !input.Plausible(anchor); b.Estimated {
+			if b.Estimated = !believable || !fits || !input.PlausibleTime(anchor); b.Estimated {
 				anchor = u.latestEnd(b, next).Add(-b.last)
 				u.opts.Log.Warn().Str("boot", b.id).Time("estimatedStart", anchor).Msg("an earlier boot never learned the time, so its records are placed just before the next boot")
 			}

@@ -27,7 +27,7 @@ func TestOnlyABridgesAckIsProgress(t *testing.T) {
 	var sent mqtt.Message
 	r.onPublish = func(m mqtt.Message) { sent = m }
 	stamp := r.sample().Stamp
-	sent.Confirmed()
+	sent.OnPuback()
 	tell(r, topics.KindAck, topics.Ack{Retry: ranges(stamp)})
 	equal(t, "after a PUBACK and a retry", r.Progress().Acked, 0)
 	r.ack(stamp)

@@ -47,7 +47,7 @@ func (u *Uplink) beginSending() {
 		u.link.Observe(u.now(), 0, roundTrip)
 	}
 	u.queueReportsOnConnect()
-	for u.link.Open(u.now()) && u.sendNextReport() {
+	for u.link.HasRoom(u.now()) && u.sendNextReport() {
 	}
 }
 
@@ -57,7 +57,7 @@ func (u *Uplink) endSending() {
 	// A hang-up comes at once. A link that has died is noticed later.
 	if deadline, waiting := l.Deadline(); waiting && u.now() < deadline {
 		u.batchesFailed(u.backlog.unconfirmed(), &l.disconnectLimit)
-		u.noteLoss(&l.disconnectLimit, l.Largest())
+		u.noteLoss(&l.disconnectLimit, l.LargestInFlight())
 	}
 	u.batchesFailed(nil, nil)
 	u.reportsInterrupted()
@@ -79,13 +79,13 @@ func (u *Uplink) tickSending() time.Duration {
 	}
 	u.expireBatches()
 	u.placeBoots()
-	for l.Open(now) {
-		historyDue := l.reportBytes >= reportPiecesPerBatch*l.Piece(now)
+	for l.HasRoom(now) {
+		historyDue := l.reportBytes >= reportPiecesPerBatch*l.PieceSize(now)
 		if sent := historyDue && u.sendBatch() || u.sendNextReport() || u.sendBatch(); !sent {
 			break
 		}
 	}
-	if l.Open(now) && l.Waiting() {
+	if l.HasRoom(now) && l.Waiting() {
 		wait = min(wait, fullRetry)
 	}
 	if deadline, waiting := l.Deadline(); waiting {
@@ -97,7 +97,7 @@ func (u *Uplink) tickSending() time.Duration {
 // pieceBytes returns the size that suits the link and the broker.
 func (u *Uplink) pieceBytes() int {
 	l, now := &u.link, u.now()
-	return min(l.Piece(now), l.disconnectLimit.Piece(now), l.dropLimit.Piece(now), u.opts.MaxMessageBytes)
+	return min(l.PieceSize(now), l.disconnectLimit.PieceSize(now), l.dropLimit.PieceSize(now), u.opts.MaxMessageBytes)
 }
 
 // brokerAllows reports whether a message of this size is worth sending.
@@ -128,7 +128,7 @@ func (u *Uplink) sendNextReport() bool {
 // publishPaced publishes at QoS 1. The PUBACK shows that the message has crossed the link, and no more.
 func (u *Uplink) publishPaced(kind topics.Kind, payload []byte, confirmed func()) bool {
 	m, digest, size := u.message(kind, payload), topics.DigestOf(payload), len(payload)
-	m.Confirmed = func() {
+	m.OnPuback = func() {
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		u.link.Acked(u.now(), digest)
@@ -184,4 +184,4 @@ func (u *Uplink) liveDelay() time.Duration {
 }
 
 // oneWay is the time that an ack takes to come back over an empty link.
-func (u *Uplink) oneWay() time.Duration { return u.link.Base() / 2 }
+func (u *Uplink) oneWay() time.Duration { return u.link.BaseRoundTrip() / 2 }

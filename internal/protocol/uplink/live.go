@@ -62,7 +62,7 @@ func (u *Uplink) sendLive(kind topics.Kind, record liveRecord) bool {
 	}
 	m := u.message(kind, record.payload)
 	if u.opts.BrokerDelivery { // no bridge runs, so the broker's PUBACK counts as the ack
-		m.Confirmed = u.ackOnPuback(record)
+		m.OnPuback = u.ackOnPuback(record)
 	}
 	if !u.publish(m) {
 		return false

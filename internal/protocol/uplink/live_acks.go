@@ -73,7 +73,7 @@ func (u *Uplink) tickLive() time.Duration {
 		}
 		l.awaitingAck, l.overdue = l.awaitingAck[1:], append(l.overdue[max(0, len(l.overdue)-maxOverdue):], overdue)
 		l.answered, u.backlog.open, u.link.bridgeKnown = false, false, true
-		l.sizeLimit.limit.Forget() // the bridge may have restarted with a lower --max-message-bytes
+		l.sizeLimit.limit.ForgetCarried() // the bridge may have restarted with a lower --max-message-bytes
 		// One lost ack is not worth a warning.
 		if l.missedAcks++; l.missedAcks > 1 || u.opts.Heartbeat() > slowHeartbeat {
 			u.setProblem(noAcks)

@@ -143,7 +143,7 @@ func TestBrokerDeliverySettlesForThePuback(t *testing.T) {
 	r.sampleOffline(3)
 	r.connect().must(r.Sample(topics.Sample{}))
 	for _, pending := range []uint64{3, 0} {
-		r.out[len(r.out)-1].Confirmed()
+		r.out[len(r.out)-1].OnPuback()
 		r.pass(0)
 		equal(t, "pending", r.Status().Buffer.Pending, pending)
 	}

@@ -104,7 +104,7 @@ func (r *rig) hangUpOver(limit int, span time.Duration) (hangUps int, carried ma
 			var report topics.Report
 			r.must(json.Unmarshal(m.Payload, &report))
 			carried[report.Object.Name] = report
-			m.Confirmed()
+			m.OnPuback()
 		}
 	}
 	return hangUps, carried
@@ -123,14 +123,14 @@ func TestAReportThatCannotBeSplitIsSetAsideAndNamed(t *testing.T) {
 	equal(t, "what stands in has expired", *carried["large"].TTLSeconds, 0)
 	equal(t, "its total", carried["large"].Counters["n"], 7)
 	limit := r.Status().Link.PacketLimit
-	equal(t, "named", strings.HasPrefix(r.SetAside(), fmt.Sprintf("job.batch/a/large/default is not sent, since the broker hangs up on a message of %d bytes", limit.RefusedBytes)), true)
+	equal(t, "named", strings.HasPrefix(r.OversizedReports(), fmt.Sprintf("job.batch/a/large/default is not sent, since the broker hangs up on a message of %d bytes", limit.RefusedBytes)), true)
 
 	if hangUps, _ = r.hangUpOver(4096, 3*time.Hour); hangUps > 6 {
 		t.Errorf("%d hang-ups in three hours", hangUps)
 	}
 	_, carried = r.hangUpOver(1<<20, time.Hour+time.Minute)
 	equal(t, "once the limit is raised", len(carried["large"].Status) > 20_000, true)
-	equal(t, "set aside", r.SetAside(), "")
+	equal(t, "set aside", r.OversizedReports(), "")
 	equal(t, "the limit", r.Status().Link.PacketLimit, nil)
 }
 

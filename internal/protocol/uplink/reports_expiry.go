@@ -133,7 +133,7 @@ func (u *Uplink) resumeTTL(r *report) {
 	}
 	// Only the wall clock spans a reboot. If it was never set or has gone backwards, the age is unknown.
 	age := u.opts.Clock.Now().Sub(r.Made)
-	if ttl := time.Duration(*r.TTLSeconds * float64(time.Second)); age < 0 || age > ttl || !input.Plausible(r.Made) {
+	if ttl := time.Duration(*r.TTLSeconds * float64(time.Second)); age < 0 || age > ttl || !input.PlausibleTime(r.Made) {
 		age = ttl + time.Millisecond
 	}
 	r.BootID, r.MadeAt = u.bootID(), u.now()-age

@@ -88,7 +88,7 @@ func (r *rig) Publish(m mqtt.Message) bool {
 	r.room--
 	r.onPublish(m)
 	r.out = append(r.out, m)
-	if m.Confirmed != nil && !r.options.BrokerDelivery {
+	if m.OnPuback != nil && !r.options.BrokerDelivery {
 		r.unconfirmed = append(r.unconfirmed, m)
 	}
 	return true
@@ -102,7 +102,7 @@ func (r *rig) confirm() bool {
 	all := r.unconfirmed
 	r.unconfirmed = nil
 	for _, m := range all {
-		m.Confirmed()
+		m.OnPuback()
 	}
 	return len(all) > 0
 }

@@ -115,7 +115,7 @@ func (u *Uplink) trimForLink(s topics.Sample, whole liveRecord) liveRecord {
 // A metered link takes little of that data live, since a batch is compressed, and waits for room in the daily budget.
 func (u *Uplink) fitsLink(size, baseSize int) bool {
 	learned := &u.live.sizeLimit
-	testUnderWay := learned.testSample.seq != 0 && size > learned.limit.Largest()
+	testUnderWay := learned.testSample.seq != 0 && size > learned.limit.LargestCarried()
 	if testUnderWay || u.nearLimit(size, &learned.limit, &u.link.disconnectLimit, &u.link.dropLimit) {
 		return false
 	}
@@ -125,12 +125,12 @@ func (u *Uplink) fitsLink(size, baseSize int) bool {
 // nearLimit reports whether a size is close to one that did not get through. Samples differ by a few
 // bytes, so without a margin each slightly smaller one would be tried, and lost.
 func (u *Uplink) nearLimit(size int, limits ...*flow.Limit) bool {
-	return slices.ContainsFunc(limits, func(l *flow.Limit) bool { return size > l.Largest() && !l.Allows(u.now(), size*3/2) })
+	return slices.ContainsFunc(limits, func(l *flow.Limit) bool { return size > l.LargestCarried() && !l.Allows(u.now(), size*3/2) })
 }
 
 // published makes a record the test sample, if it is the largest so far.
 func (s *sampleSizeLimit) published(record liveRecord) {
-	if record.hasProgramData && s.testSample.seq == 0 && len(record.payload) > s.limit.Largest() {
+	if record.hasProgramData && s.testSample.seq == 0 && len(record.payload) > s.limit.LargestCarried() {
 		s.testSample = record
 	}
 }
@@ -149,7 +149,7 @@ func (s *sampleSizeLimit) disconnected(now, timeout time.Duration) {
 		s.endTest(now, true)
 	}
 	s.testSample = liveRecord{}
-	s.limit.Forget()
+	s.limit.ForgetCarried()
 }
 
 func (s *sampleSizeLimit) endTest(now time.Duration, lost bool) {

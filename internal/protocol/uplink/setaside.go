@@ -47,8 +47,8 @@ func (u *Uplink) retrySetAside() {
 	}
 }
 
-// SetAside names the reports that are too large to send, and the limit that was measured. It is empty if there are none.
-func (u *Uplink) SetAside() string {
+// OversizedReports names the reports that are too large to send, and the limit that was measured. It is empty if there are none.
+func (u *Uplink) OversizedReports() string {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	keys := slices.Sorted(maps.Keys(u.reports.setAside))

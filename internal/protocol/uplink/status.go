@@ -107,7 +107,7 @@ func (u *Uplink) packetLimit() *PacketLimit {
 	if limit.Refused() == 0 {
 		return nil
 	}
-	return &PacketLimit{CarriedBytes: limit.Largest(), RefusedBytes: limit.Refused(), HangsUp: hangsUp}
+	return &PacketLimit{CarriedBytes: limit.LargestCarried(), RefusedBytes: limit.Refused(), HangsUp: hangsUp}
 }
 
 func (u *Uplink) linkStatus() LinkStatus {

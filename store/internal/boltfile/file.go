@@ -170,7 +170,7 @@ func (f *File) Replace(setAside bool, fill func(write func(batch map[string][]by
 		os.Remove(f.path + damagedSuffix)
 		_ = os.Link(f.path, f.path+damagedSuffix)
 	} else {
-		_ = f.release() // not every file system can punch holes
+		_ = f.punchFreePages() // not every file system can punch holes
 	}
 	if err := fill(func(batch map[string][]byte) error { return update(next, batch, false) }); err != nil {
 		return err
@@ -184,9 +184,9 @@ func (f *File) Replace(setAside bool, fill func(write func(batch map[string][]by
 	return syncPath(filepath.Dir(f.path))
 }
 
-// release hands the free pages back to the file system. Without it, a buffer
+// punchFreePages hands the free pages back to the file system. Without it, a buffer
 // that has filled its disk would never find room for the smaller file that replaces it.
-func (f *File) release() error {
+func (f *File) punchFreePages() error {
 	var free []uint64
 	if err := f.read(func(t *tree) { t.checkAll(); free = t.free }); err != nil {
 		return err

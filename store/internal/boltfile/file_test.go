@@ -116,7 +116,7 @@ func TestReleaseTakesOnlyFreePages(t *testing.T) {
 		}
 	}
 	must(t, f.Write(batch))
-	released := f.release()
+	released := f.punchFreePages()
 	file, err := os.ReadFile(f.path)
 	must(t, err)
 	if used := len(file) - bytes.Count(file, []byte{0}); !errors.Is(released, errors.ErrUnsupported) && used > 4*pageSize {

@@ -35,7 +35,7 @@ var twoLeaves = map[string][]byte{longKey(0): {1}, longKey(5): {1}}
 func TestStaleFreeListIsFoundBeforeItCostsAPage(t *testing.T) {
 	for id := uint64(4); id <= 10; id++ {
 		f, before := withStaleFreeList(t, id)
-		for what, err := range map[string]error{"release": f.release(), "write": f.Write(twoLeaves)} {
+		for what, err := range map[string]error{"release": f.punchFreePages(), "write": f.Write(twoLeaves)} {
 			if !errors.Is(err, ErrDamaged) {
 				t.Errorf("page %d: %s gave %v", id, what, err)
 			}

@@ -45,19 +45,19 @@ func newTree(file io.ReaderAt, size int64) (*tree, error) {
 		}
 		// Past a bad meta page, bbolt would silently fall back one commit. This falls back too, but reports the damage.
 		if m, ok := p.meta(id); !ok {
-			t.bad(id)
+			t.markBad(id)
 		} else if m.commit >= t.meta.commit {
 			t.meta = m
 		}
 	}
 	if pages := uint64(size) / pageSize; pages < t.meta.pages {
-		t.bad(pages)
+		t.markBad(pages)
 		t.meta.pages = pages
 	}
 	return t, nil
 }
 
-func (t *tree) bad(id uint64) {
+func (t *tree) markBad(id uint64) {
 	if t.damage == nil {
 		t.damage = fmt.Errorf("%w at page %d", ErrDamaged, id)
 	}
@@ -66,8 +66,8 @@ func (t *tree) bad(id uint64) {
 // load reads a page into buf, or into new memory if it overflows. It returns nil for a bad page.
 // An unreadable page counts as bad: a meta page could be read, so the disk itself is there.
 func (t *tree) load(id uint64, buf page, length func(page) (uint64, bool)) page {
-	if id < 2 || id >= t.meta.pages || !t.fill(buf, id) || buf.id() != id || buf.overflow() >= t.meta.pages-id || t.listedFree(buf) {
-		t.bad(id)
+	if id < 2 || id >= t.meta.pages || !t.readAt(buf, id) || buf.id() != id || buf.overflow() >= t.meta.pages-id || t.listedFree(buf) {
+		t.markBad(id)
 		return nil
 	}
 	// The page's content and its overflow count must agree on the size before any memory is allocated.
@@ -75,21 +75,21 @@ func (t *tree) load(id uint64, buf page, length func(page) (uint64, bool)) page 
 	room := (buf.overflow() + 1) * pageSize
 	slack := 2*pageSize + 8*buf.overflow() // bbolt sizes a free list before it takes the list's own pages out
 	if !ok || size > room || size+slack < room || room > 1<<30 {
-		t.bad(id)
+		t.markBad(id)
 		return nil
 	}
 	if size <= pageSize {
 		return buf
 	}
 	whole := make(page, size)
-	if copy(whole, buf); !t.fill(whole[pageSize:], id+1) {
-		t.bad(id)
+	if copy(whole, buf); !t.readAt(whole[pageSize:], id+1) {
+		t.markBad(id)
 		return nil
 	}
 	return whole
 }
 
-func (t *tree) fill(buf []byte, id uint64) bool {
+func (t *tree) readAt(buf []byte, id uint64) bool {
 	_, err := t.file.ReadAt(buf, int64(id)*pageSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		t.readFailed(err)
@@ -116,7 +116,7 @@ func (t *tree) walk(w walker) {
 	top := t.load(t.meta.root, buf[:], page.length)
 	if top == nil || top.kind() != leafPage || top.count() != 1 || top.flags(0) != bucketFlag ||
 		string(top.key(0)) != bucketName || len(top.value(0)) < bucketSize {
-		t.bad(t.meta.root)
+		t.markBad(t.meta.root)
 		return
 	}
 	bucket := top.value(0)
@@ -131,7 +131,7 @@ func (t *tree) walk(w walker) {
 			return
 		}
 	}
-	t.bad(t.meta.root)
+	t.markBad(t.meta.root)
 }
 
 func (t *tree) descend(w walker, id uint64, first, limit []byte, depth int) (more bool) {
@@ -139,7 +139,7 @@ func (t *tree) descend(w walker, id uint64, first, limit []byte, depth int) (mor
 	defer buffers.Put(buf)
 	p := t.load(id, buf[:], page.length)
 	if p == nil || depth == 0 || !p.ordered(first, limit) {
-		t.bad(id)
+		t.markBad(id)
 		return true
 	}
 	if p.kind() == leafPage {
@@ -191,7 +191,7 @@ func (t *tree) checkForWrite(keys []string) {
 		leaf: func(p page) bool {
 			for i := range p.count() {
 				if p.flags(i) != 0 {
-					t.bad(p.id())
+					t.markBad(p.id())
 				}
 			}
 			return t.damage == nil
@@ -224,13 +224,13 @@ func (t *tree) checkFreeList() {
 	for at := start; at < end; at += 8 {
 		id := native.Uint64(p[at:])
 		if id <= previous || id >= t.meta.pages {
-			t.bad(t.meta.freelist)
+			t.markBad(t.meta.freelist)
 			return
 		}
 		t.free, previous = append(t.free, id), id
 	}
 	if t.listedFree(p) {
-		t.bad(t.meta.freelist)
+		t.markBad(t.meta.freelist)
 	}
 }
 

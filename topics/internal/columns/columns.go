@@ -7,22 +7,22 @@ package columns
 import "strings"
 
 const (
-	// mark is the first byte. No gzip file, and no UTF-8, starts with it.
-	mark        = 0xC1
+	// magicByte is the first byte. No gzip file, and no UTF-8, starts with it.
+	magicByte   = 0xC1
 	headerBytes = 9 // the mark, and the text's length and CRC-32
 
 	// JSON has neither of these bytes.
 	numberHole = 0x01
 	timeHole   = 0x02
 
-	// maxParts bounds the templates and their holes, together, and so the memory that a reader needs.
-	maxParts    = 1 << 16
-	maxDecimals = 18
-	maxMillis   = 253402300799999 // the end of the year 9999
+	// maxTemplatesAndHoles bounds the templates and their holes, together, and so the memory that a reader needs.
+	maxTemplatesAndHoles = 1 << 16
+	maxDecimals          = 18
+	maxMillis            = 253402300799999 // the end of the year 9999
 )
 
 // Is reports whether a payload claims to be in columns.
-func Is(payload []byte) bool { return len(payload) > 0 && payload[0] == mark }
+func Is(payload []byte) bool { return len(payload) > 0 && payload[0] == magicByte }
 
 // A rule predicts a value of a series from those before it.
 type rule uint8

@@ -112,12 +112,12 @@ func TestAnyLinesComeBackByteForByte(t *testing.T) {
 }
 
 func TestWhatTheFormatCannotHoldIsLeftToGzip(t *testing.T) {
-	for _, text := range []string{"", "{}", "\x01\n", "\x02\n", strings.Repeat(",1", maxParts) + ",\n"} {
+	for _, text := range []string{"", "{}", "\x01\n", "\x02\n", strings.Repeat(",1", maxTemplatesAndHoles) + ",\n"} {
 		if Pack([]byte(text)) != nil {
 			t.Errorf("%.20q was packed", text)
 		}
 	}
-	roundTrip(t, []byte(strings.Repeat(",1", maxParts-1)+",\n"))
+	roundTrip(t, []byte(strings.Repeat(",1", maxTemplatesAndHoles-1)+",\n"))
 }
 
 func TestEveryCutAndEveryFlippedBitIsNoticed(t *testing.T) {
@@ -143,7 +143,7 @@ func TestEveryCutAndEveryFlippedBitIsNoticed(t *testing.T) {
 
 // forge makes a batch that claims to be text, of any templates and values.
 func forge(text, templates string, values []byte) []byte {
-	packed := bytes.NewBuffer(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte{mark}, uint32(len(text))), crc32.ChecksumIEEE([]byte(text))))
+	packed := bytes.NewBuffer(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte{magicByte}, uint32(len(text))), crc32.ChecksumIEEE([]byte(text))))
 	w := compressors.Get().(*flate.Writer)
 	defer compressors.Put(w)
 	w.Reset(packed)
@@ -179,7 +179,7 @@ func TestForgedBatchesAreRefusedWithTheirCause(t *testing.T) {
 		"other text":                   {forge("a\n", "b\n", codes(0)), "checksum"},
 		"no template":                  {forge("", "", nil), "not lines"},
 		"a bomb of templates":          {forge("a\n", long+"\n", codes(0)), "not lines"},
-		"a bomb of holes":              {forge(long, strings.Repeat("\x01", maxParts)+"\n", nil), "over 65536"},
+		"a bomb of holes":              {forge(long, strings.Repeat("\x01", maxTemplatesAndHoles)+"\n", nil), "over 65536"},
 	} {
 		if _, err := Unpack(c.payload); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: %v", name, err)
@@ -191,7 +191,7 @@ func FuzzRoundTrip(f *testing.F) {
 	f.Add([]byte(`[` + strings.Join(oddValues, "]\n[") + "]"))
 	f.Add([]byte("{\"a\":1.5,\"b\":-3}\n{\"a\":2,\"b\":7}"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if !bytes.ContainsAny(text, "\x01\x02") && len(text) < maxParts {
+		if !bytes.ContainsAny(text, "\x01\x02") && len(text) < maxTemplatesAndHoles {
 			roundTrip(t, append(bytes.Clone(text), '\n'))
 		}
 	})

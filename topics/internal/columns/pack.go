@@ -40,7 +40,7 @@ func Pack(text []byte) []byte {
 	if lines == nil {
 		return nil
 	}
-	header := binary.BigEndian.AppendUint32([]byte{mark}, uint32(len(text)))
+	header := binary.BigEndian.AppendUint32([]byte{magicByte}, uint32(len(text)))
 	packed := bytes.NewBuffer(binary.BigEndian.AppendUint32(header, crc32.ChecksumIEEE(text)))
 	compressor := compressors.Get().(*flate.Writer)
 	compressor.Reset(packed)
@@ -65,7 +65,7 @@ func tabulate(text []byte) (templates []byte, lines []*table) {
 		template, numbers = split(line, template[:0], numbers[:0])
 		t := tables[string(template)]
 		if t == nil {
-			if parts += 1 + len(numbers); parts > maxParts {
+			if parts += 1 + len(numbers); parts > maxTemplatesAndHoles {
 				return nil, nil
 			}
 			t = &table{index: len(tables)}

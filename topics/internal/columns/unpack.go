@@ -78,8 +78,8 @@ func readTemplates(packed []byte, limit int) (templates []template, rest []byte,
 	switch {
 	case len(text) > limit || !bytes.HasSuffix(text, []byte("\n")):
 		return nil, nil, errors.New("its templates are not lines of its text")
-	case lines+holeCount > maxParts:
-		return nil, nil, fmt.Errorf("it has over %d templates and holes", maxParts)
+	case lines+holeCount > maxTemplatesAndHoles:
+		return nil, nil, fmt.Errorf("it has over %d templates and holes", maxTemplatesAndHoles)
 	}
 	templates, holes := make([]template, 0, lines), make([]hole, 0, holeCount)
 	for line := range bytes.Lines(text) {

@@ -41,11 +41,11 @@ type rule struct {
 func settingsSchema() (*node, error) {
 	all := &node{
 		Type: "object", Properties: map[string]*node{},
-		Description: "The agent's settings, by the keys of its config file. They beat that file, and lose to the device's flags and variables.",
+		Description: "The agent's settings, by the keys of its config file. They override that file, and the device's flags and variables override them.",
 	}
 	flags := settings.Flags()
 	for _, key := range settings.Keys() {
-		if key.Cloud == settings.Never {
+		if key.Remote == settings.Never {
 			continue
 		}
 		n, err := sectionSchema(key.Flag)
@@ -57,12 +57,12 @@ func settingsSchema() (*node, error) {
 			return nil, err
 		}
 		switch {
-		case key.Cloud == settings.IfAllowed:
+		case key.Remote == settings.IfAllowed:
 			n.Description += fmt.Sprintf(" A device takes it only if its allowRemote has %s.", key.Name())
 		case key.Why != "":
 			n.Description += fmt.Sprintf(" If it %s, a device takes it only if its allowRemote has %s.", key.Why, key.Name())
 		}
-		if key.Takes == settings.Restart {
+		if key.Apply == settings.Restart {
 			n.Description += " A change restarts the agent."
 		}
 		all.Properties[key.Name()] = n

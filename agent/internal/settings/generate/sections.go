@@ -65,7 +65,7 @@ func checksSchema() (*node, error) {
 		"socket":           text().about("A Unix socket's path, or host:port. A connection passes."),
 		"timeout":          period(time.Millisecond, longest).about("The limit on one try. Without it, 5s."),
 		"period":           period(100*time.Millisecond, longest).about("The pause between tries. Without it, 30s."),
-		"failureThreshold": number("integer", 1, 1<<31-1).about("How many tries in a row must fail to turn a passing check. Without it, 1."),
+		"failureThreshold": number("integer", 1, 1<<31-1).about("How many tries in a row must fail before a passing check counts as failed. Without it, 1."),
 		"gatesReady":       (&node{Type: "boolean"}).about("The device is not Ready while the check fails."),
 		"publishOutput":    (&node{Type: "boolean"}).about("Let a failure's own text, such as a command's output, leave the device."),
 	})

@@ -8,7 +8,7 @@ import (
 )
 
 // tableHeads find the manual's tables of keys.
-var tableHeads = map[settings.Cloud]string{
+var tableHeads = map[settings.RemotePolicy]string{
 	settings.Open:      "| Open keys | A value needs allowing if it | Restart |",
 	settings.IfAllowed: "| Keys that always need allowing | Because the value | Restart |",
 	settings.Never:     "| Keys that no EdgeConfig can set | Because the value | Restart |",
@@ -27,18 +27,18 @@ func withTables(page string) (string, error) {
 }
 
 // rows gives keys that are alike one row.
-func rows(cloud settings.Cloud) string {
+func rows(cloud settings.RemotePolicy) string {
 	var order []string
 	names := map[string][]string{}
 	for _, key := range settings.Keys() {
-		if key.Cloud != cloud {
+		if key.Remote != cloud {
 			continue
 		}
 		why, restart := "(No value does)", "No"
 		if key.Why != "" {
 			why = strings.ToUpper(key.Why[:1]) + key.Why[1:]
 		}
-		if key.Takes == settings.Restart {
+		if key.Apply == settings.Restart {
 			restart = "Yes"
 		}
 		cells := why + " | " + restart

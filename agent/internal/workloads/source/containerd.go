@@ -26,24 +26,24 @@ const (
 
 const errCRIFailed Problem = "containerd's CRI plugin has failed to load"
 
-// containerdIdentity is for a containerd that does not serve CRI. That is healthy if CRI is
+// containerdInfo is for a containerd that does not serve CRI. That is healthy if CRI is
 // switched off, as in Docker's package, which also takes it out of the list of plugins.
-func (r *Runtime) containerdIdentity(ctx context.Context) (identity, error) {
+func (r *Runtime) containerdInfo(ctx context.Context) (runtimeInfo, error) {
 	reply, err := r.call(ctx, containerdServices+"version.v1.Version/Version", nil)
 	if err != nil {
-		return identity{}, err
+		return runtimeInfo{}, err
 	}
 	plugins, err := r.call(ctx, containerdServices+"introspection.v1.Introspection/Plugins", grpc.AppendText(nil, 1, "id==cri"))
 	if err != nil {
-		return identity{}, err
+		return runtimeInfo{}, err
 	}
 	for _, plugin := range plugins.children(1) {
 		if plugin.Bytes(7) != nil {
-			return identity{}, fmt.Errorf("%w: %.200s", errCRIFailed, plugin.child(7).Text(2))
+			return runtimeInfo{}, fmt.Errorf("%w: %.200s", errCRIFailed, plugin.child(7).Text(2))
 		}
 	}
 	version, err := versionURL("containerd", reply.Text(1))
-	return identity{version: version}, err
+	return runtimeInfo{version: version}, err
 }
 
 // listContainerd skips the namespace k8s.io if cri is true, since CRI lists those containers with their pods' names.

@@ -55,13 +55,13 @@ func into[T any](reply *T) func(*json.Decoder) error {
 	return func(d *json.Decoder) error { return d.Decode(reply) }
 }
 
-func (r *Runtime) dockerIdentity(ctx context.Context) (identity, error) {
+func (r *Runtime) dockerInfo(ctx context.Context) (runtimeInfo, error) {
 	var reply struct {
 		Version    string
 		Components []struct{ Name string }
 	}
 	if err := r.get(ctx, "/version", into(&reply)); err != nil {
-		return identity{}, err
+		return runtimeInfo{}, err
 	}
 	name := "docker"
 	for _, component := range reply.Components {
@@ -70,7 +70,7 @@ func (r *Runtime) dockerIdentity(ctx context.Context) (identity, error) {
 		}
 	}
 	version, err := versionURL(name, reply.Version)
-	return identity{version: version}, err
+	return runtimeInfo{version: version}, err
 }
 
 func (r *Runtime) listDocker(ctx context.Context, patterns Patterns) (all []Workload, err error) {

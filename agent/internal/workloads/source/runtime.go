@@ -16,8 +16,8 @@ import (
 // Runtime is the container runtime on a Unix socket. It is not safe for concurrent use.
 type Runtime struct {
 	Socket string
-	// speaksHTTP is true once it has answered as Docker and Podman do.
-	speaksHTTP bool
+	// usesDockerAPI is true once it has answered as Docker and Podman do.
+	usesDockerAPI bool
 	// exits holds, by id, what is known of the last exit of each of Docker's containers.
 	exits map[string]pastExit
 }
@@ -31,7 +31,7 @@ func (r *Runtime) Version(ctx context.Context) (string, error) {
 // List returns the containers that match, and one in the state missing for each literal name that matches none.
 func (r *Runtime) List(ctx context.Context, patterns Patterns) (all []Workload, err error) {
 	found, err := r.identify(ctx)
-	if err == nil && r.speaksHTTP {
+	if err == nil && r.usesDockerAPI {
 		all, err = r.listDocker(ctx, patterns)
 	}
 	if err == nil && found.cri {
@@ -51,15 +51,15 @@ func (r *Runtime) List(ctx context.Context, patterns Patterns) (all []Workload, 
 	return all, nil
 }
 
-type identity struct {
+type runtimeInfo struct {
 	version string
 	cri     bool
 }
 
 // identify asks in both protocols, since a socket's name does not say which one it serves.
-func (r *Runtime) identify(ctx context.Context) (identity, error) {
-	first, second := r.grpcIdentity, r.dockerIdentity
-	if r.speaksHTTP {
+func (r *Runtime) identify(ctx context.Context) (runtimeInfo, error) {
+	first, second := r.grpcInfo, r.dockerInfo
+	if r.usesDockerAPI {
 		first, second = second, first
 	}
 	found, err := first(ctx)
@@ -73,19 +73,19 @@ func (r *Runtime) identify(ctx context.Context) (identity, error) {
 	if secondErr != nil {
 		return found, fmt.Errorf("%w; %w", err, secondErr)
 	}
-	r.speaksHTTP = !r.speaksHTTP
+	r.usesDockerAPI = !r.usesDockerAPI
 	return found, nil
 }
 
-func (r *Runtime) grpcIdentity(ctx context.Context) (identity, error) {
+func (r *Runtime) grpcInfo(ctx context.Context) (runtimeInfo, error) {
 	reply, err := r.call(ctx, criService+"Version", nil)
 	if hasCode(err, grpc.Unimplemented) {
-		return r.containerdIdentity(ctx)
+		return r.containerdInfo(ctx)
 	} else if err != nil {
-		return identity{}, err
+		return runtimeInfo{}, err
 	}
 	version, err := versionURL(reply.Text(2), reply.Text(3))
-	return identity{version, true}, err
+	return runtimeInfo{version, true}, err
 }
 
 // versionPattern leaves the lengths to code: as counted repeats they would take 160 KB to compile, in every agent.

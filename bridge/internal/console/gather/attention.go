@@ -10,8 +10,8 @@ import (
 	"github.com/outvane/outvane/internal/times"
 )
 
-// maxApart is the most devices with the same cause that are listed individually. More become one item.
-const maxApart = 2
+// maxListedSingly is the most devices with the same cause that are listed individually. More become one item.
+const maxListedSingly = 2
 
 // groupBy keeps the order in which the groups first appear.
 func groupBy[T any](items []T, key func(T) string) (groups [][]T) {
@@ -57,7 +57,7 @@ func deviceAttention(devices []*device, brokerReachable bool) (all []view.Attent
 	groups := groupBy(troubled, func(d *device) string { return string(d.State) + d.cause })
 	slices.SortStableFunc(groups, func(a, b []*device) int { return len(b) - len(a) })
 	for _, group := range groups {
-		if len(group) <= maxApart {
+		if len(group) <= maxListedSingly {
 			for _, d := range group {
 				all = append(all, view.Attention{Health: d.health(), Subject: d.Name, Reason: withState(d.State, d.Reason), Since: d.Since, Path: view.DevicePath(d.Name)})
 			}
@@ -104,12 +104,12 @@ func certificateAttention(certificates []view.Certificate) []view.Attention {
 		return nil
 	}
 	c := certificates[n]
-	item := view.Attention{Health: c.Health, Subject: "The certificate of " + c.Name, Reason: "It has ended", Path: view.JoiningFilter{}.Path()}
+	item := view.Attention{Health: c.Health, Subject: "The certificate of " + c.Name, Reason: "It has expired", Path: view.JoiningFilter{}.Path()}
 	if c.Health != view.Bad {
-		item.Reason = "It ends in " + show.Age(time.Until(c.Expires))
+		item.Reason = "It expires in " + show.Age(time.Until(c.Expires))
 	}
 	if more := len(slices.DeleteFunc(slices.Clone(certificates[n+1:]), func(c view.Certificate) bool { return c.Health == view.Good })); more > 0 {
-		item.Reason += ", and " + show.Plural(more, "other") + " will or did too"
+		item.Reason += ", and " + show.Plural(more, "other") + " expired or will soon"
 	}
 	return []view.Attention{item}
 }

@@ -14,8 +14,8 @@ const (
 	minFresh   = 3 * time.Second
 	maxFresh   = time.Minute
 	// staleFor is how long an expired result is still served while the next is made.
-	staleFor  = 10 * time.Second
-	readLimit = time.Minute
+	staleFor    = 10 * time.Second
+	readTimeout = time.Minute
 )
 
 var errBusy = errors.New("too many pages are reading it at once: try again")
@@ -72,10 +72,10 @@ func (c *cache[T]) get(ctx context.Context, key string, read func(context.Contex
 }
 
 func (c *cache[T]) refresh(e *entry[T], read func(context.Context) (T, error)) {
-	ctx, cancel := context.WithTimeout(c.ctx, readLimit)
+	ctx, cancel := context.WithTimeout(c.ctx, readTimeout)
 	defer cancel()
 	start := time.Now()
-	value, err := safely(ctx, read)
+	value, err := recoverRead(ctx, read)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	fresh := min(max(costFactor*time.Since(start), minFresh), maxFresh)
@@ -86,8 +86,8 @@ func (c *cache[T]) refresh(e *entry[T], read func(context.Context) (T, error)) {
 	e.value, e.err, e.expires, e.reading = value, err, time.Now().Add(fresh), nil
 }
 
-// safely turns a panic in read into an error, as net/http does for a handler: a bug in one page must not crash the bridge.
-func safely[T any](ctx context.Context, read func(context.Context) (T, error)) (value T, err error) {
+// recoverRead turns a panic in read into an error, as net/http does for a handler: a bug in one page must not crash the bridge.
+func recoverRead[T any](ctx context.Context, read func(context.Context) (T, error)) (value T, err error) {
 	defer func() {
 		if panicked := recover(); panicked != nil {
 			err = fmt.Errorf("the console has a bug, which you can report: %v", panicked)

@@ -19,7 +19,7 @@ import (
 func (s *Source) Device(ctx context.Context, name string, r view.Range) (view.Device, error) {
 	snap := s.snapshot()
 	v := view.Device{Status: s.status(ctx, snap)}
-	if !snap.leads {
+	if !snap.isLeader {
 		return v, notFound(v.Status)
 	}
 	live, found := snap.Fleet.Device(name)
@@ -32,7 +32,7 @@ func (s *Source) Device(ctx context.Context, name string, r view.Range) (view.De
 		return v, view.ErrNotFound
 	}
 	snap = s.snapshot()
-	if v.Status = s.status(ctx, snap); !snap.leads {
+	if v.Status = s.status(ctx, snap); !snap.isLeader {
 		return v, notFound(v.Status)
 	}
 	f := snap.facts(s.o.Fleet, live)
@@ -48,7 +48,7 @@ func (s *Source) Device(ctx context.Context, name string, r view.Range) (view.De
 	}
 	for _, o := range snap.objects {
 		if o.Devices.Has(name) {
-			state := snap.standing(o, name)
+			state := snap.stateOn(o, name)
 			v.Assignments = append(v.Assignments, view.Assignment{
 				Object: o.row.ObjectRef, Health: state.Health, State: state.State, Message: state.Message, Reports: reports(o, name),
 			})
@@ -130,18 +130,18 @@ func link(f facts) view.Link {
 		l.BytesToday, l.Radios = f.Sample.LinkBytesToday, f.Sample.Radios
 	}
 	if o := f.state.LastOutage; o != nil {
-		l.LastOutage = &view.Incident{Time: o.Time, Cause: show.Join(": ", words(string(o.Cause))+", for "+show.Duration(o.Seconds), o.Detail)}
+		l.LastOutage = &view.Incident{Time: o.Time, Cause: show.Join(": ", humanize(string(o.Cause))+", for "+show.Duration(o.Seconds), o.Detail)}
 	}
 	if r := f.state.LastReboot; r != nil {
-		l.LastReboot = &view.Incident{Cause: show.Join(": ", words(string(r.Cause)), r.Detail)}
+		l.LastReboot = &view.Incident{Cause: show.Join(": ", humanize(string(r.Cause)), r.Detail)}
 	}
 	return l
 }
 
 var wordStart = regexp.MustCompile(`[A-Z][a-z]+`)
 
-// words turns NoCarrier into "No carrier", and DNSFailed into "DNS failed".
-func words(name string) string {
+// humanize turns NoCarrier into "No carrier", and DNSFailed into "DNS failed".
+func humanize(name string) string {
 	if name == "" {
 		return ""
 	}

@@ -106,7 +106,7 @@ func (s *Source) readEvents(ctx context.Context, r availability.Request, devices
 }
 
 func eventOf(device string, e *topics.Event) view.Event {
-	v := view.Event{Time: e.Time, Device: device, Type: string(e.Type), Health: eventHealth(e.Type), Message: cmp.Or(e.Message, words(string(e.Type))), Details: e.Log}
+	v := view.Event{Time: e.Time, Device: device, Type: string(e.Type), Health: eventHealth(e.Type), Message: cmp.Or(e.Message, humanize(string(e.Type))), Details: e.Log}
 	if c := e.Condition; c != nil {
 		if v.Message = show.Event(e); c.Healthy() {
 			v.Health = view.Good
@@ -121,9 +121,9 @@ func eventOf(device string, e *topics.Event) view.Event {
 // eventFromLabels rebuilds an event from a remote store's series. That has no message, and does not say which status of a condition is healthy.
 func eventFromLabels(labels map[string]string) view.Event {
 	kind := topics.EventType(labels["event"])
-	v := view.Event{Device: labels["device"], Type: string(kind), Health: eventHealth(kind), Message: show.Join(": ", words(string(kind)), words(labels["reason"]))}
+	v := view.Event{Device: labels["device"], Type: string(kind), Health: eventHealth(kind), Message: show.Join(": ", humanize(string(kind)), humanize(labels["reason"]))}
 	if condition := labels["condition"]; condition != "" {
-		v.Health, v.Message = view.Unknown, show.Join(": ", condition+" is "+strings.ToLower(labels["status"]), words(labels["reason"]))
+		v.Health, v.Message = view.Unknown, show.Join(": ", condition+" is "+strings.ToLower(labels["status"]), humanize(labels["reason"]))
 	}
 	return v
 }

@@ -33,7 +33,7 @@ type facts struct {
 var noObject = &v1alpha1.EdgeDevice{}
 
 func (t Term) facts(fleetName string, d fleet.Device) facts {
-	f := facts{Device: d, judged: t.Fleet.Judge(d.Name), state: d.State, object: noObject}
+	f := facts{Device: d, judged: t.Fleet.LivenessOf(d.Name), state: d.State, object: noObject}
 	if t.Devices != nil {
 		if object := t.Devices.Get(d.Name); object != nil && placement.FleetOf(object) == fleetName {
 			f.object = object
@@ -101,7 +101,7 @@ func newDevice(f facts) *device {
 		d.CPUPercent, d.MemoryPercent, d.DiskPercent, d.Celsius = reading(u.CPU), reading(u.Memory), reading(u.Disk), reading(u.Celsius)
 		d.Backlog = new(f.Buffer.Pending)
 	}
-	d.judge(f)
+	d.setState(f)
 	d.Reason = input.Line(cmp.Or(d.Reason, d.cause), maxReasonBytes)
 	return d
 }
@@ -113,7 +113,7 @@ func reading(value float32) *float64 {
 	return new(math.Round(10*float64(value)) / 10)
 }
 
-func (d *device) judge(f facts) {
+func (d *device) setState(f facts) {
 	ready := devices.Ready(f.Device)
 	switch {
 	case f.judged == fleet.Stopped:
@@ -125,13 +125,13 @@ func (d *device) judge(f facts) {
 	case f.Duplicate:
 		d.State, d.cause, d.Reason = view.NotReady, "Two agents use one name", fleet.DuplicateMessage
 	case !d.online && f.Liveness.Offline():
-		d.State, d.cause = view.StateUnknown, "It was offline when the bridge could last tell"
+		d.State, d.cause = view.StateUnknown, "It was offline when its state was last known"
 	case !d.online && d.LastSeen.IsZero():
 		d.State, d.cause = view.StateUnknown, "This bridge has not heard it yet"
 	case !d.online:
 		d.State, d.cause = view.StateUnknown, "The bridge cannot tell whether it is online"
 	case ready.Status == metav1.ConditionFalse:
-		d.State, d.cause, d.Reason, d.Since = view.NotReady, "Its agent says so", ready.Message, f.since(topics.Ready, "False")
+		d.State, d.cause, d.Reason, d.Since = view.NotReady, "Its agent reports that it is not ready", ready.Message, f.since(topics.Ready, "False")
 	case ready.Status != metav1.ConditionTrue:
 		d.State, d.cause = view.StateUnknown, cmp.Or(ready.Message, "It has connected, and not yet said how it is")
 	default:

@@ -108,7 +108,7 @@ func TestOldEvidenceKeepsAnObjectsFaultAndNotItsHealth(t *testing.T) {
 	for condition, want := range map[string][2]view.Health{"Ready": {view.Good, view.Unknown}, "Stalled": {view.Bad, view.Bad}} {
 		for i, fresh := range []bool{true, false} {
 			o := object{Summary: objects.Summary{Goal: "Ready", Current: true, Conditions: []metav1.Condition{{Type: condition, Status: "True", Reason: v1alpha1.ReasonRolloutComplete}}}}
-			if o.judge(fresh); o.row.Health != want[i] {
+			if o.setHealth(fresh); o.row.Health != want[i] {
 				t.Errorf("%s, fresh %v: got %+v", condition, fresh, o.row)
 			}
 		}

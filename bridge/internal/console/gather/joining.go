@@ -20,7 +20,7 @@ func (s *Source) Joining(ctx context.Context, filter view.JoiningFilter) (view.J
 	snap := s.snapshot()
 	v := view.Joining{Status: s.status(ctx, snap)}
 	switch {
-	case !snap.hears:
+	case !snap.brokerReachable:
 		v.Missing = v.Status.Broker.Message
 	case !snap.Issuer.Signs():
 		v.Missing = "This bridge has no signer in its bundle, so no device can ask it to join. Give it the bundle that outvane init makes for a bridge."
@@ -31,7 +31,7 @@ func (s *Source) Joining(ctx context.Context, filter view.JoiningFilter) (view.J
 }
 
 func (s *snapshot) waiting() (all []view.Waiting) {
-	if !s.leads {
+	if !s.isLeader {
 		return nil
 	}
 	requests := s.Issuer.Waiting()

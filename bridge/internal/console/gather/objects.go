@@ -30,8 +30,8 @@ type object struct {
 	// row lacks the counts of devices, which need a pass over all of them.
 	row   view.ObjectRow
 	since time.Time
-	// standings returns the object's state on each device, the worst first.
-	standings func() []view.ObjectDevice
+	// deviceStates returns the object's state on each device, the worst first.
+	deviceStates func() []view.ObjectDevice
 }
 
 func (s *snapshot) readObjects(now time.Time) {
@@ -48,8 +48,8 @@ func (s *snapshot) readObjects(now time.Time) {
 		if _, builtin := kinds.Find(summary.Ref.Kind); builtin {
 			o.row.Kind = strings.ToLower(summary.KindName)
 		}
-		o.judge(s.hears && now.Sub(o.Verified) < maxEvidenceAge)
-		o.standings = sync.OnceValue(func() []view.ObjectDevice { return s.standings(o) })
+		o.setHealth(s.brokerReachable && now.Sub(o.Verified) < maxEvidenceAge)
+		o.deviceStates = sync.OnceValue(func() []view.ObjectDevice { return s.deviceStates(o) })
 		s.objects = append(s.objects, o)
 	}
 	slices.SortFunc(s.objects, func(a, b *object) int {
@@ -57,8 +57,8 @@ func (s *snapshot) readObjects(now time.Time) {
 	})
 }
 
-// judge sets the row's health, state and message. Unless the status is fresh, it shows only a fault or a finished Job.
-func (o *object) judge(fresh bool) {
+// setHealth sets the row's health, state and message. Unless the status is fresh, it shows only a fault or a finished Job.
+func (o *object) setHealth(fresh bool) {
 	var found *metav1.Condition
 	isTrue := func(conditionType string) bool {
 		found = meta.FindStatusCondition(o.Conditions, conditionType)
@@ -121,7 +121,7 @@ func haltMessage(r *v1alpha1.RolloutStatus) string {
 	if r.Failed > 1 {
 		who += " and " + show.Plural(r.Failed-1, "other")
 	}
-	return r.Message + "; " + who + " failed: " + cmp.Or(f.Message, words(f.Reason))
+	return r.Message + "; " + who + " failed: " + cmp.Or(f.Message, humanize(f.Reason))
 }
 
 var faultStates = map[string]struct {
@@ -135,7 +135,7 @@ var faultStates = map[string]struct {
 	v1alpha1.FaultUnsupported: {view.Warning, "Unsupported"}, v1alpha1.FaultStale: {view.Unknown, "Offline"},
 }
 
-func (s *snapshot) standing(o *object, name string) view.ObjectDevice {
+func (s *snapshot) stateOn(o *object, name string) view.ObjectDevice {
 	fault, ready := o.Judge(name)
 	known, listed := faultStates[fault.Reason]
 	v := view.ObjectDevice{Name: name, Health: view.Unknown, State: "Unknown", Message: input.Line(fault.Message, maxReasonBytes)}
@@ -145,7 +145,7 @@ func (s *snapshot) standing(o *object, name string) view.ObjectDevice {
 	case ready && o.Goal == kinds.JobComplete:
 		v.Health, v.State = view.Good, "Complete"
 	case d == nil:
-		v.State, v.Message = "Never seen", "No agent has spoken under this name."
+		v.State, v.Message = "Never seen", "No agent has connected with this name."
 	case !d.online:
 		v.State, v.Message = stateWords[d.State], d.Reason
 	case ready:
@@ -160,10 +160,10 @@ func (s *snapshot) standing(o *object, name string) view.ObjectDevice {
 	return v
 }
 
-func (s *snapshot) standings(o *object) []view.ObjectDevice {
+func (s *snapshot) deviceStates(o *object) []view.ObjectDevice {
 	all := make([]view.ObjectDevice, 0, o.Devices.Len())
 	for name := range o.Devices {
-		all = append(all, s.standing(o, name))
+		all = append(all, s.stateOn(o, name))
 	}
 	slices.SortFunc(all, func(a, b view.ObjectDevice) int {
 		return cmp.Or(severity(a.Health)-severity(b.Health), strings.Compare(a.Name, b.Name))
@@ -171,7 +171,7 @@ func (s *snapshot) standings(o *object) []view.ObjectDevice {
 	return all
 }
 
-func counted(row view.ObjectRow, all []view.ObjectDevice) view.ObjectRow {
+func withCounts(row view.ObjectRow, all []view.ObjectDevice) view.ObjectRow {
 	counts := map[view.Health]int{}
 	for _, d := range all {
 		counts[d.Health]++
@@ -197,8 +197,8 @@ func (s *Source) Objects(ctx context.Context, filter view.ObjectsFilter) (view.O
 	picked, v.Paging = view.Paged(picked, filter.Page)
 	for _, o := range picked {
 		// Counting the devices of every object would cost too much for each snapshot, so the counts have their own cache.
-		key := fmt.Sprint(o.Ref, o.Generation, o.row.State, o.row.Assigned, snap.hears)
-		counts, err := s.countCache.get(ctx, key, func(context.Context) (view.ObjectRow, error) { return counted(o.row, snap.standings(o)), nil })
+		key := fmt.Sprint(o.Ref, o.Generation, o.row.State, o.row.Assigned, snap.brokerReachable)
+		counts, err := s.countCache.get(ctx, key, func(context.Context) (view.ObjectRow, error) { return withCounts(o.row, snap.deviceStates(o)), nil })
 		if err != nil {
 			return v, err
 		}
@@ -232,8 +232,8 @@ func (s *Source) Object(ctx context.Context, ref view.ObjectRef, filter view.Obj
 		return v, notFound(v.Status)
 	}
 	o := snap.objects[i]
-	all := o.standings()
-	v.ObjectRow, v.Generation = counted(o.row, all), o.Generation
+	all := o.deviceStates()
+	v.ObjectRow, v.Generation = withCounts(o.row, all), o.Generation
 	v.Devices, v.Paging = paged(all, filter.Page)
 	for _, m := range o.Metrics {
 		v.Metrics = append(v.Metrics, view.Metric(m))

@@ -16,14 +16,16 @@ import (
 // maxQueries is how many queries all pages together run at once.
 const maxQueries = 2
 
-type limited struct {
+type limitedQuerier struct {
 	availability.Querier
 	running chan struct{}
 }
 
-func limit(q availability.Querier) limited { return limited{q, make(chan struct{}, maxQueries)} }
+func limitQueries(q availability.Querier) limitedQuerier {
+	return limitedQuerier{q, make(chan struct{}, maxQueries)}
+}
 
-func (l limited) Query(ctx context.Context, text string, at time.Time) ([]availability.Series, error) {
+func (l limitedQuerier) Query(ctx context.Context, text string, at time.Time) ([]availability.Series, error) {
 	select {
 	case l.running <- struct{}{}:
 		defer func() { <-l.running }()
@@ -43,7 +45,7 @@ func (q storeQuerier) Query(ctx context.Context, text string, at time.Time) (fou
 	defer query.Close()
 	result := query.Exec(ctx)
 	if _, tooMany := errors.AsType[promql.ErrTooManySamples](result.Err); tooMany {
-		return nil, fmt.Errorf("%w: %w", availability.ErrTooMuch, result.Err)
+		return nil, fmt.Errorf("%w: %w", availability.ErrOverLimit, result.Err)
 	}
 	switch value := result.Value.(type) {
 	case promql.Vector:

@@ -20,8 +20,8 @@ const (
 // snapshot is the fleet at one moment. All readers share it, and none changes it.
 type snapshot struct {
 	Term
-	leads, hears      bool
-	verified, expires time.Time
+	isLeader, brokerReachable bool
+	verified, expires         time.Time
 	// devices are sorted by name, and objects have the worst first.
 	devices     []*device
 	objects     []*object
@@ -57,10 +57,10 @@ func (s *Source) snapshot() *snapshot {
 	start := time.Now()
 	term, leads := s.o.Term()
 	brokerReachable := leads && term.Fleet.BrokerReachable()
-	if old := s.latest; old != nil && old.Term == term && old.hears == brokerReachable && start.Before(old.expires) {
+	if old := s.latest; old != nil && old.Term == term && old.brokerReachable == brokerReachable && start.Before(old.expires) {
 		return old
 	}
-	snap := &snapshot{Term: term, leads: leads, hears: brokerReachable, totals: view.Totals{ByState: map[view.DeviceState]int{}}}
+	snap := &snapshot{Term: term, isLeader: leads, brokerReachable: brokerReachable, totals: view.Totals{ByState: map[view.DeviceState]int{}}}
 	if leads {
 		snap.verified, _ = term.Fleet.Verified()
 		for d := range term.Fleet.Devices() { // it locks the fleet for one device at a time

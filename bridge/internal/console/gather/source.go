@@ -81,9 +81,9 @@ func New(ctx context.Context, o Options) *Source {
 	})
 	switch {
 	case o.Store != nil:
-		s.history = limit(storeQuerier{o.Store})
+		s.history = limitQueries(storeQuerier{o.Store})
 	case o.Remote != nil:
-		s.history = limit(o.Remote)
+		s.history = limitQueries(o.Remote)
 	}
 	return s
 }
@@ -103,11 +103,11 @@ func (s *Source) status(ctx context.Context, snap *snapshot) view.Status {
 		status.Warnings[i] = sentence(warning)
 	}
 	switch {
-	case !snap.leads:
+	case !snap.isLeader:
 		status.Broker = view.Dependency{State: view.Down, Message: notLeading}
-	case !snap.hears:
+	case !snap.brokerReachable:
 		cause := cmp.Or(snap.Fleet.CutOffCause(), string(fleet.NoConnection))
-		status.Broker = view.Dependency{State: view.Down, Since: snap.verified, Message: cause + " It judges no device meanwhile, and records wait on the devices. Its log says more."}
+		status.Broker = view.Dependency{State: view.Down, Since: snap.verified, Message: cause + " The devices' states are unknown meanwhile, and records wait on the devices. Its log says more."}
 	}
 	if s.o.ClusterError == nil {
 		status.Cluster = view.Dependency{State: view.Off, Message: "This bridge has --kubernetes=false, so it assigns no objects."}

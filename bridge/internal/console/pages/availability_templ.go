@@ -98,15 +98,15 @@ func availabilityPage(v view.Availability, f view.AvailabilityFilter) templ.Comp
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = timeTile(judgement{view.Good, "Up"}, v.Total.UpSeconds).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = timeTile(healthLabel{view.Good, "Up"}, v.Total.UpSeconds).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = timeTile(judgement{view.Bad, "Down"}, v.Total.DownSeconds).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = timeTile(healthLabel{view.Bad, "Down"}, v.Total.DownSeconds).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = timeTile(judgement{view.Unknown, "Unknown"}, v.Total.UnknownSeconds).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = timeTile(healthLabel{view.Unknown, "Unknown"}, v.Total.UnknownSeconds).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -185,7 +185,7 @@ func availabilityPage(v view.Availability, f view.AvailabilityFilter) templ.Comp
 	})
 }
 
-func timeTile(j judgement, seconds float64) templ.Component {
+func timeTile(j healthLabel, seconds float64) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -59,7 +59,7 @@ func devicePage(d view.Device, r view.Range) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = state(judge(d.State)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = state(stateLabel(d.State)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -195,19 +195,19 @@ func devicePage(d view.Device, r view.Range) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = tile("CPU", whole(d.CPUPercent, view.Percent)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tile("CPU", wholeMeasure(d.CPUPercent, view.Percent)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = tile("Memory", whole(d.MemoryPercent, view.Percent)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tile("Memory", wholeMeasure(d.MemoryPercent, view.Percent)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = tile("Disk", whole(d.DiskPercent, view.Percent)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tile("Disk", wholeMeasure(d.DiskPercent, view.Percent)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = tile("Temperature", whole(d.Celsius, view.Celsius)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tile("Temperature", wholeMeasure(d.Celsius, view.Celsius)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -344,7 +344,7 @@ func conditions(d view.Device) templ.Component {
 			templ_7745c5c3_Var8 = templ.NopComponent
 		}
 		ctx = templ.ClearChildren(ctx)
-		shown, rest := quiet(d.Conditions)
+		shown, rest := splitConditions(d.Conditions)
 		templ_7745c5c3_Var9 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -371,9 +371,9 @@ func conditions(d view.Device) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var10 string
-				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(quietWords(rest))
+				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(conditionsSummary(rest))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `device.templ`, Line: 104, Col: 31}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `device.templ`, Line: 104, Col: 38}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 				if templ_7745c5c3_Err != nil {
@@ -829,7 +829,7 @@ func workloads(d view.Device) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = state(judgement{w.Health, workloadState(w.State)}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = state(healthLabel{w.Health, workloadState(w.State)}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1301,7 +1301,7 @@ func settings(d view.Device) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			shown, rest := withheld(d.Settings)
+			shown, rest := splitSettings(d.Settings)
 			if len(d.Settings) == 0 {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 101, "<p class=\"more\">The device has named no setting that differs from its default.</p>")
 				if templ_7745c5c3_Err != nil {

@@ -248,7 +248,7 @@ func alerts(v view.Events) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = state(judgement{view.Good, "No alert is firing."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = state(healthLabel{view.Good, "No alert is firing."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -50,7 +50,7 @@ func fleetPage(v view.Fleet, f view.FleetFilter) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = state(calm(v)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = state(noAttentionLabel(v)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -451,7 +451,7 @@ func totals(t view.Totals, f view.FleetFilter) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = state(judge(s)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = state(stateLabel(s)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -515,7 +515,7 @@ func fleetFilters(labels []view.Label, f view.FleetFilter) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if f.State != "" {
-			templ_7745c5c3_Err = picked(judge(f.State).words, withState(f, "")).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = picked(stateLabel(f.State).words, withState(f, "")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -877,7 +877,7 @@ func deviceRow(d view.DeviceRow, all []view.Label, now time.Time) templ.Componen
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = state(judge(d.State)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = state(stateLabel(d.State)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -985,9 +985,9 @@ func deviceRow(d view.DeviceRow, all []view.Label, now time.Time) templ.Componen
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var41 string
-		templ_7745c5c3_Var41, templ_7745c5c3_Err = templ.JoinStringErrs(whole(d.Celsius, view.Celsius))
+		templ_7745c5c3_Var41, templ_7745c5c3_Err = templ.JoinStringErrs(wholeMeasure(d.Celsius, view.Celsius))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `fleet.templ`, Line: 201, Col: 70}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `fleet.templ`, Line: 201, Col: 77}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var41))
 		if templ_7745c5c3_Err != nil {

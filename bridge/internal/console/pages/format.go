@@ -84,8 +84,8 @@ func backlog(records *uint64) string {
 	return count(*records)
 }
 
-// whole is [optional] rounded to a whole number, for a column that is read at a glance.
-func whole(v *float64, unit view.Unit) string {
+// wholeMeasure is [optional] rounded to a whole number, for a column that is read at a glance.
+func wholeMeasure(v *float64, unit view.Unit) string {
 	if v == nil {
 		return absent
 	}

@@ -13,22 +13,22 @@ type link struct{ name, path string }
 // toList is the URL fragment that scrolls to a page's list.
 const toList = "#list"
 
-// A pagedFilter returns the URL of one page of a list.
-type pagedFilter func(page int) string
+// A pageURL returns the URL of one page of a list.
+type pageURL func(page int) string
 
-func fleetPages(f view.FleetFilter) pagedFilter {
+func fleetPages(f view.FleetFilter) pageURL {
 	return func(page int) string { f.Page = page; return f.Path() }
 }
 
-func objectsPages(f view.ObjectsFilter) pagedFilter {
+func objectsPages(f view.ObjectsFilter) pageURL {
 	return func(page int) string { f.Page = page; return f.Path() }
 }
 
-func eventsPages(f view.EventsFilter) pagedFilter {
+func eventsPages(f view.EventsFilter) pageURL {
 	return func(page int) string { f.Page = page; return f.Path() }
 }
 
-func availabilityPages(f view.AvailabilityFilter) pagedFilter {
+func availabilityPages(f view.AvailabilityFilter) pageURL {
 	return func(page int) string { f.Page = page; return f.Path() }
 }
 

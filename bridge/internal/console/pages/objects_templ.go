@@ -237,7 +237,7 @@ func objectTable(v view.Objects) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = state(judgement{o.Health, o.State}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = state(healthLabel{o.Health, o.State}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -398,7 +398,7 @@ func readiness(o view.ObjectRow) templ.Component {
 
 func underWay(o view.ObjectRow) int { return max(o.Assigned-o.Ready-o.Failed-o.Unknown, 0) }
 
-func countTile(j judgement, n int) templ.Component {
+func countTile(j healthLabel, n int) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -517,7 +517,7 @@ func objectPage(o view.Object) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = state(judgement{o.Health, o.State}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = state(healthLabel{o.Health, o.State}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -560,19 +560,19 @@ func objectPage(o view.Object) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = countTile(judgement{view.Good, "Ready"}, o.Ready).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = countTile(healthLabel{view.Good, "Ready"}, o.Ready).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = countTile(judgement{view.Busy, "Not yet"}, underWay(o.ObjectRow)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = countTile(healthLabel{view.Busy, "Not yet"}, underWay(o.ObjectRow)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = countTile(judgement{view.Bad, "Failed"}, o.Failed).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = countTile(healthLabel{view.Bad, "Failed"}, o.Failed).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = countTile(judgement{view.Unknown, "Unknown"}, o.Unknown).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = countTile(healthLabel{view.Unknown, "Unknown"}, o.Unknown).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -729,7 +729,7 @@ func objectDevices(o view.Object) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = state(judgement{d.Health, d.State}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = state(healthLabel{d.Health, d.State}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -846,7 +846,7 @@ func rollout(ref view.ObjectRef, r *view.Rollout, said string, now time.Time) te
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = state(judgement{rolloutHealth(r.Phase), r.Phase}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = state(healthLabel{rolloutHealth(r.Phase), r.Phase}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -80,9 +80,9 @@ func TestEveryPageSaysWhatTheBridgeHasLost(t *testing.T) {
 
 func TestAllIsWellOnlyIfEveryDeviceIsKnownToBeReady(t *testing.T) {
 	v := view.Fleet{Status: newSample().status, Totals: view.Totals{Devices: 2, ByState: map[view.DeviceState]int{view.Ready: 2}}}
-	well := calm(v)
+	well := noAttentionLabel(v)
 	v.Totals.Devices++
-	if unsure := calm(v); well.health != view.Good || unsure.health != view.Unknown {
+	if unsure := noAttentionLabel(v); well.health != view.Good || unsure.health != view.Unknown {
 		t.Errorf("got %v and %v", well, unsure)
 	}
 }
@@ -122,7 +122,7 @@ func TestAGapIsNeverDrawnThrough(t *testing.T) {
 	gap := view.Value(math.NaN())
 	c := view.Chart{Unit: view.Percent, Start: before(10.5), StepSeconds: 60, Lines: []view.Line{{Values: []view.Value{0, 50, gap, 100, gap, view.Value(math.Inf(1)), gap, gap, gap, gap, gap}}}}
 	line := newPlot(c, before(10), now).lines[0]
-	if line.stroke != "M0,200 100,100" || line.alone != "M300,0h0" || strings.Count(line.area, "M") != 1 || line.last != "no data" || !strings.HasPrefix(line.values, "0%|50%||100%|") {
+	if line.stroke != "M0,200 100,100" || line.dots != "M300,0h0" || strings.Count(line.area, "M") != 1 || line.last != "no data" || !strings.HasPrefix(line.values, "0%|50%||100%|") {
 		t.Errorf("got %+v", line)
 	}
 }
@@ -145,7 +145,7 @@ func TestAnAxisHoldsEveryValue(t *testing.T) {
 func TestValuesHaveUnits(t *testing.T) {
 	got := []string{
 		measure(1536, view.BytesPerSecond), measure(-87.25, view.DBm), measure(0.004567, ""), measure(1234567, view.PerSecond), count(-123456),
-		availability(new(0.999999)), availability(new(1.0)), availability(nil), whole(nil, view.Percent),
+		availability(new(0.999999)), availability(new(1.0)), availability(nil), wholeMeasure(nil, view.Percent),
 	}
 	if want := []string{"1.5 KiB/s", "-87.2 dBm", "0.00457", "1.23M/s", "-123,456", "99.99%", "100%", "Unknown", absent}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
@@ -168,8 +168,8 @@ func TestANameStaysOneArgumentInAShell(t *testing.T) {
 
 func TestNothingNeedsAttentionOnlyIfAllIsKnown(t *testing.T) {
 	for i, v := range []view.Fleet{{AlertsMissing: "No rules."}, {UnknownObjects: 1}, {Status: view.Status{Warnings: []string{"Unread."}}}} {
-		if v.Status.Broker.State = view.Up; strings.Contains(calm(v).words, "Nothing") {
-			t.Errorf("case %d says %q", i, calm(v).words)
+		if v.Status.Broker.State = view.Up; strings.Contains(noAttentionLabel(v).words, "Nothing") {
+			t.Errorf("case %d says %q", i, noAttentionLabel(v).words)
 		}
 	}
 }

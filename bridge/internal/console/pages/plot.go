@@ -24,8 +24,8 @@ type plot struct {
 type plotLine struct {
 	name string
 	// These are SVG paths. stroke has a subpath for each unbroken run of values, area fills the space under
-	// those runs, and alone has a dot for each value with a gap on both sides.
-	stroke, area, alone string
+	// those runs, and dots has a dot for each value with a gap on both sides.
+	stroke, area, dots string
 	// last is the value at the range's end, and values lists them all, separated by "|".
 	last, values string
 	summary      string
@@ -49,7 +49,7 @@ func (p plot) line(line view.Line, unit view.Unit, low, high float64) plotLine {
 	var left, right string
 	endRun := func() {
 		if points := strings.Join(run, " "); len(run) == 1 {
-			drawn.alone += "M" + points + "h0" // a line of no length is drawn as a dot
+			drawn.dots += "M" + points + "h0" // a line of no length is drawn as a dot
 		} else if len(run) > 1 {
 			stroke.WriteString("M" + points)
 			area.WriteString("M" + left + "," + coordinate(plotHeight) + " " + points + " " + right + "," + coordinate(plotHeight) + "z")
@@ -144,13 +144,13 @@ func chartGroups(charts []view.Chart) (groups []chartGroup) {
 	return groups
 }
 
-// across returns the x position of a time, as a percentage of the range.
-func across(h view.History, t time.Time) string {
+// xPosition returns the x position of a time, as a percentage of the range.
+func xPosition(h view.History, t time.Time) string {
 	return share(t.Sub(h.From).Seconds(), h.To.Sub(h.From).Seconds())
 }
 
-// breadth returns the width of a period, as a percentage of the range. Even a short period stays wide enough to see.
-func breadth(h view.History, p view.Period) string {
+// periodWidth returns the width of a period, as a percentage of the range. Even a short period stays wide enough to see.
+func periodWidth(h view.History, p view.Period) string {
 	all := h.To.Sub(h.From).Seconds()
 	return share(max(min(p.To.Sub(h.From).Seconds(), all)-max(p.From.Sub(h.From).Seconds(), 0), all/250), all)
 }
@@ -183,7 +183,7 @@ func stack(total float64, segments []segment) (placed []placedSegment) {
 
 func totalsSegments(t view.Totals) (segments []segment) {
 	for _, state := range totalsOrder {
-		segments = append(segments, segment{tone(judge(state).health), float64(t.ByState[state])})
+		segments = append(segments, segment{healthClass(stateLabel(state).health), float64(t.ByState[state])})
 	}
 	return segments
 }

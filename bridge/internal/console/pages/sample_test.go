@@ -57,7 +57,7 @@ func (s sample) Fleet(_ context.Context, f view.FleetFilter) (view.Fleet, error)
 		rows = append(rows, d)
 		v.Totals.ByState[d.State]++
 		if d.State != view.Ready {
-			v.Attention = append(v.Attention, view.Attention{Health: judge(d.State).health, Subject: d.Name, Reason: d.Reason, Since: d.Since, Path: view.DevicePath(d.Name)})
+			v.Attention = append(v.Attention, view.Attention{Health: stateLabel(d.State).health, Subject: d.Name, Reason: d.Reason, Since: d.Since, Path: view.DevicePath(d.Name)})
 		}
 		if i < view.MaxLabels {
 			sites.Values = append(sites.Values, view.LabelValue{Value: d.Name, Devices: 1})

@@ -16,26 +16,26 @@ var sections = []link{{"Fleet", "/"}, {"Objects", "/objects"}, {"Alerts", "/even
 
 var healthNames = map[view.Health]string{view.Good: "Good", view.Busy: "In progress", view.Warning: "Warning", view.Bad: "Fault", view.Unknown: "Unknown"}
 
-// tone returns the name of a health's CSS class and icon. An unrecognised health counts as Unknown.
-func tone(h view.Health) string {
+// healthClass returns the name of a health's CSS class and icon. An unrecognised health counts as Unknown.
+func healthClass(h view.Health) string {
 	if healthNames[h] == "" {
 		h = view.Unknown
 	}
 	return string(h)
 }
 
-// judgement is a health, and the words for it.
-type judgement struct {
+// healthLabel is a health, and the words for it.
+type healthLabel struct {
 	health view.Health
 	words  string
 }
 
-var deviceStates = map[view.DeviceState]judgement{
+var deviceStates = map[view.DeviceState]healthLabel{
 	view.Ready: {view.Good, "Ready"}, view.Degraded: {view.Warning, "Degraded"}, view.NotReady: {view.Bad, "Not ready"},
 	view.Offline: {view.Bad, "Offline"}, view.StateUnknown: {view.Unknown, "Unknown"},
 }
 
-func judge(state view.DeviceState) judgement {
+func stateLabel(state view.DeviceState) healthLabel {
 	return cmp.Or(deviceStates[state], deviceStates[view.StateUnknown])
 }
 
@@ -44,50 +44,50 @@ var totalsOrder = []view.DeviceState{view.Ready, view.Degraded, view.NotReady, v
 
 func stale(d view.DeviceRow) bool { return d.State == view.Offline || d.State == view.StateUnknown }
 
-func dependency(name string, d view.Dependency) judgement {
+func dependency(name string, d view.Dependency) healthLabel {
 	switch d.State {
 	case view.Up:
-		return judgement{view.Good, name + " up"}
+		return healthLabel{view.Good, name + " up"}
 	case view.Down:
-		return judgement{view.Bad, name + " down"}
+		return healthLabel{view.Bad, name + " down"}
 	case view.Off:
-		return judgement{view.Unknown, name + " off"}
+		return healthLabel{view.Unknown, name + " off"}
 	}
-	return judgement{view.Unknown, name + " unknown"}
+	return healthLabel{view.Unknown, name + " unknown"}
 }
 
-// calm is what the fleet's page says when nothing needs attention. It claims no more than the bridge knows.
-func calm(v view.Fleet) judgement {
+// noAttentionLabel is what the fleet's page says when nothing needs attention. It claims no more than the bridge knows.
+func noAttentionLabel(v view.Fleet) healthLabel {
 	ready := v.Totals.ByState[view.Ready]
 	if v.Status.Broker.State != view.Up || ready < v.Totals.Devices {
-		return judgement{view.Unknown, "No fault is known, but not every device is known to be ready."}
+		return healthLabel{view.Unknown, "No fault is known, but not every device is known to be ready."}
 	}
 	if v.UnknownObjects > 0 {
-		return judgement{view.Unknown, "Every device is ready, but the state of " + plural(v.UnknownObjects, "object") + " is not known."}
+		return healthLabel{view.Unknown, "Every device is ready, but the state of " + plural(v.UnknownObjects, "object") + " is not known."}
 	}
 	if v.AlertsMissing != "" {
-		return judgement{view.Good, "Every device is ready. Alerts are not known here."}
+		return healthLabel{view.Good, "Every device is ready. Alerts are not known here."}
 	}
 	if len(v.Status.Warnings) > 0 {
-		return judgement{view.Good, "Every device is ready."}
+		return healthLabel{view.Good, "Every device is ready."}
 	}
-	return judgement{view.Good, "Nothing needs attention. Every device is ready."}
+	return healthLabel{view.Good, "Nothing needs attention. Every device is ready."}
 }
 
 func rolloutHealth(phase string) view.Health {
 	return map[string]view.Health{"Progressing": view.Busy, "Paused": view.Warning, "Halted": view.Bad, "Complete": view.Good}[phase]
 }
 
-func waveState(r *view.Rollout, w view.Wave) judgement {
+func waveState(r *view.Rollout, w view.Wave) healthLabel {
 	switch {
 	case !w.Completed.IsZero() && w.Failed > 0:
-		return judgement{view.Warning, "Done"}
+		return healthLabel{view.Warning, "Done"}
 	case !w.Completed.IsZero():
-		return judgement{view.Good, "Done"}
+		return healthLabel{view.Good, "Done"}
 	case w.Started.IsZero():
-		return judgement{view.Unknown, "Not begun"}
+		return healthLabel{view.Unknown, "Not begun"}
 	}
-	return judgement{rolloutHealth(r.Phase), r.Phase}
+	return healthLabel{rolloutHealth(r.Phase), r.Phase}
 }
 
 func workloadState(state string) string {
@@ -189,12 +189,12 @@ func inventoryFields(inv topics.Inventory, agent string) []field {
 	return fields
 }
 
-func certificateState(c view.Certificate) judgement {
-	return judgement{c.Health, cmp.Or(map[view.Health]string{view.Good: "Valid", view.Warning: "Ends soon", view.Bad: "Ended"}[c.Health], "Unknown")}
+func certificateState(c view.Certificate) healthLabel {
+	return healthLabel{c.Health, cmp.Or(map[view.Health]string{view.Good: "Valid", view.Warning: "Expires soon", view.Bad: "Expired"}[c.Health], "Unknown")}
 }
 
-// quiet splits conditions into those to show, which are Ready and the faults, and the rest, which are healthy or unknown.
-func quiet(conditions []view.Condition) (shown, rest []view.Condition) {
+// splitConditions splits conditions into those to show, which are Ready and the faults, and the rest, which are healthy or unknown.
+func splitConditions(conditions []view.Condition) (shown, rest []view.Condition) {
 	for _, c := range conditions {
 		if c.Type == topics.Ready || c.Health == view.Bad || c.Health == view.Warning {
 			shown = append(shown, c)
@@ -205,7 +205,7 @@ func quiet(conditions []view.Condition) (shown, rest []view.Condition) {
 	return shown, rest
 }
 
-func quietWords(rest []view.Condition) string {
+func conditionsSummary(rest []view.Condition) string {
 	healthy := len(slices.DeleteFunc(slices.Clone(rest), func(c view.Condition) bool { return c.Health != view.Good }))
 	switch healthy {
 	case 0:
@@ -216,8 +216,8 @@ func quietWords(rest []view.Condition) string {
 	return count(healthy) + " healthy and " + plural(len(rest)-healthy, "unknown condition")
 }
 
-// withheld splits off the settings whose values are not shown, and names them with their sources.
-func withheld(settings []view.Setting) (shown []view.Setting, rest []string) {
+// splitSettings splits off the settings whose values are not shown, and names them with their sources.
+func splitSettings(settings []view.Setting) (shown []view.Setting, rest []string) {
 	for _, s := range settings {
 		if s.Value == "" {
 			rest = append(rest, s.Key+" ("+s.From+")")

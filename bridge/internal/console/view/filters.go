@@ -10,9 +10,9 @@ import (
 )
 
 // ParameterError says what is wrong with one parameter of a URL.
-type ParameterError struct{ Name, Cure string }
+type ParameterError struct{ Name, Hint string }
 
-func (e *ParameterError) Error() string { return e.Name + ": " + e.Cure }
+func (e *ParameterError) Error() string { return e.Name + ": " + e.Hint }
 
 // FleetFilter picks and orders the devices.
 type FleetFilter struct {

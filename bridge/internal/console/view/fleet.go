@@ -82,7 +82,7 @@ type DeviceRow struct {
 	Reason string `json:"reason,omitempty"`
 	// Since is when the state began, if that is known.
 	Since time.Time `json:"since,omitzero"`
-	// LastSeen is zero if this bridge has never heard it.
+	// LastSeen is zero if neither this bridge nor the EdgeDevice's status has a time.
 	LastSeen  time.Time         `json:"lastSeen,omitzero"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	Simulated bool              `json:"simulated,omitempty"`

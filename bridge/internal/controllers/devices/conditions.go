@@ -84,7 +84,7 @@ func readyOrPrevious(old *v1alpha1.EdgeDeviceStatus, d fleet.Device) metav1.Cond
 	case c.Type != "":
 		return c
 	case was == nil:
-		return ready(metav1.ConditionUnknown, v1alpha1.ReasonNeverSeen, "No agent has spoken under this name yet.")
+		return ready(metav1.ConditionUnknown, v1alpha1.ReasonNeverSeen, "No agent has connected with this name yet.")
 	case was.Reason == v1alpha1.ConditionDuplicateName && d.Liveness == fleet.Online:
 		return ready(metav1.ConditionUnknown, v1alpha1.ReasonStateUnknown, "One agent is left, and has been asked for its state.")
 	default:

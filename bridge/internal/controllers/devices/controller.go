@@ -37,7 +37,7 @@ func New(client *kube.Client, f *fleet.Fleet, cache *Cache, events *kube.Events)
 	c := &Controller{client: client, fleet: f, cache: cache, events: events}
 	c.makeQueues()
 	c.refreshQueue = kube.NewQueue(client, "device_usage", minRefreshGap, c.writeRefresh)
-	f.Watch(fleet.Watcher{Device: c.queueChange, Usage: c.refreshQueue.Add})
+	f.Watch(fleet.Watcher{Device: c.queueChange, Sample: c.refreshQueue.Add})
 	cache.OnChange(c.objectChanged)
 	return c
 }

@@ -61,7 +61,7 @@ func (c *Controller) emitPendingEvents(object *v1alpha1.EdgeDevice) {
 		if e.Reboot != nil {
 			event.Normal = e.Reboot.Cause == topics.RebootClean
 		}
-		if input.Plausible(e.Time) && e.Time.Before(time.Now()) {
+		if input.PlausibleTime(e.Time) && e.Time.Before(time.Now()) {
 			event.Time = e.Time
 		}
 		c.events.Emit(event)

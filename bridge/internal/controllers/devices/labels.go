@@ -22,7 +22,7 @@ func (e *enrolments) label(old *v1alpha1.EdgeDevice, fleetName string, state *to
 	metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.FleetLabel, fleetName)
 
 	record, recorded := old.Annotations[v1alpha1.EnrolmentAnnotation]
-	signed, _ := enrolment.Parse(record)
+	signed, _ := enrolment.ParseLabels(record)
 	shown, unproven := e.check(fleetName, old.Name, state.Certificate)
 	if shown.Revision > signed.Revision {
 		applySigned(object.Labels, signed.Values, shown.Values)

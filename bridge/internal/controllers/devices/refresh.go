@@ -18,7 +18,7 @@ func (c *Controller) writeRefresh(ctx context.Context, name string) error {
 	if _, _, due := c.dueForRefresh(name); !due {
 		return nil
 	}
-	if err := c.client.Budget.Wait(ctx); err != nil {
+	if err := c.client.RefreshBudget.Wait(ctx); err != nil {
 		return err
 	}
 	object, d, due := c.dueForRefresh(name) // a newer sample may have come during the wait

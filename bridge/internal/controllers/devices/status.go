@@ -39,7 +39,7 @@ func currentStatus(old *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time
 func (c *Controller) writeStatus(ctx context.Context, object *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) error {
 	setUsage(status, d)
 	status.ObservedGeneration = object.Generation
-	status.LastVerifiedTime = Timestamp(Verified(c.fleet, status, d))
+	status.LastVerifiedTime = Timestamp(VerifiedTime(c.fleet, status, d))
 	updated := *object
 	updated.Status = *status
 	if _, err := c.client.Devices().UpdateStatus(ctx, &updated, metav1.UpdateOptions{}); err != nil {
@@ -74,7 +74,7 @@ func setInventory(status *v1alpha1.EdgeDeviceStatus, state *topics.State) {
 	status.WorkloadFaults = workloadFaults(state.WorkloadFaults)
 
 	status.CertificateExpiry = nil
-	if expiry := state.CertificateExpiry.UTC(); input.Plausible(expiry) && expiry.Year() <= 9999 {
+	if expiry := state.CertificateExpiry.UTC(); input.PlausibleTime(expiry) && expiry.Year() <= 9999 {
 		status.CertificateExpiry = new(metav1.NewTime(expiry).Rfc3339Copy())
 	}
 	status.Addresses, status.GPUs, status.ResourceHealth = nil, nil, map[string]string{}

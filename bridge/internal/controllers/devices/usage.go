@@ -29,14 +29,14 @@ type Usage map[corev1.ResourceName]Share
 
 // Share is the use of one resource, in the resource's own unit, such as bytes.
 type Share struct {
-	Used, Of float64
+	Used, Capacity float64
 	// Reserved is the part of a file system that only root may fill.
 	Reserved float64
 }
 
 // Add returns the sum of two shares.
 func (s Share) Add(more Share) Share {
-	return Share{s.Used + more.Used, s.Of + more.Of, s.Reserved + more.Reserved}
+	return Share{s.Used + more.Used, s.Capacity + more.Capacity, s.Reserved + more.Reserved}
 }
 
 // UsageOf returns a device's usage in its newest sample, or nil if it has none.
@@ -56,7 +56,7 @@ func (u Usage) AddSample(state *topics.State, sample *topics.Sample) bool {
 	capacity := state.Capacity
 	add := func(name corev1.ResourceName, used float64, total int64) {
 		if total > 0 {
-			u[name] = u[name].Add(Share{Used: min(max(used, 0), float64(total)), Of: float64(total)})
+			u[name] = u[name].Add(Share{Used: min(max(used, 0), float64(total)), Capacity: float64(total)})
 		}
 	}
 	if cpu := sample.CPU; cpu != nil {
@@ -68,7 +68,7 @@ func (u Usage) AddSample(state *topics.State, sample *topics.Sample) bool {
 	for _, fs := range sample.Filesystems {
 		used, usable := float64(fs.UsedBytes), float64(fs.UsedBytes)+float64(fs.AvailableBytes)
 		if total := float64(capacity.StorageBytes); fs.Mount == state.StorageMount && total > 0 && used >= 0 && usable > 0 {
-			u[corev1.ResourceEphemeralStorage] = u[corev1.ResourceEphemeralStorage].Add(Share{Used: used, Of: total, Reserved: total - usable})
+			u[corev1.ResourceEphemeralStorage] = u[corev1.ResourceEphemeralStorage].Add(Share{Used: used, Capacity: total, Reserved: total - usable})
 			break
 		}
 	}
@@ -86,19 +86,19 @@ func (u Usage) Round(oldPercents map[corev1.ResourceName]int32) (corev1.Resource
 		switch name {
 		case corev1.ResourceMemory:
 			percent := share.steppedPercent(1, oldPercents, name)
-			amounts[name], percents[name] = wholeMiB(share.Of*percent/100), int32(percent)
+			amounts[name], percents[name] = wholeMiB(share.Capacity*percent/100), int32(percent)
 		case corev1.ResourceEphemeralStorage:
 			percent := min(math.Round(share.percent()), 100)
-			amounts[name], percents[name] = wholeMiB(share.Of*percent/100), share.dfPercent()
+			amounts[name], percents[name] = wholeMiB(share.Capacity*percent/100), share.dfPercent()
 		default:
 			percent := share.steppedPercent(5, oldPercents, name)
-			amounts[name], percents[name] = wholeMillis(share.Of*percent/100), int32(percent)
+			amounts[name], percents[name] = wholeMillis(share.Capacity*percent/100), int32(percent)
 		}
 	}
 	return amounts, percents
 }
 
-func (s Share) percent() float64 { return 100 * s.Used / s.Of }
+func (s Share) percent() float64 { return 100 * s.Used / s.Capacity }
 
 // steppedPercent rounds to a multiple of step. It keeps the resource's old percentage while the exact one is within 0.8 steps of that.
 func (s Share) steppedPercent(step float64, oldPercents map[corev1.ResourceName]int32, name corev1.ResourceName) float64 {
@@ -110,7 +110,7 @@ func (s Share) steppedPercent(step float64, oldPercents map[corev1.ResourceName]
 
 // dfPercent is the percentage that df shows: it leaves out the space reserved for root, and rounds up.
 func (s Share) dfPercent() int32 {
-	return int32(min(math.Ceil(100*s.Used/max(s.Of-s.Reserved, 1)), 100))
+	return int32(min(math.Ceil(100*s.Used/max(s.Capacity-s.Reserved, 1)), 100))
 }
 
 // wholeMiB rounds a number of bytes to mebibytes. The upper bound keeps an absurd reading from overflowing.
@@ -128,11 +128,11 @@ func LastUsage(status *v1alpha1.EdgeDeviceStatus) Usage {
 	usage := Usage{}
 	for name, used := range status.Usage {
 		capacity := status.Capacity[name]
-		share := Share{Used: used.AsApproximateFloat64(), Of: capacity.AsApproximateFloat64()}
+		share := Share{Used: used.AsApproximateFloat64(), Capacity: capacity.AsApproximateFloat64()}
 		if percent := float64(status.UsagePercent[name]); name == corev1.ResourceEphemeralStorage && percent > 0 && share.Used > 0 {
-			share.Reserved = share.Of - 100*share.Used/(percent-0.5) // the reverse of dfPercent, which rounds up
+			share.Reserved = share.Capacity - 100*share.Used/(percent-0.5) // the reverse of dfPercent, which rounds up
 		}
-		if share.Of > 0 {
+		if share.Capacity > 0 {
 			usage[name] = share
 		}
 	}

@@ -18,9 +18,9 @@ const (
 	scanPeriod = 15 * time.Second
 )
 
-// Verified returns the lastVerifiedTime for a status, or zero. The time advances
+// VerifiedTime returns the lastVerifiedTime for a status, or zero. The time advances
 // only while the status and the fleet agree on the reason of the Ready condition.
-func Verified(f *fleet.Fleet, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) time.Time {
+func VerifiedTime(f *fleet.Fleet, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) time.Time {
 	switch shown := meta.FindStatusCondition(status.Conditions, topics.Ready); {
 	case Liveness(status) == fleet.Pending && d.State == nil: // it has never connected, and that holds up to the bridge's last probe
 		asOf, _ := f.Verified()
@@ -52,7 +52,7 @@ func (c *Controller) verificationDue(object *v1alpha1.EdgeDevice, d fleet.Device
 	if name := c.verifyEarly.Load(); name != nil && *name == object.Name { // see keepVerified
 		step = v1alpha1.VerifyPeriod / 2
 	}
-	return Verified(c.fleet, &object.Status, d).Sub(lastVerified(&object.Status)) >= step
+	return VerifiedTime(c.fleet, &object.Status, d).Sub(lastVerified(&object.Status)) >= step
 }
 
 // restoreFleet hands the fleet what earlier bridges knew.
@@ -92,7 +92,7 @@ func (c *Controller) keepVerified(ctx context.Context) {
 			if written := lastVerified(&object.Status); written.After(newestWritten) {
 				newestWritten = written
 			}
-			if known := Verified(c.fleet, &object.Status, d); known.After(newestKnown) {
+			if known := VerifiedTime(c.fleet, &object.Status, d); known.After(newestKnown) {
 				newestKnown, best = known, object.Name
 			}
 		}

@@ -33,8 +33,8 @@ type Controller struct {
 	groups  *kube.Cache[*v1alpha1.EdgeGroup]
 	changes *kube.Queue[string]
 	refresh *kube.Queue[string]
-	// all has a single key, so that a burst of device changes queues every group only once.
-	all *kube.Queue[struct{}]
+	// fanOut has a single key, so that a burst of device changes queues every group only once.
+	fanOut *kube.Queue[struct{}]
 }
 
 // New returns a controller that follows the cache of devices.
@@ -43,7 +43,7 @@ func New(client *kube.Client, view *fleet.Fleet, cache *devices.Cache) *Controll
 	c.groups = kube.NewCache(client, "edgegroups", client.Groups(), &v1alpha1.EdgeGroup{}, "")
 	c.changes = kube.NewQueue(client, "groups", changePause, c.writeChange)
 	c.refresh = kube.NewQueue(client, "group_usage", 0, c.writeRefresh)
-	c.all = kube.NewQueue(client, "all_groups", changePause/4, func(context.Context, struct{}) error {
+	c.fanOut = kube.NewQueue(client, "all_groups", changePause/4, func(context.Context, struct{}) error {
 		c.addAll(c.changes)
 		return nil
 	})
@@ -54,10 +54,10 @@ func New(client *kube.Client, view *fleet.Fleet, cache *devices.Cache) *Controll
 	})
 	cache.OnChange(func(old, current *v1alpha1.EdgeDevice) {
 		if changesGroups(old, current) {
-			c.all.Add(struct{}{})
+			c.fanOut.Add(struct{}{})
 		}
 	})
-	view.Watch(fleet.Watcher{Connectivity: func() { c.all.Add(struct{}{}) }})
+	view.Watch(fleet.Watcher{Connectivity: func() { c.fanOut.Add(struct{}{}) }})
 	return c
 }
 
@@ -77,7 +77,7 @@ func (c *Controller) Run(ctx context.Context) {
 	var parts sync.WaitGroup
 	defer parts.Wait()
 	parts.Go(func() { c.groups.Run(ctx) })
-	parts.Go(func() { c.all.Run(ctx, 1) })
+	parts.Go(func() { c.fanOut.Run(ctx, 1) })
 	parts.Go(func() { c.changes.Run(ctx, 2) })
 	parts.Go(func() { c.refresh.Run(ctx, 1) })
 	for tick := time.Tick(refreshPeriod); ; {
@@ -115,7 +115,7 @@ func (c *Controller) writeRefresh(ctx context.Context, name string) error {
 	if _, status := c.recompute(name); status == nil {
 		return nil
 	}
-	if err := c.client.Budget.Wait(ctx); err != nil {
+	if err := c.client.RefreshBudget.Wait(ctx); err != nil {
 		return err
 	}
 	if group, status := c.recompute(name); status != nil {
@@ -171,7 +171,7 @@ func (c *Controller) members(selector labels.Selector) []member {
 	members := make([]member, len(objects))
 	for i, object := range objects {
 		d, _ := c.fleet.Device(object.Name)
-		members[i] = member{object, d.State, d.Sample, devices.Verified(c.fleet, &object.Status, d)}
+		members[i] = member{object, d.State, d.Sample, devices.VerifiedTime(c.fleet, &object.Status, d)}
 	}
 	return members
 }

@@ -42,7 +42,7 @@ func TestAStaleDeviceCountsOnlyAsADevice(t *testing.T) {
 	if status.Devices != 5 || status.Ready != 2 || status.ConditionCounts["DiskPressure"] != 1 || status.Capacity.Cpu().Value() != 12 {
 		t.Errorf("status = %+v", status)
 	}
-	if want := (devices.Share{Used: 6, Of: 12}); usage["cpu"] != want {
+	if want := (devices.Share{Used: 6, Capacity: 12}); usage["cpu"] != want {
 		t.Errorf("usage = %v", usage)
 	}
 	if len(status.GPUs) != 1 || status.GPUs[0].Count != 2 || status.GPUs[0].Memory.String() != "32Gi" || gpu.Memory.String() != "16Gi" {

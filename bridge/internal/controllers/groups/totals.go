@@ -36,7 +36,7 @@ func (c *Controller) Totals() (totals []Total) {
 		for i, selector := range selectors {
 			if c.client.Owns(object) && selector.Matches(labels.Set(object.Labels)) {
 				d, _ := c.fleet.Device(object.Name)
-				totals[i].add(d, c.fleet.Judge(object.Name))
+				totals[i].add(d, c.fleet.LivenessOf(object.Name))
 			}
 		}
 	}

@@ -28,8 +28,8 @@ type podCIDRs struct {
 
 type waitingNode struct {
 	since time.Time
-	// served says that a registered Node has been deleted to free a CIDR for this Node.
-	served bool
+	// cidrFreed says that a registered Node has been deleted to free a CIDR for this Node.
+	cidrFreed bool
 }
 
 func newPodCIDRs() *podCIDRs {
@@ -85,18 +85,18 @@ func (p *podCIDRs) overdue(limit time.Duration) (name string, ours []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for name, node := range p.waiting {
-		if len(p.allocated) > 0 && !node.served && time.Since(node.since) > limit {
+		if len(p.allocated) > 0 && !node.cidrFreed && time.Since(node.since) > limit {
 			return name, slices.Sorted(maps.Keys(p.ours))
 		}
 	}
 	return "", nil
 }
 
-func (p *podCIDRs) markServed(name string) {
+func (p *podCIDRs) markCIDRFreed(name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if node, waits := p.waiting[name]; waits {
-		node.served = true
+		node.cidrFreed = true
 		p.waiting[name] = node
 	}
 }
@@ -117,7 +117,7 @@ func (c *Controller) guardCIDRs(ctx context.Context) {
 			continue
 		}
 		if err := c.freeCIDR(ctx, name, ours); err == nil {
-			c.cidrs.markServed(name)
+			c.cidrs.markCIDRFreed(name)
 			errorLog.Worked()
 		} else if ctx.Err() == nil {
 			errorLog.Failed("freeing a pod CIDR", err)

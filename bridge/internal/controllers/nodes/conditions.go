@@ -48,7 +48,7 @@ func conditionsOf(device *v1alpha1.EdgeDevice) conditionSet {
 		case !slices.Contains(device.Status.ManagedConditions, c.Type):
 			continue
 		case stale(device):
-			c.Status, c.Reason, c.Message = metav1.ConditionUnknown, "DeviceStale", "the bridge does not hear the device"
+			c.Status, c.Reason, c.Message = metav1.ConditionUnknown, "DeviceStale", "the device is stale"
 		}
 		kind := corev1.NodeConditionType(c.Type)
 		wanted[kind] = corev1.NodeCondition{Type: kind, Status: corev1.ConditionStatus(c.Status), Reason: c.Reason, Message: kube.Sanitize(c.Message)}
@@ -56,9 +56,9 @@ func conditionsOf(device *v1alpha1.EdgeDevice) conditionSet {
 	return wanted
 }
 
-// shareConditions sets the Node's unreserved conditions to wanted, touching only those that are
+// mergeConditions sets the Node's unreserved conditions to wanted, touching only those that are
 // ours or absent. It returns the wanted types that another writer holds.
-func (o *ownedFields) shareConditions(node *corev1.Node, wanted conditionSet, now time.Time) (taken []string) {
+func (o *ownedFields) mergeConditions(node *corev1.Node, wanted conditionSet, now time.Time) (taken []string) {
 	written := o.Conditions
 	o.Conditions = map[corev1.NodeConditionType]string{}
 	ours := func(c corev1.NodeCondition) bool { return !reserved(c.Type) && written[c.Type] == fingerprint(c) }

@@ -25,14 +25,14 @@ func (c *Controller) emit(device *v1alpha1.EdgeDevice, reason, format string, ar
 	})
 }
 
-// holdBack emits an Event, and now and then logs, why a device gets no Node.
-func (c *Controller) holdBack(device *v1alpha1.EdgeDevice, why string) {
+// warnHeldBack emits an Event, and now and then logs, why a device gets no Node.
+func (c *Controller) warnHeldBack(device *v1alpha1.EdgeDevice, why string) {
 	c.emit(device, reasonHeldBack, "%s", why)
 	c.skippedLog.Warn().Str("device", device.Name).Str("why", why).Msg("not every device gets a Node; each that does not has the Event " + reasonHeldBack)
 }
 
-// refuseNode emits an Event that says why the Node that has a device's name is left alone.
-func (c *Controller) refuseNode(device *v1alpha1.EdgeDevice, owned ownedFields) {
+// warnNodeLeftAlone emits an Event that says why the Node that has a device's name is left alone.
+func (c *Controller) warnNodeLeftAlone(device *v1alpha1.EdgeDevice, owned ownedFields) {
 	switch {
 	case c.options.Mode == Register:
 		c.emit(device, reasonNameTaken, "the Node of this name is not the bridge's and is left alone: rename the device, or use --nodes augment if they are one machine")

@@ -176,7 +176,7 @@ func judge(kind string, value metav1.ConditionStatus, reason string) func(*statu
 }
 
 func announce(name corev1.ResourceName, n int64) func(*status) {
-	return func(s *status) { s.Capacity[name], s.Allocatable[name] = count(n), count(n) }
+	return func(s *status) { s.Capacity[name], s.Allocatable[name] = quantityOf(n), quantityOf(n) }
 }
 
 // drop removes conditions and resources.

@@ -23,8 +23,8 @@ const (
 	leaseHolder = "outvane.dev/bridge"
 	// leaseSlots is how many parts of a period the renewals are spread over.
 	leaseSlots = 100
-	// renewal is a JSON patch that tests the Lease's holder and owner, so it needs neither a read nor a cache of Leases.
-	renewal = `[{"op":"test","path":"/spec/holderIdentity","value":%q},` +
+	// renewalPatch is a JSON patch that tests the Lease's holder and owner, so it needs neither a read nor a cache of Leases.
+	renewalPatch = `[{"op":"test","path":"/spec/holderIdentity","value":%q},` +
 		`{"op":"test","path":"/metadata/ownerReferences/0/uid","value":%q},` +
 		`{"op":"add","path":"/spec/renewTime","value":%q}]`
 )
@@ -37,7 +37,7 @@ func heldByBridge(lease *coordinationv1.Lease) bool {
 	return lease.Spec.HolderIdentity != nil && *lease.Spec.HolderIdentity == leaseHolder
 }
 
-func (c *Controller) refuseLease(device *v1alpha1.EdgeDevice) {
+func (c *Controller) warnLeaseTaken(device *v1alpha1.EdgeDevice) {
 	c.emit(device, reasonNameTaken, "the Lease of this name in %s is not the bridge's and is left alone: rename the device, or delete the Lease if its kubelet is gone", corev1.NamespaceNodeLease)
 }
 
@@ -51,7 +51,7 @@ func leaseIsDue(old, current *corev1.Node) bool {
 	return old.UID != current.UID || before != nil && after != nil && before.Status != after.Status
 }
 
-// paceLeases calls takeTurn for each device once a period, in a slot chosen by a hash of its name.
+// paceLeases calls queueRenewal for each device once a period, in a slot chosen by a hash of its name.
 func (c *Controller) paceLeases(ctx context.Context) {
 	ticker := time.NewTicker(c.options.LeasePeriod / leaseSlots)
 	defer ticker.Stop()
@@ -72,14 +72,14 @@ func (c *Controller) paceLeases(ctx context.Context) {
 			}
 			for due := min(leaseSlots, int(time.Since(start)*leaseSlots/c.options.LeasePeriod)); done < due; done++ {
 				for _, name := range slots[done] {
-					c.takeTurn(name)
+					c.queueRenewal(name)
 				}
 			}
 		}
 	}
 }
 
-func (c *Controller) takeTurn(name string) {
+func (c *Controller) queueRenewal(name string) {
 	switch node := c.nodes.Get(name); {
 	case node == nil:
 		c.nodeQueue.Add(name) // Leases are not watched, so poll in case another holder's Lease, which blocked the Node, has gone
@@ -88,8 +88,8 @@ func (c *Controller) takeTurn(name string) {
 	}
 }
 
-// findLeases queues the Leases whose Nodes went, or got a kubelet, while no bridge ran.
-func (c *Controller) findLeases(ctx context.Context) {
+// queueOrphanedLeases queues the Leases whose Nodes went, or got a kubelet, while no bridge ran.
+func (c *Controller) queueOrphanedLeases(ctx context.Context) {
 	errorLog := kube.ErrorLog{Log: c.options.Client.Log}
 	_ = wait.PollUntilContextCancel(ctx, c.options.LeasePeriod, true, func(ctx context.Context) (bool, error) { // it fails only when ctx ends
 		list, err := c.leases().List(ctx, metav1.ListOptions{LabelSelector: registeredLabel + "=" + c.options.Client.Fleet})
@@ -117,7 +117,7 @@ func (c *Controller) syncLease(ctx context.Context, name string) error {
 	case device == nil || stale(device):
 		return nil
 	}
-	patch := fmt.Appendf(nil, renewal, leaseHolder, node.UID, time.Now().UTC().Format(metav1.RFC3339Micro))
+	patch := fmt.Appendf(nil, renewalPatch, leaseHolder, node.UID, time.Now().UTC().Format(metav1.RFC3339Micro))
 	_, err := c.leases().Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
@@ -149,7 +149,7 @@ func (c *Controller) adoptLease(ctx context.Context, device *v1alpha1.EdgeDevice
 		return err
 	}
 	if !heldByBridge(old) {
-		c.refuseLease(device)
+		c.warnLeaseTaken(device)
 		return nil
 	}
 	lease := c.newLease(node)

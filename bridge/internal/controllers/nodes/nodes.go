@@ -109,7 +109,7 @@ func (c *Controller) Run(ctx context.Context) {
 	if c.options.Mode == Register {
 		running.Go(func() { c.leaseQueue.Run(ctx, leaseWorkers) })
 		running.Go(func() { c.paceLeases(ctx) })
-		running.Go(func() { c.findLeases(ctx) })
+		running.Go(func() { c.queueOrphanedLeases(ctx) })
 		running.Go(func() { c.guardCIDRs(ctx) })
 	}
 }
@@ -145,7 +145,7 @@ func (c *Controller) syncNode(ctx context.Context, name string) error {
 	}
 
 	if device != nil {
-		c.refuseNode(device, owned)
+		c.warnNodeLeftAlone(device, owned)
 	}
 	if inFleet && !owned.Registered {
 		return kube.IgnoreGone(c.withdraw(ctx, node, owned))

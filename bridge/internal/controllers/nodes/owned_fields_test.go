@@ -13,14 +13,14 @@ func TestOnlyARepeatedZeroIsADevicePlugins(t *testing.T) {
 	const gpu = "nvidia.com/gpu"
 	var owned ownedFields
 	node, wanted, now := &corev1.Node{}, resourceSet{gpu: {Capacity: 1, Allocatable: 1}}, time.Now()
-	owned.shareResources(node, wanted, now)
+	owned.mergeResources(node, wanted, now)
 	for _, step := range []struct {
 		after time.Duration
 		want  string
 	}{{time.Second, "1/1"}, {time.Hour, "1/1"}, {10 * time.Second, "0/0"}, {time.Hour, "0/0"}} {
 		now = now.Add(step.after)
 		node.Status.Capacity, node.Status.Allocatable = resources(gpu, "0"), resources(gpu, "0")
-		owned.shareResources(node, wanted, now)
+		owned.mergeResources(node, wanted, now)
 		equal(t, "zeroed after "+step.after.String(), resourceWords(node), []string{gpu + "=" + step.want})
 	}
 }
@@ -63,8 +63,8 @@ func FuzzOwnedFields(f *testing.F) {
 			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{ready}, Capacity: resources("cpu", "2"), Allocatable: resources("cpu", "2")},
 		}
 		want, owned := node.Status.DeepCopy(), readOwnedFields(node)
-		owned.shareConditions(node, nil, time.Now())
-		owned.shareResources(node, nil, time.Now())
+		owned.mergeConditions(node, nil, time.Now())
+		owned.mergeResources(node, nil, time.Now())
 		equal(t, "status", &node.Status, want)
 	})
 }

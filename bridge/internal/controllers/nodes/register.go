@@ -25,8 +25,8 @@ const (
 	attachAnnotation = "volumes.kubernetes.io/controller-managed-attach-detach"
 )
 
-// apartLabels keep a registered Node out of what Kubernetes does for real ones.
-var apartLabels = map[string]string{
+// exclusionLabels keep a registered Node out of what Kubernetes does for real ones.
+var exclusionLabels = map[string]string{
 	// A device chooses its address, so no Service's traffic may be sent there.
 	corev1.LabelNodeExcludeBalancers: "true",
 	// Whether devices are Ready must not decide whether pods are evicted from real Nodes.
@@ -56,11 +56,11 @@ func (c *Controller) create(ctx context.Context, device *v1alpha1.EdgeDevice) er
 		return nil
 	}
 	if refusal := c.deletions.refusal(device); refusal != "" {
-		c.holdBack(device, refusal)
+		c.warnHeldBack(device, refusal)
 		return nil
 	}
 	if refusal := c.cidrs.reserve(device.Name, c.options.PodCIDRs); refusal != "" {
-		c.holdBack(device, refusal)
+		c.warnHeldBack(device, refusal)
 		return nil
 	}
 	made, err := c.createUnlessTaken(ctx, device)
@@ -74,7 +74,7 @@ func (c *Controller) createUnlessTaken(ctx context.Context, device *v1alpha1.Edg
 	// A kubelet keeps its Lease even while it has no Node.
 	lease, err := c.leases().Get(ctx, device.Name, metav1.GetOptions{})
 	if err == nil && !heldByBridge(lease) {
-		c.refuseLease(device)
+		c.warnLeaseTaken(device)
 		return false, nil
 	}
 	if kube.IgnoreGone(err) != nil {
@@ -111,7 +111,7 @@ func (c *Controller) update(ctx context.Context, device *v1alpha1.EdgeDevice, no
 func (c *Controller) setSpec(node *corev1.Node, owned *ownedFields) {
 	owned.Fleet = c.options.Client.Fleet
 	metav1.SetMetaDataLabel(&node.ObjectMeta, registeredLabel, owned.Fleet)
-	maps.Copy(node.Labels, apartLabels)
+	maps.Copy(node.Labels, exclusionLabels)
 	// Pods that must spread over hosts would count this one, always empty, and find the real ones too full.
 	if c.options.Pods > 0 {
 		node.Labels[corev1.LabelHostname] = node.Name
@@ -144,15 +144,15 @@ func (c *Controller) setStatus(node *corev1.Node, owned *ownedFields, device *v1
 	}
 	c.setHardware(&to.Capacity, from.Capacity)
 	c.setHardware(&to.Allocatable, from.Allocatable)
-	owned.shareResources(node, resourcesOf(device), now)
-	owned.shareConditions(node, conditionsOf(device), now)
+	owned.mergeResources(node, resourcesOf(device), now)
+	owned.mergeConditions(node, conditionsOf(device), now)
 	standInForKubelet(node, device, now)
 	setResourceHealth(node, device)
 	owned.writeTo(node)
 }
 
 func (c *Controller) setHardware(to *corev1.ResourceList, from corev1.ResourceList) {
-	setResource(to, corev1.ResourcePods, count(int64(c.options.Pods)))
+	setResource(to, corev1.ResourcePods, quantityOf(int64(c.options.Pods)))
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
 		if quantity, known := from[name]; known {
 			(*to)[name] = quantity.DeepCopy()
@@ -185,7 +185,7 @@ func (c *Controller) handOver(ctx context.Context, node *corev1.Node, owned owne
 	next := node.DeepCopy()
 	delete(next.Labels, registeredLabel)
 	delete(next.Annotations, healthAnnotation)
-	maps.DeleteFunc(next.Labels, func(key, value string) bool { return value != "" && apartLabels[key] == value })
+	maps.DeleteFunc(next.Labels, func(key, value string) bool { return value != "" && exclusionLabels[key] == value })
 	swapTaint(next, owned.Taint, noTaint)
 	owned.Fleet, owned.Registered, owned.Taint = c.options.Client.Fleet, false, ""
 	owned.writeTo(next)

@@ -48,9 +48,9 @@ func amountIn(capacity, allocatable corev1.ResourceList, name corev1.ResourceNam
 	return amount{Capacity: all.Value(), Allocatable: free.Value()}
 }
 
-// shareResources sets the Node's extended resources to wanted, touching only those that are
+// mergeResources sets the Node's extended resources to wanted, touching only those that are
 // ours or absent. It returns the wanted names that another writer holds.
-func (o *ownedFields) shareResources(node *corev1.Node, wanted resourceSet, now time.Time) (taken []string) {
+func (o *ownedFields) mergeResources(node *corev1.Node, wanted resourceSet, now time.Time) (taken []string) {
 	status, ours := &node.Status, o.Resources
 	for name, written := range ours {
 		_, present := status.Capacity[name]
@@ -84,13 +84,13 @@ func (o *ownedFields) shareResources(node *corev1.Node, wanted resourceSet, now 
 		a := wanted[name]
 		a.Restored = written.Restored
 		o.Resources[name] = a
-		setResource(&status.Capacity, name, count(a.Capacity))
-		setResource(&status.Allocatable, name, count(a.Allocatable))
+		setResource(&status.Capacity, name, quantityOf(a.Capacity))
+		setResource(&status.Allocatable, name, quantityOf(a.Allocatable))
 	}
 	return taken
 }
 
-func count(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.DecimalSI) }
+func quantityOf(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.DecimalSI) }
 
 func setResource(list *corev1.ResourceList, name corev1.ResourceName, quantity resource.Quantity) {
 	if *list == nil {

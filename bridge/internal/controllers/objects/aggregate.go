@@ -45,11 +45,11 @@ func (c *Controller) aggregate(ctx context.Context, ref topics.ObjectRef) error 
 	couldAggregate := c.o.Fleet.CanAggregate()
 	view := c.gather(k, object, p, saved)
 	if k.Result != nil && wasEdited(object) {
-		c.assigns.Add(ref)
+		c.assignQueue.Add(ref)
 	}
 	if k.Result != nil && !p.fixed {
 		// A Job's first report freezes its set of devices. No status is written from reports until assign has recorded that.
-		if c.assigns.Add(ref); view.reported && p.notSent == nil {
+		if c.assignQueue.Add(ref); view.reported && p.notSent == nil {
 			return nil
 		}
 	}

@@ -102,7 +102,7 @@ func TestWritesAreBounded(t *testing.T) {
 func TestOnlyReadingsWaitForTheBudget(t *testing.T) {
 	w := newWorld(t)
 	s, job := w.edgeService("s", "$W-a"), w.job("j", "$W-a")
-	b := w.start(setup{before: func(b *bridge) { b.client.Budget.SetBurst(0) }})
+	b := w.start(setup{before: func(b *bridge) { b.client.RefreshBudget.SetBurst(0) }})
 	a := b.device("$W-a")
 	a.report(s, `{status: {phase: Ready}, metrics: {fps: 1}}`)
 	s.shows("status.ready", "1")
@@ -119,7 +119,7 @@ func TestOnlyReadingsWaitForTheBudget(t *testing.T) {
 	s.shows("status.metrics", `[{name: fps, sum: 3, min: 3, mean: 3, max: 3}]`) // no counter before its checkpoint
 
 	a.report(s, `{status: {phase: Failed}, metrics: {fps: 4}, counters: {frames: 5}}`)
-	b.client.Budget.SetLimit(rate.Inf)
+	b.client.RefreshBudget.SetLimit(rate.Inf)
 	s.shows("status.metrics", `[{name: fps, sum: 4, min: 4, mean: 4, max: 4}, {name: frames, sum: 5, min: 5, mean: 5, max: 5}]`)
 }
 

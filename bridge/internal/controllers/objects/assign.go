@@ -23,13 +23,13 @@ func (c *Controller) runAssigning(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-k.known:
+		case <-k.firstReadDone:
 		}
 	}
 	refs, since := c.allRefs(), map[topics.ObjectRef]time.Time{}
 	for _, ref := range refs {
 		since[ref] = time.Now()
-		for _, p := range c.assigned.about(ref) {
+		for _, p := range c.assignmentRecords.about(ref) {
 			since[ref] = p.created()
 		}
 	}
@@ -39,17 +39,17 @@ func (c *Controller) runAssigning(ctx context.Context) {
 	for _, ref := range refs {
 		passCtx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 		if c.assign(passCtx, ref) != nil {
-			c.assigns.Add(ref)
+			c.assignQueue.Add(ref)
 		}
 		cancel()
 	}
 	c.o.Fleet.StartAssigning()
-	c.assigns.Run(ctx, workers)
+	c.assignQueue.Run(ctx, workers)
 }
 
 // assign decides which devices get an object, saves that in the cluster, and then passes it to the fleet.
 func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
-	a, stored := c.assignments.get(ref), c.assigned.about(ref)
+	a, stored := c.assignments.get(ref), c.assignmentRecords.about(ref)
 	var p plan
 	if a != nil {
 		uid := a.object.GetUID()
@@ -81,7 +81,7 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 		}
 		p.cached = was.stored
 		p.stored, p.withdrawn = true, c.mayStillHold(ref, p.withdrawn, stored[uid], was)
-		if err := c.assigned.save(ctx, ref, uid, stored[uid], p.assignmentRecord); err != nil {
+		if err := c.assignmentRecords.save(ctx, ref, uid, stored[uid], p.assignmentRecord); err != nil {
 			if refusal := refusalOf("the record of the object's devices", err); refusal != nil {
 				p.notSent, p.fixed = refusal, was.fixed
 				c.assignments.setPlan(ref, a, p)
@@ -90,12 +90,12 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 		}
 		delete(stored, uid)
 	} else {
-		c.aggregates.Add(ref)
+		c.aggregateQueue.Add(ref)
 	}
 
 	withdrawn := p.withdrawn.Union(p.skipped).Union(c.leftovers.unassigned(ref))
 	for uid, old := range stored {
-		left, err := c.takeBack(ctx, ref, uid, old, a != nil, p.send)
+		left, err := c.withdrawGone(ctx, ref, uid, old, a != nil, p.send)
 		if err != nil {
 			return err
 		}
@@ -108,11 +108,11 @@ func (c *Controller) assign(ctx context.Context, ref topics.ObjectRef) error {
 	return c.dropRollouts(ctx, ref, a)
 }
 
-// takeBack withdraws an object that is gone, and returns the devices that have yet to delete it. If it was recreated,
+// withdrawGone withdraws an object that is gone, and returns the devices that have yet to delete it. If it was recreated,
 // the new object proves that the old is gone, and overwrites it on the replaced devices, which need no withdrawal.
-func (c *Controller) takeBack(ctx context.Context, ref topics.ObjectRef, uid types.UID, old pages, recreated bool, replaced sets.Set[string]) (sets.Set[string], error) {
+func (c *Controller) withdrawGone(ctx context.Context, ref topics.ObjectRef, uid types.UID, old pages, recreated bool, replaced sets.Set[string]) (sets.Set[string], error) {
 	if old.copied() {
-		return nil, c.assigned.save(ctx, ref, uid, old, assignmentRecord{})
+		return nil, c.assignmentRecords.save(ctx, ref, uid, old, assignmentRecord{})
 	}
 	was := old.record()
 	if len(was.devices) > 0 && !recreated {
@@ -128,7 +128,7 @@ func (c *Controller) takeBack(ctx context.Context, ref topics.ObjectRef, uid typ
 		}
 	}
 	left := c.mayStillHold(ref, was.withdrawn.Union(was.devices).Difference(replaced), old, was)
-	return left, c.assigned.save(ctx, ref, uid, old, assignmentRecord{withdrawn: left})
+	return left, c.assignmentRecords.save(ctx, ref, uid, old, assignmentRecord{withdrawn: left})
 }
 
 // keepUnread leaves an object that the bridge cannot read on its devices.
@@ -139,7 +139,7 @@ func (c *Controller) keepUnread(ref topics.ObjectRef, uid types.UID, devices set
 	if k := c.kinds[ref.Kind]; k != nil && k.forbidden.Load() {
 		c.warn(k.stub(ref, uid), rules.Warning{
 			Reason:  "KindForbidden",
-			Message: "The bridge may not list this kind, so devices keep the version that they have, and the status stands still: add the kind to the bridge's role",
+			Message: "The bridge may not list this kind, so devices keep the version that they have, and the status is not updated: add the kind to the bridge's role",
 		})
 	}
 }
@@ -215,6 +215,6 @@ func (c *Controller) publish(ref topics.ObjectRef, a *assignment, p *plan, withd
 	}
 	c.waitingForRoom.Delete(ref)
 	for other := range c.waitingForRoom {
-		c.assigns.Add(other)
+		c.assignQueue.Add(other)
 	}
 }

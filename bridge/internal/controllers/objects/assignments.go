@@ -200,8 +200,8 @@ func (a *assignments) planned(ref topics.ObjectRef) (*unstructured.Unstructured,
 	}
 }
 
-// on returns the object if the device counts in its status and may be checkpointed, and otherwise nil.
-func (a *assignments) on(device string, ref topics.ObjectRef) *unstructured.Unstructured {
+// checkpointable returns the object if the device counts in its status and may be checkpointed, and otherwise nil.
+func (a *assignments) checkpointable(device string, ref topics.ObjectRef) *unstructured.Unstructured {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if found := a.objects[ref]; found != nil && found.plan != nil && found.plan.cached && found.plan.counted.Has(device) {

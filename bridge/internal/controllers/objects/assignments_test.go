@@ -147,7 +147,7 @@ func TestAnObjectThatOnlyTheCacheHasGetsNoRecord(t *testing.T) {
 	}})
 	b.device("$W-a").holds("real")
 	b.barrier()
-	if records := b.controller.assigned.about(lost.ref); len(records) > 0 {
+	if records := b.controller.assignmentRecords.about(lost.ref); len(records) > 0 {
 		t.Errorf("it has the records %v", records)
 	}
 }

@@ -17,7 +17,7 @@ import (
 // or the EdgeReport's list of faults waits for the budget. granted says that grantRefresh has waited for it already.
 func (c *Controller) writeStatus(ctx context.Context, w *write, view deviceView, granted bool) error {
 	ref, evidence := w.kind.ref(w.old), w.evidence()
-	outcome := w.run(view.Input, cmp.Or(evidence.LastVerifiedTime, view.evidence.LastVerifiedTime))
+	outcome := w.applyRule(view.Input, cmp.Or(evidence.LastVerifiedTime, view.evidence.LastVerifiedTime))
 	c.warn(w.old, outcome.Warnings...)
 	// A Job's numbers are results, and never wait.
 	urgent := w.changes() && (w.kind.Result != nil || !onlyRefreshes(w.old, w.next))
@@ -29,13 +29,13 @@ func (c *Controller) writeStatus(ctx context.Context, w *write, view deviceView,
 			return nil
 		}
 		if granted = false; due {
-			c.o.Client.Budget.Reserve() // for the second write, of the EdgeReport
+			c.o.Client.RefreshBudget.Reserve() // for the second write, of the EdgeReport
 		}
 	}
 	if due || newGeneration {
 		evidence.ObservedGeneration = view.evidence.ObservedGeneration
 		evidence.LastVerifiedTime = cmp.Or(view.evidence.LastVerifiedTime, evidence.LastVerifiedTime)
-		outcome = w.run(view.Input, evidence.LastVerifiedTime)
+		outcome = w.applyRule(view.Input, evidence.LastVerifiedTime)
 	}
 
 	faults := w.faultRecord(outcome, len(view.Devices))
@@ -44,7 +44,7 @@ func (c *Controller) writeStatus(ctx context.Context, w *write, view deviceView,
 	if saveFaults {
 		evidence.FaultRecord = faults
 	}
-	err := w.apply(ctx, outcome, evidence)
+	err := w.saveAll(ctx, outcome, evidence)
 	if saveFaults && err == nil {
 		c.faultPacer.saved(ref, time.Now())
 	}
@@ -53,19 +53,19 @@ func (c *Controller) writeStatus(ctx context.Context, w *write, view deviceView,
 
 // withinBudget takes one write from the budget, or else queues the object for its turn.
 func (c *Controller) withinBudget(ref topics.ObjectRef, granted bool) bool {
-	if granted || c.o.Client.Budget.Allow() {
+	if granted || c.o.Client.RefreshBudget.Allow() {
 		return true
 	}
-	c.refreshes.Add(ref)
+	c.refreshQueue.Add(ref)
 	return false
 }
 
 func (c *Controller) grantRefresh(ctx context.Context, ref topics.ObjectRef) error {
-	if err := c.o.Client.Budget.Wait(ctx); err != nil {
+	if err := c.o.Client.RefreshBudget.Wait(ctx); err != nil {
 		return err
 	}
 	c.granted.Store(ref, true)
-	c.aggregates.Add(ref)
+	c.aggregateQueue.Add(ref)
 	return nil
 }
 

@@ -33,7 +33,7 @@ func (c *Controller) totals(device string, object topics.ObjectRef, uid string, 
 }
 
 func (c *Controller) checkpointWithinBudget(ctx context.Context, key checkpointKey) error {
-	if err := c.o.Client.Budget.Wait(ctx); err != nil {
+	if err := c.o.Client.RefreshBudget.Wait(ctx); err != nil {
 		return err
 	}
 	return c.checkpoint(ctx, key)
@@ -41,7 +41,7 @@ func (c *Controller) checkpointWithinBudget(ctx context.Context, key checkpointK
 
 // checkpoint saves a device's totals and Job result. The cache then queues the object.
 func (c *Controller) checkpoint(ctx context.Context, key checkpointKey) error {
-	object := c.assignments.on(key.device, key.object)
+	object := c.assignments.checkpointable(key.device, key.object)
 	if object == nil {
 		return nil
 	}

@@ -240,6 +240,6 @@ func TestNoCheckpointIsWrittenWhileTheWatchDropsNewFields(t *testing.T) {
 		t.Fatalf("the metrics are %s, so a checkpoint was written", got)
 	}
 	upgraded.Store(true)
-	b.controller.assigns.Add(o.ref)
+	b.controller.assignQueue.Add(o.ref)
 	o.shows("status.metrics", `[{name: count, sum: 7, min: 7, mean: 7, max: 7}]`)
 }

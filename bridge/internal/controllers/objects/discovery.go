@@ -52,7 +52,7 @@ func (k *kind) follow(ctx context.Context) {
 			k.mirror(ctx, resource)
 		case !isRefusal(err):
 			errorLog.Failed("looking for the kind", err)
-			k.markKnown() // the other kinds need not wait for it
+			k.markFirstReadDone() // the other kinds need not wait for it
 		case !errors.Is(err, lastRefusal):
 			errorLog.Worked()
 			lastRefusal, pause = err, discoveryPeriod
@@ -80,7 +80,7 @@ func (k *kind) disable(lastRefusal error) {
 	}
 	k.assignments.keepOnly(k, func(topics.ObjectRef) bool { return false })
 	k.changed()
-	k.markKnown()
+	k.markFirstReadDone()
 }
 
 // findConfirmed is find, but accepts a new refusal only if the API server is ready.

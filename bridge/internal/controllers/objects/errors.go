@@ -12,7 +12,7 @@ import (
 )
 
 // warnIfRefused emits an Event on the object, where its owner looks, if the API server refused a write. The
-// error that it returns makes the queue back off, and try again in case a schema or role is mended.
+// error that it returns makes the queue back off, and try again in case a schema or role is fixed.
 func (c *Controller) warnIfRefused(object *unstructured.Unstructured, what string, err error) error {
 	if err == nil || vanished(err) {
 		return nil

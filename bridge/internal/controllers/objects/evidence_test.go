@@ -30,15 +30,15 @@ func TestTheAgeOfTheEvidenceMovesInStepsWithinTheBudget(t *testing.T) {
 
 	writes := b.wrote("/s/status")
 	a.stayFor(v1alpha1.VerifyPeriod - time.Second)
-	b.controller.verifyDue()
-	b.client.Budget.SetBurst(0)
+	b.controller.queueDueForVerification()
+	b.client.RefreshBudget.SetBurst(0)
 	a.stayFor(time.Second)
-	b.controller.verifyDue()
+	b.controller.queueDueForVerification()
 	b.barrier()
 	if more := b.wrote("/s/status") - writes; more != 0 {
 		t.Errorf("%d writes before it was due, or with no budget", more)
 	}
-	b.client.Budget.SetLimit(rate.Inf)
+	b.client.RefreshBudget.SetLimit(rate.Inf)
 	o.verifiedAt(start.Add(v1alpha1.VerifyPeriod))
 }
 
@@ -75,7 +75,7 @@ func TestARecordOfManyDevicesChangesOnePageAtATime(t *testing.T) {
 	o := w.edgeService("s", strings.Join(sets.List(names), ","))
 	b := w.start(setup{})
 	stored := func() (devices, count int) {
-		for _, p := range b.controller.assigned.about(o.ref) {
+		for _, p := range b.controller.assignmentRecords.about(o.ref) {
 			for _, page := range p {
 				if page.Spec.Assignment.RecordUID == page.UID {
 					devices, count = devices+len(page.Spec.Assignment.Devices), count+1

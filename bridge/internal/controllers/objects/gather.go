@@ -43,9 +43,9 @@ func (c *Controller) gather(k *kind, object *unstructured.Unstructured, p *plan,
 		unreadable = append(unreadable, warnings...)
 		switch checkpoint.ChangeTo(next) {
 		case checkpoints.Urgent:
-			c.results.Add(checkpointKey{ref, name})
+			c.resultQueue.Add(checkpointKey{ref, name})
 		case checkpoints.CountersOnly:
-			c.counters.Add(checkpointKey{ref, name})
+			c.counterQueue.Add(checkpointKey{ref, name})
 		}
 		d, known := c.o.Fleet.Device(name)
 		device := rules.Device{Name: name, Reports: checkpoint.Reports(k.Rule, reported), Stale: d.Liveness.Stale()}

@@ -53,7 +53,7 @@ func (c *Controller) setJobClock(ctx context.Context, k *kind, job *unstructured
 	if rules.SetJobClock(w.next, c.o.Fleet.BrokerReachable(), time.Now()); !w.changes() {
 		return false, nil
 	}
-	return true, c.warnIfRefused(job, "the Job's startTime", w.store(ctx, false))
+	return true, c.warnIfRefused(job, "the Job's startTime", w.updateObject(ctx, false))
 }
 
 // pastDeadline reports whether a Job's deadline has passed, and saved holds every result that could have come by then.
@@ -90,7 +90,7 @@ func (c *Controller) watchDeadlines(ctx context.Context) {
 		for _, ref := range c.assignments.refs() {
 			if job, _ := c.assignments.planned(ref); job != nil && !cutOff {
 				if deadline := rules.JobDeadline(job); !deadline.IsZero() && !asOf.Before(deadline) {
-					c.aggregates.Add(ref)
+					c.aggregateQueue.Add(ref)
 				}
 			}
 		}

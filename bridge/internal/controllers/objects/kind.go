@@ -33,12 +33,12 @@ type kind struct {
 	// namespaces are those in which the kind is read, or [metav1.NamespaceAll] alone.
 	namespaces []string
 
-	// known is closed once the kind's objects have been read, or a try has failed.
-	known     chan struct{}
-	markKnown func()
-	changed   func()
-	served    atomic.Pointer[served] // nil until the kind is first found, or found absent
-	forbidden atomic.Bool
+	// firstReadDone is closed once the kind's objects have been read, or a try has failed.
+	firstReadDone     chan struct{}
+	markFirstReadDone func()
+	changed           func()
+	served            atomic.Pointer[served] // nil until the kind is first found, or found absent
+	forbidden         atomic.Bool
 }
 
 // served is how the cluster serves a kind.
@@ -49,7 +49,7 @@ type served struct {
 func newKind(client *kube.Client, rule rules.Rule, a *assignments, changed func()) *kind {
 	k := &kind{
 		Rule: rule, name: strings.ToLower(rule.Kind.GroupKind().String()),
-		client: client, assignments: a, known: make(chan struct{}), changed: changed,
+		client: client, assignments: a, firstReadDone: make(chan struct{}), changed: changed,
 	}
 	k.log = client.Log.With().Str("kind", k.name).Logger()
 	k.namespaces = []string{metav1.NamespaceAll}
@@ -57,7 +57,7 @@ func newKind(client *kube.Client, rule rules.Rule, a *assignments, changed func(
 		k.namespaces = a.o.Limits.listed(client.Namespace)
 		k.log = k.log.With().Strs("namespaces", k.namespaces).Logger()
 	}
-	k.markKnown = sync.OnceFunc(func() { close(k.known) })
+	k.markFirstReadDone = sync.OnceFunc(func() { close(k.firstReadDone) })
 	return k
 }
 
@@ -168,7 +168,7 @@ func (k *kind) mirror(ctx context.Context, resource dynamic.NamespaceableResourc
 			return k.optsIn(objects.Get(cache.NewObjectName(ref.Namespace, ref.Name).String()))
 		})
 	})
-	k.markKnown()
+	k.markFirstReadDone()
 	k.changed()
 }
 

@@ -120,7 +120,7 @@ func TestAPassingErrorIsNotTakenForNoObjects(t *testing.T) {
 			a := b.device("$W-a")
 			a.holds("s")
 			b.barrier()
-			for _, p := range b.controller.assigned.about(job.ref) {
+			for _, p := range b.controller.assignmentRecords.about(job.ref) {
 				if withdrawn := p.record().withdrawn; len(withdrawn) > 0 {
 					t.Fatalf("the Job was taken from %v", withdrawn)
 				}

@@ -97,7 +97,7 @@ func (l *leftovers) check(_ context.Context, name string) error {
 		l.warn(device, "AssignmentsRefused", "The device keeps what it had of objects that are over its --max-message-bytes: %s", rules.Enumerate(refNames(refused)))
 	}
 	if objects, size := l.o.Fleet.SetAside(name); len(objects) > 0 {
-		l.warn(device, "AssignmentsSetAside", "The broker does not carry a message of %d bytes, and the device's agent takes no parts. Upgrade it, or raise the broker's packet limit, to send: %s",
+		l.warn(device, "AssignmentsSetAside", "The broker does not carry a message of %d bytes, and the device's agent cannot receive one in parts. Upgrade it, or raise the broker's packet limit, to send: %s",
 			size, rules.Enumerate(refNames(objects)))
 	}
 	return nil

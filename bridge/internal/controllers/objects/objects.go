@@ -41,28 +41,28 @@ type Options struct {
 
 // Controller assigns and aggregates the objects of one fleet.
 type Controller struct {
-	o            Options
-	kinds        map[string]*kind // by [topics.ObjectRef.Kind]
-	assignments  *assignments
-	assigned     *assignmentCache
-	leftovers    *leftovers
-	rollouts     *rollouts
-	reports      *reportCache
-	faultPacer   *faultPacer
-	connectivity chan struct{}
+	o                 Options
+	kinds             map[string]*kind // by [topics.ObjectRef.Kind]
+	assignments       *assignments
+	assignmentRecords *assignmentCache
+	leftovers         *leftovers
+	rollouts          *rollouts
+	reports           *reportCache
+	faultPacer        *faultPacer
+	connectivity      chan struct{}
 
-	// assigns decides which devices get each object. It is a separate queue, so that status writes do not delay it.
-	assigns *kube.Queue[topics.ObjectRef]
+	// assignQueue decides which devices get each object. It is a separate queue, so that status writes do not delay it.
+	assignQueue *kube.Queue[topics.ObjectRef]
 	// publishing keeps two objects from both taking the last room within a device's limits. It guards the next two fields.
 	publishing     sync.Mutex
 	withdrawing    map[topics.ObjectRef]sets.Set[string]
 	waitingForRoom sets.Set[topics.ObjectRef]
 
-	// aggregates is the only writer of objects. refreshes waits for the budget on its behalf, and then queues the object in aggregates.
-	aggregates, refreshes *kube.Queue[topics.ObjectRef]
-	granted               sync.Map // the objects whose turn in the budget has come
-	// results are checkpointed at once, and counters within the budget.
-	results, counters *kube.Queue[checkpointKey]
+	// aggregateQueue is the only writer of objects. refreshQueue waits for the budget on its behalf, and then adds the object to it.
+	aggregateQueue, refreshQueue *kube.Queue[topics.ObjectRef]
+	granted                      sync.Map // the objects whose turn in the budget has come
+	// resultQueue checkpoints Job results at once, and counterQueue checkpoints counters within the budget.
+	resultQueue, counterQueue *kube.Queue[checkpointKey]
 }
 
 // New registers the controller's watchers. Call it before the Devices cache runs.
@@ -71,19 +71,19 @@ func New(o Options) *Controller {
 		o: o, kinds: map[string]*kind{}, connectivity: make(chan struct{}, 1),
 		withdrawing: map[topics.ObjectRef]sets.Set[string]{}, waitingForRoom: sets.New[topics.ObjectRef](),
 	}
-	c.assigns = kube.NewQueue(o.Client, "assignments", writePause, c.assign)
-	c.aggregates = kube.NewQueue(o.Client, "objects", writePause, c.aggregate)
-	c.refreshes = kube.NewQueue(o.Client, "object_refreshes", refreshPause, c.grantRefresh)
-	c.results = kube.NewQueue(o.Client, "results", writePause, c.checkpoint)
-	c.counters = kube.NewQueue(o.Client, "counters", refreshPause, c.checkpointWithinBudget)
-	c.assignments = newAssignments(o, c.assigns.Add, c.aggregates.Add)
-	c.reports = newReportCache(o.Client, c.aggregates.Add)
-	c.assigned = newAssignmentCache(o.Client, c.reports.cache, c.assigns.Add)
-	c.rollouts = &rollouts{store: newRolloutStore(o.Client, c.reports.cache, c.assigns.Add), objects: map[topics.ObjectRef]*activeRollout{}}
-	c.faultPacer = newFaultPacer(c.aggregates.Add)
-	c.leftovers = newLeftovers(o, c.assigns.Add)
+	c.assignQueue = kube.NewQueue(o.Client, "assignments", writePause, c.assign)
+	c.aggregateQueue = kube.NewQueue(o.Client, "objects", writePause, c.aggregate)
+	c.refreshQueue = kube.NewQueue(o.Client, "object_refreshes", refreshPause, c.grantRefresh)
+	c.resultQueue = kube.NewQueue(o.Client, "results", writePause, c.checkpoint)
+	c.counterQueue = kube.NewQueue(o.Client, "counters", refreshPause, c.checkpointWithinBudget)
+	c.assignments = newAssignments(o, c.assignQueue.Add, c.aggregateQueue.Add)
+	c.reports = newReportCache(o.Client, c.aggregateQueue.Add)
+	c.assignmentRecords = newAssignmentCache(o.Client, c.reports.cache, c.assignQueue.Add)
+	c.rollouts = &rollouts{store: newRolloutStore(o.Client, c.reports.cache, c.assignQueue.Add), objects: map[topics.ObjectRef]*activeRollout{}}
+	c.faultPacer = newFaultPacer(c.aggregateQueue.Add)
+	c.leftovers = newLeftovers(o, c.assignQueue.Add)
 	o.Fleet.SetTotals(c.totals)
-	o.Fleet.WatchAssignments(c.assigns.Add, c.leftovers.checks.Add)
+	o.Fleet.WatchAssignments(c.assignQueue.Add, c.leftovers.checks.Add)
 	for _, rule := range o.Rules {
 		if rule.Kind.GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
 			o.Client.Log.Error().Msg("Secrets are never sent to devices, so their rule is ignored")
@@ -93,7 +93,7 @@ func New(o Options) *Controller {
 		c.kinds[k.name] = k
 	}
 	o.Fleet.Watch(fleet.Watcher{Object: c.rollouts.reportsChanged, Device: c.rollouts.deviceChanged})
-	o.Fleet.Watch(fleet.Watcher{Object: c.aggregates.Add, Connectivity: func() {
+	o.Fleet.Watch(fleet.Watcher{Object: c.aggregateQueue.Add, Connectivity: func() {
 		select {
 		case c.connectivity <- struct{}{}:
 		default:
@@ -117,11 +117,11 @@ func (c *Controller) Run(ctx context.Context) {
 	}
 	running.Go(func() { c.runAssigning(ctx) })
 	running.Go(func() { c.leftovers.checks.Run(ctx, 1) })
-	running.Go(func() { c.aggregates.Run(ctx, workers) })
-	running.Go(func() { c.results.Run(ctx, workers) })
+	running.Go(func() { c.aggregateQueue.Run(ctx, workers) })
+	running.Go(func() { c.resultQueue.Run(ctx, workers) })
 	running.Go(func() { c.watchDeadlines(ctx) })
-	running.Go(func() { c.refreshes.Run(ctx, 1) })
-	running.Go(func() { c.counters.Run(ctx, 1) })
+	running.Go(func() { c.refreshQueue.Run(ctx, 1) })
+	running.Go(func() { c.counterQueue.Run(ctx, 1) })
 	for tick, step := time.Tick(v1alpha1.VerifyPeriod/4), time.Tick(rolloutTick); ; {
 		select {
 		case <-ctx.Done():
@@ -129,9 +129,9 @@ func (c *Controller) Run(ctx context.Context) {
 		case <-c.connectivity:
 			c.enqueueAll()
 		case <-step:
-			c.rollouts.queueDue(c.assigns.Add)
+			c.rollouts.queueDue(c.assignQueue.Add)
 		case <-tick:
-			c.verifyDue()
+			c.queueDueForVerification()
 			c.faultPacer.forgetQuiet(time.Now())
 		}
 	}
@@ -139,25 +139,25 @@ func (c *Controller) Run(ctx context.Context) {
 
 // allRefs returns every object that has opted in, or that an EdgeReport is about.
 func (c *Controller) allRefs() []topics.ObjectRef {
-	return sets.New(slices.Concat(c.assignments.refs(), c.reports.refs(), c.assigned.refs(), c.rollouts.store.refs())...).UnsortedList()
+	return sets.New(slices.Concat(c.assignments.refs(), c.reports.refs(), c.assignmentRecords.refs(), c.rollouts.store.refs())...).UnsortedList()
 }
 
 func (c *Controller) enqueueAll() {
 	for _, ref := range c.allRefs() {
-		c.assigns.Add(ref)
-		c.aggregates.Add(ref)
+		c.assignQueue.Add(ref)
+		c.aggregateQueue.Add(ref)
 	}
 }
 
-// verifyDue queues the objects whose lastVerifiedTime is due for a write, and those that are gone but still have records.
-func (c *Controller) verifyDue() {
+// queueDueForVerification queues the objects whose lastVerifiedTime is due for a write, and those that are gone but still have records.
+func (c *Controller) queueDueForVerification() {
 	asOf, _ := c.o.Fleet.Verified()
 	for _, ref := range c.allRefs() {
 		object, _ := c.assignments.planned(ref)
 		if object == nil {
-			c.assigns.Add(ref) // a device that had yet to delete it may have been retired
+			c.assignQueue.Add(ref) // a device that had yet to delete it may have been retired
 		} else if own := c.reports.get(ref, reportKey{uid: object.GetUID()}); own != nil && verificationDue(object, own.Spec.ObjectEvidence, asOf) {
-			c.aggregates.Add(ref)
+			c.aggregateQueue.Add(ref)
 		}
 	}
 }

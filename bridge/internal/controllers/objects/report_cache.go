@@ -31,7 +31,7 @@ var (
 type reportCache struct {
 	client   *kube.Client
 	cache    *kube.Cache[*v1alpha1.EdgeReport]
-	discards *kube.Queue[version]
+	discards *kube.Queue[reportVersion]
 
 	mu       sync.Mutex
 	byObject map[topics.ObjectRef]objectReports
@@ -46,8 +46,8 @@ type reportKey struct {
 	device string
 }
 
-// version is one state of one EdgeReport.
-type version struct{ namespace, name, resourceVersion string }
+// reportVersion is one state of one EdgeReport.
+type reportVersion struct{ namespace, name, resourceVersion string }
 
 func newReportCache(client *kube.Client, changed func(topics.ObjectRef)) *reportCache {
 	c := &reportCache{client: client, byObject: map[topics.ObjectRef]objectReports{}}
@@ -152,11 +152,11 @@ func (c *reportCache) takeOver(ctx context.Context, namespace, name string) erro
 // discard deletes an EdgeReport soon, unless it changes first. Not every cluster has a garbage collector.
 func (c *reportCache) discard(report *v1alpha1.EdgeReport) { c.discards.Add(versionOf(report)) }
 
-func versionOf(report *v1alpha1.EdgeReport) version {
-	return version{report.Namespace, report.Name, report.ResourceVersion}
+func versionOf(report *v1alpha1.EdgeReport) reportVersion {
+	return reportVersion{report.Namespace, report.Name, report.ResourceVersion}
 }
 
-func (c *reportCache) deleteVersion(ctx context.Context, v version) error {
+func (c *reportCache) deleteVersion(ctx context.Context, v reportVersion) error {
 	err := c.client.Reports(v.namespace).Delete(ctx, v.name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &v.resourceVersion}})
 	if apierrors.IsConflict(err) {
 		return nil // the change queues the object again

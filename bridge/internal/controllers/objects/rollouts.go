@@ -18,9 +18,9 @@ import (
 const (
 	// rolloutTick is the least time between two steps of a rollout, unless an edit causes the step.
 	rolloutTick = 500 * time.Millisecond
-	// After a step, a rollout pauses for rolloutRest times the step's duration, up to maxRolloutRest. That bounds the CPU that a large fleet takes.
-	rolloutRest    = 20
-	maxRolloutRest = 5 * time.Second
+	// After a step, a rollout pauses for rolloutPauseFactor times the step's duration, up to maxRolloutPause. That bounds the CPU that a large fleet takes.
+	rolloutPauseFactor = 20
+	maxRolloutPause    = 5 * time.Second
 )
 
 // rollouts holds the state machine of each object that has a rollout, and schedules its steps.
@@ -34,9 +34,9 @@ type rollouts struct {
 type activeRollout struct {
 	// saved is used only by the object's reconcile.
 	saved *savedRollout
-	// idle is true while time alone can change nothing. news is true if a device or a report has changed since the last step began.
-	idle, news bool
-	notBefore  time.Time
+	// idle is true while time alone can change nothing. dirty is true if a device or a report has changed since the last step began.
+	idle, dirty bool
+	notBefore   time.Time
 }
 
 // reportsChanged and deviceChanged run with the fleet locked.
@@ -44,7 +44,7 @@ func (r *rollouts) reportsChanged(ref topics.ObjectRef) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if active := r.objects[ref]; active != nil {
-		active.news = true
+		active.dirty = true
 	}
 }
 
@@ -52,7 +52,7 @@ func (r *rollouts) deviceChanged(string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, active := range r.objects {
-		active.news = true
+		active.dirty = true
 	}
 }
 
@@ -61,7 +61,7 @@ func (r *rollouts) queueDue(step func(topics.ObjectRef)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for ref, active := range r.objects {
-		if (active.news || !active.idle) && !time.Now().Before(active.notBefore) {
+		if (active.dirty || !active.idle) && !time.Now().Before(active.notBefore) {
 			step(ref)
 		}
 	}
@@ -77,7 +77,7 @@ func (r *rollouts) begin(ref topics.ObjectRef) *savedRollout {
 	active := r.objects[ref]
 	saved := active.saved
 	// Only end puts the machine back, so after a step that fails, the next loads it from the cluster.
-	active.saved, active.idle, active.news = nil, true, false
+	active.saved, active.idle, active.dirty = nil, true, false
 	return saved
 }
 
@@ -85,7 +85,7 @@ func (r *rollouts) end(ref topics.ObjectRef, saved *savedRollout, idle bool, too
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	active := r.objects[ref]
-	active.saved, active.idle, active.notBefore = saved, idle, time.Now().Add(min(rolloutRest*took, maxRolloutRest))
+	active.saved, active.idle, active.notBefore = saved, idle, time.Now().Add(min(rolloutPauseFactor*took, maxRolloutPause))
 }
 
 func (r *rollouts) forget(ref topics.ObjectRef) {
@@ -115,12 +115,12 @@ func (c *Controller) planRollout(ctx context.Context, ref topics.ObjectRef, r re
 	began := time.Now()
 	_, cutOff := c.o.Fleet.Verified()
 	d := saved.Step(rollout.Input{
-		Now: c.o.Fleet.Now(), Blind: cutOff || !c.o.Fleet.BrokerReachable(), Request: request,
+		Now: c.o.Fleet.Now(), BrokerUnreachable: cutOff || !c.o.Fleet.BrokerReachable(), Request: request,
 		Fleet: rolloutFleet{o: c.o, kind: k, ref: ref, uid: string(uid), was: was},
 	})
 	took := time.Since(began)
 	if d.Save != nil {
-		c.o.Client.Budget.Reserve() // this write cannot wait for the budget, so it delays the refreshes instead
+		c.o.Client.RefreshBudget.Reserve() // this write cannot wait for the budget, so it delays the refreshes instead
 		if err := c.rollouts.store.save(ctx, ref, r.object, saved, d.Save); err != nil {
 			return p, err
 		}
@@ -133,7 +133,7 @@ func (c *Controller) planRollout(ctx context.Context, ref topics.ObjectRef, r re
 	p.rollout, p.selector, p.counted = &d.Summary, r.SelectorText, sets.New(d.Counted...)
 	p.devices, p.send, p.manifests = sets.New[string](), sets.New[string](), map[string]*fleet.Manifest{}
 	byRevision := map[int64]*fleet.Manifest{rollout.Keep: nil}
-	for name, number := range d.Gives {
+	for name, number := range d.RevisionByDevice {
 		if number == 0 {
 			continue
 		}
@@ -149,7 +149,7 @@ func (c *Controller) planRollout(ctx context.Context, ref topics.ObjectRef, r re
 	}
 	for name := range was.devices {
 		// A device with no EdgeDevice keeps the object, since nothing shows that the selector no longer matches it.
-		if _, decided := d.Gives[name]; !decided && r.Selector != nil && c.o.Devices.Get(name) == nil {
+		if _, decided := d.RevisionByDevice[name]; !decided && r.Selector != nil && c.o.Devices.Get(name) == nil {
 			p.devices.Insert(name)
 		}
 	}

@@ -50,7 +50,7 @@ type Summary struct {
 func (c *Controller) Summaries() (all []Summary, unread []string) {
 	for _, k := range c.kinds {
 		select {
-		case <-k.known:
+		case <-k.firstReadDone:
 			// A forbidden kind that is not ours is normal: the Helm chart grants access to those only on request.
 			if k.served.Load() != nil && !k.forbidden.Load() || !k.ours() {
 				continue

@@ -60,8 +60,8 @@ func (w *write) evidence() v1alpha1.ObjectEvidence {
 	return w.record.Spec.ObjectEvidence
 }
 
-// run applies the rule to a copy of old, which becomes next.
-func (w *write) run(in rules.Input, verified *metav1.Time) rules.Outcome {
+// applyRule applies the rule to a copy of old, which becomes next.
+func (w *write) applyRule(in rules.Input, verified *metav1.Time) rules.Outcome {
 	if w.next, in.Previous, in.Now = w.old.DeepCopy(), w.state(), time.Now(); verified != nil {
 		in.Verified = verified.Time
 	}
@@ -74,8 +74,8 @@ func (w *write) differs(section string) bool {
 
 func (w *write) changes() bool { return w.differs("spec") || w.differs("status") }
 
-// apply writes next and the object's EdgeReport. The evidence is saved after the status, so that it never vouches for a status that was not written.
-func (w *write) apply(ctx context.Context, outcome rules.Outcome, evidence v1alpha1.ObjectEvidence) error {
+// saveAll writes next and the object's EdgeReport. The evidence is saved after the status, so that it never vouches for a status that was not written.
+func (w *write) saveAll(ctx context.Context, outcome rules.Outcome, evidence v1alpha1.ObjectEvidence) error {
 	saved := recordSpec(w.state(), w.evidence())
 	during, after := recordSpec(w.state().Union(outcome.State), w.evidence()), recordSpec(outcome.State, evidence)
 	if outcome.FaultsAreFinal && outcome.Faults.Count() > 0 {
@@ -87,7 +87,7 @@ func (w *write) apply(ctx context.Context, outcome rules.Outcome, evidence v1alp
 		}
 	}
 	saveAfter := w.record != nil && !equality.Semantic.DeepEqual(after, during)
-	if err := w.store(ctx, saveAfter); err != nil || !saveAfter {
+	if err := w.updateObject(ctx, saveAfter); err != nil || !saveAfter {
 		return w.c.warnIfRefused(w.old, "the aggregate", err)
 	}
 	return w.c.warnIfRefused(w.old, "the object's EdgeReport", w.saveRecord(ctx, after))
@@ -103,7 +103,7 @@ func (w *write) clear(ctx context.Context) error {
 		return nil
 	}
 	w.kind.Clear(w.next, w.state().OwnedEntries)
-	if err := w.store(ctx, true); err != nil {
+	if err := w.updateObject(ctx, true); err != nil {
 		return w.c.warnIfRefused(w.old, "the cleared status", err)
 	}
 	return w.c.reports.deleteVersion(ctx, versionOf(w.record))
@@ -114,8 +114,8 @@ func (w *write) saveRecord(ctx context.Context, spec v1alpha1.EdgeReportSpec) (e
 	return err
 }
 
-// store writes the spec and the status, where they differ. If neither does and confirm is set, it checks that the cached object is current.
-func (w *write) store(ctx context.Context, confirm bool) error {
+// updateObject writes the spec and the status, where they differ. If neither does and confirm is set, it checks that the cached object is current.
+func (w *write) updateObject(ctx context.Context, confirm bool) error {
 	served := w.kind.served.Load()
 	if served.resource == nil {
 		return nil
@@ -132,7 +132,7 @@ func (w *write) store(ctx context.Context, confirm bool) error {
 		if err != nil {
 			return err
 		}
-		w.noticeDropped("spec", stored)
+		w.warnIfDropped("spec", stored)
 		w.next.SetResourceVersion(stored.GetResourceVersion())
 	}
 	if !w.differs("status") {
@@ -140,7 +140,7 @@ func (w *write) store(ctx context.Context, confirm bool) error {
 	}
 	stored, err := client.UpdateStatus(ctx, w.next, metav1.UpdateOptions{})
 	if err == nil {
-		w.noticeDropped("status", stored)
+		w.warnIfDropped("status", stored)
 	} else if apierrors.IsNotFound(err) && w.checkCurrent(ctx, client) == nil {
 		return errNoStatus
 	}
@@ -155,8 +155,8 @@ func (w *write) checkCurrent(ctx context.Context, client dynamic.ResourceInterfa
 	return err
 }
 
-// noticeDropped warns if the API server accepted a write and stored no change, which means that it pruned the changed fields.
-func (w *write) noticeDropped(section string, stored *unstructured.Unstructured) {
+// warnIfDropped warns if the API server accepted a write and stored no change, which means that it pruned the changed fields.
+func (w *write) warnIfDropped(section string, stored *unstructured.Unstructured) {
 	if stored.GetResourceVersion() == w.next.GetResourceVersion() {
 		w.c.warn(w.old, rules.Warning{
 			Reason:  "FieldsDropped",

@@ -102,7 +102,7 @@ func (a *appender) commit(db *database, points []point, refused *error) error {
 		name, device := labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, key.name), labels.MustNewMatcher(labels.MatchEqual, deviceLabel, key.device)
 		if err := l.run(a.ctx, db, name, device); err != nil {
 			*refused = err
-			l.leaveOut()
+			l.markAllPresent()
 		}
 	}
 	return a.store.commit(a.ctx, db, func(app storage.Appender) {

@@ -66,9 +66,9 @@ func (s *Store) openAndRepair(ctx context.Context) (*database, error) {
 }
 
 // readMark returns the zero mark if there is none that it can read.
-func (s *Store) readMark() (m mark) {
+func (s *Store) readMark() (m syncMark) {
 	if text, err := os.ReadFile(filepath.Join(s.o.Dir, markFile)); err != nil || json.Unmarshal(text, &m) != nil {
-		return mark{}
+		return syncMark{}
 	}
 	return m
 }
@@ -88,7 +88,7 @@ func checkLength(dir string, synced position) error {
 	return nil
 }
 
-func (s *Store) reportCutLogs(db *database, synced mark, truncated [2]error) {
+func (s *Store) reportCutLogs(db *database, synced syncMark, truncated [2]error) {
 	until := "the last stop"
 	if !synced.Time.IsZero() {
 		until = synced.Time.Format(time.RFC3339)

@@ -79,18 +79,18 @@ func (s *Store) openTSDB(ctx context.Context) (*database, error) {
 	o.IsolationDisabled = true // it costs memory for each series, and a record's points need not appear at once
 	o.StripeSize = 1 << 10     // a sixteenth of the usual locks on series, since there is one writer at a time
 	o.NoLockfile = true
-	db.DB, err = tsdb.Open(s.tsdbPath(), slog.New(&libraryLog{log: s.o.Log, noteError: db.noteLoggedError}), nil, o, nil)
+	db.DB, err = tsdb.Open(s.tsdbPath(), slog.New(&tsdbLog{log: s.o.Log, noteError: db.noteLoggedError}), nil, o, nil)
 	if err != nil {
 		return nil, err
 	}
 	db.DisableCompactions() // the maintainer does them
-	db.newest.atOpening = max(db.Head().MaxTime(), db.Head().MaxOOOTime())
+	db.newest.floor = max(db.Head().MaxTime(), db.Head().MaxOOOTime())
 	for _, block := range db.Blocks() {
 		meta := block.Meta()
 		if meta.Compaction.FromOutOfOrder() { // such a block's MaxTime is the end of its range, and not its newest point
 			meta.MaxTime = min(meta.MaxTime, s.o.Now().Add(topics.MaxClockSkew).UnixMilli())
 		}
-		db.newest.atOpening = max(db.newest.atOpening, meta.MaxTime)
+		db.newest.floor = max(db.newest.floor, meta.MaxTime)
 	}
 	return db, nil
 }

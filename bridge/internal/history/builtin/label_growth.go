@@ -35,8 +35,8 @@ func (g labelGrowth) plus(times int, other labelGrowth) labelGrowth {
 // madeLabels has the bound of each label that an expression makes.
 type madeLabels map[string]labelGrowth
 
-// of returns a label's bound. That is at least one copy, since the stored label stays where label_replace does not match.
-func (m madeLabels) of(name string) labelGrowth {
+// bound returns a label's bound. That is at least one copy, since the stored label stays where label_replace does not match.
+func (m madeLabels) bound(name string) labelGrowth {
 	return labelGrowth{max(1, m[name].copies), m[name].literal}
 }
 
@@ -68,10 +68,10 @@ func labelMadeBy(node parser.Node, inner madeLabels) (name string, bound labelGr
 	case ok && call.Func.Name == "label_replace":
 		replacement := stringOf(call.Args[2])
 		bound.literal = float64(len(replacement))
-		return stringOf(call.Args[1]), bound.plus(strings.Count(replacement, "$"), inner.of(stringOf(call.Args[3])))
+		return stringOf(call.Args[1]), bound.plus(strings.Count(replacement, "$"), inner.bound(stringOf(call.Args[3])))
 	case ok && call.Func.Name == "label_join":
 		for _, source := range call.Args[3:] {
-			bound = bound.plus(1, inner.of(stringOf(source)))
+			bound = bound.plus(1, inner.bound(stringOf(source)))
 			bound.literal += float64(len(stringOf(call.Args[2])))
 		}
 		return stringOf(call.Args[1]), bound

@@ -21,22 +21,22 @@ const (
 // lateMemory estimates the memory that late points take.
 type lateMemory struct {
 	bytes atomic.Int64
-	// scarce is set while other compactions need the memory.
-	scarce atomic.Bool
+	// compacting is set while other compactions need the memory.
+	compacting atomic.Bool
 
-	mu   sync.Mutex
-	held map[uint64]uint8 // the points in each series' last chunk
+	mu              sync.Mutex
+	lastChunkPoints map[uint64]uint8 // the points in each series' last chunk
 }
 
 func (l *lateMemory) add(series uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.held == nil {
-		l.held = map[uint64]uint8{}
+	if l.lastChunkPoints == nil {
+		l.lastChunkPoints = map[uint64]uint8{}
 	}
-	before := l.held[series]
+	before := l.lastChunkPoints[series]
 	after := before%lateChunkPoints + 1
-	l.held[series] = after
+	l.lastChunkPoints[series] = after
 	more := lastChunkBytes(after) - lastChunkBytes(before)
 	if before == lateChunkPoints {
 		more += lateChunkBytes
@@ -56,7 +56,7 @@ func lastChunkBytes(points uint8) int64 {
 func (l *lateMemory) due() bool { return l.bytes.Load() >= lateBudget }
 
 func (l *lateMemory) full() bool {
-	if l.scarce.Load() {
+	if l.compacting.Load() {
 		return l.bytes.Load() >= lateBudget/4
 	}
 	return l.bytes.Load() >= lateBudget*3/2
@@ -65,7 +65,7 @@ func (l *lateMemory) full() bool {
 func (l *lateMemory) compact(compact func() error) error {
 	l.mu.Lock()
 	before := l.bytes.Load()
-	l.held = nil
+	l.lastChunkPoints = nil
 	l.mu.Unlock()
 	err := compact()
 	if err == nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/prometheus/tsdb/chunks"
 )
 
-// assuredSeries is how many series a device may have even in a full store, so that programs on other devices cannot crowd out its hardware readings.
-const assuredSeries = 256
+// guaranteedSeries is how many series a device may have even in a full store, so that programs on other devices cannot crowd out its hardware readings.
+const guaranteedSeries = 256
 
 // seriesCounts counts the series in the TSDB's head, where a series stays for up to 30 minutes after its last point.
 type seriesCounts struct {
@@ -58,7 +58,7 @@ func (c *seriesCounts) refusal(device string, series labels.Labels, o *Options) 
 	switch own := c.byDevice[device] + weight(series); {
 	case own > o.MaxDeviceSeries:
 		return fmt.Sprintf("the device has more than %d series: have it send fewer, or raise the bridge's --max-device-series", o.MaxDeviceSeries)
-	case own > assuredSeries && c.total+weight(series) > o.MaxSeries:
+	case own > guaranteedSeries && c.total+weight(series) > o.MaxSeries:
 		return fmt.Sprintf("the fleet has more than %d series: have devices send fewer, or raise the bridge's --max-series", o.MaxSeries)
 	}
 	return ""

@@ -7,19 +7,19 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// libraryLog forwards the TSDB's log. The store logs what matters itself, so errors become warnings, and the rest debug lines.
-type libraryLog struct {
+// tsdbLog forwards the TSDB's log. The store logs what matters itself, so errors become warnings, and the rest debug lines.
+type tsdbLog struct {
 	log       zerolog.Logger
 	noteError func(error)
 }
 
-func (l *libraryLog) Enabled(_ context.Context, level slog.Level) bool {
+func (l *tsdbLog) Enabled(_ context.Context, level slog.Level) bool {
 	return level >= slog.LevelInfo
 }
-func (l *libraryLog) WithAttrs([]slog.Attr) slog.Handler { return l }
-func (l *libraryLog) WithGroup(string) slog.Handler      { return l }
+func (l *tsdbLog) WithAttrs([]slog.Attr) slog.Handler { return l }
+func (l *tsdbLog) WithGroup(string) slog.Handler      { return l }
 
-func (l *libraryLog) Handle(_ context.Context, record slog.Record) error {
+func (l *tsdbLog) Handle(_ context.Context, record slog.Record) error {
 	level := zerolog.DebugLevel
 	if record.Level >= slog.LevelError {
 		level = zerolog.WarnLevel

@@ -26,12 +26,12 @@ type maintainer struct {
 	compacted, compactedLate time.Time
 	reopenAt                 time.Time
 	reopenWait               time.Duration
-	failureLog, search       rate.Sometimes
+	failureLog, damageSearch rate.Sometimes
 }
 
 func newMaintainer(s *Store) *maintainer {
 	m := &maintainer{Store: s, compactedLate: time.Now()}
-	m.failureLog.Interval, m.search.Interval = time.Hour, 24*time.Hour
+	m.failureLog.Interval, m.damageSearch.Interval = time.Hour, 24*time.Hour
 	return m
 }
 
@@ -121,7 +121,7 @@ func (m *maintainer) maintain(ctx context.Context, db *database) {
 			m.o.Log.Error().Err(err).Msg("the history store cannot compact, so it takes more memory and disk")
 		})
 		if isDamage(err) {
-			m.search.Do(func() { db.findDamagedBlocks(ctx) })
+			m.damageSearch.Do(func() { db.findDamagedBlocks(ctx) })
 		}
 	}
 }
@@ -147,8 +147,8 @@ func (m *maintainer) compact(ctx context.Context, db *database, lateIsDue bool) 
 	if time.Since(m.compactedLate) < compactPeriod && head.MaxTime()-head.MinTime() <= (BlockRange*3/2).Milliseconds() {
 		return nil
 	}
-	db.late.scarce.Store(true)
-	defer db.late.scarce.Store(false)
+	db.late.compacting.Store(true)
+	defer db.late.compacting.Store(false)
 	defer m.releaseMappedHead()
 	return db.Compact(ctx)
 }

@@ -65,16 +65,16 @@ func (s *Store) rawQuerier(ctx context.Context, mint, maxt int64) (storage.Queri
 		db.release()
 		return nil, err
 	}
-	return heldQuerier{q, sync.OnceFunc(db.release)}, nil
+	return releasingQuerier{q, sync.OnceFunc(db.release)}, nil
 }
 
-// heldQuerier keeps the database open.
-type heldQuerier struct {
+// releasingQuerier keeps the database open.
+type releasingQuerier struct {
 	storage.Querier
 	release func()
 }
 
-func (q heldQuerier) Close() error {
+func (q releasingQuerier) Close() error {
 	defer q.release()
 	return q.Querier.Close()
 }

@@ -23,8 +23,8 @@ const commitPoints = 4096
 type entry struct {
 	device string
 	points []point
-	// whole is true for a sample and false for an event. A sample is rejected if its time is stored with other values.
-	whole bool
+	// isSample is true for a sample and false for an event. A sample is rejected if its time is stored with other values.
+	isSample bool
 	// late is set if the store may already have points of this device that are as new as these.
 	late   bool
 	result *history.Result
@@ -118,7 +118,7 @@ func (b *batch) add(head storage.GetRef, fleet string, record history.Record, re
 		}
 		b.points = append(b.points, p)
 	}
-	b.entries = append(b.entries, entry{device: record.Device, points: b.points[start:], whole: record.Sample != nil, result: result})
+	b.entries = append(b.entries, entry{device: record.Device, points: b.points[start:], isSample: record.Sample != nil, result: result})
 }
 
 // find reuses the head's labels for a series that it knows, so that the point needs no allocation.

@@ -145,7 +145,7 @@ func TestBacklogsWaitWhileLatePointsFillTheirMemory(t *testing.T) {
 	r.expect("a", 200, 100, 1, 0)
 
 	r.db.late.bytes.Store(lateBudget / 2)
-	r.db.late.scarce.Store(true)
+	r.db.late.compacting.Store(true)
 	if got := r.try(sample("a", 300)); got.Outcome != history.Retry {
 		t.Errorf("a backlog during a compaction: %+v", got)
 	}

@@ -46,9 +46,9 @@ func (p position) before(q position) bool {
 	return p.Segment < q.Segment || (p.Segment == q.Segment && p.Offset < q.Offset)
 }
 
-// A mark says how far the logs were synced. Damage before the mark loses acked records.
+// A syncMark says how far the logs were synced. Damage before the mark loses acked records.
 // Damage after it is only a write that a crash cut short.
-type mark struct {
+type syncMark struct {
 	Logs [2]position `json:"logs"`
 	Time time.Time   `json:"time"`
 }
@@ -105,7 +105,7 @@ func (l *logSyncer) wait() error {
 }
 
 func (l *logSyncer) syncLogs() error {
-	m := mark{Time: l.o.Now().UTC()}
+	m := syncMark{Time: l.o.Now().UTC()}
 	for i := range l.logs {
 		if err := l.logs[i].sync(l.o.syncFile); err != nil {
 			return err

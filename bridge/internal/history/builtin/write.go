@@ -97,7 +97,7 @@ func (s *Store) appendEntry(db *database, app storage.Appender, e *entry) {
 		switch {
 		case err == nil:
 		case errors.Is(err, storage.ErrDuplicateSampleForTimestamp):
-			e.conflict(p.series)
+			e.noteConflict(p.series)
 		default:
 			*e.result = history.Result{Reason: "the bridge's history store refuses a point: " + err.Error(), Refused: topics.RefusedRecords}
 		}

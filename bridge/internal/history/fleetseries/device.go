@@ -16,7 +16,7 @@ type device struct {
 	written bool // since the recording began
 	state   availability.State
 
-	source source
+	source infoSource
 	info   gauges
 }
 
@@ -47,7 +47,7 @@ func (d *device) down(state availability.State) series.Point {
 	return d.point(&downMetric, series.Label{Name: "reason", Value: state.Reason()})
 }
 
-func (d *device) judge(b *batch, state availability.State) {
+func (d *device) writeState(b *batch, state availability.State) {
 	changed := state != d.state || !d.written
 	if !changed && !b.refresh {
 		return
@@ -74,7 +74,7 @@ func (d *device) judge(b *batch, state availability.State) {
 	d.state, d.written = state, true
 }
 
-func (d *device) describe(b *batch, s source) {
+func (d *device) writeInfo(b *batch, s infoSource) {
 	if s == d.source {
 		d.info.repeat(b)
 		return
@@ -85,8 +85,8 @@ func (d *device) describe(b *batch, s source) {
 
 func (d *device) end(b *batch) {
 	if d.state != availability.Unjudged {
-		d.judge(b, availability.Unjudged)
+		d.writeState(b, availability.Unjudged)
 	}
 	d.info.set(b, nil)
-	d.source, d.written = source{}, false
+	d.source, d.written = infoSource{}, false
 }

@@ -33,7 +33,7 @@ func (r *Recorder) addGroups(b *batch) {
 		}
 		for resource, share := range total.Usage {
 			add(&groupUsageMetric, string(resource), share.Used)
-			add(&groupCapacityMetric, string(resource), share.Of)
+			add(&groupCapacityMetric, string(resource), share.Capacity)
 		}
 	}
 	r.groups.set(b, points)

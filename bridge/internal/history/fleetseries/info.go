@@ -19,16 +19,16 @@ import (
 // maxInfoLabels leaves room for the name, fleet, device and labels_omitted within the 30 that VictoriaMetrics allows.
 const maxInfoLabels = 26
 
-// source is what a device's info series are made from. Both values are immutable, so comparing pointers detects a change.
-type source struct {
+// infoSource is what a device's info series are made from. Both values are immutable, so comparing pointers detects a change.
+type infoSource struct {
 	object *v1alpha1.EdgeDevice
 	state  *topics.State
 }
 
-func (d *device) infoPoints(s source) (points []series.Point) {
+func (d *device) infoPoints(s infoSource) (points []series.Point) {
 	state, labels := s.state, map[string]string{}
 	switch {
-	case s == source{}:
+	case s == infoSource{}:
 		return nil
 	case s.object != nil:
 		maps.Copy(labels, s.object.Labels)

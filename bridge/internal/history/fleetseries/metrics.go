@@ -20,7 +20,7 @@ var (
 	groupCapacityMetric  = series.Metric{Name: "outvane_group_resource_capacity", LabelNames: []string{"group", "resource"}}
 )
 
-// standing are the metrics whose value holds until the next point, or until a stale marker.
-var standing = []*series.Metric{
+// gaugeMetrics are the metrics whose value holds until the next point, or until a stale marker.
+var gaugeMetrics = []*series.Metric{
 	&upMetric, &downMetric, &infoMetric, &packageMetric, &groupDevicesMetric, &groupConditionMetric, &groupUsageMetric, &groupCapacityMetric,
 }

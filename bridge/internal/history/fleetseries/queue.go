@@ -36,8 +36,8 @@ type queue struct {
 	points    int
 	maxPoints int
 	closed    bool
-	// overflow says that changes were dropped, and doubt that the store may have lost some.
-	overflow, doubt bool
+	// overflow says that changes were dropped, and mayHaveLost that the store may have lost some.
+	overflow, mayHaveLost bool
 }
 
 type part struct {
@@ -83,12 +83,12 @@ func (q *queue) makeRoom() {
 		q.parts, q.points, q.overflow = nil, 0, true
 	}
 	q.fullLog.Do(func() {
-		q.log.Warn().Msg("the history store has been away for too long, so outvane_device_up and the bridge's other series will have a gap")
+		q.log.Warn().Msg("the history store has been unavailable for too long, so outvane_device_up and the bridge's other series will have a gap")
 	})
 }
 
-func (q *queue) takeOverflow() bool { return q.takeFlag(&q.overflow) }
-func (q *queue) takeDoubt() bool    { return q.takeFlag(&q.doubt) }
+func (q *queue) takeOverflow() bool    { return q.takeFlag(&q.overflow) }
+func (q *queue) takeMayHaveLost() bool { return q.takeFlag(&q.mayHaveLost) }
 
 func (q *queue) takeFlag(flag *bool) (was bool) {
 	q.mu.Lock()
@@ -158,7 +158,7 @@ func (q *queue) write(ctx, stop context.Context, points []series.Point) (answere
 			return true
 		}
 		q.mu.Lock()
-		q.doubt = true
+		q.mayHaveLost = true
 		q.mu.Unlock()
 		switch {
 		case errors.Is(err, series.ErrRefused):

@@ -33,8 +33,8 @@ type Options struct {
 	Writer series.Writer
 	// Stored reads what Writer has, and is nil for a store that the bridge cannot read.
 	Stored Stored
-	// Judged is [fleet.Fleet.AppendJudged].
-	Judged func([]fleet.Judged) []fleet.Judged
+	// Judged is [fleet.Fleet.AppendCurrentLiveness].
+	Judged func([]fleet.CurrentLiveness) []fleet.CurrentLiveness
 	// Remembered returns the last known state of a device that has not been heard, or nil.
 	Remembered func(device string) *topics.State
 	// Object returns a device's EdgeDevice, or nil. It and Groups are nil without a cluster.
@@ -51,13 +51,13 @@ type Recorder struct {
 	queue *queue
 
 	recording series.Point // its value is the Unix time at which the recording began, or zero between recordings
-	looked    time.Time
+	polled    time.Time
 	// When recordingMetric, the refreshes, every device's state and the groups were last written.
-	vouched, refreshed, restated, grouped time.Time
+	recordingWritten, refreshed, restated, grouped time.Time
 
 	devices map[string]*device
 	groups  gauges
-	judged  []fleet.Judged // reused
+	judged  []fleet.CurrentLiveness // reused
 }
 
 // New returns a recorder, which does its work in [Recorder.Run].
@@ -74,7 +74,7 @@ func (r *Recorder) Run(ctx context.Context) {
 	started := time.Now()
 	writer.Go(func() {
 		if r.o.Stored != nil {
-			r.endKilled(ctx, started)
+			r.endLeftoverSeries(ctx, started)
 		}
 		r.queue.run(ctx)
 	})
@@ -85,7 +85,7 @@ func (r *Recorder) Run(ctx context.Context) {
 			r.queue.close()
 			return
 		case <-tick:
-			r.look(time.Now())
+			r.poll(time.Now())
 		}
 	}
 }
@@ -109,9 +109,9 @@ func (b *batch) repeat(p series.Point, value float64) {
 	}
 }
 
-func (r *Recorder) look(now time.Time) {
+func (r *Recorder) poll(now time.Time) {
 	now = now.Truncate(time.Millisecond) // this also strips the monotonic reading, so that a step of the wall clock is noticed
-	switch pause := now.Sub(r.looked); {
+	switch pause := now.Sub(r.polled); {
 	case pause >= 0 && pause <= time.Millisecond:
 		return
 	case r.queue.takeOverflow():
@@ -123,9 +123,9 @@ func (r *Recorder) look(now time.Time) {
 		return !now.Truncate(period).Equal(last.Truncate(period))
 	}
 	b := &batch{at: now, refresh: due(r.refreshed, refreshPeriod)}
-	b.restate = b.refresh && (r.queue.takeDoubt() || due(r.restated, restatePeriod))
+	b.restate = b.refresh && (r.queue.takeMayHaveLost() || due(r.restated, restatePeriod))
 	if r.recording.Value == 0 {
-		r.recording.Value, r.vouched = float64(now.Unix()), time.Time{}
+		r.recording.Value, r.recordingWritten = float64(now.Unix()), time.Time{}
 	}
 
 	r.judged = r.o.Judged(r.judged[:0])
@@ -137,8 +137,8 @@ func (r *Recorder) look(now time.Time) {
 			r.devices[j.Name] = d
 		}
 		d.seen = now
-		d.judge(b, stateOf(j.Liveness))
-		d.describe(b, r.sourceOf(j, d.source))
+		d.writeState(b, stateOf(j.Liveness))
+		d.writeInfo(b, r.sourceOf(j, d.source))
 	}
 	for name, d := range r.devices {
 		if !d.seen.Equal(now) {
@@ -150,12 +150,12 @@ func (r *Recorder) look(now time.Time) {
 	r.addGroups(b)
 
 	r.queue.add(b.refreshes, false)
-	if len(b.changes) > 0 || due(r.vouched, availability.RecordingPeriod) {
+	if len(b.changes) > 0 || due(r.recordingWritten, availability.RecordingPeriod) {
 		b.change(r.recording, r.recording.Value)
 		r.queue.add(b.changes, true)
-		r.vouched = now
+		r.recordingWritten = now
 	}
-	if r.looked = now; b.refresh {
+	if r.polled = now; b.refresh {
 		r.refreshed = now
 	}
 	if b.restate {
@@ -169,7 +169,7 @@ func (r *Recorder) end(complete bool) {
 	if r.recording.Value == 0 {
 		return
 	}
-	b := &batch{at: r.looked.Add(time.Millisecond)}
+	b := &batch{at: r.polled.Add(time.Millisecond)}
 	for _, d := range r.devices {
 		d.end(b)
 	}
@@ -181,15 +181,15 @@ func (r *Recorder) end(complete bool) {
 	r.recording.Value = 0
 }
 
-func (r *Recorder) sourceOf(j fleet.Judged, before source) source {
-	s := source{state: j.State}
+func (r *Recorder) sourceOf(j fleet.CurrentLiveness, before infoSource) infoSource {
+	s := infoSource{state: j.State}
 	if s.state == nil {
 		s.state = cmp.Or(r.o.Remembered(j.Name), before.state)
 	}
 	if r.o.Object != nil {
 		// With a cluster, labels come only from the EdgeDevice, so a device without one has no info.
 		if s.object = r.o.Object(j.Name); s.object == nil {
-			return source{}
+			return infoSource{}
 		}
 	}
 	return s

@@ -29,7 +29,7 @@ type rig struct {
 	stop  func()
 
 	mu      sync.Mutex
-	judged  []fleet.Judged
+	judged  []fleet.CurrentLiveness
 	totals  []groups.Total
 	gone    []string
 	failure error
@@ -41,7 +41,10 @@ func run(t *testing.T, edit func(*Recorder), test func(*rig)) {
 		r := &rig{t: t, start: time.Now()}
 		recorder := New(Options{
 			Fleet: "f", Writer: r, Log: zerolog.Nop(), Remembered: func(string) *topics.State { return nil },
-			Judged: func(all []fleet.Judged) []fleet.Judged { r.do(func() { all = append(all, r.judged...) }); return all },
+			Judged: func(all []fleet.CurrentLiveness) []fleet.CurrentLiveness {
+				r.do(func() { all = append(all, r.judged...) })
+				return all
+			},
 			Groups: func() (all []groups.Total) { r.do(func() { all = r.totals }); return all },
 			Gone:   func(name string) { r.do(func() { r.gone = append(r.gone, name) }) },
 		})
@@ -73,12 +76,14 @@ func (r *rig) Write(_ context.Context, points []series.Point) (err error) {
 	return err
 }
 
-func (r *rig) is(span time.Duration, judged ...fleet.Judged) {
+func (r *rig) is(span time.Duration, judged ...fleet.CurrentLiveness) {
 	r.do(func() { r.judged = judged })
 	time.Sleep(span)
 }
 
-func pi(liveness fleet.Liveness) fleet.Judged { return fleet.Judged{Name: "pi", Liveness: liveness} }
+func pi(liveness fleet.Liveness) fleet.CurrentLiveness {
+	return fleet.CurrentLiveness{Name: "pi", Liveness: liveness}
+}
 
 // has checks the points of one metric, each as its other labels' values, its value and its second.
 func (r *rig) has(name, want string) {
@@ -123,16 +128,16 @@ func TestUpIsWrittenAtEachChangeAndEachMinute(t *testing.T) {
 
 func TestWhatAKilledBridgeLeftStandingIsEnded(t *testing.T) {
 	run(t, nil, func(r *rig) {
-		r.is(time.Second, fleet.Judged{Name: "pi", Liveness: fleet.Online, Earlier: fleet.Lost})
+		r.is(time.Second, fleet.CurrentLiveness{Name: "pi", Liveness: fleet.Online, Earlier: fleet.Lost})
 		r.has(availability.DownMetric, "LinkLost:stale@0.5")
 	})
 }
 
 func TestInfoFollowsTheLabelsAndEndsWithTheDevice(t *testing.T) {
 	run(t, nil, func(r *rig) {
-		at := func(site string, liveness fleet.Liveness) fleet.Judged {
+		at := func(site string, liveness fleet.Liveness) fleet.CurrentLiveness {
 			packages := []topics.PackageInfo{{Name: "openssl", Version: "3"}, {Name: "absent"}}
-			return fleet.Judged{Name: "pi", Liveness: liveness, State: &topics.State{Labels: map[string]string{"site": site}, Inventory: topics.Inventory{Packages: packages}}}
+			return fleet.CurrentLiveness{Name: "pi", Liveness: liveness, State: &topics.State{Labels: map[string]string{"site": site}, Inventory: topics.Inventory{Packages: packages}}}
 		}
 		r.is(10*time.Second, at("oslo", fleet.Online))
 		r.is(10*time.Second, at("oslo", fleet.Online))
@@ -207,9 +212,9 @@ func TestNoRecordingVouchesForADroppedChange(t *testing.T) {
 
 func TestAFrozenBridgeJudgedNothingMeanwhile(t *testing.T) {
 	r := &rig{t: t, start: time.Unix(1_900_000_020, 0)}
-	recorder := New(Options{Fleet: "f", Remembered: func(string) *topics.State { return nil }, Judged: func(all []fleet.Judged) []fleet.Judged { return append(all, pi(fleet.Online)) }})
-	recorder.look(r.start)
-	recorder.look(r.start.Add(30 * time.Second))
+	recorder := New(Options{Fleet: "f", Remembered: func(string) *topics.State { return nil }, Judged: func(all []fleet.CurrentLiveness) []fleet.CurrentLiveness { return append(all, pi(fleet.Online)) }})
+	recorder.poll(r.start)
+	recorder.poll(r.start.Add(30 * time.Second))
 	points, _ := recorder.queue.take()
 	synctest.Test(t, func(t *testing.T) {
 		r.t, r.points = t, points
@@ -224,7 +229,7 @@ func TestLabelNames(t *testing.T) {
 	}
 	info := func(labels map[string]string) (pairs []string) {
 		object := &v1alpha1.EdgeDevice{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Status: v1alpha1.EdgeDeviceStatus{Board: "Pi\n5"}}
-		for _, l := range newDevice("f", "pi").infoPoints(source{object: object})[0].Labels {
+		for _, l := range newDevice("f", "pi").infoPoints(infoSource{object: object})[0].Labels {
 			pairs = append(pairs, l.Name+"="+l.Value)
 		}
 		return pairs

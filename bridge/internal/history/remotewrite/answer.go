@@ -15,7 +15,7 @@ type outcome int
 
 const (
 	unavailable outcome = iota // the answer says nothing about the records
-	taken
+	accepted
 	tooOld     // a record is older than the receiver is set to accept
 	outOfOrder // a record is older than its series' newest point, and the receiver accepts no late points
 	duplicate  // a record can never be stored: the receiver has another value for its time
@@ -30,8 +30,8 @@ type answer struct {
 	status  int // zero if there was no answer
 	// reason is the bridge's explanation, for the device whose record was refused.
 	reason string
-	// words is the text of the receiver's response, which goes to that device too.
-	words string
+	// bodyText is the text of the receiver's response, which goes to that device too.
+	bodyText string
 	// detail is for the bridge's log.
 	detail string
 	// refusal marks an outage that will last until someone changes a setting.
@@ -45,12 +45,12 @@ type answer struct {
 // result is what the answer means for a record that was alone in its request.
 func (a answer) result() history.Result {
 	v := history.Result{Reason: a.reason, Refused: a.refusal}
-	if a.words != "" {
-		v.Reason += ": " + a.words
+	if a.bodyText != "" {
+		v.Reason += ": " + a.bodyText
 	}
 	switch a.outcome {
 	case unavailable:
-	case taken:
+	case accepted:
 		return history.Result{Outcome: history.Stored}
 	case duplicate:
 		v.Outcome = history.Rejected
@@ -62,8 +62,8 @@ func (a answer) result() history.Result {
 	return v
 }
 
-// ofEverything turns the refusal of a request that is known to be valid into an outage.
-func (a answer) ofEverything() answer {
+// asOutage turns the refusal of a request that is known to be valid into an outage.
+func (a answer) asOutage() answer {
 	if a.outcome != unavailable {
 		a.outcome, a.reason = unavailable, fmt.Sprintf("the history store refuses every write (HTTP %d)", a.status)
 		a.refusal = topics.RefusedEverything
@@ -123,5 +123,5 @@ func interpret(status int, contentType, body string) answer {
 	case strings.HasPrefix(contentType, "text/html") && strings.TrimSpace(body) != "":
 		return misconfigured("a web page answers in place of the history store: check --remote-write")
 	}
-	return answer{outcome: taken, status: status}
+	return answer{outcome: accepted, status: status}
 }

@@ -85,8 +85,8 @@ func dashboardQueries(t *testing.T, name string) (queries []string) {
 func recordFleet(t *testing.T, url string) {
 	recorder := fleetseries.New(fleetseries.Options{
 		Fleet: "f", Writer: newRig(t, Config{URL: url}),
-		Judged: func(all []fleet.Judged) []fleet.Judged {
-			return append(all, fleet.Judged{Name: "pi", Liveness: fleet.Online, State: &topics.State{Labels: map[string]string{"site": "oslo"}}})
+		Judged: func(all []fleet.CurrentLiveness) []fleet.CurrentLiveness {
+			return append(all, fleet.CurrentLiveness{Name: "pi", Liveness: fleet.Online, State: &topics.State{Labels: map[string]string{"site": "oslo"}}})
 		},
 		Groups: func() []groups.Total { return []groups.Total{{Name: "shops", Devices: map[string]int{"lost": 0}}} },
 	})

@@ -108,7 +108,7 @@ func (d *delivery) send(items []*item) {
 	for len(items) > 0 {
 		switch search := d.searches[items[0].Device]; {
 		case d.outage != nil:
-			settle(items, *d.outage)
+			setAnswers(items, *d.outage)
 			return
 		case search.refusals >= maxRefusals || search.inARow >= maxRefusalsInARow:
 			items[0].answer = search.last
@@ -120,20 +120,20 @@ func (d *delivery) send(items []*item) {
 					req.add(point)
 				}
 			}
-			d.conclude(items[:n], d.ask(req))
+			d.handleAnswer(items[:n], d.postAndProbe(req))
 			items = items[n:]
 		}
 	}
 }
 
-// ask posts a request, and finds out whether a refusal is about its records or applies to every write.
-func (d *delivery) ask(req *request) answer {
+// postAndProbe posts a request, and finds out whether a refusal is about its records or applies to every write.
+func (d *delivery) postAndProbe(req *request) answer {
 	a := d.post(req.encode())
-	if a.outcome != taken && a.outcome != unavailable && a.outcome != overLimit && a.outcome != outOfOrder && !d.probed && !d.stored {
+	if a.outcome != accepted && a.outcome != unavailable && a.outcome != overLimit && a.outcome != outOfOrder && !d.probed && !d.stored {
 		d.probed = true
 		// The probe is a series too, and a limit on new series says nothing about writes to existing ones.
-		if probe := d.probe(); probe.outcome != taken && probe.outcome != overLimit && probe.outcome != outOfOrder {
-			a = probe.ofEverything()
+		if probe := d.probe(); probe.outcome != accepted && probe.outcome != overLimit && probe.outcome != outOfOrder {
+			a = probe.asOutage()
 		}
 	}
 	if a.outcome == unavailable {
@@ -150,18 +150,18 @@ func (d *delivery) probe() answer {
 	return d.post(req.encode())
 }
 
-// conclude acts on the answer to a request that held exactly these items.
-func (d *delivery) conclude(items []*item, a answer) {
-	if a.outcome == taken {
-		d.taken(items, a)
+// handleAnswer acts on the answer to a request that held exactly these items.
+func (d *delivery) handleAnswer(items []*item, a answer) {
+	if a.outcome == accepted {
+		d.handleAccepted(items, a)
 		return
 	}
 	if a.outcome == unavailable {
-		settle(items, a)
+		setAnswers(items, a)
 		return
 	}
 	if cut := deviceBoundary(items); cut > 0 {
-		d.halveDevices(items, cut)
+		d.bisectDevices(items, cut)
 		return
 	}
 
@@ -184,28 +184,28 @@ func (d *delivery) conclude(items []*item, a answer) {
 		d.send(items)
 	case len(items) == 1:
 		d.refused(first.Device, a)
-		settle(items, a)
+		setAnswers(items, a)
 	case a.outcome == tooLarge || a.outcome == duplicate:
 		d.send(older)
 		d.send(newer)
 	default:
 		// The newer half goes first, so that it does not wait behind the search. If its oldest record is too old, so is the older half.
 		if d.send(newer); newer[0].answer.outcome.aboutAge() {
-			settle(older, newer[0].answer)
+			setAnswers(older, newer[0].answer)
 		} else {
 			d.send(older)
 		}
 	}
 }
 
-func (d *delivery) taken(items []*item, a answer) {
+func (d *delivery) handleAccepted(items []*item, a answer) {
 	for _, it := range items {
 		if refusal, refused := a.retention.refusal(it.Stamp().Time); refused {
 			it.answer = refusal
 			d.refused(it.Device, it.answer)
 			continue
 		}
-		it.answer, d.stored = answer{outcome: taken}, true
+		it.answer, d.stored = answer{outcome: accepted}, true
 		if search, found := d.searches[it.Device]; found {
 			search.inARow = 0
 			d.searches[it.Device] = search
@@ -213,7 +213,7 @@ func (d *delivery) taken(items []*item, a answer) {
 	}
 }
 
-func (d *delivery) halveDevices(items []*item, cut int) {
+func (d *delivery) bisectDevices(items []*item, cut int) {
 	if d.amongSuspects {
 		d.suspectRefusals++
 	}
@@ -244,7 +244,7 @@ func (d *delivery) separate(items []*item) (others, suspected []*item) {
 	return others, slices.Concat(suspected[start:], suspected[:start])
 }
 
-func settle(items []*item, a answer) {
+func setAnswers(items []*item, a answer) {
 	for _, it := range items {
 		it.answer = a
 	}

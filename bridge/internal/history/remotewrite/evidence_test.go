@@ -62,7 +62,7 @@ func TestEvidenceIsCheckedAgainWhenItMayHaveChanged(t *testing.T) {
 				handler.Store(answering(http.StatusBadGateway))
 				r.store("K", recent("pi", 1)...)
 			case "a minute":
-				r.evidence.at = time.Now().Add(-evidenceLasts)
+				r.evidence.at = time.Now().Add(-evidenceTTL)
 			}
 			handler.Store(blackHole)
 			r.store("K", recent("pi", 1)...)

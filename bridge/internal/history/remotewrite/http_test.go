@@ -189,7 +189,7 @@ func FuzzAnswer(f *testing.F) {
 
 func BenchmarkEncodeABacklog(b *testing.B) {
 	records := recent("pi", 1000)
-	d := delivery{fleet: "f", post: func([]byte) answer { return answer{outcome: taken} }, suspects: &suspects{}}
+	d := delivery{fleet: "f", post: func([]byte) answer { return answer{outcome: accepted} }, suspects: &suspects{}}
 	for b.Loop() {
 		d.run(records, time.Now())
 	}

@@ -64,11 +64,11 @@ func (s *Sink) post(ctx context.Context, body []byte) answer {
 	a := interpret(resp.StatusCode, resp.Header.Get("Content-Type"), string(text))
 	a.detail = redact(string(text), secrets)
 	// Devices get the response's text only if it is about their records. The path is redacted too, since some services keep a key in it.
-	if a.outcome != taken && a.outcome != unavailable {
+	if a.outcome != accepted && a.outcome != unavailable {
 		if len(req.URL.Path) > 1 {
 			secrets = append(secrets, req.URL.Path)
 		}
-		a.words = input.Line(redact(string(text), secrets), maxDetailRunes)
+		a.bodyText = input.Line(redact(string(text), secrets), maxDetailRunes)
 	}
 	a.victoria = resp.Header.Get(victoriaHeader) != ""
 	a.shape = fmt.Sprint(resp.StatusCode, resp.Header["Content-Type"], resp.Header["Server"], a.victoria, len(text) > 0)

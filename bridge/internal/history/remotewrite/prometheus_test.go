@@ -124,7 +124,7 @@ func TestAReceiverThatLivesInTheFutureLosesNothing(t *testing.T) {
 	_, r, now := start(t, 2*time.Hour)
 	stranger := newRequest()
 	stranger.add(series.Point{Metric: &series.Metric{Name: "wrong_clock"}, Time: now.Add(48 * time.Hour)})
-	if a := r.post(t.Context(), stranger.encode()); a.outcome != taken {
+	if a := r.post(t.Context(), stranger.encode()); a.outcome != accepted {
 		// Later versions defend themselves, and so still take the present.
 		r.store("S", sampleAt("pi", 1, now))
 		return

@@ -101,7 +101,7 @@ func (r retention) refusal(recordTime time.Time) (_ answer, refused bool) {
 	}
 	reason := "older than the %g days that VictoriaMetrics keeps: raise its -retentionPeriod"
 	if r.assumed {
-		reason = "older than the %g days that VictoriaMetrics is taken to keep: raise the bridge's --remote-write-retention if it keeps more"
+		reason = "older than the %g days that VictoriaMetrics is assumed to keep: raise the bridge's --remote-write-retention if it keeps more"
 	}
 	return answer{outcome: tooOld, reason: fmt.Sprintf(reason, float64(r.period)/float64(day))}, true
 }

@@ -39,8 +39,8 @@ func (w *pointWrite) sendPoints(points []series.Point) {
 		for ; n < len(points) && !req.full(); n++ {
 			req.add(points[n])
 		}
-		switch a := w.ask(req); {
-		case a.outcome == taken:
+		switch a := w.postAndProbe(req); {
+		case a.outcome == accepted:
 			w.stored = true
 		case a.outcome == unavailable:
 		case n > 1 && (w.halved < maxPointRefusals || a.outcome == tooLarge):

@@ -12,10 +12,10 @@ import (
 // A reported value is a metric or a counter.
 type reported struct{ metric, counter reading }
 
-// liveReports returns the report values that the bridge holds and the sample lacks, as many as fit within MaxReportValues.
+// heldReportValues returns the report values that the bridge holds and the sample lacks, as many as fit within MaxReportValues.
 // They are all the values from an agent of an earlier release, and the counters of expired reports.
 // A partial sample gets none, since they might contradict the whole sample.
-func liveReports(r history.Record) (kept []topics.ReportValues, omitted int64) {
+func heldReportValues(r history.Record) (kept []topics.ReportValues, omitted int64) {
 	if len(r.Reports) == 0 || r.Sample.Partial {
 		return nil, 0
 	}
@@ -43,7 +43,7 @@ func reportValues(r history.Record, out rows[reported]) {
 	if r.Sample == nil {
 		return
 	}
-	live, _ := liveReports(r)
+	live, _ := heldReportValues(r)
 	for _, v := range slices.Concat(r.Sample.Reports, live) {
 		object, source := labelValue(v.Object.String()), labelValue(v.Source)
 		keyed(out.buffer, v.Counters, func(name string, count float64) { out.add(reported{counter: is(count)}, object, source, name) })
@@ -64,7 +64,7 @@ func reportOverflow(r history.Record, out rows[int]) {
 	case len(r.Sample.Reports) > 0 || r.Sample.ReportValuesOmitted > 0:
 		out.add(int(r.Sample.ReportValuesOmitted))
 	case len(r.Reports) > 0 && !r.Sample.Partial:
-		_, omitted := liveReports(r)
+		_, omitted := heldReportValues(r)
 		out.add(int(omitted))
 	}
 }

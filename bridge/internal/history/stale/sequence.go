@@ -14,8 +14,8 @@ const maxSpans = 8
 // A sequence remembers which series a device had when, as far as it needs to find a new sample's neighbours.
 type sequence struct {
 	spans []span // oldest first
-	// filling is the time of the last sample that arrived out of order, which is how far a backlog has got.
-	filling int64
+	// backfilledTo is the time of the last sample that arrived out of order, which is how far a backlog has got.
+	backfilledTo int64
 }
 
 // A span is consecutive samples of one run that have the same series.
@@ -54,7 +54,7 @@ func (q *sequence) add(all *sets, s span, c contents) (ends []end, kept bool) {
 		ends = appendEnds(ends, q.spans[i-1].set, s)
 	}
 	if i < len(q.spans) {
-		ends, q.filling = appendEnds(ends, s.set, q.spans[i]), s.first
+		ends, q.backfilledTo = appendEnds(ends, s.set, q.spans[i]), s.first
 	}
 
 	switch {
@@ -78,7 +78,7 @@ func (q *sequence) trim(all *sets) {
 		return
 	}
 	oldest := 0
-	if q.spans[0].last == q.filling {
+	if q.spans[0].last == q.backfilledTo {
 		oldest = 1
 	}
 	all.release(q.spans[oldest].set)

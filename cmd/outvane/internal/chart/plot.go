@@ -22,15 +22,15 @@ type Plot struct {
 
 	low, high []float64 // by column; NaN where there is no value
 	last      availability.Point
-	shown     availability.Point // the last point drawn; NaN after a gap
-	usual     int64              // milliseconds between two points
+	lastDrawn availability.Point // the last point drawn; NaN after a gap
+	usualStep int64              // milliseconds between two points
 }
 
 // NewPlot returns an empty plot. The series' name gives the unit. A counter is drawn as its increase per second.
 func NewPlot(axis Axis, name string, counter bool) *Plot {
 	none := slices.Repeat([]float64{math.NaN()}, axis.columns)
 	p := &Plot{axis: axis, name: name, counter: counter, low: none, high: slices.Clone(none)}
-	p.last.Value, p.shown.Value = math.NaN(), math.NaN()
+	p.last.Value, p.lastDrawn.Value = math.NaN(), math.NaN()
 	return p
 }
 
@@ -42,7 +42,7 @@ func (p *Plot) Add(points []availability.Point) {
 			steps[i] = points[i+1].Millis - points[i].Millis
 		}
 		slices.Sort(steps)
-		p.usual = steps[(len(steps)-1)*3/4] // a report's peaks can make two of three steps short
+		p.usualStep = steps[(len(steps)-1)*3/4] // a report's peaks can make two of three steps short
 	}
 	for _, point := range points {
 		before, step := p.last, point.Millis-p.last.Millis
@@ -55,17 +55,17 @@ func (p *Plot) Add(points []availability.Point) {
 			}
 		}
 		if math.IsNaN(point.Value) || math.IsInf(point.Value, 0) {
-			p.shown.Value = math.NaN()
+			p.lastDrawn.Value = math.NaN()
 			continue
 		}
 		column := p.axis.column(point.Time())
-		if !math.IsNaN(p.shown.Value) && step <= p.usual*5/2 {
-			for c := p.axis.column(p.shown.Time()) + 1; c <= column; c++ {
-				p.include(c, p.shown.Value)
+		if !math.IsNaN(p.lastDrawn.Value) && step <= p.usualStep*5/2 {
+			for c := p.axis.column(p.lastDrawn.Time()) + 1; c <= column; c++ {
+				p.include(c, p.lastDrawn.Value)
 			}
 		}
 		p.include(column, point.Value)
-		p.shown = point
+		p.lastDrawn = point
 	}
 }
 

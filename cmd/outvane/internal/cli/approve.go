@@ -21,7 +21,7 @@ func approveCommand(s *settings) *cobra.Command {
 		Use:   "approve [DEVICE...]",
 		Short: "List the devices that wait to join, or approve or deny them",
 		Long: `With no DEVICE, list who waits. A DEVICE is a name or a serial number from that list.
-The serial number, board and addresses are the device's own word. The digits at the
+The serial number, board and addresses come from the device, unverified. The digits at the
 end of its name come from its key, and its agent's log shows them too.
 
 A device that is denied stays in the list, and can be approved after all.`,
@@ -29,14 +29,14 @@ A device that is denied stays in the list, and can be approved after all.`,
   outvane approve raspberrypi-3fa9c2d17b04e655 --name pi-7 --labels site=lyon
   outvane approve --all
   outvane approve --deny 10000000a3b2c1d0`,
-		Args:              takes(0, math.MaxInt),
+		Args:              argCount(0, math.MaxInt),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f, format := folderFlag(cmd, s), listingFlag(cmd)
 	all := cmd.Flags().Bool("all", false, "take every device that waits")
 	deny := cmd.Flags().Bool("deny", false, "refuse them instead")
 	name := cmd.Flags().String("name", "", "the `name` for one device, in place of the one in the list")
-	pairs := cmd.Flags().StringSliceP("labels", "l", nil, "`pairs` such as site=lyon, which beat the join file's")
+	pairs := cmd.Flags().StringSliceP("labels", "l", nil, "`pairs` such as site=lyon, which override the join file's")
 	wait := cmd.Flags().Duration("wait", bridgeWait, "the longest to wait for the bridge")
 	cmd.MarkFlagsMutuallyExclusive("deny", "name")
 	cmd.MarkFlagsMutuallyExclusive("deny", "labels")
@@ -59,7 +59,7 @@ A device that is denied stays in the list, and can be approved after all.`,
 		} else if len(args) == 0 && !*all {
 			return listWaiting(w, status.Waiting, *format)
 		}
-		boxes, err := chooseBoxes(status.Waiting, args)
+		boxes, err := chooseWaiting(status.Waiting, args)
 		if err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ A device that is denied stays in the list, and can be approved after all.`,
 	return cmd
 }
 
-func (f *folder) approve(cmd *cobra.Command, boxes []issuerapi.Box, wait time.Duration) error {
+func (f *folder) approve(cmd *cobra.Command, boxes []issuerapi.JoiningDevice, wait time.Duration) error {
 	var grants []issuerapi.Grant
 	var brokerChanged bool
 	a, err := f.change(func(a *pki.Authority) (err error) {
@@ -114,7 +114,7 @@ func (f *folder) approve(cmd *cobra.Command, boxes []issuerapi.Box, wait time.Du
 	return nil
 }
 
-func listWaiting(w io.Writer, boxes []issuerapi.Box, format string) error {
+func listWaiting(w io.Writer, boxes []issuerapi.JoiningDevice, format string) error {
 	list := show.NewListing("name", "state", "serialNumber", "board", "addresses", "token", "since")
 	for _, box := range boxes {
 		state := "Waiting"
@@ -127,28 +127,28 @@ func listWaiting(w io.Writer, boxes []issuerapi.Box, format string) error {
 	return list.Write(w, format)
 }
 
-// chooseBoxes returns the boxes that are named, or with no names all that are not denied.
-func chooseBoxes(all []issuerapi.Box, names []string) (chosen []issuerapi.Box, err error) {
-	where := func(test func(issuerapi.Box) bool) []issuerapi.Box {
-		return slices.DeleteFunc(slices.Clone(all), func(box issuerapi.Box) bool { return !test(box) })
+// chooseWaiting returns the boxes that are named, or with no names all that are not denied.
+func chooseWaiting(all []issuerapi.JoiningDevice, names []string) (chosen []issuerapi.JoiningDevice, err error) {
+	where := func(test func(issuerapi.JoiningDevice) bool) []issuerapi.JoiningDevice {
+		return slices.DeleteFunc(slices.Clone(all), func(box issuerapi.JoiningDevice) bool { return !test(box) })
 	}
 	if len(names) == 0 {
-		if chosen = where(func(box issuerapi.Box) bool { return !box.Denied }); len(chosen) == 0 {
+		if chosen = where(func(box issuerapi.JoiningDevice) bool { return !box.Denied }); len(chosen) == 0 {
 			return nil, errors.New("no device waits")
 		}
 	}
 	for _, name := range names {
 		// A name comes first, since any device can claim another's name as its serial number.
-		found := where(func(box issuerapi.Box) bool { return box.Name == name })
+		found := where(func(box issuerapi.JoiningDevice) bool { return box.Name == name })
 		if len(found) == 0 {
-			found = where(func(box issuerapi.Box) bool { return name != "" && box.SerialNumber == name })
+			found = where(func(box issuerapi.JoiningDevice) bool { return name != "" && box.SerialNumber == name })
 		}
 		switch {
 		case len(found) == 0:
 			return nil, fmt.Errorf("no device with the name or serial number %.80q waits: see outvane approve", name)
 		case len(found) > 1:
 			return nil, fmt.Errorf("%s and %s both claim the serial number %.80q: give the name of one", found[0].Name, found[1].Name, name)
-		case !slices.ContainsFunc(chosen, func(box issuerapi.Box) bool { return box.Key == found[0].Key }):
+		case !slices.ContainsFunc(chosen, func(box issuerapi.JoiningDevice) bool { return box.Key == found[0].Key }):
 			chosen = append(chosen, found[0])
 		}
 	}

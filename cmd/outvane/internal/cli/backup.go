@@ -36,7 +36,7 @@ Keep the two apart: whoever has both can sign any identity.
 The file is a tar archive in the age format, so age -d FILE | tar -x opens it too.`,
 		Example: `  outvane backup outvane.age
   outvane backup outvane.age --passphrase-file passphrase.txt`,
-		Args: takes(1, 1),
+		Args: argCount(1, 1),
 	}
 	f := folderFlag(cmd, s)
 	passphraseFile := cmd.Flags().String("passphrase-file", "", "a `file` with the passphrase to use; with it, an earlier backup at FILE is replaced")
@@ -100,12 +100,12 @@ What was revoked after the backup is learned from the running bridge, from the
 broker's folder if that is on this machine, and from each --broker-copy.`,
 		Example: `  outvane restore outvane.age
   outvane restore outvane.age --passphrase-file passphrase.txt --broker-copy copied-from-the-broker`,
-		Args: takes(1, 1),
+		Args: argCount(1, 1),
 	}
 	f := folderFlag(cmd, s)
 	passphraseFile := cmd.Flags().String("passphrase-file", "", "a `file` with the passphrase; without it, you are asked")
 	copies := cmd.Flags().StringArray("broker-copy", nil, "a `folder` with the files that the broker runs from")
-	wait := cmd.Flags().Duration("wait", glanceWait, "the longest to wait for the bridge")
+	wait := cmd.Flags().Duration("wait", optionalBridgeWait, "the longest to wait for the bridge")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := os.Open(args[0])
 		if err != nil {
@@ -143,7 +143,7 @@ func (f *folder) learnFromBridge(cmd *cobra.Command, r pki.Restored, wait time.D
 	a.Close()
 	revoked, bridgeErr := f.issuer(a, wait).Revoked(cmd.Context())
 	if bridgeErr != nil {
-		if len(r.Evidence) == 0 {
+		if len(r.BrokerDirs) == 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "What was revoked after the backup is not known, since %s.\n"+
 				"Do not give %s to the broker yet, which would admit that again: first run this again while the bridge runs, or with --broker-copy.\n",
 				show.Line(bridgeErr.Error()), show.Text(a.BrokerDir()))

@@ -22,7 +22,7 @@ func brokerCommand(s *settings) *cobra.Command {
 		Example: `  outvane broker move new.example.com
   outvane broker status
   outvane broker finish`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(brokerMoveCommand(s), brokerStatusCommand(s), brokerFinishCommand(s))
@@ -40,7 +40,7 @@ A device keeps the new address only once acks come through it. Otherwise it goes
 and tries again later. To undo a move, move to the old address.`,
 		Example: `  outvane broker move new.example.com
   outvane broker move new.example.com:9883 --device-port 9893`,
-		Args:              takes(1, math.MaxInt),
+		Args:              argCount(1, math.MaxInt),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := folderFlag(cmd, s)
@@ -70,8 +70,8 @@ and tries again later. To undo a move, move to the old address.`,
 	return cmd
 }
 
-// progress returns how far each device has got with the move. A broker that does not answer is named on stderr, and its devices count as away.
-func (f *folder) progress(cmd *cobra.Command) ([]move.Device, error) {
+// moveProgress returns how far each device has got with the move. A broker that does not answer is named on stderr, and its devices count as away.
+func (f *folder) moveProgress(cmd *cobra.Command) ([]move.Device, error) {
 	a, err := f.read()
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (f *folder) progress(cmd *cobra.Command) ([]move.Device, error) {
 		return nil, errors.New("no move has been ordered: see outvane broker move --help")
 	}
 	if a.HasTokens() {
-		if a, _, err = f.glance(cmd, glanceWait, "Devices that have joined lately may be missing"); err != nil {
+		if a, _, err = f.trySync(cmd, optionalBridgeWait, "Devices that have joined lately may be missing"); err != nil {
 			return nil, err
 		}
 	}
@@ -91,10 +91,10 @@ func (f *folder) progress(cmd *cobra.Command) ([]move.Device, error) {
 }
 
 func brokerStatusCommand(s *settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show who has moved, and who is still away", Example: "  outvane broker status -o csv", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "status", Short: "Show who has moved, and who is still away", Example: "  outvane broker status -o csv", Args: argCount(0, 0)}
 	f, format := folderFlag(cmd, s), listingFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		devices, err := f.progress(cmd)
+		devices, err := f.moveProgress(cmd)
 		if err != nil {
 			return err
 		}
@@ -112,11 +112,11 @@ func brokerStatusCommand(s *settings) *cobra.Command {
 }
 
 func brokerFinishCommand(s *settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "finish", Short: "Take the bridge off the old broker, once all have moved", Example: "  outvane broker finish", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "finish", Short: "Take the bridge off the old broker, once all have moved", Example: "  outvane broker finish", Args: argCount(0, 0)}
 	f := folderFlag(cmd, s)
 	force := cmd.Flags().Bool("force", false, "finish though some have not moved, which then need a new bundle or join file by hand")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		devices, err := f.progress(cmd)
+		devices, err := f.moveProgress(cmd)
 		if err != nil {
 			return err
 		}

@@ -79,12 +79,12 @@ Each global flag is also a variable: --broker is OUTVANE_BROKER.`,
 	for _, command := range commands {
 		root.AddCommand(command(s))
 	}
-	acceptAsTyped(root)
+	extendFlagSyntax(root)
 	return root
 }
 
-// takes requires from least to most arguments, and otherwise shows how the command is used.
-func takes(least, most int) cobra.PositionalArgs {
+// argCount requires from least to most arguments, and otherwise shows how the command is used.
+func argCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
 			return fmt.Errorf("usage: %s (see %s --help)", cmd.UseLine(), cmd.CommandPath())

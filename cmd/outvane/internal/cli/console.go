@@ -46,7 +46,7 @@ In a pipe, it only prints the address.`,
 		Example: `  outvane console
   outvane console pi-7
   outvane console --url https://edge.example.com --token-file token`,
-		Args:              takes(0, 1),
+		Args:              argCount(0, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var o consoleOptions

@@ -14,7 +14,7 @@ func crdsCommand(*settings) *cobra.Command {
 		Use:     "crds",
 		Short:   "Print the CustomResourceDefinitions",
 		Example: "  outvane crds | kubectl apply -f -",
-		Args:    takes(0, 0),
+		Args:    argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return fs.WalkDir(configs.CRDs, ".", func(path string, entry fs.DirEntry, err error) error {
 				if err != nil || entry.IsDir() {

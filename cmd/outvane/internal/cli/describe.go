@@ -25,7 +25,7 @@ From the broker, describe waits for the device's next heartbeat. From Kubernetes
 it adds since when, the objects assigned and the recent Events. Either will do alone.`,
 		Example: `  outvane describe pi-7
   outvane describe pi-7 --kubernetes=false`,
-		Args:              takes(1, 1),
+		Args:              argCount(1, 1),
 		ValidArgsFunction: s.completeDevices,
 	}
 	kubernetes := cmd.Flags().Bool("kubernetes", true, "also ask the cluster, if there is a kubeconfig")

@@ -26,7 +26,7 @@ logs in, which would evict them: on a device it asks the running agent instead.`
 		Example: `  outvane doctor
   outvane doctor pi-7 --as system:serviceaccount:outvane:outvane-bridge
   sudo outvane doctor --bundle /etc/outvane/bundle.yaml`,
-		Args: takes(0, 1),
+		Args: argCount(0, 1),
 	}
 	f := folderFlag(cmd, s)
 	cmd.ValidArgsFunction = f.completeNames
@@ -48,7 +48,7 @@ logs in, which would evict them: on a device it asks the running agent instead.`
 			}
 		}
 		if s.broker == (mqtt.Broker{Plaintext: s.broker.Plaintext}) || cmd.Flags().Changed("dir") {
-			a, err := f.learnOf(cmd, args...)
+			a, err := f.syncIfUnknown(cmd, args...)
 			if errors.Is(err, pki.ErrNoFolder) {
 				return fmt.Errorf("%w; on a device give --bundle, and for a broker of your own --broker", err)
 			} else if err != nil {

@@ -31,7 +31,7 @@ nothing. Each program that is connected at one time needs its own.`,
   outvane enroll --from devices.csv
   outvane enroll pi-9 --csr pi-9.csr
   outvane enroll --viewer alice`,
-		Args:              takes(0, math.MaxInt),
+		Args:              argCount(0, math.MaxInt),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f, o := folderFlag(cmd, s), declareSigningFlags(cmd)

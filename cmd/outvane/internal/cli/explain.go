@@ -25,7 +25,7 @@ It reads only Kubernetes. KIND is as for kubectl, and KIND/NAMESPACE/NAME works 
 		Example: `  outvane explain edgeservice/camera
   outvane explain job/reindex -n media
   outvane explain edgegroup/oslo --all`,
-		Args:              takes(1, 2),
+		Args:              argCount(1, 2),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	namespace := cmd.Flags().StringP("namespace", "n", "", "the object's `namespace`; without it, the kubeconfig's")

@@ -123,7 +123,7 @@ func printIssued(w io.Writer, a *pki.Authority, issued pki.Issued) {
 	printRecovered(w, a.Recovered)
 	for i, name := range issued.Names {
 		id, _ := a.Identity(name)
-		fmt.Fprintf(w, "%s: valid until %s\n", show.Text(issued.Paths[i]), endText(id.Expires))
+		fmt.Fprintf(w, "%s: valid until %s\n", show.Text(issued.Paths[i]), expiryText(id.Expires))
 	}
 	if issued.BrokerChanged {
 		printBrokerChanged(w, a)

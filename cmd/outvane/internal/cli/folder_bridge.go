@@ -16,10 +16,10 @@ import (
 	"github.com/outvane/outvane/internal/show"
 )
 
-// bridgeWait is for a command that needs the bridge's answer, and glanceWait for one that can do without.
+// bridgeWait is for a command that needs the bridge's answer, and optionalBridgeWait for one that can do without.
 const (
-	bridgeWait = 30 * time.Second
-	glanceWait = 10 * time.Second
+	bridgeWait         = 30 * time.Second
+	optionalBridgeWait = 10 * time.Second
 )
 
 func (f *folder) issuer(a *pki.Authority, wait time.Duration) issuerclient.Client {
@@ -55,8 +55,8 @@ func (f *folder) sync(ctx context.Context, wait time.Duration) (*pki.Authority, 
 	return a, status, err
 }
 
-// glance is sync for a command that can do without the bridge. If the bridge does not answer, it prints the warning and returns no error.
-func (f *folder) glance(cmd *cobra.Command, wait time.Duration, warning string) (*pki.Authority, issuerapi.Status, error) {
+// trySync is sync for a command that can do without the bridge. If the bridge does not answer, it prints the warning and returns no error.
+func (f *folder) trySync(cmd *cobra.Command, wait time.Duration, warning string) (*pki.Authority, issuerapi.Status, error) {
 	a, status, err := f.sync(cmd.Context(), wait)
 	if a != nil && err != nil {
 		if a.DeviceURL() != "" {
@@ -67,11 +67,11 @@ func (f *folder) glance(cmd *cobra.Command, wait time.Duration, warning string) 
 	return a, status, err
 }
 
-// learnOf reads the folder. If one of the names is not in it, it syncs with the bridge, since that device may have joined after the last sync.
-func (f *folder) learnOf(cmd *cobra.Command, names ...string) (*pki.Authority, error) {
+// syncIfUnknown reads the folder. If one of the names is not in it, it syncs with the bridge, since that device may have joined after the last sync.
+func (f *folder) syncIfUnknown(cmd *cobra.Command, names ...string) (*pki.Authority, error) {
 	a, err := f.read()
 	if err == nil && a.HasTokens() && slices.ContainsFunc(names, func(name string) bool { _, known := a.Identity(name); return !known }) {
-		a, _, err = f.glance(cmd, bridgeWait, "Devices that have joined lately are not known")
+		a, _, err = f.trySync(cmd, bridgeWait, "Devices that have joined lately are not known")
 	}
 	return a, err
 }
@@ -86,7 +86,7 @@ func reloadFlag(cmd *cobra.Command) func() error {
 		shell := exec.CommandContext(cmd.Context(), "sh", "-c", *command)
 		shell.Stdin, shell.Stdout, shell.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 		if err := shell.Run(); err != nil {
-			return fmt.Errorf("--reload: %w, so the broker may still admit it: mend the command, and run this again", err)
+			return fmt.Errorf("--reload: %w, so the broker may still admit what was revoked: fix the command, and run this again", err)
 		}
 		return nil
 	}

@@ -34,8 +34,8 @@ func (l *lifetime) Set(text string) error {
 	return nil
 }
 
-// endText formats an expiry date, with the time of day if it is within two days of now.
-func endText(end time.Time) string {
+// expiryText formats an expiry date, with the time of day if it is within two days of now.
+func expiryText(end time.Time) string {
 	if time.Until(end).Abs() < 2*oneDay {
 		return end.Local().Format(time.DateTime)
 	}

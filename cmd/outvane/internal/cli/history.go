@@ -33,7 +33,7 @@ With -o json or -o csv, history prints each stored point and each event.`,
 		Example: `  outvane history pi-7 --query-url http://localhost:9465
   outvane history pi-7 temperature fps --since 7d
   outvane history pi-7 disk -l mount=/data --month last -o csv`,
-		Args:              takes(1, 100),
+		Args:              argCount(1, 100),
 		ValidArgsFunction: s.completeDevices,
 	}
 	s.queryFlags(cmd)
@@ -104,7 +104,7 @@ func (h *deviceHistory) read(ctx context.Context, visit func(availability.Series
 }
 
 func (h *deviceHistory) errNothing() error {
-	return fmt.Errorf("history has nothing of %s in the fleet %s from %s: check the name, --fleet and the period", h.device, h.Fleet, describePeriod(h.Period))
+	return fmt.Errorf("there is no history of %s in the fleet %s from %s: check the name, --fleet and the period", h.device, h.Fleet, describePeriod(h.Period))
 }
 
 func (h *deviceHistory) list(ctx context.Context, out io.Writer, format string) error {

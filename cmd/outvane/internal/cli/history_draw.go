@@ -17,10 +17,10 @@ import (
 
 // The limits of a drawing. It says so when it leaves out plots or notes.
 const (
-	maxPlots       = 12
-	maxNotes       = 40
-	maxExplained   = 200
-	widthWhenPiped = 100
+	maxPlots            = 12
+	maxNotes            = 40
+	maxExplainedOutages = 200
+	widthWhenPiped      = 100
 )
 
 func (h *deviceHistory) draw(ctx context.Context, out io.Writer) error {
@@ -39,7 +39,7 @@ func (h *deviceHistory) draw(ctx context.Context, out io.Writer) error {
 	}
 	devices, err := availability.Read(ctx, h.store, h.Request)
 	if err == nil {
-		_, err = availability.Explain(ctx, h.store, h.Request, devices, maxExplained)
+		_, err = availability.Explain(ctx, h.store, h.Request, devices, maxExplainedOutages)
 	}
 	if err != nil {
 		return err

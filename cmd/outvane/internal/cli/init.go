@@ -26,7 +26,7 @@ a name to the broker's certificate. Another --fleet adds a fleet, on its own por
 		Example: `  outvane init --host broker.example.com
   outvane init --host broker.example.com --host 192.0.2.7 --broker-dir /etc/mosquitto/outvane
   outvane init --host broker.example.com:8884 --fleet lab`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 	}
 	f := folderFlag(cmd, s)
 	var o pki.InitOptions

@@ -28,7 +28,7 @@ was last heard, as does --query-url. The broker or the cluster will do alone.`,
 		Example: `  outvane inventory --where 'kernel=5.15.*'
   outvane inventory -l site=oslo --fields serial,macs,package.openssl
   outvane inventory -o csv > fleet.csv`,
-		Args:              takes(0, 0),
+		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	s.queryFlags(cmd)
@@ -63,9 +63,9 @@ was last heard, as does --query-url. The broker or the cluster will do alone.`,
 		}
 		devices, unknown := inventory.Select(all, selector, filters)
 		if len(unknown) > 0 {
-			cmd.PrintErrf("Left out, since they have not said what --where asks: %s.\n", firstFew(unknown))
+			cmd.PrintErrf("Left out, since they have not reported the field that --where tests: %s.\n", firstFew(unknown))
 		}
-		s.dateInventory(cmd, devices)
+		s.fillInventoryAges(cmd, devices)
 		if cmd.Context().Err() != nil {
 			return errInterrupted
 		}
@@ -113,8 +113,8 @@ func (s *settings) readInventory(cmd *cobra.Command, wait time.Duration, kuberne
 	return devices, nil
 }
 
-// dateInventory asks history for the ages that neither the broker nor the cluster gave.
-func (s *settings) dateInventory(cmd *cobra.Command, devices []*inventory.Device) {
+// fillInventoryAges asks history for the ages that neither the broker nor the cluster gave.
+func (s *settings) fillInventoryAges(cmd *cobra.Command, devices []*inventory.Device) {
 	undated := len(inventory.Undated(devices))
 	if undated == 0 {
 		return

@@ -19,16 +19,16 @@ has told the bridge, or the bridge has seen it. Where it is "folder", it is the 
 the newest one signed here, which may never have been installed.`,
 		Example: `  outvane list
   outvane list -o csv`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 	}
 	f, format := folderFlag(cmd, s), listingFlag(cmd)
-	wait := cmd.Flags().Duration("wait", glanceWait, "the longest to wait for the bridge")
+	wait := cmd.Flags().Duration("wait", optionalBridgeWait, "the longest to wait for the bridge")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		a, status, err := f.glance(cmd, *wait, "This is from the folder alone")
+		a, status, err := f.trySync(cmd, *wait, "This is from the folder alone")
 		if err != nil {
 			return err
 		}
-		list, reported := show.NewListing("name", "role", "validUntil", "source", "labels"), status.Ends()
+		list, reported := show.NewListing("name", "role", "validUntil", "source", "labels"), status.Expiries()
 		for _, name := range a.Names() {
 			id, _ := a.Identity(name)
 			end, source := id.Expires, ""
@@ -37,16 +37,16 @@ the newest one signed here, which may never have been installed.`,
 			} else if !end.IsZero() {
 				source = "folder"
 			}
-			list.Add(show.String(name), show.String(string(id.Role)), endCell(end), show.String(source), show.Labels(id.Labels))
+			list.Add(show.String(name), show.String(string(id.Role)), expiryCell(end), show.String(source), show.Labels(id.Labels))
 		}
 		return list.Write(cmd.OutOrStdout(), *format)
 	}
 	return cmd
 }
 
-func endCell(end time.Time) show.Cell {
+func expiryCell(end time.Time) show.Cell {
 	if end.IsZero() {
 		return show.Cell{}
 	}
-	return show.Time(end).Shown(endText(end))
+	return show.Time(end).Shown(expiryText(end))
 }

@@ -61,7 +61,7 @@ func (f *periodFlags) resolve(now time.Time) (p availability.Period, err error) 
 	switch p = p.Within(availability.Period{Start: p.Start, End: now}); {
 	case p.Duration() < time.Second:
 		return p, errors.New("the period is empty: it must start at least a second before it ends, and before now")
-	case p.Duration() > maxPeriod || !input.Plausible(p.End):
+	case p.Duration() > maxPeriod || !input.PlausibleTime(p.End):
 		return p, errors.New("the period goes back too far: it may be ten years long, and must end after 2020")
 	}
 	return p, nil

@@ -33,7 +33,7 @@ joined has no bundle: the bridge passes the change on.`,
 		Example: `  outvane renew pi-7
   outvane renew --within 90
   outvane renew broker_default bridge_default signer_default`,
-		Args: takes(0, math.MaxInt),
+		Args: argCount(0, math.MaxInt),
 	}
 	f, o := folderFlag(cmd, s), declareSigningFlags(cmd)
 	cmd.ValidArgsFunction = f.completeNames
@@ -51,13 +51,13 @@ joined has no bundle: the bridge passes the change on.`,
 		for _, r := range requests[len(names):] {
 			names = append(names, r.Name)
 		}
-		a, err := f.learnOf(cmd, names...)
+		a, err := f.syncIfUnknown(cmd, names...)
 		if err != nil {
 			return err
 		}
 		labels, _ := pki.ParseLabels(o.labels) // requests has checked them
 		if byDate {
-			ending, err := f.endingBefore(cmd, a, time.Now().AddDate(0, 0, int(*within)))
+			ending, err := f.expiringBefore(cmd, a, time.Now().AddDate(0, 0, int(*within)))
 			if err != nil {
 				return err
 			}
@@ -76,9 +76,9 @@ joined has no bundle: the bridge passes the change on.`,
 	return cmd
 }
 
-// endingBefore returns the names whose newest certificate in the folder expires before limit.
+// expiringBefore returns the names whose newest certificate in the folder expires before limit.
 // It leaves out devices that have renewed by themselves past limit.
-func (f *folder) endingBefore(cmd *cobra.Command, a *pki.Authority, limit time.Time) (names []string, err error) {
+func (f *folder) expiringBefore(cmd *cobra.Command, a *pki.Authority, limit time.Time) (names []string, err error) {
 	var devices []string
 	for _, name := range a.Names() {
 		switch id, _ := a.Identity(name); {
@@ -92,8 +92,8 @@ func (f *folder) endingBefore(cmd *cobra.Command, a *pki.Authority, limit time.T
 	if len(devices) == 0 {
 		return names, nil
 	}
-	_, status, err := f.glance(cmd, glanceWait, "Devices that have renewed by themselves are not left out")
-	inUse := status.Ends()
+	_, status, err := f.trySync(cmd, optionalBridgeWait, "Devices that have renewed by themselves are not left out")
+	inUse := status.Expiries()
 	return append(names, slices.DeleteFunc(devices, func(name string) bool { return !inUse[name].Before(limit) })...), err
 }
 

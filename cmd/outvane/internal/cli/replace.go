@@ -27,7 +27,7 @@ The broker learns of the revocation from its folder: give --reload the command t
 delivers that and sends SIGHUP, or do so yourself while replace waits.`,
 		Example: `  outvane replace pi-7 --with raspberrypi-3fa9c2d17b04e655 --reload 'kill -HUP $(cat mosquitto.pid)'
   outvane replace pi-7`,
-		Args: takes(1, 1),
+		Args: argCount(1, 1),
 	}
 	f, reload := folderFlag(cmd, s), reloadFlag(cmd)
 	cmd.ValidArgsFunction = f.completeNames
@@ -42,7 +42,7 @@ delivers that and sends SIGHUP, or do so yourself while replace waits.`,
 			r.Print("Revoked the old key of " + names[0] + " in " + a.BrokerDir() + ".")
 			// Tell the bridge, so that a folder restored from a backup can learn of the revocation.
 			// A failure is ignored, since the broker enforces the revocation without the bridge.
-			_ = f.issuer(a, glanceWait).Tell(ctx)
+			_ = f.issuer(a, optionalBridgeWait).SendKnown(ctx)
 			if err := reload(); err != nil {
 				return err
 			}
@@ -60,7 +60,7 @@ delivers that and sends SIGHUP, or do so yourself while replace waits.`,
 }
 
 func (f *folder) replaceWithBundle(cmd *cobra.Command, name string, cutOff func(*pki.Authority) error) error {
-	if _, err := f.learnOf(cmd, name); err != nil {
+	if _, err := f.syncIfUnknown(cmd, name); err != nil {
 		return err
 	}
 	var issued pki.Issued
@@ -83,11 +83,11 @@ func (f *folder) replaceWithDevice(cmd *cobra.Command, name, with string, cutOff
 		return err
 	}
 	joined, _ := a.Identity(with)
-	box := issuerapi.Box{Key: joined.JoinedKey}
+	box := issuerapi.JoiningDevice{Key: joined.JoinedKey}
 	if with == name {
 		return errors.New("--with: name the new device, not the old one")
 	} else if box.Key == "" {
-		boxes, err := chooseBoxes(status.Waiting, []string{with})
+		boxes, err := chooseWaiting(status.Waiting, []string{with})
 		if err != nil {
 			return fmt.Errorf("--with: %w", err)
 		}
@@ -95,7 +95,7 @@ func (f *folder) replaceWithDevice(cmd *cobra.Command, name, with string, cutOff
 	}
 	var grant issuerapi.Grant
 	a, err = f.change(func(a *pki.Authority) (err error) {
-		grant, err = a.ReplaceWithBox(name, box)
+		grant, err = a.ReplaceWithJoiningDevice(name, box)
 		return err
 	})
 	if err == nil {

@@ -36,7 +36,7 @@ With an authority of your own, revoke there first, and then give --revoke=false.
 		Example: `  outvane retire pi-7 --reload 'kill -HUP $(cat mosquitto.pid)'
   outvane retire viewer_alice
   outvane retire pi-7 --revoke=false --broker mqtts://broker.example.com --username operator_default --password-file secret`,
-		Args: takes(1, math.MaxInt),
+		Args: argCount(1, math.MaxInt),
 	}
 	f := folderFlag(cmd, s)
 	cmd.ValidArgsFunction = f.completeNames
@@ -89,7 +89,7 @@ func (s *settings) retireInCluster(ctx context.Context, retirement retire.Retire
 }
 
 func (f *folder) revoke(cmd *cobra.Command, names []string) (*pki.Authority, error) {
-	before, err := f.learnOf(cmd, names...)
+	before, err := f.syncIfUnknown(cmd, names...)
 	if errors.Is(err, pki.ErrNoFolder) {
 		return nil, fmt.Errorf("%w; with an authority of your own, add --revoke=false", err)
 	} else if err != nil {
@@ -112,14 +112,14 @@ func (f *folder) revoke(cmd *cobra.Command, names []string) (*pki.Authority, err
 		}
 	}
 	// The broker keeps a retired device out whether or not the bridge hears of it.
-	_ = f.issuer(a, glanceWait).Tell(cmd.Context())
+	_ = f.issuer(a, optionalBridgeWait).SendKnown(cmd.Context())
 	return a, nil
 }
 
 // checkRenamed refuses to retire a name that a device still needs in order to fetch its new name from outvane replace.
 // The check is skipped if the bridge does not answer.
 func (f *folder) checkRenamed(ctx context.Context, a *pki.Authority, names []string) error {
-	ask := sync.OnceValues(func() (issuerapi.Status, error) { return f.issuer(a, glanceWait).Status(ctx) })
+	ask := sync.OnceValues(func() (issuerapi.Status, error) { return f.issuer(a, optionalBridgeWait).Status(ctx) })
 	for _, name := range names {
 		if next := a.NextName(name); next != "" && !slices.Contains(names, next) {
 			if status, err := ask(); err == nil && !a.IsInUse(next, status) {

@@ -28,7 +28,7 @@ These commands use only Kubernetes, and none changes a spec.`,
 	cmd.PersistentFlags().StringP("namespace", "n", "", "an EdgeService's `namespace`; without it, the kubeconfig's")
 	cmd.AddCommand(rolloutStatusCommand(s), rolloutHistoryCommand(s), rolloutPauseCommand(s), rolloutResumeCommand(s), rolloutUndoCommand(s))
 	for _, sub := range cmd.Commands() {
-		sub.Args, sub.ValidArgsFunction = takes(1, 2), cobra.NoFileCompletions
+		sub.Args, sub.ValidArgsFunction = argCount(1, 2), cobra.NoFileCompletions
 	}
 	return cmd
 }

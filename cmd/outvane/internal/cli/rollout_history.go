@@ -44,7 +44,7 @@ kubernetes.io/change-cause as it was when the revision was made.`,
 		if err != nil {
 			return err
 		}
-		if unseen := o.Unseen(); unseen != "" {
+		if unseen := o.Unobserved(); unseen != "" {
 			cmd.PrintErrln("This may be out of date:", show.Text(unseen))
 		}
 		if *revision == 0 {

@@ -51,7 +51,7 @@ hold it up. With -o json or -o csv it prints the waves alone.`,
 		}
 		w.MaxAge = cmp.Or(w.MaxAge, inspect.MaxAge(client.Ref))
 		last, err := w.follow(cmd, client)
-		if last == nil || last.Unseen() != "" { // the status predates the latest spec, undo or resume
+		if last == nil || last.Unobserved() != "" { // the status predates the latest spec, undo or resume
 			return err
 		}
 		return cmp.Or(err, w.print(cmd.OutOrStdout(), last, *format))

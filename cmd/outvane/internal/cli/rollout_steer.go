@@ -8,7 +8,7 @@ import (
 )
 
 func rolloutPauseCommand(s *settings) *cobra.Command {
-	return s.steering(rollout.Pause, &cobra.Command{
+	return s.steerCommand(rollout.Pause, &cobra.Command{
 		Use:   "pause KIND/NAME",
 		Short: "Keep a change from reaching any more devices",
 		Long: `Keep a change from reaching any more devices. Those that have it keep it.
@@ -19,7 +19,7 @@ The pause also holds for later changes of the spec, until outvane rollout resume
 }
 
 func rolloutResumeCommand(s *settings) *cobra.Command {
-	return s.steering(rollout.Resume, &cobra.Command{
+	return s.steerCommand(rollout.Resume, &cobra.Command{
 		Use:   "resume KIND/NAME",
 		Short: "Let a paused or halted rollout go on",
 		Long: `Let a paused or halted rollout go on.
@@ -31,7 +31,7 @@ On a halted one, the failures so far stop counting, and new ones can halt it aga
 
 func rolloutUndoCommand(s *settings) *cobra.Command {
 	var to int64
-	cmd := s.steering(func(o *rollout.Object) (rollout.Change, error) { return rollout.Undo(o, to) }, &cobra.Command{
+	cmd := s.steerCommand(func(o *rollout.Object) (rollout.Change, error) { return rollout.Undo(o, to) }, &cobra.Command{
 		Use:   "undo KIND/NAME",
 		Short: "Give the devices an earlier revision",
 		Long: `Give the devices an earlier revision: the last that was complete, unless one is named.
@@ -45,8 +45,8 @@ until the spec changes, or until --to-revision names the spec's own revision.`,
 	return cmd
 }
 
-// steering completes cmd, so that it applies the change that plan returns, and has --dry-run.
-func (s *settings) steering(plan func(*rollout.Object) (rollout.Change, error), cmd *cobra.Command) *cobra.Command {
+// steerCommand completes cmd, so that it applies the change that plan returns, and has --dry-run.
+func (s *settings) steerCommand(plan func(*rollout.Object) (rollout.Change, error), cmd *cobra.Command) *cobra.Command {
 	var dryRun string
 	choiceFlag(cmd, &dryRun, "dry-run", "", []string{rollout.DryRunNone, rollout.DryRunClient, rollout.DryRunServer}, "only say what would be done")
 	cmd.Flag("dry-run").NoOptDefVal = rollout.DryRunClient

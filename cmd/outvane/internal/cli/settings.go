@@ -34,17 +34,17 @@ func declareSettings(root *cobra.Command) *settings {
 
 	s.query.Declare(s.set, "the bridge's --console-listen, or of the store that it writes to")
 
-	s.hand(root.PersistentFlags(), func(name string) bool { return name != "version" && !strings.HasPrefix(name, query.FlagPrefix) })
+	s.addFlagsTo(root.PersistentFlags(), func(name string) bool { return name != "version" && !strings.HasPrefix(name, query.FlagPrefix) })
 	root.PersistentPreRunE = func(*cobra.Command, []string) error { return s.load() }
 	return s
 }
 
-// hand adds the wanted flags of s.set to one of cobra's flag sets.
-func (s *settings) hand(to *pflag.FlagSet, wanted func(name string) bool) {
+// addFlagsTo adds the wanted flags of s.set to one of cobra's flag sets.
+func (s *settings) addFlagsTo(to *pflag.FlagSet, wanted func(name string) bool) {
 	s.set.VisitAll(func(f *flag.Flag) {
 		if wanted(f.Name) {
 			cobraFlag := pflag.PFlagFromGoFlag(f)
-			cobraFlag.Value = setting{cobraFlag.Value, s.set, f.Name}
+			cobraFlag.Value = settingFlag{cobraFlag.Value, s.set, f.Name}
 			to.AddFlag(cobraFlag)
 		}
 	})
@@ -52,21 +52,21 @@ func (s *settings) hand(to *pflag.FlagSet, wanted func(name string) bool) {
 
 // queryFlags declares the settings of a command that reads history. As with the global ones, variables and the file set them too.
 func (s *settings) queryFlags(cmd *cobra.Command) {
-	s.hand(cmd.Flags(), func(name string) bool { return strings.HasPrefix(name, query.FlagPrefix) })
+	s.addFlagsTo(cmd.Flags(), func(name string) bool { return strings.HasPrefix(name, query.FlagPrefix) })
 }
 
 func (s *settings) openHistory(cmd *cobra.Command) (*query.Client, error) {
 	return s.query.Open(s.broker.Plaintext, func(warning string) { cmd.PrintErrln("The history store warns:", warning) })
 }
 
-// setting is a cobra flag that is set through the [config.Set], so that no variable or config file overrides it.
-type setting struct {
+// settingFlag is a cobra flag that is set through the [config.Set], so that no variable or config file overrides it.
+type settingFlag struct {
 	pflag.Value
 	set  *config.Set
 	name string
 }
 
-func (s setting) Set(text string) error { return s.set.Set(s.name, text) }
+func (s settingFlag) Set(text string) error { return s.set.Set(s.name, text) }
 
 // load adds the variables and the file to the flags that cobra has parsed.
 func (s *settings) load() error { return config.Load(s.set, &struct{}{}, nil, io.Discard) }

@@ -39,12 +39,12 @@ They run the agent's own protocol code over real connections. The command fails
 if a record is dropped, or is still not acked after --wait.
 
 Use a trial fleet. All the devices log in alike, so the broker must let that
-login speak for any device, which the one from outvane init does not. They leave
+login publish as any device, which the one from outvane init does not. They leave
 retained messages, and EdgeDevices with the label device.outvane.dev/kind=simulated.`,
 		Example: `  outvane simulate --fleet trial --devices 10000
   outvane simulate --fleet trial --devices 1000 --backlog 1h --ramp 0
   outvane simulate --fleet trial --devices 100000 --interval 1m --per-connection 100`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 	}
 	var o simulation
 	flags := cmd.Flags()

@@ -22,7 +22,7 @@ func tokenCommand(s *settings) *cobra.Command {
 		Long:  "A token is one join file, with which many devices each ask for an identity of their own.",
 		Example: `  outvane token create --out join.yaml
   outvane token list`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(tokenCreateCommand(s), tokenListCommand(s), tokenRevokeCommand(s))
@@ -42,7 +42,7 @@ and waits for outvane approve. Neither the broker nor the bridge needs any chang
 With --auto-approve, whoever has the file can add devices until its uses are spent.`,
 		Example: `  outvane token create --out join.yaml --labels site=lyon
   outvane token create --out join.yaml --uses 200 --auto-approve --valid-for 1y`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 	}
 	f := folderFlag(cmd, s)
 	var terms enrolment.Token
@@ -80,7 +80,7 @@ With --auto-approve, whoever has the file can add devices until its uses are spe
 		}
 		w := cmd.OutOrStdout()
 		printRecovered(w, a.Recovered)
-		fmt.Fprintf(w, "%s: the token %s, for %s, valid until %s. Keep it secret.\n", show.Text(*out), t.ID, show.Plural(t.Uses, "device"), endText(t.Expires))
+		fmt.Fprintf(w, "%s: the token %s, for %s, valid until %s. Keep it secret.\n", show.Text(*out), t.ID, show.Plural(t.Uses, "device"), expiryText(t.Expires))
 		fmt.Fprintf(w, "On each device:  outvane-agent --bundle %s, which connects to %s\n", shellQuote(*out), a.DeviceURL())
 		if !t.AutoApprove {
 			fmt.Fprintln(w, "Then, here:      outvane approve")
@@ -92,13 +92,13 @@ With --auto-approve, whoever has the file can add devices until its uses are spe
 
 func tokenListCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the join files, and their uses", Example: "  outvane token list", Args: takes(0, 0),
+		Use: "list", Short: "List the join files, and their uses", Example: "  outvane token list", Args: argCount(0, 0),
 		Long: "List every join file that was made, with the uses that the bridge has counted.",
 	}
 	f, format := folderFlag(cmd, s), listingFlag(cmd)
-	wait := cmd.Flags().Duration("wait", glanceWait, "the longest to wait for the bridge")
+	wait := cmd.Flags().Duration("wait", optionalBridgeWait, "the longest to wait for the bridge")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		a, _, err := f.glance(cmd, *wait, "The uses are as last seen")
+		a, _, err := f.trySync(cmd, *wait, "The uses are as last seen")
 		if err != nil {
 			return err
 		}
@@ -113,7 +113,7 @@ func tokenListCommand(s *settings) *cobra.Command {
 			case t.Used >= t.Uses:
 				state = "Spent"
 			}
-			list.Add(show.String(t.ID), show.String(state), show.Int(t.Used), show.Int(t.Uses), show.Bool(t.AutoApprove), endCell(t.Expires), show.Labels(t.Labels))
+			list.Add(show.String(t.ID), show.String(state), show.Int(t.Used), show.Int(t.Uses), show.Bool(t.AutoApprove), expiryCell(t.Expires), show.Labels(t.Labels))
 		}
 		return list.Write(cmd.OutOrStdout(), *format)
 	}
@@ -127,7 +127,7 @@ func tokenRevokeCommand(s *settings) *cobra.Command {
 		Long: `Revoke join files. The bridge refuses them at once, and the broker from its next reload.
 The devices that have joined with them stay. It is safe to run again.`,
 		Example: "  outvane token revoke 5f0c2e9a41b7",
-		Args:    takes(1, math.MaxInt),
+		Args:    argCount(1, math.MaxInt),
 	}
 	f, reload := folderFlag(cmd, s), reloadFlag(cmd)
 	wait := cmd.Flags().Duration("wait", bridgeWait, "the longest to wait for the bridge")

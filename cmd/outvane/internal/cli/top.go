@@ -21,7 +21,7 @@ In a pipe, top waits for each device's next heartbeat and prints the table once.
 		Example: `  outvane top
   outvane top --sort temperature --filter site=oslo
   outvane top | grep Lost`,
-		Args:              takes(0, 0),
+		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var o top.Options

@@ -13,7 +13,7 @@ func versionCommand(*settings) *cobra.Command {
 		Use:     "version",
 		Short:   "Print the tool's version",
 		Example: "  outvane version",
-		Args:    takes(0, 0),
+		Args:    argCount(0, 0),
 		Run:     func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "outvane", version.String()) },
 	}
 }

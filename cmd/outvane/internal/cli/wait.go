@@ -21,7 +21,7 @@ It takes only an answer that is about the object's current generation, and that
 a bridge has checked lately. It exits with 1 on a failure or at the timeout.`,
 		Example: `  kubectl apply -f web.yaml && outvane wait deployment/web
   outvane wait job/reindex -n media --timeout 1h`,
-		Args:              takes(1, 2),
+		Args:              argCount(1, 2),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	namespace := cmd.Flags().StringP("namespace", "n", "", "the object's `namespace`; without it, the kubeconfig's")

@@ -29,7 +29,7 @@ when asked for.`,
 		Example: `  outvane watch
   outvane watch 'pi-*' --type status,event
   outvane watch pi-7 --type sample -o json | jq .payload.cpu`,
-		Args:              takes(0, math.MaxInt),
+		Args:              argCount(0, math.MaxInt),
 		ValidArgsFunction: s.completeDevices,
 	}
 	var choices []string

@@ -35,29 +35,29 @@ func (c *checker) askAgent(ctx context.Context) Finding {
 	}
 	switch name := c.endpoint.Bundle.Name; {
 	case errors.Is(err, fs.ErrPermission):
-		return found(Broken, "this user may not use %s: run doctor as root", c.Socket)
+		return newFinding(Broken, "this user may not use %s: run doctor as root", c.Socket)
 	case err != nil:
-		return found(Broken, "this is a device's login, and no agent answers at %s: start it, or give --socket", strings.Join(sockets, " or "))
+		return newFinding(Broken, "this is a device's login, and no agent answers at %s: start it, or give --socket", strings.Join(sockets, " or "))
 	case c.agent.Fleet != c.Fleet || name != "" && name != c.agent.Device:
-		return found(Broken, "the agent at %s is %s of the fleet %s, which is not what doctor was given: give both the same settings, and restart the agent", c.Socket, c.agent.Device, c.agent.Fleet)
+		return newFinding(Broken, "the agent at %s is %s of the fleet %s, which is not what doctor was given: give both the same settings, and restart the agent", c.Socket, c.agent.Device, c.agent.Fleet)
 	case !c.awaitAgent(ctx, func() bool { return c.agent.Link.Connected }):
-		return found(Broken, "it is not connected (%s): check that it has the settings that doctor was given, and that no other client has its name", c.agent.Link.Error)
+		return newFinding(Broken, "it is not connected (%s): check that it has the settings that doctor was given, and that no other client has its name", c.agent.Link.Error)
 	}
-	return found(OK, "%s is logged in, with the agent %s", c.agent.Device, c.agent.AgentVersion)
+	return newFinding(OK, "%s is logged in, with the agent %s", c.agent.Device, c.agent.AgentVersion)
 }
 
 func (c *checker) agentAck(ctx context.Context) Finding {
 	if !c.awaitAgent(ctx, func() bool { return c.agent.Link.Answered }) {
-		return found(Broken, "no ack comes (%s), so the fleet's bridge is down, or the ACL drops this device's messages: run outvane doctor %s beside the operator's folder",
+		return newFinding(Broken, "no ack comes (%s), so the fleet's bridge is down, or the ACL drops this device's messages: run outvane doctor %s beside the operator's folder",
 			cmp.Or(c.agent.Link.Error, "no reason is given"), c.agent.Device)
 	}
 	if reason := c.agent.Link.Error; reason != "" {
-		return found(Warning, "the bridge answers, and says: %s: see its log (%s)", reason, c.agent.Link.Figures())
+		return newFinding(Warning, "the bridge answers, and says: %s: see its log (%s)", reason, c.agent.Link.Figures())
 	}
 	if i := slices.IndexFunc(c.agent.Conditions, func(one topics.Condition) bool { return one.Type == topics.ClockUnsynchronized && one.Status }); i >= 0 {
-		return found(Warning, "the bridge acks, but the clock is not synchronized (%s): switch on NTP (%s)", c.agent.Conditions[i].Message, c.agent.Link.Figures())
+		return newFinding(Warning, "the bridge acks, but the clock is not synchronized (%s): switch on NTP (%s)", c.agent.Conditions[i].Message, c.agent.Link.Figures())
 	}
-	return found(OK, "the bridge acks; %d records wait; %s", c.agent.Buffer.Pending, c.agent.Link.Figures())
+	return newFinding(OK, "the bridge acks; %d records wait; %s", c.agent.Buffer.Pending, c.agent.Link.Figures())
 }
 
 func (c *checker) awaitAgent(ctx context.Context, done func() bool) bool {

@@ -99,7 +99,7 @@ func (s *subscriber) close() {
 }
 
 func lostBroker(err error) Finding {
-	return found(Broken, "lost the broker (%v): stop whatever else uses this identity, or give that its own with outvane enroll --viewer", err)
+	return newFinding(Broken, "lost the broker (%v): stop whatever else uses this identity, or give that its own with outvane enroll --viewer", err)
 }
 
 // acl checks that the broker refuses a forbidden message, and lets this login read the fleet.
@@ -109,9 +109,9 @@ func (c *checker) acl(ctx context.Context) Finding {
 	open := errors.Is(aclErr, aclcheck.ErrNotEnforced)
 	switch anonymous := c.Broker.Username == "" && c.endpoint.Certificate() == nil; {
 	case open && !anonymous:
-		return found(Broken, "%v: %s", aclErr, aclcheck.Fix)
+		return newFinding(Broken, "%v: %s", aclErr, aclcheck.Fix)
 	case aclErr != nil && !open && !errors.Is(aclErr, aclcheck.ErrHungUp):
-		return found(Broken, "cannot log in: %v", aclErr)
+		return newFinding(Broken, "cannot log in: %v", aclErr)
 	}
 	// The operator may publish on this topic, and so receives a message even if no bridge runs.
 	echo := strings.TrimSuffix(topics.Probe(c.Fleet), "bridge/probe") + "doctor"
@@ -125,21 +125,21 @@ func (c *checker) acl(ctx context.Context) Finding {
 		Subscribe: slices.Concat(filters, []string{topics.Probe(c.Fleet), echo}),
 	}, nil, s.receive)
 	if err != nil {
-		return found(Broken, "cannot log in: %v", err)
+		return newFinding(Broken, "cannot log in: %v", err)
 	}
 	c.subscriber, s.conn = s, conn
 	conn.Publish(mqtt.Message{Topic: echo})
 	switch _, err := s.await(ctx, c.probeWait(), func(got seen) bool { return got.anything }); {
 	case errors.Is(err, errTimeout):
-		return found(Broken, "logged in, and hears nothing of the fleet %s: check --fleet, and that the broker has loaded an ACL that lets this identity read it", c.Fleet)
+		return newFinding(Broken, "logged in, and receives no message from the fleet %s: check --fleet, and that the broker has loaded an ACL that lets this identity read it", c.Fleet)
 	case err != nil:
 		return lostBroker(err)
 	case open:
-		return found(Warning, "anybody may read and write every topic: beyond a trial, use a broker from outvane init")
+		return newFinding(Warning, "anybody may read and write every topic: beyond a trial, use a broker from outvane init")
 	case aclErr != nil:
-		return found(Warning, "logged in, and may read the fleet; %v: see in its log that it was the ACL", aclErr)
+		return newFinding(Warning, "logged in, and may read the fleet; %v: see in its log that it was the ACL", aclErr)
 	}
-	return found(OK, "logged in, and may read the fleet; a forbidden message is refused")
+	return newFinding(OK, "logged in, and may read the fleet; a forbidden message is refused")
 }
 
 // probeWait is many times the half second between a bridge's probes, and allows for a slow link.
@@ -153,32 +153,32 @@ func (c *checker) bridge(ctx context.Context) Finding {
 		// Only the leader connects, so missing rights look like a missing bridge.
 		if c.Cluster != nil && c.BridgeUser != "" && c.crds(ctx).Result == OK {
 			if rights := c.rbac(ctx); rights.Result == Broken {
-				return found(Broken, "no bridge of the fleet %s is heard, and %s", c.Fleet, rights.Text)
+				return newFinding(Broken, "no bridge of the fleet %s is heard, and %s", c.Fleet, rights.Text)
 			}
 		}
-		return found(Broken, "no bridge of the fleet %s is heard: start outvane-bridge. If it runs, see its log: it connects only once it holds its Lease (--as checks its rights), and its ACL must let it write %s", c.Fleet, topics.Probe(c.Fleet))
+		return newFinding(Broken, "no bridge of the fleet %s is heard: start outvane-bridge. If it runs, see its log: it connects only once it holds its Lease (--as checks its rights), and its ACL must let it write %s", c.Fleet, topics.Probe(c.Fleet))
 	case err != nil:
 		return lostBroker(err)
 	}
-	return found(OK, "is connected")
+	return newFinding(OK, "is connected")
 }
 
 func (c *checker) ack(ctx context.Context) Finding {
 	if got, _ := c.subscriber.await(ctx, 0, func(seen) bool { return true }); c.Device+got.online+got.sampled+got.acked == "" {
-		return found(Skipped, "no device is connected")
+		return newFinding(Skipped, "no device is connected")
 	}
 	got, err := c.subscriber.await(ctx, c.Wait, func(got seen) bool { return got.acked != "" })
 	switch skew := got.ackedAt.Sub(got.ack.Time).Abs(); {
 	case errors.Is(err, errTimeout) && got.sampled != "":
-		return found(Broken, "%s sends samples, and gets no ack: see the bridge's log, and check that its ACL lets it read devices/# and write control/#", got.sampled)
+		return newFinding(Broken, "%s sends samples, and gets no ack: see the bridge's log, and check that its ACL lets it read devices/# and write control/#", got.sampled)
 	case errors.Is(err, errTimeout):
-		return found(Broken, "%s has sent no sample in %v: run outvane doctor --bundle on the device, or raise --wait if it sends seldom", cmp.Or(c.Device, got.online), c.Wait)
+		return newFinding(Broken, "%s has sent no sample in %v: run outvane doctor --bundle on the device, or raise --wait if it sends seldom", cmp.Or(c.Device, got.online), c.Wait)
 	case err != nil:
 		return lostBroker(err)
 	case len(got.ack.Stored) == 0 && got.ack.Reason != "":
-		return found(Warning, "the bridge answers %s, and says: %s: see its log if that lasts", got.acked, got.ack.Reason)
+		return newFinding(Warning, "the bridge answers %s, and says: %s: see its log if that lasts", got.acked, got.ack.Reason)
 	case skew > topics.MaxClockSkew+c.subscriber.conn.RoundTrip():
-		return found(Warning, "the bridge acks %s, but its clock and this machine's differ by %v: switch on NTP on both", got.acked, skew.Round(time.Second))
+		return newFinding(Warning, "the bridge acks %s, but its clock and this machine's differ by %v: switch on NTP on both", got.acked, skew.Round(time.Second))
 	}
-	return found(OK, "the bridge acks %s", got.acked)
+	return newFinding(OK, "the bridge acks %s", got.acked)
 }

@@ -19,9 +19,9 @@ import (
 func (c *checker) crds(ctx context.Context) Finding {
 	var err error
 	if c.cluster, err = c.Cluster(); errors.Is(err, inspect.ErrNoCluster) {
-		return found(Skipped, "%v", err)
+		return newFinding(Skipped, "%v", err)
 	} else if err != nil {
-		return found(Broken, "%v", err)
+		return newFinding(Broken, "%v", err)
 	}
 	var served metav1.APIResourceList
 	reply, err := c.cluster.REST.Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).DoRaw(ctx)
@@ -29,14 +29,14 @@ func (c *checker) crds(ctx context.Context) Finding {
 		err = json.Unmarshal(reply, &served)
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
-		return found(Broken, "%v: check the kubeconfig with kubectl version, or add --kubernetes=false", err)
+		return newFinding(Broken, "%v: check the kubeconfig with kubectl version, or add --kubernetes=false", err)
 	}
 	for _, name := range []string{"edgedevices", "edgegroups", "edgeservices", "edgeconfigs", "edgereports"} {
 		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == name }) {
-			return found(Broken, "the cluster has no %s: run outvane crds | kubectl apply -f -", name)
+			return newFinding(Broken, "the cluster has no %s: run outvane crds | kubectl apply -f -", name)
 		}
 	}
-	return found(OK, "the cluster serves %s", v1alpha1.GroupVersion)
+	return newFinding(OK, "the cluster serves %s", v1alpha1.GroupVersion)
 }
 
 // rights are the RBAC permissions that every bridge needs. Other kinds and Nodes need more, which the bridge's log names.
@@ -57,7 +57,7 @@ var rights = []struct{ group, resource, verbs string }{
 
 func (c *checker) rbac(ctx context.Context) Finding {
 	if c.cluster == nil {
-		return found(Skipped, "no cluster is configured")
+		return newFinding(Skipped, "no cluster is configured")
 	}
 	who, namespace, groups := cmp.Or(c.BridgeUser, "the kubeconfig's user"), c.cluster.Namespace, []string{"system:authenticated"}
 	if account, ok := strings.CutPrefix(c.BridgeUser, "system:serviceaccount:"); ok {
@@ -73,20 +73,20 @@ func (c *checker) rbac(ctx context.Context) Finding {
 					action.Name = prefix + c.Fleet
 				}
 			}
-			if allowed, err := c.may(ctx, action, groups); err != nil {
-				return found(Broken, "cannot ask for the rights of %s: %v: use an administrator's kubeconfig", who, err)
+			if allowed, err := c.isAllowed(ctx, action, groups); err != nil {
+				return newFinding(Broken, "cannot ask for the rights of %s: %v: use an administrator's kubeconfig", who, err)
 			} else if !allowed {
-				return found(Broken, "%s may not %s %s: grant the rules of the Helm chart or configs/rbac.yaml, or name the bridge's user with --as", who, verb, right.resource)
+				return newFinding(Broken, "%s may not %s %s: grant the rules of the Helm chart or configs/rbac.yaml, or name the bridge's user with --as", who, verb, right.resource)
 			}
 		}
 	}
 	if c.BridgeUser == "" {
-		return found(OK, "the kubeconfig's user has the bridge's rights; --as checks another")
+		return newFinding(OK, "the kubeconfig's user has the bridge's rights; --as checks another")
 	}
-	return found(OK, "%s has the bridge's rights", who)
+	return newFinding(OK, "%s has the bridge's rights", who)
 }
 
-func (c *checker) may(ctx context.Context, action *authorizationv1.ResourceAttributes, groups []string) (bool, error) {
+func (c *checker) isAllowed(ctx context.Context, action *authorizationv1.ResourceAttributes, groups []string) (bool, error) {
 	resource, review := "selfsubjectaccessreviews", authorizationv1.SubjectAccessReview{}
 	if review.Spec.ResourceAttributes = action; c.BridgeUser != "" {
 		resource, review.Spec.User, review.Spec.Groups = "subjectaccessreviews", c.BridgeUser, groups

@@ -53,7 +53,7 @@ type Finding struct {
 	Text   string
 }
 
-func found(result Result, format string, args ...any) Finding {
+func newFinding(result Result, format string, args ...any) Finding {
 	return Finding{Result: result, Text: fmt.Sprintf(format, args...)}
 }
 
@@ -62,11 +62,11 @@ type checker struct {
 	Options
 	endpoint mqtt.Endpoint
 	role     bundle.Role
-	// superseded means that the bundle's certificate has expired, so the agent can only be using one that the bridge gave it.
-	superseded bool
-	agent      uplink.Status
-	subscriber *subscriber
-	cluster    *inspect.Cluster
+	// bundleExpired means that the bundle's certificate has expired, so the agent can only be using one that the bridge gave it.
+	bundleExpired bool
+	agent         uplink.Status
+	subscriber    *subscriber
+	cluster       *inspect.Cluster
 }
 
 type step struct {
@@ -88,12 +88,12 @@ func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 		}
 		// The config says whose login this is, and so which steps follow.
 		if walk([]step{{"config", c.config}}) {
-			walk(c.path())
+			walk(c.steps())
 		}
 	}
 }
 
-func (c *checker) path() (steps []step) {
+func (c *checker) steps() (steps []step) {
 	if c.Authority != nil {
 		steps = append(steps, step{"folder", c.folder})
 	}
@@ -107,7 +107,7 @@ func (c *checker) path() (steps []step) {
 		steps = append(steps, step{"agent", c.askAgent}, step{"ack", c.agentAck})
 	case bundle.Bridge:
 		steps = append(steps, step{"ACL", func(context.Context) Finding {
-			return found(Skipped, "logging in would evict the bridge: the operator's bundle goes further")
+			return newFinding(Skipped, "logging in would evict the bridge: the operator's bundle goes further")
 		}})
 	default:
 		steps = append(steps, step{"ACL", c.acl}, step{"bridge", c.bridge}, step{"ack", c.ack})
@@ -127,7 +127,7 @@ const renewalDue = 30 * 24 * time.Hour
 func (c *checker) config(context.Context) Finding {
 	var err error
 	if c.endpoint, err = c.Broker.Resolve(); err != nil {
-		return found(Broken, "%v", err)
+		return newFinding(Broken, "%v", err)
 	}
 	name, cert := c.Broker.Username, c.endpoint.Certificate()
 	if name == "" && cert != nil {
@@ -142,36 +142,36 @@ func (c *checker) config(context.Context) Finding {
 		c.role = bundle.Device
 	}
 	if own := c.endpoint.Bundle.Fleet; own != "" && own != c.Fleet {
-		return found(Broken, "the bundle is of the fleet %s, and has no rights in %s: leave --fleet out", own, c.Fleet)
+		return newFinding(Broken, "the bundle is of the fleet %s, and has no rights in %s: leave --fleet out", own, c.Fleet)
 	}
 	if name == "" {
 		name = "anonymous"
 	}
 	summary := fmt.Sprintf("%s, in the fleet %s, on %s", name, c.Fleet, c.endpoint)
 	if cert == nil {
-		return found(OK, "%s", summary)
+		return newFinding(OK, "%s", summary)
 	}
 	end := cert.NotAfter.Format(time.DateOnly)
 	switch left := time.Until(cert.NotAfter); {
 	case isJoinFile && left > 0:
-		return found(OK, "a join file of the fleet %s, on %s, valid until %s", c.Fleet, c.endpoint, end)
+		return newFinding(OK, "a join file of the fleet %s, on %s, valid until %s", c.Fleet, c.endpoint, end)
 	case left < 0 && c.role == bundle.Device:
-		c.superseded = true
-		return found(Warning, "%s; this file ended on %s, and the clock says %s: the agent needs a certificate that the bridge has given it", summary, end, time.Now().Format(time.DateOnly))
+		c.bundleExpired = true
+		return newFinding(Warning, "%s; this file expired on %s, and the clock says %s: the agent needs a certificate that the bridge has given it", summary, end, time.Now().Format(time.DateOnly))
 	case left < 0:
-		return found(Broken, "the certificate ended on %s, and the clock says %s: run outvane renew %s, or set the clock", end, time.Now().Format(time.DateOnly), name)
+		return newFinding(Broken, "the certificate expired on %s, and the clock says %s: run outvane renew %s, or set the clock", end, time.Now().Format(time.DateOnly), name)
 	case left < renewalDue:
-		return found(Warning, "%s; the certificate ends on %s: run outvane renew %s", summary, end, name)
+		return newFinding(Warning, "%s; the certificate expires on %s: run outvane renew %s", summary, end, name)
 	}
-	return found(OK, "%s, valid until %s", summary, end)
+	return newFinding(OK, "%s, valid until %s", summary, end)
 }
 
 func (c *checker) folder(context.Context) Finding {
 	if err := c.Authority.CheckBroker(); err != nil {
-		return found(Broken, "%v", err)
+		return newFinding(Broken, "%v", err)
 	}
 	if id, known := c.Authority.Identity(c.Device); c.Device != "" && (!known || id.Retired) {
-		return found(Broken, "%s is not enrolled in this fleet, or is retired: run outvane enroll %[1]s", c.Device)
+		return newFinding(Broken, "%s is not enrolled in this fleet, or is retired: run outvane enroll %[1]s", c.Device)
 	}
 	due := slices.DeleteFunc(c.Authority.Names(), func(name string) bool {
 		id, _ := c.Authority.Identity(name)
@@ -179,7 +179,7 @@ func (c *checker) folder(context.Context) Finding {
 		return time.Until(id.Expires) > renewalDue || id.Role == bundle.Device && c.Authority.CheckSigner() == nil
 	})
 	if len(due) > 0 {
-		return found(Warning, "certificates that end within 30 days: %d, such as that of %s: run outvane renew --within 30", len(due), due[0])
+		return newFinding(Warning, "certificates that end within 30 days: %d, such as that of %s: run outvane renew --within 30", len(due), due[0])
 	}
-	return found(OK, "%s is current", c.Authority.BrokerDir())
+	return newFinding(OK, "%s is current", c.Authority.BrokerDir())
 }

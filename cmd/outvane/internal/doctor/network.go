@@ -21,9 +21,9 @@ func (c *checker) dns(ctx context.Context) Finding {
 	defer cancel()
 	addresses, err := c.endpoint.LookupHost(ctx)
 	if err != nil {
-		return found(Broken, "%v: check the name, and this machine's resolver", err)
+		return newFinding(Broken, "%v: check the name, and this machine's resolver", err)
 	}
-	return found(OK, "%s", strings.Join(addresses, ", "))
+	return newFinding(OK, "%s", strings.Join(addresses, ", "))
 }
 
 func (c *checker) tcp(ctx context.Context) Finding {
@@ -31,20 +31,20 @@ func (c *checker) tcp(ctx context.Context) Finding {
 	defer cancel()
 	conn, err := c.endpoint.DialTCP(ctx)
 	if errors.Is(err, syscall.ECONNREFUSED) {
-		return found(Broken, "nothing listens on %s: start the broker, and check its log and port", c.endpoint.URL.Host)
+		return newFinding(Broken, "nothing listens on %s: start the broker, and check its log and port", c.endpoint.URL.Host)
 	} else if err != nil {
-		return found(Broken, "%v: check the route, and that every firewall lets the port %s through", err, c.endpoint.URL.Port())
+		return newFinding(Broken, "%v: check the route, and that every firewall lets the port %s through", err, c.endpoint.URL.Port())
 	}
 	defer conn.Close()
-	return found(OK, "%s answers", conn.RemoteAddr())
+	return newFinding(OK, "%s answers", conn.RemoteAddr())
 }
 
 func (c *checker) tls(ctx context.Context) Finding {
 	if c.endpoint.TLS == nil {
-		return found(Warning, "the link is not encrypted: beyond a trial, use mqtts://")
+		return newFinding(Warning, "the link is not encrypted: beyond a trial, use mqtts://")
 	}
-	if c.superseded {
-		return found(Skipped, "only the agent has a certificate to try")
+	if c.bundleExpired {
+		return newFinding(Skipped, "only the agent has a certificate to try")
 	}
 	err := c.endpoint.ProbeTLS(ctx)
 	_, wrongName := errors.AsType[x509.HostnameError](err)
@@ -52,28 +52,28 @@ func (c *checker) tls(ctx context.Context) Finding {
 	op, _ := errors.AsType[*net.OpError](err)
 	switch refused := op != nil && op.Op == "remote error"; {
 	case err == nil:
-		return found(OK, "the broker is genuine, and takes this client")
+		return newFinding(OK, "the broker is genuine, and takes this client")
 	case mqtt.Revoked(err) && c.endpoint.Bundle.Role == bundle.Join:
-		return found(Warning, "the broker is genuine, and says that this join file is revoked: only a device that has joined already can connect")
+		return newFinding(Warning, "the broker is genuine, and says that this join file is revoked: only a device that has joined already can connect")
 	case mqtt.Revoked(err):
-		return found(Broken, "the broker says that this certificate is revoked, so its name was retired: run outvane enroll for a new bundle")
+		return newFinding(Broken, "the broker says that this certificate is revoked, so its name was retired: run outvane enroll for a new bundle")
 	case wrongName:
-		return found(Broken, "%v: use one of its names, or add this one with outvane init --host, and reload the broker", err)
+		return newFinding(Broken, "%v: use one of its names, or add this one with outvane init --host, and reload the broker", err)
 	case unknownAuthority && c.endpoint.Bundle.CA != "":
-		return found(Broken, "the broker's certificate is not from the bundle's authority: check the port, and that the broker and the bundle are from the same outvane init")
+		return newFinding(Broken, "the broker's certificate is not from the bundle's authority: check the port, and that the broker and the bundle are from the same outvane init")
 	case refused && c.endpoint.Certificate() == nil:
-		return found(Broken, "the broker refuses a client with no certificate (%v): give --bundle", op.Err)
+		return newFinding(Broken, "the broker refuses a client with no certificate (%v): give --bundle", op.Err)
 	case refused:
-		return found(Broken, "the broker refuses this certificate (%v): check the broker's clock, and that its cafile and crlfile are of this certificate's authority", op.Err)
+		return newFinding(Broken, "the broker refuses this certificate (%v): check the broker's clock, and that its cafile and crlfile are of this certificate's authority", op.Err)
 	}
-	return found(Broken, "%v: see the broker's log", err)
+	return newFinding(Broken, "%v: see the broker's log", err)
 }
 
 // revocation connects with a revoked serial number, since nothing else shows that the broker's CRL is old or empty.
 func (c *checker) revocation(ctx context.Context) Finding {
 	revokedBundle, revoked, err := c.Authority.RevokedTestBundle()
 	if !revoked {
-		return found(OK, "nothing is revoked")
+		return newFinding(OK, "nothing is revoked")
 	}
 	var endpoint mqtt.Endpoint
 	if err == nil {
@@ -84,17 +84,17 @@ func (c *checker) revocation(ctx context.Context) Finding {
 	}
 	switch {
 	case mqtt.Revoked(err):
-		return found(OK, "the broker refuses what was revoked last")
+		return newFinding(OK, "the broker refuses what was revoked last")
 	case err == nil:
-		return found(Broken, "the broker still admits a revoked certificate: give it %s, reload it, and run outvane retire again", c.Authority.BrokerDir())
+		return newFinding(Broken, "the broker still admits a revoked certificate: give it %s, reload it, and run outvane retire again", c.Authority.BrokerDir())
 	}
-	return found(Broken, "%v: see the broker's log", err)
+	return newFinding(Broken, "%v: see the broker's log", err)
 }
 
 func (c *checker) clock(context.Context) Finding {
 	now := time.Now().UTC()
-	if !input.Plausible(now) {
-		return found(Warning, "it says %s; the agent dates its records by the bridge's clock, but other programs cannot: switch on NTP", now.Format(time.DateTime))
+	if !input.PlausibleTime(now) {
+		return newFinding(Warning, "it says %s; the agent dates its records by the bridge's clock, but other programs cannot: switch on NTP", now.Format(time.DateTime))
 	}
-	return found(OK, "%s UTC", now.Format(time.DateTime))
+	return newFinding(OK, "%s UTC", now.Format(time.DateTime))
 }

@@ -39,7 +39,7 @@ func (c *Cluster) DescribeDevice(ctx context.Context, sheet *show.Sheet, fleet, 
 }
 
 func (c *Cluster) device(ctx context.Context, name string) (*v1alpha1.EdgeDevice, error) {
-	object, err := c.Dynamic.Resource(devices).Get(ctx, name, metav1.GetOptions{})
+	object, err := c.Dynamic.Resource(deviceResource).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {

@@ -12,6 +12,6 @@ import (
 
 // Devices returns a fleet's EdgeDevices.
 func (c *Cluster) Devices(ctx context.Context, fleet string) ([]v1alpha1.EdgeDevice, error) {
-	all, err := list[v1alpha1.EdgeDevice](ctx, c, devices, "", metav1.ListOptions{})
+	all, err := list[v1alpha1.EdgeDevice](ctx, c, deviceResource, "", metav1.ListOptions{})
 	return slices.DeleteFunc(all, func(d v1alpha1.EdgeDevice) bool { return placement.FleetOf(&d) != fleet }), err
 }

@@ -25,9 +25,9 @@ type kind struct {
 }
 
 var (
-	devices = v1alpha1.GroupVersion.WithResource("edgedevices")
-	reports = v1alpha1.GroupVersion.WithResource("edgereports")
-	events  = schema.GroupVersionResource{Version: "v1", Resource: "events"}
+	deviceResource = v1alpha1.GroupVersion.WithResource("edgedevices")
+	reportResource = v1alpha1.GroupVersion.WithResource("edgereports")
+	eventResource  = schema.GroupVersionResource{Version: "v1", Resource: "events"}
 )
 
 // kinds lists the cluster's kinds in kubectl's order of preference. It makes the requests

@@ -32,7 +32,7 @@ type objectReports struct {
 func (c *Cluster) reportsAbout(ctx context.Context, object metav1.Object) (objectReports, error) {
 	r := objectReports{checkpoints: map[string][]v1alpha1.SourceCheckpoint{}}
 	namespace := cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
-	all, err := list[v1alpha1.EdgeReport](ctx, c, reports, namespace, metav1.ListOptions{LabelSelector: "!" + v1alpha1.AssignmentLabel + ",!" + v1alpha1.RolloutLabel})
+	all, err := list[v1alpha1.EdgeReport](ctx, c, reportResource, namespace, metav1.ListOptions{LabelSelector: "!" + v1alpha1.AssignmentLabel + ",!" + v1alpha1.RolloutLabel})
 	for _, record := range all {
 		switch {
 		case record.Spec.UID != object.GetUID():
@@ -49,7 +49,7 @@ func (c *Cluster) reportsAbout(ctx context.Context, object metav1.Object) (objec
 type assignments []v1alpha1.EdgeReport
 
 func (c *Cluster) assignments(ctx context.Context) (assignments, error) {
-	all, err := list[v1alpha1.EdgeReport](ctx, c, reports, metav1.NamespaceDefault, metav1.ListOptions{LabelSelector: v1alpha1.AssignmentLabel})
+	all, err := list[v1alpha1.EdgeReport](ctx, c, reportResource, metav1.NamespaceDefault, metav1.ListOptions{LabelSelector: v1alpha1.AssignmentLabel})
 	return slices.DeleteFunc(all, func(r v1alpha1.EdgeReport) bool { return r.Spec.Assignment == nil }), err
 }
 
@@ -91,7 +91,7 @@ type evidence struct {
 
 // evidenceOf reads the status of Outvane's own kinds. Other kinds have no such fields, so it reads the object's own EdgeReport.
 func evidenceOf(object *unstructured.Unstructured, own *v1alpha1.EdgeReport) (e evidence) {
-	if isOurs(object) {
+	if isOutvaneKind(object) {
 		e.generation, _, _ = unstructured.NestedInt64(object.Object, "status", "observedGeneration")
 		verified, _, _ := unstructured.NestedString(object.Object, "status", "lastVerifiedTime")
 		e.verified, _ = time.Parse(time.RFC3339, verified) // the API server has checked it, if it is there

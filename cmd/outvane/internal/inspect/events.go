@@ -19,7 +19,7 @@ func (c *Cluster) addEvents(ctx context.Context, sheet *show.Sheet, label string
 	if namespace == "" {
 		namespace = metav1.NamespaceDefault
 	}
-	found, err := list[corev1.Event](ctx, c, events, namespace, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(object.GetUID())})
+	found, err := list[corev1.Event](ctx, c, eventResource, namespace, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(object.GetUID())})
 	if err != nil {
 		sheet.Add(label, "not shown: %v", err)
 	}

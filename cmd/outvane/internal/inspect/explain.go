@@ -56,7 +56,7 @@ func (c *Cluster) Explain(ctx context.Context, typed topics.ObjectRef) (*Explana
 		return &e, nil
 	}
 	sheet.Add("Fleet", "%s", fleet)
-	all, err := list[v1alpha1.EdgeDevice](ctx, c, devices, "", metav1.ListOptions{})
+	all, err := list[v1alpha1.EdgeDevice](ctx, c, deviceResource, "", metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -75,10 +75,10 @@ func (c *Cluster) Explain(ctx context.Context, typed topics.ObjectRef) (*Explana
 			return &e, nil
 		}
 		if given, _ := assigned.devicesOf(object); err == nil && given == nil && ref.Kind == kinds.ConfigMap.Name() {
-			sheet.Add("Placement", "no bridge has taken it up: one must run, have %s in its --namespaces, and be allowed to list ConfigMaps in each of those", ref.Namespace)
+			sheet.Add("Placement", "no bridge has assigned it: one must run, have %s in its --namespaces, and be allowed to list ConfigMaps in each of those", ref.Namespace)
 		}
 		// A device whose wave has not come may have been given nothing yet.
-		if _, rollsOut, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "rollout"); !rollsOut || !isOurs(object) {
+		if _, rollsOut, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "rollout"); !rollsOut || !isOutvaneKind(object) {
 			place = asAssigned(sheet, place, object, assigned, all)
 		}
 	}
@@ -86,7 +86,7 @@ func (c *Cluster) Explain(ctx context.Context, typed topics.ObjectRef) (*Explana
 	facts := objectFacts{fleet: fleet, job: ref.Kind == kinds.Job.Name(), checkpoints: saved.checkpoints}
 	facts.sources = placement.Split(object.GetAnnotations()[v1alpha1.SourcesAnnotation])
 	if ref.Kind != groupKind { // a group's fault list adds nothing to its EdgeDevices
-		facts.faults = faultsOf(object, goalOf(ref.Kind), saved.own)
+		facts.faults = faultsOf(object, goalConditionType(ref.Kind), saved.own)
 		facts.faults.othersReady = facts.faults.othersReady && current
 	}
 	e.Devices = facts.deviceStates(place, all)
@@ -109,7 +109,7 @@ func addStatus(sheet *show.Sheet, object *unstructured.Unstructured, e evidence,
 		}
 	}
 	sheet.AddList("Status", strings.Join(counts, " "))
-	if rollout, _ := status["rollout"].(map[string]any); rollout != nil && isOurs(object) {
+	if rollout, _ := status["rollout"].(map[string]any); rollout != nil && isOutvaneKind(object) {
 		sheet.Add("Rollout", "%v: %v updated, %v updating, %v waiting, %v failed, %v offline, %v unsupported", rollout["phase"],
 			rollout["updated"], rollout["updating"], rollout["waiting"], rollout["failed"], rollout["offline"], rollout["unsupported"])
 	}

@@ -22,14 +22,14 @@ type faultList struct {
 // faultsOf reads the list from the status of Outvane's own kinds. For other kinds it reads own, the object's EdgeReport, which may be nil.
 func faultsOf(object *unstructured.Unstructured, goalType string, own *v1alpha1.EdgeReport) faultList {
 	var record v1alpha1.FaultRecord
-	if isOurs(object) {
+	if isOutvaneKind(object) {
 		status, _, _ := unstructured.NestedMap(object.Object, "status")
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(status, &record) // the API server has checked the types
 	} else if own != nil && own.Spec.UID == object.GetUID() {
 		record = own.Spec.FaultRecord
 	}
 	list := faultList{DeviceFaults: record.DeviceFaults, assigned: int(record.Assigned)}
-	if devices, rollsOut, _ := unstructured.NestedInt64(object.Object, "status", "rollout", "devices"); rollsOut && isOurs(object) {
+	if devices, rollsOut, _ := unstructured.NestedInt64(object.Object, "status", "rollout", "devices"); rollsOut && isOutvaneKind(object) {
 		// An object with a rollout can be Ready while some devices are not, and its list always names those devices.
 		list.assigned, list.othersReady = int(devices), list.MoreAtFault == 0
 		return list
@@ -39,7 +39,7 @@ func faultsOf(object *unstructured.Unstructured, goalType string, own *v1alpha1.
 	case goal.Status == metav1.ConditionTrue:
 		return faultList{assigned: list.assigned, othersReady: true} // the condition overrides a list that is out of date
 	case goal.Reason == v1alpha1.ReasonDevicesFailed || goal.Reason == v1alpha1.ReasonDevicesNotReady:
-		lags := !isOurs(object) && record.ConditionDigest != v1alpha1.ConditionDigest(goal.Message)
+		lags := !isOutvaneKind(object) && record.ConditionDigest != v1alpha1.ConditionDigest(goal.Message)
 		// An empty list proves nothing, since a bridge of the first release sets these reasons without a list.
 		list.othersReady = !lags && list.Count() > 0 && list.MoreAtFault == 0
 	}

@@ -24,7 +24,7 @@ func (c *Cluster) Find(ctx context.Context, typed topics.ObjectRef) (topics.Obje
 // RolloutReports returns the EdgeReports that hold an object's revisions and its rollout.
 func (c *Cluster) RolloutReports(ctx context.Context, object metav1.Object) ([]v1alpha1.EdgeReport, error) {
 	options := metav1.ListOptions{LabelSelector: v1alpha1.RolloutLabel + "=" + string(object.GetUID())}
-	return list[v1alpha1.EdgeReport](ctx, c, reports, cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), options)
+	return list[v1alpha1.EdgeReport](ctx, c, reportResource, cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), options)
 }
 
 // MaxAge is the age of lastVerifiedTime beyond which no bridge can be checking the object's status.

@@ -13,13 +13,13 @@ import (
 	"github.com/outvane/outvane/internal/show"
 )
 
-func isOurs(object *unstructured.Unstructured) bool {
+func isOutvaneKind(object *unstructured.Unstructured) bool {
 	return object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group
 }
 
 // fleetOf returns the fleet of an object of any kind, or nothing if it has not opted in.
 func fleetOf(object *unstructured.Unstructured) string {
-	if isOurs(object) {
+	if isOutvaneKind(object) {
 		return placement.FleetOf(object)
 	}
 	return object.GetLabels()[v1alpha1.FleetLabel]

@@ -19,8 +19,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// goalOf returns the type of the condition that says that all is well, or nothing if the kind has none.
-func goalOf(kind string) string {
+// goalConditionType returns the type of the condition that says that all is well, or nothing if the kind has none.
+func goalConditionType(kind string) string {
 	if kind == deviceKind || kind == groupKind {
 		return topics.Ready
 	}
@@ -36,11 +36,11 @@ type Progress struct {
 
 // Waiter polls one object.
 type Waiter struct {
-	Ref     topics.ObjectRef
-	cluster *Cluster
-	kind    kind
-	maxAge  time.Duration
-	own     string // the name of the object's own EdgeReport, once found
+	Ref           topics.ObjectRef
+	cluster       *Cluster
+	kind          kind
+	maxAge        time.Duration
+	ownReportName string // the name of the object's own EdgeReport, once found
 }
 
 // NewWaiter resolves a reference as [Cluster.Explain] does. A status that was last verified
@@ -53,7 +53,7 @@ func (c *Cluster) NewWaiter(ctx context.Context, typed topics.ObjectRef, maxAge 
 	if ref.Kind == kinds.ConfigMap.Name() {
 		return nil, errors.New("a ConfigMap has no status to wait for: wait for the EdgeService or Job whose program reads it")
 	}
-	if goalOf(ref.Kind) == "" {
+	if goalConditionType(ref.Kind) == "" {
 		return nil, fmt.Errorf("the bridge writes no condition to wait for on a %s: use kubectl wait --for=jsonpath", ref.Kind)
 	}
 	return &Waiter{Ref: ref, cluster: c, kind: k, maxAge: cmp.Or(maxAge, maxEvidenceAge(ref.Kind))}, nil
@@ -79,20 +79,20 @@ func (w *Waiter) Check(ctx context.Context) (Progress, error) {
 func (w *Waiter) Faults(ctx context.Context) (v1alpha1.DeviceFaults, error) {
 	object, err := w.cluster.get(ctx, w.kind, w.Ref)
 	var own *v1alpha1.EdgeReport
-	if err == nil && !isOurs(object) {
+	if err == nil && !isOutvaneKind(object) {
 		own, err = w.ownReport(ctx, object)
 	}
 	if err != nil {
 		return v1alpha1.DeviceFaults{}, err
 	}
-	return faultsOf(object, goalOf(w.Ref.Kind), own).DeviceFaults, nil
+	return faultsOf(object, goalConditionType(w.Ref.Kind), own).DeviceFaults, nil
 }
 
 // read gets the object again after its EdgeReport. The bridge writes the EdgeReport last,
 // so the object's status is then of the EdgeReport's generation or later.
 func (w *Waiter) read(ctx context.Context) (object *unstructured.Unstructured, own *v1alpha1.EdgeReport, err error) {
-	if object, err = w.cluster.get(ctx, w.kind, w.Ref); err != nil || isOurs(object) || w.Ref.Kind == kinds.Job.Name() ||
-		meta.FindStatusCondition(conditionsOf(object), goalOf(w.Ref.Kind)) == nil {
+	if object, err = w.cluster.get(ctx, w.kind, w.Ref); err != nil || isOutvaneKind(object) || w.Ref.Kind == kinds.Job.Name() ||
+		meta.FindStatusCondition(conditionsOf(object), goalConditionType(w.Ref.Kind)) == nil {
 		return object, nil, err
 	}
 	if own, err = w.ownReport(ctx, object); err != nil {
@@ -104,23 +104,23 @@ func (w *Waiter) read(ctx context.Context) (object *unstructured.Unstructured, o
 
 // ownReport returns the object's own EdgeReport. It remembers the name, since a search also lists an EdgeReport for each device.
 func (w *Waiter) ownReport(ctx context.Context, object *unstructured.Unstructured) (*v1alpha1.EdgeReport, error) {
-	if w.own != "" {
+	if w.ownReportName != "" {
 		var own v1alpha1.EdgeReport
-		stored, err := w.cluster.Dynamic.Resource(reports).Namespace(w.Ref.Namespace).Get(ctx, w.own, metav1.GetOptions{})
+		stored, err := w.cluster.Dynamic.Resource(reportResource).Namespace(w.Ref.Namespace).Get(ctx, w.ownReportName, metav1.GetOptions{})
 		if err == nil {
 			return &own, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &own)
 		}
 	}
 	found, err := w.cluster.reportsAbout(ctx, object)
 	if found.own != nil {
-		w.own = found.own.Name
+		w.ownReportName = found.own.Name
 	}
 	return found.own, err
 }
 
 func (w *Waiter) progress(object *unstructured.Unstructured, e evidence) (Progress, error) {
 	conditions := conditionsOf(object)
-	goal := meta.FindStatusCondition(conditions, goalOf(w.Ref.Kind))
+	goal := meta.FindStatusCondition(conditions, goalConditionType(w.Ref.Kind))
 	switch age := time.Since(e.verified); {
 	case goal == nil:
 		return Progress{Message: "no device has reported on it, or no bridge runs for its fleet"}, nil
@@ -132,7 +132,7 @@ func (w *Waiter) progress(object *unstructured.Unstructured, e evidence) (Progre
 		return Progress{Message: fmt.Sprintf("no bridge has checked its status in the last %s", show.Age(w.maxAge))}, nil
 	case goal.Status == metav1.ConditionTrue:
 		return Progress{Done: true, Message: goal.Message}, nil
-	case meta.IsStatusConditionTrue(conditions, "Stalled") || !isOurs(object) && goal.Reason == v1alpha1.ReasonDevicesFailed:
+	case meta.IsStatusConditionTrue(conditions, "Stalled") || !isOutvaneKind(object) && goal.Reason == v1alpha1.ReasonDevicesFailed:
 		return Progress{}, errors.New(conditionLine(*goal))
 	}
 	return Progress{Message: show.Join(": ", goal.Reason, goal.Message)}, nil
@@ -144,7 +144,7 @@ func steeredSince(object *unstructured.Unstructured) bool {
 	resume, _ := rollout["observedResume"].(string)
 	undo, _ := rollout["observedUndo"].(string)
 	annotations := object.GetAnnotations()
-	return rollout != nil && isOurs(object) && (resume != annotations[v1alpha1.ResumeAnnotation] || undo != annotations[v1alpha1.UndoAnnotation])
+	return rollout != nil && isOutvaneKind(object) && (resume != annotations[v1alpha1.ResumeAnnotation] || undo != annotations[v1alpha1.UndoAnnotation])
 }
 
 // jobProgress needs no recent evidence, because a Job's end is final.

@@ -57,7 +57,7 @@ const (
 )
 
 func text(name string, get func(*Device) string) field {
-	return field{name, func(d *Device) []string { return known(get(d)) }, func(d *Device) show.Cell { return show.String(get(d)) }}
+	return field{name, func(d *Device) []string { return nonEmpty(get(d)) }, func(d *Device) show.Cell { return show.String(get(d)) }}
 }
 
 func number(name string, get func(*Device) int64, shown func(int64) string) field {
@@ -65,7 +65,7 @@ func number(name string, get func(*Device) int64, shown func(int64) string) fiel
 		if get(d) == 0 {
 			return nil
 		}
-		return known(strconv.FormatInt(get(d), 10))
+		return nonEmpty(strconv.FormatInt(get(d), 10))
 	}, func(d *Device) show.Cell {
 		if get(d) == 0 {
 			return show.Cell{}
@@ -77,14 +77,14 @@ func number(name string, get func(*Device) int64, shown func(int64) string) fiel
 func list[T any](name string, get func(*Device) []T, format func(T) string) field {
 	values := func(d *Device) (all []string) {
 		for _, item := range get(d) {
-			all = append(all, known(format(item))...)
+			all = append(all, nonEmpty(format(item))...)
 		}
 		return all
 	}
 	return field{name, values, func(d *Device) show.Cell { return show.Strings(values(d)) }}
 }
 
-func known(value string) []string {
+func nonEmpty(value string) []string {
 	if value == "" {
 		return nil
 	}

@@ -68,8 +68,8 @@ func askInParts[T issuerapi.Grant | string](ctx context.Context, c Client, items
 	return nil
 }
 
-// Tell sends what the folder knows, as every request does, and waits for no reply.
-func (c Client) Tell(ctx context.Context) error {
+// SendKnown sends what the folder knows, as every request does, and waits for no reply.
+func (c Client) SendKnown(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, c.Wait)
 	defer cancel()
 	conn, err := c.dial(ctx, func(mqtt.Message) {})
@@ -155,7 +155,7 @@ func (c Client) askOnce(ctx context.Context, r issuerapi.Request) (issuerapi.Sta
 				return issuerapi.Status{}, fmt.Errorf("the bridge says: %s", reply.Error)
 			}
 			if parts[reply.ID] = append(got, reply); len(got)+1 == reply.Parts {
-				return sum(parts[reply.ID]), nil
+				return mergeReplies(parts[reply.ID]), nil
 			}
 		case <-conn.Done():
 			return issuerapi.Status{}, errEvicted
@@ -165,7 +165,7 @@ func (c Client) askOnce(ctx context.Context, r issuerapi.Request) (issuerapi.Sta
 	}
 }
 
-func sum(parts []issuerapi.Reply) issuerapi.Status {
+func mergeReplies(parts []issuerapi.Reply) issuerapi.Status {
 	all := issuerapi.Status{Used: parts[0].Used}
 	for _, part := range parts {
 		all.Waiting, all.Joined = append(all.Waiting, part.Waiting...), append(all.Joined, part.Joined...)

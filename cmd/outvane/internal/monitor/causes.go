@@ -25,7 +25,7 @@ func describeCauses(sheet *show.Sheet, s *topics.State, now time.Time) {
 	} else if o.Ongoing {
 		length += " so far"
 	}
-	sheet.Add("Last outage", "%s", show.Join(": ", fmt.Sprintf("%s %s, recorded at %s", o.Cause, length, moment(o.Time, now)), o.Detail))
+	sheet.Add("Last outage", "%s", show.Join(": ", fmt.Sprintf("%s %s, recorded at %s", o.Cause, length, formatTime(o.Time, now)), o.Detail))
 	var shares []string
 	for _, cause := range slices.Sorted(maps.Keys(o.SecondsBy)) {
 		shares = append(shares, fmt.Sprintf("%s %s", cause, show.Duration(o.SecondsBy[cause])))

@@ -50,7 +50,7 @@ func (d Detail) DescribeRest(sheet *show.Sheet, now time.Time) {
 		describeSettings(sheet, d.State.Settings)
 	}
 	for _, event := range slices.Backward(d.Events) {
-		sheet.Add("Events", "%s %s", moment(event.Time, now), show.Event(&event))
+		sheet.Add("Events", "%s %s", formatTime(event.Time, now), show.Event(&event))
 		describeEvidence(sheet, "Events", event.Processes, event.Log)
 	}
 }

@@ -21,16 +21,16 @@ func describeReadings(sheet *show.Sheet, s *topics.Sample) {
 			state = "connected"
 		}
 		sheet.Add("Radios", "%s: %s", r.Interface, show.Join(", ", r.Technology, r.Operator, state,
-			figure("%g dBm", r.SignalDBm), figure("quality %g%%", r.QualityPercent),
-			figure("RSRP %g dBm", r.RSRPDBm), figure("RSRQ %g dB", r.RSRQDB), figure("SNR %g dB", r.SNRDB)))
+			formatOptional("%g dBm", r.SignalDBm), formatOptional("quality %g%%", r.QualityPercent),
+			formatOptional("RSRP %g dBm", r.RSRPDBm), formatOptional("RSRQ %g dB", r.RSRQDB), formatOptional("SNR %g dB", r.SNRDB)))
 	}
 	for _, w := range s.Wear {
 		written := show.Bytes(w.WrittenBytes) + " written since boot"
 		if w.LifetimeWrittenBytes != nil {
 			written += " and " + show.Bytes(*w.LifetimeWrittenBytes) + " in all"
 		}
-		life := cmp.Or(figure("%g%% of its life used", w.LifeUsedPercent), "life unknown")
-		sheet.Add("Wear", "%s: %s", w.Disk, show.Join(", ", life, figure("%g%% of spares left", w.SparePercent), written, w.Warning))
+		life := cmp.Or(formatOptional("%g%% of its life used", w.LifeUsedPercent), "life unknown")
+		sheet.Add("Wear", "%s: %s", w.Disk, show.Join(", ", life, formatOptional("%g%% of spares left", w.SparePercent), written, w.Warning))
 	}
 	if s.SourcesUp != nil {
 		sheet.Add("Sources", "%d up", *s.SourcesUp)
@@ -61,7 +61,7 @@ func describeInventory(sheet *show.Sheet, inv topics.Inventory) {
 	}
 }
 
-func figure(format string, value *float64) string {
+func formatOptional(format string, value *float64) string {
 	if value == nil {
 		return ""
 	}

@@ -76,8 +76,8 @@ func (d *device) view() Device {
 	return v
 }
 
-// keep appends item, and forgets the oldest beyond limit.
-func keep[T any](items []T, item T, limit int) []T {
+// appendBounded appends item, and forgets the oldest beyond limit.
+func appendBounded[T any](items []T, item T, limit int) []T {
 	if len(items) == limit {
 		items = slices.Delete(items, 0, 1)
 	}

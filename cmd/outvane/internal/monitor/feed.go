@@ -95,7 +95,7 @@ func (f *Feed) needs(t ChangeType) bool {
 	return t == ReportChange && f.wants(InvalidChange)
 }
 
-func (f *Feed) follows(device string) bool {
+func (f *Feed) matchesDevice(device string) bool {
 	return len(f.patterns) == 0 || slices.ContainsFunc(f.patterns, func(pattern string) bool {
 		matched, _ := path.Match(pattern, device) // a bad pattern matches nothing
 		return matched
@@ -103,7 +103,7 @@ func (f *Feed) follows(device string) bool {
 }
 
 func (f *Feed) add(c Change) {
-	if f == nil || !f.needs(c.Type) || c.Type != LinkChange && !f.follows(c.Device) {
+	if f == nil || !f.needs(c.Type) || c.Type != LinkChange && !f.matchesDevice(c.Device) {
 		return
 	}
 	f.mu.Lock()

@@ -20,7 +20,7 @@ type Fleet struct {
 	subscription subscription
 	refused      int
 	followed     string
-	retained     time.Time // when the last retained message came
+	lastRetained time.Time // when the last retained message came
 }
 
 // NewFleet returns an empty fleet, which sends its changes to feed. Feed may be nil.
@@ -41,7 +41,7 @@ type Snapshot struct {
 func (f *Fleet) Snapshot() Snapshot {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s := Snapshot{Time: time.Now(), Devices: make([]Device, 0, len(f.devices)), LinkError: f.subscription.broken, Refused: f.refused}
+	s := Snapshot{Time: time.Now(), Devices: make([]Device, 0, len(f.devices)), LinkError: f.subscription.linkErr, Refused: f.refused}
 	for _, d := range f.devices {
 		s.Devices = append(s.Devices, d.view())
 	}
@@ -64,11 +64,11 @@ func (f *Fleet) settled() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// Some brokers send retained messages late.
-	if f.subscription.broken == nil && time.Since(times.Later(f.retained, f.subscription.Since)) < 2*tickPeriod {
+	if f.subscription.linkErr == nil && time.Since(times.Later(f.lastRetained, f.subscription.Since)) < 2*tickPeriod {
 		return false
 	}
 	for _, d := range f.devices {
-		mayReturn := d.Status == Unknown && f.subscription.broken == nil && time.Since(f.subscription.Since) <= d.tracker.Timeout()
+		mayReturn := d.Status == Unknown && f.subscription.linkErr == nil && time.Since(f.subscription.Since) <= d.tracker.Timeout()
 		if d.Status == Waiting || mayReturn || d.Status.Online() && d.Sample == nil && !d.tracker.Duplicate {
 			return false
 		}

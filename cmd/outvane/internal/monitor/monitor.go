@@ -56,7 +56,7 @@ func Connect(ctx context.Context, o Options) (*Monitor, error) {
 		return nil, fmt.Errorf("cannot connect to %s: %w", o.Broker, err)
 	}
 	m.workers.Go(func() {
-		for pause(ctx) {
+		for sleepTick(ctx) {
 			m.Tick(options.Meter.LastHeard())
 		}
 	})
@@ -80,7 +80,7 @@ func (o Options) filters() (filters []string) {
 func (m *Monitor) Settle(ctx context.Context, limit time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	for pause(ctx) && !m.settled() {
+	for sleepTick(ctx) && !m.settled() {
 	}
 }
 
@@ -90,7 +90,7 @@ func (m *Monitor) Close() {
 	m.workers.Wait()
 }
 
-func pause(ctx context.Context) bool {
+func sleepTick(ctx context.Context) bool {
 	select {
 	case <-ctx.Done():
 		return false

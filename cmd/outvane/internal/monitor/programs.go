@@ -53,7 +53,7 @@ func nextPrograms(old []Program, s *topics.Sample, followed bool) (next []Progra
 	for _, v := range s.Reports {
 		p, _ := find(reportName(v.Object, v.Source), false)
 		if v.Len() > 0 {
-			next = append(next, p.with(reported(v)))
+			next = append(next, p.withNumbers(reportedNumbers(v)))
 		}
 	}
 	for _, scrape := range s.Scrapes {
@@ -61,9 +61,9 @@ func nextPrograms(old []Program, s *topics.Sample, followed bool) (next []Progra
 		case scrape.Up != nil:
 			var numbers []number
 			if followed {
-				numbers = scraped(scrape)
+				numbers = scrapedNumbers(scrape)
 			}
-			p = p.with(numbers)
+			p = p.withNumbers(numbers)
 			if p.Count, p.Failure = scrape.Len(), ""; !*scrape.Up {
 				p.Failure = cmp.Or(scrape.Reason, "Down")
 			}
@@ -90,7 +90,7 @@ type number struct {
 	counter        bool
 }
 
-func reported(v topics.ReportValues) (numbers []number) {
+func reportedNumbers(v topics.ReportValues) (numbers []number) {
 	highest := maps.Clone(v.Metrics)
 	for _, peak := range v.Peaks {
 		if value, found := highest[peak.Metric]; found {
@@ -106,7 +106,7 @@ func reported(v topics.ReportValues) (numbers []number) {
 	return numbers
 }
 
-func scraped(s topics.Scrape) (numbers []number) {
+func scrapedNumbers(s topics.Scrape) (numbers []number) {
 	for _, name := range slices.Sorted(maps.Keys(s.Metrics)) {
 		m := s.Metrics[name]
 		counter := slices.ContainsFunc([]string{"_total", "_count", "_sum", "_bucket"}, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
@@ -128,8 +128,8 @@ func scraped(s topics.Scrape) (numbers []number) {
 	return numbers
 }
 
-// with returns the program with these numbers as its series, each appended to that series' history.
-func (p Program) with(numbers []number) Program {
+// withNumbers returns the program with these numbers as its series, each appended to that series' history.
+func (p Program) withNumbers(numbers []number) Program {
 	before := make(map[string]Series, len(p.Series))
 	for _, s := range p.Series {
 		before[s.Name] = s
@@ -143,13 +143,13 @@ func (p Program) with(numbers []number) Program {
 				point = math.NaN()
 			}
 		}
-		p.Series = append(p.Series, Series{n.name, n.value, keep(slices.Clone(old.History), float32(point), keptSamples)})
+		p.Series = append(p.Series, Series{n.name, n.value, appendBounded(slices.Clone(old.History), float32(point), keptSamples)})
 	}
 	return p
 }
 
-// Number formats a value compactly: a whole number in full, and any other to six digits.
-func Number(value float64) string {
+// FormatNumber formats a value compactly: a whole number in full, and any other to six digits.
+func FormatNumber(value float64) string {
 	if value == math.Trunc(value) && math.Abs(value) < 1e15 {
 		return strconv.FormatFloat(value, 'f', 0, 64)
 	}
@@ -165,7 +165,7 @@ func ProgramsSummary(programs []Program) (parts []string) {
 	}
 	for _, p := range programs {
 		for i := 0; i < len(p.Series) && !p.Scraped; i++ {
-			parts = append(parts, p.Series[i].Name+"="+Number(p.Series[i].Value))
+			parts = append(parts, p.Series[i].Name+"="+FormatNumber(p.Series[i].Value))
 		}
 	}
 	return parts
@@ -201,7 +201,7 @@ func (p Program) describe(sheet *show.Sheet, graph func([]float32) string) {
 	}
 	sheet.Add(label, "%s", title)
 	for _, s := range p.Series {
-		line := fmt.Sprintf("%10s %s", Number(s.Value), s.Name)
+		line := fmt.Sprintf("%10s %s", FormatNumber(s.Value), s.Name)
 		if graph != nil {
 			line = graph(s.History) + " " + line
 		}

@@ -19,7 +19,7 @@ func (f *Fleet) Received(m mqtt.Message) {
 	now := time.Now()
 	f.subscription.lastMessage = now
 	if m.Retained {
-		f.retained = now
+		f.lastRetained = now
 	}
 	topic, err := topics.Parse(m.Topic)
 	switch {
@@ -34,7 +34,7 @@ func (f *Fleet) Received(m mqtt.Message) {
 	}
 	if err != nil {
 		f.refused++
-		f.feed.add(refusal(topic.Device, m.Topic, err, now))
+		f.feed.add(invalidChange(topic.Device, m.Topic, err, now))
 	}
 }
 
@@ -72,7 +72,7 @@ func (f *Fleet) receive(topic topics.Topic, m mqtt.Message, now time.Time) error
 	case topics.KindSample:
 		return apply(f, change, func(d *device, sample *topics.Sample) {
 			_, earlierRun := d.tracker.Sampled(sample.Stamp, now)
-			f.followDuplicate(d, earlierRun, now)
+			f.updateDuplicate(d, earlierRun, now)
 			if d.brief = (briefHeartbeat{}); sample.Brief {
 				d.brief = briefHeartbeat{sample, now}
 			} else {
@@ -84,7 +84,7 @@ func (f *Fleet) receive(topic topics.Topic, m mqtt.Message, now time.Time) error
 	case topics.KindEvent:
 		return apply(f, change, func(d *device, event *topics.Event) {
 			if !d.tracker.Duplicate {
-				d.events = keep(d.events, *event, keptEvents)
+				d.events = appendBounded(d.events, *event, keptEvents)
 			}
 			f.feed.add(change)
 			f.heard(d, event.RunID, now)
@@ -155,11 +155,11 @@ func (d *device) setSample(sample *topics.Sample, now time.Time, followed bool) 
 		normalPending += sample.Seq - d.Sample.Seq - 1
 	}
 	if d.lastKnown == Lost || d.lastKnown == Stopped || d.Sample == nil && len(d.history) > 0 {
-		d.history = keep(d.history, show.NoUsage(), keptSamples) // a gap in the sparklines
+		d.history = appendBounded(d.history, show.NoUsage(), keptSamples) // a gap in the sparklines
 		d.Programs = nil
 	}
 	d.setReadings(sample, followed)
-	d.lastSample, d.history = now, keep(d.history, d.Usage, keptSamples)
+	d.lastSample, d.history = now, appendBounded(d.history, d.Usage, keptSamples)
 	d.Drain.update(sample.Buffer.Pending, normalPending, now)
 }
 

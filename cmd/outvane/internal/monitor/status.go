@@ -15,7 +15,7 @@ import (
 const (
 	connectedReason = "it has connected, and not yet said how it is"
 	brokeReason     = "the broker says that its connection broke"
-	stoppedReason   = "its agent was stopped, and said goodbye"
+	stoppedReason   = "its agent was stopped, and disconnected cleanly"
 	waitingReason   = "the broker last knew it as online, and its next heartbeat is not due yet"
 	duplicateReason = "two agents use this name, so nothing that either says is shown: give one another name"
 )
@@ -71,7 +71,7 @@ func (f *Fleet) heard(d *device, runID string, now time.Time) {
 func (f *Fleet) presence(d *device, p topics.Presence, now time.Time) {
 	switch t := &d.tracker; {
 	case p.Online:
-		f.followDuplicate(d, t.Connected(p, now) == liveness.EarlierRun, now)
+		f.updateDuplicate(d, t.Connected(p, now) == liveness.EarlierRun, now)
 		t.Heard(p.RunID, now)
 		// Its state follows at once, and what it said before may no longer hold.
 		d.Sample, d.brief = nil, briefHeartbeat{}
@@ -105,8 +105,8 @@ func (f *Fleet) retainedPresence(d *device, p topics.Presence, now time.Time) {
 	}
 }
 
-// followDuplicate discards a device's data when two agents use its name, and restores its last state once only one is left.
-func (f *Fleet) followDuplicate(d *device, earlierRun bool, now time.Time) {
+// updateDuplicate discards a device's data when two agents use its name, and restores its last state once only one is left.
+func (f *Fleet) updateDuplicate(d *device, earlierRun bool, now time.Time) {
 	if earlierRun {
 		d.State, d.Sample, d.Usage, d.Drain, d.history, d.events = nil, nil, show.NoUsage(), Drain{}, nil, nil
 		d.Problems = []string{"DuplicateName"}

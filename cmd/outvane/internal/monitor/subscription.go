@@ -14,7 +14,7 @@ const maxStall = 2 * time.Second
 // that the link worked at some moment is that a message, or the answer to a ping, came after it.
 type subscription struct {
 	liveness.Subscription
-	broken      error
+	linkErr     error
 	lastMessage time.Time
 	// heardBeforeTick becomes Verified one tick late, so that a burst of delayed messages is all received before any device times out.
 	heardBeforeTick time.Time
@@ -26,10 +26,10 @@ func (f *Fleet) LinkUp() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	if f.subscription.broken != nil {
+	if f.subscription.linkErr != nil {
 		f.subscription.Grace = liveness.ReconnectGrace
 	}
-	f.subscription.broken, f.subscription.Since, f.subscription.lastTick = nil, now, now
+	f.subscription.linkErr, f.subscription.Since, f.subscription.lastTick = nil, now, now
 	f.feed.add(Change{Time: now, Type: LinkChange, Message: "connected to the broker"})
 }
 
@@ -38,10 +38,10 @@ func (f *Fleet) LinkDown(cause error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	if f.subscription.broken == nil {
+	if f.subscription.linkErr == nil {
 		f.feed.add(Change{Time: now, Type: LinkChange, Message: "lost the broker, and will keep trying: " + cause.Error()})
 	}
-	f.subscription.broken = cause
+	f.subscription.linkErr = cause
 	f.markUnknown("this viewer has lost its link to the broker", now)
 }
 
@@ -59,7 +59,7 @@ func (f *Fleet) Tick(lastHeard time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now, s := time.Now(), &f.subscription
-	if s.broken != nil {
+	if s.linkErr != nil {
 		return
 	}
 	if now.Sub(s.lastTick) > maxStall {

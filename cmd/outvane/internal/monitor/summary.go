@@ -38,12 +38,12 @@ func expand(c Change) []Change {
 		c.Payload = nil
 	}
 	if err != nil {
-		c = refusal(c.Device, string(c.Type), err, c.Time)
+		c = invalidChange(c.Device, string(c.Type), err, c.Time)
 	}
 	return append([]Change{c}, records...)
 }
 
-func refusal(device, what string, err error, now time.Time) Change {
+func invalidChange(device, what string, err error, now time.Time) Change {
 	return Change{Time: now, Device: device, Type: InvalidChange, Message: input.Clip(what + ": " + err.Error())}
 }
 
@@ -73,7 +73,7 @@ func unpack(batch Change) (summary string, records []Change, err error) {
 		switch sample, event, err := topics.ParseRecord(line); {
 		case err != nil:
 			if unreadable++; unreadable == 1 {
-				records = append(records, refusal(batch.Device, "a line of a backlog", err, batch.Time))
+				records = append(records, invalidChange(batch.Device, "a line of a backlog", err, batch.Time))
 			}
 			continue
 		case sample != nil:
@@ -83,12 +83,12 @@ func unpack(batch Change) (summary string, records []Change, err error) {
 			events, times = events+1, append(times, event.Time)
 			record.Type, record.Message = EventChange, show.Event(event)
 		}
-		record.Message += " (from the backlog, " + moment(times[len(times)-1], batch.Time) + ")"
+		record.Message += " (from the backlog, " + formatTime(times[len(times)-1], batch.Time) + ")"
 		records = append(records, record)
 	}
 	summary = show.Plural(samples, "sample") + " and " + show.Plural(events, "event")
 	if len(times) > 0 {
-		summary += ", from " + moment(slices.MinFunc(times, time.Time.Compare), batch.Time) + " to " + moment(slices.MaxFunc(times, time.Time.Compare), batch.Time)
+		summary += ", from " + formatTime(slices.MinFunc(times, time.Time.Compare), batch.Time) + " to " + formatTime(slices.MaxFunc(times, time.Time.Compare), batch.Time)
 	}
 	if unreadable > 0 {
 		summary += "; " + show.Plural(unreadable, "unreadable line")
@@ -96,8 +96,8 @@ func unpack(batch Change) (summary string, records []Change, err error) {
 	return summary, records, nil
 }
 
-// moment gives a local time, with its date unless that is today's.
-func moment(t, now time.Time) string {
+// formatTime gives a local time, with its date unless that is today's.
+func formatTime(t, now time.Time) string {
 	if t = t.Local(); t.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
 		return t.Format(time.TimeOnly)
 	}

@@ -47,7 +47,7 @@ func workloadLine(w topics.Container, now time.Time) string {
 		parts = append(parts, show.Plural(uint64(w.OOMKills), "OOM kill"))
 	}
 	if w.LastExitCode != nil && w.LastExitUnixSeconds != nil {
-		parts = append(parts, fmt.Sprintf("exit code %d at %s", *w.LastExitCode, moment(time.Unix(*w.LastExitUnixSeconds, 0), now)))
+		parts = append(parts, fmt.Sprintf("exit code %d at %s", *w.LastExitCode, formatTime(time.Unix(*w.LastExitUnixSeconds, 0), now)))
 	}
 	if w.Image != "" {
 		parts = append(parts, "image "+w.Image)

@@ -83,12 +83,12 @@ func Progress(ctx context.Context, a *pki.Authority, wait time.Duration) (device
 				old = r
 			}
 		}
-		devices = append(devices, judge(name, *order, brokers[0][name], old))
+		devices = append(devices, deviceProgress(name, *order, brokers[0][name], old))
 	}
 	return devices, unanswered
 }
 
-func judge(name string, order topics.Move, onNew, onOld retained) Device {
+func deviceProgress(name string, order topics.Move, onNew, onOld retained) Device {
 	reported := onNew.broker
 	if reported.Move >= order.Sequence && reported.NotMoved == "" && slices.Contains(order.Addresses(), reported.URL) {
 		return Device{Name: name, State: Moved, Broker: reported.URL}
@@ -108,9 +108,9 @@ func judge(name string, order topics.Move, onNew, onOld retained) Device {
 	case !onOld.hasState && !onNew.hasState:
 		d.Why = "no broker has heard of it since it started"
 	case reported.URL == "":
-		d.Why = "its agent takes no orders: upgrade it, and give it a bundle"
+		d.Why = "its agent does not support broker moves: upgrade it, and give it a bundle"
 	case reported.Move < order.Sequence:
-		d.Why = "it has not had the order"
+		d.Why = "it has not received the order"
 	default:
 		d.Why = cmp.Or(d.Why, "its bundle is newer than the order, and names another broker")
 	}

@@ -92,7 +92,7 @@ func (c *Client) Steer(ctx context.Context, plan func(*Object) (Change, error), 
 		if err == nil && len(change.annotations) > 0 && dryRun != DryRunClient {
 			err = c.patch(ctx, o, change, dryRun == DryRunServer)
 		}
-		if retry := apierrors.IsConflict(err) || errors.Is(err, errUnseen); !retry || time.Now().After(deadline) {
+		if retry := apierrors.IsConflict(err) || errors.Is(err, errUnobserved); !retry || time.Now().After(deadline) {
 			return o, change, err
 		}
 		select {

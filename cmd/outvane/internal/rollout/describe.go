@@ -117,5 +117,5 @@ func (o *Object) History() (*show.Listing, error) {
 		slices.Sort(roles)
 		list.Add(show.Int(summary.Revision), show.Time(summary.Time.Local()), show.String(summary.Outcome), show.Strings(roles), show.String(summary.ChangeCause))
 	}
-	return list, o.needWaves()
+	return list, o.requireWaves()
 }

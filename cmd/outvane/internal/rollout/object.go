@@ -34,7 +34,7 @@ func (o *Object) String() string {
 // hasWaves is false for an object whose changes go to all devices at once.
 func (o *Object) hasWaves() bool { return o.Kind == "EdgeConfig" || o.Spec.Rollout != nil }
 
-func (o *Object) needWaves() error {
+func (o *Object) requireWaves() error {
 	if o.hasWaves() {
 		return nil
 	}
@@ -52,8 +52,8 @@ func (o *Object) undone() bool {
 	return r != nil && r.Revision != r.SpecRevision
 }
 
-// Unseen describes the change that the status does not reflect yet. It is empty if the status is up to date.
-func (o *Object) Unseen() string {
+// Unobserved describes the change that the status does not reflect yet. It is empty if the status is up to date.
+func (o *Object) Unobserved() string {
 	switch r := o.Status.Rollout; {
 	case o.Status.ObservedGeneration != o.Generation:
 		return fmt.Sprintf("no bridge of the fleet %s has checked generation %d yet", cmp.Or(o.Labels[v1alpha1.FleetLabel], v1alpha1.DefaultFleet), o.Generation)

@@ -44,7 +44,7 @@ func (o *Object) progress(goal Goal, now time.Time) (inspect.Progress, error) {
 	if o.DeletionTimestamp != nil {
 		return inspect.Progress{}, fmt.Errorf("%s is being deleted", o)
 	}
-	if unseen := o.Unseen(); unseen != "" {
+	if unseen := o.Unobserved(); unseen != "" {
 		return waiting(unseen)
 	}
 	if err := o.failure(goal); err != nil {
@@ -63,7 +63,7 @@ func (o *Object) progress(goal Goal, now time.Time) (inspect.Progress, error) {
 	case r.Phase != v1alpha1.RolloutComplete || r.Updating+r.Waiting > 0:
 		return waiting(progressLine(r))
 	case o.undone() && !goal.Undone && goal.Revision == 0:
-		return inspect.Progress{}, fmt.Errorf("%s is undone: its devices are given %s, and the spec is revision %d. Mend the spec, or accept that with --undone",
+		return inspect.Progress{}, fmt.Errorf("%s is undone: its devices are given %s, and the spec is revision %d. Fix the spec, or accept that with --undone",
 			o, revisionName(r.Revision), r.SpecRevision)
 	case !o.undone() && ready.Status != metav1.ConditionTrue:
 		return waiting(show.Join(": ", ready.Reason, ready.Message))
@@ -82,12 +82,12 @@ func (o *Object) failure(goal Goal) error {
 	case r != nil && goal.Revision != 0 && goal.Revision != r.Revision:
 		return fmt.Errorf("%s is at %s, and not at revision %d", o, revisionName(r.Revision), goal.Revision)
 	case r != nil && r.Phase == v1alpha1.RolloutHalted:
-		return fmt.Errorf("%s has halted, with %s on %s: mend the spec, or run outvane rollout undo or resume",
+		return fmt.Errorf("%s has halted, with %s on %s: fix the spec, or run outvane rollout undo or resume",
 			o, show.Plural(r.Failed-r.Excused, "failure"), revisionName(r.Revision))
 	case stalled != nil && stalled.Status == metav1.ConditionTrue && stalled.Reason != v1alpha1.ReasonRolloutUndone:
 		return errors.New(show.Join(": ", o.String()+" is stalled", stalled.Reason, stalled.Message))
 	case goal.Revision != 0:
-		return o.needWaves()
+		return o.requireWaves()
 	}
 	return nil
 }

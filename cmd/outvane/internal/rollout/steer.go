@@ -23,19 +23,19 @@ type Change struct {
 	annotations map[string]*string // nil removes one
 }
 
-var errUnseen = errors.New("check that one runs")
+var errUnobserved = errors.New("check that one runs")
 
-// needStatus fails if the status predates the latest spec, undo or resume.
-func (o *Object) needStatus() error {
-	if unseen := o.Unseen(); unseen != "" {
-		return fmt.Errorf("%s: %s: %w", o, unseen, errUnseen)
+// requireCurrentStatus fails if the status predates the latest spec, undo or resume.
+func (o *Object) requireCurrentStatus() error {
+	if unseen := o.Unobserved(); unseen != "" {
+		return fmt.Errorf("%s: %s: %w", o, unseen, errUnobserved)
 	}
 	return nil
 }
 
 // Pause pauses the rollout. It needs no current status, so a rollout can be paused before a bridge starts.
 func Pause(o *Object) (Change, error) {
-	if err := o.needWaves(); err != nil {
+	if err := o.requireWaves(); err != nil {
 		return Change{}, err
 	}
 	if o.paused() {
@@ -49,21 +49,21 @@ func Resume(o *Object) (Change, error) {
 	change := Change{Outcome: "resumed", annotations: map[string]*string{}}
 	if o.paused() {
 		change.annotations[v1alpha1.PausedAnnotation] = nil
-	} else if err := o.needWaves(); err != nil {
+	} else if err := o.requireWaves(); err != nil {
 		return Change{}, err
-	} else if err := o.needStatus(); err != nil {
+	} else if err := o.requireCurrentStatus(); err != nil {
 		return Change{}, err
 	}
 	// Excuse failures only if the status is up to date: otherwise the halt may be of an earlier spec.
-	if r := o.Status.Rollout; r != nil && stoppedByFailures(r) && o.Unseen() == "" {
+	if r := o.Status.Rollout; r != nil && stoppedByFailures(r) && o.Unobserved() == "" {
 		change.annotations[v1alpha1.ResumeAnnotation] = new(time.Now().UTC().Format(time.RFC3339Nano))
 		change.Outcome += fmt.Sprintf(": %s goes on in spite of %s", revisionName(r.Revision), show.Plural(r.Failed, "failure"))
 	}
 	if len(change.annotations) == 0 {
 		change.Outcome = "is neither paused nor halted"
 	}
-	if o.undone() && o.Unseen() == "" {
-		change.Note = fmt.Sprintf("An undo holds. To end it, run: outvane rollout undo %s --to-revision %d", o, o.Status.Rollout.SpecRevision)
+	if o.undone() && o.Unobserved() == "" {
+		change.Note = fmt.Sprintf("An undo is in effect. To end it, run: outvane rollout undo %s --to-revision %d", o, o.Status.Rollout.SpecRevision)
 	}
 	return change, nil
 }
@@ -75,10 +75,10 @@ func stoppedByFailures(r *v1alpha1.RolloutStatus) bool {
 
 // Undo goes back to a revision. Zero means the last complete revision, other than the one being rolled out.
 func Undo(o *Object, to int64) (Change, error) {
-	if err := o.needWaves(); err != nil {
+	if err := o.requireWaves(); err != nil {
 		return Change{}, err
 	}
-	if err := o.needStatus(); err != nil {
+	if err := o.requireCurrentStatus(); err != nil {
 		return Change{}, err
 	}
 	r := o.Status.Rollout

@@ -55,8 +55,8 @@ func severity(d *monitor.Device, _ time.Time) float32 {
 	return 0
 }
 
-// arrange returns the devices that match every word of the filter, in order.
-func arrange(s monitor.Snapshot, filter string, by int, reversed bool) []*monitor.Device {
+// filterAndSort returns the devices that match every word of the filter, in order.
+func filterAndSort(s monitor.Snapshot, filter string, by int, reversed bool) []*monitor.Device {
 	type scored struct {
 		*monitor.Device
 		score float32

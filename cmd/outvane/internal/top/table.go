@@ -154,7 +154,7 @@ func (l layout) line(cell func(column int) string) string {
 
 // Print writes the table once, as plain text with nothing cut short.
 func Print(w io.Writer, s monitor.Snapshot, o Options) error {
-	devices := arrange(s, o.Filter, orderNamed(o.Sort), false)
+	devices := filterAndSort(s, o.Filter, orderNamed(o.Sort), false)
 	l := measure(devices)
 	lines := slices.Grow([]string{l.header()}, len(devices))
 	for _, d := range devices {

@@ -50,8 +50,8 @@ type model struct {
 	filter   string
 	typing   bool
 
-	width, height int
-	cursor, first int
+	width, height    int
+	cursor, firstRow int
 	// pinned is the device that the cursor follows. Without one, the cursor stays on the first row.
 	pinned string
 	// opened is the device whose details show, from line scroll on.
@@ -78,7 +78,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if msg.Width > 0 && msg.Height > 0 {
 			m.width, m.height = msg.Width, msg.Height
 		}
-		m.reveal()
+		m.scrollToCursor()
 	case tea.PasteMsg:
 		if m.typing {
 			m.setFilter(m.filter + msg.Content)
@@ -113,7 +113,7 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		if m.pinned = ""; m.cursor > 0 {
 			m.pinned = m.rows[m.cursor].Name
 		}
-		m.reveal()
+		m.scrollToCursor()
 	case name == "enter" && len(m.rows) > 0:
 		m.open(m.rows[m.cursor].Name)
 	case name == "/":
@@ -163,18 +163,18 @@ func (m *model) sortBy(order int, reversed bool) {
 }
 
 func (m *model) arrange() {
-	m.rows = arrange(m.snapshot, m.filter, m.order, m.reversed)
+	m.rows = filterAndSort(m.snapshot, m.filter, m.order, m.reversed)
 	if i := slices.IndexFunc(m.rows, func(d *monitor.Device) bool { return d.Name == m.pinned }); i >= 0 {
 		m.cursor = i
 	}
 	m.cursor = max(0, min(m.cursor, len(m.rows)-1))
-	m.reveal()
+	m.scrollToCursor()
 }
 
 // pageSize leaves room for the summary, the header and the keys.
 func (m *model) pageSize() int { return max(1, m.height-3) }
 
-// reveal scrolls the table as little as it takes to show the cursor.
-func (m *model) reveal() {
-	m.first = max(0, m.cursor-m.pageSize()+1, min(m.first, m.cursor, len(m.rows)-m.pageSize()))
+// scrollToCursor scrolls the table as little as it takes to show the cursor.
+func (m *model) scrollToCursor() {
+	m.firstRow = max(0, m.cursor-m.pageSize()+1, min(m.firstRow, m.cursor, len(m.rows)-m.pageSize()))
 }

@@ -54,12 +54,12 @@ func (m *model) summary() string {
 }
 
 func (m *model) table() []string {
-	page := m.rows[m.first:min(m.first+m.pageSize(), len(m.rows))]
+	page := m.rows[m.firstRow:min(m.firstRow+m.pageSize(), len(m.rows))]
 	l := measure(page).squeeze(m.width)
 	lines := []string{ansi.Style{}.Bold().Styled(l.header())}
 	for i, d := range page {
 		line, style := l.row(d, m.snapshot.Time), styleOf(d)
-		if m.first+i == m.cursor {
+		if m.firstRow+i == m.cursor {
 			line, style = line+strings.Repeat(" ", max(0, m.width-ansi.StringWidth(line))), style.Reverse(true)
 		}
 		lines = append(lines, style.Styled(line))

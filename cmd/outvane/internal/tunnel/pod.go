@@ -55,13 +55,13 @@ func Find(ctx context.Context, cluster *rest.Config, fleet, namespace string) (*
 	}
 	for _, volume := range pod.Spec.Volumes {
 		if volume.Projected != nil {
-			b.noteFiles(volume.Projected.Sources)
+			b.findConsoleFiles(volume.Projected.Sources)
 		}
 	}
 	return b, nil
 }
 
-func (b *Bridge) noteFiles(sources []corev1.VolumeProjection) {
+func (b *Bridge) findConsoleFiles(sources []corev1.VolumeProjection) {
 	for _, source := range sources {
 		if source.Secret == nil {
 			continue

@@ -287,11 +287,11 @@ spec:
                 x-kubernetes-list-type: atomic
               lastVerifiedTime:
                 description: The time of the oldest evidence behind these totals.
-                  It moves on in steps.
+                  It advances in steps, not with every heartbeat.
                 format: date-time
                 type: string
               moreAtFault:
-                description: How many more there are.
+                description: How many devices are at fault beyond those in devicesAtFault.
                 format: int32
                 type: integer
               observedGeneration:
@@ -300,7 +300,7 @@ spec:
                 format: int64
                 type: integer
               ready:
-                description: Those that are Ready.
+                description: The matching devices that are Ready.
                 format: int32
                 minimum: 0
                 type: integer

@@ -213,7 +213,7 @@ spec:
               conditions:
                 description: |-
                   Ready is true when every assigned device is ready on the current generation.
-                  Stalled is true when a device fails on it, or it cannot be sent.
+                  Stalled is true when a device fails on that generation, or the service cannot be sent.
                   With a rollout, devices that are offline and failures within maxFailures count against neither.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -297,7 +297,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               failed:
-                description: Those on which some source says Failed.
+                description: The assigned devices on which some source says Failed.
                 format: int32
                 type: integer
               lastVerifiedTime:
@@ -336,21 +336,21 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               moreAtFault:
-                description: How many more there are.
+                description: How many devices are at fault beyond those in devicesAtFault.
                 format: int32
                 type: integer
               observedGeneration:
                 default: -1
                 description: The generation that these counts are for, or -1 until
-                  a bridge has done so.
+                  a bridge has written them.
                 format: int64
                 type: integer
               ready:
-                description: Those on which every source says Ready.
+                description: The assigned devices on which every source says Ready.
                 format: int32
                 type: integer
               reporting:
-                description: Those with a fresh report.
+                description: The assigned devices with a fresh report.
                 format: int32
                 type: integer
               rollout:
@@ -366,11 +366,11 @@ spec:
                     type: integer
                   excused:
                     description: How many of the failures a resume has excused. They
-                      do not count against that.
+                      do not count against maxFailures.
                     format: int32
                     type: integer
                   failed:
-                    description: Those that have failed on it.
+                    description: The devices that have failed on the revision.
                     format: int32
                     type: integer
                   failures:
@@ -451,7 +451,8 @@ spec:
                     description: See observedResume.
                     type: string
                   offline:
-                    description: Those that are offline, and are no failure.
+                    description: The devices that are offline, and do not count as
+                      failures.
                     format: int32
                     type: integer
                   phase:
@@ -467,13 +468,13 @@ spec:
                     format: int64
                     type: integer
                   soakedSeconds:
-                    description: How much of it the slowest device of the wave has
-                      done, in steps of a tenth.
+                    description: How much of the soak the slowest device of the wave
+                      has done, in steps of a tenth of the soak.
                     format: int64
                     type: integer
                   specRevision:
-                    description: The revision that the spec is. It differs from revision
-                      while an undo holds.
+                    description: The revision of the current spec. It differs from
+                      revision while an undo is in force.
                     format: int64
                     type: integer
                   stableRevision:
@@ -486,20 +487,21 @@ spec:
                     format: date-time
                     type: string
                   unsupported:
-                    description: Those whose agent is too old for this kind.
+                    description: The devices whose agent is too old for this kind.
                     format: int32
                     type: integer
                   updated:
-                    description: Those that are healthy on the revision.
+                    description: The devices that are healthy on the revision.
                     format: int32
                     type: integer
                   updating:
-                    description: Those that have been sent it, and are not healthy
-                      on it yet.
+                    description: The devices that have been sent the revision, and
+                      are not healthy on it yet.
                     format: int32
                     type: integer
                   waiting:
-                    description: Those that are online, and whose turn has not come.
+                    description: The devices that are online, and whose turn has not
+                      come.
                     format: int32
                     type: integer
                   wave:
@@ -512,11 +514,12 @@ spec:
                       description: WaveStatus is one wave of a rollout.
                       properties:
                         completionTime:
-                          description: When it had soaked.
+                          description: When the wave finished its soak.
                           format: date-time
                           type: string
                         devices:
-                          description: The first 20 that have been sent it, by name.
+                          description: The first 20 devices that have been sent the
+                            change, by name.
                           items:
                             type: string
                           type: array
@@ -543,7 +546,8 @@ spec:
                             as 1 or 25%.
                           type: string
                         updated:
-                          description: How many are healthy on it.
+                          description: How many of the wave's devices are healthy
+                            on the change.
                           format: int32
                           type: integer
                       required:
@@ -575,7 +579,8 @@ spec:
                 - wave
                 type: object
               upToDate:
-                description: Those on which every source reports on the current generation.
+                description: The assigned devices on which every source reports on
+                  the current generation.
                 format: int32
                 type: integer
             type: object

@@ -27,7 +27,7 @@ spec:
     type: Recreate
     {{- else }}
     type: RollingUpdate
-    # A leader without its broker is not ready, and must not hold up the rollout that mends that.
+    # A leader without its broker is not ready, and must not hold up the rollout that fixes that.
     rollingUpdate: {maxSurge: 1, maxUnavailable: {{ ternary 1 0 (gt $replicas 1) }}}
     {{- end }}
   template:
@@ -56,7 +56,7 @@ spec:
           env: {{- toYaml . | nindent 12 }}
           {{- end }}
           ports: [{name: metrics, containerPort: 9464}, {name: console, containerPort: 9465}]
-          # This one depends on neither the broker nor the API server, since a restart mends neither.
+          # This one depends on neither the broker nor the API server, since a restart fixes neither.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5

@@ -15,8 +15,8 @@ import (
 const (
 	// Earlier is the source that holds the summed counters of sources that are long gone. No program can have this name.
 	Earlier = "_earlier"
-	// keptApart is how many vanished sources are not merged into Earlier. It is enough for all the sources of a wiped device, which may yet resume counting.
-	keptApart = topics.MaxReports
+	// maxUnmerged is how many vanished sources are not merged into Earlier. It is enough for all the sources of a wiped device, which may yet resume counting.
+	maxUnmerged = topics.MaxReports
 	// maxSources is the hard limit, for the sources that cannot be merged, such as those with a Job result.
 	maxSources = 4096
 )
@@ -25,7 +25,7 @@ var errTooManySources = fmt.Errorf("the device has had over %d sources on this o
 
 // bound merges into Earlier the oldest sources that the device no longer has. It drops, and returns, the new sources that exceed maxSources.
 func (c Checkpoint) bound(saved Checkpoint, reported fleet.DeviceReports) (refused []string) {
-	if len(c) <= keptApart {
+	if len(c) <= maxUnmerged {
 		return nil
 	}
 	gone := maps.Clone(c)
@@ -39,7 +39,7 @@ func (c Checkpoint) bound(saved Checkpoint, reported fleet.DeviceReports) (refus
 	if reported.Complete {
 		oldest := gone.Sources()
 		slices.SortStableFunc(oldest, func(a, b v1alpha1.SourceCheckpoint) int { return cmp.Compare(a.Revision, b.Revision) })
-		for _, s := range oldest[:max(0, len(oldest)-keptApart)] {
+		for _, s := range oldest[:max(0, len(oldest)-maxUnmerged)] {
 			totals := sum([]v1alpha1.Tally{{Counters: c[Earlier].Counters}, {Counters: s.Counters}})
 			if s.Status == nil && len(totals) <= kinds.MaxEntries {
 				c[Earlier] = v1alpha1.SourceCheckpoint{Source: Earlier, Counters: totals}

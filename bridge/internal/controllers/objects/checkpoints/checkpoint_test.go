@@ -103,7 +103,7 @@ func TestAWithdrawalIsCarriedOutOnce(t *testing.T) {
 
 func TestManyWipesAndWorkersKeepTheTotalAndItsSize(t *testing.T) {
 	random, saved, want := rand.New(rand.NewPCG(1, 2)), Checkpoint{}, 0.0
-	for i := range keptApart + 40 {
+	for i := range maxUnmerged + 40 {
 		n := float64(2 + random.IntN(100))
 		saved = save(t, saved, holding(
 			fleet.Count{Source: "wiped", Tallies: []fleet.Tally{counted(fmt.Sprint(i), 1, n)}},
@@ -114,7 +114,7 @@ func TestManyWipesAndWorkersKeepTheTotalAndItsSize(t *testing.T) {
 		}
 	}
 	_, oldest := saved["worker0"]
-	if len(saved) != keptApart+3 || oldest || len(saved["wiped"].Tallies) > fleet.MaxTallies+1 {
+	if len(saved) != maxUnmerged+3 || oldest || len(saved["wiped"].Tallies) > fleet.MaxTallies+1 {
 		t.Errorf("%d sources, the oldest among them: %v, and %d tallies", len(saved), oldest, len(saved["wiped"].Tallies))
 	}
 }

@@ -24,7 +24,7 @@ func Add(s v1alpha1.SourceCheckpoint, count fleet.Count) (_ v1alpha1.SourceCheck
 	if s.Source = count.Source; len(count.Tallies) == 0 {
 		return s, nil
 	}
-	t := open(s)
+	t := newTotals(s)
 	for _, received := range count.Tallies {
 		leftOut = cmp.Or(leftOut, t.add(received))
 	}
@@ -68,7 +68,7 @@ type totals struct {
 	untallied bool
 }
 
-func open(s v1alpha1.SourceCheckpoint) *totals {
+func newTotals(s v1alpha1.SourceCheckpoint) *totals {
 	t := &totals{tallies: slices.Clone(s.Tallies), before: s.Counters, last: tally.Clone(s.Counters)}
 	maps.Copy(t.last, s.Last)
 	if t.untallied = len(s.Tallies) == 0 && len(s.Counters) > 0; t.untallied {

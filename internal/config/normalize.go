@@ -11,9 +11,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// respeller rewrites the values in a YAML document that the decoder would not understand:
+// normalizer rewrites the values in a YAML document that the decoder would not understand:
 // 30d for a [time.Duration], and ~/ in a field with the tag `config:"path"`.
-type respeller struct {
+type normalizer struct {
 	seen    map[visit]bool // an alias can lead back to its own anchor
 	changed bool
 	err     error
@@ -24,7 +24,7 @@ type visit struct {
 	into reflect.Type
 }
 
-func (r *respeller) walk(node *yaml.Node, into reflect.Type) {
+func (r *normalizer) walk(node *yaml.Node, into reflect.Type) {
 	if r.seen[visit{node, into}] {
 		return
 	}
@@ -53,7 +53,7 @@ func (r *respeller) walk(node *yaml.Node, into reflect.Type) {
 	}
 }
 
-func (r *respeller) entry(key, value *yaml.Node, into reflect.Type) {
+func (r *normalizer) entry(key, value *yaml.Node, into reflect.Type) {
 	switch {
 	case key.ShortTag() == "!!merge":
 		r.walk(value, into)
@@ -76,7 +76,7 @@ func (r *respeller) entry(key, value *yaml.Node, into reflect.Type) {
 }
 
 // path expands a leading ~/. A list is a command line, so only its first item is expanded.
-func (r *respeller) path(node *yaml.Node) {
+func (r *normalizer) path(node *yaml.Node) {
 	if node = cmp.Or(node.Alias, node); node.Kind == yaml.SequenceNode && len(node.Content) > 0 {
 		node = cmp.Or(node.Content[0].Alias, node.Content[0])
 	}

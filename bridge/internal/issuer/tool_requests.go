@@ -13,14 +13,14 @@ import (
 	"github.com/outvane/outvane/internal/mqtt"
 )
 
-// obey carries out a request from the tool. The broker's ACL lets nobody else send one.
-func (i *Issuer) obey(ctx context.Context, m mqtt.Message) {
+// handleToolRequest carries out a request from the tool. The broker's ACL lets nobody else send one.
+func (i *Issuer) handleToolRequest(ctx context.Context, m mqtt.Message) {
 	var r issuerapi.Request
 	if json.Unmarshal(m.Payload, &r) != nil {
 		return
 	}
 	err := i.update(ctx, func(s *state) error {
-		s.learn(r.Known)
+		s.mergeKnown(r.Known)
 		var errs []error
 		for _, key := range r.Deny {
 			errs = append(errs, i.deny(s, key))
@@ -51,7 +51,7 @@ func (i *Issuer) obey(ctx context.Context, m mqtt.Message) {
 	}
 }
 
-func (i *Issuer) waitingWith(key string) *waitingBox {
+func (i *Issuer) waitingWith(key string) *waitingDevice {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	return i.waiting[key]
@@ -65,7 +65,7 @@ func (i *Issuer) deny(s *state, key string) error {
 	if box == nil {
 		return errors.New("one of these devices no longer waits: see outvane approve")
 	}
-	s.Denied[key], s.dirty = deniedBox{box.Box, box.token.Token, box.token.serial}, true
+	s.Denied[key], s.dirty = deniedDevice{box.JoiningDevice, box.token.Token, box.token.serial}, true
 	return nil
 }
 
@@ -99,7 +99,7 @@ func (i *Issuer) change(s *state, g issuerapi.Grant) {
 	if earlier.Revision >= g.Revision {
 		return
 	}
-	if s.Changed[g.Key] == "" || i.uses(earlier) {
+	if s.Changed[g.Key] == "" || i.deviceUsesGrant(earlier) {
 		s.Changed[g.Key] = cmp.Or(earlier.Name, g.Name)
 	}
 	g.Seconds = cmp.Or(g.Seconds, earlier.Seconds)
@@ -112,7 +112,7 @@ func (i *Issuer) status(withRevoked bool) []issuerapi.Reply {
 	replies, boxes := []issuerapi.Reply{{Status: issuerapi.Status{Used: s.Used}}}, i.Waiting()
 	for _, denied := range s.Denied {
 		denied.Denied = true
-		boxes = append(boxes, denied.Box)
+		boxes = append(boxes, denied.JoiningDevice)
 	}
 	for part := range issuerapi.Split(boxes) {
 		replies = append(replies, issuerapi.Reply{Status: issuerapi.Status{Waiting: part}})
@@ -123,7 +123,7 @@ func (i *Issuer) status(withRevoked bool) []issuerapi.Reply {
 	}
 	inUse := i.Certificates()
 	for n := range inUse {
-		if cert := i.reported(inUse[n].Name); cert != nil {
+		if cert := i.reportedCertificate(inUse[n].Name); cert != nil {
 			inUse[n].Serial = cert.SerialNumber.Bytes()
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/outvane/outvane/internal/times"
 )
 
-// maxAbsence is how far back a bridge looks for the previous bridge's points.
-const maxAbsence = 5 * 365 * 24 * time.Hour
+// maxLookback is how far back a bridge looks for the previous bridge's points.
+const maxLookback = 5 * 365 * 24 * time.Hour
 
 // Stored is a store that the bridge can read.
 type Stored interface {
@@ -25,8 +25,8 @@ type Stored interface {
 	Err() error
 }
 
-// endKilled writes the stale markers that a killed bridge did not. It runs before all other writes, so that the markers are in time order.
-func (r *Recorder) endKilled(ctx context.Context, started time.Time) {
+// endLeftoverSeries writes the stale markers that a killed bridge did not. It runs before all other writes, so that the markers are in time order.
+func (r *Recorder) endLeftoverSeries(ctx context.Context, started time.Time) {
 	for tick := time.Tick(fleet.TickPeriod / 5); r.o.Stored.Err() != nil; {
 		select {
 		case <-ctx.Done():
@@ -34,22 +34,22 @@ func (r *Recorder) endKilled(ctx context.Context, started time.Time) {
 		case <-tick:
 		}
 	}
-	markers, err := leftStanding(ctx, r.o.Stored, r.o.Fleet, started)
+	markers, err := missingStaleMarkers(ctx, r.o.Stored, r.o.Fleet, started)
 	if err = errors.Join(err, r.o.Writer.Write(ctx, markers)); err != nil && ctx.Err() == nil {
-		r.o.Log.Warn().Err(err).Msg("some series that the last bridge left standing get no stale marker")
+		r.o.Log.Warn().Err(err).Msg("some series that the previous bridge did not end get no stale marker")
 	}
 }
 
-// leftStanding returns the stale markers that the last bridge would have written, had it not been killed.
-func leftStanding(ctx context.Context, stored storage.Queryable, fleetName string, now time.Time) (markers []series.Point, err error) {
+// missingStaleMarkers returns the stale markers that the last bridge would have written, had it not been killed.
+func missingStaleMarkers(ctx context.Context, stored storage.Queryable, fleetName string, now time.Time) (markers []series.Point, err error) {
 	var killed time.Time
 	for back := time.Hour; killed.IsZero() && err == nil; back *= 8 {
-		if back > maxAbsence {
+		if back > maxLookback {
 			return nil, nil
 		}
 		err = lastPoints(ctx, stored, fleetName, &recordingMetric, now.Add(-back), now, func(p series.Point) { killed = p.Time })
 	}
-	for _, m := range standing {
+	for _, m := range gaugeMetrics {
 		// A refresh is written before the point of recordingMetric that covers it, so it can be newer than killed.
 		err = errors.Join(err, lastPoints(ctx, stored, fleetName, m, killed.Add(-2*refreshPeriod), now, func(p series.Point) {
 			if !series.IsStale(p.Value) {

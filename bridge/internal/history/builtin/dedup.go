@@ -21,7 +21,7 @@ import (
 
 // newestTimes tracks the time of each device's newest point, so that a newer record needs no lookup.
 type newestTimes struct {
-	atOpening int64 // a bound for every device: the newest time at the opening, or of a device since forgotten
+	floor int64 // a bound for every device: the newest time at the opening, or of a device since forgotten
 
 	mu       sync.Mutex
 	byDevice map[string]int64
@@ -39,7 +39,7 @@ func (n *newestTimes) markLate(entries []entry, inOrderFrom int64) {
 	}
 	for i := range entries {
 		e := &entries[i]
-		before := max(n.byDevice[e.device], n.atOpening)
+		before := max(n.byDevice[e.device], n.floor)
 		newest := before
 		for _, p := range e.points {
 			e.late = e.late || p.millis <= max(before, inOrderFrom)
@@ -55,17 +55,17 @@ func (n *newestTimes) forgetBefore(millis int64) {
 	defer n.mu.Unlock()
 	maps.DeleteFunc(n.byDevice, func(_ string, newest int64) bool {
 		if newest < millis {
-			n.atOpening = max(n.atOpening, newest)
+			n.floor = max(n.floor, newest)
 		}
 		return newest < millis
 	})
 }
 
-// conflict handles a point whose time is stored with another value. If the point is one of the agent's own readings,
+// noteConflict handles a point whose time is stored with another value. If the point is one of the agent's own readings,
 // the sample is rejected. A program's point is only left out: it may have a time of its own, or be a total that the
 // bridge works out, and that is no reason to lose the readings.
-func (e *entry) conflict(series labels.Labels) {
-	if e.whole && !series.Has("job") && !series.Has("source") {
+func (e *entry) noteConflict(series labels.Labels) {
+	if e.isSample && !series.Has("job") && !series.Has("source") {
 		*e.result = history.Result{Outcome: history.Rejected, Reason: "history has other values for this device and time"}
 	}
 }
@@ -88,7 +88,7 @@ func (db *database) findPresent(ctx context.Context, entries []entry) {
 		}
 		for j := range e.points {
 			key := scope{deviceLabel, e.device}
-			if !e.whole && e.points[j].series.Has(eventLabel) {
+			if !e.isSample && e.points[j].series.Has(eventLabel) {
 				key.label = eventDeviceLabel
 			}
 			if lookups[key] == nil {
@@ -110,42 +110,42 @@ func (db *database) findPresent(ctx context.Context, entries []entry) {
 
 // A lookup finds out which of some points the store already has.
 type lookup struct {
-	points      []wanted
+	points      []lookupPoint
 	first, last int64
 }
 
-type wanted struct {
+type lookupPoint struct {
 	*point
 	hash  uint64 // of its series
 	order int    // of arrival, since the first value for a time stays
-	of    *entry
+	owner *entry
 }
 
 func newLookup(capacity int) *lookup {
-	return &lookup{points: make([]wanted, 0, capacity), first: math.MaxInt64, last: math.MinInt64}
+	return &lookup{points: make([]lookupPoint, 0, capacity), first: math.MaxInt64, last: math.MinInt64}
 }
 
 func (l *lookup) add(e *entry, p *point) {
-	l.points = append(l.points, wanted{p, p.series.Hash(), len(l.points), e})
+	l.points = append(l.points, lookupPoint{p, p.series.Hash(), len(l.points), e})
 	l.first, l.last = min(l.first, p.millis), max(l.last, p.millis)
 }
 
-// leaveOut marks every point as present. It is for a lookup that failed, after which any of them may be.
-func (l *lookup) leaveOut() {
+// markAllPresent marks every point as present. It is for a lookup that failed, after which any of them may be.
+func (l *lookup) markAllPresent() {
 	for _, p := range l.points {
 		p.present = true
 	}
 }
 
-// of returns the points whose series has this hash. The points must be sorted.
-func (l *lookup) of(hash uint64) []wanted {
+// withHash returns the points whose series has this hash. The points must be sorted.
+func (l *lookup) withHash(hash uint64) []lookupPoint {
 	from := sort.Search(len(l.points), func(i int) bool { return l.points[i].hash >= hash })
 	rest := l.points[from:]
 	return rest[:sort.Search(len(rest), func(i int) bool { return rest[i].hash > hash })]
 }
 
 func (l *lookup) run(ctx context.Context, db *database, matchers ...*labels.Matcher) error {
-	slices.SortFunc(l.points, func(a, b wanted) int {
+	slices.SortFunc(l.points, func(a, b lookupPoint) int {
 		if a.hash != b.hash {
 			return cmp.Compare(a.hash, b.hash)
 		}
@@ -165,7 +165,7 @@ func (l *lookup) run(ctx context.Context, db *database, matchers ...*labels.Matc
 	set := querier.Select(ctx, false, nil, matchers...)
 	for set.Next() {
 		series := set.At().Labels()
-		points := l.of(series.Hash())
+		points := l.withHash(series.Hash())
 		if len(points) == 0 {
 			continue
 		}
@@ -185,9 +185,9 @@ func (l *lookup) run(ctx context.Context, db *database, matchers ...*labels.Matc
 	return set.Err()
 }
 
-func (w wanted) found(stored float64) {
+func (w lookupPoint) found(stored float64) {
 	w.present = true
 	if math.Float64bits(stored) != math.Float64bits(w.value) && !value.IsStaleNaN(stored) && !value.IsStaleNaN(w.value) {
-		w.of.conflict(w.series)
+		w.owner.noteConflict(w.series)
 	}
 }

@@ -40,7 +40,7 @@ func TestTheUsualRuntimeIsFoundAndKept(t *testing.T) {
 	}
 	defer os.RemoveAll(root)
 	t.Setenv("HOST_ROOT", root)
-	var runtime UsualRuntime
+	var runtime DefaultRuntime
 	want := func(name string, failure error) {
 		t.Helper()
 		got, err := runtime.List(t.Context(), Patterns{"*"})

@@ -20,17 +20,17 @@ func TestTheNextBridgeEndsAKilledOnesSeries(t *testing.T) {
 	}
 	defer store.Close()
 	killed := time.Now().Add(-3 * time.Hour).Truncate(time.Minute)
-	recorder := New(Options{Fleet: "f", Judged: func(all []fleet.Judged) []fleet.Judged {
-		return append(all, fleet.Judged{Name: "pi", Liveness: fleet.Lost, State: &topics.State{Labels: map[string]string{"site": "oslo"}}})
+	recorder := New(Options{Fleet: "f", Judged: func(all []fleet.CurrentLiveness) []fleet.CurrentLiveness {
+		return append(all, fleet.CurrentLiveness{Name: "pi", Liveness: fleet.Lost, State: &topics.State{Labels: map[string]string{"site": "oslo"}}})
 	}})
-	recorder.look(killed)
+	recorder.poll(killed)
 	points, _ := recorder.queue.take()
 
 	for _, want := range [][]string{{upMetric.Name, downMetric.Name, infoMetric.Name}, nil} {
 		if err := store.Write(t.Context(), points); err != nil {
 			t.Fatal(err)
 		}
-		if points, err = leftStanding(t.Context(), store, "f", time.Now()); err != nil {
+		if points, err = missingStaleMarkers(t.Context(), store, "f", time.Now()); err != nil {
 			t.Fatal(err)
 		}
 		var names []string

@@ -11,28 +11,28 @@ import (
 )
 
 const (
-	firstAskRetry = 2 * time.Second
-	lastJoinRetry = time.Minute
-	// lastReturnRetry caps the backoff of a device whose certificate is refused. It is also how often a retired device asks.
-	lastReturnRetry = 10 * time.Minute
-	// maxEvictions is the count at which the jitter in spreadOut reaches lastReturnRetry.
+	firstRequestRetry = 2 * time.Second
+	maxJoinRetry      = time.Minute
+	// maxReturnRetry caps the backoff of a device whose certificate is refused. It is also how often a retired device asks.
+	maxReturnRetry = 10 * time.Minute
+	// maxEvictions is the count at which the jitter in addEvictionJitter reaches maxReturnRetry.
 	maxEvictions = 5
 
 	firstAnswerTimeout = 5 * time.Second
-	lastAnswerTimeout  = time.Minute
+	maxAnswerTimeout   = time.Minute
 )
 
 var errNoAnswer = errors.New("no answer comes from a bridge that can sign: check that it runs with the bundle that outvane init writes")
 
-// asking is a connection that only asks for a certificate, for a device that has none or whose certificate is refused.
-type asking struct {
+// requestSession is a connection that only asks for a certificate, for a device that has none or whose certificate is refused.
+type requestSession struct {
 	base     credentials
 	attempts *attempts
 	deadline time.Duration
 }
 
-// asks holds the backoff of those connections, and the refusals that call for one.
-type asks struct {
+// requestRetries holds the backoff of those connections, and the refusals that call for one.
+type requestRetries struct {
 	attempts
 	// refused are the credentials that a broker has last refused, and refusals how often in a row.
 	refused  *credentials
@@ -45,15 +45,15 @@ type asks struct {
 // and the certificate's expiry date never does, since the clock may be wrong.
 func (m *Machine) noteFailure(c credentials, err error) {
 	// A link that breaks during the login looks like one refusal.
-	if mqtt.Refused(err) {
-		if m.asks.refusals++; m.asks.refusals > 1 {
-			m.asks.refused = &c
+	if mqtt.CertificateRefused(err) {
+		if m.requestRetries.refusals++; m.requestRetries.refusals > 1 {
+			m.requestRetries.refused = &c
 		}
 	}
 }
 
-func (m *Machine) tickAsking() time.Duration {
-	a := &m.asks
+func (m *Machine) tickRequesting() time.Duration {
+	a := &m.requestRetries
 	switch {
 	case m.record.Kept != nil && a.refused == nil:
 	case m.until(a.next) > 0:
@@ -61,7 +61,7 @@ func (m *Machine) tickAsking() time.Duration {
 	case m.record.Kept == nil:
 		m.join(&a.attempts)
 	default:
-		m.askToReturn(*a.refused)
+		m.requestReplacement(*a.refused)
 		a.refused = nil
 	}
 	return never
@@ -79,23 +79,23 @@ func (m *Machine) join(backoff *attempts) {
 	if file.Move != nil {
 		base.Move = file.Move.Sequence
 	}
-	m.ask(base, m.joinLogin(), backoff)
+	m.startRequesting(base, m.joinLogin(), backoff)
 }
 
-// askToReturn asks for a certificate to replace the refused credentials. It logs in with the
+// requestReplacement asks for a certificate to replace the refused credentials. It logs in with the
 // return certificate and the join file by turns, since either may have been revoked.
-func (m *Machine) askToReturn(c credentials) {
+func (m *Machine) requestReplacement(c credentials) {
 	canJoin := m.file.join != nil && m.isInUse(*m.file.join)
-	if c.ReturnCertificate != "" && (!canJoin || m.asks.failures%2 == 0) {
+	if c.ReturnCertificate != "" && (!canJoin || m.requestRetries.failures%2 == 0) {
 		login := c.Bundle
 		login.Name, login.Certificate, c.FromBridge = "", c.ReturnCertificate, true
-		m.ask(c, login, &m.asks.attempts)
+		m.startRequesting(c, login, &m.requestRetries.attempts)
 	} else if canJoin {
 		if !c.FromBridge && c.DevicePort == 0 {
 			c.Bundle.Broker = m.file.join.Broker
 		}
 		c.FromBridge = true
-		m.ask(c, m.joinLogin(), &m.asks.attempts)
+		m.startRequesting(c, m.joinLogin(), &m.requestRetries.attempts)
 	}
 }
 
@@ -107,62 +107,62 @@ func (m *Machine) joinLogin() bundle.Bundle {
 	return file
 }
 
-func (m *Machine) ask(base credentials, login bundle.Bundle, backoff *attempts) {
-	m.asking = &asking{base: base, attempts: backoff}
-	m.use(&Login{Broker: m.o.Broker.With(login).At(m.address(base, true)), Fleet: m.fleetOf(login), Name: nameOf(login), AsksOnly: true})
+func (m *Machine) startRequesting(base credentials, login bundle.Bundle, backoff *attempts) {
+	m.requesting = &requestSession{base: base, attempts: backoff}
+	m.use(&Login{Broker: m.o.Broker.With(login).At(m.address(base, true)), Fleet: m.fleetOf(login), Name: nameOf(login), CertRequestOnly: true})
 }
 
-func (m *Machine) askingConnected(slack time.Duration) {
-	a := m.asking
-	a.deadline = m.o.Monotonic() + slack + a.attempts.doubled(firstAnswerTimeout, lastAnswerTimeout)
+func (m *Machine) requestingConnected(slack time.Duration) {
+	a := m.requesting
+	a.deadline = m.o.Monotonic() + slack + a.attempts.doubled(firstAnswerTimeout, maxAnswerTimeout)
 	if err := m.sendRequest(a.base); err != nil {
-		m.endAsking(err, 0)
+		m.failRequesting(err, 0)
 	}
 }
 
-// endAsking ends an attempt that brought no certificate, and schedules the next. Retry is zero unless the bridge has named a wait.
-func (m *Machine) endAsking(err error, retry time.Duration) {
-	backoff, maxWait := m.asking.attempts, lastReturnRetry
+// failRequesting ends an attempt that brought no certificate, and schedules the next. Retry is zero unless the bridge has named a wait.
+func (m *Machine) failRequesting(err error, retry time.Duration) {
+	backoff, maxWait := m.requesting.attempts, maxReturnRetry
 	if m.record.Kept == nil {
-		maxWait = lastJoinRetry
+		maxWait = maxJoinRetry
 	}
-	wait, text := backoff.doubled(firstAskRetry, maxWait), input.Line(err.Error(), topics.MaxTextBytes)
+	wait, text := backoff.doubled(firstRequestRetry, maxWait), input.Line(err.Error(), topics.MaxTextBytes)
 	evicted := m.conn.login.Broker.InMemory.Role == bundle.Join && mqtt.CauseOf(err) == topics.OutageClosed
 	if evicted {
 		text = "the connection ended before the answer, as it does when many devices ask at once: " + text
-	} else if mqtt.Refused(err) {
-		text = "the broker refuses the login, as it does a retired device and a join file that has ended or is revoked: " + text
+	} else if mqtt.CertificateRefused(err) {
+		text = "the broker refuses the login, as it does a retired device and a join file that has expired or is revoked: " + text
 	}
 	// Only the bridge's messages are stable enough to be logged each time that they change.
 	if retry > 0 && text != backoff.problem {
 		backoff.problem = ""
 	}
-	m.complain(&backoff.problem, text, "has no certificate yet; will keep asking")
+	m.warnOnce(&backoff.problem, text, "has no certificate yet; will keep asking")
 	if retry > 0 && m.record.Kept == nil {
 		wait, backoff.failures = retry*4/3, 0
 	}
-	m.postpone(backoff, max(wait, retry*4/3))
-	m.spreadOut(backoff, evicted)
-	m.asking = nil
+	m.scheduleRetry(backoff, max(wait, retry*4/3))
+	m.addEvictionJitter(backoff, evicted)
+	m.requesting = nil
 	m.use(nil)
 }
 
-// spreadOut adds jitter to the next attempt after an eviction. Joining devices share their logins, and each attempt costs the broker
+// addEvictionJitter adds jitter to the next attempt after an eviction. Joining devices share their logins, and each attempt costs the broker
 // a handshake. So the range of the jitter grows fourfold with each eviction.
-func (m *Machine) spreadOut(backoff *attempts, evicted bool) {
+func (m *Machine) addEvictionJitter(backoff *attempts, evicted bool) {
 	if !evicted {
-		m.asks.evictions = max(m.asks.evictions-1, 0)
+		m.requestRetries.evictions = max(m.requestRetries.evictions-1, 0)
 		return
 	}
-	m.asks.evictions = min(m.asks.evictions+1, maxEvictions)
-	backoff.next += time.Duration(m.o.Rand.Int64N(int64(min(time.Second<<(2*m.asks.evictions), lastReturnRetry))))
+	m.requestRetries.evictions = min(m.requestRetries.evictions+1, maxEvictions)
+	backoff.next += time.Duration(m.o.Rand.Int64N(int64(min(time.Second<<(2*m.requestRetries.evictions), maxReturnRetry))))
 }
 
-func (m *Machine) askingAnswered(c credentials) {
-	kept, backoff := m.record.Kept, m.asking.attempts
+func (m *Machine) requestingAnswered(c credentials) {
+	kept, backoff := m.record.Kept, m.requesting.attempts
 	if kept == nil {
 		m.o.Log.Info().Str("device", c.Bundle.Name).Msg("joined the fleet")
-		m.asking = nil
+		m.requesting = nil
 		m.use(nil)
 		m.keep(c)
 		return

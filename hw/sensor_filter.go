@@ -17,9 +17,9 @@ func (s sensor) noTemperature() bool {
 		strings.HasSuffix(s.label, " Calibration")
 }
 
-// controlValue reports whether the input is AMD's Tctl, or a board's copy of it. Where there is
+// isTctl reports whether the input is AMD's Tctl, or a board's copy of it. Where there is
 // a Tdie too, Tctl is offset by up to 27 °C for fan control.
-func (s sensor) controlValue() bool {
+func (s sensor) isTctl() bool {
 	return slices.Contains([]string{"Tctl", "SMBUSMASTER 0", "TSI0_TEMP"}, s.label) || strings.HasPrefix(s.label, "AMD TSI") || s.driver == "sbtsi"
 }
 
@@ -35,13 +35,13 @@ func (s sensor) onDie() bool {
 // mayGiveDegrees reports whether a small number can be whole degrees, when no limit shows the unit. On x86 the kernel
 // converts the firmware's tenths of a kelvin, so that "no sensor" reads 50. Qualcomm's zone "soc" is the battery's state of charge.
 func (s sensor) mayGiveDegrees() bool {
-	return s.zone != "" && !s.besideCPU && !matchesAny([]string{"acpitz", "SEN?", "soc", "socd"}, s.driver)
+	return s.zone != "" && !s.hostHasCPUSensor && !matchesAny([]string{"acpitz", "SEN?", "soc", "socd"}, s.driver)
 }
 
-// contradicted reports whether the board's CPUTIN input reads hot while the processor has its own sensor, which is trusted
+// unreliableCPUTIN reports whether the board's CPUTIN input reads hot while the processor has its own sensor, which is trusted
 // instead. On many boards CPUTIN is not connected, and drifts as slowly as a real temperature.
-func (s sensor) contradicted(celsius float64) bool {
-	return s.label == "CPUTIN" && s.besideCPU && celsius >= 80
+func (s sensor) unreliableCPUTIN(celsius float64) bool {
+	return s.label == "CPUTIN" && s.hostHasCPUSensor && celsius >= 80
 }
 
 // unwired reports whether a value is typical of this input when nothing is connected to it.
@@ -59,14 +59,14 @@ func (s sensor) unwired(celsius float64) bool {
 	return celsius <= -55 || celsius == -40 || celsius == 0 || celsius >= 150
 }
 
-// constant reports whether a value that has never changed is likely to be made up by the firmware.
-func (s sensor) constant(celsius float64, limit int64) bool {
+// likelyFakeConstant reports whether a value that has never changed is likely to be made up by the firmware.
+func (s sensor) likelyFakeConstant(celsius float64, limit int64) bool {
 	if s.driver != "acpitz" {
-		return s.disabled && s.besideCPU && celsius >= 80
+		return s.disabled && s.hostHasCPUSensor && celsius >= 80
 	}
 	critical, plausible := criticalPoint(limit)
 	return slices.Contains([]float64{16.8, 26.8, 27.8, 29.8}, celsius) || limit > 0 && critical < 50 ||
-		s.besideCPU && (celsius >= 80 || plausible && celsius >= critical-10)
+		s.hostHasCPUSensor && (celsius >= 80 || plausible && celsius >= critical-10)
 }
 
 // criticalPoint converts a limit to °C, and rejects one that no hardware has, such as 0, 20.8 or an NVMe drive's 65,261 for "none".
@@ -84,8 +84,8 @@ const (
 	maxStep = 15
 )
 
-// A belief holds what a sensor's earlier readings have shown about its unit and its plausibility.
-type belief struct {
+// A sensorFilter holds what a sensor's earlier readings have shown about its unit and its plausibility.
+type sensorFilter struct {
 	read         bool
 	first        int64
 	changed      bool
@@ -95,9 +95,9 @@ type belief struct {
 	last         *float64 // the last accepted reading
 }
 
-// judge converts a driver's number to °C, and reports whether it is plausible. A value that is typical of an
+// convert converts a driver's number to °C, and reports whether it is plausible. A value that is typical of an
 // unwired input is accepted only within maxStep of the last accepted reading.
-func (b *belief) judge(s sensor, raw, limit int64) (float64, bool) {
+func (b *sensorFilter) convert(s sensor, raw, limit int64) (float64, bool) {
 	if !b.read {
 		b.read, b.first = true, raw
 	}
@@ -116,7 +116,7 @@ func (b *belief) judge(s sensor, raw, limit int64) (float64, bool) {
 	}
 	c, possible := celsius(raw)
 	doubtful := s.unwired(c) || !b.thousandths && !b.wholeDegrees
-	if !possible || s.contradicted(c) || !b.changed && s.constant(c, limit) || doubtful && (b.last == nil || math.Abs(c-*b.last) > maxStep) {
+	if !possible || s.unreliableCPUTIN(c) || !b.changed && s.likelyFakeConstant(c, limit) || doubtful && (b.last == nil || math.Abs(c-*b.last) > maxStep) {
 		return 0, false
 	}
 	if b.last == nil {
