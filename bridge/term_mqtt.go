@@ -10,6 +10,7 @@ import (
 )
 
 // runMQTT keeps the bridge connected and subscribed to its devices' topics until ctx ends. The term is the connection's [mqtt.Session].
+// brokerSet.Run calls [mqtt.Run] for each broker. There is only one, except while the fleet moves to another.
 func (t *term) runMQTT(ctx context.Context, brokerSet *brokers.Set) {
 	cfg := t.bridge.settings
 	brokerSet.Run(ctx, mqtt.Options{

@@ -34,7 +34,7 @@ func TestDoctorNamesEachBrokenLinkInTurn(t *testing.T) {
 	f.fails(doctor("--bundle", device, "--ca-file", sandbox.NewPKI(t).CAFile), "^BROKEN +TLS +the broker's certificate is not from")
 
 	f.run("enroll", "--viewer", "v") // and the broker has not reloaded
-	f.fails(doctor(append(brief, "--bundle", f.bundle("viewers/v"))...), "^ok +TLS", "^BROKEN +ACL +logged in, and hears nothing")
+	f.fails(doctor(append(brief, "--bundle", f.bundle("viewers/v"))...), "^ok +TLS", "^BROKEN +ACL +logged in, and receives no message")
 	powerless := []string{"--kubeconfig", shared.Kubeconfig, "--as", "system:serviceaccount:nowhere:nobody"}
 	awaitFailure(t, f.tool(doctor(append(powerless, brief...)...)...), "^ok +ACL", "^BROKEN +bridge +no bridge.* may not get leases")
 

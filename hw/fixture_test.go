@@ -63,7 +63,7 @@ func newRig(t testing.TB, board string, changes ...func(*rig, *host)) *rig {
 	for _, change := range changes {
 		change(r, h)
 	}
-	r.Reader = newReader(h, sources)
+	r.Reader = newReader(h, registrations)
 	t.Cleanup(r.Close)
 	return r
 }

@@ -69,18 +69,18 @@ type Reader struct {
 
 // New returns a Reader, which touches no hardware until it is asked to.
 func New(opts Options) *Reader {
-	return newReader(newHost(opts), sources)
+	return newReader(newHost(opts), registrations)
 }
 
-func newReader(h *host, table []source) *Reader {
+func newReader(h *host, table []registration) *Reader {
 	r := &Reader{
 		host:   h,
 		runner: &runner{host: h, timeout: h.Timeout},
 		found:  map[string]*task{},
 	}
-	for _, s := range table {
-		t := newTask(s.name, s.every, s.newCollector())
-		if s.every == eachSample {
+	for _, entry := range table {
+		t := newTask(entry.name, entry.every, entry.newCollector())
+		if entry.every == eachSample {
 			r.perSample = append(r.perSample, t)
 		} else {
 			r.periodic = append(r.periodic, t)

@@ -14,7 +14,7 @@ import (
 // withCollector puts p at the head of the table, where it can hold up the most.
 func withCollector(t *testing.T, every time.Duration, p collectorFunc) *rig {
 	r := newRig(t, "x86")
-	r.Reader = newReader(r.host, append([]source{{"odd", every, func() collector { return p }}}, sources...))
+	r.Reader = newReader(r.host, append([]registration{{"odd", every, func() collector { return p }}}, registrations...))
 	t.Cleanup(r.Close)
 	return r
 }

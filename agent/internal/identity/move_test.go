@@ -50,12 +50,12 @@ func TestOnlyANewOrderFromTheRootMovesADevice(t *testing.T) {
 	stays("a@new", second, first)
 }
 
-func TestTheBrokerSettingBeatsAnOrder(t *testing.T) {
+func TestTheBrokerSettingOverridesAnOrder(t *testing.T) {
 	w := enrolled(t, day)
 	w.broker, w.hosts["new"] = mqtt.Broker{URL: "mqtts://old:8883"}, true
 	w.order = new(w.root.order("new", w.date().Add(time.Second)))
 	w.start()
 	w.run(time.Minute)
 	w.wantAcks("a@old", 15*time.Second)
-	w.wantProblem(w.machine.Status().Broker.NotMoved, "its setting broker")
+	w.wantProblem(w.machine.Status().Broker.NotMoved, "its broker setting")
 }

@@ -90,7 +90,8 @@ func (s *Set) sameBroker(p *plan, a, b int) {
 	}
 }
 
-// Run calls [mqtt.Run] for the bridge's main session. During a move it does so for each broker, and shows them to the session as one.
+// Run calls [mqtt.Run] for the bridge's main session. While the fleet moves from one broker
+// to another, it does so for each broker, and shows them to the session as one.
 func (s *Set) Run(ctx context.Context, o mqtt.Options, session mqtt.Session) {
 	var polling sync.WaitGroup
 	defer polling.Wait()

@@ -319,7 +319,7 @@ tests:
         alertname: OutvaneFleetCertificateExpiring
         exp_alerts:
           - exp_labels: {fleet: f, certificate: broker, severity: warning}
-            exp_annotations: {summary: "The broker's certificate of the fleet f ends within 90 days. outvane doctor says how to renew it."}
+            exp_annotations: {summary: "The broker's certificate of the fleet f expires within 90 days. outvane doctor says how to renew it."}
       - eval_time: 12m
         alertname: OutvaneIssuerFailing
         exp_alerts:

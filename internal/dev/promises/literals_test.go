@@ -10,7 +10,7 @@ import (
 
 // replies names the type of each route's reply in package localapi.
 var replies = map[string]string{
-	"/v1/reports": "receipt", "/v1/resources": "resource", "/sedna/workers": "workerReply",
+	"/v1/reports": "reportReply", "/v1/resources": "resource", "/sedna/workers": "workerReply",
 }
 
 // addList adds the fields of GET /v1/assignments, which has no type: the agent writes its opening as text.

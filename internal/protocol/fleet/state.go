@@ -21,8 +21,8 @@ func (f *Fleet) receiveState(d *device, payload []byte, now time.Time) error {
 		f.compareStateDigest(d, digest, now)
 	}
 	d.stateDigest = digest // of an invalid state too, so that it is not asked for again
-	f.offerParts(d)
-	f.flushOutbox(d) // assignments for the device wait until its state is here
+	f.offerParts(d)        // a device sends its state on each connect, so this is when it learns that it may split large reports
+	f.flushOutbox(d)       // assignments for the device wait until its state is here
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/store"
-	"github.com/outvane/outvane/topics"
 )
 
 // A write begins under the lock, does its I/O outside it, and ends under it. A changed report or
@@ -63,18 +62,6 @@ func (u *Uplink) afterStateStored(run func()) {
 		return
 	}
 	u.disk.afterCommit = append(u.disk.afterCommit, callback{uint64(n), run})
-}
-
-// sendNowOrWhenSaved calls send, which publishes the newest record. As a rule it does so at once.
-// With a commit interval of zero, it waits until the record is on the disk.
-func (u *Uplink) sendNowOrWhenSaved(send func()) {
-	if u.opts.CommitInterval > 0 || u.disk.failing {
-		send()
-		return
-	}
-	// The list is bounded, in case the disk hangs. Records that fall off it go later, in a batch.
-	newest := u.disk.onSave[max(0, len(u.disk.onSave)-topics.MaxItems):]
-	u.disk.onSave = append(newest, callback{after: u.seq, run: send})
 }
 
 // awaitsSave reports whether [Uplink.sendNowOrWhenSaved] holds a record back.

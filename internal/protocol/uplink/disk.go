@@ -75,13 +75,12 @@ func (t *timer) left(holds bool, now, wait time.Duration) time.Duration {
 	return t.due - now
 }
 
-// appendToBuffer numbers a record and appends it to the buffer, which has it only in memory at first.
-func (u *Uplink) appendToBuffer(payload []byte, isEvent bool) liveRecord {
-	u.seq++
-	u.buffer.Append(store.Record{RunID: u.runID, Seq: u.seq, Event: isEvent, Payload: payload})
-	u.scheduleSave(u.seq, len(payload))
-	u.opts.Wake()
-	return liveRecord{seq: u.seq, at: u.now(), payload: payload}
+// appendToBuffer appends the run's next record to the buffer, which has it only in memory at first.
+func (u *Uplink) appendToBuffer(r store.Record) {
+	u.seq = r.Seq
+	u.buffer.Append(r)
+	u.scheduleSave(r.Seq, len(r.Payload))
+	u.opts.Wake() // so that the loop which calls Tick learns when the save is due
 }
 
 // scheduleSave has a record written to the disk if no ack comes within the commit interval, or sooner if much is waiting.

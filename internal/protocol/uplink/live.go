@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/outvane/outvane/internal/input"
+	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -53,10 +54,38 @@ type liveRecord struct {
 // maxLiveEventAge is well within the clock skew that the bridge allows a live record.
 const maxLiveEventAge = topics.MaxClockSkew / 2
 
+// sendNowOrWhenSaved calls send, which publishes the newest record. As a rule it does so at once.
+// With a commit interval of zero, it waits until the record is on the disk.
+func (u *Uplink) sendNowOrWhenSaved(send func()) {
+	if u.opts.CommitInterval > 0 || u.disk.failing {
+		send()
+		return
+	}
+	// The list is bounded, in case the disk hangs. Records that fall off it go later, in a batch.
+	newest := u.disk.onSave[max(0, len(u.disk.onSave)-topics.MaxItems):]
+	u.disk.onSave = append(newest, callback{after: u.seq, run: send})
+}
+
+// sendSample publishes a sample live. With a send interval it skips those between two sendings, which then travel in batches.
+func (u *Uplink) sendSample(sample *topics.Sample, record liveRecord) {
+	// Half an interval of slack keeps a slightly early tick from waiting a whole one.
+	now := u.now()
+	if now < u.live.nextSampleAt-u.opts.Interval/2 {
+		return
+	}
+	sent := u.sendBrief(sample) // only on a metered link
+	if !sent {
+		sent = u.sendLive(topics.KindSample, record)
+	}
+	if sent && u.opts.SendInterval > u.opts.Interval {
+		u.live.nextSampleAt = now + u.opts.SendInterval
+	}
+}
+
 // sendLive publishes one record, and starts the wait for its ack. It returns false if the link is full or down.
+// A record over the size limit is not published, and counts as dealt with: it stays in the buffer until the limit is raised.
 func (u *Uplink) sendLive(kind topics.Kind, record liveRecord) bool {
 	if len(record.payload) > u.opts.MaxMessageBytes {
-		// The record stays in the buffer until the limit is raised.
 		u.deferRefused(u.rangeOf(record), overMessageLimit)
 		return true
 	}
@@ -92,7 +121,8 @@ func (u *Uplink) event(event topics.Event) {
 	event.Stamp, event.Message = u.nextStamp(), input.Clip(event.Message)
 	u.opts.Log.Info().Str("event", string(event.Type)).Str("detail", event.Message).Msg("recorded an event")
 	payload, _ := topics.Encode(event) // it holds no number or time that could fail
-	record := u.appendToBuffer(payload, true)
+	record := liveRecord{seq: event.Seq, at: u.now(), payload: payload}
+	u.appendToBuffer(store.Record{RunID: u.runID, Seq: event.Seq, Event: true, Payload: payload})
 	u.sendNowOrWhenSaved(func() {
 		if !u.sendLive(topics.KindEvent, record) {
 			u.live.offlineEvents = append(u.live.offlineEvents[max(0, len(u.live.offlineEvents)-topics.MaxItems):], record)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -214,7 +215,7 @@ func TestLargeSamplesDoNotWaitOutALongCommitInterval(t *testing.T) {
 	r := newRig(t, func(o *Options) { o.CommitInterval = time.Hour })
 	r.pass(0)
 	for range 3 {
-		r.appendToBuffer(make([]byte, maxUnsavedBytes*2/5), false) // no sample is this large
+		r.appendToBuffer(store.Record{RunID: r.runID, Seq: r.seq + 1, Payload: make([]byte, maxUnsavedBytes*2/5)}) // no sample is this large
 		equal(t, "records on the disk", r.afterCrash().Counts().Pending, 0)
 		r.pass(time.Second)
 	}

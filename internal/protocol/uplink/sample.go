@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/outvane/outvane/store"
 	"github.com/outvane/outvane/topics"
 )
 
@@ -22,27 +23,11 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	if err = cmp.Or(err, sample.Validate()); err != nil {
 		return err
 	}
-	record := u.appendToBuffer(payload, false)
-	record = u.trimForLink(sample, record)
+	record := u.trimForLink(sample, payload)
 	u.budget.sampleBytes = len(record.payload)
+	u.appendToBuffer(store.Record{RunID: u.runID, Seq: sample.Seq, Payload: payload})
 	u.sendNowOrWhenSaved(func() { u.sendSample(&sample, record) })
 	return nil
-}
-
-// sendSample publishes a sample live. With a send interval it skips those between two sendings, which then travel in batches.
-func (u *Uplink) sendSample(sample *topics.Sample, record liveRecord) {
-	// Half an interval of slack keeps a slightly early tick from waiting a whole one.
-	now := u.now()
-	if now < u.live.nextSampleAt-u.opts.Interval/2 {
-		return
-	}
-	published := u.sendBrief(sample) // only on a metered link
-	if !published {
-		published = u.sendLive(topics.KindSample, record)
-	}
-	if published && u.opts.SendInterval > u.opts.Interval {
-		u.live.nextSampleAt = now + u.opts.SendInterval
-	}
 }
 
 // digests returns the digests of the device's state, assignments and reports.
@@ -50,8 +35,8 @@ func (u *Uplink) digests() topics.Digests {
 	digests := topics.Digests{State: u.stateDigest, Assignments: u.assignments.Digest()}
 	u.reports.setDigest(&digests)
 	if u.reportsMayBeIncomplete() {
-		// A digest that is off keeps the bridge from taking the reports that it has for all of them.
-		// This adds 2, since setDigest may have added 1 for the same purpose.
+		// The digest is made wrong on purpose, so that the bridge does not assume that it has every report.
+		// This adds 2, since setDigest may have added 1 for the same reason.
 		digests.Reports += 2
 	}
 	return digests

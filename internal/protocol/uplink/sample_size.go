@@ -83,7 +83,8 @@ func (u *Uplink) logOmittedScrapes(scraped, kept []topics.Scrape, limit int) {
 
 // trimForLink returns the form of a sample that is published live. As a rule that is the whole sample. If programs'
 // data makes it too large for the link, the scrapes are left out, and if need be the reports' values too.
-func (u *Uplink) trimForLink(s topics.Sample, whole liveRecord) liveRecord {
+func (u *Uplink) trimForLink(s topics.Sample, wholePayload []byte) liveRecord {
+	whole := liveRecord{seq: s.Seq, at: u.now(), payload: wholePayload}
 	if len(s.Reports)+len(s.Scrapes) == 0 {
 		return whole
 	}

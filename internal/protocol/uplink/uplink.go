@@ -128,6 +128,7 @@ func (u *Uplink) message(kind topics.Kind, payload []byte) mqtt.Message {
 	return mqtt.Message{Topic: topic.String(), Payload: payload, Retained: kind.Retained()}
 }
 
+// publish hands a message to the connection, an [mqtt.Conn]. It returns false if the link is full or down.
 func (u *Uplink) publish(m mqtt.Message) bool { return u.conn.out != nil && u.conn.out.Publish(m) }
 
 func (u *Uplink) presence(reason topics.PresenceReason) *mqtt.Message {

@@ -15,8 +15,8 @@ import (
 	"github.com/outvane/outvane/internal/protocol/fleet"
 )
 
-// Controller writes the EdgeDevices. A change of a device's state or liveness is written at once. A refresh, which
-// only updates its usage or lastVerifiedTime, is rate-limited. So it has a queue of its own, and no change waits behind it.
+// Controller writes the EdgeDevices. A change of a device's state or liveness is written at once. A refresh, which is due only
+// because usage, buffer or lastVerifiedTime is out of date, is rate-limited. So refreshes have their own queue, and no change waits behind them.
 type Controller struct {
 	client       *kube.Client
 	fleet        *fleet.Fleet

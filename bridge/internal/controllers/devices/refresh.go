@@ -39,7 +39,12 @@ func (c *Controller) dueForRefresh(name string) (object *v1alpha1.EdgeDevice, d 
 	if object == nil || !c.client.Owns(object) || len(object.Status.Conditions) == 0 {
 		return nil, d, false
 	}
-	refreshed := object.Status
-	setUsage(&refreshed, d)
-	return object, d, c.verificationDue(object, d) || !equality.Semantic.DeepEqual(&refreshed, &object.Status)
+	return object, d, c.verificationDue(object, d) || usageOutdated(&object.Status, d)
+}
+
+// usageOutdated reports whether the newest sample would change the usage or the buffer's counts that a status shows.
+func usageOutdated(status *v1alpha1.EdgeDeviceStatus, d fleet.Device) bool {
+	scratch := *status
+	setUsage(&scratch, d)
+	return !equality.Semantic.DeepEqual(&scratch, status)
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// currentStatus returns a copy of old with the device's conditions and inventory up to date. It leaves usage, buffer
-// and lastVerifiedTime to [Controller.writeStatus]. What the bridge does not know, as just after its start, stays as it was.
+// currentStatus returns a copy of old with the device's conditions and inventory up to date, and with no
+// usage if the device is stale or a duplicate. What the bridge does not know, as just after its start, stays as it was.
 func currentStatus(old *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time) *v1alpha1.EdgeDeviceStatus {
 	status := old.DeepCopy()
 	setConditions(status, d, now)
@@ -35,7 +35,7 @@ func currentStatus(old *v1alpha1.EdgeDeviceStatus, d fleet.Device, now time.Time
 	return status
 }
 
-// writeStatus sends a status to the API server. It first updates usage and lastVerifiedTime, since that costs no further write.
+// writeStatus fills in a status's usage and lastVerifiedTime, and sends it to the API server.
 func (c *Controller) writeStatus(ctx context.Context, object *v1alpha1.EdgeDevice, status *v1alpha1.EdgeDeviceStatus, d fleet.Device) error {
 	setUsage(status, d)
 	status.ObservedGeneration = object.Generation

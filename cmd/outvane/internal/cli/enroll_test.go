@@ -52,7 +52,7 @@ func TestTheFoldersCommandsInTurn(t *testing.T) {
 		{"approve", 1, "the broker cannot be asked"},
 		{"replace viewer_a", 1, "is no device"},
 		{"__complete retire v", 0, "viewer_a\n"},
-		{"retire a --reload false", 1, "may still admit it"},
+		{"retire a --reload false", 1, "may still admit what was revoked"},
 		{"retire a/# --revoke=false", 1, "not a valid name"},
 		{"crds", 0, "name: edgereports.outvane.dev"},
 	} {

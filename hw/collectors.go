@@ -12,15 +12,15 @@ type collector interface {
 // A stopper is a collector that has something to end when the Reader closes.
 type stopper interface{ stop() }
 
-// A source is the registration of a collector, with its name and its period.
-type source struct {
+// A registration has a collector's name, its period and its constructor.
+type registration struct {
 	name         string
 	every        time.Duration
 	newCollector func() collector
 }
 
-// sources lists the registered collectors. Each file adds its own.
-var sources []source
+// registrations lists the registered collectors. Each file adds its own.
+var registrations []registration
 
 // eachSample is the period of a collector that runs for every sample.
 const eachSample time.Duration = 0
@@ -32,7 +32,7 @@ func register[T any, P interface {
 	*T
 	collector
 }](name string, every time.Duration) {
-	sources = append(sources, source{name, every, func() collector { return P(new(T)) }})
+	registrations = append(registrations, registration{name, every, func() collector { return P(new(T)) }})
 }
 
 // A namedCollector is for one piece of hardware that a registered collector has found, such as a mount or a sensor.
