@@ -9,8 +9,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// runMQTT keeps the bridge connected and subscribed to its devices' topics until ctx ends. The term is the connection's [mqtt.Session].
-// brokerSet.Run calls [mqtt.Run] for each broker. There is only one, except while the fleet moves to another.
+// runMQTT keeps the bridge connected and subscribed to its devices' topics until ctx ends. The term is the [mqtt.Session].
+// With one broker, brokerSet.Run hands it straight to [mqtt.Run]. There are more only while devices move to a new broker.
 func (t *term) runMQTT(ctx context.Context, brokerSet *brokers.Set) {
 	cfg := t.bridge.settings
 	brokerSet.Run(ctx, mqtt.Options{
@@ -28,7 +28,7 @@ func (t *term) Connected(out mqtt.Publisher) {
 	t.aclCheck.Connected(out)
 }
 
-// Received hands each message from the broker to the fleet.
+// Received hands each message from the broker to the [fleet.Fleet].
 func (t *term) Received(m mqtt.Message) {
 	if t.aclCheck.Received(m) { // the bridge's own test of the broker's ACL
 		return

@@ -144,7 +144,7 @@ func (s *Sampler) requestSample() {
 
 // sample reads the device once, updates its state, and hands the uplink a sample.
 func (s *Sampler) sample(ctx context.Context, cfg *settings.Settings) error {
-	s.busySince.Store(int64(time.Since(s.created))) // for the watchdog
+	s.busySince.Store(int64(time.Since(s.created))) // so that systemd's watchdog notices a sample that hangs
 	defer s.busySince.Store(0)
 	readings := s.Hardware.Read(ctx)
 	s.readWorkloads(ctx, cfg, &readings) // systemd units and containers

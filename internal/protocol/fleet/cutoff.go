@@ -133,24 +133,16 @@ func (f *Fleet) setUnreachable(d *device, cause Cause) {
 	f.livenessChanged(d, before)
 }
 
-// snapshot copies a device's entry for callers. While the bridge is cut off from the broker, it shows every
-// live device as Unreachable, since the messages that still come may be of any age. They get acks and assignments all the same.
-func (f *Fleet) snapshot(d *device) Device {
-	v := Device{
-		Name: d.Name, Liveness: d.Liveness, Cause: d.Cause, LastSeen: d.LastSeen, State: d.State, Sample: d.Sample,
-		Buffer: d.Buffer, StateOutdated: d.StateOutdated, Duplicate: d.Duplicate, Expected: d.Expected,
-	}
-	if f.path.cutOff != "" && !v.Liveness.Stale() {
-		v.Liveness, v.Cause, v.Sample = Unreachable, f.path.cutOff, nil
-	}
+// verifiedTime returns the time of the newest evidence that a device has this liveness, and the state that the bridge holds.
+func (f *Fleet) verifiedTime(d *device, shown Liveness) time.Time {
 	evidence := d.confirmedAt
-	if v.Liveness.Offline() {
-		if evidence = d.LastSeen; f.path.verified.Sub(f.path.since) > d.Timeout() {
+	if shown.Offline() {
+		evidence = d.LastSeen
+		if f.path.verified.Sub(f.path.since) > d.Timeout() {
 			evidence = f.path.verified // its silence is the evidence
 		}
 	}
-	v.Verified = earlier(evidence, f.path.verified)
-	return v
+	return earlier(evidence, f.path.verified)
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -73,7 +73,7 @@ type Fleet struct {
 
 	mu       sync.Mutex
 	out      mqtt.Publisher // nil while disconnected
-	path     path
+	path     path           // what the probes show of the bridge's own connection through the broker
 	devices  map[string]*device
 	watchers []Watcher
 	checks   []check // one for each device
@@ -158,14 +158,25 @@ type device struct {
 	resendBackoff backoff // for assignments
 }
 
-// Device returns the named device.
+// Device returns a copy of the named device's entry.
 func (f *Fleet) Device(name string) (Device, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if d := f.devices[name]; d != nil {
-		return f.snapshot(d), true
+	d := f.devices[name]
+	if d == nil {
+		return Device{}, false
 	}
-	return Device{}, false
+	copied := Device{
+		Name: d.Name, Liveness: d.Liveness, Cause: d.Cause, LastSeen: d.LastSeen, State: d.State, Sample: d.Sample,
+		Buffer: d.Buffer, StateOutdated: d.StateOutdated, Duplicate: d.Duplicate, Expected: d.Expected,
+	}
+	// While the bridge is cut off from the broker, any message that still comes may be old, so no device is shown as live.
+	// Such a device still gets its acks and assignments.
+	if cause := f.path.cutOff; cause != "" && !copied.Liveness.Stale() {
+		copied.Liveness, copied.Cause, copied.Sample = Unreachable, cause, nil
+	}
+	copied.Verified = f.verifiedTime(d, copied.Liveness)
+	return copied, true
 }
 
 // Devices yields every device, sorted by name, with the fleet unlocked.

@@ -26,7 +26,7 @@ func (f *Fleet) receiveSample(d *device, payload []byte, now time.Time) error {
 	return nil
 }
 
-// acceptSample keeps a sample as d.Sample if it is the newest, and returns it as a record for history.
+// acceptSample keeps a sample as d.Sample if it is the newest and the device is Online, and returns it as a record for history.
 // While two agents use the device's name it accepts none, and asks them to send the sample again later.
 func (f *Fleet) acceptSample(d *device, sample *topics.Sample, now time.Time) (_ history.Record, accepted bool) {
 	record := history.Record{Device: d.Name, Sample: sample}
