@@ -37,7 +37,7 @@ type term struct {
 	objects          *objects.Controller
 
 	knownDevices *known.Devices // remembers devices across a restart, so that one which died meanwhile is still shown
-	staleMarkers *stale.Sink    // ends the series of devices that have gone; nil without history
+	staleMarkers *stale.Sink    // ends the series that a device's samples no longer have; nil without history
 
 	alerts *alerts.Manager // nil without the built-in store
 

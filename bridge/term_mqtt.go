@@ -34,7 +34,7 @@ func (t *term) Received(m mqtt.Message) {
 		return
 	}
 	t.Fleet.Received(m)
-	t.knownDevices.Received(m) // it takes only retained states, which name devices that may be offline now
+	t.knownDevices.Received(m) // it learns from retained states which devices exist, also those that are offline now
 	// With Kubernetes, a retired device is forgotten when its EdgeDevice is deleted. Without, this message is the only sign.
 	if name, retired := retiredDevice(m); retired && t.bridge.client == nil {
 		t.Forget(name)

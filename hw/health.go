@@ -8,7 +8,7 @@ import (
 // maxErrorBytes is short, since a failing source's error is in every sample.
 const maxErrorBytes = 200
 
-// addCollectorHealth counts the sources that work, and names those that fail.
+// addCollectorHealth counts the collectors that work, and names those that fail.
 // One that has recovered is named once more, so that its series returns to 1.
 func (s *snapshot) addCollectorHealth(groups ...[]*task) {
 	var up int64

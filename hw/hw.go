@@ -59,7 +59,7 @@ type Reader struct {
 	found map[string]*task
 
 	periodicResults snapshot          // what the periodic tasks have last read
-	periodicDue     time.Time         // when the first of them is due again
+	periodicDue     time.Time         // when the first of them is due again, or zero while a call is outstanding
 	tasks           []*task           // reused by each Read, to save an allocation
 	latest          *snapshot         // of the last Read
 	storage         topics.Filesystem // the file system that counts as the device's storage

@@ -41,7 +41,7 @@ type Outages struct {
 	mu           sync.Mutex
 	hasConnected bool
 	down         bool
-	// current is the outage in progress, up to its last failure. failedAt and latest are that failure's time and cause.
+	// current is the outage in progress, up to its last failure. failedAt and latestCause are that failure's time and cause.
 	current       tally
 	failedAt      time.Duration
 	latestCause   topics.OutageCause

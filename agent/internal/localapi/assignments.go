@@ -49,7 +49,7 @@ func (v view) body() [][]byte {
 	return append(parts, []byte("]}"))
 }
 
-// etagCache are the ETags of the present assignments, so that a change is hashed once for all who wait.
+// etagCache holds the ETags of the present assignments, so that a change is hashed once for all who wait.
 type etagCache struct {
 	mu       sync.Mutex
 	version  <-chan struct{}

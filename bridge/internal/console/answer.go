@@ -48,7 +48,7 @@ func writeError(w http.ResponseWriter, err *apiError) {
 	_ = json.NewEncoder(w).Encode(map[string]string{"status": "error", "errorType": err.kind, "error": err.message})
 }
 
-// envelope are the fields of a response other than its data.
+// envelope holds the fields of a response other than its data.
 type envelope struct {
 	Status   string   `json:"status"`
 	Warnings []string `json:"warnings,omitempty"`

@@ -86,7 +86,7 @@ func (a *Authority) readRevocations(dir string) (revoked []x509.RevocationListEn
 }
 
 // mergeRevocations adds to the ledger the revocations that only the broker's folder has. Every command that writes calls it first.
-// If that folder cannot be read, it sets a.unread, which stops only the writing of the broker's files.
+// If that folder cannot be read, it sets a.brokerReadErr, which stops only the writing of the broker's files.
 func (a *Authority) mergeRevocations() error {
 	var m missedRevocations
 	if m, a.brokerReadErr = a.findMissed(); len(m.revoked)+len(m.retired) == 0 {

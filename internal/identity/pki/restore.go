@@ -191,7 +191,7 @@ func copyMissing(from, to string) error {
 	})
 }
 
-// merge adds the backup's ledger and the revocations in r.Evidence to the ledger, and writes the broker's files from it.
+// merge adds the backup's ledger and the revocations in r.BrokerDirs to the ledger, and writes the broker's files from it.
 func (r *Restored) merge(dir, backupsBroker string) error {
 	a, err := Open(dir, r.Fleet)
 	if err != nil {

@@ -18,7 +18,7 @@ func (f *Fleet) receiveBrief(d *device, stamp topics.Stamp, now time.Time) {
 	}
 }
 
-// receiveBatch hands a batch to history, and reports whether history took it. If the batch
+// receiveBatch hands a batch to history, and reports whether the batch has been dealt with. If it
 // follows a brief heartbeat, its last sample becomes the device's newest, even when history is too busy.
 func (f *Fleet) receiveBatch(d *device, payload []byte, now time.Time) bool {
 	if f.tooLarge(payload) || d.Duplicate || f.takeovers[d.Name] != nil {

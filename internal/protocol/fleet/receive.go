@@ -62,7 +62,7 @@ func (f *Fleet) receiveUnretained(topic topics.Topic, payload []byte, now time.T
 		d = f.add(topic.Device)
 		defer f.removeIfNeverSeen(d)
 	}
-	// Batches are paced by their acks, so the rate limit counts only those that are not taken.
+	// Batches are paced by their acks, so one that is taken skips this check of the rate limit.
 	if topic.Kind == topics.KindBacklog && f.receiveBatch(d, payload, now) {
 		return "", nil
 	}

@@ -140,7 +140,7 @@ type Subscription struct {
 // CheckResult is the result of [Tracker.Check].
 type CheckResult int
 
-// The values of Finding.
+// The values of CheckResult.
 const (
 	NoChange        CheckResult = iota
 	Overdue                     // it is late, but the subscription is not verified that far

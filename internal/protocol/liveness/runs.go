@@ -19,7 +19,7 @@ type runs struct {
 // RunChange says how the run that connects relates to the one before it.
 type RunChange int
 
-// The values of Run.
+// The values of RunChange.
 const (
 	SameRun    RunChange = iota // the same run, or the first that is seen
 	NewRun                      // a restart, or a second agent that has yet to show as one

@@ -106,8 +106,8 @@ func (u *Uplink) applyCommitted() {
 	runCallbacks(&u.disk.afterCommit, uint64(u.disk.ended))
 }
 
-func (u *Uplink) beginWrite(beginWrite func(store.Scope) *store.Write, scope store.Scope, isCommit bool) {
-	w, lastSeq := beginWrite(scope), u.seq
+func (u *Uplink) beginWrite(begin func(store.Scope) *store.Write, scope store.Scope, isCommit bool) {
+	w, lastSeq := begin(scope), u.seq
 	u.disk.journalDue = timer{}
 	u.disk.write = &write{began: u.now(), do: sync.OnceFunc(func() {
 		w.Do()

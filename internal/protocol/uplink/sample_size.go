@@ -27,7 +27,7 @@ type sampleSizeLimit struct {
 }
 
 // encodeSample adds the reports' metrics and counters to a sample, and returns it as JSON. While that is
-// over the size limit, it leaves out the largest scrape or a quarter of the reports' values, whichever takes more room.
+// over the size limit, it leaves out the largest scrape or, if the reports' values take more room, lowers the cap on those.
 func (u *Uplink) encodeSample(s *topics.Sample, reports []topics.ReportValues) ([]byte, error) {
 	maxBytes, maxValues := min(u.opts.MaxMessageBytes, topics.MaxSampleBytes), topics.MaxReportValues
 	allScrapes := s.Scrapes
@@ -129,7 +129,7 @@ func (u *Uplink) nearLimit(size int, limits ...*flow.Limit) bool {
 	return slices.ContainsFunc(limits, func(l *flow.Limit) bool { return size > l.LargestCarried() && !l.Allows(u.now(), size*3/2) })
 }
 
-// published makes a record the test sample, if it is the largest so far.
+// published makes a record with programs' data the test sample, if there is none and it is larger than any known to get through.
 func (s *sampleSizeLimit) published(record liveRecord) {
 	if record.hasProgramData && s.testSample.seq == 0 && len(record.payload) > s.limit.LargestCarried() {
 		s.testSample = record

@@ -9,7 +9,7 @@ import "strings"
 const (
 	// magicByte is the first byte. No gzip file, and no UTF-8, starts with it.
 	magicByte   = 0xC1
-	headerBytes = 9 // the mark, and the text's length and CRC-32
+	headerBytes = 9 // magicByte, and the text's length and CRC-32
 
 	// JSON has neither of these bytes.
 	numberHole = 0x01

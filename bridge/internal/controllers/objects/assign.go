@@ -17,7 +17,7 @@ import (
 )
 
 // runAssigning assigns every object, oldest record first, so that a device at its limits gets
-// the same objects after a restart. It then works the assigns queue until ctx ends.
+// the same objects after a restart. It then works assignQueue until ctx ends.
 func (c *Controller) runAssigning(ctx context.Context) {
 	for _, k := range c.kinds {
 		select {

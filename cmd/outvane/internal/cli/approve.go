@@ -127,7 +127,7 @@ func listWaiting(w io.Writer, boxes []issuerapi.JoiningDevice, format string) er
 	return list.Write(w, format)
 }
 
-// chooseWaiting returns the boxes that are named, or with no names all that are not denied.
+// chooseWaiting returns the waiting devices that are named, or with no names all that are not denied.
 func chooseWaiting(all []issuerapi.JoiningDevice, names []string) (chosen []issuerapi.JoiningDevice, err error) {
 	where := func(test func(issuerapi.JoiningDevice) bool) []issuerapi.JoiningDevice {
 		return slices.DeleteFunc(slices.Clone(all), func(box issuerapi.JoiningDevice) bool { return !test(box) })
