@@ -15,8 +15,8 @@ func (p Presence) Validate() error {
 	return cmp.Or(checkID("runId", p.RunID), checkID("connectionId", p.ConnectionID))
 }
 
-// Heartbeat returns the period at which the device promises a sample.
-func (s State) Heartbeat() time.Duration {
+// HeartbeatPeriod returns the period at which the device promises a sample.
+func (s State) HeartbeatPeriod() time.Duration {
 	return time.Duration(math.Round(s.HeartbeatSeconds * float64(time.Second)))
 }
 

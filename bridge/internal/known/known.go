@@ -99,7 +99,7 @@ func (k *Devices) add(name string, e entry) {
 	}
 	var heartbeat time.Duration
 	if e.State != nil {
-		heartbeat = e.State.Heartbeat()
+		heartbeat = e.State.HeartbeatPeriod()
 	}
 	k.fleet.Expect(name, heartbeat, offline[e.Offline])
 }

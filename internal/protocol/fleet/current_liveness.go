@@ -54,6 +54,6 @@ func (f *Fleet) hasEvidence(d *device, now time.Time) bool {
 	case d.Liveness != Online || d.Duplicate:
 		return false
 	}
-	heartbeatDue := now.Sub(d.LastSeen) > d.Heartbeat+liveness.WillGrace
+	heartbeatDue := now.Sub(d.LastSeen) > d.HeartbeatPeriod+liveness.WillGrace
 	return !d.LastSeen.Before(p.since) || !heartbeatDue && !f.presenceOffline[d.Name]
 }

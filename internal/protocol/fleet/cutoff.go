@@ -122,7 +122,7 @@ func (f *Fleet) checkOverdue(d *device, asOf time.Time) {
 // waits for one heartbeat, or for the answer of a slow device, and not for three.
 func (f *Fleet) checkAfterRestart(d *device, asOf time.Time) {
 	old := !d.verifiedEarlier.IsZero() && asOf.Sub(d.verifiedEarlier) > d.Timeout()+CutOffAfter
-	if d.Liveness == Pending && old && asOf.Sub(times.Later(f.path.since, d.expectedAt)) > min(d.Heartbeat, slowHeartbeat)+liveness.ReconnectGrace {
+	if d.Liveness == Pending && old && asOf.Sub(times.Later(f.path.since, d.expectedAt)) > min(d.HeartbeatPeriod, slowHeartbeat)+liveness.ReconnectGrace {
 		f.setUnreachable(d, Restarted)
 	}
 }

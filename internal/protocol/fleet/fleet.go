@@ -213,7 +213,7 @@ func (f *Fleet) Expect(name string, heartbeat time.Duration, last Liveness) {
 	}
 	d.Expected = true
 	if d.State == nil && heartbeat > 0 {
-		d.Heartbeat = heartbeat
+		d.HeartbeatPeriod = heartbeat
 		f.scheduleCheck(d, d.LastSeen)
 	}
 }

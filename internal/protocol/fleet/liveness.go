@@ -58,7 +58,7 @@ func (f *Fleet) checkDevice(d *device, asOf time.Time) {
 	if d.Liveness.Offline() {
 		return
 	}
-	if d.Liveness == Pending && d.Heartbeat > slowHeartbeat && !d.stateRequested {
+	if d.Liveness == Pending && d.HeartbeatPeriod > slowHeartbeat && !d.stateRequested {
 		d.stateRequested = true
 		f.sendResync(d, topics.Resync{State: true, Reports: true})
 	}

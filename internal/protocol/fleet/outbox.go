@@ -56,7 +56,7 @@ func (f *Fleet) flushOutbox(d *device) {
 		return
 	}
 	f.sending[d.Name] = true
-	d.outbox.Heartbeat = d.Heartbeat
+	d.outbox.Heartbeat = d.HeartbeatPeriod
 	now := f.sinceStart(f.opts.Now())
 	load := func(key topics.ObjectRef) (flow.Message, bool) { return f.outboxMessage(d, key, now) }
 	publish := func(p flow.Piece[topics.ObjectRef]) bool { return f.publish(d, p) }

@@ -13,7 +13,7 @@ func (f *Fleet) receiveState(d *device, payload []byte, now time.Time) error {
 	digest := topics.DigestOf(payload)
 	if err == nil {
 		if digest != d.stateDigest {
-			d.State, d.Heartbeat = state, state.Heartbeat()
+			d.State, d.HeartbeatPeriod = state, state.HeartbeatPeriod()
 			f.deviceChanged(d)
 		}
 		f.markAlive(d, "", now)

@@ -45,8 +45,8 @@ type Tracker struct {
 	LastSeen time.Time
 	// Duplicate is true while two agents use the name.
 	Duplicate bool
-	// Heartbeat is how often the device sends a sample.
-	Heartbeat time.Duration
+	// HeartbeatPeriod is how often the device sends a sample.
+	HeartbeatPeriod time.Duration
 
 	awaitedFrom  time.Time // silence before this does not count
 	connectionID string
@@ -58,10 +58,10 @@ type Tracker struct {
 }
 
 // NewTracker returns the tracker of a Pending device.
-func NewTracker() Tracker { return Tracker{Heartbeat: DefaultHeartbeat} }
+func NewTracker() Tracker { return Tracker{HeartbeatPeriod: DefaultHeartbeat} }
 
 // Timeout is how long the device may be silent.
-func (t *Tracker) Timeout() time.Duration { return max(3*t.Heartbeat, minTimeout) }
+func (t *Tracker) Timeout() time.Duration { return max(3*t.HeartbeatPeriod, minTimeout) }
 
 // Await starts the timeout of a device that is said to exist, and has not been heard since.
 func (t *Tracker) Await(from time.Time) { t.awaitedFrom = from }

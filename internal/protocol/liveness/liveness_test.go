@@ -36,7 +36,7 @@ func TestCheck(t *testing.T) {
 		"longer, but not verified":          {verified: 40, now: 99, want: Overdue},
 		"within the grace after a break":    {since: 20, verified: 55, now: 55, want: NoChange},
 		"past the grace after a break":      {since: 20, verified: 56, now: 56, want: TimedOut},
-		"a short heartbeat gets 3 s":        {before: func(d *Tracker) { d.Heartbeat = time.Millisecond }, verified: 13, now: 13, want: NoChange},
+		"a short heartbeat gets 3 s":        {before: func(d *Tracker) { d.HeartbeatPeriod = time.Millisecond }, verified: 13, now: 13, want: NoChange},
 		"awaited anew":                      {before: func(d *Tracker) { d.Await(at(30)) }, verified: 60, now: 60, want: NoChange},
 		"a will within its grace":           {before: will, now: 23, want: NoChange},
 		"a will past its grace":             {before: will, now: 24, want: ConnectionBroke},

@@ -65,7 +65,7 @@ func (t *Tracker) MarkDuplicate(now time.Time) { t.Duplicate, t.runs.lastDuplica
 // EndDuplicate clears Duplicate once there has been no evidence of two agents for a while, and reports whether it did. The
 // wait outlasts the longest backoff of an agent that was thrown off the broker.
 func (t *Tracker) EndDuplicate(s Subscription, now time.Time) bool {
-	if !t.Duplicate || now.Sub(times.Later(t.runs.lastDuplicateAt, s.Since)) <= max(9*t.Heartbeat, time.Minute) {
+	if !t.Duplicate || now.Sub(times.Later(t.runs.lastDuplicateAt, s.Since)) <= max(9*t.HeartbeatPeriod, time.Minute) {
 		return false
 	}
 	t.Duplicate = false

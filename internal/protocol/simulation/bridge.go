@@ -100,9 +100,9 @@ func (t *term) sync() {
 	t.synced = true
 	for _, d := range t.b.w.devices {
 		if s := t.b.shown[d.name]; s.liveness.Stale() {
-			t.Expect(d.name, d.options.Heartbeat(), s.liveness)
+			t.Expect(d.name, d.options.HeartbeatPeriod(), s.liveness)
 		} else {
-			t.Expect(d.name, d.options.Heartbeat(), fleet.Pending)
+			t.Expect(d.name, d.options.HeartbeatPeriod(), fleet.Pending)
 		}
 	}
 	for _, o := range t.b.w.objects {

@@ -128,7 +128,7 @@ func (d *device) reportDifference(o *object, reports fleet.DeviceReports) string
 func (w *world) checkQuiet() {
 	var heartbeat time.Duration
 	for _, d := range w.devices {
-		heartbeat = max(heartbeat, d.options.Heartbeat())
+		heartbeat = max(heartbeat, d.options.HeartbeatPeriod())
 	}
 	// Equal content can still have different digests, which takes one more resend.
 	var noise string
@@ -150,7 +150,7 @@ func (w *world) unexpectedTraffic(span time.Duration) string {
 		}
 		o := w.devices[slices.IndexFunc(w.devices, func(d *device) bool { return d.name == topic.Device })].options
 		samples := int(span/o.Interval) + 1
-		allowed := map[topics.Kind]int{topics.KindSample: int(span/o.Heartbeat()) + 1, topics.KindAck: samples + 1}
+		allowed := map[topics.Kind]int{topics.KindSample: int(span/o.HeartbeatPeriod()) + 1, topics.KindAck: samples + 1}
 		if o.SendInterval > 0 {
 			allowed[topics.KindBacklog] = samples
 		}

@@ -151,7 +151,7 @@ func (d *device) start() {
 
 	a.client = &client{
 		w: w, id: d.name, wire: &d.wire, session: a,
-		maxBackoff: 2 * o.Heartbeat(), keepAlive: 3 * o.Heartbeat(),
+		maxBackoff: 2 * o.HeartbeatPeriod(), keepAlive: 3 * o.HeartbeatPeriod(),
 	}
 	w.after(w.upTo(time.Second), a.client.dial)
 	var sampler func()

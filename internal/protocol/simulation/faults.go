@@ -25,7 +25,7 @@ var faults = []fault{
 	{"has its clock set", func(_ *world, d *device, _ time.Duration) { d.jumpClock() }},
 	{"has a failing disk", func(_ *world, d *device, span time.Duration) { d.failDisk(span) }},
 	{"is cut off", func(w *world, d *device, span time.Duration) {
-		d.noteFault(span + 3*d.options.Heartbeat())
+		d.noteFault(span + 3*d.options.HeartbeatPeriod())
 		if w.extend(&d.wire.cut, span); d.agent != nil {
 			d.agent.client.cut()
 		}

@@ -144,7 +144,7 @@ func (w *world) checkGreen(o *object) {
 	for _, d := range o.status.green {
 		d.noteEvidence()
 		last, ever := d.evidence[version{o.ref, o.uid, o.status.generation}]
-		if !ever || w.now > max(last, w.faultsEnd)+5*d.options.Heartbeat()+15*time.Second {
+		if !ever || w.now > max(last, w.faultsEnd)+5*d.options.HeartbeatPeriod()+15*time.Second {
 			w.failf("%s: %v at generation %d, on %s, whose last was at %v", NoEvidence, o.ref, o.status.generation, d.name, last)
 		}
 	}

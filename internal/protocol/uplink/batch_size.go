@@ -62,5 +62,5 @@ func hasSeries(s topics.Scrape) bool { return len(s.Metrics) > 0 }
 // delaysHeartbeats reports whether a batch would keep the heartbeats behind it waiting until the device is nearly stale.
 func (u *Uplink) delaysHeartbeats(size int) bool {
 	rate, full := u.link.Rate()
-	return full && size > anyLinkBatchBytes && float64(size) > 1.5*rate*u.opts.Heartbeat().Seconds()
+	return full && size > anyLinkBatchBytes && float64(size) > 1.5*rate*u.opts.HeartbeatPeriod().Seconds()
 }

@@ -115,9 +115,9 @@ func (u *Uplink) backlogBudget() int {
 	b := &u.budget
 	now, _ := u.trustedNow()
 	rest := now.Truncate(day).Add(day).Sub(now)
-	heartbeats, pingBytes := int64(rest/u.opts.Heartbeat()), int64(0)
+	heartbeats, pingBytes := int64(rest/u.opts.HeartbeatPeriod()), int64(0)
 	if keepAlive := u.keepAlive(); keepAlive > 0 {
-		pingBytes = int64(float64(mqtt.DailyPingBytes(keepAlive, u.opts.Heartbeat())) * float64(rest) / float64(day))
+		pingBytes = int64(float64(mqtt.DailyPingBytes(keepAlive, u.opts.HeartbeatPeriod())) * float64(rest) / float64(day))
 	}
 	room := int64((1-stateShare)*float64(u.opts.DailyBytes)) - u.bytesToday() - heartbeats*int64(b.sampleBytes+heartbeatOverhead) - pingBytes
 	held := room < smallBatchBytes

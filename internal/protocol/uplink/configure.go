@@ -28,14 +28,14 @@ func (u *Uplink) Configure(o Options, buffer store.Options) {
 	u.opts.Interval, u.opts.SendInterval, u.opts.CommitInterval, u.opts.DailyBytes = o.Interval, o.SendInterval, o.CommitInterval, o.DailyBytes
 	u.opts.WholeHeartbeats = o.WholeHeartbeats
 	u.opts.setLimits(o)
-	u.link.Heartbeat, u.disk.resize = u.opts.Heartbeat(), buffer.MaxBytes
+	u.link.Heartbeat, u.disk.resize = u.opts.HeartbeatPeriod(), buffer.MaxBytes
 	if u.opts.DailyBytes != old.DailyBytes {
 		u.budget.held, u.budget.overspent = false, false
 	}
 	if u.opts.MaxMessageBytes > old.MaxMessageBytes {
 		u.assignments.refused = nil
 	}
-	if u.opts.Heartbeat() != old.Heartbeat() {
+	if u.opts.HeartbeatPeriod() != old.HeartbeatPeriod() {
 		u.live.nextSampleAt = 0
 	}
 	u.opts.Wake()

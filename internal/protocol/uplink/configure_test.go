@@ -17,7 +17,7 @@ func TestConfigureTakesANewHeartbeatAtOnce(t *testing.T) {
 	r.take(topics.KindState)
 	r.Configure(Options{Interval: time.Second, CommitInterval: time.Minute}, store.Options{})
 	r.must(r.SetState(topics.State{}))
-	equal(t, "heartbeat", taken[topics.State](r, topics.KindState)[0].Heartbeat(), time.Second)
+	equal(t, "heartbeat", taken[topics.State](r, topics.KindState)[0].HeartbeatPeriod(), time.Second)
 	r.beat() // the hour's wait for the next sending is over
 	equal(t, "pending", r.Status().Buffer.Pending, 0)
 }

@@ -80,7 +80,7 @@ func (u *Uplink) appendToBuffer(r store.Record) {
 	u.seq = r.Seq
 	u.buffer.Append(r)
 	u.scheduleSave(r.Seq, len(r.Payload))
-	u.opts.Wake() // so that the loop which calls Tick learns when the save is due
+	u.opts.Wake() // wakes the agent's timer loop, so that it learns when the save is due
 }
 
 // scheduleSave has a record written to the disk if no ack comes within the commit interval, or sooner if much is waiting.

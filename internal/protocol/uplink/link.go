@@ -42,7 +42,7 @@ type link struct {
 
 // beginSending follows the presence and the state on a new connection.
 func (u *Uplink) beginSending() {
-	u.link.Heartbeat = u.opts.Heartbeat()
+	u.link.Heartbeat = u.opts.HeartbeatPeriod()
 	if roundTrip := u.brokerRoundTrip(); roundTrip > 0 {
 		u.link.Observe(u.now(), 0, roundTrip)
 	}

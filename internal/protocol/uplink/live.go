@@ -55,7 +55,7 @@ type liveRecord struct {
 const maxLiveEventAge = topics.MaxClockSkew / 2
 
 // sendNowOrWhenSaved calls send, which publishes the newest record. As a rule it does so at once.
-// With a commit interval of zero, it waits until the record is on the disk.
+// With a commit interval of zero, it waits until the record is on the disk, unless the disk is failing.
 func (u *Uplink) sendNowOrWhenSaved(send func()) {
 	if u.opts.CommitInterval > 0 || u.disk.failing {
 		send()

@@ -75,7 +75,7 @@ func (u *Uplink) tickLive() time.Duration {
 		l.answered, u.backlog.open, u.link.bridgeKnown = false, false, true
 		l.sizeLimit.limit.ForgetCarried() // the bridge may have restarted with a lower --max-message-bytes
 		// One lost ack is not worth a warning.
-		if l.missedAcks++; l.missedAcks > 1 || u.opts.Heartbeat() > slowHeartbeat {
+		if l.missedAcks++; l.missedAcks > 1 || u.opts.HeartbeatPeriod() > slowHeartbeat {
 			u.setProblem(noAcks)
 		}
 	}

@@ -97,7 +97,7 @@ func (u *Uplink) receiveResync(ask topics.Resync) {
 	if ask.Assigned {
 		u.answerListing()
 	}
-	if u.opts.Heartbeat() > slowHeartbeat && ask.State {
+	if u.opts.HeartbeatPeriod() > slowHeartbeat && ask.State {
 		u.wantLiveSample() // a bridge that lacks the state lacks the readings too
 	}
 }

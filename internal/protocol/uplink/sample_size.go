@@ -95,7 +95,7 @@ func (u *Uplink) trimForLink(s topics.Sample, wholePayload []byte) liveRecord {
 		return liveRecord{seq: whole.seq, at: whole.at, payload: payload, partial: true}
 	}
 	hardwareOnly := withOnly(topics.Programs{})
-	if !u.totalsSendable(s.Reports) { // a counter is ahead of the disk, and a crash could take it back
+	if !u.totalsSendable(s.Reports) { // a counter's new value is not on the disk yet, so after a crash the bridge would see it fall
 		return hardwareOnly
 	}
 	whole.hasProgramData = true

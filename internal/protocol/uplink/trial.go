@@ -24,7 +24,7 @@ type pick struct {
 
 func (u *Uplink) postponeTrial() {
 	r := &u.backlog.refused
-	r.wait = min(max(2*r.wait, u.opts.Heartbeat(), time.Second), maxTrialWait)
+	r.wait = min(max(2*r.wait, u.opts.HeartbeatPeriod(), time.Second), maxTrialWait)
 	r.due = u.now() + u.jitter(r.wait)
 }
 

@@ -58,8 +58,8 @@ type Options struct {
 	RoundTrip, KeepAlive func() time.Duration
 }
 
-// Heartbeat returns the period at which the device promises to send a live sample.
-func (o Options) Heartbeat() time.Duration { return max(o.Interval, o.SendInterval) }
+// HeartbeatPeriod returns the period at which the device promises to send a live sample.
+func (o Options) HeartbeatPeriod() time.Duration { return max(o.Interval, o.SendInterval) }
 
 // Uplink implements [mqtt.Session]. It is safe for concurrent use.
 type Uplink struct {
@@ -142,7 +142,7 @@ func (u *Uplink) presence(reason topics.PresenceReason) *mqtt.Message {
 func (u *Uplink) SetState(state topics.State) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	state.HeartbeatSeconds, state.Parts = u.opts.Heartbeat().Seconds(), true
+	state.HeartbeatSeconds, state.Parts = u.opts.HeartbeatPeriod().Seconds(), true
 	payload, err := topics.Encode(state)
 	if err = cmp.Or(err, state.Validate()); err != nil {
 		return err

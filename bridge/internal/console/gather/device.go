@@ -27,7 +27,7 @@ func (s *Source) Device(ctx context.Context, name string, r view.Range) (view.De
 		return v, notFound(v.Status)
 	}
 	// History may take a while, so the state is read after it.
-	v.History = s.deviceHistory(ctx, name, r, snap.facts(s.o.Fleet, live).state.Heartbeat())
+	v.History = s.deviceHistory(ctx, name, r, snap.facts(s.o.Fleet, live).state.HeartbeatPeriod())
 	if live, found = snap.Fleet.Device(name); !found {
 		return v, view.ErrNotFound
 	}

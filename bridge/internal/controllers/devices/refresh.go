@@ -25,7 +25,7 @@ func (c *Controller) writeRefresh(ctx context.Context, name string) error {
 	if !due {
 		return nil
 	}
-	// The write moves lastVerifiedTime, which vouches for the whole status, so the rest must be current too.
+	// The write may advance lastVerifiedTime, which vouches for the whole status, so the rest must be current too.
 	status := currentStatus(&object.Status, d, time.Now())
 	return c.writeStatus(ctx, object, status, d)
 }

@@ -62,7 +62,7 @@ func setLastSeen(status *v1alpha1.EdgeDeviceStatus, d fleet.Device) {
 
 func setInventory(status *v1alpha1.EdgeDeviceStatus, state *topics.State) {
 	inventory, sanitize := state.Inventory, kube.Sanitize
-	status.HeartbeatPeriod = &metav1.Duration{Duration: state.Heartbeat()}
+	status.HeartbeatPeriod = &metav1.Duration{Duration: state.HeartbeatPeriod()}
 	status.AgentVersion, status.Board, status.CPUModel = sanitize(state.AgentVersion), sanitize(inventory.Board), sanitize(inventory.CPUModel)
 	status.NodeInfo = v1alpha1.NodeInfo{
 		KernelVersion: sanitize(inventory.KernelVersion), OSImage: sanitize(inventory.OSImage),

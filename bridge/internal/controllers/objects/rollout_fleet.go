@@ -42,7 +42,7 @@ func (f rolloutFleet) Observe(name string, generation int64) rollout.Observation
 	reported := f.o.Fleet.DeviceReports(name, f.ref, f.uid)
 	o := rollout.Observation{LastSeen: d.LastSeen}
 	if d.State != nil {
-		o.Heartbeat = d.State.Heartbeat()
+		o.Heartbeat = d.State.HeartbeatPeriod()
 	}
 	switch {
 	case !known || d.Liveness.Offline():

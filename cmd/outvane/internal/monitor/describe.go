@@ -77,7 +77,7 @@ func describeSample(sheet *show.Sheet, s *topics.Sample) {
 
 func describeState(sheet *show.Sheet, s *topics.State, live bool) {
 	inv := s.Inventory
-	sheet.Add("Agent", "%s, with a heartbeat of %s", s.AgentVersion, s.Heartbeat())
+	sheet.Add("Agent", "%s, with a heartbeat of %s", s.AgentVersion, s.HeartbeatPeriod())
 	sheet.AddList("System", inv.OSImage, inv.KernelVersion, inv.Architecture)
 	sheet.AddList("Hardware", inv.Board, inv.CPUModel)
 	describeInventory(sheet, inv)

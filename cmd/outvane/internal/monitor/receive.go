@@ -122,7 +122,7 @@ func apply[P payload](f *Fleet, c Change, use func(*device, *P)) error {
 }
 
 func (d *device) setState(state *topics.State) {
-	d.lastState, d.tracker.Heartbeat = state, state.Heartbeat()
+	d.lastState, d.tracker.HeartbeatPeriod = state, state.HeartbeatPeriod()
 	if d.tracker.Duplicate {
 		return
 	}
@@ -149,7 +149,7 @@ func (d *device) setSample(sample *topics.Sample, now time.Time, followed bool) 
 			return
 		}
 		if d.lastState == nil {
-			d.tracker.Heartbeat = max(liveness.DefaultHeartbeat, now.Sub(d.lastSample))
+			d.tracker.HeartbeatPeriod = max(liveness.DefaultHeartbeat, now.Sub(d.lastSample))
 		}
 		// On a metered link, the records between two live samples wait on purpose.
 		normalPending += sample.Seq - d.Sample.Seq - 1

@@ -196,7 +196,7 @@ func differences(before, after *topics.State) string {
 		}
 	}
 	note("agent", before.AgentVersion, after.AgentVersion)
-	note("heartbeat", before.Heartbeat().String(), after.Heartbeat().String())
+	note("heartbeat", before.HeartbeatPeriod().String(), after.HeartbeatPeriod().String())
 	note("labels", pairs(before.Labels), pairs(after.Labels))
 	note("capacity", resources(before.Capacity), resources(after.Capacity))
 	note("resource health", pairs(before.ResourceHealth), pairs(after.ResourceHealth))
