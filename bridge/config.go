@@ -82,7 +82,7 @@ func declare() (*settings, *config.Set) {
 
 	s.BoolVar(&c.kubernetes, "kubernetes", true, "write to a cluster; with --kubernetes=false, serve history and metrics alone")
 	s.StringVar(&c.kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file`; without it, as kubectl and pods find theirs")
-	s.CountVar(&c.refreshBudget, "refresh-budget", 1, 10_000, "the `number` of writes a second that may refresh usage and counters")
+	s.CountVar(&c.refreshBudget, "refresh-budget", 1, 10_000, "the `number` of writes a second that may refresh usage, counters and lastVerifiedTime")
 	s.BoolVar(&c.workloadCounters, "workload-counters", false, "write the replica counters of workloads, where no controller manager does")
 	c.assigning.Declare(s)
 

@@ -35,7 +35,7 @@ func (t *term) Received(m mqtt.Message) {
 	}
 	t.Fleet.Received(m)
 	t.knownDevices.Received(m) // it learns from retained states which devices exist, also those that are offline now
-	// With Kubernetes, a retired device is forgotten when its EdgeDevice is deleted. Without, this message is the only sign.
+	// outvane retire removes a device from the fleet. With Kubernetes, it is forgotten when its EdgeDevice is deleted. Without, this message is the only sign.
 	if name, retired := retiredDevice(m); retired && t.bridge.client == nil {
 		t.Forget(name)
 	}

@@ -1,5 +1,5 @@
-// Package hw reads a Linux device's hardware. Each file, such as memory.go,
-// registers a collector, and [Reader.Read] runs those that are due.
+// Package hw reads a Linux device's hardware. Each collector registers itself in a file of
+// its own, such as memory.go, and [Reader.Read] runs those that are due.
 //
 // Hardware that is absent gives no reading and no error. A collector that fails,
 // panics or hangs costs only its own readings. It is logged once, and named in each sample.

@@ -8,8 +8,8 @@ import (
 	"github.com/outvane/outvane/topics"
 )
 
-// `memory` and `swap`, from `/proc/meminfo`. Available is the kernel's `MemAvailable`, or without one what is free or cached,
-// and what ZFS can give back of its own cache.
+// `memory` and `swap`, from `/proc/meminfo`. Available is the kernel's `MemAvailable` or, without one, what is free or cached.
+// Either way, what ZFS can give back of its own cache is added.
 func init() { register[memoryCollector]("memory", eachSample) }
 
 type memoryCollector struct {

@@ -29,7 +29,7 @@ type Options struct {
 	Fleet string
 	// Namespace is the bridge's own: its pod's, or its kubeconfig's.
 	Namespace string
-	// RefreshesPerSecond is the budget of writes that only refresh usage and counters.
+	// RefreshesPerSecond is the budget of writes that only refresh usage, counters or lastVerifiedTime.
 	RefreshesPerSecond int
 	// Restored, if set, is called from any goroutine at each sign that the cluster was restored from a backup.
 	Restored func()
@@ -42,7 +42,7 @@ type Options struct {
 type Client struct {
 	Options
 	Dynamic dynamic.Interface
-	// RefreshBudget is the rate limit, set by --refresh-budget, on writes that only refresh usage or counters.
+	// RefreshBudget is the rate limit, set by --refresh-budget, on writes that only refresh usage, counters or lastVerifiedTime.
 	RefreshBudget *rate.Limiter
 
 	ours, core, coordination rest.Interface

@@ -105,16 +105,16 @@ func (s *step) counted(d *device) bool {
 	return d.wanted != 0 || d.affected && (!s.complete() || d.awaitsChange() || d.member.inSoak() || d.member.failed())
 }
 
-func (s *step) revisionByDevice() (revisionByDevice map[string]int64, counted []string) {
-	revisionByDevice = make(map[string]int64, len(s.devices))
+func (s *step) revisionByDevice() (revisions map[string]int64, counted []string) {
+	revisions = make(map[string]int64, len(s.devices))
 	for _, d := range s.devices {
 		number := s.revisionOf(d)
 		if generation := s.generationFor(number, d); generation <= 0 {
 			number = generation
 		}
-		if revisionByDevice[d.name] = number; s.counted(d) {
+		if revisions[d.name] = number; s.counted(d) {
 			counted = append(counted, d.name)
 		}
 	}
-	return revisionByDevice, counted
+	return revisions, counted
 }

@@ -170,7 +170,7 @@ func (f *Fleet) Device(name string) (Device, bool) {
 		Name: d.Name, Liveness: d.Liveness, Cause: d.Cause, LastSeen: d.LastSeen, State: d.State, Sample: d.Sample,
 		Buffer: d.Buffer, StateOutdated: d.StateOutdated, Duplicate: d.Duplicate, Expected: d.Expected,
 	}
-	// While the bridge is cut off from the broker, any message that still comes may be old, so no device is shown as live.
+	// While the bridge is cut off from the broker, any message that still comes may be old, so no device is shown as Online.
 	// Such a device still gets its acks and assignments.
 	if cause := f.path.cutOff; cause != "" && !copied.Liveness.Stale() {
 		copied.Liveness, copied.Cause, copied.Sample = Unreachable, cause, nil

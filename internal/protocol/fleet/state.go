@@ -16,7 +16,7 @@ func (f *Fleet) receiveState(d *device, payload []byte, now time.Time) error {
 			d.State, d.HeartbeatPeriod = state, state.HeartbeatPeriod()
 			f.deviceChanged(d)
 		}
-		f.markAlive(d, "", now)
+		f.markAlive(d, "", now) // a state carries no run id
 		d.acceptedDigest = digest
 		f.compareStateDigest(d, digest, now)
 	}

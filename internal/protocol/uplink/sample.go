@@ -18,7 +18,7 @@ func (u *Uplink) Sample(sample topics.Sample) error {
 	if u.opts.metered() {
 		sample.LinkBytesToday = new(u.bytesToday())
 	}
-	// These are the metrics and counters that local programs have reported, with their peaks since the previous sample.
+	// These are the metrics and counters that local programs have reported, with their highest and lowest values since the previous sample.
 	reportValues := u.takeReportValues(gapBetween(previous, sample.Stamp))
 	payload, err := u.encodeSample(&sample, reportValues)
 	if err = cmp.Or(err, sample.Validate()); err != nil {

@@ -49,7 +49,7 @@ func (c *Controller) writeStatus(ctx context.Context, object *v1alpha1.EdgeDevic
 	return nil
 }
 
-// setLastSeen shows lastSeenTime only while the device is stale. For a live one it would change with each heartbeat.
+// setLastSeen shows lastSeenTime only while the device is stale. For one that is online it would change with each heartbeat.
 func setLastSeen(status *v1alpha1.EdgeDeviceStatus, d fleet.Device) {
 	if !d.Liveness.Stale() && !Liveness(status).Stale() {
 		status.LastSeenTime = nil

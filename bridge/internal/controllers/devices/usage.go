@@ -79,7 +79,7 @@ func (u Usage) AddSample(state *topics.State, sample *topics.Sample) bool {
 }
 
 // Round returns the usage as a status shows it: as amounts, and as percentages of capacity. Both move in steps. oldPercents
-// are those that the status has now, and stay until the use is well past them, so that noise causes no write. Storage always follows df.
+// are those that the status has now, and stay until the use is well past them, so that noise causes no write. Storage's percentage is always df's.
 func (u Usage) Round(oldPercents map[corev1.ResourceName]int32) (corev1.ResourceList, map[corev1.ResourceName]int32) {
 	amounts, percents := corev1.ResourceList{}, map[corev1.ResourceName]int32{}
 	for name, share := range u {
