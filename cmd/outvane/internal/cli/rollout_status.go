@@ -72,14 +72,9 @@ func (w rolloutWatch) follow(cmd *cobra.Command, client *rollout.Client) (*rollo
 			return o, fmt.Errorf("the rollout is not complete: %s", progress.Message)
 		case w.timeout > 0 && time.Since(start) >= w.timeout:
 			return o, fmt.Errorf("the rollout is not complete after %s: %s", w.timeout, progress.Message)
-		case progress.Message != shown:
-			shown = progress.Message
-			fmt.Fprintln(cmd.ErrOrStderr(), "Waiting:", show.Text(shown))
 		}
-		select {
-		case <-cmd.Context().Done():
-		case <-time.After(time.Second):
-		}
+		pauseBetweenChecks(cmd, shown, progress.Message)
+		shown = progress.Message
 	}
 }
 

@@ -61,14 +61,20 @@ func await(cmd *cobra.Command, waiter *inspect.Waiter, timeout time.Duration) er
 		case !time.Now().Before(deadline):
 			printFaults(cmd, waiter)
 			return fmt.Errorf("%s is not done after %s: %s", waiter.Ref, timeout, progress.Message)
-		case progress.Message != shown:
-			shown = progress.Message
-			fmt.Fprintln(cmd.ErrOrStderr(), "Waiting:", show.Text(shown))
 		}
-		select {
-		case <-cmd.Context().Done():
-		case <-time.After(time.Second):
-		}
+		pauseBetweenChecks(cmd, shown, progress.Message)
+		shown = progress.Message
+	}
+}
+
+// pauseBetweenChecks prints the progress message unless it is the one last shown, and waits a second.
+func pauseBetweenChecks(cmd *cobra.Command, shown, message string) {
+	if message != shown {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Waiting:", show.Text(message))
+	}
+	select {
+	case <-cmd.Context().Done():
+	case <-time.After(time.Second):
 	}
 }
 
